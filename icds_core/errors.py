@@ -1,0 +1,34 @@
+"""Faults that the user can mend. Each is shown as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class IcdsError(Exception):
+    """Bad input, or a run that cannot go on. The message names the cause."""
+
+
+class UnavailableError(IcdsError):
+    """A dataset, model or parser cannot be had. The message says how to supply it."""
+
+
+class NotFetchedError(UnavailableError):
+    """Something could be downloaded, but the caller only wanted to look."""
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") -> IcdsError:
+    """The error for a mistyped name, offering the nearest valid one."""
+    names = sorted(valid)
+    nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    advice = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+    return IcdsError(f"Unknown {kind} '{name}'. {advice} {hint}".strip())
+
+
+def describe(error: BaseException) -> str:
+    """A library's exception as one short line."""
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+
+
+def excerpt(text: str, width: int = 60) -> str:
+    return repr(text if len(text) <= width else text[:width] + "…")

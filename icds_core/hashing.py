@@ -1,0 +1,64 @@
+"""Content keys."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from icds_core.paths import home, written_aside
+
+REMEMBER_FROM_BYTES = 16 * 2**20
+
+
+def digest(*parts: object) -> str:
+    """A key for JSON-like values; the order of a mapping's keys does not matter."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def read_checksum(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest()
+
+
+def checksum(path: Path, algorithm: str = "sha256") -> str:
+    """A file's checksum. That of a big file is remembered until the file is touched."""
+    stat = path.stat()
+    if stat.st_size < REMEMBER_FROM_BYTES:
+        return read_checksum(path, algorithm)
+    # The change time catches a rewrite that puts the modification time back, as `cp -p` does.
+    stamp = digest(str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, algorithm)
+    note = home() / "checksums" / stamp
+    if note.exists() and (value := note.read_text()):
+        return value
+    value = read_checksum(path, algorithm)
+    with written_aside(note) as scratch:
+        scratch.write_text(value)
+    return value
+
+
+def files_checksum(folder: Path, names: Iterable[str]) -> str:
+    return digest({name: checksum(folder / name) for name in names})
+
+
+def content_checksum(path: Path) -> str:
+    """The checksum of a file, or of a folder's visible files."""
+    if not path.is_dir():
+        return checksum(path)
+    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    visible = (file for file in inside if not any(part.startswith((".", "__pycache__")) for part in file.parts))
+    return files_checksum(path, (file.as_posix() for file in visible))
+
+
+@cache
+def package_versions(*names: str) -> dict[str, str | None]:
+    """Installed versions, read without importing the packages."""
+    versions: dict[str, str | None] = {}
+    for name in names:
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            versions[name] = None
+    return versions

@@ -1,0 +1,55 @@
+"""Where things are kept, and how paths are named and written."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def home() -> Path:
+    """The folder for downloads, the store and the local Prefect database."""
+    if chosen := os.environ.get("ICDS_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "icds"
+
+
+def mirror() -> Path | None:
+    chosen = os.environ.get("ICDS_MIRROR")
+    return Path(chosen).expanduser().absolute() if chosen else None
+
+
+def anchored(name: str, base: Path) -> Path:
+    """A path that the user wrote, read from the folder of the file that it was written in."""
+    return (base / Path(name).expanduser()).absolute()
+
+
+def path_label(name: str, base: Path) -> str:
+    """What result tables call a file. Folders stay in, so `a/vectors.bin` is not `b/vectors.bin`."""
+    path = Path(os.path.normpath(name))
+    return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+
+
+def looks_like_path(name: str) -> bool:
+    return "/" in name or re.search(r"\.[A-Za-z]\w*$", name) is not None
+
+
+@contextmanager
+def written_aside(target: Path) -> Iterator[Path]:
+    """Yields a scratch path for a file or folder, which becomes `target` only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        try:
+            scratch.replace(target)
+        except OSError:
+            if not (scratch.is_dir() and target.is_dir()):  # else another process made the same folder first
+                raise
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch, ignore_errors=True)
+        else:
+            scratch.unlink(missing_ok=True)

@@ -1,0 +1,64 @@
+"""Reading text files as people save them."""
+
+import codecs
+from pathlib import Path
+
+from icds_core.errors import IcdsError, UnavailableError
+from icds_core.progress import log
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def require_file(path: Path) -> Path:
+    if not path.exists():
+        raise UnavailableError(f"The file {path} does not exist.")
+    if path.is_dir():
+        raise IcdsError(f"{path} is a folder, where a file is needed.")
+    return path
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A file's text, with plain line ends. Unless it is named, the encoding is told from the content."""
+    data = require_file(path).read_bytes()
+    chosen = encoding or _guess_encoding(path, data)
+    try:
+        text = data.decode(chosen)
+    except LookupError:
+        raise IcdsError(f"'{chosen}' is not the name of an encoding.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise IcdsError(f"{path}, line {line}: this is not {chosen} text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise IcdsError(f"{path} is not a text file.")
+    return text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _guess_encoding(path: Path, data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    start = data[:400]
+    if 3 * start[1::2].count(0) > len(start) and not start[::2].count(0):
+        return "utf-16-le"
+    if 3 * start[::2].count(0) > len(start) and not start[1::2].count(0):
+        return "utf-16-be"
+    try:
+        data.decode("utf-8")
+    except UnicodeDecodeError:
+        # Valid multi-byte characters beside the bad byte mean damaged UTF-8, not another encoding.
+        if data.decode("utf-8", "ignore").isascii() and b"\0" not in data:
+            log.warning("%s is not UTF-8 and was read as Windows-1252. If that is wrong, save it as UTF-8.", path)
+            return "cp1252"
+    return "utf-8"
+
+
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    """Lines end at line feeds only: `str.splitlines` would also cut at characters that texts may hold."""
+    text = read_text(path, encoding)
+    return text.removesuffix("\n").split("\n") if text else []
