@@ -1,0 +1,1 @@
+"""Named datasets, models and word lists, and how each is fetched."""

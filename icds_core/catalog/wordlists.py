@@ -1,0 +1,36 @@
+"""Stop lists and vocabularies."""
+
+import json
+import unicodedata
+from pathlib import Path
+
+from icds_core.catalog.entries import Catalog
+from icds_core.catalog.fetch import Resource
+from icds_core.errors import IcdsError
+from icds_core.textfiles import read_lines
+
+DEFAULT_STOPWORDS = "stopwords-iso"
+
+
+def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozenset[str]:
+    """The words of a list, which must not be known to be of another language."""
+    entry = catalog.listed[resource.name].entry if resource.name in catalog.listed else None
+    if entry and entry.language not in (None, language):
+        raise IcdsError(f"The word list '{resource.name}' is for the language {entry.language}, not {language}.")
+    if entry and entry.format == "by-language":
+        words = json.loads(resource.path.read_text("utf-8")).get(language.partition("-")[0])
+        if words is None:
+            raise IcdsError(f"'{resource.name}' has no list for the language {language}. Name a file of your own.")
+    elif entry and entry.format == "wordfreq":
+        words = _wordfreq_words(resource.path)
+    else:
+        words = [line.strip() for line in read_lines(resource.path)]
+    if not any(words):
+        raise IcdsError(f"The word list {resource.path} is empty.")
+    return frozenset(unicodedata.normalize("NFC", word) for word in words if word)
+
+
+def _wordfreq_words(path: Path) -> list[str]:
+    import wordfreq
+
+    return [word for band in wordfreq.read_cBpack(str(path)) for word in band]
