@@ -1,0 +1,1 @@
+"""Composition, similarity and the properties that they should have."""

@@ -1,0 +1,212 @@
+"""Properties 3 to 9 of the 2022 article, tested by a seeded search for a counter-example.
+
+Passing is evidence and not proof. Failing is proof: the counter-example can be checked by hand.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from icds_core.algebra.composition import Composition
+from icds_core.algebra.kernel import inner_products
+from icds_core.algebra.program import compile_forest
+from icds_core.algebra.similarity import Similarity, from_plugin, from_products
+from icds_core.arrays import Floats, Mask
+from icds_core.errors import IcdsError
+from icds_core.syntax.trees import CLOSE, OPEN, Forest
+
+NAMES = {
+    1: "information measurability",
+    2: "angular isometry",
+    3: "neutral element",
+    4: "norm lower bound",
+    5: "norm monotonicity",
+    6: "sensitivity to structure",
+    7: "angular monotonicity",
+    8: "orthogonal monotonicity",
+    9: "equidistant monotonicity",
+}
+
+_ROUNDING = 1e-12  # relative; the search runs in double precision
+_VANISHING = 1e-9  # the norm of b, relative to that of a, that stands for b → 0
+_SAME = 1e-6
+
+
+@dataclass(frozen=True)
+class Search:
+    trials: int = 4_000
+    seed: int = 0
+    width: int = 8  # of the vectors; more than two, so that a function that acts on each coordinate shows itself
+    smallest_ratio: float = 1e-6  # of two norms. Theorem 1 bounds μ by it
+
+
+@dataclass(frozen=True)
+class Verdict:
+    number: int
+    counter_example: str | None  # None where the property held in every trial
+
+    @property
+    def holds(self) -> bool:
+        return self.counter_example is None
+
+
+class _Cases:
+    """Pairs of vectors by norms and angle, in random planes. Round cases come first, to be the ones shown."""
+
+    def __init__(self, search: Search) -> None:
+        self.random, self.count = np.random.default_rng(search.seed), search.trials
+        frames = np.linalg.qr(self.random.normal(size=(self.count, search.width, search.width)))[0]
+        self._x, self._y = frames[:, :, 0], frames[:, :, 1]
+        # Faults hide at the edges, so half of the ratios are tiny and a share of the angles nearly 0 or 180°.
+        lowest = math.log(search.smallest_ratio)
+        ratio = np.exp(self.random.uniform(lowest, 0, self.count) * self.random.choice([0.1, 1], self.count))
+        ratio = self._starting_with([1, 0.5, 0.1, 1, 0.5, 0.1, 0], ratio).clip(search.smallest_ratio)
+        larger = self._starting_with([1] * 7, 10 ** self.random.uniform(-1, 1, self.count))
+        swap = self._starting_with([0] * 7, self.random.random(self.count)) > 0.5
+        self.norm_a, self.norm_b = (np.where(swap, larger * ratio, larger), np.where(swap, larger, larger * ratio))
+        angle = self.random.beta(0.5, 0.5, self.count) * 150
+        self.angle = self._starting_with([60, 60, 60, 0, 0, 0, 0], angle)
+        wider = angle + 5 + self.random.beta(0.5, 0.5, self.count) * (174.9 - angle)  # 180° may give a + b = 0
+        self.wider = self._starting_with([120, 120, 120, 90, 90, 90, 90], wider)
+        self.factor = self._starting_with([2] * 7, self.random.uniform(1.1, 3, self.count))
+
+    def _starting_with(self, first: list[float], values: Floats) -> Floats:
+        return np.concatenate([first, values[len(first) :]])[: self.count]
+
+    def a(self, scale: Floats | float = 1.0) -> Floats:
+        return (self.norm_a * scale)[:, None] * self._x
+
+    def b(self, degrees: Floats, scale: Floats | float = 1.0) -> Floats:
+        radians = np.radians(degrees)[:, None]
+        return (self.norm_b * scale)[:, None] * (np.cos(radians) * self._x + np.sin(radians) * self._y)
+
+    def norms(self, case: int) -> str:
+        return f"‖a‖ = {self.norm_a[case]:.6g}, ‖b‖ = {self.norm_b[case]:.6g}"
+
+
+def _verdict(number: int, broken: Mask, describe: Callable[[int], str]) -> Verdict:
+    return Verdict(number, describe(int(broken.argmax())) if broken.any() else None)
+
+
+def _rises(before: Floats, after: Floats) -> Mask:
+    return after - before > _ROUNDING * np.maximum(np.abs(before), np.abs(after))
+
+
+def _norm(vectors: Floats) -> Floats:
+    return np.linalg.norm(vectors, axis=1)
+
+
+def _compose(composition: Composition, codes: list[int], *leaves: Floats) -> Floats:
+    """The same tree over each row of `leaves`, through the code that scores datasets."""
+    count, tree = len(leaves[0]), np.array(codes)
+    numbered = np.where(tree >= 0, tree * count + np.arange(count)[:, None], tree)
+    forest = Forest(numbered.ravel().astype(np.int32), np.arange(count + 1) * len(codes))
+    rows = np.arange(count * len(leaves))
+    return composition.apply(np.concatenate(leaves), compile_forest(forest, rows, rows + 1))
+
+
+def check_composition(composition: Composition, search: Search) -> Iterator[Verdict]:
+    cases = _Cases(search)
+    a, b, b_wider = cases.a(), cases.b(cases.angle), cases.b(cases.wider)
+
+    def merged(left: Floats, right: Floats) -> Floats:
+        return _compose(composition, [0, 1], left, right)
+
+    tiny = cases.b(cases.angle, _VANISHING * cases.norm_a / cases.norm_b)
+    drift = _norm(merged(a, tiny) - a) / cases.norm_a
+    yield _verdict(
+        3,
+        drift > 1e-3,
+        lambda i: (
+            f"‖a‖ = {cases.norm_a[i]:.6g} and ‖b‖ = {_norm(tiny)[i]:.1g}, "
+            f"yet ‖a∘b − a‖ = {drift[i] * cases.norm_a[i]:.6g}"
+        ),
+    )
+
+    near, far = _norm(merged(a, b)), _norm(merged(a, b_wider))
+    larger = np.maximum(cases.norm_a, cases.norm_b)
+    low, low_angle = np.minimum(near, far), np.where(near <= far, cases.angle, cases.wider)
+    yield _verdict(
+        4,
+        _rises(low, larger),
+        lambda i: f"{cases.norms(i)} at {low_angle[i]:.4g}° give ‖a∘b‖ = {low[i]:.{_digits(low[i], larger[i])}g}",
+    )
+
+    # For `inf`, the growth is of the order of the ratio squared; past this ratio it drowns in rounding.
+    measurable = np.minimum(cases.norm_a, cases.norm_b) / larger > 1e-3
+    yield _verdict(
+        5,
+        np.where(measurable, ~_rises(near, far), _rises(far, near)),
+        lambda i: (
+            f"{cases.norms(i)}: ‖a∘b‖ " + _change(near[i], far[i], f"{cases.angle[i]:.4g}°", f"{cases.wider[i]:.4g}°")
+        ),
+    )
+
+    leaves = [cases.random.normal(size=a.shape) for _ in range(3)]
+    left = _compose(composition, [OPEN, 0, 1, CLOSE, 2], *leaves)
+    right = _compose(composition, [0, OPEN, 1, 2, CLOSE], *leaves)
+    differs = _norm(left - right) > _SAME * np.maximum(_norm(left), _norm(right))
+    yield Verdict(6, None if differs.any() else f"(a∘b)∘c = a∘(b∘c) in all {cases.count:,} trials")
+
+
+def check_similarity(similarity: Similarity, search: Search) -> Iterator[Verdict]:
+    if isinstance(similarity.beta, str):
+        raise IcdsError("The properties of icm depend on β. Fix it: '{name: icm, beta: 1.5}'.")
+    beta, cases = similarity.beta, _Cases(replace(search, smallest_ratio=max(search.smallest_ratio, 1e-3)))
+    rows = np.arange(cases.count)
+
+    def similar(left: Floats, right: Floats) -> Floats:
+        if similarity.plugin:
+            return from_plugin(similarity.plugin, left, rows, right, rows)
+        return from_products(similarity.name, inner_products(left, rows, right, rows), beta)
+
+    def rises(before: Floats, after: Floats) -> Mask:
+        # Near zero, as for orthogonal vectors, the values themselves cannot give the scale of rounding.
+        return after - before > 1e-9 * np.maximum(np.abs(before) + np.abs(after), np.abs(aligned))
+
+    a, b, k = cases.a(), cases.b(cases.angle), cases.factor
+    aligned, near, far = (similar(a, cases.b(angle)) for angle in (0 * k, cases.angle, cases.wider))
+    yield _verdict(
+        7,
+        ~rises(far, near),
+        lambda i: (
+            f"{cases.norms(i)}: it " + _change(near[i], far[i], f"{cases.angle[i]:.4g}°", f"{cases.wider[i]:.4g}°")
+        ),
+    )
+
+    right_angle = np.full(cases.count, 90.0)
+    small, large = similar(a, cases.b(right_angle)), similar(cases.a(k), cases.b(right_angle, k))
+    yield _verdict(
+        8,
+        ~rises(large, small),
+        lambda i: (
+            f"{cases.norms(i)} at 90°: it " + _change(small[i], large[i], "these norms", f"{k[i]:.4g} times them")
+        ),
+    )
+
+    # A longer pair at the angle that gives the shorter pair's distance; there is one if the norms are near enough.
+    distance, product = _norm(a - b), cases.norm_a * cases.norm_b
+    cosine = (cases.norm_a**2 + cases.norm_b**2 - (distance / k) ** 2) / (2 * product)
+    exists = (cosine <= 1) & (distance > _SAME * cases.norm_a)
+    longer = similar(cases.a(k), cases.b(np.degrees(np.arccos(cosine.clip(-1, 1))), k))
+    yield _verdict(
+        9,
+        exists & ~rises(near, longer),
+        lambda i: (
+            f"{cases.norms(i)}, {distance[i]:.6g} apart: it "
+            + _change(near[i], longer[i], "these norms", f"{k[i]:.4g} times them")
+        ),
+    )
+
+
+def _digits(one: float, other: float) -> int:
+    """Enough to show that two numbers differ, unless they differ only by rounding."""
+    return next((digits for digits in range(4, 14) if f"{one:.{digits}g}" != f"{other:.{digits}g}"), 4)
+
+
+def _change(before: float, after: float, first: str, second: str) -> str:
+    before, after = (0.0 if abs(value) < 1e-13 else value for value in (before, after))
+    digits = _digits(before, after)
+    return f"is {before:.{digits}g} at {first} and {after:.{digits}g} at {second}"

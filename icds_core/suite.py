@@ -1,0 +1,167 @@
+"""A suite: the grid of settings that a user asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+
+from icds_core.catalog.entries import Language
+from icds_core.embedding.encoding import Unknown, WordVectors
+from icds_core.errors import unknown_name
+from icds_core.settings import Settings, read_yaml, validated
+from icds_core.syntax.trees import DIRECTIONS, STRUCTURES
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, list | tuple) and not value:
+        raise ValueError("the list is empty.")
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def _one_of(kind: str, valid: tuple[str, ...]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in valid:
+            raise ValueError(str(unknown_name(kind, name, valid)))
+        return name
+
+    return AfterValidator(check)
+
+
+Axis = Annotated[tuple[T, ...] | None, BeforeValidator(_as_list)]
+
+
+class _Named(Settings):
+    """A value of an axis: a bare name, or a mapping with `name` and options."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        if isinstance(value, str | Path):
+            return {"name": str(value)}
+        if not isinstance(value, Mapping):
+            raise ValueError(f"expected a name or a mapping, not {value!r}.")
+        return {key: str(item) if isinstance(item, Path) else item for key, item in value.items()}
+
+
+class DatasetSpec(_Named):
+    model_config = ConfigDict(extra="allow")  # the format's options, which it checks itself
+
+    name: str
+    label: str | None = None
+    optional: bool = False
+    language: Language | None = None
+
+
+class EmbedderOptions(Settings):
+    layer: Axis[StrictInt] = None
+    combine: Literal["sum", "concat"] | None = None
+    words: WordVectors | None = None
+    lowercase: bool | None = None
+    stopwords: bool | str | None = None  # true takes the language's list
+    punctuation: Literal["keep", "drop"] | None = None
+    unknown: Unknown | None = None
+    empty_texts: Literal["zero", "drop"] | None = None
+    revision: str | None = None
+    arguments: dict[str, Any] | None = None
+
+
+class EmbedderSpec(_Named, EmbedderOptions):
+    name: str
+    label: str | None = None
+    optional: bool = False
+
+
+class ParserSpec(_Named):
+    name: str
+    model: str | None = None
+    optional: bool = False
+
+
+class CompositionSpec(_Named):
+    name: str | None = None
+    lambda_: float | None = Field(None, alias="lambda")
+    mu: float | None = None
+
+    @model_validator(mode="after")
+    def _name_or_pair(self) -> Self:
+        if (self.name is None) != (self.lambda_ is not None) or (self.lambda_ is None) != (self.mu is None):
+            raise ValueError("a composition is either a name, or both `lambda` and `mu`.")
+        return self
+
+
+def _beta(value: Any) -> Any:
+    if isinstance(value, str) and value not in ("estimated", "per_group"):
+        raise ValueError(f"'{value}' is not a number, `estimated` or `per_group`.")
+    return value
+
+
+class SimilaritySpec(_Named):
+    name: str
+    beta: Annotated[float | Literal["estimated", "per_group"] | None, BeforeValidator(_beta)] = None
+
+
+class Grid(Settings):
+    datasets: Axis[DatasetSpec] = None
+    embedders: Axis[EmbedderSpec] = None
+    parsers: Axis[ParserSpec] = None
+    structures: Axis[Annotated[str, _one_of("structure", STRUCTURES)]] = None
+    directions: Axis[Annotated[str, _one_of("direction", DIRECTIONS)]] = None
+    compositions: Axis[CompositionSpec] = None
+    similarities: Axis[SimilaritySpec] = None
+
+
+class PublishedFigure(Settings):
+    """A figure from an article, to be shown beside the best score of the cells that match `where`."""
+
+    source: str
+    where: dict[str, str | float | list[int] | None]  # values of score columns, or of keys in `options`
+    published: float | None = None
+    recomputed: float | None = None  # by an independent implementation
+    tolerance: float | None = None
+
+
+class SuiteSettings(Grid):
+    name: str | None = None
+    description: str = ""
+    language: Language | None = None
+    predictions: Literal["all", "best", "none"] = "all"
+    grids: Axis[Grid] = None
+    published: tuple[PublishedFigure, ...] = ()
+
+    @property
+    def blocks(self) -> list[Grid]:
+        """Each grid, with the suite's own axes where it names none."""
+        shared = {axis: getattr(self, axis) for axis in Grid.model_fields}
+        return [
+            Grid.model_construct(**{axis: getattr(grid, axis) or shared[axis] for axis in shared})
+            for grid in self.grids or [Grid()]
+        ]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for axis in ("datasets", "embedders"):
+            if not all(getattr(grid, axis) for grid in self.blocks):
+                raise ValueError(f"`{axis}` is missing.")
+        return self
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    settings: SuiteSettings
+    base: Path  # relative paths start here
+
+
+def load_suite(path: Path) -> Suite:
+    settings = validated(SuiteSettings, read_yaml(path), str(path))
+    return Suite(settings.name or path.stem, settings, path.absolute().parent)
+
+
+def make_suite(name: str, values: Mapping[str, Any]) -> Suite:
+    """A suite from a command line or a notebook, where None means "not given"."""
+    given = {key: value for key, value in values.items() if value is not None}
+    return Suite(name, validated(SuiteSettings, given, name), Path.cwd())

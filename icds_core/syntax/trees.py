@@ -1,0 +1,119 @@
+"""Nested lists of words, held flat: a word's number, with `OPEN` and `CLOSE` for the brackets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from icds_core.arrays import Ints
+from icds_core.errors import IcdsError
+
+OPEN, CLOSE = -1, -2
+
+STRUCTURES = ("sequence", "constituency", "dependency")
+DIRECTIONS = ("l2r", "r2l")
+# A dependency tree is written differently for each direction, so that the fold always starts at the head.
+SHAPES = ("sequence", "constituency", "dependency_l2r", "dependency_r2l")
+
+Nested: TypeAlias = Sequence["str | Nested"]
+Span = tuple[int, int]
+
+
+def shape_of(structure: str, direction: str) -> str:
+    return f"{structure}_{direction}" if structure == "dependency" else structure
+
+
+def structure_of(shape: str) -> str:
+    return shape.partition("_")[0]
+
+
+@dataclass(frozen=True)
+class Tree:
+    """One text's tree. `words` are in text order, and `spans` are their character offsets."""
+
+    words: list[str]
+    spans: list[Span]
+    codes: list[int]
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The trees of a batch of texts, whose words are numbered through the whole batch."""
+
+    codes: Ints
+    offsets: Ints
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words of a batch of texts, in text order."""
+
+    forms: list[str]
+    starts: Ints
+    ends: Ints
+    offsets: Ints
+
+
+def flatten(nested: Any) -> tuple[list[str], list[int]]:
+    """The leaves of a nested list, in order, and its codes."""
+    words: list[str] = []
+    codes: list[int] = []
+    end = object()
+    stack: list[Iterator[Any]] = [iter([nested])]
+    while stack:
+        item = next(stack[-1], end)
+        if item is end:
+            stack.pop()
+            codes.append(CLOSE)
+        elif isinstance(item, str):
+            codes.append(len(words))
+            words.append(item)
+        elif isinstance(item, list | tuple):
+            codes.append(OPEN)
+            stack.append(iter(item))
+        else:
+            raise IcdsError(f"A tree holds words and lists of them, not {item!r}.")
+    return words, codes[:-1]
+
+
+def nest(words: Sequence[str], codes: Sequence[int]) -> list[Any]:
+    """The nested list that codes stand for, with lists of one item collapsed."""
+    stack: list[list[Any]] = [[]]
+    for code in codes:
+        if code == OPEN:
+            stack.append([])
+        elif code == CLOSE:
+            closed = stack.pop()
+            stack[-1] += closed if len(closed) < 2 else [closed]
+        else:
+            stack[-1].append(words[code])
+    top = stack[0]
+    return top[0] if len(top) == 1 and isinstance(top[0], list) else top
+
+
+def dependency_codes(heads: Sequence[int], *, head_first: bool) -> list[int]:
+    """A sentence's dependency tree. `heads[w]` is the number of word `w`'s head, or -1 for the root.
+
+    Raises ValueError unless the heads make one tree.
+    """
+    roots = [word for word, head in enumerate(heads) if head == -1]
+    if len(roots) != 1:
+        raise ValueError(f"it has {len(roots)} roots" if roots else "it has a cycle and no root")
+    dependents: list[list[int]] = [[] for _ in heads]
+    for word, head in enumerate(heads):
+        if not -1 <= head < len(heads):
+            raise ValueError(f"word {word + 1} has the head {head + 1}, which is not in the sentence")
+        if head != -1:
+            dependents[head].append(word)
+    codes: list[int] = []
+    to_do = [(True, roots[0])]  # (whether to expand it, code)
+    while to_do:
+        expand, code = to_do.pop()
+        if expand and dependents[code]:
+            head_item, below = [(False, code)], [(True, word) for word in dependents[code]]
+            inside = head_item + below if head_first else below + head_item
+            to_do += reversed([(False, OPEN), *inside, (False, CLOSE)])
+        else:
+            codes.append(code)
+    if sum(code >= 0 for code in codes) != len(heads):
+        raise ValueError("it has a cycle")
+    return codes
