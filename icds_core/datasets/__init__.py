@@ -1,0 +1,1 @@
+"""Rated pairs of texts: readers and builders."""

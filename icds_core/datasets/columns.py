@@ -1,0 +1,191 @@
+"""Telling which rows of a table are pairs, and which column is what."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from pydantic import PositiveInt
+
+from icds_core.datasets.tables import Row, Table
+from icds_core.errors import IcdsError, excerpt, unknown_name
+from icds_core.settings import Settings
+
+_ROWS_ABOVE_HEADER = 30
+_TEXT = "(text|sentence|sent|word|phrase|term|question|item|s|w)"
+# For each role, patterns of names from the surest to the least sure.
+_NAMES = {
+    "text_a": ("text(a|1)", f"{_TEXT}(a|1)", "a|left|first|premise"),
+    "text_b": ("text(b|2)", f"{_TEXT}(b|2)", "b|right|second|hypothesis"),
+    "gold": (
+        "gold(score|label)?",
+        "score|rating|sim|(similarity|relatedness)(score)?|human(mean)?|mean|simlex999",
+        "label",
+    ),
+    "subset": ("subset",),
+    "group": ("group",),
+    "rater": ("(rater|annotator|participant|judge)(id)?",),
+    "id": ("sourceid", "(pair)?id"),
+}
+_HOW_TO_NAME = "Name the columns, or count them from 1: `columns: {text_a: 1, text_b: 2, gold: 3}`."
+_NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_TRUTH = {"true": "1", "false": "0"}
+
+Column = PositiveInt | str
+
+
+class Columns(Settings):
+    text_a: Column | None = None
+    text_b: Column | None = None
+    gold: Column | None = None
+    subset: Column | None = None
+    group: Column | None = None
+    rater: Column | None = None
+    id: Column | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    places: dict[str, int]  # the column of each role that was found
+    header: Row | None
+    rows: list[Row]
+    above: list[Row]  # titles and comments
+    width: int | None  # no row may have more fields
+    guessed: bool = False  # a text or the score was found by its position
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None or cell.lower() in _TRUTH
+
+
+def as_number(cell: str) -> float:
+    return float(_TRUTH.get(cell.lower(), cell).replace(",", ".").replace("−", "-"))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def place_of(column: Column, header: Row | None, path: Path) -> int:
+    if isinstance(column, int):
+        return column - 1
+    if header is None:
+        raise IcdsError(f"{path} has no header with a column '{column}'. {_HOW_TO_NAME}")
+    places = [place for place, name in enumerate(header.cells) if _plain(name) == _plain(column)]
+    if len(places) > 1:
+        raise IcdsError(f"{path} has more than one column '{column}'. {_HOW_TO_NAME}")
+    if not places:
+        raise IcdsError(f"{path}: {unknown_name('column', column, header.cells)}")
+    return places[0]
+
+
+def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
+    chosen = columns.model_dump(exclude_none=True)
+    rows = table.rows
+    if not chosen and _is_sts_benchmark(rows):
+        return Layout({"subset": 1, "gold": 4, "text_a": 5, "text_b": 6}, None, rows, [], None)
+    at = 0 if table.named else _header_with_names(rows, chosen)
+    if at is None:
+        named = {role: place_of(column, None, path) for role, column in chosen.items()}
+        places = _completed(path, named, None, rows)
+        start = _first_pair(rows, places)
+        before = rows[start - 1].cells if start else []
+        is_header = len(before) > max(places.values()) and not before[0].startswith("#")
+        header = rows[start - 1] if is_header else None
+    else:
+        header, start = rows[at], at + 1
+        named = {role: place_of(column, header, path) for role, column in chosen.items()}
+        named |= _by_name(path, header, named)
+        places = _completed(path, named, header, rows[start:])
+    if len(set(places.values())) < len(places):
+        raise IcdsError(f"{path}: one column is named for two roles.")
+    width = len(header.cells) if header and at is not None else _usual_width(rows[start:])
+    above = rows[: start - (header is not None)]
+    return Layout(places, header, rows[start:], above, width, guessed=places != named or at is None)
+
+
+def _is_sts_benchmark(rows: list[Row]) -> bool:
+    return all(len(row.cells) >= 7 and row.cells[0].startswith("main-") for row in rows)
+
+
+def _header_with_names(rows: list[Row], chosen: dict[str, Column]) -> int | None:
+    wanted = {_plain(column) for column in chosen.values() if isinstance(column, str)}
+    for place, row in enumerate(rows[:_ROWS_ABOVE_HEADER]):
+        names = set(map(_plain, row.cells))
+        known = {
+            role
+            for role in ("text_a", "text_b", "gold")
+            if any(re.fullmatch(rule, name) for rule in _NAMES[role] for name in names)
+        }
+        filled = len(names - {""})
+        if len(known) == 3 or (wanted & names and filled >= 3):
+            return place
+        if filled >= 3 and len(row.cells) == _usual_width(rows[place:]):
+            if any(map(is_number, row.cells)):
+                return place if len(known) == 2 and len(row.cells) > 3 else None  # else the pairs have begun
+            if known or wanted:
+                return place
+    return None
+
+
+def _by_name(path: Path, header: Row, taken: dict[str, int]) -> dict[str, int]:
+    free = {place: _plain(name) for place, name in enumerate(header.cells) if place not in taken.values()}
+    found = {}
+    for role in _NAMES.keys() - taken.keys():
+        for rule in _NAMES[role]:
+            places = [place for place, name in free.items() if re.fullmatch(rule, name)]
+            if len(places) > 1:
+                names = " and ".join(f"'{header.cells[place]}'" for place in places)
+                raise IcdsError(f"{path}: both {names} could be the `{role}` column. {_HOW_TO_NAME}")
+            if places:
+                found[role] = places[0]
+                break
+    return found
+
+
+def _usual_width(rows: list[Row]) -> int:
+    return Counter(len(row.cells) for row in rows[:1000]).most_common(1)[0][0] if rows else 0
+
+
+def _completed(path: Path, places: dict[str, int], header: Row | None, rows: list[Row]) -> dict[str, int]:
+    """Finds the texts and the score by position, where what is left leaves no doubt."""
+    missing = [role for role in ("text_a", "text_b") if role not in places]
+    if not missing and "gold" in places:
+        return places
+    width = _usual_width(rows)
+    full = [row.cells for row in rows[:1000] if len(row.cells) == width]
+    values = {place: [cells[place] for cells in full if cells[place]] for place in range(width)}
+    free = [place for place in range(width) if values[place] and place not in places.values()]
+    numeric = [place for place in free if 2 * sum(map(is_number, values[place])) >= len(values[place])]
+    if len(numeric) > ("gold" not in places) and numeric[0] == free[0] and _counts_up(values[free[0]]):
+        free, numeric = free[1:], numeric[1:]
+    if "gold" not in places and len(free) == len(missing) + 1 and not numeric:
+        numeric = free[-1:]  # so that the error names the first score that is no number
+    texts = [place for place in free if place not in numeric]
+    if len(texts if missing else []) != len(missing) or ("gold" not in places and len(numeric) != 1):
+        seen = f"its columns are {', '.join(header.cells)}" if header else f"its rows have {width} fields"
+        seen += "" if header or not rows else f", as in {excerpt(' | '.join(rows[0].cells))}"
+        raise IcdsError(f"{path}: two texts and a score cannot be told apart; {seen}. {_HOW_TO_NAME}")
+    return {"gold": numeric[0] if numeric else 0, **dict(zip(missing, texts, strict=False)), **places}
+
+
+def _counts_up(cells: list[str]) -> bool:
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
+    return len(numbers) >= len(cells) - 1 and all(a < b for a, b in pairwise(numbers))
+
+
+def _first_pair(rows: list[Row], places: dict[str, int]) -> int:
+    """Skips titles, comments and at most one row of names. Any other row is a pair, and must be a good one."""
+    named = False
+    for place, row in enumerate(rows[:_ROWS_ABOVE_HEADER]):
+        full = len(row.cells) > max(places.values())
+        score = row.cells[places["gold"]] if full else ""
+        if is_number(score):
+            return place
+        if row.cells[0].startswith("#") or not full or sum(map(bool, row.cells)) < 2:
+            continue
+        if named or not score or re.fullmatch(r"(?i)\W*|n/?a|nan|null|none|.*[0-9]\W*", score):
+            return place
+        named = True
+    return 0

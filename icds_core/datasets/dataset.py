@@ -1,0 +1,95 @@
+"""A dataset: rated pairs of texts, with the trees that came with them, if any."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from icds_core.arrays import Ints
+from icds_core.errors import IcdsError
+from icds_core.hashing import digest
+
+POOLED = "all"
+FEWEST_PAIRS = 3
+
+ITEM_COLUMNS = pl.Schema(
+    {
+        "item_id": pl.Int64(),  # the pair's place in its source, from 0, counting pairs that were left out
+        "source_id": pl.String(),
+        "text_a": pl.String(),
+        "text_b": pl.String(),
+        "subset": pl.String(),
+        "group": pl.String(),  # pairs that are not independent, such as those of one definition
+        "gold": pl.Float64(),
+        "ratings": pl.List(pl.Float64),
+        "raters": pl.List(pl.String),
+        "word_a": pl.String(),  # the word that a text defines or is about
+        "word_b": pl.String(),
+        "details": pl.String(),  # JSON
+    }
+)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    items: pl.DataFrame
+    trees: pl.DataFrame | None = None  # `text`, and a column of trees for each shape
+    unscored: int = 0  # pairs of the source that have no gold score, or could not be built
+    notes: list[str] = field(default_factory=list)  # what was left out or assumed
+    known_id: str | None = None  # saves hashing a stored dataset again
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of the content, whatever file format it came in."""
+        if self.known_id:
+            return self.known_id
+        frames = [self.items] if self.trees is None else [self.items, self.trees]
+        used = [column for frame in frames for column in frame if column.null_count() < len(column)]
+        return digest({column.name: digest(column.to_list()) for column in used}, self.unscored)[:16]
+
+    @cached_property
+    def binary(self) -> bool:
+        return set(self.items["gold"].unique()) == {0.0, 1.0}
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        """The distinct texts."""
+        return pl.concat([self.items["text_a"], self.items["text_b"]]).unique(maintain_order=True).alias("text")
+
+    @cached_property
+    def pairs(self) -> Ints:
+        """Each item's two places in `texts`: shape (items, 2)."""
+        numbers = pl.Series(np.arange(len(self.texts)))
+        sides = [self.items[side].replace_strict(self.texts, numbers) for side in ("text_a", "text_b")]
+        return np.stack([side.to_numpy() for side in sides], axis=1)
+
+    @cached_property
+    def subsets(self) -> dict[str, Ints]:
+        """The items of the whole dataset, under `POOLED`, and of each named subset."""
+        named = self.items.with_row_index("row").drop_nulls("subset").group_by("subset", maintain_order=True)
+        parts = {name: np.array(rows) for name, rows in named.agg("row").iter_rows()}
+        return {POOLED: np.arange(self.items.height), **parts}
+
+    @cached_property
+    def groups(self) -> Ints | None:
+        group = self.items["group"]
+        return None if group.null_count() else group.rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def make_items(where: str, **columns: Any) -> pl.DataFrame:
+    """An items table from the columns that a source has; the others are null."""
+    count = len(columns["gold"])
+    if count < FEWEST_PAIRS:
+        raise IcdsError(f"{where} has {count} scored pairs; a score needs at least {FEWEST_PAIRS}.")
+    columns.setdefault("item_id", range(count))
+    items = pl.DataFrame(
+        pl.Series(name, columns[name], dtype)
+        if columns.get(name) is not None
+        else pl.repeat(None, count, dtype=dtype, eager=True).alias(name)
+        for name, dtype in ITEM_COLUMNS.items()
+    )
+    if (items["subset"] == POOLED).any():
+        raise IcdsError(f"{where} has a subset called '{POOLED}', the name of the pooled figure. Rename it.")
+    return items

@@ -1,0 +1,111 @@
+"""The DEF2DEF and WORD2DEF builders."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import polars as pl
+
+from icds_core.datasets.dataset import Dataset, make_items
+from icds_core.datasets.wordnet import TAGS, WordNet
+from icds_core.errors import IcdsError
+
+
+def build_def2def(pairs: Dataset, wordnet: WordNet, *, use_pos: bool = False) -> Dataset:
+    """Replaces each word by its first definition, and keeps the pair's rating."""
+    sides = _words_with_pos(pairs, use_pos)
+    definitions = _definitions(sides, wordnet)
+    text_a, text_b = (pl.Series([definitions.get(word) for word in side], dtype=pl.String) for side in sides)
+    defined = pairs.items.with_columns(word_a=pl.col("text_a"), word_b=pl.col("text_b"), text_a=text_a, text_b=text_b)
+    defined = defined.drop_nulls(["text_a", "text_b"])
+    lost = pairs.items.height - defined.height
+    notes = [f"{lost:,} pairs are left out, as {_undefined(sides, definitions)}"] if lost else []
+    items = make_items("The DEF2DEF of these words", **defined.to_dict())
+    return Dataset(items, unscored=pairs.unscored + lost, notes=notes)
+
+
+def build_word2def(
+    pairs: Dataset,
+    wordnet: WordNet,
+    vocabulary: Collection[str],
+    stopwords: Collection[str],
+    *,
+    pool_size: int,
+    negatives: int,
+    seed: int,
+    use_pos: bool = False,
+) -> Dataset:
+    """Pairs each word's definition with that word, and with `negatives` random words of a pool."""
+    if negatives > pool_size:
+        raise IcdsError(f"{negatives:,} negatives cannot be drawn from a pool of {pool_size:,} words.")
+    sides = _words_with_pos(pairs, use_pos)
+    definitions = _definitions(sides, wordnet)
+    words = {word for side in sides for word, _ in side}
+    eligible = pool_words(vocabulary, {word.lower() for word in words}, stopwords, wordnet)
+    if len(eligible) < pool_size:
+        raise IcdsError(f"The vocabulary gives {len(eligible):,} pool words, fewer than `pool_size` ({pool_size:,}).")
+    random = np.random.RandomState(seed)  # unlike Generator's, its stream is the same in every NumPy release
+    pool = [eligible[place] for place in random.permutation(len(eligible))[:pool_size]]
+    by_group, candidates = {}, {}
+    for word, pos in sorted(definitions):
+        group = f"{word} ({pos})" if pos else word
+        by_group[group] = definitions[word, pos]
+        candidates[group] = [word, *(pool[place] for place in random.permutation(pool_size)[:negatives])]
+    lost = len({word for side in sides for word in side}) - len(definitions)
+    notes = [f"{lost:,} words are left out, as {_undefined(sides, definitions)}"] if lost else []
+    items = word_definition_items("The WORD2DEF of these words", by_group, candidates)
+    return Dataset(items, unscored=lost * (negatives + 1), notes=notes)
+
+
+def pool_words(
+    vocabulary: Collection[str], taken: Collection[str], stopwords: Collection[str], wordnet: WordNet
+) -> list[str]:
+    """The lemmas that may serve as negatives, sorted so that a seed always draws the same ones."""
+    plain = (word for word in vocabulary if re.fullmatch("[a-z]+", word) and word not in taken)
+    lemmas = {wordnet.lemma(word) for word in plain if wordnet.definition(word)}
+    return sorted(
+        lemma
+        for lemma in lemmas
+        if lemma in vocabulary and lemma not in taken and lemma not in stopwords and wordnet.definition(lemma)
+    )
+
+
+def word_definition_items(
+    where: str, definitions: Mapping[str, str], candidates: Mapping[str, list[str]]
+) -> pl.DataFrame:
+    """WORD2DEF's rows. The first of each group's candidates is the word defined."""
+    groups = [group for group, words in candidates.items() for _ in words]
+    return make_items(
+        where,
+        text_a=[definitions[group] for group in groups],
+        text_b=[word for words in candidates.values() for word in words],
+        gold=[float(place == 0) for words in candidates.values() for place in range(len(words))],
+        group=groups,
+        word_a=[candidates[group][0] for group in groups],
+    )
+
+
+Word = tuple[str, str]  # with its part of speech, or "" for any
+
+
+def _words_with_pos(pairs: Dataset, use_pos: bool) -> list[list[Word]]:
+    if not use_pos:
+        return [[(word, "") for word in pairs.items[f"text_{side}"]] for side in "ab"]
+    details = [json.loads(detail or "{}") for detail in pairs.items["details"]]
+    if not all("pos_a" in detail for detail in details):
+        raise IcdsError("`use_pos` needs words that carry tags, such as sun-n, run-v and red-j.")
+    return [
+        [(word, TAGS[detail[f"pos_{side}"]]) for word, detail in zip(pairs.items[f"text_{side}"], details, strict=True)]
+        for side in "ab"
+    ]
+
+
+def _definitions(sides: list[list[Word]], wordnet: WordNet) -> dict[Word, str]:
+    found = {word: wordnet.definition(*word) for side in sides for word in side}
+    return {word: definition for word, definition in found.items() if definition}
+
+
+def _undefined(sides: list[list[Word]], definitions: Mapping[Word, str]) -> str:
+    words = sorted({word[0] for side in sides for word in side if word not in definitions})
+    return f"WordNet lacks {', '.join(words[:5])}" + (f" and {len(words) - 5:,} more" if len(words) > 5 else "")

@@ -1,0 +1,100 @@
+"""The files released with the 2022 article: texts with CoreNLP's trees, and their rated pairs."""
+
+import ast
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from icds_core.datasets.columns import as_number, is_number
+from icds_core.datasets.dataset import Dataset, make_items
+from icds_core.datasets.definitions import word_definition_items
+from icds_core.errors import IcdsError, excerpt
+from icds_core.syntax.alignment import locate, place_dependency_tree
+from icds_core.syntax.sentences import tree_column
+from icds_core.syntax.trees import SHAPES, Tree, flatten
+from icds_core.textfiles import read_lines, read_text
+
+_TREE_COLUMNS = dict(zip(SHAPES, ("seq", "syn", "dep_left", "dep_right"), strict=True))
+# The article's WORD2DEF, to the pair: its generator's seed, and the spellings that GoogleNews knows.
+ARTICLE_SEED = 30
+_ARTICLE_NEGATIVES = 100
+_ARTICLE_SPELLINGS = {"colour": "color", "grey": "gray", "harbour": "harbor", "theatre": "theater"}
+
+
+def read_released_pairs(texts_file: Path, pairs_file: Path) -> Dataset:
+    """DEF2DEF names its texts by the word defined; STS by an id whose first part is the subset."""
+    texts, trees = _read_texts(texts_file)
+    rows = [line.split("\t") for line in read_lines(pairs_file) if line.strip()]
+    for line, row in enumerate(rows, 1):
+        if len(row) != 4 or row[1] not in texts or row[2] not in texts or not is_number(row[3]):
+            raise IcdsError(f"{pairs_file}, row {line}: expected a number, two ids of {texts_file.name} and a score.")
+    numbers, ids_a, ids_b, scores = zip(*rows, strict=True) if rows else ((), (), (), ())
+    by_word = not any("." in identifier for identifier in texts)
+    items = make_items(
+        str(pairs_file),
+        source_id=numbers,
+        text_a=[texts[identifier] for identifier in ids_a],
+        text_b=[texts[identifier] for identifier in ids_b],
+        gold=[as_number(score) for score in scores],
+        subset=None if by_word else [identifier.partition(".")[0] for identifier in ids_a],
+        word_a=ids_a if by_word else None,
+        word_b=ids_b if by_word else None,
+    )
+    return Dataset(items, _tree_table(trees))
+
+
+def read_released_word2def(texts_file: Path, pool_file: Path) -> Dataset:
+    definitions, trees = _read_texts(texts_file)
+    pool = [word for word in read_lines(pool_file) if word]
+    random = np.random.RandomState(ARTICLE_SEED)
+    candidates = {
+        word: [_ARTICLE_SPELLINGS.get(word, word)]
+        + [pool[place] for place in random.permutation(len(pool))[:_ARTICLE_NEGATIVES]]
+        for word in definitions
+    }
+    items = word_definition_items(str(texts_file), definitions, candidates)
+    for word in items["text_b"].unique(maintain_order=True):
+        trees.setdefault(word, dict.fromkeys(SHAPES, Tree([word], [(0, len(word))], [0])))
+    return Dataset(items, _tree_table(trees))
+
+
+def _read_texts(path: Path) -> tuple[dict[str, str], dict[str, dict[str, Tree]]]:
+    """Each id's text, and each text's trees."""
+    reader = csv.DictReader(io.StringIO(read_text(path)), delimiter="\t")
+    if missing := {"identifier", "text", *_TREE_COLUMNS.values()} - set(reader.fieldnames or ()):
+        raise IcdsError(f"{path} lacks the columns {', '.join(sorted(missing))}.")
+    texts: dict[str, str] = {}
+    literals: dict[str, list[str]] = {}
+    trees: dict[str, dict[str, Tree]] = {}
+    for row in reader:
+        text, own = row["text"], [row[column] for column in _TREE_COLUMNS.values()]
+        if literals.setdefault(text, own) != own or texts.setdefault(row["identifier"], text) != text:
+            raise IcdsError(f"{path}, line {reader.line_num}: this id or text stands above with other contents.")
+        if text not in trees:
+            try:
+                trees[text] = _trees(text, dict(zip(SHAPES, own, strict=True)))
+            except (ValueError, SyntaxError, IcdsError):
+                raise IcdsError(
+                    f"{path}, line {reader.line_num}: a tree of {excerpt(text)} is no list of words."
+                ) from None
+    return texts, trees
+
+
+def _trees(text: str, literals: dict[str, str]) -> dict[str, Tree]:
+    trees: dict[str, Tree] = {}
+    for shape, literal in literals.items():
+        words, codes = flatten(ast.literal_eval(literal))
+        if shape in ("sequence", "constituency"):
+            trees[shape] = Tree(words, locate(words, text), codes)
+        else:
+            in_order = [trees["sequence"], trees["constituency"]]
+            trees[shape] = place_dependency_tree(words, codes, in_order, head_first=shape == "dependency_l2r")[0]
+    return trees
+
+
+def _tree_table(trees: dict[str, dict[str, Tree]]) -> pl.DataFrame:
+    columns = [tree_column(shape, [own[shape] for own in trees.values()]) for shape in SHAPES]
+    return pl.DataFrame([pl.Series("text", list(trees)), *columns])

@@ -1,0 +1,1 @@
+"""Word vectors: static tables, transformers and users' own embedders."""

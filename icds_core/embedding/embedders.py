@@ -1,0 +1,213 @@
+"""From an embedder's name and options to what a worker loads and how it reads it."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from icds_core.catalog.entries import Listed
+from icds_core.catalog.fetch import Fetcher, Resource
+from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist
+from icds_core.embedding.custom import CustomEncoder
+from icds_core.embedding.encoding import Encoder, View
+from icds_core.embedding.model_facts import ModelFacts, is_transformer, read_model_facts
+from icds_core.embedding.static import StaticEncoder
+from icds_core.embedding.static_table import open_table, table_checksum
+from icds_core.embedding.vector_files import is_spacy_model
+from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
+from icds_core.hashing import content_checksum, digest, package_versions
+from icds_core.paths import anchored, looks_like_path
+from icds_core.plugins import Plugin, find_plugin, names_plugin
+from icds_core.settings import validated
+from icds_core.store import Store
+from icds_core.suite import EmbedderOptions, EmbedderSpec
+
+Kind = Literal["table", "transformer", "plug-in"]
+
+_OPTIONS: dict[Kind, set[str]] = {
+    "table": {"lowercase", "unknown"},
+    "transformer": {"layer", "combine", "words", "revision", "lowercase", "unknown"},
+    "plug-in": {"lowercase", "unknown", "arguments"},
+}
+_OPTIONS_OF_ALL = {"stopwords", "punctuation", "empty_texts"}
+_LIBRARIES: dict[Kind, tuple[str, ...]] = {
+    "table": ("gensim",),
+    "transformer": ("torch", "transformers", "tokenizers", "sentence-transformers"),
+    "plug-in": (),
+}
+_FILE_SUFFIXES = (".bin", ".txt", ".vec", ".kv", ".gz", ".bz2", ".xz", ".zip", ".model", ".w2v", ".emb")
+
+
+@dataclass(frozen=True)
+class Model:
+    """What one worker loads, once. Embedders that differ only in how they read it share it."""
+
+    id: str
+    kind: Kind = field(compare=False)
+    name: str = field(compare=False)
+    resource: Resource | None = field(default=None, compare=False)
+    facts: ModelFacts | None = field(default=None, compare=False)
+    plugin: Plugin | None = field(default=None, compare=False)
+    arguments: dict[str, Any] = field(default_factory=dict, compare=False)
+    to_download: str | None = field(default=None, compare=False)
+
+    @property
+    def libraries(self) -> dict[str, str | None]:
+        return package_versions("numpy", "numba", *_LIBRARIES[self.kind])
+
+    @property
+    def memory_bytes(self) -> int:
+        """A generous guess at one worker's needs. A table is shared, and so costs nothing more."""
+        if self.kind != "transformer" or self.resource is None:
+            return 2**30
+        files = self.resource.path.rglob("*")
+        return 2**30 + 2 * sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin"))
+
+    def open(self, store: Store) -> Encoder:
+        if self.plugin:
+            return CustomEncoder(self.plugin, self.arguments)
+        assert self.resource is not None
+        if self.facts is None:
+            return StaticEncoder(open_table(self.resource, store))
+        from icds_core.embedding.network import Network  # PyTorch takes seconds to import
+        from icds_core.embedding.transformer import TransformerEncoder
+
+        return TransformerEncoder(Network(self.resource.path, layers=self.facts.layers, has_head=self.facts.has_head))
+
+
+@dataclass(frozen=True)
+class Embedder:
+    name: str
+    model: Model
+    view: View
+    drop_empty: bool
+    is_default_view: bool  # no layer or word option was chosen
+    language: str | None  # as the catalog declares it
+    stop_list: Resource | None
+
+    def in_language(self, language: str, fetcher: Fetcher) -> "Embedder":
+        """With the stop list read, which may depend on the language."""
+        if self.stop_list is None:
+            return self
+        words = frozenset(word.lower() for word in read_wordlist(self.stop_list, fetcher.catalog, language))
+        return replace(self, view=replace(self.view, stopwords=words, stopwords_checksum=digest(sorted(words))))
+
+
+def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher) -> Embedder:
+    listed = fetcher.catalog.get(spec.name, "embedder") if spec.name in fetcher.catalog.listed else None
+    own = spec.model_dump(include=set(EmbedderOptions.model_fields), exclude_none=True)
+    options = validated(EmbedderOptions, {**(listed.entry.options if listed else {}), **own}, f"Embedder '{spec.name}'")
+    model = _find_model(spec, options, listed, base, fetcher)
+    name = spec.label or model.name
+    given = set(options.model_dump(exclude_none=True))
+    if foreign := sorted(given - _OPTIONS[model.kind] - _OPTIONS_OF_ALL):
+        raise IcdsError(f"Embedder '{name}' is a {model.kind}, which has no option `{foreign[0]}`.")
+    stop_list = None
+    if options.stopwords:
+        wanted = DEFAULT_STOPWORDS if options.stopwords is True else options.stopwords
+        start = listed.base if listed and "stopwords" not in own else base
+        try:
+            stop_list = fetcher.find(wanted, start, "wordlist", patient=not spec.optional)
+        except NotFetchedError as pending:
+            model = replace(model, id=digest(model.id, wanted), to_download=model.to_download or str(pending))
+    view = _transformer_view(name, options, model.facts) if model.kind == "transformer" else View()
+    if model.kind != "transformer" or view.words == "alone":
+        lowercase = model.kind != "plug-in" if options.lowercase is None else options.lowercase
+        view = replace(view, lowercase=lowercase, unknown=options.unknown or "skip")
+    if view.unknown == "subwords" and model.kind != "table":
+        raise IcdsError(f"Embedder '{name}': `unknown: subwords` needs a fastText model.")
+    if view.words != "pieces":
+        view = replace(view, punctuation=options.punctuation != "drop")
+    is_default = not given & {"layer", "words"}
+    language = listed.entry.language if listed else None
+    return Embedder(name, model, view, options.empty_texts == "drop", is_default, language, stop_list)
+
+
+def _transformer_view(name: str, options: EmbedderOptions, facts: ModelFacts | None) -> View:
+    words = options.words or "pieces"
+    if words != "alone" and (options.lowercase is not None or options.unknown):
+        raise IcdsError(
+            f"Embedder '{name}': `lowercase` and `unknown` need `words: alone`; in context, the model decides."
+        )
+    if words == "pieces" and (options.stopwords or options.punctuation == "drop"):
+        raise IcdsError(f"Embedder '{name}': leaving words out needs whole words. Add `words: mean` or `words: first`.")
+    layers = options.layer or (-1,)
+    if facts:
+        if outside := [layer for layer in layers if not -facts.layers - 1 <= layer <= facts.layers]:
+            raise IcdsError(f"Embedder '{name}' has the layers 0 to {facts.layers}, and no layer {outside[0]}.")
+        layers = tuple(layer % (facts.layers + 1) for layer in layers)
+    if len(set(layers)) < len(layers):
+        raise IcdsError(f"Embedder '{name}': a layer is named twice.")
+    if (len(layers) > 1) != (options.combine is not None):
+        raise IcdsError(
+            f"Embedder '{name}': several layers go with `combine: sum` or `combine: concat`. "
+            "To compare layers, list the embedder once for each."
+        )
+    if words == "alone" and options.layer is None and (facts is None or facts.has_head):
+        return View(words=words)
+    return View(layers=tuple(sorted(layers)), combine=options.combine, words=words)
+
+
+def _find_model(
+    spec: EmbedderSpec, options: EmbedderOptions, listed: Listed | None, base: Path, fetcher: Fetcher
+) -> Model:
+    name, path = spec.name, anchored(spec.name, base)
+    if listed is None and names_plugin(name):
+        return _plugin_model(find_plugin(name, base), options.arguments or {}, base)
+    repository = next((source.hub for source in listed.entry.sources if source.hub), None) if listed else None
+    if listed is None and _names_hub_model(name, path):
+        repository = name
+    if options.revision and not repository:
+        raise IcdsError(f"Embedder '{name}' is not a model on the hub, and so has no `revision`.")
+    try:
+        if repository and (listed is None or options.revision):
+            resource = _from_hub(name, repository, options.revision, fetcher, patient=not spec.optional)
+        elif listed or path.exists() or looks_like_path(name):
+            resource = fetcher.find(name, base, "embedder", patient=not spec.optional)
+        else:
+            hint = "Others are a path, owner/name on the Hugging Face hub, or file.py:function."
+            resource = fetcher.fetch(fetcher.catalog.get(name, "embedder", hint=hint))
+    except NotFetchedError as pending:
+        kind: Kind = "transformer" if repository else "table"
+        return Model(digest(repository or name, options.revision), kind, name, to_download=str(pending))
+    if resource.path.is_dir() and is_transformer(resource.path):
+        return Model(resource.checksum[:16], "transformer", resource.name, resource, read_model_facts(resource.path))
+    if resource.path.is_dir() and not is_spacy_model(resource.path):
+        raise IcdsError(f"The folder {resource.path} holds neither a transformer (config.json) nor a spaCy model.")
+    return Model(table_checksum(resource)[:16], "table", resource.name, resource)
+
+
+def _names_hub_model(name: str, path: Path) -> bool:
+    shaped = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) is not None
+    return shaped and not path.exists() and not name.endswith(_FILE_SUFFIXES)
+
+
+def _from_hub(name: str, repository: str, revision: str | None, fetcher: Fetcher, *, patient: bool) -> Resource:
+    try:
+        resource = fetcher.from_hub(name, repository, revision, patient=patient)
+    except NotFetchedError:
+        raise
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"'{name}' cannot be had: it is no local path, and {error}. To supply it, name a folder that holds it."
+        ) from error
+    if revision and re.fullmatch("[0-9a-f]{40}", revision) and resource.revision != revision:
+        raise UnavailableError(f"'{name}' cannot be had at the commit {revision}. Name a folder that holds it.")
+    return resource
+
+
+def _plugin_model(plugin: Plugin, arguments: dict[str, Any], base: Path) -> Model:
+    """An argument that names a file or folder is passed as a full path, and its content joins the key."""
+    plugin.load()
+    paths = {
+        key: anchored(value, base)
+        for key, value in arguments.items()
+        if isinstance(value, str) and looks_like_path(value) and anchored(value, base).exists()
+    }
+    identity = {**arguments, **{key: content_checksum(path) for key, path in paths.items()}}
+    passed = {**arguments, **{key: str(path) for key, path in paths.items()}}
+    shown = ", ".join(f"{key}={value}" for key, value in sorted(arguments.items()))
+    name = plugin.label + (f"({shown})" if shown else "")
+    return Model(
+        digest(plugin.checksum, repr(sorted(identity.items())))[:16], "plug-in", name, plugin=plugin, arguments=passed
+    )

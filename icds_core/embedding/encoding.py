@@ -1,0 +1,87 @@
+"""What every embedder offers: the vectors of a batch's words, as rows of a table."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+
+from icds_core.arrays import Floats, Ints, Mask
+from icds_core.syntax.alignment import TREEBANK_ESCAPES
+from icds_core.syntax.trees import Words
+
+WordVectors = Literal["pieces", "first", "mean", "alone"]
+Unknown = Literal["skip", "zero", "subwords"]
+
+
+@dataclass(frozen=True)
+class View:
+    """One way of reading an embedder. A setting that does not apply is None, so equal views compare equal."""
+
+    layers: tuple[int, ...] | None = None
+    combine: Literal["sum", "concat"] | None = None
+    words: WordVectors | None = None
+    lowercase: bool | None = None
+    unknown: Unknown | None = None
+    punctuation: bool | None = None  # whether it is kept
+    stopwords_checksum: str | None = None
+    stopwords: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+
+    def spelled(self, words: Sequence[str]) -> list[str]:
+        return [word.lower() for word in words] if self.lowercase else list(words)
+
+    def filtered(self, words: Sequence[str]) -> Mask:
+        """Which words this view leaves out on purpose."""
+        if self.punctuation is not False and not self.stopwords:
+            return np.zeros(len(words), bool)
+        verdicts = {
+            word: unicodedata.normalize("NFC", word).lower() in self.stopwords
+            or (self.punctuation is False and _is_punctuation(word))
+            for word in set(words)
+        }
+        return np.array([verdicts[word] for word in words], bool)
+
+
+def _is_punctuation(word: str) -> bool:
+    return word in TREEBANK_ESCAPES or all(mark == "`" or unicodedata.category(mark)[0] == "P" for mark in word)
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """Word `w` of a batch is the rows `first[w]:stop[w]` of `table`; none, if it is to be left out."""
+
+    table: Floats
+    first: Ints
+    stop: Ints
+    unknown: Mask
+
+    @classmethod
+    def from_rows(cls, table: Floats, rows: Ints) -> "Leaves":
+        """One row for each word, and a negative one for an unknown word."""
+        first = np.maximum(rows, 0)
+        return cls(table, first, first + (rows >= 0), rows < 0)
+
+
+class Encoding(Protocol):
+    """A batch of texts, as one embedder sees them."""
+
+    @property
+    def truncated(self) -> Mask:
+        """Which texts were too long for the model."""
+
+    def leaves(self, view: View, words: Words) -> Leaves: ...
+
+
+class Encoder(Protocol):
+    characters_per_batch: int
+
+    def encode(self, texts: Sequence[str], views: Collection[View]) -> Encoding:
+        """Does the expensive work for a batch once, for all the views that will be asked of it."""
+
+
+def distinct(words: Sequence[str]) -> tuple[list[str], Ints]:
+    """The distinct words, and each word's place among them."""
+    places: dict[str, int] = {}
+    numbers = np.array([places.setdefault(word, len(places)) for word in words], np.int64)
+    return list(places), numbers

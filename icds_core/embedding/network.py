@@ -1,0 +1,162 @@
+"""A Hugging Face model: loading it, cutting texts into pieces, and running it no deeper than is needed."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from icds_core.errors import IcdsError, describe
+
+_NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One text as the model gets it."""
+
+    ids: list[int]
+    special: list[int]
+    spans: list[tuple[int, int]]
+    truncated: bool
+
+
+class _DeepEnoughError(Exception):
+    """Ends a forward pass."""
+
+
+class Network:
+    def __init__(self, folder: Path, *, layers: int, has_head: bool) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self.folder, self.layers = folder, layers
+        self.device = torch.device("cpu")
+        self.sentence_encoder: Any = None
+        self.model: Any
+        try:
+            self._load_sentence_encoder() if has_head else self._load_plain()
+        except IcdsError:
+            raise
+        except Exception as error:
+            raise IcdsError(f"The model in {folder} cannot be loaded: {describe(error)}") from error
+        if not self.tokeniser.is_fast:
+            raise IcdsError(f"The tokeniser in {folder} gives no character offsets: it needs a tokenizer.json.")
+        if self.model.config.is_encoder_decoder:
+            self.model = self.model.get_encoder()
+        self.model.eval()
+        self.width = int(self.model.config.hidden_size)
+        self.longest = self._longest_input()
+        self._blocks = self._find_blocks()
+
+    def _load_plain(self) -> None:
+        self.tokeniser = transformers.AutoTokenizer.from_pretrained(self.folder, local_files_only=True)
+        self.model, report = transformers.AutoModel.from_pretrained(
+            self.folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
+        )
+        # The library fills missing weights with random numbers. Only the pooler's are never used here.
+        if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler", "decoder"))):
+            raise IcdsError(f"The model in {self.folder} lacks {len(missing)} weights, such as {missing[0]}.")
+
+    def _load_sentence_encoder(self) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        self.sentence_encoder = SentenceTransformer(
+            str(self.folder), device="cpu", local_files_only=True, model_kwargs={"dtype": torch.float32}
+        ).eval()
+        self.model, self.tokeniser = self.sentence_encoder[0].auto_model, self.sentence_encoder[0].tokenizer
+
+    def _longest_input(self) -> int | None:
+        positions = getattr(self.model.config, "max_position_embeddings", None)
+        padding = getattr(getattr(self.model, "embeddings", None), "padding_idx", None)
+        if positions and padding is not None:
+            positions -= padding + 1  # RoBERTa's positions start after its padding index
+        limits = (self.tokeniser.model_max_length, positions)
+        return min((limit for limit in limits if limit and 0 < limit < _NO_LIMIT), default=None)
+
+    def pieces(self, texts: Sequence[str]) -> list[Pieces]:
+        options = {"return_offsets_mapping": True, "return_special_tokens_mask": True, "verbose": False}
+        whole = self.tokeniser(list(texts), **options)
+        results = []
+        for place, text in enumerate(texts):
+            truncated = self.longest is not None and len(whole["input_ids"][place]) > self.longest
+            cut = self.tokeniser([text], truncation=True, max_length=self.longest, **options) if truncated else whole
+            at = 0 if truncated else place
+            results.append(
+                Pieces(cut["input_ids"][at], cut["special_tokens_mask"][at], cut["offset_mapping"][at], truncated)
+            )
+        return results
+
+    @torch.inference_mode()
+    def hidden_states(self, ids: list[list[int]], layers: Collection[int]) -> dict[int, torch.Tensor]:
+        """The hidden states of texts of one length, which need no padding: (texts, pieces, width) each."""
+        inputs = torch.tensor(ids, device=self.device)
+        if self._blocks is not None and max(layers) < self.layers:
+            return self._block_inputs(self._blocks, inputs, layers)
+        inner = min(layers) < self.layers
+        output = self.model(input_ids=inputs, attention_mask=torch.ones_like(inputs), output_hidden_states=inner)
+        return {
+            layer: output.last_hidden_state if layer == self.layers else output.hidden_states[layer] for layer in layers
+        }
+
+    def _block_inputs(self, blocks: Any, inputs: torch.Tensor, layers: Collection[int]) -> dict[int, torch.Tensor]:
+        """Hidden state k is what block k receives, so the pass can end before the deepest block asked for."""
+        states: dict[int, torch.Tensor] = {}
+
+        def keep(layer: int) -> Any:
+            def hook(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+                states[layer] = args[0] if args else next(iter(kwargs.values()))
+                if layer == max(layers):
+                    raise _DeepEnoughError
+
+            return blocks[layer].register_forward_pre_hook(hook, with_kwargs=True)
+
+        hooks = [keep(layer) for layer in layers]
+        try:
+            with suppress(_DeepEnoughError):
+                self.model(input_ids=inputs, attention_mask=torch.ones_like(inputs))
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return states
+
+    @torch.inference_mode()
+    def _find_blocks(self) -> Any:
+        """The list of blocks, if a probe shows that their inputs are this architecture's hidden states."""
+        lists = (m for m in self.model.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == self.layers)
+        blocks = next(lists, None)
+        if blocks is None:
+            return None
+        probe = torch.tensor([self.pieces(["a short probe"])[0].ids], device=self.device)
+        full = self.model(input_ids=probe, attention_mask=torch.ones_like(probe), output_hidden_states=True)
+        early = self._block_inputs(blocks, probe, range(self.layers))
+        same = all(
+            torch.is_tensor(early.get(layer)) and torch.equal(early[layer], full.hidden_states[layer])
+            for layer in range(self.layers)
+        )
+        return blocks if same else None
+
+    @torch.inference_mode()
+    def head(self, ids: list[list[int]], last_layer: torch.Tensor, *, normalised: bool) -> torch.Tensor:
+        """A sentence encoder's own vector for each text, or that vector before it is scaled to length 1."""
+        inputs = torch.tensor(ids, device=self.device)
+        features = {"input_ids": inputs, "attention_mask": torch.ones_like(inputs), "token_embeddings": last_layer}
+        for module in list(self.sentence_encoder)[1:]:
+            if normalised or type(module).__name__ != "Normalize":
+                features = module(features)
+        return features["sentence_embedding"][:, : self.sentence_encoder.truncate_dim]
+
+    @cached_property
+    def head_shares_the_pass(self) -> bool:
+        """False where the encoder's own `encode` does more than run its modules on the text's last layer."""
+        probe = "A short probe."
+        ids = [self.pieces([probe])[0].ids]
+        try:
+            ours = self.head(ids, self.hidden_states(ids, [self.layers])[self.layers], normalised=True)
+        except (KeyError, RuntimeError):
+            return False
+        theirs = self.sentence_encoder.encode([probe], convert_to_tensor=True, show_progress_bar=False)
+        return bool(ours.shape == theirs.shape and torch.allclose(ours, theirs, atol=1e-5))

@@ -1,0 +1,124 @@
+"""A table of static vectors: converted once, then memory-mapped, so that it opens at once and is shared."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from icds_core.arrays import Floats, Ints
+from icds_core.catalog.fetch import Resource
+from icds_core.embedding.vector_files import Rows, companions, open_vectors
+from icds_core.errors import IcdsError
+from icds_core.hashing import checksum, digest
+from icds_core.progress import Advance, progress
+from icds_core.store import Store
+
+STAGE = "tables"
+STAGE_VERSION = 1
+UNKNOWN = -1
+_ROWS_AT_A_TIME = 4096
+
+
+def _keys(words: Iterable[str]) -> Any:
+    """Words as 128-bit hashes: sorted, they are an index that needs no loading."""
+    encoded = (unicodedata.normalize("NFC", word).encode("utf-8", "replace") for word in words)
+    return np.frombuffer(b"".join(hashlib.blake2b(word, digest_size=16).digest() for word in encoded), "S16")
+
+
+@dataclass(frozen=True)
+class StaticTable:
+    folder: Path
+    facts: dict[str, Any]
+
+    def _mapped(self, name: str) -> Any:
+        return np.memmap(self.folder / name, np.float32, "r").reshape(-1, self.facts["width"])
+
+    @property
+    def vectors(self) -> Floats:
+        return np.asarray(self._mapped("vectors.f32"))
+
+    @property
+    def has_subwords(self) -> bool:
+        return "subword_lengths" in self.facts
+
+    def words(self) -> list[str]:
+        return list(json.loads((self.folder / "words.json").read_text()))
+
+    def rows_of(self, words: Sequence[str]) -> Ints:
+        """Each word's row, or `UNKNOWN`."""
+        keys, rows = (np.load(self.folder / f"{name}.npy", mmap_mode="r") for name in ("keys", "rows"))
+        wanted = _keys(words)
+        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[places] == wanted, rows[places], UNKNOWN)
+
+    def from_subwords(self, word: str) -> Floats | None:
+        """fastText's vector for a word that it has not seen: the mean over its character n-grams."""
+        from gensim.models.fasttext import ft_ngram_hashes
+
+        buckets = self._mapped("subwords.f32")
+        hashes = ft_ngram_hashes(unicodedata.normalize("NFC", word), *self.facts["subword_lengths"], len(buckets))
+        return np.asarray(buckets[hashes].mean(axis=0)) if hashes else None
+
+
+def table_checksum(resource: Resource) -> str:
+    beside = [checksum(file) for file in companions(resource.path)] if resource.path.is_file() else []
+    return digest(resource.checksum, beside)
+
+
+def open_table(resource: Resource, store: Store) -> StaticTable:
+    key = digest(STAGE_VERSION, table_checksum(resource))
+    stored = store.get(STAGE, key)
+    if stored is None:
+        with store.put(STAGE, key) as stored, progress(f"Converting {resource.name}", None, "words") as advance:
+            stored.facts = _convert(resource, stored.folder, advance)
+    return StaticTable(stored.folder, stored.facts)
+
+
+def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    with open_vectors(resource.path, named_by_user=resource.origin.startswith("path")) as source:
+        words, facts["width"], unit_length = _write_vectors(resource.path, source.rows, folder, advance)
+        if source.subwords:
+            np.asarray(source.subwords.vectors, np.float32).tofile(folder / "subwords.f32")
+            facts["subword_lengths"] = [source.subwords.shortest, source.subwords.longest]
+    keys, rows = np.unique(_keys(words), return_index=True)  # of equal words, the first
+    np.save(folder / "keys.npy", keys)
+    np.save(folder / "rows.npy", rows)
+    (folder / "words.json").write_text(json.dumps([words[row] for row in np.sort(rows)]))
+    broken = [word for word in words if "\ufffd" in word]
+    facts["notes"] = notes = []
+    if repeated := len(words) - len(keys):
+        notes.append(f"{repeated:,} rows repeat a word, and the first of each is used")
+    if broken:
+        notes.append(f"{len(broken):,} words are not valid UTF-8, such as {broken[0]!r}, and will match nothing")
+    if unit_length:
+        notes.append(
+            "every vector has length 1, so norms carry no information: "
+            "`inf` equals `joint` on two words, and ICM says little"
+        )
+    return facts
+
+
+def _write_vectors(path: Path, rows: Rows, folder: Path, advance: Advance) -> tuple[list[str], int, bool]:
+    words: list[str] = []
+    width, unit_length = 0, True
+    with (folder / "vectors.f32").open("wb") as out:
+        while chunk := list(islice(rows, _ROWS_AT_A_TIME)):
+            vectors = np.array([vector for _, vector in chunk], np.float32)
+            if not (finite := np.isfinite(vectors).all(axis=1)).all():
+                raise IcdsError(f"{path}: the vector of '{chunk[int(finite.argmin())][0]}' holds NaN or infinity.")
+            norms = np.linalg.norm(vectors.astype(np.float64), axis=1)
+            unit_length &= bool(np.all((np.abs(norms - 1) < 2e-3) | (norms == 0)))
+            words += [word for word, _ in chunk]
+            width = vectors.shape[1]
+            out.write(vectors.tobytes())
+            advance(len(chunk))
+    if not words:
+        raise IcdsError(f"{path} holds no vectors.")
+    return words, width, unit_length

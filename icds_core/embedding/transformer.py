@@ -1,0 +1,169 @@
+"""The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from icds_core.arrays import Floats, Ints, Mask, offsets_of, sums_by_item
+from icds_core.embedding.encoding import Leaves, View, distinct
+from icds_core.embedding.network import Network, Pieces
+from icds_core.errors import IcdsError
+from icds_core.syntax.trees import Words
+
+PIECES_PER_PASS = 2048
+_WORDS_REMEMBERED = 100_000
+
+
+class TransformerEncoder:
+    characters_per_batch = 60_000
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._alone: dict[View, dict[str, Floats | None]] = {}
+
+    def encode(
+        self, texts: Sequence[str], views: Collection[View], *, normalised: bool = True
+    ) -> "TransformerEncoding":
+        """A view with no layers asks for the sentence encoder's own head."""
+        network = self.network
+        in_context = [view for view in views if view.words != "alone"]
+        layers = {layer for view in in_context for layer in view.layers or ()}
+        with_head = any(view.layers is None for view in in_context)
+        shared_head = with_head and (network.head_shares_the_pass or not normalised)
+        pieces = network.pieces(texts) if in_context else [Pieces([], [], [], False)] * len(texts)
+        bounds = offsets_of([len(text.ids) for text in pieces])
+        states = {layer: np.zeros((bounds[-1], network.width), np.float32) for layer in layers}
+        heads: dict[int, Floats] = {}
+        for batch in _batches_of_one_length(pieces) if layers or shared_head else ():
+            ids = [pieces[text].ids for text in batch]
+            found = network.hidden_states(ids, layers | {network.layers} if shared_head else layers)
+            rows = (bounds[batch][:, None] + np.arange(len(ids[0]))).ravel()
+            for layer in layers:
+                states[layer][rows] = found[layer].flatten(0, 1).numpy()
+            if shared_head:
+                vectors = network.head(ids, found[network.layers], normalised=normalised).numpy()
+                heads.update(zip(batch, vectors.copy(), strict=True))
+        if with_head and not shared_head:
+            heads = dict(enumerate(network.sentence_encoder.encode(list(texts), show_progress_bar=False)))
+        return _encoding(self, pieces, bounds, states, heads)
+
+    def words_alone(self, view: View, words: list[str]) -> Leaves:
+        """A static table: each distinct word encoded by itself, before any normalisation."""
+        known = self._alone.setdefault(replace(view, punctuation=None, stopwords_checksum=None), {})
+        if len(known) > _WORDS_REMEMBERED:
+            known.clear()
+        forms, numbers = distinct(view.spelled(words))
+        if new := [form for form in forms if form not in known]:
+            alone = View(layers=view.layers, combine=view.combine)
+            encoding = self.encode(new, [alone], normalised=False)
+            vectors = encoding.head if view.layers is None else encoding.piece_means(alone)
+            has_pieces = sums_by_item(~encoding.unknown, encoding.offsets) > 0
+            known.update({form: vectors[at] if has_pieces[at] else None for at, form in enumerate(new)})
+        found = [known[form] for form in forms]
+        rows = np.array([vector is not None for vector in found], bool)
+        present = [vector for vector in found if vector is not None]
+        table = np.array(present, np.float32) if present else np.zeros((0, 0), np.float32)
+        return Leaves.from_rows(table, np.where(rows, np.cumsum(rows) - 1, -1)[numbers])
+
+
+def _batches_of_one_length(pieces: list[Pieces]) -> Iterator[list[int]]:
+    """With no padding, no work is wasted, no pad token is needed, and a text's neighbours cannot affect it."""
+    order = sorted(range(len(pieces)), key=lambda text: len(pieces[text].ids))
+    for length, group in groupby(order, key=lambda text: len(pieces[text].ids)):
+        if length:
+            texts, size = list(group), max(1, PIECES_PER_PASS // length)
+            yield from (texts[start : start + size] for start in range(0, len(texts), size))
+
+
+@dataclass(frozen=True)
+class TransformerEncoding:
+    """The pieces of a batch, without the special tokens: text `t` has `offsets[t]:offsets[t + 1]`."""
+
+    encoder: TransformerEncoder
+    states: dict[int, Floats]  # by layer: (pieces, width)
+    first_states: dict[int, Floats]  # by layer: (texts, width), each text's first token
+    head: Floats
+    offsets: Ints
+    spans: Ints  # (pieces, 2)
+    unknown: Mask  # the pieces that are the tokeniser's unknown token
+    starts_special: bool
+    truncated: Mask
+
+    def piece_vectors(self, view: View) -> Floats:
+        return _combined(self.states, view)
+
+    def cls(self, view: View) -> Floats:
+        if not self.starts_special:
+            raise IcdsError(f"The model in {self.encoder.network.folder} has no special first token for `cls`.")
+        return _combined(self.first_states, view)
+
+    def piece_means(self, view: View) -> Floats:
+        return _means(self.piece_vectors(view), self.offsets[:-1], self.offsets[1:])
+
+    def leaves(self, view: View, words: Words) -> Leaves:
+        if view.words == "alone":
+            return self.encoder.words_alone(view, words.forms)
+        first, stop = self._pieces_of(words)
+        known_before = offsets_of(~self.unknown)
+        unknown = known_before[stop] == known_before[first]
+        table, has_pieces = self.piece_vectors(view), stop > first
+        if view.words == "mean":
+            numbers = np.arange(len(first))
+            return Leaves(_means(table, first, stop), numbers, numbers + has_pieces, unknown)
+        return Leaves(table, first, first + has_pieces if view.words == "first" else stop, unknown)
+
+    def _pieces_of(self, words: Words) -> tuple[Ints, Ints]:
+        """The run of pieces that overlap each word. Texts are laid far apart on one line, for one search."""
+        stride = int(max(self.spans.max(initial=0), words.ends.max(initial=0))) + 1
+        texts = np.arange(len(self.offsets) - 1, dtype=np.int64) * stride
+        piece_base, word_base = (np.repeat(texts, np.diff(self.offsets)), np.repeat(texts, np.diff(words.offsets)))
+        piece_ends = np.maximum.accumulate(piece_base + self.spans[:, 1])
+        piece_starts = np.maximum.accumulate(piece_base + self.spans[:, 0])
+        first = np.searchsorted(piece_ends, word_base + words.starts, "right")
+        stop = np.searchsorted(piece_starts, word_base + words.ends, "left")
+        return first, np.where(words.ends > words.starts, np.maximum(first, stop), first)
+
+
+def _encoding(
+    encoder: TransformerEncoder, pieces: list[Pieces], bounds: Ints, states: dict[int, Floats], heads: dict[int, Floats]
+) -> TransformerEncoding:
+    plain = np.array([not flag for text in pieces for flag in text.special], bool)
+    ids = np.array([number for text in pieces for number in text.ids], np.int64)
+    spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)
+    starts_special = all(text.special[:1] == [1] for text in pieces)
+    head = np.zeros((len(pieces), len(next(iter(heads.values()), ()))), np.float32)
+    for text, vector in heads.items():
+        head[text] = vector
+    tokeniser = encoder.network.tokeniser
+    # GPT-2 calls its end-of-text token "unknown" too, but its bytes cover every text.
+    unknown_id = None if tokeniser.unk_token_id == tokeniser.eos_token_id else tokeniser.unk_token_id
+    return TransformerEncoding(
+        encoder,
+        {layer: vectors[plain] for layer, vectors in states.items()},
+        {layer: vectors[bounds[:-1]] for layer, vectors in states.items() if starts_special},
+        head,
+        offsets_of(sums_by_item(plain, bounds)),
+        spans[plain],
+        ids[plain] == (-1 if unknown_id is None else unknown_id),
+        starts_special,
+        np.array([text.truncated for text in pieces], bool),
+    )
+
+
+def _combined(by_layer: dict[int, Floats], view: View) -> Floats:
+    chosen = [by_layer[layer] for layer in view.layers or ()]
+    if len(chosen) == 1:
+        return chosen[0]
+    return np.concatenate(chosen, axis=1) if view.combine == "concat" else np.sum(chosen, axis=0)
+
+
+def _means(table: Floats, first: Ints, stop: Ints) -> Floats:
+    """The mean of each run of rows; zero for an empty run."""
+    counts = stop - first
+    totals = np.zeros((len(first), table.shape[1]), np.float32)
+    for piece in range(int(counts.max(initial=0))):
+        longer = np.flatnonzero(counts > piece)
+        totals[longer] += table[first[longer] + piece]
+    return totals / np.maximum(counts, 1)[:, None].astype(np.float32)
