@@ -1,0 +1,188 @@
+"""The Python interface for notebooks. Every setting is written as in a suite: a name, a path or a mapping."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from icds_core.algebra.kernel import inner_products
+from icds_core.algebra.similarity import from_plugin, from_products
+from icds_core.catalog.entries import Language, load_catalog
+from icds_core.catalog.fetch import Fetcher
+from icds_core.datasets.loading import find_dataset
+from icds_core.embedding.embedders import Model
+from icds_core.embedding.encoding import Encoder
+from icds_core.errors import IcdsError
+from icds_core.evaluation.cells import ImpossibleError, make_recipe, needs_words
+from icds_core.evaluation.composer import COVERAGE, compose_batch
+from icds_core.evaluation.plan import default_composition, default_parser
+from icds_core.evaluation.resolver import Resolver
+from icds_core.evaluation.run import check_table, evaluate
+from icds_core.evaluation.work import Runner
+from icds_core.progress import log
+from icds_core.settings import validated
+from icds_core.store import Store
+from icds_core.suite import DatasetSpec, Grid, make_suite
+from icds_core.syntax.alignment import locate
+from icds_core.syntax.parsers import RELEASED, TreeSource
+from icds_core.syntax.sentences import Parser, parse_table, tree_column
+from icds_core.syntax.trees import Nested, Tree, flatten
+
+Setting: TypeAlias = str | Path | Mapping[str, Any]
+Vector: TypeAlias = NDArray[np.floating[Any]]
+
+
+def compose(
+    text: str | Nested,
+    *,
+    embedder: Setting,
+    composition: Setting | None = None,
+    structure: str | None = None,
+    direction: str | None = None,
+    parser: Setting | None = None,
+    language: str = "en",
+) -> Vector:
+    """The vector of a text, or of a tree given as nested lists of words: shape (width,), single precision.
+
+    The composition defaults to a sentence encoder's own pooling for a plain text, and otherwise to `inf`.
+    Unknown words and truncation are logged as warnings. Raises IcdsError for bad settings.
+    """
+    grid = _one_of_each(
+        "compose",
+        embedders=embedder,
+        compositions=composition,
+        structures=structure,
+        directions=direction,
+        parsers=parser,
+        language=language,
+    )
+    is_tree = not isinstance(text, str)
+    if is_tree and (structure or parser):
+        raise IcdsError("compose: a tree has its structure already, so it takes no `structure` or `parser`.")
+    resolver = _resolver()
+    found = resolver.embedder(grid.embedders[0], language) if grid.embedders else None
+    if found is None:
+        raise IcdsError("compose needs an `embedder` that can be had.")
+    check_table(found, resolver.store)
+    tree_asked_for = bool(is_tree or structure or direction or parser)
+    chosen = (
+        resolver.composition(grid.compositions[0])
+        if grid.compositions
+        else default_composition(found, tree_asked_for=tree_asked_for)
+    )
+    structure = "constituency" if is_tree else structure or "sequence"
+    source: TreeSource | None = None
+    if needs_words(found, chosen, structure):
+        in_a_row = chosen.order_free or structure == "sequence"
+        source = (
+            resolver.parser(grid.parsers[0], language)
+            if grid.parsers
+            else default_parser(resolver, language, has_trees=is_tree, in_a_row=in_a_row)
+        )
+    try:
+        recipe = make_recipe(found, chosen, source, structure, direction or "l2r")
+    except ImpossibleError as reason:
+        raise IcdsError(f"This is not possible: {reason}.") from None
+    if isinstance(text, str):
+        trees = {source.id: parse_table([text], _parser(source).parse([text]), [recipe.shape])} if source else {}
+    else:
+        words, codes = flatten(text)
+        text = " ".join(words)
+        trees = {RELEASED.id: tree_column(recipe.shape, [Tree(words, locate(words, text), codes)]).to_frame()}
+    _, vectors, coverage = next(compose_batch(_encoder(found.model, resolver.store), [text], trees, [recipe]))
+    _check_composed(vectors[0], dict(zip(COVERAGE, coverage[0], strict=True)), found.name)
+    return np.asarray(vectors[0])
+
+
+def compare(
+    a: str | Nested | Vector, b: str | Nested | Vector, *, similarity: Setting = "cosine", **settings: Any
+) -> float:
+    """The similarity of two vectors (NumPy arrays), or of two texts or trees, which `compose` gets with `settings`.
+
+    ICM needs a fixed β here, as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
+    """
+    grid = _one_of_each("compare", similarities=similarity)
+    function = _resolver().similarity(next(iter(grid.similarities or ())))
+    if isinstance(function.beta, str):
+        raise IcdsError('One pair is too few to estimate β. Fix it: similarity={"name": "icm", "beta": 1.5}.')
+    given = [isinstance(side, np.ndarray) for side in (a, b)]
+    if all(given) == bool(settings) or (settings and "embedder" not in settings):
+        raise IcdsError("compare takes two NumPy vectors alone, or texts or trees with an `embedder`.")
+    left, right = (
+        np.asarray(side if isinstance(side, np.ndarray) else compose(side, **settings), np.float64) for side in (a, b)
+    )
+    if left.ndim != 1 or left.shape != right.shape or not np.isfinite([left, right]).all():
+        raise IcdsError(
+            f"compare needs two finite vectors of one length, not the shapes {left.shape} and {right.shape}."
+        )
+    first = np.zeros(1, np.int64)
+    if function.plugin:
+        return float(from_plugin(function.plugin, left[None], first, right[None], first)[0])
+    return float(from_products(function.name, inner_products(left[None], first, right[None], first), function.beta)[0])
+
+
+def score(
+    dataset: Setting | Sequence[Setting],
+    *,
+    embedder: Setting | Sequence[Setting],
+    composition: Setting | Sequence[Setting] | None = None,
+    structure: str | Sequence[str] | None = None,
+    direction: str | Sequence[str] | None = None,
+    similarity: Setting | Sequence[Setting] | None = None,
+    parser: Setting | Sequence[Setting] | None = None,
+    language: str | None = None,
+    out: str | Path | None = None,
+) -> pl.DataFrame:
+    """Scores every combination of the settings, in this process. A list is an axis.
+
+    Returns rows of the `scores` table, and with `out` also writes all the tables there.
+    """
+    axes = {"datasets": dataset, "embedders": embedder, "compositions": composition, "structures": structure}
+    axes |= {"directions": direction, "similarities": similarity, "parsers": parser, "language": language}
+    return evaluate(make_suite("score", axes), load_catalog(), Runner(), out=None if out is None else Path(out)).scores
+
+
+def load_dataset(dataset: Setting) -> pl.DataFrame:
+    """A dataset's pairs, with the columns of the `items` table. It is fetched or built if need be."""
+    spec = validated(DatasetSpec, dataset if isinstance(dataset, Mapping) else {"name": dataset}, "load_dataset")
+    return find_dataset(spec.name, spec.model_extra or {}, Path.cwd(), Fetcher(load_catalog()), Store()).data.items
+
+
+class _Call(Grid):
+    language: Language | None = None
+
+
+def _one_of_each(where: str, **settings: Any) -> Grid:
+    if any(isinstance(value, list | tuple) for value in settings.values()):
+        raise IcdsError(f"{where} takes one value for each setting; `score` takes lists.")
+    return validated(_Call, settings, where)
+
+
+def _resolver() -> Resolver:
+    return Resolver(Path.cwd(), Fetcher(load_catalog()), Store())
+
+
+def _check_composed(vector: Vector, counts: Mapping[str, int], embedder: str) -> None:
+    if not np.isfinite(vector).all():
+        raise IcdsError("The composed vector overflows single precision.")
+    if not len(vector):
+        raise IcdsError(f"{embedder} knows no word of this text, so the width of its zero vector is not known.")
+    if counts["unknown"] or counts["empty"]:
+        zero = ", and the vector is zero" if counts["empty"] else ""
+        log.warning("%s: %d of %d tokens are unknown%s.", embedder, counts["unknown"], counts["tokens"], zero)
+    if counts["truncated"]:
+        log.warning("%s: the text is too long for the model, and was truncated.", embedder)
+
+
+@lru_cache(maxsize=2)
+def _encoder(model: Model, store: Store) -> Encoder:
+    return model.open(store)
+
+
+@lru_cache(maxsize=2)
+def _parser(source: TreeSource) -> Parser:
+    return source.open()

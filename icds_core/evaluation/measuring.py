@@ -1,0 +1,140 @@
+"""The worker that embeds a shard's texts, composes them, and keeps only a few numbers for each pair."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from icds_core.algebra.kernel import inner_products
+from icds_core.algebra.similarity import from_plugin
+from icds_core.arrays import Floats, Ints
+from icds_core.embedding.embedders import Model
+from icds_core.evaluation.cells import Recipe
+from icds_core.evaluation.composer import COVERAGE, Trees, compose_batch
+from icds_core.evaluation.shards import Shard
+from icds_core.plugins import Plugin
+from icds_core.store import Store
+from icds_core.syntax.sentences import parse_table
+
+STAGE = "measurements"
+STAGE_VERSION = 1
+MEMORY_PER_JOB_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """For each pair: the three inner products that serve every built-in similarity, or a plug-in's value."""
+
+    key: str
+    recipe: Recipe
+    similarity: Plugin | None
+
+
+@dataclass(frozen=True)
+class MeasureJob:
+    shard: Shard
+    texts: list[str]
+    trees: Trees  # but for the tokeniser's, which the worker makes
+    measurements: list[Measurement]
+
+
+class MeasureWorker:
+    def __init__(self, model: Model, store: Store) -> None:
+        self._encoder, self._store = model.open(store), store
+
+    def run(self, job: MeasureJob) -> None:
+        shard, tally = job.shard, _Tally(job)
+        recipes = list(tally.by_recipe)
+        trees = dict(job.trees)
+        for parser in {recipe.parser for recipe in recipes if recipe.parser and recipe.parser.id not in trees}:
+            trees[parser.id] = parse_table(job.texts, parser.open().parse(job.texts), parser.shapes)
+
+        def composed(numbers: range) -> Iterator[tuple[Ints, Recipe, Floats]]:
+            for batch in _batches(job.texts, numbers, self._encoder.characters_per_batch):
+                own_trees = {parser: table[batch] for parser, table in trees.items()}
+                texts = [job.texts[number] for number in batch]
+                for recipe, vectors, coverage in compose_batch(self._encoder, texts, own_trees, recipes):
+                    tally.coverage[recipe][batch] = coverage
+                    yield batch, recipe, vectors
+
+        for batch, recipe, vectors in composed(range(shard.held)):
+            if vectors.shape[1]:
+                tally.held(recipe, vectors.shape[1])[batch] = vectors
+        for batch, recipe, vectors in composed(range(shard.held, len(job.texts))):
+            tally.compare(recipe, batch, vectors)
+        for recipe, measurements in tally.by_recipe.items():
+            tally.compare(recipe, np.arange(shard.held), tally.held(recipe, 0))
+            for measurement in measurements:
+                with self._store.put(STAGE, measurement.key) as stored:
+                    np.save(stored.folder / "values.npy", tally.values[measurement.key])
+                    np.save(stored.folder / "coverage.npy", tally.coverage[recipe])
+
+
+def _batches(texts: Sequence[str], numbers: range, characters: int) -> Iterator[Ints]:
+    """Texts of like length together, so that a transformer finds many with the same number of pieces."""
+    lengths = np.array([len(texts[number]) + 1 for number in numbers], np.int64)
+    order = np.argsort(lengths, kind="stable")
+    cuts = np.flatnonzero(np.diff(np.cumsum(lengths[order]) // characters)) + 1
+    return iter(np.split(order + numbers.start, cuts) if numbers else ())
+
+
+class _Allocator:
+    """Past a job's share of memory, arrays go to temporary files, so that a sweep of any size takes one pass."""
+
+    def __init__(self) -> None:
+        self._in_memory = 0
+        self._free: Any = np.zeros(0, np.uint8)
+
+    def zeros(self, shape: tuple[int, int], dtype: Any) -> Any:
+        size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+        if self._in_memory + size <= MEMORY_PER_JOB_BYTES:
+            self._in_memory += size
+            return np.zeros(shape, dtype)
+        if size > len(self._free):  # one file for many arrays, since each mapping keeps a descriptor open
+            with tempfile.TemporaryFile() as file:
+                self._free = np.asarray(np.memmap(file, np.uint8, "w+", shape=max(size, 2**28)))
+        array, self._free = self._free[:size], self._free[-(-size // 64) * 64 :]
+        return array.view(dtype).reshape(shape)
+
+
+class _Tally:
+    """A job's held vectors and results."""
+
+    def __init__(self, job: MeasureJob) -> None:
+        self._shard = job.shard
+        self._zeros = _Allocator().zeros
+        self._held: dict[Recipe, Floats] = {}
+        self.by_recipe: dict[Recipe, list[Measurement]] = {}
+        for measurement in job.measurements:
+            self.by_recipe.setdefault(measurement.recipe, []).append(measurement)
+        pairs = len(job.shard.items)
+        self.values = {
+            each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in job.measurements
+        }
+        self.coverage = {recipe: self._zeros((len(job.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe}
+
+    def held(self, recipe: Recipe, width: int) -> Floats:
+        """The held texts' vectors, which are zero until a word has shown how wide they are."""
+        if recipe not in self._held or self._held[recipe].shape[1] < width:
+            self._held[recipe] = self._zeros((self._shard.held, width), np.float32)
+        return self._held[recipe]
+
+    def compare(self, recipe: Recipe, batch: Ints, vectors: Floats) -> None:
+        """Measures the pairs whose streamed text is in the batch."""
+        shard, held = self._shard, self.held(recipe, vectors.shape[1])
+        if not vectors.shape[1]:
+            vectors = np.zeros((len(batch), held.shape[1]), np.float32)
+        row_of_text = np.full(len(shard.texts), -1)
+        row_of_text[batch] = np.arange(len(batch))
+        rows = row_of_text[shard.pairs[:, 1 - shard.held_side]]
+        pairs = np.flatnonzero(rows >= 0)
+        one, other = (held, shard.pairs[pairs, shard.held_side]), (vectors, rows[pairs])
+        left, right = (other, one) if shard.held_side else (one, other)
+        for each in self.by_recipe[recipe]:
+            self.values[each.key][pairs] = (
+                from_plugin(each.similarity, *left, *right)[:, None]
+                if each.similarity
+                else inner_products(*left, *right)
+            )

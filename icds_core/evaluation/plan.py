@@ -1,0 +1,166 @@
+"""From a suite to its distinct, possible cells."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+from icds_core.algebra.composition import COMPOSITIONS, Composition
+from icds_core.algebra.similarity import Similarity
+from icds_core.catalog.fetch import Fetcher
+from icds_core.datasets.loading import DatasetSource
+from icds_core.embedding.embedders import Embedder, Model
+from icds_core.errors import IcdsError
+from icds_core.evaluation.cells import Cell, ImpossibleError, make_recipe, needs_words
+from icds_core.evaluation.resolver import Resolver, Skipped
+from icds_core.store import Store
+from icds_core.suite import Grid, ParserSpec, SimilaritySpec, Suite
+from icds_core.syntax.parsers import RELEASED, TreeSource, rules_for
+
+LARGEST_GRID = 1_000_000
+DEFAULT_PARSER = ParserSpec(name="stanza")
+
+
+@dataclass
+class Plan:
+    suite: Suite
+    skipped: list[Skipped]
+    cells: list[Cell] = field(default_factory=list)
+    duplicates: int = 0
+    impossible: Counter[str] = field(default_factory=Counter)  # how many cells, by reason
+
+    @property
+    def datasets(self) -> list[DatasetSource]:
+        return list({cell.dataset.name: cell.dataset for cell in self.cells}.values())
+
+    @property
+    def models(self) -> list[Model]:
+        return list(dict.fromkeys(cell.embedder.model for cell in self.cells))
+
+    @property
+    def parsers(self) -> list[TreeSource]:
+        return list(dict.fromkeys(cell.recipe.parser for cell in self.cells if cell.recipe.parser))
+
+    @property
+    def to_download(self) -> list[str]:
+        names = [name for dataset in self.datasets for name in dataset.to_download]
+        names += [cell.embedder.model.to_download or "" for cell in self.cells]
+        names += [parser.to_download or "" for parser in self.parsers]
+        return list(dict.fromkeys(filter(None, names)))
+
+
+def make_plan(suite: Suite, fetcher: Fetcher, store: Store, *, skip_unavailable: bool = False) -> Plan:
+    """Finds, and with a downloading fetcher fetches, all that the suite needs. Nothing is built or embedded."""
+    blocks = suite.settings.blocks
+    if (size := sum(math.prod(len(axis) for _, axis in grid if axis) for grid in blocks)) > LARGEST_GRID:
+        raise IcdsError(f"The suite asks for {size:,} cells; the limit is {LARGEST_GRID:,}.")
+    resolver = Resolver(suite.base, fetcher, store, suite.settings.language, skip_unavailable)
+    plan = Plan(suite, resolver.skipped)
+    distinct: dict[tuple[str, str], Cell] = {}
+    for grid in blocks:
+        for cell in _cells_of(grid, resolver, plan.impossible):
+            plan.duplicates += distinct.setdefault((cell.dataset.name, cell.config_id), cell) is not cell
+    plan.cells = list(distinct.values())
+    if not plan.cells:
+        raise IcdsError(" ".join(["Nothing is left to score.", *(skipped.reason for skipped in plan.skipped)]))
+    return plan
+
+
+def default_composition(embedder: Embedder, *, tree_asked_for: bool) -> Composition:
+    """A sentence encoder's own pooling, unless the user's other settings speak of word vectors; else `inf`."""
+    has_head = embedder.model.facts is not None and embedder.model.facts.has_head
+    return COMPOSITIONS["model" if has_head and embedder.is_default_view and not tree_asked_for else "inf"]
+
+
+def default_parser(resolver: Resolver, language: str, *, has_trees: bool, in_a_row: bool) -> TreeSource | None:
+    if has_trees:
+        return RELEASED
+    return rules_for(language) if in_a_row else resolver.parser(DEFAULT_PARSER, language)
+
+
+def _cells_of(grid: Grid, resolver: Resolver, impossible: Counter[str]) -> Iterator[Cell]:
+    """A grid's possible cells. A value with none is an error, unless what was skipped might have given it one."""
+    similarities = [resolver.similarity(spec) for spec in grid.similarities or [SimilaritySpec(name="cosine")]]
+    possible: set[tuple[str, str]] = set()
+    refused: dict[tuple[str, str], str] = {}
+    anything_skipped = False
+    for choice in _choices(grid, resolver):
+        if choice is None:
+            anything_skipped = True
+            continue
+        for similarity in similarities:
+            values = [*choice.values(), ("similarity", similarity.name + str(similarity.beta))]
+            try:
+                cell = choice.cell(similarity)
+            except ImpossibleError as reason:
+                impossible[str(reason)] += 1
+                refused |= {value: str(reason) for value in values if value not in refused}
+            else:
+                possible.update(values)
+                yield cell
+    for (axis, name), cause in refused.items():
+        if (axis, name) not in possible and (not anything_skipped or axis == "structure"):
+            raise IcdsError(f"The suite asks for what is not possible: {cause}.")
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """One value of every axis but the similarity."""
+
+    dataset: DatasetSource
+    embedder: Embedder
+    composition: Composition
+    parser: TreeSource | None
+    structure: str
+    direction: str
+
+    def values(self) -> list[tuple[str, str]]:
+        values = [("dataset", self.dataset.name), ("composition", self.composition.name)]
+        values.append(("embedder", f"{self.embedder.name} {self.embedder.view}"))
+        if self.parser:
+            values.append(("parser", self.parser.id))
+        return values if self.composition.order_free else [*values, ("structure", self.structure)]
+
+    def cell(self, similarity: Similarity) -> Cell:
+        if similarity.beta == "per_group" and not _has_groups(self.dataset):
+            raise ImpossibleError(f"{self.dataset.name} has no groups to estimate β in")
+        recipe = make_recipe(self.embedder, self.composition, self.parser, self.structure, self.direction)
+        return Cell(self.dataset, self.embedder, recipe, similarity)
+
+
+def _choices(grid: Grid, resolver: Resolver) -> Iterator[_Choice | None]:
+    """None stands for a choice that needs something skipped."""
+    compositions = [resolver.composition(spec) for spec in grid.compositions or ()]
+    datasets = [resolver.dataset(spec) for spec in grid.datasets or ()]
+    for found in filter(None, datasets):
+        if not (found.format.built or found.to_download):
+            found.data  # noqa: B018 (a bad file should stop the run before any model is fetched)
+    tree_asked_for = bool(grid.structures or grid.directions or grid.parsers)
+    for dataset, spec in product(datasets, grid.embedders or ()):
+        language = dataset.language if dataset else None
+        embedder = resolver.embedder(spec, language)
+        if dataset is None or embedder is None:
+            yield None
+            continue
+        for named, structure, direction, composition in product(
+            grid.parsers or [None],
+            grid.structures or ["sequence"],
+            grid.directions or ["l2r"],
+            compositions or [default_composition(embedder, tree_asked_for=tree_asked_for)],
+        ):
+            parser = resolver.parser(named, str(language)) if named else None
+            if not needs_words(embedder, composition, structure):
+                yield _Choice(dataset, embedder, composition, None, structure, direction)
+                continue
+            if not named:
+                in_a_row = composition.order_free or structure == "sequence"
+                has_trees = dataset.format.has_trees
+                parser = default_parser(resolver, str(language), has_trees=has_trees, in_a_row=in_a_row)
+            yield _Choice(dataset, embedder, composition, parser, structure, direction) if parser else None
+
+
+def _has_groups(dataset: DatasetSource) -> bool:
+    if dataset.format.built or dataset.to_download:
+        return dataset.format.has_groups or not dataset.format.built
+    return dataset.data.groups is not None

@@ -1,0 +1,85 @@
+"""The record of a run: what it used, what it left out, and how it ended."""
+
+import json
+import platform
+import uuid
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from icds_core.catalog.entries import Catalog
+from icds_core.catalog.fetch import Resource
+from icds_core.evaluation.plan import Plan
+from icds_core.hashing import package_versions
+from icds_core.results.schema import FORMAT_VERSION
+
+_PACKAGES = (
+    *("icds", "numpy", "numba", "scipy", "polars", "pyarrow", "gensim", "torch", "transformers", "tokenizers"),
+    *("sentence-transformers", "stanza", "spacy", "ray", "prefect"),
+)
+
+
+@dataclass
+class RunRecord:
+    runner: str
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    _suffix: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+    warnings: list[str] = field(default_factory=list)
+    computed: int = 0
+    reused: int = 0
+
+    @property
+    def run_id(self) -> str:
+        return f"{self.started:%Y%m%dT%H%M%S}-{self._suffix}"
+
+    def row(self, plan: Plan, catalog: Catalog, error: str | None = None) -> dict[str, Any]:
+        stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.cells))
+        resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
+        models = [
+            {"kind": part.kind, "name": part.name, "id": part.id, **_described(part.resource, catalog)}
+            for parts in (plan.models, plan.parsers)
+            for part in parts
+        ]
+        options = {dataset.name: dataset.options.model_dump() for dataset in plan.datasets}
+        as_json = {
+            "settings": plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True),
+            "packages": {
+                "python": platform.python_version(),
+                "platform": platform.platform(),
+                **package_versions(*_PACKAGES),
+            },
+            "data": [_described(resource, catalog) for resource in dict.fromkeys(resources)],
+            "models": models,
+            "seeds": {name: own["seed"] for name, own in options.items() if "seed" in own},
+            "skipped": [asdict(skipped) for skipped in plan.skipped],
+            "impossible": plan.impossible,
+            "warnings": self.warnings,
+        }
+        return {
+            "run_id": self.run_id,
+            "suite": plan.suite.name,
+            "started": self.started,
+            "finished": datetime.now(UTC),
+            "status": "completed" if error is None else "failed",
+            "error": error,
+            "runner": self.runner,
+            "format_version": FORMAT_VERSION,
+            "n_cells": len(plan.cells),
+            "n_computed": self.computed,
+            "n_reused": self.reused,
+            **{name: json.dumps(value, ensure_ascii=False, default=str) for name, value in as_json.items()},
+        }
+
+
+def _described(resource: Resource | None, catalog: Catalog) -> dict[str, Any]:
+    if resource is None:
+        return {}
+    listed = catalog.listed.get(resource.name)
+    credit = {"licence": listed.entry.licence, "citation": listed.entry.citation} if listed else {}
+    return {
+        "entry": resource.name,
+        "origin": resource.origin,
+        "checksum": resource.checksum,
+        "revision": resource.revision,
+        **credit,
+    }

@@ -1,0 +1,117 @@
+"""A whole evaluation. `icds run`, `icds score` and the Python API differ only in the runner that they pass."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+
+from icds_core.catalog.entries import Catalog
+from icds_core.catalog.fetch import Fetcher
+from icds_core.embedding.embedders import Embedder
+from icds_core.embedding.static_table import open_table
+from icds_core.errors import IcdsError, describe
+from icds_core.evaluation.cells import Cell
+from icds_core.evaluation.plan import Plan, make_plan
+from icds_core.evaluation.provenance import RunRecord
+from icds_core.evaluation.schedule import Schedule, measurement_key
+from icds_core.evaluation.scoring import Scored, score_cell, stored_score
+from icds_core.evaluation.work import Runner, Work
+from icds_core.progress import collected_warnings, log, progress
+from icds_core.results.schema import SCORES, table_of
+from icds_core.results.writer import ResultsFolder
+from icds_core.store import Store
+from icds_core.suite import Suite
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    record: RunRecord
+    scores: pl.DataFrame
+
+
+def evaluate(
+    suite: Suite, catalog: Catalog, runner: Runner, *, out: Path | None, skip_unavailable: bool = False
+) -> Outcome:
+    store, record = Store(), RunRecord(runner.name)
+    results = None if out is None else ResultsFolder(out)
+    with collected_warnings() as record.warnings:
+        plan = runner.step(
+            "Fetch and plan", partial(make_plan, suite, Fetcher(catalog), store, skip_unavailable=skip_unavailable)
+        )
+        try:
+            scored = _compute(plan, store, runner, record)
+            scores = _scores_table(scored, record.run_id)
+            if results:
+                publish = partial(
+                    results.publish, scores, scored, suite.settings.predictions, partial(record.row, plan, catalog)
+                )
+                runner.step("Write the tables", publish)
+        except BaseException as error:
+            if results:
+                with suppress(OSError, IcdsError):  # the first error is the one to report
+                    results.record_failure(
+                        record.row(plan, catalog, str(error) if isinstance(error, IcdsError) else describe(error))
+                    )
+            raise
+    return Outcome(plan, record, scores)
+
+
+def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
+    for embedder in dict.fromkeys(cell.embedder for cell in plan.cells):
+        check_table(embedder, store)
+    for dataset in plan.datasets:
+        if dataset.needs_building:
+            runner.build(dataset)
+    found = {cell: stored_score(cell, store) for cell in plan.cells}
+    pending = [cell for cell, scored in found.items() if scored is None]
+    record.reused = len(found) - len(pending)
+    if pending:
+        schedule = Schedule(pending, store)
+        for stage in (schedule.parsing, schedule.measuring):
+            for work in stage():
+                runner.step(work.name, partial(_distribute, runner, work))
+        found |= runner.step("Score", partial(_score, pending, schedule, store))
+        record.computed = len(pending)
+    return [scored for scored in found.values() if scored]
+
+
+def check_table(embedder: Embedder, store: Store) -> None:
+    """Converts a static table here, once, rather than in every worker, and shows what is amiss in it."""
+    model = embedder.model
+    if model.kind == "table" and model.resource:
+        table = open_table(model.resource, store)
+        for note in table.facts["notes"]:
+            log.warning("%s: %s.", model.name, note)
+        if embedder.view.unknown == "subwords" and not table.has_subwords:
+            raise IcdsError(
+                f"Embedder '{embedder.name}': `unknown: subwords` needs a fastText model with n-grams (.bin)."
+            )
+
+
+def _distribute(runner: Runner, work: Work) -> None:
+    runner.prepare()
+    with progress(work.name, work.texts, "texts") as advance:
+        runner.distribute(work, advance)
+
+
+def _score(cells: list[Cell], schedule: Schedule, store: Store) -> dict[Cell, Scored]:
+    scored: dict[Cell, Scored] = {}
+    with progress("Scoring", len(cells), "cells") as advance:
+        for _, group in groupby(cells, measurement_key):
+            alike = list(group)
+            measured = schedule.measured(alike[0])
+            scored |= {cell: score_cell(cell, *measured, store) for cell in alike}
+            advance(len(alike))
+    return scored
+
+
+def _scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
+    rows = []
+    for each in scored:
+        settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.data.id}
+        rows += [{**settings, **row} for row in each.rows]
+    return table_of(rows, SCORES)

@@ -1,0 +1,106 @@
+"""Which work a plan still needs, given what the store holds."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from icds_core.arrays import Floats, Ints
+from icds_core.datasets.dataset import Dataset
+from icds_core.embedding.embedders import Model
+from icds_core.errors import IcdsError
+from icds_core.evaluation import measuring
+from icds_core.evaluation.cells import Cell
+from icds_core.evaluation.composer import COVERAGE
+from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker
+from icds_core.evaluation.parsing import parse_work, stored_parses, trees_of
+from icds_core.evaluation.shards import Shard, cut_into_shards
+from icds_core.evaluation.work import Work
+from icds_core.hashing import digest
+from icds_core.store import Store
+from icds_core.syntax.parsers import TreeSource
+
+
+def measurement_key(cell: Cell) -> str:
+    """Covers everything that can change the numbers measured for a cell's pairs."""
+    model, parser, plugin = cell.embedder.model, cell.recipe.parser, cell.similarity.plugin
+    inputs = (cell.dataset.data.id, model.id, cell.recipe.identity, parser and parser.key, plugin and plugin.checksum)
+    return digest(measuring.STAGE_VERSION, model.libraries, inputs)
+
+
+class Schedule:
+    """The measurements that some cells need and the store lacks, by model and shard."""
+
+    def __init__(self, cells: list[Cell], store: Store) -> None:
+        self._store = store
+        self._datasets = {cell.dataset.data.id: cell.dataset.data for cell in cells}
+        self._shards = {name: cut_into_shards(data.pairs) for name, data in self._datasets.items()}
+        self._missing: dict[Model, dict[tuple[str, int], list[Measurement]]] = {}
+        for key, cell in {measurement_key(cell): cell for cell in cells}.items():
+            dataset = cell.dataset.data.id
+            for number, shard_key in enumerate(self._shard_keys(key, dataset)):
+                if store.get(measuring.STAGE, shard_key) is None:
+                    jobs = self._missing.setdefault(cell.embedder.model, {})
+                    measurement = Measurement(shard_key, cell.recipe, cell.similarity.plugin)
+                    jobs.setdefault((dataset, number), []).append(measurement)
+
+    def _shard_keys(self, key: str, dataset: str) -> list[str]:
+        return [digest(key, shard.checksum) for shard in self._shards[dataset]]
+
+    def parsing(self) -> Iterator[Work]:
+        wanted: dict[TreeSource, list[pl.Series]] = {}
+        for jobs in self._missing.values():
+            for (dataset, number), measurements in jobs.items():
+                for parser in _shapes_by_parser(measurements):
+                    texts = self._datasets[dataset].texts[self._shards[dataset][number].texts]
+                    wanted.setdefault(parser, []).append(texts)
+        for parser, parts in wanted.items():
+            if parser.is_stored and (work := parse_work(parser, pl.concat(parts), self._store)):
+                yield work
+
+    def measuring(self) -> Iterator[Work]:
+        for model, jobs in self._missing.items():
+            parts = [
+                (self._datasets[name], self._shards[name][number], wanted) for (name, number), wanted in jobs.items()
+            ]
+            # The longest first, so that no worker is left alone with one at the end.
+            parts.sort(key=lambda part: -int(part[0].texts[part[1].texts].str.len_bytes().sum()))
+            load, texts = (partial(MeasureWorker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts))
+            yield Work(f"Embedding with {model.name}", load, self._jobs(parts), len(parts), texts, model.memory_bytes)
+
+    def _jobs(self, parts: list[tuple[Dataset, Shard, list[Measurement]]]) -> Iterator[tuple[int, MeasureJob]]:
+        parses: dict[TreeSource, pl.LazyFrame] = {}
+        for dataset, shard, measurements in parts:
+            texts, trees = dataset.texts[shard.texts], {}
+            for parser, shapes in _shapes_by_parser(measurements).items():
+                if parser.is_stored:
+                    if parser not in parses:
+                        parses[parser] = stored_parses(parser, self._store)
+                    trees[parser.id] = trees_of(texts, parses[parser], shapes)
+                elif parser.kind == "released" and dataset.trees is not None:
+                    trees[parser.id] = trees_of(texts, dataset.trees.lazy(), shapes)
+            yield len(texts), MeasureJob(shard, texts.to_list(), trees, measurements)
+
+    def measured(self, cell: Cell) -> tuple[Floats, Ints]:
+        """A cell's values for every pair of its dataset, and its coverage of every text."""
+        dataset = cell.dataset.data
+        values = np.empty((dataset.items.height, 1 if cell.similarity.plugin else 3))
+        coverage = np.empty((len(dataset.texts), len(COVERAGE)), np.int64)
+        for shard, key in zip(
+            self._shards[dataset.id], self._shard_keys(measurement_key(cell), dataset.id), strict=True
+        ):
+            stored = self._store.get(measuring.STAGE, key)
+            if stored is None:
+                raise IcdsError(f"Work that this run stored in {self._store.root} is gone. Run it again.")
+            values[shard.items] = np.load(stored.folder / "values.npy")
+            coverage[shard.texts] = np.load(stored.folder / "coverage.npy")
+        return values, coverage
+
+
+def _shapes_by_parser(measurements: list[Measurement]) -> dict[TreeSource, list[str]]:
+    shapes: dict[TreeSource, set[str]] = {}
+    for recipe in (measurement.recipe for measurement in measurements):
+        if recipe.parser:
+            shapes.setdefault(recipe.parser, set()).add(recipe.shape)
+    return {parser: sorted(own) for parser, own in shapes.items()}

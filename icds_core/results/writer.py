@@ -1,0 +1,214 @@
+"""Writing a run into a results folder: staged aside, swapped in file by file, one writer at a time."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from filelock import FileLock
+
+from icds_core.datasets.loading import DatasetSource
+from icds_core.errors import IcdsError, describe
+from icds_core.evaluation.scoring import Scored
+from icds_core.hashing import digest
+from icds_core.paths import written_aside
+from icds_core.progress import log, progress
+from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, VERSION_KEY, table_of
+
+_METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
+_ROWS_AT_A_TIME = 1_000_000
+
+
+class ResultsFolder:
+    def __init__(self, root: Path) -> None:
+        """Refuses a folder that could not take the results, before any work is spent on them."""
+        if re.match(r"\w{2,}:/", str(root)):
+            raise IcdsError(f"Results go to a folder, not to an address such as {root}.")
+        self.root = root.absolute()
+        existing = next(folder for folder in (self.root, *self.root.parents) if folder.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise IcdsError(f"Results cannot be written to {root}: {existing} is not a folder that you may write to.")
+        for table in ("scores", "items"):
+            for file in (self.root / table).glob("*.parquet"):
+                _check_version(file)
+
+    def publish(self, scores: pl.DataFrame, scored: list[Scored], keep: str, run: Callable[[], dict[str, Any]]) -> None:
+        """Makes a run's scores the current ones. `keep` says whose predictions: `all`, the `best` or `none`."""
+        by_dataset: dict[str, list[Scored]] = {}
+        for each in scored:
+            by_dataset.setdefault(each.cell.dataset.name, []).append(each)
+        with self._transaction() as changes, progress("Writing the tables", len(by_dataset), "datasets") as advance:
+            for name, own in by_dataset.items():
+                self._stage_dataset(changes, own[0].cell.dataset, scores.filter(dataset=name), _kept(own, keep))
+                advance(1)
+            changes.write(f"history/{scores['run_id'][0]}.parquet", scores.lazy())
+            changes.write_run(run())
+
+    def record_failure(self, run: dict[str, Any]) -> None:
+        with self._transaction() as changes:
+            changes.write_run(run)
+
+    @contextmanager
+    def _transaction(self) -> Iterator["_Changes"]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.root / ".lock"):
+            changes = _Changes(self.root)
+            try:
+                yield changes
+                changes.commit()
+            except pl.exceptions.PolarsError as error:
+                raise IcdsError(
+                    f"The tables in {self.root} are as they were, since updating them failed: {describe(error)}"
+                ) from error
+            finally:
+                shutil.rmtree(changes.staging, ignore_errors=True)
+
+    def _stage_dataset(
+        self, changes: "_Changes", dataset: DatasetSource, new: pl.DataFrame, kept: list[Scored]
+    ) -> None:
+        slug = _slug(dataset.name)
+        current = self.root / "scores" / f"{slug}.parquet"
+        still_valid = _still_valid(pl.read_parquet(current, glob=False), new) if current.exists() else new.clear()
+        scores = pl.concat([still_valid.filter(~pl.col("config_id").is_in(new["config_id"].implode())), new])
+        changes.write(f"items/{slug}.parquet", _items_table(dataset).lazy())
+        folder = f"predictions/{slug}"
+        embedders = {file.stem for file in (self.root / folder).glob("*.parquet")}
+        for embedder in sorted(embedders | {each.cell.embedder.model.id for each in kept}):
+            own = [each for each in kept if each.cell.embedder.model.id == embedder]
+            _stage_predictions(changes, f"{folder}/{embedder}.parquet", own, set(still_valid["config_id"]))
+        changes.write(f"scores/{slug}.parquet", scores.lazy())
+
+
+class _Changes:
+    def __init__(self, root: Path) -> None:
+        self.root, self.staging = root, root / ".staging"
+        self._files: dict[str, Path | None] = {}
+        self._count = 0
+        shutil.rmtree(self.staging, ignore_errors=True)  # left by a writer that was killed
+        self.staging.mkdir()
+
+    def scratch(self, table: pl.LazyFrame) -> Path:
+        self._count += 1
+        file = self.staging / f"{self._count}.partial"
+        table.sink_parquet(file, metadata=_METADATA, sync_on_close="all")
+        return file
+
+    def write(self, name: str, table: pl.LazyFrame) -> None:
+        self.replace(name, self.scratch(table))
+
+    def write_run(self, run: dict[str, Any]) -> None:
+        self.write(f"runs/{run['run_id']}.parquet", table_of([run], RUNS).lazy())
+
+    def replace(self, name: str, file: Path | None) -> None:
+        self._files[name] = file
+
+    def commit(self) -> None:
+        for name, file in self._files.items():
+            if file is None:
+                (self.root / name).unlink()
+            else:
+                (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+                file.replace(self.root / name)
+
+
+def _check_version(file: Path) -> None:
+    try:
+        with file.open("rb") as stream:
+            version = pl.read_parquet_metadata(stream).get(VERSION_KEY)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise IcdsError(f"{file} is not a readable table ({describe(error)}). Move it away.") from error
+    if version != str(FORMAT_VERSION):
+        found = f"has format version {version}" if version else "was not written by ICDS"
+        raise IcdsError(f"{file} {found}, and this release writes version {FORMAT_VERSION}. Choose another folder.")
+
+
+def _slug(name: str) -> str:
+    """A safe file name, distinct for distinct names even where the file system ignores case."""
+    plain = re.sub(r"[^a-z0-9-]+", "-", name.lower()).strip("-")[-60:]
+    return plain if plain == name else f"{plain}.{digest(name)[:8]}".lstrip(".")
+
+
+def _still_valid(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """The earlier scores whose dataset, models and plug-ins are still what their names stand for."""
+    versions = {name: version for text in new["sources"].unique() for name, version in json.loads(text).items()}
+    outdated = {
+        text: changed
+        for text in old["sources"].unique()
+        if (changed := [name for name, version in json.loads(text).items() if versions.get(name, version) != version])
+    }
+    valid = old.filter(pl.col("dataset_id") == new["dataset_id"][0], ~pl.col("sources").is_in(list(outdated)))
+    if lost := old["config_id"].n_unique() - valid["config_id"].n_unique():
+        same_data = old["dataset_id"][0] == new["dataset_id"][0]
+        what = ", ".join(sorted({name for names in outdated.values() for name in names})) if same_data else "dataset"
+        log.warning(
+            "%s: the %s changed, so %d earlier configurations are now in `history` only.", new["dataset"][0], what, lost
+        )
+    return valid
+
+
+def _kept(scored: list[Scored], keep: str) -> list[Scored]:
+    if keep != "best":
+        return scored if keep == "all" else []
+    ranked = sorted(
+        (each for each in scored if each.rows[0]["value"] is not None), key=lambda each: -each.rows[0]["value"]
+    )
+    return list({each.cell.embedder.name: each for each in reversed(ranked)}.values())
+
+
+def _stage_predictions(changes: _Changes, name: str, new: list[Scored], still_valid: set[str]) -> None:
+    file = changes.root / name
+    old = pl.scan_parquet(file, glob=False) if file.exists() else pl.LazyFrame(schema=PREDICTIONS)
+    present = set(old.select(pl.col("config_id").unique()).collect(engine="streaming")["config_id"])
+    staying = (present & still_valid) - {each.cell.config_id for each in new}
+    if not new and staying == present:
+        return
+    parts = [changes.scratch(chunk.lazy()) for chunk in _prediction_chunks(new)]
+    if not staying and len(parts) < 2:
+        changes.replace(name, parts[0] if parts else None)
+        return
+    fresh = pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame(schema=PREDICTIONS)
+    changes.write(
+        name,
+        old.filter(pl.col("config_id").is_in(list(staying))).merge_sorted(fresh, "config_id") if staying else fresh,
+    )
+
+
+def _prediction_chunks(scored: list[Scored]) -> Iterator[pl.DataFrame]:
+    """The rows in order of `config_id`, never all in memory."""
+    frames: list[pl.DataFrame] = []
+    for each in sorted(scored, key=lambda each: each.cell.config_id):
+        dataset, arrays = each.cell.dataset, each.predictions()
+        arrays.setdefault("subset_prediction", np.full_like(arrays["prediction"], np.nan))
+        frame = dataset.data.items.select("item_id", "gold").with_columns(
+            *(pl.Series(name, values, nan_to_null=True) for name, values in arrays.items()),
+            config_id=pl.lit(each.cell.config_id),
+            dataset=pl.lit(dataset.name),
+            dataset_id=pl.lit(dataset.data.id),
+        )
+        frames.append(frame.select(PREDICTIONS.names()))
+        if len(frames) * frame.height >= _ROWS_AT_A_TIME:
+            yield pl.concat(frames)
+            frames = []
+    if frames:
+        yield pl.concat(frames)
+
+
+def _items_table(dataset: DatasetSource) -> pl.DataFrame:
+    items = dataset.data.items.with_columns(dataset=pl.lit(dataset.name), dataset_id=pl.lit(dataset.data.id))
+    return items.select(ITEMS.names())
+
+
+def dataset_file_name(dataset: DatasetSource) -> str:
+    return f"{_slug(dataset.name)}.parquet"
+
+
+def write_dataset(dataset: DatasetSource, file: Path) -> None:
+    """One dataset by itself, with the columns of the `items` table. It reads back as a pair file."""
+    with written_aside(file) as scratch:
+        _items_table(dataset).write_parquet(scratch, metadata=_METADATA)

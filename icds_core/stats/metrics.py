@@ -1,0 +1,79 @@
+"""How well predictions agree with gold scores. A figure that does not exist is None, with the reason."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from icds_core.arrays import Floats
+from icds_core.datasets.dataset import FEWEST_PAIRS
+
+GRADED_METRICS = ("pearson", "spearman", "harmonic_mean")
+BINARY_METRICS = ("roc_auc",)
+
+
+@dataclass(frozen=True)
+class Measured:
+    value: float | None
+    null_reason: str | None = None
+    note: str | None = None
+
+
+def metric_names(*, binary: bool) -> tuple[str, ...]:
+    """The main metric comes first."""
+    return BINARY_METRICS if binary else GRADED_METRICS
+
+
+def measure(gold: Floats, predictions: Floats, *, binary: bool) -> dict[str, Measured]:
+    if reason := _why_undefined(gold, predictions, binary):
+        return dict.fromkeys(metric_names(binary=binary), Measured(None, reason))
+    predictions = predictions.astype(np.float64)
+    if binary:
+        return {"roc_auc": Measured(roc_auc(gold, predictions))}
+    pearson = _pearson(gold, predictions)
+    spearman = _pearson(stats.rankdata(gold), stats.rankdata(predictions))
+    return {
+        "pearson": Measured(pearson),
+        "spearman": Measured(spearman),
+        "harmonic_mean": harmonic_mean(pearson, spearman),
+    }
+
+
+def _pearson(x: Floats, y: Floats) -> float:
+    return float(np.corrcoef(x, y)[0, 1])
+
+
+def roc_auc(labels: Floats, predictions: Floats) -> float:
+    """The chance that a positive outranks a negative, ties counting a half."""
+    positive = labels == 1
+    positives, negatives = int(positive.sum()), int((~positive).sum())
+    return float(
+        (stats.rankdata(predictions)[positive].sum() - positives * (positives + 1) / 2) / (positives * negatives)
+    )
+
+
+def harmonic_mean(pearson: float, spearman: float) -> Measured:
+    if pearson * spearman < 0:
+        return Measured(
+            (pearson + spearman) / 2, note="Pearson and Spearman differ in sign, so this is their plain mean"
+        )
+    return Measured(2 * pearson * spearman / (pearson + spearman) if pearson + spearman else 0.0)
+
+
+def _why_undefined(gold: Floats, predictions: Floats, binary: bool) -> str | None:
+    if len(gold) < FEWEST_PAIRS:
+        return f"fewer than {FEWEST_PAIRS} pairs"
+    if overflowed := int((~np.isfinite(predictions)).sum()):
+        return f"{overflowed} predictions overflow single precision"
+    if is_constant(gold, np.float64):
+        return "only one class" if binary else "constant gold"
+    # All ties have a true AUC of 0.5, but no correlation.
+    if not binary and is_constant(predictions, np.float32):
+        return "constant predictions"
+    return None
+
+
+def is_constant(values: Floats, precision: type[np.floating]) -> bool:
+    """Equal to within rounding: a correlation with rounding errors would look like a result."""
+    values = values.astype(np.float64)
+    return bool(np.ptp(values) <= 4 * np.finfo(precision).eps * np.abs(values).max())
