@@ -1,0 +1,1 @@
+"""Prefect flows, the built-in suites and the `icds` command."""

@@ -1,0 +1,47 @@
+"""The `icds` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from flows.cli import data, evaluation, properties
+from flows.cli.output import show_log
+from icds_core.errors import IcdsError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(evaluation.run)
+app.command()(evaluation.score)
+app.command()(properties.properties)
+app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"icds {version('icds')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Find out how word vectors should be combined into sentence meanings."""
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers and workers are stopped too
+    show_log()
+    try:
+        app()
+    except IcdsError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        sys.exit(f"Error: {error.strerror or error}{place}.")

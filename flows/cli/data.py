@@ -1,0 +1,112 @@
+"""`icds data`: the catalog, and the datasets that are built from it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flows.cli.options import CatalogFiles, as_setting
+from flows.cli.output import print_table
+from icds_core.errors import IcdsError
+
+app = typer.Typer(
+    no_args_is_help=True, help="List, fetch, verify and build datasets and models.", rich_markup_mode=None
+)
+
+Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Catalog names; by default, all.")]
+
+
+@app.command("list")
+def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
+    """Show what the catalog holds and what is at hand. Name entries to see their sources and citations."""
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.fetch import Fetcher
+    from icds_core.inventory import status_of
+    from icds_core.results.text_table import TextTable
+
+    fetcher = Fetcher(load_catalog(catalog or ()), download=False)
+    entries = [fetcher.catalog.get(name) for name in names or fetcher.catalog.names()]
+    rows = [
+        [each.name, each.entry.kind, status_of(each, fetcher).word, each.entry.licence, each.entry.description]
+        for each in entries
+    ]
+    notes = [
+        f"{each.name}\n  Cite: {each.entry.citation}"
+        + "".join(f"\n  Source: {source}" for source in each.entry.sources)
+        for each in (entries if names else ())
+    ]
+    print_table(TextTable("Catalog", ["name", "kind", "status", "licence", "description"], rows, notes))
+
+
+@app.command()
+def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...")], catalog: CatalogFiles = None) -> None:
+    """Download entries, and what they are built from, unless they are at hand."""
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.fetch import Fetcher
+    from icds_core.inventory import resources_of
+
+    fetcher = Fetcher(load_catalog(catalog or ()))
+    for listed in [fetcher.catalog.get(name) for name in names]:
+        for resource in resources_of(listed, fetcher):
+            print(f"{resource.name}: {resource.path}")
+
+
+@app.command()
+def verify(names: Names = None, catalog: CatalogFiles = None) -> None:
+    """Read the files at hand in full, and compare them with their checksums. Downloads nothing."""
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.fetch import Fetcher
+    from icds_core.inventory import status_of
+    from icds_core.results.text_table import TextTable
+
+    fetcher = Fetcher(load_catalog(catalog or ()), download=False, afresh=True)
+    statuses = {name: status_of(fetcher.catalog.get(name), fetcher) for name in names or fetcher.catalog.names()}
+    print_table(TextTable("Checksums", ["name", "status"], [[name, each.verdict] for name, each in statuses.items()]))
+    faults = [each.fault for each in statuses.values() if each.fault and (names or each.word == "faulty")]
+    if faults:
+        raise IcdsError("\n".join(dict.fromkeys(faults)))
+
+
+@app.command()
+def build(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...", help="def2def and word2def by default; options as '{name: word2def, seed: 1}'."
+        ),
+    ] = None,
+    pairs: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Word pairs to use: a catalog name or a file.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the Parquet files.")] = Path("datasets"),
+    catalog: CatalogFiles = None,
+) -> None:
+    """Build DEF2DEF or WORD2DEF from WordNet and a set of word pairs, as a Prefect flow."""
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.fetch import Fetcher
+    from icds_core.evaluation.resolver import Resolver
+    from icds_core.results.writer import dataset_file_name
+    from icds_core.settings import validated
+    from icds_core.store import Store
+    from icds_core.suite import DatasetSpec
+    from tasks.local_prefect import configure_prefect, prefect_server
+
+    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), Store())
+    datasets = []
+    for setting in map(as_setting, names or ["def2def", "word2def"]):
+        values = (setting if isinstance(setting, dict) else {"name": setting}) | ({"pairs": pairs} if pairs else {})
+        dataset = resolver.dataset(validated(DatasetSpec, values | {"optional": False}, "data build"))
+        if dataset is None or not dataset.format.built:
+            raise IcdsError(
+                f"'{values['name']}' is read as it is. `icds data build` makes def2def and word2def datasets."
+            )
+        datasets.append(dataset)
+    configure_prefect()
+    with prefect_server():
+        from flows.build import build_dataset
+
+        for dataset in datasets:
+            build_dataset(dataset, file := out / dataset_file_name(dataset))
+            print(
+                f"{dataset.name}: {dataset.data.items.height:,} pairs of {len(dataset.data.texts):,} texts, in {file}"
+            )

@@ -1,0 +1,111 @@
+"""`icds run` and `icds score`."""
+
+import sys
+from contextlib import redirect_stdout
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from flows.cli.options import CatalogFiles, as_axis
+
+
+def run(
+    suite: Annotated[str, typer.Argument(help="A built-in suite (quick, icds-2022) or a YAML file.")] = "quick",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result tables.")] = Path("results"),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its size; download nothing.")] = False,
+    skip_unavailable: Annotated[
+        bool, typer.Option("--skip-unavailable", help="Go on without required entries that cannot be had.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="The most actors in a pool. By default, what cores and memory allow.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="Rows of the leaderboard for each dataset.")] = 5,
+    subsets: Annotated[bool, typer.Option("--subsets", help="Show a leaderboard for each subset too.")] = False,
+    catalog: CatalogFiles = None,
+) -> None:
+    """Run a suite's grid with Prefect and Ray, and write the result tables."""
+    from flows.cli.summary import print_outcome, print_plan
+    from flows.suites import find_suite
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.fetch import Fetcher
+    from icds_core.evaluation.plan import make_plan
+    from icds_core.progress import log
+    from icds_core.results.writer import ResultsFolder
+    from icds_core.store import Store
+    from tasks.local_prefect import configure_prefect, prefect_server
+
+    # The flow plans again; this first look reports bad input before a server is waited for.
+    ResultsFolder(out)
+    looking = Fetcher(load_catalog(catalog or ()), download=False)
+    plan = make_plan(find_suite(suite), looking, Store(), skip_unavailable=skip_unavailable)
+    if dry_run:
+        print_plan(plan, Store())
+        return
+    if plan.to_download:
+        log.info("To download: %s.", ", ".join(plan.to_download))
+    configure_prefect()
+    with prefect_server():
+        from flows.evaluate import evaluate_suite
+
+        outcome = evaluate_suite(suite, out, tuple(catalog or ()), skip_unavailable, workers)
+    print_outcome(outcome, out, top=top, subsets=subsets)
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def _axis(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def score(
+    datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Catalog names or pair files.")],
+    embedder: Annotated[list[str], _axis("NAME", "A catalog name, a path, owner/name on the hub, or file.py:name.")],
+    structure: Annotated[list[str] | None, _axis("NAME", "sequence (default), constituency or dependency.")] = None,
+    direction: Annotated[list[str] | None, _axis("NAME", "l2r (default) or r2l.")] = None,
+    composition: Annotated[
+        list[str] | None,
+        _axis(
+            "NAME",
+            "sum, avg, ind, joint, inf, inf_squared, mean, max, cls, model, '{lambda: 1, mu: 0.3}' or "
+            "file.py:function. By default a sentence encoder's own pooling, and otherwise inf.",
+        ),
+    ] = None,
+    similarity: Annotated[
+        list[str] | None,
+        _axis("NAME", "cosine (default), dot, euclidean, icm, '{name: icm, beta: 1.5}' or file.py:function."),
+    ] = None,
+    parser: Annotated[list[str] | None, _axis("NAME", "stanza, spacy, or a CoNLL-U or bracketed file.")] = None,
+    language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of a file's texts.")] = None,
+    format: Annotated[Format, typer.Option(help="csv and json print the columns of `scores`.")] = Format.table,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the result tables here.")] = None,
+    catalog: CatalogFiles = None,
+) -> None:
+    """Score datasets in this process, with no servers.
+
+    Options repeat, and every combination is scored. Any value may carry options as in a suite:
+    --embedder '{name: gpt2, layer: 2}'.
+    """
+    from flows.cli.summary import left_out, print_outcome
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.evaluation.run import evaluate
+    from icds_core.evaluation.work import Runner
+    from icds_core.progress import log
+    from icds_core.suite import make_suite
+
+    axes = {"datasets": datasets, "embedders": embedder, "structures": structure, "directions": direction}
+    axes |= {"compositions": composition, "similarities": similarity, "parsers": parser}
+    suite = make_suite("score", {"language": language, **{name: as_axis(texts) for name, texts in axes.items()}})
+    with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
+        outcome = evaluate(suite, load_catalog(catalog or ()), Runner(), out=out)
+    if format is Format.table:
+        print_outcome(outcome, out, top=None, subsets=True)
+        return
+    for line in left_out(outcome.plan):
+        log.info("%s", line)
+    sys.stdout.write(outcome.scores.write_csv() if format is Format.csv else outcome.scores.write_json() + "\n")

@@ -1,0 +1,21 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+CatalogFiles = Annotated[
+    list[Path] | None, typer.Option("--catalog", metavar="FILE", help="A catalog file of your own. Repeatable.")
+]
+
+
+def as_setting(text: str) -> Any:
+    """A value as a suite would have it: a name, or a YAML mapping in braces."""
+    from icds_core.settings import parse_yaml
+
+    return parse_yaml(text, text) if text.lstrip().startswith("{") else text
+
+
+def as_axis(texts: list[str] | None) -> list[Any] | None:
+    return [as_setting(text) for text in texts] if texts else None

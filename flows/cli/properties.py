@@ -1,0 +1,126 @@
+"""`icds properties`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flows.cli.options import CatalogFiles, as_axis
+from flows.cli.output import print_table
+from icds_core.errors import IcdsError
+from icds_core.results.text_table import TextTable, as_figure
+
+if TYPE_CHECKING:
+    from icds_core.algebra.properties import Verdict
+    from icds_core.evaluation.resolver import Resolver
+    from icds_core.suite import Grid
+
+# The rows of the article's Table 2.
+_ARTICLE = {
+    "compositions": ["mean", "sum", "avg", "ind", "joint", "inf"],
+    "similarities": ["euclidean", "cosine", "dot", "{name: icm, beta: 1.5}"],
+}
+
+
+def properties(
+    composition: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Test properties 3 to 6.")] = None,
+    similarity: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Test properties 7 to 9.")] = None,
+    embedder: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Measure properties 1 and 2.")] = None,
+    pairs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Rated word pairs for property 2. In English, simlex999 and wordsim353."),
+    ] = None,
+    language: Annotated[str, typer.Option(metavar="CODE", help="Of the frequencies and the pairs.")] = "en",
+    words: Annotated[int, typer.Option(min=3, help="How many of the commonest words property 1 takes.")] = 10_000,
+    trials: Annotated[int, typer.Option(min=100, max=1_000_000, help="Cases tried for each property.")] = 4_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    width: Annotated[int, typer.Option(min=2, max=4096, help="The number of dimensions of the vectors tried.")] = 8,
+    smallest_ratio: Annotated[
+        float,
+        typer.Option(min=1e-9, max=1, help="Try only pairs whose smaller norm is at least this share of the larger."),
+    ] = 1e-6,
+    catalog: CatalogFiles = None,
+) -> None:
+    """Test the nine properties of the 2022 article. With no options, compute its Table 2.
+
+    Names are written as for `icds score`, plug-ins included, and options repeat.
+    """
+    from icds_core.algebra.properties import Search, check_composition, check_similarity
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.fetch import Fetcher
+    from icds_core.evaluation.resolver import Resolver
+    from icds_core.results.leaderboard import composition_label
+    from icds_core.settings import validated
+    from icds_core.store import Store
+    from icds_core.suite import Grid
+
+    if pairs and not embedder:
+        raise IcdsError("`--pairs` goes with `--embedder`.")
+    asked = {"compositions": composition, "similarities": similarity, "embedders": embedder}
+    axes = {**asked, "datasets": pairs or (["simlex999", "wordsim353"] if language == "en" else None)}
+    grid = validated(
+        Grid,
+        {name: as_axis(texts) for name, texts in (axes if any(asked.values()) else _ARTICLE).items()},
+        "properties",
+    )
+    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), Store(), language)
+    search = Search(trials, seed, width, smallest_ratio)
+    of_compositions, of_similarities = {}, {}
+    for found in map(resolver.composition, grid.compositions or ()):
+        label = composition_label({"composition": found.name, "lambda": found.lambda_, "mu": found.mu})
+        of_compositions[label] = list(check_composition(found, search))
+    for function in map(resolver.similarity, grid.similarities or ()):
+        label = function.name if function.beta is None else f"icm β={function.beta}"
+        of_similarities[label] = list(check_similarity(function, search))
+    for title, verdicts in (("composition", of_compositions), ("similarity", of_similarities)):
+        if verdicts:
+            print_table(_verdict_table(title, verdicts, f"{trials:,} trials with seed {seed}"))
+    if grid.embedders:
+        print_table(_embedder_table(grid, resolver, language, words))
+
+
+def _verdict_table(kind: str, verdicts: dict[str, list["Verdict"]], method: str) -> TextTable:
+    from icds_core.algebra.properties import NAMES
+
+    columns = [kind, *(f"{each.number} {NAMES[each.number]}" for each in next(iter(verdicts.values())))]
+    rows = [[label, *("holds" if each.holds else "fails" for each in own)] for label, own in verdicts.items()]
+    notes = [
+        f"{label} fails {each.number}: {each.counter_example}."
+        for label, own in verdicts.items()
+        for each in own
+        if not each.holds
+    ]
+    return TextTable(f"Properties of {kind} ({method})", columns, rows, notes)
+
+
+def _embedder_table(grid: "Grid", resolver: "Resolver", language: str, words: int) -> TextTable:
+    from icds_core.algebra.properties import NAMES
+    from icds_core.evaluation.embedder_properties import angular_isometry, information_measurability
+    from icds_core.evaluation.run import check_table
+
+    datasets = list(filter(None, map(resolver.dataset, grid.datasets or ())))
+    rows, notes = (
+        [],
+        [] if datasets else [f"Property 2 was not measured: name rated word pairs in {language} with --pairs."],
+    )
+    for found in filter(None, (resolver.embedder(spec, language) for spec in grid.embedders or ())):
+        check_table(found, resolver.store)
+        encoder = found.model.open(resolver.store)
+        results = [(1, f"−log p (wordfreq, {language})", information_measurability(found, encoder, language, words))]
+        results += [(2, dataset.name, angular_isometry(found, encoder, dataset.data)) for dataset in datasets]
+        for number, reference, result in results:
+            figures = [
+                as_figure(result.pearson.value),
+                as_figure(result.spearman.value),
+                f"{result.used:,}",
+                f"{result.unknown:,}",
+            ]
+            rows.append([found.name, f"{number} {NAMES[number]}", reference, *figures])
+            if result.pearson.null_reason:
+                notes.append(f"{found.name}, property {number} is null: {result.pearson.null_reason}.")
+    return TextTable(
+        "Properties of embedding",
+        ["embedder", "property", "against", "Pearson", "Spearman", "n", "unknown"],
+        rows,
+        notes,
+    )

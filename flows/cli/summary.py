@@ -1,0 +1,53 @@
+"""What `icds run` and `icds score` print of a plan and of its outcome."""
+
+from collections import Counter
+from pathlib import Path
+
+from flows.cli.output import print_table
+from icds_core.evaluation.plan import Plan
+from icds_core.evaluation.run import Outcome
+from icds_core.evaluation.scoring import stored_score
+from icds_core.results.leaderboard import leaderboards
+from icds_core.results.published import published_table
+from icds_core.results.text_table import TextTable
+from icds_core.store import Store
+
+
+def left_out(plan: Plan) -> list[str]:
+    lines = [f"Skipped the {skipped.kind} {skipped.name}: {skipped.reason}" for skipped in plan.skipped]
+    return lines + [f"Left out {count:,} impossible cells: {reason}." for reason, count in plan.impossible.items()]
+
+
+def print_plan(plan: Plan, store: Store) -> None:
+    cells, stored = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for cell in plan.cells:
+        key = cell.dataset.name, cell.embedder.name
+        cells[key] += 1
+        stored[key] += not cell.dataset.to_download and stored_score(cell, store) is not None
+    data = {dataset.name: dataset.data for dataset in plan.datasets if not dataset.to_download}
+    rows = []
+    for (name, embedder), count in cells.items():
+        size = [f"{data[name].items.height:,}", f"{len(data[name].texts):,}"] if name in data else ["", ""]
+        rows.append([name, *size, embedder, f"{count:,}", f"{stored[name, embedder]:,}"])
+    predictions = sum(data[name].items.height * count for (name, _), count in cells.items() if name in data)
+    unknown = "" if len(data) == len(plan.datasets) else "at least "
+    notes = [
+        f"{len(plan.cells):,} cells ({stored.total():,} already stored, {plan.duplicates:,} duplicates dropped), "
+        f"{unknown}{predictions:,} predictions.",
+        *left_out(plan),
+    ]
+    if plan.to_download:
+        notes.append(f"To download: {', '.join(plan.to_download)}. The plan may shrink once they are at hand.")
+    columns = ["dataset", "pairs", "texts", "embedder", "cells", "stored"]
+    print_table(TextTable(f"Plan of {plan.suite.name}", columns, rows, notes))
+
+
+def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
+    for table in leaderboards(outcome.scores, top=top, subsets=subsets):
+        print_table(table)
+    if figures := outcome.plan.suite.settings.published:
+        print_table(published_table(figures, outcome.scores))
+    record = outcome.record
+    tables = f" Tables are in {out}, run {record.run_id}." if out else ""
+    counts = f"{record.computed:,} computed, {record.reused:,} reused, {outcome.plan.duplicates:,} duplicates dropped"
+    print(*left_out(outcome.plan), f"Cells: {counts}.{tables}", sep="\n")

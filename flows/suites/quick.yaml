@@ -1,0 +1,23 @@
+name: quick
+description: Every composition and similarity with MiniLM, on data that a package index and the model hub supply.
+
+datasets:
+  - def2def-simlex999
+  - def2def-wordsim353
+  - word2def-small
+  - {name: def2def, optional: true}
+  - {name: stsb-test, optional: true}
+directions: [l2r, r2l]
+similarities: [cosine, dot, euclidean, icm]
+
+grids:
+  - embedders: [minilm]
+    compositions: [model, cls]
+
+  - embedders: [minilm, minilm-static]
+    compositions: [sum, mean, max, avg, ind, joint, inf, inf_squared]
+
+  - embedders: [minilm-static]
+    parsers: [{name: spacy, optional: true}]
+    structures: [dependency]
+    compositions: [avg, ind, joint, inf, inf_squared]

@@ -1,0 +1,1 @@
+"""Prefect tasks and the Ray actor pools that they drive."""

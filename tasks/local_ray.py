@@ -1,0 +1,78 @@
+"""A private Ray instance that listens on loopback and contacts nothing.
+
+By default Ray listens on every interface, finds its address by routing toward a public one, and asks cloud
+metadata addresses where it runs, even with usage statistics off. Each setting here shuts one of those doors.
+Import Ray only through `import_ray`, since it reads the first of them when it is imported.
+"""
+
+import logging
+import os
+import site
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from icds_core.errors import IcdsError, describe
+from icds_core.paths import home, written_aside
+from tasks.environment import environment, keep_loopback_off_proxies
+
+# Only jobs pass through the object store; vectors and results never do.
+OBJECT_STORE_BYTES = 256 * 2**20
+
+_QUIET_AND_LOCAL = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to 127.0.0.1, on Linux too
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # where "reporting is off" is reported to
+}
+
+
+def import_ray() -> Any:
+    if "ray" in sys.modules and sys.modules["ray._private.ray_constants"].ENABLE_RAY_CLUSTER:
+        raise IcdsError("Ray was imported before ICDS could confine it to loopback. Start the run in a new process.")
+    os.environ.update(_QUIET_AND_LOCAL)
+    keep_loopback_off_proxies()
+    import ray
+
+    return ray
+
+
+def _environment_of_workers() -> dict[str, str]:
+    """A home of Ray's own, where an empty bootstrap file stops the metadata requests. All else stays where it was."""
+    private = home() / "ray-home"
+    with written_aside(private / "ray_bootstrap_config.yaml") as scratch:
+        scratch.write_text("{}\n")
+    private.chmod(0o700)  # it holds Ray's authentication token
+    return {
+        "HOME": str(private),
+        "ICDS_HOME": str(home()),
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"),
+        "POLARS_MAX_THREADS": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+    }
+
+
+@contextmanager
+def local_ray(**resources: int) -> Iterator[Any]:
+    """Yields the `ray` module, connected to a fresh instance. `resources` replace those that Ray finds."""
+    ray = import_ray()
+    try:
+        try:
+            with environment(_environment_of_workers()):
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    **resources,
+                )
+        except Exception as error:
+            raise IcdsError(f"Ray did not start ({describe(error)}). `icds score` works without it.") from error
+        yield ray
+    finally:
+        ray.shutdown()
