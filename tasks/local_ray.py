@@ -7,6 +7,7 @@ Import Ray only through `import_ray`, since it reads the first of them when it i
 
 import logging
 import os
+import secrets
 import site
 import sys
 from collections.abc import Iterator
@@ -20,6 +21,9 @@ from tasks.environment import environment, keep_loopback_off_proxies
 
 # Only jobs pass through the object store; vectors and results never do.
 OBJECT_STORE_BYTES = 256 * 2**20
+
+# One for the life of the process, since Ray reads it only once. It keeps other users of the machine out.
+_TOKEN = secrets.token_hex(32)
 
 _QUIET_AND_LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to 127.0.0.1, on Linux too
@@ -43,13 +47,13 @@ def _environment_of_workers() -> dict[str, str]:
     private = home() / "ray-home"
     with written_aside(private / "ray_bootstrap_config.yaml") as scratch:
         scratch.write_text("{}\n")
-    private.chmod(0o700)  # it holds Ray's authentication token
     return {
         "HOME": str(private),
         "ICDS_HOME": str(home()),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"),
+        "RAY_AUTH_TOKEN": _TOKEN,
         "POLARS_MAX_THREADS": "1",
         "TOKENIZERS_PARALLELISM": "false",
         "HF_HUB_DISABLE_TELEMETRY": "1",

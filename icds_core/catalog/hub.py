@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, retried, within_seconds
-from icds_core.errors import NotFetchedError, UnavailableError, describe
+from icds_core.errors import NotFetchedError, UnavailableError
 from icds_core.hashing import digest
 from icds_core.paths import home, written_aside
 from icds_core.progress import log, progress
@@ -111,8 +111,6 @@ def _needed(names: list[str]) -> list[str]:
 
 
 def _download(repository: str, revision: str, patient: bool) -> Snapshot:
-    from huggingface_hub import hf_hub_download
-
     try:
         commit, names = retried(lambda: _listing(repository, revision, patient), patient=patient)
     except UnavailableError as error:
@@ -123,17 +121,27 @@ def _download(repository: str, revision: str, patient: bool) -> Snapshot:
     files = _needed(names)
     if not any(map(_is_weights, files)):
         raise UnavailableError("the hub has no PyTorch weights for it")
+    # Some mirrors serve files only by branch, others only by commit. By branch, the hub's cache learns the branch too.
+    try:
+        return _download_files(repository, revision, files)
+    except UnavailableError:
+        return _download_files(repository, "main" if revision == commit else commit, files)
+
+
+def _download_files(repository: str, revision: str, files: list[str]) -> Snapshot:
+    from huggingface_hub import hf_hub_download
+
     folders = set()
     with progress(f"Fetching {repository}", len(files), "files") as advance:
         for name in files:
             try:
                 file = Path(hf_hub_download(repository, name, revision=revision))
             except Exception as error:
-                raise TransientError(f"{name} could not be downloaded ({describe(error)})") from error
+                raise TransientError(f"the hub did not deliver {name} ({type(error).__name__})") from error
             folders.add(file.parents[name.count("/")])
             advance(1)
     if len(folders) > 1:
-        raise UnavailableError(f"the model moved from commit {commit[:7]} while it was being downloaded")
+        raise UnavailableError("the model changed on the hub while it was being downloaded")
     folder = folders.pop()
     return Snapshot(folder, folder.name, files)
 

@@ -20,7 +20,9 @@ def build_def2def(pairs: Dataset, wordnet: WordNet, *, use_pos: bool = False) ->
     defined = pairs.items.with_columns(word_a=pl.col("text_a"), word_b=pl.col("text_b"), text_a=text_a, text_b=text_b)
     defined = defined.drop_nulls(["text_a", "text_b"])
     lost = pairs.items.height - defined.height
-    notes = [f"{lost:,} pairs are left out, as {_undefined(sides, definitions)}"] if lost else []
+    notes = (
+        [f"{lost:,} of {pairs.items.height:,} pairs are left out, as {_undefined(sides, definitions)}"] if lost else []
+    )
     items = make_items("The DEF2DEF of these words", **defined.to_dict())
     return Dataset(items, unscored=pairs.unscored + lost, notes=notes)
 
@@ -53,7 +55,11 @@ def build_word2def(
         by_group[group] = definitions[word, pos]
         candidates[group] = [word, *(pool[place] for place in random.permutation(pool_size)[:negatives])]
     lost = len({word for side in sides for word in side}) - len(definitions)
-    notes = [f"{lost:,} words are left out, as {_undefined(sides, definitions)}"] if lost else []
+    notes = (
+        [f"{lost:,} of {lost + len(definitions):,} words are left out, as {_undefined(sides, definitions)}"]
+        if lost
+        else []
+    )
     items = word_definition_items("The WORD2DEF of these words", by_group, candidates)
     return Dataset(items, unscored=lost * (negatives + 1), notes=notes)
 
