@@ -99,9 +99,18 @@ def compose(
 
 
 def compare(
-    a: str | Nested | Vector, b: str | Nested | Vector, *, similarity: Setting = "cosine", **settings: Any
+    a: str | Nested | Vector,
+    b: str | Nested | Vector,
+    *,
+    similarity: Setting = "cosine",
+    embedder: Setting | None = None,
+    composition: Setting | None = None,
+    structure: str | None = None,
+    direction: str | None = None,
+    parser: Setting | None = None,
+    language: str = "en",
 ) -> float:
-    """The similarity of two vectors (NumPy arrays), or of two texts or trees, which `compose` gets with `settings`.
+    """The similarity of two vectors (NumPy arrays), or of two texts or trees, which are composed as by `compose`.
 
     ICM needs a fixed β here, as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
     """
@@ -109,12 +118,23 @@ def compare(
     function = _resolver().similarity(next(iter(grid.similarities or ())))
     if isinstance(function.beta, str):
         raise IcdsError('One pair is too few to estimate β. Fix it: similarity={"name": "icm", "beta": 1.5}.')
-    given = [isinstance(side, np.ndarray) for side in (a, b)]
-    if all(given) == bool(settings) or (settings and "embedder" not in settings):
-        raise IcdsError("compare takes two NumPy vectors alone, or texts or trees with an `embedder`.")
-    left, right = (
-        np.asarray(side if isinstance(side, np.ndarray) else compose(side, **settings), np.float64) for side in (a, b)
-    )
+
+    def vector(side: str | Nested | Vector) -> Vector:
+        if isinstance(side, np.ndarray):
+            return side
+        if embedder is None:
+            raise IcdsError("compare takes NumPy vectors, or texts or trees with an `embedder`.")
+        return compose(
+            side,
+            embedder=embedder,
+            composition=composition,
+            structure=structure,
+            direction=direction,
+            parser=parser,
+            language=language,
+        )
+
+    left, right = vector(a).astype(np.float64), vector(b).astype(np.float64)
     if left.ndim != 1 or left.shape != right.shape or not np.isfinite([left, right]).all():
         raise IcdsError(
             f"compare needs two finite vectors of one length, not the shapes {left.shape} and {right.shape}."

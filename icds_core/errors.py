@@ -32,3 +32,7 @@ def describe(error: BaseException) -> str:
 
 def excerpt(text: str, width: int = 60) -> str:
     return repr(text if len(text) <= width else text[:width] + "…")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,7 +4,8 @@ import ast
 import importlib
 import sys
 import types
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import PathFinder
@@ -82,7 +83,7 @@ def _module_files(module: str, root: Path) -> list[Path]:
 
 def _with_local_imports(first: list[Path], root: Path, module: str | None) -> tuple[Path, ...]:
     # Beside an installed package lies every other library, so there only its own files count.
-    own_package = module.partition(".")[0] if module and root.name.endswith("-packages") else None
+    own_package = module.partition(".")[0] if module and _is_installed(root) else None
     found = list(first)
     for file in found:
         try:
@@ -102,41 +103,55 @@ def _with_local_imports(first: list[Path], root: Path, module: str | None) -> tu
     return tuple(found)
 
 
-_checksum_when_loaded: dict[Path, str] = {}
-
-
 @cache
 def _load_module(plugin: Plugin) -> types.ModuleType:
     if _checksum(plugin.sources, plugin.attribute) != plugin.checksum:
         raise IcdsError(f"The plug-in {plugin.label} was edited while the run was going. Run it again.")
-    _forget_stale_modules(plugin.sources)
-    if str(plugin.root) in sys.path:
-        sys.path.remove(str(plugin.root))
-    sys.path.append(str(plugin.root))
-    importlib.invalidate_caches()
     try:
-        if plugin.module:
-            return importlib.import_module(plugin.module)
-        # A name of its own, so that a file called tasks.py does not clash with another module.
-        module = types.ModuleType(f"icds_plugin_{plugin.checksum}")
-        module.__file__ = str(plugin.file)
-        sys.modules[module.__name__] = module
-        exec(compile(plugin.file.read_bytes(), plugin.file, "exec"), vars(module))
+        with _neighbours_afresh(plugin):
+            if plugin.module:
+                return importlib.import_module(plugin.module)
+            # A name of its own, so that a file called tasks.py does not clash with another module.
+            module = types.ModuleType(f"icds_plugin_{plugin.checksum}")
+            module.__file__ = str(plugin.file)
+            sys.modules[module.__name__] = module
+            exec(compile(plugin.file.read_bytes(), plugin.file, "exec"), vars(module))
+            return module
     except Exception as error:
         raise IcdsError(f"The plug-in {plugin.label} failed to load: {describe(error)}") from error
-    return module
 
 
-def _forget_stale_modules(sources: tuple[Path, ...]) -> None:
-    """Python would keep running an edited module's old code, from memory or from bytecode of the same second."""
-    current = {source: checksum(source) for source in sources}
-    if all(_checksum_when_loaded.get(source) == value for source, value in current.items()):
+def _is_installed(root: Path) -> bool:
+    return root.name.endswith("-packages")
+
+
+_loaded_for_plugins: set[str] = set()
+
+
+@contextmanager
+def _neighbours_afresh(plugin: Plugin) -> Iterator[None]:
+    """Makes imports run the very files that the checksum covers.
+
+    Python would rather reuse a module of the same name: from before an edit, or from another folder.
+    """
+    if _is_installed(plugin.root):
+        yield
         return
-    _checksum_when_loaded.update(current)
-    files = {str(source) for source in sources}
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and isinstance(module, types.ModuleType) and vars(module).get("__file__") in files:
-            del sys.modules[name]
-    for source in sources:
-        with suppress(OSError):
+    imported = plugin.sources if plugin.module else plugin.sources[1:]
+    inside = (source.relative_to(plugin.root) for source in imported if source.is_relative_to(plugin.root))
+    names = {path.parts[0].removesuffix(".py") for path in inside} - {"icds_core"}
+    hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
+    for source in imported:
+        with suppress(OSError):  # bytecode goes by the second in which its source was saved
             Path(cache_from_source(str(source))).unlink()
+    sys.path.insert(0, str(plugin.root))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(plugin.root))
+        if str(plugin.root) not in sys.path:
+            sys.path.append(str(plugin.root))  # for imports inside its functions
+        others = {name: module for name, module in hidden.items() if name.partition(".")[0] not in _loaded_for_plugins}
+        sys.modules.update(others)
+        _loaded_for_plugins.update(names - others.keys())

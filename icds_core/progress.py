@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from icds_core.errors import counted
+
 log = logging.getLogger("icds")
 
 SECONDS_BETWEEN_LINES = 15
@@ -26,7 +28,7 @@ def progress(what: str, total: int | None, unit: str) -> Iterator[Advance]:
     started = time.monotonic()
     with (_bar if sys.stderr.isatty() else _lines)(what, total, unit) as advance:
         yield advance
-    size = "" if total is None else f"{total:,} {unit} in "
+    size = "" if total is None else f"{counted(total, unit.removesuffix('s'))} in "
     log.info("%s: %s%.1f s", what, size, time.monotonic() - started)
 
 

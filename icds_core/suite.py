@@ -118,7 +118,7 @@ class PublishedFigure(Settings):
     """A figure from an article, to be shown beside the best score of the cells that match `where`."""
 
     source: str
-    where: dict[str, str | float | list[int] | None]  # values of score columns, or of keys in `options`
+    where: dict[str, str | int | float | list[int] | None]  # values of score columns, or of keys in `options`
     published: float | None = None
     recomputed: float | None = None  # by an independent implementation
     tolerance: float | None = None

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from flows.cli.output import print_table
+from icds_core.errors import counted
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome
 from icds_core.evaluation.scoring import stored_score
@@ -15,7 +16,9 @@ from icds_core.store import Store
 
 def left_out(plan: Plan) -> list[str]:
     lines = [f"Skipped the {skipped.kind} {skipped.name}: {skipped.reason}" for skipped in plan.skipped]
-    return lines + [f"Left out {count:,} impossible cells: {reason}." for reason, count in plan.impossible.items()]
+    return lines + [
+        f"Left out {counted(count, 'impossible cell')}: {reason}." for reason, count in plan.impossible.items()
+    ]
 
 
 def print_plan(plan: Plan, store: Store) -> None:

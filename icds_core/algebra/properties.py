@@ -30,7 +30,7 @@ NAMES = {
 }
 
 _ROUNDING = 1e-12  # relative; the search runs in double precision
-_VANISHING = 1e-9  # the norm of b, relative to that of a, that stands for b → 0
+_VANISHING = 1e-12  # the norm of b, relative to that of a, that stands for b → 0
 _SAME = 1e-6
 
 
@@ -118,7 +118,7 @@ def check_composition(composition: Composition, search: Search) -> Iterator[Verd
     drift = _norm(merged(a, tiny) - a) / cases.norm_a
     yield _verdict(
         3,
-        drift > 1e-3,
+        drift > 10 * _SAME,
         lambda i: (
             f"‖a‖ = {cases.norm_a[i]:.6g} and ‖b‖ = {_norm(tiny)[i]:.1g}, "
             f"yet ‖a∘b − a‖ = {drift[i] * cases.norm_a[i]:.6g}"

@@ -38,6 +38,7 @@ class Dataset:
     trees: pl.DataFrame | None = None  # `text`, and a column of trees for each shape
     unscored: int = 0  # pairs of the source that have no gold score, or could not be built
     notes: list[str] = field(default_factory=list)  # what was left out or assumed
+    uncertain_trees: int = 0  # texts whose dependency trees leave open which of two equal words is meant
     known_id: str | None = None  # saves hashing a stored dataset again
 
     @cached_property

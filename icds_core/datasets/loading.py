@@ -67,7 +67,7 @@ class DatasetSource:
                 if dataset.trees is not None:
                     dataset.trees.write_parquet(stored.folder / "trees.parquet")
                 stored.facts = {"id": dataset.id, "unscored": dataset.unscored, "notes": dataset.notes}
-                stored.facts["warnings"] = warnings
+                stored.facts |= {"uncertain_trees": dataset.uncertain_trees, "warnings": warnings}
         else:
             for warning in stored.facts["warnings"]:
                 log.warning("%s", warning)
@@ -79,6 +79,7 @@ class DatasetSource:
             pl.read_parquet(trees, glob=False) if trees.exists() else None,
             facts["unscored"],
             facts["notes"],
+            facts["uncertain_trees"],
             known_id=facts["id"],
         )
 

@@ -12,7 +12,7 @@ from pydantic import Field
 from icds_core.datasets.columns import Columns, Layout, as_number, find_layout, is_number, place_of
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.tables import Row, read_table
-from icds_core.errors import IcdsError, excerpt
+from icds_core.errors import IcdsError, counted, excerpt
 from icds_core.settings import Settings
 from icds_core.textfiles import read_lines
 
@@ -63,7 +63,7 @@ def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) 
 
     texts = {"text_a": column("text_a") or [], "text_b": column("text_b") or []}
     if blank := [row.line for row, *pair in zip(rows, *texts.values(), strict=True) if not all(pair)]:
-        notes.append(f"{len(blank):,} pairs have an empty text, the first on line {blank[0]}")
+        notes.append(f"there is an empty text in {counted(len(blank), 'pair')}, first on line {blank[0]}")
     items = make_items(
         str(path),
         item_id=[number for number, _ in scored],

@@ -26,7 +26,7 @@ _ARTICLE_SPELLINGS = {"colour": "color", "grey": "gray", "harbour": "harbor", "t
 
 def read_released_pairs(texts_file: Path, pairs_file: Path) -> Dataset:
     """DEF2DEF names its texts by the word defined; STS by an id whose first part is the subset."""
-    texts, trees = _read_texts(texts_file)
+    texts, trees, uncertain = _read_texts(texts_file)
     rows = [line.split("\t") for line in read_lines(pairs_file) if line.strip()]
     for line, row in enumerate(rows, 1):
         if len(row) != 4 or row[1] not in texts or row[2] not in texts or not is_number(row[3]):
@@ -43,11 +43,11 @@ def read_released_pairs(texts_file: Path, pairs_file: Path) -> Dataset:
         word_a=ids_a if by_word else None,
         word_b=ids_b if by_word else None,
     )
-    return Dataset(items, _tree_table(trees))
+    return Dataset(items, _tree_table(trees), uncertain_trees=uncertain)
 
 
 def read_released_word2def(texts_file: Path, pool_file: Path) -> Dataset:
-    definitions, trees = _read_texts(texts_file)
+    definitions, trees, uncertain = _read_texts(texts_file)
     pool = [word for word in read_lines(pool_file) if word]
     random = np.random.RandomState(ARTICLE_SEED)
     candidates = {
@@ -58,41 +58,45 @@ def read_released_word2def(texts_file: Path, pool_file: Path) -> Dataset:
     items = word_definition_items(str(texts_file), definitions, candidates)
     for word in items["text_b"].unique(maintain_order=True):
         trees.setdefault(word, dict.fromkeys(SHAPES, Tree([word], [(0, len(word))], [0])))
-    return Dataset(items, _tree_table(trees))
+    return Dataset(items, _tree_table(trees), uncertain_trees=uncertain)
 
 
-def _read_texts(path: Path) -> tuple[dict[str, str], dict[str, dict[str, Tree]]]:
-    """Each id's text, and each text's trees."""
+def _read_texts(path: Path) -> tuple[dict[str, str], dict[str, dict[str, Tree]], int]:
+    """Each id's text, each text's trees, and how many texts have words of uncertain place."""
     reader = csv.DictReader(io.StringIO(read_text(path)), delimiter="\t")
     if missing := {"identifier", "text", *_TREE_COLUMNS.values()} - set(reader.fieldnames or ()):
         raise IcdsError(f"{path} lacks the columns {', '.join(sorted(missing))}.")
     texts: dict[str, str] = {}
     literals: dict[str, list[str]] = {}
     trees: dict[str, dict[str, Tree]] = {}
+    uncertain = 0
     for row in reader:
         text, own = row["text"], [row[column] for column in _TREE_COLUMNS.values()]
         if literals.setdefault(text, own) != own or texts.setdefault(row["identifier"], text) != text:
             raise IcdsError(f"{path}, line {reader.line_num}: this id or text stands above with other contents.")
         if text not in trees:
             try:
-                trees[text] = _trees(text, dict(zip(SHAPES, own, strict=True)))
+                trees[text], certain = _trees(text, dict(zip(SHAPES, own, strict=True)))
+                uncertain += not certain
             except (ValueError, SyntaxError, IcdsError):
                 raise IcdsError(
                     f"{path}, line {reader.line_num}: a tree of {excerpt(text)} is no list of words."
                 ) from None
-    return texts, trees
+    return texts, trees, uncertain
 
 
-def _trees(text: str, literals: dict[str, str]) -> dict[str, Tree]:
+def _trees(text: str, literals: dict[str, str]) -> tuple[dict[str, Tree], bool]:
     trees: dict[str, Tree] = {}
+    all_certain = True
     for shape, literal in literals.items():
         words, codes = flatten(ast.literal_eval(literal))
         if shape in ("sequence", "constituency"):
             trees[shape] = Tree(words, locate(words, text), codes)
         else:
             in_order = [trees["sequence"], trees["constituency"]]
-            trees[shape] = place_dependency_tree(words, codes, in_order, head_first=shape == "dependency_l2r")[0]
-    return trees
+            trees[shape], certain = place_dependency_tree(words, codes, in_order, head_first=shape == "dependency_l2r")
+            all_certain &= certain
+    return trees, all_certain
 
 
 def _tree_table(trees: dict[str, dict[str, Tree]]) -> pl.DataFrame:

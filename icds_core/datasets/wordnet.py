@@ -61,5 +61,5 @@ class WordNet:
         for part in [pos] if pos else PARTS_OF_SPEECH:
             for form in self._base_forms(word, part):
                 gloss = re.sub(r'"[^"]*"', "", self._glosses[part][self._first_synset[part][form]])
-                return gloss.strip().lstrip("; ").partition(";")[0].strip().removesuffix(".") + "."
+                return gloss.strip().lstrip("; ").partition(";")[0].rstrip(" :,").removesuffix(".") + "."
         return None

@@ -26,9 +26,14 @@ def _json(file: Path) -> Any:
         raise IcdsError(f"The model file {file} cannot be read: {describe(error)}") from error
 
 
+def transformer_folder(folder: Path) -> Path:
+    """A sentence encoder may keep its transformer in a folder below its own."""
+    modules = folder / "modules.json"
+    return folder / str(_json(modules)[0]["path"]) if modules.is_file() else folder
+
+
 def read_model_facts(folder: Path) -> ModelFacts:
-    has_head = (folder / "modules.json").is_file()
-    inner = folder / _json(folder / "modules.json")[0]["path"] if has_head else folder
+    has_head, inner = (folder / "modules.json").is_file(), transformer_folder(folder)
     config = _json(inner / "config.json")
     names = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
     layers = next((config[name] for name in names if isinstance(config.get(name), int)), None)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 
+from icds_core.embedding.model_facts import transformer_folder
 from icds_core.errors import IcdsError, describe
 
 _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
@@ -38,7 +39,9 @@ class Network:
         self.sentence_encoder: Any = None
         self.model: Any
         try:
-            self._load_sentence_encoder() if has_head else self._load_plain()
+            self._load_plain(transformer_folder(folder))  # even under a head, for its check of the weights
+            if has_head:
+                self._load_sentence_encoder()
         except IcdsError:
             raise
         except Exception as error:
@@ -52,10 +55,10 @@ class Network:
         self.longest = self._longest_input()
         self._blocks = self._find_blocks()
 
-    def _load_plain(self) -> None:
-        self.tokeniser = transformers.AutoTokenizer.from_pretrained(self.folder, local_files_only=True)
+    def _load_plain(self, folder: Path) -> None:
+        self.tokeniser = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
         self.model, report = transformers.AutoModel.from_pretrained(
-            self.folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
+            folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
         )
         # The library fills missing weights with random numbers. Only the pooler's are never used here.
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler", "decoder"))):
@@ -64,6 +67,7 @@ class Network:
     def _load_sentence_encoder(self) -> None:
         from sentence_transformers import SentenceTransformer
 
+        del self.model
         self.sentence_encoder = SentenceTransformer(
             str(self.folder), device="cpu", local_files_only=True, model_kwargs={"dtype": torch.float32}
         ).eval()

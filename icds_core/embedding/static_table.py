@@ -14,7 +14,7 @@ import numpy as np
 from icds_core.arrays import Floats, Ints
 from icds_core.catalog.fetch import Resource
 from icds_core.embedding.vector_files import Rows, companions, open_vectors
-from icds_core.errors import IcdsError
+from icds_core.errors import IcdsError, counted
 from icds_core.hashing import checksum, digest
 from icds_core.progress import Advance, progress
 from icds_core.store import Store
@@ -94,9 +94,11 @@ def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, An
     broken = [word for word in words if "\ufffd" in word]
     facts["notes"] = notes = []
     if repeated := len(words) - len(keys):
-        notes.append(f"{repeated:,} rows repeat a word, and the first of each is used")
+        notes.append(f"a word stands again in {counted(repeated, 'row')}; its first vector is used")
     if broken:
-        notes.append(f"{len(broken):,} words are not valid UTF-8, such as {broken[0]!r}, and will match nothing")
+        notes.append(
+            f"invalid UTF-8 in {counted(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
+        )
     if unit_length:
         notes.append(
             "every vector has length 1, so norms carry no information: "

@@ -20,6 +20,12 @@ from icds_core.syntax.parsers import RELEASED, TreeSource, rules_for
 
 LARGEST_GRID = 1_000_000
 DEFAULT_PARSER = ParserSpec(name="stanza")
+# When a value of one axis is skipped, the axes whose values might have had their only possible cells with it.
+_MAY_NEED = {
+    "dataset": {"similarity"},
+    "embedder": {"composition"},
+    "parser": {"dataset", "embedder", "structure", "composition", "similarity"},
+}
 
 
 @dataclass
@@ -84,10 +90,10 @@ def _cells_of(grid: Grid, resolver: Resolver, impossible: Counter[str]) -> Itera
     similarities = [resolver.similarity(spec) for spec in grid.similarities or [SimilaritySpec(name="cosine")]]
     possible: set[tuple[str, str]] = set()
     refused: dict[tuple[str, str], str] = {}
-    anything_skipped = False
+    excused: set[str] = set()
     for choice in _choices(grid, resolver):
-        if choice is None:
-            anything_skipped = True
+        if isinstance(choice, str):
+            excused |= _MAY_NEED[choice]
             continue
         for similarity in similarities:
             values = [*choice.values(), ("similarity", similarity.name + str(similarity.beta))]
@@ -100,7 +106,7 @@ def _cells_of(grid: Grid, resolver: Resolver, impossible: Counter[str]) -> Itera
                 possible.update(values)
                 yield cell
     for (axis, name), cause in refused.items():
-        if (axis, name) not in possible and (not anything_skipped or axis == "structure"):
+        if (axis, name) not in possible and axis not in excused:
             raise IcdsError(f"The suite asks for what is not possible: {cause}.")
 
 
@@ -129,8 +135,8 @@ class _Choice:
         return Cell(self.dataset, self.embedder, recipe, similarity)
 
 
-def _choices(grid: Grid, resolver: Resolver) -> Iterator[_Choice | None]:
-    """None stands for a choice that needs something skipped."""
+def _choices(grid: Grid, resolver: Resolver) -> Iterator[_Choice | str]:
+    """A choice that needs something skipped is given as the name of that thing's axis."""
     compositions = [resolver.composition(spec) for spec in grid.compositions or ()]
     datasets = [resolver.dataset(spec) for spec in grid.datasets or ()]
     for found in filter(None, datasets):
@@ -141,7 +147,7 @@ def _choices(grid: Grid, resolver: Resolver) -> Iterator[_Choice | None]:
         language = dataset.language if dataset else None
         embedder = resolver.embedder(spec, language)
         if dataset is None or embedder is None:
-            yield None
+            yield "embedder" if dataset else "dataset"
             continue
         for named, structure, direction, composition in product(
             grid.parsers or [None],
@@ -157,7 +163,7 @@ def _choices(grid: Grid, resolver: Resolver) -> Iterator[_Choice | None]:
                 in_a_row = composition.order_free or structure == "sequence"
                 has_trees = dataset.format.has_trees
                 parser = default_parser(resolver, str(language), has_trees=has_trees, in_a_row=in_a_row)
-            yield _Choice(dataset, embedder, composition, parser, structure, direction) if parser else None
+            yield _Choice(dataset, embedder, composition, parser, structure, direction) if parser else "parser"
 
 
 def _has_groups(dataset: DatasetSource) -> bool:

@@ -12,7 +12,7 @@ from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.embedding.embedders import Embedder
 from icds_core.embedding.static_table import open_table
-from icds_core.errors import IcdsError, describe
+from icds_core.errors import IcdsError, counted, describe
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
@@ -24,6 +24,7 @@ from icds_core.results.schema import SCORES, table_of
 from icds_core.results.writer import ResultsFolder
 from icds_core.store import Store
 from icds_core.suite import Suite
+from icds_core.syntax.parsers import RELEASED
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> lis
     for dataset in plan.datasets:
         if dataset.needs_building:
             runner.build(dataset)
+    _warn_of_uncertain_trees(plan.cells)
     found = {cell: stored_score(cell, store) for cell in plan.cells}
     pending = [cell for cell, scored in found.items() if scored is None]
     record.reused = len(found) - len(pending)
@@ -89,6 +91,24 @@ def check_table(embedder: Embedder, store: Store) -> None:
         if embedder.view.unknown == "subwords" and not table.has_subwords:
             raise IcdsError(
                 f"Embedder '{embedder.name}': `unknown: subwords` needs a fastText model with n-grams (.bin)."
+            )
+
+
+def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
+    """It matters only where a word's vector depends on its place."""
+    affected = {
+        cell.dataset.name: cell.dataset.data.uncertain_trees
+        for cell in cells
+        if cell.recipe.parser == RELEASED and cell.recipe.structure == "dependency"
+        if cell.embedder.model.kind != "table" and cell.recipe.view.words != "alone"
+    }
+    for name, count in affected.items():
+        if count:
+            log.warning(
+                "%s: in %s, the released dependency tree does not say which of two equal words it means, "
+                "and the nearest is taken.",
+                name,
+                counted(count, "text"),
             )
 
 

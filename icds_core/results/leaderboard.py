@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from icds_core.datasets.dataset import POOLED
+from icds_core.errors import counted
 from icds_core.results.text_table import TextTable, as_figure
 
 _DEFAULT_OPTIONS = {
@@ -89,7 +90,11 @@ def leaderboards(scores: pl.DataFrame, *, top: int | None, subsets: bool = False
 
 
 def _notes(table: pl.DataFrame, ranked: pl.DataFrame) -> list[str]:
-    notes = [f"{unscored:,} pairs of the source are unscored."] if (unscored := ranked["n_unscored"][0]) else []
+    notes = (
+        [f"Left out of the source, with no score: {counted(unscored, 'pair')}."]
+        if (unscored := ranked["n_unscored"][0])
+        else []
+    )
     by_embedder: dict[str, list[Row]] = {}
     for row in ranked.iter_rows(named=True):
         by_embedder.setdefault(embedder_label(row), []).append(row)
@@ -106,10 +111,10 @@ def _gaps(rows: list[Row]) -> list[str]:
     for column, words in (
         ("n_unknown_tokens", "of {n_tokens:,} tokens unknown"),
         ("n_filtered_tokens", "of {n_tokens:,} tokens filtered out"),
-        ("n_truncated_texts", "texts truncated"),
+        ("n_truncated_texts", "of the texts truncated"),
         (
             "n_empty_pairs",
-            "pairs with a text of no known word " + ("dropped" if dropped else "scored as the zero vector"),
+            "of the pairs with no known word in a text, " + ("dropped" if dropped else "scored as the zero vector"),
         ),
     ):
         worst = max(rows, key=lambda row: row[column])
@@ -122,10 +127,10 @@ def _gaps(rows: list[Row]) -> list[str]:
 def _flags(table: pl.DataFrame) -> list[str]:
     flags = pl.concat(
         [
-            table.select("config_id", flag=pl.lit("null: ") + pl.col("null_reason")),
+            table.select("config_id", flag=pl.lit("a score is null: ") + pl.col("null_reason")),
             table.select("config_id", flag=pl.col("note").str.extract(r"(outside \(1, 2\))").str.replace("^", "β is ")),
             table.select("config_id", flag=pl.col("note").str.extract("(Pearson and Spearman.*)")),
         ]
     )
     counts = flags.drop_nulls().group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
-    return [f"In {count:,} configuration{'s' if count > 1 else ''}, {flag}." for flag, count in counts.rows()]
+    return [f"In {counted(count, 'configuration')}, {flag}." for flag, count in counts.rows()]

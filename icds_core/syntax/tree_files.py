@@ -37,7 +37,9 @@ class TreeFile:
         parsed = [self._parse(text) for text in texts]
         if missing := [text for text, sentences in zip(texts, parsed, strict=True) if sentences is None]:
             others = f" and at least {len(missing) - 1:,} other texts" if len(missing) > 1 else ""
-            raise IcdsError(f"{self._path} has no tree for {excerpt(missing[0], 100)}{others}.")
+            raise IcdsError(
+                f"{self._path} has no tree for {excerpt(missing[0], 100)}{others}. A tree's words must spell its text."
+            )
         return [sentences or [] for sentences in parsed]
 
     def _parse(self, text: str) -> list[Sentence] | None:

@@ -1,0 +1,78 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from icds_core.catalog.entries import load_catalog
+from icds_core.catalog.fetch import Fetcher
+from icds_core.errors import UnavailableError
+from icds_core.paths import home
+from tests.support import toys
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+DOWNLOADS = home() / "downloads"
+MIRROR = os.environ.get("ICDS_MIRROR")
+
+
+def use_home(patch, folder):
+    """An empty store, with the user's downloads, so that WordNet and spaCy's model are fetched only once."""
+    DOWNLOADS.mkdir(parents=True, exist_ok=True)
+    (folder / "downloads").symlink_to(DOWNLOADS)
+    patch.setenv("ICDS_HOME", str(folder))
+    for name in ("ICDS_CATALOG", "PREFECT_API_URL", "STANZA_RESOURCES_DIR"):
+        patch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        use_home(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_home_and_folder(tmp_path, tmp_path_factory, monkeypatch):
+    use_home(monkeypatch, tmp_path_factory.mktemp("home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    if not MIRROR:
+        pytest.skip("needs the public data sets: set ICDS_MIRROR to a folder that holds them")
+    return Path(MIRROR).absolute()
+
+
+@pytest.fixture
+def toy():
+    """A five-pair file and a small table of vectors, in the working folder."""
+    toys.write_vectors("vectors.txt", toys.VECTORS)
+    toys.write_pairs("pairs.tsv", toys.PAIRS)
+
+
+@pytest.fixture(scope="session")
+def spacy_model():
+    catalog = load_catalog()
+    try:
+        return Fetcher(catalog).fetch(catalog.get("spacy-en"), patient=False).path
+    except UnavailableError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    from tests.support.tiny_transformers import build_all
+
+    return build_all(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def stanza_models(tmp_path_factory):
+    from tests.support.tiny_stanza import train
+
+    return train(tmp_path_factory.mktemp("stanza"))

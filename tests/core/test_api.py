@@ -1,0 +1,52 @@
+import re
+
+import numpy as np
+import pytest
+
+import icds_core
+from tests.support import reference, toys
+from tests.support.commands import CHECKOUT
+
+pytestmark = pytest.mark.usefixtures("toy")
+
+
+def test_the_public_names():
+    assert icds_core.__all__ == ["IcdsError", "compare", "compose", "load_dataset", "score"]
+
+
+def test_texts_trees_and_vectors_can_be_compared():
+    tree = [["the", "old", "cat"], ["chased", ["a", "mouse"]]]
+    settings = {"embedder": "vectors.txt", "composition": "joint", "direction": "r2l"}
+    a, b = (
+        reference.fold(each, toys.VECTORS, "joint", "r2l") for each in (tree, [["a", "dog", "sleeps", "."], ["tea"]])
+    )
+    assert icds_core.compare(tree, "A dog sleeps. Tea", **settings) == pytest.approx(reference.cosine(a, b), abs=1e-6)
+    assert icds_core.compare(a, tree, **settings) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: icds_core.compare("cat", "dog"), "with an `embedder`"),
+        (lambda: icds_core.compare("cat", "dog", embedder="vectors.txt", composition="summ"), "Did you mean 'sum'"),
+        (lambda: icds_core.compare(np.ones(2), np.ones(3)), "of one length"),
+        (lambda: icds_core.compare(np.ones(2), np.ones(2), similarity="icm"), "too few to estimate β"),
+        (lambda: icds_core.compose(["cat", 3], embedder="vectors.txt"), "not 3"),
+        (
+            lambda: icds_core.compose(["cat"], embedder="vectors.txt", structure="dependency"),
+            "has its structure already",
+        ),
+        (lambda: icds_core.compose("cat", embedder="vectors.txt", composition=["sum", "inf"]), "one value for each"),
+    ],
+)
+def test_misuse_gets_a_message(call, message):
+    with pytest.raises(icds_core.IcdsError, match=message):
+        call()
+
+
+def test_the_manuals_python_runs():
+    (code,) = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text("utf-8"), re.DOTALL)
+    names = {}
+    exec(code, names)
+    assert names["vector"].shape == (384,)
+    assert names["scores"]["value"].is_between(0, 1).all()

@@ -1,0 +1,42 @@
+import polars as pl
+import pytest
+
+from flows.suites import find_suite
+from icds_core.results.published import reproduce
+from icds_core.suite import PublishedFigure
+from tests.support import toys
+from tests.support.commands import icds, table
+
+
+@pytest.mark.reproduction
+def test_every_recomputed_figure_of_the_2022_article_is_met(mirror):
+    shown = icds("run", "icds-2022", "--skip-unavailable").stdout
+    figures = [figure for figure in find_suite("icds-2022").settings.published if figure.recomputed is not None]
+    assert len(figures) == 12
+    for each in reproduce(figures, table("scores")):
+        assert each.candidates == 1
+        assert each.value == pytest.approx(each.figure.recomputed, abs=each.figure.tolerance)
+        assert f"{each.value:.4f}" in shown
+
+
+def test_a_figure_is_met_missed_or_not_run(toy):
+    scores = pl.DataFrame(toys.pooled("pairs.tsv", embedder="vectors.txt", composition=["sum", "avg"]))
+    of_sum = scores["value"][0]
+    figures = [
+        PublishedFigure(source="-", where=where, recomputed=of_sum + offset, tolerance=0.001)
+        for where, offset in [
+            ({"composition": "sum"}, 0.0009),
+            ({"composition": "sum"}, 0.0011),
+            ({"layer": 2}, 0),
+            ({}, 9),
+        ]
+    ]
+    found = reproduce(figures, scores)
+    assert [each.verdict for each in found[:3]] == ["met", "MISSED", "not run"]
+    assert (found[3].value, found[3].candidates) == (scores["value"].max(), 2)
+
+
+@pytest.mark.parametrize("suite", ["icds-2022", "icds-2022-spacy"])
+def test_the_articles_suites_can_be_planned(suite, mirror):
+    shown = icds("run", suite, "--dry-run").stdout
+    assert all(name in shown for name in ("sts-2022", "sick", "def2def-2022", "word2def-2022"))

@@ -1,0 +1,152 @@
+import json
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import polars as pl
+import psutil
+import pytest
+import requests
+
+import icds_core
+from icds_core.paths import home
+from tests.support import spanish, toys
+from tests.support.commands import CHECKOUT, ICDS, icds, snapshot, table
+
+
+def recorded(prefect_url, kind):
+    with requests.Session() as session:
+        session.trust_env = False
+        return {
+            (run["name"], run["state_type"]) for run in session.post(f"{prefect_url}/{kind}/filter", json={}).json()
+        }
+
+
+def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
+    toys.write_suite(
+        "static.yaml",
+        datasets=["def2def-2022", "sts-2022"],
+        embedders=[mirror / "vectors_sample/vectors.bin"],
+        structures=["sequence", "constituency", "dependency"],
+        directions=["l2r", "r2l"],
+        compositions=["sum", "avg", "ind", "joint", "inf", "inf_squared"],
+        similarities=["cosine", "dot", "euclidean", "icm"],
+    )
+    icds("run", "static.yaml")
+    keys = ["dataset", "structure", "direction", "composition", "similarity"]
+    ours = table("scores").filter(subset="all").pivot("metric", index=[*keys, "n", "beta"], values="value")
+    expected = pl.read_csv(CHECKOUT / "tests/data/static_grid.csv", null_values="none")
+    both = expected.join(ours, on=[*keys, "n"], nulls_equal=True, suffix="_ours")
+    assert both.height == ours.height == 248
+    assert both["pearson_ours"].to_list() == pytest.approx(both["pearson"].to_list(), abs=1e-4)
+    assert both["spearman_ours"].to_list() == pytest.approx(both["spearman"].to_list(), abs=1e-3)
+    assert both["beta"].to_list() == pytest.approx(both["icm_beta"].to_list(), abs=1e-4)
+
+
+def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(spacy_model, monkeypatch):
+    icds("data", "fetch", "minilm", "wordnet")
+    monkeypatch.setenv("ICDS_MIRROR", "nowhere")
+    no_network = {"https_proxy": "http://127.0.0.1:9", "http_proxy": "http://127.0.0.1:9", "no_proxy": ""}
+    own_downloads = Path("home/downloads")
+    for name in ("wordnet", "spacy-en"):  # and not MEN, which the user may have fetched
+        if (home() / "downloads" / name).exists():
+            shutil.copytree(home() / "downloads" / name, own_downloads / name)
+    monkeypatch.setenv("ICDS_HOME", str(own_downloads.parent.absolute()))
+    first = icds("run", env=no_network)
+    scores = table("scores").filter(pl.col("metric").is_in(["pearson", "roc_auc"]))
+    assert dict(scores["dataset"].value_counts().rows()) == dict.fromkeys(
+        ["def2def-simlex999", "def2def-wordsim353", "word2def-small"], 152
+    )
+    assert scores["value"].null_count() == 0
+    assert scores.filter(dataset="word2def-small", composition="model")["value"].min() > 0.9
+    assert f"{scores['value'].max():.4f}" in first.stdout
+    assert re.search(r"Skipped the dataset def2def: .* \$ICDS_MIRROR/men/", first.stdout)
+    assert [each["name"] for each in json.loads(table("runs")["skipped"].item())] == ["def2def", "stsb-test"]
+
+    second = icds("run", "quick", env=no_network)
+    assert "0 computed, 456 reused" in second.stdout
+    assert not re.search("Ray|Building|Parsing|Embedding|Scoring", second.stderr)
+
+
+def test_run_with_stanza_in_ray_equals_score_in_process_and_prefect_sees_it(stanza_models, prefect_url, monkeypatch):
+    spanish.write_files()
+    Path("mine.py").write_text("skew = lambda a, b: a + 2 * b\n")
+    axes = {
+        "structure": ["constituency", "dependency"],
+        "composition": ["inf", "mine.py:skew"],
+        "embedder": "vectores.txt",
+    }
+    axes["parser"] = {"name": "stanza", "model": stanza_models}
+    toys.write_suite(
+        "es.yaml", datasets="pares.tsv", language="es", **{f"{axis}s": values for axis, values in axes.items()}
+    )
+    icds("run", "es.yaml")
+    monkeypatch.setenv("ICDS_HOME", str(Path("other").absolute()))
+    icds_core.score("pares.tsv", language="es", out="in-process", **axes)
+    assert table("scores").drop("run_id").equals(table("scores", "in-process").drop("run_id"))
+    assert table("predictions").equals(table("predictions", "in-process"))
+    assert ("es", "COMPLETED") in recorded(prefect_url, "flow_runs")
+    steps = {"Parsing with stanza", "Embedding with vectores.txt", "Write the tables"}
+    assert {(name, "COMPLETED") for name in steps} <= recorded(prefect_url, "task_runs")
+
+
+def test_a_failure_in_a_worker_is_one_message_and_a_failed_run(toy, prefect_url):
+    toys.pooled("pairs.tsv", embedder="vectors.txt", out="results")
+    before = snapshot("results")
+    Path("mine.py").write_text("f = lambda a, b: 1 / 0\n")
+    toys.write_suite("broken.yaml", datasets="pairs.tsv", embedders="vectors.txt", compositions="mine.py:f")
+    done = icds("run", "broken.yaml", fails=True)
+    assert (
+        done.stderr.splitlines()[-1] == "Error: The composition mine.py:f failed: ZeroDivisionError: division by zero"
+    )
+    assert before.items() <= snapshot("results").items()
+    assert ("broken", "FAILED") in recorded(prefect_url, "flow_runs")
+
+
+def test_a_prefect_server_that_does_not_answer_is_an_error(toy):
+    toys.write_suite("suite.yaml", datasets="pairs.tsv", embedders="vectors.txt")
+    done = icds("run", "suite.yaml", env={"PREFECT_API_URL": "http://127.0.0.1:9/api"}, fails=True)
+    assert "does not answer" in done.stderr
+
+
+def test_data_build_is_a_flow_that_writes_parquet_that_reads_back(prefect_url):
+    toys.write_pairs("words.tsv", [("cat", "dog", 3), ("cat", "owl", 2), ("tea", "owl", 0.5)])
+    icds("data", "build", "def2def", "--pairs", "words.tsv", "--out", "built")
+    (file,) = Path("built").glob("*.parquet")
+    columns = ["text_a", "text_b", "gold"]
+    built = icds_core.load_dataset({"name": "def2def", "pairs": "words.tsv"}).select(columns)
+    assert built.equals(icds_core.load_dataset(file).select(columns))
+    assert pl.read_parquet(file)["word_a"].to_list() == ["cat", "cat", "tea"]
+    assert ("def2def(pairs=words.tsv)", "COMPLETED") in recorded(prefect_url, "flow_runs")
+
+
+def test_ctrl_c_leaves_no_process_behind(toy, prefect_url):
+    Path("slow.py").write_text("import time\ndef f(a, b):\n    open('started', 'w')\n    time.sleep(300)\n")
+    toys.write_suite("suite.yaml", datasets="pairs.tsv", embedders="vectors.txt", compositions="slow.py:f")
+    with subprocess.Popen([ICDS, "run", "suite.yaml"], stderr=subprocess.PIPE, text=True) as run:
+        while not Path("started").exists() and run.poll() is None:
+            time.sleep(0.1)
+        children = psutil.Process(run.pid).children(recursive=True)
+        run.send_signal(signal.SIGINT)
+        assert "Traceback" not in run.communicate(timeout=60)[1]
+    assert run.returncode == 130
+    assert children
+    assert not [each for each in psutil.wait_procs(children, timeout=20)[1] if each.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_a_local_run_contacts_loopback_only(toy):
+    """Traced where there is no network, so that a fault here reaches nothing."""
+    isolated = ["unshare", "--net", "--map-root-user"]
+    if not all(map(shutil.which, ("strace", "unshare", "ip"))) or subprocess.run([*isolated, "true"]).returncode:
+        pytest.skip("needs strace, ip and Linux network namespaces")
+    toys.write_suite("suite.yaml", datasets="pairs.tsv", embedders="vectors.txt")
+    trace = "strace -f --seccomp-bpf -qq -e trace=connect,bind,sendto,sendmsg,sendmmsg -e signal=none -o trace"
+    icds("run", "suite.yaml", command=[*isolated, "sh", "-c", f'ip link set lo up && exec {trace} "$@"', "sh", ICDS])
+    calls = Path("trace").read_text(errors="replace")
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
+    assert "127.0.0.1" in addresses
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert "htons(53)" not in calls
