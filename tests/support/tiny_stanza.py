@@ -40,7 +40,8 @@ def train(folder):
     run(mwt_expander, "mwt", f"--lang es {data} --gold_file {treebank} --dict_only")
     run(lemmatizer, "lemma", f"{data} --dict_only")
     small = f"--lang es {data} --wordvec_pretrain_file {pretrain} --no_char --optim adam --lr 0.01 --max_steps 100"
-    small += " --eval_interval 100 --hidden_dim 32 --deep_biaff_hidden_dim 32 --batch_size 100 --dropout 0.1 --word_dropout 0"
+    small += " --eval_interval 100 --hidden_dim 32 --deep_biaff_hidden_dim 32 --batch_size 100"
+    small += " --dropout 0.1 --word_dropout 0"
     run(tagger, "pos", small)
     run(parser, "depparse", small)
     with mock.patch(
