@@ -35,7 +35,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise IcdsError(f"{path}, line {line}: this is not {chosen} text. Save the file as UTF-8.") from None
     if "\0" in text:
-        raise IcdsError(f"{path} is not a text file.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise IcdsError(f"{path}, line {line}: a NUL character, so this is not plain text.")
     return text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 

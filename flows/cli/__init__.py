@@ -1,5 +1,6 @@
 """The `icds` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import os
 import signal
 import sys
@@ -37,6 +38,8 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers and workers are stopped too
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # an ASCII locale, as under cron, cannot print β
     show_log()
     try:
         app()

@@ -44,7 +44,7 @@ def read_table(
         table = _workbook(path, sheet)
     else:
         text = read_text(path, encoding)
-        is_json = re.match(r'\s*(\[\s*)?\{\s*"', text) and not delimiter
+        is_json = re.match(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"', text) and not delimiter
         table = _json(path, text) if is_json else _delimited(path, text, delimiter, quoted)
     rows = [Row(row.line, [cell.strip() for cell in row.cells]) for row in table.rows]
     rows = [row for row in rows if any(row.cells)]
@@ -161,6 +161,8 @@ def _guess_delimiter(text: str) -> str:
         wide = sum(count for width, count in widths.items() if width >= (2 if delimiter == "\t" else 3))
         if 2 * wide > len(lines) and delimiter == "\t":
             return delimiter
+        if set(widths) == {2} and re.fullmatch(r"\w+[,;]\w+", lines[0].strip()):
+            return delimiter  # a header of only two columns, which the reader will say
         share = max((count for width, count in widths.items() if width >= 3), default=0) / max(len(lines), 1)
         if share > best_share + (0.3 if best_share > 0.5 else 0):
             best, best_share = delimiter, share

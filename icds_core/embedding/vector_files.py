@@ -103,6 +103,8 @@ def _word2vec_rows(path: Path, stream: IO[bytes]) -> Rows:
         raise IcdsError(f"{path} is UTF-16 text. Save it as UTF-8.")
     stream.seek(0)
     first = stream.readline(2**20).removeprefix(b"\xef\xbb\xbf")
+    if first.strip().count(b"\r") > 1:
+        raise IcdsError(f"{path} ends its lines with carriage returns alone. Save it with line feeds.")
     header = _HEADER.fullmatch(first)
     if header is None:
         yield from _text_rows(path, chain([first], stream), None, 1)

@@ -31,6 +31,8 @@ _ANY_LANGUAGE = [
     r"\.{2,}|-{2,}",
     r"(?![\p{Z}\s\p{C}])\X",
 ]
+# Word processors curl these unasked, and tables of vectors mostly know the straight ones.
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _SENTENCE_END = regex.compile(r"[.!?…؟।]+")
 _CLOSING = regex.compile(r"[\p{Pe}\p{Pf}\"']")
 
@@ -62,6 +64,6 @@ class Tokeniser:
                 may_end = not after_initial
             else:
                 may_end = may_end and _CLOSING.fullmatch(word) is not None
-            words.append(word)
+            words.append(word if word.isascii() else word.translate(_STRAIGHT_QUOTES))
             spans.append(span)
         return [*sentences, Sentence(words, spans)] if words else sentences

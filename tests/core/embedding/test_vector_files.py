@@ -138,6 +138,7 @@ def test_unit_length_vectors_get_a_warning(caplog):
         (TEXT + b"owl 1.5 2 3 4\n", "line 4: expected a word and 3 numbers"),
         (gzip.compress(TEXT)[:-12], "damaged or cut short"),
         (b"<html>Not found</html>", "not a file of word vectors"),
+        (TEXT.replace(b"\n", b"\r"), "carriage returns alone"),
         (b"", "holds no vectors"),
     ],
 )

@@ -29,7 +29,7 @@ def parsed(content, text, shape):
     [
         ("en", "It rained. We left.", [["It", "rained", "."], ["We", "left", "."]]),
         ("en", "Dr. J. Doe isn't in the U.S. now", ["Dr.", "J", ".", "Doe", "is", "n't", "in", "the", "U.S.", "now"]),
-        ("en", "Ann’s ice-cold tea, $1,000.50", ["Ann", "’s", "ice", "-", "cold", "tea", ",", "$", "1,000.50"]),
+        ("en", "Ann’s ice-cold tea, $1,000.50", ["Ann", "'s", "ice", "-", "cold", "tea", ",", "$", "1,000.50"]),
         ("en", '"Go!" He went... on', [['"', "Go", "!", '"'], ["He", "went", "...", "on"]]),
         ("en", "at five o'clock", ["at", "five", "o'clock"]),
         ("es", "¿Dónde está? Aquí n't", [["¿", "Dónde", "está", "?"], ["Aquí", "n", "'", "t"]]),
@@ -41,7 +41,11 @@ def parsed(content, text, shape):
 def test_the_tokeniser_is_frozen(language, text, expected):
     (sentences,) = Tokeniser(language).parse([text])
     assert nested(sentences) == expected
-    assert all(text[a:b] == word for each in sentences for word, (a, b) in zip(each.words, each.spans, strict=True))
+    assert all(
+        text[a:b].replace("’", "'") == word
+        for each in sentences
+        for word, (a, b) in zip(each.words, each.spans, strict=True)
+    )
 
 
 CAT = "The old cat chased a mouse"
