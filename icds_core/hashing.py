@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
@@ -47,9 +48,13 @@ def content_checksum(path: Path) -> str:
     """The checksum of a file, or of a folder's visible files."""
     if not path.is_dir():
         return checksum(path)
-    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    visible = (file for file in inside if not any(part.startswith((".", "__pycache__")) for part in file.parts))
-    return files_checksum(path, (file.as_posix() for file in visible))
+    names, seen = [], set()
+    for folder, folders, files in os.walk(path, followlinks=True):
+        looped = (real := os.path.realpath(folder)) in seen
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not (looped or name.startswith((".", "__pycache__"))))
+        names += [Path(folder, name).relative_to(path).as_posix() for name in files if not name.startswith(".")]
+    return files_checksum(path, names)
 
 
 @cache

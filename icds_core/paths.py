@@ -23,13 +23,13 @@ def mirror() -> Path | None:
 
 def anchored(name: str, base: Path) -> Path:
     """A path that the user wrote, read from the folder of the file that it was written in."""
-    return (base / Path(name).expanduser()).absolute()
+    return (base / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path.expanduser fails on Excel's ~$name)
 
 
 def path_label(name: str, base: Path) -> str:
-    """What result tables call a file. Folders stay in, so `a/vectors.bin` is not `b/vectors.bin`."""
-    path = Path(os.path.normpath(name))
-    return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+    """What result tables call a file: its path from the working folder, so `a/vectors.bin` is not `b/vectors.bin`."""
+    full = os.path.normpath(anchored(name, base))
+    return min(os.path.relpath(full), full, key=len)
 
 
 def looks_like_path(name: str) -> bool:

@@ -30,10 +30,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# Only true and false are truth values: `language: no` is Norwegian.
+# Only true and false are truth values: `language: no` is Norwegian. And nothing is a date.
 _BOOLEAN = "tag:yaml.org,2002:bool"
 _Loader.yaml_implicit_resolvers = {
-    first: [(tag, re.compile(r"(?i)^(true|false)$") if tag == _BOOLEAN else rule) for tag, rule in rules]
+    first: [
+        (tag, re.compile(r"(?i)^(true|false)$") if tag == _BOOLEAN else rule)
+        for tag, rule in rules
+        if not tag.endswith("timestamp")
+    ]
     for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 

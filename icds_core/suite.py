@@ -94,7 +94,7 @@ class CompositionSpec(_Named):
 
 
 def _beta(value: Any) -> Any:
-    if isinstance(value, str) and value not in ("estimated", "per_group"):
+    if isinstance(value, str | bool) and value not in ("estimated", "per_group"):
         raise ValueError(f"'{value}' is not a number, `estimated` or `per_group`.")
     return value
 

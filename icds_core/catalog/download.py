@@ -70,13 +70,13 @@ def require_checksum(path: Path, expected: str, what: str, advice: str, *, afres
         raise IcdsError(f"Wrong checksum for {what}: its {algorithm} is {actual}, not {value}. {advice}")
 
 
-def download(url: str, expected: str, target: Path, *, what: str) -> None:
+def download(url: str, expected: str, target: Path, *, what: str, patient: bool) -> None:
     with written_aside(target) as scratch:
-        retried(lambda: _transfer(url, scratch, what), patient=True)
+        retried(lambda: _transfer(url, scratch, what, 60 if patient else PROBE_SECONDS), patient=patient)
         require_checksum(scratch, expected, f"{what} from {url}", "The download was not kept.")
 
 
-def _transfer(url: str, file: Path, what: str) -> None:
+def _transfer(url: str, file: Path, what: str, longest_silence: float) -> None:
     import pooch
     import requests
 
@@ -84,7 +84,9 @@ def _transfer(url: str, file: Path, what: str) -> None:
     host = urlsplit(url).hostname
     try:
         with progress(f"Downloading {what}", None, "bytes") as advance:
-            pooch.HTTPDownloader(progressbar=_Bar(advance), timeout=(10, 60), chunk_size=2**18)(url, file, None)
+            pooch.HTTPDownloader(progressbar=_Bar(advance), timeout=(10, longest_silence), chunk_size=2**18)(
+                url, file, None
+            )
     except requests.HTTPError as error:
         status = error.response.status_code if error.response is not None else 0
         kind = TransientError if status >= 500 or status in (408, 429) else UnavailableError

@@ -109,7 +109,13 @@ class Fetcher:
             if not self._hosts[host]:
                 raise UnavailableError(f"{host} cannot be reached")
         if not source.member:
-            download(str(source.url), str(source.checksum or listed.entry.checksum), target, what=listed.name)
+            download(
+                str(source.url),
+                str(source.checksum or listed.entry.checksum),
+                target,
+                what=listed.name,
+                patient=patient,
+            )
             return target
         with written_aside(target) as scratch, tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as name:
             _fetch_member(source, source.member, Path(name), scratch, what=listed.name, patient=patient)
@@ -119,7 +125,7 @@ class Fetcher:
 
 def _fetch_member(source: Source, member: str, folder: Path, target: Path, *, what: str, patient: bool) -> None:
     if source.url:
-        download(source.url, str(source.checksum), folder / "archive", what=what)
+        download(source.url, str(source.checksum), folder / "archive", what=what, patient=patient)
         packages.unpack(folder / "archive", member, target)
         return
     with progress(f"Downloading {what} with {source.place}", None, "packages"):

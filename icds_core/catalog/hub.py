@@ -157,6 +157,8 @@ def _listing(repository: str, revision: str, patient: bool) -> tuple[str, list[s
         status = error.response.status_code
         kind = TransientError if status >= 500 or status in (408, 429) else UnavailableError
         raise kind(f"the hub answered HTTP {status} for the revision {revision}") from error
+    except TransientError:
+        raise
     except HFValidationError as error:
         raise UnavailableError("that is not a valid name on the hub") from error
     except Exception as error:  # whatever the hub library's HTTP client raises

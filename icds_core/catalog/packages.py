@@ -1,5 +1,6 @@
 """Taking a file or folder out of an archive, a pip release or a conda-forge package, without installing it."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from icds_core.catalog.download import host_answers
 from icds_core.errors import IcdsError, UnavailableError
 
 
@@ -62,22 +64,29 @@ def conda_download(package: str, member: str, folder: Path, *, patient: bool) ->
     if program is None:
         raise UnavailableError("none of micromamba, mamba and conda is on the path")
     prefix = folder / "environment"
-    command = [program, "create", "--yes", "--quiet", "--prefix", str(prefix), "--override-channels"]
+    command = [program, "create", "--yes", "--prefix", str(prefix), "--override-channels"]
     command += ["--channel", "conda-forge", package]
     if Path(program).stem == "micromamba":  # the others will not unpack a Python package without Python
         command.append("--no-deps")
-    hurry = {
-        "CONDA_REMOTE_CONNECT_TIMEOUT_SECS": "3",
-        "CONDA_REMOTE_MAX_RETRIES": "0",
-        "MAMBA_REMOTE_CONNECT_TIMEOUT_SECS": "3",
-        "MAMBA_REMOTE_MAX_RETRIES": "0",
-        "MAMBA_MAX_RETRIES": "0",
-    }
-    done = _run(command, {} if patient else hurry, folder)
+    if not (patient or _channel_answers(program, folder)):
+        raise UnavailableError("conda-forge cannot be reached")
+    done = _run(command, {}, folder)
     found = None if done.returncode else next(prefix.glob(f"**/{member}"), None)
     if found is None:
         raise UnavailableError(f"{Path(program).stem} failed: {_last_line(done)}")
     return found
+
+
+def _channel_answers(program: str, folder: Path) -> bool:
+    """The program knows the user's mirror of the channel, but would itself wait a minute for it."""
+    try:
+        channels = json.loads(_run([program, "info", "--json"], {"CONDA_CHANNELS": "conda-forge"}, folder).stdout)[
+            "channels"
+        ]
+    except (ValueError, KeyError):
+        return False
+    url = next((url for url in channels if "conda-forge" in url), "")
+    return not url.startswith("http") or host_answers(f"{url}/repodata.json")
 
 
 def _run(command: list[str], environment: dict[str, str], folder: Path) -> subprocess.CompletedProcess[str]:

@@ -1,6 +1,7 @@
 """Stop lists and vocabularies."""
 
 import json
+import re
 import unicodedata
 from pathlib import Path
 
@@ -15,7 +16,7 @@ DEFAULT_STOPWORDS = "stopwords-iso"
 def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozenset[str]:
     """The words of a list, which must not be known to be of another language."""
     entry = catalog.listed[resource.name].entry if resource.name in catalog.listed else None
-    if entry and entry.language not in (None, language):
+    if entry and entry.language not in (None, language, language.partition("-")[0]):
         raise IcdsError(f"The word list '{resource.name}' is for the language {entry.language}, not {language}.")
     if entry and entry.format == "by-language":
         words = json.loads(resource.path.read_text("utf-8")).get(language.partition("-")[0])
@@ -25,6 +26,8 @@ def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozen
         words = _wordfreq_words(resource.path)
     else:
         words = [line.strip() for line in read_lines(resource.path)]
+        if 2 * sum(bool(re.search(r"\w\W*[,;\s]\W*\w", word)) for word in words) > sum(map(bool, words)):
+            raise IcdsError(f"The word list {resource.path} must have one word on each line.")
     if not any(words):
         raise IcdsError(f"The word list {resource.path} is empty.")
     return frozenset(unicodedata.normalize("NFC", word) for word in words if word)

@@ -52,7 +52,7 @@ class Layout:
     rows: list[Row]
     above: list[Row]  # titles and comments
     width: int | None  # no row may have more fields
-    guessed: bool = False  # a text or the score was found by its position
+    guessed: bool = False  # a text or the score was found by its position, or by a vague name
 
 
 def is_number(cell: str) -> bool:
@@ -101,8 +101,11 @@ def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
     if len(set(places.values())) < len(places):
         raise IcdsError(f"{path}: one column is named for two roles.")
     width = len(header.cells) if header and at is not None else _usual_width(rows[start:])
+    # In sets made for entailment, `label` is a class and the rating is another column.
+    is_label = header is not None and "gold" not in chosen and _plain(header.cells[places["gold"]]) == "label"
+    doubtful = is_label and any(sum(map(is_number, row.cells)) > 1 + ("id" in places) for row in rows[start:][:10])
     above = rows[: start - (header is not None)]
-    return Layout(places, header, rows[start:], above, width, guessed=places != named or at is None)
+    return Layout(places, header, rows[start:], above, width, guessed=places != named or at is None or doubtful)
 
 
 def _is_sts_benchmark(rows: list[Row]) -> bool:

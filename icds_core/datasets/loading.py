@@ -12,7 +12,7 @@ from icds_core.catalog.fetch import Fetcher, Resource
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.formats import FORMATS, Format, Inputs
 from icds_core.errors import IcdsError, NotFetchedError, unknown_name
-from icds_core.hashing import digest
+from icds_core.hashing import digest, package_versions
 from icds_core.paths import anchored, looks_like_path, path_label
 from icds_core.progress import collected_warnings, log, progress
 from icds_core.settings import Settings, validated
@@ -46,7 +46,15 @@ class DatasetSource:
         files = {role: resource.checksum for role, resource in self.files.items()}
         parts = {role: part.key for role, part in self.parts.items()}
         options = self.options.model_dump(exclude=set(self.format.inputs))
-        return digest(STAGE_VERSION, self.format_name, options, files, parts, self.to_download)
+        return digest(
+            STAGE_VERSION,
+            package_versions("fastexcel", "wordfreq"),
+            self.format_name,
+            options,
+            files,
+            parts,
+            self.to_download,
+        )
 
     @property
     def resources(self) -> list[Resource]:

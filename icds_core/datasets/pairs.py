@@ -4,14 +4,14 @@ import math
 import re
 import unicodedata
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from icds_core.datasets.columns import Columns, Layout, as_number, find_layout, is_number, place_of
 from icds_core.datasets.dataset import Dataset, make_items
-from icds_core.datasets.tables import Row, read_table
+from icds_core.datasets.tables import NOT_A_VALUE, Row, read_table
 from icds_core.errors import IcdsError, counted, excerpt
 from icds_core.settings import Settings
 from icds_core.textfiles import read_lines
@@ -29,6 +29,14 @@ class PairOptions(Settings):
     delimiter: str | None = Field(None, min_length=1, max_length=1)
     quoted: bool | None = None
     sheet: str | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.gold_file and (others := sorted(self.model_fields_set - {"gold_file", "encoding"})):
+            raise ValueError(
+                f"with `gold_file`, each line starts with two texts and a tab between, so `{others[0]}` has no use."
+            )
+        return self
 
 
 def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) -> Dataset:
@@ -90,6 +98,8 @@ def _with_gold_file(path: Path, gold_file: Path, encoding: str | None) -> Layout
         Row(line, [score.strip(), *(text.strip() for text in pair.split("\t"))])
         for line, (pair, score) in enumerate(zip(pairs, scores, strict=True), 1)
     ]
+    if rows and all(is_number(row.cells[1]) for row in rows):
+        raise IcdsError(f"{path} has a number where each line's first text should be.")
     return Layout({"gold": 0, "text_a": 1, "text_b": 2}, None, rows, [], None)
 
 
@@ -112,6 +122,8 @@ def _check_row(path: Path, row: Row, layout: Layout) -> None:
             "Put a text or number that holds the delimiter in quotation marks."
         )
     texts = [row.cells[layout.places[role]] for role in ("text_a", "text_b")]
+    if any(NOT_A_VALUE in row.cells[place] for place in layout.places.values()):
+        raise IcdsError(f"{where} has a list, an object or a broken character where a text or number should be.")
     if not all(texts) and (not any(texts) or any(map(_SUMMARY_ROW.fullmatch, row.cells))):
         raise IcdsError(f"{where} is not a pair of texts: {excerpt(' | '.join(row.cells))}. Remove it.")
     if max(map(len, texts)) > LONGEST_TEXT:

@@ -13,6 +13,8 @@ from icds_core.errors import IcdsError, describe, excerpt
 from icds_core.textfiles import read_text, require_file
 
 LARGEST_FILE_BYTES = 2**30
+NOT_A_VALUE = "\0"  # stands for a cell that is a fault only if its column is used
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
 
@@ -56,7 +58,8 @@ def read_table(
 def _cell(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else str(value)
+    text = "" if value is None else str(value)
+    return NOT_A_VALUE if isinstance(value, list | dict | bytes) or _HALF_A_CHARACTER.search(text) else text
 
 
 def _parquet(path: Path) -> Table:

@@ -1,6 +1,8 @@
 """From an embedder's name and options to what a worker loads and how it reads it."""
 
+import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -199,15 +201,20 @@ def _from_hub(name: str, repository: str, revision: str | None, fetcher: Fetcher
 def _plugin_model(plugin: Plugin, arguments: dict[str, Any], base: Path) -> Model:
     """An argument that names a file or folder is passed as a full path, and its content joins the key."""
     plugin.load()
-    paths = {
-        key: anchored(value, base)
-        for key, value in arguments.items()
-        if isinstance(value, str) and looks_like_path(value) and anchored(value, base).exists()
-    }
-    identity = {**arguments, **{key: content_checksum(path) for key, path in paths.items()}}
-    passed = {**arguments, **{key: str(path) for key, path in paths.items()}}
+    identity = digest(plugin.checksum, repr(_with_paths(arguments, base, content_checksum)))
     shown = ", ".join(f"{key}={value}" for key, value in sorted(arguments.items()))
     name = plugin.label + (f"({shown})" if shown else "")
-    return Model(
-        digest(plugin.checksum, repr(sorted(identity.items())))[:16], "plug-in", name, plugin=plugin, arguments=passed
-    )
+    return Model(identity[:16], "plug-in", name, plugin=plugin, arguments=_with_paths(arguments, base, str))
+
+
+def _with_paths(value: Any, base: Path, convert: Callable[[Path], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_paths(value[key], base, convert) for key in sorted(value, key=str)}
+    if isinstance(value, list | tuple):
+        return [_with_paths(item, base, convert) for item in value]
+    if isinstance(value, str | Path) and re.search(r"\w", str(value)):  # "." and "/" are more likely separators
+        path = anchored(str(value), base)
+        return convert(path) if os.path.exists(path) else str(value)  # noqa: PTH110 (Path.exists fails on a long text)
+    if not isinstance(value, str | int | float | None):
+        raise IcdsError(f"A plug-in's arguments are texts, numbers, lists and mappings, not {type(value).__name__}.")
+    return value

@@ -1,6 +1,7 @@
 """What planning needs to know of a transformer, read from its files without loading it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,22 +20,22 @@ def is_transformer(folder: Path) -> bool:
     return (folder / "config.json").is_file() or (folder / "modules.json").is_file()
 
 
-def _json(file: Path) -> Any:
+def _read(file: Path, take: Callable[[Any], Any]) -> Any:
     try:
-        return json.loads(file.read_text("utf-8"))
-    except (OSError, ValueError) as error:
+        return take(json.loads(file.read_text("utf-8")))
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise IcdsError(f"The model file {file} cannot be read: {describe(error)}") from error
 
 
 def transformer_folder(folder: Path) -> Path:
     """A sentence encoder may keep its transformer in a folder below its own."""
     modules = folder / "modules.json"
-    return folder / str(_json(modules)[0]["path"]) if modules.is_file() else folder
+    return folder / str(_read(modules, lambda chain: chain[0]["path"])) if modules.is_file() else folder
 
 
 def read_model_facts(folder: Path) -> ModelFacts:
     has_head, inner = (folder / "modules.json").is_file(), transformer_folder(folder)
-    config = _json(inner / "config.json")
+    config = _read(inner / "config.json", dict)
     names = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
     layers = next((config[name] for name in names if isinstance(config.get(name), int)), None)
     if layers is None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -98,6 +99,10 @@ def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, An
     if broken:
         notes.append(
             f"invalid UTF-8 in {counted(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
+        )
+    if numbered := [word for word in words if " " in word and re.search(r" [-+]?[0-9]+$", word)]:
+        notes.append(
+            f"a number ends {counted(len(numbered), 'word')}, such as {numbered[0]!r}; or such rows are too long"
         )
     if unit_length:
         notes.append(

@@ -109,11 +109,21 @@ class _Changes:
         self._files[name] = file
 
     def commit(self) -> None:
+        """All that can fail comes before the first swap, and an interrupt waits for the last."""
+        for folder in {(self.root / name).parent for name in self._files}:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not os.access(folder, os.W_OK):
+                raise IcdsError(f"The tables are as they were, since you may not write to {folder}.")
+        try:
+            self._swap()
+        finally:
+            self._swap()
+
+    def _swap(self) -> None:
         for name, file in self._files.items():
             if file is None:
-                (self.root / name).unlink()
-            else:
-                (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.root / name).unlink(missing_ok=True)
+            elif file.exists():
                 file.replace(self.root / name)
 
 

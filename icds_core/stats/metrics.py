@@ -40,7 +40,7 @@ def measure(gold: Floats, predictions: Floats, *, binary: bool) -> dict[str, Mea
 
 
 def _pearson(x: Floats, y: Floats) -> float:
-    return float(np.corrcoef(x, y)[0, 1])
+    return float(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1])
 
 
 def roc_auc(labels: Floats, predictions: Floats) -> float:

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Literal
 
 from icds_core.catalog.fetch import Fetcher, Resource
-from icds_core.errors import IcdsError, NotFetchedError, UnavailableError, unknown_name
+from icds_core.errors import IcdsError, NotFetchedError, UnavailableError, counted, unknown_name
 from icds_core.hashing import content_checksum, digest, package_versions
 from icds_core.paths import anchored, looks_like_path, path_label
+from icds_core.progress import log
 from icds_core.suite import ParserSpec
 from icds_core.syntax import stanza_models, tokeniser
 from icds_core.syntax.sentences import Parser
 from icds_core.syntax.spacy_parser import SpacyParser
 from icds_core.syntax.stanza_parser import StanzaParser
-from icds_core.syntax.tree_files import TreeFile, read_tree_file
+from icds_core.syntax.tree_files import TreeFile, count_conflicts, read_tree_file
 from icds_core.syntax.trees import SHAPES, STRUCTURES, structure_of
 
 STAGE_VERSION = 1
@@ -77,7 +78,10 @@ def find_parser(spec: ParserSpec, language: str, base: Path, fetcher: Fetcher) -
         hint = "A file of CoNLL-U or bracketed trees can stand in for one."
         raise unknown_name("parser", spec.name, ("stanza", "spacy", tokeniser.NAME), hint)
     resource = fetcher.find(spec.name, base)
-    structures = ("sequence", read_tree_file(resource.path)[0])
+    structure, sentences = read_tree_file(resource.path)
+    if conflicts := count_conflicts(sentences):
+        log.warning("%s has differing trees for %s; the first is used.", resource.name, counted(conflicts, "sentence"))
+    structures = ("sequence", structure)
     return TreeSource(resource.checksum[:16], "file", resource.name, structures, str(resource.path), resource=resource)
 
 
@@ -111,13 +115,16 @@ def _spacy(spec: ParserSpec, language: str, base: Path, fetcher: Fetcher) -> Tre
         )
     except NotFetchedError as pending:
         return TreeSource(name, "spacy", "spacy", ("sequence", "dependency"), to_download=str(pending))
-    if not (resource.path / "meta.json").is_file():
-        raise IcdsError(f"{resource.path} is not a spaCy model: it has no meta.json.")
-    meta = json.loads((resource.path / "meta.json").read_text("utf-8"))
-    model = f"{meta['lang']}_{meta['name']}-{meta['version']}"
+    try:
+        meta = json.loads((resource.path / "meta.json").read_text("utf-8"))
+        release, has_parser = f"{meta['lang']}_{meta['name']}-{meta['version']}", "parser" in meta["pipeline"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise IcdsError(f"{resource.path} is not a spaCy model: it has no sound meta.json.") from None
+    # Every pipeline that a user trains is called en_pipeline-0.0.0, so a folder goes by its path.
+    model = resource.name if resource.origin.startswith("path") else release
     if meta["lang"] != language.partition("-")[0]:
         raise IcdsError(f"The spaCy model {model} is for the language {meta['lang']}, but the texts are in {language}.")
-    if "parser" not in meta["pipeline"]:
+    if not has_parser:
         raise IcdsError(f"The spaCy model {model} has no parser.")
     structures = ("sequence", "dependency")
     return TreeSource(resource.checksum[:16], "spacy", "spacy", structures, str(resource.path), model, resource)

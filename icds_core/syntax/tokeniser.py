@@ -41,7 +41,7 @@ class Tokeniser:
     """Splits at spaces and punctuation, hyphens included. Only English gets English clitics and abbreviations."""
 
     def __init__(self, language: str) -> None:
-        self._token = regex.compile("|".join((_ENGLISH if language == "en" else []) + _ANY_LANGUAGE))
+        self._token = regex.compile("|".join((_ENGLISH if language.partition("-")[0] == "en" else []) + _ANY_LANGUAGE))
 
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
         return [self._sentences(text) for text in texts]

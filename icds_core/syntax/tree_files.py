@@ -1,5 +1,6 @@
 """A file of ready-made trees, standing in for a parser."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from icds_core.syntax.alignment import locate, skeleton
 from icds_core.syntax.bracket_files import read_brackets
 from icds_core.syntax.conllu_files import read_conllu
 from icds_core.syntax.sentences import Sentence, WrittenSentence
+from icds_core.syntax.trees import Span
 from icds_core.textfiles import read_lines
 
 
@@ -28,9 +30,9 @@ class TreeFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._sentences: dict[str, WrittenSentence] = {}
+        self._sentences: dict[str, list[WrittenSentence]] = {}
         for written in read_tree_file(path)[1]:
-            self._sentences.setdefault(skeleton("".join(written.surface)), written)
+            self._sentences.setdefault(skeleton("".join(written.surface)), []).append(written)
         self._lengths = sorted({len(key) for key in self._sentences if key}, reverse=True)
 
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
@@ -43,25 +45,44 @@ class TreeFile:
         return [sentences or [] for sentences in parsed]
 
     def _parse(self, text: str) -> list[Sentence] | None:
-        found = self._cover(skeleton(text))
-        if found is None:  # one word is its own tree
-            return [Sentence([text], [(0, len(text))])] if text.isalnum() else None
-        spans = iter(locate([token for written in found for token in written.surface], text))
-        sentences = []
-        for written in found:
-            own = [next(spans) for _ in written.surface]
-            sentences.append(replace(written.sentence, spans=[own[token] for token in written.surface_of_word]))
-        return sentences
+        keys = self._cover(skeleton(text))
+        parts = [] if keys is None else locate(keys, text)
+        fitted = [_best_fit(self._sentences[key], text, part) for key, part in zip(keys or [], parts, strict=True)]
+        if keys is not None and all(fitted):
+            return list(filter(None, fitted))
+        return [Sentence([text], [(0, len(text))])] if text.isalnum() else None  # one word is its own tree
 
-    def _cover(self, bare: str) -> list[WrittenSentence] | None:
+    def _cover(self, bare: str) -> list[str] | None:
         """Sentences that spell `bare` when put end to end; of several ways, the one with the fewest."""
-        best: dict[int, list[WrittenSentence]] = {0: []}
+        best: dict[int, list[str]] = {0: []}
         reached = [0]
         for start in reached:
             if len(bare) in best:
                 break
             for end in (start + length for length in self._lengths if start + length <= len(bare)):
-                if end not in best and (written := self._sentences.get(bare[start:end])):
-                    best[end] = [*best[start], written]
+                if end not in best and bare[start:end] in self._sentences:
+                    best[end] = [*best[start], bare[start:end]]
                     reached.append(end)
         return best.get(len(bare))
+
+
+def _best_fit(candidates: list[WrittenSentence], text: str, part: Span) -> Sentence | None:
+    """Tells "maybe" from "may be": no word may join letters that the text keeps apart, and fewer words are better."""
+    start, stop = part
+    for written in sorted(candidates, key=lambda written: len(written.surface)):
+        spans = [(start + a, start + b) for a, b in locate(written.surface, text[start:stop])]
+        if not any(
+            re.search(r"\w\s+\w", text[a:b]) and len(token.split()) == 1
+            for token, (a, b) in zip(written.surface, spans, strict=True)
+        ):
+            return replace(written.sentence, spans=[spans[token] for token in written.surface_of_word])
+    return None
+
+
+def count_conflicts(sentences: list[WrittenSentence]) -> int:
+    """How many sentences stand in a file with more than one tree."""
+    trees: dict[tuple[str, ...], set[tuple[int, ...]]] = {}
+    for written in sentences:
+        tree = written.sentence.heads or written.sentence.constituency or ()
+        trees.setdefault(tuple(written.surface), set()).add(tuple(tree))
+    return sum(len(own) > 1 for own in trees.values())

@@ -84,6 +84,8 @@ def test_a_first_pair_that_looks_like_names_is_still_a_pair():
     ("content", "message"),
     [
         ("", "is empty"),
+        ('{"a": ["x"], "b": "y", "gold": 1}\n' * 3, "line 1 has a list"),
+        ('{"a": "\\ud83d", "b": "y", "gold": 1}\n' * 3, "line 1 has .* a broken character"),
         ('text,score\n"a b, c",1\nsay "d" now,2\n', "cannot be told apart"),
         ('// pairs\n{"a": "x"}\n', "line 1: not valid JSON"),
         ("a,b,score\nx,y,1\nx,z,2\n", "has 2 scored pairs; a score needs at least 3"),
@@ -127,3 +129,10 @@ def test_blank_gold_lines_are_counted_and_keep_the_rest_aligned(caplog):
     assert "3 of 6 rows have no score" in caplog.text
     with pytest.raises(IcdsError, match=r"has 7 lines, but its gold file .* has 6"):
         read(pairs + "a\tb\n", gold_file="gold.txt")
+    with pytest.raises(IcdsError, match="`columns` has no use"):
+        read(pairs, gold_file="gold.txt", columns={"text_a": 2})
+
+
+def test_a_label_beside_another_numeric_column_is_pointed_out(caplog):
+    read("a,b,label,average\nx,y,0,2.5\nx,z,2,1.5\ny,z,1,3\n")
+    assert "'label' on line 1 were taken as" in caplog.text

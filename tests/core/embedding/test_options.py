@@ -82,3 +82,9 @@ def test_a_users_embedder_that_drops_words_is_refused(toy):
     Path("own_embedder.py").write_text(OWN_EMBEDDER)
     with pytest.raises(IcdsError, match="an item for each word"):
         icds_core.score("pairs.tsv", embedder="own_embedder.py:short")
+
+
+def test_a_stop_list_on_one_line_is_refused(toy):
+    Path("stop.txt").write_text("the, a, of\n")
+    with pytest.raises(IcdsError, match="one word on each line"):
+        icds_core.compose("the cat", embedder={"name": "vectors.txt", "stopwords": "stop.txt"})

@@ -115,6 +115,7 @@ def test_a_plug_in_that_restates_a_built_in_scores_the_same():
         ("def f(a, b): pass", "similarity", "returned nan"),
         ("def ff(a, b): pass", "similarity", "Did you mean 'ff'"),
         ("def f(a, b) pass", "similarity", "not valid Python"),
+        ("raise SystemExit(2)", "similarity", "failed to load: SystemExit"),
         ("import absent_library", "similarity", "failed to load: ModuleNotFoundError"),
     ],
 )
@@ -122,3 +123,36 @@ def test_a_bad_plug_in_gets_a_message(source, setting, message):
     Path("mine.py").write_text(source)
     with pytest.raises(IcdsError, match=message):
         value(**{setting: "mine.py:f"})
+
+
+def test_each_plug_in_runs_its_own_helpers_even_when_it_imports_them_late():
+    for weight, folder in enumerate(map(Path, "ab"), 2):
+        folder.mkdir()
+        (folder / "__init__.py").touch()
+        (folder / "helper.py").write_text(f"from {folder}.deeper import WEIGHT\n")
+        (folder / "deeper.py").write_text(f"WEIGHT = {weight}\n")
+        (folder / "m.py").write_text("def f(a, b):\n    import helper\n    return a + helper.WEIGHT * b\n")
+    Path("plain.py").write_text("".join(f"by{n} = lambda a, b: a + {n} * b\n" for n in (2, 3, 4)))
+    rows = toys.pooled("pairs.tsv", embedder="vectors.txt", composition=["a/m.py:f", "b/m.py:f"])
+    assert [row["value"] for row in rows] == [value(composition=f"plain.py:by{n}") for n in (2, 3)]
+    rewrite("b/deeper.py", "3", "4")
+    assert value(composition="b/m.py:f") == value(composition="plain.py:by4")
+
+
+def test_a_plug_in_may_be_an_installed_function():
+    assert np.isclose(value(composition="numpy:add"), value(composition="sum"))
+
+
+def test_files_anywhere_in_a_plug_ins_arguments_are_watched_through_links():
+    Path("real").mkdir()
+    Path("checkpoint").mkdir()
+    Path("checkpoint/linked").symlink_to("../real")
+    Path("real/power").write_text("1")
+    Path("mine.py").write_text(
+        "def embed(texts, parts):\n    power = float(open(parts[0] + '/linked/power').read())\n"
+        "    return [[[1, len(word) ** power] for word in text] for text in texts]\n"
+    )
+    embedder = {"name": "mine.py:embed", "arguments": {"parts": ["checkpoint"]}}
+    before = value(embedder)
+    rewrite("real/power", "1", "2")
+    assert value(embedder) != before

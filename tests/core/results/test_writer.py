@@ -11,7 +11,7 @@ from icds_core.errors import IcdsError
 from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.work import Runner
 from icds_core.results import schema, writer
-from icds_core.suite import make_suite
+from icds_core.suite import load_suite, make_suite
 from tests.support import toys
 from tests.support.commands import CHECKOUT, snapshot, table
 
@@ -146,3 +146,29 @@ def test_a_folder_of_a_newer_format_or_a_file_is_not_written_to():
 def test_the_manual_names_every_column():
     manual = (CHECKOUT / "docs/results.md").read_text("utf-8")
     assert [name for columns in SCHEMAS.values() for name in columns if f"`{name}`" not in manual] == []
+
+
+def test_two_suites_own_files_of_one_name_do_not_replace_each_other():
+    for number, folder in enumerate(map(Path, "ab")):
+        folder.mkdir()
+        toys.write_vectors(folder / "v.txt", dict(list(toys.VECTORS.items())[number:]))
+        suite = load_suite(toys.write_suite(folder / "s.yaml", datasets="../pairs.tsv", embedders="v.txt"))
+        evaluate(suite, load_catalog(), Runner(), out=Path("results"))
+    assert current("dataset", "embedder") == [("pairs.tsv", "a/v.txt"), ("pairs.tsv", "b/v.txt")]
+
+
+def test_an_interrupt_between_two_swaps_does_not_mix_versions(monkeypatch):
+    score()
+    toys.write_pairs("pairs.tsv", toys.PAIRS[1:])
+    replace, interrupts = Path.replace, [KeyboardInterrupt()]
+
+    def interrupted(self, target):
+        if "predictions" in target.parts and interrupts:
+            raise interrupts.pop()
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        score()
+    assert current("n") == [(4,)]
+    assert_consistent()

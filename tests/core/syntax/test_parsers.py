@@ -1,5 +1,6 @@
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -145,3 +146,13 @@ def test_the_language_selects_the_stop_list_and_an_unset_one_is_shown(caplog):
     assert vector == pytest.approx(sum(spanish.VECTORS[word] for word in ("gato", "come", "pez")), abs=1e-5)
     icds_core.score("pares.tsv", embedder=embedder)
     assert "taken to be English" in caplog.text
+
+
+def test_spacy_models_in_two_folders_have_two_names(toy, spacy_model):
+    for name in ("one", "two"):
+        shutil.copytree(spacy_model, name)
+        Path(name, "note.txt").write_text(name)
+    rows = toys.pooled(
+        "pairs.tsv", embedder="vectors.txt", parser=[{"name": "spacy", "model": name} for name in ("one", "two")]
+    )
+    assert [json.loads(row["options"])["parser_model"] for row in rows] == ["one", "two"]

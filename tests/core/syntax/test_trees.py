@@ -31,7 +31,7 @@ def parsed(content, text, shape):
         ("en", "Dr. J. Doe isn't in the U.S. now", ["Dr.", "J", ".", "Doe", "is", "n't", "in", "the", "U.S.", "now"]),
         ("en", "Ann’s ice-cold tea, $1,000.50", ["Ann", "'s", "ice", "-", "cold", "tea", ",", "$", "1,000.50"]),
         ("en", '"Go!" He went... on', [['"', "Go", "!", '"'], ["He", "went", "...", "on"]]),
-        ("en", "at five o'clock", ["at", "five", "o'clock"]),
+        ("en-gb", "it's five o'clock", ["it", "'s", "five", "o'clock"]),
         ("es", "¿Dónde está? Aquí n't", [["¿", "Dónde", "está", "?"], ["Aquí", "n", "'", "t"]]),
         ("hi", "हिन्दी भाषा", ["हिन्दी", "भाषा"]),
         ("en", "nin\u0303o\u00a0\u200b x", ["nin\u0303o", "x"]),
@@ -127,3 +127,13 @@ def test_every_sentence_of_a_real_treebank_is_found_by_its_text(mirror):
     results = TreeFile(file).parse(texts)
     assert len(results) == 2001
     assert all(len(each) == 1 and (0, 0) not in each[0].spans for each in results)
+
+
+def test_sentences_that_differ_only_in_spaces_keep_their_own_trees():
+    content = "(S (X may) (X be) (X so))\n(S (X maybe) (X so))"
+    assert [parsed(content, text, "sequence") for text in ("maybe so", "may be so")] == [
+        ["maybe", "so"],
+        ["may", "be", "so"],
+    ]
+    with pytest.raises(IcdsError, match="no tree"):
+        parsed("(S (X maybe) (X so))", "may be so", "sequence")
