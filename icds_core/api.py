@@ -135,10 +135,10 @@ def compare(
         )
 
     left, right = vector(a).astype(np.float64), vector(b).astype(np.float64)
-    if left.ndim != 1 or left.shape != right.shape or not np.isfinite([left, right]).all():
-        raise IcdsError(
-            f"compare needs two finite vectors of one length, not the shapes {left.shape} and {right.shape}."
-        )
+    if not (np.isfinite(left).all() and np.isfinite(right).all()):
+        raise IcdsError("compare got a vector that holds NaN or infinity.")
+    if left.ndim != 1 or left.shape != right.shape:
+        raise IcdsError(f"compare needs two vectors of one length, not the shapes {left.shape} and {right.shape}.")
     first = np.zeros(1, np.int64)
     if function.plugin:
         return float(from_plugin(function.plugin, left[None], first, right[None], first)[0])
@@ -194,6 +194,8 @@ def _check_composed(vector: Vector, counts: Mapping[str, int], embedder: str) ->
     if counts["unknown"] or counts["empty"]:
         zero = ", and the vector is zero" if counts["empty"] else ""
         log.warning("%s: %d of %d tokens are unknown%s.", embedder, counts["unknown"], counts["tokens"], zero)
+    if counts["zero"] > counts["empty"]:
+        log.warning("%s: the words of this text compose to the zero vector.", embedder)
     if counts["truncated"]:
         log.warning("%s: the text is too long for the model, and was truncated.", embedder)
 

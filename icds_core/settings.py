@@ -63,9 +63,16 @@ def validated(model: type[S], values: Any, where: str) -> S:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        # A mistyped key also shows as a missing one; the mistyping is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        faults = error.errors()
+    # A mistyped key also shows as a missing one; the mistyping is the cause.
+    fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
     keys, inner = _follow(model, fault["loc"])
+    if fault["type"] == "invalid_key":
+        raise IcdsError(
+            f"{where}: {fault['input']!r} has no key. In braces, commas part settings; decimals take a point."
+        )
+    if fault["type"] == "extra_forbidden" and ":" in str(fault["loc"][-1]):
+        raise IcdsError(f"{where}: '{fault['loc'][-1]}' needs a space after its colon.")
     if fault["type"] == "extra_forbidden":
         valid = [field.alias or name for name, field in inner.model_fields.items()]
         raise IcdsError(f"{where}: {unknown_name('key', fault['loc'][-1], valid)}")
@@ -74,7 +81,11 @@ def validated(model: type[S], values: Any, where: str) -> S:
         raise IcdsError(f"{where}: {place} is missing.")
     if fault["type"] == "value_error":
         raise IcdsError(f"{where}: {place + ': ' if place else ''}{fault['ctx']['error']}")
-    raise IcdsError(f"{where}: {place} is {fault['input']!r}: {fault['msg'][0].lower()}{fault['msg'][1:]}.")
+    alike = (
+        other["msg"] for other in faults if other["input"] is fault["input"] and _follow(model, other["loc"])[0] == keys
+    )
+    allowed = dict.fromkeys(re.sub(r"^\w+ should ", "", message) for message in alike)
+    raise IcdsError(f"{where}: {place} is {fault['input']!r}: it should {' or '.join(allowed)}.")
 
 
 def _follow(model: type[BaseModel], location: tuple[int | str, ...]) -> tuple[list[str], type[BaseModel]]:

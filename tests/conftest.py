@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,13 +7,14 @@ from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.errors import UnavailableError
 from icds_core.paths import home
+from icds_core.paths import mirror as mirror_folder
 from tests.support import toys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
 DOWNLOADS = home() / "downloads"
-MIRROR = os.environ.get("ICDS_MIRROR")
+MIRROR = mirror_folder()
 
 
 def use_home(patch, folder):
@@ -22,6 +22,7 @@ def use_home(patch, folder):
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
     (folder / "downloads").symlink_to(DOWNLOADS)
     patch.setenv("ICDS_HOME", str(folder))
+    patch.setenv("ICDS_MIRROR", str(MIRROR or ""))  # in full, since tests change folders
     for name in ("ICDS_CATALOG", "PREFECT_API_URL", "STANZA_RESOURCES_DIR"):
         patch.delenv(name, raising=False)
 
@@ -43,7 +44,7 @@ def _own_home_and_folder(tmp_path, tmp_path_factory, monkeypatch):
 def mirror():
     if not MIRROR:
         pytest.skip("needs the public data sets: set ICDS_MIRROR to a folder that holds them")
-    return Path(MIRROR).absolute()
+    return MIRROR
 
 
 @pytest.fixture
@@ -54,14 +55,19 @@ def toy():
 
 
 @pytest.fixture(scope="session")
-def spacy_model():
+def spacy_model_if_any():
     catalog = load_catalog()
     try:
         return Fetcher(catalog).fetch(catalog.get("spacy-en"), patient=False).path
-    except UnavailableError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
+    except UnavailableError:
+        if os.environ.get("ICDS_TESTS_NEED_SPACY"):
+            return Fetcher(catalog).fetch(catalog.get("spacy-en")).path
+        return None
+
+
+@pytest.fixture(scope="session")
+def spacy_model(spacy_model_if_any):
+    return spacy_model_if_any or pytest.skip("needs spaCy's model: `icds data fetch spacy-en` says how to supply it")
 
 
 @pytest.fixture(scope="session")

@@ -31,11 +31,15 @@ def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
         for each in entries
     ]
     notes = [
-        f"{each.name}\n  Cite: {each.entry.citation}"
+        f"{each.name}\n  Licence: {each.entry.licence}\n  Cite: {each.entry.citation}"
         + "".join(f"\n  Source: {source}" for source in each.entry.sources)
         for each in (entries if names else ())
     ]
-    print_table(TextTable("Catalog", ["name", "kind", "status", "licence", "description"], rows, notes))
+    print_table(
+        TextTable(
+            "Catalog", ["name", "kind", "status", "licence", "description"], rows, notes, ("licence", "description")
+        )
+    )
 
 
 @app.command()

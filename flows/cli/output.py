@@ -1,6 +1,8 @@
 """Printing: results on standard output, everything else on standard error."""
 
 import logging
+import os
+import shutil
 import sys
 from typing import TYPE_CHECKING
 
@@ -33,22 +35,7 @@ def show_log() -> None:
 
 
 def print_table(table: "TextTable") -> None:
-    """A narrow terminal folds the cells, and never cuts a figure short. A file or pipe gets whole lines."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 1000)
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, name in enumerate(table.columns):
-        cells = [row[place] for row in table.rows]
-        numeric = any(cells) and all(cell.strip("-*0123456789.,") in ("", "null") for cell in cells)
-        grid.add_column(Text(name), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
-    for row in table.rows:
-        grid.add_row(*map(Text, row))
-    console.print(Text(table.title, "bold"))
-    console.print(grid)
-    for note in table.notes:
-        console.print(Text(note, "dim"), soft_wrap=True)
-    console.print()
+    """On a narrow terminal the least needed columns are left out. No name or figure is ever cut."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    bold, plain = ("\x1b[1m", "\x1b[0m") if room and not os.environ.get("NO_COLOR") else ("", "")
+    print(f"{bold}{table.title}{plain}", *table.lines(room), *table.notes, "", sep="\n")

@@ -74,7 +74,11 @@ def properties(
         of_similarities[label] = list(check_similarity(function, search))
     for title, verdicts in (("composition", of_compositions), ("similarity", of_similarities)):
         if verdicts:
-            print_table(_verdict_table(title, verdicts, f"{trials:,} trials with seed {seed}"))
+            print_table(
+                _verdict_table(
+                    title, verdicts, f"{trials:,} trials with seed {seed}, norms in a ratio down to {smallest_ratio:g}"
+                )
+            )
     if grid.embedders:
         print_table(_embedder_table(grid, resolver, language, words))
 
@@ -82,7 +86,9 @@ def properties(
 def _verdict_table(kind: str, verdicts: dict[str, list["Verdict"]], method: str) -> TextTable:
     from icds_core.algebra.properties import NAMES
 
-    columns = [kind, *(f"{each.number} {NAMES[each.number]}" for each in next(iter(verdicts.values())))]
+    numbers = [each.number for each in next(iter(verdicts.values()))]
+    key = "; ".join(f"{number} is {NAMES[number]}" for number in numbers) + "."
+    columns = [kind, *map(str, numbers)]
     rows = [[label, *("holds" if each.holds else "fails" for each in own)] for label, own in verdicts.items()]
     notes = [
         f"{label} fails {each.number}: {each.counter_example}."
@@ -90,7 +96,7 @@ def _verdict_table(kind: str, verdicts: dict[str, list["Verdict"]], method: str)
         for each in own
         if not each.holds
     ]
-    return TextTable(f"Properties of {kind} ({method})", columns, rows, notes)
+    return TextTable(f"Properties of {kind} ({method})", columns, rows, [key, *notes])
 
 
 def _embedder_table(grid: "Grid", resolver: "Resolver", language: str, words: int) -> TextTable:

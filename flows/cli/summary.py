@@ -8,7 +8,7 @@ from icds_core.errors import counted
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome
 from icds_core.evaluation.scoring import stored_score
-from icds_core.results.leaderboard import leaderboards
+from icds_core.results.leaderboard import Presets, composition_label, embedder_label, leaderboards, similarity_label
 from icds_core.results.published import published_table
 from icds_core.results.text_table import TextTable
 from icds_core.store import Store
@@ -21,10 +21,14 @@ def left_out(plan: Plan) -> list[str]:
     ]
 
 
+def _presets(plan: Plan) -> Presets:
+    return {cell.embedder.name: cell.embedder.preset for cell in plan.cells}
+
+
 def print_plan(plan: Plan, store: Store) -> None:
-    cells, stored = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    cells, stored, presets = Counter[tuple[str, str]](), Counter[tuple[str, str]](), _presets(plan)
     for cell in plan.cells:
-        key = cell.dataset.name, cell.embedder.name
+        key = cell.dataset.name, embedder_label(cell.settings, presets)
         cells[key] += 1
         stored[key] += not cell.dataset.to_download and stored_score(cell, store) is not None
     data = {dataset.name: dataset.data for dataset in plan.datasets if not dataset.to_download}
@@ -33,20 +37,30 @@ def print_plan(plan: Plan, store: Store) -> None:
         size = [f"{data[name].items.height:,}", f"{len(data[name].texts):,}"] if name in data else ["", ""]
         rows.append([name, *size, embedder, f"{count:,}", f"{stored[name, embedder]:,}"])
     predictions = sum(data[name].items.height * count for (name, _), count in cells.items() if name in data)
-    unknown = "" if len(data) == len(plan.datasets) else "at least "
-    notes = [
-        f"{len(plan.cells):,} cells ({stored.total():,} already stored, {plan.duplicates:,} duplicates dropped), "
-        f"{unknown}{predictions:,} predictions.",
-        *left_out(plan),
-    ]
+    at_least = "" if len(data) == len(plan.datasets) else "at least "
+    savings = f"{stored.total():,} already stored, {plan.duplicates:,} duplicates dropped"
+    notes = [*_axes(plan), f"{counted(len(plan.cells), 'cell')} ({savings}), {at_least}{predictions:,} predictions."]
     if plan.to_download:
-        notes.append(f"To download: {', '.join(plan.to_download)}. The plan may shrink once they are at hand.")
+        notes.append(f"To download: {', '.join(plan.to_download)}. Optional ones may be skipped.")
     columns = ["dataset", "pairs", "texts", "embedder", "cells", "stored"]
-    print_table(TextTable(f"Plan of {plan.suite.name}", columns, rows, notes))
+    print_table(TextTable(f"Plan of {plan.suite.name}", columns, rows, notes + left_out(plan)))
+
+
+def _axes(plan: Plan) -> list[str]:
+    """A line with the values of each axis that the plan's table does not show."""
+    rows = [
+        cell.settings | {"beta": cell.similarity.beta if isinstance(cell.similarity.beta, float) else None}
+        for cell in plan.cells
+    ]
+    axes = {f"{axis.capitalize()}s": [row[axis] for row in rows] for axis in ("parser", "structure", "direction")}
+    axes |= {"Compositions": list(map(composition_label, rows)), "Similarities": list(map(similarity_label, rows))}
+    return [
+        f"{axis}: {', '.join(filter(None, dict.fromkeys(values)))}." for axis, values in axes.items() if any(values)
+    ]
 
 
 def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
-    for table in leaderboards(outcome.scores, top=top, subsets=subsets):
+    for table in leaderboards(outcome.scores, _presets(outcome.plan), top=top, subsets=subsets):
         print_table(table)
     if figures := outcome.plan.suite.settings.published:
         print_table(published_table(figures, outcome.scores))

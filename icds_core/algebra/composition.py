@@ -10,7 +10,7 @@ import numpy as np
 from icds_core.algebra import kernel
 from icds_core.algebra.program import MERGE, Program
 from icds_core.arrays import Floats
-from icds_core.errors import IcdsError, describe, unknown_name
+from icds_core.errors import IcdsError, unknown_name
 from icds_core.plugins import Plugin, find_plugin, names_plugin
 
 POOLINGS = ("sum", "mean", "max")
@@ -36,7 +36,7 @@ class Composition:
     def apply(self, table: Floats, program: Program) -> Floats:
         """One vector per text of the program; the zero vector for a text with no leaf."""
         if self.plugin:
-            return _fold_in_python(table, program, self.plugin.load(), self.name)
+            return _fold_in_python(table, program, self.plugin)
         if self.name in POOLINGS:
             return kernel.pool(table, program, self.name)
         if self.lambda_ is None:
@@ -75,10 +75,10 @@ def composition_with(lambda_: float, mu: float) -> Composition:
     return next(named, Composition("lambda_mu", lambda_ + 0.0, mu + 0.0))
 
 
-def _fold_in_python(table: Floats, program: Program, function: Callable[..., Any], name: str) -> Floats:
+def _fold_in_python(table: Floats, program: Program, plugin: Plugin) -> Floats:
     # One call per merge: a function written for two vectors would be silently wrong on two matrices.
     out = np.zeros((len(program.offsets) - 1, table.shape[1]), table.dtype)
-    table = np.asarray(table)
+    table, function = np.asarray(table), plugin.load()
     for text in range(len(out)):
         stack: list[Floats] = []
         for step in program.steps[program.offsets[text] : program.offsets[text + 1]].tolist():
@@ -86,23 +86,23 @@ def _fold_in_python(table: Floats, program: Program, function: Callable[..., Any
                 stack.append(table[step].astype(np.float64))
                 continue
             top, below = stack.pop(), stack.pop()
-            stack.append(_merge(function, name, *((top, below) if program.backwards else (below, top))))
+            stack.append(_merge(function, plugin, *((top, below) if program.backwards else (below, top))))
         if stack:
             with np.errstate(over="ignore"):  # an overflow is reported with the score
                 out[text] = stack[0]
     return out
 
 
-def _merge(function: Callable[..., Any], name: str, a: Floats, b: Floats) -> Floats:
+def _merge(function: Callable[..., Any], plugin: Plugin, a: Floats, b: Floats) -> Floats:
     try:
         merged = np.array(function(a, b), np.float64)
     except Exception as error:
-        raise IcdsError(f"The composition {name} failed: {describe(error)}") from error
+        raise plugin.failure(error) from error
     if merged.shape != a.shape:
-        raise IcdsError(f"The composition {name} must return a vector of shape {a.shape}, not {merged.shape}.")
+        raise IcdsError(f"The composition {plugin.label} must return a vector of shape {a.shape}, not {merged.shape}.")
     if not np.isfinite(merged).all():
         raise IcdsError(
-            f"The composition {name} returned NaN or infinity for vectors of norm "
+            f"The composition {plugin.label} returned NaN or infinity for vectors of norm "
             f"{np.linalg.norm(a):.3g} and {np.linalg.norm(b):.3g}."
         )
     return merged

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from icds_core.arrays import Floats, Ints
-from icds_core.errors import IcdsError, describe, unknown_name
+from icds_core.errors import IcdsError, unknown_name
 from icds_core.plugins import Plugin, find_plugin, names_plugin
 
 SIMILARITIES = ("cosine", "dot", "euclidean", "icm")
@@ -80,7 +80,7 @@ def from_plugin(plugin: Plugin, left: Floats, left_rows: Ints, right: Floats, ri
             with np.errstate(all="ignore"):
                 value = np.asarray(function(a, b), np.float64)
         except Exception as error:
-            raise IcdsError(f"The similarity {plugin.label} failed: {describe(error)}") from error
+            raise plugin.failure(error) from error
         if value.size != 1:
             raise IcdsError(f"The similarity {plugin.label} must return one number, not shape {value.shape}.")
         values[pair] = value.item()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+from langcodes import tag_is_valid
 from pydantic import AfterValidator, Field, model_validator
 
 from icds_core.errors import IcdsError, unknown_name
@@ -25,7 +26,7 @@ def _checksum(text: str) -> str:
 
 
 def _language(code: str) -> str:
-    if not re.fullmatch(r"[a-z]{2,3}(-[a-z]+)?", code):
+    if not (re.fullmatch(r"[a-z]{2,3}(-[a-z]+)?", code) and tag_is_valid(code.partition("-")[0])):
         raise ValueError(f"'{code}' is not a language code such as en, es or zh-hans.")
     return code
 

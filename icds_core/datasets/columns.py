@@ -52,7 +52,7 @@ class Layout:
     rows: list[Row]
     above: list[Row]  # titles and comments
     width: int | None  # no row may have more fields
-    guessed: bool = False  # a text or the score was found by its position, or by a vague name
+    guessed: bool = False  # a text or the score was found by its position, or among other numbers
 
 
 def is_number(cell: str) -> bool:
@@ -101,11 +101,19 @@ def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
     if len(set(places.values())) < len(places):
         raise IcdsError(f"{path}: one column is named for two roles.")
     width = len(header.cells) if header and at is not None else _usual_width(rows[start:])
-    # In sets made for entailment, `label` is a class and the rating is another column.
-    is_label = header is not None and "gold" not in chosen and _plain(header.cells[places["gold"]]) == "label"
-    doubtful = is_label and any(sum(map(is_number, row.cells)) > 1 + ("id" in places) for row in rows[start:][:10])
+    if "gold" not in named and places["gold"] < places["text_a"] and _numbers_rows(rows[start:], places["gold"]):
+        raise IcdsError(f"{path} has no scores: its only numbers count the rows. {_HOW_TO_NAME}")
+    # A set made for entailment has both a class and a rating, so say which was taken.
+    is_plain = "gold" in chosen or (header is not None and "gold" in map(_plain, header.cells))
+    others = (cell for row in rows[start:][:10] for place, cell in enumerate(row.cells) if place not in places.values())
+    doubtful = not is_plain and any(map(is_number, others))
     above = rows[: start - (header is not None)]
     return Layout(places, header, rows[start:], above, width, guessed=places != named or at is None or doubtful)
+
+
+def _numbers_rows(rows: list[Row], place: int) -> bool:
+    cells = [cell for row in rows for cell in row.cells[place : place + 1] if cell]
+    return len(cells) > 2 and cells in ([str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
 def _is_sts_benchmark(rows: list[Row]) -> bool:
@@ -121,7 +129,7 @@ def _header_with_names(rows: list[Row], chosen: dict[str, Column]) -> int | None
             for role in ("text_a", "text_b", "gold")
             if any(re.fullmatch(rule, name) for rule in _NAMES[role] for name in names)
         }
-        filled = len(names - {""})
+        filled = len(names - {""}) + (len(known) == 2 and not row.cells[0])  # pandas leaves its index unnamed
         if len(known) == 3 or (wanted & names and filled >= 3):
             return place
         if filled >= 3 and len(row.cells) == _usual_width(rows[place:]):

@@ -23,7 +23,7 @@ def build_def2def(pairs: Dataset, wordnet: WordNet, *, use_pos: bool = False) ->
     notes = (
         [f"{lost:,} of {pairs.items.height:,} pairs are left out, as {_undefined(sides, definitions)}"] if lost else []
     )
-    items = make_items("The DEF2DEF of these words", **defined.to_dict())
+    items = make_items(f"The DEF2DEF of these words{'' if not notes else f' ({notes[0]})'}", **defined.to_dict())
     return Dataset(items, unscored=pairs.unscored + lost, notes=notes)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from icds_core.arrays import Mask
 from icds_core.embedding.encoding import Leaves, View
-from icds_core.errors import IcdsError, describe, excerpt
+from icds_core.errors import IcdsError, excerpt
 from icds_core.plugins import Plugin
 from icds_core.syntax.trees import Words
 
@@ -24,14 +24,14 @@ class CustomEncoder:
     characters_per_batch = 100_000
 
     def __init__(self, plugin: Plugin, arguments: Mapping[str, Any]) -> None:
-        self.name = plugin.label
+        self._plugin, self.name = plugin, plugin.label
         self._width: int | None = None
         self._embed, self._arguments = plugin.load(), arguments
         if isinstance(self._embed, type):
             try:
                 self._embed, self._arguments = self._embed(**arguments), {}
             except Exception as error:
-                raise IcdsError(f"The embedder {self.name} failed to start: {describe(error)}") from error
+                raise plugin.failure(error) from error
 
     def encode(self, texts: Sequence[str], views: Collection[View]) -> "CustomEncoding":
         return CustomEncoding(self, np.zeros(len(texts), bool))
@@ -41,7 +41,7 @@ class CustomEncoder:
             answers = [list(answer) for answer in self._embed([list(text) for text in texts], **self._arguments)]
             vectors = [None if item is None else np.asarray(item, np.float32) for text in answers for item in text]
         except Exception as error:
-            raise IcdsError(f"The embedder {self.name} failed: {describe(error)}") from error
+            raise self._plugin.failure(error) from error
         if list(map(len, answers)) != list(map(len, texts)):
             raise IcdsError(f"The embedder {self.name} must return a list for each text, with an item for each word.")
         for word, vector in zip((word for text in texts for word in text), vectors, strict=True):

@@ -86,6 +86,7 @@ class Embedder:
     is_default_view: bool  # no layer or word option was chosen
     language: str | None  # as the catalog declares it
     stop_list: Resource | None
+    preset: dict[str, Any] = field(compare=False)  # the options of its catalog entry
 
     def in_language(self, language: str, fetcher: Fetcher) -> "Embedder":
         """With the stop list read, which may depend on the language."""
@@ -97,8 +98,9 @@ class Embedder:
 
 def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher) -> Embedder:
     listed = fetcher.catalog.get(spec.name, "embedder") if spec.name in fetcher.catalog.listed else None
+    preset = listed.entry.options if listed else {}
     own = spec.model_dump(include=set(EmbedderOptions.model_fields), exclude_none=True)
-    options = validated(EmbedderOptions, {**(listed.entry.options if listed else {}), **own}, f"Embedder '{spec.name}'")
+    options = validated(EmbedderOptions, {**preset, **own}, f"Embedder '{spec.name}'")
     model = _find_model(spec, options, listed, base, fetcher)
     name = spec.label or model.name
     given = set(options.model_dump(exclude_none=True))
@@ -122,7 +124,7 @@ def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher) -> Embedder:
         view = replace(view, punctuation=options.punctuation != "drop")
     is_default = not given & {"layer", "words"}
     language = listed.entry.language if listed else None
-    return Embedder(name, model, view, options.empty_texts == "drop", is_default, language, stop_list)
+    return Embedder(name, model, view, options.empty_texts == "drop", is_default, language, stop_list, preset)
 
 
 def _transformer_view(name: str, options: EmbedderOptions, facts: ModelFacts | None) -> View:
@@ -167,6 +169,7 @@ def _find_model(
         elif listed or path.exists() or looks_like_path(name):
             resource = fetcher.find(name, base, "embedder", patient=not spec.optional)
         else:
+            _suggest_hub_name(name, fetcher)
             hint = "Others are a path, owner/name on the Hugging Face hub, or file.py:function."
             resource = fetcher.fetch(fetcher.catalog.get(name, "embedder", hint=hint))
     except NotFetchedError as pending:
@@ -177,6 +180,12 @@ def _find_model(
     if resource.path.is_dir() and not is_spacy_model(resource.path):
         raise IcdsError(f"The folder {resource.path} holds neither a transformer (config.json) nor a spaCy model.")
     return Model(table_checksum(resource)[:16], "table", resource.name, resource)
+
+
+def _suggest_hub_name(name: str, fetcher: Fetcher) -> None:
+    for listed in fetcher.catalog.listed.values():
+        if any(str(source.hub).endswith(f"/{name}") for source in listed.entry.sources):
+            raise IcdsError(f"Unknown embedder '{name}'. Did you mean '{listed.name}'? Hub names are owner/name.")
 
 
 def _names_hub_model(name: str, path: Path) -> bool:

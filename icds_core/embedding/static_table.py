@@ -101,6 +101,8 @@ def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, An
             f"invalid UTF-8 in {counted(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
         )
     if numbered := [word for word in words if " " in word and re.search(r" [-+]?[0-9]+$", word)]:
+        if 2 * len(numbered) > len(words):
+            raise IcdsError(f"{resource.path}: most rows are longer than the first, such as that of {numbered[0]!r}.")
         notes.append(
             f"a number ends {counted(len(numbered), 'word')}, such as {numbered[0]!r}; or such rows are too long"
         )

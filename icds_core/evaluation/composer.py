@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from icds_core.embedding.transformer import TransformerEncoding
 
 # What is counted for each text. With no parser, a token is a transformer's piece.
-COVERAGE = ("tokens", "unknown", "filtered", "truncated", "empty")
+COVERAGE = ("tokens", "unknown", "filtered", "truncated", "empty", "zero")
 
 Trees = Mapping[str, pl.DataFrame]  # by parser id: a row for each text, a column for each shape
 
@@ -43,14 +43,19 @@ def compose_batch(
         prepared: dict[object, _Prepared] = {}
         for recipe in (recipe for recipe in recipes if recipe.view == view):
             if recipe.composition.name in MODEL_POOLINGS:
-                yield recipe, *reader.pooled(recipe.composition.name)
+                yield recipe, *_with_zeros_counted(*reader.pooled(recipe.composition.name))
                 continue
             key, backwards = (recipe.parser, recipe.shape, recipe.direction), recipe.direction == "r2l"
             if key not in prepared:
                 batch = recipe.parser and batches[recipe.parser.id, recipe.shape]
                 prepared[key] = reader.words(*batch, backwards) if batch else reader.pieces(backwards)
             ready = prepared[key]
-            yield recipe, recipe.composition.apply(ready.table, ready.program), ready.coverage
+            yield recipe, *_with_zeros_counted(recipe.composition.apply(ready.table, ready.program), ready.coverage)
+
+
+def _with_zeros_counted(vectors: Floats, coverage: Ints) -> tuple[Floats, Ints]:
+    """Known words can still compose to nothing, as under a large μ."""
+    return vectors, np.column_stack([coverage, ~vectors.any(axis=1)])
 
 
 class _ViewReader:

@@ -14,6 +14,7 @@ from icds_core.embedding.embedders import Embedder, Model
 from icds_core.errors import IcdsError
 from icds_core.evaluation.cells import Cell, ImpossibleError, make_recipe, needs_words
 from icds_core.evaluation.resolver import Resolver, Skipped
+from icds_core.progress import log
 from icds_core.store import Store
 from icds_core.suite import Grid, ParserSpec, SimilaritySpec, Suite
 from icds_core.syntax.parsers import RELEASED, TreeSource, rules_for
@@ -105,9 +106,13 @@ def _cells_of(grid: Grid, resolver: Resolver, impossible: Counter[str]) -> Itera
             else:
                 possible.update(values)
                 yield cell
+    if not excused and (
+        unused := [name for name in grid.structures or () if ("structure", name) not in {*possible, *refused}]
+    ):
+        log.warning("The structure %s is not used, since no composition asked for depends on order.", unused[0])
     for (axis, name), cause in refused.items():
         if (axis, name) not in possible and axis not in excused:
-            raise IcdsError(f"The suite asks for what is not possible: {cause}.")
+            raise IcdsError(f"This is not possible: {cause}.")
 
 
 @dataclass(frozen=True)

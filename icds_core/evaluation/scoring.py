@@ -46,6 +46,7 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
     dataset = cell.dataset.data
     gold, counts = dataset.items["gold"].to_numpy(), dict(zip(COVERAGE, coverage.T, strict=True))
     empty = counts["empty"][dataset.pairs].any(axis=1)
+    collapsed = (counts["zero"] > counts["empty"])[dataset.pairs].any(axis=1)
     arrays = {"prediction": np.full(len(gold), np.nan, np.float32), "empty": empty}
     if isinstance(cell.similarity.beta, str) and len(dataset.subsets) > 1:
         arrays["subset_prediction"] = arrays["prediction"].copy()
@@ -64,6 +65,7 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
             "n": len(kept),
             "n_unscored": dataset.unscored if subset == POOLED else None,
             "n_empty_pairs": int(empty[items].sum()),
+            "n_collapsed_pairs": int(collapsed[items].sum()),
             "n_tokens": int(counts["tokens"][texts].sum()),
             "n_unknown_tokens": int(counts["unknown"][texts].sum()),
             "n_filtered_tokens": int(counts["filtered"][texts].sum()),

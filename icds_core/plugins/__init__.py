@@ -1,6 +1,7 @@
 """A user's own code, named as `file.py:name` or `package.module:name`."""
 
 import importlib
+import traceback
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,14 @@ class Plugin:
             names = [name for name, value in vars(module).items() if callable(value) and name[0] != "_"]
             raise unknown_name(f"function or class in {self.label.rpartition(':')[0]}", self.attribute, names)
         return getattr(module, self.attribute)
+
+    def failure(self, error: BaseException) -> IcdsError:
+        """The error for an exception in the user's code, with the last of its lines that ran."""
+        own = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in self.sources.files
+        ]
+        place = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+        return IcdsError(f"The plug-in {self.label} failed{place}: {describe(error)}")
 
 
 def names_plugin(name: str) -> bool:
@@ -61,4 +70,4 @@ def _load_module(plugin: Plugin) -> ModuleType:
         )
         return package.import_module(sources.module) if sources.module else package.run_file(sources.files[0])
     except (Exception, SystemExit) as error:  # a script may read its command line when it is loaded
-        raise IcdsError(f"The plug-in {plugin.label} failed to load: {describe(error)}") from error
+        raise plugin.failure(error) from error

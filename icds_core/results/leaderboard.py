@@ -21,15 +21,16 @@ _DEFAULT_OPTIONS = {
 METRIC_TITLES = {"pearson": "Pearson", "spearman": "Spearman", "harmonic_mean": "harmonic", "roc_auc": "ROC-AUC"}
 
 Row = Mapping[str, Any]
+Presets = Mapping[str, Mapping[str, Any]]  # the options that each catalog name stands for
 
 
-def embedder_label(row: Row) -> str:
-    """The embedder with those of its options that are not the default."""
-    options = json.loads(row["options"])
+def embedder_label(row: Row, presets: Presets) -> str:
+    """The embedder with those of its options that are neither the default nor part of its name's meaning."""
+    usual = {**_DEFAULT_OPTIONS, **presets.get(row["embedder"], {})}
     shown = [
         f"{name}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for name, value in options.items()
-        if name not in ("beta", "parser_model") and value != _DEFAULT_OPTIONS.get(name)
+        for name, value in json.loads(row["options"]).items()
+        if name not in ("beta", "parser_model") and value != usual.get(name)
     ]
     return " ".join([row["embedder"], *shown])
 
@@ -44,64 +45,56 @@ def similarity_label(row: Row) -> str:
     return str(row["similarity"]) if row["beta"] is None else f"icm β={row['beta']:.3g}"
 
 
-def _tree_label(row: Row) -> str:
-    parser = f"({row['parser']})" if row["parser"] else None
-    return " ".join(filter(None, (row["structure"], row["direction"], parser))) or "-"
+def _tree_label(row: Row, with_model: bool) -> str:
+    tree = f"{row['structure']} {row['direction']}" if row["structure"] else "-"
+    parser = (with_model and json.loads(row["options"]).get("parser_model")) or row["parser"]
+    return f"{tree} ({parser})" if parser else tree
 
 
-def leaderboards(scores: pl.DataFrame, *, top: int | None, subsets: bool = False) -> Iterator[TextTable]:
-    """A table for each dataset, the best first. Past the `top` rows, each other embedder's best is still shown."""
-    chosen = scores if subsets else scores.filter(subset=POOLED)
-    for (dataset, subset), table in chosen.group_by("dataset", "subset", maintain_order=True):
-        metrics = table["metric"].unique(maintain_order=True).to_list()
-        values = {
-            (config, metric): value for config, metric, value in table.select("config_id", "metric", "value").rows()
-        }
-        ranked = table.filter(metric=metrics[0]).sort("value", descending=True, nulls_last=True, maintain_order=True)
-        rows, seen = [], set()
-        for rank, row in enumerate(ranked.iter_rows(named=True), 1):
-            embedder = embedder_label(row)
-            if top is None or rank <= top or embedder not in seen:
-                labels = [str(rank), embedder, composition_label(row), _tree_label(row), similarity_label(row)]
-                rows.append(
-                    [*labels, *(as_figure(values[row["config_id"], metric]) for metric in metrics), f"{row['n']:,}"]
-                )
-            seen.add(embedder)
-        pooled = scores.filter(dataset=dataset)["subset"].n_unique() > 1
-        title = (
-            f"{dataset}, subset {subset}"
-            if subset != POOLED
-            else f"{dataset}, all subsets pooled"
-            if pooled
-            else str(dataset)
-        )
-        if len(rows) < ranked.height:
-            title += f": the best of {ranked.height:,} configurations, ranked on these same pairs"
-        columns = [
-            "#",
-            "embedder",
-            "composition",
-            "structure",
-            "similarity",
-            *(METRIC_TITLES[name] for name in metrics),
-            "n",
-        ]
-        yield TextTable(title, columns, rows, _notes(table, ranked) if subset == POOLED else _flags(table))
+def leaderboards(scores: pl.DataFrame, presets: Presets, *, top: int | None, subsets: bool) -> Iterator[TextTable]:
+    for (dataset,), whole in scores.group_by("dataset", maintain_order=True):
+        for (subset,), table in whole.group_by("subset", maintain_order=True):
+            if subset != POOLED and subsets:
+                yield _leaderboard(f"{dataset}, subset {subset}", table, presets, top)
+            elif subset == POOLED:
+                pooled = ", all subsets pooled" if table.height < whole.height else ""
+                yield _leaderboard(f"{dataset}{pooled}", table, presets, top)
 
 
-def _notes(table: pl.DataFrame, ranked: pl.DataFrame) -> list[str]:
-    notes = (
-        [f"Left out of the source, with no score: {counted(unscored, 'pair')}."]
-        if (unscored := ranked["n_unscored"][0])
-        else []
-    )
+def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | None) -> TextTable:
+    """The best first. Past the `top` rows, each other embedder's best is still shown."""
+    metrics = table["metric"].unique(maintain_order=True).to_list()
+    values = {(config, metric): value for config, metric, value in table.select("config_id", "metric", "value").rows()}
+    ranked = table.filter(metric=metrics[0]).sort("value", descending=True, nulls_last=True, maintain_order=True)
+    models = {
+        (parser, json.loads(options).get("parser_model"))
+        for parser, options in ranked.select("parser", "options").rows()
+    }
+    with_model, one_n = len(models) > ranked["parser"].n_unique(), ranked["n"].n_unique() == 1
     by_embedder: dict[str, list[Row]] = {}
-    for row in ranked.iter_rows(named=True):
-        by_embedder.setdefault(embedder_label(row), []).append(row)
-    for embedder, rows in by_embedder.items():
-        if gaps := _gaps(rows):
-            notes.append(f"{embedder}: {', '.join(gaps)}.")
-    return notes + _flags(table)
+    rows, shown = [], []
+    for rank, row in enumerate(ranked.iter_rows(named=True), 1):
+        embedder = embedder_label(row, presets)
+        if top is None or rank <= top or embedder not in by_embedder:
+            labels = [embedder, composition_label(row), _tree_label(row, with_model), similarity_label(row)]
+            figures = [as_figure(values[row["config_id"], metric]) for metric in metrics]
+            rows.append([str(rank), *labels, *figures, *([] if one_n else [f"{row['n']:,}"])])
+            shown.append(row["config_id"])
+        by_embedder.setdefault(embedder, []).append(row)
+    titles = [METRIC_TITLES[metric] for metric in metrics]
+    notes = []
+    if len(rows) < ranked.height:
+        others = ", then other embedders' best" if len(rows) > (top or 0) else ""
+        notes.append(f"The top {top} of {ranked.height:,} by {titles[0]} on these same pairs{others}.")
+    if not one_n:
+        notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
+    if unscored := ranked["n_unscored"][0]:
+        notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
+    if ranked["subset"][0] == POOLED:
+        notes += [f"{embedder}: {', '.join(gaps)}." for embedder, own in by_embedder.items() if (gaps := _gaps(own))]
+    columns = ["#", "embedder", "composition", "structure", "similarity", *titles, *([] if one_n else ["n"])]
+    title = f"{name}: {counted(ranked['n'][0], 'pair')}" if one_n else name
+    return TextTable(title, columns, rows, notes + _flags(table, shown), expendable=("harmonic", "Spearman"))
 
 
 def _gaps(rows: list[Row]) -> list[str]:
@@ -111,6 +104,7 @@ def _gaps(rows: list[Row]) -> list[str]:
     for column, words in (
         ("n_unknown_tokens", "of {n_tokens:,} tokens unknown"),
         ("n_filtered_tokens", "of {n_tokens:,} tokens filtered out"),
+        ("n_collapsed_pairs", "of the pairs with a text whose words compose to the zero vector"),
         ("n_truncated_texts", "of the texts truncated"),
         (
             "n_empty_pairs",
@@ -121,16 +115,21 @@ def _gaps(rows: list[Row]) -> list[str]:
         if worst[column]:
             varies = any(row[column] != worst[column] for row in rows)
             gaps.append(f"{'up to ' if varies else ''}{worst[column]:,} {words.format(**worst)}")
+    if rows[0]["n_unknown_tokens"] * 2 > rows[0]["n_tokens"]:
+        gaps.append("so check the embedder's language, and `lowercase` if its words have capitals")
     return gaps
 
 
-def _flags(table: pl.DataFrame) -> list[str]:
-    flags = pl.concat(
-        [
-            table.select("config_id", flag=pl.lit("a score is null: ") + pl.col("null_reason")),
-            table.select("config_id", flag=pl.col("note").str.extract(r"(outside \(1, 2\))").str.replace("^", "β is ")),
-            table.select("config_id", flag=pl.col("note").str.extract("(Pearson and Spearman.*)")),
-        ]
+def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
+    """Null scores are counted wherever they rank; other flags only on the rows shown."""
+    note = pl.when(pl.col("config_id").is_in(shown)).then("note")
+    kinds = (
+        pl.lit("the score is null: ") + pl.col("null_reason"),
+        pl.when(note.str.contains("outside", literal=True)).then(pl.lit("β is outside (1, 2)")),
+        pl.when(note.str.contains("sign", literal=True)).then(
+            pl.lit("`harmonic` is a plain mean, as the signs differ")
+        ),
     )
-    counts = flags.drop_nulls().group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
-    return [f"In {counted(count, 'configuration')}, {flag}." for flag, count in counts.rows()]
+    flags = pl.concat(table.select("config_id", flag=kind) for kind in kinds).drop_nulls()
+    counts = flags.group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
+    return [f"In {counted(count, 'row')}, {flag}." for flag, count in counts.rows()]

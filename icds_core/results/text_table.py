@@ -1,5 +1,6 @@
-"""A table for people to read, apart from how it is printed."""
+"""A table for people to read."""
 
+import re
 from dataclasses import dataclass, field
 
 
@@ -9,6 +10,23 @@ class TextTable:
     columns: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    expendable: tuple[str, ...] = ()  # columns to leave out, in this order, where there is too little room
+
+    def lines(self, room: int | None = None) -> list[str]:
+        columns = {name: _padded(name, [row[place] for row in self.rows]) for place, name in enumerate(self.columns)}
+        for name in self.expendable:
+            if room and sum(len(cells[0]) + 2 for cells in columns.values()) - 2 > room:
+                columns.pop(name, None)
+        header, *body = ("  ".join(cells) for cells in zip(*columns.values(), strict=True))
+        return [header.rstrip(), "─" * min(len(header), room or len(header)), *(line.rstrip() for line in body)]
+
+
+def _padded(name: str, cells: list[str]) -> list[str]:
+    numeric = any(map(re.compile(r"[0-9]|null").search, cells)) and all(
+        re.fullmatch(r"[-0-9.,*]*|null", cell) for cell in cells
+    )
+    width = max(map(len, [name, *cells]))
+    return [cell.rjust(width) if numeric else cell.ljust(width) for cell in [name, *cells]]
 
 
 def as_figure(value: float | None) -> str:

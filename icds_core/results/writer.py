@@ -14,7 +14,7 @@ import polars as pl
 from filelock import FileLock
 
 from icds_core.datasets.loading import DatasetSource
-from icds_core.errors import IcdsError, describe
+from icds_core.errors import IcdsError, counted, describe
 from icds_core.evaluation.scoring import Scored
 from icds_core.hashing import digest
 from icds_core.paths import written_aside
@@ -157,7 +157,10 @@ def _still_valid(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
         same_data = old["dataset_id"][0] == new["dataset_id"][0]
         what = ", ".join(sorted({name for names in outdated.values() for name in names})) if same_data else "dataset"
         log.warning(
-            "%s: the %s changed, so %d earlier configurations are now in `history` only.", new["dataset"][0], what, lost
+            "%s: the %s changed, so `history` alone now holds %s.",
+            new["dataset"][0],
+            what,
+            counted(lost, "earlier configuration"),
         )
     return valid
 

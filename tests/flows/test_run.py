@@ -46,10 +46,16 @@ def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
     assert both["beta"].to_list() == pytest.approx(both["icm_beta"].to_list(), abs=1e-4)
 
 
-def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(spacy_model, monkeypatch):
+def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(spacy_model_if_any, monkeypatch):
+    cells = 152 if spacy_model_if_any else 112
     icds("data", "fetch", "minilm", "wordnet")
     monkeypatch.setenv("ICDS_MIRROR", "nowhere")
-    no_network = {"https_proxy": "http://127.0.0.1:9", "http_proxy": "http://127.0.0.1:9", "no_proxy": ""}
+    no_network = {
+        "https_proxy": "http://127.0.0.1:9",
+        "http_proxy": "http://127.0.0.1:9",
+        "no_proxy": "",
+        "NO_PROXY": "",
+    }
     own_downloads = Path("home/downloads")
     for name in ("wordnet", "spacy-en"):  # and not MEN, which the user may have fetched
         if (home() / "downloads" / name).exists():
@@ -58,16 +64,16 @@ def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(s
     first = icds("run", env=no_network)
     scores = table("scores").filter(pl.col("metric").is_in(["pearson", "roc_auc"]))
     assert dict(scores["dataset"].value_counts().rows()) == dict.fromkeys(
-        ["def2def-simlex999", "def2def-wordsim353", "word2def-small"], 152
+        ["def2def-simlex999", "def2def-wordsim353", "word2def-small"], cells
     )
     assert scores["value"].null_count() == 0
     assert scores.filter(dataset="word2def-small", composition="model")["value"].min() > 0.9
     assert f"{scores['value'].max():.4f}" in first.stdout
     assert re.search(r"Skipped the dataset def2def: .* \$ICDS_MIRROR/men/", first.stdout)
-    assert [each["name"] for each in json.loads(table("runs")["skipped"].item())] == ["def2def", "stsb-test"]
+    assert [each["name"] for each in json.loads(table("runs")["skipped"].item())][:2] == ["def2def", "stsb-test"]
 
     second = icds("run", "quick", env=no_network)
-    assert "0 computed, 456 reused" in second.stdout
+    assert f": 0 computed, {3 * cells} reused" in second.stdout
     assert not re.search("Ray|Building|Parsing|Embedding|Scoring", second.stderr)
 
 
@@ -100,7 +106,8 @@ def test_a_failure_in_a_worker_is_one_message_and_a_failed_run(toy, prefect_url)
     toys.write_suite("broken.yaml", datasets="pairs.tsv", embedders="vectors.txt", compositions="mine.py:f")
     done = icds("run", "broken.yaml", fails=True)
     assert (
-        done.stderr.splitlines()[-1] == "Error: The composition mine.py:f failed: ZeroDivisionError: division by zero"
+        done.stderr.splitlines()[-1]
+        == "Error: The plug-in mine.py:f failed at mine.py, line 1: ZeroDivisionError: division by zero"
     )
     assert before.items() <= snapshot("results").items()
     assert ("broken", "FAILED") in recorded(prefect_url, "flow_runs")

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from icds_core.results.schema import SCORES
+from icds_core.results.text_table import TextTable
 from tests.support import toys
 from tests.support.commands import icds, snapshot, table
 
@@ -76,6 +77,23 @@ def test_commands_import_only_what_they_need(arguments, unwanted):
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in modules
     assert not unwanted & set(modules)
+
+
+def test_a_narrow_terminal_loses_columns_and_never_cuts_a_name():
+    table = TextTable(
+        "", ["name", "Pearson", "Spearman"], [["a-long-name", "-0.1234", "null"]], expendable=("Spearman",)
+    )
+    assert table.lines()[2] == "a-long-name  -0.1234      null"
+    assert table.lines(20)[2] == table.lines(5)[2] == "a-long-name  -0.1234"
+
+
+def test_collapsed_texts_and_unequal_samples_are_pointed_out():
+    toys.write_pairs("pairs.tsv", [*toys.PAIRS, ("purr", "cat", 1), ("cat cat", "dog", 2)])
+    shown = icds(
+        *SCORE, "--embedder", "{name: vectors.txt, empty_texts: drop}", "--composition", "{lambda: 1, mu: 2}"
+    ).stdout
+    assert "1 of the pairs with a text whose words compose to the zero vector" in shown
+    assert "scored on different pairs" in shown
 
 
 def test_properties_prints_table_2_with_counter_examples():

@@ -84,6 +84,8 @@ def test_a_first_pair_that_looks_like_names_is_still_a_pair():
     ("content", "message"),
     [
         ("", "is empty"),
+        (",sentence1,sentence2\n0,x,y\n1,x,z\n2,y,z\n", "has no scores"),
+        ("1\tx\ty\n2\tx\tz\n3\ty\tz\n", "has no scores"),
         ('{"a": ["x"], "b": "y", "gold": 1}\n' * 3, "line 1 has a list"),
         ('{"a": "\\ud83d", "b": "y", "gold": 1}\n' * 3, "line 1 has .* a broken character"),
         ('text,score\n"a b, c",1\nsay "d" now,2\n', "cannot be told apart"),

@@ -139,6 +139,7 @@ def test_unit_length_vectors_get_a_warning(caplog):
         (gzip.compress(TEXT)[:-12], "damaged or cut short"),
         (b"<html>Not found</html>", "not a file of word vectors"),
         (TEXT.replace(b"\n", b"\r"), "carriage returns alone"),
+        (b"cat 1 2\ndog 5 1 0\nowl 2 1 0\n", "most rows are longer than the first"),
         (b"", "holds no vectors"),
     ],
 )

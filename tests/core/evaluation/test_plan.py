@@ -93,7 +93,8 @@ def test_paths_start_from_the_suites_folder():
         ({"similarities": [{"name": "dot", "beta": 1}]}, "`beta` belongs to the similarity icm"),
         ({"compositions": []}, "the list is empty"),
         ({"embedders": None}, "`embedders` is missing"),
-        ({"language": "Spanish"}, "not a language code"),
+        ({"language": "sp"}, "not a language code"),
+        ({"embedders": ["bert-base-uncased"]}, "Did you mean 'bert'"),
         ({"compositions": ["sum"] * 1001, "similarities": ["dot"] * 1000}, "1,001,000 cells; the limit is"),
     ],
 )

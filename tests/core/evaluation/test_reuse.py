@@ -110,13 +110,13 @@ def test_a_plug_in_that_restates_a_built_in_scores_the_same():
     [
         ("def f(a, b): return a[:2]", "composition", r"must return a vector of shape \(6,\)"),
         ("def f(a, b): return a * float('nan')", "composition", "returned NaN or infinity"),
-        ("def f(a, b): return 1 / 0", "composition", "mine.py:f failed: ZeroDivisionError"),
+        ("def f(a, b): return 1 / 0", "composition", "mine.py:f failed at mine.py, line 1: ZeroDivisionError"),
         ("def f(a, b): return a * b", "similarity", "must return one number"),
         ("def f(a, b): pass", "similarity", "returned nan"),
         ("def ff(a, b): pass", "similarity", "Did you mean 'ff'"),
         ("def f(a, b) pass", "similarity", "not valid Python"),
-        ("raise SystemExit(2)", "similarity", "failed to load: SystemExit"),
-        ("import absent_library", "similarity", "failed to load: ModuleNotFoundError"),
+        ("raise SystemExit(2)", "similarity", "line 1: SystemExit"),
+        ("import absent_library", "similarity", "line 1: ModuleNotFoundError"),
     ],
 )
 def test_a_bad_plug_in_gets_a_message(source, setting, message):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -171,4 +172,16 @@ def test_an_interrupt_between_two_swaps_does_not_mix_versions(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         score()
     assert current("n") == [(4,)]
+    assert_consistent()
+
+
+def test_results_stored_in_format_1_open_whole_and_take_new_runs():
+    """The files are as that format wrote them, and are never written again."""
+    shutil.copytree(CHECKOUT / "tests/data/results-format-1", "results")
+    before = {name: table(name) for name in SCHEMAS}
+    score(composition="joint")
+    for name, old in before.items():
+        assert old.height
+        assert old.join(table(name), on=old.columns, nulls_equal=True, how="anti").is_empty()
+    assert current("composition") == [("inf",), ("joint",)]
     assert_consistent()
