@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from flows.cli.output import print_table
 from icds_core.errors import counted
@@ -48,7 +49,7 @@ def print_plan(plan: Plan, store: Store) -> None:
 
 def _axes(plan: Plan) -> list[str]:
     """A line with the values of each axis that the plan's table does not show."""
-    rows = [
+    rows: list[dict[str, Any]] = [
         cell.settings | {"beta": cell.similarity.beta if isinstance(cell.similarity.beta, float) else None}
         for cell in plan.cells
     ]
