@@ -1,13 +1,15 @@
 """A pool of Ray actors that each load one model, once, and take jobs until none is left."""
 
-from dataclasses import dataclass
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import psutil
 
 from icds_core.errors import IcdsError, describe
 from icds_core.evaluation.work import Work, WorkerHost
-from icds_core.progress import Advance
+from icds_core.progress import Advance, log
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,14 @@ class PoolSize:
     actors: int
     cpus_each: int
     gpus_each: int
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    actor: Any
+    job: Any
+    texts: int
+    is_retry: bool = False
 
 
 def pool_size(work: Work, *, cpus: int, gpus: int, free_bytes: int, most: int | None) -> PoolSize:
@@ -29,37 +39,51 @@ def run_in_pool(ray: Any, work: Work, advance: Advance, *, most_actors: int | No
     resources = ray.cluster_resources()
     cpus, gpus = int(resources.get("CPU", 1)), int(resources.get("GPU", 0))
     size = pool_size(work, cpus=cpus, gpus=gpus, free_bytes=psutil.virtual_memory().available, most=most_actors)
-    # A job only writes to the store under its own keys, so running it again after a crash is safe.
-    host = ray.remote(num_cpus=size.cpus_each, num_gpus=size.gpus_each, max_restarts=1, max_task_retries=1)(WorkerHost)
-    actors = [host.remote(work.load, size.cpus_each) for _ in range(size.actors)]
-    jobs, idle = iter(work.jobs), list(actors)
-    running: dict[Any, tuple[Any, int]] = {}
+    host = ray.remote(num_cpus=size.cpus_each, num_gpus=size.gpus_each)(WorkerHost)
+    actors: list[Any] = []
+    running: dict[Future[None], _Assignment] = {}
+
+    def new_actor() -> Any:
+        actors.append(host.remote(work.load, size.cpus_each))
+        return actors[-1]
+
+    def start(assignment: _Assignment) -> None:
+        # A plain future, since Ray's own waiting garbles the exception that Prefect raises on SIGTERM.
+        running[assignment.actor.run.remote(assignment.job).future()] = assignment
+
+    jobs = iter(work.jobs)
     try:
-        while True:
-            while idle and (job := next(jobs, None)):
-                actor = idle.pop()
-                running[actor.run.remote(job[1])] = (actor, job[0])
-            if not running:
-                return
-            for done in ray.wait(list(running), timeout=1)[0]:
-                _result(ray, done, work)
-                actor, texts = running.pop(done)
-                idle.append(actor)
-                advance(texts)
+        for texts, job in islice(jobs, size.actors):
+            start(_Assignment(new_actor(), job, texts))
+        while running:
+            for done in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                assignment = running.pop(done)
+                if not _survived(ray, done, work, last_try=assignment.is_retry):
+                    # A job only writes to the store under its own keys, so doing it again is safe.
+                    start(replace(assignment, actor=new_actor(), is_retry=True))
+                    continue
+                advance(assignment.texts)
+                for texts, job in islice(jobs, 1):
+                    start(_Assignment(assignment.actor, job, texts))
     finally:
         for actor in actors:
             ray.kill(actor)
 
 
-def _result(ray: Any, done: Any, work: Work) -> None:
+def _survived(ray: Any, done: Future[None], work: Work, *, last_try: bool) -> bool:
+    """Whether a job's actor lived through it. An error of the job itself is raised."""
     try:
-        ray.get(done)
+        done.result()
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, IcdsError | OSError):
             raise error.cause from None
         raise
     except ray.exceptions.RayError as error:
-        raise IcdsError(
-            f"{work.name}: a worker died, and again when restarted ({describe(error)}). "
-            "If memory ran out, try fewer `--workers`. Finished work is kept."
-        ) from error
+        if last_try:
+            raise IcdsError(
+                f"{work.name}: a worker died, and so did the next on the same job ({describe(error)}). "
+                "If memory ran out, try fewer `--workers`. Finished work is kept."
+            ) from error
+        log.warning("%s: a worker died, and its job went to a new one.", work.name)
+        return False
+    return True

@@ -8,8 +8,10 @@ Import Ray only through `import_ray`, since it reads the first of them when it i
 import logging
 import os
 import secrets
+import signal
 import site
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,7 +65,7 @@ def _environment_of_workers() -> dict[str, str]:
 @contextmanager
 def local_ray(**resources: int) -> Iterator[Any]:
     """Yields the `ray` module, connected to a fresh instance. `resources` replace those that Ray finds."""
-    ray = import_ray()
+    ray, on_sigterm = import_ray(), signal.getsignal(signal.SIGTERM)
     try:
         try:
             with environment(_environment_of_workers()):
@@ -77,6 +79,8 @@ def local_ray(**resources: int) -> Iterator[Any]:
                 )
         except Exception as error:
             raise IcdsError(f"Ray did not start ({describe(error)}). `icds score` works without it.") from error
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler kills its processes under our feet
         yield ray
     finally:
         ray.shutdown()

@@ -130,14 +130,15 @@ def test_data_build_is_a_flow_that_writes_parquet_that_reads_back(prefect_url):
     assert ("def2def(pairs=words.tsv)", "COMPLETED") in recorded(prefect_url, "flow_runs")
 
 
-def test_ctrl_c_leaves_no_process_behind(toy, prefect_url):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_leaves_no_process_behind(toy, prefect_url, stop):
     Path("slow.py").write_text("import time\ndef f(a, b):\n    open('started', 'w')\n    time.sleep(300)\n")
     toys.write_suite("suite.yaml", datasets="pairs.tsv", embedders="vectors.txt", compositions="slow.py:f")
     with subprocess.Popen([ICDS, "run", "suite.yaml"], stderr=subprocess.PIPE, text=True) as run:
         while not Path("started").exists() and run.poll() is None:
             time.sleep(0.1)
         children = psutil.Process(run.pid).children(recursive=True)
-        run.send_signal(signal.SIGINT)
+        run.send_signal(stop)
         assert "Traceback" not in run.communicate(timeout=60)[1]
     assert run.returncode == 130
     assert children
