@@ -10,7 +10,7 @@ from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_ch
 from icds_core.errors import NotFetchedError, UnavailableError
 from icds_core.hashing import digest
 from icds_core.paths import home, written_aside
-from icds_core.progress import log, progress
+from icds_core.progress import log
 
 _WANTED = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.safetensors", "*pytorch_model*.bin")
 _OTHER_RUNTIMES = ("onnx", "openvino", "coreml", "original")
@@ -121,6 +121,7 @@ def _download(repository: str, revision: str, patient: bool) -> Snapshot:
     files = _needed(names)
     if not any(map(_is_weights, files)):
         raise UnavailableError("the hub has no PyTorch weights for it")
+    log.info("Fetching %s from the hub.", repository)
     # Some mirrors serve files only by branch, others only by commit. By branch, the hub's cache learns the branch too.
     try:
         return _download_files(repository, revision, files)
@@ -132,14 +133,12 @@ def _download_files(repository: str, revision: str, files: list[str]) -> Snapsho
     from huggingface_hub import hf_hub_download
 
     folders = set()
-    with progress(f"Fetching {repository}", len(files), "files") as advance:
-        for name in files:
-            try:
-                file = Path(hf_hub_download(repository, name, revision=revision))
-            except Exception as error:
-                raise TransientError(f"the hub did not deliver {name} ({type(error).__name__})") from error
-            folders.add(file.parents[name.count("/")])
-            advance(1)
+    for name in files:
+        try:
+            file = Path(hf_hub_download(repository, name, revision=revision))  # it draws its own progress bar
+        except Exception as error:
+            raise TransientError(f"the hub did not deliver {name} ({type(error).__name__})") from error
+        folders.add(file.parents[name.count("/")])
     if len(folders) > 1:
         raise UnavailableError("the model changed on the hub while it was being downloaded")
     folder = folders.pop()

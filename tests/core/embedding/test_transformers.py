@@ -167,3 +167,10 @@ def test_missing_weights_are_not_filled_with_random_ones(tiny_models, name):
     config.write_text(config.read_text().replace('"num_hidden_layers": 3', '"num_hidden_layers": 4'))
     with pytest.raises(IcdsError, match="lacks 16 weights"):
         compose("cat", "./model")
+
+
+def test_released_trees_work_over_contextual_vectors_and_doubtful_places_are_counted(mirror, tiny_models, caplog):
+    embedder = {"name": tiny_models["roberta"], "words": "mean"}
+    rows = toys.pooled("def2def-2022", embedder=embedder, structure=["constituency", "dependency"])
+    assert [(row["n"], row["n_unknown_tokens"]) for row in rows] == [(2993, 0)] * 2
+    assert "in 9 texts, the released dependency tree does not say" in caplog.text
