@@ -23,6 +23,10 @@ class TransientError(UnavailableError):
     """A failure that another try may not meet."""
 
 
+def error_for_status(status: int) -> type[UnavailableError]:
+    return TransientError if status >= 500 or status in (408, 429) else UnavailableError
+
+
 def retried(attempt: Callable[[], T], *, patient: bool) -> T:
     for pause in PAUSES_BETWEEN_TRIES if patient else ():
         try:
@@ -89,8 +93,7 @@ def _transfer(url: str, file: Path, what: str, longest_silence: float) -> None:
             )
     except requests.HTTPError as error:
         status = error.response.status_code if error.response is not None else 0
-        kind = TransientError if status >= 500 or status in (408, 429) else UnavailableError
-        raise kind(f"{host} answered HTTP {status}") from error
+        raise error_for_status(status)(f"{host} answered HTTP {status}") from error
     except requests.exceptions.ChunkedEncodingError as error:
         raise TransientError(f"the transfer from {host} broke off") from error
     except requests.RequestException as error:

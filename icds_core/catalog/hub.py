@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, retried, within_seconds
+from icds_core.catalog.download import (
+    PROBE_SECONDS,
+    TransientError,
+    error_for_status,
+    require_checksum,
+    retried,
+    within_seconds,
+)
 from icds_core.errors import NotFetchedError, UnavailableError
 from icds_core.hashing import digest
 from icds_core.paths import home, written_aside
@@ -19,8 +26,11 @@ _OTHER_RUNTIMES = ("onnx", "openvino", "coreml", "original")
 @dataclass(frozen=True)
 class Snapshot:
     folder: Path
-    commit: str
     files: list[str]
+
+    @property
+    def commit(self) -> str:
+        return self.folder.name
 
 
 def snapshot(repository: str, revision: str | None, *, download: bool, patient: bool) -> Snapshot:
@@ -29,7 +39,7 @@ def snapshot(repository: str, revision: str | None, *, download: bool, patient: 
 
     note = home() / "hub" / f"{digest(repository, revision, str(constants.HF_HUB_CACHE))}.json"
     known = _noted(note)
-    if known is None or (download and not _is_commit(revision)):
+    if known is None or (download and not is_commit(revision)):
         try:
             if constants.is_offline_mode():
                 raise UnavailableError("HF_HUB_OFFLINE is set, and the model is not in the cache")
@@ -45,7 +55,7 @@ def snapshot(repository: str, revision: str | None, *, download: bool, patient: 
         else:
             with written_aside(note) as scratch:
                 scratch.write_text(json.dumps({"folder": str(known.folder), "files": known.files}))
-    if revision and _is_commit(revision) and known.commit != revision:
+    if revision and is_commit(revision) and known.commit != revision:
         log.warning(
             "%s: the commit %s could not be had, so `main` (%s) is used and recorded.",
             repository,
@@ -66,7 +76,7 @@ def verify(found: Snapshot, name: str) -> bool:
     return checked >= set(filter(_is_weights, found.files))
 
 
-def _is_commit(revision: str | None) -> bool:
+def is_commit(revision: str | None) -> bool:
     return re.fullmatch("[0-9a-f]{40}", revision or "") is not None
 
 
@@ -76,20 +86,20 @@ def _noted(note: Path) -> Snapshot | None:
     noted = json.loads(note.read_text())
     folder = Path(noted["folder"])
     whole = all((folder / name).exists() for name in noted["files"])
-    return Snapshot(folder, folder.name, noted["files"]) if whole else None
+    return Snapshot(folder, noted["files"]) if whole else None
 
 
 def _in_cache(repository: str, revision: str | None) -> Snapshot | None:
     """A copy that another program put in the hub's cache."""
     from huggingface_hub import try_to_load_from_cache
 
-    for wanted in [revision, "main"] if _is_commit(revision) else [revision or "main"]:
+    for wanted in [revision, "main"] if is_commit(revision) else [revision or "main"]:
         config = try_to_load_from_cache(repository, "config.json", revision=wanted)
         if isinstance(config, str):
             folder = Path(config).parent
             files = _needed([file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()])
             if any(map(_is_weights, files)):
-                return Snapshot(folder, folder.name, files)
+                return Snapshot(folder, files)
     return None
 
 
@@ -114,7 +124,7 @@ def _download(repository: str, revision: str, patient: bool) -> Snapshot:
     try:
         commit, names = retried(lambda: _listing(repository, revision, patient), patient=patient)
     except UnavailableError as error:
-        if isinstance(error, TransientError) or not _is_commit(revision):
+        if isinstance(error, TransientError) or not is_commit(revision):
             raise
         revision = "main"  # some mirrors serve nothing else
         commit, names = retried(lambda: _listing(repository, revision, patient), patient=patient)
@@ -141,8 +151,7 @@ def _download_files(repository: str, revision: str, files: list[str]) -> Snapsho
         folders.add(file.parents[name.count("/")])
     if len(folders) > 1:
         raise UnavailableError("the model changed on the hub while it was being downloaded")
-    folder = folders.pop()
-    return Snapshot(folder, folder.name, files)
+    return Snapshot(folders.pop(), files)
 
 
 def _listing(repository: str, revision: str, patient: bool) -> tuple[str, list[str]]:
@@ -154,8 +163,7 @@ def _listing(repository: str, revision: str, patient: bool) -> tuple[str, list[s
         info = within_seconds(seconds, lambda: HfApi().model_info(repository, revision=revision, timeout=seconds))
     except HfHubHTTPError as error:
         status = error.response.status_code
-        kind = TransientError if status >= 500 or status in (408, 429) else UnavailableError
-        raise kind(f"the hub answered HTTP {status} for the revision {revision}") from error
+        raise error_for_status(status)(f"the hub answered HTTP {status} for the revision {revision}") from error
     except TransientError:
         raise
     except HFValidationError as error:

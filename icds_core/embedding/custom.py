@@ -52,10 +52,7 @@ class CustomEncoder:
                         f"The embedder {self.name} must return finite vectors of one length, "
                         f"but that of {excerpt(word)} is not finite or has the shape {vector.shape}."
                     )
-        present = [vector for vector in vectors if vector is not None]
-        known = np.array([vector is not None for vector in vectors], bool)
-        table = np.array(present, np.float32).reshape(len(present), self._width or 0)
-        return Leaves.from_rows(table, np.where(known, np.cumsum(known) - 1, -1))
+        return Leaves.from_vectors(vectors, self._width or 0)
 
 
 @dataclass(frozen=True)

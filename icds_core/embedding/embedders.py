@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Fetcher, Resource
+from icds_core.catalog.hub import is_commit
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist
 from icds_core.embedding.custom import CustomEncoder
 from icds_core.embedding.encoding import Encoder, View
@@ -202,7 +203,7 @@ def _from_hub(name: str, repository: str, revision: str | None, fetcher: Fetcher
         raise UnavailableError(
             f"'{name}' cannot be had: it is no local path, and {error}. To supply it, name a folder that holds it."
         ) from error
-    if revision and re.fullmatch("[0-9a-f]{40}", revision) and resource.revision != revision:
+    if is_commit(revision) and resource.revision != revision:
         raise UnavailableError(f"'{name}' cannot be had at the commit {revision}. Name a folder that holds it.")
     return resource
 

@@ -62,6 +62,16 @@ class Leaves:
         first = np.maximum(rows, 0)
         return cls(table, first, first + (rows >= 0), rows < 0)
 
+    @classmethod
+    def from_vectors(
+        cls, vectors: Sequence[Floats | None], width: int = 0, places: Ints | slice = slice(None)
+    ) -> "Leaves":
+        """The words are `vectors[places]`, where None is an unknown one. `width` serves if all are unknown."""
+        known = np.array([vector is not None for vector in vectors], bool)
+        present = [vector for vector in vectors if vector is not None]
+        table = np.array(present, np.float32) if present else np.zeros((0, width), np.float32)
+        return cls.from_rows(table, np.where(known, np.cumsum(known) - 1, -1)[places])
+
 
 class Encoding(Protocol):
     """A batch of texts, as one embedder sees them."""

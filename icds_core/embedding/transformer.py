@@ -61,11 +61,7 @@ class TransformerEncoder:
             vectors = encoding.head if view.layers is None else encoding.piece_means(alone)
             has_pieces = sums_by_item(~encoding.unknown, encoding.offsets) > 0
             known.update({form: vectors[at] if has_pieces[at] else None for at, form in enumerate(new)})
-        found = [known[form] for form in forms]
-        rows = np.array([vector is not None for vector in found], bool)
-        present = [vector for vector in found if vector is not None]
-        table = np.array(present, np.float32) if present else np.zeros((0, 0), np.float32)
-        return Leaves.from_rows(table, np.where(rows, np.cumsum(rows) - 1, -1)[numbers])
+        return Leaves.from_vectors([known[form] for form in forms], places=numbers)
 
 
 def _batches_of_one_length(pieces: list[Pieces]) -> Iterator[list[int]]:

@@ -75,21 +75,6 @@ def flatten(nested: Any) -> tuple[list[str], list[int]]:
     return words, codes[:-1]
 
 
-def nest(words: Sequence[str], codes: Sequence[int]) -> list[Any]:
-    """The nested list that codes stand for, with lists of one item collapsed."""
-    stack: list[list[Any]] = [[]]
-    for code in codes:
-        if code == OPEN:
-            stack.append([])
-        elif code == CLOSE:
-            closed = stack.pop()
-            stack[-1] += closed if len(closed) < 2 else [closed]
-        else:
-            stack[-1].append(words[code])
-    top = stack[0]
-    return top[0] if len(top) == 1 and isinstance(top[0], list) else top
-
-
 def dependency_codes(heads: Sequence[int], *, head_first: bool) -> list[int]:
     """A sentence's dependency tree. `heads[w]` is the number of word `w`'s head, or -1 for the root.
 

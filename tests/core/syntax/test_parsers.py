@@ -15,19 +15,14 @@ from icds_core.syntax import stanza_models as models
 from icds_core.syntax.parsers import find_parser
 from icds_core.syntax.sentences import tree_of
 from icds_core.syntax.spacy_parser import SpacyParser
-from icds_core.syntax.trees import nest
 from tests.support import reference, spanish, toys
 from tests.support.commands import icds
 from tests.support.server import serve
+from tests.support.trees import nested
 
 
 def opened(language, **spec):
     return find_parser(ParserSpec(**spec), language, Path.cwd(), Fetcher(load_catalog())).open()
-
-
-def nested(sentences, shape):
-    tree = tree_of(sentences, shape)
-    return nest(tree.words, tree.codes)
 
 
 @pytest.fixture(params=["rules-1", "spacy", "stanza", "file"])

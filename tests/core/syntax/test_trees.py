@@ -7,12 +7,8 @@ from icds_core.syntax.alignment import locate, place_dependency_tree
 from icds_core.syntax.sentences import tree_of
 from icds_core.syntax.tokeniser import Tokeniser
 from icds_core.syntax.tree_files import TreeFile, read_tree_file
-from icds_core.syntax.trees import Tree, flatten, nest
-
-
-def nested(sentences, shape="sequence"):
-    tree = tree_of(sentences, shape)
-    return nest(tree.words, tree.codes)
+from icds_core.syntax.trees import Tree, flatten
+from tests.support.trees import nest, nested
 
 
 def conllu(*rows):
