@@ -357,6 +357,25 @@ entries:
       - conda: spacy-model-en_core_web_sm=3.8.0
         member: en_core_web_sm/en_core_web_sm-3.8.0
 
+  # Corpora, for `icds corpus build`, and counts that are made already
+  wikipedia-tiny:
+    kind: corpus
+    description: The first pages of an English dump, as gensim ships them
+    language: en
+    licence: &wikipedia-licence CC BY-SA 3.0
+    citation: &cite-wikipedia Wikipedia's contributors. English Wikipedia.
+    checksum: sha256:a53f4648dec40467ebdcbc7a1307eddb51fe6e28e9309f6ebde81ba0d04bea2d
+    sources:
+      - package: gensim/test/test_data/enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2
+  wikipedia-sample:
+    kind: corpus
+    description: 40 million words of English Wikipedia, late 2018, as WikiExtractor output
+    language: en
+    licence: *wikipedia-licence
+    citation: *cite-wikipedia
+    sources:
+      - mirror: wikipedia_sample
+
   # Word lists
   stopwords-2022:
     kind: wordlist

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Protocol
 
 from icds_core.errors import counted
@@ -43,24 +44,40 @@ def _bar(what: str, total: int | None, unit: str) -> Iterator[Advance]:
         rich.BarColumn(),
         rich.DownloadColumn() if unit == "bytes" else rich.TaskProgressColumn(),
         rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.fields[pace]}"),
     )
+    pace = _Pace(total, unit)
     with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(what, total=total)
-        yield lambda amount, total=None: bar.update(task, advance=amount, total=total)
+        task = bar.add_task(what, total=total, pace="")
+        yield lambda amount, total=None: bar.update(task, advance=amount, total=total, pace=pace.after(amount, total))
 
 
 @contextmanager
 def _lines(what: str, expected: int | None, unit: str) -> Iterator[Advance]:
-    done, last_line = 0, time.monotonic()
+    pace, last_line = _Pace(expected, unit), time.monotonic()
 
     def advance(amount: int, total: int | None = None) -> None:
-        nonlocal done, last_line
-        done, total = done + amount, total or expected
-        if done != total and time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+        nonlocal last_line
+        speed = pace.after(amount, total)
+        if pace.done != pace.total and time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            log.info("%s: %s%s %s", what, f"{done:,}", f" of {total:,}" if total else "", unit)
+            log.info(
+                "%s: %s%s %s, %s", what, f"{pace.done:,}", f" of {pace.total:,}" if pace.total else "", unit, speed
+            )
 
     yield advance
+
+
+class _Pace:
+    def __init__(self, total: int | None, unit: str) -> None:
+        self.done, self.total, self._unit, self._started = 0, total, unit, time.monotonic()
+
+    def after(self, amount: int, total: int | None) -> str:
+        """The speed so far, and the time left at that speed."""
+        self.done, self.total = self.done + amount, total or self.total
+        speed = self.done / max(time.monotonic() - self._started, 1e-9)
+        left = f", {timedelta(seconds=round((self.total - self.done) / speed))} left" if self.total and speed else ""
+        return f"{speed:,.0f} {self._unit}/s{left}"
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from icds_core.errors import IcdsError
 from icds_core.hashing import REMEMBER_FROM_BYTES, read_checksum
 from icds_core.paths import home, written_aside
 from icds_core.progress import log
@@ -43,8 +44,18 @@ class Store:
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             pass
         log.warning("The stored work in %s is damaged and will be made again.", folder)
-        shutil.rmtree(folder, ignore_errors=True)
+        self.remove(stage, key)
         return None
+
+    def require(self, stage: str, key: str) -> Stored:
+        """An entry that this run has made or seen."""
+        stored = self.get(stage, key)
+        if stored is None:
+            raise IcdsError(f"Work that this run stored in {self.root} is gone. Run it again.")
+        return stored
+
+    def remove(self, stage: str, key: str) -> None:
+        shutil.rmtree(self._folder(stage, key), ignore_errors=True)
 
     def keys(self, stage: str) -> list[str]:
         return sorted(path.name for path in self._folder(stage, "").glob("[!.]*"))

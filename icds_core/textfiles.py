@@ -40,7 +40,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     return text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _guess_encoding(path: Path, data: bytes) -> str:
+def encoding_by_mark(data: bytes) -> str | None:
+    """The encoding that a byte-order mark, or UTF-16's zero bytes, give away."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
@@ -49,6 +50,12 @@ def _guess_encoding(path: Path, data: bytes) -> str:
         return "utf-16-le"
     if 3 * start[::2].count(0) > len(start) and not start[1::2].count(0):
         return "utf-16-be"
+    return None
+
+
+def _guess_encoding(path: Path, data: bytes) -> str:
+    if marked := encoding_by_mark(data):
+        return marked
     try:
         data.decode("utf-8")
     except UnicodeDecodeError:

@@ -23,7 +23,7 @@ class PoolSize:
 class _Assignment:
     actor: Any
     job: Any
-    texts: int
+    size: int
     is_retry: bool = False
 
 
@@ -53,8 +53,8 @@ def run_in_pool(ray: Any, work: Work, advance: Advance, *, most_actors: int | No
 
     jobs = iter(work.jobs)
     try:
-        for texts, job in islice(jobs, size.actors):
-            start(_Assignment(new_actor(), job, texts))
+        for amount, job in islice(jobs, size.actors):
+            start(_Assignment(new_actor(), job, amount))
         while running:
             for done in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 assignment = running.pop(done)
@@ -62,9 +62,9 @@ def run_in_pool(ray: Any, work: Work, advance: Advance, *, most_actors: int | No
                     # A job only writes to the store under its own keys, so doing it again is safe.
                     start(replace(assignment, actor=new_actor(), is_retry=True))
                     continue
-                advance(assignment.texts)
-                for texts, job in islice(jobs, 1):
-                    start(_Assignment(assignment.actor, job, texts))
+                advance(assignment.size)
+                for amount, job in islice(jobs, 1):
+                    start(_Assignment(assignment.actor, job, amount))
     finally:
         for actor in actors:
             ray.kill(actor)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import data, evaluation, properties
+from flows.cli import corpus, data, evaluation, properties
 from flows.cli.output import show_log
 from icds_core.errors import IcdsError
 
@@ -17,6 +17,11 @@ app.command()(evaluation.run)
 app.command()(evaluation.score)
 app.command()(properties.properties)
 app.add_typer(data.app, name="data")
+corpus_app = typer.Typer(
+    no_args_is_help=True, help="Count a corpus's dependencies, and look into what they teach.", rich_markup_mode=None
+)
+corpus_app.command()(corpus.build)
+app.add_typer(corpus_app, name="corpus")
 
 
 def _print_version(asked: bool) -> None:

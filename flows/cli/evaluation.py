@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.cli.options import CatalogFiles, as_axis
+from flows.cli.options import CatalogFiles, Workers, as_axis
 
 
 def run(
@@ -18,9 +18,7 @@ def run(
     skip_unavailable: Annotated[
         bool, typer.Option("--skip-unavailable", help="Go on without required entries that cannot be had.")
     ] = False,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="The most actors in a pool. By default, what cores and memory allow.")
-    ] = None,
+    workers: Workers = None,
     top: Annotated[int, typer.Option(min=1, help="Rows of the leaderboard for each dataset.")] = 5,
     subsets: Annotated[bool, typer.Option("--subsets", help="Show a leaderboard for each subset too.")] = False,
     catalog: CatalogFiles = None,

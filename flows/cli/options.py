@@ -8,6 +8,9 @@ import typer
 CatalogFiles = Annotated[
     list[Path] | None, typer.Option("--catalog", metavar="FILE", help="A catalog file of your own. Repeatable.")
 ]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="The most actors in a pool. By default, what cores and memory allow.")
+]
 
 
 def as_setting(text: str) -> Any:

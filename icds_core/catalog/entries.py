@@ -14,7 +14,7 @@ from icds_core.errors import IcdsError, unknown_name
 from icds_core.paths import home
 from icds_core.settings import Settings, read_yaml, validated
 
-Kind = Literal["dataset", "embedder", "parser", "wordlist", "resource"]
+Kind = Literal["dataset", "embedder", "parser", "wordlist", "corpus", "counts", "resource"]
 PLACES = ("mirror", "path", "package", "url", "hub", "pip", "conda")
 
 

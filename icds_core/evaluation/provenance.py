@@ -36,7 +36,7 @@ class RunRecord:
         stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.cells))
         resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
         models = [
-            {"kind": part.kind, "name": part.name, "id": part.id, **_described(part.resource, catalog)}
+            {"kind": part.kind, "name": part.name, "id": part.id, **described(part.resource, catalog)}
             for parts in (plan.models, plan.parsers)
             for part in parts
         ]
@@ -48,7 +48,7 @@ class RunRecord:
                 "platform": platform.platform(),
                 **package_versions(*_PACKAGES),
             },
-            "data": [_described(resource, catalog) for resource in dict.fromkeys(resources)],
+            "data": [described(resource, catalog) for resource in dict.fromkeys(resources)],
             "models": models,
             "seeds": {name: own["seed"] for name, own in options.items() if "seed" in own},
             "skipped": [asdict(skipped) for skipped in plan.skipped],
@@ -71,7 +71,7 @@ class RunRecord:
         }
 
 
-def _described(resource: Resource | None, catalog: Catalog) -> dict[str, Any]:
+def described(resource: Resource | None, catalog: Catalog) -> dict[str, Any]:
     if resource is None:
         return {}
     listed = catalog.listed.get(resource.name)

@@ -18,7 +18,7 @@ from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.schedule import Schedule, measurement_key
 from icds_core.evaluation.scoring import Scored, score_cell, stored_score
-from icds_core.evaluation.work import Runner, Work
+from icds_core.evaluation.work import Runner
 from icds_core.progress import collected_warnings, log, progress
 from icds_core.results.schema import SCORES, table_of
 from icds_core.results.writer import ResultsFolder
@@ -75,7 +75,7 @@ def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> lis
         schedule = Schedule(pending, store)
         for stage in (schedule.parsing, schedule.measuring):
             for work in stage():
-                runner.step(work.name, partial(_distribute, runner, work))
+                runner.do(work)
         found |= runner.step("Score", partial(_score, pending, schedule, store))
         record.computed = len(pending)
     return [scored for scored in found.values() if scored]
@@ -110,12 +110,6 @@ def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
                 name,
                 counted(count, "text"),
             )
-
-
-def _distribute(runner: Runner, work: Work) -> None:
-    runner.prepare()
-    with progress(work.name, work.texts, "texts") as advance:
-        runner.distribute(work, advance)
 
 
 def _score(cells: list[Cell], schedule: Schedule, store: Store) -> dict[Cell, Scored]:

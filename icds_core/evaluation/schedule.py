@@ -9,7 +9,6 @@ import polars as pl
 from icds_core.arrays import Floats, Ints
 from icds_core.datasets.dataset import Dataset
 from icds_core.embedding.embedders import Model
-from icds_core.errors import IcdsError
 from icds_core.evaluation import measuring
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.composer import COVERAGE
@@ -90,9 +89,7 @@ class Schedule:
         for shard, key in zip(
             self._shards[dataset.id], self._shard_keys(measurement_key(cell), dataset.id), strict=True
         ):
-            stored = self._store.get(measuring.STAGE, key)
-            if stored is None:
-                raise IcdsError(f"Work that this run stored in {self._store.root} is gone. Run it again.")
+            stored = self._store.require(measuring.STAGE, key)
             values[shard.items] = np.load(stored.folder / "values.npy")
             coverage[shard.texts] = np.load(stored.folder / "coverage.npy")
         return values, coverage

@@ -1,14 +1,14 @@
 """Work for a pool of workers, and the runners that a run hands its steps to."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from icds_core.datasets.loading import DatasetSource
-from icds_core.progress import Advance
+from icds_core.progress import Advance, progress
 
 T = TypeVar("T")
 
@@ -22,11 +22,18 @@ class Worker(Protocol):
 class Work:
     name: str
     load: Callable[[], Worker]  # called once in each process
-    jobs: Iterable[tuple[int, Any]]  # (number of texts, job), made only as they are handed out
+    jobs: Iterable[tuple[int, Any]]  # (size, job), made only as they are handed out
     count: int
-    texts: int
+    size: int  # of all jobs, in `unit`
     memory_bytes: int  # that one worker may need
     uses_gpu: bool = False  # where there is one
+    unit: str = "texts"
+
+    @classmethod
+    def of(
+        cls, name: str, load: Callable[[], Worker], jobs: Sequence[tuple[int, Any]], memory_bytes: int, unit: str
+    ) -> "Work":
+        return cls(name, load, jobs, len(jobs), sum(size for size, _ in jobs), memory_bytes, unit=unit)
 
 
 class WorkerHost:
@@ -46,7 +53,7 @@ class WorkerHost:
 
 
 class Runner:
-    """Runs everything in this process. The Prefect and Ray runner overrides each method."""
+    """Runs everything in this process. The Prefect and Ray runner overrides all but `do`."""
 
     name = "in process"
 
@@ -56,11 +63,22 @@ class Runner:
     def build(self, dataset: DatasetSource) -> None:
         dataset.data  # noqa: B018 (building is its first use)
 
+    def do(self, work: Work) -> None:
+        """A step that hands the work's jobs out, if it has any, and shows its progress."""
+
+        def watched() -> None:
+            self.prepare()
+            with progress(work.name, work.size, work.unit) as advance:
+                self.distribute(work, advance)
+
+        if work.count:
+            self.step(work.name, watched)
+
     def prepare(self) -> None:
         """Called before each `distribute`, outside its progress bar."""
 
     def distribute(self, work: Work, advance: Advance) -> None:
         worker = work.load()
-        for texts, job in work.jobs:
+        for size, job in work.jobs:
             worker.run(job)
-            advance(texts)
+            advance(size)

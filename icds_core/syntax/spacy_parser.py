@@ -7,17 +7,26 @@ from typing import Any
 from icds_core.errors import IcdsError, describe
 from icds_core.syntax.sentences import Sentence
 
+MOST_NEW_STRINGS = 1_000_000  # a pipeline remembers every word that it has met, so it is replaced now and then
+
 
 class SpacyParser:
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._load()
+
+    def _load(self) -> None:
         import spacy
 
         try:
-            self._pipeline = spacy.load(folder, exclude=["ner"])
+            self._pipeline = spacy.load(self._folder, exclude=["ner"])
         except Exception as error:
-            raise IcdsError(f"The spaCy model in {folder} cannot be loaded: {describe(error)}") from error
+            raise IcdsError(f"The spaCy model in {self._folder} cannot be loaded: {describe(error)}") from error
+        self._strings_at_start = len(self._pipeline.vocab.strings)
 
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
+        if len(self._pipeline.vocab.strings) > self._strings_at_start + MOST_NEW_STRINGS:
+            self._load()
         # spaCy makes words of extra spaces, and may hang others from them. So it gets single spaces only.
         documents = self._pipeline.pipe((" ".join(text.split()) for text in texts), batch_size=128)
         return [_sentences(document, text) for document, text in zip(documents, texts, strict=True)]

@@ -1,0 +1,1 @@
+"""From a corpus's files to its dependency counts."""

@@ -1,0 +1,130 @@
+"""The cheap stages: counting the dependencies of parsed articles, and merging those counts range by range."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import polars as pl
+
+from icds_core.corpus.articles import LeftOut
+from icds_core.corpus.counts_file import COUNTS, LEXICAL, TRIPLE
+from icds_core.corpus.labels import UNKNOWN, normalised
+from icds_core.corpus.parsing import by_file, in_jobs, rows_of
+from icds_core.corpus.settings import CountingRules
+from icds_core.corpus.tokens import LEMMA, NO_LEMMA
+from icds_core.evaluation.work import Runner, Work
+from icds_core.hashing import digest
+from icds_core.store import Store
+
+STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
+STAGE_VERSION = 1
+WORDS_PER_JOB = 1_500_000
+ROWS_PER_MERGE = 4_000_000
+ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads
+UNKNOWN_LABELS = "dependencies with a label that is neither UD's nor spaCy's English"
+_FILE = "counts.parquet"
+
+
+def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.DataFrame:
+    """`tokens` has a column `times`: how often the corpus holds the word's article."""
+    up, relation, times = pl.col("up"), pl.col("relation"), pl.col("times")
+    links = normalised(tokens).select(
+        "relation",
+        times,
+        head=LEMMA.gather(up),
+        head_pos=pl.col("pos").gather(up),
+        dependent=LEMMA,
+        dependent_pos="pos",
+    )
+    links = links.filter(pl.col("head_pos").is_in(LEXICAL), pl.col("dependent_pos").is_in(LEXICAL))
+    general = pl.when(relation == "nmod:poss").then(relation).otherwise(relation.str.replace(r"^(obl|nmod):.*", "$1:*"))
+    tests = {UNKNOWN_LABELS: relation != UNKNOWN, "dependencies in other relations": general.is_in(rules.relations)}
+    if rules.alphabetic:
+        letters = pl.col("head", "dependent").str.contains(r"^[\p{L}\p{M}]+$")
+        tests["dependencies with a word that is not all letters"] = pl.all_horizontal(
+            letters, relation.str.contains(r"^[\p{L}\p{M}:]+$")
+        )
+    for reason, test in tests.items():
+        before, links = int(links["times"].sum()), links.filter(test)
+        left_out[reason] += before - int(links["times"].sum())
+    left_out["lemmas that were missing, for which the form stands in"] += int(tokens.filter(NO_LEMMA)["times"].sum())
+    return links.group_by(TRIPLE).agg(count=times.sum()).cast(COUNTS).sort(TRIPLE)
+
+
+@dataclass(frozen=True)
+class CountWorker:
+    rules: CountingRules
+    store: Store
+
+    def run(self, job: tuple[str, pl.DataFrame]) -> None:
+        key, articles = job
+        tokens = rows_of(by_file(articles)).join(
+            articles.select("article", "times"), on="article", maintain_order="left"
+        )
+        counts = count_triples(tokens, self.rules, left_out := Counter[str]())
+        with self.store.put(STAGE, key) as stored:
+            counts.write_parquet(stored.folder / _FILE, row_group_size=ROWS_PER_GROUP)
+            marks = counts["head"].gather_every(ROWS_PER_GROUP).to_list()
+            stored.facts.update(left_out=+left_out, rows=counts.height, marks=marks)
+
+
+@dataclass(frozen=True)
+class MergeWorker:
+    files: list[str]
+    store: Store
+
+    def run(self, job: tuple[str, str, str | None]) -> None:
+        key, first, stop = job
+        rows = pl.scan_parquet(self.files, glob=False).filter(pl.col("head") >= first)
+        rows = rows if stop is None else rows.filter(pl.col("head") < stop)
+        merged = rows.group_by(TRIPLE).agg(pl.col("count").sum()).collect(engine="streaming").sort(TRIPLE)
+        with self.store.put(MERGED_STAGE, key) as stored:
+            merged.write_parquet(stored.folder / _FILE)
+            stored.facts.update(rows=merged.height, total=merged["count"].sum())
+
+
+@dataclass(frozen=True)
+class Merged:
+    files: list[str]  # in the order of their heads
+    triples: int
+    total: int
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        return (pl.read_parquet(file, glob=False) for file in self.files)
+
+
+def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
+    """Each article once, with how many `times` it occurs, and next to those in the same file."""
+    once = index.group_by("article").agg(pl.col("file").min(), pl.col("words").first(), times=pl.len().cast(pl.Int64))
+    return once.sort("file", "article")
+
+
+def count_corpus(
+    index: pl.DataFrame, parser: str | None, rules: CountingRules, store: Store, runner: Runner, left_out: LeftOut
+) -> Merged:
+    """`index` names the files of the tokens, and `parser` is the key of what made them."""
+    jobs = {
+        digest(STAGE_VERSION, parser, rules.model_dump(), job.select("article", "times").rows()): job
+        for job in in_jobs(distinct_articles(index), WORDS_PER_JOB)
+    }
+    missing = [(int(job["words"].sum()), (key, job)) for key, job in jobs.items() if store.get(STAGE, key) is None]
+    runner.do(Work.of("Counting", partial(CountWorker, rules, store), missing, 2 * 2**30, "words"))
+    partials = [store.require(STAGE, key) for key in jobs]
+    for each in partials:
+        left_out.update(each.facts["left_out"])
+    marks = [mark for each in partials for mark in each.facts["marks"]]
+    return _merge([str(each.folder / _FILE) for each in partials], digest(list(jobs)), marks, store, runner)
+
+
+def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, runner: Runner) -> Merged:
+    """`marks` is an even sample of the rows' heads, from which ranges of a bounded size are cut."""
+    step = max(1, ROWS_PER_MERGE // ROWS_PER_GROUP)
+    bounds: list[str | None] = [*sorted({"", *sorted(marks)[step::step]}), None]
+    ranges = [(digest(key, first, stop), first, stop) for first, stop in pairwise(bounds)]
+    missing = [(1, job) for job in ranges if store.get(MERGED_STAGE, job[0]) is None]
+    runner.do(Work.of("Merging", partial(MergeWorker, files, store), missing, 2 * 2**30, "ranges"))
+    parts = [store.require(MERGED_STAGE, job[0]) for job in ranges]
+    triples, total = (sum(part.facts[name] for part in parts) for name in ("rows", "total"))
+    return Merged([str(part.folder / _FILE) for part in parts], triples, total)

@@ -1,0 +1,115 @@
+"""The slow stage: each distinct article is parsed once, whichever corpus or sample it turns up in."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from icds_core.corpus.tokens import TOKENS_FILE, token_table
+from icds_core.errors import IcdsError
+from icds_core.evaluation.work import Runner, Work
+from icds_core.hashing import digest
+from icds_core.store import Store
+from icds_core.syntax.parsers import TreeSource
+from icds_core.syntax.sentences import Sentence
+
+STAGE_VERSION = 1
+WORDS_PER_JOB = 150_000
+WORDS_PER_BATCH = 4_000  # bounds the parser's memory
+
+Wanted = dict[str, list[str]]  # articles, by the file that holds them
+
+
+def for_corpora(parser: TreeSource) -> TreeSource:
+    """The parser without what counting does not need: Stanza's constituency trees cost more than all the rest."""
+    if parser.kind not in ("stanza", "spacy"):
+        raise IcdsError(f"A corpus is parsed by stanza or spacy, not by {parser.name}. CoNLL-U needs no parser.")
+    if parser.kind == "spacy":
+        return parser
+    pipeline = json.loads(parser.location)
+    processors = [name for name in pipeline["processors"].split(",") if name != "constituency"]
+    if lacking := [name for name in ("pos", "lemma", "depparse") if name not in processors]:
+        raise IcdsError(f"Stanza's models ({parser.model}) have no `{lacking[0]}` processor, which counting needs.")
+    return replace(parser, location=json.dumps(pipeline | {"processors": ",".join(processors)}))
+
+
+def _stage(parser: TreeSource) -> str:
+    return f"corpus-parses/{digest(STAGE_VERSION, parser.key)}"
+
+
+def rows_of(wanted: Wanted) -> pl.DataFrame:
+    return pl.concat(
+        pl.scan_parquet(file, glob=False).filter(pl.col("article").is_in(keys)).collect()
+        for file, keys in wanted.items()
+    )
+
+
+class ParseWorker:
+    def __init__(self, parser: TreeSource, store: Store) -> None:
+        self._stage, self._store, self._parser = _stage(parser), store, parser.open()
+
+    def run(self, wanted: Wanted) -> None:
+        articles = rows_of(wanted)
+        tokens, keys = token_table(self._sentences(articles)), articles["article"].to_list()
+        with self._store.put(self._stage, digest(keys)) as stored:
+            tokens.write_parquet(stored.folder / TOKENS_FILE)
+            stored.facts["articles"] = keys
+
+    def _sentences(self, articles: pl.DataFrame) -> Iterator[tuple[str, Sentence]]:
+        paragraphs = articles.with_columns(pl.col("text").str.split("\n")).explode("text", empty_as_null=False)
+        words = pl.col("text").str.count_matches(" ", literal=True) + 1
+        for _, batch in paragraphs.group_by(batch=words.cum_sum() // WORDS_PER_BATCH, maintain_order=True):
+            for article, sentences in zip(batch["article"], self._parser.parse(batch["text"].to_list()), strict=True):
+                yield from ((article, sentence) for sentence in sentences)
+
+
+def _parsed(parser: TreeSource, store: Store) -> pl.DataFrame:
+    """The file that holds each parsed article's tokens."""
+    entries = filter(None, (store.get(_stage(parser), key) for key in store.keys(_stage(parser))))
+    rows = [
+        (key, file)
+        for entry in entries
+        for file in [str(entry.folder / TOKENS_FILE)]
+        for key in entry.facts["articles"]
+    ]
+    table = pl.DataFrame(rows, {"article": pl.String, "file": pl.String}, orient="row")
+    return table.unique("article", keep="first", maintain_order=True)
+
+
+def in_jobs(index: pl.DataFrame, words_per_job: int) -> list[pl.DataFrame]:
+    before = pl.col("words").cum_sum() - pl.col("words")
+    return index.with_columns(job=before // words_per_job).partition_by("job", include_key=False)
+
+
+def by_file(index: pl.DataFrame) -> Wanted:
+    return dict(index.group_by("file", maintain_order=True).agg("article").rows())
+
+
+def parse_articles(index: pl.DataFrame, parser: TreeSource, store: Store, runner: Runner) -> tuple[pl.DataFrame, int]:
+    """The index, whose files now hold tokens, and how many articles had to be parsed for it."""
+    parsed = _parsed(parser, store)
+    missing = index.unique("article", keep="first", maintain_order=True).join(
+        parsed, on="article", how="anti", maintain_order="left"
+    )
+    if missing.height:
+        words = int(missing["words"].sum())
+        jobs = in_jobs(missing, min(WORDS_PER_JOB, max(WORDS_PER_BATCH, words // 16)))  # a small corpus is shared too
+        runner.do(
+            Work(
+                f"Parsing with {parser.name}",
+                partial(ParseWorker, parser, store),
+                ((int(job["words"].sum()), by_file(job)) for job in jobs),
+                len(jobs),
+                words,
+                memory_bytes=(3 if parser.kind == "stanza" else 2) * 2**30,
+                uses_gpu=parser.kind == "stanza",
+                unit="words",
+            )
+        )
+        parsed = _parsed(parser, store)
+    found = index.drop("file").join(parsed, on="article", maintain_order="left").select(index.columns)
+    if found.height != index.height:
+        raise IcdsError("Stored parses were removed while the run was going. Run it again.")
+    return found, missing.height

@@ -1,0 +1,77 @@
+"""A corpus's files, each with its format, cut into the pieces that workers read."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from icds_core.corpus.articles import LeftOut
+from icds_core.corpus.dumps import ByteRange, language_of, ranges_of
+from icds_core.corpus.plain_text import looks_wrapped
+from icds_core.corpus.settings import Format
+from icds_core.corpus.streams import first_bytes, lines_of
+from icds_core.errors import IcdsError
+from icds_core.hashing import checksum
+
+_NOT_CORPUS = re.compile(r"(?i)(readme|licen[cs]e|copying|thumbs\.db|desktop\.ini)(\.\w+)?|.*multistream-index.*")
+_CONLLU_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){7,}|1 +(\S+ +){5}\d+( +\S+){3}")
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: Path
+    checksum: str  # of the whole file
+    format: Format
+    encoding: str | None
+    part: ByteRange
+    language: str | None  # where the file declares it
+
+
+def pieces_of(source: Path, format: Format | None, encoding: str | None, left_out: LeftOut) -> list[Piece]:
+    pieces = []
+    for path in _files(source, left_out):
+        own, content = format or format_of(path, encoding), checksum(path)
+        parts, language = (
+            (ranges_of(path), language_of(path)) if own == "mediawiki" else ([(0, path.stat().st_size)], None)
+        )
+        pieces += [Piece(path, content, own, encoding, part, language) for part in parts]
+    return pieces
+
+
+def _files(source: Path, left_out: LeftOut) -> Iterator[Path]:
+    if not source.is_dir():
+        yield source
+        return
+    seen = set()
+    for folder, folders, files in os.walk(source, followlinks=True):
+        looped = (real := os.path.realpath(folder)) in seen
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not (looped or name.startswith((".", "__MACOSX"))))
+        for name in sorted(name for name in files if not (looped or name.startswith("."))):
+            if _NOT_CORPUS.fullmatch(name):
+                left_out[f"files called {name}"] += 1
+            else:
+                yield Path(folder, name)
+
+
+def format_of(path: Path, encoding: str | None) -> Format:
+    start = first_bytes(path, 1_000)
+    if start.startswith(b"PAR1"):
+        raise IcdsError(f"{path} is a Parquet file, not text. Counts need no building: give them to --corpus.")
+    if b"<mediawiki" in start:
+        return "mediawiki"
+    with closing(lines_of(path, encoding)) as stream:
+        lines = list(islice(stream, 500))
+    first = next((line.strip() for line in lines if line.strip() and not line.startswith("#")), "")
+    if first.startswith("<doc "):
+        return "wikiextractor"
+    if first.startswith('{"'):
+        return "jsonl"
+    if _CONLLU_ROW.fullmatch(first):
+        return "conllu"
+    if re.match(r"(?i)<(\?xml|!doctype|html|mediawiki)", first):
+        raise IcdsError(f"{path} is XML or HTML, but no MediaWiki dump in UTF-8. Extract its text first.")
+    return "wrapped" if looks_wrapped(lines) else "text"

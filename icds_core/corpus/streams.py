@@ -1,0 +1,86 @@
+"""A corpus file as a stream of bytes or lines, whether or not it is compressed."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from icds_core.errors import IcdsError, describe
+from icds_core.textfiles import encoding_by_mark
+
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
+_OPENERS |= {b"BZh%d" % level: bz2.open for level in range(1, 10)}
+_UNREAD = {b"PK\3\4": "a zip archive", b"7z\xbc\xaf": "a 7z archive", b"\x28\xb5\x2f\xfd": "a Zstandard file"}
+
+
+def cut_short(path: Path) -> IcdsError:
+    return IcdsError(f"{path} is cut short. Copy or download it again; finished work is kept.")
+
+
+@contextmanager
+def damage_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise cut_short(path) from None
+    except (OSError, zlib.error, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise IcdsError(
+            f"{path} is damaged ({describe(error)}). Copy or download it again; finished work is kept."
+        ) from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """The compression is told from the content."""
+    with path.open("rb") as raw:
+        start = raw.read(8)
+    if kind := next((kind for mark, kind in _UNREAD.items() if start.startswith(mark)), None):
+        raise IcdsError(f"{path} is {kind}. Unpack it first; only bzip2, gzip and xz files are read as they are.")
+    opener = next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), open)
+    with damage_named(path), opener(path, "rb") as stream:
+        yield stream
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    with opened(path) as stream:
+        return stream.read(count)
+
+
+def lines_of(path: Path, encoding: str | None = None) -> Generator[str, None, None]:
+    """Lines without their ends. Unless it is named, the encoding is UTF-8 or that of a byte-order mark."""
+    chosen = encoding or encoding_by_mark(first_bytes(path, 400)) or "utf-8"
+    try:
+        codecs.lookup(chosen)
+    except LookupError:
+        raise IcdsError(f"'{chosen}' is not the name of an encoding.") from None
+    with opened(path) as stream:
+        # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
+        text = io.TextIOWrapper(stream, chosen, "surrogateescape", newline="")
+        after_return = False
+        try:
+            for number, raw in enumerate(text, 1):
+                if not (after_return and raw == "\r\n"):  # the end of a line that ended "\r\r\n"
+                    yield _checked(raw.rstrip("\r\n").removeprefix("\ufeff"), path, number, chosen)
+                after_return = raw.endswith("\r")
+        except UnicodeError:
+            raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
+
+
+def _checked(line: str, path: Path, number: int, encoding: str) -> str:
+    if "\0" in line:
+        raise IcdsError(f"{path}, line {number}: a NUL character, so this is not plain text.")
+    try:
+        line.isascii() or line.encode()
+    except UnicodeEncodeError:
+        raise IcdsError(
+            f"{path}, line {number}: this is not {encoding} text. Name its encoding, as in --encoding cp1252."
+        ) from None
+    return line

@@ -1,0 +1,76 @@
+"""The dense space: word2vec over a parsed corpus's lemmas.
+
+Training on several threads cannot be repeated exactly, so its result is stored, and made again only on request.
+"""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from icds_core.corpus.counting import WORDS_PER_JOB, distinct_articles
+from icds_core.corpus.parsing import by_file, in_jobs, rows_of
+from icds_core.corpus.tokens import LEMMA
+from icds_core.errors import IcdsError
+from icds_core.evaluation.work import Runner, Work
+from icds_core.hashing import digest, package_versions
+from icds_core.store import Store
+
+STAGE = "corpus-word2vec"
+STAGE_VERSION = 1
+# CBOW, as in the 2021 article. It gives no floor or number of passes, so those are gensim's.
+SETTINGS = {"sg": 0, "window": 5, "negative": 15, "vector_size": 300, "min_count": 5, "epochs": 5}
+_FILE = "word2vec.bin"
+
+
+def _write_lemmas(articles: pl.DataFrame, target: Path) -> None:
+    """A sentence a line, without punctuation."""
+    with target.open("wb") as stream:
+        for job in in_jobs(articles, WORDS_PER_JOB):
+            tokens = rows_of(by_file(job)).with_columns(sentence=(pl.col("id") == 1).cum_sum())
+            sentences = (
+                tokens.filter(pl.col("pos").ne_missing("PUNCT"))
+                .group_by("sentence", maintain_order=True)
+                .agg(pl.col("article").first(), text=LEMMA.str.replace_all(r"\s", "_").str.join(" "))
+                .join(job, on="article", maintain_order="left")
+            )
+            lines = sentences.select(pl.col("text").repeat_by("times").explode(empty_as_null=False))
+            lines.write_csv(stream, include_header=False, quote_style="never")
+
+
+@dataclass(frozen=True)
+class TrainWorker:
+    store: Store
+
+    def run(self, job: tuple[str, pl.DataFrame, int]) -> None:
+        from gensim.models import Word2Vec
+
+        key, articles, seed = job
+        with (
+            self.store.put(STAGE, key) as stored,
+            tempfile.TemporaryDirectory(dir=stored.folder.parent, prefix=".") as scratch,
+        ):
+            _write_lemmas(articles, text := Path(scratch, "lemmas.txt"))
+            model = Word2Vec(**SETTINGS, seed=seed, workers=os.cpu_count() or 1)
+            model.build_vocab(corpus_file=str(text))
+            if len(model.wv) < 2:
+                raise IcdsError(
+                    f"Too few lemmas occur {SETTINGS['min_count']} times to train word2vec on. Add --no-word2vec."
+                )
+            model.train(corpus_file=str(text), total_words=model.corpus_total_words, epochs=model.epochs)
+            model.wv.save_word2vec_format(str(stored.folder / _FILE), binary=True)
+
+
+def trained(index: pl.DataFrame, parser: str | None, seed: int, store: Store, runner: Runner, *, again: bool) -> Path:
+    articles = distinct_articles(index)
+    content = digest(articles.sort("article").select("article", "times").rows())
+    key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, seed, parser, content)
+    if again:
+        store.remove(STAGE, key)
+    if store.get(STAGE, key) is None:
+        job = int(index["words"].sum()), (key, articles, seed)
+        runner.do(Work.of("Training word2vec", partial(TrainWorker, store), [job], 4 * 2**30, "words"))
+    return store.require(STAGE, key).folder / _FILE
