@@ -212,6 +212,71 @@ entries:
     sources:
       - package: gensim/test/test_data/wordsim353.tsv
 
+  # Phrases whose words have roles, with every rater's score
+  ml2008:
+    kind: dataset
+    description: Subject-verb phrases against a landmark verb
+    language: en
+    licence: not stated
+    citation: >-
+      Mitchell and Lapata (2008). Vector-based Models of Semantic Composition. ACL.
+    format: phrases
+    checksum: sha256:37cdf7e426dd8337caf4931c5d8ceba79a75614d0c881ed1e81944eb7b71f553
+    sources:
+      - mirror: ml2008/ML2008.txt
+      - url: https://raw.githubusercontent.com/francois-meyer/lexical-ambiguity-dms/118f90095c8f46beec0570d88fd8cd1f9b62b003/code/evaluation/ML2008.txt
+  gs2011:
+    kind: dataset
+    description: Subject-verb-object phrases against a landmark verb
+    language: en
+    licence: not stated
+    citation: >-
+      Grefenstette and Sadrzadeh (2011). Experimental Support for a Categorical Compositional
+      Distributional Model of Meaning. EMNLP.
+    format: phrases
+    checksum: sha256:e733f60f0a10d9bd6feabe76470445f8baf2aa2c07e804eac9ea26cf8537e961
+    sources:
+      - mirror: gs2011/GS2011data.txt
+      - url: https://raw.githubusercontent.com/tianran/vecdcs/481dcbea42ff3f77a5ec647e63e47188a4c0d84c/acl2016_eval/phrase_similarity/original/GS2011data.txt
+  ml2010:
+    kind: dataset
+    description: Pairs of adjective-noun, noun-noun and verb-object phrases
+    language: en
+    licence: not stated
+    citation: >-
+      Mitchell and Lapata (2010). Composition in Distributional Models of Semantics. Cognitive Science 34(8).
+    format: ml2010
+    checksum: sha256:dfe02577b0aa0b85a2c9d26e94d224d52d10e32fafa467dbc4f4c65f9d089800
+    sources:
+      - mirror: ml2010/mitchell_data.txt
+      - url: https://raw.githubusercontent.com/tianran/vecdcs/481dcbea42ff3f77a5ec647e63e47188a4c0d84c/acl2016_eval/phrase_similarity/original/mitchell_data.txt
+  ks2013:
+    kind: dataset
+    description: Phrases with an ambiguous verb, without their adjectives
+    language: en
+    licence: not stated
+    citation: >-
+      Kartsaklis, Sadrzadeh and Pulman (2013). Separating Disambiguation from Composition in
+      Distributional Semantics. CoNLL.
+    format: phrases
+    checksum: sha256:6cbb9151a7cac8b8a9cfd4d7778e960e142fe6aec1d8ab1597d8c9d1ec416cb1
+    sources:
+      - mirror: ks2013/KS2013-CoNLL.txt
+      - url: https://raw.githubusercontent.com/francois-meyer/lexical-ambiguity-dms/118f90095c8f46beec0570d88fd8cd1f9b62b003/code/evaluation/KS2013-CoNLL.txt
+  ks2014:
+    kind: dataset
+    description: Pairs of subject-verb-object phrases
+    language: en
+    licence: not stated
+    citation: >-
+      Kartsaklis and Sadrzadeh (2014). A Study of Entanglement in a Categorical Framework of
+      Natural Language. QPL.
+    format: phrases
+    checksum: sha256:f3b312335531fcb8e3d2497467924a504346914ae7682d61ab1d464d0507d43e
+    sources:
+      - mirror: ks2014/svo_diff_emnlp2013_turk.txt
+      - url: https://raw.githubusercontent.com/tianran/vecdcs/481dcbea42ff3f77a5ec647e63e47188a4c0d84c/acl2016_eval/phrase_similarity/original/svo_diff_emnlp2013_turk.txt
+
   # Transformers
   minilm:
     kind: embedder
@@ -268,6 +333,70 @@ entries:
       - mirror: models/bert-base-uncased
       - hub: google-bert/bert-base-uncased
         revision: 86b5e0934494bd15c9632b12f734a8a67f723594
+  bert-large:
+    kind: embedder
+    description: bert-large-uncased
+    language: en
+    licence: Apache-2.0
+    citation: *cite-bert
+    size: 1.3 GB
+    sources:
+      - mirror: models/bert-large-uncased
+      - hub: google-bert/bert-large-uncased
+        revision: 6da4b6a26a1877e173fca3225479512db81a5e5b
+  roberta:
+    kind: embedder
+    description: roberta-base
+    language: en
+    licence: MIT
+    citation: "Liu et al. (2019). RoBERTa: A Robustly Optimized BERT Pretraining Approach."
+    size: 500 MB
+    sources:
+      - mirror: models/roberta-base
+      - hub: FacebookAI/roberta-base
+        revision: e2da8e2f811d1448a5b465c236feacd80ffbac7b
+  distilbert:
+    kind: embedder
+    description: distilbert-base-uncased
+    language: en
+    licence: Apache-2.0
+    citation: Sanh, Debut, Chaumond and Wolf (2019). DistilBERT.
+    size: 270 MB
+    sources:
+      - mirror: models/distilbert-base-uncased
+      - hub: distilbert/distilbert-base-uncased
+        revision: 12040accade4e8a0f71eabdb258fecc2e7e948be
+  sbert-distilbert:
+    kind: embedder
+    description: distilbert-base-nli-mean-tokens
+    language: en
+    licence: Apache-2.0
+    citation: *cite-sbert
+    size: 270 MB
+    sources:
+      - mirror: models/distilbert-base-nli-mean-tokens
+      - hub: sentence-transformers/distilbert-base-nli-mean-tokens
+        revision: 6bc2be734bd962245f23b1968d6b2d8c9c3ead67
+  sbert-large:
+    kind: embedder
+    description: bert-large-nli-mean-tokens
+    language: en
+    licence: Apache-2.0
+    citation: *cite-sbert
+    size: 1.3 GB
+    sources:
+      - mirror: models/bert-large-nli-mean-tokens
+      - hub: sentence-transformers/bert-large-nli-mean-tokens
+  sbert-roberta:
+    kind: embedder
+    description: roberta-base-nli-mean-tokens
+    language: en
+    licence: Apache-2.0
+    citation: *cite-sbert
+    size: 500 MB
+    sources:
+      - mirror: models/roberta-base-nli-mean-tokens
+      - hub: sentence-transformers/roberta-base-nli-mean-tokens
   gpt2:
     kind: embedder
     description: GPT-2, the smallest
@@ -375,6 +504,16 @@ entries:
     citation: *cite-wikipedia
     sources:
       - mirror: wikipedia_sample
+  wikipedia-sample-counts:
+    kind: counts
+    description: The dependency counts of wikipedia-sample, model-labelled by en_core_web_sm
+    language: en
+    licence: *wikipedia-licence
+    citation: *cite-wikipedia
+    options: {words: 40200000, vectors: en_core_web_lg}  # with no text to train on, a table stands in for word2vec
+    checksum: sha256:69bb7c3fdcc0aa0a0000bdfe61bccc7d5c66c10b91d74d3153f811503f2d7cf4
+    sources:
+      - mirror: wikipedia_sample_counts/counts.parquet
 
   # Word lists
   stopwords-2022:

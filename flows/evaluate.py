@@ -15,9 +15,20 @@ from tasks.runner import PrefectRunner
 
 @flow(name="icds-evaluate", flow_run_name=lambda: Path(flow_run.parameters["suite"]).stem, persist_result=False)
 def evaluate_suite(
-    suite: str, out: Path, catalogs: tuple[Path, ...] = (), skip_unavailable: bool = False, workers: int | None = None
+    suite: str,
+    out: Path,
+    catalogs: tuple[Path, ...] = (),
+    skip_unavailable: bool = False,
+    workers: int | None = None,
+    corpus: str | None = None,
 ) -> Outcome:
     """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
     with ExitStack() as cleanup:
         runner = PrefectRunner(cleanup, build_dataset, workers)
-        return evaluate(find_suite(suite), load_catalog(catalogs), runner, out=out, skip_unavailable=skip_unavailable)
+        return evaluate(
+            find_suite(suite).with_corpus(corpus),
+            load_catalog(catalogs),
+            runner,
+            out=out,
+            skip_unavailable=skip_unavailable,
+        )

@@ -81,7 +81,7 @@ def compose(
         source = (
             resolver.parser(grid.parsers[0], language)
             if grid.parsers
-            else default_parser(resolver, language, has_trees=is_tree, in_a_row=in_a_row)
+            else default_parser(resolver, language, own=RELEASED if is_tree else None, in_a_row=in_a_row)
         )
     try:
         recipe = make_recipe(found, chosen, source, structure, direction or "l2r")
@@ -154,6 +154,8 @@ def score(
     direction: str | Sequence[str] | None = None,
     similarity: Setting | Sequence[Setting] | None = None,
     parser: Setting | Sequence[Setting] | None = None,
+    readout: str | Sequence[str] | None = None,
+    corpus: str | Path | None = None,
     language: str | None = None,
     out: str | Path | None = None,
 ) -> pl.DataFrame:
@@ -163,6 +165,7 @@ def score(
     """
     axes = {"datasets": dataset, "embedders": embedder, "compositions": composition, "structures": structure}
     axes |= {"directions": direction, "similarities": similarity, "parsers": parser, "language": language}
+    axes |= {"readouts": readout, "corpus": corpus and str(corpus)}
     return evaluate(make_suite("score", axes), load_catalog(), Runner(), out=None if out is None else Path(out)).scores
 
 

@@ -1,7 +1,7 @@
 """A suite: the grid of settings that a user asks for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -10,7 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictI
 from icds_core.catalog.entries import Language
 from icds_core.embedding.encoding import Unknown, WordVectors
 from icds_core.errors import unknown_name
+from icds_core.paths import anchored, looks_like_path
+from icds_core.preferences.settings import PreferenceOptions
 from icds_core.settings import Settings, read_yaml, validated
+from icds_core.syntax.phrases import READOUTS
 from icds_core.syntax.trees import DIRECTIONS, STRUCTURES
 
 T = TypeVar("T")
@@ -56,7 +59,7 @@ class DatasetSpec(_Named):
     language: Language | None = None
 
 
-class EmbedderOptions(Settings):
+class EmbedderOptions(PreferenceOptions):
     layer: Axis[StrictInt] = None
     combine: Literal["sum", "concat"] | None = None
     words: WordVectors | None = None
@@ -67,6 +70,8 @@ class EmbedderOptions(Settings):
     empty_texts: Literal["zero", "drop"] | None = None
     revision: str | None = None
     arguments: dict[str, Any] | None = None
+    corpus: str | None = None
+    vectors: str | None = None
 
 
 class EmbedderSpec(_Named, EmbedderOptions):
@@ -109,8 +114,9 @@ class Grid(Settings):
     embedders: Axis[EmbedderSpec] = None
     parsers: Axis[ParserSpec] = None
     structures: Axis[Annotated[str, _one_of("structure", STRUCTURES)]] = None
-    directions: Axis[Annotated[str, _one_of("direction", DIRECTIONS)]] = None
+    directions: Axis[Annotated[str, _one_of("direction", (*DIRECTIONS, "both"))]] = None
     compositions: Axis[CompositionSpec] = None
+    readouts: Axis[Annotated[str, _one_of("read-out", READOUTS)]] = None
     similarities: Axis[SimilaritySpec] = None
 
 
@@ -122,12 +128,15 @@ class PublishedFigure(Settings):
     published: float | None = None
     recomputed: float | None = None  # by an independent implementation
     tolerance: float | None = None
+    label: str | None = None  # the article's name for the setting
+    note: str | None = None
 
 
 class SuiteSettings(Grid):
     name: str | None = None
     description: str = ""
     language: Language | None = None
+    corpus: str | None = None  # of the preference models that name none
     predictions: Literal["all", "best", "none"] = "all"
     grids: Axis[Grid] = None
     published: tuple[PublishedFigure, ...] = ()
@@ -154,6 +163,14 @@ class Suite:
     name: str
     settings: SuiteSettings
     base: Path  # relative paths start here
+
+    def with_corpus(self, name: str | None) -> "Suite":
+        """`name` comes from the command line, so a path starts from the working folder."""
+        if name is None:
+            return self
+        path = anchored(name, Path.cwd())
+        corpus = str(path) if path.exists() or looks_like_path(name) else name
+        return replace(self, settings=self.settings.model_copy(update={"corpus": corpus}))
 
 
 def load_suite(path: Path) -> Suite:

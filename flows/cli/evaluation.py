@@ -8,12 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.cli.options import CatalogFiles, Workers, as_axis
+from flows.cli.options import CatalogFiles, CorpusName, Workers, as_axis
 
 
 def run(
-    suite: Annotated[str, typer.Argument(help="A built-in suite (quick, icds-2022) or a YAML file.")] = "quick",
+    suite: Annotated[
+        str, typer.Argument(help="A built-in suite (quick, icds-2022, dependency-2021) or a YAML file.")
+    ] = "quick",
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result tables.")] = Path("results"),
+    corpus: CorpusName = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its size; download nothing.")] = False,
     skip_unavailable: Annotated[
         bool, typer.Option("--skip-unavailable", help="Go on without required entries that cannot be had.")
@@ -37,7 +40,7 @@ def run(
     # The flow plans again; this first look reports bad input before a server is waited for.
     ResultsFolder(out)
     looking = Fetcher(load_catalog(catalog or ()), download=False)
-    plan = make_plan(find_suite(suite), looking, Store(), skip_unavailable=skip_unavailable)
+    plan = make_plan(find_suite(suite).with_corpus(corpus), looking, Store(), skip_unavailable=skip_unavailable)
     if dry_run:
         print_plan(plan, Store())
         return
@@ -47,7 +50,7 @@ def run(
     with prefect_server():
         from flows.evaluate import evaluate_suite
 
-        outcome = evaluate_suite(suite, out, tuple(catalog or ()), skip_unavailable, workers)
+        outcome = evaluate_suite(suite, out, tuple(catalog or ()), skip_unavailable, workers, corpus)
     print_outcome(outcome, out, top=top, subsets=subsets)
 
 
@@ -63,21 +66,27 @@ def _axis(metavar: str, text: str) -> Any:
 
 def score(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Catalog names or pair files.")],
-    embedder: Annotated[list[str], _axis("NAME", "A catalog name, a path, owner/name on the hub, or file.py:name.")],
+    embedder: Annotated[
+        list[str], _axis("NAME", "A catalog name, explicit, dense, a path, owner/name on the hub, or file.py:name.")
+    ],
     structure: Annotated[list[str] | None, _axis("NAME", "sequence (default), constituency or dependency.")] = None,
-    direction: Annotated[list[str] | None, _axis("NAME", "l2r (default) or r2l.")] = None,
+    direction: Annotated[list[str] | None, _axis("NAME", "l2r (default), r2l, or for incremental also both.")] = None,
     composition: Annotated[
         list[str] | None,
         _axis(
             "NAME",
-            "sum, avg, ind, joint, inf, inf_squared, mean, max, cls, model, '{lambda: 1, mu: 0.3}' or "
-            "file.py:function. By default a sentence encoder's own pooling, and otherwise inf.",
+            "sum, avg, ind, joint, inf, inf_squared, mean, max, cls, model, incremental, '{lambda: 1, mu: 0.3}' or "
+            "file.py:function. By default the model's own way if it has one, and otherwise inf.",
         ),
     ] = None,
     similarity: Annotated[
         list[str] | None,
         _axis("NAME", "cosine (default), dot, euclidean, icm, '{name: icm, beta: 1.5}' or file.py:function."),
     ] = None,
+    readout: Annotated[
+        list[str] | None, _axis("NAME", "text (default), or in phrase sets head, dependent, subject or object.")
+    ] = None,
+    corpus: CorpusName = None,
     parser: Annotated[list[str] | None, _axis("NAME", "stanza, spacy, or a CoNLL-U or bracketed file.")] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of a file's texts.")] = None,
     format: Annotated[Format, typer.Option(help="csv and json print the columns of `scores`.")] = Format.table,
@@ -97,8 +106,10 @@ def score(
     from icds_core.suite import make_suite
 
     axes = {"datasets": datasets, "embedders": embedder, "structures": structure, "directions": direction}
-    axes |= {"compositions": composition, "similarities": similarity, "parsers": parser}
-    suite = make_suite("score", {"language": language, **{name: as_axis(texts) for name, texts in axes.items()}})
+    axes |= {"compositions": composition, "similarities": similarity, "parsers": parser, "readouts": readout}
+    suite = make_suite(
+        "score", {"language": language, **{name: as_axis(texts) for name, texts in axes.items()}}
+    ).with_corpus(corpus)
     with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
         outcome = evaluate(suite, load_catalog(catalog or ()), Runner(), out=out)
     if format is Format.table:

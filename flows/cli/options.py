@@ -8,6 +8,14 @@ import typer
 CatalogFiles = Annotated[
     list[Path] | None, typer.Option("--catalog", metavar="FILE", help="A catalog file of your own. Repeatable.")
 ]
+CorpusName = Annotated[
+    str | None,
+    typer.Option(
+        "--corpus",
+        metavar="PATH",
+        help="For preference models: a folder from `icds corpus build`, a table of counts, or a catalog name.",
+    ),
+]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="The most actors in a pool. By default, what cores and memory allow.")
 ]

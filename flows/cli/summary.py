@@ -10,7 +10,7 @@ from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome
 from icds_core.evaluation.scoring import stored_score
 from icds_core.results.leaderboard import Presets, composition_label, embedder_label, leaderboards, similarity_label
-from icds_core.results.published import published_table
+from icds_core.results.published import published_tables
 from icds_core.results.text_table import TextTable
 from icds_core.store import Store
 
@@ -53,7 +53,9 @@ def _axes(plan: Plan) -> list[str]:
         cell.settings | {"beta": cell.similarity.beta if isinstance(cell.similarity.beta, float) else None}
         for cell in plan.cells
     ]
-    axes = {f"{axis.capitalize()}s": [row[axis] for row in rows] for axis in ("parser", "structure", "direction")}
+    axes = {
+        f"{axis.capitalize()}s": [row[axis] for row in rows] for axis in ("parser", "structure", "direction", "readout")
+    }
     axes |= {"Compositions": list(map(composition_label, rows)), "Similarities": list(map(similarity_label, rows))}
     return [
         f"{axis}: {', '.join(filter(None, dict.fromkeys(values)))}." for axis, values in axes.items() if any(values)
@@ -63,8 +65,8 @@ def _axes(plan: Plan) -> list[str]:
 def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
     for table in leaderboards(outcome.scores, _presets(outcome.plan), top=top, subsets=subsets):
         print_table(table)
-    if figures := outcome.plan.suite.settings.published:
-        print_table(published_table(figures, outcome.scores))
+    for table in published_tables(outcome.plan.suite.settings.published, outcome.scores):
+        print_table(table)
     record = outcome.record
     tables = f" Tables are in {out}, run {record.run_id}." if out else ""
     counts = f"{record.computed:,} computed, {record.reused:,} reused, {outcome.plan.duplicates:,} duplicates dropped"

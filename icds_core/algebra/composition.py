@@ -15,6 +15,7 @@ from icds_core.plugins import Plugin, find_plugin, names_plugin
 
 POOLINGS = ("sum", "mean", "max")
 MODEL_POOLINGS = ("cls", "model")
+INCREMENTAL = "incremental"  # by selectional preferences, which icds_core.preferences computes
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Composition:
         if self.name in POOLINGS:
             return kernel.pool(table, program, self.name)
         if self.lambda_ is None:
-            raise IcdsError(f"`{self.name}` is a transformer's own pooling, and does not combine word vectors.")
+            raise IcdsError(f"`{self.name}` belongs to a model, and is no function of two word vectors.")
         return kernel.fold(table, program, self.lambda_, 1.0 if self.mu is None else self.mu, self.ratio_power)
 
 
@@ -53,7 +54,7 @@ COMPOSITIONS = {
         Composition("joint", 1.0, 1.0),
         Composition("inf", 1.0, ratio_power=1),
         Composition("inf_squared", 1.0, ratio_power=2),
-        *(Composition(name) for name in ("mean", "max", *MODEL_POOLINGS)),
+        *(Composition(name) for name in ("mean", "max", *MODEL_POOLINGS, INCREMENTAL)),
     )
 }
 

@@ -17,7 +17,7 @@ from icds_core.corpus import word2vec
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus
 from icds_core.corpus.counts_file import FORMAT_VERSION, write_counts
-from icds_core.corpus.folder import ARTICLES_FILE, COUNTS_FILE, RECORD_FILE, VECTORS_FILE, check_target
+from icds_core.corpus.folder import ARTICLES_FILE, COUNTS_FILE, LOCK_FILE, RECORD_FILE, VECTORS_FILE, check_target
 from icds_core.corpus.parsing import for_corpora, parse_articles
 from icds_core.corpus.pieces import Piece, pieces_of
 from icds_core.corpus.reading import read_corpus
@@ -131,7 +131,7 @@ def _drawn(whole: pl.DataFrame, settings: CorpusSettings) -> pl.DataFrame:
 def _publish(out: Path, record: dict[str, Any], index: pl.DataFrame, merged: Merged, vectors: Path | None) -> None:
     """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
     out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / ".lock"):
+    with FileLock(out / LOCK_FILE):
         write_counts(merged.parts(), out / COUNTS_FILE, {name: record[name] for name in ("words", "language")})
         with written_aside(out / ARTICLES_FILE) as scratch:
             index.select("title", "article", "words", parses="file").write_parquet(scratch)

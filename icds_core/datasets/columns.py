@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -12,10 +13,10 @@ from icds_core.datasets.tables import Row, Table
 from icds_core.errors import IcdsError, excerpt, unknown_name
 from icds_core.settings import Settings
 
-_ROWS_ABOVE_HEADER = 30
+ROWS_ABOVE_HEADER = 30
 _TEXT = "(text|sentence|sent|word|phrase|term|question|item|s|w)"
 # For each role, patterns of names from the surest to the least sure.
-_NAMES = {
+NAMES = {
     "text_a": ("text(a|1)", f"{_TEXT}(a|1)", "a|left|first|premise"),
     "text_b": ("text(b|2)", f"{_TEXT}(b|2)", "b|right|second|hypothesis"),
     "gold": (
@@ -43,6 +44,19 @@ class Columns(Settings):
     group: Column | None = None
     rater: Column | None = None
     id: Column | None = None
+    subject: Column | None = None
+    verb: Column | None = None
+    object: Column | None = None
+    adjective: Column | None = None
+    modifier: Column | None = None
+    noun: Column | None = None
+    landmark: Column | None = None
+    subject_b: Column | None = None
+    verb_b: Column | None = None
+    object_b: Column | None = None
+    adjective_b: Column | None = None
+    modifier_b: Column | None = None
+    noun_b: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,11 @@ class Layout:
     width: int | None  # no row may have more fields
     guessed: bool = False  # a text or the score was found by its position, or among other numbers
 
+    @property
+    def text_roles(self) -> list[str]:
+        """The columns that hold the texts, whole or word by word."""
+        return [role for role in self.places if role.startswith("text") or role not in NAMES]
+
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None or cell.lower() in _TRUTH
@@ -63,7 +82,7 @@ def as_number(cell: str) -> float:
     return float(_TRUTH.get(cell.lower(), cell).replace(",", ".").replace("−", "-"))
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
@@ -72,7 +91,7 @@ def place_of(column: Column, header: Row | None, path: Path) -> int:
         return column - 1
     if header is None:
         raise IcdsError(f"{path} has no header with a column '{column}'. {_HOW_TO_NAME}")
-    places = [place for place, name in enumerate(header.cells) if _plain(name) == _plain(column)]
+    places = [place for place, name in enumerate(header.cells) if plain_name(name) == plain_name(column)]
     if len(places) > 1:
         raise IcdsError(f"{path} has more than one column '{column}'. {_HOW_TO_NAME}")
     if not places:
@@ -89,14 +108,14 @@ def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
     if at is None:
         named = {role: place_of(column, None, path) for role, column in chosen.items()}
         places = _completed(path, named, None, rows)
-        start = _first_pair(rows, places)
+        start = first_pair(rows, places)
         before = rows[start - 1].cells if start else []
         is_header = len(before) > max(places.values()) and not before[0].startswith("#")
         header = rows[start - 1] if is_header else None
     else:
         header, start = rows[at], at + 1
         named = {role: place_of(column, header, path) for role, column in chosen.items()}
-        named |= _by_name(path, header, named)
+        named |= by_name(path, header, named, NAMES)
         places = _completed(path, named, header, rows[start:])
     if len(set(places.values())) < len(places):
         raise IcdsError(f"{path}: one column is named for two roles.")
@@ -104,7 +123,7 @@ def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
     if "gold" not in named and places["gold"] < places["text_a"] and _numbers_rows(rows[start:], places["gold"]):
         raise IcdsError(f"{path} has no scores: its only numbers count the rows. {_HOW_TO_NAME}")
     # A set made for entailment has both a class and a rating, so say which was taken.
-    is_plain = "gold" in chosen or (header is not None and "gold" in map(_plain, header.cells))
+    is_plain = "gold" in chosen or (header is not None and "gold" in map(plain_name, header.cells))
     others = (cell for row in rows[start:][:10] for place, cell in enumerate(row.cells) if place not in places.values())
     doubtful = not is_plain and any(map(is_number, others))
     above = rows[: start - (header is not None)]
@@ -121,13 +140,13 @@ def _is_sts_benchmark(rows: list[Row]) -> bool:
 
 
 def _header_with_names(rows: list[Row], chosen: dict[str, Column]) -> int | None:
-    wanted = {_plain(column) for column in chosen.values() if isinstance(column, str)}
-    for place, row in enumerate(rows[:_ROWS_ABOVE_HEADER]):
-        names = set(map(_plain, row.cells))
+    wanted = {plain_name(column) for column in chosen.values() if isinstance(column, str)}
+    for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
+        names = set(map(plain_name, row.cells))
         known = {
             role
             for role in ("text_a", "text_b", "gold")
-            if any(re.fullmatch(rule, name) for rule in _NAMES[role] for name in names)
+            if any(re.fullmatch(rule, name) for rule in NAMES[role] for name in names)
         }
         filled = len(names - {""}) + (len(known) == 2 and not row.cells[0])  # pandas leaves its index unnamed
         if len(known) == 3 or (wanted & names and filled >= 3):
@@ -140,11 +159,11 @@ def _header_with_names(rows: list[Row], chosen: dict[str, Column]) -> int | None
     return None
 
 
-def _by_name(path: Path, header: Row, taken: dict[str, int]) -> dict[str, int]:
-    free = {place: _plain(name) for place, name in enumerate(header.cells) if place not in taken.values()}
+def by_name(path: Path, header: Row, taken: dict[str, int], rules: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
+    free = {place: plain_name(name) for place, name in enumerate(header.cells) if place not in taken.values()}
     found = {}
-    for role in _NAMES.keys() - taken.keys():
-        for rule in _NAMES[role]:
+    for role in rules.keys() - taken.keys():
+        for rule in rules[role]:
             places = [place for place, name in free.items() if re.fullmatch(rule, name)]
             if len(places) > 1:
                 names = " and ".join(f"'{header.cells[place]}'" for place in places)
@@ -186,10 +205,10 @@ def _counts_up(cells: list[str]) -> bool:
     return len(numbers) >= len(cells) - 1 and all(a < b for a, b in pairwise(numbers))
 
 
-def _first_pair(rows: list[Row], places: dict[str, int]) -> int:
+def first_pair(rows: list[Row], places: dict[str, int]) -> int:
     """Skips titles, comments and at most one row of names. Any other row is a pair, and must be a good one."""
     named = False
-    for place, row in enumerate(rows[:_ROWS_ABOVE_HEADER]):
+    for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
         full = len(row.cells) > max(places.values())
         score = row.cells[places["gold"]] if full else ""
         if is_number(score):

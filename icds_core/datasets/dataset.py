@@ -10,6 +10,7 @@ import polars as pl
 from icds_core.arrays import Ints
 from icds_core.errors import IcdsError
 from icds_core.hashing import digest
+from icds_core.syntax.phrases import PHRASE_SHAPE, phrases_in
 
 POOLED = "all"
 FEWEST_PAIRS = 3
@@ -53,6 +54,17 @@ class Dataset:
     @cached_property
     def binary(self) -> bool:
         return set(self.items["gold"].unique()) == {0.0, 1.0}
+
+    @cached_property
+    def roles(self) -> set[str] | None:
+        """The roles that every phrase has; None where the texts are not given word by word."""
+        if self.trees is None or PHRASE_SHAPE not in self.trees.columns:
+            return None
+        return set.intersection(*(set(phrase.roles) for phrase in phrases_in(self.trees)))
+
+    @cached_property
+    def has_raters(self) -> bool:
+        return not self.items["ratings"].null_count()
 
     @cached_property
     def texts(self) -> pl.Series:

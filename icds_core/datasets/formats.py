@@ -12,7 +12,7 @@ from icds_core.catalog.fetch import Resource
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.definitions import build_def2def, build_word2def
-from icds_core.datasets.pairs import PairOptions, read_pairs
+from icds_core.datasets.pairs import PairOptions, read_ml2010, read_pairs
 from icds_core.datasets.released import read_released_pairs, read_released_word2def
 from icds_core.datasets.wordnet import WordNet
 from icds_core.embedding.static_table import open_table
@@ -49,6 +49,7 @@ class Format:
     built: bool = False  # by `icds data build`, in English
     has_trees: bool = False
     has_groups: bool = False
+    has_roles: bool = False  # a file of `pairs` may turn out to have them too
 
 
 class ReleasedOptions(Settings):
@@ -91,6 +92,8 @@ _DEFINITION_INPUTS: dict[str, tuple[Kind, ...]] = {"pairs": ("dataset",), "wordn
 
 FORMATS = {
     "pairs": Format(PairOptions, _pairs, {"gold_file": ("resource",)}),
+    "phrases": Format(PairOptions, _pairs, {}, has_roles=True),
+    "ml2010": Format(Settings, lambda inputs, _: read_ml2010(inputs.path("file")), {}, has_roles=True),
     "released-pairs": Format(
         ReleasedOptions,
         lambda inputs, _: read_released_pairs(inputs.path("texts"), inputs.path("file")),

@@ -17,6 +17,7 @@ from icds_core.paths import anchored, looks_like_path, path_label
 from icds_core.progress import collected_warnings, log, progress
 from icds_core.settings import Settings, validated
 from icds_core.store import Store
+from icds_core.syntax.phrases import ROLES
 
 STAGE = "datasets"
 STAGE_VERSION = 1
@@ -59,6 +60,13 @@ class DatasetSource:
     @property
     def resources(self) -> list[Resource]:
         return [*self.files.values(), *(resource for part in self.parts.values() for resource in part.resources)]
+
+    @property
+    def roles(self) -> set[str] | None:
+        """Those that every phrase has, or None for plain texts. Phrases still to be downloaded may have any."""
+        if self.format.built or self.to_download:
+            return set(ROLES) if self.format.has_roles else None
+        return self.data.roles
 
     @property
     def needs_building(self) -> bool:

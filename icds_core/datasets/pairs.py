@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from icds_core.datasets.columns import Columns, Layout, as_number, find_layout, is_number, place_of
 from icds_core.datasets.dataset import Dataset, make_items
+from icds_core.datasets.role_columns import find_role_layout, has_roles, phrase_columns
 from icds_core.datasets.tables import NOT_A_VALUE, Row, read_table
 from icds_core.errors import IcdsError, counted, excerpt
 from icds_core.settings import Settings
@@ -18,6 +19,12 @@ from icds_core.textfiles import read_lines
 
 LONGEST_TEXT = 100_000
 _TAGGED_WORD = re.compile(r"(\S+)-([nvjar])")
+_ML2010_WORDS = ("s1lemma1", "s1lemma2", "s2lemma1", "s2lemma2")
+_ML2010_ROLES = {
+    "verbobjects": ("object", "verb"),
+    "adjectivenouns": ("adjective", "noun"),
+    "compoundnouns": ("modifier", "noun"),
+}
 _SUMMARY_ROW = re.compile(r"(?i)(grand )?(total|sum|mean|average)s?:?")
 
 
@@ -46,11 +53,33 @@ def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) 
         table = read_table(
             path, encoding=options.encoding, delimiter=options.delimiter, quoted=options.quoted, sheet=options.sheet
         )
-        layout = find_layout(path, table, options.columns)
+        layout = find_role_layout(path, table, options.columns) or find_layout(path, table, options.columns)
+    return _dataset(path, layout, options.only, gold_file or path)
+
+
+def read_ml2010(path: Path) -> Dataset:
+    """Mitchell and Lapata's 2010 file, where a column gives each row's roles."""
+    header, *rows = read_table(path, encoding=None, delimiter=" ", quoted=None, sheet=None).rows
+    roles = ("verb", "object", "adjective", "modifier", "noun")
+    names = ("rater", "subset", "gold", *roles, *(f"{role}_b" for role in roles))
+    places = [place_of(name, header, path) for name in ("participant", "type", "rating", *_ML2010_WORDS)]
+    spread = []
+    for row in rows:
+        if len(row.cells) != len(header.cells) or row.cells[places[1]] not in _ML2010_ROLES:
+            raise IcdsError(f"{path}, line {row.line} is not a rating of {', '.join(_ML2010_ROLES)}.")
+        own = _ML2010_ROLES[row.cells[places[1]]]
+        cells = dict(
+            zip((*names[:3], *own, *(f"{role}_b" for role in own)), (row.cells[at] for at in places), strict=True)
+        )
+        spread.append(Row(row.line, [cells.get(name, "") for name in names]))
+    return _dataset(path, Layout({name: at for at, name in enumerate(names)}, None, spread, [], None), {}, path)
+
+
+def _dataset(path: Path, layout: Layout, only: dict[str, str], gold_file: Path) -> Dataset:
     notes = _layout_notes(layout)
     for row in layout.rows:
         _check_row(path, row, layout)
-    wanted = {place_of(column, layout.header, path): value for column, value in options.only.items()}
+    wanted = {place_of(column, layout.header, path): value for column, value in only.items()}
     numbered = [
         (number, row)
         for number, row in enumerate(layout.rows)
@@ -69,21 +98,27 @@ def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) 
         cells = column(role)
         return None if cells is None else [cell or None for cell in cells]
 
-    texts = {"text_a": column("text_a") or [], "text_b": column("text_b") or []}
-    if blank := [row.line for row, *pair in zip(rows, *texts.values(), strict=True) if not all(pair)]:
-        notes.append(f"there is an empty text in {counted(len(blank), 'pair')}, first on line {blank[0]}")
+    texts, trees = {role: column(role) or [] for role in sorted(layout.text_roles)}, None
+    if has_roles(layout):
+        texts, trees = phrase_columns(path, [row.line for row in rows], texts)
+    else:
+        if blank := [row.line for row, *pair in zip(rows, *texts.values(), strict=True) if not all(pair)]:
+            notes.append(f"there is an empty text in {counted(len(blank), 'pair')}, first on line {blank[0]}")
+        texts = _without_tags(texts)
     items = make_items(
         str(path),
         item_id=[number for number, _ in scored],
         source_id=optional("id"),
         subset=optional("subset"),
         group=optional("group"),
-        gold=_scores(gold_file or path, rows, layout.places["gold"]),
-        **_without_tags(texts),
+        gold=_scores(gold_file, rows, layout.places["gold"]),
+        **texts,
     )
     if raters := column("rater"):
+        if not all(raters):
+            raise IcdsError(f"{path}, line {rows[raters.index('')].line}: the rater is missing.")
         items = _pair_means(str(path), items, raters)
-    return Dataset(items, unscored=unscored, notes=notes)
+    return Dataset(items, trees, unscored=unscored, notes=notes)
 
 
 def _with_gold_file(path: Path, gold_file: Path, encoding: str | None) -> Layout:
@@ -121,7 +156,7 @@ def _check_row(path: Path, row: Row, layout: Layout) -> None:
             f"{where} has {len(row.cells)} fields, where {layout.width} are expected. "
             "Put a text or number that holds the delimiter in quotation marks."
         )
-    texts = [row.cells[layout.places[role]] for role in ("text_a", "text_b")]
+    texts = [row.cells[layout.places[role]] for role in layout.text_roles]
     if any(NOT_A_VALUE in row.cells[place] for place in layout.places.values()):
         raise IcdsError(f"{where} has a list, an object or a broken character where a text or number should be.")
     if not all(texts) and (not any(texts) or any(map(_SUMMARY_ROW.fullmatch, row.cells))):
@@ -158,7 +193,7 @@ def _pair_means(where: str, rows: pl.DataFrame, raters: list[str]) -> pl.DataFra
     means = (
         rows.with_columns(rater=pl.Series(raters))
         .group_by("text_a", "text_b", "subset", "details", maintain_order=True)
-        .agg(pl.col("item_id", "group").first(), ratings=pl.col("gold"), raters=pl.col("rater"))
+        .agg(pl.col("item_id", "group", "word_a", "word_b").first(), ratings=pl.col("gold"), raters=pl.col("rater"))
     )
     gold = [math.fsum(ratings) / len(ratings) for ratings in means["ratings"].to_list()]
     return make_items(where, gold=gold, **means.to_dict())

@@ -11,6 +11,7 @@ from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Fetcher, Resource
 from icds_core.catalog.hub import is_commit
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist
+from icds_core.corpus.folder import Corpus
 from icds_core.embedding.custom import CustomEncoder
 from icds_core.embedding.encoding import Encoder, View
 from icds_core.embedding.model_facts import ModelFacts, is_transformer, read_model_facts
@@ -21,11 +22,13 @@ from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
 from icds_core.hashing import content_checksum, digest, package_versions
 from icds_core.paths import anchored, looks_like_path
 from icds_core.plugins import Plugin, find_plugin, names_plugin
+from icds_core.preferences.model import PreferenceModel
+from icds_core.preferences.settings import PRESETS
 from icds_core.settings import validated
 from icds_core.store import Store
 from icds_core.suite import EmbedderOptions, EmbedderSpec
 
-Kind = Literal["table", "transformer", "plug-in"]
+Kind = Literal["table", "transformer", "plug-in", "preference model"]
 
 _OPTIONS: dict[Kind, set[str]] = {
     "table": {"lowercase", "unknown"},
@@ -37,6 +40,7 @@ _LIBRARIES: dict[Kind, tuple[str, ...]] = {
     "table": ("gensim",),
     "transformer": ("torch", "transformers", "tokenizers", "sentence-transformers"),
     "plug-in": (),
+    "preference model": ("scipy",),
 }
 _FILE_SUFFIXES = (".bin", ".txt", ".vec", ".kv", ".gz", ".bz2", ".xz", ".zip", ".model", ".w2v", ".emb")
 
@@ -53,6 +57,7 @@ class Model:
     plugin: Plugin | None = field(default=None, compare=False)
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)
     to_download: str | None = field(default=None, compare=False)
+    corpus: Corpus | None = field(default=None, compare=False)  # a preference model's; its `resource` is a table
 
     @property
     def libraries(self) -> dict[str, str | None]:
@@ -62,9 +67,13 @@ class Model:
     def memory_bytes(self) -> int:
         """A generous guess at one worker's needs. A table is shared, and so costs nothing more."""
         if self.kind != "transformer" or self.resource is None:
-            return 2**30
+            return (2 if self.corpus else 1) * 2**30
         files = self.resource.path.rglob("*")
         return 2**30 + 2 * sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin"))
+
+    def preference_model(self, view: View) -> PreferenceModel:
+        assert self.corpus is not None and view.preferences is not None
+        return PreferenceModel(self.corpus, self.resource, view.preferences)
 
     def open(self, store: Store) -> Encoder:
         if self.plugin:
@@ -171,7 +180,7 @@ def _find_model(
             resource = fetcher.find(name, base, "embedder", patient=not spec.optional)
         else:
             _suggest_hub_name(name, fetcher)
-            hint = "Others are a path, owner/name on the Hugging Face hub, or file.py:function."
+            hint = f"Others are {', '.join(PRESETS)}, a path, owner/name on the Hugging Face hub, or file.py:function."
             resource = fetcher.fetch(fetcher.catalog.get(name, "embedder", hint=hint))
     except NotFetchedError as pending:
         kind: Kind = "transformer" if repository else "table"

@@ -3,13 +3,16 @@
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
 from icds_core.arrays import Floats, Ints, Mask
 from icds_core.syntax.alignment import TREEBANK_ESCAPES
 from icds_core.syntax.trees import Words
+
+if TYPE_CHECKING:
+    from icds_core.preferences.settings import PreferenceOptions
 
 WordVectors = Literal["pieces", "first", "mean", "alone"]
 Unknown = Literal["skip", "zero", "subwords"]
@@ -26,6 +29,7 @@ class View:
     unknown: Unknown | None = None
     punctuation: bool | None = None  # whether it is kept
     stopwords_checksum: str | None = None
+    preferences: "PreferenceOptions | None" = None
     stopwords: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def spelled(self, words: Sequence[str]) -> list[str]:

@@ -1,17 +1,18 @@
 """One cell of the grid, with every setting resolved."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
-from icds_core.algebra.composition import MODEL_POOLINGS, Composition
+from icds_core.algebra.composition import COMPOSITIONS, INCREMENTAL, MODEL_POOLINGS, Composition
 from icds_core.algebra.similarity import Similarity
 from icds_core.datasets.loading import DatasetSource
 from icds_core.embedding.embedders import Embedder
 from icds_core.embedding.encoding import View
 from icds_core.hashing import digest
-from icds_core.syntax.parsers import TreeSource
+from icds_core.syntax.parsers import ROLES, TreeSource
+from icds_core.syntax.phrases import PHRASE_SHAPE, readout_shape
 from icds_core.syntax.trees import shape_of
 
 
@@ -28,9 +29,14 @@ class Recipe:
     parser: TreeSource | None = None
     structure: str | None = None
     direction: str | None = None
+    readout: str = "text"
 
     @property
     def shape(self) -> str:
+        if self.view.preferences:
+            return PHRASE_SHAPE
+        if self.readout != "text":
+            return readout_shape(self.readout, self.direction)
         return shape_of(self.structure or "sequence", self.direction or "l2r")
 
     @cached_property
@@ -39,6 +45,8 @@ class Recipe:
         settings = {field.name: getattr(self.view, field.name) for field in fields(View) if field.compare}
         settings |= {"composition": self.composition.identity, "parser": self.parser and self.parser.id}
         settings |= {"structure": self.structure, "direction": self.direction}
+        settings["readout"] = None if self.readout == "text" else self.readout
+        settings["preferences"] = self.view.preferences and self.view.preferences.model_dump(exclude_none=True)
         return {name: value for name, value in settings.items() if value is not None}
 
 
@@ -52,6 +60,12 @@ def make_recipe(
     embedder: Embedder, composition: Composition, parser: TreeSource | None, structure: str, direction: str
 ) -> Recipe:
     """Raises ImpossibleError. `parser` is None where `needs_words` is false."""
+    if embedder.view.preferences:
+        raise ImpossibleError(f"{embedder.name} needs phrases whose words have roles, such as those of gs2011")
+    if composition.name == INCREMENTAL:
+        raise ImpossibleError(f"`{INCREMENTAL}` needs a preference model, which {embedder.name} is not")
+    if direction == "both" and not composition.order_free:
+        raise ImpossibleError(f"only `{INCREMENTAL}` composition has the direction `both`")
     if composition.name in MODEL_POOLINGS:
         return Recipe(_pooling_view(embedder, composition.name), composition)
     wanted = "sequence" if composition.order_free else structure
@@ -62,6 +76,29 @@ def make_recipe(
     if composition.order_free:
         return Recipe(embedder.view, composition, parser)
     return Recipe(embedder.view, composition, parser, structure, direction)
+
+
+def make_phrase_recipe(
+    embedder: Embedder, composition: Composition, direction: str, readout: str, dataset: DatasetSource
+) -> Recipe:
+    """For a preference model, or for the vector of one word: both need roles. Raises ImpossibleError."""
+    view, roles = embedder.view, dataset.roles
+    if roles is None:
+        needs = embedder.name if view.preferences else f"the read-out `{readout}`"
+        raise ImpossibleError(f"{needs} needs phrases whose words have roles, which {dataset.name} does not give")
+    if readout in ("subject", "object") and readout not in roles:
+        raise ImpossibleError(f"not every phrase of {dataset.name} has a word for the read-out `{readout}`")
+    if composition.name == INCREMENTAL:
+        if not view.preferences:
+            raise ImpossibleError(f"`{INCREMENTAL}` needs a preference model, which {embedder.name} is not")
+        return Recipe(view, composition, ROLES, "dependency", direction, readout)
+    if view.preferences and composition.name != "sum":
+        raise ImpossibleError(f"{embedder.name} composes by `{INCREMENTAL}` or `sum`, not by `{composition.name}`")
+    if readout == "dependent" and direction == "both":
+        raise ImpossibleError(f"only `{INCREMENTAL}` composition has the direction `both`")
+    if view.words == "pieces":
+        view = replace(view, words="first", punctuation=True)
+    return Recipe(view, COMPOSITIONS["sum"], ROLES, None, direction if readout == "dependent" else None, readout)
 
 
 def _pooling_view(embedder: Embedder, pooling: str) -> View:
@@ -97,7 +134,8 @@ class Cell:
     @property
     def settings(self) -> dict[str, Any]:
         """The columns of the `scores` table that describe this cell."""
-        recipe = self.recipe
+        recipe, composition = self.recipe, self.recipe.composition
+        composed = recipe.readout == "text" or composition.name == INCREMENTAL  # else one word is taken as it is
         return {
             "config_id": self.config_id,
             "dataset": self.dataset.name,
@@ -107,10 +145,10 @@ class Cell:
             "parser": recipe.parser and recipe.parser.name,
             "structure": recipe.structure,
             "direction": recipe.direction,
-            "composition": recipe.composition.name,
-            "lambda": recipe.composition.lambda_,
-            "mu": recipe.composition.mu,
-            "readout": "text",
+            "composition": composition.name if composed else None,
+            "lambda": composition.lambda_ if composed else None,
+            "mu": composition.mu if composed else None,
+            "readout": recipe.readout,
             "similarity": self.similarity.name,
             "options": _json(self._options()),
             "sources": _json(self._sources()),
@@ -134,12 +172,28 @@ class Cell:
             "empty_texts": "drop" if self.embedder.drop_empty else "zero",
             "parser_model": self.recipe.parser and self.recipe.parser.model,
             "beta": "fixed" if isinstance(beta, float) else beta,
+            **self._preference_options(),
+        }
+
+    def _preference_options(self) -> dict[str, Any]:
+        model, options = self.embedder.model, self.recipe.view.preferences
+        if model.corpus is None or options is None:
+            return {}
+        vectors = model.resource and model.resource.name
+        return {
+            "corpus": model.corpus.name,
+            "corpus_words": model.corpus.words,
+            "vectors": vectors,
+            **options.model_dump(),
         }
 
     def _sources(self) -> dict[str, str | None]:
         """The version behind each name that can change its meaning."""
         recipe, model, stop_list = self.recipe, self.embedder.model, self.embedder.stop_list
         sources: dict[str, str | None] = {f"embedder {self.embedder.name}": model.id}
+        if model.corpus:
+            sources = {f"corpus {model.corpus.name}": model.corpus.counts.checksum[:16]}
+            sources |= {f"vectors {model.resource.name}": model.resource.checksum[:16]} if model.resource else {}
         if recipe.parser and recipe.parser.is_stored:
             sources[f"parser {recipe.parser.model or recipe.parser.name}"] = recipe.parser.id
         if stop_list:

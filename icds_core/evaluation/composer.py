@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from icds_core.embedding.transformer import TransformerEncoding
 
 # What is counted for each text. With no parser, a token is a transformer's piece.
-COVERAGE = ("tokens", "unknown", "filtered", "truncated", "empty", "zero")
+COVERAGE = ("tokens", "unknown", "filtered", "truncated", "empty", "backed_off", "zero")
 
 Trees = Mapping[str, pl.DataFrame]  # by parser id: a row for each text, a column for each shape
 
@@ -54,8 +54,8 @@ def compose_batch(
 
 
 def _with_zeros_counted(vectors: Floats, coverage: Ints) -> tuple[Floats, Ints]:
-    """Known words can still compose to nothing, as under a large μ."""
-    return vectors, np.column_stack([coverage, ~vectors.any(axis=1)])
+    """Known words can still compose to nothing, as under a large μ. Only preference models back off."""
+    return vectors, np.column_stack([coverage, np.zeros(len(vectors), bool), ~vectors.any(axis=1)])
 
 
 class _ViewReader:

@@ -19,7 +19,7 @@ from icds_core.store import Store
 from icds_core.syntax.sentences import parse_table
 
 STAGE = "measurements"
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 MEMORY_PER_JOB_BYTES = 2**29
 
 
@@ -67,9 +67,13 @@ class MeasureWorker:
         for recipe, measurements in tally.by_recipe.items():
             tally.compare(recipe, np.arange(shard.held), tally.held(recipe, 0))
             for measurement in measurements:
-                with self._store.put(STAGE, measurement.key) as stored:
-                    np.save(stored.folder / "values.npy", tally.values[measurement.key])
-                    np.save(stored.folder / "coverage.npy", tally.coverage[recipe])
+                store_measurement(self._store, measurement.key, tally.values[measurement.key], tally.coverage[recipe])
+
+
+def store_measurement(store: Store, key: str, values: Floats, coverage: Ints) -> None:
+    with store.put(STAGE, key) as stored:
+        np.save(stored.folder / "values.npy", values)
+        np.save(stored.folder / "coverage.npy", coverage)
 
 
 def _batches(texts: Sequence[str], numbers: range, characters: int) -> Iterator[Ints]:

@@ -3,29 +3,29 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
-from icds_core.algebra.composition import COMPOSITIONS, Composition
+from icds_core.algebra.composition import COMPOSITIONS, INCREMENTAL, Composition
 from icds_core.algebra.similarity import Similarity
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.loading import DatasetSource
 from icds_core.embedding.embedders import Embedder, Model
 from icds_core.errors import IcdsError
-from icds_core.evaluation.cells import Cell, ImpossibleError, make_recipe, needs_words
+from icds_core.evaluation.cells import Cell, ImpossibleError, make_phrase_recipe, make_recipe, needs_words
 from icds_core.evaluation.resolver import Resolver, Skipped
 from icds_core.progress import log
 from icds_core.store import Store
 from icds_core.suite import Grid, ParserSpec, SimilaritySpec, Suite
-from icds_core.syntax.parsers import RELEASED, TreeSource, rules_for
+from icds_core.syntax.parsers import RELEASED, ROLES, TreeSource, rules_for
 
 LARGEST_GRID = 1_000_000
 DEFAULT_PARSER = ParserSpec(name="stanza")
 # When a value of one axis is skipped, the axes whose values might have had their only possible cells with it.
 _MAY_NEED = {
-    "dataset": {"similarity"},
-    "embedder": {"composition"},
-    "parser": {"dataset", "embedder", "structure", "composition", "similarity"},
+    "dataset": {"similarity", "embedder", "readout"},
+    "embedder": {"composition", "direction"},
+    "parser": {"dataset", "embedder", "structure", "direction", "composition", "readout", "similarity"},
 }
 
 
@@ -62,7 +62,7 @@ def make_plan(suite: Suite, fetcher: Fetcher, store: Store, *, skip_unavailable:
     blocks = suite.settings.blocks
     if (size := sum(math.prod(len(axis) for _, axis in grid if axis) for grid in blocks)) > LARGEST_GRID:
         raise IcdsError(f"The suite asks for {size:,} cells; the limit is {LARGEST_GRID:,}.")
-    resolver = Resolver(suite.base, fetcher, store, suite.settings.language, skip_unavailable)
+    resolver = Resolver(suite.base, fetcher, store, suite.settings.language, skip_unavailable, suite.settings.corpus)
     plan = Plan(suite, resolver.skipped)
     distinct: dict[tuple[str, str], Cell] = {}
     for grid in blocks:
@@ -76,13 +76,16 @@ def make_plan(suite: Suite, fetcher: Fetcher, store: Store, *, skip_unavailable:
 
 def default_composition(embedder: Embedder, *, tree_asked_for: bool) -> Composition:
     """A sentence encoder's own pooling, unless the user's other settings speak of word vectors; else `inf`."""
+    if embedder.view.preferences:
+        return COMPOSITIONS[INCREMENTAL]
     has_head = embedder.model.facts is not None and embedder.model.facts.has_head
     return COMPOSITIONS["model" if has_head and embedder.is_default_view and not tree_asked_for else "inf"]
 
 
-def default_parser(resolver: Resolver, language: str, *, has_trees: bool, in_a_row: bool) -> TreeSource | None:
-    if has_trees:
-        return RELEASED
+def default_parser(resolver: Resolver, language: str, *, own: TreeSource | None, in_a_row: bool) -> TreeSource | None:
+    """`own` stands for the trees that came with the texts."""
+    if own:
+        return own
     return rules_for(language) if in_a_row else resolver.parser(DEFAULT_PARSER, language)
 
 
@@ -125,18 +128,33 @@ class _Choice:
     parser: TreeSource | None
     structure: str
     direction: str
+    readout: str
+
+    @property
+    def needs_roles(self) -> bool:
+        return self.readout != "text" or self.embedder.view.preferences is not None
 
     def values(self) -> list[tuple[str, str]]:
-        values = [("dataset", self.dataset.name), ("composition", self.composition.name)]
+        values = [("dataset", self.dataset.name), ("composition", self.composition.name), ("readout", self.readout)]
         values.append(("embedder", f"{self.embedder.name} {self.embedder.view}"))
         if self.parser:
             values.append(("parser", self.parser.id))
-        return values if self.composition.order_free else [*values, ("structure", self.structure)]
+        return (
+            values
+            if self.composition.order_free
+            else [*values, ("structure", self.structure), ("direction", self.direction)]
+        )
 
     def cell(self, similarity: Similarity) -> Cell:
         if similarity.beta == "per_group" and not _has_groups(self.dataset):
             raise ImpossibleError(f"{self.dataset.name} has no groups to estimate β in")
-        recipe = make_recipe(self.embedder, self.composition, self.parser, self.structure, self.direction)
+        options = self.embedder.view.preferences
+        if similarity.plugin and options and options.association:
+            raise ImpossibleError(f"the sparse vectors of {self.embedder.name} cannot go to a plug-in similarity")
+        if self.needs_roles:
+            recipe = make_phrase_recipe(self.embedder, self.composition, self.direction, self.readout, self.dataset)
+        else:
+            recipe = make_recipe(self.embedder, self.composition, self.parser, self.structure, self.direction)
         return Cell(self.dataset, self.embedder, recipe, similarity)
 
 
@@ -154,21 +172,23 @@ def _choices(grid: Grid, resolver: Resolver) -> Iterator[_Choice | str]:
         if dataset is None or embedder is None:
             yield "embedder" if dataset else "dataset"
             continue
-        for named, structure, direction, composition in product(
+        for named, structure, direction, readout, composition in product(
             grid.parsers or [None],
             grid.structures or ["sequence"],
             grid.directions or ["l2r"],
+            grid.readouts or ["text"],
             compositions or [default_composition(embedder, tree_asked_for=tree_asked_for)],
         ):
             parser = resolver.parser(named, str(language)) if named else None
-            if not needs_words(embedder, composition, structure):
-                yield _Choice(dataset, embedder, composition, None, structure, direction)
+            choice = _Choice(dataset, embedder, composition, None, structure, direction, readout)
+            if choice.needs_roles or not needs_words(embedder, composition, structure):
+                yield choice
                 continue
             if not named:
                 in_a_row = composition.order_free or structure == "sequence"
-                has_trees = dataset.format.has_trees
-                parser = default_parser(resolver, str(language), has_trees=has_trees, in_a_row=in_a_row)
-            yield _Choice(dataset, embedder, composition, parser, structure, direction) if parser else "parser"
+                own = RELEASED if dataset.format.has_trees else None if dataset.roles is None else ROLES
+                parser = default_parser(resolver, str(language), own=own, in_a_row=in_a_row)
+            yield replace(choice, parser=parser) if parser else "parser"
 
 
 def _has_groups(dataset: DatasetSource) -> bool:

@@ -35,6 +35,7 @@ class RunRecord:
     def row(self, plan: Plan, catalog: Catalog, error: str | None = None) -> dict[str, Any]:
         stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.cells))
         resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
+        resources += [model.corpus.counts for model in plan.models if model.corpus]
         models = [
             {"kind": part.kind, "name": part.name, "id": part.id, **described(part.resource, catalog)}
             for parts in (plan.models, plan.parsers)

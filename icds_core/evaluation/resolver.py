@@ -10,7 +10,9 @@ from icds_core.algebra.similarity import Similarity, similarity_named
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.loading import DatasetSource, find_dataset
 from icds_core.embedding.embedders import Embedder, find_embedder
+from icds_core.embedding.preference_embedders import find_preference_embedder
 from icds_core.errors import IcdsError, UnavailableError
+from icds_core.preferences.settings import PRESETS
 from icds_core.progress import log
 from icds_core.store import Store
 from icds_core.suite import CompositionSpec, DatasetSpec, EmbedderSpec, ParserSpec, SimilaritySpec
@@ -35,6 +37,7 @@ class Resolver:
     store: Store
     language: str | None = None
     skip_unavailable: bool = False
+    corpus: str | None = None
     skipped: list[Skipped] = field(default_factory=list)
     _found: dict[str, Any] = field(default_factory=dict)
     _by_name: dict[str, Any] = field(default_factory=dict)
@@ -86,6 +89,8 @@ class Resolver:
         return self._once("embedder", spec, language, lambda: found.in_language(language, self.fetcher))
 
     def _embedder(self, spec: EmbedderSpec) -> Embedder:
+        if spec.name in PRESETS:  # its corpus is an option, so one name may stand for several models
+            return find_preference_embedder(spec, self.corpus, self.base, self.fetcher)
         found = find_embedder(spec, self.base, self.fetcher)
         if (
             not found.model.to_download

@@ -19,6 +19,7 @@ from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.schedule import Schedule, measurement_key
 from icds_core.evaluation.scoring import Scored, score_cell, stored_score
 from icds_core.evaluation.work import Runner
+from icds_core.preferences.model import prepare
 from icds_core.progress import collected_warnings, log, progress
 from icds_core.results.schema import SCORES, table_of
 from icds_core.results.writer import ResultsFolder
@@ -62,8 +63,10 @@ def evaluate(
 
 
 def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
-    for embedder in dict.fromkeys(cell.embedder for cell in plan.cells):
+    embedders = dict.fromkeys(cell.embedder for cell in plan.cells)
+    for embedder in embedders:
         check_table(embedder, store)
+    prepare((each.model.preference_model(each.view) for each in embedders if each.model.corpus), store, runner)
     for dataset in plan.datasets:
         if dataset.needs_building:
             runner.build(dataset)
@@ -84,10 +87,10 @@ def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> lis
 def check_table(embedder: Embedder, store: Store) -> None:
     """Converts a static table here, once, rather than in every worker, and shows what is amiss in it."""
     model = embedder.model
-    if model.kind == "table" and model.resource:
+    if model.kind in ("table", "preference model") and model.resource:
         table = open_table(model.resource, store)
         for note in table.facts["notes"]:
-            log.warning("%s: %s.", model.name, note)
+            log.warning("%s: %s.", model.resource.name, note)
         if embedder.view.unknown == "subwords" and not table.has_subwords:
             raise IcdsError(
                 f"Embedder '{embedder.name}': `unknown: subwords` needs a fastText model with n-grams (.bin)."

@@ -14,6 +14,7 @@ from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.composer import COVERAGE
 from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker
 from icds_core.evaluation.parsing import parse_work, stored_parses, trees_of
+from icds_core.evaluation.phrase_measuring import PhraseWorker
 from icds_core.evaluation.shards import Shard, cut_into_shards
 from icds_core.evaluation.work import Work
 from icds_core.hashing import digest
@@ -65,8 +66,9 @@ class Schedule:
             ]
             # The longest first, so that no worker is left alone with one at the end.
             parts.sort(key=lambda part: -int(part[0].texts[part[1].texts].str.len_bytes().sum()))
-            load, texts = (partial(MeasureWorker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts))
-            yield Work(f"Embedding with {model.name}", load, self._jobs(parts), len(parts), texts, model.memory_bytes)
+            worker, verb = (PhraseWorker, "Composing") if model.corpus else (MeasureWorker, "Embedding")
+            load, texts = partial(worker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts)
+            yield Work(f"{verb} with {model.name}", load, self._jobs(parts), len(parts), texts, model.memory_bytes)
 
     def _jobs(self, parts: list[tuple[Dataset, Shard, list[Measurement]]]) -> Iterator[tuple[int, MeasureJob]]:
         parses: dict[TreeSource, pl.LazyFrame] = {}

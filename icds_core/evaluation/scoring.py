@@ -1,23 +1,27 @@
 """From a cell's measurements to its predictions and scores."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from icds_core.algebra.similarity import Similarity, estimate_beta, from_products
 from icds_core.arrays import Floats, Ints
-from icds_core.datasets.dataset import POOLED
+from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.composer import COVERAGE
 from icds_core.evaluation.schedule import measurement_key
 from icds_core.hashing import digest, package_versions
-from icds_core.stats.metrics import measure
+from icds_core.stats.metrics import Measured, measure
+from icds_core.stats.raters import AGREEMENT, measure_on_ratings, rater_agreement
 from icds_core.store import Store
 
 STAGE = "scores"
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 _FILE = "predictions.npz"
 
 
@@ -62,7 +66,6 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
         shared = {
             "subset": subset,
             "beta": beta,
-            "n": len(kept),
             "n_unscored": dataset.unscored if subset == POOLED else None,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
@@ -70,16 +73,41 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
             "n_unknown_tokens": int(counts["unknown"][texts].sum()),
             "n_filtered_tokens": int(counts["filtered"][texts].sum()),
             "n_truncated_texts": int(counts["truncated"][texts].sum()),
+            "n_backed_off_texts": int(counts["backed_off"][texts].sum()),
         }
-        for metric, measured in measure(gold[kept], predictions, binary=dataset.binary).items():
+        for metric, measured, count in _metrics(dataset, kept, predictions):
             note = "; ".join(filter(None, (beta_note, measured.note))) or None
-            rows.append(
-                {**shared, "metric": metric, "value": measured.value, "null_reason": measured.null_reason, "note": note}
-            )
+            own = {"metric": metric, "value": measured.value, "null_reason": measured.null_reason, "note": note}
+            rows.append({**shared, **own, "n": count})
     with store.put(STAGE, _key(cell)) as stored:
         np.savez(stored.folder / _FILE, allow_pickle=False, **arrays)
         stored.facts["rows"] = rows
     return Scored(cell, rows, stored.folder)
+
+
+def _metrics(dataset: Dataset, items: Ints, predictions: Floats) -> Iterator[tuple[str, Measured, int]]:
+    """Each metric with its n. The main one comes first: for phrase sets, the 2021 article's harmonic mean."""
+    on_pairs = measure(dataset.items["gold"].to_numpy()[items], predictions, binary=dataset.binary)
+    for name in sorted(on_pairs, key=lambda name: dataset.roles is not None and name != "harmonic_mean"):
+        yield name, on_pairs[name], len(items)
+    if dataset.has_raters:
+        rated = dataset.items[items]
+        on_ratings, count = measure_on_ratings(rated["ratings"], predictions)
+        yield from ((name, measured, count) for name, measured in on_ratings.items())
+        yield AGREEMENT, *_agreement(_Rated(dataset.id, items.tobytes(), rated))
+
+
+@dataclass(frozen=True)
+class _Rated:
+    dataset: str
+    places: bytes
+    items: pl.DataFrame = field(compare=False)
+
+
+@lru_cache(maxsize=64)
+def _agreement(rated: _Rated) -> tuple[Measured, int]:
+    """The same for every cell that scores the same pairs."""
+    return rater_agreement(rated.items)
 
 
 def _predict(similarity: Similarity, values: Floats, groups: Ints | None) -> tuple[Floats, float | None, str | None]:

@@ -9,6 +9,7 @@ import polars as pl
 from icds_core.datasets.dataset import POOLED
 from icds_core.errors import counted
 from icds_core.results.text_table import TextTable, as_figure
+from icds_core.stats.raters import AGREEMENT, ON_RATINGS
 
 _DEFAULT_OPTIONS = {
     "layer": "last",
@@ -19,6 +20,7 @@ _DEFAULT_OPTIONS = {
     "empty_texts": "zero",
 }
 METRIC_TITLES = {"pearson": "Pearson", "spearman": "Spearman", "harmonic_mean": "harmonic", "roc_auc": "ROC-AUC"}
+_NOT_IN_LABEL = ("beta", "parser_model", "corpus", "corpus_words", "vectors")
 
 Row = Mapping[str, Any]
 Presets = Mapping[str, Mapping[str, Any]]  # the options that each catalog name stands for
@@ -27,16 +29,26 @@ Presets = Mapping[str, Mapping[str, Any]]  # the options that each catalog name 
 def embedder_label(row: Row, presets: Presets) -> str:
     """The embedder with those of its options that are neither the default nor part of its name's meaning."""
     usual = {**_DEFAULT_OPTIONS, **presets.get(row["embedder"], {})}
+    options = json.loads(row["options"])
     shown = [
         f"{name}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for name, value in json.loads(row["options"]).items()
-        if name not in ("beta", "parser_model") and value != usual.get(name)
+        for name, value in options.items()
+        if name not in _NOT_IN_LABEL and value != usual.get(name)
     ]
-    return " ".join([row["embedder"], *shown])
+    return " ".join([row["embedder"], *shown, *([f"[{corpus_label(options)}]"] if "corpus" in options else [])])
+
+
+def corpus_label(options: Row) -> str:
+    """A preference model's figure means little without the size of its corpus."""
+    words = options.get("corpus_words")
+    size = "size unknown" if words is None else f"{words / 1e6:,.1f}M words" if words >= 1e6 else counted(words, "word")
+    vectors = options.get("vectors") or ""
+    table = f", {vectors} vectors" if vectors and not vectors.startswith(f"{options['corpus']}/") else ""
+    return f"{options['corpus']}, {size}{table}"
 
 
 def composition_label(row: Row) -> str:
-    return f"λ={row['lambda']:g} μ={row['mu']:g}" if row["composition"] == "lambda_mu" else str(row["composition"])
+    return f"λ={row['lambda']:g} μ={row['mu']:g}" if row["composition"] == "lambda_mu" else row["composition"] or "-"
 
 
 def similarity_label(row: Row) -> str:
@@ -46,7 +58,7 @@ def similarity_label(row: Row) -> str:
 
 
 def _tree_label(row: Row, with_model: bool) -> str:
-    tree = f"{row['structure']} {row['direction']}" if row["structure"] else "-"
+    tree = f"{row['structure']} {row['direction']}" if row["structure"] else row["direction"] or "-"
     parser = (with_model and json.loads(row["options"]).get("parser_model")) or row["parser"]
     return f"{tree} ({parser})" if parser else tree
 
@@ -63,7 +75,8 @@ def leaderboards(scores: pl.DataFrame, presets: Presets, *, top: int | None, sub
 
 def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | None) -> TextTable:
     """The best first. Past the `top` rows, each other embedder's best is still shown."""
-    metrics = table["metric"].unique(maintain_order=True).to_list()
+    found = table["metric"].unique(maintain_order=True).to_list()
+    metrics = [metric for metric in found if metric in (*METRIC_TITLES, found[0] + ON_RATINGS)]
     values = {(config, metric): value for config, metric, value in table.select("config_id", "metric", "value").rows()}
     ranked = table.filter(metric=metrics[0]).sort("value", descending=True, nulls_last=True, maintain_order=True)
     models = {
@@ -71,18 +84,20 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
         for parser, options in ranked.select("parser", "options").rows()
     }
     with_model, one_n = len(models) > ranked["parser"].n_unique(), ranked["n"].n_unique() == 1
+    readout = ["read-out"] if (ranked["readout"] != "text").any() else []
     by_embedder: dict[str, list[Row]] = {}
     rows, shown = [], []
     for rank, row in enumerate(ranked.iter_rows(named=True), 1):
         embedder = embedder_label(row, presets)
         if top is None or rank <= top or embedder not in by_embedder:
-            labels = [embedder, composition_label(row), _tree_label(row, with_model), similarity_label(row)]
+            labels = [embedder, composition_label(row), _tree_label(row, with_model)]
+            labels += [*([row["readout"]] if readout else []), similarity_label(row)]
             figures = [as_figure(values[row["config_id"], metric]) for metric in metrics]
             rows.append([str(rank), *labels, *figures, *([] if one_n else [f"{row['n']:,}"])])
             shown.append(row["config_id"])
         by_embedder.setdefault(embedder, []).append(row)
-    titles = [METRIC_TITLES[metric] for metric in metrics]
-    notes = []
+    titles = [METRIC_TITLES.get(metric, "on ratings") for metric in metrics]
+    notes = _rater_notes(table, metrics[0])
     if len(rows) < ranked.height:
         others = ", then other embedders' best" if len(rows) > (top or 0) else ""
         notes.append(f"The top {top} of {ranked.height:,} by {titles[0]} on these same pairs{others}.")
@@ -92,9 +107,21 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
         notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
     if ranked["subset"][0] == POOLED:
         notes += [f"{embedder}: {', '.join(gaps)}." for embedder, own in by_embedder.items() if (gaps := _gaps(own))]
-    columns = ["#", "embedder", "composition", "structure", "similarity", *titles, *([] if one_n else ["n"])]
+    columns = ["#", "embedder", "composition", "structure", *readout, "similarity", *titles, *([] if one_n else ["n"])]
     title = f"{name}: {counted(ranked['n'][0], 'pair')}" if one_n else name
-    return TextTable(title, columns, rows, notes + _flags(table, shown), expendable=("harmonic", "Spearman"))
+    return TextTable(title, columns, rows, notes + _flags(table, shown), expendable=(*titles[2:0:-1], *titles[3:]))
+
+
+def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
+    if AGREEMENT not in table["metric"]:
+        return []
+    ratings = max(table.filter(metric=main + ON_RATINGS)["n"])
+    agreement = table.filter(metric=AGREEMENT).sort("n_empty_pairs").row(0, named=True)
+    return [
+        f"Scores are on each pair's mean rating; `on ratings` is {METRIC_TITLES[main]} on the {ratings:,} single ones.",
+        f"Agreement of {counted(agreement['n'], 'rater')}, each with the others' mean (Spearman): "
+        f"{as_figure(agreement['value'])}.",
+    ]
 
 
 def _gaps(rows: list[Row]) -> list[str]:
@@ -106,6 +133,7 @@ def _gaps(rows: list[Row]) -> list[str]:
         ("n_filtered_tokens", "of {n_tokens:,} tokens filtered out"),
         ("n_collapsed_pairs", "of the pairs with a text whose words compose to the zero vector"),
         ("n_truncated_texts", "of the texts truncated"),
+        ("n_backed_off_texts", "of the phrases backed off from a slot that the corpus never fills"),
         (
             "n_empty_pairs",
             "of the pairs with no known word in a text, " + ("dropped" if dropped else "scored as the zero vector"),
@@ -130,6 +158,8 @@ def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
             pl.lit("`harmonic` is a plain mean, as the signs differ")
         ),
     )
-    flags = pl.concat(table.select("config_id", flag=kind) for kind in kinds).drop_nulls()
+    flags = pl.concat(
+        table.filter(pl.col("metric").is_in(METRIC_TITLES)).select("config_id", flag=kind) for kind in kinds
+    ).drop_nulls()
     counts = flags.group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
     return [f"In {counted(count, 'row')}, {flag}." for flag, count in counts.rows()]

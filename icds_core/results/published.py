@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.leaderboard import METRIC_TITLES
+from icds_core.results.leaderboard import METRIC_TITLES, corpus_label
 from icds_core.results.text_table import TextTable, as_figure
 from icds_core.suite import PublishedFigure
+
+_BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Reproduced:
     figure: PublishedFigure
     value: float | None  # None where no cell matched
     candidates: int
+    corpus: str | None  # of a preference model
 
     @property
     def verdict(self) -> str:
@@ -34,43 +37,49 @@ def reproduce(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[
         {**row, **json.loads(row["options"])} for row in scores.filter(subset=POOLED).drop_nulls("value").to_dicts()
     ]
     found = [
-        [row["value"] for row in rows if all(row.get(key) == value for key, value in figure.where.items())]
-        for figure in figures
+        [row for row in rows if all(row.get(key) == value for key, value in figure.where.items())] for figure in figures
     ]
+    best = [max(own, key=lambda row: row["value"], default={}) for own in found]
     return [
-        Reproduced(figure, max(values, default=None), len(values))
-        for figure, values in zip(figures, found, strict=True)
+        Reproduced(figure, row.get("value"), len(own), corpus_label(row) if "corpus" in row else None)
+        for figure, own, row in zip(figures, found, best, strict=True)
     ]
 
 
-def published_table(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> TextTable:
-    rows = []
+def published_tables(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[TextTable]:
+    """One for each of the article's tables."""
+    by_source: dict[str, list[Reproduced]] = {}
     for each in reproduce(figures, scores):
-        where = dict(each.figure.where)
-        named = [str(where.pop(key, "")) for key in ("dataset", "embedder")]
-        metric = str(where.pop("metric", ""))
-        setting = [
-            str(value) if key in ("composition", "similarity", "direction", "structure") else f"{key}={value}"
-            for key, value in where.items()
-            if value is not None
-        ]
-        ours = "" if each.value is None else as_figure(each.value) + ("*" if each.candidates > 1 else "")
-        references = [
-            "" if value is None else as_figure(value) for value in (each.figure.published, each.figure.recomputed)
-        ]
-        rows.append(
-            [
-                each.figure.source,
-                *named,
-                " ".join(setting),
-                METRIC_TITLES.get(metric, metric),
-                ours,
-                *references,
-                each.verdict,
-            ]
-        )
-    columns = ["source", "dataset", "embedder", "setting", "metric", "here", "published", "recomputed", ""]
-    notes = ["`recomputed` is an independent implementation's figure; `met` means within its tolerance."]
-    if any(row[5].endswith("*") for row in rows):
+        by_source.setdefault(each.figure.source, []).append(each)
+    return [_table(source, own) for source, own in sorted(by_source.items())]
+
+
+def _table(source: str, figures: list[Reproduced]) -> TextTable:
+    cells = list(map(_cells, figures))
+    columns = [name for name in cells[0] if any(row[name] for row in cells)]
+    notes = list(dict.fromkeys(each.figure.note for each in figures if each.figure.note))
+    if "recomputed" in columns:
+        notes.append("`recomputed` is an independent implementation's figure; `met` means within its tolerance.")
+    if any(each.candidates > 1 for each in figures):
         notes.append("* The best of several settings, chosen on the test data, as in the article.")
-    return TextTable("Beside the published figures", columns, rows, notes)
+    rows = [[row[name] for name in columns] for row in cells]
+    return TextTable(f"Beside the published figures: {source}", columns, rows, notes)
+
+
+def _cells(each: Reproduced) -> dict[str, str]:
+    figure, where = each.figure, dict(each.figure.where)
+    dataset, embedder, metric = (str(where.pop(key, "")) for key in ("dataset", "embedder", "metric"))
+    setting = [
+        str(value) if key in _BARE_KEYS else f"{key}={value}" for key, value in where.items() if value is not None
+    ]
+    return {
+        "dataset": dataset,
+        "embedder": embedder,
+        "setting": figure.label or " ".join(setting),
+        "metric": METRIC_TITLES.get(metric, metric),
+        "here": "" if each.value is None else as_figure(each.value) + ("*" if each.candidates > 1 else ""),
+        "published": "" if figure.published is None else as_figure(figure.published),
+        "recomputed": "" if figure.recomputed is None else as_figure(figure.recomputed),
+        "corpus here": each.corpus or "",
+        "": each.verdict,
+    }

@@ -25,7 +25,7 @@ SCORES = pl.Schema(
     | _of(pl.Float64, "value ci_low ci_high")
     | _of(pl.String, "null_reason note selection")
     | _of(pl.Int64, "n n_unscored n_empty_pairs n_collapsed_pairs")
-    | _of(pl.Int64, "n_tokens n_unknown_tokens n_filtered_tokens n_truncated_texts")
+    | _of(pl.Int64, "n_tokens n_unknown_tokens n_filtered_tokens n_truncated_texts n_backed_off_texts")
 )
 
 PREDICTIONS = pl.Schema(

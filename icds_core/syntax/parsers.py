@@ -58,6 +58,7 @@ class TreeSource:
 
 
 RELEASED = TreeSource("released", "released", "released", STRUCTURES)
+ROLES = TreeSource("roles", "released", "roles", STRUCTURES)  # the columns of a phrase set
 
 
 def rules_for(language: str) -> TreeSource:

@@ -1,0 +1,128 @@
+"""Tables that give phrases word by word: a column for the subject, one for the verb, and so on."""
+
+import json
+import re
+from pathlib import Path
+
+import polars as pl
+
+from icds_core.datasets.columns import (
+    NAMES,
+    ROWS_ABOVE_HEADER,
+    Columns,
+    Layout,
+    by_name,
+    first_pair,
+    is_number,
+    place_of,
+    plain_name,
+)
+from icds_core.datasets.tables import Row, Table
+from icds_core.errors import IcdsError
+from icds_core.syntax.phrases import ROLES, Phrase, phrase_table
+
+_SPELLINGS = {role: role for role in ROLES} | {
+    "subject": "subj(ect)?",
+    "object": "obj(ect)?",
+    "adjective": "adj(ective)?",
+}
+_ROLE_NAMES = {role: (f"{spelling}(a|1)?",) for role, spelling in _SPELLINGS.items()}
+_ROLE_NAMES |= {f"{role}_b": (f"{spelling}(b|2)",) for role, spelling in _SPELLINGS.items()} | {
+    "landmark": ("landmark",)
+}
+_OTHER_NAMES = {role: rules for role, rules in NAMES.items() if role != "text_a"}
+_OTHER_NAMES["gold"] += ("input|(rater|annotator)score",)
+_HOW_TO_NAME = "Name them, as in `columns: {subject: 1, verb: 2, object: 3, landmark: 4, gold: 5}`."
+
+
+def has_roles(layout: Layout) -> bool:
+    return not _ROLE_NAMES.keys().isdisjoint(layout.places)
+
+
+def find_role_layout(path: Path, table: Table, columns: Columns) -> Layout | None:
+    """None for a table of plain pairs."""
+    chosen = columns.model_dump(exclude_none=True)
+    asked = not _ROLE_NAMES.keys().isdisjoint(chosen)
+    if "text_a" in chosen and asked:
+        raise IcdsError(f"{path}: the first phrase is given by `text_a` or by its roles, not by both.")
+    at = None if "text_a" in chosen else _header_place(table.rows, chosen, asked)
+    if at is None and not asked:
+        return None
+    header = None if at is None else table.rows[at]
+    places = {role: place_of(column, header, path) for role, column in chosen.items()}
+    if header:
+        places |= by_name(path, header, places, _ROLE_NAMES | _OTHER_NAMES)
+    places = _settled(path, places, chosen)
+    start = first_pair(table.rows, places) if at is None else at + 1
+    above = table.rows[: start - (header is not None)]
+    return Layout(places, header, table.rows[start:], above, len(header.cells) if header else None)
+
+
+def _roles_named(row: Row) -> set[str]:
+    names = set(map(plain_name, row.cells))
+    rules = NAMES | _ROLE_NAMES
+    return {role for role in rules if any(re.fullmatch(rule, name) for rule in rules[role] for name in names)}
+
+
+def _header_place(rows: list[Row], chosen: dict[str, int | str], asked: bool) -> int | None:
+    wanted = {plain_name(column) for column in chosen.values() if isinstance(column, str)}
+    for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
+        named = _roles_named(row)
+        if len(row.cells) < 4 or any(map(is_number, row.cells)):
+            continue
+        if asked and (wanted & set(map(plain_name, row.cells)) or len(named) > 1):
+            return place
+        if len(named & set(ROLES)) > 1 and "text_a" not in named:
+            return place
+    return None
+
+
+def _settled(path: Path, places: dict[str, int], chosen: dict[str, int | str]) -> dict[str, int]:
+    if "verb" in places and "noun" in places and "noun" not in chosen:  # as in Mitchell and Lapata's "noun verb"
+        if "subject" in places or "object" in places:
+            raise IcdsError(f"{path}: the column `noun` may be the subject or the object. {_HOW_TO_NAME}")
+        places = {role.replace("noun", "subject"): place for role, place in places.items()}
+    seconds = [role for role in places if role in ("landmark", "text_b") or role.endswith("_b")]
+    if not seconds:
+        raise IcdsError(f"{path} has roles, but no `landmark` or second phrase (`verb2` and so on). {_HOW_TO_NAME}")
+    if len(seconds) > 1 and ("text_b" in seconds or {"landmark", "verb_b"} <= set(seconds)):
+        raise IcdsError(f"{path}: both `{seconds[0]}` and `{seconds[1]}` give the second phrase. Remove one.")
+    if "gold" not in places:
+        raise IcdsError(f"{path} has roles, but no column called `score`, `rating` or `gold`. {_HOW_TO_NAME}")
+    if len(set(places.values())) < len(places):
+        raise IcdsError(f"{path}: one column is named for two roles.")
+    return places
+
+
+def phrase_columns(
+    path: Path, lines: list[int], cells: dict[str, list[str]]
+) -> tuple[dict[str, list[str]], pl.DataFrame | None]:
+    """Columns of the items, and the table of the distinct phrases."""
+    pairs, by_text = [], dict[str, Phrase]()
+    for line, *row in zip(lines, *cells.values(), strict=True):
+        try:
+            pairs.append(_phrase_pair(dict(zip(cells, row, strict=True))))
+            for phrase in pairs[-1]:
+                if by_text.setdefault(phrase.text, phrase) != phrase:
+                    raise ValueError(f"'{phrase.text}' has other roles here than on an earlier line")
+        except ValueError as error:
+            raise IcdsError(f"{path}, line {line}: {error}.") from None
+    columns = {"details": [json.dumps({"roles_a": a.roles, "roles_b": b.roles}) for a, b in pairs]}
+    for at, side in enumerate("ab"):
+        columns[f"text_{side}"] = [pair[at].text for pair in pairs]
+        columns[f"word_{side}"] = [pair[at].words[pair[at].head] for pair in pairs]
+    return columns, phrase_table(by_text.values()) if pairs else None
+
+
+def _phrase_pair(cells: dict[str, str]) -> tuple[Phrase, Phrase]:
+    """The second phrase repeats the first, but for the roles that have a column of their own. Raises ValueError."""
+    first = Phrase.of(cells)
+    if "text_b" in cells:
+        words = cells["text_b"].split()
+        if len(words) != len(first.words):
+            raise ValueError(f"the second phrase has {len(words)} words, where the first has {len(first.words)} roles")
+        return first, Phrase(tuple(words), first.roles)
+    second = {role: cells.get(f"{role}_b", cells.get(role, "")) for role in ROLES}
+    if "landmark" in cells:
+        second[first.roles[first.head]] = cells["landmark"]
+    return first, Phrase.of(second)

@@ -1,0 +1,1 @@
+"""Word spaces, selectional preferences and incremental composition (Gamallo et al. 2021)."""

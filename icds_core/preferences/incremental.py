@@ -1,0 +1,117 @@
+"""Composing phrases one dependency at a time: each word is combined with what its partner expects of it."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.arrays import Ints, Mask
+from icds_core.preferences.selection import Preferences
+from icds_core.preferences.slots import DEPENDENT, HEAD
+from icds_core.preferences.spaces import Rows, lengths, scaled
+from icds_core.syntax.phrases import POS_OF, RELATION_OF, Phrase
+
+
+def as_lemma(word: str) -> str:
+    return unicodedata.normalize("NFC", word).lower()
+
+
+@dataclass(frozen=True)
+class Composed:
+    vectors: Rows
+    backed_off: Mask  # a slot was never seen filled, so a more general preference, or none, stood in
+
+
+class Composer:
+    """Phrases that all have the same roles. What several read-outs need is worked out once."""
+
+    def __init__(self, preferences: Preferences, phrases: Sequence[Phrase]) -> None:
+        self._preferences, self._space, self._pattern = preferences, preferences.space, phrases[0]
+        self._words = [
+            [(as_lemma(phrase.words[place]), POS_OF[role]) for phrase in phrases]
+            for place, role in enumerate(self._pattern.roles)
+        ]
+        self.bare = [self._space.vectors(words) for words in self._words]
+        self._done: dict[tuple[int, int | None], Composed] = {}
+
+    @cached_property
+    def _numbers(self) -> list[Ints]:
+        return [np.array([self._preferences.slots.word(*word) for word in words], np.int64) for words in self._words]
+
+    @cached_property
+    def unknown(self) -> Mask:
+        """For each phrase and word, whether it has no vector."""
+        return np.stack([lengths(rows) == 0 for rows in self.bare], axis=1)
+
+    def read(self, readout: str, direction: str) -> Composed:
+        if direction == "both":
+            return self._mean(self.read(readout, "l2r"), self.read(readout, "r2l"))
+        if readout == "text":
+            return self._mean(self.read("head", direction), self.read("dependent", direction))
+        return self.word(self._pattern.place_of(readout, direction), direction)
+
+    def word(self, place: int, direction: str) -> Composed:
+        """The word at a place of the phrase, in context."""
+        first = self._pattern.dependents(direction)[0]
+        earlier = None if place in (self._pattern.head, first) else first
+        if (place, earlier) not in self._done:
+            is_head = place == self._pattern.head
+            self._done[place, earlier] = self._head() if is_head else self._dependent(place, earlier)
+        return self._done[place, earlier]
+
+    def _mean(self, one: Composed, other: Composed) -> Composed:
+        return Composed(self._space.mean(one.vectors, other.vectors), one.backed_off | other.backed_off)
+
+    def _relation(self, place: int) -> str:
+        return RELATION_OF[self._pattern.roles[place]]
+
+    def _head(self) -> Composed:
+        """⊙ commutes, so the direction plays no part."""
+        bare = self.bare[self._pattern.head]
+        expected = [
+            self._expected(bare, self._of_slot(place, self._relation(place), DEPENDENT))
+            for place in self._pattern.dependents("l2r")
+        ]
+        backed_off = np.logical_or.reduce([each.backed_off for each in expected])
+        return Composed(self._space.combine(bare, [each.vectors for each in expected]), backed_off)
+
+    def _dependent(self, place: int, earlier: int | None) -> Composed:
+        head, bare = self._pattern.head, self.bare[place]
+        choices = [self._of_slot(head, self._relation(place), HEAD)]
+        if earlier is not None:
+            choices.insert(0, partial(self._in_context, place, earlier))
+        expected = self._expected(bare, *choices)
+        return Composed(self._space.combine(bare, [expected.vectors]), expected.backed_off)
+
+    def _of_slot(self, place: int, relation: str, side: int) -> Callable[[Ints], tuple[Rows, Ints]]:
+        def weights(phrases: Ints) -> tuple[Rows, Ints]:
+            words, places = np.unique(self._numbers[place][phrases], return_inverse=True)
+            return self._preferences.weights(self._preferences.slots.find(words, relation, side)), places
+
+        return weights
+
+    def _in_context(self, place: int, earlier: int, phrases: Ints) -> tuple[Rows, Ints]:
+        pairs = np.stack([self._numbers[self._pattern.head][phrases], self._numbers[earlier][phrases]])
+        (verbs, others), places = np.unique(pairs, axis=1, return_inverse=True)
+        weights = self._preferences.weights_in_context(verbs, self._relation(place), others, self._relation(earlier))
+        return weights, places.ravel()
+
+    def _expected(self, words: Rows, *choices: Callable[[Ints], tuple[Rows, Ints]]) -> Composed:
+        """For each phrase, the first of the choices that has fillers, or else the neutral preference.
+
+        A choice takes the numbers of some phrases, and gives distinct rows of weights with each phrase's row.
+        """
+        count, columns = words.shape[0], self._space.needed_columns(words)
+        total, lacking = sparse.csr_array(words.shape), [np.ones(count, bool)]
+        for choice in choices:
+            phrases, still = np.flatnonzero(lacking[-1]), lacking[-1].copy()
+            if len(phrases):
+                weights, places = choice(phrases)
+                vectors, seen = self._preferences.sums(weights, columns)
+                total += sparse.csr_array((np.ones(len(phrases)), (phrases, places)), (count, len(seen))) @ vectors
+                still[phrases] = ~seen[places]
+            lacking.append(still)
+        return Composed(total + scaled(self._space.neutral(words), lacking[-1].astype(np.float64)), lacking[1])

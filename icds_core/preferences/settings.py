@@ -1,0 +1,45 @@
+"""The settings of a preference model, and the names that stand for sets of them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool, StrictInt
+
+from icds_core.settings import Settings
+
+
+def _limit(value: Any) -> Any:
+    if value != "all" and (type(value) is not int or value < 1):
+        raise ValueError(f"{value!r} is neither a whole number above 0 nor `all`.")
+    return value
+
+
+Association = Literal["log_likelihood", "ppmi", "count"]
+Limit = Annotated[int | Literal["all"], BeforeValidator(_limit)]
+Floor = Annotated[StrictInt, Field(ge=1)]
+
+
+class PreferenceOptions(Settings):
+    """A setting that the space has no use for is None."""
+
+    min_word: Floor | None = None
+    min_triple: Floor | None = None
+    association: Association | None = None
+    contexts: Limit | None = None
+    min_context: Floor | None = None
+    fillers: Limit | None = None
+    filler_weights: Literal["equal", "log_likelihood", "ppmi", "count"] | None = None
+    unit_fillers: StrictBool | None = None
+    in_context: Literal["shared", "weighted"] | None = None
+    preference_length: Annotated[float, Field(gt=0)] | None = None
+
+
+_ARTICLE = {"min_word": 1, "min_triple": 1, "fillers": "all", "filler_weights": "equal", "unit_fillers": False}
+_ARTICLE |= {"in_context": "shared"}
+
+# The two defaults are those that bench/choose_preferences.py picks on ml2010, ks2013 and ks2014.
+PRESETS: dict[str, dict[str, Any]] = {
+    "explicit": _ARTICLE | {"association": "ppmi", "contexts": 2_000, "min_context": 1},
+    "dense": _ARTICLE | {"preference_length": 1.0},
+    "explicit-2021": _ARTICLE | {"association": "log_likelihood", "contexts": 500, "min_context": 1},
+    "dense-2021": _ARTICLE | {"preference_length": 1.0},
+}

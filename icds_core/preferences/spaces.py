@@ -1,0 +1,179 @@
+"""The two word spaces. Both give their vectors as SciPy sparse rows, so that one composition serves both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.arrays import Floats, Ints, offsets_of
+from icds_core.embedding.static_table import UNKNOWN, StaticTable
+from icds_core.preferences.association import association
+from icds_core.preferences.mapped import append, mapped, places_in, runs_of
+from icds_core.preferences.slots import MISSING, Slots, slot_key
+
+Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
+Word = tuple[str, str]  # lemma and part of speech
+
+VALUES_AT_A_TIME = 4_000_000
+_ENDS, _CONTEXTS, _WEIGHTS = "ends.int64", "contexts.int32", "weights.float32"
+
+
+def lengths(rows: Rows) -> Floats:
+    return np.asarray(np.sqrt(rows.multiply(rows).sum(axis=1)))
+
+
+def scaled(rows: Rows, factors: Floats) -> Rows:
+    return sparse.csr_array(
+        (rows.data * np.repeat(factors, np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape
+    )
+
+
+def inverse(values: Floats) -> Floats:
+    return np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+
+
+def unit(rows: Rows) -> Rows:
+    return scaled(rows, inverse(lengths(rows)))
+
+
+class Space(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def sizes(self, words: Ints) -> Ints:
+        """How many values the rows of these words hold."""
+
+    def rows(self, words: Ints) -> Rows:
+        """The vectors of words by their numbers in the index; zero for a word that has none."""
+
+    def vectors(self, words: Sequence[Word]) -> Rows: ...
+
+    def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
+        """The operator ⊙, applied with each preference in turn."""
+
+    def neutral(self, words: Rows) -> Rows:
+        """For each word, the preference that leaves it as it is."""
+
+    def needed_columns(self, words: Rows) -> Ints | None:
+        """The dimensions of a preference that can matter to these words, or None for all."""
+
+    def mean(self, one: Rows, other: Rows) -> Rows: ...
+
+
+@dataclass(frozen=True)
+class ExplicitSpace:
+    """A word's vector holds its association with each of its strongest contexts."""
+
+    slots: Slots
+    folder: Path
+
+    @cached_property
+    def _arrays(self) -> tuple[Ints, Ints, Floats]:
+        return mapped(self.folder, _ENDS), mapped(self.folder, _CONTEXTS), mapped(self.folder, _WEIGHTS)
+
+    @property
+    def width(self) -> int:
+        return len(self.slots.keys)
+
+    def sizes(self, words: Ints) -> Ints:
+        offsets = self._arrays[0]
+        return np.where(words == MISSING, 0, offsets[words + 1] - offsets[words])
+
+    def rows(self, words: Ints) -> Rows:
+        (offsets, contexts, weights), sizes = self._arrays, self.sizes(words)
+        places = places_in(offsets[words], offsets[words] + sizes)
+        parts = weights[places].astype(np.float64), contexts[places], offsets_of(sizes)
+        return sparse.csr_array(parts, (len(words), self.width))
+
+    def vectors(self, words: Sequence[Word]) -> Rows:
+        return self.rows(np.array([self.slots.word(*word) for word in words], np.int64))
+
+    def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
+        for preference in preferences:
+            words = words.multiply(preference).tocsr()
+        return words
+
+    def neutral(self, words: Rows) -> Rows:
+        return words.sign()
+
+    def needed_columns(self, words: Rows) -> Ints | None:
+        return np.asarray(np.unique(words.indices))
+
+    def mean(self, one: Rows, other: Rows) -> Rows:
+        """Each is scaled to unit length first, or the longest product would decide alone."""
+        return (unit(one) + unit(other)) / 2
+
+
+def write_explicit_space(slots: Slots, folder: Path, *, measure: str, contexts: int | None, min_context: int) -> None:
+    """A run of words at a time. Of equally strong contexts, the commoner is kept."""
+    first_slots = np.searchsorted(slots.keys, slot_key(np.arange(slots.words.height + 1), 0, 0, len(slots.relations)))
+    append(folder, {_ENDS: [0]})
+    written = 0
+    for run in runs_of(np.diff(slots.offsets[first_slots]), VALUES_AT_A_TIME):
+        own = np.arange(first_slots[run.start], first_slots[run.stop])
+        entries = slots.entries(own)
+        words, relations, sides = (part[entries.owner] for part in slots.parts(own))
+        columns = slots.with_keys(slot_key(entries.fillers, relations, 1 - sides, len(slots.relations)))
+        totals = slots.totals[columns]
+        weights = association(measure, entries.counts, slots.word_totals[words], totals, slots.total)
+        kept = np.flatnonzero((weights > 0) & (totals >= min_context))
+        kept = kept[strongest(words[kept], weights[kept], totals[kept], contexts)]
+        kept = kept[np.argsort(words[kept] * len(slots.keys) + columns[kept])]
+        sizes = np.bincount(words[kept] - run.start, minlength=run.stop - run.start)
+        append(folder, {_ENDS: written + np.cumsum(sizes), _CONTEXTS: columns[kept], _WEIGHTS: weights[kept]})
+        written += len(kept)
+
+
+def strongest(owners: Ints, strengths: Floats, tie_breaks: Ints, most: int | None) -> Ints:
+    """The places, in order, of each owner's `most` strongest entries. `owners` is sorted."""
+    keep = np.ones(len(owners), bool)
+    if most is not None:
+        crowded = np.flatnonzero(np.bincount(owners)[owners] > most)
+        order = crowded[np.lexsort((-tie_breaks[crowded], -strengths[crowded], owners[crowded]))]
+        keep[order] = np.arange(len(order)) - np.searchsorted(owners[order], owners[order]) < most
+    return np.flatnonzero(keep)
+
+
+@dataclass(frozen=True)
+class DenseSpace:
+    """A static table, looked up by lemma. A word has length 1 when a preference of `preference_length` is added."""
+
+    slots: Slots
+    table: StaticTable
+    preference_length: float
+
+    @property
+    def width(self) -> int:
+        return int(self.table.facts["width"])
+
+    def sizes(self, words: Ints) -> Ints:
+        return np.full(len(words), self.width)
+
+    def rows(self, words: Ints) -> Rows:
+        return self._of_lemmas(self.slots.words["lemma"].gather(words).to_list())
+
+    def vectors(self, words: Sequence[Word]) -> Rows:
+        return self._of_lemmas([lemma for lemma, _ in words])
+
+    def _of_lemmas(self, lemmas: list[str]) -> Rows:
+        rows = self.table.rows_of(lemmas)
+        values = self.table.vectors[rows[rows != UNKNOWN]].astype(np.float64)
+        parts = values.ravel(), np.tile(np.arange(self.width), len(values)), offsets_of((rows != UNKNOWN) * self.width)
+        return sparse.csr_array(parts, (len(lemmas), self.width))
+
+    def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
+        known = (lengths(words) > 0) * self.preference_length
+        return sum((scaled(unit(preference), known) for preference in preferences), unit(words))
+
+    def neutral(self, words: Rows) -> Rows:
+        return sparse.csr_array(words.shape)
+
+    def needed_columns(self, words: Rows) -> Ints | None:
+        return None
+
+    def mean(self, one: Rows, other: Rows) -> Rows:
+        return (one + other) / 2
