@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import corpus, data, evaluation, properties
+from flows.cli import corpus, data, evaluation, preferences, properties
 from flows.cli.output import show_log
 from icds_core.errors import IcdsError
 
@@ -20,7 +20,8 @@ app.add_typer(data.app, name="data")
 corpus_app = typer.Typer(
     no_args_is_help=True, help="Count a corpus's dependencies, and look into what they teach.", rich_markup_mode=None
 )
-corpus_app.command()(corpus.build)
+for command in (corpus.build, preferences.expects, preferences.compose, preferences.export):
+    corpus_app.command()(command)
 app.add_typer(corpus_app, name="corpus")
 
 

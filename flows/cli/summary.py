@@ -9,7 +9,7 @@ from icds_core.errors import counted
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome
 from icds_core.evaluation.scoring import stored_score
-from icds_core.results.leaderboard import Presets, composition_label, embedder_label, leaderboards, similarity_label
+from icds_core.results.leaderboard import Presets, composition_label, embedder_of, leaderboards, similarity_label
 from icds_core.results.published import published_tables
 from icds_core.results.text_table import TextTable
 from icds_core.store import Store
@@ -29,7 +29,7 @@ def _presets(plan: Plan) -> Presets:
 def print_plan(plan: Plan, store: Store) -> None:
     cells, stored, presets = Counter[tuple[str, str]](), Counter[tuple[str, str]](), _presets(plan)
     for cell in plan.cells:
-        key = cell.dataset.name, embedder_label(cell.settings, presets)
+        key = cell.dataset.name, embedder_of(cell.settings, presets)
         cells[key] += 1
         stored[key] += not cell.dataset.to_download and stored_score(cell, store) is not None
     data = {dataset.name: dataset.data for dataset in plan.datasets if not dataset.to_download}

@@ -16,7 +16,7 @@ from icds_core.catalog.fetch import Fetcher, Resource
 from icds_core.corpus import word2vec
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus
-from icds_core.corpus.counts_file import FORMAT_VERSION, write_counts
+from icds_core.corpus.counts_file import COUNTS, FORMAT_VERSION
 from icds_core.corpus.folder import ARTICLES_FILE, COUNTS_FILE, LOCK_FILE, RECORD_FILE, VECTORS_FILE, check_target
 from icds_core.corpus.parsing import for_corpora, parse_articles
 from icds_core.corpus.pieces import Piece, pieces_of
@@ -27,6 +27,7 @@ from icds_core.errors import IcdsError
 from icds_core.evaluation.provenance import described
 from icds_core.evaluation.work import Runner
 from icds_core.hashing import checksum, package_versions
+from icds_core.parquet_parts import write_parts
 from icds_core.paths import written_aside
 from icds_core.progress import log
 from icds_core.store import Store
@@ -132,7 +133,8 @@ def _publish(out: Path, record: dict[str, Any], index: pl.DataFrame, merged: Mer
     """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
     out.mkdir(parents=True, exist_ok=True)
     with FileLock(out / LOCK_FILE):
-        write_counts(merged.parts(), out / COUNTS_FILE, {name: record[name] for name in ("words", "language")})
+        facts = {name: record[name] for name in ("words", "language")}
+        write_parts(merged.parts(), COUNTS, out / COUNTS_FILE, FORMAT_VERSION, facts)
         with written_aside(out / ARTICLES_FILE) as scratch:
             index.select("title", "article", "words", parses="file").write_parquet(scratch)
         if vectors:

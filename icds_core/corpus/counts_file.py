@@ -1,7 +1,7 @@
 """The file of dependency counts: what the corpus flow writes, and what may be made elsewhere."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,6 @@ import polars as pl
 from icds_core.datasets.columns import place_of, plain_name
 from icds_core.datasets.tables import Row, read_table
 from icds_core.errors import IcdsError, describe
-from icds_core.paths import written_aside
 from icds_core.results.schema import VERSION_KEY
 
 FORMAT_VERSION = 1
@@ -19,17 +18,6 @@ COUNTS = pl.Schema(dict.fromkeys(TRIPLE, pl.String) | {"count": pl.Int64})
 LEXICAL = ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
 ROWS_PER_BATCH = 2_000_000
 _NOT_NORMALISED = ("dobj", "pobj", "nsubjpass", "nsubj:pass", "agent", "obl:agent")
-
-
-def write_counts(parts: Iterable[pl.DataFrame], target: Path, facts: Mapping[str, object]) -> None:
-    """One part at a time. The same parts give the same bytes, so a rebuilt corpus keeps its results."""
-    from pyarrow import parquet
-
-    notes = {VERSION_KEY: str(FORMAT_VERSION)} | {f"icds_{name}": str(value) for name, value in facts.items()}
-    schema = COUNTS.to_frame().to_arrow().schema.with_metadata(notes)
-    with written_aside(target) as scratch, parquet.ParquetWriter(scratch, schema, compression="zstd") as writer:
-        for part in parts:
-            writer.write_table(part.rechunk().to_arrow().cast(schema), row_group_size=250_000)
 
 
 def parquet_files(path: Path) -> list[Path]:

@@ -172,19 +172,7 @@ class Cell:
             "empty_texts": "drop" if self.embedder.drop_empty else "zero",
             "parser_model": self.recipe.parser and self.recipe.parser.model,
             "beta": "fixed" if isinstance(beta, float) else beta,
-            **self._preference_options(),
-        }
-
-    def _preference_options(self) -> dict[str, Any]:
-        model, options = self.embedder.model, self.recipe.view.preferences
-        if model.corpus is None or options is None:
-            return {}
-        vectors = model.resource and model.resource.name
-        return {
-            "corpus": model.corpus.name,
-            "corpus_words": model.corpus.words,
-            "vectors": vectors,
-            **options.model_dump(),
+            **(self.embedder.model.preference_model(view).described if self.embedder.model.corpus else {}),
         }
 
     def _sources(self) -> dict[str, str | None]:

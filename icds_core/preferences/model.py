@@ -29,6 +29,16 @@ class PreferenceModel:
     options: PreferenceOptions
 
     @property
+    def described(self) -> dict[str, Any]:
+        """As the result tables record it."""
+        sources = {
+            "corpus": self.corpus.name,
+            "corpus_words": self.corpus.words,
+            "vectors": self.table and self.table.name,
+        }
+        return {name: value for name, value in (sources | self.options.model_dump()).items() if value is not None}
+
+    @property
     def floors(self) -> dict[str, Any]:
         return self.options.model_dump(include={"min_word", "min_triple"})
 

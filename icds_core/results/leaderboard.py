@@ -26,16 +26,19 @@ Row = Mapping[str, Any]
 Presets = Mapping[str, Mapping[str, Any]]  # the options that each catalog name stands for
 
 
-def embedder_label(row: Row, presets: Presets) -> str:
+def embedder_label(embedder: str, options: Row, preset: Row) -> str:
     """The embedder with those of its options that are neither the default nor part of its name's meaning."""
-    usual = {**_DEFAULT_OPTIONS, **presets.get(row["embedder"], {})}
-    options = json.loads(row["options"])
+    usual = {**_DEFAULT_OPTIONS, **preset}
     shown = [
         f"{name}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
         for name, value in options.items()
         if name not in _NOT_IN_LABEL and value != usual.get(name)
     ]
-    return " ".join([row["embedder"], *shown, *([f"[{corpus_label(options)}]"] if "corpus" in options else [])])
+    return " ".join([embedder, *shown, *([f"[{corpus_label(options)}]"] if "corpus" in options else [])])
+
+
+def embedder_of(row: Row, presets: Presets) -> str:
+    return embedder_label(row["embedder"], json.loads(row["options"]), presets.get(row["embedder"], {}))
 
 
 def corpus_label(options: Row) -> str:
@@ -88,7 +91,7 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
     by_embedder: dict[str, list[Row]] = {}
     rows, shown = [], []
     for rank, row in enumerate(ranked.iter_rows(named=True), 1):
-        embedder = embedder_label(row, presets)
+        embedder = embedder_of(row, presets)
         if top is None or rank <= top or embedder not in by_embedder:
             labels = [embedder, composition_label(row), _tree_label(row, with_model)]
             labels += [*([row["readout"]] if readout else []), similarity_label(row)]

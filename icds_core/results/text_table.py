@@ -13,11 +13,11 @@ class TextTable:
     expendable: tuple[str, ...] = ()  # columns to leave out, in this order, where there is too little room
 
     def lines(self, room: int | None = None) -> list[str]:
-        columns = {name: _padded(name, [row[place] for row in self.rows]) for place, name in enumerate(self.columns)}
+        columns = [_padded(name, [row[place] for row in self.rows]) for place, name in enumerate(self.columns)]
         for name in self.expendable:
-            if room and sum(len(cells[0]) + 2 for cells in columns.values()) - 2 > room:
-                columns.pop(name, None)
-        header, *body = ("  ".join(cells) for cells in zip(*columns.values(), strict=True))
+            if room and sum(len(cells[0]) + 2 for cells in columns) - 2 > room:
+                columns = [cells for cells in columns if cells[0].strip() != name]
+        header, *body = ("  ".join(cells) for cells in zip(*columns, strict=True))
         return [header.rstrip(), "─" * min(len(header), room or len(header)), *(line.rstrip() for line in body)]
 
 
