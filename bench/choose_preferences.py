@@ -4,7 +4,7 @@
     python bench/choose_preferences.py dense CORPUS
 
 The criterion is the mean over the three sets of the harmonic mean, for `text`, left to right. The search starts
-from the article's settings, once with each association, and changes one setting at a time while that helps.
+from the article's settings, and from those with PPMI, and changes one setting at a time while that helps.
 """
 
 import json
@@ -17,12 +17,13 @@ from icds_core.preferences.settings import PRESETS
 DEV_SETS = ["ml2010", "ks2013", "ks2014"]
 SMALLEST_GAIN = 0.002  # less is noise, and the setting nearer the article's stays
 VALUES: dict[str, list[Any]] = {
-    "min_context": [1, 10, 50, 250],
-    "contexts": [200, 500, 2_000, 10_000],
+    "dimensions": [5_000, 20_000, 100_000, "all"],
+    "contexts": [200, 500, 2_000],
     "unit_fillers": [False, True],
     "filler_weights": ["equal", "log_likelihood", "ppmi", "count"],
-    "fillers": [10, 30, 100, 300, 1_000, "all"],
+    "fillers": [10, 30, 100, 300, "all"],
     "in_context": ["shared", "weighted"],
+    "association": ["log_likelihood", "ppmi", "count"],
     "preference_length": [0.25, 0.5, 1.0, 2.0, 4.0],
 }
 
@@ -55,8 +56,7 @@ class Search:
 
 def main(space: str, corpus: str) -> None:
     search, article = Search(space, corpus), PRESETS[f"{space}-2021"]
-    associations = ("ppmi", "log_likelihood", "count")
-    starts = [article | {"association": name} for name in associations] if space == "explicit" else [article]
+    starts = [article | {"association": "ppmi"}, article] if space == "explicit" else [article]
     best = max(map(search.climb, starts), key=search.quality)
     print(f"Best of {len(search.tried)} settings, at {search.quality(best):.4f}: {best}")
 

@@ -12,7 +12,7 @@ from icds_core.evaluation.work import Runner, Work
 from icds_core.hashing import digest
 from icds_core.preferences.indexing import write_index
 from icds_core.preferences.selection import Preferences
-from icds_core.preferences.settings import PreferenceOptions
+from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import Slots
 from icds_core.preferences.spaces import DenseSpace, ExplicitSpace, write_explicit_space
 from icds_core.progress import log
@@ -44,9 +44,8 @@ class PreferenceModel:
 
     @property
     def weighting(self) -> dict[str, Any]:
-        options = self.options
-        contexts = None if options.contexts == "all" else options.contexts
-        return {"measure": options.association, "contexts": contexts, "min_context": options.min_context}
+        limits = {name: at_most(getattr(self.options, name)) for name in ("contexts", "dimensions")}
+        return {"measure": self.options.association, **limits}
 
     @property
     def index_key(self) -> str:
@@ -58,7 +57,7 @@ class PreferenceModel:
 
     def slots(self, store: Store) -> Slots:
         stored = store.require(INDEX_STAGE, self.index_key)
-        return Slots(stored.folder, stored.facts["relations"], stored.facts["total"])
+        return Slots(self.corpus.name, stored.folder, stored.facts["relations"], stored.facts["total"])
 
     def open(self, store: Store) -> Preferences:
         """After `prepare`."""

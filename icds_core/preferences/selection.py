@@ -9,7 +9,7 @@ from scipy import sparse
 from icds_core.arrays import Floats, Ints, Mask, offsets_of
 from icds_core.preferences.association import association
 from icds_core.preferences.mapped import runs_of
-from icds_core.preferences.settings import PreferenceOptions
+from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import DEPENDENT, HEAD, Entries, Slots
 from icds_core.preferences.spaces import VALUES_AT_A_TIME, Rows, Space, inverse, lengths, scaled, strongest
 
@@ -78,7 +78,7 @@ class Preferences:
             else self.strengths(slots, entries, str(scheme))
         )
         kept = np.flatnonzero(weights > 0)
-        most = self.options.fillers if isinstance(self.options.fillers, int) else None
+        most = at_most(self.options.fillers)
         kept = kept[strongest(entries.owner[kept], (likelihood * factors)[kept], entries.counts[kept], most)]
         offsets = offsets_of(np.bincount(entries.owner[kept], minlength=len(slots)))
         return sparse.csr_array((weights[kept], entries.fillers[kept], offsets), (len(slots), self.slots.words.height))

@@ -18,6 +18,10 @@ Limit = Annotated[int | Literal["all"], BeforeValidator(_limit)]
 Floor = Annotated[StrictInt, Field(ge=1)]
 
 
+def at_most(limit: int | str | None) -> int | None:
+    return limit if isinstance(limit, int) else None
+
+
 class PreferenceOptions(Settings):
     """A setting that the space has no use for is None."""
 
@@ -25,7 +29,7 @@ class PreferenceOptions(Settings):
     min_triple: Floor | None = None
     association: Association | None = None
     contexts: Limit | None = None
-    min_context: Floor | None = None
+    dimensions: Limit | None = None
     fillers: Limit | None = None
     filler_weights: Literal["equal", "log_likelihood", "ppmi", "count"] | None = None
     unit_fillers: StrictBool | None = None
@@ -38,8 +42,8 @@ _ARTICLE |= {"in_context": "shared"}
 
 # The two defaults are those that bench/choose_preferences.py picks on ml2010, ks2013 and ks2014.
 PRESETS: dict[str, dict[str, Any]] = {
-    "explicit": _ARTICLE | {"association": "ppmi", "contexts": 2_000, "min_context": 1},
+    "explicit": _ARTICLE | {"association": "ppmi", "contexts": 2_000, "dimensions": "all"},
     "dense": _ARTICLE | {"preference_length": 1.0},
-    "explicit-2021": _ARTICLE | {"association": "log_likelihood", "contexts": 500, "min_context": 1},
+    "explicit-2021": _ARTICLE | {"association": "log_likelihood", "contexts": 500, "dimensions": "all"},
     "dense-2021": _ARTICLE | {"preference_length": 1.0},
 }

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from icds_core.arrays import Ints
+from icds_core.errors import IcdsError
 from icds_core.preferences.mapped import mapped, places_in
 
 HEAD, DEPENDENT = 0, 1  # the side that a slot's own word is on
@@ -45,6 +46,7 @@ class Entries:
 class Slots:
     """Totals are of all the counts, before any floor, so a floor moves no association."""
 
+    corpus: str
     folder: Path
     relations: list[str]
     total: int  # twice the dependencies, since each gives a context to both its words
@@ -90,7 +92,7 @@ class Slots:
     def find(self, words: Ints, relation: str, side: int) -> Ints:
         """Each word's slot, or `MISSING`."""
         if relation not in self.relations:
-            return np.full(len(words), MISSING)
+            raise IcdsError(f"{self.corpus} has no `{relation}` dependency at all, and the phrases need that relation.")
         keys = slot_key(np.asarray(words, np.int64), self.relations.index(relation), side, len(self.relations))
         return self.with_keys(keys)
 

@@ -108,8 +108,14 @@ class ExplicitSpace:
         return (unit(one) + unit(other)) / 2
 
 
-def write_explicit_space(slots: Slots, folder: Path, *, measure: str, contexts: int | None, min_context: int) -> None:
-    """A run of words at a time. Of equally strong contexts, the commoner is kept."""
+def write_explicit_space(
+    slots: Slots, folder: Path, *, measure: str, contexts: int | None, dimensions: int | None
+) -> None:
+    """A run of words at a time. Of equally strong contexts, the commoner is kept.
+
+    Only the `dimensions` commonest contexts take part, with any that tie. Unlike a floor, that suits any corpus size.
+    """
+    floor = np.partition(slots.totals, -dimensions)[-dimensions] if dimensions and dimensions < len(slots.keys) else 0
     first_slots = np.searchsorted(slots.keys, slot_key(np.arange(slots.words.height + 1), 0, 0, len(slots.relations)))
     append(folder, {_ENDS: [0]})
     written = 0
@@ -120,7 +126,7 @@ def write_explicit_space(slots: Slots, folder: Path, *, measure: str, contexts: 
         columns = slots.with_keys(slot_key(entries.fillers, relations, 1 - sides, len(slots.relations)))
         totals = slots.totals[columns]
         weights = association(measure, entries.counts, slots.word_totals[words], totals, slots.total)
-        kept = np.flatnonzero((weights > 0) & (totals >= min_context))
+        kept = np.flatnonzero((weights > 0) & (totals >= floor))
         kept = kept[strongest(words[kept], weights[kept], totals[kept], contexts)]
         kept = kept[np.argsort(words[kept] * len(slots.keys) + columns[kept])]
         sizes = np.bincount(words[kept] - run.start, minlength=run.stop - run.start)

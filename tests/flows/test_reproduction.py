@@ -2,17 +2,22 @@ import polars as pl
 import pytest
 
 from flows.suites import find_suite
+from icds_core.catalog.entries import load_catalog
+from icds_core.catalog.fetch import Fetcher
+from icds_core.evaluation.plan import make_plan
 from icds_core.results.published import reproduce
+from icds_core.store import Store
 from icds_core.suite import PublishedFigure
 from tests.support import toys
 from tests.support.commands import icds, table
 
 
 @pytest.mark.reproduction
-def test_every_recomputed_figure_of_the_2022_article_is_met(mirror):
-    shown = icds("run", "icds-2022", "--skip-unavailable").stdout
-    figures = [figure for figure in find_suite("icds-2022").settings.published if figure.recomputed is not None]
-    assert len(figures) == 12
+@pytest.mark.parametrize(("suite", "count"), [("icds-2022", 12), ("dependency-2021", 44)])
+def test_every_recomputed_figure_of_an_article_is_met(suite, count, mirror):
+    shown = icds("run", suite, "--skip-unavailable").stdout
+    figures = [figure for figure in find_suite(suite).settings.published if figure.recomputed is not None]
+    assert len(figures) == count
     for each in reproduce(figures, table("scores")):
         assert each.candidates == 1
         assert each.value == pytest.approx(each.figure.recomputed, abs=each.figure.tolerance)
@@ -40,3 +45,14 @@ def test_a_figure_is_met_missed_or_not_run(toy):
 def test_the_articles_suites_can_be_planned(suite, mirror):
     shown = icds("run", suite, "--dry-run").stdout
     assert all(name in shown for name in ("sts-2022", "sick", "def2def-2022", "word2def-2022"))
+
+
+def test_each_figure_of_the_2021_article_is_exactly_one_cell_of_its_suite(mirror):
+    suite = find_suite("dependency-2021")
+    plan = make_plan(suite, Fetcher(load_catalog(), download=False), Store())
+    scores = pl.DataFrame(
+        [cell.settings | {"subset": "all", "metric": "harmonic_mean", "value": 0.0} for cell in plan.cells],
+        infer_schema_length=None,
+    )
+    assert len(suite.settings.published) == 2 * 28 + 48
+    assert {each.candidates for each in reproduce(suite.settings.published, scores)} == {1}

@@ -1,0 +1,198 @@
+import bz2
+import gzip
+import json
+import lzma
+import re
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from icds_core.catalog.entries import load_catalog
+from icds_core.catalog.fetch import Fetcher
+from icds_core.corpus import dumps
+from icds_core.corpus.pieces import pieces_of
+from icds_core.corpus.reading import STAGE, read_corpus
+from icds_core.errors import IcdsError
+from icds_core.evaluation.work import Runner
+from icds_core.store import Store
+from tests.support.corpora import dump, page
+
+OWL = """{{Infobox bird|name=Owl|image={{nested|x}}}}
+'''Owls''' ({{IPA|aulz}}) are [[bird|birds]] that hunt [[vole]]s by night.<ref name="a">Cited ''badly</ref><ref name=a/>
+[[Archivo:Owl.jpg|thumb|An [[owl]] sits on a long branch]]
+==Headings go here too==
+They fly {{convert|7|km}} in search of [http://example.org their food] &amp; water.<!-- a note -->
+{| class="wikitable"
+| A cell with many words in it || 2
+|}
+* An item of a list with many words
+Its area is <math>\\pi r^2</math> or thereabouts, say some.
+Too short.
+[[Category:Birds of the night]] [[es:Búho]]"""
+OWL_PROSE = (
+    "Owls are birds that hunt voles by night.\nThey fly 7 km in search of their food & water.\n"
+    "Its area is or thereabouts, say some."
+)
+DUMP = dump(
+    page("Owl", OWL),
+    page("Owls", "#REDIRECT [[Owl]]", extra='<redirect title="Owl" />'),
+    page("Nothing", None),
+    page("Talk:Owl", "I think that this article is rather good.", namespace=1),
+)
+EXTRACTED = (
+    '<doc id="1" url="x" title="The &quot;old&quot; grey owl">\nThe "old" grey owl\n\n'
+    "Owls hunt voles<br>by <nowiki>night</nowiki> &amp; day.\nSee also\n! a row of some table\n</doc>\n"
+    '<doc id="2" url="x" title="Empty">\nEmpty\n\n</doc>\n'
+)
+
+
+def read(path, format=None, encoding=None):
+    """The articles' titles and texts, and what was left out."""
+    left_out = Counter()
+    index = read_corpus(pieces_of(Path(path), format, encoding, left_out), Store(), Runner(), left_out)
+    texts = {key: text for file in index["file"].unique() for key, text in pl.read_parquet(file).rows()}
+    return [(title, texts[key]) for title, key in index.select("title", "article").rows()], left_out
+
+
+def written(content, name="corpus.dat"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+@pytest.mark.parametrize("pack", [bytes, bz2.compress, gzip.compress, lzma.compress])
+def test_a_dump_gives_only_its_articles_prose_and_counts_the_rest(pack):
+    articles, left_out = read(written(pack(DUMP.encode())))
+    assert articles == [("Owl", OWL_PROSE)]
+    assert left_out == {
+        **dict.fromkeys(("redirects", "pages that are not articles", "articles with no prose"), 1),
+        **dict.fromkeys(("headings", "tables", "list items", "lines of under 4 words"), 1),
+        "formulae, code and other elements": 1,
+        "templates": 2,
+        "references": 2,
+        "links to files, categories and other languages": 3,
+    }
+
+
+def test_the_real_dump_leaves_no_markup():
+    catalog = load_catalog()
+    articles, left_out = read(Fetcher(catalog).fetch(catalog.get("wikipedia-tiny")).path)
+    assert len(articles) + left_out["articles with no prose"] == 106
+    assert (left_out["redirects"], left_out["pages that are not articles"]) == (99, 1)
+    assert dict(articles)["Anarchism"].startswith("Anarchism is a political philosophy that advocates")
+    text = "\n".join(text for _, text in articles)
+    assert re.findall(r"\[\[|\]\]|\{\{|\}\}|'''|<ref|&nbsp;|thumb\||Category:|(?m:^[=|*])", text) == []
+
+
+def multistream(cuts):
+    source = dump(*(page(f"Page {n}", f"Sentence number {n} is about owls. " * 3) for n in range(60))).encode()
+    places = [0, *cuts(source), len(source)]
+    return [bz2.compress(source[start:stop]) for start, stop in pairwise(places)]
+
+
+def between_pages(source):
+    return [found.end() for found in re.finditer(b"</page>\n", source)][::4]
+
+
+def within_tags(source):
+    return [found.start() + 1 + place % 7 for place, found in enumerate(re.finditer(b"</?page>", source))][::3]
+
+
+@pytest.mark.parametrize("cuts", [between_pages, within_tags, lambda source: range(97, len(source), 97)])
+@pytest.mark.parametrize("size", [150, 700])
+def test_a_multistream_dump_is_split_and_every_page_is_read_once(cuts, size, monkeypatch):
+    monkeypatch.setattr(dumps, "BYTES_PER_RANGE", size)
+    file = written(b"".join(multistream(cuts)))
+    assert len(dumps.ranges_of(Path(file))) > 3
+    assert [title for title, _ in read(file)[0]] == [f"Page {n}" for n in range(60)]
+
+
+@pytest.mark.parametrize("size", [700, 10**6])
+@pytest.mark.parametrize("spoil", [lambda parts: b"".join(parts[:-2]), lambda parts: b"".join(parts)[:-30]])
+def test_a_dump_cut_short_is_an_error_even_between_two_streams(size, spoil, monkeypatch):
+    monkeypatch.setattr(dumps, "BYTES_PER_RANGE", size)
+    with pytest.raises(IcdsError, match=r"corpus\.dat is cut short"):
+        read(written(spoil(multistream(between_pages))))
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, gzip.compress, lzma.compress])
+def test_a_shard_cut_short_is_named_and_finished_shards_are_kept(pack):
+    Path("shards").mkdir()
+    written(pack(EXTRACTED.encode()), "shards/a")
+    long = "".join(f'<doc title="{n}">\n' + f"Line {n} has some words.\n" * 9 + "</doc>\n" for n in range(9_000))
+    written(pack(long.encode())[:-200], "shards/b")
+    with pytest.raises(IcdsError, match=r"shards/b is cut short"):
+        read("shards")
+    assert len(Store().keys(STAGE)) == 1
+
+
+@pytest.mark.parametrize("encode", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-16")])
+def test_wikiextractor_output(encode):
+    articles, left_out = read(written(encode(EXTRACTED)))
+    assert articles == [('The "old" grey owl', "Owls hunt voles by night & day.")]
+    assert left_out == {
+        "tags and placeholders": 2,
+        **dict.fromkeys(("lines of under 4 words", "lines of markup", "articles with no prose"), 1),
+    }
+
+
+def test_wikiextractor_json():
+    record = {"id": "1", "title": "Owl", "text": "Owl\n\nOwls hunt voles by night."}
+    assert read(written(json.dumps(record) + "\n"))[0] == [("Owl", "Owls hunt voles by night.")]
+
+
+def paragraphs(*arguments, **options):
+    return "\n".join(text for _, text in read(*arguments, **options)[0]).split("\n")
+
+
+def test_plain_text_keeps_short_lines_and_wrapped_text_is_joined():
+    assert paragraphs(written("\ufeffIt rained. We left.\r\r\n\r\r\nOwls  hunt.")) == [
+        "It rained. We left.",
+        "Owls hunt.",
+    ]
+    first, second = "The old grey owl that lives in the barn behind the", "mill hunts voles by night."
+    file = written(f"{first}\n{second}\n\n" * 2)
+    assert paragraphs(file) == [f"{first} {second}"] * 2
+    assert paragraphs(file, format="text") == [first, second] * 2
+
+
+def test_an_edit_to_plain_text_changes_few_articles():
+    lines = [f"This is sentence number {n} of a long and dull text." for n in range(5_000)]
+    before, after = (set(read(written("\n".join(own)))[0]) for own in (lines, ["A new first line.", *lines]))
+    assert len(before) > 10
+    assert len(after - before) == 1
+
+
+def test_a_long_paragraph_is_cut_between_sentences_and_no_word_is_lost():
+    text = "Owls hunt voles by night and sleep. " * 400
+    cut = paragraphs(written(text))
+    assert " ".join(cut) == text.strip()
+    assert [len(part.split()) for part in cut] == [994, 994, 812]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"Fine.\ncaf\xe9 au lait\n", r"line 2: this is not utf-8 text.*--encoding"),
+        (b"a\0b\0\0\0c", "NUL character"),
+        (b"PK\3\4....", "a zip archive"),
+        (b"PAR1....", "give them to --corpus"),
+        (b"<?xml version='1.0'?><TEI/>", "no MediaWiki dump"),
+        (EXTRACTED[:-8], "is cut short"),
+        ('{"title": "Owl"}\n', "line 1: expected a JSON object with a `text`"),
+        (DUMP.replace("<ns>0</ns>", "<ns>0", 1), "is not sound XML"),
+        (b"BZh9" + b"x" * 99, "is damaged"),
+    ],
+)
+def test_bad_files_get_one_message_that_names_them(content, cause):
+    with pytest.raises(IcdsError, match=rf"corpus\.dat.*{cause}"):
+        read(written(content))
+
+
+def test_a_named_encoding_and_files_that_are_no_corpus():
+    Path("texts").mkdir()
+    for name in ("a.txt", "README.md", ".DS_Store"):
+        written("café au lait".encode("cp1252"), f"texts/{name}")
+    assert read("texts", encoding="cp1252") == ([(None, "café au lait")], {"files called README.md": 1})
