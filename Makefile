@@ -19,7 +19,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Reruns the 2022 article and checks its figures. It needs ICDS_MIRROR, and downloads gigabytes of models.
+# Reruns both articles and checks their figures. It needs ICDS_MIRROR, and downloads gigabytes of models.
 reproduce: $(INSTALLED)
 	$(BIN)/pytest -m reproduction
 
