@@ -40,7 +40,7 @@ grids:
 
 published:
   - {source: Table 1, label: sum of the words, published: 0.1850,
-     note: &size "The published figures took 2,500 million words of Wikipedia and another parser.",
+     note: &size "The published figures took 2,500 million words of Wikipedia and another parser; their dense space is word2vec.",
      where: {dataset: ml2008, embedder: explicit-2021, composition: sum, metric: harmonic_mean}}
   - {source: Table 1, label: bare verb, published: 0.0837, note: *size,
      where: {dataset: ml2008, embedder: explicit-2021, composition: null, readout: head, metric: harmonic_mean}}

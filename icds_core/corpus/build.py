@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher, Resource
-from icds_core.corpus import word2vec
+from icds_core.corpus import parsing, reading, word2vec
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus
 from icds_core.corpus.counts_file import COUNTS, FORMAT_VERSION
@@ -26,7 +26,7 @@ from icds_core.corpus.settings import CorpusSettings
 from icds_core.errors import IcdsError
 from icds_core.evaluation.provenance import described
 from icds_core.evaluation.work import Runner
-from icds_core.hashing import checksum, package_versions
+from icds_core.hashing import checksum, digest, package_versions
 from icds_core.parquet_parts import write_parts
 from icds_core.paths import written_aside
 from icds_core.progress import log
@@ -89,15 +89,15 @@ def build_corpus(settings: CorpusSettings, out: Path, catalog: Catalog, runner: 
     if parser:
         parsed, newly_parsed = parse_articles(index.filter(~pl.col("parsed")), parser, store, runner)
         index = pl.concat([parsed, index.filter("parsed")])
-    parser_key = parser.key if parser else None
-    merged = count_corpus(index, parser_key, settings.rules, store, runner, left_out)
+    tokens_key = digest(reading.STAGE_VERSION, parser and parsing.stage_of(parser))
+    merged = count_corpus(index, tokens_key, settings.rules, store, runner, left_out)
     if left_out[UNKNOWN_LABELS] > merged.total:
         raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's English models. Use Stanza.")
     if not merged.total:
         raise IcdsError("The corpus has no dependency between two nouns, verbs, adjectives or adverbs (by UD's tags).")
     vectors = None
     if settings.word2vec:
-        vectors = word2vec.trained(index, parser_key, settings.seed, store, runner, again=settings.retrain)
+        vectors = word2vec.trained(index, tokens_key, settings.seed, store, runner, again=settings.retrain)
     record = {
         "format_version": FORMAT_VERSION,
         "language": inputs.language,
@@ -140,6 +140,8 @@ def _publish(out: Path, record: dict[str, Any], index: pl.DataFrame, merged: Mer
         if vectors:
             with written_aside(out / VECTORS_FILE) as scratch:
                 shutil.copyfile(vectors, scratch)
+        else:
+            (out / VECTORS_FILE).unlink(missing_ok=True)  # of other counts; the store still has it
         files = {name: checksum(out / name) for name in (COUNTS_FILE, *([VECTORS_FILE] if vectors else []))}
         with written_aside(out / RECORD_FILE) as scratch:
             scratch.write_text(json.dumps(record | {"files": files}, indent=2, ensure_ascii=False) + "\n", "utf-8")

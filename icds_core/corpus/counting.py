@@ -19,7 +19,7 @@ from icds_core.hashing import digest
 from icds_core.store import Store
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 WORDS_PER_JOB = 1_500_000
 ROWS_PER_MERGE = 4_000_000
 ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads
@@ -102,11 +102,11 @@ def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_corpus(
-    index: pl.DataFrame, parser: str | None, rules: CountingRules, store: Store, runner: Runner, left_out: LeftOut
+    index: pl.DataFrame, tokens_key: str, rules: CountingRules, store: Store, runner: Runner, left_out: LeftOut
 ) -> Merged:
-    """`index` names the files of the tokens, and `parser` is the key of what made them."""
+    """`index` names the files of the tokens, and `tokens_key` stands for all that made them."""
     jobs = {
-        digest(STAGE_VERSION, parser, rules.model_dump(), job.select("article", "times").rows()): job
+        digest(STAGE_VERSION, tokens_key, rules.model_dump(), job.select("article", "times").rows()): job
         for job in in_jobs(distinct_articles(index), WORDS_PER_JOB)
     }
     missing = [(int(job["words"].sum()), (key, job)) for key, job in jobs.items() if store.get(STAGE, key) is None]

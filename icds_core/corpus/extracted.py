@@ -48,7 +48,9 @@ def read_json_lines(path: Path, lines: Iterable[str], left_out: LeftOut) -> Iter
             body = record["text"].encode().decode().split("\n")
         except (ValueError, KeyError, TypeError, AttributeError):
             raise IcdsError(f"{path}, line {number}: expected a JSON object with a `text`.") from None
-        yield _article(None if record.get("title") is None else str(record["title"]), body, left_out)
+        title = None if record.get("title") is None else str(record["title"])
+        is_wiki = title is not None and "url" in record
+        yield _article(title, body, left_out) if is_wiki else article_of(body, left_out, title=title)
 
 
 def _article(title: str | None, body: list[str], left_out: LeftOut) -> Article:

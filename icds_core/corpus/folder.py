@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +20,10 @@ RECORD_FILE, LOCK_FILE = "corpus.json", ".corpus.lock"
 
 def _is_built(folder: Path) -> bool:
     """By the corpus flow, which may have been stopped before it wrote the record."""
-    return (folder / LOCK_FILE).exists() or (folder / RECORD_FILE).exists()
+    if (folder / LOCK_FILE).exists() or not (folder / RECORD_FILE).is_file():
+        return (folder / LOCK_FILE).exists()
+    with (folder / RECORD_FILE).open("rb") as stream:
+        return re.match(rb'\{\s*"format_version"', stream.read(64)) is not None
 
 
 def check_target(out: Path) -> None:
@@ -27,7 +31,7 @@ def check_target(out: Path) -> None:
     existing = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise IcdsError(f"The output folder {out} cannot be written: {existing} is a file, or is read-only.")
-    for name in (COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE):
+    for name in (COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE):
         if (out / name).exists() and not _is_built(out):
             raise IcdsError(
                 f"{out / name} was not made by `icds corpus build`, and would be replaced. Choose another --out."

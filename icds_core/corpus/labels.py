@@ -6,6 +6,8 @@ that scheme into UD or applies to both, so a corpus never needs to say which one
 
 import polars as pl
 
+from icds_core.corpus.tokens import LEMMA
+
 UNKNOWN = "unknown"  # the relation given for a label of neither scheme
 
 _UD = frozenset(
@@ -58,16 +60,20 @@ def _climb(words: pl.DataFrame, should_climb: pl.Expr) -> pl.DataFrame:
 
 def _prepositions_as_markers(words: pl.DataFrame) -> pl.DataFrame:
     """Gives each noun the `marker` that introduces it. Of several ("out of"), the last is taken."""
-    form = pl.col("form").str.to_lowercase()
-    cases = words.filter(_label == "case").group_by(row=_up).agg(marker=form.last())
+    # The form keeps "including" from being "include", and the lemma makes "d'" into "de".
+    form = pl.when(pl.col("form").str.contains(r"^\p{L}+$")).then(pl.col("form").str.to_lowercase()).otherwise(LEMMA)
+    in_case = (_label == "fixed") & (_of_head("relation") == "case")
+    cases = words.with_columns(noun=pl.when(_label == "case").then(_up).when(in_case).then(_of_head("up")))
+    cases = cases.drop_nulls("noun").group_by(row="noun").agg(marker=form.last())
     under_preposition = (_label == "pobj") & _of_head("relation").is_in(_PREPOSITIONS)
     words = words.join(cases, on="row", how="left", maintain_order="left").with_columns(
         marker=pl.when(under_preposition).then(form.gather(_up)).otherwise(_marker),
         by_agent=under_preposition & (_of_head("relation") == "agent"),
     )
     words = _climb(words, under_preposition)
-    # Older treebanks do not mark the agent.
+    # Older treebanks do not mark the agent. An article that marks any is taken at its word.
     unmarked = (_label == "obl") & (_marker == "by") & _up.is_in(_rows_with_dependent(_PASSIVE_SIGNS))
+    unmarked &= ~(_label == "obl:agent").any().over("article")
     is_agent = pl.col("by_agent").fill_null(False) | unmarked
     return words.with_columns(relation=pl.when(is_agent).then(pl.lit("obl:agent")).otherwise(_label)).drop("by_agent")
 

@@ -35,7 +35,7 @@ def for_corpora(parser: TreeSource) -> TreeSource:
     return replace(parser, location=json.dumps(pipeline | {"processors": ",".join(processors)}))
 
 
-def _stage(parser: TreeSource) -> str:
+def stage_of(parser: TreeSource) -> str:
     return f"corpus-parses/{digest(STAGE_VERSION, parser.key)}"
 
 
@@ -48,7 +48,7 @@ def rows_of(wanted: Wanted) -> pl.DataFrame:
 
 class ParseWorker:
     def __init__(self, parser: TreeSource, store: Store) -> None:
-        self._stage, self._store, self._parser = _stage(parser), store, parser.open()
+        self._stage, self._store, self._parser = stage_of(parser), store, parser.open()
 
     def run(self, wanted: Wanted) -> None:
         articles = rows_of(wanted)
@@ -67,7 +67,7 @@ class ParseWorker:
 
 def _parsed(parser: TreeSource, store: Store) -> pl.DataFrame:
     """The file that holds each parsed article's tokens."""
-    entries = filter(None, (store.get(_stage(parser), key) for key in store.keys(_stage(parser))))
+    entries = filter(None, (store.get(stage_of(parser), key) for key in store.keys(stage_of(parser))))
     rows = [
         (key, file)
         for entry in entries

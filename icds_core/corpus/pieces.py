@@ -68,8 +68,12 @@ def format_of(path: Path, encoding: str | None) -> Format:
     first = next((line.strip() for line in lines if line.strip() and not line.startswith("#")), "")
     if first.startswith("<doc "):
         return "wikiextractor"
-    if first.startswith('{"'):
+    if re.match(r'\{\s*"', first):
         return "jsonl"
+    if re.match(r'[\[{]\s*($|\{\s*("|$)|")', first) or {".csv", ".tsv"} & set(path.suffixes):
+        raise IcdsError(
+            f"{path} is a table or one JSON value. Save it as JSON Lines with a `text`, or give --format text."
+        )
     if _CONLLU_ROW.fullmatch(first):
         return "conllu"
     if re.match(r"(?i)<(\?xml|!doctype|html|mediawiki)", first):

@@ -24,6 +24,7 @@ _STYLE = re.compile(r"''+|__[A-Z]+__")
 _EMPTIED_BRACKETS = re.compile(r"\s*\([\s,;:]*\)|(?<=\()[\s,;:]+|[\s,;:]+(?=\))")
 _BROKEN = re.compile(r"^\s*[|!=*#]|\{\||\|\}|\[\[|\]\]|\{\{|\}\}|</?[a-zA-Z]+(?: [^<>]*)?/?>")
 _OTHER_WIKI = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*|simple")
+_WIKI_PREFIX = re.compile(r"^:?(?:[a-z]+:(?=\S))*")  # as in wikt:owl
 _RANGE_WORDS = frozenset({"to", "and", "or", "by", "x", "-", "–"})
 
 
@@ -76,7 +77,7 @@ class _Renderer:
         prefix, colon, _ = str(link.title).strip().partition(":")
         if colon and (prefix.strip().lower() in self._hidden or (not link.text and _OTHER_WIKI.fullmatch(prefix))):
             return self._dropped("links to files, categories and other languages")
-        return self.text(link.text) or self.text(link.title).removeprefix(":")
+        return self.text(link.text) or _WIKI_PREFIX.sub("", self.text(link.title))
 
     def _tag(self, tag: Any) -> str:
         name = str(tag.tag).strip().lower()

@@ -23,6 +23,7 @@ STAGE = "corpus-word2vec"
 STAGE_VERSION = 1
 # CBOW, as in the 2021 article. It gives no floor or number of passes, so those are gensim's.
 SETTINGS = {"sg": 0, "window": 5, "negative": 15, "vector_size": 300, "min_count": 5, "epochs": 5}
+SETTINGS["max_final_vocab"] = 1_000_000  # the commonest; their two matrices take 2.4 GB
 _FILE = "word2vec.bin"
 
 
@@ -64,10 +65,10 @@ class TrainWorker:
             model.wv.save_word2vec_format(str(stored.folder / _FILE), binary=True)
 
 
-def trained(index: pl.DataFrame, parser: str | None, seed: int, store: Store, runner: Runner, *, again: bool) -> Path:
+def trained(index: pl.DataFrame, tokens_key: str, seed: int, store: Store, runner: Runner, *, again: bool) -> Path:
     articles = distinct_articles(index)
     content = digest(articles.sort("article").select("article", "times").rows())
-    key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, seed, parser, content)
+    key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, seed, tokens_key, content)
     if again:
         store.remove(STAGE, key)
     if store.get(STAGE, key) is None:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -118,6 +119,13 @@ def _dataset(path: Path, layout: Layout, only: dict[str, str], gold_file: Path) 
         if not all(raters):
             raise IcdsError(f"{path}, line {rows[raters.index('')].line}: the rater is missing.")
         items = _pair_means(str(path), items, raters)
+    elif repeats := items.height - items.select("text_a", "text_b", "subset", "details").n_unique():
+        advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
+        if has_roles(layout):
+            notes.append(f"pairs stand again in {counted(repeats, 'row')}, so each pair's mean is taken. {advice}")
+            items = _pair_means(str(path), items, [None] * items.height)
+        elif 3 * repeats >= items.height:
+            notes.append(f"pairs stand again in {counted(repeats, 'row')}, and each row is scored by itself. {advice}")
     return Dataset(items, trees, unscored=unscored, notes=notes)
 
 
@@ -159,7 +167,7 @@ def _check_row(path: Path, row: Row, layout: Layout) -> None:
     texts = [row.cells[layout.places[role]] for role in layout.text_roles]
     if any(NOT_A_VALUE in row.cells[place] for place in layout.places.values()):
         raise IcdsError(f"{where} has a list, an object or a broken character where a text or number should be.")
-    if not all(texts) and (not any(texts) or any(map(_SUMMARY_ROW.fullmatch, row.cells))):
+    if not all(texts) and (not any(texts) or (not has_roles(layout) and any(map(_SUMMARY_ROW.fullmatch, row.cells)))):
         raise IcdsError(f"{where} is not a pair of texts: {excerpt(' | '.join(row.cells))}. Remove it.")
     if max(map(len, texts)) > LONGEST_TEXT:
         raise IcdsError(f"{where} has a text of {max(map(len, texts)):,} characters; the limit is {LONGEST_TEXT:,}.")
@@ -189,9 +197,9 @@ def _without_tags(texts: dict[str, list[str]]) -> dict[str, Any]:
     return {**{name: [word[:-2] for word in side] for name, side in texts.items()}, "details": details}
 
 
-def _pair_means(where: str, rows: pl.DataFrame, raters: list[str]) -> pl.DataFrame:
+def _pair_means(where: str, rows: pl.DataFrame, raters: Sequence[str | None]) -> pl.DataFrame:
     means = (
-        rows.with_columns(rater=pl.Series(raters))
+        rows.with_columns(rater=pl.Series(raters, dtype=pl.String))
         .group_by("text_a", "text_b", "subset", "details", maintain_order=True)
         .agg(pl.col("item_id", "group", "word_a", "word_b").first(), ratings=pl.col("gold"), raters=pl.col("rater"))
     )

@@ -18,7 +18,8 @@ from icds_core.datasets.columns import (
     plain_name,
 )
 from icds_core.datasets.tables import Row, Table
-from icds_core.errors import IcdsError
+from icds_core.errors import IcdsError, counted
+from icds_core.progress import log
 from icds_core.syntax.phrases import ROLES, Phrase, phrase_table
 
 _SPELLINGS = {role: role for role in ROLES} | {
@@ -79,7 +80,7 @@ def _header_place(rows: list[Row], chosen: dict[str, int | str], asked: bool) ->
 
 def _settled(path: Path, places: dict[str, int], chosen: dict[str, int | str]) -> dict[str, int]:
     if "verb" in places and "noun" in places and "noun" not in chosen:  # as in Mitchell and Lapata's "noun verb"
-        if "subject" in places or "object" in places:
+        if "subject" in places or "object" in places or "landmark" not in places:
             raise IcdsError(f"{path}: the column `noun` may be the subject or the object. {_HOW_TO_NAME}")
         places = {role.replace("noun", "subject"): place for role, place in places.items()}
     seconds = [role for role in places if role in ("landmark", "text_b") or role.endswith("_b")]
@@ -87,6 +88,10 @@ def _settled(path: Path, places: dict[str, int], chosen: dict[str, int | str]) -
         raise IcdsError(f"{path} has roles, but no `landmark` or second phrase (`verb2` and so on). {_HOW_TO_NAME}")
     if len(seconds) > 1 and ("text_b" in seconds or {"landmark", "verb_b"} <= set(seconds)):
         raise IcdsError(f"{path}: both `{seconds[0]}` and `{seconds[1]}` give the second phrase. Remove one.")
+    if "landmark" in places and "verb" not in places:
+        raise IcdsError(
+            f"{path}: a `landmark` stands for the verb, and there is none. Call it `noun2` or `adjective2`."
+        )
     if "gold" not in places:
         raise IcdsError(f"{path} has roles, but no column called `score`, `rating` or `gold`. {_HOW_TO_NAME}")
     if len(set(places.values())) < len(places):
@@ -107,6 +112,13 @@ def phrase_columns(
                     raise ValueError(f"'{phrase.text}' has other roles here than on an earlier line")
         except ValueError as error:
             raise IcdsError(f"{path}, line {line}: {error}.") from None
+    if unlike := [line for line, (a, b) in zip(lines, pairs, strict=True) if a.roles != b.roles]:
+        log.warning(
+            "%s: the two phrases have different roles in %s, first on line %d.",
+            path,
+            counted(len(unlike), "row"),
+            unlike[0],
+        )
     columns = {"details": [json.dumps({"roles_a": a.roles, "roles_b": b.roles}) for a, b in pairs]}
     for at, side in enumerate("ab"):
         columns[f"text_{side}"] = [pair[at].text for pair in pairs]

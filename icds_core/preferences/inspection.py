@@ -14,7 +14,7 @@ from icds_core.parquet_parts import write_parts
 from icds_core.preferences.incremental import as_lemma
 from icds_core.preferences.mapped import runs_of
 from icds_core.preferences.selection import Preferences
-from icds_core.preferences.slots import MISSING, SIDES, Slots, slot_key
+from icds_core.preferences.slots import SIDES, Slots, slot_key
 from icds_core.preferences.spaces import VALUES_AT_A_TIME, ExplicitSpace, Rows, unit
 
 NEIGHBOURS_AMONG = 5_000  # the commonest words of a part of speech; rarer ones have noisy vectors
@@ -49,8 +49,7 @@ def slots_of(slots: Slots, words: Ints, relations: Sequence[str], side: str | No
     numbers = np.array([slots.relations.index(name) for name in dict.fromkeys(relations or slots.relations)])
     sides = np.array([SIDES.index(side)] if side else range(len(SIDES)))
     found = slots.with_keys(slot_key(words[:, None, None], numbers[:, None], sides, len(slots.relations)).ravel())
-    found = found[found != MISSING]
-    found = found[slots.offsets[found + 1] > slots.offsets[found]]
+    found = found[slots.sizes(found) > 0]
     return found[np.argsort(-slots.totals[found], kind="stable")]
 
 
@@ -63,6 +62,18 @@ def described(slots: Slots, numbers: Ints) -> pl.DataFrame:
         relation=pl.Series(slots.relations).gather(relations),
         side=pl.Series(SIDES).gather(sides),
     )
+
+
+def check_export_target(target: Path) -> None:
+    """Only an earlier export is replaced."""
+    try:
+        is_free = not target.exists() or (
+            target.is_file() and pl.scan_parquet(target, glob=False).collect_schema() == EXPORT
+        )
+    except pl.exceptions.PolarsError:
+        is_free = False
+    if not is_free:
+        raise IcdsError(f"{target} exists, and is not an export of preferences. Name another file with --out.")
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,11 @@ class Preferences:
         return association(measure, entries.counts, words, contexts, self.slots.total)
 
     def weights(self, slots: Ints) -> Rows:
-        entries = self.slots.entries(slots)
-        return self._chosen(slots, entries, np.ones(len(entries.owner)))
+        parts = []
+        for run in runs_of(self.slots.sizes(slots), VALUES_AT_A_TIME):
+            entries = self.slots.entries(slots[run])
+            parts.append(self._chosen(slots[run], entries, np.ones(len(entries.owner))))
+        return sparse.vstack(parts, format="csr")
 
     def weights_in_context(self, verbs: Ints, relation: str, others: Ints, other_relation: str) -> Rows:
         """What each verb expects through `relation`, once it has the other word through `other_relation`.
@@ -36,14 +39,19 @@ class Preferences:
         For the object of "coach run": the nouns that are objects both of `run` and of some verb that `coach` is the
         subject of. With `in_context: weighted`, each counts by how strongly `coach`'s verbs select it.
         """
-        slots = self.slots.find(verbs, relation, HEAD)
-        entries = self.slots.entries(slots)
-        support = np.zeros(len(entries.owner))
-        for other in np.unique(others):
-            own = np.flatnonzero(others[entries.owner] == other)
-            support[own] = self._support(other, other_relation, relation)[entries.fillers[own]]
-        support *= self._is_noun[entries.fillers]
-        return self._chosen(slots, entries, support if self.options.in_context == "weighted" else np.sign(support))
+        slots, parts, order = self.slots.find(verbs, relation, HEAD), [], np.argsort(others, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(others[order])) + 1):
+            entries = self.slots.entries(slots[own])
+            support = (
+                self._support(others[own[0]], other_relation, relation)[entries.fillers]
+                * self._is_noun[entries.fillers]
+            )
+            parts.append(
+                self._chosen(
+                    slots[own], entries, support if self.options.in_context == "weighted" else np.sign(support)
+                )
+            )
+        return sparse.vstack(parts, format="csr")[np.argsort(order)]
 
     @cached_property
     def _is_noun(self) -> Mask:
@@ -59,13 +67,13 @@ class Preferences:
         heads = self.slots.entries(slot)
         is_verb = self._is_verb[heads.fillers]
         further = self.slots.find(heads.fillers[is_verb], relation, HEAD)
-        reached = self.slots.entries(further)
-        weights = None
-        if self.options.in_context == "weighted":
-            weights = self.strengths(slot, heads, "ppmi")[is_verb][reached.owner] * self.strengths(
-                further, reached, "ppmi"
-            )
-        return np.bincount(reached.fillers, weights, self.slots.words.height).astype(np.float64)
+        links, support = self.strengths(slot, heads, "ppmi")[is_verb], np.zeros(self.slots.words.height)
+        for run in runs_of(self.slots.sizes(further), VALUES_AT_A_TIME):
+            reached, weights = self.slots.entries(further[run]), None
+            if self.options.in_context == "weighted":
+                weights = links[run][reached.owner] * self.strengths(further[run], reached, "ppmi")
+            support += np.bincount(reached.fillers, weights, len(support))
+        return support
 
     def _chosen(self, slots: Ints, entries: Entries, factors: Floats) -> Rows:
         """The strongest fillers by log-likelihood, weighted."""

@@ -42,7 +42,8 @@ _ARTICLE |= {"in_context": "shared"}
 
 # The two defaults are those that bench/choose_preferences.py picks on ml2010, ks2013 and ks2014.
 PRESETS: dict[str, dict[str, Any]] = {
-    "explicit": _ARTICLE | {"association": "ppmi", "contexts": 2_000, "dimensions": "all"},
+    "explicit": _ARTICLE
+    | {"association": "ppmi", "contexts": 500, "dimensions": 20_000, "fillers": 30, "filler_weights": "count"},
     "dense": _ARTICLE | {"preference_length": 1.0},
     "explicit-2021": _ARTICLE | {"association": "log_likelihood", "contexts": 500, "dimensions": "all"},
     "dense-2021": _ARTICLE | {"preference_length": 1.0},

@@ -101,9 +101,11 @@ class Slots:
         rest, sides = np.divmod(self.keys[slots], 2)
         return *np.divmod(rest, len(self.relations)), sides
 
+    def sizes(self, slots: Ints) -> Ints:
+        """How many fillers each has."""
+        return np.where(slots == MISSING, 0, self.offsets[slots + 1] - self.offsets[slots])
+
     def entries(self, slots: Ints) -> Entries:
-        present = slots != MISSING
-        starts, stops = self.offsets[slots] * present, self.offsets[slots + 1] * present
-        places = places_in(starts, stops)
-        owner = np.repeat(np.arange(len(slots)), stops - starts)
+        starts, sizes = self.offsets[slots], self.sizes(slots)
+        places, owner = places_in(starts, starts + sizes), np.repeat(np.arange(len(slots)), sizes)
         return Entries(owner, self._arrays[FILLERS][places].astype(np.int64), self._arrays[COUNTS][places])

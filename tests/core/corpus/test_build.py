@@ -110,7 +110,8 @@ def test_word2vec_is_trained_on_lemmas_once_and_serves_the_dense_space():
     options = json.loads(toys.pooled(write_phrases(), embedder="dense", corpus="corpus")[0]["options"])
     assert (options["vectors"], options["corpus_words"]) == ("corpus/word2vec.bin", 120)
 
-    build(write_clauses(), language="en")  # leaves the vectors of another corpus lying there
+    build(write_clauses(), language="en")
+    assert not Path("corpus/word2vec.bin").exists()
     with pytest.raises(IcdsError, match="corpus has no word2vec vectors"):
         icds_core.score("phrases.tsv", embedder="dense", corpus="corpus")
 
@@ -120,6 +121,10 @@ def test_a_folder_is_not_overwritten_or_trusted_blindly():
     counts_table().write_parquet("mine/counts.parquet")
     with pytest.raises(IcdsError, match="was not made by `icds corpus build`"):
         build(write_clauses(), out="mine")
+    Path("texts").mkdir()
+    Path("texts/corpus.json").write_text('{"text": "Owls hunt."}')
+    with pytest.raises(IcdsError, match=r"corpus\.json was not made by"):
+        build("texts/corpus.json", out="texts")
     with pytest.raises(IcdsError, match="lies inside the corpus"):
         build(".", out="corpus")
     build("toy.conllu")

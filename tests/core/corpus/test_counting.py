@@ -33,6 +33,23 @@ BOTH_WAYS = {
         "Fly/fly/VERB/0/ROOT out/out/ADP/1/prep of/of/ADP/2/prep barns/barn/NOUN/3/pobj",
         "fly obl:of barn",
     ),
+    "fixed words": (
+        "birds/bird/NOUN/0/root such/such/ADJ/4/case as/as/ADP/2/fixed owls/owl/NOUN/1/nmod",
+        "birds/bird/NOUN/0/ROOT such/such/ADJ/3/amod as/as/ADP/1/prep owls/owl/NOUN/3/pobj",
+        "bird nmod:as owl",
+    ),
+    "a place beside an agent": (
+        "was/be/AUX/2/aux:pass built/build/VERB/0/root by/by/ADP/4/case lakes/lake/NOUN/2/obl by/by/ADP/6/case "
+        "men/man/NOUN/2/obl:agent",
+        "was/be/AUX/2/auxpass built/build/VERB/0/ROOT by/by/ADP/2/prep lakes/lake/NOUN/3/pobj by/by/ADP/2/agent "
+        "men/man/NOUN/5/pobj",
+        "build obl:by lake, build nsubj man",
+    ),
+    "an elided preposition": (
+        "verre/verre/NOUN/0/root d'/de/ADP/3/case eau/eau/NOUN/1/nmod",
+        "verre/verre/NOUN/0/ROOT d'/de/ADP/1/prep eau/eau/NOUN/2/pobj",
+        "verre nmod:de eau",
+    ),
     "copula": (
         "Owls/owl/NOUN/4/nsubj are/be/AUX/4/cop often/often/ADV/4/advmod wise/wise/ADJ/0/root",
         "Owls/owl/NOUN/2/nsubj are/be/AUX/0/ROOT often/often/ADV/2/advmod wise/wise/ADJ/2/acomp",

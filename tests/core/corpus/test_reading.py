@@ -21,7 +21,7 @@ from icds_core.store import Store
 from tests.support.corpora import dump, page
 
 OWL = """{{Infobox bird|name=Owl|image={{nested|x}}}}
-'''Owls''' ({{IPA|aulz}}) are [[bird|birds]] that hunt [[vole]]s by night.<ref name="a">Cited ''badly</ref><ref name=a/>
+'''Owls''' ({{IPA|aulz}}) are [[bird|birds]] that hunt [[wikt:vole]]s by night.<ref name="a">Cited ''badly</ref>
 [[Archivo:Owl.jpg|thumb|An [[owl]] sits on a long branch]]
 ==Headings go here too==
 They fly {{convert|7|km}} in search of [http://example.org their food] &amp; water.<!-- a note -->
@@ -29,7 +29,7 @@ They fly {{convert|7|km}} in search of [http://example.org their food] &amp; wat
 | A cell with many words in it || 2
 |}
 * An item of a list with many words
-Its area is <math>\\pi r^2</math> or thereabouts, say some.
+Its area is <math>\\pi r^2</math> or thereabouts, say some.<ref name=a/>
 Too short.
 [[Category:Birds of the night]] [[es:Búho]]"""
 OWL_PROSE = (
@@ -139,8 +139,9 @@ def test_wikiextractor_output(encode):
 
 
 def test_wikiextractor_json():
-    record = {"id": "1", "title": "Owl", "text": "Owl\n\nOwls hunt voles by night."}
-    assert read(written(json.dumps(record) + "\n"))[0] == [("Owl", "Owls hunt voles by night.")]
+    record = {"url": "x", "title": "Owl", "text": "Owl\n\nOwls hunt voles by night.\nSee also"}
+    articles, _ = read(written(json.dumps(record) + '\n{ "text": "Not a wiki." }'))
+    assert articles == [("Owl", "Owls hunt voles by night."), (None, "Not a wiki.")]
 
 
 def paragraphs(*arguments, **options):
@@ -180,6 +181,7 @@ def test_a_long_paragraph_is_cut_between_sentences_and_no_word_is_lost():
         (b"PK\3\4....", "a zip archive"),
         (b"PAR1....", "give them to --corpus"),
         (b"<?xml version='1.0'?><TEI/>", "no MediaWiki dump"),
+        ('[\n  {"text": "Owls hunt."}\n]', "a table or one JSON value"),
         (EXTRACTED[:-8], "is cut short"),
         ('{"title": "Owl"}\n', "line 1: expected a JSON object with a `text`"),
         (DUMP.replace("<ns>0</ns>", "<ns>0", 1), "is not sound XML"),

@@ -55,6 +55,19 @@ def test_the_second_phrase_is_a_landmark_or_words_or_a_text():
     assert loaded(ROWS[1:], ROWS[0], columns={role: place for place, role in enumerate(named, 1)}) == TEXTS
 
 
+def test_repeated_phrases_are_averaged_even_if_the_raters_column_is_not_known(caplog):
+    rows = [(*row[:4], row[4] + shift, worker) for row in ROWS for worker, shift in (("w1", -1), ("w2", 1))]
+    assert loaded(rows, (*HEADER, "worker")) == TEXTS
+    assert "columns: {rater: NAME}" in caplog.text
+
+
+def test_a_blank_role_is_left_out_and_unlike_phrases_are_pointed_out(caplog):
+    rows = [("cat", "is", "tea", "", "hunts", 2), ("word", "mean", "", "word", "say", 3), ("a", "b", "c", "d", "e", 1)]
+    found = loaded(rows, (*HEADER[:3], "subject2", "verb2", "score"))
+    assert found[:2] == [("cat is tea", "hunts tea", 2), ("word mean", "word say", 3)]
+    assert "different roles in 1 row, first on line 2" in caplog.text
+
+
 def test_a_pair_file_with_a_subject_column_stays_a_pair_file():
     assert loaded([("s1", "v", *row) for row in TEXTS], ("subject", "verb", "sentence1", "sentence2", "score")) == TEXTS
 
@@ -70,6 +83,8 @@ def test_a_pair_file_with_a_subject_column_stays_a_pair_file():
             "line 6: 'cat is' has other roles",
         ),
         (ROWS, (*HEADER[:3], "note", "score"), "no `landmark` or second phrase"),
+        (ROWS, ("x", "verb", "noun", "verb2", "score"), "`noun` may be the subject or the object"),
+        (ROWS, ("x", "adjective", "noun", "landmark", "score"), "a `landmark` stands for the verb"),
         (ROWS, (*HEADER[:4], "x"), "no column called `score`"),
         (ROWS, ("subject", "verb", "noun", "landmark", "score"), "`noun` may be the subject or the object"),
     ],
