@@ -86,6 +86,14 @@ class Dataset:
         return {POOLED: np.arange(self.items.height), **parts}
 
     @cached_property
+    def units(self) -> Ints:
+        """The number of what each item is resampled with: its group, or else itself."""
+        alone = pl.when(pl.col("group").is_null()).then(pl.int_range(pl.len()))
+        return (
+            self.items.select(pl.struct("group", alone=alone).rank("dense")).to_series().to_numpy().astype(np.int64) - 1
+        )
+
+    @cached_property
     def groups(self) -> Ints | None:
         group = self.items["group"]
         return None if group.null_count() else group.rank("dense").to_numpy().astype(np.int64) - 1

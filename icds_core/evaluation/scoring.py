@@ -1,13 +1,11 @@
 """From a cell's measurements to its predictions and scores."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from icds_core.algebra.similarity import Similarity, estimate_beta, from_products
 from icds_core.arrays import Floats, Ints
@@ -16,12 +14,11 @@ from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.composer import COVERAGE
 from icds_core.evaluation.schedule import measurement_key
 from icds_core.hashing import digest, package_versions
-from icds_core.stats.metrics import Measured, measure
-from icds_core.stats.raters import AGREEMENT, measure_on_ratings, rater_agreement
+from icds_core.stats.summary import scores_of
 from icds_core.store import Store
 
 STAGE = "scores"
-STAGE_VERSION = 2
+STAGE_VERSION = 3
 _FILE = "predictions.npz"
 
 
@@ -38,7 +35,7 @@ class Scored:
 
 
 def _key(cell: Cell) -> str:
-    return digest(STAGE_VERSION, package_versions("scipy"), measurement_key(cell), cell.config_id)
+    return digest(STAGE_VERSION, package_versions("scipy", "numpy"), measurement_key(cell), cell.config_id)
 
 
 def stored_score(cell: Cell, store: Store) -> Scored | None:
@@ -54,7 +51,7 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
     arrays = {"prediction": np.full(len(gold), np.nan, np.float32), "empty": empty}
     if isinstance(cell.similarity.beta, str) and len(dataset.subsets) > 1:
         arrays["subset_prediction"] = arrays["prediction"].copy()
-    rows = []
+    predicted, facts = {}, {}
     for subset, items in dataset.subsets.items():
         kept = items[~empty[items]] if cell.embedder.drop_empty else items
         groups = None if dataset.groups is None else dataset.groups[kept]
@@ -63,10 +60,10 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
             target[kept] = np.where(np.isfinite(predictions), predictions, np.nan)
         texts = np.zeros(len(coverage), bool)
         texts[dataset.pairs[items]] = True
-        shared = {
-            "subset": subset,
+        predicted[subset] = kept, predictions
+        facts[subset] = {
             "beta": beta,
-            "n_unscored": dataset.unscored if subset == POOLED else None,
+            "note": beta_note,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
             "n_tokens": int(counts["tokens"][texts].sum()),
@@ -75,39 +72,30 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
             "n_truncated_texts": int(counts["truncated"][texts].sum()),
             "n_backed_off_texts": int(counts["backed_off"][texts].sum()),
         }
-        for metric, measured, count in _metrics(dataset, kept, predictions):
-            note = "; ".join(filter(None, (beta_note, measured.note))) or None
-            own = {"metric": metric, "value": measured.value, "null_reason": measured.null_reason, "note": note}
-            rows.append({**shared, **own, "n": count})
-    with store.put(STAGE, _key(cell)) as stored:
+    return store_scores(cell, _key(cell), score_rows(dataset, predicted, facts), arrays, store)
+
+
+def score_rows(
+    dataset: Dataset, predicted: Mapping[str, tuple[Ints, Floats]], facts: Mapping[str, Mapping[str, Any]]
+) -> list[dict[str, Any]]:
+    """Rows of the `scores` table. `facts` has each subset's counts, and perhaps a `note`."""
+    return [
+        {
+            **facts[score.subset],
+            **{"subset": score.subset, "metric": score.metric, "n": score.n, "value": score.measured.value},
+            **{"ci_low": score.measured.low, "ci_high": score.measured.high, "null_reason": score.measured.null_reason},
+            "note": "; ".join(filter(None, (facts[score.subset].get("note"), score.measured.note))) or None,
+            "n_unscored": dataset.unscored if score.subset == POOLED else None,
+        }
+        for score in scores_of(dataset, predicted)
+    ]
+
+
+def store_scores(cell: Cell, key: str, rows: list[dict[str, Any]], arrays: dict[str, Any], store: Store) -> Scored:
+    with store.put(STAGE, key) as stored:
         np.savez(stored.folder / _FILE, allow_pickle=False, **arrays)
         stored.facts["rows"] = rows
     return Scored(cell, rows, stored.folder)
-
-
-def _metrics(dataset: Dataset, items: Ints, predictions: Floats) -> Iterator[tuple[str, Measured, int]]:
-    """Each metric with its n. The main one comes first: for phrase sets, the 2021 article's harmonic mean."""
-    on_pairs = measure(dataset.items["gold"].to_numpy()[items], predictions, binary=dataset.binary)
-    for name in sorted(on_pairs, key=lambda name: dataset.roles is not None and name != "harmonic_mean"):
-        yield name, on_pairs[name], len(items)
-    if dataset.has_raters:
-        rated = dataset.items[items]
-        on_ratings, count = measure_on_ratings(rated["ratings"], predictions)
-        yield from ((name, measured, count) for name, measured in on_ratings.items())
-        yield AGREEMENT, *_agreement(_Rated(dataset.id, items.tobytes(), rated))
-
-
-@dataclass(frozen=True)
-class _Rated:
-    dataset: str
-    places: bytes
-    items: pl.DataFrame = field(compare=False)
-
-
-@lru_cache(maxsize=64)
-def _agreement(rated: _Rated) -> tuple[Measured, int]:
-    """The same for every cell that scores the same pairs."""
-    return rater_agreement(rated.items)
 
 
 def _predict(similarity: Similarity, values: Floats, groups: Ints | None) -> tuple[Floats, float | None, str | None]:

@@ -1,15 +1,14 @@
 """How well predictions agree with gold scores. A figure that does not exist is None, with the reason."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from icds_core.arrays import Floats
 from icds_core.datasets.dataset import FEWEST_PAIRS
-
-GRADED_METRICS = ("pearson", "spearman", "harmonic_mean")
-BINARY_METRICS = ("roc_auc",)
+from icds_core.stats.names import BINARY_METRICS, GRADED_METRICS
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,8 @@ class Measured:
     value: float | None
     null_reason: str | None = None
     note: str | None = None
+    low: float | None = None  # of the interval
+    high: float | None = None
 
 
 def metric_names(*, binary: bool) -> tuple[str, ...]:
@@ -52,12 +53,25 @@ def roc_auc(labels: Floats, predictions: Floats) -> float:
     )
 
 
-def harmonic_mean(pearson: float, spearman: float) -> Measured:
-    if pearson * spearman < 0:
-        return Measured(
-            (pearson + spearman) / 2, note="Pearson and Spearman differ in sign, so this is their plain mean"
+def harmonic_means(pearson: Any, spearman: Any) -> Floats:
+    """The plain mean where the signs differ."""
+    total = np.asarray(pearson + spearman, np.float64)
+    return np.asarray(
+        np.divide(
+            2 * pearson * spearman, total, out=np.array(total / 2), where=(pearson * spearman >= 0) & (total != 0)
         )
-    return Measured(2 * pearson * spearman / (pearson + spearman) if pearson + spearman else 0.0)
+    )
+
+
+def harmonic_mean(pearson: float, spearman: float) -> Measured:
+    note = "Pearson and Spearman differ in sign, so this is their plain mean" if pearson * spearman < 0 else None
+    return Measured(float(harmonic_means(pearson, spearman)), note=note)
+
+
+def fisher_mean(correlations: Floats) -> Floats:
+    """The mean along the first axis, through Fisher's z."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.tanh(np.arctanh(correlations).mean(axis=0)))
 
 
 def _why_undefined(gold: Floats, predictions: Floats, binary: bool) -> str | None:

@@ -1,0 +1,54 @@
+"""Whether two systems differ on the same items, and correcting for many such questions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from icds_core.arrays import Floats
+from icds_core.stats import bootstrap
+from icds_core.stats.metrics import is_constant
+
+
+@dataclass(frozen=True)
+class Verdict:
+    test: str  # `williams`, `bootstrap` or `identical`; else the reason why there is none
+    p: float | None = None
+    statistic: float | None = None
+    low: float | None = None  # of the difference
+    high: float | None = None
+
+
+def identical(one: Floats, other: Floats) -> bool:
+    """Equal within single precision's rounding, but for a shift and a positive scale, which move no metric."""
+    if is_constant(one, np.float32) or is_constant(other, np.float32):
+        return is_constant(one, np.float32) and is_constant(other, np.float32)
+    one, other = one.astype(np.float64), other.astype(np.float64)
+    standard = [(values - values.mean()) / values.std() for values in (one, other)]
+    rounding = sum((np.abs(values) + np.median(np.abs(values))) / values.std() for values in (one, other))
+    return bool(np.all(np.abs(standard[0] - standard[1]) <= 8 * np.finfo(np.float32).eps * (1 + rounding)))
+
+
+def williams(r1: float, r2: float, r12: float, n: int) -> tuple[float, float]:
+    """Williams's t for two correlations with the same gold scores (Steiger 1980), and its two-tailed p."""
+    determinant = max(0.0, 1 - r1**2 - r2**2 - r12**2 + 2 * r1 * r2 * r12)
+    spread = 2 * (n - 1) / (n - 3) * determinant + ((r1 + r2) / 2) ** 2 * (1 - r12) ** 3
+    with np.errstate(all="ignore"):
+        t = float((r1 - r2) * np.sqrt(np.float64((n - 1) * (1 + r12)) / spread))
+    return t, float(2 * special.stdtr(n - 3, -abs(t)))
+
+
+def paired_bootstrap(differences: Floats, units: int) -> Verdict:
+    usable = bootstrap.usable(differences, units)
+    if usable is None:
+        return Verdict("too few independent rows")
+    return Verdict("bootstrap", bootstrap.p_value(usable, units), None, *bootstrap.percentile_interval(usable, units))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return list(np.minimum(corrected, 1).tolist())

@@ -1,0 +1,64 @@
+"""A system's predictions beside the gold scores, with what is known of their dependence."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from icds_core.arrays import Floats, Ints
+from icds_core.datasets.dataset import Dataset
+from icds_core.stats import bootstrap
+from icds_core.stats.metrics import Measured, harmonic_means, measure
+
+
+@dataclass(frozen=True)
+class Sample:
+    gold: Floats
+    predictions: Floats
+    units: Ints  # rows of one unit are drawn together
+    units_in_dataset: int
+    binary: bool
+
+    @classmethod
+    def of(cls, dataset: Dataset, items: Ints, predictions: Floats, *, on_ratings: bool = False) -> "Sample":
+        """With `on_ratings`, a pair's prediction stands once for each of its ratings."""
+        gold, units, count = dataset.items["gold"].to_numpy()[items], dataset.units[items], int(dataset.units.max()) + 1
+        if not on_ratings:
+            return cls(gold, predictions, units, count, dataset.binary)
+        ratings = dataset.items["ratings"].gather(items)
+        sizes, single = ratings.list.len().to_numpy(), ratings.explode(empty_as_null=False).to_numpy()
+        return cls(single, np.repeat(predictions, sizes), np.repeat(units, sizes), count, False)
+
+    @cached_property
+    def distinct_units(self) -> int:
+        return len(np.unique(self.units))
+
+    @cached_property
+    def measured(self) -> dict[str, Measured]:
+        return measure(self.gold, self.predictions, binary=self.binary)
+
+    def resampled(self, resamples: int, *, only: str | None = None) -> dict[str, Floats]:
+        """Each metric in each resample; NaN where it has no value. `only` names the one that is needed."""
+        if any(each.value is None for each in self.measured.values()):
+            return dict.fromkeys(self.measured, np.full(resamples, np.nan))
+        rows = self.gold, self.predictions.astype(np.float64), self.units, self.units_in_dataset, resamples
+        if only == "pearson":
+            return {only: bootstrap.pearson(*rows)}
+        ranked = bootstrap.by_ranks(*rows, binary=self.binary)
+        if self.binary:
+            return {"roc_auc": ranked}
+        pearson = bootstrap.pearson(*rows)
+        return {"pearson": pearson, "spearman": ranked, "harmonic_mean": harmonic_means(pearson, ranked)}
+
+
+def with_interval(measured: Measured, resampled: Floats, units: int, lowest: float = -1.0) -> Measured:
+    if measured.value is None:
+        return measured
+    values, note = bootstrap.usable(resampled, units), None
+    low, high = (lowest, 1.0) if values is None else bootstrap.percentile_interval(values, units)
+    if values is None:
+        note = "too few independent rows to resample, so the interval is the whole range"
+    elif high - low < 1e-9:
+        note = "every resample gives this value, so the interval understates the doubt"
+    notes = "; ".join(filter(None, (measured.note, note))) or None
+    return replace(measured, low=min(low, measured.value), high=max(high, measured.value), note=notes)
