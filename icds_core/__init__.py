@@ -1,22 +1,22 @@
 """Compose word vectors into sentence meanings, and score the result. Only the names in `__all__` are public."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from icds_core.errors import IcdsError
 
 if TYPE_CHECKING:
     from icds_core.api import compare, compose, load_dataset, score
+    from icds_core.results.tables import scan
 
-__all__ = ["IcdsError", "compare", "compose", "load_dataset", "score"]
+__all__ = ["IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the command line and the kernels start without Polars or pydantic.
     if name not in __all__:
         raise AttributeError(f"module 'icds_core' has no attribute '{name}'")
-    from icds_core import api
-
-    return getattr(api, name)
+    return getattr(import_module("icds_core.results.tables" if name == "scan" else "icds_core.api"), name)
 
 
 def __dir__() -> list[str]:

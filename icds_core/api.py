@@ -156,6 +156,7 @@ def score(
     parser: Setting | Sequence[Setting] | None = None,
     readout: str | Sequence[str] | None = None,
     corpus: str | Path | None = None,
+    choose_on: str | Sequence[str] | None = None,
     language: str | None = None,
     out: str | Path | None = None,
 ) -> pl.DataFrame:
@@ -165,8 +166,10 @@ def score(
     """
     axes = {"datasets": dataset, "embedders": embedder, "compositions": composition, "structures": structure}
     axes |= {"directions": direction, "similarities": similarity, "parsers": parser, "language": language}
-    axes |= {"readouts": readout, "corpus": corpus and str(corpus)}
-    return evaluate(make_suite("score", axes), load_catalog(), Runner(), out=None if out is None else Path(out)).scores
+    axes |= {"readouts": readout, "corpus": corpus and str(corpus), "choose_on": choose_on}
+    return evaluate(
+        make_suite("score", axes), load_catalog(), Runner(), out=None if out is None else Path(out), report=False
+    ).scores
 
 
 def load_dataset(dataset: Setting) -> pl.DataFrame:

@@ -137,6 +137,7 @@ class SuiteSettings(Grid):
     description: str = ""
     language: Language | None = None
     corpus: str | None = None  # of the preference models that name none
+    choose_on: Axis[str] = None  # datasets on which each embedder's configuration is chosen for the others
     predictions: Literal["all", "best", "none"] = "all"
     grids: Axis[Grid] = None
     published: tuple[PublishedFigure, ...] = ()

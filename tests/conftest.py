@@ -1,4 +1,6 @@
+import contextlib
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -82,3 +84,43 @@ def stanza_models(tmp_path_factory):
     from tests.support.tiny_stanza import train
 
     return train(tmp_path_factory.mktemp("stanza"))
+
+
+@pytest.fixture(scope="session")
+def _study(tmp_path_factory):
+    from tests.support import study
+
+    with contextlib.chdir(folder := tmp_path_factory.mktemp("study")):
+        study.run()
+    return folder
+
+
+@pytest.fixture
+def study(_study):
+    """Two datasets scored in 20 ways, with their inputs and ./results, in the working folder."""
+    shutil.copytree(_study, ".", dirs_exist_ok=True)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and gives what it printed."""
+    from flows.cli import app
+
+    def run(*arguments):
+        capsys.readouterr()
+        app(list(map(str, arguments)), standalone_mode=False)
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of a program that the tests need. CI must have it; elsewhere its tests are skipped."""
+
+    def find(name):
+        path = shutil.which(name)
+        assert path or not os.environ.get("ICDS_TESTS_NEED_PROGRAMS"), f"{name} is not installed"
+        return path or pytest.skip(f"needs {name}")
+
+    return find

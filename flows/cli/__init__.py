@@ -8,13 +8,18 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import corpus, data, evaluation, preferences, properties
+from flows.cli import compare, corpus, data, evaluation, explain, preferences, properties, results
 from flows.cli.output import show_log
 from icds_core.errors import IcdsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluation.run)
 app.command()(evaluation.score)
+app.command("import")(evaluation.import_)
+app.command()(results.results)
+app.command()(compare.compare)
+app.command()(explain.explain)
+app.command()(results.report)
 app.command()(properties.properties)
 app.add_typer(data.app, name="data")
 corpus_app = typer.Typer(

@@ -88,6 +88,9 @@ def score(
     ] = None,
     corpus: CorpusName = None,
     parser: Annotated[list[str] | None, _axis("NAME", "stanza, spacy, or a CoNLL-U or bracketed file.")] = None,
+    choose_on: Annotated[
+        list[str] | None, _axis("DATASET", "Choose each embedder's configuration on this one, for the other datasets.")
+    ] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of a file's texts.")] = None,
     format: Annotated[Format, typer.Option(help="csv and json print the columns of `scores`.")] = Format.table,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the result tables here.")] = None,
@@ -103,12 +106,18 @@ def score(
     from icds_core.evaluation.run import evaluate
     from icds_core.evaluation.work import Runner
     from icds_core.progress import log
+    from icds_core.results.formats import spreadsheet_csv
     from icds_core.suite import make_suite
 
     axes = {"datasets": datasets, "embedders": embedder, "structures": structure, "directions": direction}
     axes |= {"compositions": composition, "similarities": similarity, "parsers": parser, "readouts": readout}
     suite = make_suite(
-        "score", {"language": language, **{name: as_axis(texts) for name, texts in axes.items()}}
+        "score",
+        {
+            "language": language,
+            "choose_on": choose_on or None,
+            **{name: as_axis(texts) for name, texts in axes.items()},
+        },
     ).with_corpus(corpus)
     with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
         outcome = evaluate(suite, load_catalog(catalog or ()), Runner(), out=out)
@@ -117,4 +126,25 @@ def score(
         return
     for line in left_out(outcome.plan):
         log.info("%s", line)
-    sys.stdout.write(outcome.scores.write_csv() if format is Format.csv else outcome.scores.write_json() + "\n")
+    sys.stdout.write(spreadsheet_csv(outcome.scores) if format is Format.csv else outcome.scores.write_json() + "\n")
+
+
+def import_(
+    dataset: Annotated[str, typer.Argument(help="A catalog name or a pair file.")],
+    file: Annotated[Path, typer.Argument(help="A number on each line, or a table with a `prediction` column.")],
+    name: Annotated[str | None, typer.Option(help="The system's name in the tables. By default, the file's.")] = None,
+    column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of the predictions.")] = None,
+    language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of a file's texts.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result tables.")] = Path("results"),
+    catalog: CatalogFiles = None,
+) -> None:
+    """Score another system's predictions, and add them to the tables to be compared like any other."""
+    from flows.cli.summary import print_outcome
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.evaluation.imported import import_predictions
+    from icds_core.suite import make_suite
+
+    suite = make_suite("import", {"datasets": as_axis([dataset]), "embedders": name or file.stem, "language": language})
+    print_outcome(
+        import_predictions(suite, file, load_catalog(catalog or ()), out, column), out, top=None, subsets=True
+    )

@@ -16,6 +16,10 @@ CorpusName = Annotated[
         help="For preference models: a folder from `icds corpus build`, a table of counts, or a catalog name.",
     ),
 ]
+ResultsFolders = Annotated[
+    list[Path] | None,
+    typer.Option("--results", metavar="DIR", help="A results folder; by default ./results. Repeatable."),
+]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="The most actors in a pool. By default, what cores and memory allow.")
 ]

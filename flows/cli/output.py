@@ -38,4 +38,4 @@ def print_table(table: "TextTable") -> None:
     """On a narrow terminal the least needed columns are left out. No name or figure is ever cut."""
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     bold, plain = ("\x1b[1m", "\x1b[0m") if room and not os.environ.get("NO_COLOR") else ("", "")
-    print(f"{bold}{table.title}{plain}", *table.lines(room), *table.notes, "", sep="\n")
+    print(*([f"{bold}{table.title}{plain}"] if table.title else []), *table.lines(room), *table.notes, "", sep="\n")

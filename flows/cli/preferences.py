@@ -45,7 +45,7 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     from icds_core.preferences.inspection import Inspector
     from icds_core.preferences.model import prepare
     from icds_core.preferences.settings import PRESETS
-    from icds_core.results.leaderboard import embedder_label
+    from icds_core.results.labels import embedder_label
     from icds_core.settings import validated
     from icds_core.store import Store
     from icds_core.suite import EmbedderSpec
@@ -94,7 +94,7 @@ def expects(
         for name, _, count, strength, share in fillers.head(top).rows()
     ]
     slot = f"its {relation}" if own_side == "head" else f"a head that it is the {relation} of"
-    seen = f"{slots.offsets[found[0] + 1] - slots.offsets[found[0]]:,} fillers, {slots.totals[found[0]]:,} times"
+    seen = f"{slots.sizes(found)[0]:,} fillers, {slots.totals[found[0]]:,} times"
     notes = [f"The slot was seen with {seen}; {fillers.height:,} are summed. Model: {label}."]
     print_table(
         TextTable(f"What {lemma}/{pos} expects of {slot}", ["filler", "count", "log-likelihood", "share"], rows, notes)
@@ -166,8 +166,9 @@ def export(
     """Write some words' preference vectors to Parquet."""
     import numpy as np
 
-    from icds_core.preferences.inspection import slots_of, words_called
+    from icds_core.preferences.inspection import check_export_target, slots_of, words_called
 
+    check_export_target(out)
     inspector, label = _open(embedder, corpus, catalog)
     slots = inspector.preferences.slots
     found = {word: slots_of(slots, words_called(slots, word), relation or (), side) for word in words}

@@ -49,7 +49,7 @@ def properties(
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.fetch import Fetcher
     from icds_core.evaluation.resolver import Resolver
-    from icds_core.results.leaderboard import composition_label
+    from icds_core.results.labels import composition_label
     from icds_core.settings import validated
     from icds_core.store import Store
     from icds_core.suite import Grid

@@ -4,12 +4,18 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from flows.cli.output import print_table
 from icds_core.errors import counted
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome
 from icds_core.evaluation.scoring import stored_score
-from icds_core.results.leaderboard import Presets, composition_label, embedder_of, leaderboards, similarity_label
+from icds_core.results.filters import filtered, prepared
+from icds_core.results.formats import as_text_table
+from icds_core.results.labels import composition_label, similarity_label
+from icds_core.results.leaderboard import Presets, embedder_of, leaderboards
+from icds_core.results.paper_table import paper_table, ranked
 from icds_core.results.published import published_tables
 from icds_core.results.text_table import TextTable
 from icds_core.store import Store
@@ -65,9 +71,14 @@ def _axes(plan: Plan) -> list[str]:
 def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
     for table in leaderboards(outcome.scores, _presets(outcome.plan), top=top, subsets=subsets):
         print_table(table)
+    if outcome.scores["selection"].count():
+        chosen, _ = ranked(
+            filtered(prepared(outcome.scores.with_columns(folder=pl.lit(""))), []).drop_nulls("selection"), None
+        )
+        print_table(as_text_table(paper_table(chosen, pivot=None, rows_by=None, marks=False), digits=4, intervals=True))
     for table in published_tables(outcome.plan.suite.settings.published, outcome.scores):
         print_table(table)
     record = outcome.record
-    tables = f" Tables are in {out}, run {record.run_id}." if out else ""
+    tables = f" Tables and report.html are in {out}, run {record.run_id}." if out else ""
     counts = f"{record.computed:,} computed, {record.reused:,} reused, {outcome.plan.duplicates:,} duplicates dropped"
     print(*left_out(outcome.plan), f"Cells: {counts}.{tables}", sep="\n")

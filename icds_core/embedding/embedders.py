@@ -22,13 +22,14 @@ from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
 from icds_core.hashing import content_checksum, digest, package_versions
 from icds_core.paths import anchored, looks_like_path
 from icds_core.plugins import Plugin, find_plugin, names_plugin
+from icds_core.preferences import model as preferences
 from icds_core.preferences.model import PreferenceModel
 from icds_core.preferences.settings import PRESETS
 from icds_core.settings import validated
 from icds_core.store import Store
 from icds_core.suite import EmbedderOptions, EmbedderSpec
 
-Kind = Literal["table", "transformer", "plug-in", "preference model"]
+Kind = Literal["table", "transformer", "plug-in", "preference model", "predictions"]
 
 _OPTIONS: dict[Kind, set[str]] = {
     "table": {"lowercase", "unknown"},
@@ -61,7 +62,8 @@ class Model:
 
     @property
     def libraries(self) -> dict[str, str | None]:
-        return package_versions("numpy", "numba", *_LIBRARIES[self.kind])
+        own = {"preferences": str(preferences.STAGE_VERSION)} if self.corpus else {}
+        return package_versions("numpy", "numba", *_LIBRARIES[self.kind]) | own
 
     @property
     def memory_bytes(self) -> int:

@@ -150,8 +150,8 @@ class Cell:
             "mu": composition.mu if composed else None,
             "readout": recipe.readout,
             "similarity": self.similarity.name,
-            "options": _json(self._options()),
-            "sources": _json(self._sources()),
+            "options": as_json(self._options()),
+            "sources": as_json(self._sources()),
         }
 
     def _options(self) -> dict[str, Any]:
@@ -191,5 +191,5 @@ class Cell:
         return sources
 
 
-def _json(values: dict[str, Any]) -> str:
+def as_json(values: dict[str, Any]) -> str:
     return json.dumps({key: value for key, value in values.items() if value is not None}, sort_keys=True)

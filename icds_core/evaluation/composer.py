@@ -39,7 +39,7 @@ def compose_batch(
     shapes = {(recipe.parser.id, recipe.shape) for recipe in recipes if recipe.parser}
     batches = {(parser, shape): as_batch(trees[parser][shape]) for parser, shape in shapes}
     for view in dict.fromkeys(recipe.view for recipe in recipes):
-        reader = _ViewReader(encoding, view)
+        reader = ViewReader(encoding, view)
         prepared: dict[object, _Prepared] = {}
         for recipe in (recipe for recipe in recipes if recipe.view == view):
             if recipe.composition.name in MODEL_POOLINGS:
@@ -58,7 +58,7 @@ def _with_zeros_counted(vectors: Floats, coverage: Ints) -> tuple[Floats, Ints]:
     return vectors, np.column_stack([coverage, np.zeros(len(vectors), bool), ~vectors.any(axis=1)])
 
 
-class _ViewReader:
+class ViewReader:
     def __init__(self, encoding: Encoding, view: View) -> None:
         self._encoding, self._view = encoding, view
         self._transformer = cast("TransformerEncoding", encoding)  # planning lets no other get to its methods
@@ -89,11 +89,11 @@ class _ViewReader:
         # A parser's trees of different shapes have the same words, which are then embedded once.
         known = next((entry for entry in self._read if _same(entry[0], words)), None)
         if known is None:
-            self._read.append(known := (words, *self._embed(words)))
+            self._read.append(known := (words, *self.embed(words)))
         _, leaves, coverage = known
         return _Prepared(leaves.table, compile_forest(forest, leaves.first, leaves.stop, backwards=backwards), coverage)
 
-    def _embed(self, words: Words) -> tuple[Leaves, Ints]:
+    def embed(self, words: Words) -> tuple[Leaves, Ints]:
         leaves = self._encoding.leaves(self._view, words)
         filtered, present = self._view.filtered(words.forms), leaves.stop > leaves.first
         coverage = self._coverage(words.offsets, leaves.unknown, filtered, present & ~filtered)

@@ -36,7 +36,7 @@ class PhraseWorker:
             coverage = {each.key: np.zeros((len(phrases), len(COVERAGE)), np.int32) for each in own}
             for start in range(0, len(job.shard.pairs), PAIRS_AT_A_TIME):
                 texts, pairs = np.unique(job.shard.pairs[start : start + PAIRS_AT_A_TIME], return_inverse=True)
-                batch = _Batch(preferences, [phrases[text] for text in texts])
+                batch = PhraseBatch(preferences, [phrases[text] for text in texts])
                 for each in own:
                     vectors, coverage[each.key][texts] = batch.composed(each.recipe)
                     values[each.key].append(_compared(each, vectors, pairs.reshape(-1, 2)))
@@ -52,7 +52,7 @@ def _compared(measurement: Measurement, vectors: Rows, pairs: Ints) -> Floats:
     return np.stack([one.multiply(other).sum(axis=1) for one, other in ((a, a), (b, b), (a, b))], axis=1)
 
 
-class _Batch:
+class PhraseBatch:
     def __init__(self, preferences: Preferences, phrases: Sequence[Phrase]) -> None:
         order = sorted(range(len(phrases)), key=lambda place: phrases[place].roles)
         groups = [list(own) for _, own in groupby((phrases[place] for place in order), lambda phrase: phrase.roles)]

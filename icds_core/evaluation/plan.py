@@ -11,7 +11,7 @@ from icds_core.algebra.similarity import Similarity
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.loading import DatasetSource
 from icds_core.embedding.embedders import Embedder, Model
-from icds_core.errors import IcdsError
+from icds_core.errors import IcdsError, unknown_name
 from icds_core.evaluation.cells import Cell, ImpossibleError, make_phrase_recipe, make_recipe, needs_words
 from icds_core.evaluation.resolver import Resolver, Skipped
 from icds_core.progress import log
@@ -71,6 +71,11 @@ def make_plan(suite: Suite, fetcher: Fetcher, store: Store, *, skip_unavailable:
     plan.cells = list(distinct.values())
     if not plan.cells:
         raise IcdsError(" ".join(["Nothing is left to score.", *(skipped.reason for skipped in plan.skipped)]))
+    names = [dataset.name for dataset in plan.datasets]
+    if unknown := [name for name in suite.settings.choose_on or () if name not in names]:
+        raise unknown_name("dataset to choose on", unknown[0], names, "It must be one of those that are scored.")
+    if set(names) <= set(suite.settings.choose_on or ()):
+        raise IcdsError("There is no dataset to report on, beside those to choose on.")
     return plan
 
 
@@ -151,6 +156,8 @@ class _Choice:
         options = self.embedder.view.preferences
         if similarity.plugin and options and options.association:
             raise ImpossibleError(f"the sparse vectors of {self.embedder.name} cannot go to a plug-in similarity")
+        if self.composition.name == INCREMENTAL and self.structure == "constituency":
+            raise ImpossibleError(f"`{INCREMENTAL}` follows dependencies, not constituents")
         if self.needs_roles:
             recipe = make_phrase_recipe(self.embedder, self.composition, self.direction, self.readout, self.dataset)
         else:

@@ -12,6 +12,7 @@ from icds_core.catalog.fetch import Resource
 from icds_core.evaluation.plan import Plan
 from icds_core.hashing import package_versions
 from icds_core.results.schema import FORMAT_VERSION
+from icds_core.stats.bootstrap import SEED
 
 _PACKAGES = (
     *("icds", "numpy", "numba", "scipy", "polars", "pyarrow", "gensim", "torch", "transformers", "tokenizers"),
@@ -43,7 +44,10 @@ class RunRecord:
         ]
         options = {dataset.name: dataset.options.model_dump() for dataset in plan.datasets}
         as_json = {
-            "settings": plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True),
+            "settings": {
+                **plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True),
+                "base": plan.suite.base,
+            },
             "packages": {
                 "python": platform.python_version(),
                 "platform": platform.platform(),
@@ -51,7 +55,7 @@ class RunRecord:
             },
             "data": [described(resource, catalog) for resource in dict.fromkeys(resources)],
             "models": models,
-            "seeds": {name: own["seed"] for name, own in options.items() if "seed" in own},
+            "seeds": {"bootstrap": SEED} | {name: own["seed"] for name, own in options.items() if "seed" in own},
             "skipped": [asdict(skipped) for skipped in plan.skipped],
             "impossible": plan.impossible,
             "warnings": self.warnings,

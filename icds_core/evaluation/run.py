@@ -1,5 +1,6 @@
 """A whole evaluation. `icds run`, `icds score` and the Python API differ only in the runner that they pass."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +22,9 @@ from icds_core.evaluation.scoring import Scored, score_cell, stored_score
 from icds_core.evaluation.work import Runner
 from icds_core.preferences.model import prepare
 from icds_core.progress import collected_warnings, log, progress
+from icds_core.results.filters import prepared
 from icds_core.results.schema import SCORES, table_of
+from icds_core.results.selection import chosen_on, chosen_on_dev, chosen_setups
 from icds_core.results.writer import ResultsFolder
 from icds_core.store import Store
 from icds_core.suite import Suite
@@ -36,7 +39,13 @@ class Outcome:
 
 
 def evaluate(
-    suite: Suite, catalog: Catalog, runner: Runner, *, out: Path | None, skip_unavailable: bool = False
+    suite: Suite,
+    catalog: Catalog,
+    runner: Runner,
+    *,
+    out: Path | None,
+    skip_unavailable: bool = False,
+    report: bool = True,
 ) -> Outcome:
     store, record = Store(), RunRecord(runner.name)
     results = None if out is None else ResultsFolder(out)
@@ -46,7 +55,7 @@ def evaluate(
         )
         try:
             scored = _compute(plan, store, runner, record)
-            scores = _scores_table(scored, record.run_id)
+            scores = _with_choice(scores_table(scored, record.run_id), suite.settings.choose_on)
             if results:
                 publish = partial(
                     results.publish, scores, scored, suite.settings.predictions, partial(record.row, plan, catalog)
@@ -59,7 +68,20 @@ def evaluate(
                         record.row(plan, catalog, str(error) if isinstance(error, IcdsError) else describe(error))
                     )
             raise
+    if out and report:
+        runner.step("Write the report", partial(try_report, out))
     return Outcome(plan, record, scores)
+
+
+def try_report(out: Path) -> None:
+    """The tables are safe by now, and a fault in drawing them must not pass for a failed run."""
+    from icds_core.results.report.page import write_report  # Matplotlib takes a while to load
+
+    try:
+        with progress("Writing the report", None, "files"):
+            write_report(out)
+    except Exception as error:
+        log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))
 
 
 def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
@@ -126,7 +148,19 @@ def _score(cells: list[Cell], schedule: Schedule, store: Store) -> dict[Cell, Sc
     return scored
 
 
-def _scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
+def _with_choice(scores: pl.DataFrame, dev_sets: Sequence[str] | None) -> pl.DataFrame:
+    """Marks, on the other datasets, each embedder's best configuration on the development sets."""
+    if not dev_sets:
+        return scores
+    rows = prepared(scores)
+    chosen = chosen_setups(rows, dev_sets, ["embedder"])
+    for note in chosen_on_dev(rows, chosen, dev_sets)[1]:
+        log.warning("%s", note)
+    is_chosen = pl.col("setup").is_in(chosen["setup"].implode()) & ~pl.col("dataset").is_in(dev_sets)
+    return rows.with_columns(selection=pl.when(is_chosen).then(pl.lit(chosen_on(dev_sets)))).select(scores.columns)
+
+
+def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
     rows = []
     for each in scored:
         settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.data.id}

@@ -1,63 +1,31 @@
 """Scores as tables for people to read."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from icds_core.datasets.dataset import POOLED
 from icds_core.errors import counted
-from icds_core.results.text_table import TextTable, as_figure
-from icds_core.stats.raters import AGREEMENT, ON_RATINGS
+from icds_core.results.labels import composition_label, embedder_label, similarity_label
+from icds_core.results.tables import Row
+from icds_core.results.text_table import TextTable, as_figure, as_interval
+from icds_core.stats.names import AGREEMENT, METRIC_TITLES, ON_RATINGS
 
-_DEFAULT_OPTIONS = {
-    "layer": "last",
-    "words": "pieces",
-    "lowercase": True,
-    "punctuation": "keep",
-    "unknown": "skip",
-    "empty_texts": "zero",
-}
-METRIC_TITLES = {"pearson": "Pearson", "spearman": "Spearman", "harmonic_mean": "harmonic", "roc_auc": "ROC-AUC"}
-_NOT_IN_LABEL = ("beta", "parser_model", "corpus", "corpus_words", "vectors")
-
-Row = Mapping[str, Any]
-Presets = Mapping[str, Mapping[str, Any]]  # the options that each catalog name stands for
-
-
-def embedder_label(embedder: str, options: Row, preset: Row) -> str:
-    """The embedder with those of its options that are neither the default nor part of its name's meaning."""
-    usual = {**_DEFAULT_OPTIONS, **preset}
-    shown = [
-        f"{name}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for name, value in options.items()
-        if name not in _NOT_IN_LABEL and value != usual.get(name)
-    ]
-    return " ".join([embedder, *shown, *([f"[{corpus_label(options)}]"] if "corpus" in options else [])])
+Presets = Mapping[str, Row]  # the options that each catalog name stands for
 
 
 def embedder_of(row: Row, presets: Presets) -> str:
     return embedder_label(row["embedder"], json.loads(row["options"]), presets.get(row["embedder"], {}))
 
 
-def corpus_label(options: Row) -> str:
-    """A preference model's figure means little without the size of its corpus."""
-    words = options.get("corpus_words")
-    size = "size unknown" if words is None else f"{words / 1e6:,.1f}M words" if words >= 1e6 else counted(words, "word")
-    vectors = options.get("vectors") or ""
-    table = f", {vectors} vectors" if vectors and not vectors.startswith(f"{options['corpus']}/") else ""
-    return f"{options['corpus']}, {size}{table}"
-
-
-def composition_label(row: Row) -> str:
-    return f"λ={row['lambda']:g} μ={row['mu']:g}" if row["composition"] == "lambda_mu" else row["composition"] or "-"
-
-
-def similarity_label(row: Row) -> str:
-    if json.loads(row["options"]).get("beta") == "per_group":
-        return "icm β per group"
-    return str(row["similarity"]) if row["beta"] is None else f"icm β={row['beta']:.3g}"
+def _similarity(row: Row) -> str:
+    """With the β that was estimated."""
+    return (
+        f"icm β={row['beta']:.3g}"
+        if similarity_label(row) == "icm" and row["beta"] is not None
+        else similarity_label(row)
+    )
 
 
 def _tree_label(row: Row, with_model: bool) -> str:
@@ -93,9 +61,10 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
     for rank, row in enumerate(ranked.iter_rows(named=True), 1):
         embedder = embedder_of(row, presets)
         if top is None or rank <= top or embedder not in by_embedder:
-            labels = [embedder, composition_label(row), _tree_label(row, with_model)]
-            labels += [*([row["readout"]] if readout else []), similarity_label(row)]
+            labels = [embedder, composition_label(row) or "-", _tree_label(row, with_model)]
+            labels += [*([row["readout"]] if readout else []), _similarity(row)]
             figures = [as_figure(values[row["config_id"], metric]) for metric in metrics]
+            figures.insert(1, as_interval(row["ci_low"], row["ci_high"]))
             rows.append([str(rank), *labels, *figures, *([] if one_n else [f"{row['n']:,}"])])
             shown.append(row["config_id"])
         by_embedder.setdefault(embedder, []).append(row)
@@ -109,8 +78,19 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
     if unscored := ranked["n_unscored"][0]:
         notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
     if ranked["subset"][0] == POOLED:
-        notes += [f"{embedder}: {', '.join(gaps)}." for embedder, own in by_embedder.items() if (gaps := _gaps(own))]
-    columns = ["#", "embedder", "composition", "structure", *readout, "similarity", *titles, *([] if one_n else ["n"])]
+        notes += [f"{embedder}: {', '.join(gaps)}." for embedder, own in by_embedder.items() if (gaps := gaps_of(own))]
+    columns = [
+        "#",
+        "embedder",
+        "composition",
+        "structure",
+        *readout,
+        "similarity",
+        titles[0],
+        "95% interval",
+        *titles[1:],
+        *([] if one_n else ["n"]),
+    ]
     title = f"{name}: {counted(ranked['n'][0], 'pair')}" if one_n else name
     return TextTable(title, columns, rows, notes + _flags(table, shown), expendable=(*titles[2:0:-1], *titles[3:]))
 
@@ -127,8 +107,10 @@ def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
     ]
 
 
-def _gaps(rows: list[Row]) -> list[str]:
+def gaps_of(rows: Sequence[Row]) -> list[str]:
     """What an embedder missed. Its configurations may cut texts differently, so the worst is given."""
+    if rows[0]["n_tokens"] is None:  # imported
+        return [f"no prediction for {counted(rows[0]['n_empty_pairs'], 'pair')}"] if rows[0]["n_empty_pairs"] else []
     dropped = json.loads(rows[0]["options"])["empty_texts"] == "drop"
     gaps = []
     for column, words in (
@@ -156,6 +138,7 @@ def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
     note = pl.when(pl.col("config_id").is_in(shown)).then("note")
     kinds = (
         pl.lit("the score is null: ") + pl.col("null_reason"),
+        note.str.extract(r"((?:too few independent|every resample)[^;]*)"),
         pl.when(note.str.contains("outside", literal=True)).then(pl.lit("β is outside (1, 2)")),
         pl.when(note.str.contains("sign", literal=True)).then(
             pl.lit("`harmonic` is a plain mean, as the signs differ")

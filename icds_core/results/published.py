@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.leaderboard import METRIC_TITLES, corpus_label
+from icds_core.results.labels import corpus_label
 from icds_core.results.text_table import TextTable, as_figure
+from icds_core.stats.names import METRIC_TITLES
 from icds_core.suite import PublishedFigure
 
 _BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")

@@ -23,7 +23,7 @@ class TextTable:
 
 def _padded(name: str, cells: list[str]) -> list[str]:
     numeric = any(map(re.compile(r"[0-9]|null").search, cells)) and all(
-        re.fullmatch(r"[-0-9.,*]*|null", cell) for cell in cells
+        re.fullmatch(r"[-0-9.,*†%<\[\] ]*|null", cell) for cell in cells
     )
     width = max(map(len, [name, *cells]))
     return [cell.rjust(width) if numeric else cell.ljust(width) for cell in [name, *cells]]
@@ -31,3 +31,7 @@ def _padded(name: str, cells: list[str]) -> list[str]:
 
 def as_figure(value: float | None) -> str:
     return "null" if value is None else f"{value:.4f}"
+
+
+def as_interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"[{low:.3f}, {high:.3f}]"

@@ -20,6 +20,7 @@ from icds_core.hashing import digest
 from icds_core.paths import written_aside
 from icds_core.progress import log, progress
 from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, VERSION_KEY, table_of
+from icds_core.results.tables import check_version
 
 _METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
 _ROWS_AT_A_TIME = 1_000_000
@@ -36,7 +37,7 @@ class ResultsFolder:
             raise IcdsError(f"Results cannot be written to {root}: {existing} is not a folder that you may write to.")
         for table in ("scores", "items"):
             for file in (self.root / table).glob("*.parquet"):
-                _check_version(file)
+                check_version(file)
 
     def publish(self, scores: pl.DataFrame, scored: list[Scored], keep: str, run: Callable[[], dict[str, Any]]) -> None:
         """Makes a run's scores the current ones. `keep` says whose predictions: `all`, the `best` or `none`."""
@@ -45,7 +46,9 @@ class ResultsFolder:
             by_dataset.setdefault(each.cell.dataset.name, []).append(each)
         with self._transaction() as changes, progress("Writing the tables", len(by_dataset), "datasets") as advance:
             for name, own in by_dataset.items():
-                self._stage_dataset(changes, own[0].cell.dataset, scores.filter(dataset=name), _kept(own, keep))
+                rows = scores.filter(dataset=name)
+                kept = _kept(own, keep, rows.drop_nulls("selection")["config_id"])
+                self._stage_dataset(changes, own[0].cell.dataset, rows, kept)
                 advance(1)
             changes.write(f"history/{scores['run_id'][0]}.parquet", scores.lazy())
             changes.write_run(run())
@@ -127,17 +130,6 @@ class _Changes:
                 file.replace(self.root / name)
 
 
-def _check_version(file: Path) -> None:
-    try:
-        with file.open("rb") as stream:
-            version = pl.read_parquet_metadata(stream).get(VERSION_KEY)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise IcdsError(f"{file} is not a readable table ({describe(error)}). Move it away.") from error
-    if version != str(FORMAT_VERSION):
-        found = f"has format version {version}" if version else "was not written by ICDS"
-        raise IcdsError(f"{file} {found}, and this release writes version {FORMAT_VERSION}. Choose another folder.")
-
-
 def _slug(name: str) -> str:
     """A safe file name, distinct for distinct names even where the file system ignores case."""
     plain = re.sub(r"[^a-z0-9-]+", "-", name.lower()).strip("-")[-60:]
@@ -165,13 +157,16 @@ def _still_valid(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     return valid
 
 
-def _kept(scored: list[Scored], keep: str) -> list[Scored]:
+def _kept(scored: list[Scored], keep: str, chosen: pl.Series) -> list[Scored]:
+    """The `best` are each embedder's highest, and those `chosen` on development data."""
     if keep != "best":
         return scored if keep == "all" else []
     ranked = sorted(
         (each for each in scored if each.rows[0]["value"] is not None), key=lambda each: -each.rows[0]["value"]
     )
-    return list({each.cell.embedder.name: each for each in reversed(ranked)}.values())
+    best = {each.cell.embedder.name: each for each in reversed(ranked)}.values()
+    wanted = {*(each.cell.config_id for each in best), *chosen}
+    return [each for each in scored if each.cell.config_id in wanted]
 
 
 def _stage_predictions(changes: _Changes, name: str, new: list[Scored], still_valid: set[str]) -> None:

@@ -1,0 +1,118 @@
+"""`icds compare`."""
+
+from itertools import combinations
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from flows.cli.options import ResultsFolders
+from flows.cli.output import print_table
+from flows.cli.results import Datasets, Format, Metrics, Subsets, named_conditions, write_frame
+from icds_core.errors import IcdsError, counted
+from icds_core.results.text_table import TextTable, as_figure, as_interval
+
+if TYPE_CHECKING:
+    from icds_core.results.comparison import Comparison
+
+_TESTS = {
+    "williams": "`williams` is Williams's t for dependent correlations (Steiger 1980), two-tailed.",
+    "bootstrap": "`bootstrap` is a paired bootstrap, two-tailed; pairs of one group are drawn together.",
+    "identical": "`identical` systems give the same predictions within rounding, and count once in the correction.",
+}
+
+
+def compare(
+    configurations: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CONFIGURATION...", help="Each an id from `icds results`, or as in embedder=minilm,composition=inf."
+        ),
+    ],
+    folders: ResultsFolders = None,
+    dataset: Datasets = None,
+    metric: Metrics = None,
+    subset: Subsets = None,
+    against_first: Annotated[
+        bool, typer.Option("--against-first", help="Test the others against the first only.")
+    ] = False,
+    resamples: Annotated[int, typer.Option(min=1_000, max=1_000_000)] = 10_000,
+    format: Format = Format.table,
+) -> None:
+    """Test whether configurations differ, on the pairs that both scored, with Holm's correction."""
+    import polars as pl
+
+    from icds_core.results.comparison import compare_setups
+    from icds_core.results.filters import filtered, one_setup, prepared
+    from icds_core.results.labels import setup_label
+    from icds_core.results.tables import scan
+
+    if not 2 <= len(configurations) <= 26:
+        raise IcdsError("compare takes from 2 to 26 configurations.")
+    whole = prepared(scan("scores", *folders or ()).collect())
+    scores = filtered(whole, named_conditions(dataset=dataset, metric=metric, subset=subset))
+    setups = [one_setup(scores, selector) for selector in configurations]
+    pairs = [pair for pair in combinations(range(len(setups)), 2) if not (against_first and pair[0])]
+    found, notes = compare_setups(setups, pairs, resamples)
+    if format is not Format.table:
+        rows = [_as_record(each, setup_label(each.a), setup_label(each.b)) for _, each in found]
+        write_frame(pl.DataFrame(rows, infer_schema_length=None), format, 4, notes)
+        return
+    for at, own in enumerate(setups):
+        print(f"{_letter(at)}  {own['config_id'][0][:8]}  {setup_label(own.row(0, named=True))}")
+    print()
+    tests = {each.question for _, each in found if each.p_holm is not None}
+    notes += [text for name, text in _TESTS.items() if any(each.verdict.test == name for _, each in found)]
+    notes += (
+        [f"Intervals are from {resamples:,} paired resamples. Holm's correction is over {counted(len(tests), 'test')}."]
+        if tests
+        else []
+    )
+    columns = [
+        "dataset",
+        "subset",
+        "metric",
+        "n",
+        "",
+        "first",
+        "second",
+        "difference",
+        "95% interval",
+        "test",
+        "p",
+        "p (Holm)",
+        "verdict",
+    ]
+    print_table(
+        TextTable("Differences, on the pairs that both scored", columns, [_as_cells(*each) for each in found], notes)
+    )
+
+
+def _letter(at: int) -> str:
+    return chr(ord("A") + at)
+
+
+def _as_record(each: "Comparison", a: str, b: str) -> dict[str, Any]:
+    verdict = each.verdict
+    return {
+        **{name: each.a[name] for name in ("dataset", "subset", "metric")},
+        **{"a": a, "b": b, "config_a": each.a["config_id"], "config_b": each.b["config_id"], "n": each.n},
+        **{"value_a": each.value_a, "value_b": each.value_b, "difference": each.difference},
+        **{"ci_low": verdict.low, "ci_high": verdict.high, "test": verdict.test, "t": verdict.statistic},
+        **{"p": verdict.p, "p_holm": each.p_holm, "differs": each.differs},
+    }
+
+
+def _as_cells(pair: tuple[int, int], each: "Comparison") -> list[str]:
+    letters, verdict = [_letter(at) for at in pair], each.verdict
+    better = f"{letters[(each.difference or 0) < 0]} is better"
+    said = better if each.differs else "no clear difference" if each.p_holm is not None else ""
+    return [
+        *(each.a[name] for name in ("dataset", "subset", "metric")),
+        f"{each.n:,}",
+        " − ".join(letters),
+        *map(as_figure, (each.value_a, each.value_b, each.difference)),
+        as_interval(verdict.low, verdict.high),
+        verdict.test + ("" if verdict.statistic is None else f" t={verdict.statistic:.2f}"),
+        *("" if p is None else f"{p:.4f}" if p >= 1e-4 else "<0.0001" for p in (verdict.p, each.p_holm)),
+        said,
+    ]

@@ -1,0 +1,80 @@
+"""`icds explain`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flows.cli.options import CatalogFiles
+from flows.cli.output import print_table
+from icds_core.errors import IcdsError, counted
+from icds_core.results.text_table import TextTable
+
+if TYPE_CHECKING:
+    from icds_core.results.tables import Row
+
+
+def explain(
+    configuration: Annotated[
+        str, typer.Argument(help="An id from `icds results`, or as in embedder=minilm,composition=inf.")
+    ],
+    other: Annotated[
+        str | None, typer.Argument(help="A second one: show the pairs on which the two disagree most.")
+    ] = None,
+    item: Annotated[int | None, typer.Option(metavar="ID", help="Show why this pair got its score.")] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Needed where there are several.")] = None,
+    top: Annotated[int, typer.Option(min=1, help="Pairs to list.")] = 10,
+    folder: Annotated[Path, typer.Option("--results", metavar="DIR", help="The results folder.")] = Path("results"),
+    catalog: CatalogFiles = None,
+) -> None:
+    """Show why a pair got its score. Without --item, list the pairs on which a configuration is furthest off."""
+    from flows.cli.results import named_conditions
+    from icds_core.results.filters import filtered, one_setup, prepared
+    from icds_core.results.labels import setup_label
+    from icds_core.results.tables import scan
+
+    scores = filtered(
+        prepared(scan("scores", folder).collect()), named_conditions(dataset=[dataset] if dataset else None)
+    )
+    setups = [one_setup(scores, selector) for selector in filter(None, (configuration, other))]
+    shared = sorted(set.intersection(*(set(own["dataset"]) for own in setups)))
+    if len(shared) != 1:
+        raise IcdsError(f"Choose one with --dataset: {', '.join(shared)}." if shared else "The two share no dataset.")
+    rows = [own.filter(dataset=shared[0]).row(0, named=True) for own in setups]
+    if item is None:
+        for letter, row in zip("AB", rows, strict=False):
+            print(f"{letter}  {row['config_id'][:8]}  {setup_label(row)}")
+        print()
+        _print_disagreements(rows, top)
+        return
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.evaluation.explanation import explain_pair
+
+    for row in rows:
+        print(
+            f"{setup_label(row)}, on item {item} of {row['dataset']}",
+            *explain_pair(row, item, load_catalog(catalog or ())),
+            "",
+            sep="\n",
+        )
+
+
+def _print_disagreements(rows: Sequence["Row"], top: int) -> None:
+    from icds_core.results.disagreement import disagreements
+
+    found, names = disagreements(rows), ["gold", *"AB"[: len(rows)]]
+    body = [
+        [
+            str(row["item_id"]),
+            *(cell for name in names for cell in (f"{row[name]:.4g}", f"{row[f'{name} rank']:.0%}")),
+            " | ".join(" ".join(row[side].split()) for side in ("text_a", "text_b")),
+        ]
+        for row in found.head(top).to_dicts()
+    ]
+    other = "B's" if rows[1:] else "the gold scores'"
+    title = f"{rows[0]['dataset']}: where A's ranking is furthest from {other}, of {counted(found.height, 'pair')}"
+    notes = ["A rank is the share of pairs that score lower, ties counting a half. Add --item ID to see why."]
+    print_table(
+        TextTable(title, ["item", *(column for name in names for column in (name, "rank")), "texts"], body, notes)
+    )

@@ -1,0 +1,154 @@
+"""`icds results` and `icds report`. They read the tables, and start nothing."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from flows.cli.options import ResultsFolders
+from flows.cli.output import print_table
+from icds_core.errors import IcdsError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from icds_core.results.filters import Condition
+    from icds_core.results.paper_table import PaperTable
+
+ROWS_ON_SCREEN = 20
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+def _many(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"{text} Repeatable.", show_default=False)
+
+
+Datasets = Annotated[list[str] | None, _many("NAME", "Only this dataset.")]
+Metrics = Annotated[list[str] | None, _many("NAME", "By default each dataset's main metric; '*' is all.")]
+Subsets = Annotated[list[str] | None, _many("NAME", "By default all pairs pooled; '*' is every subset too.")]
+
+
+def named_conditions(**values: list[str] | None) -> list["Condition"]:
+    from icds_core.results.filters import Condition
+
+    return [Condition(key, "|".join(own)) for key, own in values.items() if own]
+
+
+def results(
+    folders: ResultsFolders = None,
+    dataset: Datasets = None,
+    embedder: Annotated[list[str] | None, _many("NAME", "Only this embedder.")] = None,
+    metric: Metrics = None,
+    subset: Subsets = None,
+    where: Annotated[
+        list[str] | None, _many("KEY=VALUE", "A column or option, as in 'composition=inf|sum' or layer!=2.")
+    ] = None,
+    pivot: Annotated[
+        str | None, typer.Option(metavar="AXIS", help="Spread dataset, subset, metric or an axis over the columns.")
+    ] = None,
+    best_per: Annotated[
+        list[str] | None, _many("AXIS", "Keep only the best configuration for each value of this axis.")
+    ] = None,
+    choose_on: Annotated[
+        list[str] | None, _many("DATASET", "Choose the best on this dataset, and show it on the others.")
+    ] = None,
+    average: Annotated[bool, typer.Option("--average", help="Add the mean over datasets, through Fisher's z.")] = False,
+    top: Annotated[
+        int | None, typer.Option(min=1, help=f"Rows for each dataset; on screen {ROWS_ON_SCREEN}, else all.")
+    ] = None,
+    sql: Annotated[
+        str | None, typer.Option(metavar="QUERY", help="Over scores, predictions, items, history and runs.")
+    ] = None,
+    format: Format = Format.table,
+    digits: Annotated[
+        int | None, typer.Option(min=1, max=10, help="By default 4, and 3 in Markdown and LaTeX.")
+    ] = None,
+    intervals: Annotated[bool | None, typer.Option(help="Show 95% intervals. By default, unless pivoted.")] = None,
+    marks: Annotated[
+        bool | None, typer.Option(help="Test each score against the best. By default in Markdown and LaTeX.")
+    ] = None,
+) -> None:
+    """Filter, pivot or query the scores, and write them as a table for the screen, a spreadsheet or a paper."""
+    from icds_core.results.filters import Condition
+    from icds_core.results.formats import as_frame
+    from icds_core.results.paper_table import paper_table, ranked
+    from icds_core.results.query import Query, answer
+    from icds_core.results.schema import SCORES
+    from icds_core.results.tables import run_sql
+
+    for_paper, as_data = format in (Format.markdown, Format.latex), format in (Format.csv, Format.json)
+    digits = digits or (3 if for_paper else 4)
+    conditions = named_conditions(dataset=dataset, embedder=embedder, metric=metric, subset=subset)
+    query = Query([*conditions, *map(Condition.parse, where or ())], best_per or [], choose_on or [], average)
+    if sql is not None:
+        if query != Query() or pivot or top or marks:
+            raise IcdsError("--sql stands alone: filter, group and limit within the query.")
+        write_frame(run_sql(sql, *folders or ()), format, digits)
+        return
+    scores, notes = answer(query, folders or [])
+    scores, cut = ranked(scores, None if pivot else top or (ROWS_ON_SCREEN if format is Format.table else None))
+    if as_data and not pivot:
+        write_frame(scores.select(*SCORES, "folder"), format, digits, [*notes, *cut])
+        return
+    table = paper_table(
+        scores, pivot=pivot, rows_by=query.rows_by, marks=for_paper if marks is None else marks and not as_data
+    )
+    table = table.cut_to(top or (ROWS_ON_SCREEN if format is Format.table else None)) if pivot else table
+    table.notes[:0] = [*notes, *cut]
+    if format is Format.table and any(note.startswith("The top") for note in table.notes):
+        table.notes.append("--top shows more.")
+    if as_data:
+        write_frame(as_frame(table), format, digits, table.notes)
+    else:
+        _write_table(table, format, digits, not pivot if intervals is None else intervals)
+
+
+def write_frame(frame: "pl.DataFrame", format: Format, digits: int, notes: list[str] | None = None) -> None:
+    """Notes on CSV or JSON go to standard error."""
+    from icds_core.progress import log
+    from icds_core.results.formats import as_paper_table, spreadsheet_csv
+
+    if format in (Format.csv, Format.json):
+        sys.stdout.write(spreadsheet_csv(frame) if format is Format.csv else frame.write_json() + "\n")
+        for note in notes or ():
+            log.info("%s", note)
+    else:
+        _write_table(as_paper_table(frame, notes or []), format, digits, False)
+
+
+def _write_table(table: "PaperTable", format: Format, digits: int, intervals: bool) -> None:
+    from icds_core.results.formats import as_latex, as_markdown, as_text_table
+
+    if format is Format.table:
+        print_table(as_text_table(table, digits, intervals))
+    else:
+        sys.stdout.write((as_latex if format is Format.latex else as_markdown)(table, digits, intervals))
+
+
+def report(
+    folder: Annotated[Path, typer.Option("--results", metavar="DIR", help="The results folder.")] = Path("results"),
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default report.html in that folder.")] = None,
+    figures: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also save each figure here, as SVG and PDF.")
+    ] = None,
+    dataset: Datasets = None,
+    where: Annotated[list[str] | None, _many("KEY=VALUE", "Only these configurations, as for `icds results`.")] = None,
+) -> None:
+    """Make the report again from the tables: one HTML file that opens offline."""
+    from icds_core.results.filters import Condition
+    from icds_core.results.report.page import write_report
+
+    conditions = [*named_conditions(dataset=dataset), *map(Condition.parse, where or ())]
+    print(
+        f"The report is {write_report(folder, out, figures, conditions)}."
+        + (f" Figures are in {figures}." if figures else "")
+    )

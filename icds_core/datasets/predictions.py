@@ -1,0 +1,124 @@
+"""A file of another system's predictions for a dataset."""
+
+import math
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+
+from icds_core.arrays import Floats
+from icds_core.datasets.columns import NAMES, ROWS_ABOVE_HEADER, as_number, by_name, is_number, place_of, plain_name
+from icds_core.datasets.dataset import Dataset
+from icds_core.datasets.tables import Row, read_table
+from icds_core.errors import IcdsError, counted, excerpt
+from icds_core.progress import log
+from icds_core.textfiles import read_lines
+
+_NAMES = {role: NAMES[role] for role in ("text_a", "text_b", "id")}
+_NAMES |= {"item_id": ("itemid",), "prediction": ("pred(iction|icted)?s?(score)?", "score|sim(ilarity)?|cosine|output")}
+_KEYS = {("item_id",): ("item_id",), ("text_a", "text_b"): ("text_a", "text_b"), ("id",): ("source_id",)}
+
+
+def read_predictions(path: Path, dataset: Dataset, column: str | None) -> Floats:
+    """One value for each item, in single precision; NaN where the file has none."""
+    if column is None and (rows := _plain_list(path, dataset)) is not None:
+        return _in_order(path, [_value(path, row, 0) for row in rows], dataset)
+    rows = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None).rows
+    wanted = re.escape(plain_name(column)) if column else "|".join(_NAMES["prediction"])
+    tops = enumerate(rows[:ROWS_ABOVE_HEADER])
+    at = next((at for at, row in tops if any(re.fullmatch(wanted, plain_name(cell)) for cell in row.cells)), None)
+    if at is None:
+        raise IcdsError(
+            f"{path} is neither a number on each line, nor a table with a column `{column or 'prediction'}`. "
+            "Name another column with --column."
+        )
+    header, rows = rows[at], rows[at + 1 :]
+    places = {"prediction": place_of(column, header, path)} if column else {}
+    places |= by_name(path, header, places, _NAMES)
+    if odd := next(
+        (row for row in rows if len(row.cells) <= max(places.values()) or any(row.cells[len(header.cells) :])), None
+    ):
+        raise IcdsError(f"{path}, line {odd.line} has {len(odd.cells)} fields, where {len(header.cells)} are expected.")
+    values = [_value(path, row, places["prediction"]) for row in rows]
+    for roles, columns in _KEYS.items():
+        if set(roles) <= set(places):
+            keys = [tuple(unicodedata.normalize("NFC", row.cells[places[role]]) for role in roles) for row in rows]
+            return _by_key(path, rows, keys, values, dataset, columns)
+    log.warning("%s has no `item_id` and no texts, so its rows are taken to be in the dataset's order.", path)
+    return _in_order(path, values, dataset)
+
+
+def _plain_list(path: Path, dataset: Dataset) -> list[Row] | None:
+    """A number or nothing on each line, perhaps below a name."""
+    with path.open("rb") as stream:
+        if stream.read(4) in (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            return None
+    rows = [Row(number, [line.strip().strip('"')]) for number, line in enumerate(read_lines(path), 1)]
+    if (
+        rows
+        and re.fullmatch(r"[^\W\d][\w-]*", rows[0].cells[0])
+        and rows[0].cells[0].lower() not in ("nan", "inf", "na")
+    ):
+        rows = rows[1:]
+    elif not is_number(next((row.cells[0] for row in rows if row.cells[0]), "")):
+        return None
+    # Blank lines at the end may be stray, or stand for the last pairs. Prefer a reading that leaves no pair out.
+    filled = [row.line - rows[0].line for row in rows if row.cells[0]]
+    lengths = [dataset.items.height, _source_rows(dataset)]
+    lengths = lengths[::-1] if set(dataset.items["item_id"]) <= set(filled) else lengths
+    needed = max(filled, default=-1) + 1
+    return rows[: next((length for length in lengths if needed <= length <= len(rows)), needed)]
+
+
+def _value(path: Path, row: Row, place: int) -> float:
+    cell = row.cells[place]
+    if cell and not (is_number(cell) and abs(as_number(cell)) <= np.finfo(np.float32).max.item()):
+        raise IcdsError(
+            f"{path}, line {row.line}: the prediction {excerpt(cell)} is not a number. Leave a missing one blank."
+        )
+    return as_number(cell) if cell else math.nan
+
+
+def _source_rows(dataset: Dataset) -> int:
+    """How many lines the dataset's own file has, if each is a pair."""
+    whole = dataset.items.height + dataset.unscored
+    return whole if dataset.items["item_id"][-1] < whole and not dataset.has_raters else dataset.items.height
+
+
+def _in_order(path: Path, values: list[float], dataset: Dataset) -> Floats:
+    count, whole = dataset.items.height, _source_rows(dataset)
+    if len(values) not in (count, whole):
+        others = f", or {whole:,} with the unscored ones" if whole != count else ""
+        raise IcdsError(
+            f"{path} has {counted(len(values), 'prediction')}, but the dataset has {count:,} pairs{others}."
+        )
+    return np.array(values, np.float32)[slice(None) if len(values) == count else dataset.items["item_id"].to_numpy()]
+
+
+def _by_key(
+    path: Path,
+    rows: list[Row],
+    keys: list[tuple[str, ...]],
+    values: list[float],
+    dataset: Dataset,
+    columns: tuple[str, ...],
+) -> Floats:
+    own = [tuple(map(str, key)) for key in dataset.items.select(columns).rows()]
+    if keys == own:  # a dataset may hold the same pair twice
+        return np.array(values, np.float32)
+    found: dict[tuple[str, ...], float] = {}
+    for row, key, value in zip(rows, keys, values, strict=True):
+        if not math.isnan(value) and not math.isclose(found.setdefault(key, value), value, rel_tol=1e-5):
+            raise IcdsError(
+                f"{path}, line {row.line}: {excerpt(' | '.join(key))} has another prediction on an earlier line."
+            )
+    strangers = set(keys) - set(own)
+    if len(strangers) == len(set(keys)):
+        raise IcdsError(f"{path}: no row is a pair of this dataset, going by `{'` and `'.join(columns)}`.")
+    if strangers:
+        first = next(row for row, key in zip(rows, keys, strict=True) if key in strangers)
+        log.warning(
+            "%s: the dataset does not score %s, first on line %d.", path, counted(len(strangers), "pair"), first.line
+        )
+    return np.array([found.get(key, math.nan) for key in own], np.float32)

@@ -1,0 +1,78 @@
+"""Another system's predictions, scored and written like those of a configuration of ours."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from icds_core.algebra.composition import Composition
+from icds_core.algebra.similarity import Similarity
+from icds_core.catalog.entries import Catalog
+from icds_core.catalog.fetch import Fetcher, Resource
+from icds_core.datasets.predictions import read_predictions
+from icds_core.embedding.embedders import Embedder, Model
+from icds_core.embedding.encoding import View
+from icds_core.errors import IcdsError, counted
+from icds_core.evaluation.cells import Cell, Recipe, as_json
+from icds_core.evaluation.plan import Plan
+from icds_core.evaluation.provenance import RunRecord
+from icds_core.evaluation.resolver import Resolver
+from icds_core.evaluation.run import Outcome, scores_table, try_report
+from icds_core.evaluation.scoring import score_rows, store_scores
+from icds_core.hashing import checksum, digest
+from icds_core.paths import path_label
+from icds_core.progress import collected_warnings, log
+from icds_core.results.writer import ResultsFolder
+from icds_core.store import Store
+from icds_core.suite import Suite
+from icds_core.textfiles import require_file
+
+IMPORTED = "imported"
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedCell(Cell):
+    @cached_property
+    def config_id(self) -> str:
+        """The system's name is all that is known of it, and ties its datasets together."""
+        return self.embedder.model.id
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        file = self.embedder.model.resource
+        assert file is not None
+        sources = as_json({f"predictions of {self.embedder.name}": file.checksum[:16]})
+        unknown = dict.fromkeys(("readout", "similarity"))
+        return super().settings | unknown | {"options": "{}", "sources": sources}
+
+
+def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, column: str | None) -> Outcome:
+    """`suite` names one dataset, and as its one embedder the system."""
+    store, record, results = Store(), RunRecord("import"), ResultsFolder(out)
+    (grid,) = suite.settings.blocks
+    assert grid.datasets and grid.embedders
+    name = grid.embedders[0].name
+    with collected_warnings() as record.warnings:
+        source = Resolver(suite.base, Fetcher(catalog), store, suite.settings.language).dataset(grid.datasets[0])
+        if source is None:
+            raise IcdsError(f"The dataset '{grid.datasets[0].name}' cannot be had.")
+        dataset, values = source.data, read_predictions(require_file(file), source.data, column)
+        if missing := int(np.isnan(values).sum()):
+            log.warning(
+                "%s has no prediction for %s of %s, which are left out.", file, counted(missing, "pair"), source.name
+            )
+    resource = Resource(path_label(str(file), Path.cwd()), file, checksum(file), f"path {file.absolute()}")
+    model = Model(digest(IMPORTED, name)[:16], "predictions", name, resource)
+    embedder = Embedder(name, model, View(), False, True, None, None, {})
+    cell = ImportedCell(source, embedder, Recipe(View(), Composition(IMPORTED)), Similarity(IMPORTED))
+    kept = {subset: items[~np.isnan(values[items])] for subset, items in dataset.subsets.items()}
+    facts = {subset: {"n_empty_pairs": len(dataset.subsets[subset]) - len(items)} for subset, items in kept.items()}
+    rows = score_rows(dataset, {subset: (items, values[items]) for subset, items in kept.items()}, facts)
+    key = digest(IMPORTED, record.run_id)
+    scored = store_scores(cell, key, rows, {"prediction": values, "empty": np.isnan(values)}, store)
+    plan, scores, record.computed = Plan(suite, [], [cell]), scores_table([scored], record.run_id), 1
+    results.publish(scores, [scored], "all", partial(record.row, plan, catalog))
+    try_report(out)
+    return Outcome(plan, record, scores)

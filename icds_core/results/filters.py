@@ -1,0 +1,104 @@
+"""Choosing rows of the scores by `key=value`. A value is only ever compared, and never becomes part of a query."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from icds_core.datasets.dataset import POOLED
+from icds_core.errors import IcdsError, unknown_name
+from icds_core.results.labels import AXES, as_text, label_of, labelled, setup_label, varying_axes
+
+ANY = "*"
+
+
+@dataclass(frozen=True)
+class Condition:
+    key: str
+    value: str  # `a|b` is either
+    negated: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        if not (found := re.fullmatch(r"(?s)\s*(\w+)\s*(!?)=(.*)", text)):
+            raise IcdsError(f"'{text}' is not a condition such as embedder=minilm, layer=2 or composition!=sum.")
+        return cls(found[1], found[3].strip(), bool(found[2]))
+
+    def _accepts(self, value: object) -> bool:
+        wanted = {self.value, *self.value.split("|")}
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return any(
+                re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", each) and float(each) == value for each in wanted
+            )
+        return as_text(value) in wanted
+
+    def test(self, scores: pl.DataFrame) -> pl.Expr:
+        """A key is a column or an option. One that matches nothing is taken for a slip."""
+        if self.value == ANY:
+            return pl.lit(not self.negated)
+        columns = [name for name in (self.key, label_of(self.key)) if name in scores.columns]
+        found = {column: {value: value for value in scores[column].unique()} for column in columns}
+        if not columns:
+            options = {text: json.loads(text) for text in scores["options"].unique()}
+            keys = {key for own in options.values() for key in own}
+            if self.key not in keys:
+                raise unknown_name("column or option", self.key, {*scores.columns, *keys})
+            found = {"options": {text: own.get(self.key) for text, own in options.items()}}
+        chosen = {
+            column: [cell for cell, value in own.items() if self._accepts(value)] for column, own in found.items()
+        }
+        known = {as_text(value) for own in found.values() for value in own.values()}
+        for part in self.value.split("|") if self.value not in known else ():
+            if not any(Condition(self.key, part)._accepts(value) for own in found.values() for value in own.values()):
+                raise unknown_name(self.key, part, sorted(known)[:200])
+        tests = (
+            pl.col(column).is_in(pl.Series(cells, dtype=scores.schema[column]).implode(), nulls_equal=True)
+            for column, cells in chosen.items()
+        )
+        return pl.any_horizontal(tests) != self.negated
+
+
+def prepared(scores: pl.DataFrame) -> pl.DataFrame:
+    """Labelled scores, where `is_main` marks each dataset's main metric: the first that its rows hold."""
+    if not scores.height:
+        raise IcdsError("There are no scores: no run has finished in this folder.")
+    return labelled(scores).with_columns(is_main=pl.col("metric") == pl.col("metric").first().over("dataset_id"))
+
+
+def filtered(scores: pl.DataFrame, conditions: Sequence[Condition]) -> pl.DataFrame:
+    """Unless the conditions speak of them, only the pooled figure and the main metric are kept."""
+    keys = {condition.key for condition in conditions}
+    tests = [condition.test(scores) for condition in conditions]
+    tests += [] if "subset" in keys else [pl.col("subset") == POOLED]
+    tests += [] if "metric" in keys else [pl.col("is_main")]
+    kept = scores.filter(*tests)
+    if not kept.height:
+        raise IcdsError("No score meets all the conditions together.")
+    return kept
+
+
+def one_setup(scores: pl.DataFrame, selector: str) -> pl.DataFrame:
+    """The rows of one configuration, named by the start of its `config_id`, an embedder, or conditions with commas."""
+    if selector in scores["embedder"]:
+        found = scores.filter(embedder=selector)
+    elif "=" in selector:
+        parts = re.split(r",(?=\s*\w+\s*!?=)(?![^()]*\))", selector)
+        found = scores.filter(*(Condition.parse(part).test(scores) for part in parts))
+    else:
+        is_named = pl.col("config_id").str.starts_with(selector) & (len(selector) > 3)
+        found = scores.filter(is_named.any().over("setup"))
+    if not found.height:
+        raise IcdsError(f"No configuration is '{selector}'. `icds results` lists them, each with its id.")
+    distinct = found.unique("setup", maintain_order=True)
+    if distinct.height > 1:
+        axes = varying_axes(distinct) or list(AXES)
+        examples = "; ".join(
+            f"{row['config_id'][:8]} ({setup_label(row, axes)})" for row in distinct.head(4).to_dicts()
+        )
+        raise IcdsError(
+            f"'{selector}' fits {distinct.height:,} configurations, which differ in {', '.join(axes)}. "
+            f"Add conditions, as in embedder=minilm,composition=inf, or give an id: {examples}."
+        )
+    return found

@@ -1,0 +1,140 @@
+"""Writing a table as text, CSV, Markdown or LaTeX. In each, a user's text stays text."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+import polars as pl
+
+from icds_core.results.paper_table import Cell, Figure, PaperTable
+from icds_core.results.text_table import TextTable
+
+_LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    "[": "{[}",  # after a line break, these would be read as its argument
+    "*": "{*}",
+    "†": r"\dag{}",
+    "·": r"$\cdot$",
+    "−": "$-$",
+}
+_GREEK = {
+    letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+
+
+def spreadsheet_csv(table: pl.DataFrame) -> str:
+    """A text that a spreadsheet would run as a formula gets an apostrophe in front. Lists become JSON."""
+    nested = [name for name, dtype in table.schema.items() if dtype.is_nested()]
+    table = table.with_columns(
+        pl.when(pl.col(name).is_not_null())
+        .then(pl.struct(v=name).struct.json_encode().str.slice(5).str.head(-1))
+        .alias(name)
+        for name in nested
+    )
+    formula, text = r"^\s*[=+\-@]|^[\t\r]", pl.col(pl.String)
+    risky = text.str.contains(formula) & ~text.str.contains(r"^[-+]?\d+(\.\d+)?$|^-$")
+    guarded = table.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
+    return guarded.rename(lambda name: f"'{name}" if re.search(formula, name) and name != "-" else name).write_csv()
+
+
+def as_frame(table: PaperTable) -> pl.DataFrame:
+    """A pivot's values alone, but for a last column that says if some were chosen on the test data."""
+    columns: dict[str, pl.Series] = {}
+    for at, name in enumerate(table.columns):
+        cells = [cell.value if isinstance(cell := row[at], Figure) else cell for row in table.rows]
+        columns[name if name not in columns else f"{name} ({at + 1})"] = pl.Series(cells, strict=False)
+    chosen = [any(isinstance(cell, Figure) and cell.chosen_on_test for cell in row) for row in table.rows]
+    return pl.DataFrame(columns | ({"chosen_on_test": pl.Series(chosen)} if any(chosen) else {}))
+
+
+def as_paper_table(frame: pl.DataFrame, notes: list[str]) -> PaperTable:
+    def cell(value: object) -> Cell:
+        return Figure(value) if isinstance(value, float) else None if value is None else str(value)
+
+    return PaperTable("", frame.columns, [list(map(cell, row)) for row in frame.rows()], notes)
+
+
+def _figure(figure: Figure, digits: int, intervals: bool) -> tuple[str, str, str]:
+    """The value, its marks, and its interval."""
+    if figure.value is None:
+        return "null", "", ""
+    interval = f" [{figure.low:.{digits}f}, {figure.high:.{digits}f}]" if intervals and figure.low is not None else ""
+    return f"{figure.value:.{digits}f}", "*" * figure.chosen_on_test + "†" * figure.worse, interval
+
+
+def _body(table: PaperTable, text: Callable[[str], str], figure: Callable[[Figure], str]) -> list[list[str]]:
+    def written(cell: Cell) -> str:
+        return figure(cell) if isinstance(cell, Figure) else text(" ".join((cell or "").split()))
+
+    return [list(map(written, table.columns)), *(list(map(written, row)) for row in table.rows)]
+
+
+def _numeric(table: PaperTable) -> list[bool]:
+    return [
+        name == "n" or any(isinstance(row[at], Figure) for row in table.rows) for at, name in enumerate(table.columns)
+    ]
+
+
+def as_text_table(table: PaperTable, digits: int, intervals: bool) -> TextTable:
+    header, *rows = _body(table, str, lambda figure: "".join(_figure(figure, digits, intervals)))
+    return TextTable(table.title, header, rows, table.notes)
+
+
+def as_markdown(table: PaperTable, digits: int, intervals: bool) -> str:
+    def text(plain: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", " ".join(plain.split()))
+
+    def figure(cell: Figure) -> str:
+        value, marks, interval = _figure(cell, digits, intervals)
+        return (f"**{value}**" if cell.best else value) + text(marks) + interval
+
+    header, *rows = _body(table, text, figure)
+    rule = ["---:" if numeric else "---" for numeric in _numeric(table)]
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+    return "\n\n".join(filter(None, [text(table.title), "\n".join(lines), *map(text, table.notes)])) + "\n"
+
+
+def latex_text(plain: str) -> str:
+    marks = (
+        _LATEX.get(mark) or _GREEK.get(mark, mark) for mark in unicodedata.normalize("NFC", " ".join(plain.split()))
+    )
+    return re.sub(r"-(?=-)", "-{}", "".join(mark for mark in marks if mark.isprintable()))
+
+
+def as_latex(table: PaperTable, digits: int, intervals: bool) -> str:
+    def figure(cell: Figure) -> str:
+        value, marks, interval = (part.replace("-", "$-$") for part in _figure(cell, digits, intervals))
+        raised = marks.replace("†", r"\dagger")
+        raised = (f"$^{{{raised}}}$" if intervals else f"\\rlap{{$^{{{raised}}}$}}") if marks else ""
+        return (
+            (f"\\textbf{{{value}}}" if cell.best else value)
+            + raised
+            + (f" {{\\footnotesize{interval}}}" if interval else "")
+        )
+
+    header, *rows = (" & ".join(row) + r" \\" for row in _body(table, latex_text, figure))
+    has_best = any(isinstance(cell, Figure) and cell.best for row in table.rows for cell in row)
+    caption = [
+        table.title and f"{table.title}.",
+        "The best is in bold." * has_best,
+        "Brackets hold 95% intervals." * intervals,
+    ]
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"\centering",
+        rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in _numeric(table))}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}",
+        rf"\caption{{{latex_text(' '.join([*caption, *table.notes]))}}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,110 @@
+"""What people call a configuration's settings."""
+
+import json
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from icds_core.errors import counted
+from icds_core.preferences.settings import PRESETS
+from icds_core.results.tables import Row
+
+AXES = ("embedder", "transform", "composition", "structure", "direction", "parser", "readout", "similarity")
+_DEFAULT_OPTIONS = {
+    "layer": "last",
+    "words": "pieces",
+    "lowercase": True,
+    "punctuation": "keep",
+    "unknown": "skip",
+    "empty_texts": "zero",
+}
+_NOT_IN_LABEL = ("beta", "parser_model", "corpus", "corpus_words", "vectors")
+_OWN_WORDS = ("released", "roles", "rules-1")  # what a dataset gets where no parser is named
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def embedder_label(embedder: str, options: Row, preset: Row) -> str:
+    """The embedder with those of its options that are neither the default nor part of its name's meaning."""
+    usual = {**_DEFAULT_OPTIONS, **preset}
+    shown = [
+        f"{name}={as_text(value)}"
+        for name, value in options.items()
+        if name not in _NOT_IN_LABEL and value != usual.get(name)
+    ]
+    return " ".join([embedder, *shown, *([f"[{corpus_label(options)}]"] if "corpus" in options else [])])
+
+
+def corpus_label(options: Row) -> str:
+    """A preference model's figure means little without the size of its corpus."""
+    words = options.get("corpus_words")
+    size = "size unknown" if words is None else f"{words / 1e6:,.1f}M words" if words >= 1e6 else counted(words, "word")
+    vectors = options.get("vectors") or ""
+    table = f", {vectors} vectors" if vectors and not vectors.startswith(f"{options['corpus']}/") else ""
+    return f"{options['corpus']}, {size}{table}"
+
+
+def composition_label(row: Row) -> str:
+    return (
+        f"λ={row['lambda']:.10g} μ={row['mu']:.10g}" if row["composition"] == "lambda_mu" else row["composition"] or ""
+    )
+
+
+def similarity_label(row: Row) -> str:
+    how = json.loads(row["options"]).get("beta")
+    return (
+        f"icm β={row['beta']:.10g}"
+        if how == "fixed"
+        else "icm β per group"
+        if how == "per_group"
+        else row["similarity"] or ""
+    )
+
+
+def _embedder_label(row: Row) -> str:
+    return embedder_label(row["embedder"], json.loads(row["options"]), PRESETS.get(row["embedder"], {}))
+
+
+def _parser_label(row: Row) -> str:
+    return json.loads(row["options"]).get("parser_model") or row["parser"] or ""
+
+
+def label_of(axis: str) -> str:
+    """The column that `labelled` adds for an axis."""
+    return f"{axis}_label"
+
+
+def labelled(scores: pl.DataFrame) -> pl.DataFrame:
+    """Adds a label for each axis, and `setup`: one number for what a user would call one configuration.
+
+    That is wider than `config_id`, which differs where one dataset brings its own words and another does not.
+    """
+    makers: dict[str, tuple[Callable[[Row], str], list[str]]] = {
+        "embedder": (_embedder_label, ["embedder", "options"]),
+        "composition": (composition_label, ["composition", "lambda", "mu"]),
+        "similarity": (similarity_label, ["similarity", "options", "beta"]),
+        "parser": (_parser_label, ["parser", "options"]),
+    }
+    for axis, (make, columns) in makers.items():
+        distinct = scores.select(columns).unique()
+        labels = distinct.with_columns(pl.Series(label_of(axis), map(make, distinct.to_dicts()), pl.String))
+        scores = scores.join(labels, on=columns, nulls_equal=True, maintain_order="left")
+    is_own = pl.col("parser").is_in(_OWN_WORDS).fill_null(False)
+    has_rival = pl.col("parser").filter(is_own).n_unique().over("dataset") > 1
+    version = pl.when(pl.col("dataset_id").n_unique().over("dataset") > 1).then("@" + pl.col("dataset_id").str.head(6))
+    scores = scores.with_columns(
+        *(pl.col(axis).fill_null("").alias(label_of(axis)) for axis in AXES if axis not in makers),
+        parser_label=pl.when(is_own & ~has_rival).then(pl.lit("")).otherwise("parser_label"),
+        dataset_label=pl.col("dataset") + version.fill_null(""),
+    )
+    return scores.with_columns(setup=pl.struct(*map(label_of, AXES), "embedder_id").rank("dense"))
+
+
+def varying_axes(scores: pl.DataFrame) -> list[str]:
+    return [axis for axis in AXES if scores[label_of(axis)].n_unique() > 1]
+
+
+def setup_label(row: Row, axes: Sequence[str] = AXES) -> str:
+    return " · ".join(label for axis in axes if (label := row[label_of(axis)]) and (axis, label) != ("readout", "text"))

@@ -1,0 +1,60 @@
+"""Putting the report together: one HTML file that needs nothing else."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import polars as pl
+
+from icds_core.errors import IcdsError
+from icds_core.paths import written_aside
+from icds_core.results.filters import ANY, Condition, filtered, prepared
+from icds_core.results.report import sections
+from icds_core.results.report.charts import charts_of
+from icds_core.results.tables import scan
+
+REPORT_FILE = "report.html"
+
+
+def write_report(
+    folder: Path, out: Path | None = None, figures: Path | None = None, conditions: Sequence[Condition] = ()
+) -> Path:
+    """From the current tables alone. `figures` is a folder for the charts as SVG and PDF."""
+    target = out or folder / REPORT_FILE
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise IcdsError(f"The report is an HTML file, and {target} does not end in .html.")
+    if fixed := [each.key for each in conditions if each.key in ("subset", "metric")]:
+        raise IcdsError(f"The report shows each dataset's pooled scores, so it takes no condition on `{fixed[0]}`.")
+    whole = prepared(scan("scores", folder).collect())
+    scores = filtered(whole, [*conditions, Condition("metric", ANY)])
+    main, runs = scores.filter("is_main"), scan("runs", folder).sort("finished", "run_id").collect()
+    # The runs behind the scores, and any that failed since.
+    runs = runs.filter(pl.col("run_id").is_in(main["run_id"].implode()) | (pl.col("run_id") == pl.col("run_id").last()))
+    charts = charts_of(main)
+    drawn = [(chart, chart.saved("svg")) for chart in charts]
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    page = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
+        "page.html"
+    )
+    html = page.render(
+        suites=runs["suite"].unique(maintain_order=True).to_list(),
+        setups=main["setup"].n_unique(),
+        conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
+        boards=[sections.leaderboard(own) for own in scores.partition_by("dataset", maintain_order=True)],
+        most_tested=sections.MOST_TESTED,
+        charts=[(chart, base64.b64encode(svg).decode()) for chart, svg in drawn],
+        published=sections.published(folder, runs),
+        coverage=sections.coverage(main, runs),
+        provenance=sections.provenance(runs),
+        citations=sections.citations(runs),
+    )
+    files = {target: html.encode()}
+    for chart, svg in drawn:
+        files |= (
+            {figures / f"{chart.name}.svg": svg, figures / f"{chart.name}.pdf": chart.saved("pdf")} if figures else {}
+        )
+    for file, content in files.items():
+        with written_aside(file) as scratch:
+            scratch.write_bytes(content)
+    return target

@@ -1,0 +1,72 @@
+"""Reading the tables of one or several results folders."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from icds_core.arrays import Floats
+from icds_core.datasets.dataset import POOLED, Dataset
+from icds_core.errors import IcdsError, describe, unknown_name
+from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, SCORES, VERSION_KEY
+
+Row = Mapping[str, Any]
+
+TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
+
+
+def scan(table: str, *folders: str | Path) -> pl.LazyFrame:
+    """A result table as a lazy frame: `scores`, `predictions`, `items`, `history` or `runs`.
+
+    It spans the given folders, by default ./results, and a last column `folder` tells them apart.
+    Raises IcdsError for a folder that holds no results, or results of a later release.
+    """
+    if table not in TABLES:
+        raise unknown_name("table", table, TABLES)
+    frames = []
+    for folder in dict.fromkeys(map(Path, folders or ["results"])):
+        root = folder.expanduser()
+        if not any((root / name).is_dir() for name in ("scores", "runs")):
+            raise IcdsError(f"{folder} holds no results. `icds run`, and `icds score` with --out, write them.")
+        files = sorted(file for file in (root / table).rglob("*.parquet") if not file.name.startswith("."))
+        for file in files:
+            check_version(file)
+        frame = pl.scan_parquet(files, glob=False) if files else pl.LazyFrame(schema=TABLES[table])
+        frames.append(frame.with_columns(folder=pl.lit(str(folder))))
+    return pl.concat(frames)
+
+
+def check_version(file: Path) -> None:
+    try:
+        with file.open("rb") as stream:
+            version = pl.read_parquet_metadata(stream).get(VERSION_KEY)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise IcdsError(f"{file} is not a readable table ({describe(error)}). Move it away.") from error
+    if version != str(FORMAT_VERSION):
+        found = f"has format version {version}" if version else "was not written by ICDS"
+        raise IcdsError(f"{file} {found}, and this release knows version {FORMAT_VERSION}. Choose another folder.")
+
+
+def stored_dataset(row: Row) -> Dataset:
+    items = scan("items", row["folder"]).filter(dataset=row["dataset"], dataset_id=row["dataset_id"]).collect()
+    if not items.height:
+        raise IcdsError(f"{row['folder']} lacks the items of {row['dataset']}. Run its suite again.")
+    return Dataset(items, known_id=row["dataset_id"])
+
+
+def stored_predictions(row: Row, dataset: Dataset) -> Floats | None:
+    """One for each item, with NaN where there is none. A subset's are those that its score rests on."""
+    value = pl.col("prediction") if row["subset"] == POOLED else pl.coalesce("subset_prediction", "prediction")
+    wanted = {name: row[name] for name in ("config_id", "dataset", "dataset_id")}
+    found = scan("predictions", row["folder"]).filter(**wanted).select("item_id", value=value).collect()
+    aligned = dataset.items.select("item_id").join(found, on="item_id", how="left", maintain_order="left")
+    return aligned["value"].to_numpy() if found.height else None
+
+
+def run_sql(query: str, *folders: str | Path) -> pl.DataFrame:
+    frames = {name: scan(name, *folders) for name in TABLES if name in query.lower()}
+    try:
+        return pl.SQLContext(frames).execute(query).collect(engine="streaming")
+    except pl.exceptions.PolarsError as error:
+        raise IcdsError(f"The query failed ({describe(error)}). The tables are {', '.join(TABLES)}.") from None

@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from icds_core.datasets.pairs import PairOptions, read_pairs
+from icds_core.datasets.predictions import read_predictions
+from icds_core.errors import IcdsError
+from tests.support import toys
+
+
+def read(content, column=None):
+    rows = [("p1", "a", "b", 1), ("p2", "c", "d", ""), ("p3", "e", "f", 2), ("p4", "g", "h", 3)]
+    toys.write_pairs("pairs.tsv", rows, ("id", "text_a", "text_b", "gold"))
+    Path("theirs").write_bytes(content.encode())
+    return read_predictions(Path("theirs"), read_pairs(Path("pairs.tsv"), PairOptions()), column).tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0.5\n1.5\n-2\n\n\n\n",
+        "\ufeffscore\r\n0,5\r\n1,5\r\n-2",
+        "0.5\n9\n1.5\n-2\n",
+        "0.5\n\n1.5\n-2\n",
+        "item_id,prediction\n3,-2\n0,0.5\n2,1.5\n",
+        "ID;Prediction\np4;-2\np3;1,5\np2;9\np1;0,5\n",
+        "sentence1\tsentence2\tscore\tpred\ng\th\t3\t-2\na\tb\t1\t0.5\ne\tf\t2\t1.5\n",
+        '{"item_id": 2, "similarity": 1.5}\n{"item_id": 0, "similarity": 0.5}\n{"item_id": 3, "similarity": -2}\n',
+    ],
+)
+def test_predictions_line_up_with_the_pairs(content):
+    assert read(content) == [0.5, 1.5, -2]
+
+
+def test_a_missing_prediction_and_a_named_column():
+    assert read("id,mine,score\np1,1,7\np3,,7\n", "mine") == pytest.approx([1, np.nan, np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("1\n2\n", "has 2 predictions, but the dataset has 3 pairs, or 4 with the unscored ones"),
+        ("1\nnan\n2\n", "line 2: the prediction 'nan' is not a number"),
+        ("1\n1e99\n2\n", "line 2: the prediction '1e99' is not a number"),
+        ("1\t90\n2\t80\n3\t70\n", "neither a number on each line, nor a table"),
+        ("id,prediction\np1,1\np1,2\np3,2\n", "line 3: 'p1' has another prediction"),
+        ("id,prediction\nx,1\ny,2\nz,2\n", "no row is a pair of this dataset"),
+        ("", "is empty"),
+    ],
+)
+def test_bad_prediction_files(content, cause):
+    with pytest.raises(IcdsError, match=cause):
+        read(content)

@@ -1,0 +1,162 @@
+import csv
+import io
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import icds_core
+from icds_core.errors import IcdsError
+from tests.support import study as made_up
+from tests.support.commands import CHECKOUT, table
+from tests.support.study import ODD_NAME
+
+pytestmark = pytest.mark.usefixtures("study")
+
+
+def pearson(**where):
+    return table("scores").filter(subset="all", metric="pearson", **where).sort("value", descending=True)
+
+
+def test_by_default_the_main_pooled_metric_best_first(cli):
+    rows = json.loads(cli("results", "--dataset", "test.tsv", "--format", "json"))
+    assert [row["value"] for row in rows] == pearson(dataset="test.tsv")["value"].to_list()
+    best = rows[0]
+    shown = cli("results", "--top", "1")
+    assert f"{best['value']:.4f} [{best['ci_low']:.4f}, {best['ci_high']:.4f}]" in shown
+    assert "The top 1 of each" in shown
+
+
+@pytest.mark.parametrize(
+    ("conditions", "count"),
+    [
+        (["composition=sum|avg", "similarity!=dot"], 12),
+        (["direction=null"], 8),
+        (["mu=-0.50"], 16),
+        ([f"embedder={ODD_NAME}"], 20),
+        (["lowercase=true", "subset=*", "metric=spearman"], 120),
+    ],
+)
+def test_conditions(cli, conditions, count):
+    assert len(json.loads(cli("results", "--format", "json", *(f"--where={each}" for each in conditions)))) == count
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--where", "compositon=sum"], "Did you mean 'composition'"),
+        (["--where", "composition=sum|infi"], "Unknown composition 'infi'. Did you mean 'inf'"),
+        (["--where", "sum"], "is not a condition"),
+        (["--where", "composition=sum", "--where", "direction=l2r"], "No score meets all"),
+        (["--results", "nowhere"], "nowhere holds no results"),
+        (["--pivot", "embeder"], "Did you mean 'embedder'"),
+        (["--sql", "select nothing from scores"], "The query failed"),
+        (["--sql", "select 1", "--top", "1"], "stands alone"),
+        (["--average", "--dataset", "dev.tsv"], "two or more datasets"),
+        (["--choose-on", "dev"], "Did you mean 'dev.tsv'"),
+    ],
+)
+def test_bad_queries(cli, arguments, cause):
+    with pytest.raises(IcdsError, match=cause):
+        cli("results", *arguments)
+
+
+def test_the_best_on_the_test_data_is_labelled_and_averaged_through_fishers_z(cli):
+    arguments = ("results", "--pivot", "dataset", "--best-per", "composition", "--average")
+    (row,) = (row for row in json.loads(cli(*arguments, "--format", "json")) if row["composition"] == "avg")
+    best = [pearson(dataset=name, composition="avg")["value"][0] for name in ("dev.tsv", "test.tsv")]
+    assert [row["dev.tsv"], row["test.tsv"], row["chosen_on_test"]] == [*best, True]
+    assert row["Fisher mean"] == pytest.approx(np.tanh(np.arctanh(best).mean()))
+    shown = cli(*arguments)
+    assert f"{best[1]:.4f}*" in shown
+    assert "chosen on the test data" in shown
+
+
+def test_a_choice_on_dev_data_ignores_the_test_data(cli):
+    # The test set's ratings are turned round, so that its own best is the dev set's worst.
+    test = pl.read_csv("test.tsv", separator="\t")
+    test.with_columns(-pl.col("gold")).write_csv("test.tsv", separator="\t")
+    scores = made_up.run(choose_on="dev.tsv")
+    on_dev = pearson(dataset="dev.tsv").unique("embedder", keep="first")["config_id"].to_list()
+    chosen = scores.drop_nulls("selection")
+    assert set(chosen.select("config_id", "dataset", "selection").rows()) == {
+        (each, "test.tsv", "chosen on dev.tsv") for each in on_dev
+    }
+    assert pearson(dataset="test.tsv")["config_id"][0] not in on_dev
+    asked = ("results", "--choose-on", "dev.tsv", "--best-per", "embedder", "--dataset", "test.tsv")
+    assert {row["config_id"] for row in json.loads(cli(*asked, "--format", "json"))} == set(on_dev)
+    assert "Each configuration was chosen on dev.tsv." in cli(*asked)
+    with pytest.raises(IcdsError, match=r"Unknown dataset to choose on 'stsb-dev'"):
+        made_up.run(choose_on="stsb-dev")
+
+
+def test_sql_and_several_folders(cli):
+    made_up.run(out="other", composition="ind")
+    query = "select folder, count(distinct config_id) as n from predictions group by folder order by n"
+    assert (
+        cli("results", "--results", "results", "--results", "other", "--sql", query, "--format", "csv")
+        == "folder,n\nother,8\nresults,20\n"
+    )
+    assert icds_core.scan("runs", "results", "other").collect()["folder"].to_list() == ["results", "other"]
+
+
+def test_a_users_text_stays_text_in_csv_and_markdown(cli):
+    for arguments in (
+        ["--format", "csv"],
+        ["--format", "csv", "--pivot", "embedder"],
+        ["--sql", "select embedder from scores", "--format", "csv"],
+    ):
+        cells = {cell for row in csv.reader(io.StringIO(cli("results", *arguments))) for cell in row}
+        assert f"'{ODD_NAME}" in cells
+        assert not any(cell.startswith("=") for cell in cells)
+    assert "ratings" in cli("results", "--sql", "select * from items limit 1", "--format", "csv")
+    lines = [line for line in cli("results", "--format", "markdown", "--no-marks").splitlines() if line.startswith("|")]
+    assert len({len(re.findall(r"(?<!\\)\|", line)) for line in lines}) == 1
+    assert not re.search(r"(?<!\\)[<$]", "".join(lines))
+
+
+def test_the_latex_table_compiles_with_the_best_in_bold_and_marks_that_agree_with_compare(cli, program):
+    only = ("--where", "similarity=cosine", "--where", "composition!=sum")
+    source = cli("results", "--pivot", "dataset", *only, "--format", "latex")
+    ranked = pearson(dataset="test.tsv", similarity="cosine").filter(pl.col("composition") != "sum")
+    assert rf"\textbf{{{ranked['value'][0]:.3f}}} \\" in source
+    tests = json.loads(
+        cli("compare", *ranked["config_id"], "--against-first", "--dataset", "test.tsv", "--format", "json")
+    )
+    assert {each["differs"] for each in tests} == {True, False}
+    for each in tests:
+        assert (rf"{each['value_b']:.3f}\rlap{{$^{{\dagger}}$}} \\" in source) == each["differs"]
+    more = cli("results", "--best-per", "embedder", "--average", "--format", "latex")
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage[paperwidth=60cm]{geometry}\usepackage{booktabs}\begin{document}"
+        + f"\n{source}{more}"
+        + r"\end{document}"
+    )
+    done = subprocess.run(
+        [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"],
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    assert done.returncode == 0, done.stdout
+    text = subprocess.run([program("pdftotext"), "paper.pdf", "-"], capture_output=True, text=True, check=True).stdout
+    assert all(part in text for part in ("=1+1 <img src=x onerror=alert(1)></script> $a", "b$ 50% & {c} \\d |", "λ #"))
+
+
+def test_the_manuals_recipes_run():
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (CHECKOUT / "docs/recipes.md").read_text())
+    made_up.run(out="other", composition="ind")
+    made_up.run()
+    names = {}
+    for block in blocks:
+        exec(block, names)
+    frames = {name: value for name, value in names.items() if isinstance(value, pl.DataFrame)}
+    assert len(frames) >= len(blocks) - 1 > 5
+    assert [name for name, frame in frames.items() if not frame.height] == []
+    assert names["best"].filter(dataset="test.tsv")["value"].max() == pearson(dataset="test.tsv")["value"][0]
+    again = names["recomputed"].join(pearson(), on=["config_id", "dataset"])
+    assert again["pearson"].to_list() == pytest.approx(again["value"].to_list(), abs=1e-6)
