@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from flows.cli.options import ResultsFolders
-from flows.cli.output import print_table
-from flows.cli.results import Datasets, Format, Metrics, Subsets, named_conditions, write_frame
+from flows.cli.results import Datasets, Format, Metrics, Subsets, named_conditions, write_frame, write_table
 from icds_core.errors import IcdsError, counted
-from icds_core.results.text_table import TextTable, as_figure, as_interval
+from icds_core.results.text_table import as_figure, as_interval
 
 if TYPE_CHECKING:
     from icds_core.results.comparison import Comparison
 
+_COLUMNS = "dataset,subset,metric,n,,first,second,difference,95% interval,test,p,p (Holm),verdict"
 _TESTS = {
-    "williams": "`williams` is Williams's t for dependent correlations (Steiger 1980), two-tailed.",
-    "bootstrap": "`bootstrap` is a paired bootstrap, two-tailed; pairs of one group are drawn together.",
-    "identical": "`identical` systems give the same predictions within rounding, and count once in the correction.",
+    "williams": "williams: Williams's t for dependent correlations (Steiger 1980), two-tailed.",
+    "bootstrap": "bootstrap: a paired bootstrap, two-tailed; pairs of one group are drawn together.",
+    "identical": "identical: the same predictions within rounding; such systems count once in the correction.",
 }
 
 
@@ -44,6 +44,7 @@ def compare(
     from icds_core.results.comparison import compare_setups
     from icds_core.results.filters import filtered, one_setup, prepared
     from icds_core.results.labels import setup_label
+    from icds_core.results.paper_table import PaperTable
     from icds_core.results.tables import scan
 
     if not 2 <= len(configurations) <= 26:
@@ -53,13 +54,14 @@ def compare(
     setups = [one_setup(scores, selector) for selector in configurations]
     pairs = [pair for pair in combinations(range(len(setups)), 2) if not (against_first and pair[0])]
     found, notes = compare_setups(setups, pairs, resamples)
-    if format is not Format.table:
+    if format in (Format.csv, Format.json):
         rows = [_as_record(each, setup_label(each.a), setup_label(each.b)) for _, each in found]
         write_frame(pl.DataFrame(rows, infer_schema_length=None), format, 4, notes)
         return
-    for at, own in enumerate(setups):
-        print(f"{_letter(at)}  {own['config_id'][0][:8]}  {setup_label(own.row(0, named=True))}")
-    print()
+    notes[:0] = [
+        f"{_letter(at)} is {setup_label(own.row(0, named=True))} ({own['config_id'][0][:8]})."
+        for at, own in enumerate(setups)
+    ]
     tests = {each.question for _, each in found if each.p_holm is not None}
     notes += [text for name, text in _TESTS.items() if any(each.verdict.test == name for _, each in found)]
     notes += (
@@ -67,23 +69,9 @@ def compare(
         if tests
         else []
     )
-    columns = [
-        "dataset",
-        "subset",
-        "metric",
-        "n",
-        "",
-        "first",
-        "second",
-        "difference",
-        "95% interval",
-        "test",
-        "p",
-        "p (Holm)",
-        "verdict",
-    ]
-    print_table(
-        TextTable("Differences, on the pairs that both scored", columns, [_as_cells(*each) for each in found], notes)
+    cells: list[list[Any]] = [_as_cells(*each) for each in found]
+    write_table(
+        PaperTable("Differences, on the pairs that both scored", _COLUMNS.split(","), cells, notes), format, 4, False
     )
 
 

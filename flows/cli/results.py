@@ -63,7 +63,8 @@ def results(
     ] = None,
     average: Annotated[bool, typer.Option("--average", help="Add the mean over datasets, through Fisher's z.")] = False,
     top: Annotated[
-        int | None, typer.Option(min=1, help=f"Rows for each dataset; on screen {ROWS_ON_SCREEN}, else all.")
+        int | None,
+        typer.Option(min=1, help=f"Rows of each dataset or of a pivot; on screen {ROWS_ON_SCREEN}, else all."),
     ] = None,
     sql: Annotated[
         str | None, typer.Option(metavar="QUERY", help="Over scores, predictions, items, history and runs.")
@@ -107,9 +108,9 @@ def results(
     if format is Format.table and any(note.startswith("The top") for note in table.notes):
         table.notes.append("--top shows more.")
     if as_data:
-        write_frame(as_frame(table), format, digits, table.notes)
+        write_frame(as_frame(table, bool(intervals)), format, digits, [table.title, *table.notes])
     else:
-        _write_table(table, format, digits, not pivot if intervals is None else intervals)
+        write_table(table, format, digits, not pivot if intervals is None else intervals)
 
 
 def write_frame(frame: "pl.DataFrame", format: Format, digits: int, notes: list[str] | None = None) -> None:
@@ -122,10 +123,10 @@ def write_frame(frame: "pl.DataFrame", format: Format, digits: int, notes: list[
         for note in notes or ():
             log.info("%s", note)
     else:
-        _write_table(as_paper_table(frame, notes or []), format, digits, False)
+        write_table(as_paper_table(frame, notes or []), format, digits, False)
 
 
-def _write_table(table: "PaperTable", format: Format, digits: int, intervals: bool) -> None:
+def write_table(table: "PaperTable", format: Format, digits: int, intervals: bool) -> None:
     from icds_core.results.formats import as_latex, as_markdown, as_text_table
 
     if format is Format.table:

@@ -75,7 +75,9 @@ def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subset
         chosen, _ = ranked(
             filtered(prepared(outcome.scores.with_columns(folder=pl.lit(""))), []).drop_nulls("selection"), None
         )
-        print_table(as_text_table(paper_table(chosen, pivot=None, rows_by=None, marks=False), digits=4, intervals=True))
+        choice = paper_table(chosen, pivot=None, rows_by=None, marks=False)
+        choice.notes.append(f"Each configuration was {chosen['selection'][0]}.")
+        print_table(as_text_table(choice, digits=4, intervals=True))
     for table in published_tables(outcome.plan.suite.settings.published, outcome.scores):
         print_table(table)
     record = outcome.record

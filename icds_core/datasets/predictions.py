@@ -15,17 +15,30 @@ from icds_core.errors import IcdsError, counted, excerpt
 from icds_core.progress import log
 from icds_core.textfiles import read_lines
 
-_NAMES = {role: NAMES[role] for role in ("text_a", "text_b", "id")}
-_NAMES |= {"item_id": ("itemid",), "prediction": ("pred(iction|icted)?s?(score)?", "score|sim(ilarity)?|cosine|output")}
-_KEYS = {("item_id",): ("item_id",), ("text_a", "text_b"): ("text_a", "text_b"), ("id",): ("source_id",)}
+_NAMES = {role: NAMES[role] for role in ("text_a", "text_b", "id")} | {"item_id": ("itemid",)}
+_PREDICTION_NAMES = ("pred(iction|icted)?s?(score)?", "score|sim(ilarity)?|cosine|output")
+_TEXTS = ("text_a", "text_b")
+_KEYS = {("item_id",): ("item_id",), _TEXTS: _TEXTS, ("id",): ("source_id",)}
 
 
 def read_predictions(path: Path, dataset: Dataset, column: str | None) -> Floats:
     """One value for each item, in single precision; NaN where the file has none."""
+    values = _read(path, dataset, column)
+    known, single = ~np.isnan(values), values.astype(np.float32)
+    if len(np.unique(single[known])) < 0.9 * len(np.unique(values[known])):
+        raise IcdsError(
+            f"{path}: many predictions differ only beyond single precision, and would tie. Give logits or ranks."
+        )
+    if column is None and known.any() and np.array_equal(values[known], dataset.items["gold"].to_numpy()[known]):
+        raise IcdsError(f"{path}: the values read are the gold scores themselves. Name the predictions with --column.")
+    return single
+
+
+def _read(path: Path, dataset: Dataset, column: str | None) -> Floats:
     if column is None and (rows := _plain_list(path, dataset)) is not None:
         return _in_order(path, [_value(path, row, 0) for row in rows], dataset)
     rows = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None).rows
-    wanted = re.escape(plain_name(column)) if column else "|".join(_NAMES["prediction"])
+    wanted = re.escape(plain_name(column)) if column else "|".join(_PREDICTION_NAMES)
     tops = enumerate(rows[:ROWS_ABOVE_HEADER])
     at = next((at for at, row in tops if any(re.fullmatch(wanted, plain_name(cell)) for cell in row.cells)), None)
     if at is None:
@@ -34,17 +47,34 @@ def read_predictions(path: Path, dataset: Dataset, column: str | None) -> Floats
             "Name another column with --column."
         )
     header, rows = rows[at], rows[at + 1 :]
-    places = {"prediction": place_of(column, header, path)} if column else {}
+    named = [[cell for cell in header.cells if re.fullmatch(rule, plain_name(cell))] for rule in _PREDICTION_NAMES]
+    if column is None and len(candidates := named[0] or named[1]) > 1:
+        raise IcdsError(
+            f"{path}: both '{candidates[0]}' and '{candidates[1]}' could be the predictions. Choose with --column."
+        )
+    places = {"prediction": place_of(column or candidates[0], header, path)}
     places |= by_name(path, header, places, _NAMES)
     if odd := next(
         (row for row in rows if len(row.cells) <= max(places.values()) or any(row.cells[len(header.cells) :])), None
     ):
         raise IcdsError(f"{path}, line {odd.line} has {len(odd.cells)} fields, where {len(header.cells)} are expected.")
     values = [_value(path, row, places["prediction"]) for row in rows]
-    for roles, columns in _KEYS.items():
-        if set(roles) <= set(places):
-            keys = [tuple(unicodedata.normalize("NFC", row.cells[places[role]]) for role in roles) for row in rows]
-            return _by_key(path, rows, keys, values, dataset, columns)
+    keys = {
+        columns: [tuple(unicodedata.normalize("NFC", row.cells[places[role]]) for role in roles) for row in rows]
+        for roles, columns in _KEYS.items()
+        if set(roles) <= set(places)
+    }
+    if ("item_id",) in keys and _TEXTS in keys:
+        texts: dict[object, object] = {
+            (str(number),): (a, b) for number, a, b in dataset.items.select("item_id", *_TEXTS).rows()
+        }
+        for row, key, own in zip(rows, keys["item_id",], keys[_TEXTS], strict=True):
+            if texts.get(key, own) != own:
+                raise IcdsError(
+                    f"{path}, line {row.line}: item {key[0]} of the dataset has other texts. Remove the wrong columns."
+                )
+    for columns, own_keys in keys.items():
+        return _by_key(path, rows, own_keys, values, dataset, columns)
     log.warning("%s has no `item_id` and no texts, so its rows are taken to be in the dataset's order.", path)
     return _in_order(path, values, dataset)
 
@@ -63,6 +93,9 @@ def _plain_list(path: Path, dataset: Dataset) -> list[Row] | None:
         rows = rows[1:]
     elif not is_number(next((row.cells[0] for row in rows if row.cells[0]), "")):
         return None
+    firsts = [row.cells[0].partition(",")[0] for row in rows if "," in row.cells[0]]
+    if len(firsts) > 2 and firsts in ([str(n + start) for n in range(len(firsts))] for start in (0, 1)):
+        return None  # ids and values, not decimal commas
     # Blank lines at the end may be stray, or stand for the last pairs. Prefer a reading that leaves no pair out.
     filled = [row.line - rows[0].line for row in rows if row.cells[0]]
     lengths = [dataset.items.height, _source_rows(dataset)]
@@ -93,7 +126,7 @@ def _in_order(path: Path, values: list[float], dataset: Dataset) -> Floats:
         raise IcdsError(
             f"{path} has {counted(len(values), 'prediction')}, but the dataset has {count:,} pairs{others}."
         )
-    return np.array(values, np.float32)[slice(None) if len(values) == count else dataset.items["item_id"].to_numpy()]
+    return np.array(values)[slice(None) if len(values) == count else dataset.items["item_id"].to_numpy()]
 
 
 def _by_key(
@@ -106,7 +139,7 @@ def _by_key(
 ) -> Floats:
     own = [tuple(map(str, key)) for key in dataset.items.select(columns).rows()]
     if keys == own:  # a dataset may hold the same pair twice
-        return np.array(values, np.float32)
+        return np.array(values)
     found: dict[tuple[str, ...], float] = {}
     for row, key, value in zip(rows, keys, values, strict=True):
         if not math.isnan(value) and not math.isclose(found.setdefault(key, value), value, rel_tol=1e-5):
@@ -121,4 +154,4 @@ def _by_key(
         log.warning(
             "%s: the dataset does not score %s, first on line %d.", path, counted(len(strangers), "pair"), first.line
         )
-    return np.array([found.get(key, math.nan) for key in own], np.float32)
+    return np.array([found.get(key, math.nan) for key in own])

@@ -11,6 +11,7 @@ import polars as pl
 
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher
+from icds_core.datasets.dataset import POOLED
 from icds_core.embedding.embedders import Embedder
 from icds_core.embedding.static_table import open_table
 from icds_core.errors import IcdsError, counted, describe
@@ -24,7 +25,7 @@ from icds_core.preferences.model import prepare
 from icds_core.progress import collected_warnings, log, progress
 from icds_core.results.filters import prepared
 from icds_core.results.schema import SCORES, table_of
-from icds_core.results.selection import chosen_on, chosen_on_dev, chosen_setups
+from icds_core.results.selection import chosen_on, chosen_on_dev, chosen_setups, unchosen_notes
 from icds_core.results.writer import ResultsFolder
 from icds_core.store import Store
 from icds_core.suite import Suite
@@ -154,7 +155,10 @@ def _with_choice(scores: pl.DataFrame, dev_sets: Sequence[str] | None) -> pl.Dat
         return scores
     rows = prepared(scores)
     chosen = chosen_setups(rows, dev_sets, ["embedder"])
-    for note in chosen_on_dev(rows, chosen, dev_sets)[1]:
+    for note in (
+        *chosen_on_dev(rows, chosen, dev_sets)[1],
+        *unchosen_notes(rows.filter("is_main", subset=POOLED), dev_sets),
+    ):
         log.warning("%s", note)
     is_chosen = pl.col("setup").is_in(chosen["setup"].implode()) & ~pl.col("dataset").is_in(dev_sets)
     return rows.with_columns(selection=pl.when(is_chosen).then(pl.lit(chosen_on(dev_sets)))).select(scores.columns)

@@ -123,11 +123,15 @@ def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
 
 
 def against_best(rows: Sequence[Row], resamples: int = RESAMPLES) -> list[bool | None]:
-    """For ranked rows of one figure, whether each differs from the first after Holm's correction; None if untested."""
+    """For ranked rows of one figure, whether each is worse than the first after Holm's correction.
+
+    None if it is untested, or better on the pairs that both scored.
+    """
     if len(rows) < 2 or rows[0]["metric"] not in TESTABLE or rows[0].get("dataset_id") is None:
         return [None] * len(rows)
     comparer = Comparer(rows, resamples)
-    return [False, *(each.differs for each in corrected([comparer.compare(0, at) for at in range(1, len(rows))]))]
+    tests = corrected([comparer.compare(0, at) for at in range(1, len(rows))])
+    return [False, *(None if each.differs and (each.difference or 0) < 0 else each.differs for each in tests)]
 
 
 def compare_setups(

@@ -10,6 +10,7 @@ import polars as pl
 from icds_core.datasets.dataset import POOLED
 from icds_core.errors import IcdsError, unknown_name
 from icds_core.results.labels import AXES, as_text, label_of, labelled, setup_label, varying_axes
+from icds_core.results.schema import SCORES
 
 ANY = "*"
 
@@ -32,19 +33,23 @@ class Condition:
             return any(
                 re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", each) and float(each) == value for each in wanted
             )
-        return as_text(value) in wanted
+        is_short_id = self.key.endswith("_id") and str(value).startswith(
+            tuple(each for each in wanted if len(each) > 3)
+        )
+        return is_short_id or as_text(value) in wanted
 
     def test(self, scores: pl.DataFrame) -> pl.Expr:
         """A key is a column or an option. One that matches nothing is taken for a slip."""
         if self.value == ANY:
             return pl.lit(not self.negated)
-        columns = [name for name in (self.key, label_of(self.key)) if name in scores.columns]
+        known_keys = (*SCORES, "folder")
+        columns = [name for name in (self.key, label_of(self.key)) if name in scores.columns and self.key in known_keys]
         found = {column: {value: value for value in scores[column].unique()} for column in columns}
         if not columns:
             options = {text: json.loads(text) for text in scores["options"].unique()}
             keys = {key for own in options.values() for key in own}
             if self.key not in keys:
-                raise unknown_name("column or option", self.key, {*scores.columns, *keys})
+                raise unknown_name("column or option", self.key, {*known_keys, *keys})
             found = {"options": {text: own.get(self.key) for text, own in options.items()}}
         chosen = {
             column: [cell for cell, value in own.items() if self._accepts(value)] for column, own in found.items()

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 
 import polars as pl
+import polars.selectors
 
 from icds_core.results.paper_table import Cell, Figure, PaperTable
 from icds_core.results.text_table import TextTable
@@ -38,19 +39,23 @@ def spreadsheet_csv(table: pl.DataFrame) -> str:
         .then(pl.struct(v=name).struct.json_encode().str.slice(5).str.head(-1))
         .alias(name)
         for name in nested
-    )
+    ).with_columns(polars.selectors.duration().dt.to_string("iso"))
     formula, text = r"^\s*[=+\-@]|^[\t\r]", pl.col(pl.String)
     risky = text.str.contains(formula) & ~text.str.contains(r"^[-+]?\d+(\.\d+)?$|^-$")
     guarded = table.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
     return guarded.rename(lambda name: f"'{name}" if re.search(formula, name) and name != "-" else name).write_csv()
 
 
-def as_frame(table: PaperTable) -> pl.DataFrame:
-    """A pivot's values alone, but for a last column that says if some were chosen on the test data."""
+def as_frame(table: PaperTable, intervals: bool) -> pl.DataFrame:
+    """A pivot's values, and a last column that says if some were chosen on the test data."""
     columns: dict[str, pl.Series] = {}
     for at, name in enumerate(table.columns):
         cells = [cell.value if isinstance(cell := row[at], Figure) else cell for row in table.rows]
         columns[name if name not in columns else f"{name} ({at + 1})"] = pl.Series(cells, strict=False)
+        for end in ("low", "high") if intervals and _numeric(table)[at] else ():
+            columns[f"{name} ci_{end}"] = pl.Series(
+                [getattr(row[at], end, None) for row in table.rows], dtype=pl.Float64
+            )
     chosen = [any(isinstance(cell, Figure) and cell.chosen_on_test for cell in row) for row in table.rows]
     return pl.DataFrame(columns | ({"chosen_on_test": pl.Series(chosen)} if any(chosen) else {}))
 
@@ -88,18 +93,27 @@ def as_text_table(table: PaperTable, digits: int, intervals: bool) -> TextTable:
     return TextTable(table.title, header, rows, table.notes)
 
 
+def _legend(table: PaperTable, intervals: bool) -> list[str]:
+    figures = [cell for row in table.rows for cell in row if isinstance(cell, Figure)]
+    bold = ["The best is in bold."] * any(each.top is not None for each in figures)
+    return [*bold, *["Brackets hold 95% intervals."] * (intervals and bool(figures)), *table.notes]
+
+
 def as_markdown(table: PaperTable, digits: int, intervals: bool) -> str:
     def text(plain: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", " ".join(plain.split()))
 
     def figure(cell: Figure) -> str:
         value, marks, interval = _figure(cell, digits, intervals)
-        return (f"**{value}**" if cell.best else value) + text(marks) + interval
+        return (f"**{value}**" if cell.is_best(digits) else value) + text(marks) + interval
 
     header, *rows = _body(table, text, figure)
     rule = ["---:" if numeric else "---" for numeric in _numeric(table)]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-    return "\n\n".join(filter(None, [text(table.title), "\n".join(lines), *map(text, table.notes)])) + "\n"
+    return (
+        "\n\n".join(filter(None, [text(table.title), "\n".join(lines), text(" ".join(_legend(table, intervals)))]))
+        + "\n"
+    )
 
 
 def latex_text(plain: str) -> str:
@@ -115,18 +129,13 @@ def as_latex(table: PaperTable, digits: int, intervals: bool) -> str:
         raised = marks.replace("†", r"\dagger")
         raised = (f"$^{{{raised}}}$" if intervals else f"\\rlap{{$^{{{raised}}}$}}") if marks else ""
         return (
-            (f"\\textbf{{{value}}}" if cell.best else value)
+            (f"\\textbf{{{value}}}" if cell.is_best(digits) else value)
             + raised
             + (f" {{\\footnotesize{interval}}}" if interval else "")
         )
 
     header, *rows = (" & ".join(row) + r" \\" for row in _body(table, latex_text, figure))
-    has_best = any(isinstance(cell, Figure) and cell.best for row in table.rows for cell in row)
-    caption = [
-        table.title and f"{table.title}.",
-        "The best is in bold." * has_best,
-        "Brackets hold 95% intervals." * intervals,
-    ]
+    caption = [table.title and f"{table.title}.", *_legend(table, intervals)]
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
@@ -134,7 +143,7 @@ def as_latex(table: PaperTable, digits: int, intervals: bool) -> str:
         rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in _numeric(table))}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}",
-        rf"\caption{{{latex_text(' '.join([*caption, *table.notes]))}}}",
+        rf"\caption{{{latex_text(' '.join(caption))}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -99,7 +99,21 @@ def labelled(scores: pl.DataFrame) -> pl.DataFrame:
         parser_label=pl.when(is_own & ~has_rival).then(pl.lit("")).otherwise("parser_label"),
         dataset_label=pl.col("dataset") + version.fill_null(""),
     )
-    return scores.with_columns(setup=pl.struct(*map(label_of, AXES), "embedder_id").rank("dense"))
+    setup = pl.struct(*map(label_of, AXES), "embedder_id").rank("dense")
+    scores = scores.with_columns(setup=setup)
+    if "folder" not in scores.columns or scores["folder"].n_unique() == 1:
+        return scores
+    # One name may stand for other predictions, or another plug-in, in another folder.
+    clash = scores.select(pl.col("sources").n_unique().over("setup", "dataset_id") > 1).to_series()
+    in_folder = pl.when(pl.col("clash").any().over("setup")).then(" in " + pl.col("folder")).otherwise(pl.lit(""))
+    scores = scores.with_columns(clash=clash).with_columns(pl.col("embedder_label") + in_folder).drop("clash")
+    return scores.with_columns(setup=setup)
+
+
+def on_different_pairs(rows: pl.DataFrame) -> bool:
+    """Whether the rows of one figure left different pairs out, as far as their counts can tell."""
+    drops = pl.col("n_tokens").is_null() | pl.col("options").str.contains('"empty_texts": "drop"', literal=True)
+    return rows["n"].n_unique() > 1 or rows.filter(drops, pl.col("n_empty_pairs") > 0)["embedder_id"].n_unique() > 1
 
 
 def varying_axes(scores: pl.DataFrame) -> list[str]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from icds_core.datasets.dataset import POOLED
 from icds_core.errors import counted
-from icds_core.results.labels import composition_label, embedder_label, similarity_label
+from icds_core.results.labels import composition_label, embedder_label, on_different_pairs, similarity_label
 from icds_core.results.tables import Row
 from icds_core.results.text_table import TextTable, as_figure, as_interval
 from icds_core.stats.names import AGREEMENT, METRIC_TITLES, ON_RATINGS
@@ -73,7 +73,7 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
     if len(rows) < ranked.height:
         others = ", then other embedders' best" if len(rows) > (top or 0) else ""
         notes.append(f"The top {top} of {ranked.height:,} by {titles[0]} on these same pairs{others}.")
-    if not one_n:
+    if on_different_pairs(ranked):
         notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
     if unscored := ranked["n_unscored"][0]:
         notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 import polars as pl
 
 from icds_core.datasets.dataset import POOLED
 from icds_core.errors import unknown_name
-from icds_core.results.labels import AXES, label_of
-from icds_core.results.selection import AVERAGE, FIGURE, ON_TEST
+from icds_core.results.labels import AXES, label_of, on_different_pairs
+from icds_core.results.selection import FIGURE, ON_TEST
 from icds_core.results.tables import Row
-from icds_core.stats.names import metric_title
+from icds_core.stats.names import AGREEMENT, metric_title
 
 MOST_TESTED = 50  # rows of one figure that are tested against the best
+_TOP_IS_A_CHOICE = "a choice made on the test data, and so optimistic"
 _TITLES = {"readout": "read-out"}
 _PLAINER = {f"subset {POOLED}": "All pairs pooled"}
 _COLUMNS = {"dataset": "dataset_label", "subset": "subset", "metric": "metric"} | {
@@ -25,9 +27,13 @@ class Figure:
     value: float | None
     low: float | None = None
     high: float | None = None
-    best: bool = False
+    top: float | None = None  # the highest value that it competes with
     worse: bool = False  # significantly, than the best
     chosen_on_test: bool = False
+
+    def is_best(self, digits: int) -> bool:
+        """As far as a reader can see."""
+        return self.value is not None and self.top is not None and round(self.value, digits) >= round(self.top, digits)
 
 
 Cell = str | Figure | None
@@ -43,7 +49,7 @@ class PaperTable:
     def cut_to(self, top: int | None) -> "PaperTable":
         if top is None or top >= len(self.rows):
             return self
-        cut = f"The top {top} of {len(self.rows):,} rows, by the first column."
+        cut = f"The top {top} of {len(self.rows):,} rows, ordered by dataset and score: {_TOP_IS_A_CHOICE}."
         return replace(self, rows=self.rows[:top], notes=[cut, *self.notes])
 
 
@@ -52,42 +58,36 @@ def ranked(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[st
     scores = scores.with_row_index("place").with_columns(pl.col("place").min().over(FIGURE))
     scores = scores.sort("place", "value", descending=[False, True], nulls_last=True, maintain_order=True).drop("place")
     kept = scores.filter(pl.int_range(pl.len()).over(FIGURE) < (top or scores.height))
-    cut = f"The top {top} of each, by the scores shown: {kept.height:,} of {scores.height:,}."
+    cut = f"The top {top} of each, {kept.height:,} of {scores.height:,} in all: {_TOP_IS_A_CHOICE}."
     return kept, [cut] if kept.height < scores.height else []
 
 
 def _figures(scores: pl.DataFrame, marks: bool) -> tuple[list[Figure], list[str]]:
     """`scores` is ranked."""
-    figures, notes, tested, untested = [], [], 0, 0
+    figures, notes, untested = [], [], dict[str, int]()
     for group in scores.partition_by(FIGURE, maintain_order=True):
-        rows = group.to_dicts()
-        differs: list[bool | None] = []
-        if marks and len(rows) > 1 and rows[0]["dataset"] != AVERAGE:
+        rows, worse = group.to_dicts(), list[bool | None]()
+        name, is_score = rows[0]["dataset_label"], rows[0]["metric"] != AGREEMENT
+        if marks and is_score and len(rows) > 1:
             from icds_core.results.comparison import against_best  # SciPy and Numba take a second to load
 
-            differs = against_best(rows[:MOST_TESTED])
-            tested += sum(each is not None for each in differs[1:])
-            untested += len(rows) - 1 - sum(each is not None for each in differs[1:])
-        for at, row in enumerate(rows):
-            best = len(rows) > 1 and row["value"] is not None and row["value"] >= rows[0]["value"] - 1e-9
-            worse = at < len(differs) and bool(differs[at])
-            figures.append(
-                Figure(row["value"], row["ci_low"], row["ci_high"], best, worse, row["selection"] == ON_TEST)
-            )
-        if group["n"].n_unique() > 1:
-            notes.append(
-                f"{rows[0]['dataset_label']}: the rows were scored on different pairs, so they are not comparable."
-            )
-    if tested:
-        notes.append("† Differs from the best on the same data (paired test, p < 0.05 after Holm's correction).")
-    if untested:
-        notes.append(f"{untested:,} of the scores could not be tested against the best, and so have no mark.")
+            worse = against_best(rows[:MOST_TESTED])
+            untested[name] = untested.get(name, 0) + len(rows) - 1 - sum(each is not None for each in worse[1:])
+        top = rows[0]["value"] if is_score and len(rows) > 1 else None
+        for row, is_worse in zip_longest(rows, worse):
+            on_test = is_score and row["selection"] == ON_TEST
+            figures.append(Figure(row["value"], row["ci_low"], row["ci_high"], top, bool(is_worse), on_test))
+        if on_different_pairs(group):
+            notes.append(f"{name}: the rows were scored on different pairs, so they are not comparable.")
+    if any(figure.worse for figure in figures):
+        notes.append("† Worse than the best on the same data (paired test, p < 0.05 after Holm's correction).")
+    elif untested:
+        notes.append("No tested score is significantly worse than the best (paired test, Holm's correction, 0.05).")
+    if lacking := [f"{count:,} under {name}" for name, count in untested.items() if count]:
+        notes.append(f"Not tested against the best, and so unmarked: {', '.join(lacking)}.")
     if any(figure.chosen_on_test for figure in figures):
         notes.append("* The best of several settings, chosen on the test data, and so optimistic.")
-    chosen = sorted(set(scores["selection"].drop_nulls()) - {ON_TEST})
-    if chosen and not scores["selection"].null_count():
-        notes.append(f"Each configuration was {' or '.join(chosen)}.")
-    return figures, notes
+    return figures, list(dict.fromkeys(notes))
 
 
 def _text(row: Row, name: str) -> str:

@@ -7,7 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.results.filters import Condition, filtered, prepared
-from icds_core.results.selection import best_on_test, chosen_on_dev, chosen_setups, with_average
+from icds_core.results.selection import (
+    best_on_test,
+    chosen_on,
+    chosen_on_dev,
+    chosen_setups,
+    unchosen_notes,
+    with_average,
+)
 from icds_core.results.tables import scan
 
 _OF_THE_FIGURE = ("dataset", "dataset_id", "subset", "metric")
@@ -34,6 +41,7 @@ def answer(query: Query, folders: Sequence[Path]) -> tuple[pl.DataFrame, list[st
         # The conditions on settings narrow the choice. Those on datasets and metrics say only what is shown.
         rivals = filtered(whole, [each for each in query.conditions if each.key not in _OF_THE_FIGURE])
         scores, notes = chosen_on_dev(scores, chosen_setups(rivals, query.choose_on, query.best_per), query.choose_on)
+        notes += [f"Each configuration was {chosen_on(query.choose_on)}.", *unchosen_notes(rivals, query.choose_on)]
     elif query.best_per:
         scores = best_on_test(scores, query.best_per)
     if query.average:

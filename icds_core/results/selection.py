@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from icds_core.datasets.dataset import POOLED
-from icds_core.errors import IcdsError, unknown_name
+from icds_core.errors import IcdsError, counted, unknown_name
 from icds_core.results.labels import AXES, label_of, setup_label
 
 ON_TEST = "best on the test data"
@@ -49,6 +49,15 @@ def chosen_setups(scores: pl.DataFrame, dev_sets: Sequence[str], per: Sequence[s
         raise IcdsError(f"No configuration has a score on each of {', '.join(dev_sets)}.")
     ranked = rows.sort("merit", descending=True, maintain_order=True)
     return ranked.unique(_keys(per), keep="first", maintain_order=True) if per else ranked.head(1)
+
+
+def unchosen_notes(scores: pl.DataFrame, dev_sets: Sequence[str]) -> list[str]:
+    """On the configurations that could not compete, for want of a score on a development set."""
+    on_dev = pl.col("dataset").filter(pl.col("dataset").is_in(dev_sets) & _value.is_not_null()).n_unique().over("setup")
+    lacking = scores.filter(on_dev < len(set(dev_sets)))
+    names = ", ".join(lacking["embedder_label"].unique(maintain_order=True).head(8))
+    count = counted(lacking["setup"].n_unique(), "configuration")
+    return [f"Left out, with no score on {', '.join(dev_sets)}: {count} of {names}."] if lacking.height else []
 
 
 def chosen_on(dev_sets: Sequence[str]) -> str:

@@ -78,6 +78,8 @@ class ResultsFolder:
         slug = _slug(dataset.name)
         current = self.root / "scores" / f"{slug}.parquet"
         still_valid = _still_valid(pl.read_parquet(current, glob=False), new) if current.exists() else new.clear()
+        superseded = pl.col("embedder").is_in(new.drop_nulls("selection")["embedder"].implode())
+        still_valid = still_valid.with_columns(selection=pl.when(~superseded).then("selection"))
         scores = pl.concat([still_valid.filter(~pl.col("config_id").is_in(new["config_id"].implode())), new])
         changes.write(f"items/{slug}.parquet", _items_table(dataset).lazy())
         folder = f"predictions/{slug}"

@@ -126,6 +126,13 @@ def percentile_interval(values: Floats, units: int) -> tuple[float, float]:
 
 
 def p_value(differences: Floats, units: int) -> float:
-    """Two-tailed: the level at which `percentile_interval` would just reach zero."""
-    tail = (min((differences <= 0).sum(), (differences >= 0).sum()) + 1) / (len(differences) + 1)
-    return float(2 * special.stdtr(units - 1, special.ndtri(min(tail, 0.5)) * np.sqrt((units - 1) / units)))
+    """Two-tailed: the level at which `percentile_interval` would just reach zero.
+
+    If no resample reaches zero, their mean and spread say how far off it is. Else the number of resamples would set a
+    floor, at which a correction for many tests could find nothing.
+    """
+    beyond = min((differences <= 0).sum(), (differences >= 0).sum())
+    z = special.ndtri(min((beyond + 1) / (len(differences) + 1), 0.5))
+    if not beyond:
+        z = min(z, -abs(differences.mean()) / max(differences.std(), 1e-12))
+    return float(2 * special.stdtr(units - 1, z * np.sqrt((units - 1) / units)))

@@ -24,10 +24,18 @@ def identical(one: Floats, other: Floats) -> bool:
     """Equal within single precision's rounding, but for a shift and a positive scale, which move no metric."""
     if is_constant(one, np.float32) or is_constant(other, np.float32):
         return is_constant(one, np.float32) and is_constant(other, np.float32)
-    one, other = one.astype(np.float64), other.astype(np.float64)
-    standard = [(values - values.mean()) / values.std() for values in (one, other)]
-    rounding = sum((np.abs(values) + np.median(np.abs(values))) / values.std() for values in (one, other))
-    return bool(np.all(np.abs(standard[0] - standard[1]) <= 8 * np.finfo(np.float32).eps * (1 + rounding)))
+    standard, rounding = zip(_standardised(one), _standardised(other), strict=True)
+    return bool(np.all(np.abs(standard[0] - standard[1]) <= 8 * (rounding[0] + rounding[1])))
+
+
+def _standardised(values: Floats) -> tuple[Floats, Floats]:
+    """By the median and the quartiles, so that one outlier hides nothing; and how far rounding could move each."""
+    values = values.astype(np.float64)
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+    size = max(abs(low), abs(high))
+    scale = high - low if high - low > 1e-4 * size else values.std()
+    standard = (values - middle) / scale
+    return standard, np.finfo(np.float32).eps * (np.abs(values) + size * (1 + np.abs(standard))) / scale
 
 
 def williams(r1: float, r2: float, r12: float, n: int) -> tuple[float, float]:

@@ -53,7 +53,7 @@ def test_only_pairs_that_both_scored_count(compared):
     assert row["value_a"] == pytest.approx(stats.pearsonr(own["gold"], own["prediction"]).statistic)
 
 
-def test_identical_systems_are_called_so_and_count_once(compared):
+def test_identical_systems_are_called_so_and_count_once(compared, cli):
     random = np.random.RandomState(0)
     toys.write_pairs(
         "two.tsv", [(*(" ".join(random.choice(toys.WORDS[:-1], 2)) for _ in "ab"), at % 7) for at in range(60)]
@@ -63,6 +63,8 @@ def test_identical_systems_are_called_so_and_count_once(compared):
     assert [row["test"] for row in rows] == ["identical", "identical", "williams", "identical", "williams", "williams"]
     assert {(row["p"], row["differs"]) for row in rows if row["test"] == "identical"} == {(None, False)}
     assert rows[2]["p_holm"] == rows[2]["p"] == rows[5]["p_holm"]
+    shown = cli("results", "--results", "two", "--where", "composition!=max", "--format", "markdown")
+    assert shown.count("**") == 2 * 3
 
 
 def test_grouped_rows_are_not_given_a_test_that_needs_independent_ones(compared):
@@ -121,3 +123,18 @@ def test_imported_predictions_are_scored_and_compared_like_ours(cli, compared):
     assert "no prediction for 1 pair" in cli("import", "test.tsv", "theirs.txt", "--name", "their system")
     (row,) = table("scores").filter(embedder="their system", subset="all", metric="pearson").to_dicts()
     assert (row["n"], row["value"] < 0) == (89, True)
+
+
+def test_one_name_for_two_systems_in_two_folders_is_never_taken_for_one(cli, compared, monkeypatch):
+    monkeypatch.setattr("icds_core.evaluation.imported.try_report", lambda out: None)
+    for folder, seed in (("one", 1), ("two", 2)):
+        values = np.random.RandomState(seed).normal(size=90).astype(str)
+        values[seed] = ""
+        Path("pred.txt").write_text("\n".join(values))
+        cli("import", "test.tsv", "pred.txt", "--out", folder)
+    both = ("--results", "one", "--results", "two")
+    with pytest.raises(IcdsError, match="'pred' fits 2 configurations"):
+        compared("pred", SUM, *both, "--results", "results")
+    (row,) = compared("folder=one", "folder=two", *both)
+    assert (row["n"], row["test"]) == (88, "williams")
+    assert all(text in cli("results", *both) for text in ("pred in one", "pred in two"))

@@ -90,6 +90,12 @@ def test_a_choice_on_dev_data_ignores_the_test_data(cli):
     asked = ("results", "--choose-on", "dev.tsv", "--best-per", "embedder", "--dataset", "test.tsv")
     assert {row["config_id"] for row in json.loads(cli(*asked, "--format", "json"))} == set(on_dev)
     assert "Each configuration was chosen on dev.tsv." in cli(*asked)
+    assert "a choice made on the test data" in cli(*asked, "--top", "1")
+    assert "chosen on dev" not in cli("results", "--where", "selection!=null")
+    made_up.run(choose_on="dev.tsv", composition="ind")
+    assert table("scores").drop_nulls("selection")["composition"].unique().to_list() == ["ind"]
+    icds_core.score("test.tsv", embedder={"name": "vectors.txt", "label": "late", "punctuation": "drop"}, out="results")
+    assert "Left out, with no score on dev.tsv: 1 configuration of late" in cli(*asked)
     with pytest.raises(IcdsError, match=r"Unknown dataset to choose on 'stsb-dev'"):
         made_up.run(choose_on="stsb-dev")
 
@@ -113,6 +119,7 @@ def test_a_users_text_stays_text_in_csv_and_markdown(cli):
         cells = {cell for row in csv.reader(io.StringIO(cli("results", *arguments))) for cell in row}
         assert f"'{ODD_NAME}" in cells
         assert not any(cell.startswith("=") for cell in cells)
+    assert "PT" in cli("results", "--sql", "select finished - started as took from runs", "--format", "csv")
     assert "ratings" in cli("results", "--sql", "select * from items limit 1", "--format", "csv")
     lines = [line for line in cli("results", "--format", "markdown", "--no-marks").splitlines() if line.startswith("|")]
     assert len({len(re.findall(r"(?<!\\)\|", line)) for line in lines}) == 1
@@ -131,6 +138,8 @@ def test_the_latex_table_compiles_with_the_best_in_bold_and_marks_that_agree_wit
     for each in tests:
         assert (rf"{each['value_b']:.3f}\rlap{{$^{{\dagger}}$}} \\" in source) == each["differs"]
     more = cli("results", "--best-per", "embedder", "--average", "--format", "latex")
+    assert "under Fisher mean" in more
+    more += cli("compare", *ranked["config_id"][:2], "--format", "latex")
     Path("paper.tex").write_text(
         r"\documentclass{article}\usepackage[paperwidth=60cm]{geometry}\usepackage{booktabs}\begin{document}"
         + f"\n{source}{more}"

@@ -19,8 +19,8 @@ function figure(value, digits = 4) {
 
 function standing(board, row) {
   if (row === 0 && board.value[0] !== null) return "best";
-  const differs = board.differs[row] ?? null;
-  return differs === null ? "" : differs ? "worse" : "tied";
+  const worse = board.worse[row] ?? null;
+  return worse === null ? "" : worse ? "worse" : "tied";
 }
 
 function rankText(board, row) {

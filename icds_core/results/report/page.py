@@ -50,6 +50,10 @@ def write_report(
         citations=sections.citations(runs),
     )
     files = {target: html.encode()}
+    if figures:
+        files[figures / "captions.txt"] = "".join(
+            f"{each.name}: {each.title}. {each.caption}\n" for each in charts
+        ).encode()
     for chart, svg in drawn:
         files |= (
             {figures / f"{chart.name}.svg": svg, figures / f"{chart.name}.pdf": chart.saved("pdf")} if figures else {}

@@ -8,7 +8,7 @@ import polars as pl
 
 from icds_core.errors import counted
 from icds_core.results.comparison import against_best
-from icds_core.results.labels import AXES, label_of, setup_label, varying_axes
+from icds_core.results.labels import AXES, label_of, on_different_pairs, setup_label, varying_axes
 from icds_core.results.leaderboard import gaps_of
 from icds_core.results.published import published_tables
 from icds_core.results.tables import scan
@@ -45,7 +45,7 @@ def leaderboard(scores: pl.DataFrame) -> dict[str, Any]:
 
     facts = [f"{axis} {first[label_of(axis)]}" for axis in AXES if axis not in axes and setup_label(first, [axis])]
     notes = [f"For all rows: {', '.join(facts)}."] if facts else []
-    if main["n"].n_unique() > 1:
+    if on_different_pairs(main):
         notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
     if (agreement := scores.filter(metric=AGREEMENT).drop_nulls("value").sort("n_empty_pairs")).height:
         notes.append(
@@ -64,7 +64,7 @@ def leaderboard(scores: pl.DataFrame) -> dict[str, Any]:
             for axis, own in labels.items()
         ],
         "others": [{"name": metric_title(name), "values": values_of(name)} for name in others],
-        "differs": tested,
+        "worse": tested,
         **main.select(
             pl.col("value", "ci_low", "ci_high").round(4),
             "n",

@@ -46,6 +46,14 @@ def test_a_missing_prediction_and_a_named_column():
         ("1\t90\n2\t80\n3\t70\n", "neither a number on each line, nor a table"),
         ("id,prediction\np1,1\np1,2\np3,2\n", "line 3: 'p1' has another prediction"),
         ("id,prediction\nx,1\ny,2\nz,2\n", "no row is a pair of this dataset"),
+        (
+            "item_id,text_a,text_b,prediction\n0,e,f,1\n2,a,b,2\n3,g,h,3\n",
+            "line 2: item 0 of the dataset has other texts",
+        ),
+        ("0.9999999991\n0.9999999992\n0.9999999993\n", "only beyond single precision"),
+        ("id,score,bert\np1,1,7\np3,2,9\np4,3,8\n", "are the gold scores themselves"),
+        ("id,score,cosine\np1,1,7\np3,2,9\np4,3,8\n", "both 'score' and 'cosine' could be.*--column"),
+        ("0,3\n1,5\n2,4\n", "neither a number on each line, nor a table"),
         ("", "is empty"),
     ],
 )

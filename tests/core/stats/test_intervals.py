@@ -117,6 +117,10 @@ def test_the_paired_bootstrap_cries_wolf_one_time_in_twenty():
     assert np.mean(np.array(p_values) > 0.05) == ABOUT_95
 
 
+def test_a_huge_difference_survives_a_correction_for_many_tests():
+    assert paired_bootstrap(np.random.default_rng(0).normal(0.9, 0.05, 1_000), 20).p * 1_000 < 0.05
+
+
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
@@ -126,4 +130,5 @@ def test_identical_means_within_rounding_or_rescaled_and_no_more():
     assert identical(values, np.nextafter(values, np.float32(2)))
     assert identical(values, 300 * values - 7)
     assert not identical(values, -values)
+    assert not identical(*(np.append(own, -1e9) for own in (values, values[::-1])))
     assert not identical(values, values + 1e-4 * (np.arange(500) == 7))
