@@ -11,7 +11,7 @@ run: downloads $(INSTALLED)
 	$(BIN)/icds run quick
 
 test: downloads $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

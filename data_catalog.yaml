@@ -377,26 +377,6 @@ entries:
       - mirror: models/distilbert-base-nli-mean-tokens
       - hub: sentence-transformers/distilbert-base-nli-mean-tokens
         revision: 6bc2be734bd962245f23b1968d6b2d8c9c3ead67
-  sbert-large:
-    kind: embedder
-    description: bert-large-nli-mean-tokens
-    language: en
-    licence: Apache-2.0
-    citation: *cite-sbert
-    size: 1.3 GB
-    sources:
-      - mirror: models/bert-large-nli-mean-tokens
-      - hub: sentence-transformers/bert-large-nli-mean-tokens
-  sbert-roberta:
-    kind: embedder
-    description: roberta-base-nli-mean-tokens
-    language: en
-    licence: Apache-2.0
-    citation: *cite-sbert
-    size: 500 MB
-    sources:
-      - mirror: models/roberta-base-nli-mean-tokens
-      - hub: sentence-transformers/roberta-base-nli-mean-tokens
   gpt2:
     kind: embedder
     description: GPT-2, the smallest

@@ -24,8 +24,12 @@ grids:
     directions: [both]
 
   # Table 2
-  - embedders: [{name: sbert-large, optional: true}, sbert, {name: sbert-roberta, optional: true}, sbert-distilbert]
-    compositions: [model]
+  - compositions: [model]
+    embedders:
+      - {name: sentence-transformers/bert-large-nli-mean-tokens, label: sbert-large, optional: true}
+      - sbert
+      - {name: sentence-transformers/roberta-base-nli-mean-tokens, label: sbert-roberta, optional: true}
+      - sbert-distilbert
 
   - readouts: [head, subject, object]
     embedders:

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("toy")
 
 
 def test_the_public_names():
-    assert icds_core.__all__ == ["IcdsError", "compare", "compose", "load_dataset", "score"]
+    assert icds_core.__all__ == ["IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
 
 
 def test_texts_trees_and_vectors_can_be_compared():

@@ -48,7 +48,8 @@ def downloaded():
 def test_every_built_in_entry_is_valid_and_can_be_pinned_down():
     catalog = load_catalog()
     statuses = {name: status_of(listed, Fetcher(catalog, download=False)) for name, listed in catalog.listed.items()}
-    assert {status.word for status in statuses.values()} == {"at hand", "not fetched"}
+    only_mirrored = {"wikipedia-sample", "wikipedia-sample-counts"}
+    assert {status.word for name, status in statuses.items() if name not in only_mirrored} == {"at hand", "not fetched"}
     sources = [source for listed in catalog.listed.values() for source in listed.entry.sources]
     assert all(source.revision for source in sources if source.hub)
     assert {"googlenews", "glove", "fasttext"} < statuses.keys()

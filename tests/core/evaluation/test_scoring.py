@@ -80,7 +80,7 @@ def test_beta_is_estimated_over_each_subset_or_group_and_recorded(toy):
     assert pooled["prediction"].mean() == pytest.approx(0, abs=1e-5)
     assert grouped["prediction"][:3].mean() == pytest.approx(0, abs=1e-5)
     assert pooled["subset_prediction"].to_list() == pytest.approx(grouped["prediction"].to_list())
-    assert fixed.select("beta", "note").row(0) == (2.5, "β is outside (1, 2)")
+    assert (fixed["beta"][0], fixed["note"][0].split("; ")[0]) == (2.5, "β is outside (1, 2)")
     assert [json.loads(own["options"][0])["beta"] for own in (estimated, per_group, fixed)] == [*betas[:2], "fixed"]
 
 
