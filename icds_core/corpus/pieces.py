@@ -17,6 +17,7 @@ from icds_core.errors import IcdsError
 from icds_core.hashing import checksum
 
 _NOT_CORPUS = re.compile(r"(?i)(readme|licen[cs]e|copying|thumbs\.db|desktop\.ini)(\.\w+)?|.*multistream-index.*")
+_JSON_LINE = re.compile(r'\{\s*".*')
 _CONLLU_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){7,}|1 +(\S+ +){5}\d+( +\S+){3}")
 
 
@@ -65,16 +66,26 @@ def format_of(path: Path, encoding: str | None) -> Format:
         return "mediawiki"
     with closing(lines_of(path, encoding)) as stream:
         lines = list(islice(stream, 500))
-    first = next((line.strip() for line in lines if line.strip() and not line.startswith("#")), "")
+    filled = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+    first = next(iter(filled), "")
+
+    def is_mostly(pattern: re.Pattern[str]) -> bool:
+        """So that a stray first line is an error of the format, and does not turn the file into prose."""
+        return bool(pattern.fullmatch(first)) or 2 * sum(map(bool, map(pattern.fullmatch, filled))) >= max(
+            len(filled), 1
+        )
+
     if first.startswith("<doc "):
         return "wikiextractor"
-    if re.match(r'\{\s*"', first):
-        return "jsonl"
-    if re.match(r'[\[{]\s*($|\{\s*("|$)|")', first) or {".csv", ".tsv"} & set(path.suffixes):
+    if re.match(r'\{$|\[\s*($|\{\s*("|$)|")', first) or (
+        {".csv", ".tsv"} & set(path.suffixes) and not is_mostly(_CONLLU_ROW)
+    ):
         raise IcdsError(
             f"{path} is a table or one JSON value. Save it as JSON Lines with a `text`, or give --format text."
         )
-    if _CONLLU_ROW.fullmatch(first):
+    if is_mostly(_JSON_LINE):
+        return "jsonl"
+    if is_mostly(_CONLLU_ROW):
         return "conllu"
     if re.match(r"(?i)<(\?xml|!doctype|html|mediawiki)", first):
         raise IcdsError(f"{path} is XML or HTML, but no MediaWiki dump in UTF-8. Extract its text first.")

@@ -17,6 +17,7 @@ from icds_core.corpus.tokens import LEMMA
 from icds_core.errors import IcdsError
 from icds_core.evaluation.work import Runner, Work
 from icds_core.hashing import digest, package_versions
+from icds_core.progress import log
 from icds_core.store import Store
 
 STAGE = "corpus-word2vec"
@@ -72,6 +73,7 @@ def trained(index: pl.DataFrame, tokens_key: str, seed: int, store: Store, runne
     if again:
         store.remove(STAGE, key)
     if store.get(STAGE, key) is None:
+        log.info("Training word2vec, which shows no progress. The counts are stored; --no-word2vec goes without it.")
         job = int(index["words"].sum()), (key, articles, seed)
         runner.do(Work.of("Training word2vec", partial(TrainWorker, store), [job], 4 * 2**30, "words"))
     return store.require(STAGE, key).folder / _FILE

@@ -126,6 +126,11 @@ def _dataset(path: Path, layout: Layout, only: dict[str, str], gold_file: Path) 
             items = _pair_means(str(path), items, [None] * items.height)
         elif 3 * repeats >= items.height:
             notes.append(f"pairs stand again in {counted(repeats, 'row')}, and each row is scored by itself. {advice}")
+    loosely = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\W", "")
+    if items["ratings"].count() and (split := items.height - items.select(loosely, "subset", "details").n_unique()):
+        notes.append(
+            f"only case, spaces or punctuation set {counted(split, 'pair')} apart from another"
+        )
     return Dataset(items, trees, unscored=unscored, notes=notes)
 
 

@@ -37,8 +37,8 @@ def read_predictions(path: Path, dataset: Dataset, column: str | None) -> Floats
 def _read(path: Path, dataset: Dataset, column: str | None) -> Floats:
     if column is None and (rows := _plain_list(path, dataset)) is not None:
         return _in_order(path, [_value(path, row, 0) for row in rows], dataset)
-    rows = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None).rows
     wanted = re.escape(plain_name(column)) if column else "|".join(_PREDICTION_NAMES)
+    rows = read_table(path, encoding=None, delimiter=_delimiter(path, wanted), quoted=None, sheet=None).rows
     tops = enumerate(rows[:ROWS_ABOVE_HEADER])
     at = next((at for at, row in tops if any(re.fullmatch(wanted, plain_name(cell)) for cell in row.cells)), None)
     if at is None:
@@ -64,6 +64,8 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> Floats:
         for roles, columns in _KEYS.items()
         if set(roles) <= set(places)
     }
+    if ("item_id",) in keys:  # as a spreadsheet may write them
+        keys["item_id",] = [(number.removesuffix(".0"),) for (number,) in keys["item_id",]]
     if ("item_id",) in keys and _TEXTS in keys:
         texts: dict[object, object] = {
             (str(number),): (a, b) for number, a, b in dataset.items.select("item_id", *_TEXTS).rows()
@@ -79,16 +81,28 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> Floats:
     return _in_order(path, values, dataset)
 
 
+def _lines(path: Path) -> list[str]:
+    """Parquet and workbooks have none."""
+    with path.open("rb") as stream:
+        return [] if stream.read(4) in (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0") else read_lines(path)
+
+
+def _delimiter(path: Path, wanted: str) -> str | None:
+    """That of the header. The guess that serves pair files expects three columns or more."""
+    for line in _lines(path)[:ROWS_ABOVE_HEADER]:
+        for mark in (mark for mark in "\t;,|" if mark in line and not re.search(r'^\s*[{\[]|":', line)):
+            if any(re.fullmatch(wanted, plain_name(cell)) for cell in line.split(mark)):
+                return mark
+    return None
+
+
 def _plain_list(path: Path, dataset: Dataset) -> list[Row] | None:
     """A number or nothing on each line, perhaps below a name."""
-    with path.open("rb") as stream:
-        if stream.read(4) in (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            return None
-    rows = [Row(number, [line.strip().strip('"')]) for number, line in enumerate(read_lines(path), 1)]
+    rows = [Row(number, [line.strip().strip('"')]) for number, line in enumerate(_lines(path), 1)]
     if (
         rows
         and re.fullmatch(r"[^\W\d][\w-]*", rows[0].cells[0])
-        and rows[0].cells[0].lower() not in ("nan", "inf", "na")
+        and rows[0].cells[0].lower() not in ("nan", "inf", "na", "id", "item_id")
     ):
         rows = rows[1:]
     elif not is_number(next((row.cells[0] for row in rows if row.cells[0]), "")):

@@ -182,6 +182,7 @@ def test_a_long_paragraph_is_cut_between_sentences_and_no_word_is_lost():
         (b"PAR1....", "give them to --corpus"),
         (b"<?xml version='1.0'?><TEI/>", "no MediaWiki dump"),
         ('[\n  {"text": "Owls hunt."}\n]', "a table or one JSON value"),
+        ('// exported today\n{"text": "Owls hunt."}\n', "line 1: expected a JSON object"),
         (EXTRACTED[:-8], "is cut short"),
         ('{"title": "Owl"}\n', "line 1: expected a JSON object with a `text`"),
         (DUMP.replace("<ns>0</ns>", "<ns>0", 1), "is not sound XML"),

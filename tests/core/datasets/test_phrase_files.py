@@ -59,6 +59,8 @@ def test_repeated_phrases_are_averaged_even_if_the_raters_column_is_not_known(ca
     rows = [(*row[:4], row[4] + shift, worker) for row in ROWS for worker, shift in (("w1", -1), ("w2", 1))]
     assert loaded(rows, (*HEADER, "worker")) == TEXTS
     assert "columns: {rater: NAME}" in caplog.text
+    loaded([*rows, ("CAT", *rows[0][1:])], (*HEADER, "rater"))
+    assert "only case, spaces or punctuation set 1 pair apart" in caplog.text
 
 
 def test_a_blank_role_is_left_out_and_unlike_phrases_are_pointed_out(caplog):

@@ -24,6 +24,7 @@ def read(content, column=None):
         "0.5\n9\n1.5\n-2\n",
         "0.5\n\n1.5\n-2\n",
         "item_id,prediction\n3,-2\n0,0.5\n2,1.5\n",
+        "Our run, 2026\n\nitem_id , prediction\n3.0, -2\n0.0, 0.5\n2.0, 1.5\n",
         "ID;Prediction\np4;-2\np3;1,5\np2;9\np1;0,5\n",
         "sentence1\tsentence2\tscore\tpred\ng\th\t3\t-2\na\tb\t1\t0.5\ne\tf\t2\t1.5\n",
         '{"item_id": 2, "similarity": 1.5}\n{"item_id": 0, "similarity": 0.5}\n{"item_id": 3, "similarity": -2}\n',
