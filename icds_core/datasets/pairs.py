@@ -128,9 +128,7 @@ def _dataset(path: Path, layout: Layout, only: dict[str, str], gold_file: Path) 
             notes.append(f"pairs stand again in {counted(repeats, 'row')}, and each row is scored by itself. {advice}")
     loosely = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\W", "")
     if items["ratings"].count() and (split := items.height - items.select(loosely, "subset", "details").n_unique()):
-        notes.append(
-            f"only case, spaces or punctuation set {counted(split, 'pair')} apart from another"
-        )
+        notes.append(f"only case, spaces or punctuation set {counted(split, 'pair')} apart from another")
     return Dataset(items, trees, unscored=unscored, notes=notes)
 
 
