@@ -77,7 +77,7 @@ class _Pace:
         self.done, self.total = self.done + amount, total or self.total
         speed = self.done / max(time.monotonic() - self._started, 1e-9)
         left = f", {timedelta(seconds=round((self.total - self.done) / speed))} left" if self.total and speed else ""
-        return f"{speed:,.0f} {self._unit}/s{left}"
+        return f"{speed:,.{0 if speed >= 10 else 2}f} {self._unit}/s{left}"
 
 
 @contextmanager

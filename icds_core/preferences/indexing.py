@@ -23,26 +23,41 @@ _count = pl.col("count")
 def write_index(counts: Path, folder: Path, *, min_word: int, min_triple: int) -> dict[str, Any]:
     """Fills the folder, and returns the facts that go with it."""
     left_out = Counter[str]()
-    words, relations = _vocabulary(_lexical(counts, left_out))
-    total = int(words["total"].sum())
-    left_out[f"words in fewer than {min_word} dependencies"] = int((words["total"] < min_word).sum())
-    words = words.filter(pl.col("total") >= min_word).sort("name")
-    if not words.height:
-        raise IcdsError(f"{counts} has no {', '.join(LEXICAL)} that takes part in {min_word} or more dependencies.")
-    words.drop("rows").write_parquet(folder / slots.WORDS_FILE)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as name:
+        scratch, batches = Path(name), []
+        for number, batch in enumerate(_lexical(counts, left_out)):  # checking is slow, and they are read twice
+            batches.append(scratch / f"batch{number}")
+            batch.write_parquet(batches[-1], compression="lz4", statistics=False)
+        words, relations = _vocabulary(map(_read, batches))
+        total = int(words["total"].sum())
+        left_out[f"words in fewer than {min_word} dependencies"] = int((words["total"] < min_word).sum())
+        words = words.filter(pl.col("total") >= min_word).sort("name")
+        if not words.height:
+            raise IcdsError(f"{counts} has no {', '.join(LEXICAL)} that takes part in {min_word} or more dependencies.")
+        words.drop("rows").write_parquet(folder / slots.WORDS_FILE)
+        append(folder, {slots.ENDS: [0]})
+        written = 0
+        for entries in _in_runs_of_words(map(_read, batches), words, relations, scratch):
+            written += _append_slots(entries, words.height, folder, written, min_triple)
+    return {"relations": relations, "total": total, "left_out": +left_out}
+
+
+def _read(file: Path) -> pl.DataFrame:
+    return pl.read_parquet(file, glob=False)
+
+
+def _in_runs_of_words(
+    batches: Iterator[pl.DataFrame], words: pl.DataFrame, relations: list[str], scratch: Path
+) -> Iterator[pl.DataFrame]:
+    """Deals the entries out to files by their word, and gives them back a run at a time."""
     runs = runs_of(words["rows"].to_numpy(), ENTRIES_PER_PART)
     part_of_word = pl.Series(np.repeat(np.arange(len(runs)), [run.stop - run.start for run in runs]))
-    append(folder, {slots.ENDS: [0]})
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        for number, batch in enumerate(_lexical(counts, Counter())):
-            entries = _entries(batch, words["name"], relations).with_columns(part=pl.lit(part_of_word).gather("word"))
-            for (part,), own in entries.drop("word").partition_by("part", include_key=False, as_dict=True).items():
-                own.write_parquet(Path(scratch, f"{part}-{number}"), compression="lz4")
-        written = 0
-        for part in range(len(runs)):
-            entries = pl.read_parquet(list(Path(scratch).glob(f"{part}-*")), glob=False)
-            written += _append_slots(entries, folder, written, min_triple)
-    return {"relations": relations, "total": total, "left_out": +left_out}
+    for number, batch in enumerate(batches):
+        entries = _entries(batch, words["name"], relations).with_columns(part=pl.lit(part_of_word).gather("word"))
+        for (part,), own in entries.drop("word").partition_by("part", include_key=False, as_dict=True).items():
+            own.write_parquet(scratch / f"{part}-{number}", compression="lz4", statistics=False)
+    for part in range(len(runs)):
+        yield pl.concat(map(_read, scratch.glob(f"{part}-*")))
 
 
 def _lexical(counts: Path, left_out: Counter[str]) -> Iterator[pl.DataFrame]:
@@ -79,12 +94,18 @@ def _entries(batch: pl.DataFrame, names: pl.Series, relations: list[str]) -> pl.
     )
 
 
-def _append_slots(entries: pl.DataFrame, folder: Path, written: int, min_triple: int) -> int:
-    entries = entries.group_by("key", "filler").agg(_count.sum()).sort("key", "filler")
-    entries = entries.with_columns(kept=pl.col("filler").is_not_null() & (_count >= min_triple))
-    own = entries.group_by("key", maintain_order=True).agg(_count.sum(), pl.col("kept").sum().cast(pl.Int64))
-    kept = entries.filter("kept")
-    arrays = {slots.KEYS: own["key"], slots.TOTALS: own["count"], slots.ENDS: own["kept"].cum_sum() + written}
-    arrays |= {slots.FILLERS: kept["filler"], slots.COUNTS: kept["count"]}
-    append(folder, {name: values.to_numpy() for name, values in arrays.items()})
-    return kept.height
+def _append_slots(entries: pl.DataFrame, words: int, folder: Path, written: int, min_triple: int) -> int:
+    keys, fillers = entries["key"].to_numpy(), entries["filler"].fill_null(-1).to_numpy()
+    order = np.argsort((keys - keys.min()) * (words + 1) + fillers)
+    keys, fillers = keys[order], fillers[order]
+    triples = np.flatnonzero(np.diff(keys, prepend=-1) | np.diff(fillers, prepend=-2))
+    keys, fillers, counts = (
+        keys[triples],
+        fillers[triples],
+        np.add.reduceat(entries["count"].to_numpy()[order], triples),
+    )
+    firsts, kept = np.flatnonzero(np.diff(keys, prepend=-1)), (fillers >= 0) & (counts >= min_triple)
+    ends = written + np.cumsum(np.add.reduceat(kept.astype(np.int64), firsts))
+    append(folder, {slots.KEYS: keys[firsts], slots.TOTALS: np.add.reduceat(counts, firsts), slots.ENDS: ends})
+    append(folder, {slots.FILLERS: fillers[kept], slots.COUNTS: counts[kept]})
+    return int(kept.sum())

@@ -52,64 +52,91 @@ def pearson(gold: Floats, predictions: Floats, units: Ints, count: int, resample
     return np.concatenate([_correlation(*(sums @ block.astype(np.float64))) for block in draws(count, resamples)])
 
 
-def by_ranks(gold: Floats, predictions: Floats, units: Ints, count: int, resamples: int, *, binary: bool) -> Floats:
-    """ROC-AUC if `binary`, and otherwise Spearman's correlation, with each resample ranked anew."""
+def _by_prediction(predictions: Floats) -> tuple[Ints, Ints]:
+    """The rows in order, and where each run of ties ends."""
     order = np.argsort(predictions, kind="stable")
-    ends = np.append(np.flatnonzero(np.diff(predictions[order])) + 1, len(order))
+    return order, np.append(np.flatnonzero(np.diff(predictions[order])) + 1, len(order))
+
+
+def spearman(gold: Floats, predictions: Floats, units: Ints, count: int, resamples: int) -> Floats:
+    """Each resample is ranked anew."""
+    order, ends = _by_prediction(predictions)
     levels, level = np.unique(gold[order], return_inverse=True)
     units, values = units[order].astype(np.int64), []
     for block in draws(count, resamples, len(levels)):
-        scores = (
-            np.repeat(levels[:, None], block.shape[1], 1) if binary else _midranks(level, len(levels), units, block)
-        )
-        total, x, xx, yy, xy = _rank_sums(level, units, ends, block, scores.astype(np.float64, copy=False))
-        with np.errstate(all="ignore"):
-            auc = np.where(x * (total - x) > 0, (xy - x * x / 2) / (x * (total - x)), np.nan) if binary else None
-        values.append(_correlation(total, x, total * total / 2, xx, yy, xy) if auc is None else auc)
+        ranks, xx = _midranks(level, len(levels), units, block)
+        total, yy, xy = _rank_sums(level, units, ends, block, ranks)
+        values.append(_correlation(total, total * total / 2, total * total / 2, xx, yy, xy))
     return np.concatenate(values)
+
+
+def roc_auc(labels: Floats, predictions: Floats, units: Ints, count: int, resamples: int) -> Floats:
+    order, ends = _by_prediction(predictions)
+    rows = labels[order] == 1, units[order].astype(np.int64), ends
+    wins, positives, negatives = np.hstack([_wins(*rows, block) for block in draws(count, resamples)])
+    return np.divide(wins, positives * negatives, out=np.full(resamples, np.nan), where=positives * negatives > 0)
 
 
 @njit(cache=True, nogil=True)
 def _midranks(level: Ints, levels: int, units: Ints, counts: Any) -> Any:
-    """The middle of each level's run in each resample, where the first row runs from 0 to 1."""
-    table = np.zeros((levels, counts.shape[1]))
+    """The middle of each level's run in each resample, where the first row runs from 0 to 1; and Σx² of those ranks."""
+    width = counts.shape[1]
+    table, below, xx = np.zeros((levels, width)), np.zeros(width), np.zeros(width)
     for row in range(len(level)):
         own, drawn = table[level[row]], counts[units[row]]
-        for at in range(len(drawn)):
+        for at in range(width):
             own[at] += drawn[at]
-    below = np.zeros(counts.shape[1])
-    for own in table:
-        for at in range(len(below)):
+    for place in range(levels):
+        own = table[place]
+        for at in range(width):
             size = own[at]
-            own[at] = below[at] + size / 2
+            own[at] = rank = below[at] + size / 2
+            xx[at] += size * rank * rank
             below[at] += size
-    return table
+    return table, xx
 
 
 @njit(cache=True, nogil=True)
-def _rank_sums(level: Ints, units: Ints, ends: Ints, counts: Any, scores: Any) -> Any:
-    """Σ1, Σx, Σx², Σy² and Σxy, where x is the score of a row's level and y its midrank. `ends` close runs of ties."""
-    width = counts.shape[1]
-    total, x, xx, yy, xy = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
-    size, run = np.zeros(width), np.zeros(width)
-    start = 0
+def _rank_sums(level: Ints, units: Ints, ends: Ints, counts: Any, ranks: Any) -> Any:
+    """Σ1, Σy² and Σxy, where x is the rank of a row's level, and y the middle of the row's own run."""
+    width, start = counts.shape[1], 0
+    total, yy, xy, size, run = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
     for end in ends:
         for row in range(start, end):
-            drawn, own = counts[units[row]], scores[level[row]]
+            drawn, own = counts[units[row]], ranks[level[row]]
             for at in range(width):
                 size[at] += drawn[at]
                 run[at] += drawn[at] * own[at]
-                xx[at] += drawn[at] * own[at] * own[at]
         for at in range(width):
             rank = total[at] + size[at] / 2
             yy[at] += size[at] * rank * rank
             xy[at] += run[at] * rank
-        for at in range(width):
             total[at] += size[at]
-            x[at] += run[at]
             size[at] = run[at] = 0
         start = end
-    return total, x, xx, yy, xy
+    return total, yy, xy
+
+
+@njit(cache=True, nogil=True)
+def _wins(positive: Any, units: Ints, ends: Ints, counts: Any) -> Any:
+    """How often a positive outranks a negative, a tie counting a half; and how many there are of each."""
+    width, start = counts.shape[1], 0
+    sums, below = np.zeros((3, width)), np.zeros(width, np.int32)
+    for end in ends:
+        for step in range(3):  # a run's positives meet the negatives before and after its own join them
+            for row in range(start, end):
+                if positive[row] != (step == 1):
+                    drawn = counts[units[row]]
+                    if step == 1:
+                        for at in range(width):
+                            below[at] += drawn[at]
+                    else:
+                        for at in range(width):
+                            sums[0, at] += 0.5 * drawn[at] * below[at]
+                            sums[1, at] += 0.5 * drawn[at]
+        start = end
+    sums[2] = below
+    return sums
 
 
 def usable(values: Floats, units: int) -> Floats | None:

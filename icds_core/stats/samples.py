@@ -44,10 +44,9 @@ class Sample:
         rows = self.gold, self.predictions.astype(np.float64), self.units, self.units_in_dataset, resamples
         if only == "pearson":
             return {only: bootstrap.pearson(*rows)}
-        ranked = bootstrap.by_ranks(*rows, binary=self.binary)
         if self.binary:
-            return {"roc_auc": ranked}
-        pearson = bootstrap.pearson(*rows)
+            return {"roc_auc": bootstrap.roc_auc(*rows)}
+        pearson, ranked = bootstrap.pearson(*rows), bootstrap.spearman(*rows)
         return {"pearson": pearson, "spearman": ranked, "harmonic_mean": harmonic_means(pearson, ranked)}
 
 

@@ -87,10 +87,11 @@ def _choice(best: pl.DataFrame) -> str:
 
 
 def _panels(count: int, height: float, **shared: Any) -> tuple[Figure, list[Any]]:
-    rows = -(-count // 4)
+    rows = -(-count // 5)
     columns = -(-count // rows)
     figure = Figure((WIDTH if count > 1 else WIDTH * 0.6, height * rows), layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
+    figure.get_layout_engine().set(hspace=0.08)  # type: ignore[call-arg, union-attr]
     for spare in panels[count:]:
         spare.remove()
     return figure, panels[:count]
@@ -120,21 +121,23 @@ def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
     for panel, part in zip(panels, parts, strict=True):
         start = 0.5 if part["metric"][0] == "roc_auc" else 0.0  # chance
         for row in part.to_dicts():
-            colour = _COLOURS[0] if row["value"] == part["value"].max() else _PALE
+            colour = _COLOURS[0] if row["value"] >= max(part["value"]) - 1e-6 else _PALE
             whiskers = {"xerr": _errors(row), "error_kw": {"linewidth": 0.7, "capsize": 1.5, "capthick": 0.7}}
             panel.barh(labels.index(row[column]), row["value"] - start, 0.66, start, color=colour, **whiskers)
         panel.axvline(start, color="black", linewidth=0.6)
         panel.set(
-            title=_wrapped(part["dataset"][0], 22),
+            title=_wrapped(part["dataset"][0], 70 // min(len(parts), 5)),
             xlabel=metric_title(part["metric"][0]),
             ylim=(len(labels) - 0.5, -0.5),
         )
         panel.set_yticks(range(len(labels)), names)
         panel.tick_params(axis="y", length=0)
         panel.spines.left.set_visible(False)
-        panel.locator_params(axis="x", nbins=4)
+        panel.locator_params(axis="x", nbins=4 if len(parts) < 4 else 3)
         panel.grid(axis="x")
-    caption = f"Bars start at chance, and whiskers are 95% intervals.{_choice(best)}{cut}{more}"
+    caption = (
+        f"Bars start at chance, the darker is the highest, and whiskers are 95% intervals.{_choice(best)}{cut}{more}"
+    )
     return Chart(f"{axis}s", f"{axis.capitalize()}s by dataset", caption, figure)
 
 
@@ -170,7 +173,7 @@ def _similarities(scores: pl.DataFrame) -> Chart | None:
             **whiskers,
         )
     panel.axhline(0, color="black", linewidth=0.6)
-    panel.set_xticks(range(len(groups)), [_wrapped(name, max(8, 96 // len(groups))) for name in groups], fontsize=7)
+    panel.set_xticks(range(len(groups)), [_wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
     panel.set_ylabel(metric_title(means["metric"][0]) + (", Fisher mean" if means["dataset"][0] == AVERAGE else ""))
     panel.tick_params(axis="x", length=0)
     panel.grid(axis="y")
@@ -211,7 +214,9 @@ def _scatter(scores: pl.DataFrame) -> Chart | None:
         )
         ends = np.array([gold.min(), gold.max()])
         panel.plot(ends, ends * np.mean(gold * predicted), color=_COLOURS[5], linewidth=1.2)
-        panel.set_title(f"{_wrapped(row['dataset'], 22)}\n{metric_title(row['metric'])} {row['value']:.3f}")
+        panel.set_title(
+            f"{_wrapped(row['dataset'], 90 // min(len(clouds), 5))}\n{metric_title(row['metric'])} {row['value']:.3f}"
+        )
         panel.grid()
     figure.supxlabel("rating (standardised)", fontsize=8)
     figure.supylabel("prediction (standardised)", fontsize=8)
