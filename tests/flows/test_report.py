@@ -132,6 +132,7 @@ def test_all_five_figures_save_as_svg_and_pdf(cli):
     toys.write_pairs("phrases.tsv", rows, ("subject", "verb", "object", "landmark", "score"))
     cli("score", "phrases.tsv", "--embedder", "vectors.txt", "--structure", "dependency", "--out", "results")
     cli("report", "--figures", "figures")
+    assert "Not all were run with the same embedders" in Path("figures/captions.txt").read_text()
     for name in ("embedders", "compositions", "similarities", "structures", "scatter"):
         assert ElementTree.parse(f"figures/{name}.svg").getroot().tag.endswith("svg")
         assert Path(f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")

@@ -135,6 +135,9 @@ def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
         panel.spines.left.set_visible(False)
         panel.locator_params(axis="x", nbins=4 if len(parts) < 4 else 3)
         panel.grid(axis="x")
+    met = scores.filter(pl.col(column).is_in(labels)).group_by(column).agg(met=pl.col("embedder_label").unique().sort())
+    if axis != "embedder" and met["met"].n_unique() > 1:
+        more += f" Not all were run with the same embedders, so the bars differ in more than their {axis}."
     caption = (
         f"Bars start at chance, the darker is the highest, and whiskers are 95% intervals.{_choice(best)}{cut}{more}"
     )
