@@ -10,8 +10,9 @@ INSTALLED := .venv/installed
 run: downloads $(INSTALLED)
 	$(BIN)/icds run quick
 
+# Idle OpenMP and BLAS threads spin. With two tests at a time, that makes some of them ten times slower.
 test: downloads $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
