@@ -19,6 +19,11 @@ DOWNLOADS = home() / "downloads"
 MIRROR = mirror_folder()
 
 
+def pytest_collection_modifyitems(items):
+    """A long test that starts last would leave the other core idle."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+
+
 def use_home(patch, folder):
     """An empty store, with the user's downloads, so that WordNet and spaCy's model are fetched only once."""
     DOWNLOADS.mkdir(parents=True, exist_ok=True)

@@ -46,6 +46,7 @@ def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
     assert both["beta"].to_list() == pytest.approx(both["icm_beta"].to_list(), abs=1e-4)
 
 
+@pytest.mark.long
 def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(spacy_model_if_any, monkeypatch):
     cells = 152 if spacy_model_if_any else 112
     icds("data", "fetch", "minilm", "wordnet")
