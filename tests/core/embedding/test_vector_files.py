@@ -136,7 +136,7 @@ def test_unit_length_vectors_get_a_warning(caplog):
         (binary({"owl": [1, np.inf]}), "the vector of 'owl' holds NaN or infinity"),
         (TEXT + b"owl 1 2\n", "line 4: expected a word and 3 numbers"),
         (TEXT + b"owl 1.5 2 3 4\n", "line 4: expected a word and 3 numbers"),
-        (gzip.compress(TEXT)[:-12], "damaged or cut short"),
+        (gzip.compress(TEXT, mtime=0)[:-12], "damaged or cut short"),
         (b"<html>Not found</html>", "not a file of word vectors"),
         (TEXT.replace(b"\n", b"\r"), "carriage returns alone"),
         (b"cat 1 2\ndog 5 1 0\nowl 2 1 0\n", "most rows are longer than the first"),
