@@ -10,7 +10,7 @@ import numpy as np
 from icds_core.arrays import Floats
 from icds_core.datasets.columns import NAMES, ROWS_ABOVE_HEADER, as_number, by_name, is_number, place_of, plain_name
 from icds_core.datasets.dataset import Dataset
-from icds_core.datasets.tables import Row, read_table
+from icds_core.datasets.tables import Row, binary_format, read_table
 from icds_core.errors import IcdsError, counted, excerpt
 from icds_core.progress import log
 from icds_core.textfiles import read_lines
@@ -75,16 +75,16 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> Floats:
                 raise IcdsError(
                     f"{path}, line {row.line}: item {key[0]} of the dataset has other texts. Remove the wrong columns."
                 )
-    for columns, own_keys in keys.items():
-        return _by_key(path, rows, own_keys, values, dataset, columns)
+    if keys:
+        surest = next(iter(keys))
+        return _by_key(path, rows, keys[surest], values, dataset, surest)
     log.warning("%s has no `item_id` and no texts, so its rows are taken to be in the dataset's order.", path)
     return _in_order(path, values, dataset)
 
 
 def _lines(path: Path) -> list[str]:
     """Parquet and workbooks have none."""
-    with path.open("rb") as stream:
-        return [] if stream.read(4) in (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0") else read_lines(path)
+    return [] if binary_format(path) else read_lines(path)
 
 
 def _delimiter(path: Path, wanted: str) -> str | None:

@@ -32,17 +32,22 @@ class Table:
     delimiter: str | None = None
 
 
+def binary_format(path: Path) -> str | None:
+    """By the file's first bytes; None for text."""
+    with path.open("rb") as stream:
+        return {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}.get(stream.read(4))
+
+
 def read_table(
     path: Path, *, encoding: str | None, delimiter: str | None, quoted: bool | None, sheet: str | None
 ) -> Table:
     size = require_file(path).stat().st_size
     if size > LARGEST_FILE_BYTES:
         raise IcdsError(f"{path} has {size / 2**30:.1f} GiB; a pair file may have {LARGEST_FILE_BYTES // 2**30}.")
-    with path.open("rb") as stream:
-        start = stream.read(4)
-    if start == b"PAR1":
+    kind = binary_format(path)
+    if kind == "parquet":
         table = _parquet(path)
-    elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    elif kind == "workbook":
         table = _workbook(path, sheet)
     else:
         text = read_text(path, encoding)
