@@ -43,15 +43,29 @@ _EVERY_FILLER = {"fillers": "all", "filler_weights": "equal", "unit_fillers": Fa
 # The two defaults are those that bench/choose_preferences.py picks on ml2010, ks2013 and ks2014.
 PRESETS: dict[str, dict[str, Any]] = {
     "explicit": {
-        **{"association": "ppmi", "contexts": 500, "dimensions": 20_000, **_NO_FLOORS},
-        **{"fillers": 30, "filler_weights": "count", "unit_fillers": False, "in_context": "shared"},
+        "association": "ppmi",
+        "contexts": 500,
+        "dimensions": 20_000,
+        **_NO_FLOORS,
+        "fillers": 30,
+        "filler_weights": "count",
+        "unit_fillers": False,
+        "in_context": "shared",
     },
     "dense": {
-        **{"preference_length": 0.25, **_NO_FLOORS},
-        **{"fillers": 10, "filler_weights": "ppmi", "unit_fillers": True, "in_context": "weighted"},
+        "preference_length": 0.25,
+        **_NO_FLOORS,
+        "fillers": 10,
+        "filler_weights": "ppmi",
+        "unit_fillers": True,
+        "in_context": "weighted",
     },
-    "explicit-2021": {"association": "log_likelihood", "contexts": 500, "dimensions": "all"}
-    | _NO_FLOORS
-    | _EVERY_FILLER,
-    "dense-2021": {"preference_length": 1.0} | _NO_FLOORS | _EVERY_FILLER,
+    "explicit-2021": {
+        "association": "log_likelihood",
+        "contexts": 500,
+        "dimensions": "all",
+        **_NO_FLOORS,
+        **_EVERY_FILLER,
+    },
+    "dense-2021": {"preference_length": 1.0, **_NO_FLOORS, **_EVERY_FILLER},
 }
