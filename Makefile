@@ -34,5 +34,5 @@ downloads:
 
 $(INSTALLED): pyproject.toml constraints.txt | downloads
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[spacy,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[cluster,spacy,dev]'
 	touch $@

@@ -1,22 +1,32 @@
 """The flow that turns a corpus into dependency counts."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
 from prefect import flow
 from prefect.runtime import flow_run
 
-from flows.build import build_dataset
+from flows.running import run_name, running
+from flows.where import Where
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus.build import Built, build_corpus
 from icds_core.corpus.settings import CorpusSettings
-from tasks.runner import PrefectRunner
+from tasks.dashboard_output import publish_tables
 
 
-@flow(name="icds-corpus", flow_run_name=lambda: Path(flow_run.parameters["out"]).absolute().name, persist_result=False)
+def _subject(out: str | Path) -> str:
+    return Path(out).absolute().name
+
+
+@flow(name="icds-corpus", flow_run_name=lambda: run_name(_subject(flow_run.parameters["out"])), persist_result=False)
 def count_corpus(
-    settings: CorpusSettings, out: Path, catalogs: tuple[Path, ...] = (), workers: int | None = None
+    settings: CorpusSettings,
+    out: str | Path,
+    catalogs: tuple[str | Path, ...] = (),
+    workers: int | None = None,
+    where: Where | None = None,
 ) -> Built:
     """Reads, samples, parses, counts and merges in Ray actors, doing only what the store lacks."""
-    with ExitStack() as cleanup:
-        return build_corpus(settings, out, load_catalog(catalogs), PrefectRunner(cleanup, build_dataset, workers))
+    with running(_subject(out), Path(out), where or Where(), workers) as runner:
+        built = build_corpus(settings, out, load_catalog([*map(Path, catalogs)]), runner)
+        publish_tables("Corpus", _subject(out), [built.summary(out)])
+        return built

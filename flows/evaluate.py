@@ -1,34 +1,55 @@
 """The flow that runs a suite."""
 
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from prefect import flow
 from prefect.runtime import flow_run
 
-from flows.build import build_dataset
+from flows.running import run_name, running
 from flows.suites import find_suite
+from flows.where import Where
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation.run import Outcome, evaluate
-from tasks.runner import PrefectRunner
+from icds_core.evaluation.run import Outcome, PartlyFailedError, evaluate
+from icds_core.progress import log
+from icds_core.results.leaderboard import leaderboards
+from icds_core.results.movement import movement
+from tasks.dashboard_output import publish_tables
+
+ROWS_IN_ARTIFACT = 10
 
 
-@flow(name="icds-evaluate", flow_run_name=lambda: Path(flow_run.parameters["suite"]).stem, persist_result=False)
+@flow(
+    name="icds-evaluate", flow_run_name=lambda: run_name(Path(flow_run.parameters["suite"]).stem), persist_result=False
+)
 def evaluate_suite(
     suite: str,
-    out: Path,
-    catalogs: tuple[Path, ...] = (),
+    out: str | Path,
+    catalogs: tuple[str | Path, ...] = (),
     skip_unavailable: bool = False,
     workers: int | None = None,
     corpus: str | None = None,
+    where: Where | None = None,
 ) -> Outcome:
     """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
-    with ExitStack() as cleanup:
-        runner = PrefectRunner(cleanup, build_dataset, workers)
-        return evaluate(
-            find_suite(suite).with_corpus(corpus),
-            load_catalog(catalogs),
-            runner,
-            out=out,
-            skip_unavailable=skip_unavailable,
-        )
+    with running(Path(suite).stem, Path(out), where or Where(), workers) as runner:
+        found, catalog = find_suite(suite).with_corpus(corpus), load_catalog([*map(Path, catalogs)])
+        outcome = None
+        try:
+            return (outcome := evaluate(found, catalog, runner, out=out, skip_unavailable=skip_unavailable))
+        except PartlyFailedError as error:
+            outcome = error.outcome
+            raise
+        finally:
+            if outcome:
+                runner.step("Show the scores", partial(_show, outcome, Path(out)))
+
+
+def _show(outcome: Outcome, out: Path) -> None:
+    name, record = outcome.plan.suite.name, outcome.record
+    boards = list(leaderboards(outcome.scores, outcome.plan.presets, top=ROWS_IN_ARTIFACT, subsets=False))
+    boards[-1].notes.append(f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused.")
+    publish_tables("Leaderboard", name, boards)
+    moved = movement(out, name, outcome.scores)
+    publish_tables("Moved", name, [moved])
+    log.info("%s", moved.notes[0])

@@ -25,7 +25,7 @@ from icds_core.evaluation.run import check_table, evaluate
 from icds_core.evaluation.work import Runner
 from icds_core.progress import log
 from icds_core.settings import validated
-from icds_core.store import Store
+from icds_core.store import Store, open_store
 from icds_core.suite import DatasetSpec, Grid, make_suite
 from icds_core.syntax.alignment import locate
 from icds_core.syntax.parsers import RELEASED, TreeSource
@@ -175,7 +175,7 @@ def score(
 def load_dataset(dataset: Setting) -> pl.DataFrame:
     """A dataset's pairs, with the columns of the `items` table. It is fetched or built if need be."""
     spec = validated(DatasetSpec, dataset if isinstance(dataset, Mapping) else {"name": dataset}, "load_dataset")
-    return find_dataset(spec.name, spec.model_extra or {}, Path.cwd(), Fetcher(load_catalog()), Store()).data.items
+    return find_dataset(spec.name, spec.model_extra or {}, Path.cwd(), Fetcher(load_catalog()), open_store()).data.items
 
 
 class _Call(Grid):
@@ -189,7 +189,7 @@ def _one_of_each(where: str, **settings: Any) -> Grid:
 
 
 def _resolver() -> Resolver:
-    return Resolver(Path.cwd(), Fetcher(load_catalog()), Store())
+    return Resolver(Path.cwd(), Fetcher(load_catalog()), open_store())
 
 
 def _check_composed(vector: Vector, counts: Mapping[str, int], embedder: str) -> None:

@@ -1,6 +1,9 @@
 """Faults that the user can mend. Each is shown as one message, with no traceback."""
 
-from collections.abc import Iterable
+import errno
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -16,6 +19,36 @@ class NotFetchedError(UnavailableError):
     """Something could be downloaded, but the caller only wanted to look."""
 
 
+class BrokenModelError(IcdsError):
+    """A model is at hand, but cannot be loaded. A run goes on with its other models."""
+
+
+class InfrastructureError(IcdsError):
+    """The storage or the cluster has failed, so no other model would fare better."""
+
+
+class StorageError(InfrastructureError):
+    """A disk or a bucket cannot be read or written."""
+
+
+class ClusterError(InfrastructureError):
+    """The cluster cannot be reached, or cannot do the work."""
+
+
+@contextmanager
+def full_disk_named(place: object) -> Iterator[None]:
+    """Each library reports a full disk in its own way, and none says which disk."""
+    try:
+        yield
+    except Exception as error:
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        if not (full or re.search(r"No space left|Disk quota|\d+ requested and \d+ written", str(error))):
+            raise
+        raise StorageError(
+            f"There is no room left on the disk of {place}. Finished work is kept: make room, and run it again."
+        ) from error
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") -> IcdsError:
     """The error for a mistyped name, offering the nearest valid one."""
     names = sorted(valid)
@@ -28,6 +61,10 @@ def describe(error: BaseException) -> str:
     """A library's exception as one short line."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+
+
+def reason_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, IcdsError) else describe(error)
 
 
 def excerpt(text: str, width: int = 60) -> str:

@@ -46,15 +46,17 @@ def files_checksum(folder: Path, names: Iterable[str]) -> str:
 
 def content_checksum(path: Path) -> str:
     """The checksum of a file, or of a folder's visible files."""
-    if not path.is_dir():
-        return checksum(path)
+    return files_checksum(path, visible_files(path)) if path.is_dir() else checksum(path)
+
+
+def visible_files(path: Path) -> list[str]:
     names, seen = [], set()
     for folder, folders, files in os.walk(path, followlinks=True):
         looped = (real := os.path.realpath(folder)) in seen
         seen.add(real)
         folders[:] = sorted(name for name in folders if not (looped or name.startswith((".", "__pycache__"))))
         names += [Path(folder, name).relative_to(path).as_posix() for name in files if not name.startswith(".")]
-    return files_checksum(path, names)
+    return sorted(names)
 
 
 @cache

@@ -6,14 +6,14 @@ from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Fetcher, Resource
 from icds_core.datasets.loading import find_dataset
 from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
-from icds_core.store import Store
+from icds_core.store import open_store
 
 
 def resources_of(listed: Listed, fetcher: Fetcher) -> list[Resource]:
     """The entry's own file or folder, and those that it is read or built from."""
     if listed.entry.kind != "dataset":
         return [fetcher.fetch(listed)]
-    dataset = find_dataset(listed.name, {}, listed.base, fetcher, Store())
+    dataset = find_dataset(listed.name, {}, listed.base, fetcher, open_store())
     if dataset.to_download:
         raise NotFetchedError(", ".join(dataset.to_download))
     return dataset.resources

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from icds_core.storage.addresses import address_from
+
 
 def home() -> Path:
     """The folder for downloads, the store and the local Prefect database."""
@@ -22,14 +24,29 @@ def mirror() -> Path | None:
 
 
 def anchored(name: str, base: Path) -> Path:
-    """A path that the user wrote, read from the folder of the file that it was written in."""
+    """A path that the user wrote, read from the folder of the file that it was written in.
+
+    For an s3:// address it is that of a copy, which is brought up to date.
+    """
+    if address := address_from(name, base):
+        from icds_core.storage.buckets import Bucket
+
+        return Bucket.at(address).local()
     return (base / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path.expanduser fails on Excel's ~$name)
 
 
 def path_label(name: str, base: Path) -> str:
     """What result tables call a file: its path from the working folder, so `a/vectors.bin` is not `b/vectors.bin`."""
+    if address := address_from(name, base):
+        return address
     full = os.path.normpath(anchored(name, base))
     return min(os.path.relpath(full), full, key=len)
+
+
+def companions(path: Path) -> list[Path]:
+    """The arrays that gensim saves beside a large model."""
+    beside = (file for file in path.parent.iterdir() if file.name.startswith(path.name + "."))
+    return sorted(file for file in beside if file.suffix in (".npy", ".npz"))
 
 
 def looks_like_path(name: str) -> bool:

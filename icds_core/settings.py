@@ -9,6 +9,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from icds_core.errors import IcdsError, unknown_name
+from icds_core.paths import anchored
+from icds_core.storage.addresses import address_of
 from icds_core.textfiles import read_text
 
 
@@ -53,7 +55,11 @@ def parse_yaml(text: str, where: str) -> Any:
 
 
 def read_yaml(path: Path) -> Any:
-    return parse_yaml(read_text(path), str(path))
+    address = address_of(path)
+    file = anchored(address, Path()) if address else path
+    if address and not file.exists():
+        raise IcdsError(f"The file {address} does not exist.")
+    return parse_yaml(read_text(file), address or str(path))
 
 
 def validated(model: type[S], values: Any, where: str) -> S:

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
 
 from icds_core.catalog.entries import Language
-from icds_core.embedding.encoding import Unknown, WordVectors
+from icds_core.embedding.encoding import Precision, Unknown, WordVectors
 from icds_core.errors import unknown_name
-from icds_core.paths import anchored, looks_like_path
+from icds_core.paths import looks_like_path
 from icds_core.preferences.settings import PreferenceOptions
 from icds_core.settings import Settings, read_yaml, validated
+from icds_core.storage.addresses import absolute_place, place_name
 from icds_core.syntax.phrases import READOUTS
 from icds_core.syntax.trees import DIRECTIONS, STRUCTURES
 
@@ -69,6 +70,7 @@ class EmbedderOptions(PreferenceOptions):
     unknown: Unknown | None = None
     empty_texts: Literal["zero", "drop"] | None = None
     revision: str | None = None
+    precision: Precision | None = None
     arguments: dict[str, Any] | None = None
     corpus: str | None = None
     vectors: str | None = None
@@ -169,14 +171,14 @@ class Suite:
         """`name` comes from the command line, so a path starts from the working folder."""
         if name is None:
             return self
-        path = anchored(name, Path.cwd())
-        corpus = str(path) if path.exists() or looks_like_path(name) else name
+        is_place = looks_like_path(name) or Path(name).exists()
+        corpus = absolute_place(name) if is_place else name
         return replace(self, settings=self.settings.model_copy(update={"corpus": corpus}))
 
 
 def load_suite(path: Path) -> Suite:
-    settings = validated(SuiteSettings, read_yaml(path), str(path))
-    return Suite(settings.name or path.stem, settings, path.absolute().parent)
+    settings = validated(SuiteSettings, read_yaml(path), place_name(path))
+    return Suite(settings.name or path.stem, settings, Path(absolute_place(path)).parent)
 
 
 def make_suite(name: str, values: Mapping[str, Any]) -> Suite:

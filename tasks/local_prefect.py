@@ -1,43 +1,145 @@
-"""Prefect with no set-up: a temporary server on loopback, whose database lives under ICDS_HOME."""
+"""Prefect with no set-up: a server on loopback, whose database lives under ICDS_HOME."""
 
 import os
+import secrets
+import socket
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from icds_core.errors import IcdsError, describe
 from icds_core.paths import home
 from icds_core.progress import progress
-from tasks.environment import keep_loopback_off_proxies
+from tasks.environment import environment, keep_off_proxies
 
 STARTUP_SECONDS = 180  # Prefect's own 20 is barely enough on two cores
+
+
+def _folder() -> Path:
+    return home() / "prefect"
 
 
 def configure_prefect() -> None:
     """Prefect reads these when it is imported, so this comes first."""
     os.environ.update({"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"})
-    os.environ["PREFECT_HOME"] = str(home() / "prefect")
+    os.environ["PREFECT_HOME"] = str(_folder())
     os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
     # The dashboard gets every log line and traceback; the terminal gets our own messages.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    (home() / "prefect").mkdir(parents=True, exist_ok=True)
-    keep_loopback_off_proxies()
+    _folder().mkdir(parents=True, exist_ok=True)
+    keep_off_proxies()
+
+
+def known_server() -> str | None:
+    """The API at PREFECT_API_URL, or that of a running `icds dashboard`."""
+    if url := os.environ.get("PREFECT_API_URL"):
+        return url
+    with suppress(Timeout), FileLock(_folder() / "dashboard.lock", timeout=0):
+        return None
+    with suppress(FileNotFoundError):
+        return (_folder() / "dashboard.url").read_text() or None
+    return None
 
 
 @contextmanager
 def prefect_server() -> Iterator[None]:
-    """The server at PREFECT_API_URL, which must answer, or else a temporary one."""
+    """A known server, which must answer, or else a temporary one."""
     with ExitStack() as stack:
         with progress("Starting Prefect", None, "servers"):
-            if url := os.environ.get("PREFECT_API_URL"):
+            if url := known_server():
+                stack.enter_context(_client_of(url))
                 _require_answer(url)
             else:
-                _start_temporary(stack)
+                # It keeps other users of the machine out.
+                names = ("PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING")
+                stack.enter_context(environment(dict.fromkeys(names, f"icds:{secrets.token_hex(16)}")))
+                stack.enter_context(_own_server(0, temporary=True))
         try:
             yield
         finally:
             _flush_to_server()
+
+
+@contextmanager
+def dashboard(port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+    """The whole server, with its pages and its scheduler. Local runs report to it while it lasts."""
+    lock, note = FileLock(_folder() / "dashboard.lock", timeout=2), _folder() / "dashboard.url"
+    try:
+        lock.acquire()
+    except Timeout:
+        where = f", at {note.read_text().removesuffix('/api')}" if note.exists() else ""
+        raise IcdsError(f"The dashboard is running already{where}.") from None
+    with ExitStack() as stack:
+        stack.callback(lock.release)
+        note.unlink(missing_ok=True)
+        with progress("Starting Prefect", None, "servers"):
+            address, process = stack.enter_context(_own_server(port, temporary=False))
+        note.write_text(f"{address}/api")
+        stack.callback(note.unlink)
+        yield address, process
+
+
+@contextmanager
+def _own_server(port: int, *, temporary: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+    log_file = _folder() / "server.log"
+    with ExitStack() as stack:
+        with FileLock(_folder() / "start.lock"):  # two servers must not create the database at once
+            address, process = stack.enter_context(_process(port, log_file, temporary=temporary))
+            stack.enter_context(_client_of(f"{address}/api"))
+            import requests
+
+            try:
+                requests.get(f"{address}/api/health", timeout=STARTUP_SECONDS).raise_for_status()
+            except requests.RequestException as error:
+                raise IcdsError(
+                    f"Prefect's server did not start; {log_file} says why. `icds score` works without it."
+                ) from error
+        yield address, process
+
+
+@contextmanager
+def _process(port: int, log_file: Path, *, temporary: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+    try:
+        listening = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise IcdsError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another --port."
+        ) from None
+    address = f"http://127.0.0.1:{listening.getsockname()[1]}"
+    settings = {
+        "PREFECT_API_URL": f"{address}/api",
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address,  # or any page in the user's browser could start runs
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(_folder() / "pages"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_UI_ENABLED": str(not temporary),
+    }
+    kind = "temporary" if temporary else "whole"
+    with listening, log_file.open("wb") as errors:
+        process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("prefect_process.py")), str(listening.fileno()), kind],
+            env=os.environ | settings,
+            stdin=subprocess.PIPE,
+            stdout=errors,
+            stderr=errors,
+            pass_fds=[listening.fileno()],
+            start_new_session=True,  # Ctrl-C must leave it time to record that the run was stopped
+        )
+    with process:  # closing its input ends it
+        yield address, process
+
+
+@contextmanager
+def _client_of(url: str) -> Iterator[None]:
+    with environment({"PREFECT_API_URL": url}):
+        from prefect.settings import temporary_settings
+
+        with temporary_settings({"api.url": url, "api.auth_string": os.environ.get("PREFECT_API_AUTH_STRING")}):
+            yield
 
 
 def _require_answer(url: str) -> None:
@@ -45,23 +147,14 @@ def _require_answer(url: str) -> None:
 
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
-            raise IcdsError(f"The Prefect server at PREFECT_API_URL ({url}) does not answer: {describe(error)}")
-
-
-def _start_temporary(stack: ExitStack) -> None:
-    from prefect.server.api.server import SubprocessASGIServer
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    server = SubprocessASGIServer()
-    stack.callback(server.stop)
-    try:
-        with FileLock(home() / "prefect" / "start.lock"):  # two servers must not create the database at once
-            server.start(STARTUP_SECONDS)
-    except Exception as error:
-        raise IcdsError(
-            f"Prefect's server did not start ({describe(error)}). `icds score` works without it."
-        ) from error
-    stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
+            raise IcdsError(f"The Prefect server at {url} does not answer: {describe(error)}")
+        try:
+            client.read_flows(limit=1)
+        except Exception as error:
+            raise IcdsError(
+                f"The Prefect server at {url} refuses this run ({describe(error)}). "
+                "If it has a password, put it in PREFECT_API_AUTH_STRING."
+            ) from error
 
 
 def _flush_to_server() -> None:

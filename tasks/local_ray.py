@@ -8,18 +8,16 @@ Import Ray only through `import_ray`, since it reads the first of them when it i
 import logging
 import os
 import secrets
-import signal
 import site
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from icds_core.errors import IcdsError, describe
+from icds_core.errors import ClusterError, describe
 from icds_core.paths import home, written_aside
-from tasks.environment import environment, keep_loopback_off_proxies
+from tasks.environment import environment, keep_off_proxies, own_sigterm_kept
 
 # Only jobs pass through the object store; vectors and results never do.
 OBJECT_STORE_BYTES = 256 * 2**20
@@ -27,8 +25,8 @@ OBJECT_STORE_BYTES = 256 * 2**20
 # One for the life of the process, since Ray reads it only once. It keeps other users of the machine out.
 _TOKEN = secrets.token_hex(32)
 
-_QUIET_AND_LOCAL = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to 127.0.0.1, on Linux too
+ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # binds to 127.0.0.1, on Linux too
+NO_REPORTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # where "reporting is off" is reported to
 }
@@ -36,9 +34,9 @@ _QUIET_AND_LOCAL = {
 
 def import_ray() -> Any:
     if "ray" in sys.modules and sys.modules["ray._private.ray_constants"].ENABLE_RAY_CLUSTER:
-        raise IcdsError("Ray was imported before ICDS could confine it to loopback. Start the run in a new process.")
-    os.environ.update(_QUIET_AND_LOCAL)
-    keep_loopback_off_proxies()
+        raise ClusterError("Ray was imported before ICDS could confine it to loopback. Start the run in a new process.")
+    os.environ.update(ON_LOOPBACK | NO_REPORTS)
+    keep_off_proxies()
     import ray
 
     return ray
@@ -46,7 +44,7 @@ def import_ray() -> Any:
 
 def _environment_of_workers() -> dict[str, str]:
     """A home of Ray's own, where an empty bootstrap file stops the metadata requests. All else stays where it was."""
-    private = home() / "ray-home"
+    private, aws = home() / "ray-home", Path.home() / ".aws"
     with written_aside(private / "ray_bootstrap_config.yaml") as scratch:
         scratch.write_text("{}\n")
     return {
@@ -56,19 +54,18 @@ def _environment_of_workers() -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"),
         "RAY_AUTH_TOKEN": _TOKEN,
-        "POLARS_MAX_THREADS": "1",
-        "TOKENIZERS_PARALLELISM": "false",
-        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "AWS_CONFIG_FILE": os.environ.get("AWS_CONFIG_FILE") or str(aws / "config"),
+        "AWS_SHARED_CREDENTIALS_FILE": os.environ.get("AWS_SHARED_CREDENTIALS_FILE") or str(aws / "credentials"),
     }
 
 
 @contextmanager
 def local_ray(**resources: int) -> Iterator[Any]:
     """Yields the `ray` module, connected to a fresh instance. `resources` replace those that Ray finds."""
-    ray, on_sigterm = import_ray(), signal.getsignal(signal.SIGTERM)
+    ray = import_ray()
     try:
         try:
-            with environment(_environment_of_workers()):
+            with environment(_environment_of_workers()), own_sigterm_kept():
                 ray.init(
                     address="local",
                     include_dashboard=False,
@@ -78,9 +75,7 @@ def local_ray(**resources: int) -> Iterator[Any]:
                     **resources,
                 )
         except Exception as error:
-            raise IcdsError(f"Ray did not start ({describe(error)}). `icds score` works without it.") from error
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler kills its processes under our feet
+            raise ClusterError(f"Ray did not start ({describe(error)}). `icds score` works without it.") from error
         yield ray
     finally:
         ray.shutdown()

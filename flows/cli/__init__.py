@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import compare, corpus, data, evaluation, explain, preferences, properties, results
+from flows.cli import compare, corpus, data, evaluation, explain, operations, preferences, properties, results, store
 from flows.cli.output import show_log
 from icds_core.errors import IcdsError
 
@@ -21,7 +21,10 @@ app.command()(compare.compare)
 app.command()(explain.explain)
 app.command()(results.report)
 app.command()(properties.properties)
+app.command()(operations.dashboard)
+app.command()(operations.serve)
 app.add_typer(data.app, name="data")
+app.add_typer(store.app, name="store")
 corpus_app = typer.Typer(
     no_args_is_help=True, help="Count a corpus's dependencies, and look into what they teach.", rich_markup_mode=None
 )

@@ -1,22 +1,24 @@
 """`icds corpus build`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from flows.cli.options import CatalogFiles, Workers, as_setting
+from flows.cli import options
+from flows.cli.options import CatalogFiles, as_setting
 from flows.cli.output import print_table
-from icds_core.errors import counted
-from icds_core.results.text_table import TextTable
-
-if TYPE_CHECKING:
-    from icds_core.corpus.build import Built
+from icds_core.storage.addresses import place_name
 
 
 def build(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Catalog names, files or folders.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the counts.")] = Path("corpus"),
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Catalog names, files, folders or s3:// addresses.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder or s3:// address for the counts.")] = Path(
+        "corpus"
+    ),
     parser: Annotated[
         str, typer.Option(metavar="NAME", help="stanza, spacy, or '{name: spacy, model: en_core_web_lg}'.")
     ] = "stanza",
@@ -40,16 +42,25 @@ def build(
     any_words: Annotated[bool, typer.Option("--any-words", help="Also count lemmas that are not all letters.")] = False,
     word2vec: Annotated[bool, typer.Option(help="Train the dense space on the corpus's lemmas.")] = True,
     retrain: Annotated[bool, typer.Option("--retrain", help="Train word2vec again, though it is stored.")] = False,
-    workers: Workers = None,
+    cluster: options.Cluster = None,
+    store: options.StorePlace = None,
+    workers: options.Workers = None,
+    cpus_per_worker: options.CpusPerWorker = None,
+    gpus_per_worker: options.GpusPerWorker = None,
+    wait: options.Wait = 0,
     catalog: CatalogFiles = None,
 ) -> None:
     """Parse a corpus and count its dependencies, with Prefect and Ray. A stopped run resumes."""
+    from flows.cli.launch import checked_where, submitted
     from icds_core.catalog.entries import load_catalog
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.settings import CorpusSettings
     from icds_core.settings import validated
     from tasks.local_prefect import configure_prefect, prefect_server
 
+    if submitted(cluster, out):
+        return
+    where = checked_where(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     values = {"sources": sources, "parser": as_setting(parser), "words": words, "seed": seed, "language": language}
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
     values |= {"rules": {"alphabetic": not any_words} | ({"relations": relation} if relation else {})}
@@ -59,20 +70,8 @@ def build(
     with prefect_server():
         from flows.corpus import count_corpus
 
-        built = count_corpus(settings, out, tuple(catalog or ()), workers)
-    _print_summary(built, out)
-
-
-def _print_summary(built: "Built", out: Path) -> None:
-    record = built.record
-    if record["left_out"]:
-        rows = [[f"{count:,}", what] for what, count in record["left_out"].items()]
-        print_table(TextTable("Left out", ["count", "what"], rows))
-    formats = ", ".join(f"{counted(count, 'file')} as {name}" for name, count in record["formats"].items())
-    print(f"Read {formats}: {counted(record['words_in_sources'], 'word')}.")
-    repeats = f", {record['repeated_articles']:,} of them repeats" if record["repeated_articles"] else ""
-    parsed = f"; {built.newly_parsed:,} newly parsed with {record['parser']['model']}" if record["parser"] else ""
-    print(f"Took {counted(record['words'], 'word')} in {counted(record['articles'], 'article')}{repeats}{parsed}.")
-    print(
-        f"Counted {record['dependencies']:,} dependencies, {counted(record['triples'], 'distinct triple')}, into {out}."
-    )
+        built = count_corpus(settings, place_name(out), tuple(catalog or ()), workers, where)
+    summary = built.summary(out)
+    if summary.rows:
+        print_table(replace(summary, notes=[]))
+    print(*summary.notes, sep="\n")

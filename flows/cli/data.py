@@ -91,11 +91,11 @@ def build(
     from icds_core.evaluation.resolver import Resolver
     from icds_core.results.writer import dataset_file_name
     from icds_core.settings import validated
-    from icds_core.store import Store
+    from icds_core.store import open_store
     from icds_core.suite import DatasetSpec
     from tasks.local_prefect import configure_prefect, prefect_server
 
-    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), Store())
+    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), open_store())
     datasets = []
     for setting in map(as_setting, names or ["def2def", "word2def"]):
         values = (setting if isinstance(setting, dict) else {"name": setting}) | ({"pairs": pairs} if pairs else {})

@@ -8,50 +8,55 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.cli.options import CatalogFiles, CorpusName, Workers, as_axis
+from flows.cli import options
+from flows.cli.options import CatalogFiles, CorpusName, as_axis
+from icds_core.storage.addresses import place_name
 
 
 def run(
     suite: Annotated[
         str, typer.Argument(help="A built-in suite (quick, icds-2022, dependency-2021) or a YAML file.")
     ] = "quick",
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result tables.")] = Path("results"),
+    out: options.ResultsOut = Path("results"),
     corpus: CorpusName = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its size; download nothing.")] = False,
-    skip_unavailable: Annotated[
-        bool, typer.Option("--skip-unavailable", help="Go on without required entries that cannot be had.")
-    ] = False,
-    workers: Workers = None,
+    skip_unavailable: options.SkipUnavailable = False,
+    cluster: options.Cluster = None,
+    store: options.StorePlace = None,
+    workers: options.Workers = None,
+    cpus_per_worker: options.CpusPerWorker = None,
+    gpus_per_worker: options.GpusPerWorker = None,
+    wait: options.Wait = 0,
     top: Annotated[int, typer.Option(min=1, help="Rows of the leaderboard for each dataset.")] = 5,
     subsets: Annotated[bool, typer.Option("--subsets", help="Show a leaderboard for each subset too.")] = False,
     catalog: CatalogFiles = None,
 ) -> None:
     """Run a suite's grid with Prefect and Ray, and write the result tables."""
-    from flows.cli.summary import print_outcome, print_plan
-    from flows.suites import find_suite
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.fetch import Fetcher
-    from icds_core.evaluation.plan import make_plan
+    from flows.cli.launch import checked_where, first_look, submitted
+    from flows.cli.summary import print_outcome, print_plan, showing
     from icds_core.progress import log
-    from icds_core.results.writer import ResultsFolder
-    from icds_core.store import Store
+    from icds_core.store import open_store
     from tasks.local_prefect import configure_prefect, prefect_server
 
-    # The flow plans again; this first look reports bad input before a server is waited for.
-    ResultsFolder(out)
-    looking = Fetcher(load_catalog(catalog or ()), download=False)
-    plan = make_plan(find_suite(suite).with_corpus(corpus), looking, Store(), skip_unavailable=skip_unavailable)
-    if dry_run:
-        print_plan(plan, Store())
+    if submitted(cluster, out):
         return
+    where = checked_where(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    with where.store_chosen():
+        plan = first_look(suite, out, catalog, corpus, skip_unavailable)
+        if dry_run:
+            print_plan(plan, open_store())
+            return
     if plan.to_download:
         log.info("To download: %s.", ", ".join(plan.to_download))
     configure_prefect()
-    with prefect_server():
-        from flows.evaluate import evaluate_suite
+    with showing(lambda outcome: print_outcome(outcome, out, top=top, subsets=subsets)) as show:
+        with prefect_server():
+            from flows.evaluate import evaluate_suite
 
-        outcome = evaluate_suite(suite, out, tuple(catalog or ()), skip_unavailable, workers, corpus)
-    print_outcome(outcome, out, top=top, subsets=subsets)
+            outcome = evaluate_suite(
+                suite, place_name(out), tuple(catalog or ()), skip_unavailable, workers, corpus, where
+            )
+        show(outcome)
 
 
 class Format(StrEnum):
@@ -101,9 +106,9 @@ def score(
     Options repeat, and every combination is scored. Any value may carry options as in a suite:
     --embedder '{name: gpt2, layer: 2}'.
     """
-    from flows.cli.summary import left_out, print_outcome
+    from flows.cli.summary import left_out, print_outcome, showing
     from icds_core.catalog.entries import load_catalog
-    from icds_core.evaluation.run import evaluate
+    from icds_core.evaluation.run import Outcome, evaluate
     from icds_core.evaluation.work import Runner
     from icds_core.progress import log
     from icds_core.results.formats import spreadsheet_csv
@@ -119,14 +124,21 @@ def score(
             **{name: as_axis(texts) for name, texts in axes.items()},
         },
     ).with_corpus(corpus)
-    with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
-        outcome = evaluate(suite, load_catalog(catalog or ()), Runner(), out=out)
-    if format is Format.table:
-        print_outcome(outcome, out, top=None, subsets=True)
-        return
-    for line in left_out(outcome.plan):
-        log.info("%s", line)
-    sys.stdout.write(spreadsheet_csv(outcome.scores) if format is Format.csv else outcome.scores.write_json() + "\n")
+
+    def write(outcome: Outcome) -> None:
+        if format is Format.table:
+            print_outcome(outcome, out, top=None, subsets=True)
+            return
+        for line in left_out(outcome.plan):
+            log.info("%s", line)
+        sys.stdout.write(
+            spreadsheet_csv(outcome.scores) if format is Format.csv else outcome.scores.write_json() + "\n"
+        )
+
+    with showing(write) as show:
+        with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
+            outcome = evaluate(suite, load_catalog(catalog or ()), Runner(), out=out)
+        show(outcome)
 
 
 def import_(
@@ -135,7 +147,7 @@ def import_(
     name: Annotated[str | None, typer.Option(help="The system's name in the tables. By default, the file's.")] = None,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of the predictions.")] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of a file's texts.")] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result tables.")] = Path("results"),
+    out: options.ResultsOut = Path("results"),
     catalog: CatalogFiles = None,
 ) -> None:
     """Score another system's predictions, and add them to the tables to be compared like any other."""

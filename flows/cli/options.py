@@ -20,8 +20,34 @@ ResultsFolders = Annotated[
     list[Path] | None,
     typer.Option("--results", metavar="DIR", help="A results folder; by default ./results. Repeatable."),
 ]
+ResultsOut = Annotated[
+    Path, typer.Option("--out", metavar="DIR", help="The folder or s3:// address for the result tables.")
+]
+SkipUnavailable = Annotated[
+    bool, typer.Option("--skip-unavailable", help="Go on without required entries that cannot be had.")
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="A running Ray cluster: HOST:PORT on one of its nodes, or http://HOST:8265 for a job."
+    ),
+]
+StorePlace = Annotated[
+    str | None,
+    typer.Option("--store", metavar="DIR", help="A folder or s3:// address; by default ICDS_STORE, or in ICDS_HOME."),
+]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="The most actors in a pool. By default, what cores and memory allow.")
+]
+CpusPerWorker = Annotated[int | None, typer.Option(min=1, metavar="N", help="By default, the cores are shared out.")]
+GpusPerWorker = Annotated[
+    float | None,
+    typer.Option(
+        min=0, metavar="N", help="Of embedding and Stanza actors: 0, 0.25, 1. By default 1 if there are GPUs."
+    ),
+]
+Wait = Annotated[
+    float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a node that fits, as from an autoscaler.")
 ]
 
 

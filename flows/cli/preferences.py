@@ -47,7 +47,7 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     from icds_core.preferences.settings import PRESETS
     from icds_core.results.labels import embedder_label
     from icds_core.settings import validated
-    from icds_core.store import Store
+    from icds_core.store import open_store
     from icds_core.suite import EmbedderSpec
 
     setting = as_setting(embedder)
@@ -56,8 +56,8 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
         raise unknown_name("preference model", spec.name, PRESETS)
     found = find_preference_embedder(spec, corpus, Path.cwd(), Fetcher(load_catalog(catalog or ())))
     model = found.model.preference_model(found.view)
-    prepare([model], Store(), Runner())
-    return Inspector(model.open(Store())), embedder_label(found.name, model.described, found.preset)
+    prepare([model], open_store(), Runner())
+    return Inspector(model.open(open_store())), embedder_label(found.name, model.described, found.preset)
 
 
 def _print_rankings(title: str, rankings: dict[str, Ranking], measure: str) -> None:

@@ -51,7 +51,7 @@ def properties(
     from icds_core.evaluation.resolver import Resolver
     from icds_core.results.labels import composition_label
     from icds_core.settings import validated
-    from icds_core.store import Store
+    from icds_core.store import open_store
     from icds_core.suite import Grid
 
     if pairs and not embedder:
@@ -63,7 +63,7 @@ def properties(
         {name: as_axis(texts) for name, texts in (axes if any(asked.values()) else _ARTICLE).items()},
         "properties",
     )
-    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), Store(), language)
+    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), open_store(), language)
     search = Search(trials, seed, width, smallest_ratio)
     of_compositions, of_similarities = {}, {}
     for found in map(resolver.composition, grid.compositions or ()):

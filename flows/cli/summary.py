@@ -1,6 +1,8 @@
 """What `icds run` and `icds score` print of a plan and of its outcome."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,16 @@ import polars as pl
 from flows.cli.output import print_table
 from icds_core.errors import counted
 from icds_core.evaluation.plan import Plan
-from icds_core.evaluation.run import Outcome
-from icds_core.evaluation.scoring import stored_score
+from icds_core.evaluation.run import Outcome, PartlyFailedError
+from icds_core.evaluation.scoring import stored_scores
 from icds_core.results.filters import filtered, prepared
 from icds_core.results.formats import as_text_table
 from icds_core.results.labels import composition_label, similarity_label
-from icds_core.results.leaderboard import Presets, embedder_of, leaderboards
+from icds_core.results.leaderboard import embedder_of, leaderboards
 from icds_core.results.paper_table import paper_table, ranked
 from icds_core.results.published import published_tables
 from icds_core.results.text_table import TextTable
+from icds_core.storage.addresses import place_name
 from icds_core.store import Store
 
 
@@ -28,16 +31,14 @@ def left_out(plan: Plan) -> list[str]:
     ]
 
 
-def _presets(plan: Plan) -> Presets:
-    return {cell.embedder.name: cell.embedder.preset for cell in plan.cells}
-
-
 def print_plan(plan: Plan, store: Store) -> None:
-    cells, stored, presets = Counter[tuple[str, str]](), Counter[tuple[str, str]](), _presets(plan)
+    cells, stored, presets = Counter[tuple[str, str]](), Counter[tuple[str, str]](), plan.presets
+    at_hand = [cell for cell in plan.cells if not cell.dataset.to_download]
+    scored = {each.cell for each in stored_scores(at_hand, store) if each}
     for cell in plan.cells:
         key = cell.dataset.name, embedder_of(cell.settings, presets)
         cells[key] += 1
-        stored[key] += not cell.dataset.to_download and stored_score(cell, store) is not None
+        stored[key] += cell in scored
     data = {dataset.name: dataset.data for dataset in plan.datasets if not dataset.to_download}
     rows = []
     for (name, embedder), count in cells.items():
@@ -69,7 +70,7 @@ def _axes(plan: Plan) -> list[str]:
 
 
 def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
-    for table in leaderboards(outcome.scores, _presets(outcome.plan), top=top, subsets=subsets):
+    for table in leaderboards(outcome.scores, outcome.plan.presets, top=top, subsets=subsets):
         print_table(table)
     if outcome.scores["selection"].count():
         chosen, _ = ranked(
@@ -81,6 +82,17 @@ def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subset
     for table in published_tables(outcome.plan.suite.settings.published, outcome.scores):
         print_table(table)
     record = outcome.record
-    tables = f" Tables and report.html are in {out}, run {record.run_id}." if out else ""
+    tables = f" Tables and report.html are in {place_name(out)}, run {record.run_id}." if out else ""
     counts = f"{record.computed:,} computed, {record.reused:,} reused, {outcome.plan.duplicates:,} duplicates dropped"
     print(*left_out(outcome.plan), f"Cells: {counts}.{tables}", sep="\n")
+
+
+@contextmanager
+def showing(show: Callable[[Outcome], None]) -> Iterator[Callable[[Outcome], None]]:
+    """If only some models fail in the block, the others' scores are shown before the error."""
+    try:
+        yield show
+    except PartlyFailedError as error:
+        if error.outcome:
+            show(error.outcome)
+        raise

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from icds_core.algebra import kernel
 from icds_core.algebra.program import MERGE, Program
-from icds_core.arrays import Floats
+from icds_core.arrays import Floats, Table, on_host
 from icds_core.errors import IcdsError, unknown_name
 from icds_core.plugins import Plugin, find_plugin, names_plugin
 
@@ -34,15 +35,22 @@ class Composition:
     def identity(self) -> tuple[object, ...]:
         return (self.plugin.checksum,) if self.plugin else (self.name, self.lambda_, self.mu)
 
-    def apply(self, table: Floats, program: Program) -> Floats:
+    def apply(self, table: Table, program: Program) -> Floats:
         """One vector per text of the program; the zero vector for a text with no leaf."""
         if self.plugin:
-            return _fold_in_python(table, program, self.plugin)
-        if self.name in POOLINGS:
-            return kernel.pool(table, program, self.name)
-        if self.lambda_ is None:
+            return _fold_in_python(on_host(table), program, self.plugin)
+        if self.name not in POOLINGS and self.lambda_ is None:
             raise IcdsError(f"`{self.name}` belongs to a model, and is no function of two word vectors.")
-        return kernel.fold(table, program, self.lambda_, 1.0 if self.mu is None else self.mu, self.ratio_power)
+        if isinstance(table, np.ndarray):
+            return self._with(kernel, table, program)
+        from icds_core.algebra import device_kernel
+
+        return on_host(self._with(device_kernel, table, device_kernel.levels_of(program, table.device)))
+
+    def _with(self, kernels: ModuleType, table: Table, program: object) -> Any:
+        if self.name in POOLINGS:
+            return kernels.pool(table, program, self.name)
+        return kernels.fold(table, program, self.lambda_, 1.0 if self.mu is None else self.mu, self.ratio_power)
 
 
 COMPOSITIONS = {

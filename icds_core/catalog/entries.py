@@ -13,6 +13,7 @@ from pydantic import AfterValidator, Field, model_validator
 from icds_core.errors import IcdsError, unknown_name
 from icds_core.paths import home
 from icds_core.settings import Settings, read_yaml, validated
+from icds_core.storage.addresses import address_of
 
 Kind = Literal["dataset", "embedder", "parser", "wordlist", "corpus", "counts", "resource"]
 PLACES = ("mirror", "path", "package", "url", "hub", "pip", "conda")
@@ -133,10 +134,10 @@ def _built_in_file() -> Path:
 def load_catalog(extra: Sequence[Path] = ()) -> Catalog:
     """The built-in entries, then those of ICDS_HOME/catalog.yaml, of ICDS_CATALOG and of `extra`."""
     personal = home() / "catalog.yaml"
-    named = [Path(name).expanduser() for name in os.environ.get("ICDS_CATALOG", "").split(os.pathsep) if name]
+    named = [Path(name).expanduser() for name in re.split(r":(?!//)", os.environ.get("ICDS_CATALOG", "")) if name]
     files = [_built_in_file(), *([personal] if personal.exists() else []), *named, *extra]
     listed: dict[str, Listed] = {}
-    for file in dict.fromkeys(file.resolve() for file in files):
+    for file in dict.fromkeys(file if address_of(file) else file.resolve() for file in files):
         for name, values in validated(_CatalogFile, read_yaml(file), str(file)).entries.items():
             if not re.fullmatch(r"\w[\w.-]*", name):
                 raise IcdsError(f"{file}: the name '{name}' may hold only letters, digits, dots and hyphens.")

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -11,9 +12,10 @@ from icds_core.catalog import hub, packages
 from icds_core.catalog.download import download, host_answers, require_checksum
 from icds_core.catalog.entries import Catalog, Kind, Listed, Source
 from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
-from icds_core.hashing import content_checksum, digest, files_checksum
-from icds_core.paths import anchored, home, looks_like_path, mirror, path_label, written_aside
+from icds_core.hashing import checksum, content_checksum, digest, files_checksum
+from icds_core.paths import anchored, companions, home, looks_like_path, mirror, path_label, written_aside
 from icds_core.progress import progress
+from icds_core.storage.addresses import address_from
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Resource:
     origin: str
     revision: str | None = None
     verified: bool = False  # against a checksum other than its own
+
+    @cached_property
+    def checksum_with_companions(self) -> str:
+        """It is worked out while planning, and so travels to nodes that lack the files."""
+        return digest(self.checksum, [checksum(file) for file in companions(self.path)] if self.path.is_file() else [])
 
 
 @dataclass
@@ -40,9 +47,10 @@ class Fetcher:
         path = anchored(name, base)
         if name in self.catalog.listed or not (path.exists() or looks_like_path(name)):
             return self.fetch(self.catalog.get(name, *kinds), patient=patient)
+        place = address_from(name, base) or path
         if not path.exists():
-            raise UnavailableError(f"The file {path} does not exist.")
-        return Resource(path_label(name, base), path, content_checksum(path), f"path {path}")
+            raise UnavailableError(f"The file {place} does not exist.")
+        return Resource(path_label(name, base), path, content_checksum(path), f"path {place}")
 
     def fetch(self, listed: Listed, *, patient: bool = True) -> Resource:
         """Looks at every source that needs no download, then tries the others, each in the entry's order.
@@ -151,7 +159,9 @@ def _download_path(listed: Listed, source: Source) -> Path:
 def _how_to_supply(listed: Listed) -> str:
     sources = listed.entry.sources
     places = [f"$ICDS_MIRROR/{source.mirror}" for source in sources if source.mirror]
-    places += [str(anchored(source.path, listed.base)) for source in sources if source.path]
+    places += [
+        str(address_from(each.path, listed.base) or anchored(each.path, listed.base)) for each in sources if each.path
+    ]
     origin = next((f" from {source.url}" for source in sources if source.url), "")
     ways = [f"put a copy{origin} at {places[0]}"] if places else []
     ways += [f"install the package {source.package.partition('/')[0]}" for source in sources if source.package]

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from filelock import FileLock
 
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher, Resource
@@ -23,14 +22,18 @@ from icds_core.corpus.pieces import Piece, pieces_of
 from icds_core.corpus.reading import read_corpus
 from icds_core.corpus.sampling import sample
 from icds_core.corpus.settings import CorpusSettings
-from icds_core.errors import IcdsError
+from icds_core.errors import IcdsError, counted
 from icds_core.evaluation.provenance import described
 from icds_core.evaluation.work import Runner
-from icds_core.hashing import checksum, digest, package_versions
+from icds_core.hashing import digest, package_versions, read_checksum
 from icds_core.parquet_parts import write_parts
-from icds_core.paths import written_aside
 from icds_core.progress import log
-from icds_core.store import Store
+from icds_core.results.text_table import TextTable
+from icds_core.storage.addresses import Place, address_from, address_of, place_name
+from icds_core.storage.folders import Folder, open_folder
+from icds_core.storage.objects import RemoteFile, remote_files
+from icds_core.storage.transactions import transaction
+from icds_core.store import Store, Stored, open_store
 from icds_core.syntax.parsers import TreeSource, find_parser
 
 
@@ -48,18 +51,34 @@ class Built:
     record: dict[str, Any]  # as in the folder's corpus.json
     newly_parsed: int
 
+    def summary(self, out: Place) -> TextTable:
+        record = self.record
+        formats = ", ".join(f"{counted(count, 'file')} as {name}" for name, count in record["formats"].items())
+        repeats = f", {record['repeated_articles']:,} of them repeats" if record["repeated_articles"] else ""
+        parsed = f"; {self.newly_parsed:,} newly parsed with {record['parser']['model']}" if record["parser"] else ""
+        triples = counted(record["triples"], "distinct triple")
+        notes = [
+            f"Read {formats}: {counted(record['words_in_sources'], 'word')}.",
+            f"Took {counted(record['words'], 'word')} in {counted(record['articles'], 'article')}{repeats}{parsed}.",
+            f"Counted {record['dependencies']:,} dependencies, {triples}, into {place_name(out)}.",
+        ]
+        rows = [[f"{count:,}", what] for what, count in record["left_out"].items()]
+        return TextTable("Left out" if rows else "Counted", ["count", "what"], rows, notes)
 
-def find_inputs(settings: CorpusSettings, out: Path, catalog: Catalog) -> Inputs:
+
+def find_inputs(settings: CorpusSettings, out: Place, catalog: Catalog) -> Inputs:
     """Fetches what is needed, and refuses what can be seen to be wrong before any work is done."""
     check_target(out)
     fetcher, left_out = Fetcher(catalog), Counter[str]()
-    resources = [fetcher.find(name, Path.cwd(), "corpus") for name in settings.sources]
-    for resource in resources:
-        if out.resolve().is_relative_to(resource.path.resolve()):
-            raise IcdsError(f"The output folder {out} lies inside the corpus {resource.name}. Choose another.")
-    named = (
-        piece for each in resources for piece in pieces_of(each.path, settings.format, settings.encoding, left_out)
-    )
+    resources, named = [], []
+    for name in settings.sources:
+        resource, files = _source(name, fetcher)
+        if _resolved(out).is_relative_to(_resolved(resource.path)):
+            raise IcdsError(
+                f"The output folder {place_name(out)} lies inside the corpus {resource.name}. Choose another."
+            )
+        resources.append(resource)
+        named += pieces_of(files, settings.format, settings.encoding, left_out)
     pieces = list({(piece.path.resolve(), piece.part): piece for piece in named}.values())
     if not pieces:
         raise IcdsError(f"There are no corpus files in {', '.join(settings.sources)}.")
@@ -67,6 +86,21 @@ def find_inputs(settings: CorpusSettings, out: Path, catalog: Catalog) -> Inputs
     needs_parser = any(piece.format != "conllu" for piece in pieces)
     parser = for_corpora(find_parser(settings.parser, language, Path.cwd(), fetcher)) if needs_parser else None
     return Inputs(resources, pieces, language, parser, left_out)
+
+
+def _source(name: str, fetcher: Fetcher) -> tuple[Resource, Path | list[RemoteFile]]:
+    """A corpus in a bucket stays there, and each worker reads its own ranges."""
+    if address := address_from(name, Path.cwd()):
+        if not (files := remote_files(address)):
+            raise IcdsError(f"The file {address} does not exist.")
+        content = digest({str(each).removeprefix(address): each.checksum for each in files})
+        return Resource(address, Path(address), content, f"path {address}"), files
+    resource = fetcher.find(name, Path.cwd(), "corpus")
+    return resource, resource.path
+
+
+def _resolved(place: Place) -> Path:
+    return Path(address_of(place) or Path(place).resolve())
 
 
 def _language(settings: CorpusSettings, catalog: Catalog, pieces: list[Piece]) -> str:
@@ -80,8 +114,12 @@ def _language(settings: CorpusSettings, catalog: Catalog, pieces: list[Piece]) -
     return settings.language or next(iter(languages), "en")
 
 
-def build_corpus(settings: CorpusSettings, out: Path, catalog: Catalog, runner: Runner) -> Built:
-    store = Store()
+def build_corpus(settings: CorpusSettings, out: Place, catalog: Catalog, runner: Runner) -> Built:
+    store = open_store()
+    return store.run(partial(_build, settings, out, catalog, store, runner))
+
+
+def _build(settings: CorpusSettings, out: Place, catalog: Catalog, store: Store, runner: Runner) -> Built:
     inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, catalog))
     left_out, parser = inputs.left_out, inputs.parser
     whole = read_corpus(inputs.pieces, store, runner, left_out)
@@ -97,7 +135,9 @@ def build_corpus(settings: CorpusSettings, out: Path, catalog: Catalog, runner: 
         raise IcdsError("The corpus has no dependency between two nouns, verbs, adjectives or adverbs (by UD's tags).")
     vectors = None
     if settings.word2vec:
-        vectors = word2vec.trained(index, tokens_key, settings.seed, store, runner, again=settings.retrain)
+        vectors = word2vec.trained(
+            index, tokens_key, settings.seed, store, runner, open_folder(out), again=settings.retrain
+        )
     record = {
         "format_version": FORMAT_VERSION,
         "language": inputs.language,
@@ -113,9 +153,13 @@ def build_corpus(settings: CorpusSettings, out: Path, catalog: Catalog, runner: 
         "parser": parser and {"name": parser.name, "model": parser.model, "id": parser.id},
         "settings": settings.model_dump(include={"words", "seed", "rules", "format", "encoding"}),
         "word2vec": vectors and word2vec.SETTINGS,
+        "word2vec_key": vectors and vectors.key,
         "packages": package_versions("icds", "mwparserfromhell", "spacy", "stanza", "polars", "gensim"),
     }
-    runner.step("Write the counts", partial(_publish, out, record, index, merged, vectors))
+    files = index["file"].unique().to_list()
+    parses = pl.col("file").replace_strict(files, store.each(store.address, files))
+    articles = index.select("title", "article", "words", parses=parses)
+    runner.step("Write the counts", partial(_publish, open_folder(out), record, articles, merged, vectors))
     return Built(record, newly_parsed)
 
 
@@ -129,19 +173,19 @@ def _drawn(whole: pl.DataFrame, settings: CorpusSettings) -> pl.DataFrame:
     return sample(whole, settings.words, settings.seed)
 
 
-def _publish(out: Path, record: dict[str, Any], index: pl.DataFrame, merged: Merged, vectors: Path | None) -> None:
+def _publish(
+    out: Folder, record: dict[str, Any], articles: pl.DataFrame, merged: Merged, vectors: Stored | None
+) -> None:
     """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
-    out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / LOCK_FILE):
+    with transaction(out, LOCK_FILE) as changes:
+        files = {name: changes.new_file() for name in (COUNTS_FILE, *([VECTORS_FILE] if vectors else []))}
         facts = {name: record[name] for name in ("words", "language")}
-        write_parts(merged.parts(), COUNTS, out / COUNTS_FILE, FORMAT_VERSION, facts)
-        with written_aside(out / ARTICLES_FILE) as scratch:
-            index.select("title", "article", "words", parses="file").write_parquet(scratch)
+        write_parts(merged.parts(), COUNTS, files[COUNTS_FILE], FORMAT_VERSION, facts)
         if vectors:
-            with written_aside(out / VECTORS_FILE) as scratch:
-                shutil.copyfile(vectors, scratch)
-        else:
-            (out / VECTORS_FILE).unlink(missing_ok=True)  # of other counts; the store still has it
-        files = {name: checksum(out / name) for name in (COUNTS_FILE, *([VECTORS_FILE] if vectors else []))}
-        with written_aside(out / RECORD_FILE) as scratch:
-            scratch.write_text(json.dumps(record | {"files": files}, indent=2, ensure_ascii=False) + "\n", "utf-8")
+            shutil.copyfile(vectors.file(VECTORS_FILE), files[VECTORS_FILE])
+        record = record | {"files": {name: read_checksum(file) for name, file in files.items()}}
+        files |= {name: changes.new_file() for name in (ARTICLES_FILE, RECORD_FILE)}
+        articles.write_parquet(files[ARTICLES_FILE])
+        files[RECORD_FILE].write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        for name in (COUNTS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
+            changes.replace(name, files.get(name))  # vectors of other counts go; the store still has them

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
+from pathlib import Path
 
 import polars as pl
 
@@ -16,7 +17,7 @@ from icds_core.corpus.settings import CountingRules
 from icds_core.corpus.tokens import LEMMA, NO_LEMMA
 from icds_core.evaluation.work import Runner, Work
 from icds_core.hashing import digest
-from icds_core.store import Store
+from icds_core.store import Store, Stored
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
 STAGE_VERSION = 2
@@ -60,7 +61,7 @@ class CountWorker:
 
     def run(self, job: tuple[str, pl.DataFrame]) -> None:
         key, articles = job
-        tokens = rows_of(by_file(articles)).join(
+        tokens = rows_of(by_file(articles), self.store).join(
             articles.select("article", "times"), on="article", maintain_order="left"
         )
         counts = count_triples(tokens, self.rules, left_out := Counter[str]())
@@ -75,9 +76,13 @@ class MergeWorker:
     files: list[str]
     store: Store
 
+    @cached_property
+    def _paths(self) -> list[Path]:
+        return self.store.each(self.store.file, self.files)
+
     def run(self, job: tuple[str, str, str | None]) -> None:
         key, first, stop = job
-        rows = pl.scan_parquet(self.files, glob=False).filter(pl.col("head") >= first)
+        rows = pl.scan_parquet(self._paths, glob=False).filter(pl.col("head") >= first)
         rows = rows if stop is None else rows.filter(pl.col("head") < stop)
         merged = rows.group_by(TRIPLE).agg(pl.col("count").sum()).collect(engine="streaming").sort(TRIPLE)
         with self.store.put(MERGED_STAGE, key) as stored:
@@ -87,12 +92,12 @@ class MergeWorker:
 
 @dataclass(frozen=True)
 class Merged:
-    files: list[str]  # in the order of their heads
+    entries: list[Stored]  # in the order of their heads
     triples: int
     total: int
 
     def parts(self) -> Iterator[pl.DataFrame]:
-        return (pl.read_parquet(file, glob=False) for file in self.files)
+        return (pl.read_parquet(each.file(_FILE), glob=False) for each in self.entries)
 
 
 def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
@@ -115,7 +120,7 @@ def count_corpus(
     for each in partials:
         left_out.update(each.facts["left_out"])
     marks = [mark for each in partials for mark in each.facts["marks"]]
-    return _merge([str(each.folder / _FILE) for each in partials], digest(list(jobs)), marks, store, runner)
+    return _merge([each.reference(_FILE) for each in partials], digest(list(jobs)), marks, store, runner)
 
 
 def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, runner: Runner) -> Merged:
@@ -127,4 +132,4 @@ def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, runne
     runner.do(Work.of("Merging", partial(MergeWorker, files, store), missing, 2 * 2**30, "ranges"))
     parts = [store.require(MERGED_STAGE, job[0]) for job in ranges]
     triples, total = (sum(part.facts[name] for part in parts) for name in ("rows", "total"))
-    return Merged([str(part.folder / _FILE) for part in parts], triples, total)
+    return Merged(parts, triples, total)

@@ -4,13 +4,12 @@ import bz2
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 from xml.etree import ElementTree
 
 from mwparserfromhell.parser import ParserError
 
 from icds_core.corpus.articles import SHORTEST_WIKI_LINE, Article, LeftOut, article_of
-from icds_core.corpus.streams import cut_short, damage_named, first_bytes, opened
+from icds_core.corpus.streams import CorpusFile, cut_short, damage_named, first_bytes, opened
 from icds_core.corpus.wikitext import prose_lines
 from icds_core.errors import IcdsError
 
@@ -24,7 +23,7 @@ _OPEN, _CLOSE, _END = b"<page>", b"</page>", b"</mediawiki>"
 ByteRange = tuple[int, int]
 
 
-def ranges_of(path: Path) -> list[ByteRange]:
+def ranges_of(path: CorpusFile) -> list[ByteRange]:
     """Parts of a file that can be read alone. A multistream dump needs no index for this; any other has one part."""
     size, starts = path.stat().st_size, [0]
     with path.open("rb") as raw:
@@ -37,12 +36,12 @@ def ranges_of(path: Path) -> list[ByteRange]:
     return list(pairwise([*starts, size]))
 
 
-def language_of(path: Path) -> str | None:
+def language_of(path: CorpusFile) -> str | None:
     found = re.search(rb'<mediawiki [^>]*xml:lang="([a-z]{2,3})["-]', first_bytes(path, 1_000))
     return found[1].decode() if found else None
 
 
-def read_dump(path: Path, part: ByteRange, left_out: LeftOut) -> Iterator[Article]:
+def read_dump(path: CorpusFile, part: ByteRange, left_out: LeftOut) -> Iterator[Article]:
     namespaces = dict(_NAMESPACE.findall(first_bytes(path, 2**15).decode(errors="ignore")))
     hidden = {
         "image",
@@ -71,7 +70,7 @@ def read_dump(path: Path, part: ByteRange, left_out: LeftOut) -> Iterator[Articl
                 yield article_of(lines, left_out, title=title, shortest=SHORTEST_WIKI_LINE)
 
 
-def _pages(path: Path, part: ByteRange) -> Iterator[bytes]:
+def _pages(path: CorpusFile, part: ByteRange) -> Iterator[bytes]:
     """The pages that begin in the range. The last may end beyond it, since not every packer cuts between pages."""
     buffer, own = b"", 0  # `own` is how much of the buffer lies in the range
     for block, in_range in _blocks(path, part):
@@ -87,7 +86,7 @@ def _pages(path: Path, part: ByteRange) -> Iterator[bytes]:
         raise cut_short(path)
 
 
-def _blocks(path: Path, part: ByteRange) -> Iterator[tuple[bytes, bool]]:
+def _blocks(path: CorpusFile, part: ByteRange) -> Iterator[tuple[bytes, bool]]:
     """Unpacked bytes from the range's start to the file's end, each block with whether it lies in the range."""
     if part == (0, path.stat().st_size):
         with opened(path) as stream:

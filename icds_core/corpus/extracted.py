@@ -4,10 +4,9 @@ import html
 import json
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from icds_core.corpus.articles import SHORTEST_WIKI_LINE, Article, LeftOut, article_of
-from icds_core.corpus.streams import cut_short
+from icds_core.corpus.streams import CorpusFile, cut_short
 from icds_core.errors import IcdsError
 
 _TITLE = re.compile(r'\btitle="(.*)"')
@@ -20,7 +19,7 @@ _TAG = re.compile(
 _NOT_PROSE = re.compile(r"^(?:[|!]|\{\||==|Section::::|BULLET::::)|\[\[|\]\]|\{\{|\}\}")
 
 
-def read_doc_elements(path: Path, lines: Iterable[str], left_out: LeftOut) -> Iterator[Article]:
+def read_doc_elements(path: CorpusFile, lines: Iterable[str], left_out: LeftOut) -> Iterator[Article]:
     title: str | None = None
     body: list[str] | None = None
     for number, line in enumerate(lines, 1):
@@ -39,7 +38,7 @@ def read_doc_elements(path: Path, lines: Iterable[str], left_out: LeftOut) -> It
         raise cut_short(path)
 
 
-def read_json_lines(path: Path, lines: Iterable[str], left_out: LeftOut) -> Iterator[Article]:
+def read_json_lines(path: CorpusFile, lines: Iterable[str], left_out: LeftOut) -> Iterator[Article]:
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue

@@ -1,8 +1,8 @@
 """The folder that the corpus flow writes, and the other things that may stand for a counted corpus."""
 
 import json
-import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,29 +13,44 @@ from icds_core.corpus.counts_file import FORMAT_VERSION, checked_facts
 from icds_core.errors import IcdsError
 from icds_core.hashing import checksum
 from icds_core.settings import Settings, validated
+from icds_core.storage.addresses import Place, address_of, place_name
+from icds_core.storage.folders import Folder, LocalFolder, open_folder
+from icds_core.storage.transactions import require_writable, settle
 
 COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE = "counts.parquet", "word2vec.bin", "articles.parquet"
 RECORD_FILE, LOCK_FILE = "corpus.json", ".corpus.lock"
 
 
-def _is_built(folder: Path) -> bool:
+def _is_built(folder: Folder) -> bool:
     """By the corpus flow, which may have been stopped before it wrote the record."""
-    if (folder / LOCK_FILE).exists() or not (folder / RECORD_FILE).is_file():
-        return (folder / LOCK_FILE).exists()
-    with (folder / RECORD_FILE).open("rb") as stream:
-        return re.match(rb'\{\s*"format_version"', stream.read(64)) is not None
+    if folder.read(LOCK_FILE) is not None:
+        return True
+    return re.match(rb'\{\s*"format_version"', folder.read(RECORD_FILE) or b"") is not None
 
 
-def check_target(out: Path) -> None:
+def check_target(out: Place) -> None:
     """Before hours of parsing: the folder can be written, and nothing of the user's would be replaced."""
-    existing = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise IcdsError(f"The output folder {out} cannot be written: {existing} is a file, or is read-only.")
-    for name in (COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE):
-        if (out / name).exists() and not _is_built(out):
+    folder, own = open_folder(out), (COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
+    require_writable(folder, f"The output folder {place_name(out)}")
+    settle(folder, LOCK_FILE)
+    present = (
+        [each.name for each in folder.files()] if address_of(out) else [n for n in own if folder.local(n).exists()]
+    )
+    for name in own:
+        if name in present and not _is_built(folder):
             raise IcdsError(
-                f"{out / name} was not made by `icds corpus build`, and would be replaced. Choose another --out."
+                f"{place_name(out)}/{name} was not made by `icds corpus build`, and would be replaced. "
+                "Choose another --out."
             )
+
+
+def earlier_vectors(out: Folder, key: str) -> Path | None:
+    """The word2vec vectors of an earlier build, if they were trained on the same lemmas in the same way."""
+    with suppress(ValueError, KeyError, TypeError, FileNotFoundError):
+        record = json.loads(out.read(RECORD_FILE) or b"")
+        if record["word2vec_key"] == key and checksum(file := out.local(VECTORS_FILE)) == record["files"][VECTORS_FILE]:
+            return file
+    return None
 
 
 @dataclass(frozen=True)
@@ -57,7 +72,7 @@ def find_corpus(name: str, base: Path, fetcher: Fetcher, *, patient: bool = True
             f"'{name}' is a corpus's text. Count it with `icds corpus build {name} --out DIR`, and name that folder."
         )
     resource = fetcher.find(name, base, "counts", patient=patient)
-    counts, vectors = _built_files(resource) if _is_built(resource.path) else (resource, None)
+    counts, vectors = _built_files(resource) if _is_built(LocalFolder(resource.path)) else (resource, None)
     facts = checked_facts(counts.path)
     declared = validated(_EntryOptions, listed.entry.options if listed else {}, f"Catalog entry '{name}'")
     words = int(facts["words"]) if "words" in facts else declared.words

@@ -11,7 +11,7 @@ from icds_core.corpus.tokens import TOKENS_FILE, token_table
 from icds_core.errors import IcdsError
 from icds_core.evaluation.work import Runner, Work
 from icds_core.hashing import digest
-from icds_core.store import Store
+from icds_core.store import LostWorkError, Store
 from icds_core.syntax.parsers import TreeSource
 from icds_core.syntax.sentences import Sentence
 
@@ -39,9 +39,9 @@ def stage_of(parser: TreeSource) -> str:
     return f"corpus-parses/{digest(STAGE_VERSION, parser.key)}"
 
 
-def rows_of(wanted: Wanted) -> pl.DataFrame:
+def rows_of(wanted: Wanted, store: Store) -> pl.DataFrame:
     return pl.concat(
-        pl.scan_parquet(file, glob=False).filter(pl.col("article").is_in(keys)).collect()
+        pl.scan_parquet(store.file(file), glob=False).filter(pl.col("article").is_in(keys)).collect()
         for file, keys in wanted.items()
     )
 
@@ -51,7 +51,7 @@ class ParseWorker:
         self._stage, self._store, self._parser = stage_of(parser), store, parser.open()
 
     def run(self, wanted: Wanted) -> None:
-        articles = rows_of(wanted)
+        articles = rows_of(wanted, self._store)
         tokens, keys = token_table(self._sentences(articles)), articles["article"].to_list()
         with self._store.put(self._stage, digest(keys)) as stored:
             tokens.write_parquet(stored.folder / TOKENS_FILE)
@@ -67,11 +67,10 @@ class ParseWorker:
 
 def _parsed(parser: TreeSource, store: Store) -> pl.DataFrame:
     """The file that holds each parsed article's tokens."""
-    entries = filter(None, (store.get(stage_of(parser), key) for key in store.keys(stage_of(parser))))
     rows = [
         (key, file)
-        for entry in entries
-        for file in [str(entry.folder / TOKENS_FILE)]
+        for entry in store.entries(stage_of(parser))
+        for file in [entry.reference(TOKENS_FILE)]
         for key in entry.facts["articles"]
     ]
     table = pl.DataFrame(rows, {"article": pl.String, "file": pl.String}, orient="row")
@@ -106,10 +105,11 @@ def parse_articles(index: pl.DataFrame, parser: TreeSource, store: Store, runner
                 memory_bytes=(3 if parser.kind == "stanza" else 2) * 2**30,
                 uses_gpu=parser.kind == "stanza",
                 unit="words",
+                inputs=lambda _: [parser.files],
             )
         )
         parsed = _parsed(parser, store)
     found = index.drop("file").join(parsed, on="article", maintain_order="left").select(index.columns)
     if found.height != index.height:
-        raise IcdsError("Stored parses were removed while the run was going. Run it again.")
+        raise LostWorkError("Stored parses were removed while the run was going. Run it again.")
     return found, missing.height

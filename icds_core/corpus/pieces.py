@@ -1,8 +1,7 @@
 """A corpus's files, each with its format, cut into the pieces that workers read."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -12,9 +11,10 @@ from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.dumps import ByteRange, language_of, ranges_of
 from icds_core.corpus.plain_text import looks_wrapped
 from icds_core.corpus.settings import Format
-from icds_core.corpus.streams import first_bytes, lines_of
+from icds_core.corpus.streams import CorpusFile, first_bytes, lines_of
 from icds_core.errors import IcdsError
-from icds_core.hashing import checksum
+from icds_core.hashing import checksum, visible_files
+from icds_core.storage.objects import RemoteFile
 
 _NOT_CORPUS = re.compile(r"(?i)(readme|licen[cs]e|copying|thumbs\.db|desktop\.ini)(\.\w+)?|.*multistream-index.*")
 _JSON_LINE = re.compile(r'\{\s*".*')
@@ -23,7 +23,7 @@ _CONLLU_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){7,}|1 +(\S+ +){5}\d+( +\S+){3
 
 @dataclass(frozen=True)
 class Piece:
-    path: Path
+    path: CorpusFile
     checksum: str  # of the whole file
     format: Format
     encoding: str | None
@@ -31,10 +31,12 @@ class Piece:
     language: str | None  # where the file declares it
 
 
-def pieces_of(source: Path, format: Format | None, encoding: str | None, left_out: LeftOut) -> list[Piece]:
+def pieces_of(
+    source: Path | Sequence[RemoteFile], format: Format | None, encoding: str | None, left_out: LeftOut
+) -> list[Piece]:
     pieces = []
     for path in _files(source, left_out):
-        own, content = format or format_of(path, encoding), checksum(path)
+        own, content = format or format_of(path, encoding), checksum(path) if isinstance(path, Path) else path.checksum
         parts, language = (
             (ranges_of(path), language_of(path)) if own == "mediawiki" else ([(0, path.stat().st_size)], None)
         )
@@ -42,23 +44,25 @@ def pieces_of(source: Path, format: Format | None, encoding: str | None, left_ou
     return pieces
 
 
-def _files(source: Path, left_out: LeftOut) -> Iterator[Path]:
-    if not source.is_dir():
+def _files(source: Path | Sequence[RemoteFile], left_out: LeftOut) -> Iterator[CorpusFile]:
+    if isinstance(source, Path) and not source.is_dir():
         yield source
         return
-    seen = set()
-    for folder, folders, files in os.walk(source, followlinks=True):
-        looped = (real := os.path.realpath(folder)) in seen
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not (looped or name.startswith((".", "__MACOSX"))))
-        for name in sorted(name for name in files if not (looped or name.startswith("."))):
-            if _NOT_CORPUS.fullmatch(name):
-                left_out[f"files called {name}"] += 1
-            else:
-                yield Path(folder, name)
+    found: dict[str, CorpusFile]
+    if isinstance(source, Path):
+        found = {name: source / name for name in visible_files(source)}
+    else:
+        found = {each.file.name.removeprefix(each.bucket.prefix).strip("/"): each for each in source}
+    for *folders, name in sorted((name.split("/") for name in found), key=lambda parts: (parts[:-1], parts[-1])):
+        if any(part.startswith((".", "__MACOSX")) for part in (*folders, name)):
+            continue
+        if _NOT_CORPUS.fullmatch(name):
+            left_out[f"files called {name}"] += 1
+        else:
+            yield found["/".join([*folders, name])]
 
 
-def format_of(path: Path, encoding: str | None) -> Format:
+def format_of(path: CorpusFile, encoding: str | None) -> Format:
     start = first_bytes(path, 1_000)
     if start.startswith(b"PAR1"):
         raise IcdsError(f"{path} is a Parquet file, not text. Counts need no building: give them to --corpus.")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,12 +18,13 @@ from icds_core.corpus.treebanks import read_treebank
 from icds_core.evaluation.work import Runner, Work
 from icds_core.hashing import digest, package_versions
 from icds_core.store import Store, Stored
+from icds_core.store.parcels import located
 
 STAGE = "corpus-articles"
 STAGE_VERSION = 1
 WORDS_PER_FILE = 1_000_000
 
-# `file` holds the article's text, or if it came `parsed`, its tokens.
+# `file` is a reference into the store. It holds the article's text, or if it came `parsed`, its tokens.
 INDEX = pl.Schema(
     {"article": pl.String, "title": pl.String, "words": pl.Int64, "file": pl.String, "parsed": pl.Boolean}
 )
@@ -79,6 +80,7 @@ class ReadWorker:
     store: Store
 
     def run(self, piece: Piece) -> None:
+        piece = replace(piece, path=located(piece.path)) if isinstance(piece.path, Path) else piece
         left_out, parsed, indexes = Counter[str](), piece.format == "conllu", [INDEX.to_frame()]
         with self.store.put(STAGE, _key(piece)) as stored:
             for number, (index, content) in enumerate((_token_tables if parsed else _text_tables)(piece, left_out)):
@@ -93,14 +95,17 @@ def read_corpus(pieces: Sequence[Piece], store: Store, runner: Runner, left_out:
     found: dict[str, Stored | None] = {key: store.get(STAGE, key) for key in set(map(_key, pieces))}
     missing = {_key(piece): piece for piece in pieces if found[_key(piece)] is None}
     jobs = [(piece.part[1] - piece.part[0], piece) for piece in missing.values()]
-    runner.do(Work.of("Reading", partial(ReadWorker, store), jobs, 2**30, "bytes"))
+    work = Work.of("Reading", partial(ReadWorker, store), jobs, 2**30, "bytes")
+    runner.do(replace(work, inputs=lambda piece: [(piece.path,)] if isinstance(piece.path, Path) else []))
     indexes = [INDEX.to_frame()]
     for key in map(_key, pieces):
         stored = found[key] or store.require(STAGE, key)
         left_out.update(stored.facts["left_out"])
-        indexes.append(_index(stored.folder))
+        indexes.append(_index(stored))
     return pl.concat(indexes)
 
 
-def _index(folder: Path) -> pl.DataFrame:
-    return pl.read_parquet(folder / _INDEX_FILE, glob=False).with_columns(file=f"{folder}/" + pl.col("file"))
+def _index(stored: Stored) -> pl.DataFrame:
+    return pl.read_parquet(stored.file(_INDEX_FILE), glob=False).with_columns(
+        file=stored.reference("") + pl.col("file")
+    )

@@ -7,24 +7,27 @@ import io
 import lzma
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from icds_core.errors import IcdsError, describe
+from icds_core.storage.objects import RemoteFile
 from icds_core.textfiles import encoding_by_mark
+
+CorpusFile = Path | RemoteFile
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
 _OPENERS |= {b"BZh%d" % level: bz2.open for level in range(1, 10)}
 _UNREAD = {b"PK\3\4": "a zip archive", b"7z\xbc\xaf": "a 7z archive", b"\x28\xb5\x2f\xfd": "a Zstandard file"}
 
 
-def cut_short(path: Path) -> IcdsError:
+def cut_short(path: CorpusFile) -> IcdsError:
     return IcdsError(f"{path} is cut short. Copy or download it again; finished work is kept.")
 
 
 @contextmanager
-def damage_named(path: Path) -> Iterator[None]:
+def damage_named(path: CorpusFile) -> Iterator[None]:
     try:
         yield
     except EOFError:
@@ -38,23 +41,23 @@ def damage_named(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
+def opened(path: CorpusFile) -> Iterator[IO[bytes]]:
     """The compression is told from the content."""
     with path.open("rb") as raw:
         start = raw.read(8)
     if kind := next((kind for mark, kind in _UNREAD.items() if start.startswith(mark)), None):
         raise IcdsError(f"{path} is {kind}. Unpack it first; only bzip2, gzip and xz files are read as they are.")
-    opener = next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), open)
-    with damage_named(path), opener(path, "rb") as stream:
+    unpacked = next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), nullcontext)
+    with damage_named(path), path.open("rb") as raw, unpacked(raw) as stream:
         yield stream
 
 
-def first_bytes(path: Path, count: int) -> bytes:
+def first_bytes(path: CorpusFile, count: int) -> bytes:
     with opened(path) as stream:
         return stream.read(count)
 
 
-def lines_of(path: Path, encoding: str | None = None) -> Generator[str, None, None]:
+def lines_of(path: CorpusFile, encoding: str | None = None) -> Generator[str, None, None]:
     """Lines without their ends. Unless it is named, the encoding is UTF-8 or that of a byte-order mark."""
     chosen = encoding or encoding_by_mark(first_bytes(path, 400)) or "utf-8"
     try:
@@ -74,7 +77,7 @@ def lines_of(path: Path, encoding: str | None = None) -> Generator[str, None, No
             raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
 
 
-def _checked(line: str, path: Path, number: int, encoding: str) -> str:
+def _checked(line: str, path: CorpusFile, number: int, encoding: str) -> str:
     if "\0" in line:
         raise IcdsError(f"{path}, line {number}: a NUL character, so this is not plain text.")
     try:

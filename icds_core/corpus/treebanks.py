@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from icds_core.arrays import Ints, Mask
 from icds_core.corpus.articles import LeftOut
+from icds_core.corpus.streams import CorpusFile
 from icds_core.corpus.tokens import TOKENS
 from icds_core.errors import IcdsError
 
@@ -17,7 +17,7 @@ SENTENCES_PER_ARTICLE = 100  # the unit that a word budget draws
 _FIELDS = ("id", "form", "lemma", "pos", "xpos", "features", "head", "relation", "graph", "misc")
 
 
-def read_treebank(path: Path, lines: Iterable[str], left_out: LeftOut) -> Iterator[pl.DataFrame]:
+def read_treebank(path: CorpusFile, lines: Iterable[str], left_out: LeftOut) -> Iterator[pl.DataFrame]:
     """Tables of tokens: the basic trees, over syntactic words. `group` numbers each table's articles."""
     lines_before = sentences_before = 0
     for block in _blocks(lines):
@@ -50,7 +50,7 @@ def _rows(block: list[str], lines_before: int, sentences_before: int) -> pl.Data
     )
 
 
-def _tokens(path: Path, rows: pl.DataFrame, left_out: LeftOut) -> pl.DataFrame:
+def _tokens(path: CorpusFile, rows: pl.DataFrame, left_out: LeftOut) -> pl.DataFrame:
     def refuse(table: pl.DataFrame, faulty: Mask, cause: str) -> None:
         if faulty.any():
             row = table.row(int(faulty.argmax()), named=True)

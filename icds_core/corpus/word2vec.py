@@ -3,7 +3,7 @@
 Training on several threads cannot be repeated exactly, so its result is stored, and made again only on request.
 """
 
-import os
+import shutil
 import tempfile
 from dataclasses import dataclass
 from functools import partial
@@ -12,27 +12,29 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.corpus.counting import WORDS_PER_JOB, distinct_articles
+from icds_core.corpus.folder import VECTORS_FILE, earlier_vectors
 from icds_core.corpus.parsing import by_file, in_jobs, rows_of
 from icds_core.corpus.tokens import LEMMA
 from icds_core.errors import IcdsError
 from icds_core.evaluation.work import Runner, Work
+from icds_core.hardware import threads
 from icds_core.hashing import digest, package_versions
 from icds_core.progress import log
-from icds_core.store import Store
+from icds_core.storage.folders import Folder
+from icds_core.store import Store, Stored
 
 STAGE = "corpus-word2vec"
 STAGE_VERSION = 1
 # CBOW, as in the 2021 article. It gives no floor or number of passes, so those are gensim's.
 SETTINGS = {"sg": 0, "window": 5, "negative": 15, "vector_size": 300, "min_count": 5, "epochs": 5}
 SETTINGS["max_final_vocab"] = 1_000_000  # the commonest; their two matrices take 2.4 GB
-_FILE = "word2vec.bin"
 
 
-def _write_lemmas(articles: pl.DataFrame, target: Path) -> None:
+def _write_lemmas(articles: pl.DataFrame, store: Store, target: Path) -> None:
     """A sentence a line, without punctuation."""
     with target.open("wb") as stream:
         for job in in_jobs(articles, WORDS_PER_JOB):
-            tokens = rows_of(by_file(job)).with_columns(sentence=(pl.col("id") == 1).cum_sum())
+            tokens = rows_of(by_file(job), store).with_columns(sentence=(pl.col("id") == 1).cum_sum())
             sentences = (
                 tokens.filter(pl.col("pos").ne_missing("PUNCT"))
                 .group_by("sentence", maintain_order=True)
@@ -55,25 +57,30 @@ class TrainWorker:
             self.store.put(STAGE, key) as stored,
             tempfile.TemporaryDirectory(dir=stored.folder.parent, prefix=".") as scratch,
         ):
-            _write_lemmas(articles, text := Path(scratch, "lemmas.txt"))
-            model = Word2Vec(**SETTINGS, seed=seed, workers=os.cpu_count() or 1)
+            _write_lemmas(articles, self.store, text := Path(scratch, "lemmas.txt"))
+            model = Word2Vec(**SETTINGS, seed=seed, workers=threads())
             model.build_vocab(corpus_file=str(text))
             if len(model.wv) < 2:
                 raise IcdsError(
                     f"Too few lemmas occur {SETTINGS['min_count']} times to train word2vec on. Add --no-word2vec."
                 )
             model.train(corpus_file=str(text), total_words=model.corpus_total_words, epochs=model.epochs)
-            model.wv.save_word2vec_format(str(stored.folder / _FILE), binary=True)
+            model.wv.save_word2vec_format(str(stored.folder / VECTORS_FILE), binary=True)
 
 
-def trained(index: pl.DataFrame, tokens_key: str, seed: int, store: Store, runner: Runner, *, again: bool) -> Path:
+def trained(
+    index: pl.DataFrame, tokens_key: str, seed: int, store: Store, runner: Runner, out: Folder, *, again: bool
+) -> Stored:
     articles = distinct_articles(index)
     content = digest(articles.sort("article").select("article", "times").rows())
     key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, seed, tokens_key, content)
     if again:
         store.remove(STAGE, key)
+    elif store.get(STAGE, key) is None and (earlier := earlier_vectors(out, key)):
+        with store.put(STAGE, key) as draft:
+            shutil.copyfile(earlier, draft.folder / VECTORS_FILE)
     if store.get(STAGE, key) is None:
         log.info("Training word2vec, which shows no progress. The counts are stored; --no-word2vec goes without it.")
         job = int(index["words"].sum()), (key, articles, seed)
         runner.do(Work.of("Training word2vec", partial(TrainWorker, store), [job], 4 * 2**30, "words"))
-    return store.require(STAGE, key).folder / _FILE
+    return store.require(STAGE, key)

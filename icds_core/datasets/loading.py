@@ -78,12 +78,13 @@ class DatasetSource:
         if stored is None:
             with collected_warnings() as warnings:
                 dataset = self._make()
-            with self.store.put(STAGE, self.key) as stored:
-                dataset.items.write_parquet(stored.folder / "items.parquet")
+            with self.store.put(STAGE, self.key) as draft:
+                dataset.items.write_parquet(draft.folder / "items.parquet")
                 if dataset.trees is not None:
-                    dataset.trees.write_parquet(stored.folder / "trees.parquet")
-                stored.facts = {"id": dataset.id, "unscored": dataset.unscored, "notes": dataset.notes}
-                stored.facts |= {"uncertain_trees": dataset.uncertain_trees, "warnings": warnings}
+                    dataset.trees.write_parquet(draft.folder / "trees.parquet")
+                draft.facts = {"id": dataset.id, "unscored": dataset.unscored, "notes": dataset.notes}
+                draft.facts |= {"uncertain_trees": dataset.uncertain_trees, "warnings": warnings}
+            stored = self.store.require(STAGE, self.key)
         else:
             for warning in stored.facts["warnings"]:
                 log.warning("%s", warning)

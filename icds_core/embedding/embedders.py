@@ -1,8 +1,8 @@
 """From an embedder's name and options to what a worker loads and how it reads it."""
 
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,27 +13,29 @@ from icds_core.catalog.hub import is_commit
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist
 from icds_core.corpus.folder import Corpus
 from icds_core.embedding.custom import CustomEncoder
-from icds_core.embedding.encoding import Encoder, View
+from icds_core.embedding.encoding import Encoder, Precision, View
 from icds_core.embedding.model_facts import ModelFacts, is_transformer, read_model_facts
 from icds_core.embedding.static import StaticEncoder
-from icds_core.embedding.static_table import open_table, table_checksum
+from icds_core.embedding.static_table import open_table
 from icds_core.embedding.vector_files import is_spacy_model
-from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
+from icds_core.errors import BrokenModelError, IcdsError, NotFetchedError, UnavailableError
 from icds_core.hashing import content_checksum, digest, package_versions
 from icds_core.paths import anchored, looks_like_path
 from icds_core.plugins import Plugin, find_plugin, names_plugin
+from icds_core.plugins.arguments import paths_found, paths_in, with_paths
 from icds_core.preferences import model as preferences
 from icds_core.preferences.model import PreferenceModel
 from icds_core.preferences.settings import PRESETS
 from icds_core.settings import validated
 from icds_core.store import Store
+from icds_core.store.parcels import Paths, located
 from icds_core.suite import EmbedderOptions, EmbedderSpec
 
 Kind = Literal["table", "transformer", "plug-in", "preference model", "predictions"]
 
 _OPTIONS: dict[Kind, set[str]] = {
     "table": {"lowercase", "unknown"},
-    "transformer": {"layer", "combine", "words", "revision", "lowercase", "unknown"},
+    "transformer": {"layer", "combine", "words", "revision", "lowercase", "unknown", "precision"},
     "plug-in": {"lowercase", "unknown", "arguments"},
 }
 _OPTIONS_OF_ALL = {"stopwords", "punctuation", "empty_texts"}
@@ -59,6 +61,18 @@ class Model:
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)
     to_download: str | None = field(default=None, compare=False)
     corpus: Corpus | None = field(default=None, compare=False)  # a preference model's; its `resource` is a table
+    precision: Precision | None = None  # a transformer's, unless it is float32
+
+    @property
+    def key(self) -> str:
+        return digest(self.id, self.precision) if self.precision else self.id
+
+    @property
+    def parcels(self) -> list[Paths]:
+        """What a worker reads outside the store."""
+        if self.plugin:
+            return [self.plugin.sources.parcel, *((path,) for path in paths_in(self.arguments))]
+        return [(self.resource.path,)] if self.facts and self.resource else []
 
     @property
     def libraries(self) -> dict[str, str | None]:
@@ -79,14 +93,17 @@ class Model:
 
     def open(self, store: Store) -> Encoder:
         if self.plugin:
-            return CustomEncoder(self.plugin, self.arguments)
+            return CustomEncoder(self.plugin, with_paths(self.arguments, lambda path: str(located(path))))
         assert self.resource is not None
         if self.facts is None:
             return StaticEncoder(open_table(self.resource, store))
         from icds_core.embedding.network import Network  # PyTorch takes seconds to import
         from icds_core.embedding.transformer import TransformerEncoder
 
-        return TransformerEncoder(Network(self.resource.path, layers=self.facts.layers, has_head=self.facts.has_head))
+        folder, facts = located(self.resource.path), self.facts
+        return TransformerEncoder(
+            Network(folder, layers=facts.layers, has_head=facts.has_head, precision=self.precision)
+        )
 
 
 @dataclass(frozen=True)
@@ -118,6 +135,8 @@ def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher) -> Embedder:
     given = set(options.model_dump(exclude_none=True))
     if foreign := sorted(given - _OPTIONS[model.kind] - _OPTIONS_OF_ALL):
         raise IcdsError(f"Embedder '{name}' is a {model.kind}, which has no option `{foreign[0]}`.")
+    if options.precision not in (None, "float32"):
+        model = replace(model, precision=options.precision)
     stop_list = None
     if options.stopwords:
         wanted = DEFAULT_STOPWORDS if options.stopwords is True else options.stopwords
@@ -188,10 +207,14 @@ def _find_model(
         kind: Kind = "transformer" if repository else "table"
         return Model(digest(repository or name, options.revision), kind, name, to_download=str(pending))
     if resource.path.is_dir() and is_transformer(resource.path):
-        return Model(resource.checksum[:16], "transformer", resource.name, resource, read_model_facts(resource.path))
+        with _as_broken_model():
+            facts = read_model_facts(resource.path)
+        return Model(resource.checksum[:16], "transformer", resource.name, resource, facts)
     if resource.path.is_dir() and not is_spacy_model(resource.path):
-        raise IcdsError(f"The folder {resource.path} holds neither a transformer (config.json) nor a spaCy model.")
-    return Model(table_checksum(resource)[:16], "table", resource.name, resource)
+        raise BrokenModelError(
+            f"The folder {resource.path} holds neither a transformer (config.json) nor a spaCy model."
+        )
+    return Model(resource.checksum_with_companions[:16], "table", resource.name, resource)
 
 
 def _suggest_hub_name(name: str, fetcher: Fetcher) -> None:
@@ -219,23 +242,20 @@ def _from_hub(name: str, repository: str, revision: str | None, fetcher: Fetcher
     return resource
 
 
+@contextmanager
+def _as_broken_model() -> Iterator[None]:
+    try:
+        yield
+    except IcdsError as error:
+        raise BrokenModelError(str(error)) from error
+
+
 def _plugin_model(plugin: Plugin, arguments: dict[str, Any], base: Path) -> Model:
     """An argument that names a file or folder is passed as a full path, and its content joins the key."""
-    plugin.load()
-    identity = digest(plugin.checksum, repr(_with_paths(arguments, base, content_checksum)))
+    with _as_broken_model():
+        plugin.load()
+    found = paths_found(arguments, base)
+    identity = digest(plugin.checksum, repr(with_paths(found, content_checksum)))
     shown = ", ".join(f"{key}={value}" for key, value in sorted(arguments.items()))
     name = plugin.label + (f"({shown})" if shown else "")
-    return Model(identity[:16], "plug-in", name, plugin=plugin, arguments=_with_paths(arguments, base, str))
-
-
-def _with_paths(value: Any, base: Path, convert: Callable[[Path], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_paths(value[key], base, convert) for key in sorted(value, key=str)}
-    if isinstance(value, list | tuple):
-        return [_with_paths(item, base, convert) for item in value]
-    if isinstance(value, str | Path) and re.search(r"\w", str(value)):  # "." and "/" are more likely separators
-        path = anchored(str(value), base)
-        return convert(path) if os.path.exists(path) else str(value)  # noqa: PTH110 (Path.exists fails on a long text)
-    if not isinstance(value, str | int | float | None):
-        raise IcdsError(f"A plug-in's arguments are texts, numbers, lists and mappings, not {type(value).__name__}.")
-    return value
+    return Model(identity[:16], "plug-in", name, plugin=plugin, arguments=found)

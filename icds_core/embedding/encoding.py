@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
-from icds_core.arrays import Floats, Ints, Mask
+from icds_core.arrays import Floats, Ints, Mask, Table
 from icds_core.syntax.alignment import TREEBANK_ESCAPES
 from icds_core.syntax.trees import Words
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from icds_core.preferences.settings import PreferenceOptions
 
 WordVectors = Literal["pieces", "first", "mean", "alone"]
+Precision = Literal["float32", "float16", "bfloat16"]
 Unknown = Literal["skip", "zero", "subwords"]
 
 
@@ -55,7 +56,7 @@ def _is_punctuation(word: str) -> bool:
 class Leaves:
     """Word `w` of a batch is the rows `first[w]:stop[w]` of `table`; none, if it is to be left out."""
 
-    table: Floats
+    table: Table
     first: Ints
     stop: Ints
     unknown: Mask

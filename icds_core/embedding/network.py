@@ -3,15 +3,19 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
 from icds_core.embedding.model_facts import transformer_folder
 from icds_core.errors import IcdsError, describe
+from icds_core.hardware import device
+
+Inputs = dict[str, torch.Tensor]
 
 _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
 
@@ -31,11 +35,11 @@ class _DeepEnoughError(Exception):
 
 
 class Network:
-    def __init__(self, folder: Path, *, layers: int, has_head: bool) -> None:
+    def __init__(self, folder: Path, *, layers: int, has_head: bool, precision: str | None = None) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.folder, self.layers = folder, layers
-        self.device = torch.device("cpu")
+        self.device = torch.device(device())
         self.sentence_encoder: Any = None
         self.model: Any
         try:
@@ -50,10 +54,16 @@ class Network:
             raise IcdsError(f"The tokeniser in {folder} gives no character offsets: it needs a tokenizer.json.")
         if self.model.config.is_encoder_decoder:
             self.model = self.model.get_encoder()
-        self.model.eval()
+        self.model.eval().to(self.device)
         self.width = int(self.model.config.hidden_size)
         self.longest = self._longest_input()
+        # These probes compare numbers closely, so they come before any change of precision.
         self._blocks = self._find_blocks()
+        self.can_pad = self._padding_is_harmless()
+        self.head_shares_the_pass = has_head and self._head_shares_the_pass()
+        self.precision = precision
+        if precision:
+            (self.sentence_encoder or self.model).to(getattr(torch, precision))
 
     def _load_plain(self, folder: Path) -> None:
         self.tokeniser = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
@@ -69,7 +79,7 @@ class Network:
 
         del self.model
         self.sentence_encoder = SentenceTransformer(
-            str(self.folder), device="cpu", local_files_only=True, model_kwargs={"dtype": torch.float32}
+            str(self.folder), device=str(self.device), local_files_only=True, model_kwargs={"dtype": torch.float32}
         ).eval()
         self.model, self.tokeniser = self.sentence_encoder[0].auto_model, self.sentence_encoder[0].tokenizer
 
@@ -94,19 +104,26 @@ class Network:
             )
         return results
 
+    def inputs(self, texts: Sequence[Sequence[int]]) -> Inputs:
+        """Shorter texts are padded at the end, which needs `can_pad`. Any token serves, since it is masked."""
+        lengths = np.array([len(ids) for ids in texts])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.full(mask.shape, self.tokeniser.pad_token_id or 0, np.int64)
+        ids[mask] = np.fromiter(chain.from_iterable(texts), np.int64)
+        arrays = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
+        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
+
     @torch.inference_mode()
-    def hidden_states(self, ids: list[list[int]], layers: Collection[int]) -> dict[int, torch.Tensor]:
-        """The hidden states of texts of one length, which need no padding: (texts, pieces, width) each."""
-        inputs = torch.tensor(ids, device=self.device)
+    def hidden_states(self, inputs: Inputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
+        """(texts, pieces, width) for each layer."""
         if self._blocks is not None and max(layers) < self.layers:
             return self._block_inputs(self._blocks, inputs, layers)
-        inner = min(layers) < self.layers
-        output = self.model(input_ids=inputs, attention_mask=torch.ones_like(inputs), output_hidden_states=inner)
+        output = self.model(**inputs, output_hidden_states=min(layers) < self.layers)
         return {
             layer: output.last_hidden_state if layer == self.layers else output.hidden_states[layer] for layer in layers
         }
 
-    def _block_inputs(self, blocks: Any, inputs: torch.Tensor, layers: Collection[int]) -> dict[int, torch.Tensor]:
+    def _block_inputs(self, blocks: Any, inputs: Inputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         """Hidden state k is what block k receives, so the pass can end before the deepest block asked for."""
         states: dict[int, torch.Tensor] = {}
 
@@ -121,7 +138,7 @@ class Network:
         hooks = [keep(layer) for layer in layers]
         try:
             with suppress(_DeepEnoughError):
-                self.model(input_ids=inputs, attention_mask=torch.ones_like(inputs))
+                self.model(**inputs)
         finally:
             for hook in hooks:
                 hook.remove()
@@ -134,8 +151,8 @@ class Network:
         blocks = next(lists, None)
         if blocks is None:
             return None
-        probe = torch.tensor([self.pieces(["a short probe"])[0].ids], device=self.device)
-        full = self.model(input_ids=probe, attention_mask=torch.ones_like(probe), output_hidden_states=True)
+        probe = self._probe("a short probe")
+        full = self.model(**probe, output_hidden_states=True)
         early = self._block_inputs(blocks, probe, range(self.layers))
         same = all(
             torch.is_tensor(early.get(layer)) and torch.equal(early[layer], full.hidden_states[layer])
@@ -143,24 +160,32 @@ class Network:
         )
         return blocks if same else None
 
+    def _probe(self, *texts: str) -> Inputs:
+        return self.inputs([each.ids for each in self.pieces(texts)])
+
+    def _padding_is_harmless(self) -> bool:
+        """Not so where positions mix by other means than attention, as by a convolution."""
+        alone, padded = (
+            self.hidden_states(self._probe("a probe", *others), [self.layers])[self.layers][0]
+            for others in ([], ["a much longer probe than the other one"])
+        )
+        return bool(torch.allclose(alone, padded[: len(alone)], atol=1e-4 * float(alone.abs().max())))
+
     @torch.inference_mode()
-    def head(self, ids: list[list[int]], last_layer: torch.Tensor, *, normalised: bool) -> torch.Tensor:
+    def head(self, inputs: Inputs, last_layer: torch.Tensor, *, normalised: bool) -> torch.Tensor:
         """A sentence encoder's own vector for each text, or that vector before it is scaled to length 1."""
-        inputs = torch.tensor(ids, device=self.device)
-        features = {"input_ids": inputs, "attention_mask": torch.ones_like(inputs), "token_embeddings": last_layer}
+        features = {**inputs, "token_embeddings": last_layer}
         for module in list(self.sentence_encoder)[1:]:
             if normalised or type(module).__name__ != "Normalize":
                 features = module(features)
         return features["sentence_embedding"][:, : self.sentence_encoder.truncate_dim]
 
-    @cached_property
-    def head_shares_the_pass(self) -> bool:
+    def _head_shares_the_pass(self) -> bool:
         """False where the encoder's own `encode` does more than run its modules on the text's last layer."""
-        probe = "A short probe."
-        ids = [self.pieces([probe])[0].ids]
+        inputs = self._probe(text := "A short probe.")
         try:
-            ours = self.head(ids, self.hidden_states(ids, [self.layers])[self.layers], normalised=True)
+            ours = self.head(inputs, self.hidden_states(inputs, [self.layers])[self.layers], normalised=True)
         except (KeyError, RuntimeError):
             return False
-        theirs = self.sentence_encoder.encode([probe], convert_to_tensor=True, show_progress_bar=False)
+        theirs = self.sentence_encoder.encode([text], convert_to_tensor=True, show_progress_bar=False)
         return bool(ours.shape == theirs.shape and torch.allclose(ours, theirs, atol=1e-5))

@@ -6,7 +6,6 @@ from icds_core.catalog.fetch import Fetcher, Resource
 from icds_core.corpus.folder import Corpus, find_corpus
 from icds_core.embedding.embedders import Embedder, Model, find_embedder
 from icds_core.embedding.encoding import View
-from icds_core.embedding.static_table import table_checksum
 from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
 from icds_core.hashing import digest
 from icds_core.preferences.settings import PRESETS, PreferenceOptions
@@ -26,7 +25,7 @@ def find_preference_embedder(spec: EmbedderSpec, corpus_name: str | None, base: 
     try:
         corpus = _corpus(wanted, base, fetcher, patient=not spec.optional)
         table = _table(spec, corpus, base, fetcher) if is_dense else None
-        identity = digest(corpus.counts.checksum, table and table_checksum(table))[:16]
+        identity = digest(corpus.counts.checksum, table and table.checksum_with_companions)[:16]
         model = Model(
             identity, "preference model", f"{corpus.name}{f' and {table.name}' if table else ''}", table, corpus=corpus
         )

@@ -14,11 +14,11 @@ import numpy as np
 
 from icds_core.arrays import Floats, Ints
 from icds_core.catalog.fetch import Resource
-from icds_core.embedding.vector_files import Rows, companions, open_vectors
+from icds_core.embedding.vector_files import Rows, open_vectors
 from icds_core.errors import IcdsError, counted
-from icds_core.hashing import checksum, digest
+from icds_core.hashing import content_checksum, digest
 from icds_core.progress import Advance, progress
-from icds_core.store import Store
+from icds_core.store import Store, Stored
 
 STAGE = "tables"
 STAGE_VERSION = 1
@@ -34,8 +34,15 @@ def _keys(words: Iterable[str]) -> Any:
 
 @dataclass(frozen=True)
 class StaticTable:
-    folder: Path
-    facts: dict[str, Any]
+    stored: Stored
+
+    @property
+    def folder(self) -> Path:
+        return self.stored.folder
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.stored.facts
 
     def _mapped(self, name: str) -> Any:
         return np.memmap(self.folder / name, np.float32, "r").reshape(-1, self.facts["width"])
@@ -67,18 +74,16 @@ class StaticTable:
         return np.asarray(buckets[hashes].mean(axis=0)) if hashes else None
 
 
-def table_checksum(resource: Resource) -> str:
-    beside = [checksum(file) for file in companions(resource.path)] if resource.path.is_file() else []
-    return digest(resource.checksum, beside)
-
-
 def open_table(resource: Resource, store: Store) -> StaticTable:
-    key = digest(STAGE_VERSION, table_checksum(resource))
-    stored = store.get(STAGE, key)
-    if stored is None:
-        with store.put(STAGE, key) as stored, progress(f"Converting {resource.name}", None, "words") as advance:
-            stored.facts = _convert(resource, stored.folder, advance)
-    return StaticTable(stored.folder, stored.facts)
+    key = digest(STAGE_VERSION, resource.checksum_with_companions)
+    if (stored := store.get(STAGE, key)) is None:
+        # Another node may have no file at this path, or another file.
+        if not resource.path.exists() or content_checksum(resource.path) != resource.checksum:
+            raise store.lost(f"{STAGE}/{key}")
+        with store.put(STAGE, key) as draft, progress(f"Converting {resource.name}", None, "words") as advance:
+            draft.facts = _convert(resource, draft.folder, advance)
+        stored = store.require(STAGE, key)
+    return StaticTable(stored)
 
 
 def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, Any]:

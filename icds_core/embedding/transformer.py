@@ -1,26 +1,31 @@
 """The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
+import torch
 
-from icds_core.arrays import Floats, Ints, Mask, offsets_of, sums_by_item
+from icds_core.arrays import Floats, Ints, Mask, Table, offsets_of, on_host, sums_by_item
+from icds_core.embedding.batching import TokenBudget
 from icds_core.embedding.encoding import Leaves, View, distinct
 from icds_core.embedding.network import Network, Pieces
 from icds_core.errors import IcdsError
 from icds_core.syntax.trees import Words
 
-PIECES_PER_PASS = 2048
+# On a CPU, padding is wasted work. On a GPU, a pass costs about the same until it is large.
+TOKENS_PER_PASS = {"cpu": 2048, "cuda": 65_536}
+PADDING = {"cpu": 0.0, "cuda": 0.35}
+CHARACTERS_PER_BATCH = {"cpu": 60_000, "cuda": 1_000_000}
+COMPOSES_WITH_TORCH = {"cpu": False, "cuda": True}
 _WORDS_REMEMBERED = 100_000
 
 
 class TransformerEncoder:
-    characters_per_batch = 60_000
-
     def __init__(self, network: Network) -> None:
-        self.network = network
+        self.network, kind = network, network.device.type
+        self.characters_per_batch = CHARACTERS_PER_BATCH[kind]
+        self.budget = TokenBudget(TOKENS_PER_PASS[kind], PADDING[kind] if network.can_pad else 0.0)
         self._alone: dict[View, dict[str, Floats | None]] = {}
 
     def encode(
@@ -33,20 +38,33 @@ class TransformerEncoder:
         with_head = any(view.layers is None for view in in_context)
         shared_head = with_head and (network.head_shares_the_pass or not normalised)
         pieces = network.pieces(texts) if in_context else [Pieces([], [], [], False)] * len(texts)
-        bounds = offsets_of([len(text.ids) for text in pieces])
-        states = {layer: np.zeros((bounds[-1], network.width), np.float32) for layer in layers}
-        heads: dict[int, Floats] = {}
-        for batch in _batches_of_one_length(pieces) if layers or shared_head else ():
-            ids = [pieces[text].ids for text in batch]
-            found = network.hidden_states(ids, layers | {network.layers} if shared_head else layers)
-            rows = (bounds[batch][:, None] + np.arange(len(ids[0]))).ravel()
+        lengths = np.array([len(text.ids) for text in pieces], np.int64)
+        bounds = offsets_of(lengths)
+        states = {layer: torch.zeros((bounds[-1], network.width), device=network.device) for layer in layers}
+        heads: list[tuple[Ints, torch.Tensor]] = []
+
+        def run(batch: Ints) -> None:
+            inputs = network.inputs([pieces[text].ids for text in batch])
+            found = network.hidden_states(inputs, layers | {network.layers} if shared_head else layers)
+            row, column = np.nonzero(np.arange(lengths[batch[0]]) < lengths[batch, None])
+            target, *source = torch.as_tensor(
+                np.stack([bounds[batch[row]] + column, row, column]), device=network.device
+            )
             for layer in layers:
-                states[layer][rows] = found[layer].flatten(0, 1).numpy()
+                states[layer][target] = found[layer][tuple(source)].float()
             if shared_head:
-                vectors = network.head(ids, found[network.layers], normalised=normalised).numpy()
-                heads.update(zip(batch, vectors.copy(), strict=True))
+                heads.append(
+                    (batch, network.head(inputs, found[network.layers], normalised=normalised).float().clone())
+                )
+
+        if layers or shared_head:
+            self.budget.spend(lengths, run)
         if with_head and not shared_head:
-            heads = dict(enumerate(network.sentence_encoder.encode(list(texts), show_progress_bar=False)))
+            own = network.sentence_encoder.encode(list(texts), show_progress_bar=False, convert_to_tensor=True)
+            heads = [(np.arange(len(texts)), own.float())]
+        outputs = (*states.values(), *(vectors for _, vectors in heads))
+        if network.precision and not all(vectors.isfinite().all() for vectors in outputs):
+            raise IcdsError(f"The model in {network.folder} overflows {network.precision}. Choose another `precision`.")
         return _encoding(self, pieces, bounds, states, heads)
 
     def words_alone(self, view: View, words: list[str]) -> Leaves:
@@ -64,22 +82,13 @@ class TransformerEncoder:
         return Leaves.from_vectors([known[form] for form in forms], places=numbers)
 
 
-def _batches_of_one_length(pieces: list[Pieces]) -> Iterator[list[int]]:
-    """With no padding, no work is wasted, no pad token is needed, and a text's neighbours cannot affect it."""
-    order = sorted(range(len(pieces)), key=lambda text: len(pieces[text].ids))
-    for length, group in groupby(order, key=lambda text: len(pieces[text].ids)):
-        if length:
-            texts, size = list(group), max(1, PIECES_PER_PASS // length)
-            yield from (texts[start : start + size] for start in range(0, len(texts), size))
-
-
 @dataclass(frozen=True)
 class TransformerEncoding:
     """The pieces of a batch, without the special tokens: text `t` has `offsets[t]:offsets[t + 1]`."""
 
     encoder: TransformerEncoder
-    states: dict[int, Floats]  # by layer: (pieces, width)
-    first_states: dict[int, Floats]  # by layer: (texts, width), each text's first token
+    states: dict[int, torch.Tensor]  # by layer: (pieces, width)
+    first_states: dict[int, torch.Tensor]  # by layer: (texts, width), each text's first token
     head: Floats
     offsets: Ints
     spans: Ints  # (pieces, 2)
@@ -87,16 +96,16 @@ class TransformerEncoding:
     starts_special: bool
     truncated: Mask
 
-    def piece_vectors(self, view: View) -> Floats:
-        return _combined(self.states, view)
+    def piece_vectors(self, view: View) -> Table:
+        return _for_composing(_combined(self.states, view))
 
     def cls(self, view: View) -> Floats:
         if not self.starts_special:
             raise IcdsError(f"The model in {self.encoder.network.folder} has no special first token for `cls`.")
-        return _combined(self.first_states, view)
+        return on_host(_combined(self.first_states, view))
 
     def piece_means(self, view: View) -> Floats:
-        return _means(self.piece_vectors(view), self.offsets[:-1], self.offsets[1:])
+        return on_host(_means(_combined(self.states, view), self.offsets[:-1], self.offsets[1:]))
 
     def leaves(self, view: View, words: Words) -> Leaves:
         if view.words == "alone":
@@ -104,11 +113,11 @@ class TransformerEncoding:
         first, stop = self._pieces_of(words)
         known_before = offsets_of(~self.unknown)
         unknown = known_before[stop] == known_before[first]
-        table, has_pieces = self.piece_vectors(view), stop > first
+        table, has_pieces = _combined(self.states, view), stop > first
         if view.words == "mean":
             numbers = np.arange(len(first))
-            return Leaves(_means(table, first, stop), numbers, numbers + has_pieces, unknown)
-        return Leaves(table, first, first + has_pieces if view.words == "first" else stop, unknown)
+            return Leaves(_for_composing(_means(table, first, stop)), numbers, numbers + has_pieces, unknown)
+        return Leaves(_for_composing(table), first, first + has_pieces if view.words == "first" else stop, unknown)
 
     def _pieces_of(self, words: Words) -> tuple[Ints, Ints]:
         """The run of pieces that overlap each word. Texts are laid far apart on one line, for one search."""
@@ -123,21 +132,25 @@ class TransformerEncoding:
 
 
 def _encoding(
-    encoder: TransformerEncoder, pieces: list[Pieces], bounds: Ints, states: dict[int, Floats], heads: dict[int, Floats]
+    encoder: TransformerEncoder,
+    pieces: list[Pieces],
+    bounds: Ints,
+    states: dict[int, torch.Tensor],
+    heads: list[tuple[Ints, torch.Tensor]],
 ) -> TransformerEncoding:
     plain = np.array([not flag for text in pieces for flag in text.special], bool)
     ids = np.array([number for text in pieces for number in text.ids], np.int64)
     spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)
     starts_special = all(text.special[:1] == [1] for text in pieces)
-    head = np.zeros((len(pieces), len(next(iter(heads.values()), ()))), np.float32)
-    for text, vector in heads.items():
-        head[text] = vector
+    head = np.zeros((len(pieces), heads[0][1].shape[1] if heads else 0), np.float32)
+    for batch, vectors in heads:
+        head[batch] = on_host(vectors)
     tokeniser = encoder.network.tokeniser
     # GPT-2 calls its end-of-text token "unknown" too, but its bytes cover every text.
     unknown_id = None if tokeniser.unk_token_id == tokeniser.eos_token_id else tokeniser.unk_token_id
     return TransformerEncoding(
         encoder,
-        {layer: vectors[plain] for layer, vectors in states.items()},
+        {layer: vectors[np.flatnonzero(plain)] for layer, vectors in states.items()},
         {layer: vectors[bounds[:-1]] for layer, vectors in states.items() if starts_special},
         head,
         offsets_of(sums_by_item(plain, bounds)),
@@ -148,18 +161,20 @@ def _encoding(
     )
 
 
-def _combined(by_layer: dict[int, Floats], view: View) -> Floats:
+def _for_composing(table: torch.Tensor) -> Table:
+    return table if COMPOSES_WITH_TORCH[table.device.type] else on_host(table)
+
+
+def _combined(by_layer: dict[int, torch.Tensor], view: View) -> torch.Tensor:
     chosen = [by_layer[layer] for layer in view.layers or ()]
-    if len(chosen) == 1:
-        return chosen[0]
-    return np.concatenate(chosen, axis=1) if view.combine == "concat" else np.sum(chosen, axis=0)
+    return torch.cat(chosen, dim=1) if view.combine == "concat" else sum(chosen[1:], chosen[0])
 
 
-def _means(table: Floats, first: Ints, stop: Ints) -> Floats:
+def _means(table: torch.Tensor, first: Ints, stop: Ints) -> torch.Tensor:
     """The mean of each run of rows; zero for an empty run."""
     counts = stop - first
-    totals = np.zeros((len(first), table.shape[1]), np.float32)
+    totals = table.new_zeros((len(first), table.shape[1]))
     for piece in range(int(counts.max(initial=0))):
         longer = np.flatnonzero(counts > piece)
         totals[longer] += table[first[longer] + piece]
-    return totals / np.maximum(counts, 1)[:, None].astype(np.float32)
+    return totals / table.new_tensor(np.maximum(counts, 1)[:, None])

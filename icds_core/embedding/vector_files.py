@@ -24,6 +24,7 @@ import numpy as np
 
 from icds_core.arrays import Floats
 from icds_core.errors import IcdsError, UnavailableError, describe, excerpt
+from icds_core.paths import companions
 
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _LONGEST_WORD_BYTES = 4096
@@ -49,12 +50,6 @@ class VectorFile:
 
 def is_spacy_model(folder: Path) -> bool:
     return (folder / "vocab" / "key2row").is_file()
-
-
-def companions(path: Path) -> list[Path]:
-    """The arrays that gensim saves beside a large model."""
-    beside = (file for file in path.parent.iterdir() if file.name.startswith(path.name + "."))
-    return sorted(file for file in beside if file.suffix in (".npy", ".npz"))
 
 
 @contextmanager

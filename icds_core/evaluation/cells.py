@@ -129,7 +129,7 @@ class Cell:
     def config_id(self) -> str:
         """A hash of the resolved settings. Names play no part in it, and nor does the dataset."""
         scoring = {"similarity": self.similarity.identity, "drop_empty": self.embedder.drop_empty}
-        return digest(self.embedder.model.id, self.recipe.identity, scoring)[:16]
+        return digest(self.embedder.model.key, self.recipe.identity, scoring)[:16]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -164,6 +164,7 @@ class Cell:
             if layers[1:]
             else next(iter(layers), None),
             "combine": view.combine,
+            "precision": self.embedder.model.precision,
             "words": view.words,
             "lowercase": view.lowercase,
             "stopwords": self.embedder.stop_list and self.embedder.stop_list.name,

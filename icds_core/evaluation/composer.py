@@ -9,7 +9,7 @@ import polars as pl
 
 from icds_core.algebra.composition import MODEL_POOLINGS
 from icds_core.algebra.program import Program, compile_forest
-from icds_core.arrays import Floats, Ints, Mask, sums_by_item
+from icds_core.arrays import Floats, Ints, Mask, Table, on_host, sums_by_item
 from icds_core.embedding.encoding import Encoder, Encoding, Leaves, View
 from icds_core.evaluation.cells import Recipe
 from icds_core.syntax.sentences import as_batch
@@ -26,7 +26,7 @@ Trees = Mapping[str, pl.DataFrame]  # by parser id: a row for each text, a colum
 
 @dataclass(frozen=True)
 class _Prepared:
-    table: Floats
+    table: Table
     program: Program
     coverage: Ints
 
@@ -101,7 +101,7 @@ class ViewReader:
             rows, places = np.unique(leaves.first[present], return_inverse=True)
             first = np.full(len(present), len(rows))
             first[present] = places
-            leaves = Leaves(np.pad(leaves.table[rows], ((0, 1), (0, 0))), first, first + 1, leaves.unknown)
+            leaves = Leaves(np.pad(on_host(leaves.table[rows]), ((0, 1), (0, 0))), first, first + 1, leaves.unknown)
         return Leaves(
             leaves.table, leaves.first, np.where(filtered, leaves.first, leaves.stop), leaves.unknown
         ), coverage

@@ -19,7 +19,8 @@ from icds_core.evaluation.work import Runner
 from icds_core.preferences.model import prepare
 from icds_core.results.tables import Row, scan, stored_dataset, stored_predictions
 from icds_core.settings import validated
-from icds_core.store import Store
+from icds_core.storage.addresses import address_of
+from icds_core.store import Store, open_store
 from icds_core.suite import Suite, SuiteSettings
 from icds_core.syntax.phrases import phrases_in
 from icds_core.syntax.sentences import parse_table
@@ -38,7 +39,7 @@ def explain_pair(row: Row, item_id: int, catalog: Catalog) -> list[str]:
     if row["composition"] == IMPORTED:
         return [*lines, *map(repr, texts), "It was imported, so no more is known of it."]
     cell = _cell_of(row, catalog)
-    traces, shared = _traces(cell, texts, Store())
+    traces, shared = _traces(cell, texts, open_store())
     for letter, text, trace in zip("ab", texts, traces, strict=True):
         lines += ["", f"{letter}: {text!r}", *(f"  {line}" for line in trace.lines)]
     return [*lines, "", *shared, *_similarity_lines(cell, row, traces, stored)]
@@ -52,9 +53,11 @@ def _cell_of(row: Row, catalog: Catalog) -> Cell:
     settings = json.loads(runs["settings"][0]) | {"choose_on": None}
     base = Path(settings.pop("base", "."))
     suite = Suite(
-        runs["suite"][0], validated(SuiteSettings, settings, "The run's record"), base if base.is_dir() else Path.cwd()
+        runs["suite"][0],
+        validated(SuiteSettings, settings, "The run's record"),
+        base if base.is_dir() or address_of(base) else Path.cwd(),
     )
-    for cell in make_plan(suite, Fetcher(catalog, download=False), Store(), skip_unavailable=True).cells:
+    for cell in make_plan(suite, Fetcher(catalog, download=False), open_store(), skip_unavailable=True).cells:
         if (
             cell.config_id == row["config_id"]
             and not cell.dataset.to_download

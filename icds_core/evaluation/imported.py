@@ -25,7 +25,7 @@ from icds_core.hashing import checksum, digest
 from icds_core.paths import path_label
 from icds_core.progress import collected_warnings, log
 from icds_core.results.writer import ResultsFolder
-from icds_core.store import Store
+from icds_core.store import open_store
 from icds_core.suite import Suite
 from icds_core.textfiles import require_file
 
@@ -50,7 +50,7 @@ class ImportedCell(Cell):
 
 def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, column: str | None) -> Outcome:
     """`suite` names one dataset, and as its one embedder the system."""
-    store, record, results = Store(), RunRecord("import"), ResultsFolder(out)
+    store, record, results = open_store(), RunRecord("import"), ResultsFolder(out)
     (grid,) = suite.settings.blocks
     assert grid.datasets and grid.embedders
     name = grid.embedders[0].name

@@ -10,11 +10,15 @@ import numpy as np
 from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import from_plugin
 from icds_core.arrays import Floats, Ints
+from icds_core.embedding.batching import SMALLER_BATCHES
 from icds_core.embedding.embedders import Model
+from icds_core.errors import IcdsError
 from icds_core.evaluation.cells import Recipe
 from icds_core.evaluation.composer import COVERAGE, Trees, compose_batch
 from icds_core.evaluation.shards import Shard
+from icds_core.hardware import is_device_full
 from icds_core.plugins import Plugin
+from icds_core.progress import log
 from icds_core.store import Store
 from icds_core.syntax.sentences import parse_table
 
@@ -52,12 +56,23 @@ class MeasureWorker:
             trees[parser.id] = parse_table(job.texts, parser.open().parse(job.texts), parser.shapes)
 
         def composed(numbers: range) -> Iterator[tuple[Ints, Recipe, Floats]]:
-            for batch in _batches(job.texts, numbers, self._encoder.characters_per_batch):
+            batches = list(_batches(job.texts, numbers, self._encoder.characters_per_batch))[::-1]
+            while batches:
+                batch = batches.pop()
                 own_trees = {parser: table[batch] for parser, table in trees.items()}
                 texts = [job.texts[number] for number in batch]
-                for recipe, vectors, coverage in compose_batch(self._encoder, texts, own_trees, recipes):
-                    tally.coverage[recipe][batch] = coverage
-                    yield batch, recipe, vectors
+                try:
+                    for recipe, vectors, coverage in compose_batch(self._encoder, texts, own_trees, recipes):
+                        tally.coverage[recipe][batch] = coverage
+                        yield batch, recipe, vectors
+                except Exception as error:
+                    if not is_device_full(error):
+                        raise
+                    if len(batch) == 1:
+                        raise IcdsError("The GPU has too little free memory for even one text.") from None
+                    log.warning("%s", SMALLER_BATCHES)
+                    self._encoder.characters_per_batch = sum(map(len, texts)) // 2 + 1
+                    batches += np.array_split(batch, 2)
 
         for batch, recipe, vectors in composed(range(shard.held)):
             if vectors.shape[1]:

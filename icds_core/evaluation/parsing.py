@@ -5,10 +5,9 @@ from functools import partial
 
 import polars as pl
 
-from icds_core.errors import IcdsError
 from icds_core.evaluation.work import Work
 from icds_core.hashing import digest
-from icds_core.store import Store
+from icds_core.store import LostWorkError, Store
 from icds_core.syntax.parsers import TreeSource
 from icds_core.syntax.sentences import parse_table
 
@@ -31,8 +30,7 @@ class ParseWorker:
 
 
 def stored_parses(parser: TreeSource, store: Store) -> pl.LazyFrame:
-    entries = (store.get(_stage(parser), key) for key in store.keys(_stage(parser)))
-    files = [entry.folder / _FILE for entry in entries if entry]
+    files = store.each(lambda entry: entry.file(_FILE), store.entries(_stage(parser)))
     return pl.scan_parquet(files, glob=False) if files else parse_table([], [], parser.shapes).lazy()
 
 
@@ -52,6 +50,7 @@ def parse_work(parser: TreeSource, texts: pl.Series, store: Store) -> Work | Non
         len(missing),
         memory_bytes=(3 if parser.kind == "stanza" else 1) * 2**30,
         uses_gpu=parser.kind == "stanza",
+        inputs=lambda _: [parser.files],
     )
 
 
@@ -62,5 +61,5 @@ def trees_of(texts: pl.Series, parses: pl.LazyFrame, shapes: Sequence[str]) -> p
     )
     trees = texts.alias("text").to_frame().join(found.collect(), on="text", maintain_order="left")
     if trees.height != len(texts):
-        raise IcdsError("Stored parses were removed while the run was going. Run it again.")
+        raise LostWorkError("Stored parses were removed while the run was going. Run it again.")
     return trees.drop("text")

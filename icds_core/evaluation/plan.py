@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 from icds_core.algebra.composition import COMPOSITIONS, INCREMENTAL, Composition
 from icds_core.algebra.similarity import Similarity
@@ -13,6 +14,7 @@ from icds_core.datasets.loading import DatasetSource
 from icds_core.embedding.embedders import Embedder, Model
 from icds_core.errors import IcdsError, unknown_name
 from icds_core.evaluation.cells import Cell, ImpossibleError, make_phrase_recipe, make_recipe, needs_words
+from icds_core.evaluation.failures import Failures
 from icds_core.evaluation.resolver import Resolver, Skipped
 from icds_core.progress import log
 from icds_core.store import Store
@@ -36,6 +38,7 @@ class Plan:
     cells: list[Cell] = field(default_factory=list)
     duplicates: int = 0
     impossible: Counter[str] = field(default_factory=Counter)  # how many cells, by reason
+    failures: Failures = field(default_factory=Failures)  # a run adds those that it meets
 
     @property
     def datasets(self) -> list[DatasetSource]:
@@ -50,6 +53,11 @@ class Plan:
         return list(dict.fromkeys(cell.recipe.parser for cell in self.cells if cell.recipe.parser))
 
     @property
+    def presets(self) -> dict[str, dict[str, Any]]:
+        """The options that each embedder's name stands for."""
+        return {cell.embedder.name: cell.embedder.preset for cell in self.cells}
+
+    @property
     def to_download(self) -> list[str]:
         names = [name for dataset in self.datasets for name in dataset.to_download]
         names += [cell.embedder.model.to_download or "" for cell in self.cells]
@@ -62,15 +70,22 @@ def make_plan(suite: Suite, fetcher: Fetcher, store: Store, *, skip_unavailable:
     blocks = suite.settings.blocks
     if (size := sum(math.prod(len(axis) for _, axis in grid if axis) for grid in blocks)) > LARGEST_GRID:
         raise IcdsError(f"The suite asks for {size:,} cells; the limit is {LARGEST_GRID:,}.")
-    resolver = Resolver(suite.base, fetcher, store, suite.settings.language, skip_unavailable, suite.settings.corpus)
-    plan = Plan(suite, resolver.skipped)
+    settings, failures = suite.settings, Failures()
+    resolver = Resolver(suite.base, fetcher, store, settings.language, skip_unavailable, settings.corpus, failures)
+    plan = Plan(suite, resolver.skipped, failures=failures)
     distinct: dict[tuple[str, str], Cell] = {}
     for grid in blocks:
         for cell in _cells_of(grid, resolver, plan.impossible):
             plan.duplicates += distinct.setdefault((cell.dataset.name, cell.config_id), cell) is not cell
     plan.cells = list(distinct.values())
     if not plan.cells:
-        raise IcdsError(" ".join(["Nothing is left to score.", *(skipped.reason for skipped in plan.skipped)]))
+        raise (
+            failures.as_error()
+            if failures
+            else IcdsError(" ".join(["Nothing is left to score.", *(each.reason for each in plan.skipped)]))
+        )
+    for failure in failures:
+        log.warning("%s failed, and the run goes on without it: %s", failure.name, failure.reason)
     names = [dataset.name for dataset in plan.datasets]
     if unknown := [name for name in suite.settings.choose_on or () if name not in names]:
         raise unknown_name("dataset to choose on", unknown[0], names, "It must be one of those that are scored.")

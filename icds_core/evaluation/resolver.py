@@ -11,7 +11,8 @@ from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.loading import DatasetSource, find_dataset
 from icds_core.embedding.embedders import Embedder, find_embedder
 from icds_core.embedding.preference_embedders import find_preference_embedder
-from icds_core.errors import IcdsError, UnavailableError
+from icds_core.errors import BrokenModelError, IcdsError, UnavailableError
+from icds_core.evaluation.failures import Failures
 from icds_core.preferences.settings import PRESETS
 from icds_core.progress import log
 from icds_core.store import Store
@@ -38,6 +39,7 @@ class Resolver:
     language: str | None = None
     skip_unavailable: bool = False
     corpus: str | None = None
+    failures: Failures | None = None  # where broken models go; without it they are errors
     skipped: list[Skipped] = field(default_factory=list)
     _found: dict[str, Any] = field(default_factory=dict)
     _by_name: dict[str, Any] = field(default_factory=dict)
@@ -49,6 +51,11 @@ class Resolver:
         if key not in self._found:
             try:
                 self._found[key] = find()
+            except BrokenModelError as error:
+                if self.failures is None:
+                    raise
+                self._found[key] = None
+                self.failures.add(spec.name, spec.name, error)
             except UnavailableError as error:
                 if not (spec.optional or self.skip_unavailable):
                     raise
@@ -94,7 +101,7 @@ class Resolver:
         found = find_embedder(spec, self.base, self.fetcher)
         if (
             not found.model.to_download
-            and self._by_name.setdefault(f"embedder {found.name}", found.model) != found.model
+            and self._by_name.setdefault(f"embedder {found.name}", found.model.id) != found.model.id
         ):
             raise IcdsError(f"Two different embedders are both called '{found.name}'. Give one a `label`.")
         return found

@@ -1,6 +1,6 @@
 """A whole evaluation. `icds run`, `icds score` and the Python API differ only in the runner that they pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,14 +12,14 @@ import polars as pl
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.dataset import POOLED
-from icds_core.embedding.embedders import Embedder
+from icds_core.embedding.embedders import Embedder, Model
 from icds_core.embedding.static_table import open_table
-from icds_core.errors import IcdsError, counted, describe
+from icds_core.errors import IcdsError, counted, describe, reason_of
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.schedule import Schedule, measurement_key
-from icds_core.evaluation.scoring import Scored, score_cell, stored_score
+from icds_core.evaluation.scoring import Scored, score_cell, stored_scores
 from icds_core.evaluation.work import Runner
 from icds_core.preferences.model import prepare
 from icds_core.progress import collected_warnings, log, progress
@@ -27,7 +27,8 @@ from icds_core.results.filters import prepared
 from icds_core.results.schema import SCORES, table_of
 from icds_core.results.selection import chosen_on, chosen_on_dev, chosen_setups, unchosen_notes
 from icds_core.results.writer import ResultsFolder
-from icds_core.store import Store
+from icds_core.storage.addresses import Place
+from icds_core.store import Store, open_store
 from icds_core.suite import Suite
 from icds_core.syntax.parsers import RELEASED
 
@@ -39,39 +40,57 @@ class Outcome:
     scores: pl.DataFrame
 
 
+class PartlyFailedError(IcdsError):
+    """Some models failed. The others' scores are in `outcome`, and in the tables."""
+
+    def __init__(self, message: str, outcome: Outcome | None = None) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+
+
 def evaluate(
     suite: Suite,
     catalog: Catalog,
     runner: Runner,
     *,
-    out: Path | None,
+    out: Place | None,
     skip_unavailable: bool = False,
     report: bool = True,
 ) -> Outcome:
-    store, record = Store(), RunRecord(runner.name)
+    store, record = open_store(), RunRecord(runner.name)
     results = None if out is None else ResultsFolder(out)
+    plan: Plan | None = None
+
+    def attempt() -> Outcome:
+        nonlocal plan
+        planning = partial(make_plan, suite, Fetcher(catalog), store, skip_unavailable=skip_unavailable)
+        plan = runner.step("Fetch and plan", planning)
+        scored = _compute(plan, store, runner, record)
+        scores = _with_choice(scores_table(scored, record.run_id), plan)
+        if results:
+            row = partial(record.row, plan, catalog, _what_failed(plan, len(scored)))
+            runner.step("Write the tables", partial(results.publish, scores, scored, suite.settings.predictions, row))
+        return Outcome(plan, record, scores)
+
     with collected_warnings() as record.warnings:
-        plan = runner.step(
-            "Fetch and plan", partial(make_plan, suite, Fetcher(catalog), store, skip_unavailable=skip_unavailable)
-        )
         try:
-            scored = _compute(plan, store, runner, record)
-            scores = _with_choice(scores_table(scored, record.run_id), suite.settings.choose_on)
-            if results:
-                publish = partial(
-                    results.publish, scores, scored, suite.settings.predictions, partial(record.row, plan, catalog)
-                )
-                runner.step("Write the tables", publish)
+            outcome = store.run(attempt)
         except BaseException as error:
-            if results:
+            if results and plan:
                 with suppress(OSError, IcdsError):  # the first error is the one to report
-                    results.record_failure(
-                        record.row(plan, catalog, str(error) if isinstance(error, IcdsError) else describe(error))
-                    )
+                    results.record_failure(record.row(plan, catalog, reason_of(error)))
             raise
     if out and report:
-        runner.step("Write the report", partial(try_report, out))
-    return Outcome(plan, record, scores)
+        runner.step("Write the report", partial(try_report, Path(out)))
+    if message := _what_failed(outcome.plan, record.computed + record.reused):
+        raise PartlyFailedError(message, outcome)
+    return outcome
+
+
+def _what_failed(plan: Plan, scored: int) -> str | None:
+    if not plan.failures:
+        return None
+    return "\n".join([*map(str, plan.failures), f"The run went on, and scored {counted(scored, 'other cell')}."])
 
 
 def try_report(out: Path) -> None:
@@ -86,25 +105,55 @@ def try_report(out: Path) -> None:
 
 
 def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
-    embedders = dict.fromkeys(cell.embedder for cell in plan.cells)
-    for embedder in embedders:
-        check_table(embedder, store)
-    prepare((each.model.preference_model(each.view) for each in embedders if each.model.corpus), store, runner)
+    """Every cell that no failure stands in the way of."""
+    failing = partial(plan.failures.of, others_remain=len(plan.models) > 1)
+
+    def sound(cells: Iterable[Cell]) -> list[Cell]:
+        return [cell for cell in cells if not _has_failed(cell, plan)]
+
+    for model, cells in _by_model(plan.cells).items():
+        embedders = dict.fromkeys(cell.embedder for cell in cells)
+        with failing(model, model.name):
+            for embedder in embedders:
+                check_table(embedder, store)
+            prepare((model.preference_model(each.view) for each in embedders if model.corpus), store, runner)
     for dataset in plan.datasets:
         if dataset.needs_building:
             runner.build(dataset)
     _warn_of_uncertain_trees(plan.cells)
-    found = {cell: stored_score(cell, store) for cell in plan.cells}
+    cells = sound(plan.cells)
+    found = dict(zip(cells, stored_scores(cells, store), strict=True))
     pending = [cell for cell, scored in found.items() if scored is None]
     record.reused = len(found) - len(pending)
     if pending:
         schedule = Schedule(pending, store)
-        for stage in (schedule.parsing, schedule.measuring):
-            for work in stage():
+        for parser, work in schedule.parsing():
+            with plan.failures.of(parser, parser.name, others_remain=len(plan.parsers) > 1):
                 runner.do(work)
+        if len(sound(pending)) < len(pending):
+            schedule = Schedule(sound(pending), store)
+        for model, work in schedule.measuring():
+            with failing(model, model.name):
+                runner.do(work)
+        pending = sound(pending)
+    if pending:
         found |= runner.step("Score", partial(_score, pending, schedule, store))
-        record.computed = len(pending)
-    return [scored for scored in found.values() if scored]
+    record.computed = len(pending)
+    scored = [scored for scored in found.values() if scored]
+    if not scored:
+        raise plan.failures.as_error()
+    return scored
+
+
+def _has_failed(cell: Cell, plan: Plan) -> bool:
+    return cell.embedder.model in plan.failures or cell.recipe.parser in plan.failures
+
+
+def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
+    grouped: dict[Model, list[Cell]] = {}
+    for cell in cells:
+        grouped.setdefault(cell.embedder.model, []).append(cell)
+    return grouped
 
 
 def check_table(embedder: Embedder, store: Store) -> None:
@@ -149,15 +198,20 @@ def _score(cells: list[Cell], schedule: Schedule, store: Store) -> dict[Cell, Sc
     return scored
 
 
-def _with_choice(scores: pl.DataFrame, dev_sets: Sequence[str] | None) -> pl.DataFrame:
+def _with_choice(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Marks, on the other datasets, each embedder's best configuration on the development sets."""
-    if not dev_sets:
+    if not (dev_sets := plan.suite.settings.choose_on):
         return scores
     rows = prepared(scores)
-    chosen = chosen_setups(rows, dev_sets, ["embedder"])
+    # A choice among fewer configurations than were asked for would pass for the real one.
+    incomplete = [cell.embedder.name for cell in plan.cells if _has_failed(cell, plan)]
+    rivals = rows.filter(~pl.col("embedder").is_in(incomplete))
+    if not rivals.height:
+        return scores
+    chosen = chosen_setups(rivals, dev_sets, ["embedder"])
     for note in (
         *chosen_on_dev(rows, chosen, dev_sets)[1],
-        *unchosen_notes(rows.filter("is_main", subset=POOLED), dev_sets),
+        *unchosen_notes(rivals.filter("is_main", subset=POOLED), dev_sets),
     ):
         log.warning("%s", note)
     is_chosen = pl.col("setup").is_in(chosen["setup"].implode()) & ~pl.col("dataset").is_in(dev_sets)

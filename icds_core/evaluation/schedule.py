@@ -1,6 +1,7 @@
 """Which work a plan still needs, given what the store holds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,14 +19,15 @@ from icds_core.evaluation.phrase_measuring import PhraseWorker
 from icds_core.evaluation.shards import Shard, cut_into_shards
 from icds_core.evaluation.work import Work
 from icds_core.hashing import digest
-from icds_core.store import Store
+from icds_core.store import Store, Stored
+from icds_core.store.parcels import Paths
 from icds_core.syntax.parsers import TreeSource
 
 
 def measurement_key(cell: Cell) -> str:
     """Covers everything that can change the numbers measured for a cell's pairs."""
     model, parser, plugin = cell.embedder.model, cell.recipe.parser, cell.similarity.plugin
-    inputs = (cell.dataset.data.id, model.id, cell.recipe.identity, parser and parser.key, plugin and plugin.checksum)
+    inputs = (cell.dataset.data.id, model.key, cell.recipe.identity, parser and parser.key, plugin and plugin.checksum)
     return digest(measuring.STAGE_VERSION, model.libraries, inputs)
 
 
@@ -37,18 +39,25 @@ class Schedule:
         self._datasets = {cell.dataset.data.id: cell.dataset.data for cell in cells}
         self._shards = {name: cut_into_shards(data.pairs) for name, data in self._datasets.items()}
         self._missing: dict[Model, dict[tuple[str, int], list[Measurement]]] = {}
-        for key, cell in {measurement_key(cell): cell for cell in cells}.items():
-            dataset = cell.dataset.data.id
-            for number, shard_key in enumerate(self._shard_keys(key, dataset)):
-                if store.get(measuring.STAGE, shard_key) is None:
-                    jobs = self._missing.setdefault(cell.embedder.model, {})
-                    measurement = Measurement(shard_key, cell.recipe, cell.similarity.plugin)
-                    jobs.setdefault((dataset, number), []).append(measurement)
+        distinct = {measurement_key(cell): cell for cell in cells}
+        wanted = {
+            shard_key: (cell, number)
+            for key, cell in distinct.items()
+            for number, shard_key in enumerate(self._shard_keys(key, cell.dataset.data.id))
+        }
+        for (key, (cell, number)), stored in zip(wanted.items(), store.each(self._stored, wanted), strict=True):
+            if stored is None:
+                jobs = self._missing.setdefault(cell.embedder.model, {})
+                measurement = Measurement(key, cell.recipe, cell.similarity.plugin)
+                jobs.setdefault((cell.dataset.data.id, number), []).append(measurement)
+
+    def _stored(self, key: str) -> Stored | None:
+        return self._store.get(measuring.STAGE, key)
 
     def _shard_keys(self, key: str, dataset: str) -> list[str]:
         return [digest(key, shard.checksum) for shard in self._shards[dataset]]
 
-    def parsing(self) -> Iterator[Work]:
+    def parsing(self) -> Iterator[tuple[TreeSource, Work]]:
         wanted: dict[TreeSource, list[pl.Series]] = {}
         for jobs in self._missing.values():
             for (dataset, number), measurements in jobs.items():
@@ -57,9 +66,9 @@ class Schedule:
                     wanted.setdefault(parser, []).append(texts)
         for parser, parts in wanted.items():
             if parser.is_stored and (work := parse_work(parser, pl.concat(parts), self._store)):
-                yield work
+                yield parser, work
 
-    def measuring(self) -> Iterator[Work]:
+    def measuring(self) -> Iterator[tuple[Model, Work]]:
         for model, jobs in self._missing.items():
             parts = [
                 (self._datasets[name], self._shards[name][number], wanted) for (name, number), wanted in jobs.items()
@@ -68,7 +77,10 @@ class Schedule:
             parts.sort(key=lambda part: -int(part[0].texts[part[1].texts].str.len_bytes().sum()))
             worker, verb = (PhraseWorker, "Composing") if model.corpus else (MeasureWorker, "Embedding")
             load, texts = partial(worker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts)
-            yield Work(f"{verb} with {model.name}", load, self._jobs(parts), len(parts), texts, model.memory_bytes)
+            name = " in ".join(filter(None, (f"{verb} with {model.name}", model.precision)))
+            work = Work(name, load, self._jobs(parts), len(parts), texts, model.memory_bytes)
+            uses_gpu = model.kind in ("transformer", "plug-in")
+            yield model, replace(work, uses_gpu=uses_gpu, inputs=partial(_inputs, model))
 
     def _jobs(self, parts: list[tuple[Dataset, Shard, list[Measurement]]]) -> Iterator[tuple[int, MeasureJob]]:
         parses: dict[TreeSource, pl.LazyFrame] = {}
@@ -95,6 +107,11 @@ class Schedule:
             values[shard.items] = np.load(stored.folder / "values.npy")
             coverage[shard.texts] = np.load(stored.folder / "coverage.npy")
         return values, coverage
+
+
+def _inputs(model: Model, job: MeasureJob) -> list[Paths]:
+    plugins = {plugin for each in job.measurements for plugin in (each.recipe.composition.plugin, each.similarity)}
+    return [*model.parcels, *(plugin.sources.parcel for plugin in plugins if plugin)]
 
 
 def _shapes_by_parser(measurements: list[Measurement]) -> dict[TreeSource, list[str]]:

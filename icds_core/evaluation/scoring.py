@@ -1,8 +1,8 @@
 """From a cell's measurements to its predictions and scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,12 @@ _FILE = "predictions.npz"
 class Scored:
     cell: Cell
     rows: list[dict[str, Any]]  # one for each subset and metric; the pooled main metric comes first
-    folder: Path
+    store: Store
+    key: str
 
     def predictions(self) -> dict[str, Any]:
         """Arrays over the items, where NaN stands for a null."""
-        with np.load(self.folder / _FILE) as arrays:
+        with np.load(self.store.require(STAGE, self.key).file(_FILE)) as arrays:
             return dict(arrays)
 
 
@@ -38,9 +39,12 @@ def _key(cell: Cell) -> str:
     return digest(STAGE_VERSION, package_versions("scipy", "numpy"), measurement_key(cell), cell.config_id)
 
 
-def stored_score(cell: Cell, store: Store) -> Scored | None:
-    stored = store.get(STAGE, _key(cell))
-    return Scored(cell, stored.facts["rows"], stored.folder) if stored else None
+def stored_scores(cells: Sequence[Cell], store: Store) -> list[Scored | None]:
+    entries = store.each(partial(store.get, STAGE), [_key(cell) for cell in cells])
+    return [
+        Scored(cell, stored.facts["rows"], store, stored.key) if stored else None
+        for cell, stored in zip(cells, entries, strict=True)
+    ]
 
 
 def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scored:
@@ -95,7 +99,7 @@ def store_scores(cell: Cell, key: str, rows: list[dict[str, Any]], arrays: dict[
     with store.put(STAGE, key) as stored:
         np.savez(stored.folder / _FILE, allow_pickle=False, **arrays)
         stored.facts["rows"] = rows
-    return Scored(cell, rows, stored.folder)
+    return Scored(cell, rows, store, key)
 
 
 def _predict(similarity: Similarity, values: Floats, groups: Ints | None) -> tuple[Floats, float | None, str | None]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from icds_core.algebra.composition import INCREMENTAL, MODEL_POOLINGS
 from icds_core.algebra.program import MERGE, Program, compile_forest
-from icds_core.arrays import Floats, offsets_of
+from icds_core.arrays import Floats, offsets_of, on_host
 from icds_core.embedding.encoding import Encoder, Encoding, Leaves
 from icds_core.evaluation.cells import Recipe
 from icds_core.evaluation.composer import Trees, ViewReader, compose_batch
@@ -85,7 +85,7 @@ def _leaf_lines(tokens: list[str], leaves: Leaves, forest: Forest, recipe: Recip
         for token, size in zip(tokens, sizes, strict=True)
         for piece in range(size)
     ]
-    table, bounds = np.asarray(leaves.table[places_in(leaves.first, leaves.stop)]), offsets_of(sizes)
+    table, bounds = on_host(leaves.table[places_in(leaves.first, leaves.stop)]), offsets_of(sizes)
     if not names:
         yield "No word has a vector, so the text is the zero vector."
     elif recipe.composition.order_free or len(names) > MOST_LEAVES:

@@ -1,14 +1,12 @@
 """Work for a pool of workers, and the runners that a run hands its steps to."""
 
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from icds_core.datasets.loading import DatasetSource
 from icds_core.progress import Advance, progress
+from icds_core.store.parcels import Paths
 
 T = TypeVar("T")
 
@@ -28,28 +26,13 @@ class Work:
     memory_bytes: int  # that one worker may need
     uses_gpu: bool = False  # where there is one
     unit: str = "texts"
+    inputs: Callable[[Any], Iterable[Paths]] = lambda job: ()  # the parcels of files outside the store that a job reads
 
     @classmethod
     def of(
         cls, name: str, load: Callable[[], Worker], jobs: Sequence[tuple[int, Any]], memory_bytes: int, unit: str
     ) -> "Work":
         return cls(name, load, jobs, len(jobs), sum(size for size, _ in jobs), memory_bytes, unit=unit)
-
-
-class WorkerHost:
-    """What a Ray actor runs. It lives here because a user's own tasks.py hides that package from Ray's workers."""
-
-    def __init__(self, load: Callable[[], Worker], threads: int) -> None:
-        self._load, self._threads = load, threads
-        self._worker: Worker | None = None
-
-    def run(self, job: Any) -> None:
-        if self._worker is None:  # not in __init__, where an error would reach the driver as a dead actor
-            self._worker = self._load()
-            threadpool_limits(self._threads)
-            if torch := sys.modules.get("torch"):
-                torch.set_num_threads(self._threads)
-        self._worker.run(job)
 
 
 class Runner:

@@ -31,9 +31,8 @@ class Plugin:
 
     def failure(self, error: BaseException) -> IcdsError:
         """The error for an exception in the user's code, with the last of its lines that ran."""
-        own = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in self.sources.files
-        ]
+        files = self.sources.on_this_node().files
+        own = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
         place = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
         return IcdsError(f"The plug-in {self.label} failed{place}: {describe(error)}")
 
@@ -59,9 +58,9 @@ def _checksum(sources: Sources, attribute: str) -> str:
 
 @cache
 def _load_module(plugin: Plugin) -> ModuleType:
-    sources = plugin.sources
+    sources = plugin.sources.on_this_node()
     if _checksum(sources, plugin.attribute) != plugin.checksum:
-        raise IcdsError(f"The plug-in {plugin.label} was edited while the run was going. Run it again.")
+        raise IcdsError(f"The plug-in {plugin.label} was edited while the run was going, or differs between nodes.")
     try:
         if sources.module and sources.installed:
             return importlib.import_module(sources.module)

@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from icds_core.errors import IcdsError
+from icds_core.store.parcels import Paths, located
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,21 @@ class Sources:
     own_names: frozenset[str]  # the top-level modules that were found there
     module: str | None = None  # the import path, where it was named by one
     installed: bool = False
+
+    def on_this_node(self) -> "Sources":
+        """An installed package must be installed on every node, since more than its sources belong to it."""
+        if self.installed:
+            spec = find_spec(str(self.module).partition(".")[0])
+            if spec is None:
+                raise IcdsError(f"The plug-in module '{self.module}' is not installed on every node.")
+            root = _installed_root(spec.name) or self.roots[0]
+            return replace(self, files=tuple(root / file.relative_to(self.roots[0]) for file in self.files))
+        files, roots = (tuple(located(path, self.files) for path in paths) for paths in (self.files, self.roots))
+        return replace(self, files=files, roots=roots)
+
+    @property
+    def parcel(self) -> Paths:
+        return () if self.installed else self.files
 
 
 def of_file(file: Path, base: Path) -> Sources:

@@ -1,7 +1,7 @@
 """A preference model's stored parts: the index of its counts, and its explicit space."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from icds_core.preferences.slots import Slots
 from icds_core.preferences.spaces import DenseSpace, ExplicitSpace, write_explicit_space
 from icds_core.progress import log
 from icds_core.store import Store
+from icds_core.store.parcels import located
 
 INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
 STAGE_VERSION = 1
@@ -74,7 +75,7 @@ class IndexWorker:
 
     def run(self, model: PreferenceModel) -> None:
         with self.store.put(INDEX_STAGE, model.index_key) as stored:
-            stored.facts = write_index(model.corpus.counts.path, stored.folder, **model.floors)
+            stored.facts = write_index(located(model.corpus.counts.path), stored.folder, **model.floors)
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ def prepare(models: Iterable[PreferenceModel], store: Store, runner: Runner) -> 
         ("Building the explicit space", SpaceWorker, SPACE_STAGE, spaces),
     ):
         jobs = [(1, model) for key, model in wanted.items() if store.get(stage, key) is None]
-        runner.do(Work.of(name, partial(worker, store), jobs, 3 * 2**30, "settings"))
+        work = Work.of(name, partial(worker, store), jobs, 3 * 2**30, "settings")
+        runner.do(replace(work, inputs=lambda model: [(model.corpus.counts.path,)]) if stage == INDEX_STAGE else work)
     for key, model in indexes.items():
         for what, count in store.require(INDEX_STAGE, key).facts["left_out"].items():
             report = log.warning if what.startswith("rows") else log.info  # a floor is the user's own choice

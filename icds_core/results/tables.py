@@ -10,26 +10,32 @@ from icds_core.arrays import Floats
 from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.errors import IcdsError, describe, unknown_name
 from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, SCORES, VERSION_KEY
+from icds_core.storage.addresses import place_name
+from icds_core.storage.folders import open_folder
+from icds_core.storage.transactions import settle
 
 Row = Mapping[str, Any]
 
+LOCK = ".lock"
 TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
 
 
 def scan(table: str, *folders: str | Path) -> pl.LazyFrame:
     """A result table as a lazy frame: `scores`, `predictions`, `items`, `history` or `runs`.
 
-    It spans the given folders, by default ./results, and a last column `folder` tells them apart.
+    It spans the given folders or s3:// addresses, by default ./results, and a last column `folder`
+    tells them apart.
     Raises IcdsError for a folder that holds no results, or results of a later release.
     """
     if table not in TABLES:
         raise unknown_name("table", table, TABLES)
     frames = []
-    for folder in dict.fromkeys(map(Path, folders or ["results"])):
-        root = folder.expanduser()
-        if not any((root / name).is_dir() for name in ("scores", "runs")):
+    for folder in dict.fromkeys(map(place_name, folders or ["results"])):
+        place = open_folder(folder)
+        settle(place, LOCK)
+        if not any(place.local(name).is_dir() for name in ("scores", "runs")):
             raise IcdsError(f"{folder} holds no results. `icds run`, and `icds score` with --out, write them.")
-        files = sorted(file for file in (root / table).rglob("*.parquet") if not file.name.startswith("."))
+        files = sorted(file for file in place.local(table).rglob("*.parquet") if not file.name.startswith("."))
         for file in files:
             check_version(file)
         frame = pl.scan_parquet(files, glob=False) if files else pl.LazyFrame(schema=TABLES[table])

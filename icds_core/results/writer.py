@@ -1,9 +1,7 @@
 """Writing a run into a results folder: staged aside, swapped in file by file, one writer at a time."""
 
 import json
-import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from filelock import FileLock
 
 from icds_core.datasets.loading import DatasetSource
 from icds_core.errors import IcdsError, counted, describe
@@ -20,23 +17,22 @@ from icds_core.hashing import digest
 from icds_core.paths import written_aside
 from icds_core.progress import log, progress
 from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, VERSION_KEY, table_of
-from icds_core.results.tables import check_version
+from icds_core.results.tables import LOCK, check_version
+from icds_core.storage.addresses import Place, place_name
+from icds_core.storage.folders import open_folder
+from icds_core.storage.transactions import Changes, require_writable, transaction
 
 _METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
 _ROWS_AT_A_TIME = 1_000_000
 
 
 class ResultsFolder:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, place: Place) -> None:
         """Refuses a folder that could not take the results, before any work is spent on them."""
-        if re.match(r"\w{2,}:/", str(root)):
-            raise IcdsError(f"Results go to a folder, not to an address such as {root}.")
-        self.root = root.absolute()
-        existing = next(folder for folder in (self.root, *self.root.parents) if folder.exists())
-        if not existing.is_dir() or not os.access(existing, os.W_OK):
-            raise IcdsError(f"Results cannot be written to {root}: {existing} is not a folder that you may write to.")
+        self.name, self.folder = place_name(place), open_folder(place)
+        require_writable(self.folder, f"The results folder {self.name}")
         for table in ("scores", "items"):
-            for file in (self.root / table).glob("*.parquet"):
+            for file in self.folder.local(table).glob("*.parquet"):
                 check_version(file)
 
     def publish(self, scores: pl.DataFrame, scored: list[Scored], keep: str, run: Callable[[], dict[str, Any]]) -> None:
@@ -58,50 +54,39 @@ class ResultsFolder:
             changes.write_run(run)
 
     @contextmanager
-    def _transaction(self) -> Iterator["_Changes"]:
-        self.root.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.root / ".lock"):
-            changes = _Changes(self.root)
-            try:
-                yield changes
-                changes.commit()
-            except pl.exceptions.PolarsError as error:
-                raise IcdsError(
-                    f"The tables in {self.root} are as they were, since updating them failed: {describe(error)}"
-                ) from error
-            finally:
-                shutil.rmtree(changes.staging, ignore_errors=True)
+    def _transaction(self) -> Iterator["_Tables"]:
+        try:
+            with transaction(self.folder, LOCK) as changes:
+                yield _Tables(changes)
+        except pl.exceptions.PolarsError as error:
+            raise IcdsError(
+                f"The tables in {self.folder} are as they were, since updating them failed: {describe(error)}"
+            ) from error
 
-    def _stage_dataset(
-        self, changes: "_Changes", dataset: DatasetSource, new: pl.DataFrame, kept: list[Scored]
-    ) -> None:
+    def _stage_dataset(self, changes: "_Tables", dataset: DatasetSource, new: pl.DataFrame, kept: list[Scored]) -> None:
         slug = _slug(dataset.name)
-        current = self.root / "scores" / f"{slug}.parquet"
+        current = self.folder.local(f"scores/{slug}.parquet")
         still_valid = _still_valid(pl.read_parquet(current, glob=False), new) if current.exists() else new.clear()
         superseded = pl.col("embedder").is_in(new.drop_nulls("selection")["embedder"].implode())
         still_valid = still_valid.with_columns(selection=pl.when(~superseded).then("selection"))
         scores = pl.concat([still_valid.filter(~pl.col("config_id").is_in(new["config_id"].implode())), new])
         changes.write(f"items/{slug}.parquet", _items_table(dataset).lazy())
         folder = f"predictions/{slug}"
-        embedders = {file.stem for file in (self.root / folder).glob("*.parquet")}
+        present = self.folder.local(folder)
+        embedders = {file.stem for file in present.glob("*.parquet")}
         for embedder in sorted(embedders | {each.cell.embedder.model.id for each in kept}):
             own = [each for each in kept if each.cell.embedder.model.id == embedder]
-            _stage_predictions(changes, f"{folder}/{embedder}.parquet", own, set(still_valid["config_id"]))
+            name = f"{embedder}.parquet"
+            _stage_predictions(changes, f"{folder}/{name}", present / name, own, set(still_valid["config_id"]))
         changes.write(f"scores/{slug}.parquet", scores.lazy())
 
 
-class _Changes:
-    def __init__(self, root: Path) -> None:
-        self.root, self.staging = root, root / ".staging"
-        self._files: dict[str, Path | None] = {}
-        self._count = 0
-        shutil.rmtree(self.staging, ignore_errors=True)  # left by a writer that was killed
-        self.staging.mkdir()
+class _Tables:
+    def __init__(self, changes: Changes) -> None:
+        self._changes, self.replace = changes, changes.replace
 
     def scratch(self, table: pl.LazyFrame) -> Path:
-        self._count += 1
-        file = self.staging / f"{self._count}.partial"
-        table.sink_parquet(file, metadata=_METADATA, sync_on_close="all")
+        table.sink_parquet(file := self._changes.new_file(), metadata=_METADATA)
         return file
 
     def write(self, name: str, table: pl.LazyFrame) -> None:
@@ -109,27 +94,6 @@ class _Changes:
 
     def write_run(self, run: dict[str, Any]) -> None:
         self.write(f"runs/{run['run_id']}.parquet", table_of([run], RUNS).lazy())
-
-    def replace(self, name: str, file: Path | None) -> None:
-        self._files[name] = file
-
-    def commit(self) -> None:
-        """All that can fail comes before the first swap, and an interrupt waits for the last."""
-        for folder in {(self.root / name).parent for name in self._files}:
-            folder.mkdir(parents=True, exist_ok=True)
-            if not os.access(folder, os.W_OK):
-                raise IcdsError(f"The tables are as they were, since you may not write to {folder}.")
-        try:
-            self._swap()
-        finally:
-            self._swap()
-
-    def _swap(self) -> None:
-        for name, file in self._files.items():
-            if file is None:
-                (self.root / name).unlink(missing_ok=True)
-            elif file.exists():
-                file.replace(self.root / name)
 
 
 def _slug(name: str) -> str:
@@ -171,8 +135,7 @@ def _kept(scored: list[Scored], keep: str, chosen: pl.Series) -> list[Scored]:
     return [each for each in scored if each.cell.config_id in wanted]
 
 
-def _stage_predictions(changes: _Changes, name: str, new: list[Scored], still_valid: set[str]) -> None:
-    file = changes.root / name
+def _stage_predictions(changes: _Tables, name: str, file: Path, new: list[Scored], still_valid: set[str]) -> None:
     old = pl.scan_parquet(file, glob=False) if file.exists() else pl.LazyFrame(schema=PREDICTIONS)
     present = set(old.select(pl.col("config_id").unique()).collect(engine="streaming")["config_id"])
     staying = (present & still_valid) - {each.cell.config_id for each in new}

@@ -11,6 +11,7 @@ from icds_core.errors import IcdsError, NotFetchedError, UnavailableError, count
 from icds_core.hashing import content_checksum, digest, package_versions
 from icds_core.paths import anchored, looks_like_path, path_label
 from icds_core.progress import log
+from icds_core.store.parcels import Paths, located
 from icds_core.suite import ParserSpec
 from icds_core.syntax import stanza_models, tokeniser
 from icds_core.syntax.sentences import Parser
@@ -34,6 +35,11 @@ class TreeSource:
     model: str | None = field(default=None, compare=False)
     resource: Resource | None = field(default=None, compare=False)
     to_download: str | None = field(default=None, compare=False)
+    stanza_files: Paths = field(default=(), compare=False)
+
+    @property
+    def files(self) -> Paths:
+        return (self.resource.path,) if self.resource else self.stanza_files
 
     @property
     def is_stored(self) -> bool:
@@ -51,10 +57,12 @@ class TreeSource:
 
     def open(self) -> Parser:
         if self.kind == "stanza":
-            return StanzaParser(self.location)
+            settings = json.loads(self.location)
+            paths = (name for name in settings if name == "dir" or name.endswith("path"))
+            return StanzaParser(settings | {name: str(located(Path(settings[name]), self.files)) for name in paths})
         if self.kind == "spacy":
-            return SpacyParser(Path(self.location))
-        return TreeFile(Path(self.location)) if self.kind == "file" else tokeniser.Tokeniser(self.location)
+            return SpacyParser(located(Path(self.location)))
+        return TreeFile(located(Path(self.location))) if self.kind == "file" else tokeniser.Tokeniser(self.location)
 
 
 RELEASED = TreeSource("released", "released", "released", STRUCTURES)
@@ -98,7 +106,9 @@ def _stanza(spec: ParserSpec, language: str, base: Path, fetcher: Fetcher) -> Tr
     structures = tuple(structure for structure, processor in gives.items() if processor in models.processors)
     model = path_label(spec.model, base) if spec.model else f"{language}/default"
     identity = digest(models.checksum, language)[:16]
-    return TreeSource(identity, "stanza", "stanza", structures, json.dumps(models.pipeline), model)
+    return TreeSource(
+        identity, "stanza", "stanza", structures, json.dumps(models.pipeline), model, stanza_files=models.files
+    )
 
 
 def _spacy(spec: ParserSpec, language: str, base: Path, fetcher: Fetcher) -> TreeSource:

@@ -21,6 +21,7 @@ class StanzaModels:
     pipeline: dict[str, Any]  # arguments for stanza.Pipeline
     processors: list[str]
     checksum: str
+    files: tuple[Path, ...]
 
 
 def own_models(folder: Path, language: str) -> StanzaModels:
@@ -29,15 +30,19 @@ def own_models(folder: Path, language: str) -> StanzaModels:
     if "tokenize" not in processors:
         raise UnavailableError(f"{folder} holds no Stanza models: it needs tokenize.pt, and pos.pt and so on.")
     no_index = home() / "stanza" / "no-index.json"
-    with written_aside(no_index) as scratch:
-        scratch.write_text("{}")
+    if not no_index.exists():
+        with written_aside(no_index) as scratch:
+            scratch.write_text("{}")
     pipeline: dict[str, Any] = {f"{name}_model_path": str(folder / f"{name}.pt") for name in processors}
     shared = [name for name in ("pretrain", "forward_charlm", "backward_charlm") if (folder / f"{name}.pt").is_file()]
     for user in set(processors) & set(_USES_PRETRAIN):
         pipeline |= {f"{user}_{name}_path": str(folder / f"{name}.pt") for name in shared}
     pipeline |= {"lang": language, "dir": str(folder), "processors": ",".join(processors)}
     pipeline |= {"resources_filepath": str(no_index), "allow_unknown_language": True}
-    return StanzaModels(pipeline, processors, files_checksum(folder, [f"{name}.pt" for name in processors + shared]))
+    names = [f"{name}.pt" for name in processors + shared]
+    return StanzaModels(
+        pipeline, processors, files_checksum(folder, names), (*(folder / name for name in names), no_index)
+    )
 
 
 def published_models(language: str, *, download: bool, patient: bool) -> StanzaModels:
@@ -53,7 +58,8 @@ def published_models(language: str, *, download: bool, patient: bool) -> StanzaM
         with written_aside(note) as scratch:
             scratch.write_text(json.dumps(noted))
     pipeline = {"lang": language, "dir": str(folder), "processors": ",".join(noted["processors"])}
-    return StanzaModels(pipeline, noted["processors"], files_checksum(folder, noted["files"]))
+    files = tuple(folder / name for name in [*noted["files"], "resources.json"])
+    return StanzaModels(pipeline, noted["processors"], files_checksum(folder, noted["files"]), files)
 
 
 def _download(language: str, folder: Path, patient: bool) -> dict[str, list[str]]:

@@ -1,22 +1,22 @@
 """Stanza, the default parser: dependency and constituency trees."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from icds_core.errors import IcdsError, describe, excerpt
+from icds_core.hardware import device
 from icds_core.syntax.alignment import NOWHERE
 from icds_core.syntax.sentences import Sentence
 from icds_core.syntax.trees import CLOSE, OPEN
 
 
 class StanzaParser:
-    def __init__(self, settings: str) -> None:
-        """`settings` are the pipeline's arguments, as JSON. Nothing is downloaded here; a GPU is used if visible."""
+    def __init__(self, settings: dict[str, Any]) -> None:
+        """`settings` are the pipeline's arguments. Nothing is downloaded here."""
         import stanza
 
         try:
-            self._pipeline = stanza.Pipeline(**json.loads(settings), download_method=None, verbose=False)
+            self._pipeline = stanza.Pipeline(**settings, use_gpu=device() != "cpu", download_method=None, verbose=False)
         except Exception as error:
             raise IcdsError(f"The Stanza pipeline cannot be loaded: {describe(error)}") from error
 

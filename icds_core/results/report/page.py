@@ -8,18 +8,19 @@ import jinja2
 import polars as pl
 
 from icds_core.errors import IcdsError
-from icds_core.paths import written_aside
 from icds_core.results.filters import ANY, Condition, filtered, prepared
 from icds_core.results.report import sections
 from icds_core.results.report.charts import charts_of
 from icds_core.results.tables import scan
+from icds_core.storage.addresses import place_name
+from icds_core.storage.folders import open_folder
 
 REPORT_FILE = "report.html"
 
 
 def write_report(
     folder: Path, out: Path | None = None, figures: Path | None = None, conditions: Sequence[Condition] = ()
-) -> Path:
+) -> str:
     """From the current tables alone. `figures` is a folder for the charts as SVG and PDF."""
     target = out or folder / REPORT_FILE
     if target.suffix.lower() not in (".html", ".htm"):
@@ -59,6 +60,5 @@ def write_report(
             {figures / f"{chart.name}.svg": svg, figures / f"{chart.name}.pdf": chart.saved("pdf")} if figures else {}
         )
     for file, content in files.items():
-        with written_aside(file) as scratch:
-            scratch.write_bytes(content)
-    return target
+        open_folder(file.parent).write(file.name, content)
+    return place_name(target)

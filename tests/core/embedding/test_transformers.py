@@ -123,9 +123,10 @@ def test_a_static_table_of_words_alone_keeps_their_norms(tiny_models):
 
 
 def test_one_forward_pass_serves_every_layer_composition_and_direction(toy, tiny_models, monkeypatch):
-    seen, forward = [], Network.hidden_states
+    seen, forward, load = [], Network.hidden_states, Network.__init__
+    monkeypatch.setattr(Network, "__init__", lambda *given, **named: load(*given, **named) or seen.clear())
     monkeypatch.setattr(
-        Network, "hidden_states", lambda self, ids, layers: seen.extend(ids) or forward(self, ids, layers)
+        Network, "hidden_states", lambda self, ids, layers: seen.extend(ids["input_ids"]) or forward(self, ids, layers)
     )
     embedders = [
         {"name": tiny_models["bert"], "layer": layer, "words": words}
@@ -141,7 +142,7 @@ def test_the_pass_ends_at_the_layer_asked_for(tiny_models):
     network, ran = Network(Path(tiny_models["gpt2"]), layers=3, has_head=False), []
     for number, block in enumerate(network.model.h):
         block.register_forward_hook(lambda *_, number=number: ran.append(number))
-    network.hidden_states([[7, 8]], [1])
+    network.hidden_states(network.inputs([[7, 8]]), [1])
     assert ran == [0]
 
 

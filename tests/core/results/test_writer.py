@@ -117,7 +117,7 @@ def test_a_failed_run_is_recorded_and_earlier_results_stay_whole(monkeypatch):
     Path("mine.py").write_text("f = lambda a, b: 1 / 0")
     with pytest.raises(IcdsError):
         score(composition=["sum", "mine.py:f"])
-    monkeypatch.setattr(writer._Changes, "write_run", lambda *_: open("/no/such/folder", "w"))  # noqa: PTH123, SIM115
+    monkeypatch.setattr(writer._Tables, "write_run", lambda *_: open("/no/such/folder", "w"))  # noqa: PTH123, SIM115
     with pytest.raises(FileNotFoundError):
         score(composition="sum")
     after = snapshot("results")

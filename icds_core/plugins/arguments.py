@@ -1,0 +1,40 @@
+"""A plug-in's arguments, among which the names of files stand for the files."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from icds_core.errors import IcdsError
+from icds_core.paths import anchored
+
+
+def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _mapped(value[key], convert) for key in sorted(value, key=str)}
+    return [_mapped(item, convert) for item in value] if isinstance(value, list | tuple) else convert(value)
+
+
+def paths_found(arguments: dict[str, Any], base: Path) -> Any:
+    def found(value: Any) -> Any:
+        if isinstance(value, str | Path) and re.search(r"\w", str(value)):  # "." and "/" are more likely separators
+            path = anchored(str(value), base)
+            return path if os.path.exists(path) else str(value)  # noqa: PTH110 (Path.exists fails on a long text)
+        if not isinstance(value, str | int | float | None):
+            raise IcdsError(
+                f"A plug-in's arguments are texts, numbers, lists and mappings, not {type(value).__name__}."
+            )
+        return value
+
+    return _mapped(arguments, found)
+
+
+def with_paths(arguments: dict[str, Any], convert: Callable[[Path], Any]) -> Any:
+    return _mapped(arguments, lambda value: convert(value) if isinstance(value, Path) else value)
+
+
+def paths_in(arguments: dict[str, Any]) -> list[Path]:
+    paths: list[Path] = []
+    with_paths(arguments, paths.append)
+    return paths

@@ -1,0 +1,48 @@
+"""Copies on this machine's disk of files in a bucket, for readers that need a path."""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from icds_core.errors import IcdsError
+from icds_core.hashing import digest
+from icds_core.paths import home
+from icds_core.storage.folders import LocalFolder
+
+if TYPE_CHECKING:
+    from icds_core.storage.buckets import Bucket
+
+
+def copies_folder() -> Path:
+    """Holds all that is only a copy of something in a bucket, or on another node."""
+    return home() / "copies"
+
+
+def fresh_copy(bucket: "Bucket", key: str) -> Path:
+    """Of a file or a folder. Only what has changed is fetched, and what the bucket lacks is not there."""
+    own = LocalFolder(copies_folder() / "buckets" / digest(bucket.endpoint, bucket.name)[:12])
+    root = own.root / bucket.name
+    with own.lock(".lock"):
+        versions = {each.name: each.version for each in bucket.objects(key) if _belongs(each.name, key)}
+        if odd := [name for name in versions if {"", ".", ".."} & set(name.split("/"))]:
+            raise IcdsError(f"s3://{bucket.name}/{odd[0]} has a name that no file can have.")
+        target = root / key
+        for file in [target, *target.rglob("*"), *target.parent.glob("*.np[yz]")]:
+            name = file.relative_to(root).as_posix()
+            if file.is_file() and _belongs(name, key) and name not in versions:
+                file.unlink()
+        if key in versions or not versions:
+            shutil.rmtree(target, ignore_errors=True)  # it was a folder
+        for name, version in versions.items():
+            note = own.root / ".versions" / digest(name)
+            if not ((root / name).exists() and note.exists() and note.read_text() == version):
+                note.parent.mkdir(exist_ok=True)
+                note.unlink(missing_ok=True)
+                note.write_text(bucket.download(name, root / name))
+    return target
+
+
+def _belongs(name: str, key: str) -> bool:
+    """gensim saves a large model's arrays beside it."""
+    beside = name.startswith(f"{key}.") and name.endswith((".npy", ".npz"))
+    return not key or name == key or name.startswith(f"{key}/") or beside

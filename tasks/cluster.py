@@ -1,0 +1,111 @@
+"""Joining a Ray cluster that is already running."""
+
+import ipaddress
+import logging
+import os
+import socket
+from collections.abc import Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from icds_core.errors import ClusterError, IcdsError, describe
+from icds_core.store.nodes import Probe
+from tasks.environment import environment, keep_off_proxies, own_sigterm_kept
+from tasks.local_ray import NO_REPORTS, ON_LOOPBACK
+
+ANSWER_SECONDS = 10
+NODE_SECONDS = 180
+TOKEN_ADVICE = (
+    "Put its token in RAY_AUTH_TOKEN, or in the file that RAY_AUTH_TOKEN_PATH names. "
+    "For a cluster that has none, set RAY_AUTH_MODE=disabled."
+)
+
+
+def in_a_ray_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def cluster_address(asked: str | None) -> str | None:
+    """A Ray job runs on its own cluster, and never starts another inside it."""
+    return asked or (os.environ.get("RAY_ADDRESS", "auto") if in_a_ray_job() else None)
+
+
+def takes_jobs(address: str | None) -> bool:
+    return str(address).startswith(("http://", "https://"))
+
+
+def require_answer(address: str) -> bool:
+    """Whether the cluster is on loopback. Ray itself would keep trying for minutes."""
+    if address == "auto":
+        return False
+    if "://" in address and not takes_jobs(address):
+        raise ClusterError(
+            f"--cluster takes the head's HOST:PORT on one of the cluster's nodes, or its http://HOST:8265 anywhere; "
+            f"not {address}."
+        )
+    try:
+        parts = urlsplit(address if takes_jobs(address) else f"//{address}")
+        host, port = parts.hostname or "", parts.port or {"http": 80, "https": 443}[parts.scheme]
+    except (ValueError, KeyError):
+        raise ClusterError(f"The cluster's address '{address}' needs a port, as in head:6379.") from None
+    try:
+        with socket.create_connection((host, port), ANSWER_SECONDS) as connection:
+            peer = connection.getpeername()[0]
+    except OSError as error:
+        raise ClusterError(f"The Ray cluster at {address} does not answer ({error.strerror or error}).") from None
+    keep_off_proxies(host)
+    return ipaddress.ip_address(peer).is_loopback
+
+
+@contextmanager
+def joined(address: str) -> Iterator[Any]:
+    """Yields the `ray` module, connected to the cluster."""
+    if takes_jobs(address):
+        raise ClusterError(f"A flow runs on a node of its cluster, and needs the head's HOST:PORT, not {address}.")
+    os.environ.update(NO_REPORTS | (ON_LOOPBACK if require_answer(address) else {}))
+    with environment({"NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": str(ANSWER_SECONDS)}):
+        import ray
+    from ray._private.services import find_node_ids
+
+    if not find_node_ids():
+        raise ClusterError(
+            f"No Ray node runs on this machine, so it cannot drive the cluster at {address}. "
+            "Run this on one of its nodes, or submit it as a job with --cluster http://HOST:8265."
+        )
+    try:
+        try:
+            with own_sigterm_kept():
+                ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
+        except ray.exceptions.AuthenticationError as error:
+            raise ClusterError(f"The Ray cluster at {address} refuses this run. {TOKEN_ADVICE}") from error
+        except Exception as error:
+            cause = describe(error.__cause__ or error)
+            raise ClusterError(f"The Ray cluster at {address} cannot be joined ({cause}).") from error
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def check_nodes(ray: Any, probe: Probe) -> None:
+    """Every node that could take work. One that joins later is checked by its first actor."""
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    answer, asked = ray.remote(num_cpus=0, max_retries=0)(Probe.answer), {}
+    for node in ray.nodes():
+        if node["Alive"] and node["Resources"].get("CPU"):
+            name = f"{node['NodeManagerAddress']} ({node['NodeID'][:8]})"
+            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            asked[name] = answer.options(scheduling_strategy=there).remote(probe, name).future()
+    wait(asked.values(), NODE_SECONDS)
+    for name, future in asked.items():
+        if not future.done():
+            raise ClusterError(f"The node {name} did not answer in {NODE_SECONDS} s.")
+        if (error := future.exception()) is None:
+            probe.require_answer(name)
+        elif isinstance(cause := getattr(error, "cause", error), IcdsError):
+            raise cause from None
+        elif isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.RaySystemError):  # else the node has left
+            lines = str(error).strip().splitlines()
+            raise ClusterError(f"The node {name} cannot run ICDS ({lines[-1]}). Install it on every node.") from error

@@ -1,0 +1,75 @@
+"""What a run shows in Prefect's dashboard: its log, its progress, and tables as artifacts."""
+
+import logging
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.exceptions import MissingContextError
+from prefect.logging import get_run_logger
+
+from icds_core.evaluation.work import Work
+from icds_core.progress import Advance, log
+from icds_core.results.text_table import TextTable
+
+SECONDS_BETWEEN_UPDATES = 2
+
+
+class _ToRunLog(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._warned:
+            with suppress(MissingContextError):  # from a thread that belongs to no task
+                get_run_logger().log(record.levelno, "%s", message)
+            if record.levelno >= logging.WARNING:
+                self._warned.add(message)
+
+
+@contextmanager
+def logged_to_prefect() -> Iterator[None]:
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(handler := _ToRunLog())
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def with_progress_artifact(advance: Advance, work: Work) -> Advance:
+    artifact = create_progress_artifact(0.0, description=work.name)
+    done, updated = 0, 0.0
+
+    def both(amount: int, total: int | None = None) -> None:
+        nonlocal done, updated
+        advance(amount, total)
+        done += amount
+        if done == work.size or time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES:
+            text = f"{work.name}: {done:,} of {work.size:,} {work.unit}"
+            update_progress_artifact(artifact, 100 * done / work.size if work.size else 100, description=text)  # type: ignore[arg-type]
+            updated = time.monotonic()
+
+    return both
+
+
+def publish_tables(kind: str, subject: str, tables: Iterable[TextTable]) -> None:
+    """Under one key for each kind and subject, so that the dashboard keeps their history."""
+    key = re.sub(r"[^a-z0-9]+", "-", f"{kind} {subject}".lower()).strip("-")
+    create_markdown_artifact("\n\n".join(map(_markdown, tables)), key=key, description=f"{kind}: {subject}")
+
+
+def _markdown(table: TextTable) -> str:
+    rows = [[*map(_escaped, row)] for row in (table.columns, *table.rows)]
+    rows.insert(1, ["---"] * len(table.columns))
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows) if table.rows else ""
+    return "\n\n".join(filter(None, [f"### {_escaped(table.title)}", lines, *map(_escaped, table.notes)]))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_|<\[])", r"\\\1", " ".join(text.split()))

@@ -1,0 +1,69 @@
+"""How many actors a piece of work gets, and what each of them asks for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from icds_core.errors import ClusterError
+from icds_core.evaluation.work import Work
+
+MOST_THREADS = 16  # more gain little, and would be taken from the cluster's other users
+
+Node = Mapping[str, float]  # its resources, as Ray names them
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. None leaves it to what the nodes have."""
+
+    workers: int | None = None
+    cpus: int | None = None
+    gpus: float | None = None  # of each actor that can use them
+    wait: float = 0  # seconds, for a node that fits to appear
+
+    def __post_init__(self) -> None:
+        if self.gpus and (self.gpus < 0.01 or (self.gpus > 1 and self.gpus % 1)):
+            raise ClusterError("--gpus-per-worker is 0, a fraction from 0.01 to 1, or a whole number.")
+
+
+@dataclass(frozen=True)
+class Shape:
+    cpus: int
+    gpus: float = 0
+    memory: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU" + "s" * (self.cpus > 1) + (f" and {self.gpus:g} GPU" if self.gpus else "")
+
+    def room_on(self, nodes: Sequence[Node]) -> int:
+        return sum(map(self._room, nodes))
+
+    def _room(self, node: Node) -> int:
+        limits = [node.get("CPU", 0) // self.cpus]
+        if self.gpus:  # an actor's fraction lies on one GPU
+            gpus = node.get("GPU", 0)
+            limits.append(gpus * int(1.00001 / self.gpus) if self.gpus < 1 else gpus // self.gpus)
+        if self.memory:
+            limits.append(node.get("memory", 0) // self.memory)
+        return int(min(limits))
+
+
+def placement(request: Request, nodes: Sequence[Node], work: Work, most_cpus: int = MOST_THREADS) -> tuple[int, Shape]:
+    """As many actors as there are jobs and room for; they share the cores out. Asking for more wakes an autoscaler."""
+    cpus, gpus = request.cpus or 1, request.gpus if work.uses_gpu else 0
+    if gpus is None:
+        gpus = min(1, Shape(cpus, 1).room_on(nodes))
+    # The memory is a guess, which neither overrules `workers` nor keeps work off the largest node.
+    largest = max((int(node.get("memory", 0)) for node in nodes if Shape(cpus, gpus).room_on([node])), default=0)
+    memory = 0 if request.workers else min(work.memory_bytes, largest)
+    actors = max(1, min(work.count, request.workers or Shape(cpus, gpus, memory).room_on(nodes)))
+    while not request.cpus and cpus < most_cpus and Shape(cpus + 1, gpus, memory).room_on(nodes) >= actors:
+        cpus += 1
+    return actors, Shape(cpus, gpus, memory)
+
+
+def no_node_fits(shape: Shape, nodes: Sequence[Node]) -> ClusterError:
+    cpus, gpus = (max((node.get(name, 0) for node in nodes), default=0) for name in ("CPU", "GPU"))
+    return ClusterError(
+        f"A worker needs {shape}, and no node has that: the most on any are {cpus:g} CPUs and {gpus:g} GPUs. "
+        "Ask for less, or give an autoscaler time with --wait. Finished work is kept."
+    )

@@ -1,0 +1,30 @@
+"""Prefect's server, on a socket that is handed to it. It ends with its parent, however that ends."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+GRACE_SECONDS = 10
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # returns when the parent closes the pipe, or dies
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(GRACE_SECONDS)
+    os._exit(1)
+
+
+def main(descriptor: int, *, temporary: bool) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    config = uvicorn.Config(create_app(ephemeral=temporary, final=True), log_level="error", lifespan="on")
+    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), temporary=sys.argv[2] == "temporary")

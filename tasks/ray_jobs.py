@@ -1,0 +1,73 @@
+"""Handing a command to a cluster as a Ray job, and following it."""
+
+import logging
+import os
+import shlex
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from icds_core.errors import ClusterError, IcdsError, describe
+from icds_core.progress import log
+from icds_core.storage.addresses import Place, address_of
+from tasks.cluster import TOKEN_ADVICE, in_a_ray_job, require_answer
+from tasks.local_ray import NO_REPORTS
+
+SETTINGS_PASSED_ON = ("ICDS_STORE",)
+
+
+def require_lasting(out: Place) -> None:
+    """Ray deletes a job's copy of the working folder."""
+    if in_a_ray_job() and not address_of(out) and "runtime_resources" in Path(out).expanduser().absolute().parts:
+        raise _would_be_lost(out)
+
+
+def _would_be_lost(out: Place) -> IcdsError:
+    return IcdsError(
+        f"A Ray job's working folder is temporary, so {out} would be lost. "
+        "Give --out an s3:// address, or a full path on a shared mount."
+    )
+
+
+def submit(address: str, arguments: Sequence[str], out: Place) -> None:
+    """The working folder goes along, without what its .gitignore or .rayignore names."""
+    if not (address_of(out) or Path(out).is_absolute()):
+        raise _would_be_lost(out)
+    require_answer(address)
+    os.environ.update(NO_REPORTS)
+    os.environ.pop("RAY_ADDRESS", None)  # Ray would prefer it to ours
+    from ray.exceptions import AuthenticationError
+    from ray.job_submission import JobStatus, JobSubmissionClient
+
+    logging.disable(logging.INFO)
+    try:
+        client = JobSubmissionClient(address)
+        variables = {name: os.environ[name] for name in SETTINGS_PASSED_ON if name in os.environ}
+        job = client.submit_job(
+            entrypoint=shlex.join(["icds", *arguments]),
+            runtime_env={"working_dir": ".", "excludes": [".venv", ".git", "results"], "env_vars": variables},
+        )
+    except AuthenticationError as error:
+        raise ClusterError(f"The Ray cluster at {address} refuses this job. {TOKEN_ADVICE}") from error
+    except Exception as error:
+        raise ClusterError(f"The job could not be submitted to {address} ({describe(error)}).") from error
+    finally:
+        logging.disable(logging.NOTSET)
+    log.info("Submitted as the Ray job %s.", job)
+    shown, ended = 0, False
+    try:
+        while not ended:
+            time.sleep(1)
+            ended = (status := client.get_job_status(job)).is_terminal()
+            text = client.get_job_logs(job)
+            sys.stdout.write(text[shown:])
+            sys.stdout.flush()
+            shown = len(text)
+    except KeyboardInterrupt:
+        client.stop_job(job)
+        raise
+    except (OSError, RuntimeError) as error:
+        raise ClusterError(f"The Ray job {job} may still be running, but {address} no longer answers.") from error
+    if status != JobStatus.SUCCEEDED:
+        raise ClusterError(f"The Ray job {job} {status.value.lower()}.")
