@@ -5,14 +5,20 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint reproduce downloads
+.PHONY: run test test-operations lint reproduce downloads
 
 run: downloads $(INSTALLED)
 	$(BIN)/icds run quick
 
 # Idle OpenMP and BLAS threads spin. With two tests at a time, that makes some of them ten times slower.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2
+
 test: downloads $(INSTALLED)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) --dist worksteal
+
+# Real clusters, schedules and faults, on loopback.
+test-operations: $(INSTALLED)
+	$(PYTEST) --dist loadgroup -m operations
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

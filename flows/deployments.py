@@ -1,51 +1,70 @@
 """The flows as Prefect deployments, served from this process."""
 
+import asyncio
+import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
-from prefect import Flow, serve
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
-from prefect.events import DeploymentEventTrigger
-from prefect.schedules import Cron
+from prefect import Flow, State
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy, FlowRun
+from prefect.runner import Runner
+from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
 from flows.corpus import count_corpus
 from flows.evaluate import evaluate_suite
 from icds_core.hashing import digest
 from icds_core.storage.addresses import absolute_place
-from tasks.environment import environment
 
 Parameters = dict[str, Any]
 
 
 def serve_flows(evaluations: Sequence[Parameters], corpus: Parameters, cron: str, timezone: str) -> None:
     """If the corpus has settings, it takes the schedule and the evaluations follow it. Otherwise it is run by hand."""
-    schedule = {"schedule": Cron(cron, timezone=timezone)}
-    counting = _deployment(count_corpus, "corpus", corpus, schedule if "settings" in corpus else {})
-    after_counting = DeploymentEventTrigger(
-        expect={"prefect.flow-run.Completed"},
-        match_related={"prefect.resource.role": "deployment", "prefect.resource.name": counting.name},
-    )
-    start = {"triggers": [after_counting]} if "settings" in corpus else schedule
-    scoring = [_deployment(evaluate_suite, Path(each["suite"]).stem, each, start) for each in evaluations]
-    # A user's own tasks.py or flows/ in the working folder must not hide ours from the process of a run.
-    with environment({"PYTHONSAFEPATH": "1"}):
-        serve(counting, *scoring, print_starting_message=False)
+    runner, schedule, builds = Runner(name="icds"), Cron(cron, timezone=timezone), "settings" in corpus
+    scoring = [
+        _deploy(runner, evaluate_suite, Path(each["suite"]).stem, each, None if builds else schedule)
+        for each in evaluations
+    ]
+    _deploy(runner, count_corpus, "corpus", corpus, schedule if builds else None, followed_by=scoring if builds else ())
+    asyncio.run(runner.start())
 
 
-def _deployment(flow: Flow[..., Any], subject: str, parameters: Parameters, start: dict[str, Any]) -> Any:
+def _deploy(
+    runner: Runner,
+    flow: Flow[..., Any],
+    subject: str,
+    parameters: Parameters,
+    schedule: Schedule | None,
+    followed_by: Sequence[UUID] = (),
+) -> Any:
     # A run that comes due while the last is still going would find nothing to do after it, so it is dropped.
     one_at_a_time = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     out = absolute_place(parameters["out"])
     # Serving the same suite and output again replaces the deployment; anything else is another.
     name = f"{subject} to {Path(out).name} ({digest(out, parameters.get('suite'))[:6]})"
-    return flow.to_deployment(
+    return runner.add_flow(
+        flow.with_options(on_completion=[_tell, partial(_start, followed_by)], on_failure=[_tell], on_crashed=[_tell]),
         name.translate(str.maketrans("/%&><", "-----")),
         description=f"Writes to {out}.",
         parameters=parameters,
+        schedule=schedule,
         enforce_parameter_schema=False,
         concurrency_limit=one_at_a_time,
         entrypoint_type=EntrypointType.MODULE_PATH,
-        **start,
     )
+
+
+def _tell(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    why = "" if state.is_completed() else f" {state.message}"
+    print(f"{flow_run.name}: {state.name}.{why}", file=sys.stderr, flush=True)
+
+
+def _start(deployments: Sequence[UUID], flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    with get_client(sync_client=True) as client:
+        for deployment in deployments:
+            client.create_flow_run_from_deployment(deployment)

@@ -65,7 +65,7 @@ def joined(address: str) -> Iterator[Any]:
     if takes_jobs(address):
         raise ClusterError(f"A flow runs on a node of its cluster, and needs the head's HOST:PORT, not {address}.")
     os.environ.update(NO_REPORTS | (ON_LOOPBACK if require_answer(address) else {}))
-    with environment({"NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": str(ANSWER_SECONDS)}):
+    with environment({"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": str(ANSWER_SECONDS)}):
         import ray
     from ray._private.services import find_node_ids
 
@@ -81,8 +81,9 @@ def joined(address: str) -> Iterator[Any]:
         except ray.exceptions.AuthenticationError as error:
             raise ClusterError(f"The Ray cluster at {address} refuses this run. {TOKEN_ADVICE}") from error
         except Exception as error:
-            cause = describe(error.__cause__ or error)
-            raise ClusterError(f"The Ray cluster at {address} cannot be joined ({cause}).") from error
+            no_head = isinstance(error, ConnectionError) or "Failed to connect to GCS" in str(error)
+            cause = "it is no Ray head, or this machine is none of its nodes" if no_head else describe(error)
+            raise ClusterError(f"{address} cannot be joined: {cause}. Jobs go to http://HOST:8265.") from error
         yield ray
     finally:
         ray.shutdown()

@@ -14,8 +14,6 @@ from icds_core.storage.addresses import Place, address_of
 from tasks.cluster import TOKEN_ADVICE, in_a_ray_job, require_answer
 from tasks.local_ray import NO_REPORTS
 
-SETTINGS_PASSED_ON = ("ICDS_STORE",)
-
 
 def require_lasting(out: Place) -> None:
     """Ray deletes a job's copy of the working folder."""
@@ -28,6 +26,14 @@ def _would_be_lost(out: Place) -> IcdsError:
         f"A Ray job's working folder is temporary, so {out} would be lost. "
         "Give --out an s3:// address, or a full path on a shared mount."
     )
+
+
+def _entrypoint(arguments: Sequence[str]) -> str:
+    """No secret travels. The cluster's own address of Prefect comes first, since ours may be a forwarded port."""
+    settings = [f"ICDS_STORE={shlex.quote(store)}"] if (store := os.environ.get("ICDS_STORE")) else []
+    if url := os.environ.get("PREFECT_API_URL"):
+        settings.append(f"PREFECT_API_URL=${{PREFECT_API_URL:-{shlex.quote(url)}}}")
+    return " ".join([*settings, shlex.join(["icds", *arguments])])
 
 
 def submit(address: str, arguments: Sequence[str], out: Place) -> None:
@@ -43,11 +49,8 @@ def submit(address: str, arguments: Sequence[str], out: Place) -> None:
     logging.disable(logging.INFO)
     try:
         client = JobSubmissionClient(address)
-        variables = {name: os.environ[name] for name in SETTINGS_PASSED_ON if name in os.environ}
-        job = client.submit_job(
-            entrypoint=shlex.join(["icds", *arguments]),
-            runtime_env={"working_dir": ".", "excludes": [".venv", ".git", "results"], "env_vars": variables},
-        )
+        upload = {"working_dir": ".", "excludes": [".venv", ".git", "/results"]}
+        job = client.submit_job(entrypoint=_entrypoint(arguments), runtime_env=upload)
     except AuthenticationError as error:
         raise ClusterError(f"The Ray cluster at {address} refuses this job. {TOKEN_ADVICE}") from error
     except Exception as error:

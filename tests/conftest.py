@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import shutil
 
 import pytest
@@ -11,6 +12,8 @@ from icds_core.errors import UnavailableError
 from icds_core.paths import home
 from icds_core.paths import mirror as mirror_folder
 from tests.support import toys
+from tests.support.commands import ICDS
+from tests.support.processes import started, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -30,7 +33,14 @@ def use_home(patch, folder):
     (folder / "downloads").symlink_to(DOWNLOADS)
     patch.setenv("ICDS_HOME", str(folder))
     patch.setenv("ICDS_MIRROR", str(MIRROR or ""))  # in full, since tests change folders
-    for name in ("ICDS_CATALOG", "PREFECT_API_URL", "STANZA_RESOURCES_DIR"):
+    for name in (
+        "ICDS_CATALOG",
+        "ICDS_STORE",
+        "PREFECT_API_URL",
+        "PREFECT_API_KEY",
+        "RAY_ADDRESS",
+        "STANZA_RESOURCES_DIR",
+    ):
         patch.delenv(name, raising=False)
 
 
@@ -129,3 +139,36 @@ def program():
         return path or pytest.skip(f"needs {name}")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def s3_server(program, tmp_path_factory):
+    from tests.support.s3 import seaweed
+
+    with seaweed(program("weed"), tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The address of an empty prefix, with the credentials for it in the environment."""
+    for name, value in (s3_server.variables | {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}).items():
+        monkeypatch.setenv(name, value)
+    return s3_server.new_prefix()
+
+
+@pytest.fixture(scope="session")
+def _prefect_url(tmp_path_factory):
+    log = (folder := tmp_path_factory.mktemp("dashboard")) / "log"
+    with started([ICDS, "dashboard", "--port", 0], log, env=os.environ | {"ICDS_HOME": str(folder)}) as server:
+        yield (
+            wait_for(lambda: re.search(r"http://\S+(?=\n)", log.read_text()), "Prefect", while_running=server)[0]
+            + "/api"
+        )
+
+
+@pytest.fixture
+def prefect_url(_prefect_url, monkeypatch):
+    """One real server for most tests, since each takes a quarter of a minute to start."""
+    monkeypatch.setenv("PREFECT_API_URL", _prefect_url)
+    return _prefect_url

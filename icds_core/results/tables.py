@@ -1,6 +1,7 @@
 """Reading the tables of one or several results folders."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from icds_core.storage.transactions import settle
 Row = Mapping[str, Any]
 
 LOCK = ".lock"
+MOST_OPEN_FILES = 200
+_CURRENT = ("scores", "predictions", "items")
 TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
 
 
@@ -25,6 +28,7 @@ def scan(table: str, *folders: str | Path) -> pl.LazyFrame:
 
     It spans the given folders or s3:// addresses, by default ./results, and a last column `folder`
     tells them apart.
+    It keeps to the files as they are now, whatever a run writes later.
     Raises IcdsError for a folder that holds no results, or results of a later release.
     """
     if table not in TABLES:
@@ -38,7 +42,11 @@ def scan(table: str, *folders: str | Path) -> pl.LazyFrame:
         files = sorted(file for file in place.local(table).rglob("*.parquet") if not file.name.startswith("."))
         for file in files:
             check_version(file)
-        frame = pl.scan_parquet(files, glob=False) if files else pl.LazyFrame(schema=TABLES[table])
+        with ExitStack() as stack:
+            # Polars opens a path for its footer and again for its rows, and a run may replace the file in between.
+            can_change = table in _CURRENT and len(files) <= MOST_OPEN_FILES
+            sources: Any = [stack.enter_context(file.open("rb")) for file in files] if can_change else files
+            frame = pl.scan_parquet(sources, glob=False) if files else pl.LazyFrame(schema=TABLES[table])
         frames.append(frame.with_columns(folder=pl.lit(str(folder))))
     return pl.concat(frames)
 

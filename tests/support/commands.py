@@ -13,7 +13,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 def icds(*arguments, fails=False, command=(ICDS,), env=None):
     done = subprocess.run(
-        [*command, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {})
+        [*command, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), timeout=900
     )
     assert (done.returncode != 0) == fails, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr

@@ -1,6 +1,7 @@
 """Small made-up corpora, and a way to count them with no servers. All labels here are model-labelled."""
 
 from pathlib import Path
+from random import Random
 from xml.sax.saxutils import escape
 
 import polars as pl
@@ -79,3 +80,24 @@ def build(*sources, out="corpus", runner=None, **settings):
 def triples(out="corpus"):
     table = pl.read_parquet(f"{out}/counts.parquet")
     return {(head, relation, dependent): count for head, _, relation, dependent, _, count in table.rows()}
+
+
+NOUNS, VERBS = ["owl", "cat", "dog", "fox", "vole", "hare"], ["hunt", "see", "chase", "fear"]
+CLAUSE_COLUMNS = ("subject", "verb", "object", "subject2", "verb2", "object2", "score")
+CLAUSE_PAIRS = [(NOUNS[n], VERBS[n % 4], NOUNS[n - 1], NOUNS[n - 2], VERBS[n % 3], NOUNS[n - 4], n) for n in range(6)]
+
+
+def clauses(count, seed):
+    """CoNLL-U of made-up clauses, whose words are not independent."""
+    random, lines = Random(seed), []
+    for _ in range(count):
+        first = random.randrange(6)
+        subject, verb, thing = (
+            NOUNS[first],
+            VERBS[(first + random.randrange(2)) % 4],
+            NOUNS[first - random.randrange(3)],
+        )
+        rows = [(subject, "NOUN", 2, "nsubj"), (verb, "VERB", 0, "root"), (thing, "NOUN", 2, "obj")]
+        lines += [f"{n}\t{w}\t{w}\t{pos}\t_\t_\t{head}\t{rel}\t_\t_" for n, (w, pos, head, rel) in enumerate(rows, 1)]
+        lines.append("")
+    return "\n".join(lines) + "\n"

@@ -8,8 +8,10 @@ import pytest
 
 from icds_core.errors import IcdsError
 from icds_core.evaluation.work import Work
-from tasks.actor_pool import PoolSize, pool_size, run_in_pool
+from icds_core.store import Store
+from tasks import actor_pool
 from tasks.local_ray import local_ray
+from tasks.placement import Request
 
 
 @pytest.fixture(scope="module")
@@ -32,24 +34,46 @@ def work_on(jobs, folder, **options):
             if job == "always fatal" or (job == "fatal" and not (self.folder / "died").exists()):
                 (self.folder / "died").touch()
                 os._exit(1)
+            while job == "until two" and len(list(self.folder.glob("loaded-*"))) < 2:
+                time.sleep(0.05)
             (self.folder / f"done-{job}").touch()
 
     return Work("Testing", partial(Recorder, folder), [(1, job) for job in jobs], len(jobs), len(jobs), 1, **options)
 
 
-def run(ray, jobs, **options):
+def run(ray, jobs, request=None, **options):
     done = []
-    run_in_pool(ray, work_on(jobs, Path.cwd(), **options), lambda amount, total=None: done.append(amount))
+    pool = actor_pool.ActorPool(ray, work_on(jobs, Path.cwd(), **options), Store(), request or Request())
+    pool.run(lambda amount, total=None: done.append(amount))
     assert sum(done) == len(list(Path().glob("done-*"))) == len(jobs)
     return [file.read_text() for file in Path().glob("loaded-*")]
 
 
 def test_each_actor_loads_once_for_many_jobs(ray):
-    assert len(run(ray, range(12))) == 2
+    assert len(run(ray, ["until two", *range(12)])) == 2
 
 
 def test_work_that_can_use_a_gpu_gets_one(ray):
     assert run(ray, range(3), uses_gpu=True) == ["0"]
+
+
+def test_two_actors_share_a_gpu(ray):
+    assert run(ray, ["until two", 1], Request(gpus=0.5), uses_gpu=True) == ["0", "0"]
+
+
+def test_a_request_that_no_node_meets_fails_after_its_wait(ray):
+    with pytest.raises(IcdsError, match="needs 3 CPUs, and no node has that"):
+        run(ray, [1], Request(cpus=3, wait=1))
+
+
+def test_a_busy_cluster_gets_a_smaller_request(ray, monkeypatch):
+    monkeypatch.setattr(actor_pool, "PATIENCE_SECONDS", 1)
+    other_user = ray.remote(num_cpus=1)(type("Other", (), {"ready": lambda self: True})).remote()
+    ray.get(other_user.ready.remote())
+    try:
+        assert len(run(ray, [1])) == 1
+    finally:
+        ray.kill(other_user)
 
 
 def test_a_job_is_done_again_after_its_actor_dies(ray):
@@ -72,18 +96,3 @@ def test_ray_listens_on_loopback_only(ray):
             continue
     assert addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-
-
-@pytest.mark.parametrize(
-    ("jobs", "free_bytes", "most", "expected"),
-    [
-        (100, 1000, None, (16, 1)),
-        (3, 1000, None, (3, 5)),
-        (100, 6, None, (4, 4)),
-        (100, 0, None, (1, 16)),
-        (100, 0, 2, (2, 8)),
-    ],
-)
-def test_the_pool_fits_the_jobs_the_cores_and_the_memory(jobs, free_bytes, most, expected):
-    work = work_on(range(jobs), Path())
-    assert pool_size(work, cpus=16, gpus=2, free_bytes=free_bytes, most=most) == PoolSize(*expected, 0)

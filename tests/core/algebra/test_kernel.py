@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
+import torch
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from icds_core.algebra.composition import COMPOSITIONS, composition_with
@@ -18,7 +20,13 @@ VECTORS["zero"] = np.zeros(37, np.float32)
 TREES = st.lists(st.recursive(st.sampled_from([*VECTORS, "unknown"]), lambda inner: st.lists(inner, max_size=4)))
 
 
-def composed(trees, composition, direction="l2r", vectors=VECTORS):
+@pytest.fixture(scope="module", params=["numba", "cpu", *["cuda"] * torch.cuda.is_available()])
+def composed(request):
+    """By the compiled kernel, and by the PyTorch one on each device that there is."""
+    return partial(composed_on, request.param)
+
+
+def composed_on(device, trees, composition, direction="l2r", vectors=VECTORS):
     rows = {word: row for row, word in enumerate(vectors)}
     words, codes = [], []
     for own_words, own_codes in map(flatten, trees):
@@ -28,13 +36,15 @@ def composed(trees, composition, direction="l2r", vectors=VECTORS):
     first = np.array([rows.get(word, 0) for word in words], int)
     program = compile_forest(forest, first, first + [word in rows for word in words], backwards=direction == "r2l")
     function = COMPOSITIONS[composition] if isinstance(composition, str) else composition_with(*composition)
-    return function.apply(np.array(list(vectors.values()), np.float32), program)
+    table = np.array(list(vectors.values()), np.float32)
+    return function.apply(table if device == "numba" else torch.as_tensor(table, device=device), program)
 
 
 @pytest.mark.parametrize("direction", ["l2r", "r2l"])
 @pytest.mark.parametrize("composition", ["sum", "avg", "ind", "joint", "inf", "inf_squared", (0.25, 0.5), (1.3, -0.7)])
+@settings(max_examples=40)
 @given(trees=st.lists(TREES, min_size=1, max_size=4))
-def test_kernel_equals_the_plain_reference_on_random_trees(trees, composition, direction):
+def test_kernel_equals_the_plain_reference_on_random_trees(composed, trees, composition, direction):
     for tree, vector in zip(trees, composed(trees, composition, direction), strict=True):
         expected = reference.fold(tree, VECTORS, composition, direction)
         expected = np.zeros(37) if expected is None else expected
@@ -42,7 +52,7 @@ def test_kernel_equals_the_plain_reference_on_random_trees(trees, composition, d
 
 
 @pytest.mark.parametrize(("pooling", "plain"), [("sum", np.sum), ("mean", np.mean), ("max", np.max)])
-def test_poolings_take_all_known_leaves_at_once(pooling, plain):
+def test_poolings_take_all_known_leaves_at_once(composed, pooling, plain):
     vectors = composed([["w0", ["w1", "unknown", ["w2"]]], ["unknown"]], pooling)
     assert vectors[0] == pytest.approx(plain([VECTORS[word] for word in ("w0", "w1", "w2")], axis=0), abs=1e-5)
     assert not vectors[1].any()
@@ -68,12 +78,12 @@ PLANE = {"x": [3, 0], "y": [0, 4], "minus": [-3, 0], "zero": [0, 0], "slant": [3
         (["slant", "slant"], (1, 3), [0, 0]),
     ],
 )
-def test_cases_worked_by_hand(tree, composition, expected):
+def test_cases_worked_by_hand(composed, tree, composition, expected):
     assert composed([tree], composition, vectors=PLANE)[0] == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("direction", ["l2r", "r2l"])
-def test_a_tree_5000_levels_deep(direction):
+def test_a_tree_5000_levels_deep(composed, direction):
     tree, expected = "w0", VECTORS["w0"].astype(float)
     for level in range(5000):
         tree, expected = (
@@ -83,12 +93,12 @@ def test_a_tree_5000_levels_deep(direction):
     assert composed([tree], "inf", direction)[0] == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
-def test_overflow_shows_and_does_not_pass_for_zero():
+def test_overflow_shows_and_does_not_pass_for_zero(composed):
     assert np.isnan(composed([["w0", "w1"] * 200], (100, 0))).all()
 
 
 def test_kernel_and_transformer_import_on_a_bare_gpu_box():
     absent = ["polars", "pyarrow", "pydantic", "gensim", "ray", "prefect", "sentence_transformers"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
-    code += "import icds_core.algebra.composition, icds_core.algebra.similarity, icds_core.embedding.transformer"
+    code += "import icds_core.algebra.composition, icds_core.algebra.device_kernel, icds_core.embedding.transformer"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

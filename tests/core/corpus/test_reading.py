@@ -52,7 +52,12 @@ EXTRACTED = (
 def read(path, format=None, encoding=None):
     """The articles' titles and texts, and what was left out."""
     left_out = Counter()
-    index = read_corpus(pieces_of(Path(path), format, encoding, left_out), Store(), Runner(), left_out)
+    index = read_corpus(
+        pieces_of(path if isinstance(path, list) else Path(path), format, encoding, left_out),
+        Store(),
+        Runner(),
+        left_out,
+    )
     texts = {key: text for file in index["file"].unique() for key, text in pl.read_parquet(Store().file(file)).rows()}
     return [(title, texts[key]) for title, key in index.select("title", "article").rows()], left_out
 

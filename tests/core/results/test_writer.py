@@ -1,5 +1,8 @@
 import json
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ from icds_core.errors import IcdsError
 from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.work import Runner
 from icds_core.results import schema, writer
+from icds_core.storage import leases
 from icds_core.suite import load_suite, make_suite
 from tests.support import toys
 from tests.support.commands import CHECKOUT, snapshot, table
@@ -173,6 +177,48 @@ def test_an_interrupt_between_two_swaps_does_not_mix_versions(monkeypatch):
         score()
     assert current("n") == [(4,)]
     assert_consistent()
+
+
+KILLED_BETWEEN_SWAPS = """
+import os, signal, sys
+import icds_core
+from icds_core.storage import buckets, folders
+
+for kind in (folders.LocalFolder, buckets.Bucket):
+    kind.move = lambda *given, move=kind.move: os.kill(os.getpid(), 9) if "scores" in given[2] else move(*given)
+icds_core.score("pairs.tsv", embedder="vectors.txt", out=sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("place", ["folder", "bucket"])
+def test_a_writer_killed_between_two_swaps_is_finished_by_whoever_comes_next(place, request, monkeypatch):
+    monkeypatch.setattr(leases, "LAPSES_AFTER_SECONDS", 1.5)
+    out = request.getfixturevalue("bucket") if place == "bucket" else "results"
+    icds_core.score("pairs.tsv", embedder="vectors.txt", out=out)
+    toys.write_pairs("pairs.tsv", toys.PAIRS[1:])
+    assert subprocess.run([sys.executable, "-c", KILLED_BETWEEN_SWAPS, out]).returncode == -9
+    tables = {name: icds_core.scan(name, out).collect() for name in SCHEMAS}
+    assert set(tables["scores"]["n"]) == {tables["predictions"].height} == {tables["items"].height} == {4}
+    assert tables["runs"].height == 2
+
+
+def test_a_reader_never_sees_half_a_table():
+    def write():
+        for round_ in range(8):
+            toys.write_pairs("pairs.tsv", toys.PAIRS[round_ % 2 :])
+            score(composition=["sum", "inf"])
+
+    score(composition=["sum", "inf"])
+    before, planned = table("predictions"), icds_core.scan("predictions").drop("folder")
+    with ThreadPoolExecutor() as pool:
+        writing, seen = pool.submit(write), set()
+        while not writing.done():
+            for name in ("scores", "predictions", "items"):
+                rows = icds_core.scan(name).collect()
+                seen.add((name, rows.height, rows["dataset_id"].n_unique()))
+        writing.result()
+    assert planned.collect().equals(before)
+    assert seen == {("scores", 6, 1), ("predictions", 10, 1), ("predictions", 8, 1), ("items", 5, 1), ("items", 4, 1)}
 
 
 def test_results_stored_in_format_1_open_whole_and_take_new_runs():

@@ -1,0 +1,114 @@
+"""The paths that a GPU takes: on one if there is one, and otherwise with its settings on the CPU."""
+
+import json
+
+import pytest
+import torch
+import transformers as hf
+
+import icds_core
+from icds_core.algebra import device_kernel
+from icds_core.embedding import transformer
+from icds_core.embedding.network import Network
+from icds_core.errors import IcdsError
+from tasks.environment import environment
+from tests.support import toys
+from tests.support.commands import table
+
+pytestmark = pytest.mark.usefixtures("toy")
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    def switch():
+        for settings in (transformer.PADDING, transformer.COMPOSES_WITH_TORCH):
+            monkeypatch.setitem(settings, "cpu", settings["cuda"])
+
+    return switch
+
+
+def predictions(out, embedder, **axes):
+    with environment({"ICDS_STORE": f"{out}-store"}):
+        icds_core.score("pairs.tsv", embedder=embedder, similarity="dot", out=out, **axes)
+    return table("predictions", out)["prediction"].to_list()
+
+
+def on_the_cpu(embedder, **axes):
+    with environment({"ICDS_DEVICE": "cpu"}):
+        return pytest.approx(predictions("plain", embedder, **axes), rel=1e-4, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta", "gpt2", "t5", "dense", "prompted"])
+def test_padded_batches_composed_by_torch_give_the_cpus_numbers(tiny_models, name, as_on_a_gpu, monkeypatch):
+    toys.write_pairs("pairs.tsv", [*toys.PAIRS, ("\u200b", "Owls hunt. We left.", 1)])
+    views = [
+        {},
+        {"words": "mean", "layer": 1},
+        {"words": "first", "layer": [1, 2], "combine": "concat"},
+        {"words": "alone"},
+    ]
+    embedders = [{"name": tiny_models[name], **view} for view in views]
+    own = {"dense": ["model"], "prompted": ["model"], "bert": ["cls"]}.get(name, [])
+    axes = {"composition": ["mean", "max", "inf", "avg", *own], "direction": ["l2r", "r2l"]}
+    expected = on_the_cpu(embedders, **axes)
+    as_on_a_gpu()
+    folds, masks, fold, forward = [], [], device_kernel.fold, Network.hidden_states
+    monkeypatch.setattr(device_kernel, "fold", lambda *given: folds.append(given[0].device.type) or fold(*given))
+    monkeypatch.setattr(
+        Network, "hidden_states", lambda *given: masks.append(given[1]["attention_mask"]) or forward(*given)
+    )
+    assert predictions("device", embedders, **axes) == expected
+    assert set(folds) == {"cuda" if torch.cuda.is_available() else "cpu"}
+    assert sum(not mask.all() for mask in masks) > 1
+
+
+def test_a_model_that_padding_would_disturb_gets_none(tiny_models, as_on_a_gpu):
+    torch.manual_seed(0)
+    size = {"hidden_size": 16, "embedding_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    hf.ConvBertModel(hf.ConvBertConfig(vocab_size=100, initializer_range=0.5, **size)).save_pretrained("conv")
+    hf.AutoTokenizer.from_pretrained(tiny_models["bert"]).save_pretrained("conv")
+    expected = on_the_cpu("./conv")
+    as_on_a_gpu()
+    assert predictions("device", "./conv") == expected
+
+
+@pytest.mark.parametrize("where", ["forward", "composing"])
+def test_batches_halve_when_memory_runs_out(tiny_models, where, as_on_a_gpu, monkeypatch, caplog):
+    expected = on_the_cpu(tiny_models["bert"])
+    as_on_a_gpu()
+    owner, name, texts = {
+        "forward": (Network, "hidden_states", lambda given: len(given[1]["input_ids"])),
+        "composing": (device_kernel, "fold", lambda given: len(given[1].leaves)),
+    }[where]
+    real, room = getattr(owner, name), 2
+
+    def cramped(*given):
+        if texts(given) > room:
+            raise torch.OutOfMemoryError
+        return real(*given)
+
+    monkeypatch.setattr(owner, name, cramped)
+    assert predictions("device", tiny_models["bert"]) == expected
+    assert "ran out of memory, so smaller batches" in caplog.text
+    if where == "composing":
+        room = 0
+        with pytest.raises(IcdsError, match="too little free memory for even one text"):
+            predictions("none", tiny_models["bert"])
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+def test_half_precision_is_a_configuration_of_its_own(tiny_models, precision):
+    embedders = [{"name": tiny_models["dense"], "precision": each} for each in (None, "float32", precision)]
+    single, half = toys.pooled("pairs.tsv", embedder=embedders, composition="mean", out="results")
+    assert [json.loads(row["options"]).get("precision") for row in (single, half)] == [None, precision]
+    ours, theirs = (table("predictions").filter(config_id=row["config_id"])["prediction"] for row in (half, single))
+    assert 0 < (ours - theirs).abs().max() < 0.01
+
+
+def test_an_overflow_in_half_precision_is_an_error(tiny_models):
+    model = hf.AutoModel.from_pretrained(tiny_models["gpt2"])
+    model.wte.weight.data *= 1e8
+    for part in (model, hf.AutoTokenizer.from_pretrained(tiny_models["gpt2"])):
+        part.save_pretrained("huge")
+    with pytest.raises(IcdsError, match="overflows float16"):
+        toys.pooled("pairs.tsv", embedder={"name": "./huge", "precision": "float16"})
