@@ -5,7 +5,7 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
-from flows.running import run_name, running
+from flows.running import cancelled_if_busy, run_name, running
 from flows.where import Where
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus.build import Built, build_corpus
@@ -18,6 +18,7 @@ def _subject(out: str | Path) -> str:
 
 
 @flow(name="icds-corpus", flow_run_name=lambda: run_name(_subject(flow_run.parameters["out"])), persist_result=False)
+@cancelled_if_busy
 def count_corpus(
     settings: CorpusSettings,
     out: str | Path,

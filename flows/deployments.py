@@ -10,7 +10,7 @@ from uuid import UUID
 
 from prefect import Flow, State
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy, FlowRun
+from prefect.client.schemas.objects import FlowRun
 from prefect.runner import Runner
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
@@ -42,8 +42,6 @@ def _deploy(
     schedule: Schedule | None,
     followed_by: Sequence[UUID] = (),
 ) -> Any:
-    # A run that comes due while the last is still going would find nothing to do after it, so it is dropped.
-    one_at_a_time = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     out = absolute_place(parameters["out"])
     # Serving the same suite and output again replaces the deployment; anything else is another.
     name = f"{subject} to {Path(out).name} ({digest(out, parameters.get('suite'))[:6]})"
@@ -54,7 +52,6 @@ def _deploy(
         parameters=parameters,
         schedule=schedule,
         enforce_parameter_schema=False,
-        concurrency_limit=one_at_a_time,
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
 

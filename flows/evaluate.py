@@ -6,7 +6,7 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
-from flows.running import run_name, running
+from flows.running import cancelled_if_busy, run_name, running
 from flows.suites import find_suite
 from flows.where import Where
 from icds_core.catalog.entries import load_catalog
@@ -22,6 +22,7 @@ ROWS_IN_ARTIFACT = 10
 @flow(
     name="icds-evaluate", flow_run_name=lambda: run_name(Path(flow_run.parameters["suite"]).stem), persist_result=False
 )
+@cancelled_if_busy
 def evaluate_suite(
     suite: str,
     out: str | Path,

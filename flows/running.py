@@ -1,24 +1,43 @@
 """What every flow does around its work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from datetime import UTC
+from functools import wraps
 from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
 
 from prefect.runtime import deployment, flow_run
+from prefect.states import Cancelled
 
 from flows.build import build_dataset
 from flows.where import Where
 from icds_core.errors import reason_of
 from icds_core.evaluation.run import PartlyFailedError
 from icds_core.results.text_table import TextTable
-from icds_core.storage.folders import open_folder
+from icds_core.storage.folders import BusyError, open_folder
 from tasks.cluster import cluster_address
 from tasks.dashboard_output import logged_to_prefect, publish_tables
 from tasks.ray_jobs import require_lasting
 from tasks.runner import PrefectRunner
 
 SCHEDULE_LOCK = ".scheduled"
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def cancelled_if_busy(run: Callable[P, T]) -> Callable[P, T]:
+    """A run that comes due while its deployment's last is still going would find nothing to do after it."""
+
+    @wraps(run)
+    def guarded(*given: P.args, **named: P.kwargs) -> Any:
+        try:
+            return run(*given, **named)
+        except BusyError:
+            return Cancelled(message="This deployment's last run is still going.")
+
+    return guarded
 
 
 def run_name(subject: str) -> str:
@@ -33,10 +52,14 @@ def running(subject: str, out: Path, where: Where, workers: int | None) -> Itera
         try:
             cleanup.enter_context(chdir(where.folder or "."))
             cleanup.enter_context(where.store_chosen())
-            require_lasting(out)
-            if deployment.id:  # several deployments, even on several servers, may share an output
+            require_lasting(out, where.store)
+            if deployment.id:
+                # Not Prefect's concurrency limit, whose slot stays taken for good if its server is killed mid-run.
+                cleanup.enter_context(open_folder(out).lock(f"{SCHEDULE_LOCK}-{deployment.id}", wait=False))
                 cleanup.enter_context(open_folder(out).lock(SCHEDULE_LOCK))
             yield PrefectRunner(cleanup, build_dataset, cluster_address(where.cluster), where.request(workers))
+        except BusyError:
+            raise
         except Exception as error:
             publish_tables("Failures", subject, [_failures(error)])
             raise

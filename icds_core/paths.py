@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from icds_core.errors import IcdsError
 from icds_core.storage.addresses import address_from
 
 
@@ -56,6 +57,8 @@ def looks_like_path(name: str) -> bool:
 @contextmanager
 def written_aside(target: Path) -> Iterator[Path]:
     """Yields a scratch path for a file or folder, which becomes `target` only if the block succeeds."""
+    if address := address_from(str(target), Path()):
+        raise IcdsError(f"This command writes to a disk, and not to an address such as {address}.")
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
     try:

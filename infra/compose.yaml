@@ -89,15 +89,16 @@ services:
         reservations:
           devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
 
-  # A driver must be on a node, so this joins as one that takes no work.
+  # A driver must be on a node, so this joins as one that takes no work. If either part ends, both start again.
   schedule:
     <<: *node
     command:
-      - sh
+      - bash
       - -c
       - >-
-        ray start --address=ray-head:6379 --num-cpus=0 --num-gpus=0 --object-store-memory=500000000 &&
-        exec icds serve "$$SUITE" --cron "$$CRON" --cluster ray-head:6379 --out s3://icds/results --wait 600
+        ray start --block --address=ray-head:6379 --num-cpus=0 --num-gpus=0 --object-store-memory=500000000 &
+        icds serve "$$SUITE" --cron "$$CRON" --cluster ray-head:6379 --out s3://icds/results --wait 600 &
+        wait -n
     environment:
       <<: *node-environment
       SUITE: ${ICDS_SUITE:-quick}

@@ -3,9 +3,11 @@
 import logging
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
+import httpx
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.exceptions import MissingContextError
 from prefect.logging import get_run_logger
@@ -15,6 +17,9 @@ from icds_core.progress import Advance, log
 from icds_core.results.text_table import TextTable
 
 SECONDS_BETWEEN_UPDATES = 2
+SECONDS_BETWEEN_TRIES = 600
+
+_silent_until = 0.0
 
 
 class _ToRunLog(logging.Handler):
@@ -42,17 +47,29 @@ def logged_to_prefect() -> Iterator[None]:
         log.setLevel(level)
 
 
+def _if_it_answers(request: Callable[..., Any], *given: Any, **named: Any) -> Any:
+    """Days of work must not end because the dashboard was closed."""
+    global _silent_until
+    if time.monotonic() >= _silent_until:
+        try:
+            return request(*given, **named)
+        except httpx.HTTPError:
+            log.warning("Prefect's server does not answer. The run goes on, but the dashboard will lack some of it.")
+            _silent_until = time.monotonic() + SECONDS_BETWEEN_TRIES
+    return None
+
+
 def with_progress_artifact(advance: Advance, work: Work) -> Advance:
-    artifact = create_progress_artifact(0.0, description=work.name)
+    artifact = _if_it_answers(create_progress_artifact, 0.0, description=work.name)
     done, updated = 0, 0.0
 
     def both(amount: int, total: int | None = None) -> None:
         nonlocal done, updated
         advance(amount, total)
         done += amount
-        if done == work.size or time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES:
+        if artifact and (done == work.size or time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES):
             text = f"{work.name}: {done:,} of {work.size:,} {work.unit}"
-            update_progress_artifact(artifact, 100 * done / work.size if work.size else 100, description=text)  # type: ignore[arg-type]
+            _if_it_answers(update_progress_artifact, artifact, 100 * done / max(work.size, 1), description=text)
             updated = time.monotonic()
 
     return both
@@ -60,8 +77,8 @@ def with_progress_artifact(advance: Advance, work: Work) -> Advance:
 
 def publish_tables(kind: str, subject: str, tables: Iterable[TextTable]) -> None:
     """Under one key for each kind and subject, so that the dashboard keeps their history."""
-    key = re.sub(r"[^a-z0-9]+", "-", f"{kind} {subject}".lower()).strip("-")
-    create_markdown_artifact("\n\n".join(map(_markdown, tables)), key=key, description=f"{kind}: {subject}")
+    key, text = re.sub(r"[^a-z0-9]+", "-", f"{kind} {subject}".lower()).strip("-"), "\n\n".join(map(_markdown, tables))
+    _if_it_answers(create_markdown_artifact, text, key=key, description=f"{kind}: {subject}")
 
 
 def _markdown(table: TextTable) -> str:

@@ -58,8 +58,14 @@ def prefect_server() -> Iterator[None]:
                 names = ("PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING")
                 stack.enter_context(environment(dict.fromkeys(names, f"icds:{secrets.token_hex(16)}")))
                 stack.enter_context(_own_server(0, temporary=True))
+        import httpx
+
         try:
             yield
+        except httpx.TransportError as error:
+            raise IcdsError(
+                "Prefect's server went away, so it has no record of this run's end. Finished work is kept."
+            ) from error
         finally:
             _flush_to_server()
 

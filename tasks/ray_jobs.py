@@ -15,17 +15,17 @@ from tasks.cluster import TOKEN_ADVICE, in_a_ray_job, require_answer
 from tasks.local_ray import NO_REPORTS
 
 
-def require_lasting(out: Place) -> None:
+def require_lasting(out: Place, store: Place | None, *, to_submit: bool = False) -> None:
     """Ray deletes a job's copy of the working folder."""
-    if in_a_ray_job() and not address_of(out) and "runtime_resources" in Path(out).expanduser().absolute().parts:
-        raise _would_be_lost(out)
-
-
-def _would_be_lost(out: Place) -> IcdsError:
-    return IcdsError(
-        f"A Ray job's working folder is temporary, so {out} would be lost. "
-        "Give --out an s3:// address, or a full path on a shared mount."
-    )
+    for option, place in (("--out", out), ("--store", store or os.environ.get("ICDS_STORE"))):
+        if not place or address_of(place):
+            continue
+        path = Path(place).expanduser()
+        if not path.is_absolute() if to_submit else in_a_ray_job() and "runtime_resources" in path.absolute().parts:
+            raise IcdsError(
+                f"A Ray job's working folder is temporary, so {place} would be lost. "
+                f"Give {option} an s3:// address, or a full path on a shared mount."
+            )
 
 
 def _entrypoint(arguments: Sequence[str]) -> str:
@@ -36,10 +36,8 @@ def _entrypoint(arguments: Sequence[str]) -> str:
     return " ".join([*settings, shlex.join(["icds", *arguments])])
 
 
-def submit(address: str, arguments: Sequence[str], out: Place) -> None:
+def submit(address: str, arguments: Sequence[str]) -> None:
     """The working folder goes along, without what its .gitignore or .rayignore names."""
-    if not (address_of(out) or Path(out).is_absolute()):
-        raise _would_be_lost(out)
     require_answer(address)
     os.environ.update(NO_REPORTS)
     os.environ.pop("RAY_ADDRESS", None)  # Ray would prefer it to ours

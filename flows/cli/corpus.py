@@ -58,7 +58,7 @@ def build(
     from icds_core.settings import validated
     from tasks.local_prefect import configure_prefect, prefect_server
 
-    if submitted(cluster, out):
+    if submitted(cluster, out, store):
         return
     where = checked_where(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     values = {"sources": sources, "parser": as_setting(parser), "words": words, "seed": seed, "language": language}

@@ -38,7 +38,7 @@ def run(
     from icds_core.store import open_store
     from tasks.local_prefect import configure_prefect, prefect_server
 
-    if submitted(cluster, out):
+    if submitted(cluster, out, store):
         return
     where = checked_where(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     with where.store_chosen():

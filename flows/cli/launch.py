@@ -25,9 +25,9 @@ def checked_where(cluster: str | None, store: str | None, cpus: int | None, gpus
     return validated(Where, values | {"cpus_per_worker": cpus, "gpus_per_worker": gpus}, "The options")
 
 
-def submitted(cluster: str | None, out: Path) -> bool:
+def submitted(cluster: str | None, out: Path, store: str | None) -> bool:
     """Whether this very command has been run as a Ray job, which is what an http:// address asks for."""
-    require_lasting(out)
+    require_lasting(out, store, to_submit=takes_jobs(cluster))
     if not (cluster and takes_jobs(cluster)):
         return False
     arguments = iter(sys.argv[1:])
@@ -37,7 +37,7 @@ def submitted(cluster: str | None, out: Path) -> bool:
             next(arguments)
         elif not argument.startswith("--cluster="):
             kept.append(argument)
-    submit(cluster, kept, out)
+    submit(cluster, kept)
     return True
 
 

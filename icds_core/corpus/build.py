@@ -33,7 +33,7 @@ from icds_core.storage.addresses import Place, address_from, address_of, place_n
 from icds_core.storage.folders import Folder, open_folder
 from icds_core.storage.objects import RemoteFile, remote_files
 from icds_core.storage.transactions import transaction
-from icds_core.store import Store, Stored, open_store
+from icds_core.store import Store, open_store
 from icds_core.syntax.parsers import TreeSource, find_parser
 
 
@@ -174,7 +174,7 @@ def _drawn(whole: pl.DataFrame, settings: CorpusSettings) -> pl.DataFrame:
 
 
 def _publish(
-    out: Folder, record: dict[str, Any], articles: pl.DataFrame, merged: Merged, vectors: Stored | None
+    out: Folder, record: dict[str, Any], articles: pl.DataFrame, merged: Merged, vectors: word2vec.Trained | None
 ) -> None:
     """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
     with transaction(out, LOCK_FILE) as changes:
@@ -182,7 +182,7 @@ def _publish(
         facts = {name: record[name] for name in ("words", "language")}
         write_parts(merged.parts(), COUNTS, files[COUNTS_FILE], FORMAT_VERSION, facts)
         if vectors:
-            shutil.copyfile(vectors.file(VECTORS_FILE), files[VECTORS_FILE])
+            shutil.copyfile(vectors.file, files[VECTORS_FILE])
         record = record | {"files": {name: read_checksum(file) for name, file in files.items()}}
         files |= {name: changes.new_file() for name in (ARTICLES_FILE, RECORD_FILE)}
         articles.write_parquet(files[ARTICLES_FILE])

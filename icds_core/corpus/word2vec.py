@@ -3,7 +3,6 @@
 Training on several threads cannot be repeated exactly, so its result is stored, and made again only on request.
 """
 
-import shutil
 import tempfile
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +20,7 @@ from icds_core.hardware import threads
 from icds_core.hashing import digest, package_versions
 from icds_core.progress import log
 from icds_core.storage.folders import Folder
-from icds_core.store import Store, Stored
+from icds_core.store import Store
 
 STAGE = "corpus-word2vec"
 STAGE_VERSION = 1
@@ -68,19 +67,24 @@ class TrainWorker:
             model.wv.save_word2vec_format(str(stored.folder / VECTORS_FILE), binary=True)
 
 
+@dataclass(frozen=True)
+class Trained:
+    key: str
+    file: Path
+
+
 def trained(
     index: pl.DataFrame, tokens_key: str, seed: int, store: Store, runner: Runner, out: Folder, *, again: bool
-) -> Stored:
+) -> Trained:
     articles = distinct_articles(index)
     content = digest(articles.sort("article").select("article", "times").rows())
     key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, seed, tokens_key, content)
     if again:
         store.remove(STAGE, key)
-    elif store.get(STAGE, key) is None and (earlier := earlier_vectors(out, key)):
-        with store.put(STAGE, key) as draft:
-            shutil.copyfile(earlier, draft.folder / VECTORS_FILE)
+    elif earlier := earlier_vectors(out, key):  # the store's may be of a later training, for another folder
+        return Trained(key, earlier)
     if store.get(STAGE, key) is None:
         log.info("Training word2vec, which shows no progress. The counts are stored; --no-word2vec goes without it.")
         job = int(index["words"].sum()), (key, articles, seed)
         runner.do(Work.of("Training word2vec", partial(TrainWorker, store), [job], 4 * 2**30, "words"))
-    return store.require(STAGE, key)
+    return Trained(key, store.require(STAGE, key).file(VECTORS_FILE))

@@ -23,6 +23,7 @@ class TokenBudget:
         """Calls `run` with batches of text numbers, the longest first. A text with no token is in none."""
         order = np.argsort(-np.asarray(lengths, np.int64), kind="stable")
         ordered, start = np.asarray(lengths, np.int64)[order], 0
+        before = self.tokens
         while start < len(order) and (longest := int(ordered[start])):
             alike = int(np.searchsorted(-ordered, -max(1, longest * (1 - self.padding)), "right"))
             stop = min(alike, start + max(1, self.tokens // longest))
@@ -30,6 +31,7 @@ class TokenBudget:
                 run(order[start:stop])
             except Exception as error:
                 if not is_device_full(error) or stop - start == 1:
+                    self.tokens = before  # the memory went to something else, which the caller must shrink
                     raise
                 self.tokens = (stop - start) * longest // 2
                 log.warning("%s", SMALLER_BATCHES)

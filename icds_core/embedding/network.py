@@ -38,37 +38,40 @@ class Network:
     def __init__(self, folder: Path, *, layers: int, has_head: bool, precision: str | None = None) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.folder, self.layers = folder, layers
-        self.device = torch.device(device())
+        self.folder, self.layers, self.precision = folder, layers, precision
+        self.device, self._dtype = torch.device(device()), getattr(torch, precision or "float32")
+        self._rounding = 2e-2 if precision else 1e-4  # of a vector's largest element
         self.sentence_encoder: Any = None
         self.model: Any
         try:
-            self._load_plain(transformer_folder(folder))  # even under a head, for its check of the weights
-            if has_head:
-                self._load_sentence_encoder()
+            self._load(has_head)
         except IcdsError:
             raise
         except Exception as error:
             raise IcdsError(f"The model in {folder} cannot be loaded: {describe(error)}") from error
+
+    def _load(self, has_head: bool) -> None:
+        self._load_plain(transformer_folder(self.folder))  # even under a head, for its check of the weights
+        if has_head:
+            self._load_sentence_encoder()
         if not self.tokeniser.is_fast:
-            raise IcdsError(f"The tokeniser in {folder} gives no character offsets: it needs a tokenizer.json.")
+            raise IcdsError(f"The tokeniser in {self.folder} gives no character offsets: it needs a tokenizer.json.")
         if self.model.config.is_encoder_decoder:
             self.model = self.model.get_encoder()
         self.model.eval().to(self.device)
         self.width = int(self.model.config.hidden_size)
         self.longest = self._longest_input()
-        # These probes compare numbers closely, so they come before any change of precision.
         self._blocks = self._find_blocks()
         self.can_pad = self._padding_is_harmless()
         self.head_shares_the_pass = has_head and self._head_shares_the_pass()
-        self.precision = precision
-        if precision:
-            (self.sentence_encoder or self.model).to(getattr(torch, precision))
+
+    def _alike(self, ours: torch.Tensor, theirs: torch.Tensor) -> bool:
+        return ours.shape == theirs.shape and bool((ours - theirs).abs().max() <= self._rounding * theirs.abs().max())
 
     def _load_plain(self, folder: Path) -> None:
         self.tokeniser = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
         self.model, report = transformers.AutoModel.from_pretrained(
-            folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
+            folder, local_files_only=True, dtype=self._dtype, output_loading_info=True
         )
         # The library fills missing weights with random numbers. Only the pooler's are never used here.
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler", "decoder"))):
@@ -79,7 +82,7 @@ class Network:
 
         del self.model
         self.sentence_encoder = SentenceTransformer(
-            str(self.folder), device=str(self.device), local_files_only=True, model_kwargs={"dtype": torch.float32}
+            str(self.folder), device=str(self.device), local_files_only=True, model_kwargs={"dtype": self._dtype}
         ).eval()
         self.model, self.tokeniser = self.sentence_encoder[0].auto_model, self.sentence_encoder[0].tokenizer
 
@@ -169,7 +172,7 @@ class Network:
             self.hidden_states(self._probe("a probe", *others), [self.layers])[self.layers][0]
             for others in ([], ["a much longer probe than the other one"])
         )
-        return bool(torch.allclose(alone, padded[: len(alone)], atol=1e-4 * float(alone.abs().max())))
+        return self._alike(padded[: len(alone)], alone)
 
     @torch.inference_mode()
     def head(self, inputs: Inputs, last_layer: torch.Tensor, *, normalised: bool) -> torch.Tensor:
@@ -188,4 +191,4 @@ class Network:
         except (KeyError, RuntimeError):
             return False
         theirs = self.sentence_encoder.encode([text], convert_to_tensor=True, show_progress_bar=False)
-        return bool(ours.shape == theirs.shape and torch.allclose(ours, theirs, atol=1e-5))
+        return not self.sentence_encoder.default_prompt_name and self._alike(ours, theirs)

@@ -38,11 +38,16 @@ def fresh_copy(bucket: "Bucket", key: str) -> Path:
             if not ((root / name).exists() and note.exists() and note.read_text() == version):
                 note.parent.mkdir(exist_ok=True)
                 note.unlink(missing_ok=True)
-                note.write_text(bucket.download(name, root / name))
+                try:
+                    note.write_text(bucket.download(name, root / name))
+                except FileNotFoundError:  # removed since it was listed
+                    (root / name).unlink(missing_ok=True)
     return target
 
 
 def _belongs(name: str, key: str) -> bool:
-    """gensim saves a large model's arrays beside it."""
+    """gensim saves a large model's arrays beside it. Hidden files, such as locks, stay behind."""
+    if any(part.startswith(".") for part in name[len(key) :].split("/")[bool(key) :]):
+        return False
     beside = name.startswith(f"{key}.") and name.endswith((".npy", ".npz"))
     return not key or name == key or name.startswith(f"{key}/") or beside

@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,12 +31,11 @@ def require_writable(folder: Folder, name: object) -> None:
 
 class Changes:
     def __init__(self, folder: Folder, scratch: Path) -> None:
-        self.folder, self._scratch, self._count = folder, scratch, 0
+        self.folder, self._scratch = folder, scratch
         self._files: dict[str, Path | None] = {}
 
     def new_file(self) -> Path:
-        self._count += 1
-        return self._scratch / f"{self._count}.partial"
+        return self._scratch / f"{uuid.uuid4().hex}.partial"  # a writer that has lost its lock can overwrite nothing
 
     def replace(self, name: str, file: Path | None) -> None:
         """`file` is one of `new_file`; None removes."""

@@ -1,7 +1,9 @@
 """The store in S3-compatible storage. Each node keeps copies of the files that it has needed."""
 
 import json
+import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -16,6 +18,18 @@ from icds_core.storage.copies import copies_folder
 from icds_core.store.entries import MANIFEST, Draft, Records, Store, Stored, entry_name, records_of
 
 T = TypeVar("T")
+
+PASSING_SECONDS = 600
+_READ_ONCE = ("corpus-articles", "corpus-parses", "inputs")  # or a node would end up with the whole corpus
+
+
+def _passing_copies() -> Path:
+    """A folder for each stretch of time. Those before the last but one are removed."""
+    root, now = copies_folder() / "passing", int(time.time() // PASSING_SECONDS)
+    for folder in root.glob("*"):
+        if folder.name not in (str(now), str(now - 1), str(now + 1)):
+            shutil.rmtree(folder, ignore_errors=True)
+    return root / str(now)
 
 
 def object_name(entry: str, name: str, records: Records) -> str:
@@ -53,7 +67,9 @@ class BucketStore(Store):
 
     def checked(self, stored: Stored, names: Iterable[str], *, in_full: bool = False) -> Path:
         assert isinstance(self.place, Bucket)
-        folder = copies_folder() / "store" / digest({name: each["sha256"] for name, each in stored.records.items()})
+        passing = in_full or stored.stage.partition("/")[0] in _READ_ONCE
+        content = digest({name: each["sha256"] for name, each in stored.records.items()})
+        folder = (_passing_copies() if passing else copies_folder() / "store") / content
         for name in names:
             file, expected = folder / name, stored.records[name]["sha256"]
             if not in_full and file.exists() and checksum(file) == expected:

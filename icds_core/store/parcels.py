@@ -30,29 +30,41 @@ def located(path: Path, parcel: Paths = ()) -> Path:
 
 
 @dataclass(frozen=True)
+class _File:
+    path: Path
+    stamp: tuple[int, ...]
+    checksum: str
+
+    def is_here(self) -> bool:
+        """Equal times of change mean one file on a shared mount, which spares every node from reading it."""
+        stamp = _stamp(self.path)
+        return stamp == self.stamp or (stamp[0] == self.stamp[0] and checksum(self.path) == self.checksum)
+
+
+@dataclass(frozen=True)
 class Parcel:
     """Files and folders that belong together, and keep their places relative to each other."""
 
     paths: Paths
-    stamps: tuple[tuple[Path, int, int], ...]  # each file, its size and its time
+    files: tuple[_File, ...]
 
     @classmethod
     def of(cls, paths: Paths) -> "Parcel":
         files = (file for path in paths for file in ([path / name for name in visible_files(path)] or [path]))
-        return cls(paths, tuple((file, *_stamp(file)) for file in files if file.is_file()))
+        return cls(paths, tuple(_File(file, _stamp(file), checksum(file)) for file in files if file.is_file()))
 
     @cached_property
     def key(self) -> str:
-        return digest([(str(file), size, time) for file, size, time in self.stamps])
+        return digest([(str(file.path), file.checksum) for file in self.files])
 
     def _is_here(self) -> bool:
-        return all(_stamp(file) == (size, time) for file, size, time in self.stamps)
+        return all(file.is_here() for file in self.files)
 
     def send(self, store: Store) -> None:
         if store.get(STAGE, self.key):
             return
         with store.put(STAGE, self.key) as draft:
-            for number, (file, *_) in enumerate(self.stamps):
+            for number, file in enumerate(each.path for each in self.files):
                 shutil.copyfile(file, draft.folder / str(number))
             if not self._is_here():
                 raise IcdsError(f"{self.paths[0]} was changed while the run was going. Run it again.")
@@ -65,7 +77,7 @@ class Parcel:
         if stored is None:
             raise NotHereError
         root = copies_folder() / "parcels" / self.key
-        for number, (file, *_) in enumerate(self.stamps):
+        for number, file in enumerate(each.path for each in self.files):
             copy = Path(os.path.normpath(root / file.relative_to(file.anchor)))
             (root / file.parent.relative_to(file.anchor)).mkdir(parents=True, exist_ok=True)  # for a `..` in it
             if not (copy.exists() and checksum(copy) == stored.records[str(number)]["sha256"]):
@@ -74,9 +86,9 @@ class Parcel:
         _received[self.paths] = root
 
 
-def _stamp(file: Path) -> tuple[int, int]:
+def _stamp(file: Path) -> tuple[int, ...]:
     try:
         stat = file.stat()
     except OSError:
-        return -1, -1
-    return stat.st_size, stat.st_mtime_ns
+        return (-1,)
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

@@ -1,4 +1,5 @@
-# A driver must be on a node, so this joins as one that takes no work.
+# A driver must be on a node, so this joins as one that takes no work. If either part ends, both start again.
+# Workers and GPUs are asked for by number, which is what makes the autoscaler add pods.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: schedule}
@@ -14,20 +15,15 @@ spec:
         - name: schedule
           image: icds-cpu
           command:
-            - sh
+            - bash
             - -c
             - >-
-              ray start --address=icds-head-svc:6379 --num-cpus=0 --num-gpus=0 --object-store-memory=100000000 &&
-              exec icds serve "$SUITE" --cron "$CRON" --cluster icds-head-svc:6379 --out "$RESULTS"
-              --gpus-per-worker 1 --wait 1200
+              ray start --block --address=icds-head-svc:6379 --num-cpus=0 --num-gpus=0 --object-store-memory=100000000 &
+              icds serve "$SUITE" --cron "$CRON" --cluster icds-head-svc:6379 --out "$RESULTS"
+              --workers 128 --gpus-per-worker 1 --wait 1200 &
+              wait -n
           envFrom: [{configMapRef: {name: icds}}, {secretRef: {name: icds-secrets}}]
           env:
             - name: RAY_AUTH_TOKEN
               valueFrom: {secretKeyRef: {name: ray-token, key: auth_token}}
-          # Its node ends when the head is replaced, and must then join again.
-          livenessProbe:
-            exec: {command: [python, -c, "from ray._private.services import find_node_ids; assert find_node_ids()"]}
-            initialDelaySeconds: 120
-            periodSeconds: 60
-            timeoutSeconds: 30
           resources: {requests: {cpu: "2", memory: 8Gi, ephemeral-storage: 50Gi}, limits: {memory: 8Gi}}

@@ -28,7 +28,9 @@ def output(*command, **options):
 
 
 def assert_is_a_serve_command(script):
-    get_command(app).commands["serve"].make_context("serve", shlex.split(script.partition("icds serve")[2]))
+    get_command(app).commands["serve"].make_context(
+        "serve", shlex.split(script.partition("icds serve")[2].partition("&")[0])
+    )
 
 
 def test_compose_needs_secrets_and_opens_only_loopback_ports(program):
@@ -98,4 +100,4 @@ def test_a_real_server_takes_the_deployments(prefect_url):
         found = session.post(
             f"{prefect_url}/deployments/filter", json={"work_pools": {"name": {"any_": ["icds"]}}}
         ).json()
-    assert {each["name"]: each["global_concurrency_limit"]["limit"] for each in found} == {"nightly": 1, "weekly": 1}
+    assert {each["name"]: len(each["schedules"]) for each in found} == {"nightly": 1, "weekly": 1}

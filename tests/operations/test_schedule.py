@@ -10,6 +10,7 @@ import pytest
 import requests
 from playwright.sync_api import expect, sync_playwright
 
+from icds_core.storage.folders import open_folder
 from tests.support import corpora, toys
 from tests.support.commands import ICDS, icds, table
 from tests.support.processes import family, started, survivors, wait_for
@@ -65,7 +66,6 @@ def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy,
             ("corpus", 0),
             ("nightly", 1),
         ]
-        assert {each["global_concurrency_limit"]["limit"] for each in deployments} == {1}
 
         (earlier,) = ask(address, "flow_runs/filter", flow_runs={"name": {"any_": ["earlier"]}})
         with sync_playwright() as playwright:
@@ -74,7 +74,10 @@ def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy,
             page.set_viewport_size({"width": 1500, "height": 1300})
 
             def shows(path, *texts):
+                path, _, tab = path.partition("#")
                 page.goto(f"{address}/v2{path}")
+                if tab:
+                    page.get_by_role("tab", name=tab).click()
                 for text in texts:
                     expect(page.get_by_text(text).first).to_be_visible(timeout=60_000)
                 page.screenshot(path=f"{len(list(Path().glob('*.png')))}.png")
@@ -87,9 +90,9 @@ def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy,
 
             assert re.fullmatch(r"nightly \d{4}-\d\d-\d\d \d\d:\d\d UTC", second["name"])
             shows("/runs", second["name"], "earlier")
-            shows(f"/runs/flow-run/{earlier['id']}?tab=Logs", "Embedding with tasks.py:embed: Mind the gap.")
-            shows(f"/runs/flow-run/{second['id']}?tab=Task+Runs", "Embedding with vectors.txt", "Write the tables")
-            shows(f"/runs/flow-run/{second['id']}?tab=Artifacts", "leaderboard-nightly", "moved-nightly")
+            shows(f"/runs/flow-run/{earlier['id']}#Logs", "Embedding with tasks.py:embed: Mind the gap.")
+            shows(f"/runs/flow-run/{second['id']}#Task Runs", "Embedding with vectors.txt", "Write the tables")
+            shows(f"/runs/flow-run/{second['id']}#Artifacts", "leaderboard-nightly", "moved-nightly")
             value = table("scores").filter(embedder="vectors.txt", metric="pearson")["value"].item()
             shows(artifact(second, "Leaderboard"), "pairs.tsv: 5 pairs", f"{value:.4f}")
             shows(artifact(second, "Moved"), "1 of 2 scores moved", "embedder vectors.txt", f"{value:.4f}")
@@ -113,4 +116,8 @@ def test_a_scheduled_corpus_build_is_followed_by_its_evaluation(prefect_url):
         assert address == prefect_url.removesuffix("/api")
         (run, *_) = wait_for(lambda: ended_runs(address, "icds-evaluate"), "the evaluation", while_running=serving)
         assert run["state_type"] == "COMPLETED", log.read_text()
+        with open_folder("results").lock(f".scheduled-{run['deployment_id']}"):  # as a long run holds it
+            due = ask(address, f"deployments/{run['deployment_id']}/create_flow_run", state={"type": "SCHEDULED"})
+            cancelled = {"id": {"any_": [due["id"]]}, "state": {"type": {"any_": ["CANCELLED"]}}}
+            wait_for(lambda: ask(address, "flow_runs/filter", flow_runs=cancelled), "the overlapping run to give way")
     assert json.loads(table("scores")["options"][0])["corpus_words"] == 900

@@ -43,6 +43,7 @@ def test_ray_shares_out_only_single_gpus():
     [
         (["run", "--cluster", "127.0.0.1:9"], "The Ray cluster at 127.0.0.1:9 does not answer"),
         (["run", "--cluster", "http://127.0.0.1:9", "--out", "/tmp/none"], "does not answer"),
+        (["run", "--cluster", "http://127.0.0.1:9", "--out", "/tmp/none", "--store", "st"], "st would be lost"),
         (["run", "--cluster", ""], "needs a port"),
         (["run", "--cluster", "ray://127.0.0.1:9"], "takes the head's HOST:PORT"),
         (["serve", "--cron", "nightly"], "is not a cron expression"),

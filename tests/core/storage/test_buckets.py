@@ -17,7 +17,7 @@ from icds_core.corpus.settings import CorpusSettings
 from icds_core.errors import IcdsError
 from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.work import Runner
-from icds_core.paths import home
+from icds_core.paths import home, written_aside
 from icds_core.storage import leases, objects
 from icds_core.storage.folders import BusyError, open_folder
 from icds_core.storage.transactions import transaction
@@ -165,3 +165,18 @@ def test_a_bucket_that_cannot_be_used_is_one_message(bucket, monkeypatch, out, v
         monkeypatch.setenv(name, setting)
     with pytest.raises(IcdsError, match=message):
         value(out=out)
+
+
+def test_a_lock_in_a_corpus_folder_does_not_keep_it_from_being_read(bucket, s3_server):
+    Path("text.conllu").write_text(corpora.clauses(100, seed=0))
+    build_corpus(
+        CorpusSettings(sources=["text.conllu"], language="en", word2vec=False), bucket, load_catalog(), Runner()
+    )
+    s3_server.write(f"{bucket}/.corpus.lock/sole-1", b"held")
+    toys.write_pairs("phrases.tsv", corpora.CLAUSE_PAIRS, corpora.CLAUSE_COLUMNS)
+    assert value("phrases.tsv", "explicit-2021", corpus=bucket) is not None
+
+
+def test_a_command_that_cannot_write_to_a_bucket_makes_no_folder_of_its_name():
+    with pytest.raises(IcdsError, match="writes to a disk"), written_aside(Path("s3://icds/file")):
+        pass
