@@ -6,18 +6,19 @@ import numpy as np
 from numba import njit
 
 from icds_core.algebra.program import MERGE, Program
+from icds_core.algebra.simd import combine, prefetch
 from icds_core.arrays import Floats, Ints
 
 # Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
 _FAST = {"reassoc", "contract"}
+_STEPS_AHEAD = 6  # by which a leaf's vector is asked for before it is needed
 
 
 def fold(table: Floats, program: Program, lambda_: float, mu: float, ratio_power: int = 0) -> Floats:
     """One vector per text, by F(a, b) with μ multiplied by (smaller norm / larger norm) ** `ratio_power`."""
-    out = np.zeros((len(program.offsets) - 1, table.shape[1]), table.dtype)
-    noise = 8 * float(np.finfo(table.dtype).eps)
-    steps, offsets = program.steps, program.offsets
-    _fold(_read_only(table), steps, offsets, program.depth, float(lambda_), float(mu), ratio_power, noise, out)
+    out, stack = (np.empty((rows, table.shape[1]), table.dtype) for rows in (len(program.offsets) - 1, program.depth))
+    noise, room = 8 * float(np.finfo(table.dtype).eps), (stack, np.empty(program.depth))
+    _fold(_read_only(table), program.steps, program.offsets, *room, float(lambda_), float(mu), ratio_power, noise, out)
     return out
 
 
@@ -43,7 +44,7 @@ def _read_only(table: Floats) -> Floats:
     return view
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True, inline="always", error_model="numpy")
 def _composed_ic(
     ic_a: float, ic_b: float, dot: float, lambda_: float, mu: float, ratio_power: int, noise: float
 ) -> float:
@@ -56,37 +57,21 @@ def _composed_ic(
     return 0.0 if ic < noise * abs(total) else ic  # what rounding leaves of a zero is zero
 
 
-@njit(cache=True, fastmath=_FAST, nogil=True)
-def _add_into(a: Floats, scale_a: float, b: Floats, scale_b: float) -> tuple[float, float, float]:
-    """Overwrites `a` with the sum of the scaled vectors. Returns ‖b‖², ⟨a, b⟩ and ‖a + b‖², all in one pass."""
-    number = a.dtype.type
-    factor_a, factor_b = number(scale_a), number(scale_b)
-    ic_b, dot, ic_sum = number(0), number(0), number(0)
-    for k in range(len(a)):
-        x, y = factor_a * a[k], factor_b * b[k]
-        z = x + y
-        a[k] = z
-        ic_b += y * y
-        dot += x * y
-        ic_sum += z * z
-    return float(ic_b), float(dot), float(ic_sum)
+@njit(cache=True, inline="always", _nrt=False)
+def _rescale(out: Floats, out_row: int, table: Floats, row: int, scale: float) -> None:
+    factor = out.dtype.type(scale)
+    for k in range(out.shape[1]):
+        out[out_row, k] = factor * table[row, k]
 
 
-@njit(cache=True, fastmath=_FAST, nogil=True)
-def _copy_into(a: Floats, b: Floats) -> float:
-    ic = a.dtype.type(0)
-    for k in range(len(a)):
-        a[k] = b[k]
-        ic += b[k] * b[k]
-    return float(ic)
-
-
-@njit(cache=True, nogil=True)
+# It allocates nothing, and so can do without reference counts, which would cost as much as a merge.
+@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 def _fold(
     table: Floats,
     steps: Ints,
     offsets: Ints,
-    depth: int,
+    stack: Floats,
+    scale: Floats,
     lambda_: float,
     mu: float,
     ratio_power: int,
@@ -94,34 +79,45 @@ def _fold(
     out: Floats,
 ) -> None:
     # A node is `scale * stack`: rescaling waits for the next merge, which reads the vector anyway.
-    stack = np.empty((depth, table.shape[1]), table.dtype)
-    scale, ic = np.empty(depth), np.empty(depth)
+    ahead = 0
     for text in range(len(offsets) - 1):
         top, place, end = -1, offsets[text], offsets[text + 1]
         while place < end:
             step = steps[place]
             place += 1
+            while ahead < min(place + _STEPS_AHEAD, len(steps)):
+                if steps[ahead] != MERGE:
+                    prefetch(table, steps[ahead])
+                ahead += 1
             if step == MERGE:
                 top -= 1
-                ic_b, dot, ic_sum = _add_into(stack[top], scale[top], stack[top + 1], scale[top + 1])
+                ic_a, ic_b, dot = combine(stack, top, stack, top, scale[top], stack, top + 1, scale[top + 1])
             elif place < end and steps[place] == MERGE:  # a leaf that is merged at once need not be pushed
                 place += 1
-                ic_b, dot, ic_sum = _add_into(stack[top], scale[top], table[step], 1.0)
+                ic_a, ic_b, dot = combine(stack, top, stack, top, scale[top], table, step, None)
+            elif place + 1 < end and steps[place + 1] == MERGE:  # nor need two
+                top += 1
+                ic_a, ic_b, dot = combine(stack, top, table, step, None, table, steps[place], None)
+                place += 2
             else:
                 top += 1
-                scale[top], ic[top] = 1.0, _copy_into(stack[top], table[step])
+                scale[top] = 1.0
+                _rescale(stack, top, table, step, 1.0)
                 continue
-            if not math.isfinite(ic_sum + ic_b):
-                scale[top] = ic[top] = math.nan
-            elif ic_sum <= noise * noise * (ic[top] + ic_b):  # a + b = 0 has no direction
-                scale[top] = ic[top] = 0.0
+            ic_sum = ic_a + ic_b + 2 * dot
+            if ic_sum < (ic_a + ic_b) / 4:  # so much has cancelled that the sum itself must be measured
+                ic_sum = combine(stack, top, stack, top, None, stack, top, 0.0)[0]
+            if not math.isfinite(ic_sum + ic_a + ic_b):
+                scale[top] = math.nan
+            elif ic_sum <= noise * noise * (ic_a + ic_b):  # a + b = 0 has no direction
+                scale[top] = 0.0
             else:
-                ic[top] = _composed_ic(ic[top], ic_b, dot, lambda_, mu, ratio_power, noise)
-                scale[top] = math.sqrt(ic[top] / ic_sum)
+                scale[top] = math.sqrt(_composed_ic(ic_a, ic_b, dot, lambda_, mu, ratio_power, noise) * (1 / ic_sum))
         if top == 0:
-            factor, root, vector = table.dtype.type(scale[0]), stack[0], out[text]
-            for k in range(len(root)):
-                vector[k] = factor * root[k]
+            _rescale(out, text, stack, 0, scale[0])
+        else:
+            for k in range(out.shape[1]):
+                out[text, k] = 0
 
 
 @njit(cache=True, nogil=True)

@@ -1,6 +1,7 @@
-"""Which texts share a forward pass."""
+"""Which texts share a forward pass, and how the passes share the processor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,26 +15,54 @@ SMALLER_BATCHES = "The GPU ran out of memory, so smaller batches are taken."
 
 @dataclass
 class TokenBudget:
-    """The most tokens in a pass, padding included. It halves whenever the device runs out of memory."""
+    """The size of a pass in tokens, padding included. It halves whenever the device runs out of memory."""
 
     tokens: int
-    padding: float  # the share of a pass's longest text by which another may be shorter
+    pad_up_to: int  # a pass that is smaller than this takes in shorter texts too
+    shortest_share: float = 0.65  # of its longest text
 
-    def spend(self, lengths: Sequence[int] | Ints, run: Callable[[Ints], None]) -> None:
-        """Calls `run` with batches of text numbers, the longest first. A text with no token is in none."""
-        order = np.argsort(-np.asarray(lengths, np.int64), kind="stable")
-        ordered, start = np.asarray(lengths, np.int64)[order], 0
-        before = self.tokens
-        while start < len(order) and (longest := int(ordered[start])):
-            alike = int(np.searchsorted(-ordered, -max(1, longest * (1 - self.padding)), "right"))
-            stop = min(alike, start + max(1, self.tokens // longest))
+    def batches(self, lengths: Ints) -> Iterator[Ints]:
+        """Of text numbers, the longest first. A text with no token is in none."""
+        order = np.argsort(-lengths, kind="stable")
+        descending, start = -lengths[order], 0
+        while start < len(order) and (longest := -int(descending[start])):
+            equal, alike = np.searchsorted(descending, [-longest, -longest * self.shortest_share], "right").tolist()
+            stop = min(
+                max(equal, min(alike, start + self.pad_up_to // longest)), start + max(1, self.tokens // longest)
+            )
+            yield order[start:stop]
+            start = stop
+
+    def spend(self, lengths: Ints, run: Callable[[Ints], None]) -> None:
+        """One pass at a time."""
+        before, left = self.tokens, lengths.copy()
+        while left.any():
             try:
-                run(order[start:stop])
+                for batch in self.batches(left.copy()):
+                    run(batch)
+                    left[batch] = 0
             except Exception as error:
-                if not is_device_full(error) or stop - start == 1:
+                if not is_device_full(error) or len(batch) == 1:
                     self.tokens = before  # the memory went to something else, which the caller must shrink
                     raise
-                self.tokens = (stop - start) * longest // 2
+                self.tokens = len(batch) * int(lengths[batch[0]]) // 2
                 log.warning("%s", SMALLER_BATCHES)
-            else:
-                start = stop
+
+    def spend_on_cores(self, lengths: Ints, run: Callable[[Ints], None]) -> None:
+        """A pass on each core at once, which is a fifth faster than all cores on one pass."""
+        import torch
+
+        cores, batches = torch.get_num_threads(), list(self.batches(lengths))
+        if cores == 1 or len(batches) < 2 * cores:
+            return self.spend(lengths, run)
+
+        def alone(batch: Ints) -> None:
+            if torch.get_num_threads() != 1:
+                torch.set_num_threads(1)
+            run(batch)
+
+        try:
+            with ThreadPoolExecutor(cores) as pool:
+                list(pool.map(alone, sorted(batches, key=lambda batch: -len(batch) * lengths[batch[0]])))
+        finally:
+            torch.set_num_threads(cores)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from icds_core.preferences.settings import PreferenceOptions
 
 WordVectors = Literal["pieces", "first", "mean", "alone"]
-Precision = Literal["float32", "float16", "bfloat16"]
+Precision = Literal["float32", "float16", "bfloat16", "int8"]
 Unknown = Literal["skip", "zero", "subwords"]
 
 

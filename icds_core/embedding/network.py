@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 import transformers
 
+from icds_core.embedding import int8
 from icds_core.embedding.model_facts import transformer_folder
 from icds_core.errors import IcdsError, describe
 from icds_core.hardware import device
@@ -34,13 +37,26 @@ class _DeepEnoughError(Exception):
     """Ends a forward pass."""
 
 
+# The hidden states that this thread's pass is to keep, by layer.
+_wanted: ContextVar[dict[int, Any] | None] = ContextVar("wanted", default=None)
+
+
+def _keep(layer: int, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if (states := _wanted.get()) and layer in states:
+        states[layer] = args[0] if args else next(iter(kwargs.values()))
+        if layer == max(states):
+            raise _DeepEnoughError
+
+
 class Network:
     def __init__(self, folder: Path, *, layers: int, has_head: bool, precision: str | None = None) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.folder, self.layers, self.precision = folder, layers, precision
-        self.device, self._dtype = torch.device(device()), getattr(torch, precision or "float32")
-        self._rounding = 2e-2 if precision else 1e-4  # of a vector's largest element
+        halved = precision not in (None, "int8")
+        self.device = torch.device("cpu" if precision == "int8" else device())
+        self._dtype = getattr(torch, str(precision)) if halved else torch.float32
+        self._rounding = 2e-2 if halved else 1e-4  # of a vector's largest element
         self.sentence_encoder: Any = None
         self.model: Any
         try:
@@ -61,9 +77,13 @@ class Network:
         self.model.eval().to(self.device)
         self.width = int(self.model.config.hidden_size)
         self.longest = self._longest_input()
-        self._blocks = self._find_blocks()
+        self._can_end_early = self._watch_blocks()
         self.can_pad = self._padding_is_harmless()
         self.head_shares_the_pass = has_head and self._head_shares_the_pass()
+        if self.precision == "int8" and not int8.quantise(self.model):
+            raise IcdsError(f"The model in {self.folder} has no plain linear layers, which `precision: int8` needs.")
+        if hasattr(self.model.config, "use_cache"):
+            self.model.config.use_cache = False  # it serves only the generation of text
 
     def _alike(self, ours: torch.Tensor, theirs: torch.Tensor) -> bool:
         return ours.shape == theirs.shape and bool((ours - theirs).abs().max() <= self._rounding * theirs.abs().max())
@@ -119,49 +139,40 @@ class Network:
     @torch.inference_mode()
     def hidden_states(self, inputs: Inputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         """(texts, pieces, width) for each layer."""
-        if self._blocks is not None and max(layers) < self.layers:
-            return self._block_inputs(self._blocks, inputs, layers)
+        if self._can_end_early and max(layers) < self.layers:
+            return self._block_inputs(inputs, layers)
         output = self.model(**inputs, output_hidden_states=min(layers) < self.layers)
         return {
             layer: output.last_hidden_state if layer == self.layers else output.hidden_states[layer] for layer in layers
         }
 
-    def _block_inputs(self, blocks: Any, inputs: Inputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
+    def _block_inputs(self, inputs: Inputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         """Hidden state k is what block k receives, so the pass can end before the deepest block asked for."""
-        states: dict[int, torch.Tensor] = {}
-
-        def keep(layer: int) -> Any:
-            def hook(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-                states[layer] = args[0] if args else next(iter(kwargs.values()))
-                if layer == max(layers):
-                    raise _DeepEnoughError
-
-            return blocks[layer].register_forward_pre_hook(hook, with_kwargs=True)
-
-        hooks = [keep(layer) for layer in layers]
+        states: dict[int, Any] = dict.fromkeys(layers)
+        token = _wanted.set(states)
         try:
             with suppress(_DeepEnoughError):
                 self.model(**inputs)
         finally:
-            for hook in hooks:
-                hook.remove()
+            _wanted.reset(token)
         return states
 
     @torch.inference_mode()
-    def _find_blocks(self) -> Any:
-        """The list of blocks, if a probe shows that their inputs are this architecture's hidden states."""
+    def _watch_blocks(self) -> bool:
+        """Whether a probe shows that the blocks' inputs are this architecture's hidden states."""
         lists = (m for m in self.model.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == self.layers)
         blocks = next(lists, None)
         if blocks is None:
-            return None
+            return False
+        for layer, block in enumerate(blocks):
+            block.register_forward_pre_hook(partial(_keep, layer), with_kwargs=True)
         probe = self._probe("a short probe")
         full = self.model(**probe, output_hidden_states=True)
-        early = self._block_inputs(blocks, probe, range(self.layers))
-        same = all(
+        early = self._block_inputs(probe, range(self.layers))
+        return all(
             torch.is_tensor(early.get(layer)) and torch.equal(early[layer], full.hidden_states[layer])
             for layer in range(self.layers)
         )
-        return blocks if same else None
 
     def _probe(self, *texts: str) -> Inputs:
         return self.inputs([each.ids for each in self.pieces(texts)])

@@ -14,9 +14,9 @@ from icds_core.errors import IcdsError
 from icds_core.syntax.trees import Words
 
 # On a CPU, padding is wasted work. On a GPU, a pass costs about the same until it is large.
-TOKENS_PER_PASS = {"cpu": 2048, "cuda": 65_536}
-PADDING = {"cpu": 0.0, "cuda": 0.35}
-CHARACTERS_PER_BATCH = {"cpu": 60_000, "cuda": 1_000_000}
+TOKENS_PER_PASS = {"cpu": 1024, "cuda": 65_536}
+PAD_UP_TO = {"cpu": 128, "cuda": 65_536}
+CHARACTERS_PER_BATCH = {"cpu": 100_000, "cuda": 1_000_000}
 COMPOSES_WITH_TORCH = {"cpu": False, "cuda": True}
 _WORDS_REMEMBERED = 100_000
 
@@ -25,7 +25,7 @@ class TransformerEncoder:
     def __init__(self, network: Network) -> None:
         self.network, kind = network, network.device.type
         self.characters_per_batch = CHARACTERS_PER_BATCH[kind]
-        self.budget = TokenBudget(TOKENS_PER_PASS[kind], PADDING[kind] if network.can_pad else 0.0)
+        self.budget = TokenBudget(TOKENS_PER_PASS[kind], PAD_UP_TO[kind] if network.can_pad else 0)
         self._alone: dict[View, dict[str, Floats | None]] = {}
 
     def encode(
@@ -58,7 +58,7 @@ class TransformerEncoder:
                 )
 
         if layers or shared_head:
-            self.budget.spend(lengths, run)
+            (self.budget.spend_on_cores if network.device.type == "cpu" else self.budget.spend)(lengths, run)
         if with_head and not shared_head:
             own = network.sentence_encoder.encode(list(texts), show_progress_bar=False, convert_to_tensor=True)
             heads = [(np.arange(len(texts)), own.float())]

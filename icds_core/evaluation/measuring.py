@@ -23,7 +23,7 @@ from icds_core.store import Store
 from icds_core.syntax.sentences import parse_table
 
 STAGE = "measurements"
-STAGE_VERSION = 2
+STAGE_VERSION = 3
 MEMORY_PER_JOB_BYTES = 2**29
 
 

@@ -79,7 +79,7 @@ class Schedule:
             load, texts = partial(worker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts)
             name = " in ".join(filter(None, (f"{verb} with {model.name}", model.precision)))
             work = Work(name, load, self._jobs(parts), len(parts), texts, model.memory_bytes)
-            uses_gpu = model.kind in ("transformer", "plug-in")
+            uses_gpu = model.kind in ("transformer", "plug-in") and model.precision != "int8"
             yield model, replace(work, uses_gpu=uses_gpu, inputs=partial(_inputs, model))
 
     def _jobs(self, parts: list[tuple[Dataset, Shard, list[Measurement]]]) -> Iterator[tuple[int, MeasureJob]]:

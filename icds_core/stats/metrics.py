@@ -1,10 +1,10 @@
 """How well predictions agree with gold scores. A figure that does not exist is None, with the reason."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from icds_core.arrays import Floats
 from icds_core.datasets.dataset import FEWEST_PAIRS
@@ -31,26 +31,27 @@ def measure(gold: Floats, predictions: Floats, *, binary: bool) -> dict[str, Mea
     predictions = predictions.astype(np.float64)
     if binary:
         return {"roc_auc": Measured(roc_auc(gold, predictions))}
-    pearson = _pearson(gold, predictions)
-    spearman = _pearson(stats.rankdata(gold), stats.rankdata(predictions))
-    return {
-        "pearson": Measured(pearson),
-        "spearman": Measured(spearman),
-        "harmonic_mean": harmonic_mean(pearson, spearman),
-    }
+    linear, ranked = pearson(gold, predictions), pearson(ranks(gold), ranks(predictions))
+    return {"pearson": Measured(linear), "spearman": Measured(ranked), "harmonic_mean": harmonic_mean(linear, ranked)}
 
 
-def _pearson(x: Floats, y: Floats) -> float:
-    return float(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1])
+def pearson(x: Floats, y: Floats) -> float:
+    x, y = x / np.abs(x).max(), y / np.abs(y).max()
+    x, y = x - x.mean(), y - y.mean()
+    return min(max(float(x @ y) / math.sqrt(float(x @ x) * float(y @ y)), -1.0), 1.0)
+
+
+def ranks(values: Floats) -> Floats:
+    """From 1, with ties sharing their mean. SciPy's would cost a second to import."""
+    _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(sizes) - (sizes - 1) / 2)[places]
 
 
 def roc_auc(labels: Floats, predictions: Floats) -> float:
     """The chance that a positive outranks a negative, ties counting a half."""
     positive = labels == 1
     positives, negatives = int(positive.sum()), int((~positive).sum())
-    return float(
-        (stats.rankdata(predictions)[positive].sum() - positives * (positives + 1) / 2) / (positives * negatives)
-    )
+    return float((ranks(predictions)[positive].sum() - positives * (positives + 1) / 2) / (positives * negatives))
 
 
 def harmonic_means(pearson: Any, spearman: Any) -> Floats:

@@ -1,6 +1,8 @@
 """The paths that a GPU takes: on one if there is one, and otherwise with its settings on the CPU."""
 
 import json
+import threading
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -9,6 +11,7 @@ import transformers as hf
 import icds_core
 from icds_core.algebra import device_kernel
 from icds_core.embedding import transformer
+from icds_core.embedding.batching import TokenBudget
 from icds_core.embedding.network import Network
 from icds_core.errors import IcdsError
 from tasks.environment import environment
@@ -21,8 +24,9 @@ pytestmark = pytest.mark.usefixtures("toy")
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     def switch():
-        for settings in (transformer.PADDING, transformer.COMPOSES_WITH_TORCH):
+        for settings in (transformer.PAD_UP_TO, transformer.COMPOSES_WITH_TORCH):
             monkeypatch.setitem(settings, "cpu", settings["cuda"])
+        monkeypatch.setattr(TokenBudget, "spend_on_cores", TokenBudget.spend)
 
     return switch
 
@@ -34,7 +38,7 @@ def predictions(out, embedder, **axes):
 
 
 def on_the_cpu(embedder, **axes):
-    with environment({"ICDS_DEVICE": "cpu"}):
+    with environment({"ICDS_DEVICE": "cpu"}), patch.dict(transformer.PAD_UP_TO, cpu=0):
         return pytest.approx(predictions("plain", embedder, **axes), rel=1e-4, abs=1e-4)
 
 
@@ -60,6 +64,21 @@ def test_padded_batches_composed_by_torch_give_the_cpus_numbers(tiny_models, nam
     assert predictions("device", embedders, **axes) == expected
     assert set(folds) == {"cuda" if torch.cuda.is_available() else "cpu"}
     assert sum(not mask.all() for mask in masks) > 1
+
+
+def test_passes_on_several_cores_at_once_give_the_same_numbers(tiny_models, monkeypatch):
+    embedders = [{"name": tiny_models[name], "layer": layer} for name in ("gpt2", "bert") for layer in (0, 2)]
+    expected, before = on_the_cpu(embedders), torch.get_num_threads()
+    threads, forward = set(), Network.hidden_states
+    monkeypatch.setattr(Network, "hidden_states", lambda *given: threads.add(threading.get_ident()) or forward(*given))
+    monkeypatch.setitem(transformer.TOKENS_PER_PASS, "cpu", 1)
+    monkeypatch.setenv("ICDS_DEVICE", "cpu")
+    torch.set_num_threads(2)
+    try:
+        assert predictions("cores", embedders) == expected
+        assert len(threads) > 2 == torch.get_num_threads()
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_model_that_padding_would_disturb_gets_none(tiny_models, as_on_a_gpu):
@@ -96,8 +115,8 @@ def test_batches_halve_when_memory_runs_out(tiny_models, where, as_on_a_gpu, mon
             predictions("none", tiny_models["bert"])
 
 
-@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
-def test_half_precision_is_a_configuration_of_its_own(tiny_models, precision):
+@pytest.mark.parametrize("precision", ["float16", "bfloat16", "int8"])
+def test_a_lower_precision_is_a_configuration_of_its_own(tiny_models, precision):
     embedders = [{"name": tiny_models["dense"], "precision": each} for each in (None, "float32", precision)]
     single, half = toys.pooled("pairs.tsv", embedder=embedders, composition="mean", out="results")
     assert [json.loads(row["options"]).get("precision") for row in (single, half)] == [None, precision]
