@@ -1,5 +1,7 @@
 """The share of the machine that this process computes on."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -27,3 +29,9 @@ def device() -> str:
 def is_device_full(error: BaseException) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(error, torch.OutOfMemoryError)
+
+
+def collect_garbage_seldom() -> None:
+    """For processes of our own. Python's default spends a fifth of our imports' time on looking for cycles."""
+    gc.set_threshold(200_000, 20, 20)
+    atexit.register(gc.freeze)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from icds_core.hardware import DEVICE_VARIABLE
+from icds_core.hardware import DEVICE_VARIABLE, collect_garbage_seldom
 from icds_core.progress import log
 from icds_core.store import Store
 from icds_core.store.nodes import Probe
@@ -28,6 +28,7 @@ class WorkerHost:
     def __init__(self, threads: int, has_gpu: bool) -> None:
         self._threads, self._has_gpu = threads, has_gpu
         self._worker: Worker | None = None
+        collect_garbage_seldom()
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"), str(threads)))
         os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": str(threads > 1).lower()})
         if not has_gpu:  # any that it could see belongs to another actor

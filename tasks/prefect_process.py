@@ -7,6 +7,8 @@ import sys
 import threading
 import time
 
+from icds_core.hardware import collect_garbage_seldom
+
 GRACE_SECONDS = 10
 
 
@@ -19,6 +21,7 @@ def _end_with_parent() -> None:
 
 def main(descriptor: int, *, temporary: bool) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    collect_garbage_seldom()
     import uvicorn
     from prefect.server.api.server import create_app
 

@@ -11,6 +11,7 @@ import typer
 from flows.cli import compare, corpus, data, evaluation, explain, operations, preferences, properties, results, store
 from flows.cli.output import show_log
 from icds_core.errors import IcdsError
+from icds_core.hardware import collect_garbage_seldom
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluation.run)
@@ -49,6 +50,7 @@ def _options(
 
 
 def main() -> None:
+    collect_garbage_seldom()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers and workers are stopped too

@@ -11,7 +11,7 @@ from icds_core.arrays import Floats, Ints
 
 # Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
 _FAST = {"reassoc", "contract"}
-_STEPS_AHEAD = 6  # by which a leaf's vector is asked for before it is needed
+_STEPS_AHEAD = 12  # by which a leaf's vector is asked for before it is needed
 
 
 def fold(table: Floats, program: Program, lambda_: float, mu: float, ratio_power: int = 0) -> Floats:

@@ -31,12 +31,13 @@ _FILE = "counts.parquet"
 def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.DataFrame:
     """`tokens` has a column `times`: how often the corpus holds the word's article."""
     up, relation, times = pl.col("up"), pl.col("relation"), pl.col("times")
-    links = normalised(tokens).select(
+    words = normalised(tokens).with_columns(word=LEMMA)
+    links = words.select(
         "relation",
         times,
-        head=LEMMA.gather(up),
+        head=pl.col("word").gather(up),
         head_pos=pl.col("pos").gather(up),
-        dependent=LEMMA,
+        dependent="word",
         dependent_pos="pos",
     )
     links = links.filter(pl.col("head_pos").is_in(LEXICAL), pl.col("dependent_pos").is_in(LEXICAL))

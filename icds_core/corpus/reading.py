@@ -13,7 +13,7 @@ from icds_core.corpus.dumps import read_dump
 from icds_core.corpus.extracted import read_doc_elements, read_json_lines
 from icds_core.corpus.pieces import Piece
 from icds_core.corpus.plain_text import read_text, read_wrapped
-from icds_core.corpus.streams import lines_of
+from icds_core.corpus.streams import line_columns_of, lines_of
 from icds_core.corpus.treebanks import read_treebank
 from icds_core.evaluation.work import Runner, Work
 from icds_core.hashing import digest, package_versions
@@ -67,7 +67,7 @@ def _text_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFrame
 
 
 def _token_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    for tokens in read_treebank(piece.path, lines_of(piece.path, piece.encoding), left_out):
+    for tokens in read_treebank(piece.path, line_columns_of(piece.path, piece.encoding), left_out):
         index = tokens.group_by("group", maintain_order=True).agg(
             pl.col("article").first(), title=pl.lit(None, pl.String), words=(pl.col("pos") != "PUNCT").sum()
         )

@@ -11,9 +11,13 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
+import polars as pl
+
 from icds_core.errors import IcdsError, describe
 from icds_core.storage.objects import RemoteFile
 from icds_core.textfiles import encoding_by_mark
+
+CHARACTERS_AT_A_TIME = 2**20
 
 CorpusFile = Path | RemoteFile
 
@@ -57,24 +61,60 @@ def first_bytes(path: CorpusFile, count: int) -> bytes:
         return stream.read(count)
 
 
-def lines_of(path: CorpusFile, encoding: str | None = None) -> Generator[str, None, None]:
-    """Lines without their ends. Unless it is named, the encoding is UTF-8 or that of a byte-order mark."""
+@contextmanager
+def _decoded(path: CorpusFile, encoding: str | None) -> Iterator[tuple[IO[str], str]]:
+    """Unless it is named, the encoding is UTF-8 or that of a byte-order mark."""
     chosen = encoding or encoding_by_mark(first_bytes(path, 400)) or "utf-8"
     try:
         codecs.lookup(chosen)
     except LookupError:
         raise IcdsError(f"'{chosen}' is not the name of an encoding.") from None
     with opened(path) as stream:
-        # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
-        text = io.TextIOWrapper(stream, chosen, "surrogateescape", newline="")
-        after_return = False
         try:
-            for number, raw in enumerate(text, 1):
-                if not (after_return and raw == "\r\n"):  # the end of a line that ended "\r\r\n"
-                    yield _checked(raw.rstrip("\r\n").removeprefix("\ufeff"), path, number, chosen)
-                after_return = raw.endswith("\r")
+            # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
+            yield io.TextIOWrapper(stream, chosen, "surrogateescape", newline=""), chosen
         except UnicodeError:
             raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
+
+
+def lines_of(path: CorpusFile, encoding: str | None = None) -> Generator[str, None, None]:
+    """Lines without their ends."""
+    with _decoded(path, encoding) as (text, chosen):
+        after_return = False
+        for number, raw in enumerate(text, 1):
+            if not (after_return and raw == "\r\n"):  # the end of a line that ended "\r\r\n"
+                yield _checked(raw.rstrip("\r\n").removeprefix("\ufeff"), path, number, chosen)
+            after_return = raw.endswith("\r")
+
+
+def line_columns_of(path: CorpusFile, encoding: str | None = None) -> Iterator[pl.Series]:
+    """The same lines many at a time, for files whose lines are short."""
+    with _decoded(path, encoding) as (text, chosen):
+        before = 0
+        for block in _whole_lines(text):
+            if "\r" in block:
+                block = block.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            try:
+                lines = pl.Series([_checked(block, path, 0, chosen)]).str.strip_suffix("\n").str.split("\n")[0]
+            except IcdsError:
+                for number, line in enumerate(block.split("\n"), before + 1):
+                    _checked(line, path, number, chosen)
+                raise
+            before += len(lines)
+            yield lines.str.strip_prefix("\ufeff")
+
+
+def _whole_lines(text: IO[str]) -> Iterator[str]:
+    rest = ""
+    while more := text.read(CHARACTERS_AT_A_TIME):
+        block = rest + more
+        # A return at the very end may be half of a line's end.
+        end = block.rfind("\n") + 1 or block.rstrip("\r").rfind("\r") + 1
+        rest = block[end:]
+        if end:
+            yield block[:end]
+    if rest:
+        yield rest
 
 
 def _checked(line: str, path: CorpusFile, number: int, encoding: str) -> str:

@@ -17,7 +17,7 @@ SENTENCES_PER_ARTICLE = 100  # the unit that a word budget draws
 _FIELDS = ("id", "form", "lemma", "pos", "xpos", "features", "head", "relation", "graph", "misc")
 
 
-def read_treebank(path: CorpusFile, lines: Iterable[str], left_out: LeftOut) -> Iterator[pl.DataFrame]:
+def read_treebank(path: CorpusFile, lines: Iterable[pl.Series], left_out: LeftOut) -> Iterator[pl.DataFrame]:
     """Tables of tokens: the basic trees, over syntactic words. `group` numbers each table's articles."""
     lines_before = sentences_before = 0
     for block in _blocks(lines):
@@ -28,22 +28,22 @@ def read_treebank(path: CorpusFile, lines: Iterable[str], left_out: LeftOut) -> 
             yield _tokens(path, rows, left_out)
 
 
-def _blocks(lines: Iterable[str]) -> Iterator[list[str]]:
-    block: list[str] = []
-    for line in lines:
-        block.append(line)
-        if len(block) >= LINES_PER_BLOCK and not line.strip():
-            yield block
-            block = []
-    yield block
+def _blocks(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
+    """Each ends at the first blank line after `LINES_PER_BLOCK`."""
+    held = pl.Series(dtype=pl.String)
+    for lines in columns:
+        held = pl.concat([held, lines.str.strip_chars()], rechunk=False)
+        while len(blanks := (held[LINES_PER_BLOCK - 1 :] == "").arg_true()):
+            yield held[: (end := LINES_PER_BLOCK + blanks[0])].rechunk()
+            held = held[end:]
+    yield held.rechunk()
 
 
-def _rows(block: list[str], lines_before: int, sentences_before: int) -> pl.DataFrame:
+def _rows(block: pl.Series, lines_before: int, sentences_before: int) -> pl.DataFrame:
     text = pl.col("text")
     return (
-        pl.DataFrame({"text": block}, {"text": pl.String})
+        block.to_frame("text")
         .with_row_index("line", lines_before + 1)
-        .with_columns(text.str.strip_chars())
         .with_columns(gaps=(text == "").cum_sum())
         .filter(text != "", ~text.str.starts_with("#"))
         .with_columns(sentence=pl.col("gaps").rle_id().cast(pl.Int64) + sentences_before + 1)
@@ -58,16 +58,17 @@ def _tokens(path: CorpusFile, rows: pl.DataFrame, left_out: LeftOut) -> pl.DataF
                 f"{path}, sentence {row['sentence']} (line {row['line']}) is not a dependency tree: {cause}."
             )
 
-    tabs = rows["text"].str.count_matches("\t", literal=True).to_numpy()
-    refuse(rows, tabs != len(_FIELDS) - 1, f"a word's line needs {len(_FIELDS)} fields with tabs between them")
-    fields = pl.col("text").str.split_exact("\t", len(_FIELDS) - 1).struct.rename_fields(list(_FIELDS))
-    rows = rows.with_columns(fields.alias("fields")).unnest("fields")
-    words = rows.filter(~pl.col("id").str.contains(r"^\d+[-.]\d+$")).with_columns(
-        pl.col("id", "head").cast(pl.Int32, strict=False).fill_null(-1)
-    )
+    rows = rows.lazy().with_columns(fields=pl.col("text").str.split("\t")).collect(engine="streaming")
+    odd = (rows["fields"].list.len() != len(_FIELDS)).to_numpy()
+    refuse(rows, odd, f"a word's line needs {len(_FIELDS)} fields with tabs between them")
+    fields = {name: pl.col("fields").list.get(place) for place, name in enumerate(_FIELDS) if name in TOKENS}
+    words = rows.with_columns(**fields).drop("fields").filter(~pl.col("id").str.contains(r"^\d+[-.]\d+$"))
+    words = words.with_columns(pl.col("id", "head").cast(pl.Int32, strict=False).fill_null(-1))
     left_out["ranges and empty nodes"] += rows.height - words.height
     ids, heads, sentences = (words[name].to_numpy() for name in ("id", "head", "sentence"))
-    _, firsts, places, sizes = np.unique(sentences, return_index=True, return_inverse=True, return_counts=True)
+    is_first = np.diff(sentences, prepend=-1) != 0
+    firsts, places = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    sizes = np.diff(firsts, append=len(ids))
     starts = firsts[places]
     refuse(words, ids != np.arange(len(ids)) - starts + 1, "its words are not numbered 1, 2, 3 and so on")
     refuse(words, (heads < 0) | (heads > sizes[places]), "a word has no head in the sentence")

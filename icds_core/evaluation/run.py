@@ -95,11 +95,11 @@ def _what_failed(plan: Plan, scored: int) -> str | None:
 
 def try_report(out: Path) -> None:
     """The tables are safe by now, and a fault in drawing them must not pass for a failed run."""
-    from icds_core.results.report.page import write_report  # Matplotlib takes a while to load
+    from icds_core.results.report.page import write_report
 
     try:
         with progress("Writing the report", None, "files"):
-            write_report(out)
+            write_report(out, unless_current=True)
     except Exception as error:
         log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))
 

@@ -15,7 +15,7 @@ from icds_core.evaluation.composer import COVERAGE
 from icds_core.evaluation.schedule import measurement_key
 from icds_core.hashing import digest, package_versions
 from icds_core.stats.summary import scores_of
-from icds_core.store import Store
+from icds_core.store import Store, Stored
 
 STAGE = "scores"
 STAGE_VERSION = 3
@@ -25,13 +25,20 @@ _FILE = "predictions.npz"
 @dataclass(frozen=True)
 class Scored:
     cell: Cell
-    rows: list[dict[str, Any]]  # one for each subset and metric; the pooled main metric comes first
-    store: Store
-    key: str
+    stored: Stored
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each subset and metric; the pooled main metric comes first."""
+        return list(self.stored.facts["rows"])
+
+    @property
+    def content(self) -> str:
+        return str(self.stored.records[_FILE]["sha256"][:16])
 
     def predictions(self) -> dict[str, Any]:
         """Arrays over the items, where NaN stands for a null."""
-        with np.load(self.store.require(STAGE, self.key).file(_FILE)) as arrays:
+        with np.load(self.stored.file(_FILE)) as arrays:
             return dict(arrays)
 
 
@@ -41,10 +48,7 @@ def _key(cell: Cell) -> str:
 
 def stored_scores(cells: Sequence[Cell], store: Store) -> list[Scored | None]:
     entries = store.each(partial(store.get, STAGE), [_key(cell) for cell in cells])
-    return [
-        Scored(cell, stored.facts["rows"], store, stored.key) if stored else None
-        for cell, stored in zip(cells, entries, strict=True)
-    ]
+    return [Scored(cell, stored) if stored else None for cell, stored in zip(cells, entries, strict=True)]
 
 
 def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scored:
@@ -99,7 +103,7 @@ def store_scores(cell: Cell, key: str, rows: list[dict[str, Any]], arrays: dict[
     with store.put(STAGE, key) as stored:
         np.savez(stored.folder / _FILE, allow_pickle=False, **arrays)
         stored.facts["rows"] = rows
-    return Scored(cell, rows, store, key)
+    return Scored(cell, store.require(STAGE, key))
 
 
 def _predict(similarity: Similarity, values: Floats, groups: Ints | None) -> tuple[Floats, float | None, str | None]:

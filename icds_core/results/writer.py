@@ -23,6 +23,7 @@ from icds_core.storage.folders import open_folder
 from icds_core.storage.transactions import Changes, require_writable, transaction
 
 _METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
+_CONTENTS_KEY = "icds_contents"  # of a predictions file: each configuration, and a checksum of its predictions
 _ROWS_AT_A_TIME = 1_000_000
 
 
@@ -85,12 +86,12 @@ class _Tables:
     def __init__(self, changes: Changes) -> None:
         self._changes, self.replace = changes, changes.replace
 
-    def scratch(self, table: pl.LazyFrame) -> Path:
-        table.sink_parquet(file := self._changes.new_file(), metadata=_METADATA)
+    def scratch(self, table: pl.LazyFrame, notes: dict[str, str] | None = None) -> Path:
+        table.sink_parquet(file := self._changes.new_file(), metadata=_METADATA | (notes or {}))
         return file
 
-    def write(self, name: str, table: pl.LazyFrame) -> None:
-        self.replace(name, self.scratch(table))
+    def write(self, name: str, table: pl.LazyFrame, notes: dict[str, str] | None = None) -> None:
+        self.replace(name, self.scratch(table, notes))
 
     def write_run(self, run: dict[str, Any]) -> None:
         self.write(f"runs/{run['run_id']}.parquet", table_of([run], RUNS).lazy())
@@ -136,20 +137,30 @@ def _kept(scored: list[Scored], keep: str, chosen: pl.Series) -> list[Scored]:
 
 
 def _stage_predictions(changes: _Tables, name: str, file: Path, new: list[Scored], still_valid: set[str]) -> None:
-    old = pl.scan_parquet(file, glob=False) if file.exists() else pl.LazyFrame(schema=PREDICTIONS)
-    present = set(old.select(pl.col("config_id").unique()).collect(engine="streaming")["config_id"])
-    staying = (present & still_valid) - {each.cell.config_id for each in new}
+    old, present = (pl.scan_parquet(file, glob=False), _contents(file)) if file.exists() else (None, {})
+    staying = {config: content for config, content in present.items() if config in still_valid}
+    new = [each for each in new if staying.get(each.cell.config_id) != each.content]
+    staying = {config: staying[config] for config in staying.keys() - {each.cell.config_id for each in new}}
     if not new and staying == present:
         return
-    parts = [changes.scratch(chunk.lazy()) for chunk in _prediction_chunks(new)]
+    notes = {_CONTENTS_KEY: json.dumps(staying | {each.cell.config_id: each.content for each in new}, sort_keys=True)}
+    parts = [changes.scratch(chunk.lazy(), notes) for chunk in _prediction_chunks(new)]
     if not staying and len(parts) < 2:
         changes.replace(name, parts[0] if parts else None)
         return
-    fresh = pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame(schema=PREDICTIONS)
-    changes.write(
-        name,
-        old.filter(pl.col("config_id").is_in(list(staying))).merge_sorted(fresh, "config_id") if staying else fresh,
-    )
+    rows = pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame(schema=PREDICTIONS)
+    if old is not None and staying:
+        rows = old.filter(pl.col("config_id").is_in(list(staying))).merge_sorted(rows, "config_id")
+    changes.write(name, rows, notes)
+
+
+def _contents(file: Path) -> dict[str, str]:
+    """So that a run with nothing new rewrites no predictions. A file without the note matches no checksum."""
+    with file.open("rb") as stream:
+        if noted := pl.read_parquet_metadata(stream).get(_CONTENTS_KEY):
+            return dict(json.loads(noted))
+    configs = pl.scan_parquet(file, glob=False).select(pl.col("config_id").unique()).collect(engine="streaming")
+    return dict.fromkeys(configs["config_id"], "")
 
 
 def _prediction_chunks(scored: list[Scored]) -> Iterator[pl.DataFrame]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from icds_core.errors import IcdsError, describe
 from icds_core.syntax.sentences import Sentence
+from icds_core.syntax.spacy_rules import RememberedMatches
 
 MOST_NEW_STRINGS = 1_000_000  # a pipeline remembers every word that it has met, so it is replaced now and then
 
@@ -17,11 +18,16 @@ class SpacyParser:
 
     def _load(self) -> None:
         import spacy
+        from thinc.api import use_ops
 
         try:
-            self._pipeline = spacy.load(self._folder, exclude=["ner"])
+            with use_ops("numpy", use_blis=False):  # NumPy's own matrix product is the faster
+                self._pipeline = spacy.load(self._folder, exclude=["ner"])
         except Exception as error:
             raise IcdsError(f"The spaCy model in {self._folder} cannot be loaded: {describe(error)}") from error
+        for _, component in self._pipeline.pipeline:
+            if type(component) is spacy.pipeline.AttributeRuler:
+                component.match = RememberedMatches(component)
         self._strings_at_start = len(self._pipeline.vocab.strings)
 
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:

@@ -8,18 +8,32 @@ import jinja2
 import polars as pl
 
 from icds_core.errors import IcdsError
+from icds_core.hashing import digest
 from icds_core.results.filters import ANY, Condition, filtered, prepared
 from icds_core.results.report import sections
-from icds_core.results.report.charts import charts_of
+from icds_core.results.schema import SCORES
 from icds_core.results.tables import scan
 from icds_core.storage.addresses import place_name
 from icds_core.storage.folders import open_folder
 
 REPORT_FILE = "report.html"
+_HEAD_BYTES = 1_000
+_OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
+
+
+def _edition(scores: pl.DataFrame, runs: pl.DataFrame, conditions: Sequence[Condition]) -> str:
+    """The same after a run that only repeats an earlier one, whose report then still holds."""
+    tables = (scores.select(SCORES.names()).drop("run_id"), runs.drop(*_OF_ONE_RUN, "folder").unique())
+    return digest([sorted(table.hash_rows()) for table in tables], repr(conditions))
 
 
 def write_report(
-    folder: Path, out: Path | None = None, figures: Path | None = None, conditions: Sequence[Condition] = ()
+    folder: Path,
+    out: Path | None = None,
+    figures: Path | None = None,
+    conditions: Sequence[Condition] = (),
+    *,
+    unless_current: bool = False,
 ) -> str:
     """From the current tables alone. `figures` is a folder for the charts as SVG and PDF."""
     target = out or folder / REPORT_FILE
@@ -32,6 +46,11 @@ def write_report(
     main, runs = scores.filter("is_main"), scan("runs", folder).sort("finished", "run_id").collect()
     # The runs behind the scores, and any that failed since.
     runs = runs.filter(pl.col("run_id").is_in(main["run_id"].implode()) | (pl.col("run_id") == pl.col("run_id").last()))
+    edition = _edition(scores, runs, conditions)
+    if unless_current and edition.encode() in (open_folder(target.parent).read(target.name) or b"")[:_HEAD_BYTES]:
+        return place_name(target)
+    from icds_core.results.report.charts import charts_of  # Matplotlib takes a while to load
+
     charts = charts_of(main)
     drawn = [(chart, chart.saved("svg")) for chart in charts]
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
@@ -39,6 +58,7 @@ def write_report(
         "page.html"
     )
     html = page.render(
+        edition=edition,
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],

@@ -12,7 +12,7 @@ import pytest
 
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.corpus import dumps
+from icds_core.corpus import dumps, streams
 from icds_core.corpus.pieces import pieces_of
 from icds_core.corpus.reading import STAGE, read_corpus
 from icds_core.errors import IcdsError
@@ -204,3 +204,15 @@ def test_a_named_encoding_and_files_that_are_no_corpus():
     for name in ("a.txt", "README.md", ".DS_Store"):
         written("café au lait".encode("cp1252"), f"texts/{name}")
     assert read("texts", encoding="cp1252") == ([(None, "café au lait")], {"files called README.md": 1})
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_lines_read_in_columns_are_the_lines_read_one_by_one(end, monkeypatch):
+    path = Path("lines.txt")
+    path.write_bytes(end.join(["\ufeffone", "", "twö\u2028", "\ufeffthree", "", "", "last"]).encode())
+    for size in range(1, 40):
+        monkeypatch.setattr(streams, "CHARACTERS_AT_A_TIME", size)
+        assert pl.concat(streams.line_columns_of(path)).to_list() == list(streams.lines_of(path))
+    path.write_bytes(path.read_bytes() + b"\xff")
+    with pytest.raises(IcdsError, match="line 7: this is not utf-8"):
+        list(streams.line_columns_of(path))

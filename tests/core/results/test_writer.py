@@ -162,6 +162,18 @@ def test_two_suites_own_files_of_one_name_do_not_replace_each_other():
     assert current("dataset", "embedder") == [("pairs.tsv", "a/v.txt"), ("pairs.tsv", "b/v.txt")]
 
 
+def test_a_run_that_repeats_the_last_rewrites_neither_predictions_nor_report():
+    def run(compositions):
+        suite = make_suite("s", {"datasets": "pairs.tsv", "embedders": "vectors.txt", "compositions": compositions})
+        evaluate(suite, load_catalog(), Runner(), out=Path("results"))
+        return [file.stat().st_mtime_ns for file in (*snapshot("results/predictions"), Path("results/report.html"))]
+
+    first = run(["sum", "inf"])
+    assert run(["sum", "inf"]) == first
+    assert not set(run(["sum", "inf", "max"])) & set(first)
+    assert_consistent()
+
+
 def test_an_interrupt_between_two_swaps_does_not_mix_versions(monkeypatch):
     score()
     toys.write_pairs("pairs.tsv", toys.PAIRS[1:])

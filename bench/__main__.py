@@ -1,0 +1,35 @@
+"""Measures ICDS beside its peers, and checks that both give the same answer: python -m bench [PART...]
+
+It needs ICDS_MIRROR. Run it on a machine that is doing nothing else.
+"""
+
+import logging
+import os
+import platform
+import sys
+from importlib import import_module
+
+from bench.timing import HEADER
+
+PARTS = {
+    "static": ("static", "rows"),
+    "encoding": ("encoders", "encoding", 1_000),  # pairs of SICK
+    "composing": ("encoders", "composing"),
+    "text": ("corpora", "text_to_counts", 20),  # files, of 160,000 words each
+    "conllu": ("corpora", "conllu_to_counts", 40),  # copies of a treebank
+    "start": ("commands", "starting"),
+    "again": ("commands", "running_again"),
+    "growth": ("growth", "rows"),
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"There is no part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
+if not os.environ.get("ICDS_MIRROR"):
+    sys.exit("Set ICDS_MIRROR to the folder of the public data.")
+logging.getLogger("icds").setLevel(logging.ERROR)
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+print(f"{platform.platform()}, {os.cpu_count()} cores\n\n{HEADER}")
+for part in sys.argv[1:] or PARTS:
+    module, function, *sizes = PARTS[part]
+    for row in getattr(import_module(f"bench.{module}"), function)(*sizes):
+        print(row, flush=True)

@@ -1,0 +1,93 @@
+"""The `icds` command, as a user starts it."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from bench.timing import Row
+from icds_core.paths import mirror
+from tasks.environment import environment
+
+ICDS = Path(sys.executable).with_name("icds")
+EMPTY_FLOW = """
+from tasks.local_prefect import configure_prefect, prefect_server
+from icds_core.hardware import collect_garbage_seldom
+collect_garbage_seldom()
+configure_prefect()
+with prefect_server():
+    from prefect import flow
+    flow(lambda: None, name="empty")()
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    largest_bytes: int  # the peak of any one process
+    output: str
+
+
+def timed(*command: object, watch_memory: bool = False) -> Run:
+    started, largest = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
+        while watch_memory and process.poll() is None:
+            with suppress(psutil.Error, OSError, TypeError):
+                for each in (root := psutil.Process(process.pid), *root.children(recursive=True)):
+                    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text())
+                    largest = max(largest, 1024 * int(peak[1]) if peak else 0)
+            time.sleep(0.25)
+        status, seconds = process.wait(), time.perf_counter() - started
+        output.seek(0)
+        if status:
+            raise SystemExit(output.read())
+        return Run(seconds, largest, output.read())
+
+
+def icds(*arguments: object, watch_memory: bool = False) -> Run:
+    return timed(ICDS, *arguments, watch_memory=watch_memory)
+
+
+@contextmanager
+def fresh_store() -> Iterator[Path]:
+    """Yields a scratch folder. Downloads stay where they are."""
+    with tempfile.TemporaryDirectory() as scratch, environment({"ICDS_STORE": f"{scratch}/store"}):
+        yield Path(scratch)
+
+
+def under(limit: float, work: str, seconds: float, agreement: str = "") -> Row:
+    return Row(work, seconds, None, f"{limit:g} s", seconds <= limit, agreement)
+
+
+def starting() -> Iterator[Row]:
+    yield under(0.4, "`icds --help`", median(icds("--help").seconds for _ in range(9)))
+    with fresh_store():
+        score = ("score", "stsb-test", "--embedder", Path(mirror() or ".", "vectors_sample/vectors.bin"))
+        icds(*score)  # converts the table
+        seconds = [icds(*score, "--composition", f"{{lambda: 1, mu: 0.{n}}}").seconds for n in range(1, 6)]
+    yield under(3, "`icds score`, a new cell of STS-B", median(seconds))
+
+
+def running_again() -> Iterator[Row]:
+    with fresh_store() as scratch:
+        command = ("run", "quick", "--out", scratch / "results")
+        yield Row("`icds run quick`, the first time", (first := icds(*command)).seconds)
+        again, empty = zip(*((icds(*command), timed(sys.executable, "-c", EMPTY_FLOW)) for _ in range(3)), strict=True)
+    for run in again:
+        boards = [
+            each.output[each.output.rindex("\ndef2def-simlex999:") :].partition("Cells:")[0] for each in (first, run)
+        ]
+        if re.search("Starting Ray|Embedding|Scoring", run.output) or boards[0] != boards[1]:
+            raise SystemExit(f"The second run did work, or gave other scores:\n{run.output}")
+    ours, theirs = (median(run.seconds for run in runs) for runs in (again, empty))
+    work = f"`quick` again, beyond an empty Prefect flow's {theirs:.1f} s"
+    yield under(2, work, ours - theirs, "no Ray, no model, equal leaderboards")
