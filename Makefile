@@ -16,7 +16,7 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN
 test: downloads $(INSTALLED)
 	$(PYTEST) --dist worksteal
 
-# Real clusters, schedules and faults, on loopback.
+# Real installs, clusters, schedules and faults, on loopback.
 test-operations: $(INSTALLED)
 	$(PYTEST) --dist loadgroup -m operations
 

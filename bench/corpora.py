@@ -53,13 +53,14 @@ def text_to_counts(files: int) -> Iterator[Row]:
         run = icds("corpus", "build", scratch / "text", "--parser", "spacy", "--no-word2vec", "--out", scratch / "out")
         theirs = 1e6 * (before + bare()[0]) / 2
         size = json.loads((scratch / "out/corpus.json").read_text())["words"]
+        stored = sum(file.stat().st_size for file in (scratch / "store").rglob("*") if file.is_file())
         first = pl.read_parquet(scratch / "out/articles.parquet")[0]
         ours = (
             pl.read_parquet(first["parses"][0]).filter(article=first["article"][0]).select("lemma", "pos", "relation")
         )
     differing = sum(one != other for one, other in zip(ours.rows(), labels, strict=False)) / ours.height
     within(0.001, differing)
-    work = f"text to counts, for each million of {size:,} words"
+    work = f"text to counts, for each million of {size:,} words ({stored / size:.0f} MB stored)"
     yield faster(1.8, work, 1e6 * run.seconds / size, theirs, f"{1 - differing:.2%} of {ours.height:,} words' labels")
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -46,7 +45,7 @@ def _deploy(
     # Serving the same suite and output again replaces the deployment; anything else is another.
     name = f"{subject} to {Path(out).name} ({digest(out, parameters.get('suite'))[:6]})"
     return runner.add_flow(
-        flow.with_options(on_completion=[_tell, partial(_start, followed_by)], on_failure=[_tell], on_crashed=[_tell]),
+        flow.with_options(on_completion=[_tell, _starting(followed_by)], on_failure=[_tell], on_crashed=[_tell]),
         name.translate(str.maketrans("/%&><", "-----")),
         description=f"Writes to {out}.",
         parameters=parameters,
@@ -61,7 +60,10 @@ def _tell(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
     print(f"{flow_run.name}: {state.name}.{why}", file=sys.stderr, flush=True)
 
 
-def _start(deployments: Sequence[UUID], flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    with get_client(sync_client=True) as client:
-        for deployment in deployments:
-            client.create_flow_run_from_deployment(deployment)
+def _starting(deployments: Sequence[UUID]) -> Any:
+    def start_what_follows(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+        with get_client(sync_client=True) as client:
+            for deployment in deployments:
+                client.create_flow_run_from_deployment(deployment)
+
+    return start_what_follows

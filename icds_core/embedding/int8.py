@@ -27,6 +27,6 @@ def _linear(
     """Each token has a scale of its own. With one for the batch, a few huge values would drown all the others."""
     own = x.abs().amax(-1, keepdim=True).clamp_(min=1e-12).div_(_ZERO - 1)
     rounded = torch.addcdiv(x.new_tensor(_ZERO + 0.5), x, own).to(torch.uint8)
-    settings = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, output scale or activation
+    settings: Any = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, output scale or activation
     product = torch.ops.onednn.qlinear_pointwise(rounded, 1.0, _ZERO, packed, scales, zeros, *settings)
     return torch.addcmul(bias, product, own, out=product)

@@ -11,7 +11,7 @@ from tests.support.commands import icds, table
 from tests.support.corpora import counts_table
 
 
-@pytest.mark.long
+@pytest.mark.operations
 def test_from_a_real_dump_to_scores_through_prefect_and_ray(spacy_model, prefect_url):
     command = ("corpus", "build", "wikipedia-tiny", "--parser", "spacy", "--words", "12k", "--out", "wiki")
     first = icds(*command)

@@ -32,6 +32,7 @@ def source_repository(folder):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.operations
 def test_run_works_when_installed_and_beside_a_users_tasks_and_flows(route, toy, prefect_url, tmp_path_factory):
     source, place = source_repository(tmp_path_factory.mktemp("source")), tmp_path_factory.mktemp("venv")
     venv.create(place, symlinks=True)

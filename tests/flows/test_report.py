@@ -11,7 +11,6 @@ from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.work import Runner
 from icds_core.results.filters import filtered, prepared
-from icds_core.results.report import page as report_page
 from icds_core.results.report.charts import charts_of
 from icds_core.results.tables import scan
 from icds_core.suite import make_suite
@@ -139,7 +138,7 @@ def test_all_five_figures_save_as_svg_and_pdf(cli):
 
 
 def test_a_fault_in_the_report_does_not_lose_the_run(cli, monkeypatch, caplog):
-    monkeypatch.setattr(report_page, "charts_of", lambda scores: 1 / 0)
+    monkeypatch.setattr("icds_core.results.report.charts.charts_of", lambda scores: 1 / 0)
     rows = json.loads(cli("score", "dev.tsv", "--embedder", "vectors.txt", "--out", "new", "--format", "json"))
     assert table("scores", "new").height == len(rows)
     assert "The tables are written, but the report is not" in caplog.text

@@ -132,6 +132,7 @@ def test_data_build_is_a_flow_that_writes_parquet_that_reads_back(prefect_url):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.operations
 def test_a_stopped_run_leaves_no_process_behind(toy, prefect_url, stop):
     Path("slow.py").write_text("import time\ndef f(a, b):\n    open('started', 'w')\n    time.sleep(300)\n")
     toys.write_suite("suite.yaml", datasets="pairs.tsv", embedders="vectors.txt", compositions="slow.py:f")
@@ -146,6 +147,7 @@ def test_a_stopped_run_leaves_no_process_behind(toy, prefect_url, stop):
     assert not [each for each in psutil.wait_procs(children, timeout=20)[1] if each.status() != psutil.STATUS_ZOMBIE]
 
 
+@pytest.mark.operations
 def test_a_local_run_contacts_loopback_only(toy):
     """Traced where there is no network, so that a fault here reaches nothing."""
     isolated = ["unshare", "--net", "--map-root-user"]

@@ -43,7 +43,7 @@ def test_the_table_shows_the_score_and_what_was_missed():
         (("run", "quik"), "Unknown suite 'quik'. Did you mean 'quick'?"),
         (("run", "absent.yaml"), "absent.yaml does not exist"),
         (("run", "suite.yaml"), "Did you mean 'minilm'?"),
-        (("run", "--out", "s3://bucket/results"), "Results go to a folder"),
+        (("run", "--out", "gs://bucket/results"), "neither a path nor an address"),
         (("data", "fetch", "sik"), "Did you mean 'sick'?"),
         (("data", "build", "simlex999"), "is read as it is"),
     ],

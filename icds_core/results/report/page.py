@@ -24,7 +24,7 @@ _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warni
 def _edition(scores: pl.DataFrame, runs: pl.DataFrame, conditions: Sequence[Condition]) -> str:
     """The same after a run that only repeats an earlier one, whose report then still holds."""
     tables = (scores.select(SCORES.names()).drop("run_id"), runs.drop(*_OF_ONE_RUN, "folder").unique())
-    return digest([sorted(table.hash_rows()) for table in tables], repr(conditions))
+    return digest([sorted(table.hash_rows()) for table in tables], [*map(repr, conditions)])
 
 
 def write_report(
