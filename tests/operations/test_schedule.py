@@ -84,8 +84,9 @@ def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy,
 
             def artifact(run, kind):
                 found = ask(address, "artifacts/filter", flow_runs={"id": {"any_": [run["id"]]}})
+                ours = (each for each in found if each["description"])  # Prefect adds one to a failed run
                 return next(
-                    f"/artifacts/artifact/{each['id']}" for each in found if each["description"].startswith(kind)
+                    f"/artifacts/artifact/{each['id']}" for each in ours if each["description"].startswith(kind)
                 )
 
             assert re.fullmatch(r"nightly \d{4}-\d\d-\d\d \d\d:\d\d UTC", second["name"])
