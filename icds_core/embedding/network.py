@@ -13,7 +13,7 @@ import numpy as np
 import torch
 import transformers
 
-from icds_core.embedding import int8
+from icds_core.embedding import cpu_layers
 from icds_core.embedding.model_facts import transformer_folder
 from icds_core.errors import IcdsError, describe
 from icds_core.hardware import device
@@ -80,8 +80,10 @@ class Network:
         self._can_end_early = self._watch_blocks()
         self.can_pad = self._padding_is_harmless()
         self.head_shares_the_pass = has_head and self._head_shares_the_pass()
-        if self.precision == "int8" and not int8.quantise(self.model):
+        if self.precision == "int8" and not cpu_layers.quantise(self.model):
             raise IcdsError(f"The model in {self.folder} has no plain linear layers, which `precision: int8` needs.")
+        if self.precision is None and self.device.type == "cpu":
+            cpu_layers.repack(self.model)
         if hasattr(self.model.config, "use_cache"):
             self.model.config.use_cache = False  # it serves only the generation of text
 
