@@ -37,6 +37,14 @@ entries:
     citation: *cite-icds
     format: word2def
     options: {pairs: men-lemmas, vocabulary: wordfreq-en, stopwords: stopwords-2022, pool_size: 30000, negatives: 100, seed: 30}
+  word2def-dev:
+    kind: dataset
+    description: WORD2DEF from SimLex-999's words outside MEN, with a pool of 3,000
+    language: en
+    licence: not stated; WordNet 3.0 licence
+    citation: *cite-icds
+    format: word2def
+    options: {pairs: simlex999, exclude: men-lemmas, vocabulary: wordfreq-en, stopwords: stopwords-2022, pool_size: 3000, negatives: 50, seed: 31}
   word2def-small:
     kind: dataset
     description: WORD2DEF from WordSim-353's words, with a pool of 2,000
@@ -225,6 +233,41 @@ entries:
     sources:
       - mirror: ml2008/ML2008.txt
       - url: https://raw.githubusercontent.com/francois-meyer/lexical-ambiguity-dms/118f90095c8f46beec0570d88fd8cd1f9b62b003/code/evaluation/ML2008.txt
+  cosimlex:
+    kind: dataset
+    description: CoSimLex, English; two words rated in each of two contexts
+    language: en
+    licence: not stated
+    citation: >-
+      Armendariz et al. (2020). SemEval-2020 Task 3: Graded Word Similarity in Context.
+    format: cosimlex
+    checksum: sha256:a49ca5debb290dfce4a6f2df925ab679ef72fa0290ace57b53582e363dd8bae1
+    sources:
+      - mirror: cosimlex/cosimlex_en.csv
+      - url: https://raw.githubusercontent.com/choudhary-shivani/semeval2020-task3/b32481259bd10a486c265473e176cf2734b36329/cosimlex_en.csv
+  relpron-dev:
+    kind: dataset
+    description: RELPRON, dev split; each term against each relative clause
+    language: en
+    licence: not stated
+    citation: &cite-relpron >-
+      Rimell, Maillard, Polajnar and Clark (2016). RELPRON. Computational Linguistics 42(4).
+    format: relpron
+    checksum: sha256:ad5bb6b1666967f59d869e4d18b19f8c164c71e95ad1aa5c0facbdc092738102
+    sources:
+      - mirror: relpron/relpron.dev
+      - url: https://raw.githubusercontent.com/aaronlolo326/TCSfromDMRS/3a63b75c9ca4a06811e34b0234b33d3189aa0641/eval_data_sets/RELPRON/relpron.dev
+  relpron-test:
+    kind: dataset
+    description: RELPRON, test split; each term against each relative clause
+    language: en
+    licence: not stated
+    citation: *cite-relpron
+    format: relpron
+    checksum: sha256:3a336fb039593371fa7ead73ebdc3e42614f39b6dfa7aa162a0ad0ede6a0aed8
+    sources:
+      - mirror: relpron/relpron.test
+      - url: https://raw.githubusercontent.com/aaronlolo326/TCSfromDMRS/3a63b75c9ca4a06811e34b0234b33d3189aa0641/eval_data_sets/RELPRON/relpron.test
   gs2011:
     kind: dataset
     description: Subject-verb-object phrases against a landmark verb
@@ -467,6 +510,15 @@ entries:
         member: en_core_web_sm/en_core_web_sm-3.8.0
 
   # Corpora, for `icds corpus build`, and counts that are made already
+  lee-news:
+    kind: corpus
+    description: 300 Australian news items, as gensim ships them; the default text to fit on
+    language: en
+    licence: not stated
+    citation: Lee, Pincombe and Welsh (2005). An Empirical Evaluation of Models of Text Document Similarity.
+    checksum: sha256:5d78d6dafd953bbf65797bef09a9ffb9ec430583381be705f8fd460000f370fb
+    sources:
+      - package: gensim/test/test_data/lee_background.cor
   wikipedia-tiny:
     kind: corpus
     description: The first pages of an English dump, as gensim ships them

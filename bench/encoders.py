@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -64,7 +65,8 @@ def encoding(sick_pairs: int | None) -> Iterator[Row]:
             work = f"{name}, {title}, {len(texts):,} texts"
             yield faster(1.6, work, seconds[0], seconds[2], within(1e-4, difference(vectors[0], vectors[2])))
             moved = np.abs(scores(vectors[1], gold) - scores(vectors[2], gold)).max()
-            yield faster(2.5, f"{work}, int8", *seconds[1:], f"scores move by {moved:.4f}")
+            row = faster(2.5, f"{work}, int8", *seconds[1:], f"scores move by {moved:.4f}")
+            yield replace(row, goal=f"{row.goal}, and 0.005", met=row.met and moved <= 0.005)
 
 
 def bare_passes(encoder: TransformerEncoder, texts: list[str], layer: int) -> partial[None]:

@@ -21,7 +21,7 @@ from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.dataset import Dataset
 from icds_core.embedding.encoding import Encoder
 from icds_core.evaluation.cells import Cell, Recipe
-from icds_core.evaluation.composer import compose_batch
+from icds_core.evaluation.composer import Batch, compose_batch
 from icds_core.evaluation.parsing import trees_of
 from icds_core.evaluation.plan import make_plan
 from icds_core.paths import mirror
@@ -95,7 +95,7 @@ def whole_grid(encoder: Encoder, datasets: list[Loaded], peer: partial[torch.Ten
         for each in datasets:
             gold, (left, right) = each.data.items["gold"].to_numpy(), each.data.pairs.T
             texts, trees = each.data.texts.to_list(), {RELEASED.id: each.trees}
-            for recipe, vectors, _ in compose_batch(encoder, texts, trees, list(each.cells)):
+            for recipe, vectors, _ in compose_batch(encoder, Batch(texts, trees), list(each.cells)):
                 products = inner_products(vectors, left, vectors, right)
                 for cell in each.cells[recipe]:
                     beta = estimate_beta(products)[0] if cell.similarity.beta else None

@@ -51,6 +51,8 @@ def _show(outcome: Outcome, out: Path) -> None:
     boards = list(leaderboards(outcome.scores, outcome.plan.presets, top=ROWS_IN_ARTIFACT, subsets=False))
     boards[-1].notes.append(f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused.")
     publish_tables("Leaderboard", name, boards)
+    if outcome.findings:
+        publish_tables("Studies", name, outcome.findings)
     moved = movement(out, name, outcome.scores)
     publish_tables("Moved", name, [moved])
     log.info("%s", moved.notes[0])

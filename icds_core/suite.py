@@ -1,20 +1,24 @@
 """A suite: the grid of settings that a user asks for."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from icds_core.catalog.entries import Language
-from icds_core.embedding.encoding import Precision, Unknown, WordVectors
+from icds_core.embedding.encoding import Context, Precision, Unknown, WordVectors
 from icds_core.errors import unknown_name
 from icds_core.paths import looks_like_path
 from icds_core.preferences.settings import PreferenceOptions
+from icds_core.presets import RECIPES
+from icds_core.ranges import swept, values_of
 from icds_core.settings import Settings, read_yaml, validated
 from icds_core.storage.addresses import absolute_place, place_name
-from icds_core.syntax.phrases import READOUTS
+from icds_core.syntax.phrases import READOUTS, TARGET
 from icds_core.syntax.trees import DIRECTIONS, STRUCTURES
 
 T = TypeVar("T")
@@ -36,6 +40,11 @@ def _one_of(kind: str, valid: tuple[str, ...]) -> AfterValidator:
 
 
 Axis = Annotated[tuple[T, ...] | None, BeforeValidator(_as_list)]
+Count = Annotated[StrictInt, Field(ge=1)]
+
+
+def _sweeping(*keys: str) -> BeforeValidator:
+    return BeforeValidator(partial(swept, keys=keys))
 
 
 class _Named(Settings):
@@ -74,11 +83,43 @@ class EmbedderOptions(PreferenceOptions):
     arguments: dict[str, Any] | None = None
     corpus: str | None = None
     vectors: str | None = None
+    context: Context | None = None
+    documents: Axis[str] = None
 
 
 class EmbedderSpec(_Named, EmbedderOptions):
     name: str
     label: str | None = None
+    optional: bool = False
+    layers: Annotated[Axis[StrictInt], BeforeValidator(lambda value: value and values_of(value))] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _range_of_layers(cls, value: Any) -> Any:
+        if isinstance(value, Mapping) and value.get("layer") is not None and value.get("layers") is not None:
+            raise ValueError("`layer` reads one layer, and `layers` sweeps several. Give one of them.")
+        if isinstance(value, Mapping) and isinstance(value.get("layer"), Mapping):
+            return {**value, "layer": None, "layers": value["layer"]}
+        return value
+
+    @property
+    def each_layer(self) -> list["EmbedderSpec"]:
+        return [self.model_copy(update={"layer": (layer,)}) for layer in self.layers or ()] or [self]
+
+
+TRANSFORMS = ("none", "norm", "centre", "standardise", "remove_top", "whiten", "sif", "usif")
+
+
+class TransformSpec(_Named):
+    name: Annotated[str, _one_of("transform", TRANSFORMS)] = "norm"
+    components: Count | None = None
+    strength: Annotated[float, Field(gt=0, le=1)] | None = None
+    weighted: StrictBool | None = None
+    fit_on: Axis[str] = None
+    fit_size: Count | None = None
+    alpha: Annotated[float, Field(ge=0, le=8)] | None = None
+    p: str | None = None
+    a: Annotated[float, Field(gt=0)] | None = None
     optional: bool = False
 
 
@@ -112,14 +153,54 @@ class SimilaritySpec(_Named):
 
 
 class Grid(Settings):
+    preset: Annotated[str, _one_of("preset", tuple(RECIPES))] | None = None
     datasets: Axis[DatasetSpec] = None
     embedders: Axis[EmbedderSpec] = None
+    transforms: Annotated[Axis[TransformSpec], _sweeping("components", "strength", "weighted", "alpha", "p", "a")] = (
+        None
+    )
     parsers: Axis[ParserSpec] = None
     structures: Axis[Annotated[str, _one_of("structure", STRUCTURES)]] = None
     directions: Axis[Annotated[str, _one_of("direction", (*DIRECTIONS, "both"))]] = None
-    compositions: Axis[CompositionSpec] = None
-    readouts: Axis[Annotated[str, _one_of("read-out", READOUTS)]] = None
-    similarities: Axis[SimilaritySpec] = None
+    compositions: Annotated[Axis[CompositionSpec], _sweeping("lambda", "mu")] = None
+    readouts: Axis[Annotated[str, _one_of("read-out", (*READOUTS, TARGET))]] = None
+    similarities: Annotated[Axis[SimilaritySpec], _sweeping("beta")] = None
+
+    @property
+    def size(self) -> int:
+        axes = [getattr(self, axis) for axis in _AXES if axis != "embedders"]
+        return math.prod(len(axis) for axis in axes if axis) * sum(
+            len(each.each_layer) for each in self.embedders or ()
+        )
+
+    def completed(self, *outer: "Grid") -> "Grid":
+        """Each axis from the first that names it: this grid, its preset, and then likewise the `outer` ones.
+
+        A preset's embedder comes last of all.
+        """
+        chain, fallbacks = [], []
+        for grid in (self, *outer):
+            recipe = Grid(**RECIPES[grid.preset]) if grid.preset else Grid()
+            chain += [grid, recipe.model_copy(update={"embedders": None})]
+            fallbacks.append(recipe)
+        return Grid.model_construct(
+            **{axis: next(filter(None, [getattr(grid, axis) for grid in (*chain, *fallbacks)]), None) for axis in _AXES}
+        )
+
+
+_AXES = [name for name in Grid.model_fields if name != "preset"]
+
+
+class Study(Grid):
+    """A grid whose best configuration on `choose_on` is scored on `datasets`, and tested `against` others."""
+
+    name: str
+    choose_on: Annotated[tuple[DatasetSpec, ...], BeforeValidator(_as_list)]
+    grids: Axis[Grid] = None
+    against: Axis[Grid] = None
+
+    def blocks(self, suite: Grid) -> list[Grid]:
+        return [grid.completed(self, suite) for grid in self.grids or [Grid()]]
 
 
 class PublishedFigure(Settings):
@@ -142,22 +223,30 @@ class SuiteSettings(Grid):
     choose_on: Axis[str] = None  # datasets on which each embedder's configuration is chosen for the others
     predictions: Literal["all", "best", "none"] = "all"
     grids: Axis[Grid] = None
+    studies: Axis[Study] = None
     published: tuple[PublishedFigure, ...] = ()
 
     @property
     def blocks(self) -> list[Grid]:
         """Each grid, with the suite's own axes where it names none."""
-        shared = {axis: getattr(self, axis) for axis in Grid.model_fields}
-        return [
-            Grid.model_construct(**{axis: getattr(grid, axis) or shared[axis] for axis in shared})
-            for grid in self.grids or [Grid()]
-        ]
+        return [grid.completed(self) for grid in self.grids or ([] if self.studies else [Grid()])]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        studies = self.studies or ()
         for axis in ("datasets", "embedders"):
-            if not all(getattr(grid, axis) for grid in self.blocks):
+            if not all(
+                getattr(grid, axis)
+                for grid in (*self.blocks, *(grid for each in studies for grid in each.blocks(self)))
+            ):
                 raise ValueError(f"`{axis}` is missing.")
+        for study in studies:
+            if not all(rival.completed().embedders for rival in study.against or ()):
+                raise ValueError("a grid in `against` has no `embedders`.")
+            if any(grid.datasets for grid in (*(study.grids or ()), *(study.against or ()))):
+                raise ValueError("the grids of a study are scored on its `datasets`, and name none of their own.")
+        if studies and self.choose_on:
+            raise ValueError("each of the `studies` has a `choose_on` of its own, so the suite takes none.")
         return self
 
 

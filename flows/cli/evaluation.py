@@ -15,7 +15,7 @@ from icds_core.storage.addresses import place_name
 
 def run(
     suite: Annotated[
-        str, typer.Argument(help="A built-in suite (quick, icds-2022, dependency-2021) or a YAML file.")
+        str, typer.Argument(help="A built-in suite (quick, icds-2022, dependency-2021, beyond) or a YAML file.")
     ] = "quick",
     out: options.ResultsOut = Path("results"),
     corpus: CorpusName = None,
@@ -72,16 +72,27 @@ def _axis(metavar: str, text: str) -> Any:
 def score(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Catalog names or pair files.")],
     embedder: Annotated[
-        list[str], _axis("NAME", "A catalog name, explicit, dense, a path, owner/name on the hub, or file.py:name.")
-    ],
+        list[str] | None,
+        _axis("NAME", "A catalog name, explicit, dense, overlap, tfidf, a path, owner/name, or file.py:name."),
+    ] = None,
+    transform: Annotated[
+        list[str] | None,
+        _axis(
+            "NAME",
+            "none (default), norm, centre, standardise, remove_top, whiten, sif, usif, or '{name: whiten, alpha: 1}'.",
+        ),
+    ] = None,
+    preset: Annotated[
+        str | None, _axis("NAME", "whitened: a whole recipe, for the settings that you leave open.")
+    ] = None,
     structure: Annotated[list[str] | None, _axis("NAME", "sequence (default), constituency or dependency.")] = None,
     direction: Annotated[list[str] | None, _axis("NAME", "l2r (default), r2l, or for incremental also both.")] = None,
     composition: Annotated[
         list[str] | None,
         _axis(
             "NAME",
-            "sum, avg, ind, joint, inf, inf_squared, mean, max, cls, model, incremental, '{lambda: 1, mu: 0.3}' or "
-            "file.py:function. By default the model's own way if it has one, and otherwise inf.",
+            "sum, avg, ind, joint, inf, inf_squared, mean, max, product, cls, model, incremental, file.py:function or "
+            "'{lambda: 1, mu: 0.3}'. By default the model's own way if it has one, and otherwise inf.",
         ),
     ] = None,
     similarity: Annotated[
@@ -89,7 +100,7 @@ def score(
         _axis("NAME", "cosine (default), dot, euclidean, icm, '{name: icm, beta: 1.5}' or file.py:function."),
     ] = None,
     readout: Annotated[
-        list[str] | None, _axis("NAME", "text (default), or in phrase sets head, dependent, subject or object.")
+        list[str] | None, _axis("NAME", "text (default), target, or in phrase sets head, dependent, subject or object.")
     ] = None,
     corpus: CorpusName = None,
     parser: Annotated[list[str] | None, _axis("NAME", "stanza, spacy, or a CoNLL-U or bracketed file.")] = None,
@@ -114,12 +125,16 @@ def score(
     from icds_core.results.formats import spreadsheet_csv
     from icds_core.suite import make_suite
 
+    if not (embedder or preset):
+        raise typer.BadParameter("it is missing. Give it, or a --preset.", param_hint="--embedder")
     axes = {"datasets": datasets, "embedders": embedder, "structures": structure, "directions": direction}
     axes |= {"compositions": composition, "similarities": similarity, "parsers": parser, "readouts": readout}
     suite = make_suite(
         "score",
         {
             "language": language,
+            "preset": preset,
+            "transforms": as_axis(transform),
             "choose_on": choose_on or None,
             **{name: as_axis(texts) for name, texts in axes.items()},
         },

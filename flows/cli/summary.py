@@ -39,15 +39,20 @@ def print_plan(plan: Plan, store: Store) -> None:
         key = cell.dataset.name, embedder_of(cell.settings, presets)
         cells[key] += 1
         stored[key] += cell in scored
-    data = {dataset.name: dataset.data for dataset in plan.datasets if not dataset.to_download}
+    datasets = {cell.dataset.name: cell.dataset for cell in plan.cells}
+    data = {name: dataset.data for name, dataset in datasets.items() if not dataset.to_download}
     rows = []
     for (name, embedder), count in cells.items():
         size = [f"{data[name].items.height:,}", f"{len(data[name].texts):,}"] if name in data else ["", ""]
         rows.append([name, *size, embedder, f"{count:,}", f"{stored[name, embedder]:,}"])
     predictions = sum(data[name].items.height * count for (name, _), count in cells.items() if name in data)
-    at_least = "" if len(data) == len(plan.datasets) else "at least "
+    at_least = "" if len(data) == len(datasets) else "at least "
     savings = f"{stored.total():,} already stored, {plan.duplicates:,} duplicates dropped"
     notes = [*_axes(plan), f"{counted(len(plan.cells), 'cell')} ({savings}), {at_least}{predictions:,} predictions."]
+    notes += [
+        f"Then the study '{study.name}' scores 1 of its {len(study.candidates):,} on {', '.join(study.test_sets)}."
+        for study in plan.studies
+    ]
     if plan.to_download:
         notes.append(f"To download: {', '.join(plan.to_download)}. Optional ones may be skipped.")
     columns = ["dataset", "pairs", "texts", "embedder", "cells", "stored"]
@@ -63,6 +68,7 @@ def _axes(plan: Plan) -> list[str]:
     axes = {
         f"{axis.capitalize()}s": [row[axis] for row in rows] for axis in ("parser", "structure", "direction", "readout")
     }
+    axes["Transforms"] = [row["transform"] for row in rows]
     axes |= {"Compositions": list(map(composition_label, rows)), "Similarities": list(map(similarity_label, rows))}
     return [
         f"{axis}: {', '.join(filter(None, dict.fromkeys(values)))}." for axis, values in axes.items() if any(values)
@@ -72,7 +78,9 @@ def _axes(plan: Plan) -> list[str]:
 def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
     for table in leaderboards(outcome.scores, outcome.plan.presets, top=top, subsets=subsets):
         print_table(table)
-    if outcome.scores["selection"].count():
+    for table in outcome.findings:
+        print_table(table)
+    if outcome.plan.suite.settings.choose_on and outcome.scores["selection"].count():
         chosen, _ = ranked(
             filtered(prepared(outcome.scores.with_columns(folder=pl.lit(""))), []).drop_nulls("selection"), None
         )

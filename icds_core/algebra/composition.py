@@ -10,12 +10,13 @@ import numpy as np
 
 from icds_core.algebra import kernel
 from icds_core.algebra.program import MERGE, Program
-from icds_core.arrays import Floats, Table, on_host
+from icds_core.arrays import Floats, Ints, Table, on_host
 from icds_core.errors import IcdsError, unknown_name
 from icds_core.plugins import Plugin, find_plugin, names_plugin
 
 POOLINGS = ("sum", "mean", "max")
 MODEL_POOLINGS = ("cls", "model")
+PRODUCT = "product"
 INCREMENTAL = "incremental"  # by selectional preferences, which icds_core.preferences computes
 
 
@@ -29,28 +30,40 @@ class Composition:
 
     @property
     def order_free(self) -> bool:
-        return self.name in POOLINGS + MODEL_POOLINGS
+        return self.name in (*POOLINGS, *MODEL_POOLINGS, PRODUCT)
 
     @property
     def identity(self) -> tuple[object, ...]:
         return (self.plugin.checksum,) if self.plugin else (self.name, self.lambda_, self.mu)
 
-    def apply(self, table: Table, program: Program) -> Floats:
-        """One vector per text of the program; the zero vector for a text with no leaf."""
+    @property
+    def may_meet_bound(self) -> bool:
+        """Whether Theorem 1 holds for some of its merges and not others: λ = 1, and a constant μ in (0, 1]."""
+        return self.lambda_ == 1 and self.mu is not None and 0 < self.mu <= 1
+
+    def apply(self, table: Table, program: Program, bounded: Ints | None = None) -> Floats:
+        """One vector per text of the program; the zero vector for a text with no leaf.
+
+        For each text, `bounded` gains the number of merges in which μ is at most the ratio of the norms.
+        """
         if self.plugin:
             return _fold_in_python(on_host(table), program, self.plugin)
+        if self.name == PRODUCT:
+            return kernel.product(on_host(table), program)
         if self.name not in POOLINGS and self.lambda_ is None:
             raise IcdsError(f"`{self.name}` belongs to a model, and is no function of two word vectors.")
         if isinstance(table, np.ndarray):
-            return self._with(kernel, table, program)
+            return self._with(kernel, table, program, bounded)
         from icds_core.algebra import device_kernel
 
-        return on_host(self._with(device_kernel, table, device_kernel.levels_of(program, table.device)))
+        return on_host(self._with(device_kernel, table, device_kernel.levels_of(program, table.device), bounded))
 
-    def _with(self, kernels: ModuleType, table: Table, program: object) -> Any:
+    def _with(self, kernels: ModuleType, table: Table, program: object, bounded: Ints | None) -> Any:
         if self.name in POOLINGS:
             return kernels.pool(table, program, self.name)
-        return kernels.fold(table, program, self.lambda_, 1.0 if self.mu is None else self.mu, self.ratio_power)
+        return kernels.fold(
+            table, program, self.lambda_, 1.0 if self.mu is None else self.mu, self.ratio_power, bounded
+        )
 
 
 COMPOSITIONS = {
@@ -62,7 +75,7 @@ COMPOSITIONS = {
         Composition("joint", 1.0, 1.0),
         Composition("inf", 1.0, ratio_power=1),
         Composition("inf_squared", 1.0, ratio_power=2),
-        *(Composition(name) for name in ("mean", "max", *MODEL_POOLINGS, INCREMENTAL)),
+        *(Composition(name) for name in ("mean", "max", PRODUCT, *MODEL_POOLINGS, INCREMENTAL)),
     )
 }
 

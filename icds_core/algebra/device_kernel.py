@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numba import njit
 
+from icds_core.algebra.kernel import BOUND_SLACK
 from icds_core.algebra.program import MERGE, Program
 from icds_core.arrays import Ints, offsets_of, sums_by_item
 
@@ -57,7 +58,9 @@ def _merges(steps: Ints, depth: int, offsets: Ints) -> tuple[Ints, Ints, Ints]:
     return lower, upper, waves
 
 
-def fold(table: torch.Tensor, levels: Levels, lambda_: float, mu: float, ratio_power: int = 0) -> torch.Tensor:
+def fold(
+    table: torch.Tensor, levels: Levels, lambda_: float, mu: float, ratio_power: int = 0, bounded: Ints | None = None
+) -> torch.Tensor:
     """One vector per text, by F(a, b) with μ multiplied by (smaller norm / larger norm) ** `ratio_power`."""
     nodes, noise = table[levels.rows], 8 * torch.finfo(table.dtype).eps
     for slots in levels.merges:
@@ -66,6 +69,10 @@ def fold(table: torch.Tensor, levels: Levels, lambda_: float, mu: float, ratio_p
         total = a + b
         ic_a, ic_b = operands.square().sum(2).double()
         dot, ic_sum = (a * b).sum(1).double(), total.square().sum(1).double()
+        if bounded is not None:
+            inside = mu * mu * torch.maximum(ic_a, ic_b) <= BOUND_SLACK * torch.minimum(ic_a, ic_b)
+            texts = levels.texts[torch.searchsorted(levels.roots, slots[0][inside], right=True) - 1]
+            np.add.at(bounded, texts.cpu().numpy(), 1)
         if ratio_power:
             ratio = (torch.minimum(ic_a, ic_b) / torch.maximum(ic_a, ic_b)).nan_to_num(0.0)
             dot = dot * ratio ** (ratio_power / 2)

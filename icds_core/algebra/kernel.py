@@ -12,13 +12,21 @@ from icds_core.arrays import Floats, Ints
 # Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
 _FAST = {"reassoc", "contract"}
 _STEPS_AHEAD = 12  # by which a leaf's vector is asked for before it is needed
+BOUND_SLACK = 1 + 1e-5  # norms that differ only by rounding are equal
+_LARGEST_LOG = math.log(1e60)
 
 
-def fold(table: Floats, program: Program, lambda_: float, mu: float, ratio_power: int = 0) -> Floats:
+def fold(
+    table: Floats, program: Program, lambda_: float, mu: float, ratio_power: int = 0, bounded: Ints | None = None
+) -> Floats:
     """One vector per text, by F(a, b) with μ multiplied by (smaller norm / larger norm) ** `ratio_power`."""
     out, stack = (np.empty((rows, table.shape[1]), table.dtype) for rows in (len(program.offsets) - 1, program.depth))
     noise, room = 8 * float(np.finfo(table.dtype).eps), (stack, np.empty(program.depth))
-    _fold(_read_only(table), program.steps, program.offsets, *room, float(lambda_), float(mu), ratio_power, noise, out)
+    settings, counts = (
+        (float(lambda_), float(mu), ratio_power, noise),
+        np.zeros(0, np.int64) if bounded is None else bounded,
+    )
+    _fold(_read_only(table), program.steps, program.offsets, *room, *settings, counts, out)
     return out
 
 
@@ -26,6 +34,14 @@ def pool(table: Floats, program: Program, pooling: str) -> Floats:
     """One vector per text: the `sum`, `mean` or `max` of its leaves."""
     out = np.zeros((len(program.offsets) - 1, table.shape[1]), table.dtype)
     _pool(_read_only(table), program.steps, program.offsets, pooling == "max", pooling == "mean", out)
+    return out
+
+
+def product(table: Floats, program: Program) -> Floats:
+    """One vector per text, in double precision. A product past 1e60 or 1e-60 keeps its direction, and stops there."""
+    out = np.zeros((len(program.offsets) - 1, table.shape[1]))
+    if table.shape[1]:
+        _multiply(_read_only(table), program.steps, program.offsets, out)
     return out
 
 
@@ -76,6 +92,7 @@ def _fold(
     mu: float,
     ratio_power: int,
     noise: float,
+    bounded: Ints,
     out: Floats,
 ) -> None:
     # A node is `scale * stack`: rescaling waits for the next merge, which reads the vector anyway.
@@ -104,6 +121,8 @@ def _fold(
                 scale[top] = 1.0
                 _rescale(stack, top, table, step, 1.0)
                 continue
+            if len(bounded):
+                bounded[text] += mu * mu * max(ic_a, ic_b) <= BOUND_SLACK * min(ic_a, ic_b)
             ic_sum = ic_a + ic_b + 2 * dot
             if ic_sum < (ic_a + ic_b) / 4:  # so much has cancelled that the sum itself must be measured
                 ic_sum = combine(stack, top, stack, top, None, stack, top, 0.0)[0]
@@ -141,6 +160,21 @@ def _pool(table: Floats, steps: Ints, offsets: Ints, largest: bool, average: boo
             divisor = count if average else 1
             for k in range(len(total)):
                 out[text, k] = total[k] / divisor
+
+
+@njit(cache=True, nogil=True)
+def _multiply(table: Floats, steps: Ints, offsets: Ints, out: Floats) -> None:
+    for text in range(len(offsets) - 1):
+        total, log_scale = out[text], 0.0
+        total[:] = 1.0 if offsets[text + 1] > offsets[text] else 0.0
+        for step in steps[offsets[text] : offsets[text + 1]]:
+            if step != MERGE:
+                total *= table[step]
+                largest = np.abs(total).max()
+                if largest > 0:
+                    total /= largest
+                    log_scale += math.log(largest)
+        total *= math.exp(min(max(log_scale, -_LARGEST_LOG), _LARGEST_LOG))
 
 
 @njit(cache=True, fastmath=_FAST, nogil=True)

@@ -16,7 +16,15 @@ from icds_core.corpus import parsing, reading, word2vec
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus
 from icds_core.corpus.counts_file import COUNTS, FORMAT_VERSION
-from icds_core.corpus.folder import ARTICLES_FILE, COUNTS_FILE, LOCK_FILE, RECORD_FILE, VECTORS_FILE, check_target
+from icds_core.corpus.folder import (
+    ARTICLES_FILE,
+    COUNTS_FILE,
+    LOCK_FILE,
+    RECORD_FILE,
+    VECTORS_FILE,
+    WORDS_FILE,
+    check_target,
+)
 from icds_core.corpus.parsing import for_corpora, parse_articles
 from icds_core.corpus.pieces import Piece, pieces_of
 from icds_core.corpus.reading import read_corpus
@@ -178,14 +186,15 @@ def _publish(
 ) -> None:
     """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
     with transaction(out, LOCK_FILE) as changes:
-        files = {name: changes.new_file() for name in (COUNTS_FILE, *([VECTORS_FILE] if vectors else []))}
+        files = {name: changes.new_file() for name in (COUNTS_FILE, WORDS_FILE, *([VECTORS_FILE] if vectors else []))}
         facts = {name: record[name] for name in ("words", "language")}
         write_parts(merged.parts(), COUNTS, files[COUNTS_FILE], FORMAT_VERSION, facts)
+        shutil.copyfile(merged.words_file, files[WORDS_FILE])
         if vectors:
             shutil.copyfile(vectors.file, files[VECTORS_FILE])
         record = record | {"files": {name: read_checksum(file) for name, file in files.items()}}
         files |= {name: changes.new_file() for name in (ARTICLES_FILE, RECORD_FILE)}
         articles.write_parquet(files[ARTICLES_FILE])
         files[RECORD_FILE].write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        for name in (COUNTS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
+        for name in (COUNTS_FILE, WORDS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
             changes.replace(name, files.get(name))  # vectors of other counts go; the store still has them

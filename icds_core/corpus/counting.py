@@ -10,22 +10,23 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.corpus.articles import LeftOut
-from icds_core.corpus.counts_file import COUNTS, LEXICAL, TRIPLE
+from icds_core.corpus.counts_file import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE
 from icds_core.corpus.labels import UNKNOWN, normalised
 from icds_core.corpus.parsing import by_file, in_jobs, rows_of
 from icds_core.corpus.settings import CountingRules
 from icds_core.corpus.tokens import LEMMA, NO_LEMMA
 from icds_core.evaluation.work import Runner, Work
 from icds_core.hashing import digest
+from icds_core.results.schema import VERSION_KEY
 from icds_core.store import Store, Stored
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
-STAGE_VERSION = 2
+STAGE_VERSION = 3
 WORDS_PER_JOB = 1_500_000
 ROWS_PER_MERGE = 4_000_000
 ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads
 UNKNOWN_LABELS = "dependencies with a label that is neither UD's nor spaCy's English"
-_FILE = "counts.parquet"
+_FILE, _WORDS_FILE = "counts.parquet", "words.parquet"
 
 
 def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.DataFrame:
@@ -68,6 +69,7 @@ class CountWorker:
         counts = count_triples(tokens, self.rules, left_out := Counter[str]())
         with self.store.put(STAGE, key) as stored:
             counts.write_parquet(stored.folder / _FILE, row_group_size=ROWS_PER_GROUP)
+            tokens.group_by(word="form").agg(count=pl.col("times").sum()).write_parquet(stored.folder / _WORDS_FILE)
             marks = counts["head"].gather_every(ROWS_PER_GROUP).to_list()
             stored.facts.update(left_out=+left_out, rows=counts.height, marks=marks)
 
@@ -92,10 +94,27 @@ class MergeWorker:
 
 
 @dataclass(frozen=True)
+class WordsWorker:
+    store: Store
+
+    def run(self, job: tuple[str, list[str]]) -> None:
+        rows = pl.scan_parquet(self.store.each(self.store.file, job[1]), glob=False)
+        words = rows.group_by("word").agg(pl.col("count").sum()).collect(engine="streaming")
+        with self.store.put(MERGED_STAGE, job[0]) as stored:
+            ordered = words.sort("count", "word", descending=[True, False])
+            ordered.write_parquet(stored.folder / _WORDS_FILE, metadata={VERSION_KEY: str(FORMAT_VERSION)})
+
+
+@dataclass(frozen=True)
 class Merged:
     entries: list[Stored]  # in the order of their heads
     triples: int
     total: int
+    words: Stored
+
+    @property
+    def words_file(self) -> Path:
+        return self.words.file(_WORDS_FILE)
 
     def parts(self) -> Iterator[pl.DataFrame]:
         return (pl.read_parquet(each.file(_FILE), glob=False) for each in self.entries)
@@ -121,7 +140,10 @@ def count_corpus(
     for each in partials:
         left_out.update(each.facts["left_out"])
     marks = [mark for each in partials for mark in each.facts["marks"]]
-    return _merge([each.reference(_FILE) for each in partials], digest(list(jobs)), marks, store, runner)
+    key = digest(list(jobs))
+    words = [] if store.get(MERGED_STAGE, key) else [(1, (key, [each.reference(_WORDS_FILE) for each in partials]))]
+    runner.do(Work.of("Adding up the words", partial(WordsWorker, store), words, 2 * 2**30, "tables"))
+    return _merge([each.reference(_FILE) for each in partials], key, marks, store, runner)
 
 
 def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, runner: Runner) -> Merged:
@@ -133,4 +155,4 @@ def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, runne
     runner.do(Work.of("Merging", partial(MergeWorker, files, store), missing, 2 * 2**30, "ranges"))
     parts = [store.require(MERGED_STAGE, job[0]) for job in ranges]
     triples, total = (sum(part.facts[name] for part in parts) for name in ("rows", "total"))
-    return Merged(parts, triples, total)
+    return Merged(parts, triples, total, store.require(MERGED_STAGE, key))

@@ -18,6 +18,7 @@ from icds_core.storage.folders import Folder, LocalFolder, open_folder
 from icds_core.storage.transactions import require_writable, settle
 
 COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE = "counts.parquet", "word2vec.bin", "articles.parquet"
+WORDS_FILE = "words.parquet"
 RECORD_FILE, LOCK_FILE = "corpus.json", ".corpus.lock"
 
 
@@ -30,7 +31,7 @@ def _is_built(folder: Folder) -> bool:
 
 def check_target(out: Place) -> None:
     """Before hours of parsing: the folder can be written, and nothing of the user's would be replaced."""
-    folder, own = open_folder(out), (COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
+    folder, own = open_folder(out), (COUNTS_FILE, WORDS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
     require_writable(folder, f"The output folder {place_name(out)}")
     settle(folder, LOCK_FILE)
     present = (
@@ -72,7 +73,7 @@ def find_corpus(name: str, base: Path, fetcher: Fetcher, *, patient: bool = True
             f"'{name}' is a corpus's text. Count it with `icds corpus build {name} --out DIR`, and name that folder."
         )
     resource = fetcher.find(name, base, "counts", patient=patient)
-    counts, vectors = _built_files(resource) if _is_built(LocalFolder(resource.path)) else (resource, None)
+    counts, vectors = _counts_and_vectors(resource) if _is_built(LocalFolder(resource.path)) else (resource, None)
     facts = checked_facts(counts.path)
     declared = validated(_EntryOptions, listed.entry.options if listed else {}, f"Catalog entry '{name}'")
     words = int(facts["words"]) if "words" in facts else declared.words
@@ -85,7 +86,18 @@ class _EntryOptions(Settings):
     vectors: str | None = None
 
 
-def _built_files(folder: Resource) -> tuple[Resource, Resource | None]:
+def word_counts_in(resource: Resource) -> Resource:
+    """The word counts of a folder that the corpus flow wrote. A file stands for itself."""
+    return _built_files(resource, WORDS_FILE)[WORDS_FILE] if resource.path.is_dir() else resource
+
+
+def _counts_and_vectors(folder: Resource) -> tuple[Resource, Resource | None]:
+    found = _built_files(folder, COUNTS_FILE, VECTORS_FILE)
+    vectors = found.get(VECTORS_FILE)
+    return found[COUNTS_FILE], vectors and replace(vectors, name=f"{folder.name}/{VECTORS_FILE}")
+
+
+def _built_files(folder: Resource, needed: str, *optional: str) -> dict[str, Resource]:
     again = "Run `icds corpus build` again; it reuses finished work."
     try:
         record = json.loads((folder.path / RECORD_FILE).read_text("utf-8"))
@@ -95,10 +107,9 @@ def _built_files(folder: Resource) -> tuple[Resource, Resource | None]:
     if version != FORMAT_VERSION:
         raise IcdsError(f"{folder.path} has format version {version}; this release reads {FORMAT_VERSION}.")
     found = {}
-    for name in (COUNTS_FILE, *files.keys() & {VECTORS_FILE}):
+    for name in (needed, *files.keys() & optional):
         file = folder.path / name
         if not file.exists() or checksum(file) != files.get(name):
             raise IcdsError(f"{file} is missing, or is not the file that {RECORD_FILE} describes. {again}")
         found[name] = replace(folder, path=file, checksum=files[name])
-    vectors = found.get(VECTORS_FILE)
-    return found[COUNTS_FILE], vectors and replace(vectors, name=f"{folder.name}/{VECTORS_FILE}")
+    return found

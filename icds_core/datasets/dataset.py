@@ -1,5 +1,6 @@
 """A dataset: rated pairs of texts, with the trees that came with them, if any."""
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,12 +9,14 @@ import numpy as np
 import polars as pl
 
 from icds_core.arrays import Ints
+from icds_core.datasets.targets import targets_of, without_marks
 from icds_core.errors import IcdsError
 from icds_core.hashing import digest
 from icds_core.syntax.phrases import PHRASE_SHAPE, phrases_in
 
 POOLED = "all"
 FEWEST_PAIRS = 3
+CHANGE, RANKING = "change", "ranking"  # tasks, which an item names in its `details`
 
 ITEM_COLUMNS = pl.Schema(
     {
@@ -70,6 +73,22 @@ class Dataset:
     def texts(self) -> pl.Series:
         """The distinct texts."""
         return pl.concat([self.items["text_a"], self.items["text_b"]]).unique(maintain_order=True).alias("text")
+
+    @cached_property
+    def targets(self) -> Ints | None:
+        """For each of `texts`, the span of its target in `bare_texts`."""
+        return targets_of(self.texts)
+
+    @cached_property
+    def bare_texts(self) -> pl.Series:
+        """`texts` as an embedder gets them. Two that differ only in their target are then equal."""
+        return self.texts if self.targets is None else without_marks(self.texts)
+
+    @cached_property
+    def task(self) -> str | None:
+        """What the pairs of one group ask together, if anything."""
+        details = self.items["details"][0] or ""
+        return next((task for task in (CHANGE, RANKING) if details == json.dumps({"task": task})), None)
 
     @cached_property
     def pairs(self) -> Ints:

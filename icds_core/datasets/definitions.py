@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import polars as pl
@@ -37,14 +37,20 @@ def build_word2def(
     negatives: int,
     seed: int,
     use_pos: bool = False,
+    excluded: Iterable[str] = (),
 ) -> Dataset:
     """Pairs each word's definition with that word, and with `negatives` random words of a pool."""
     if negatives > pool_size:
         raise IcdsError(f"{negatives:,} negatives cannot be drawn from a pool of {pool_size:,} words.")
-    sides = _words_with_pos(pairs, use_pos)
+    barred = {word.lower() for word in excluded}
+    theirs = {wordnet.definition(word) for word in barred} - {None}  # a synonym would bring the same text in
+    sides = [
+        [word for word in side if word[0].lower() not in barred and wordnet.definition(*word) not in theirs]
+        for side in _words_with_pos(pairs, use_pos)
+    ]
     definitions = _definitions(sides, wordnet)
     words = {word for side in sides for word, _ in side}
-    eligible = pool_words(vocabulary, {word.lower() for word in words}, stopwords, wordnet)
+    eligible = pool_words(vocabulary, {word.lower() for word in words} | barred, stopwords, wordnet)
     if len(eligible) < pool_size:
         raise IcdsError(f"The vocabulary gives {len(eligible):,} pool words, fewer than `pool_size` ({pool_size:,}).")
     random = np.random.RandomState(seed)  # unlike Generator's, its stream is the same in every NumPy release

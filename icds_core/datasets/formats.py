@@ -12,12 +12,14 @@ from icds_core.catalog.fetch import Resource
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.definitions import build_def2def, build_word2def
+from icds_core.datasets.in_context import read_cosimlex, read_relpron
 from icds_core.datasets.pairs import PairOptions, read_ml2010, read_pairs
 from icds_core.datasets.released import read_released_pairs, read_released_word2def
 from icds_core.datasets.wordnet import WordNet
 from icds_core.embedding.static_table import open_table
 from icds_core.settings import Settings
 from icds_core.store import Store
+from icds_core.syntax.phrases import TARGET
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Format:
     has_trees: bool = False
     has_groups: bool = False
     has_roles: bool = False  # a file of `pairs` may turn out to have them too
+    has_labels: bool = False  # its trees have lemmas, tags and relations
+    readouts: tuple[str, ...] | None = None  # where only these make sense; the first is the default
 
 
 class ReleasedOptions(Settings):
@@ -68,6 +72,7 @@ class Word2DefOptions(Def2DefOptions):
     pool_size: PositiveInt = 30_000
     negatives: PositiveInt = 100
     seed: int = Field(30, ge=0, lt=2**32)
+    exclude: str | None = None  # a set of word pairs, whose words take no part
 
 
 def _pairs(inputs: Inputs, options: PairOptions) -> Dataset:
@@ -85,6 +90,7 @@ def _word2def(inputs: Inputs, options: Word2DefOptions) -> Dataset:
         inputs.words("vocabulary"),
         inputs.words("stopwords"),
         **options.model_dump(include={"pool_size", "negatives", "seed", "use_pos"}),
+        excluded=inputs.datasets["exclude"].texts if options.exclude else (),
     )
 
 
@@ -107,11 +113,28 @@ FORMATS = {
         has_trees=True,
         has_groups=True,
     ),
+    "cosimlex": Format(
+        Settings, lambda inputs, _: read_cosimlex(inputs.path("file")), {}, has_groups=True, readouts=(TARGET,)
+    ),
+    "relpron": Format(
+        Settings,
+        lambda inputs, _: read_relpron(inputs.path("file")),
+        {},
+        has_trees=True,
+        has_groups=True,
+        has_labels=True,
+        readouts=("text", TARGET),
+    ),
     "def2def": Format(Def2DefOptions, _def2def, _DEFINITION_INPUTS, has_file=False, built=True),
     "word2def": Format(
         Word2DefOptions,
         _word2def,
-        {**_DEFINITION_INPUTS, "vocabulary": ("wordlist", "embedder"), "stopwords": ("wordlist",)},
+        {
+            **_DEFINITION_INPUTS,
+            "vocabulary": ("wordlist", "embedder"),
+            "stopwords": ("wordlist",),
+            "exclude": ("dataset",),
+        },
         has_file=False,
         built=True,
         has_groups=True,

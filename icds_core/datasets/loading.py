@@ -17,7 +17,7 @@ from icds_core.paths import anchored, looks_like_path, path_label
 from icds_core.progress import collected_warnings, log, progress
 from icds_core.settings import Settings, validated
 from icds_core.store import Store
-from icds_core.syntax.phrases import ROLES
+from icds_core.syntax.phrases import ROLES, TARGET
 
 STAGE = "datasets"
 STAGE_VERSION = 1
@@ -67,6 +67,12 @@ class DatasetSource:
         if self.format.built or self.to_download:
             return set(ROLES) if self.format.has_roles else None
         return self.data.roles
+
+    @property
+    def has_targets(self) -> bool:
+        if self.format.built or self.to_download:
+            return TARGET in (self.format.readouts or ())
+        return self.data.targets is not None
 
     @property
     def needs_building(self) -> bool:

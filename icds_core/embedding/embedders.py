@@ -1,7 +1,7 @@
 """From an embedder's name and options to what a worker loads and how it reads it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,11 +12,14 @@ from icds_core.catalog.fetch import Fetcher, Resource
 from icds_core.catalog.hub import is_commit
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist
 from icds_core.corpus.folder import Corpus
+from icds_core.embedding.bags import BAGS, BagEncoder
 from icds_core.embedding.custom import CustomEncoder
 from icds_core.embedding.encoding import Encoder, Precision, View
+from icds_core.embedding.in_context import PreferenceEncoder
 from icds_core.embedding.model_facts import ModelFacts, is_transformer, read_model_facts
 from icds_core.embedding.static import StaticEncoder
 from icds_core.embedding.static_table import open_table
+from icds_core.embedding.texts import DEFAULT_TEXT, Texts
 from icds_core.embedding.vector_files import is_spacy_model
 from icds_core.errors import BrokenModelError, IcdsError, NotFetchedError, UnavailableError
 from icds_core.hashing import content_checksum, digest, package_versions
@@ -31,12 +34,13 @@ from icds_core.store import Store
 from icds_core.store.parcels import Paths, located
 from icds_core.suite import EmbedderOptions, EmbedderSpec
 
-Kind = Literal["table", "transformer", "plug-in", "preference model", "predictions"]
+Kind = Literal["table", "transformer", "plug-in", "preference model", "bag of words", "predictions"]
 
 _OPTIONS: dict[Kind, set[str]] = {
     "table": {"lowercase", "unknown"},
     "transformer": {"layer", "combine", "words", "revision", "lowercase", "unknown", "precision"},
     "plug-in": {"lowercase", "unknown", "arguments"},
+    "bag of words": {"lowercase", "documents"},
 }
 _OPTIONS_OF_ALL = {"stopwords", "punctuation", "empty_texts"}
 _LIBRARIES: dict[Kind, tuple[str, ...]] = {
@@ -44,6 +48,7 @@ _LIBRARIES: dict[Kind, tuple[str, ...]] = {
     "transformer": ("torch", "transformers", "tokenizers", "sentence-transformers"),
     "plug-in": (),
     "preference model": ("scipy",),
+    "bag of words": (),
 }
 _FILE_SUFFIXES = (".bin", ".txt", ".vec", ".kv", ".gz", ".bz2", ".xz", ".zip", ".model", ".w2v", ".emb")
 
@@ -62,6 +67,7 @@ class Model:
     to_download: str | None = field(default=None, compare=False)
     corpus: Corpus | None = field(default=None, compare=False)  # a preference model's; its `resource` is a table
     precision: Precision | None = None  # a transformer's, unless it is float32
+    documents: tuple[Texts, ...] = field(default=(), compare=False)  # whose sentences give TF-IDF its weights
 
     @property
     def key(self) -> str:
@@ -80,6 +86,11 @@ class Model:
         return package_versions("numpy", "numba", *_LIBRARIES[self.kind]) | own
 
     @property
+    def uses_gpu(self) -> bool:
+        """Where there is one."""
+        return self.kind in ("transformer", "plug-in") and self.precision != "int8"
+
+    @property
     def memory_bytes(self) -> int:
         """A generous guess at one worker's needs. A table is shared, and so costs nothing more."""
         if self.kind != "transformer" or self.resource is None:
@@ -94,6 +105,11 @@ class Model:
     def open(self, store: Store) -> Encoder:
         if self.plugin:
             return CustomEncoder(self.plugin, with_paths(self.arguments, lambda path: str(located(path))))
+        if self.corpus:
+            return PreferenceEncoder(lambda view: self.preference_model(view).open(store))
+        if self.kind == "bag of words":
+            sentences = (each.sentences(store)["sequence"].struct.field("words") for each in self.documents)
+            return BagEncoder([words for each in sentences for words in each.to_list()])
         assert self.resource is not None
         if self.facts is None:
             return StaticEncoder(open_table(self.resource, store))
@@ -116,6 +132,7 @@ class Embedder:
     language: str | None  # as the catalog declares it
     stop_list: Resource | None
     preset: dict[str, Any] = field(compare=False)  # the options of its catalog entry
+    is_swept: bool = field(default=False, compare=False)  # its layer is one of several to choose from
 
     def in_language(self, language: str, fetcher: Fetcher) -> "Embedder":
         """With the stop list read, which may depend on the language."""
@@ -125,12 +142,13 @@ class Embedder:
         return replace(self, view=replace(self.view, stopwords=words, stopwords_checksum=digest(sorted(words))))
 
 
-def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher) -> Embedder:
+def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher, bag: Model | None = None) -> Embedder:
+    """`bag` is the model of one of `BAGS`."""
     listed = fetcher.catalog.get(spec.name, "embedder") if spec.name in fetcher.catalog.listed else None
     preset = listed.entry.options if listed else {}
     own = spec.model_dump(include=set(EmbedderOptions.model_fields), exclude_none=True)
     options = validated(EmbedderOptions, {**preset, **own}, f"Embedder '{spec.name}'")
-    model = _find_model(spec, options, listed, base, fetcher)
+    model = bag or _find_model(spec, options, listed, base, fetcher)
     name = spec.label or model.name
     given = set(options.model_dump(exclude_none=True))
     if foreign := sorted(given - _OPTIONS[model.kind] - _OPTIONS_OF_ALL):
@@ -149,13 +167,29 @@ def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher) -> Embedder:
     if model.kind != "transformer" or view.words == "alone":
         lowercase = model.kind != "plug-in" if options.lowercase is None else options.lowercase
         view = replace(view, lowercase=lowercase, unknown=options.unknown or "skip")
+    if bag:
+        view = replace(view, unknown=None, is_bag=True)
     if view.unknown == "subwords" and model.kind != "table":
         raise IcdsError(f"Embedder '{name}': `unknown: subwords` needs a fastText model.")
     if view.words != "pieces":
         view = replace(view, punctuation=options.punctuation != "drop")
     is_default = not given & {"layer", "words"}
     language = listed.entry.language if listed else None
-    return Embedder(name, model, view, options.empty_texts == "drop", is_default, language, stop_list, preset)
+    drop_empty = options.empty_texts == "drop"
+    return Embedder(name, model, view, drop_empty, is_default, language, stop_list, preset, bool(spec.layers))
+
+
+def bag_model(spec: EmbedderSpec, texts_named: Callable[[str], Texts]) -> Model:
+    if spec.documents and spec.name == "overlap":
+        raise IcdsError("Embedder 'overlap' weighs every word alike, and has no option `documents`.")
+    documents = tuple(map(texts_named, sorted(set(spec.documents or [DEFAULT_TEXT])))) if spec.name == "tfidf" else ()
+    identity, pending = (
+        digest(spec.name, [each.id for each in documents])[:16],
+        (each.to_download for each in documents),
+    )
+    return Model(
+        identity, "bag of words", spec.name, documents=documents, to_download=next(filter(None, pending), None)
+    )
 
 
 def _transformer_view(name: str, options: EmbedderOptions, facts: ModelFacts | None) -> View:
@@ -190,7 +224,7 @@ def _find_model(
     if listed is None and names_plugin(name):
         return _plugin_model(find_plugin(name, base), options.arguments or {}, base)
     repository = next((source.hub for source in listed.entry.sources if source.hub), None) if listed else None
-    if listed is None and _names_hub_model(name, path):
+    if listed is None and names_hub_model(name, path):
         repository = name
     if options.revision and not repository:
         raise IcdsError(f"Embedder '{name}' is not a model on the hub, and so has no `revision`.")
@@ -201,7 +235,7 @@ def _find_model(
             resource = fetcher.find(name, base, "embedder", patient=not spec.optional)
         else:
             _suggest_hub_name(name, fetcher)
-            hint = f"Others are {', '.join(PRESETS)}, a path, owner/name on the Hugging Face hub, or file.py:function."
+            hint = f"Others are {', '.join([*PRESETS, *BAGS])}, a path, owner/name on the hub, or file.py:function."
             resource = fetcher.fetch(fetcher.catalog.get(name, "embedder", hint=hint))
     except NotFetchedError as pending:
         kind: Kind = "transformer" if repository else "table"
@@ -223,7 +257,7 @@ def _suggest_hub_name(name: str, fetcher: Fetcher) -> None:
             raise IcdsError(f"Unknown embedder '{name}'. Did you mean '{listed.name}'? Hub names are owner/name.")
 
 
-def _names_hub_model(name: str, path: Path) -> bool:
+def names_hub_model(name: str, path: Path) -> bool:
     shaped = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) is not None
     return shaped and not path.exists() and not name.endswith(_FILE_SUFFIXES)
 

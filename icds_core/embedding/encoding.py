@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from icds_core.syntax.alignment import TREEBANK_ESCAPES
 from icds_core.syntax.trees import Words
 
 if TYPE_CHECKING:
+    from icds_core.embedding.sparse_words import OwnColumns
     from icds_core.preferences.settings import PreferenceOptions
 
 WordVectors = Literal["pieces", "first", "mean", "alone"]
 Precision = Literal["float32", "float16", "bfloat16", "int8"]
+Context = Literal["none", "l2r", "r2l", "both"]
 Unknown = Literal["skip", "zero", "subwords"]
 
 
@@ -31,7 +33,20 @@ class View:
     punctuation: bool | None = None  # whether it is kept
     stopwords_checksum: str | None = None
     preferences: "PreferenceOptions | None" = None
+    context: Context | None = None  # the order in which a preference model takes a sentence's dependencies
     stopwords: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    is_bag: bool = field(default=False, compare=False)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.is_bag or bool(self.preferences and self.preferences.association)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Without the settings that do not apply, so that a new one leaves existing identities alone."""
+        settings = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        settings["preferences"] = self.preferences and self.preferences.model_dump(exclude_none=True)
+        return {name: value for name, value in settings.items() if value is not None}
 
     def spelled(self, words: Sequence[str]) -> list[str]:
         return [word.lower() for word in words] if self.lowercase else list(words)
@@ -42,13 +57,13 @@ class View:
             return np.zeros(len(words), bool)
         verdicts = {
             word: unicodedata.normalize("NFC", word).lower() in self.stopwords
-            or (self.punctuation is False and _is_punctuation(word))
+            or (self.punctuation is False and is_punctuation(word))
             for word in set(words)
         }
         return np.array([verdicts[word] for word in words], bool)
 
 
-def _is_punctuation(word: str) -> bool:
+def is_punctuation(word: str) -> bool:
     return word in TREEBANK_ESCAPES or all(mark == "`" or unicodedata.category(mark)[0] == "P" for mark in word)
 
 
@@ -60,6 +75,10 @@ class Leaves:
     first: Ints
     stop: Ints
     unknown: Mask
+    filtered: Mask | None = None  # the words that the embedder itself leaves out on purpose
+    backed_off: Mask | None = None
+    unlisted: Mask | None = None  # the words for which a transform had no frequency
+    columns: "OwnColumns | None" = None  # where each text has columns of its own
 
     @classmethod
     def from_rows(cls, table: Floats, rows: Ints) -> "Leaves":

@@ -18,9 +18,14 @@ def find_preference_embedder(spec: EmbedderSpec, corpus_name: str | None, base: 
     """`corpus_name` serves unless the embedder names its own."""
     preset, name, is_dense = PRESETS[spec.name], spec.label or spec.name, spec.name.startswith("dense")
     given = spec.model_dump(include=set(EmbedderOptions.model_fields), exclude_none=True)
-    if foreign := sorted(given.keys() - preset.keys() - {"corpus", "empty_texts", *(["vectors"] if is_dense else [])}):
-        raise IcdsError(f"Embedder '{name}' has no option `{foreign[0]}`. It has {', '.join(preset)} and corpus.")
-    view = View(preferences=PreferenceOptions(**{key: given.get(key, value) for key, value in preset.items()}))
+    if foreign := sorted(
+        given.keys() - preset.keys() - {"corpus", "context", "empty_texts", *(["vectors"] if is_dense else [])}
+    ):
+        raise IcdsError(
+            f"Embedder '{name}' has no option `{foreign[0]}`. It has {', '.join(preset)}, context and corpus."
+        )
+    options = PreferenceOptions(**{key: given.get(key, value) for key, value in preset.items()})
+    view = View(preferences=options, context=spec.context)
     wanted = spec.corpus or corpus_name
     try:
         corpus = _corpus(wanted, base, fetcher, patient=not spec.optional)

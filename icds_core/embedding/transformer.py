@@ -110,7 +110,7 @@ class TransformerEncoding:
     def leaves(self, view: View, words: Words) -> Leaves:
         if view.words == "alone":
             return self.encoder.words_alone(view, words.forms)
-        first, stop = self._pieces_of(words)
+        first, stop = pieces_of(words, self.spans, self.offsets)
         known_before = offsets_of(~self.unknown)
         unknown = known_before[stop] == known_before[first]
         table, has_pieces = _combined(self.states, view), stop > first
@@ -119,16 +119,17 @@ class TransformerEncoding:
             return Leaves(_for_composing(_means(table, first, stop)), numbers, numbers + has_pieces, unknown)
         return Leaves(_for_composing(table), first, first + has_pieces if view.words == "first" else stop, unknown)
 
-    def _pieces_of(self, words: Words) -> tuple[Ints, Ints]:
-        """The run of pieces that overlap each word. Texts are laid far apart on one line, for one search."""
-        stride = int(max(self.spans.max(initial=0), words.ends.max(initial=0))) + 1
-        texts = np.arange(len(self.offsets) - 1, dtype=np.int64) * stride
-        piece_base, word_base = (np.repeat(texts, np.diff(self.offsets)), np.repeat(texts, np.diff(words.offsets)))
-        piece_ends = np.maximum.accumulate(piece_base + self.spans[:, 1])
-        piece_starts = np.maximum.accumulate(piece_base + self.spans[:, 0])
-        first = np.searchsorted(piece_ends, word_base + words.starts, "right")
-        stop = np.searchsorted(piece_starts, word_base + words.ends, "left")
-        return first, np.where(words.ends > words.starts, np.maximum(first, stop), first)
+
+def pieces_of(words: Words, spans: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+    """The run of pieces that overlap each word. Texts are laid far apart on one line, for one search."""
+    stride = int(max(spans.max(initial=0), words.ends.max(initial=0))) + 1
+    texts = np.arange(len(offsets) - 1, dtype=np.int64) * stride
+    piece_base, word_base = (np.repeat(texts, np.diff(offsets)), np.repeat(texts, np.diff(words.offsets)))
+    piece_ends = np.maximum.accumulate(piece_base + spans[:, 1])
+    piece_starts = np.maximum.accumulate(piece_base + spans[:, 0])
+    first = np.searchsorted(piece_ends, word_base + words.starts, "right")
+    stop = np.searchsorted(piece_starts, word_base + words.ends, "left")
+    return first, np.where(words.ends > words.starts, np.maximum(first, stop), first)
 
 
 def _encoding(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import wordfreq
 
 from icds_core.algebra.composition import COMPOSITIONS
 from icds_core.algebra.kernel import inner_products
@@ -12,9 +11,10 @@ from icds_core.arrays import Floats, Mask
 from icds_core.datasets.dataset import Dataset
 from icds_core.embedding.embedders import Embedder
 from icds_core.embedding.encoding import Encoder
+from icds_core.embedding.transforms.frequencies import WordFreq
 from icds_core.errors import IcdsError
 from icds_core.evaluation.cells import make_recipe, needs_words
-from icds_core.evaluation.composer import COVERAGE, compose_batch
+from icds_core.evaluation.composer import COVERAGE, Batch, compose_batch
 from icds_core.stats.metrics import Measured, measure
 from icds_core.syntax.parsers import RELEASED
 from icds_core.syntax.sentences import tree_column
@@ -33,13 +33,8 @@ class Correlation:
 
 def information_measurability(embedder: Embedder, encoder: Encoder, language: str, count: int) -> Correlation:
     """Squared norm against −log p, over the language's commonest words, with wordfreq's frequencies."""
-    code = language.partition("-")[0]
-    if code not in wordfreq.available_languages():  # wordfreq itself would fall back on the nearest language
-        raise IcdsError(f"wordfreq has no frequencies for the language {language}.")
-    frequencies = wordfreq.get_frequency_dict(code)
-    words = sorted((word for word in frequencies if word.isalpha()), key=lambda word: (-frequencies[word], word))[
-        :count
-    ]
+    frequencies = WordFreq(language).commonest(count)
+    words = list(frequencies)
     vectors, known = _word_vectors(embedder, encoder, words)
     information = -np.log([frequencies[word] for word in words])
     return _correlation(information, (vectors.astype(np.float64) ** 2).sum(axis=1), known)
@@ -62,6 +57,8 @@ def _correlation(reference: Floats, measured: Floats, known: Mask) -> Correlatio
 def _word_vectors(embedder: Embedder, encoder: Encoder, words: list[str]) -> tuple[Floats, Mask]:
     """Each word by itself; under a transformer, the mean of its pieces."""
     mean = COMPOSITIONS["mean"]
+    if embedder.view.is_sparse or embedder.view.preferences:
+        raise IcdsError(f"{embedder.name} has no dense vector for a word by itself.")
     recipe = make_recipe(
         embedder, mean, RELEASED if needs_words(embedder, mean, "sequence") else None, "sequence", "l2r"
     )
@@ -69,7 +66,7 @@ def _word_vectors(embedder: Embedder, encoder: Encoder, words: list[str]) -> tup
     for start in range(0, len(words), _WORDS_AT_A_TIME):
         batch = words[start : start + _WORDS_AT_A_TIME]
         trees = tree_column("sequence", [Tree([word], [(0, len(word))], [0]) for word in batch]).to_frame()
-        _, vectors, coverage = next(compose_batch(encoder, batch, {RELEASED.id: trees}, [recipe]))
+        _, vectors, coverage = next(compose_batch(encoder, Batch(batch, {RELEASED.id: trees}), [recipe]))
         parts.append(vectors)
         known.append(coverage[:, COVERAGE.index("empty")] == 0)
     width = max(part.shape[1] for part in parts)

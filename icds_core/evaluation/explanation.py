@@ -4,13 +4,15 @@ import json
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from icds_core.algebra.similarity import from_plugin, from_products
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher
+from icds_core.embedding.transforms.applying import Fitted
+from icds_core.embedding.transforms.fitting import fit_work, fits_of
 from icds_core.errors import IcdsError
 from icds_core.evaluation.cells import Cell
+from icds_core.evaluation.composer import Batch
 from icds_core.evaluation.imported import IMPORTED
 from icds_core.evaluation.parsing import parse_work, stored_parses, trees_of
 from icds_core.evaluation.plan import make_plan
@@ -57,7 +59,7 @@ def _cell_of(row: Row, catalog: Catalog) -> Cell:
         validated(SuiteSettings, settings, "The run's record"),
         base if base.is_dir() or address_of(base) else Path.cwd(),
     )
-    for cell in make_plan(suite, Fetcher(catalog, download=False), open_store(), skip_unavailable=True).cells:
+    for cell in make_plan(suite, Fetcher(catalog, download=False), open_store(), skip_unavailable=True).every_cell:
         if (
             cell.config_id == row["config_id"]
             and not cell.dataset.to_download
@@ -71,19 +73,24 @@ def _cell_of(row: Row, catalog: Catalog) -> Cell:
 
 def _traces(cell: Cell, texts: list[str], store: Store) -> tuple[list[Trace], list[str]]:
     model, recipe, parser = cell.embedder.model, cell.recipe, cell.recipe.parser
-    wanted, trees = pl.Series(texts), {}
+    dataset, trees = cell.dataset.data, {}
+    places = [dataset.texts.index_of(text) or 0 for text in texts]
+    wanted = dataset.bare_texts[places]
     if parser and parser.is_stored:
         if work := parse_work(parser, wanted, store):
             Runner().do(work)
-        trees[parser.id] = trees_of(wanted, stored_parses(parser, store), [recipe.shape])
-    elif parser and parser.kind == "released" and cell.dataset.data.trees is not None:
-        trees[parser.id] = trees_of(wanted, cell.dataset.data.trees.lazy(), [recipe.shape])
+        trees[parser.id] = trees_of(wanted, stored_parses(parser, store), recipe.columns)
+    elif parser and parser.kind == "released" and dataset.trees is not None:
+        trees[parser.id] = trees_of(wanted, dataset.trees.lazy(), recipe.columns)
     elif parser:
-        trees[parser.id] = parse_table(texts, parser.open().parse(texts), [recipe.shape])
-    if not model.corpus:
-        return trace_texts(model.open(store), texts, trees, recipe), []
-    prepare([preferences := model.preference_model(recipe.view)], store, Runner())
-    return trace_phrases(preferences.open(store), phrases_in(*trees.values()), recipe)
+        trees[parser.id] = parse_table(wanted.to_list(), parser.open().parse(wanted.to_list()), [recipe.shape])
+    prepare([model.preference_model(recipe.view)] if model.corpus else [], store, Runner())
+    if recipe.by_phrases:
+        return trace_phrases(model.preference_model(recipe.view).open(store), phrases_in(*trees.values()), recipe)
+    encoder = model.open(store)
+    Runner().do(fit_work(model, fits_of(recipe.transform, recipe.view), store, encoder))
+    batch = Batch(wanted.to_list(), trees, None if dataset.targets is None else dataset.targets[places])
+    return trace_texts(encoder, batch, recipe, Fitted(model, store)), []
 
 
 def _similarity_lines(cell: Cell, row: Row, traces: list[Trace], stored: float | None) -> list[str]:

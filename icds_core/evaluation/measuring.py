@@ -2,19 +2,22 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from icds_core.algebra.composition import PRODUCT
 from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import from_plugin
 from icds_core.arrays import Floats, Ints
 from icds_core.embedding.batching import SMALLER_BATCHES
 from icds_core.embedding.embedders import Model
+from icds_core.embedding.transforms.applying import Fitted
 from icds_core.errors import IcdsError
 from icds_core.evaluation.cells import Recipe
-from icds_core.evaluation.composer import COVERAGE, Trees, compose_batch
+from icds_core.evaluation.composer import COVERAGE, Batch, compose_batch
+from icds_core.evaluation.pair_measuring import pairs_in_batches, sparse_products
 from icds_core.evaluation.shards import Shard
 from icds_core.hardware import is_device_full
 from icds_core.plugins import Plugin
@@ -23,7 +26,7 @@ from icds_core.store import Store
 from icds_core.syntax.sentences import parse_table
 
 STAGE = "measurements"
-STAGE_VERSION = 3
+STAGE_VERSION = 4
 MEMORY_PER_JOB_BYTES = 2**29
 
 
@@ -39,30 +42,44 @@ class Measurement:
 @dataclass(frozen=True)
 class MeasureJob:
     shard: Shard
-    texts: list[str]
-    trees: Trees  # but for the tokeniser's, which the worker makes
+    batch: Batch  # with its trees, but for the tokeniser's, which the worker makes
     measurements: list[Measurement]
 
 
 class MeasureWorker:
     def __init__(self, model: Model, store: Store) -> None:
-        self._encoder, self._store = model.open(store), store
+        self._encoder, self._store, self._fitted = model.open(store), store, Fitted(model, store)
 
     def run(self, job: MeasureJob) -> None:
-        shard, tally = job.shard, _Tally(job)
-        recipes = list(tally.by_recipe)
-        trees = dict(job.trees)
-        for parser in {recipe.parser for recipe in recipes if recipe.parser and recipe.parser.id not in trees}:
-            trees[parser.id] = parse_table(job.texts, parser.open().parse(job.texts), parser.shapes)
+        texts, trees = job.batch.texts, dict(job.batch.trees)
+        for parser in {each.recipe.parser for each in job.measurements}:
+            if parser and parser.id not in trees:
+                trees[parser.id] = parse_table(texts, parser.open().parse(texts), parser.shapes)
+        for is_sparse, measure in ((False, self._stream), (True, self._by_pairs)):
+            if own := [each for each in job.measurements if each.recipe.view.is_sparse == is_sparse]:
+                measure(tally := _Tally(MeasureJob(job.shard, replace(job.batch, trees=trees), own)))
+                for each in own:
+                    store_measurement(self._store, each.key, tally.values[each.key], tally.coverage[each.recipe])
+
+    def _by_pairs(self, tally: "_Tally") -> None:
+        whole, recipes = tally.job.batch, list(tally.by_recipe)
+        for run, numbers, pairs in pairs_in_batches(
+            tally.job.shard.pairs, whole.texts, self._encoder.characters_per_batch
+        ):
+            for recipe, vectors, coverage in compose_batch(self._encoder, whole.part(numbers), recipes, self._fitted):
+                tally.coverage[recipe][numbers] = coverage
+                for each in tally.by_recipe[recipe]:
+                    tally.values[each.key][run] = sparse_products(vectors, pairs)
+
+    def _stream(self, tally: "_Tally") -> None:
+        shard, whole, recipes = tally.job.shard, tally.job.batch, list(tally.by_recipe)
 
         def composed(numbers: range) -> Iterator[tuple[Ints, Recipe, Floats]]:
-            batches = list(_batches(job.texts, numbers, self._encoder.characters_per_batch))[::-1]
+            batches = list(_batches(whole.texts, numbers, self._encoder.characters_per_batch))[::-1]
             while batches:
-                batch = batches.pop()
-                own_trees = {parser: table[batch] for parser, table in trees.items()}
-                texts = [job.texts[number] for number in batch]
+                part = whole.part(batch := batches.pop())
                 try:
-                    for recipe, vectors, coverage in compose_batch(self._encoder, texts, own_trees, recipes):
+                    for recipe, vectors, coverage in compose_batch(self._encoder, part, recipes, self._fitted):
                         tally.coverage[recipe][batch] = coverage
                         yield batch, recipe, vectors
                 except Exception as error:
@@ -71,18 +88,16 @@ class MeasureWorker:
                     if len(batch) == 1:
                         raise IcdsError("The GPU has too little free memory for even one text.") from None
                     log.warning("%s", SMALLER_BATCHES)
-                    self._encoder.characters_per_batch = sum(map(len, texts)) // 2 + 1
+                    self._encoder.characters_per_batch = sum(map(len, part.texts)) // 2 + 1
                     batches += np.array_split(batch, 2)
 
         for batch, recipe, vectors in composed(range(shard.held)):
             if vectors.shape[1]:
                 tally.held(recipe, vectors.shape[1])[batch] = vectors
-        for batch, recipe, vectors in composed(range(shard.held, len(job.texts))):
+        for batch, recipe, vectors in composed(range(shard.held, len(whole.texts))):
             tally.compare(recipe, batch, vectors)
-        for recipe, measurements in tally.by_recipe.items():
+        for recipe in recipes:
             tally.compare(recipe, np.arange(shard.held), tally.held(recipe, 0))
-            for measurement in measurements:
-                store_measurement(self._store, measurement.key, tally.values[measurement.key], tally.coverage[recipe])
 
 
 def store_measurement(store: Store, key: str, values: Floats, coverage: Ints) -> None:
@@ -122,7 +137,7 @@ class _Tally:
     """A job's held vectors and results."""
 
     def __init__(self, job: MeasureJob) -> None:
-        self._shard = job.shard
+        self.job, self._shard = job, job.shard
         self._zeros = _Allocator().zeros
         self._held: dict[Recipe, Floats] = {}
         self.by_recipe: dict[Recipe, list[Measurement]] = {}
@@ -132,12 +147,15 @@ class _Tally:
         self.values = {
             each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in job.measurements
         }
-        self.coverage = {recipe: self._zeros((len(job.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe}
+        self.coverage = {
+            recipe: self._zeros((len(job.batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe
+        }
 
     def held(self, recipe: Recipe, width: int) -> Floats:
         """The held texts' vectors, which are zero until a word has shown how wide they are."""
         if recipe not in self._held or self._held[recipe].shape[1] < width:
-            self._held[recipe] = self._zeros((self._shard.held, width), np.float32)
+            precision = np.float64 if recipe.composition.name == PRODUCT else np.float32
+            self._held[recipe] = self._zeros((self._shard.held, width), precision)
         return self._held[recipe]
 
     def compare(self, recipe: Recipe, batch: Ints, vectors: Floats) -> None:

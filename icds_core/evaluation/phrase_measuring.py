@@ -1,6 +1,7 @@
 """The worker that composes a shard's phrases with a preference model, and keeps a few numbers for each pair."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -11,8 +12,9 @@ from icds_core.algebra.similarity import from_plugin
 from icds_core.arrays import Floats, Ints
 from icds_core.embedding.embedders import Model
 from icds_core.evaluation.cells import Recipe
-from icds_core.evaluation.composer import COVERAGE
-from icds_core.evaluation.measuring import MeasureJob, Measurement, store_measurement
+from icds_core.evaluation.composer import COVERAGE, coverage_table
+from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker, store_measurement
+from icds_core.evaluation.pair_measuring import sparse_products
 from icds_core.preferences.incremental import Composed, Composer
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.spaces import Rows, lengths
@@ -25,10 +27,17 @@ PAIRS_AT_A_TIME = 400
 
 class PhraseWorker:
     def __init__(self, model: Model, store: Store) -> None:
-        self._model, self._store = model, store
+        self._model, self._store, self._in_context = model, store, MeasureWorker(model, store)
 
     def run(self, job: MeasureJob) -> None:
-        phrases = phrases_in(job.trees[ROLES.id])
+        self._in_context.run(
+            replace(job, measurements=[each for each in job.measurements if not each.recipe.by_phrases])
+        )
+        if own := [each for each in job.measurements if each.recipe.by_phrases]:
+            self._measure(replace(job, measurements=own))
+
+    def _measure(self, job: MeasureJob) -> None:
+        phrases = phrases_in(job.batch.trees[ROLES.id])
         for view in dict.fromkeys(each.recipe.view for each in job.measurements):
             preferences = self._model.preference_model(view).open(self._store)
             own = [each for each in job.measurements if each.recipe.view == view]
@@ -48,8 +57,7 @@ def _compared(measurement: Measurement, vectors: Rows, pairs: Ints) -> Floats:
     if measurement.similarity:
         dense = vectors.toarray()
         return from_plugin(measurement.similarity, dense, pairs[:, 0], dense, pairs[:, 1])[:, None]
-    a, b = vectors[pairs[:, 0]], vectors[pairs[:, 1]]
-    return np.stack([one.multiply(other).sum(axis=1) for one, other in ((a, a), (b, b), (a, b))], axis=1)
+    return sparse_products(vectors, pairs)
 
 
 class PhraseBatch:
@@ -84,4 +92,4 @@ def _composed(pattern: Phrase, composer: Composer, recipe: Recipe) -> tuple[Rows
         "backed_off": composed.backed_off,
         "zero": lengths(composed.vectors) == 0,
     }
-    return composed.vectors, np.stack([np.broadcast_to(counts.get(name, 0), len(unknown)) for name in COVERAGE], axis=1)
+    return composed.vectors, coverage_table(counts, len(unknown))

@@ -9,6 +9,7 @@ from typing import Any
 
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Resource
+from icds_core.embedding.texts import Texts
 from icds_core.evaluation.plan import Plan
 from icds_core.hashing import package_versions
 from icds_core.results.schema import FORMAT_VERSION
@@ -16,7 +17,7 @@ from icds_core.stats.bootstrap import SEED
 
 _PACKAGES = (
     *("icds", "numpy", "numba", "scipy", "polars", "pyarrow", "gensim", "torch", "transformers", "tokenizers"),
-    *("sentence-transformers", "stanza", "spacy", "ray", "prefect"),
+    *("sentence-transformers", "stanza", "spacy", "ray", "prefect", "wordfreq"),
 )
 
 
@@ -34,9 +35,11 @@ class RunRecord:
         return f"{self.started:%Y%m%dT%H%M%S}-{self._suffix}"
 
     def row(self, plan: Plan, catalog: Catalog, error: str | None = None) -> dict[str, Any]:
-        stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.cells))
+        stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.every_cell))
         resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
         resources += [model.corpus.counts for model in plan.models if model.corpus]
+        for each in plan.fitted_on:
+            resources += each.resources if isinstance(each, Texts) else filter(None, [each.resource])
         models = [
             {"kind": part.kind, "name": part.name, "id": part.id, **described(part.resource, catalog)}
             for parts in (plan.models, plan.parsers)

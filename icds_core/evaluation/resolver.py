@@ -2,21 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from icds_core.algebra.composition import Composition, composition_named, composition_with
 from icds_core.algebra.similarity import Similarity, similarity_named
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.loading import DatasetSource, find_dataset
-from icds_core.embedding.embedders import Embedder, find_embedder
+from icds_core.embedding.bags import BAGS
+from icds_core.embedding.embedders import Embedder, bag_model, find_embedder
 from icds_core.embedding.preference_embedders import find_preference_embedder
+from icds_core.embedding.texts import Texts, find_texts, texts_of
+from icds_core.embedding.transforms.transform import SCORED, Transform, find_transform
 from icds_core.errors import BrokenModelError, IcdsError, UnavailableError
 from icds_core.evaluation.failures import Failures
+from icds_core.paths import anchored
 from icds_core.preferences.settings import PRESETS
 from icds_core.progress import log
 from icds_core.store import Store
-from icds_core.suite import CompositionSpec, DatasetSpec, EmbedderSpec, ParserSpec, SimilaritySpec
+from icds_core.suite import CompositionSpec, DatasetSpec, EmbedderSpec, ParserSpec, SimilaritySpec, TransformSpec
 from icds_core.syntax.parsers import TreeSource, find_parser
 
 T = TypeVar("T")
@@ -45,7 +50,11 @@ class Resolver:
     _by_name: dict[str, Any] = field(default_factory=dict)
 
     def _once(
-        self, kind: str, spec: DatasetSpec | EmbedderSpec | ParserSpec, language: str, find: Callable[[], T]
+        self,
+        kind: str,
+        spec: DatasetSpec | EmbedderSpec | ParserSpec | TransformSpec,
+        language: str,
+        find: Callable[[], T],
     ) -> T | None:
         key = f"{kind} {language} {spec!r}"
         if key not in self._found:
@@ -86,7 +95,8 @@ class Resolver:
 
     def embedder(self, spec: EmbedderSpec, language: str | None = None) -> Embedder | None:
         """With a language, its stop list is read too."""
-        found = self._once("embedder", spec, "", lambda: self._embedder(spec))
+        own = f"documents in {language}" if spec.name in BAGS else ""
+        found = self._once("embedder", spec, own, lambda: self._embedder(spec, language or "en"))
         if found is None or language is None:
             return found
         if found.language not in (None, language):
@@ -95,7 +105,11 @@ class Resolver:
             )
         return self._once("embedder", spec, language, lambda: found.in_language(language, self.fetcher))
 
-    def _embedder(self, spec: EmbedderSpec) -> Embedder:
+    def _embedder(self, spec: EmbedderSpec, language: str) -> Embedder:
+        is_own = spec.name in self.fetcher.catalog.listed or anchored(spec.name, self.base).exists()
+        if spec.name in BAGS and not is_own:
+            texts = partial(self._texts, language=language, patient=not spec.optional)
+            return find_embedder(spec, self.base, self.fetcher, bag_model(spec, texts))
         if spec.name in PRESETS:  # its corpus is an option, so one name may stand for several models
             return find_preference_embedder(spec, self.corpus, self.base, self.fetcher)
         found = find_embedder(spec, self.base, self.fetcher)
@@ -105,6 +119,23 @@ class Resolver:
         ):
             raise IcdsError(f"Two different embedders are both called '{found.name}'. Give one a `label`.")
         return found
+
+    def transform(self, spec: TransformSpec, language: str, scored: DatasetSource | None = None) -> Transform | None:
+        def texts(name: str) -> Texts:
+            if name != SCORED:
+                return self._texts(name, language=language, patient=not spec.optional)
+            if scored is None:
+                raise IcdsError(f"`fit_on: {SCORED}` needs a dataset that is being scored.")
+            return texts_of(scored, language)
+
+        where = f"{language} {scored.name}" if scored and SCORED in (spec.fit_on or ()) else language
+        finding = partial(find_transform, spec, language, texts, self.base, self.fetcher, self.store)
+        return self._once("transform", spec, where, finding)
+
+    def _texts(self, name: str, *, language: str, patient: bool) -> Texts:
+        if (key := f"texts {language} {name}") not in self._found:
+            self._found[key] = find_texts(name, language, self.base, self.fetcher, self.store, patient=patient)
+        return cast("Texts", self._found[key])
 
     def parser(self, spec: ParserSpec, language: str) -> TreeSource | None:
         return self._once("parser", spec, language, lambda: find_parser(spec, language, self.base, self.fetcher))

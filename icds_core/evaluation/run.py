@@ -1,10 +1,10 @@
 """A whole evaluation. `icds run`, `icds score` and the Python API differ only in the runner that they pass."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import polars as pl
@@ -12,10 +12,14 @@ import polars as pl
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.dataset import POOLED
+from icds_core.datasets.loading import DatasetSource
 from icds_core.embedding.embedders import Embedder, Model
 from icds_core.embedding.static_table import open_table
+from icds_core.embedding.texts import Texts
+from icds_core.embedding.transforms.transform import SCORED
 from icds_core.errors import IcdsError, counted, describe, reason_of
 from icds_core.evaluation.cells import Cell
+from icds_core.evaluation.findings import findings
 from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.schedule import Schedule, measurement_key
@@ -26,6 +30,7 @@ from icds_core.progress import collected_warnings, log, progress
 from icds_core.results.filters import prepared
 from icds_core.results.schema import SCORES, table_of
 from icds_core.results.selection import chosen_on, chosen_on_dev, chosen_setups, unchosen_notes
+from icds_core.results.text_table import TextTable
 from icds_core.results.writer import ResultsFolder
 from icds_core.storage.addresses import Place
 from icds_core.store import Store, open_store
@@ -38,6 +43,7 @@ class Outcome:
     plan: Plan
     record: RunRecord
     scores: pl.DataFrame
+    findings: Sequence[TextTable] = ()  # of the studies
 
 
 class PartlyFailedError(IcdsError):
@@ -65,12 +71,20 @@ def evaluate(
         nonlocal plan
         planning = partial(make_plan, suite, Fetcher(catalog), store, skip_unavailable=skip_unavailable)
         plan = runner.step("Fetch and plan", planning)
-        scored = _compute(plan, store, runner, record)
+        record.computed = record.reused = 0
+        _warn_of_shared_texts(plan, store)
+        scored = _compute(plan.cells, plan, store, runner, record)
+        if not scored:
+            raise plan.failures.as_error()
+        if plan.studies:
+            main = {(each.cell.dataset.name, each.cell.config_id): each.rows[0] for each in scored}
+            tests = plan.add(cell for study in plan.studies if study.choose(main) for cell in study.test_cells)
+            scored += _compute(tests, plan, store, runner, record)
         scores = _with_choice(scores_table(scored, record.run_id), plan)
         if results:
             row = partial(record.row, plan, catalog, _what_failed(plan, len(scored)))
             runner.step("Write the tables", partial(results.publish, scores, scored, suite.settings.predictions, row))
-        return Outcome(plan, record, scores)
+        return Outcome(plan, record, scores, findings(plan.studies, scores, scored))
 
     with collected_warnings() as record.warnings:
         try:
@@ -104,14 +118,14 @@ def try_report(out: Path) -> None:
         log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))
 
 
-def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
+def _compute(wanted: list[Cell], plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
     """Every cell that no failure stands in the way of."""
     failing = partial(plan.failures.of, others_remain=len(plan.models) > 1)
 
     def sound(cells: Iterable[Cell]) -> list[Cell]:
         return [cell for cell in cells if not _has_failed(cell, plan)]
 
-    for model, cells in _by_model(plan.cells).items():
+    for model, cells in _by_model(sound(wanted)).items():
         embedders = dict.fromkeys(cell.embedder for cell in cells)
         with failing(model, model.name):
             for embedder in embedders:
@@ -120,11 +134,11 @@ def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> lis
     for dataset in plan.datasets:
         if dataset.needs_building:
             runner.build(dataset)
-    _warn_of_uncertain_trees(plan.cells)
-    cells = sound(plan.cells)
+    _warn_of_uncertain_trees(wanted)
+    cells = sound(wanted)
     found = dict(zip(cells, stored_scores(cells, store), strict=True))
     pending = [cell for cell, scored in found.items() if scored is None]
-    record.reused = len(found) - len(pending)
+    record.reused += len(found) - len(pending)
     if pending:
         schedule = Schedule(pending, store)
         for parser, work in schedule.parsing():
@@ -132,17 +146,15 @@ def _compute(plan: Plan, store: Store, runner: Runner, record: RunRecord) -> lis
                 runner.do(work)
         if len(sound(pending)) < len(pending):
             schedule = Schedule(sound(pending), store)
-        for model, work in schedule.measuring():
-            with failing(model, model.name):
-                runner.do(work)
+        for model, work in chain(schedule.fitting(), schedule.measuring()):
+            if model not in plan.failures:
+                with failing(model, model.name):
+                    runner.do(work)
         pending = sound(pending)
     if pending:
         found |= runner.step("Score", partial(_score, pending, schedule, store))
-    record.computed = len(pending)
-    scored = [scored for scored in found.values() if scored]
-    if not scored:
-        raise plan.failures.as_error()
-    return scored
+    record.computed += len(pending)
+    return [scored for scored in found.values() if scored]
 
 
 def _has_failed(cell: Cell, plan: Plan) -> bool:
@@ -166,6 +178,27 @@ def check_table(embedder: Embedder, store: Store) -> None:
         if embedder.view.unknown == "subwords" and not table.has_subwords:
             raise IcdsError(
                 f"Embedder '{embedder.name}': `unknown: subwords` needs a fastText model with n-grams (.bin)."
+            )
+
+
+def _warn_of_shared_texts(plan: Plan, store: Store) -> None:
+    """A text to fit on that was named for its own sake may still hold some of the texts that are scored."""
+    meetings: dict[tuple[Texts, str], DatasetSource] = {}
+    for cell in plan.every_cell:
+        transform = cell.recipe.transform
+        fitted = transform.inputs if transform and SCORED not in str(transform.fit_on).split("+") else []
+        for texts in (*fitted, *cell.embedder.model.documents):
+            if isinstance(texts, Texts):
+                meetings[texts, cell.dataset.name] = cell.dataset
+    for (texts, name), dataset in meetings.items():
+        sentences, scored = texts.sentences(store), dataset.data.bare_texts.str.strip_chars().unique()
+        if shared := int(scored.is_in(pl.concat([sentences["text"], sentences["whole"]]).implode()).sum()):
+            log.warning(
+                "%s is fitted on, and holds %s of the %s of %s.",
+                texts.name,
+                f"{shared:,}",
+                counted(len(scored), "text"),
+                name,
             )
 
 
@@ -200,6 +233,13 @@ def _score(cells: list[Cell], schedule: Schedule, store: Store) -> dict[Cell, Sc
 
 def _with_choice(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Marks, on the other datasets, each embedder's best configuration on the development sets."""
+    for study in (study for study in plan.studies if study.chosen):
+        for name, cell in (study.chosen or {}).items():
+            is_chosen = (
+                (pl.col("config_id") == cell.config_id) & (pl.col("dataset") == name) & (name in study.test_sets)
+            )
+            label = pl.lit(chosen_on(study.dev_sets))
+            scores = scores.with_columns(selection=pl.when(is_chosen).then(label).otherwise("selection"))
     if not (dev_sets := plan.suite.settings.choose_on):
         return scores
     rows = prepared(scores)
@@ -208,7 +248,11 @@ def _with_choice(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rivals = rows.filter(~pl.col("embedder").is_in(incomplete))
     if not rivals.height:
         return scores
-    chosen = chosen_setups(rivals, dev_sets, ["embedder"])
+    is_swept = pl.col("config_id").is_in([cell.config_id for cell in plan.cells if cell.embedder.is_swept])
+    any_layer = pl.when(is_swept).then(pl.col("embedder_label").str.replace(r" layer=\S+", "") + " layers")
+    chosen = chosen_setups(
+        rivals.with_columns(embedder_label=any_layer.otherwise("embedder_label")), dev_sets, ["embedder"]
+    )
     for note in (
         *chosen_on_dev(rows, chosen, dev_sets)[1],
         *unchosen_notes(rivals.filter("is_main", subset=POOLED), dev_sets),

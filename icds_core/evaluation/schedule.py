@@ -10,15 +10,17 @@ import polars as pl
 from icds_core.arrays import Floats, Ints
 from icds_core.datasets.dataset import Dataset
 from icds_core.embedding.embedders import Model
+from icds_core.embedding.transforms import fitting
+from icds_core.embedding.transforms.fitting import fit_work, fits_of
 from icds_core.evaluation import measuring
 from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.composer import COVERAGE
+from icds_core.evaluation.composer import COVERAGE, Batch
 from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker
 from icds_core.evaluation.parsing import parse_work, stored_parses, trees_of
 from icds_core.evaluation.phrase_measuring import PhraseWorker
 from icds_core.evaluation.shards import Shard, cut_into_shards
 from icds_core.evaluation.work import Work
-from icds_core.hashing import digest
+from icds_core.hashing import digest, package_versions
 from icds_core.store import Store, Stored
 from icds_core.store.parcels import Paths
 from icds_core.syntax.parsers import TreeSource
@@ -28,7 +30,11 @@ def measurement_key(cell: Cell) -> str:
     """Covers everything that can change the numbers measured for a cell's pairs."""
     model, parser, plugin = cell.embedder.model, cell.recipe.parser, cell.similarity.plugin
     inputs = (cell.dataset.data.id, model.key, cell.recipe.identity, parser and parser.key, plugin and plugin.checksum)
-    return digest(measuring.STAGE_VERSION, model.libraries, inputs)
+    transform = cell.recipe.transform
+    libraries = model.libraries | (
+        package_versions("torch", "transformers") if transform and transform.reads_context else {}
+    )
+    return digest(measuring.STAGE_VERSION, libraries, inputs, transform and fitting.STAGE_VERSION)
 
 
 class Schedule:
@@ -62,11 +68,19 @@ class Schedule:
         for jobs in self._missing.values():
             for (dataset, number), measurements in jobs.items():
                 for parser in _shapes_by_parser(measurements):
-                    texts = self._datasets[dataset].texts[self._shards[dataset][number].texts]
+                    texts = self._datasets[dataset].bare_texts[self._shards[dataset][number].texts]
                     wanted.setdefault(parser, []).append(texts)
         for parser, parts in wanted.items():
             if parser.is_stored and (work := parse_work(parser, pl.concat(parts), self._store)):
                 yield parser, work
+
+    def fitting(self) -> Iterator[tuple[Model, Work]]:
+        for model, jobs in self._missing.items():
+            recipes = {each.recipe for own in jobs.values() for each in own}
+            yield (
+                model,
+                fit_work(model, [fit for each in recipes for fit in fits_of(each.transform, each.view)], self._store),
+            )
 
     def measuring(self) -> Iterator[tuple[Model, Work]]:
         for model, jobs in self._missing.items():
@@ -79,13 +93,14 @@ class Schedule:
             load, texts = partial(worker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts)
             name = " in ".join(filter(None, (f"{verb} with {model.name}", model.precision)))
             work = Work(name, load, self._jobs(parts), len(parts), texts, model.memory_bytes)
-            uses_gpu = model.kind in ("transformer", "plug-in") and model.precision != "int8"
-            yield model, replace(work, uses_gpu=uses_gpu, inputs=partial(_inputs, model))
+            if _language_models([each for own in jobs.values() for each in own]):
+                work = replace(work, memory_bytes=work.memory_bytes + 2 * 2**30, uses_gpu=True)
+            yield model, replace(work, uses_gpu=work.uses_gpu or model.uses_gpu, inputs=partial(_inputs, model))
 
     def _jobs(self, parts: list[tuple[Dataset, Shard, list[Measurement]]]) -> Iterator[tuple[int, MeasureJob]]:
         parses: dict[TreeSource, pl.LazyFrame] = {}
         for dataset, shard, measurements in parts:
-            texts, trees = dataset.texts[shard.texts], {}
+            texts, trees = dataset.bare_texts[shard.texts], {}
             for parser, shapes in _shapes_by_parser(measurements).items():
                 if parser.is_stored:
                     if parser not in parses:
@@ -93,7 +108,8 @@ class Schedule:
                     trees[parser.id] = trees_of(texts, parses[parser], shapes)
                 elif parser.kind == "released" and dataset.trees is not None:
                     trees[parser.id] = trees_of(texts, dataset.trees.lazy(), shapes)
-            yield len(texts), MeasureJob(shard, texts.to_list(), trees, measurements)
+            targets = None if dataset.targets is None else dataset.targets[shard.texts]
+            yield len(texts), MeasureJob(shard, Batch(texts.to_list(), trees, targets), measurements)
 
     def measured(self, cell: Cell) -> tuple[Floats, Ints]:
         """A cell's values for every pair of its dataset, and its coverage of every text."""
@@ -111,12 +127,21 @@ class Schedule:
 
 def _inputs(model: Model, job: MeasureJob) -> list[Paths]:
     plugins = {plugin for each in job.measurements for plugin in (each.recipe.composition.plugin, each.similarity)}
-    return [*model.parcels, *(plugin.sources.parcel for plugin in plugins if plugin)]
+    return [
+        *model.parcels,
+        *(plugin.sources.parcel for plugin in plugins if plugin),
+        *_language_models(job.measurements),
+    ]
+
+
+def _language_models(measurements: list[Measurement]) -> set[Paths]:
+    sources = {each.recipe.transform.p for each in measurements if each.recipe.transform}
+    return {(source.resource.path,) for source in sources if source and source.resource and source.kind == "model"}
 
 
 def _shapes_by_parser(measurements: list[Measurement]) -> dict[TreeSource, list[str]]:
     shapes: dict[TreeSource, set[str]] = {}
     for recipe in (measurement.recipe for measurement in measurements):
         if recipe.parser:
-            shapes.setdefault(recipe.parser, set()).add(recipe.shape)
+            shapes.setdefault(recipe.parser, set()).update(recipe.columns)
     return {parser: sorted(own) for parser, own in shapes.items()}

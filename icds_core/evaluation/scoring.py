@@ -14,6 +14,7 @@ from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.composer import COVERAGE
 from icds_core.evaluation.schedule import measurement_key
 from icds_core.hashing import digest, package_versions
+from icds_core.stats.names import IN_BOUND, NO_FREQUENCY
 from icds_core.stats.summary import scores_of
 from icds_core.store import Store, Stored
 
@@ -68,10 +69,10 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
             target[kept] = np.where(np.isfinite(predictions), predictions, np.nan)
         texts = np.zeros(len(coverage), bool)
         texts[dataset.pairs[items]] = True
-        predicted[subset] = kept, predictions
+        predicted[subset], unlisted = (kept, predictions), int(counts["unlisted"][texts].sum())
         facts[subset] = {
             "beta": beta,
-            "note": beta_note,
+            "note": "; ".join(filter(None, (beta_note, unlisted and f"{unlisted:,} {NO_FREQUENCY}"))) or None,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
             "n_tokens": int(counts["tokens"][texts].sum()),
@@ -80,7 +81,11 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
             "n_truncated_texts": int(counts["truncated"][texts].sum()),
             "n_backed_off_texts": int(counts["backed_off"][texts].sum()),
         }
-    return store_scores(cell, _key(cell), score_rows(dataset, predicted, facts), arrays, store)
+    rows = score_rows(dataset, predicted, facts)
+    if cell.recipe.composition.may_meet_bound and (merges := int(counts["merges"].sum())):
+        share = {"subset": POOLED, "metric": IN_BOUND, "n": merges, "value": int(counts["bounded"].sum()) / merges}
+        rows.append(facts[POOLED] | share | {"note": None, "n_unscored": dataset.unscored})
+    return store_scores(cell, _key(cell), rows, arrays, store)
 
 
 def score_rows(

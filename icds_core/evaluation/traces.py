@@ -1,17 +1,18 @@
 """How one text became its vector, in lines for people. IC is information content: a vector's squared norm."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from icds_core.algebra.composition import INCREMENTAL, MODEL_POOLINGS
 from icds_core.algebra.program import MERGE, Program, compile_forest
-from icds_core.arrays import Floats, offsets_of, on_host
-from icds_core.embedding.encoding import Encoder, Encoding, Leaves
+from icds_core.arrays import Floats, Mask, offsets_of, on_host
+from icds_core.embedding.encoding import Encoder, Leaves
+from icds_core.embedding.transforms.applying import Fitted
 from icds_core.evaluation.cells import Recipe
-from icds_core.evaluation.composer import Trees, ViewReader, compose_batch
+from icds_core.evaluation.composer import Batch, BatchWords, ViewReader, compose_batch
 from icds_core.evaluation.phrase_measuring import PhraseBatch
 from icds_core.preferences.incremental import Composer
 from icds_core.preferences.inspection import Inspector
@@ -19,7 +20,6 @@ from icds_core.preferences.mapped import places_in
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.spaces import lengths, unit
 from icds_core.syntax.phrases import Phrase
-from icds_core.syntax.sentences import as_batch
 from icds_core.syntax.trees import Forest
 
 if TYPE_CHECKING:
@@ -38,37 +38,41 @@ def _ic(vectors: Floats) -> list[str]:
     return [f"IC {value:.4g}" for value in np.square(vectors.astype(np.float64)).sum(axis=1)]
 
 
-def trace_texts(encoder: Encoder, texts: list[str], trees: Trees, recipe: Recipe) -> list[Trace]:
-    _, vectors, _ = next(compose_batch(encoder, texts, trees, [recipe]))
-    own_trees = [{parser: table[at : at + 1] for parser, table in trees.items()} for at in range(len(texts))]
+def trace_texts(encoder: Encoder, batch: Batch, recipe: Recipe, fitted: Fitted) -> list[Trace]:
+    _, vectors, _ = next(compose_batch(encoder, batch, [recipe], fitted))
+    if recipe.view.is_sparse:
+        vectors = vectors[:, np.unique(vectors.indices)].toarray()
+    parts = (batch.part(np.array([at])) for at in range(len(batch.texts)))
     return [
-        Trace(
-            vector,
-            [
-                *_text_lines(encoder.encode([text], {recipe.view}), text, own, recipe),
-                f"The text: {_ic(vector[None])[0]}",
-            ],
-        )
-        for text, own, vector in zip(texts, own_trees, vectors, strict=True)
+        Trace(vector, [*_text_lines(encoder, part, recipe, fitted), f"The text: {_ic(vector[None])[0]}"])
+        for part, vector in zip(parts, vectors, strict=True)
     ]
 
 
-def _text_lines(encoding: Encoding, text: str, trees: Trees, recipe: Recipe) -> Iterator[str]:
-    pooled = recipe.composition.name in MODEL_POOLINGS
+def _text_lines(encoder: Encoder, batch: Batch, recipe: Recipe, fitted: Fitted) -> Iterator[str]:
+    encoding, words = encoder.encode(batch.texts, {recipe.view}), BatchWords(batch, fitted)
+    pooled, reader = recipe.composition.name in MODEL_POOLINGS, ViewReader(encoding, recipe.view, words)
     if recipe.parser:
-        words, forest = as_batch(trees[recipe.parser.id][recipe.shape])
-        tokens, leaves = words.forms, ViewReader(encoding, recipe.view).embed(words)[0]
-        filtered = recipe.view.filtered(tokens)
+        (own, forest), leaves = words.of(recipe), reader.prepared(recipe).leaves
+        wanted = np.ones(len(own.forms), bool) if own.wanted is None else own.wanted
+        tokens, filtered = own.forms, cast("Mask", leaves.filtered)
+        leaves, filtered = replace(leaves, unknown=leaves.unknown & ~filtered), filtered & wanted
     else:
         pieces = cast("TransformerEncoding", encoding)
-        tokens = [text[start:end].strip() or "␣" for start, end in pieces.spans]
+        tokens = [batch.texts[0][start:end].strip() or "␣" for start, end in pieces.spans]
         numbers, filtered = np.arange(len(tokens)), np.zeros(len(tokens), bool)
-        table = np.zeros((len(tokens), 0)) if pooled else pieces.piece_vectors(recipe.view)
+        table = np.zeros((len(tokens), 0)) if pooled else reader.prepared(recipe).leaves.table
         leaves = Leaves(table, numbers, numbers + 1, pieces.unknown)
         forest = Forest(numbers.astype(np.int32), np.array([0, len(tokens)]))
     yield f"Tokens: {' · '.join(tokens)}"
-    for title, mask in (("Unknown", leaves.unknown & ~filtered), ("Filtered out", filtered)):
-        if mask.any():
+    masks = {
+        "Unknown": leaves.unknown,
+        "Filtered out": filtered,
+        "Backed off": leaves.backed_off,
+        "No frequency": leaves.unlisted,
+    }
+    for title, mask in masks.items():
+        if mask is not None and mask.any():
             yield f"{title}: {' · '.join(token for token, flag in zip(tokens, mask, strict=True) if flag)}"
     if encoding.truncated.any():
         yield "The text was too long for the model, and was cut."

@@ -14,6 +14,9 @@ from icds_core.preferences.slots import DEPENDENT, HEAD
 from icds_core.preferences.spaces import Rows, lengths, scaled
 from icds_core.syntax.phrases import POS_OF, RELATION_OF, Phrase
 
+# From the numbers of some words, to distinct rows of weights and each word's row.
+Choice = Callable[[Ints], tuple[Rows, Ints]]
+
 
 def as_lemma(word: str) -> str:
     return unicodedata.normalize("NFC", word).lower()
@@ -71,22 +74,22 @@ class Composer:
     def _head(self) -> Composed:
         """⊙ commutes, so the direction plays no part."""
         bare = self.bare[self._pattern.head]
-        expected = [
-            self._expected(bare, self._of_slot(place, self._relation(place), DEPENDENT))
+        found = [
+            expected(self._preferences, bare, [self._of_slot(place, self._relation(place), DEPENDENT)])
             for place in self._pattern.dependents("l2r")
         ]
-        backed_off = np.logical_or.reduce([each.backed_off for each in expected])
-        return Composed(self._space.combine(bare, [each.vectors for each in expected]), backed_off)
+        backed_off = np.logical_or.reduce([each.backed_off for each in found])
+        return Composed(self._space.combine(bare, [each.vectors for each in found]), backed_off)
 
     def _dependent(self, place: int, earlier: int | None) -> Composed:
         head, bare = self._pattern.head, self.bare[place]
         choices = [self._of_slot(head, self._relation(place), HEAD)]
         if earlier is not None:
             choices.insert(0, partial(self._in_context, place, earlier))
-        expected = self._expected(bare, *choices)
-        return Composed(self._space.combine(bare, [expected.vectors]), expected.backed_off)
+        found = expected(self._preferences, bare, choices)
+        return Composed(self._space.combine(bare, [found.vectors]), found.backed_off)
 
-    def _of_slot(self, place: int, relation: str, side: int) -> Callable[[Ints], tuple[Rows, Ints]]:
+    def _of_slot(self, place: int, relation: str, side: int) -> Choice:
         def weights(phrases: Ints) -> tuple[Rows, Ints]:
             words, places = np.unique(self._numbers[place][phrases], return_inverse=True)
             return self._preferences.weights(self._preferences.slots.find(words, relation, side)), places
@@ -99,19 +102,17 @@ class Composer:
         weights = self._preferences.weights_in_context(verbs, self._relation(place), others, self._relation(earlier))
         return weights, places.ravel()
 
-    def _expected(self, words: Rows, *choices: Callable[[Ints], tuple[Rows, Ints]]) -> Composed:
-        """For each phrase, the first of the choices that has fillers, or else the neutral preference.
 
-        A choice takes the numbers of some phrases, and gives distinct rows of weights with each phrase's row.
-        """
-        count, columns = words.shape[0], self._space.needed_columns(words)
-        total, lacking = sparse.csr_array(words.shape), [np.ones(count, bool)]
-        for choice in choices:
-            phrases, still = np.flatnonzero(lacking[-1]), lacking[-1].copy()
-            if len(phrases):
-                weights, places = choice(phrases)
-                vectors, seen = self._preferences.sums(weights, columns)
-                total += sparse.csr_array((np.ones(len(phrases)), (phrases, places)), (count, len(seen))) @ vectors
-                still[phrases] = ~seen[places]
-            lacking.append(still)
-        return Composed(total + scaled(self._space.neutral(words), lacking[-1].astype(np.float64)), lacking[1])
+def expected(preferences: Preferences, words: Rows, choices: Sequence[Choice], first: Ints | int = 0) -> Composed:
+    """For each word, the earliest choice from its `first` on that has fillers, or else the neutral preference."""
+    space, count = preferences.space, words.shape[0]
+    total, lacking, backed_off = sparse.csr_array(words.shape), np.ones(count, bool), np.zeros(count, bool)
+    columns = space.needed_columns(words)
+    for turn, choice in enumerate(choices):
+        if len(asking := np.flatnonzero(lacking & (first <= turn))):
+            weights, places = choice(asking)
+            vectors, seen = preferences.sums(weights, columns)
+            total += sparse.csr_array((np.ones(len(asking)), (asking, places)), (count, len(seen))) @ vectors
+            lacking[asking] = ~seen[places]
+            backed_off[asking] |= lacking[asking]
+    return Composed(total + scaled(space.neutral(words), lacking.astype(np.float64)), backed_off)

@@ -96,6 +96,15 @@ class Slots:
         keys = slot_key(np.asarray(words, np.int64), self.relations.index(relation), side, len(self.relations))
         return self.with_keys(keys)
 
+    def find_each(self, word: int, relations: list[str], side: int) -> Ints:
+        """A word's slot for each of these relations that the corpus has, or `MISSING`."""
+        numbers = np.array([self._relation_numbers[name] for name in relations if name in self._relation_numbers], int)
+        return self.with_keys(slot_key(word, numbers, side, len(self.relations)))
+
+    @cached_property
+    def _relation_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.relations)}
+
     def parts(self, slots: Ints) -> tuple[Ints, Ints, Ints]:
         """The word, relation and side of each slot."""
         rest, sides = np.divmod(self.keys[slots], 2)

@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from icds_core.arrays import Floats, Ints
+from icds_core.datasets.dataset import Dataset
 from icds_core.errors import IcdsError
 from icds_core.results.labels import setup_label
 from icds_core.results.tables import Row, stored_dataset, stored_predictions
 from icds_core.stats.differences import Verdict, holm, identical, paired_bootstrap, williams
-from icds_core.stats.names import BINARY_METRICS, GRADED_METRICS, ON_RATINGS
+from icds_core.stats.names import BINARY_METRICS, CHANGE, GRADED_METRICS, MAP, ON_RATINGS
 from icds_core.stats.samples import Sample
 
-TESTABLE = (*GRADED_METRICS, *BINARY_METRICS, *(name + ON_RATINGS for name in GRADED_METRICS))
+TESTABLE = (*GRADED_METRICS, *BINARY_METRICS, MAP, CHANGE, *(name + ON_RATINGS for name in GRADED_METRICS))
 RESAMPLES = 10_000
 ALPHA = 0.05
 NOT_KEPT = "predictions were not kept"
@@ -53,12 +54,15 @@ def _require_one_version(rows: Sequence[Row]) -> None:
 class Comparer:
     """Rows of the scores that share a dataset, a subset and a metric."""
 
-    def __init__(self, rows: Sequence[Row], resamples: int = RESAMPLES) -> None:
+    def __init__(
+        self, rows: Sequence[Row], resamples: int = RESAMPLES, at_hand: tuple[Dataset, list[Floats]] | None = None
+    ) -> None:
+        """Unless they are `at_hand`, the dataset and each row's predictions are read from the rows' folders."""
         _require_one_version(rows)
-        self._rows, self._resamples, self._dataset = rows, resamples, stored_dataset(rows[0])
+        self._rows, self._resamples, self._dataset = rows, resamples, at_hand[0] if at_hand else stored_dataset(rows[0])
         self._metric, self._on_ratings = rows[0]["metric"].removesuffix(ON_RATINGS), ON_RATINGS in rows[0]["metric"]
         self._items = self._dataset.subsets[rows[0]["subset"]]
-        found = (stored_predictions(row, self._dataset) for row in rows)
+        found = at_hand[1] if at_hand else (stored_predictions(row, self._dataset) for row in rows)
         self._predictions = [None if own is None else own[self._items] for own in found]
         self._resampled = cache(self._resample)
 

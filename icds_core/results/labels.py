@@ -17,8 +17,10 @@ _DEFAULT_OPTIONS = {
     "punctuation": "keep",
     "unknown": "skip",
     "empty_texts": "zero",
+    "documents": "lee-news",
 }
-_NOT_IN_LABEL = ("beta", "parser_model", "corpus", "corpus_words", "vectors")
+_OF_TRANSFORMS = ("components", "strength", "weighted", "a", "fit_on", "fit_size", "alpha", "p")
+_NOT_IN_LABEL = ("beta", "parser_model", "corpus", "corpus_words", "vectors", *_OF_TRANSFORMS)
 _OWN_WORDS = ("released", "roles", "rules-1")  # what a dataset gets where no parser is named
 
 
@@ -44,6 +46,20 @@ def corpus_label(options: Row) -> str:
     vectors = options.get("vectors") or ""
     table = f", {vectors} vectors" if vectors and not vectors.startswith(f"{options['corpus']}/") else ""
     return f"{options['corpus']}, {size}{table}"
+
+
+def transform_label(row: Row) -> str:
+    """With the settings that are not the usual ones."""
+    if not row["transform"]:
+        return ""
+    options = json.loads(row["options"])
+    text = "lee-news" if "sif" in row["transform"] else "wordfreq"
+    usual = {"strength": 1, "weighted": options.get("fit_on") != "wordfreq", "a": 1e-3, "fit_on": text, "p": "wordfreq"}
+    values = {name: options[name] for name in _OF_TRANSFORMS if options.get(name, usual.get(name)) != usual.get(name)}
+    shown = (
+        f"{name}={f'{value:.10g}' if isinstance(value, float) else as_text(value)}" for name, value in values.items()
+    )
+    return " ".join([row["transform"], *shown])
 
 
 def composition_label(row: Row) -> str:
@@ -83,6 +99,7 @@ def labelled(scores: pl.DataFrame) -> pl.DataFrame:
     """
     makers: dict[str, tuple[Callable[[Row], str], list[str]]] = {
         "embedder": (_embedder_label, ["embedder", "options"]),
+        "transform": (transform_label, ["transform", "options"]),
         "composition": (composition_label, ["composition", "lambda", "mu"]),
         "similarity": (similarity_label, ["similarity", "options", "beta"]),
         "parser": (_parser_label, ["parser", "options"]),

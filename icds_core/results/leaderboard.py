@@ -7,10 +7,16 @@ import polars as pl
 
 from icds_core.datasets.dataset import POOLED
 from icds_core.errors import counted
-from icds_core.results.labels import composition_label, embedder_label, on_different_pairs, similarity_label
+from icds_core.results.labels import (
+    composition_label,
+    embedder_label,
+    on_different_pairs,
+    similarity_label,
+    transform_label,
+)
 from icds_core.results.tables import Row
 from icds_core.results.text_table import TextTable, as_figure, as_interval
-from icds_core.stats.names import AGREEMENT, METRIC_TITLES, ON_RATINGS
+from icds_core.stats.names import AGREEMENT, METRIC_TITLES, NO_FREQUENCY, ON_RATINGS
 
 Presets = Mapping[str, Row]  # the options that each catalog name stands for
 
@@ -56,12 +62,18 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
     }
     with_model, one_n = len(models) > ranked["parser"].n_unique(), ranked["n"].n_unique() == 1
     readout = ["read-out"] if (ranked["readout"] != "text").any() else []
+    transform = ["transform"] if ranked["transform"].count() else []
     by_embedder: dict[str, list[Row]] = {}
     rows, shown = [], []
     for rank, row in enumerate(ranked.iter_rows(named=True), 1):
         embedder = embedder_of(row, presets)
         if top is None or rank <= top or embedder not in by_embedder:
-            labels = [embedder, composition_label(row) or "-", _tree_label(row, with_model)]
+            labels = [
+                embedder,
+                *([transform_label(row) or "-"] if transform else []),
+                composition_label(row) or "-",
+                _tree_label(row, with_model),
+            ]
             labels += [*([row["readout"]] if readout else []), _similarity(row)]
             figures = [as_figure(values[row["config_id"], metric]) for metric in metrics]
             figures.insert(1, as_interval(row["ci_low"], row["ci_high"]))
@@ -82,6 +94,7 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
     columns = [
         "#",
         "embedder",
+        *transform,
         "composition",
         "structure",
         *readout,
@@ -118,7 +131,7 @@ def gaps_of(rows: Sequence[Row]) -> list[str]:
         ("n_filtered_tokens", "of {n_tokens:,} tokens filtered out"),
         ("n_collapsed_pairs", "of the pairs with a text whose words compose to the zero vector"),
         ("n_truncated_texts", "of the texts truncated"),
-        ("n_backed_off_texts", "of the phrases backed off from a slot that the corpus never fills"),
+        ("n_backed_off_texts", "of the texts backed off from a slot that the corpus never fills"),
         (
             "n_empty_pairs",
             "of the pairs with no known word in a text, " + ("dropped" if dropped else "scored as the zero vector"),
@@ -140,6 +153,7 @@ def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
         pl.lit("the score is null: ") + pl.col("null_reason"),
         note.str.extract(r"((?:too few independent|every resample)[^;]*)"),
         pl.when(note.str.contains("outside", literal=True)).then(pl.lit("β is outside (1, 2)")),
+        note.str.extract(f"([0-9,]+ {NO_FREQUENCY})"),
         pl.when(note.str.contains("sign", literal=True)).then(
             pl.lit("`harmonic` is a plain mean, as the signs differ")
         ),

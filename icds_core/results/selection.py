@@ -8,6 +8,8 @@ import polars as pl
 from icds_core.datasets.dataset import POOLED
 from icds_core.errors import IcdsError, counted, unknown_name
 from icds_core.results.labels import AXES, label_of, setup_label
+from icds_core.results.tables import Row
+from icds_core.stats.names import NOT_CORRELATIONS
 
 ON_TEST = "best on the test data"
 AVERAGE = "Fisher mean"
@@ -15,6 +17,17 @@ FIGURE = ("dataset_label", "subset", "metric")  # scores can be ranked only wher
 _Z_95 = 1.959964
 
 _value = pl.col("value")
+_as_correlation = pl.when(pl.col("metric") == "roc_auc").then(2 * _value - 1).otherwise(_value)
+_MERIT = _as_correlation.clip(-1 + 1e-12, 1 - 1e-12).arctanh().mean()
+
+
+def merit(rows: Sequence[Row]) -> float:
+    """Of one configuration's main scores on the development sets; NaN if one is null."""
+    if not rows or any(row["value"] is None for row in rows):
+        return np.nan
+    return float(
+        pl.DataFrame({name: [row[name] for row in rows] for name in ("metric", "value")}).select(_MERIT).item()
+    )
 
 
 def _keys(per: Sequence[str]) -> list[str]:
@@ -41,10 +54,7 @@ def chosen_setups(scores: pl.DataFrame, dev_sets: Sequence[str], per: Sequence[s
     if rows["dataset_id"].n_unique() > rows["dataset"].n_unique():
         raise IcdsError("The folders hold different versions of a dataset to choose on.")
     rows = rows.unique(["setup", "dataset"], maintain_order=True)
-    as_correlation = pl.when(pl.col("metric") == "roc_auc").then(2 * _value - 1).otherwise(_value)
-    rows = rows.filter(pl.len().over("setup") == len(set(dev_sets))).with_columns(
-        merit=as_correlation.clip(-1 + 1e-12, 1 - 1e-12).arctanh().mean().over("setup")
-    )
+    rows = rows.filter(pl.len().over("setup") == len(set(dev_sets))).with_columns(merit=_MERIT.over("setup"))
     if not rows.height:
         raise IcdsError(f"No configuration has a score on each of {', '.join(dev_sets)}.")
     ranked = rows.sort("merit", descending=True, maintain_order=True)
@@ -90,7 +100,7 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
 
     Its interval takes the datasets to be independent. Also gives notes on what it covers.
     """
-    rows = scores.filter(pl.col("metric") != "roc_auc", subset=POOLED)
+    rows = scores.filter(~pl.col("metric").is_in(NOT_CORRELATIONS), subset=POOLED)
     datasets, metrics = (rows[name].unique(maintain_order=True).to_list() for name in ("dataset_label", "metric"))
     if len(datasets) < 2 or rows.select("dataset_label", "metric").n_unique() > len(datasets):
         raise IcdsError("An average needs one pooled correlation on each of two or more datasets.")

@@ -5,9 +5,14 @@ BINARY_METRICS = ("roc_auc",)
 ON_RATINGS = "_on_ratings"  # ends the name of a metric over the single ratings
 FISHER_MEAN = "_fisher_mean"  # ends the name of a metric's mean over a dataset's subsets
 AGREEMENT = "rater_agreement"
+MAP, CHANGE = "map", "change"
+IN_BOUND = "merges_in_bound"  # no score, but a fact about the composition
+NO_FREQUENCY = "tokens have no frequency, and count as the rarest word"  # in a note, after their number
+NOT_CORRELATIONS = (*BINARY_METRICS, MAP, IN_BOUND)
 
 METRIC_TITLES = {"pearson": "Pearson", "spearman": "Spearman", "harmonic_mean": "harmonic", "roc_auc": "ROC-AUC"}
-_LONG_TITLES = METRIC_TITLES | {"harmonic_mean": "harmonic mean"}
+METRIC_TITLES |= {MAP: "MAP", CHANGE: "change"}
+_LONG_TITLES = METRIC_TITLES | {"harmonic_mean": "harmonic mean", CHANGE: "correlation of the change"}
 _ENDINGS = {"": "", ON_RATINGS: " on single ratings", FISHER_MEAN: ", Fisher mean of the subsets"}
 
 

@@ -28,13 +28,13 @@ class Score:
 def scores_of(dataset: Dataset, predicted: Mapping[str, tuple[Ints, Floats]]) -> list[Score]:
     """`predicted` has the items that were scored, and their predictions, for `POOLED` and then each subset.
 
-    The pooled main metric comes first: for phrase sets the 2021 article's harmonic mean, else Pearson or ROC-AUC.
+    The pooled main metric comes first: a task's own, for phrase sets the harmonic mean, else Pearson or ROC-AUC.
     """
     scores: list[Score] = []
     parts: dict[str, tuple[Sample, dict[str, Floats]]] = {}
     for subset, (items, predictions) in predicted.items():
         for ending in ("", ON_RATINGS) if dataset.has_raters else ("",):
-            sample = Sample.of(dataset, items, predictions, on_ratings=bool(ending))
+            sample = Sample.of(dataset, items, predictions, on_ratings=bool(ending), pooled=subset == POOLED)
             resampled, lowest = sample.resampled(RESAMPLES), 0.0 if sample.binary else -1.0
             for name in sorted(resampled, key=lambda name: dataset.roles is not None and name != "harmonic_mean"):
                 measured = with_interval(sample.measured[name], resampled[name], sample.distinct_units, lowest)

@@ -10,6 +10,7 @@ from icds_core.syntax.sentences import Sentence, tree_column, tree_of
 from icds_core.syntax.trees import CLOSE, OPEN, SHAPES, Tree
 
 READOUTS = ("text", "head", "dependent", "subject", "object")
+TARGET = "target"  # the read-out of the word that a dataset marks in each text
 PHRASE_SHAPE = "phrase"  # the column of words and roles, beside those of the trees
 
 # In the order of the text. A modifier is the first noun of a compound.
@@ -67,7 +68,7 @@ def readout_shape(readout: str, direction: str | None) -> str:
 def phrase_table(phrases: Iterable[Phrase]) -> pl.DataFrame:
     """One row for each phrase: its text, its roles, a tree of each shape, and each word that can be read out."""
     phrases = list(phrases)
-    sentences = [_sentence(phrase) for phrase in phrases]
+    sentences = [sentence_of(phrase) for phrase in phrases]
     trees = {shape: [tree_of([sentence], shape) for sentence in sentences] for shape in SHAPES}
     for readout in READOUTS[1:]:
         for direction in ("l2r", "r2l"):
@@ -85,12 +86,14 @@ def phrases_in(table: pl.DataFrame) -> list[Phrase]:
     return [Phrase(tuple(row["words"]), tuple(row["roles"])) for row in table[PHRASE_SHAPE]]
 
 
-def _sentence(phrase: Phrase) -> Sentence:
+def sentence_of(phrase: Phrase) -> Sentence:
     starts = accumulate((len(word) + 1 for word in phrase.words), initial=0)
     spans = [(start, start + len(word)) for start, word in zip(starts, phrase.words, strict=False)]
     heads = [-1 if place == phrase.head else phrase.head for place in range(len(spans))]
     constituency = [0, OPEN, 1, 2, CLOSE] if len(spans) == 3 else [0, 1]
-    return Sentence(list(phrase.words), spans, heads=heads, constituency=constituency)
+    tags: list[str | None] = [POS_OF[role] for role in phrase.roles]
+    relations: list[str | None] = [RELATION_OF.get(role, "root") for role in phrase.roles]
+    return Sentence(list(phrase.words), spans, list(phrase.words), tags, heads, relations, constituency)
 
 
 def _word_alone(sentence: Sentence, place: int | None) -> Tree:

@@ -10,6 +10,7 @@ import polars as pl
 from icds_core.arrays import Ints, offsets_of
 from icds_core.syntax.trees import CLOSE, OPEN, Forest, Span, Tree, Words, dependency_codes
 
+LABELS = ("lemmas", "tags", "relations")
 TREE_SCHEMA = pl.Schema(
     {"words": pl.List(pl.String), "starts": pl.List(pl.Int32), "ends": pl.List(pl.Int32), "codes": pl.List(pl.Int32)}
 )
@@ -86,7 +87,7 @@ def parse_table(texts: Sequence[str], parsed: Sequence[Sequence[Sentence]], shap
             [[label for sentence in text for label in _labels(sentence, name)] for text in parsed],
             pl.List(pl.String),
         )
-        for name in ("lemmas", "tags", "relations")
+        for name in LABELS
     ]
     trees = [tree_column(shape, [tree_of(text, shape) for text in parsed]) for shape in shapes]
     return pl.DataFrame([pl.Series("text", texts, pl.String), *trees, *labels])

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from icds_core.arrays import Ints
+from icds_core.arrays import Ints, Mask
 from icds_core.errors import IcdsError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 OPEN, CLOSE = -1, -2
 
@@ -43,7 +46,7 @@ class Forest:
     offsets: Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Words:
     """The words of a batch of texts, in text order."""
 
@@ -51,6 +54,8 @@ class Words:
     starts: Ints
     ends: Ints
     offsets: Ints
+    parses: "pl.DataFrame | None" = None  # a row for each text, for an embedder that reads dependencies
+    wanted: Mask | None = None  # where only some words are read out; the others are their context
 
 
 def flatten(nested: Any) -> tuple[list[str], list[int]]:
@@ -102,3 +107,19 @@ def dependency_codes(heads: Sequence[int], *, head_first: bool) -> list[int]:
     if sum(code >= 0 for code in codes) != len(heads):
         raise ValueError("it has a cycle")
     return codes
+
+
+def heads_in(codes: Sequence[int], count: int) -> list[int]:
+    """The inverse of `dependency_codes` with the head first, for a text's list of sentences."""
+    heads, open_lists, before = [-1] * count, [-1], CLOSE
+    for code in codes:
+        if code == OPEN:
+            open_lists.append(open_lists[-1])
+        elif code == CLOSE:
+            open_lists.pop()
+        else:
+            heads[code] = open_lists[-1]
+            if before == OPEN:
+                open_lists[-1] = code
+        before = code
+    return heads

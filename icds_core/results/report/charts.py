@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from icds_core.results.labels import label_of, setup_label, varying_axes
 from icds_core.results.selection import AVERAGE, ON_TEST, best_on_test, with_average
 from icds_core.results.tables import Row, stored_dataset, stored_predictions
-from icds_core.stats.names import metric_title
+from icds_core.stats.names import NOT_CORRELATIONS, metric_title
 
 WIDTH = 6.8  # inches: a page's text
 MOST_BARS, MOST_PANELS, MOST_SERIES, MOST_POINTS = 12, 8, 6, 1_500
@@ -65,10 +65,10 @@ def charts_of(scores: pl.DataFrame) -> list[Chart]:
     scores = scores.drop_nulls("value")
     with styled():
         charts = [_by_dataset(scores, "embedder"), _by_dataset(scores, "composition"), _similarities(scores)]
-        return list(filter(None, [*charts, _by_dataset(scores, "structure"), _scatter(scores)]))
+        return list(filter(None, [*charts, _by_dataset(scores, "structure"), _transforms(scores), _scatter(scores)]))
 
 
-def _wrapped(text: str, width: int) -> str:
+def wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, max_lines=3, placeholder=" …")
 
 
@@ -114,7 +114,7 @@ def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
     if len(labels) < 2:
         return None
     parts, more = _datasets(best.filter(pl.col(column).is_in(labels)))
-    names = [_wrapped(label, 30) for label in labels]
+    names = [wrapped(label, 30) for label in labels]
     figure, panels = _panels(
         len(parts), 0.8 + len(labels) * (0.12 + 0.11 * max(name.count("\n") + 1 for name in names)), sharey=True
     )
@@ -126,7 +126,7 @@ def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
             panel.barh(labels.index(row[column]), row["value"] - start, 0.66, start, color=colour, **whiskers)
         panel.axvline(start, color="black", linewidth=0.6)
         panel.set(
-            title=_wrapped(part["dataset"][0], 70 // min(len(parts), 5)),
+            title=wrapped(part["dataset"][0], 70 // min(len(parts), 5)),
             xlabel=metric_title(part["metric"][0]),
             ylim=(len(labels) - 0.5, -0.5),
         )
@@ -144,11 +144,15 @@ def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
     return Chart(f"{axis}s", f"{axis.capitalize()}s by dataset", caption, figure)
 
 
+def _transforms(scores: pl.DataFrame) -> Chart | None:
+    return _by_dataset(scores.with_columns(transform_label=pl.col("transform").fill_null("none")), "transform")
+
+
 def _similarities(scores: pl.DataFrame) -> Chart | None:
     axes = ["composition", "similarity"]
     across, series = map(label_of, axes)
     scores = scores.filter(pl.col(across) != "", pl.col(series) != "")
-    correlations = scores.filter(pl.col("metric") != "roc_auc")
+    correlations = scores.filter(~pl.col("metric").is_in(NOT_CORRELATIONS))
     scores = correlations if correlations.height else scores.filter(pl.col("dataset") == pl.col("dataset").first())
     if scores[series].n_unique() < 2:
         return None
@@ -172,11 +176,11 @@ def _similarities(scores: pl.DataFrame) -> Chart | None:
             [row["value"] for row in rows],
             width,
             color=_COLOURS[at],
-            label=f" {_wrapped(name, 24)}",
+            label=f" {wrapped(name, 24)}",
             **whiskers,
         )
     panel.axhline(0, color="black", linewidth=0.6)
-    panel.set_xticks(range(len(groups)), [_wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
+    panel.set_xticks(range(len(groups)), [wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
     panel.set_ylabel(metric_title(means["metric"][0]) + (", Fisher mean" if means["dataset"][0] == AVERAGE else ""))
     panel.tick_params(axis="x", length=0)
     panel.grid(axis="y")
@@ -190,7 +194,7 @@ def _standardised(values: Any) -> Any:
 
 
 def _scatter(scores: pl.DataFrame) -> Chart | None:
-    graded = scores.filter(pl.col("metric") != "roc_auc")
+    graded = scores.filter(~pl.col("metric").is_in(NOT_CORRELATIONS))
     best = best_on_test(graded, [])
     parts, more = _datasets(best)
     clouds: list[Any] = []
@@ -218,7 +222,7 @@ def _scatter(scores: pl.DataFrame) -> Chart | None:
         ends = np.array([gold.min(), gold.max()])
         panel.plot(ends, ends * np.mean(gold * predicted), color=_COLOURS[5], linewidth=1.2)
         panel.set_title(
-            f"{_wrapped(row['dataset'], 90 // min(len(clouds), 5))}\n{metric_title(row['metric'])} {row['value']:.3f}"
+            f"{wrapped(row['dataset'], 90 // min(len(clouds), 5))}\n{metric_title(row['metric'])} {row['value']:.3f}"
         )
         panel.grid()
     figure.supxlabel("rating (standardised)", fontsize=8)

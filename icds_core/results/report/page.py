@@ -50,8 +50,9 @@ def write_report(
     if unless_current and edition.encode() in (open_folder(target.parent).read(target.name) or b"")[:_HEAD_BYTES]:
         return place_name(target)
     from icds_core.results.report.charts import charts_of  # Matplotlib takes a while to load
+    from icds_core.results.report.heat_maps import heat_maps
 
-    charts = charts_of(main)
+    charts = [*charts_of(main), *heat_maps(scores)]
     drawn = [(chart, chart.saved("svg")) for chart in charts]
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     page = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(

@@ -13,7 +13,7 @@ from icds_core.results.leaderboard import gaps_of
 from icds_core.results.published import published_tables
 from icds_core.results.tables import scan
 from icds_core.results.text_table import TextTable
-from icds_core.stats.names import AGREEMENT, METRIC_TITLES, metric_title
+from icds_core.stats.names import AGREEMENT, IN_BOUND, METRIC_TITLES, metric_title
 from icds_core.suite import PublishedFigure
 
 MOST_TESTED = 20  # rows of a leaderboard that are tested against the best
@@ -35,7 +35,7 @@ def leaderboard(scores: pl.DataFrame) -> dict[str, Any]:
     labels = {axis: main[label_of(axis)].unique(maintain_order=True) for axis in axes}
     tested = against_best(main.drop_nulls("value").head(MOST_TESTED).to_dicts(), RESAMPLES)
     others = [name for name in scores["metric"].unique(maintain_order=True) if name not in (first["metric"], AGREEMENT)]
-    others = [name for name in others if name in METRIC_TITLES or name.startswith(first["metric"])]
+    others = [name for name in others if name in (*METRIC_TITLES, IN_BOUND) or name.startswith(first["metric"])]
 
     def values_of(metric: str) -> list[float | None]:
         own = main.select("config_id").join(

@@ -1,0 +1,1 @@
+"""What happens to word vectors between embedding and composition."""

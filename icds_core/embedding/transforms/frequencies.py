@@ -1,0 +1,119 @@
+"""How probable a word is, out of context: by wordfreq, or by a corpus's counts."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from icds_core.arrays import Floats, Mask
+from icds_core.datasets.tables import binary_format, read_table
+from icds_core.embedding.encoding import distinct, is_punctuation
+from icds_core.errors import IcdsError, excerpt
+from icds_core.syntax.trees import Words
+from icds_core.textfiles import read_lines
+
+_CLITIC = re.compile(r"n't|'(s|re|ve|ll|d|m)")  # which our parsers cut off, and wordfreq does not
+
+
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFC", word).lower().replace("’", "'")
+
+
+class Probabilities(Protocol):
+    def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
+        """−log p of each word, in nats; and which words have no p of their own."""
+
+
+class Frequencies:
+    """Case is ignored. An unlisted word counts as the rarest one, and an unlisted mark as the commonest."""
+
+    def __init__(self, shares: dict[str, float]) -> None:
+        self._shares = shares
+        self.listed = np.fromiter(shares.values(), np.float64)
+
+    def _share(self, word: str) -> float:
+        return self._shares.get(word, 0.0)
+
+    def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
+        forms, numbers = distinct(words.forms)
+        shares = np.array([self._share(_folded(form)) for form in forms])
+        shares[(shares == 0) & np.array([is_punctuation(form) for form in forms], bool)] = self.listed.max()
+        return -np.log(np.maximum(shares, self.listed.min()))[numbers], (shares == 0)[numbers]
+
+
+class WordFreq(Frequencies):
+    def __init__(self, language: str) -> None:
+        import wordfreq
+
+        self._code = wordfreq_code(language)
+        self._share = cache(self._share)  # type: ignore[method-assign]
+        super().__init__(wordfreq.get_frequency_dict(self._code))
+
+    def _share(self, word: str) -> float:
+        import wordfreq
+
+        if self._code == "en" and _CLITIC.fullmatch(word):
+            return sum(share for listed, share in self._shares.items() if listed.endswith(word))
+        try:
+            return self._shares.get(word) or float(wordfreq.word_frequency(word, self._code))  # numbers, compounds
+        except ImportError:  # some languages need a tokeniser of their own for that
+            return 0.0
+
+    def commonest(self, count: int) -> dict[str, float]:
+        """Of the words that are all letters, each with its share."""
+        words = sorted((-share, word) for word, share in self._shares.items() if word.isalpha())
+        return {word: -share for share, word in words[:count]}
+
+
+def wordfreq_code(language: str) -> str:
+    import wordfreq
+
+    code = language.partition("-")[0]
+    if code not in wordfreq.available_languages():  # wordfreq itself would fall back on the nearest language
+        raise IcdsError(f"wordfreq has no frequencies for the language {language}.")
+    return code
+
+
+def read_word_counts(path: Path) -> pl.DataFrame:
+    """Two columns, a word and its count, with or without a header. Words that differ only in case add up."""
+    if binary_format(path):
+        table = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None)
+        rows = [(row.line, row.cells) for row in table.rows]
+    else:
+        rows = [(number, _cells(line)) for number, line in enumerate(read_lines(path), 1) if line.strip(" \t,;")]
+    totals: dict[str, float] = {}
+    for place, (line, cells) in enumerate(row for row in rows if not row[1][0].startswith("sep=")):
+        count = _number(cells[1]) if len(cells) == 2 else None
+        if count is None and (place or len(cells) != 2 or not re.match(r"[^\W\d]", cells[1])):
+            raise IcdsError(f"{path}, line {line}: expected a word and its count, not {excerpt(' '.join(cells))}.")
+        if count:
+            totals[word] = totals.get(word := _folded(cells[0]), 0) + count
+    if len(totals) < 2:
+        raise IcdsError(f"{path} has counts of fewer than two words.")
+    return pl.DataFrame({"word": list(totals), "count": list(totals.values())})
+
+
+def _cells(line: str) -> list[str]:
+    """The count comes last, so the word itself may be a comma."""
+    found = re.fullmatch(r"""(?s)\s*("(?:[^"]|"")+"|\S.*?)\s*[\t,; ]\s*"?([^\s,;"]+)"?[\s,;]*""", line)
+    if not found or re.search(r"\t|\S[,; ]\s*[\d.]+$", found[1]):  # a third column, or a count such as 1,024
+        return [line]
+    quoted = len(found[1]) > 2 and found[1][0] == found[1][-1] == '"'
+    return [found[1][1:-1].replace('""', '"') if quoted else found[1], found[2]]
+
+
+def _number(text: str) -> float | None:
+    try:
+        return value if math.isfinite(value := float(text)) and value >= 0 else None
+    except ValueError:
+        return None
+
+
+def of_counts(counts: pl.DataFrame) -> Frequencies:
+    return Frequencies(dict(counts.select("word", pl.col("count") / pl.col("count").sum()).iter_rows()))

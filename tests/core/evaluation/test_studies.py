@@ -1,0 +1,130 @@
+"""Sweeps, and choosing among them without the test data."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import icds_core
+from flows.suites import find_suite
+from icds_core.algebra import device_kernel
+from icds_core.algebra.composition import composition_with
+from icds_core.algebra.program import compile_forest
+from icds_core.catalog.entries import load_catalog
+from icds_core.errors import IcdsError
+from icds_core.evaluation.run import PartlyFailedError, evaluate
+from icds_core.evaluation.work import Runner
+from icds_core.results.filters import prepared
+from icds_core.results.report.heat_maps import heat_maps
+from icds_core.syntax.trees import Forest
+from tests.support import reference, toys
+from tests.support.commands import table
+
+SWEEP = {"lambda": [0.5, 1], "mu": {"from": 0.2, "to": 0.6, "step": 0.2}}
+
+
+@pytest.fixture(autouse=True)
+def _pairs(toy):
+    """The gold scores of `dev` are one composition's cosines, and those of `test` another's."""
+    random = np.random.RandomState(0)
+    for name, composition in (("dev.tsv", (0.5, 0.4)), ("test.tsv", (1, 0.2))):
+        pairs = [[random.choice(toys.WORDS[:-1], 5).tolist() for _ in "ab"] for _ in range(30)]
+        gold = [reference.cosine(*(reference.fold(text, toys.VECTORS, composition) for text in pair)) for pair in pairs]
+        toys.write_pairs(name, [(*map(" ".join, pair), value) for pair, value in zip(pairs, gold, strict=True)])
+
+
+def run(**study):
+    study = {"name": "mine", "choose_on": "dev.tsv", "datasets": "test.tsv", "compositions": SWEEP, **study}
+    suite = toys.write_suite("suite.yaml", language="en", embedders="vectors.txt", predictions="best", studies=[study])
+    return evaluate(find_suite(suite), load_catalog(), Runner(), out=Path("results"), report=False)
+
+
+def test_only_the_winner_on_dev_meets_the_test_set_and_is_tested_against_each_rivals_best(cli):
+    outcome = run(against=[{"embedders": "vectors.txt", "compositions": ["max", "sum"]}, {"embedders": "overlap"}])
+    scores = table("scores").filter(metric="pearson")
+    assert scores.filter(dataset="dev.tsv").height == 6
+    (chosen,) = scores.filter(dataset="test.tsv", composition="lambda_mu").to_dicts()
+    assert (chosen["lambda"], chosen["mu"], chosen["selection"]) == (0.5, 0.4, "chosen on dev.tsv")
+    assert scores["selection"].count() == 1
+    (found,) = outcome.findings
+    rival = scores.filter(embedder="vectors.txt", composition="sum").row(0, named=True)
+    assert [row[2:4] for row in found.rows[:2]] == [
+        ["chosen", f"{chosen['value']:.4f}"],
+        ["vectors.txt · sum", f"{rival['value']:.4f}"],
+    ]
+    assert (found.rows[1][5], found.rows[1][7]) == (f"{chosen['value'] - rival['value']:.4f}", "williams")
+    assert found.notes[0].startswith("Chosen of 6 configurations on dev.tsv (1.0000)")
+    assert "λ=0.5 μ=0.4" in cli("explain", chosen["config_id"], "--dataset", "test.tsv", "--item", 0)
+    assert (run().record.computed, run().record.reused) == (0, 7)
+
+
+def test_no_choice_is_made_among_fewer_than_were_asked_for(caplog):
+    Path("broken.py").write_text("def embed(texts):\n    raise OSError('no weights')\n")
+    with pytest.raises(PartlyFailedError):
+        run(embedders=["vectors.txt", "broken.py:embed"])
+    assert "makes no choice" in caplog.text
+    assert table("scores")["dataset"].unique().to_list() == ["dev.tsv"]
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ({"choose_on": {"name": "test.tsv", "label": "other"}}, "cannot both choose on test.tsv and report on it"),
+        ({"against": {"compositions": "sum"}}, "has no `embedders`"),
+        ({"grids": {"datasets": "dev.tsv"}}, "name none of their own"),
+        ({"compositions": {"lambda": 1, "mu": {"from": 1, "to": 0}}}, "runs upwards"),
+    ],
+)
+def test_a_study_that_cannot_be_sound_is_refused(study, message):
+    with pytest.raises(IcdsError, match=message):
+        run(**study)
+
+
+def test_the_share_of_merges_inside_the_bound_on_either_kernel():
+    inside = []
+    for text in {text for pair in icds_core.load_dataset("dev.tsv")["text_a", "text_b"].rows() for text in pair}:
+        total, *rest = (toys.VECTORS[word] for word in text.split())
+        for vector in rest:
+            small, large = sorted(map(np.linalg.norm, (total, vector)))
+            inside.append(small / large >= 0.6)
+            total = reference.merge(total, vector, (1, 0.6))
+    rows = toys.pooled("dev.tsv", "merges_in_bound", embedder="vectors.txt", composition=SWEEP)
+    assert [(row["lambda"], row["mu"]) for row in rows] == [(1, 0.2), (1, 0.4), (1, 0.6)]
+    assert 0.1 < np.mean(inside) < 0.9
+    assert (rows[2]["value"], rows[2]["n"]) == (pytest.approx(np.mean(inside)), len(inside))
+
+    vectors, bounds = np.array(list(toys.VECTORS.values()), np.float32), np.array([0, 5, 5, 6, 14])
+    program = compile_forest(Forest(np.arange(4, dtype=np.int32), np.arange(5)), bounds[:-1], bounds[1:])
+    counts = np.zeros((2, 4), np.int64)
+    for own, kept in zip((vectors, device_kernel.torch.tensor(vectors)), counts, strict=True):
+        composition_with(1, 0.6).apply(own, program, kept)
+    assert counts[0].tolist() == counts[1].tolist() and counts.any()
+
+
+def test_a_range_of_layers_is_chosen_from_and_every_sweep_is_drawn(tiny_models, cli):
+    layers = {"name": tiny_models["bert"], "label": "tiny", "layer": {"from": 0, "to": 3}}
+    scores = icds_core.score(
+        ["dev.tsv", "test.tsv"], embedder=layers, composition=["sum", "max"], choose_on="dev.tsv", out="results"
+    )
+    best = scores.filter(dataset="dev.tsv", metric="pearson").sort("value").row(-1, named=True)
+    assert scores.drop_nulls("selection")["config_id"].unique().to_list() == [best["config_id"]]
+    assert {json.loads(each)["layer"] for each in scores["options"]} == {0, 1, 2, "last"}
+    axes = {
+        "composition": SWEEP,
+        "similarity": {"name": "icm", "beta": [1, 1.2, 1.4]},
+        "transform": {"alpha": [0, 1, 2]},
+    }
+    icds_core.score("dev.tsv", embedder="vectors.txt", out="results", **axes)
+    rows = prepared(icds_core.scan("scores").collect()).filter(subset="all")
+    charts = {chart.name: chart for chart in heat_maps(rows)}
+    assert list(charts) == ["sweep-mu", "sweep-beta", "sweep-layer", "sweep-alpha"]
+    top = rows.filter(embedder="vectors.txt", metric="pearson").sort("value").row(-1, named=True)
+    own = rows.filter(
+        transform_label=top["transform_label"], similarity_label=top["similarity_label"], mu=0.4, **{"lambda": 1}
+    )
+    score, share = (own.filter(metric=metric)["value"].item() for metric in ("pearson", "merges_in_bound"))
+    cells = {text.get_position(): text.get_text() for text in charts["sweep-mu"].figure.axes[0].texts}
+    assert len(cells) == 6 and cells[1, 0] == f"{score:.3f}\n{share:.0%}" and cells[1, 1].endswith("\n0%")
+    cli("report")
+    assert "Sweep of λ and μ" in Path("results/report.html").read_text()
