@@ -205,7 +205,8 @@ class ViewReader:
             assert self._words.fitted is not None
             if words not in self._transformers:
                 self._transformers[words] = Transformer(leaves, self._view, self._words.fitted)
-            leaves = self._transformers[words].apply(transform, words and self._words.information(words))
+            information = None if words is None else self._words.information(words)
+            leaves = self._transformers[words].apply(transform, information)
         if words and leaves.unlisted is not None:
             counts = counts | {"unlisted": sums_by_item(leaves.unlisted, words.offsets)}
         return _with_zero_rows(leaves) if self._view.unknown == "zero" else leaves, counts

@@ -1,6 +1,6 @@
 """What each study found: its choice, that choice's test scores, and paired tests against its rivals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -29,7 +29,7 @@ def findings(studies: Sequence[StudyPlan], scores: pl.DataFrame, scored: Sequenc
     return [_table(study, found) for study in studies if study.chosen]
 
 
-def _table(study: StudyPlan, found: dict[tuple[str, str], tuple[Row, Scored]]) -> TextTable:
+def _table(study: StudyPlan, found: Mapping[tuple[str, str], tuple[Row, Scored]]) -> TextTable:
     def results(cells: Sequence[Cell], dataset: str) -> list[tuple[Row, Scored]]:
         keys = dict.fromkeys((dataset, cell.config_id) for cell in cells if cell.dataset.name == dataset)
         return [found[key] for key in keys if key in found]

@@ -173,12 +173,13 @@ def _choices_with(
 ) -> Iterator[_Choice | str]:
     language, form = str(dataset.language), dataset.format
     tree_asked_for = bool(grid.structures or grid.directions or grid.parsers)
+    or_default: list[Composition | None] = [*compositions] or [None]
     for named, structure, direction, readout, asked in product(
         grid.parsers or [None],
         grid.structures or ["sequence"],
         grid.directions or ["l2r"],
         grid.readouts or (form.readouts or ["text"])[:1],
-        compositions or [None],
+        or_default,
     ):
         parser = resolver.parser(named, language) if named else None
         is_parsed = dataset.roles is None and (named or form.has_labels or readout == TARGET)

@@ -72,7 +72,7 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
         predicted[subset], unlisted = (kept, predictions), int(counts["unlisted"][texts].sum())
         facts[subset] = {
             "beta": beta,
-            "note": "; ".join(filter(None, (beta_note, unlisted and f"{unlisted:,} {NO_FREQUENCY}"))) or None,
+            "note": "; ".join(filter(None, (beta_note, f"{unlisted:,} {NO_FREQUENCY}" if unlisted else None))) or None,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
             "n_tokens": int(counts["tokens"][texts].sum()),

@@ -79,14 +79,9 @@ class SentenceComposer:
             return pl.when("is_argument").then(pl.col(column).shift().over("head", "is_argument"))
 
         links = links.sort("dependent", descending=direction == "r2l")
-        of_head = {
-            "partner": "head",
-            "side": pl.lit(HEAD),
-            "earlier": before("dependent"),
-            "through": before("relation"),
-        }
+        met = links.with_columns(earlier=before("dependent"), through=before("relation"))
         ends = [
-            links.select("relation", word="dependent", **of_head),
+            met.select("relation", "earlier", "through", word="dependent", partner="head", side=pl.lit(HEAD)),
             links.select("relation", word="head", partner="dependent", side=pl.lit(DEPENDENT)),
         ]
         rows = pl.DataFrame({"word": self._wanted.astype(np.int64), "row": np.arange(len(self._wanted))})

@@ -121,14 +121,14 @@ class FitWorker:
                         moments[fit].add(means, np.ones(len(means)))
                     else:
                         moments[fit].add(vectors, weights[bool(fit.weighted)][word])
-        for fit, own in moments.items():
-            if not own.count:
+        for fit, sums in moments.items():
+            if not sums.count:
                 raise IcdsError(f"{self._model.name} knows no word of {fit.sample.source.name}, to fit a transform on.")
             with self._store.put(STAGE, fit.key(self._model)) as draft:
-                np.savez(draft.folder / _FILE, first=own.first, second=own.second)
+                np.savez(draft.folder / _FILE, first=sums.first, second=sums.second)
                 draft.facts = {
-                    "count": own.count,
-                    "weight": own.weight,
+                    "count": sums.count,
+                    "weight": sums.weight,
                     "a": smoothed[fit][1] if fit.smoothing else None,
                 }
 

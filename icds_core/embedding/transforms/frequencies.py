@@ -93,7 +93,8 @@ def read_word_counts(path: Path) -> pl.DataFrame:
         if count is None and (place or len(cells) != 2 or not re.match(r"[^\W\d]", cells[1])):
             raise IcdsError(f"{path}, line {line}: expected a word and its count, not {excerpt(' '.join(cells))}.")
         if count:
-            totals[word] = totals.get(word := _folded(cells[0]), 0) + count
+            word = _folded(cells[0])
+            totals[word] = totals.get(word, 0) + count
     if len(totals) < 2:
         raise IcdsError(f"{path} has counts of fewer than two words.")
     return pl.DataFrame({"word": list(totals), "count": list(totals.values())})

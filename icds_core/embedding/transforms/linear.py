@@ -70,7 +70,7 @@ class LinearMap:
 
     def __call__(self, vectors: Floats) -> Floats:
         """A zero vector stands for no word, and stays zero."""
-        moved = (vectors - self.centre) * vectors.any(axis=1)[:, None]
+        moved = (vectors - self.centre) * vectors.any(axis=1, keepdims=True)
         return moved @ self.matrix if self.matrix.ndim == 2 else moved * self.matrix
 
 

@@ -72,8 +72,6 @@ class Surprisal:
         spans = np.array(list(chain.from_iterable(cut["offset_mapping"])), np.int64).reshape(-1, 2)
         totals = np.concatenate([[0.0], np.cumsum(self._of_pieces(cut["input_ids"], offsets))])
         owners = np.repeat(np.arange(len(texts)), np.diff(words.offsets))
-        spaced = np.array(
-            [texts[text].endswith(" ", 0, start) for text, start in zip(owners, words.starts, strict=True)], bool
-        )
-        first, stop = pieces_of(replace(words, starts=words.starts - spaced), spans, offsets)
+        spaced = [texts[int(text)].endswith(" ", 0, start) for text, start in zip(owners, words.starts, strict=True)]
+        first, stop = pieces_of(replace(words, starts=words.starts - np.array(spaced, np.int64)), spans, offsets)
         return totals[stop] - totals[first], stop == first

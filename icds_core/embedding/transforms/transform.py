@@ -153,7 +153,8 @@ def find_transform(
     if options.get("weighted", False) is None:
         options["weighted"] = names != [WORDFREQ]  # as the source stands: a list has each word once
     shown = (each if each == SCORED else sample.source.name for each, sample in zip(names, samples, strict=True))
-    return Transform(name, samples, p=p, **options | {"fit_on": "+".join(shown)})
+    options["fit_on"] = "+".join(shown)
+    return Transform(name, samples, p=p, **options)
 
 
 def _wordfreq(language: str) -> ProbabilitySource:
