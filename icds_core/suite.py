@@ -80,6 +80,7 @@ class EmbedderOptions(PreferenceOptions):
     empty_texts: Literal["zero", "drop"] | None = None
     revision: str | None = None
     precision: Precision | None = None
+    prefix: str | None = None
     arguments: dict[str, Any] | None = None
     corpus: str | None = None
     vectors: str | None = None

@@ -38,7 +38,7 @@ Kind = Literal["table", "transformer", "plug-in", "preference model", "bag of wo
 
 _OPTIONS: dict[Kind, set[str]] = {
     "table": {"lowercase", "unknown"},
-    "transformer": {"layer", "combine", "words", "revision", "lowercase", "unknown", "precision"},
+    "transformer": {"layer", "combine", "words", "revision", "lowercase", "unknown", "precision", "prefix"},
     "plug-in": {"lowercase", "unknown", "arguments"},
     "bag of words": {"lowercase", "documents"},
 }
@@ -67,11 +67,13 @@ class Model:
     to_download: str | None = field(default=None, compare=False)
     corpus: Corpus | None = field(default=None, compare=False)  # a preference model's; its `resource` is a table
     precision: Precision | None = None  # a transformer's, unless it is float32
+    prefix: str = ""  # what a transformer reads before each text
     documents: tuple[Texts, ...] = field(default=(), compare=False)  # whose sentences give TF-IDF its weights
 
     @property
     def key(self) -> str:
-        return digest(self.id, self.precision) if self.precision else self.id
+        settings = [self.precision, self.prefix] if self.prefix else [self.precision]
+        return digest(self.id, *settings) if any(settings) else self.id
 
     @property
     def parcels(self) -> list[Paths]:
@@ -118,7 +120,7 @@ class Model:
 
         folder, facts = located(self.resource.path), self.facts
         return TransformerEncoder(
-            Network(folder, layers=facts.layers, has_head=facts.has_head, precision=self.precision)
+            Network(folder, layers=facts.layers, has_head=facts.has_head, precision=self.precision, prefix=self.prefix)
         )
 
 
@@ -155,6 +157,7 @@ def find_embedder(spec: EmbedderSpec, base: Path, fetcher: Fetcher, bag: Model |
         raise IcdsError(f"Embedder '{name}' is a {model.kind}, which has no option `{foreign[0]}`.")
     if options.precision not in (None, "float32"):
         model = replace(model, precision=options.precision)
+    model = replace(model, prefix=options.prefix or "")
     stop_list = None
     if options.stopwords:
         wanted = DEFAULT_STOPWORDS if options.stopwords is True else options.stopwords

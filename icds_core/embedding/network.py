@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -21,6 +21,7 @@ from icds_core.hardware import device
 Inputs = dict[str, torch.Tensor]
 
 _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
+_OF_PREFIX = 2
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Pieces:
     """One text as the model gets it."""
 
     ids: list[int]
-    special: list[int]
+    special: list[int]  # 1 for a special token, and _OF_PREFIX for a piece of the prefix
     spans: list[tuple[int, int]]
     truncated: bool
 
@@ -49,10 +50,12 @@ def _keep(layer: int, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
 
 
 class Network:
-    def __init__(self, folder: Path, *, layers: int, has_head: bool, precision: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, *, layers: int, has_head: bool, precision: str | None = None, prefix: str = ""
+    ) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.folder, self.layers, self.precision = folder, layers, precision
+        self.folder, self.layers, self.precision, self.prefix = folder, layers, precision, prefix
         halved = precision not in (None, "int8")
         self.device = torch.device("cpu" if precision == "int8" else device())
         self._dtype = getattr(torch, str(precision)) if halved else torch.float32
@@ -118,7 +121,8 @@ class Network:
 
     def pieces(self, texts: Sequence[str]) -> list[Pieces]:
         options = {"return_offsets_mapping": True, "return_special_tokens_mask": True, "verbose": False}
-        whole = self.tokeniser(list(texts), **options)
+        texts = self.prefixed(texts)
+        whole = self.tokeniser(texts, **options)
         results = []
         for place, text in enumerate(texts):
             truncated = self.longest is not None and len(whole["input_ids"][place]) > self.longest
@@ -127,7 +131,19 @@ class Network:
             results.append(
                 Pieces(cut["input_ids"][at], cut["special_tokens_mask"][at], cut["offset_mapping"][at], truncated)
             )
-        return results
+        return [self._from_text_start(each) for each in results] if self.prefix else results
+
+    def prefixed(self, texts: Sequence[str]) -> list[str]:
+        return [self.prefix + text for text in texts]
+
+    def _from_text_start(self, pieces: Pieces) -> Pieces:
+        """A piece that takes the prefix's last space into the first word belongs to the text."""
+        size = len(self.prefix)
+        special = [
+            flag or _OF_PREFIX * (end <= size) for flag, (_, end) in zip(pieces.special, pieces.spans, strict=True)
+        ]
+        spans = [(max(start - size, 0), max(end - size, 0)) for start, end in pieces.spans]
+        return replace(pieces, special=special, spans=spans)
 
     def inputs(self, texts: Sequence[Sequence[int]]) -> Inputs:
         """Shorter texts are padded at the end, which needs `can_pad`. Any token serves, since it is masked."""
@@ -203,5 +219,5 @@ class Network:
             ours = self.head(inputs, self.hidden_states(inputs, [self.layers])[self.layers], normalised=True)
         except (KeyError, RuntimeError):
             return False
-        theirs = self.sentence_encoder.encode([text], convert_to_tensor=True, show_progress_bar=False)
+        theirs = self.sentence_encoder.encode(self.prefixed([text]), convert_to_tensor=True, show_progress_bar=False)
         return not self.sentence_encoder.default_prompt_name and self._alike(ours, theirs)

@@ -1,7 +1,7 @@
 """The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ TOKENS_PER_PASS = {"cpu": 1024, "cuda": 65_536}
 PAD_UP_TO = {"cpu": 128, "cuda": 65_536}
 CHARACTERS_PER_BATCH = {"cpu": 100_000, "cuda": 1_000_000}
 COMPOSES_WITH_TORCH = {"cpu": False, "cuda": True}
-_WORDS_REMEMBERED = 100_000
+_VECTORS_REMEMBERED = 200_000
 
 
 class TransformerEncoder:
@@ -60,26 +60,36 @@ class TransformerEncoder:
         if layers or shared_head:
             (self.budget.spend_on_cores if network.device.type == "cpu" else self.budget.spend)(lengths, run)
         if with_head and not shared_head:
-            own = network.sentence_encoder.encode(list(texts), show_progress_bar=False, convert_to_tensor=True)
+            own = network.sentence_encoder.encode(
+                network.prefixed(texts), show_progress_bar=False, convert_to_tensor=True
+            )
             heads = [(np.arange(len(texts)), own.float())]
         outputs = (*states.values(), *(vectors for _, vectors in heads))
         if network.precision and not all(vectors.isfinite().all() for vectors in outputs):
             raise IcdsError(f"The model in {network.folder} overflows {network.precision}. Choose another `precision`.")
-        return _encoding(self, pieces, bounds, states, heads)
+        alone = frozenset(_as_table(view) for view in views if view.words == "alone")
+        return _encoding(self, pieces, bounds, states, heads, alone)
 
-    def words_alone(self, view: View, words: list[str]) -> Leaves:
-        """A static table: each distinct word encoded by itself, before any normalisation."""
-        known = self._alone.setdefault(replace(view, punctuation=None, stopwords_checksum=None), {})
-        if len(known) > _WORDS_REMEMBERED:
-            known.clear()
+    def words_alone(self, view: View, words: list[str], others: Collection[View]) -> Leaves:
+        """A static table: each distinct word encoded by itself, before any normalisation. `others` share the pass."""
+        if sum(map(len, self._alone.values())) > _VECTORS_REMEMBERED:
+            self._alone.clear()
+        known = self._alone.setdefault(_as_table(view), {})
         forms, numbers = distinct(view.spelled(words))
         if new := [form for form in forms if form not in known]:
-            alone = View(layers=view.layers, combine=view.combine)
-            encoding = self.encode(new, [alone], normalised=False)
-            vectors = encoding.head if view.layers is None else encoding.piece_means(alone)
+            tables = {_as_table(view), *others}
+            encoding = self.encode(new, tables, normalised=False)
             has_pieces = sums_by_item(~encoding.unknown, encoding.offsets) > 0
-            known.update({form: vectors[at] if has_pieces[at] else None for at, form in enumerate(new)})
+            for table in tables:
+                vectors = encoding.head if table.layers is None else encoding.piece_means(table)
+                found = {form: vectors[at] if has_pieces[at] else None for at, form in enumerate(new)}
+                self._alone.setdefault(table, {}).update(found)
         return Leaves.from_vectors([known[form] for form in forms], places=numbers)
+
+
+def _as_table(view: View) -> View:
+    """All that the vector of a word by itself depends on."""
+    return View(layers=view.layers, combine=view.combine)
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,7 @@ class TransformerEncoding:
     unknown: Mask  # the pieces that are the tokeniser's unknown token
     starts_special: bool
     truncated: Mask
+    alone: frozenset[View]  # the tables of lone words that will be asked for
 
     def piece_vectors(self, view: View) -> Table:
         return _for_composing(_combined(self.states, view))
@@ -109,7 +120,7 @@ class TransformerEncoding:
 
     def leaves(self, view: View, words: Words) -> Leaves:
         if view.words == "alone":
-            return self.encoder.words_alone(view, words.forms)
+            return self.encoder.words_alone(view, words.forms, self.alone)
         first, stop = pieces_of(words, self.spans, self.offsets)
         known_before = offsets_of(~self.unknown)
         unknown = known_before[stop] == known_before[first]
@@ -138,6 +149,7 @@ def _encoding(
     bounds: Ints,
     states: dict[int, torch.Tensor],
     heads: list[tuple[Ints, torch.Tensor]],
+    alone: frozenset[View],
 ) -> TransformerEncoding:
     plain = np.array([not flag for text in pieces for flag in text.special], bool)
     ids = np.array([number for text in pieces for number in text.ids], np.int64)
@@ -159,6 +171,7 @@ def _encoding(
         ids[plain] == (-1 if unknown_id is None else unknown_id),
         starts_special,
         np.array([text.truncated for text in pieces], bool),
+        alone,
     )
 
 

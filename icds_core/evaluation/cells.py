@@ -223,6 +223,7 @@ class Cell:
             else next(iter(layers), None),
             "combine": view.combine,
             "precision": self.embedder.model.precision,
+            "prefix": self.embedder.model.prefix or None,
             "words": view.words,
             "lowercase": view.lowercase,
             "stopwords": self.embedder.stop_list and self.embedder.stop_list.name,

@@ -32,7 +32,7 @@ def embedder_label(embedder: str, options: Row, preset: Row) -> str:
     """The embedder with those of its options that are neither the default nor part of its name's meaning."""
     usual = {**_DEFAULT_OPTIONS, **preset}
     shown = [
-        f"{name}={as_text(value)}"
+        f"{name}={json.dumps(value, ensure_ascii=False) if name == 'prefix' else as_text(value)}"
         for name, value in options.items()
         if name not in _NOT_IN_LABEL and value != usual.get(name)
     ]

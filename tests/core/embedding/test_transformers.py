@@ -175,3 +175,36 @@ def test_released_trees_work_over_contextual_vectors_and_doubtful_places_are_cou
     rows = toys.pooled("def2def-2022", embedder=embedder, structure=["constituency", "dependency"])
     assert [(row["n"], row["n_unknown_tokens"]) for row in rows] == [(2993, 0)] * 2
     assert "in 9 texts, the released dependency tree does not say" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta", "gpt2"])
+def test_a_prefix_is_read_and_then_left_out(toy, tiny_models, name):
+    folder = tiny_models[name]
+    layers, special = states(folder, "we saw the owl")
+    pieces, (two, three) = layers[-1, ~special], (sum(~states(folder, text)[1]) for text in ("we saw", "we saw the"))
+    the, owl = pieces[two:three].mean(axis=0), pieces[three:].mean(axis=0)
+    assert compose("the owl", folder, prefix="we saw ") == close(pieces[two:].sum(axis=0))
+    assert compose("the owl", folder, "max", prefix="we saw ", words="mean") == close(np.maximum(the, owl))
+    assert compose("owl", folder, prefix="we saw the ", words="alone") == close(owl)
+    scores = icds_core.score("pairs.tsv", embedder=[folder, {"name": folder, "prefix": "we saw "}], composition="sum")
+    assert scores.filter(metric="pearson").select(pl.col("config_id", "value", "options").n_unique()).row(0) == (2,) * 3
+
+
+def test_a_prefix_reaches_a_sentence_encoders_head_and_is_no_special_token(tiny_models):
+    for name in ("dense", "prompted"):
+        expected = SentenceTransformer(tiny_models[name]).encode("we saw the owl")
+        assert compose("the owl", tiny_models[name], "model", prefix="we saw ") == close(expected)
+    with pytest.raises(IcdsError, match="cls"):
+        compose("the owl", tiny_models["gpt2"], "cls", prefix="we saw ")
+
+
+def test_layers_of_lone_words_that_share_a_pass_keep_their_own_vectors(toy, tiny_models):
+    folder = tiny_models["bert"]
+    embedder = {"name": folder, "words": "alone", "layers": [1, 2]}
+    scores = icds_core.score("pairs.tsv", embedder=embedder, composition="sum", similarity="dot", out="out")
+    predictions = pl.read_parquet("out/predictions/**/*.parquet")
+    for layer in (1, 2):
+        config = scores.filter(pl.col("options").str.contains(f'"layer": {layer}'))["config_id"][0]
+        vectors = [[compose(text, folder, words="alone", layer=layer) for text in pair[:2]] for pair in toys.PAIRS]
+        found = predictions.filter(config_id=config)["prediction"].to_list()
+        assert found == pytest.approx([a @ b for a, b in vectors], rel=1e-4, abs=1e-4)
