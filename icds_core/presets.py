@@ -5,8 +5,8 @@ from typing import Any
 # `whitened` is what the first study of the `beyond` suite chooses on development data.
 RECIPES: dict[str, dict[str, Any]] = {
     "whitened": {
-        "embedders": "en_core_web_lg",
-        "transforms": {"name": "whiten", "weighted": True, "alpha": 2},
+        "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
+        "transforms": {"name": "whiten", "weighted": True, "strength": 0.75, "alpha": 2},
         "compositions": "sum",
     },
 }
