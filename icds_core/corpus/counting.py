@@ -43,11 +43,17 @@ def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut)
     )
     links = links.filter(pl.col("head_pos").is_in(LEXICAL), pl.col("dependent_pos").is_in(LEXICAL))
     general = pl.when(relation == "nmod:poss").then(relation).otherwise(relation.str.replace(r"^(obl|nmod):.*", "$1:*"))
-    tests = {UNKNOWN_LABELS: relation != UNKNOWN, "dependencies in other relations": general.is_in(rules.relations)}
+    labels = links.select(relation.unique())
+
+    def has_label(test: pl.Expr) -> pl.Expr:
+        return relation.is_in(labels.filter(test)["relation"].implode())
+
+    wanted = has_label(general.is_in(rules.relations))
+    tests = {UNKNOWN_LABELS: relation != UNKNOWN, "dependencies in other relations": wanted}
     if rules.alphabetic:
         letters = pl.col("head", "dependent").str.contains(r"^[\p{L}\p{M}]+$")
         tests["dependencies with a word that is not all letters"] = pl.all_horizontal(
-            letters, relation.str.contains(r"^[\p{L}\p{M}:]+$")
+            letters, has_label(relation.str.contains(r"^[\p{L}\p{M}:]+$"))
         )
     for reason, test in tests.items():
         before, links = int(links["times"].sum()), links.filter(test)

@@ -63,14 +63,16 @@ def _prepositions_as_markers(words: pl.DataFrame) -> pl.DataFrame:
     # The form keeps "including" from being "include", and the lemma makes "d'" into "de".
     form = pl.when(pl.col("form").str.contains(r"^\p{L}+$")).then(pl.col("form").str.to_lowercase()).otherwise(LEMMA)
     in_case = (_label == "fixed") & (_of_head("relation") == "case")
-    cases = words.with_columns(noun=pl.when(_label == "case").then(_up).when(in_case).then(_of_head("up")))
+    cases = words.select("form", "lemma", noun=pl.when(_label == "case").then(_up).when(in_case).then(_of_head("up")))
     cases = cases.drop_nulls("noun").group_by(row="noun").agg(marker=form.last())
     under_preposition = (_label == "pobj") & _of_head("relation").is_in(_PREPOSITIONS)
-    words = words.join(cases, on="row", how="left", maintain_order="left").with_columns(
-        marker=pl.when(under_preposition).then(form.gather(_up)).otherwise(_marker),
-        by_agent=under_preposition & (_of_head("relation") == "agent"),
-    )
-    words = _climb(words, under_preposition)
+    words = words.join(cases, on="row", how="left", maintain_order="left").with_columns(by_agent=pl.lit(False))
+    if (words["relation"] == "pobj").any():
+        words = words.with_columns(
+            marker=pl.when(under_preposition).then(form.gather(_up)).otherwise(_marker),
+            by_agent=under_preposition & (_of_head("relation") == "agent"),
+        )
+        words = _climb(words, under_preposition)
     # Older treebanks do not mark the agent. An article that marks any is taken at its word.
     unmarked = (_label == "obl") & (_marker == "by") & _up.is_in(_rows_with_dependent(_PASSIVE_SIGNS))
     unmarked &= ~(_label == "obl:agent").any().over("article")
@@ -80,6 +82,8 @@ def _prepositions_as_markers(words: pl.DataFrame) -> pl.DataFrame:
 
 def _predicates_as_heads(words: pl.DataFrame) -> pl.DataFrame:
     """In "owls are wise", "wise" takes the place of "are". In "there are owls", "owls" is the subject."""
+    if not words["relation"].is_in(("attr", "acomp")).any():
+        return words
     existential = (_label == "attr") & _up.is_in(_rows_with_dependent(("expl",)))
     words = words.with_columns(relation=pl.when(existential).then(pl.lit("nsubj")).otherwise(_label))
     is_predicate = _label.is_in(("attr", "acomp")) & (_of_head("pos") == "AUX")

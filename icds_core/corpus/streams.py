@@ -101,7 +101,7 @@ def line_columns_of(path: CorpusFile, encoding: str | None = None) -> Iterator[p
                     _checked(line, path, number, chosen)
                 raise
             before += len(lines)
-            yield lines.str.strip_prefix("\ufeff")
+            yield lines.str.strip_prefix("\ufeff") if "\ufeff" in block else lines
 
 
 def _whole_lines(text: IO[str]) -> Iterator[str]:
