@@ -22,14 +22,15 @@ _PROPERTY = re.compile(r"(SBJ|OBJ)\s+(\S+)_N:\s+(\S+)_N\s+that\s+(\S+)_([NV])\s+
 def read_cosimlex(path: Path) -> Dataset:
     """Each row gives a pair for each of its contexts: that context twice, with one word marked and then the other."""
     header, *rows = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None).rows
-    if missing := [name for name in _COSIMLEX if name not in header.cells]:
+    names = [name.lower() for name in header.cells]
+    if missing := [name for name in _COSIMLEX if name not in names]:
         raise IcdsError(f"{path} has no column {missing[0]}, as a CoSimLex file does.")
     items: dict[str, list[object]] = {}
     for number, row in enumerate(rows):
         where = f"{path}, line {row.line}"
         if len(row.cells) != len(header.cells):
             raise IcdsError(f"{where}: {len(row.cells)} fields, where the header has {len(header.cells)}.")
-        cells = dict(zip(header.cells, row.cells, strict=True))
+        cells = dict(zip(names, row.cells, strict=True))
         for context in "12":
             sides = _sides(cells[f"context{context}"], [cells[f"word{word}_context{context}"] for word in "12"], where)
             if not re.fullmatch(r"\d+([.,]\d+)?", rating := cells[f"sim{context}"]):

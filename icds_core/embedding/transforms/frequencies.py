@@ -19,6 +19,8 @@ from icds_core.syntax.trees import Words
 from icds_core.textfiles import read_lines
 
 _CLITIC = re.compile(r"n't|'(s|re|ve|ll|d|m)")  # which our parsers cut off, and wordfreq does not
+_HEADING = re.compile(r"(?i)(?!(nan?|n/a|null|inf|infinity)$)[^\W\d]")
+_GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 def _folded(word: str) -> str:
@@ -88,10 +90,15 @@ def read_word_counts(path: Path) -> pl.DataFrame:
     else:
         rows = [(number, _cells(line)) for number, line in enumerate(read_lines(path), 1) if line.strip(" \t,;")]
     totals: dict[str, float] = {}
-    for place, (line, cells) in enumerate(row for row in rows if not row[1][0].startswith("sep=")):
+    rows = [row for row in rows if not row[1][0].startswith("sep=")]
+    for place, (line, cells) in enumerate(rows):
         count = _number(cells[1]) if len(cells) == 2 else None
-        if count is None and (place or len(cells) != 2 or not re.match(r"[^\W\d]", cells[1])):
+        if count is None and (place or len(cells) != 2 or not _HEADING.match(cells[1])):
             raise IcdsError(f"{path}, line {line}: expected a word and its count, not {excerpt(' '.join(cells))}.")
+        if _GROUPED.fullmatch(cells[1]):
+            raise IcdsError(f"{path}, line {line}: {cells[1]} may be thousands or a fraction. Write whole numbers.")
+        if place == len(rows) - 1 and cells[0].lower() in ("total", "sum") and count == sum(totals.values()):
+            raise IcdsError(f"{path}, line {line}: this is the sum of the counts above it. Remove the line.")
         if count:
             word = _folded(cells[0])
             totals[word] = totals.get(word, 0) + count
@@ -102,11 +109,13 @@ def read_word_counts(path: Path) -> pl.DataFrame:
 
 def _cells(line: str) -> list[str]:
     """The count comes last, so the word itself may be a comma."""
-    found = re.fullmatch(r"""(?s)\s*("(?:[^"]|"")+"|\S.*?)\s*[\t,; ]\s*"?([^\s,;"]+)"?[\s,;]*""", line)
-    if not found or re.search(r"\t|\S[,; ]\s*[\d.]+$", found[1]):  # a third column, or a count such as 1,024
+    found = re.fullmatch(r"""(?s)\s*("(?:[^"]|"")+"|\S.*?)\s*([\t,; ])\s*"?([^\s,;"]+)"?[\s,;]*""", line)
+    if not found or "\t" in found[1]:
         return [line]
     quoted = len(found[1]) > 2 and found[1][0] == found[1][-1] == '"'
-    return [found[1][1:-1].replace('""', '"') if quoted else found[1], found[2]]
+    if not quoted and found[2] != "\t" and re.search(r"\w[,;](?!\d)|\S[,; ]\s*[\d.]+$", found[1]):
+        return [line]  # a third column, or a count such as 1,024
+    return [found[1][1:-1].replace('""', '"') if quoted else found[1], found[3]]
 
 
 def _number(text: str) -> float | None:

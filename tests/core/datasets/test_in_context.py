@@ -40,7 +40,7 @@ def write_contexts(count=12):
         first = f"{other} {rest[0]} <strong>{one}</strong> {rest[1]} <strong>{other}</strong>."
         second = f"<strong>{other}</strong> {rest[2]} ice-<strong>{one}s</strong>"
         rows.append([one, other, first, second, *random.uniform(0, 10, 2).round(2), one, other, f"{one}s", other])
-    toys.write_pairs("cosimlex.txt", rows, HEADER)
+    toys.write_pairs("cosimlex.txt", rows, [name.capitalize() for name in HEADER])
     return rows
 
 

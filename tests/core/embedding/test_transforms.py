@@ -105,11 +105,32 @@ def test_word_counts_as_people_save_them(text):
     assert dict(read_word_counts(Path("some.txt")).rows()) == {"the": 6, ",": 3}
 
 
-@pytest.mark.parametrize("text", ["the 5\ncat\n", "the 5\ncat 1,024\n", "the 5\ncat -1\n", "a 1\nthe\tDET\t5\n"])
-def test_a_line_that_is_no_count_is_refused(text):
-    Path("some.txt").write_text(text)
+@pytest.mark.parametrize(
+    "line", ["cat", "cat 1,024", "cat\t1,024", "cat -1", "the\tDET\t5", 'cat,"1,024"', "cat,about 5", "cat,N,5"]
+)
+def test_a_line_that_is_no_count_is_refused(line):
+    Path("some.txt").write_text(f"the 5\n{line}\n")
     with pytest.raises(IcdsError, match="line 2: expected a word and its count"):
         read_word_counts(Path("some.txt"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("the\tNaN\ncat\t2\ndog\t3\n", "line 1: expected a word and its count"),
+        ("the\t5.000\ncat\t120\n", "line 1: 5.000 may be thousands"),
+        ("the\t5\ncat\t2\nTotal\t7\n", "line 3: this is the sum"),
+    ],
+)
+def test_counts_that_could_be_misread_are_refused(text, message):
+    Path("some.txt").write_text(text)
+    with pytest.raises(IcdsError, match=message):
+        read_word_counts(Path("some.txt"))
+
+
+def test_words_that_look_like_layout_are_words():
+    Path("some.txt").write_text("1,000\t4\nx,y\t2\ntotal\t5\n")
+    assert dict(read_word_counts(Path("some.txt")).rows()) == {"1,000": 4, "x,y": 2, "total": 5}
 
 
 def test_p_from_a_built_corpus():
