@@ -21,3 +21,6 @@ grids:
     parsers: [{name: spacy, optional: true}]
     structures: [dependency]
     compositions: [avg, ind, joint, inf, inf_squared]
+
+  - embedders: [minilm-static]
+    preset: whitened
