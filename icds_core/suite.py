@@ -13,7 +13,7 @@ from icds_core.catalog.entries import Language
 from icds_core.embedding.encoding import Context, Precision, Unknown, WordVectors
 from icds_core.errors import unknown_name
 from icds_core.paths import looks_like_path
-from icds_core.preferences.settings import PreferenceOptions
+from icds_core.preferences.settings import PRESETS, PreferenceOptions
 from icds_core.presets import RECIPES
 from icds_core.ranges import swept, values_of
 from icds_core.settings import Settings, read_yaml, validated
@@ -103,6 +103,12 @@ class EmbedderSpec(_Named, EmbedderOptions):
             return {**value, "layer": None, "layers": value["layer"]}
         return value
 
+    def in_place_of(self, usual: "EmbedderSpec") -> "EmbedderSpec":
+        """With `usual`'s options where it gives none. A preference model has no such options."""
+        options = usual.model_dump(include=set(EmbedderOptions.model_fields), exclude_none=True)
+        unset = {name: value for name, value in options.items() if getattr(self, name) is None}
+        return self if self.name in PRESETS else self.model_copy(update=unset)
+
     @property
     def each_layer(self) -> list["EmbedderSpec"]:
         return [self.model_copy(update={"layer": (layer,)}) for layer in self.layers or ()] or [self]
@@ -177,16 +183,19 @@ class Grid(Settings):
     def completed(self, *outer: "Grid") -> "Grid":
         """Each axis from the first that names it: this grid, its preset, and then likewise the `outer` ones.
 
-        A preset's embedder comes last of all.
+        A preset's embedder comes last of all, and its options also go to any embedder that takes its place.
         """
         chain, fallbacks = [], []
         for grid in (self, *outer):
             recipe = Grid(**RECIPES[grid.preset]) if grid.preset else Grid()
             chain += [grid, recipe.model_copy(update={"embedders": None})]
             fallbacks.append(recipe)
-        return Grid.model_construct(
-            **{axis: next(filter(None, [getattr(grid, axis) for grid in (*chain, *fallbacks)]), None) for axis in _AXES}
-        )
+        axes: dict[str, Any] = {
+            axis: next(filter(None, [getattr(grid, axis) for grid in (*chain, *fallbacks)]), None) for axis in _AXES
+        }
+        if usual := next((recipe.embedders[0] for recipe in fallbacks if recipe.embedders), None):
+            axes["embedders"] = tuple(each.in_place_of(usual) for each in axes["embedders"])
+        return Grid.model_construct(**axes)
 
 
 _AXES = [name for name in Grid.model_fields if name != "preset"]

@@ -56,6 +56,11 @@ def opened(path: CorpusFile) -> Iterator[IO[bytes]]:
         yield stream
 
 
+def is_compressed(path: CorpusFile) -> bool:
+    with path.open("rb") as raw:
+        return bool(raw.read(8).startswith((*_OPENERS, *_UNREAD)))
+
+
 def first_bytes(path: CorpusFile, count: int) -> bytes:
     with opened(path) as stream:
         return stream.read(count)

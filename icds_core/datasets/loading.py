@@ -11,6 +11,7 @@ import polars as pl
 from icds_core.catalog.fetch import Fetcher, Resource
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.formats import FORMATS, Format, Inputs
+from icds_core.datasets.targets import marks_note
 from icds_core.errors import IcdsError, NotFetchedError, unknown_name
 from icds_core.hashing import digest, package_versions
 from icds_core.paths import anchored, looks_like_path, path_label
@@ -97,8 +98,11 @@ class DatasetSource:
         facts, trees = stored.facts, stored.folder / "trees.parquet"
         for note in facts["notes"]:
             log.warning("%s: %s.", self.name, note)
+        items = pl.read_parquet(stored.folder / "items.parquet", glob=False)
+        if note := marks_note(pl.concat([items["text_a"], items["text_b"]])):
+            log.warning("%s: %s.", self.name, note)
         return Dataset(
-            pl.read_parquet(stored.folder / "items.parquet", glob=False),
+            items,
             pl.read_parquet(trees, glob=False) if trees.exists() else None,
             facts["unscored"],
             facts["notes"],

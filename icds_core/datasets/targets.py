@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from icds_core.arrays import Ints
+from icds_core.errors import counted, excerpt
 
 _OPEN, _CLOSE = "<strong>", "</strong>"
 MARKED = re.compile(f"{_OPEN}(.+?){_CLOSE}")
@@ -25,3 +26,11 @@ def targets_of(texts: pl.Series) -> Ints | None:
 
 def without_marks(texts: pl.Series) -> pl.Series:
     return texts.str.replace_all(f"{_OPEN}|{_CLOSE}", "")
+
+
+def marks_note(texts: pl.Series) -> str | None:
+    """Tags that mark no targets may be a text's own HTML, and so they stay in it."""
+    if not (tagged := int(texts.str.contains_any([_OPEN, _CLOSE]).sum())) or targets_of(texts) is not None:
+        return None
+    odd = next(text for text in texts if targets_of(pl.Series([text])) is None)
+    return f"the {_OPEN} tags in {counted(tagged, 'text')} stay there, as {excerpt(odd)} marks no single target"

@@ -1,5 +1,6 @@
 """Unlabelled text, on which transforms and TF-IDF are fitted. It travels to the workers through the store."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.catalog.fetch import Fetcher, Resource
+from icds_core.corpus.streams import is_compressed
 from icds_core.datasets.loading import DatasetSource, find_dataset
 from icds_core.errors import IcdsError, NotFetchedError
 from icds_core.hashing import digest
@@ -21,6 +23,7 @@ STAGE = "texts"
 DEFAULT_TEXT = "lee-news"
 LARGEST_FILE_BYTES = 2**26
 _PAIR_FILES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods")
+_NOT_PROSE = re.compile(r'<mediawiki|<doc |\{"|\d+(\t[^\t]*){9}$')
 _FILE = "sentences.parquet"
 
 
@@ -53,8 +56,18 @@ def find_texts(name: str, language: str, base: Path, fetcher: Fetcher, store: St
         raise IcdsError(f"{resource.name} is too large to fit on. Give a sample of {LARGEST_FILE_BYTES >> 20} MiB.")
     texts = Texts(digest(tokeniser.NAME, language, resource.checksum)[:16], resource.name, (resource,))
     if store.get(STAGE, texts.id) is None:
-        _store(texts, read_lines(resource.path), language, store)
+        _store(texts, _plain_lines(resource), language, store)
     return texts
+
+
+def _plain_lines(resource: Resource) -> list[str]:
+    """A corpus's markup or columns would be fitted on as if they were words."""
+    if is_compressed(resource.path):
+        raise IcdsError(f"{resource.name} is compressed. Fitting needs a plain file, with a text on each line.")
+    lines = read_lines(resource.path)
+    if any(_NOT_PROSE.match(line) for line in lines[:20]):
+        raise IcdsError(f"{resource.name} has markup or columns. Fitting needs a plain file, with a text on each line.")
+    return lines
 
 
 def texts_of(dataset: DatasetSource, language: str) -> Texts:

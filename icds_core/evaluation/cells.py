@@ -127,6 +127,8 @@ def with_transform(recipe: Recipe, transform: Transform, embedder: Embedder) -> 
         raise ImpossibleError(f"a transform needs the word vectors of {embedder.name}, so give it a `context`")
     if view.is_sparse and transform.samples:
         raise ImpossibleError(f"`{name}` needs dense vectors, and those of {embedder.name} are sparse")
+    if view.context not in (None, "none") and transform.samples:
+        raise ImpossibleError(f"`{name}` is fitted on unparsed text, so it needs {embedder.name} with `context: none`")
     if view.words == "pieces" and transform.needs_whole_words:
         raise ImpossibleError(
             f"weighing by p needs whole words, so give {embedder.name} `words: mean` or `words: first`"

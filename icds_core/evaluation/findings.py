@@ -35,8 +35,10 @@ def _table(study: StudyPlan, found: Mapping[tuple[str, str], tuple[Row, Scored]]
         return [found[key] for key in keys if key in found]
 
     chosen, lines, tests, picked = list((study.chosen or {}).values()), [], [], False
+    unscored = 0
     for name in study.test_sets:
         grids = [[each for each in results(cells, name) if each[0]["value"] is not None] for cells in study.rivals]
+        unscored += sum(not own for own in grids)
         picked |= any(len(own) > 1 for own in grids)
         for own in results(chosen, name):
             systems = [own, *(max(grid, key=lambda each: each[0]["value"]) for grid in grids if grid)]
@@ -49,6 +51,8 @@ def _table(study: StudyPlan, found: Mapping[tuple[str, str], tuple[Row, Scored]]
     dev = [row for name in study.dev_sets for row, _ in results(chosen, name)]
     on_dev = ", ".join(f"{row['dataset']} ({as_figure(row['value'])})" for row in dev)
     notes = [f"Chosen of {counted(len(study.candidates), 'configuration')} on {on_dev}: {setup_label(dev[0])}."]
+    if unscored:
+        notes.append(f"Left out for want of a score: {counted(unscored, 'result')} of the rivals.")
     if picked:
         notes.append("Each rival is the best of its grid on that test set, which favours it.")
     return TextTable(f"Study: {study.name}", _COLUMNS, body, notes, expendable=("test", "its interval", "metric"))

@@ -12,14 +12,12 @@ import polars as pl
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.dataset import POOLED
-from icds_core.datasets.loading import DatasetSource
 from icds_core.embedding.embedders import Embedder, Model
 from icds_core.embedding.static_table import open_table
-from icds_core.embedding.texts import Texts
-from icds_core.embedding.transforms.transform import SCORED
 from icds_core.errors import IcdsError, counted, describe, reason_of
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.findings import findings
+from icds_core.evaluation.overlaps import check_shared_pairs, warn_of_shared_texts
 from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.schedule import Schedule, measurement_key
@@ -72,7 +70,8 @@ def evaluate(
         planning = partial(make_plan, suite, Fetcher(catalog), store, skip_unavailable=skip_unavailable)
         plan = runner.step("Fetch and plan", planning)
         record.computed = record.reused = 0
-        _warn_of_shared_texts(plan, store)
+        warn_of_shared_texts(plan, store)
+        check_shared_pairs(plan)
         scored = _compute(plan.cells, plan, store, runner, record)
         if not scored:
             raise plan.failures.as_error()
@@ -178,27 +177,6 @@ def check_table(embedder: Embedder, store: Store) -> None:
         if embedder.view.unknown == "subwords" and not table.has_subwords:
             raise IcdsError(
                 f"Embedder '{embedder.name}': `unknown: subwords` needs a fastText model with n-grams (.bin)."
-            )
-
-
-def _warn_of_shared_texts(plan: Plan, store: Store) -> None:
-    """A text to fit on that was named for its own sake may still hold some of the texts that are scored."""
-    meetings: dict[tuple[Texts, str], DatasetSource] = {}
-    for cell in plan.every_cell:
-        transform = cell.recipe.transform
-        fitted = transform.inputs if transform and SCORED not in str(transform.fit_on).split("+") else []
-        for texts in (*fitted, *cell.embedder.model.documents):
-            if isinstance(texts, Texts):
-                meetings[texts, cell.dataset.name] = cell.dataset
-    for (texts, name), dataset in meetings.items():
-        sentences, scored = texts.sentences(store), dataset.data.bare_texts.str.strip_chars().unique()
-        if shared := int(scored.is_in(pl.concat([sentences["text"], sentences["whole"]]).implode()).sum()):
-            log.warning(
-                "%s is fitted on, and holds %s of the %s of %s.",
-                texts.name,
-                f"{shared:,}",
-                counted(len(scored), "text"),
-                name,
             )
 
 

@@ -36,7 +36,8 @@ class Condition:
         is_short_id = self.key.endswith("_id") and str(value).startswith(
             tuple(each for each in wanted if len(each) > 3)
         )
-        return is_short_id or as_text(value) in wanted
+        is_untransformed = self.key == "transform" and value is None and "none" in wanted
+        return is_short_id or is_untransformed or as_text(value) in wanted
 
     def test(self, scores: pl.DataFrame) -> pl.Expr:
         """A key is a column or an option. One that matches nothing is taken for a slip."""

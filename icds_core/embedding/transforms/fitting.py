@@ -55,8 +55,7 @@ def fits_of(transform: Transform | None, view: View) -> list[Fit]:
     if transform is None:
         return []
     smoothing = (transform.a, transform.p) if transform.name in OF_SENTENCES and transform.p else None
-    alone = replace(view, context="none") if view.context else view  # the sample is not parsed
-    return [Fit(alone, sample, transform.weighted, smoothing) for sample in transform.samples]
+    return [Fit(view, sample, transform.weighted, smoothing) for sample in transform.samples]
 
 
 def smooth_weights(surprisals: Floats, a: float, *, unsupervised: bool) -> Floats:

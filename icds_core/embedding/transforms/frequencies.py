@@ -44,8 +44,13 @@ class Frequencies:
 
     def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
         forms, numbers = distinct(words.forms)
-        shares = np.array([self._share(_folded(form)) for form in forms])
-        shares[(shares == 0) & np.array([is_punctuation(form) for form in forms], bool)] = self.listed.max()
+        commonest = float(self.listed.max())
+        shares = np.array(
+            [
+                self._shares.get(_folded(form), commonest) if is_punctuation(form) else self._share(_folded(form))
+                for form in forms
+            ]
+        )
         return -np.log(np.maximum(shares, self.listed.min()))[numbers], (shares == 0)[numbers]
 
 

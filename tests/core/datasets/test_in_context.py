@@ -85,6 +85,16 @@ def test_a_static_table_predicts_no_change_and_whole_texts_make_no_sense():
         icds_core.score("my-cosimlex", embedder="vectors.txt", readout="text")
 
 
+def test_marks_that_stay_in_the_texts_are_counted(caplog):
+    toys.write_pairs(
+        "some.tsv",
+        [("<strong>cat</strong>", f"<strong>{word}</strong>", 1) for word in ("dog", "owl")]
+        + [("<strong>cat</strong>", "tea", 2)],
+    )
+    icds_core.load_dataset("some.tsv")
+    assert "the <strong> tags in 5 texts stay there, as 'tea' marks no single target" in caplog.text
+
+
 def test_your_own_pairs_may_mark_targets(toy):
     with pytest.raises(IcdsError, match="needs one <strong>"):
         icds_core.score("pairs.tsv", embedder="vectors.txt", readout="target")

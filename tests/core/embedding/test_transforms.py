@@ -1,11 +1,14 @@
 """Each transform against its formula, written plainly."""
 
+import gzip
 import json
 import logging
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 import transformers as hf
@@ -91,6 +94,8 @@ def test_marks_and_clitics_are_common_and_a_word_with_no_frequency_is_counted():
     the, owl, _, clitic, nonsense, stop = values
     assert stop == the < clitic < owl < nonsense
     assert unlisted.tolist() == [False] * 4 + [True, False]
+    escaped = replace(words_of("owl"), forms=pl.Series(["-LRB-"]))
+    assert WordFreq("en").surprisals([], escaped)[0].tolist() == [the]
     Path("few.txt").write_text("the 5\ncat 2\n")
     (row,) = toys.pooled("pairs.tsv", embedder="vectors.txt", transform={"p": "few.txt"})
     texts = " ".join(text for pair in toys.PAIRS for text in pair[:2]).lower().replace(".", "").split()
@@ -249,6 +254,15 @@ def test_bad_settings_are_named(transform, message):
         icds_core.score("pairs.tsv", embedder="vectors.txt", transform=transform)
 
 
+@pytest.mark.parametrize(
+    "content", [gzip.compress(b"the cat"), b'<doc id="1">\nthe cat', b'{"text": "the cat"}', b"1\tcat" + b"\t_" * 8]
+)
+def test_only_plain_text_is_fitted_on(content):
+    Path("odd.txt").write_bytes(content)
+    with pytest.raises(IcdsError, match="needs a plain file"):
+        transformed(["cat"], name="centre", fit_on="odd.txt")
+
+
 def test_what_a_transform_cannot_reach(tiny_models):
     with pytest.raises(IcdsError, match="needs whole words"):
         icds_core.score("pairs.tsv", embedder=tiny_models["bert"], transform="norm")
@@ -262,9 +276,16 @@ def test_a_preset_fills_in_only_what_is_left_open():
     from icds_core.presets import RECIPES
 
     recipe, text = RECIPES["whitened"], "The old cat sleeps."
-    spelled = {"transform": recipe["transforms"], "composition": recipe["compositions"], "embedder": "vectors.txt"}
+    spelled = {"transform": recipe["transforms"], "composition": recipe["compositions"]}
+    spelled["embedder"] = recipe["embedders"] | {"name": "vectors.txt"}
     assert np.array_equal(
         icds_core.compose(text, preset="whitened", embedder="vectors.txt"), icds_core.compose(text, **spelled)
     )
     (row,) = toys.pooled("pairs.tsv", preset="whitened", embedder="vectors.txt", composition="max")
-    assert (row["transform"], row["composition"]) == ("whiten", "max")
+    assert (row["transform"], row["composition"], json.loads(row["options"])["punctuation"]) == (
+        "whiten",
+        "max",
+        "drop",
+    )
+    (row,) = toys.pooled("pairs.tsv", preset="whitened", embedder={"name": "vectors.txt", "punctuation": "keep"})
+    assert json.loads(row["options"])["punctuation"] == "keep"

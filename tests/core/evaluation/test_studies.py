@@ -59,6 +59,24 @@ def test_only_the_winner_on_dev_meets_the_test_set_and_is_tested_against_each_ri
     assert (run().record.computed, run().record.reused) == (0, 7)
 
 
+def test_pairs_that_the_choice_has_seen_are_counted_and_most_of_a_set_is_refused(caplog):
+    dev, test = (icds_core.load_dataset(name)["text_b", "text_a", "gold"].rows() for name in ("dev.tsv", "test.tsv"))
+    toys.write_pairs("test.tsv", test + dev[:2])
+    run()
+    assert "dev.tsv is chosen on, and holds 2 of the 32 pairs of test.tsv." in caplog.text
+    toys.write_pairs("test.tsv", test + dev[:16])
+    with pytest.raises(IcdsError, match="holds 16 of the 46 pairs"):
+        run()
+    icds_core.score(["dev.tsv", "test.tsv"], embedder="vectors.txt", choose_on="dev.tsv")
+    assert "holds 16 of the 46 pairs" in caplog.text
+
+
+def test_a_rival_without_a_score_is_counted():
+    toys.write_vectors("other.txt", {word: [1, 0] for word in toys.WORDS})
+    (found,) = run(against={"embedders": "other.txt", "compositions": "max"}).findings
+    assert (len(found.rows), found.notes[1]) == (1, "Left out for want of a score: 1 result of the rivals.")
+
+
 def test_no_choice_is_made_among_fewer_than_were_asked_for(caplog):
     Path("broken.py").write_text("def embed(texts):\n    raise OSError('no weights')\n")
     with pytest.raises(PartlyFailedError):
@@ -109,6 +127,8 @@ def test_a_range_of_layers_is_chosen_from_and_every_sweep_is_drawn(tiny_models, 
     )
     best = scores.filter(dataset="dev.tsv", metric="pearson").sort("value").row(-1, named=True)
     assert scores.drop_nulls("selection")["config_id"].unique().to_list() == [best["config_id"]]
+    shown = cli("results", "--choose-on", "dev.tsv", "--where", "embedder=tiny", "--where", "transform=none")
+    assert [each for each in scores["config_id"].unique() if each[:8] in shown] == [best["config_id"]]
     assert {json.loads(each)["layer"] for each in scores["options"]} == {0, 1, 2, "last"}
     axes = {
         "composition": SWEEP,

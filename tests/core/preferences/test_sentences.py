@@ -142,3 +142,5 @@ def test_the_words_in_context_go_to_the_2022_compositions(name, cli):
     assert f"cosine = {found[0]:.4f}" in cli("explain", name, "--item", 0)
     with pytest.raises(IcdsError, match="needs dependency trees"):
         icds_core.score("pairs.tsv", parser="rules-1", **settings)
+    with pytest.raises(IcdsError, match="with `context: none`" if "dense" in name else "needs dense vectors"):
+        icds_core.score("pairs.tsv", parser="trees.conllu", transform="centre", **settings)
