@@ -159,7 +159,7 @@ def _draw(panel: Any, sweep: Sweep, axis: str, points: list[Point], shares: dict
         label for name, label in best.labels.items() if name != axis and label and (name, label) != ("readout", "text")
     )
     panel.set(xlabel=sweep.symbol, ylabel="λ" if sweep.name == "mu" else "", ylim=(len(ys) - 0.5, -0.5))
-    panel.figure.suptitle(wrapped(f"{best.row['dataset']}: {fixed}", 110), size=8.5)
+    panel.figure.suptitle(wrapped(f"{best.row['dataset']}: {fixed}", 96), size=8.5)
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
     panel.figure.colorbar(image, label=metric_title(best.row["metric"]), pad=0.015, aspect=12)
