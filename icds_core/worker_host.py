@@ -3,6 +3,7 @@
 It imports little, so that the thread counts are set before the libraries read them.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -48,7 +49,9 @@ class WorkerHost:
             if self._worker is None:
                 self._worker = self._load()
                 self._fit_libraries()
+                gc.freeze()  # so that collecting after each job need not look at the model again
             self._worker.run(job)
+        gc.collect()  # a cycle in a library or a plug-in may hold a job's arrays
         return list(messages)
 
     def _fit_libraries(self) -> None:

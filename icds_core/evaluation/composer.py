@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -158,7 +158,9 @@ class ViewReader:
         self._model = cast("TransformerEncoding", encoding)  # planning lets no other get to its methods
         self._embedded: dict[Words | None, tuple[Leaves, Counts]] = {}
         self._transformers: dict[Words | None, Transformer] = {}
-        self._finished = lru_cache(maxsize=2)(self._finish)
+        # Not `lru_cache`: on a bound method it makes a cycle, which keeps the batch's vectors until it is collected.
+        self._finished: dict[Words | None, tuple[Leaves, Counts]] = {}
+        self._transform: Transform | None = None  # of `_finished`
 
     def _counts(self, offsets: Ints, masks: dict[str, Mask], used: Mask) -> Counts:
         counts = {name: sums_by_item(mask, offsets) for name, mask in masks.items()}
@@ -180,7 +182,11 @@ class ViewReader:
         else:
             count = len(self._model.offsets) - 1
             words, forest = None, Forest(np.arange(count, dtype=np.int32), np.arange(count + 1))
-        leaves, counts = self._finished(words, recipe.transform)
+        if recipe.transform != self._transform:
+            self._finished, self._transform = {}, recipe.transform
+        if words not in self._finished:
+            self._finished[words] = self._finish(words, recipe.transform)
+        leaves, counts = self._finished[words]
         return Prepared(leaves, forest, counts)
 
     def _embed(self, words: Words | None) -> tuple[Leaves, Counts]:

@@ -60,7 +60,7 @@ class Transformer:
         table = on_host(leaves.table[rows])
         self._leaves = replace(leaves, table=table, first=first, stop=first + leaves.stop - leaves.first)
         self._table, self._view, self._fitted = table, view, fitted
-        self._mapped = lru_cache(maxsize=1)(self._map)  # a sweep of α keeps the linear part
+        self._mapped: dict[Transform, Floats] = {}  # the last one, since a sweep of α keeps the linear part
 
     def _map(self, transform: Transform) -> Floats:
         table = self._table.astype(np.float64)
@@ -73,7 +73,9 @@ class Transformer:
         leaves, smooths = self._leaves, transform.name in OF_SENTENCES
         if not len(self._table):
             return leaves
-        table = self._mapped(transform if smooths else replace(transform, alpha=None, p=None))
+        if (linear := transform if smooths else replace(transform, alpha=None, p=None)) not in self._mapped:
+            self._mapped = {linear: self._map(linear)}
+        table = self._mapped[linear]
         table = (table if transform.alpha is None else unit_rows(table)).astype(np.float32)
         if transform.p is None:
             return replace(leaves, table=table)
