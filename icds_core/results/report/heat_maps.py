@@ -16,6 +16,7 @@ from icds_core.stats.names import IN_BOUND, metric_title
 
 FEWEST_VALUES, MOST_ROWS, MOST_PANELS = 3, 12, 6
 MOST_WRITTEN_COLUMNS = 14  # with more, the cells have no room for their figures
+MOST_DRAWN_CELLS = 500  # more become a picture, since each shape adds to the report's size
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,7 @@ def _draw(panel: Any, sweep: Sweep, axis: str, points: list[Point], shares: dict
     for place, row in cells.items():
         values[place] = row["value"]
     image = panel.pcolormesh(np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5, values, cmap="viridis")
+    image.set_rasterized(values.size > MOST_DRAWN_CELLS)
     for (y, x), row in cells.items():
         text = f"{row['value']:.3f}"
         if sweep.name == "mu":  # outside λ = 1 and 0 < μ ≤ 1, no merge meets the bound
