@@ -19,7 +19,7 @@ from icds_core.stats.summary import scores_of
 from icds_core.store import Store, Stored
 
 STAGE = "scores"
-STAGE_VERSION = 3
+STAGE_VERSION = 4
 _FILE = "predictions.npz"
 
 
@@ -83,8 +83,9 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
         }
     rows = score_rows(dataset, predicted, facts)
     if cell.recipe.composition.may_meet_bound and (merges := int(counts["merges"].sum())):
-        share = {"subset": POOLED, "metric": IN_BOUND, "n": merges, "value": int(counts["bounded"].sum()) / merges}
-        rows.append(facts[POOLED] | share | {"note": None, "n_unscored": dataset.unscored})
+        # `n` counts pairs here as in every row, so that a pivot on `metric` still gives one row for each cell.
+        share = {"metric": IN_BOUND, "value": int(counts["bounded"].sum()) / merges, "note": f"of {merges:,} merges"}
+        rows.append(rows[0] | share | dict.fromkeys(("ci_low", "ci_high", "null_reason")))
     return store_scores(cell, _key(cell), rows, arrays, store)
 
 

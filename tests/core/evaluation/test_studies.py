@@ -110,7 +110,8 @@ def test_the_share_of_merges_inside_the_bound_on_either_kernel():
     rows = toys.pooled("dev.tsv", "merges_in_bound", embedder="vectors.txt", composition=SWEEP)
     assert [(row["lambda"], row["mu"]) for row in rows] == [(1, 0.2), (1, 0.4), (1, 0.6)]
     assert 0.1 < np.mean(inside) < 0.9
-    assert (rows[2]["value"], rows[2]["n"]) == (pytest.approx(np.mean(inside)), len(inside))
+    assert (rows[2]["value"], rows[2]["note"]) == (pytest.approx(np.mean(inside)), f"of {len(inside)} merges")
+    assert (rows[2]["n"], rows[2]["ci_low"]) == (icds_core.load_dataset("dev.tsv").height, None)
 
     vectors, bounds = np.array(list(toys.VECTORS.values()), np.float32), np.array([0, 5, 5, 6, 14])
     program = compile_forest(Forest(np.arange(4, dtype=np.int32), np.arange(5)), bounds[:-1], bounds[1:])

@@ -61,7 +61,7 @@ def test_runs_add_up_and_each_cell_stands_once(monkeypatch, rows_at_a_time):
     score(["pairs.tsv", "Other [1].tsv"], composition=["inf", "avg", "joint"])
     assert_consistent()
     assert len(current("config_id")) == 5 + 3
-    assert table("history").height == 3 * (3 + 6)
+    assert table("history").height == 3 * (3 + 6) + 2  # `joint` has its share of merges too
     assert sorted(table("runs").select("n_computed", "n_reused", "status").rows()) == [
         (3, 0, "completed"),
         (5, 1, "completed"),
