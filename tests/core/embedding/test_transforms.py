@@ -255,7 +255,8 @@ def test_bad_settings_are_named(transform, message):
 
 
 @pytest.mark.parametrize(
-    "content", [gzip.compress(b"the cat"), b'<doc id="1">\nthe cat', b'{"text": "the cat"}', b"1\tcat" + b"\t_" * 8]
+    "content",
+    [gzip.compress(b"the cat", mtime=0), b'<doc id="1">\nthe cat', b'{"text": "the cat"}', b"1\tcat" + b"\t_" * 8],
 )
 def test_only_plain_text_is_fitted_on(content):
     Path("odd.txt").write_bytes(content)
