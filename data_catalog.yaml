@@ -1,6 +1,16 @@
 # Every dataset, model and word list that ICDS knows by name. docs/catalog.md describes the keys.
 # A published entry is never edited: other data gets another name.
 version: 1
+# No user's entry may take one of these names. Any other came later, when a user may have had it already, and gives way.
+reserved: [
+  def2def, def2def-simlex999, def2def-wordsim353, word2def, word2def-dev, word2def-small, def2def-2022, word2def-2022,
+  sts-2022, stsb-dev, stsb-test, stsb-train, sick, sick-train, sick-trial, sick-test, sts2015-headlines, men,
+  men-lemmas, simlex999, wordsim353, ml2008, cosimlex, relpron-dev, relpron-test, gs2011, ml2010, ks2013, ks2014,
+  minilm, minilm-static, mpnet, sbert, bert, bert-large, roberta, distilbert, sbert-distilbert, gpt2, googlenews,
+  glove, fasttext, en_core_web_lg, spacy-en, lee-news, wikipedia-tiny, enwiki-20161001, wikipedia-sample,
+  wikipedia-sample-counts, stopwords-2022, stopwords-iso, wordfreq-en, wordnet, def2def-2022-texts, sts-2022-texts,
+  sts2015-headlines-gold
+]
 entries:
   # Built from WordNet
   def2def:
@@ -79,6 +89,14 @@ entries:
     sources:
       - mirror: icds2022/comparison_words.txt
       - url: https://raw.githubusercontent.com/alarca94/ICDS/a64fdf267dc5df5bf4ddf290386818abda5716d4/DATA_SETS/comparison_words.txt
+  word2def-balanced:
+    kind: dataset
+    description: The article's definitions, each against every defined word, so that frequency is no cue
+    language: en
+    licence: MIT; texts as MEN and WordNet
+    citation: *cite-icds
+    format: balanced-word2def
+    options: {texts: def2def-2022-texts}
   sts-2022:
     kind: dataset
     description: The article's five STS subsets
@@ -176,6 +194,534 @@ entries:
     sources:
       - mirror: sts2015/STS.input.headlines.txt
       - url: https://raw.githubusercontent.com/alvations/stasis/1fc82d8a9bc988b7d2ddedc8fc61b71ec2e69c4d/STS-data/STS2015-gold/STS.input.headlines.txt
+
+  # SemEval's years, with their tracks as subsets
+  sts2012:
+    kind: dataset
+    description: SemEval-2012 STS, the English test tracks
+    language: en
+    licence: not stated; MSRpar and MSRvid are under Microsoft Research's terms
+    citation: >-
+      Agirre, Cer, Diab and Gonzalez-Agirre (2012). SemEval-2012 Task 6: A Pilot on Semantic Textual Similarity. SemEval.
+    format: semeval
+    metric: spearman
+    files:
+      STS.input.MSRpar.txt: 76bf7089f9e7c05732163a227b3ce679512554513eb783f2548b07d659bd733d
+      STS.gs.MSRpar.txt: 5526be59228bc34ccb3cb6f1f56c0d7278d3419b8886713ae016fd92b151f19c
+      STS.input.MSRvid.txt: 476d14034a241f71b832e4ae557dd6cdbe265b57c915570a2583f93b4456948d
+      STS.gs.MSRvid.txt: 9c6096c6bcfb0144c8bbddb00900ca9198c88498630cd0c8f08d18365f1d7150
+      STS.input.SMTeuroparl.txt: dd31dbb6e7eef8a0d00347fe012f7cf372943167e30f60f6fb3b10219a41941f
+      STS.gs.SMTeuroparl.txt: 708530c4d006d06881f3289fce35d624d7efe562dcf0fe5f8aa0eec3a135f6d4
+      STS.input.surprise.OnWN.txt: 07ec7b91348aece0873b41f7fc4e76e9fddf05bdb82c048c98d92f5db0bec07d
+      STS.gs.surprise.OnWN.txt: 088d8ca22c0aa406e4a5d2e6e308a4f38b482b8e736c2445a38ffb6e4c4fb4fd
+      STS.input.surprise.SMTnews.txt: 2788a98ef33c3b7b704ef4891fe863cfcf061338e8aa41cb737d0f137f3ba03c
+      STS.gs.surprise.SMTnews.txt: aa6dfc868db333c43dc59be14d46fa6587c7ebddc0d497e717f647bf35121cf1
+    sources:
+      - mirror: sts2012
+      - url: https://raw.githubusercontent.com/alvations/stasis/1fc82d8a9bc988b7d2ddedc8fc61b71ec2e69c4d/STS-data/STS2012-gold
+  sts2013:
+    kind: dataset
+    description: SemEval-2013 STS, the English test tracks but SMT
+    language: en
+    licence: not stated
+    citation: >-
+      Agirre, Cer, Diab, Gonzalez-Agirre and Guo (2013). *SEM 2013 Shared Task: Semantic Textual Similarity. *SEM.
+    format: semeval
+    metric: spearman
+    files:
+      STS.input.FNWN.txt: b48fc64cd85703ac6431f8ea6722f325fe9620fd4f33b3d5c24dd89c553e74bc
+      STS.gs.FNWN.txt: 8ca95b7228119578e2007839cf7969f22c4f1fd41fd610c4b7f9683072d98066
+      STS.input.headlines.txt: 885e6149fff28a79591ba464c13626d03593b822c88c7c04b6564354d31c7561
+      STS.gs.headlines.txt: f49f64089011436dd296ef384c07160219406feef7dc4b9fa2af52a519f32bc6
+      STS.input.OnWN.txt: 127c66889627f26dc11864dc9be4ba1e4895ed60125985c755429ad588e4b9c8
+      STS.gs.OnWN.txt: 0cd497aaddb00a2fb6db25f77bccfc09e8aa012e11549b81b434bab1a27ad954
+    sources:
+      - mirror: sts2013
+      - url: https://raw.githubusercontent.com/alvations/stasis/1fc82d8a9bc988b7d2ddedc8fc61b71ec2e69c4d/STS-data/STS2013-gold
+  sts2014:
+    kind: dataset
+    description: SemEval-2014 STS, the English test tracks
+    language: en
+    licence: not stated; the image captions are CC BY-SA
+    citation: >-
+      Agirre et al. (2014). SemEval-2014 Task 10: Multilingual Semantic Textual Similarity. SemEval.
+    format: semeval
+    metric: spearman
+    files:
+      STS.input.deft-forum.txt: 8b48aa15bb850e2827446f6e98cc3c5123ff283924b4571a409aa2fab73e35c6
+      STS.gs.deft-forum.txt: ba6dc76696b5c93985590a325b4d142449932cdf0d715b2bab1b1743fe3c488c
+      STS.input.deft-news.txt: 92df5b8c48873cbfba36b73a77955fb965c9244776df9e9c2c4d2f6155bdeefe
+      STS.gs.deft-news.txt: 105c5b333abd50c274efb4dae9e3e0dab36ed63eee780cfb49955b1586bd62f2
+      STS.input.headlines.txt: a19f84294325c62a2a403b59957196fd7737f86654ded0e04e0b54bc4a8bcf9e
+      STS.gs.headlines.txt: f243c34647255cd0b994565ed4f58dd31506e7d9c9d6250d1a6dd14095625832
+      STS.input.images.txt: cec1b3c08b0e4c88aeaf8dca047f5b28f4a8588eeef58475e0f16491d2bb7193
+      STS.gs.images.txt: fc994ebacc7074c332626fa9e29542d7340a48a3cdb999b47cdb59c378523a62
+      STS.input.OnWN.txt: a227d5fe1c1f729a52a0b39b5b36d3225e1bca3c278e7ed392cac2ecd3990f1c
+      STS.gs.OnWN.txt: 1c80147df270ea4cfce14a47ed29f8a2f10d5dc016d02836077fd786ff7f535b
+      STS.input.tweet-news.txt: 250d29ec9394e35443b2a73016ccc55e11b20939a3b8ee3bea9a858ba2f9adc0
+      STS.gs.tweet-news.txt: 0098c644bfeaa2d511a8297b1940771865900c372c9dd49a62726dc5ec02c9a3
+    sources:
+      - mirror: sts2014
+      - url: https://raw.githubusercontent.com/alvations/stasis/1fc82d8a9bc988b7d2ddedc8fc61b71ec2e69c4d/STS-data/STS2014-gold
+  sts2015:
+    kind: dataset
+    description: SemEval-2015 STS, the English test tracks
+    language: en
+    licence: not stated; answers-forums is CC BY-SA 3.0
+    citation: *cite-sts15
+    format: semeval
+    metric: spearman
+    files:
+      STS.input.answers-forums.txt: fe8e460a74e8e38704ac4e6ddcedec89fd6e51cd0467d6f4301b444b259688e1
+      STS.gs.answers-forums.txt: 1644301a7540e5484da285002e9269062852efb2272be614cad99c9530f6a102
+      STS.input.answers-students.txt: 16eedf46fb3b29822b275a0ddcff8e873a6eb4bafba244a17c4049ffc318d62a
+      STS.gs.answers-students.txt: 028db213140f8c7aef7497c4ae38b6380938f20359852231669c83dce11c3701
+      STS.input.belief.txt: 6e924a19fb1abbce01a8666f07766250b46a96c89272de8e5b01d0905bc61b79
+      STS.gs.belief.txt: 5736192faaccbdbecd0ef6b73ec04b24115cd2e48d55dc3b1b170da3d2a81c75
+      STS.input.headlines.txt: 779c195c54b72282bd3c8ca1dbb09a4155a39b2acd13d5cf819d8555d717cf6a
+      STS.gs.headlines.txt: e8e432f769c8a94ddb62ae3343890ac24a9dd78a116d56c707313bc59413dd56
+      STS.input.images.txt: 6f332542a75bcd18ea1442fc129306f746cd7ade7010ea274e763bfca576cc47
+      STS.gs.images.txt: ed8878209098c77ca7f02ac413d3fd698f92ad3425999555e50fda89fc46012a
+    sources:
+      - mirror: sts2015
+      - url: https://raw.githubusercontent.com/alvations/stasis/1fc82d8a9bc988b7d2ddedc8fc61b71ec2e69c4d/STS-data/STS2015-gold
+  sts2016:
+    kind: dataset
+    description: SemEval-2016 STS, the English test tracks
+    language: en
+    licence: by track, CC BY-SA 3.0, CC BY 4.0, CC BY-NC-SA 2.0 UK, and the European Media Monitor's terms
+    citation: >-
+      Agirre et al. (2016). SemEval-2016 Task 1: Semantic Textual Similarity, Monolingual and Cross-Lingual
+      Evaluation. SemEval.
+    format: semeval
+    metric: spearman
+    files:
+      STS2016.input.answer-answer.txt: 7daf2cd87751a0f8b754fe705bdb280c31591d9febf5b6fce9dcb10d3b8a72a7
+      STS2016.gs.answer-answer.txt: 332efd741b0cb247d20dd2a6cec854360c921c7e6b395f328f562d8d26057214
+      STS2016.input.headlines.txt: ec8ee1124e71f4cc18c861f542fa8f32c86fef0703de31b0f7a02e22e935d992
+      STS2016.gs.headlines.txt: 01e33a95996201a6e81e3cce9eda0f15048b77613ea64dce2929bb35479f7d85
+      STS2016.input.plagiarism.txt: 6760cb210f4423262fd8962674e6668409690ce888bb1617659c6886cf004019
+      STS2016.gs.plagiarism.txt: 29984944a91aaff484f2b2e5d4d434fc8a6f5ef6f578a880cccd2786f5142fdc
+      STS2016.input.postediting.txt: a8a66185877785307803c99a0899d65aefb062c4bf7689560b95d37bb0c05474
+      STS2016.gs.postediting.txt: 81947ed9dbe7f85b7bd249df68ed5c7b2f16f06390ad568eb5554b1e26bc5577
+      STS2016.input.question-question.txt: b7f95dead3d8c59fbaacbb135643c6ebd322682db6502fdb24d4ce83c9bf016d
+      STS2016.gs.question-question.txt: cf9ebf9d140191f73620cda0560947ad9283c910735d0d541b8a401a5e64afb0
+    sources:
+      - mirror: sts2016
+      - url: https://raw.githubusercontent.com/alvations/stasis/1fc82d8a9bc988b7d2ddedc8fc61b71ec2e69c4d/sts2016-english-v1.1
+        only: "*.input.*"
+      - url: https://raw.githubusercontent.com/Juliane2210/Corpus_Analysis_and_Sentence_Embeddings/04b546c44f074c2b19ec009a08af95e384e7e742/sts2016-english-with-gs-v1.0.zip
+        checksum: sha256:65181dadc32bcccc847a7638b9e01c9d44274dcf958c205bfb5cbba5c64ed4e1
+        member: sts2016-english-with-gs-v1.0
+        only: "*.gs.*"
+  sts2017:
+    kind: dataset
+    description: SemEval-2017 STS, seven tracks in Arabic, English, Spanish and Turkish
+    language: mul
+    licence: CC BY-SA 4.0
+    citation: *cite-stsb
+    format: semeval
+    metric: spearman
+    options: {scored_lines: {track6.tr-en: 250}}
+    files:
+      STS.input.track1.ar-ar.txt: a4f24daa03def87b52769b3a5ea9fe5f8b66d2f06db2a6565395cb1575443e3e
+      STS.gs.track1.ar-ar.txt: 4a7ad1eb5219605ab09cd743727c4059acdf55df9ae7351b5df079cc47ae983e
+      STS.input.track2.ar-en.txt: e70c9546323388411dc57468eae360341746a7fe5501d0e87b28cc386c45f308
+      STS.gs.track2.ar-en.txt: e37e117a16236be51a0b1fcd71344efb413964acefbc849603e16ec841072e41
+      STS.input.track3.es-es.txt: 9daa6bf43dcd0bb733773b6fc15bd66be799b94e8b56b3ab07f29cefdc39c5d9
+      STS.gs.track3.es-es.txt: 96f9d7914e31510774b4b696024b4da8f66ac1ed681d2e9895cc622185a5e637
+      STS.input.track4a.es-en.txt: 312de93aa424c5862dbb0f8d4d83b6389cd08428278961ab2c6c53655428c812
+      STS.gs.track4a.es-en.txt: 043319c5223da878f0300b7674adbae656014d5f55f0f6cab5fcb83b9f2921e6
+      STS.input.track4b.es-en.txt: caadaa457aa5548379d83d36fba9c05a4e0424fabb1ba22bf938a0c66c47eee9
+      STS.gs.track4b.es-en.txt: 67e226bbd2b0d42b8b4f0e0b677df1740e992aa10dfed56411eb62e1071df95e
+      STS.input.track5.en-en.txt: 8d493844c1010eb6b5d373e289b8d6ddc003e626bf8495976cc40c0a5f47414c
+      STS.gs.track5.en-en.txt: a767d322cc3e78ff43f3c541a4fc0b9e0e5681f27c20de7eb9095fbb9072cf04
+      STS.input.track6.tr-en.txt: 3054157d3d25b0a15d49b474fd21138efe3e04a70c169e21e3045553d798069f
+      STS.gs.track6.tr-en.txt: f0aceb6d73370462cfe4025778d7a879917b950141b333fc59e5e40c30cb1f4e
+    sources: &sts2017-sources
+      - mirror: sts2017
+      - url: https://raw.githubusercontent.com/eduardofv/sts_eval/b4cd273eb2c6cc0de34ebeffebd12ebf155ecff6/data/sources/Sts2017.eval.v1.1.zip
+        checksum: sha256:29abfa07b4614c2b17ddd615f74aa484ef76f892ffea07351731287fe7788ffd
+        member: STS2017.eval.v1.1
+        only: "*.input.*"
+      - url: https://raw.githubusercontent.com/eduardofv/sts_eval/b4cd273eb2c6cc0de34ebeffebd12ebf155ecff6/data/sources/Sts2017.gs.zip
+        checksum: sha256:80d7636119de238e6d3fdf252284fbabf0c041fa38f45913fedd67bfdc53a2f8
+        member: STS2017.gs
+        only: "*.gs.*"
+  sts2017-en:
+    kind: dataset
+    description: SemEval-2017 STS, the English track
+    language: en
+    licence: CC BY-SA 4.0
+    citation: *cite-stsb
+    format: semeval
+    metric: spearman
+    files:
+      STS.input.track5.en-en.txt: 8d493844c1010eb6b5d373e289b8d6ddc003e626bf8495976cc40c0a5f47414c
+      STS.gs.track5.en-en.txt: a767d322cc3e78ff43f3c541a4fc0b9e0e5681f27c20de7eb9095fbb9072cf04
+    sources: *sts2017-sources
+  sts2017-es:
+    kind: dataset
+    description: SemEval-2017 STS, the Spanish track
+    language: es
+    licence: CC BY-SA 4.0
+    citation: *cite-stsb
+    format: semeval
+    metric: spearman
+    files:
+      STS.input.track3.es-es.txt: 9daa6bf43dcd0bb733773b6fc15bd66be799b94e8b56b3ab07f29cefdc39c5d9
+      STS.gs.track3.es-es.txt: 96f9d7914e31510774b4b696024b4da8f66ac1ed681d2e9895cc622185a5e637
+    sources: *sts2017-sources
+
+  # Made of other datasets
+  mean:
+    kind: dataset
+    description: The mean of a metric over the datasets that `of` names
+    licence: as its datasets
+    citation: Cite its datasets.
+    format: mean
+  seven-set-mean:
+    kind: dataset
+    description: The mean of Spearman over STS 2012 to 2016, STS-B's test split and SICK
+    language: en
+    licence: as its datasets
+    citation: >-
+      Reimers and Gurevych (2019). Sentence-BERT. EMNLP.
+    format: mean
+    metric: spearman
+    options: {of: &seven-sets [sts2012, sts2013, sts2014, sts2015, sts2016, stsb-test, sick]}
+  sts-dev-clean:
+    kind: dataset
+    description: The pairs of STS-B's dev and train splits that none of the seven sets holds
+    language: en
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb
+    format: unseen
+    metric: spearman
+    options: {of: [stsb-dev, stsb-train], without: *seven-sets}
+
+  # The STS Benchmark, translated by machine
+  stsb-dev-es:
+    kind: dataset
+    description: STS Benchmark, dev split, in Spanish
+    language: es
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: &cite-stsb-mt >-
+      May (2021). Machine Translated Multilingual STS Benchmark Dataset. github.com/PhilipMay/stsb-multi-mt
+    metric: spearman
+    checksum: sha256:7afece0711add2fb35bc65874bdf0fbbacbd5c784ebb3b926f4099f3989317d4
+    sources:
+      - mirror: stsb_multi_mt/stsb-es-dev.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-es-dev.csv
+  stsb-test-es:
+    kind: dataset
+    description: STS Benchmark, test split, in Spanish
+    language: es
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb-mt
+    metric: spearman
+    checksum: sha256:2b6f60e63f19806436cdfd8fe314f91144f97e403d1d50f20ff9ffcb323d5b2f
+    sources:
+      - mirror: stsb_multi_mt/stsb-es-test.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-es-test.csv
+  stsb-dev-de:
+    kind: dataset
+    description: STS Benchmark, dev split, in German
+    language: de
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb-mt
+    metric: spearman
+    checksum: sha256:40ddf84ce3d2dfb957e11687edea30e5567c542219998f906ee552cfd3ef6769
+    sources:
+      - mirror: stsb_multi_mt/stsb-de-dev.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-de-dev.csv
+  stsb-test-de:
+    kind: dataset
+    description: STS Benchmark, test split, in German
+    language: de
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb-mt
+    metric: spearman
+    checksum: sha256:a92ce1015b201a342784ab7e34e024ceb0a0eeb479231fbadd05f756afb817fd
+    sources:
+      - mirror: stsb_multi_mt/stsb-de-test.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-de-test.csv
+  stsb-dev-fr:
+    kind: dataset
+    description: STS Benchmark, dev split, in French
+    language: fr
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb-mt
+    metric: spearman
+    checksum: sha256:d9f0ed00811dc0d91663f195790bccc4627e0da3575e79e4e06ac777ec38039f
+    sources:
+      - mirror: stsb_multi_mt/stsb-fr-dev.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-fr-dev.csv
+  stsb-test-fr:
+    kind: dataset
+    description: STS Benchmark, test split, in French
+    language: fr
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb-mt
+    metric: spearman
+    checksum: sha256:f7da31a1d88557344afcb26430dc1c6cb85e76b564333de1a29f8008205b39b2
+    sources:
+      - mirror: stsb_multi_mt/stsb-fr-test.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-fr-test.csv
+  stsb-dev-pt:
+    kind: dataset
+    description: STS Benchmark, dev split, in Portuguese
+    language: pt
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb-mt
+    metric: spearman
+    checksum: sha256:8f063a119e9e4cd8eaa6de42ff125984867c54bfbacef14fce493783bbe6b113
+    sources:
+      - mirror: stsb_multi_mt/stsb-pt-dev.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-pt-dev.csv
+  stsb-test-pt:
+    kind: dataset
+    description: STS Benchmark, test split, in Portuguese
+    language: pt
+    licence: CC BY-SA 4.0 (scores); texts vary
+    citation: *cite-stsb-mt
+    metric: spearman
+    checksum: sha256:9ba9018a1919efd24d243112ecbb3c448e2d361eebaa1c9aadf8988e3767e9be
+    sources:
+      - mirror: stsb_multi_mt/stsb-pt-test.csv
+      - url: https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/30de0dec4ee199b7f42351d3f1a0b19592955385/data/stsb-pt-test.csv
+
+  # Sets that a bag of words cannot solve
+  sts3k:
+    kind: dataset
+    description: Who did what to whom; a test set only
+    language: en
+    licence: not stated
+    citation: >-
+      Fodor, De Deyne and Suzuki (2025). Compositionality and Sentence Meaning: Comparing Semantic Parsing and
+      Transformers on a Challenging Sentence Similarity Dataset. Computational Linguistics 51(1).
+    format: sts3k
+    metric: spearman
+    files:
+      STS3k_adv_noneg_indices.txt: cbd3d4e291f4c62d106bc6a5faed5f89c014ef0e0de4e01ab9971f709fb9a9e6
+      STS3k_all.txt: d3da29fbc353879fe839c29011c83604a9f86f6e02db60a49e1dfd2cd48db674
+      STS3k_non_adv_indices.txt: 2199bbb5ab5a220087775a381488edc9d071d2994a5f42d1db2971ca0efa1b27
+    sources:
+      - mirror: sts3k
+      - url: https://raw.githubusercontent.com/bmmlab/compositional-semantics-eval/c310abbe8a50f38135a67939d3e71a878ef359bb/Data-experiment
+  paws-dev:
+    kind: dataset
+    description: PAWS-Wiki, dev split; the same words in another order, a paraphrase or not
+    language: en
+    licence: free for any purpose; acknowledging Google LLC is appreciated
+    citation: &cite-paws >-
+      Zhang, Baldridge and He (2019). PAWS: Paraphrase Adversaries from Word Scrambling. NAACL.
+    metric: roc_auc
+    checksum: sha256:ea2ac6cfbd1eec4788504576a710856d713e9fa244f108f49755453a40acebdb
+    sources:
+      - mirror: paws/dev.tsv
+      - url: https://raw.githubusercontent.com/mizt07/paraphrase-generation/7e426da9c9d3373dbc1e4d847160fd9b2f60a8b6/data/paws/dev.tsv
+  paws-test:
+    kind: dataset
+    description: PAWS-Wiki, test split; the same words in another order, a paraphrase or not
+    language: en
+    licence: free for any purpose; acknowledging Google LLC is appreciated
+    citation: *cite-paws
+    metric: roc_auc
+    checksum: sha256:da26f2c41c2bca65438360c4f4ad4b752bdf298faee41d746df6ed5a277f5eb8
+    sources:
+      - mirror: paws/test.tsv
+      - url: https://raw.githubusercontent.com/mizt07/paraphrase-generation/7e426da9c9d3373dbc1e4d847160fd9b2f60a8b6/data/paws/test.tsv
+  cannot-dev:
+    kind: dataset
+    description: CANNOT, dev split; negated or not
+    language: en
+    licence: CC BY-SA 4.0
+    citation: &cite-cannot >-
+      Anschütz, Miguel Lozano and Groh (2023). This is not correct! Negation-aware Evaluation of Language
+      Generation Systems. INLG.
+    metric: roc_auc
+    options: {columns: {text_a: candidate, text_b: reference, gold: score}, only: {source: cannot}}
+    checksum: sha256:f664237682fa7332477d044a4c5028c42835602a92e3e767c90b4f64c3190f0e
+    sources:
+      - mirror: cannot/cannot_wmt_eval.csv
+      - url: https://raw.githubusercontent.com/MiriUll/negation_aware_evaluation/bc3d328e04796d745b732df0876d27f6680680ce/cannot_wmt_data/cannot_wmt_eval.csv
+  cannot-test:
+    kind: dataset
+    description: CANNOT, test split; negated or not
+    language: en
+    licence: CC BY-SA 4.0
+    citation: *cite-cannot
+    metric: roc_auc
+    options: {columns: {text_a: candidate, text_b: reference, gold: score}, only: {source: cannot}}
+    checksum: sha256:ef503af1126cf91c81373b119e79689c3043aebb05c35379960bcde7e90fd29a
+    sources:
+      - mirror: cannot/cannot_wmt_test.csv
+      - url: https://raw.githubusercontent.com/MiriUll/negation_aware_evaluation/bc3d328e04796d745b732df0876d27f6680680ce/cannot_wmt_data/cannot_wmt_test.csv
+  semantoneg:
+    kind: dataset
+    description: Which of three texts keeps the meaning, with a negation and an antonym; a test set only
+    language: en
+    licence: CC BY 4.0
+    citation: >-
+      Vahtola, Creutz and Tiedemann (2022). It Is Not Easy To Detect Paraphrases: Analysing Semantic Similarity
+      With Antonyms and Negation Using the New SemAntoNeg Benchmark. BlackboxNLP.
+    metric: accuracy
+    options: {columns: {anchor: input, candidates: sentences, answer: label, id: idx}, answers: from-0}
+    checksum: sha256:2d1435c1ae5e6c768581660c8d86834c3e394fd74ea685f0349f0def704796f7
+    sources:
+      - mirror: semantoneg/SemAntoNeg_v1.0.json
+      - url: https://raw.githubusercontent.com/Helsinki-NLP/SemAntoNeg/6b059edbfc60dfb0872d863adecbeddd6121e8d3/SemAntoNeg_v1.0.json
+  comparisons-dev:
+    kind: dataset
+    description: Generated comparisons, reordered, by kind; dev split
+    language: en
+    licence: not stated
+    citation: &cite-comparisons >-
+      Dasgupta, Guo, Stuhlmüller, Gershman and Goodman (2018). Evaluating Compositionality in Sentence
+      Embeddings. arXiv:1802.04302.
+    format: comparisons
+    metric: roc_auc
+    files:
+      labels.comp_same_short: 2db71500fe2771f79e6054a6b95561e3d38be08a8869338093d9b8784435ed6f
+      s1.comp_same_short: 8d03dd4c152d68a5114394d172e8f7f2f886d1083ca40d7cb5e1cd617d6dc31f
+      s2.comp_same_short: 6819adcda0340b31f356c18e89d23ea461e22888ed58409d8083eea591c1d0ab
+      labels.comp_same_long: a83b3acc01b786adcf9f26b6d99e19525157b689406acb7aba69e70692786bf8
+      s1.comp_same_long: 3f5e46f968fa85f3e750db03740501305a9ad49cd9577c7be38c1befb755121b
+      s2.comp_same_long: 82468de121475c3854836517032a22bf343081db5df99885da2d5e47d9d23578
+      labels.comp_ml_short: f072ed540bafc4f0477e9d6a3e833b9dd6f5bc0deac74d66eb41d292cb17e9c7
+      s1.comp_ml_short: 5829bd618f57c4e95c763181be7c63df94fa657eb8dc05ae1a318c6a69894930
+      s2.comp_ml_short: cbee5c08cc51b12a9599fa96f32479d6c90313b57c1271546d66dbb8cbaf2168
+      labels.comp_ml_long: f8b4ccd0032f1c7e4c08da3ca825f2c92c9ab99250b277a1d973cf2c71951c97
+      s1.comp_ml_long: 971d6ec9e7c3da03a956abe4167eb51800f0ee098fd0d84dc6c4c63536b1d254
+      s2.comp_ml_long: 0b4cc71fc8c19ecd06ba6f3208151f6c3bf98d6a5bbfc66711cc371328157829
+      labels.comp_not_short: ee6807a70baf6795458f053c28dd36f60b391befc8cddd74ab451c8f30226d16
+      s1.comp_not_short: ddfa93acc3b23d201e9c23de27ac89ad4ae6a3ff76099d6877005cb47aecb65e
+      s2.comp_not_short: 7f2dc30db5e83ecfa5fd682e1a668e0134f3300db1fb51c2588c91d311770ad1
+      labels.comp_not_long: ed4938d346dc43f4e48fd58a77e26c167199566f607c0e024d45302550011283
+      s1.comp_not_long: 01bb2d44158b23a4316bfc4ab6c4ca751e57f96dd52706533460f01eaaad4a63
+      s2.comp_not_long: 79da8be78b6093d73413d6505625ec4fcd3c8232dbdfa16d6e9126ae87f56c86
+    sources:
+      - mirror: comparisons/valid
+      - url: https://raw.githubusercontent.com/ishita-dg/ScrambleTests/52f5a3f6d93d7ce1333ea67c59e606f815539def/testData/new/valid
+  comparisons-test:
+    kind: dataset
+    description: Generated comparisons, reordered, by kind; test split
+    language: en
+    licence: not stated
+    citation: *cite-comparisons
+    format: comparisons
+    metric: roc_auc
+    files:
+      labels.comp_same_short: b470cce1a9db8faac3e44b6305f6f72d90222f69d8e4a6f14e92c339e814a451
+      s1.comp_same_short: 58f580b59cd1a93f87732d02ca01c6940df472e1266e95fa770a2ad35631752e
+      s2.comp_same_short: 2b5364188221e162c36cbec4f57f657ffc2524edf77bc61f2863d9bad836e6c9
+      labels.comp_same_long: 25ff4a34f2ef2830a75ef7d04e959944cb12825a0fe402f2fd01c8a27ca555a1
+      s1.comp_same_long: aa768e389865d4f36ff9786b54cb0605d322fff63e28608fe5b57a715a0108a8
+      s2.comp_same_long: 06e00c70cf7f8d7acab08d050edf2776a42a693e219ae97f868c7957edb3dc2c
+      labels.comp_ml_short: 314338815ceecdc051d620651fd07693293fdbf99b3690b7659f8dfaef09e679
+      s1.comp_ml_short: 58c4a12a4b02dad4415f6d1d1fde5a2bcd160f3cf1e0c8f161be73e23f9b9b8c
+      s2.comp_ml_short: b85b62438305ac85dda872266460b9be965286fa3da953ba76b2c988d48b2f14
+      labels.comp_ml_long: f42d63599a5b931cfb7e3d56eba70be5e2c7e2f9128f0d92e954068080e4f7c3
+      s1.comp_ml_long: 5d45398d1c97d1a34d56b2968b7a685b05a2e3435b02638eabee48b96c6b1b6e
+      s2.comp_ml_long: 44269116c6b02733aebb73765a71f91afede889159d4c876f93463b20ae88ee4
+      labels.comp_not_short: 5a32bc330e9de93277f6e038b15f58da193f7ba6e693451c37b6cfeeab88088b
+      s1.comp_not_short: 6bed40a4f99db26b521798c7cf6f3a7e40bd9cd804fe8463efcfd6e5d6cc59d7
+      s2.comp_not_short: e001c86cfb18785fe4845bbb368f3984fd9d6b52ba478472d1738128ecfbaf0b
+      labels.comp_not_long: e307b91453d9322b47cdfddb390e281476846c2a0621437d6cbb514b162066c3
+      s1.comp_not_long: 8bc3684648055d164c4bb2bdcb6ac6291cca61116a34f8d7998ee3f0dc2bc028
+      s2.comp_not_long: b15451f8feddf65a232141f5ebc68895b3df9f9d26132b901e1de44c769457c4
+    sources:
+      - mirror: comparisons/test
+      - url: https://raw.githubusercontent.com/ishita-dg/ScrambleTests/52f5a3f6d93d7ce1333ea67c59e606f815539def/testData/new/test
+  hyperlex:
+    kind: dataset
+    description: HyperLex, whole; how far the first word is a type of the second
+    language: en
+    licence: not stated
+    citation: &cite-hyperlex >-
+      Vulić, Gerz, Kiela, Hill and Korhonen (2017). HyperLex: A Large-Scale Evaluation of Graded Lexical
+      Entailment. Computational Linguistics 43(4).
+    metric: spearman
+    options: &hyperlex {columns: {gold: AVG_SCORE, subset: POS}, ordered: true}
+    checksum: sha256:582297878d7ab4d08b284291fdd828c686757dc2c8a9db062416c87bda73923c
+    sources:
+      - mirror: hyperlex/hyperlex-all.txt
+      - url: https://raw.githubusercontent.com/cambridgeltl/hyperlex/ccb416191a46e37f7104a530e7c23f260e066e8c/hyperlex-data.zip
+        checksum: sha256:27ef061e2f711d8e8a53b9fe204eaf06c596ef53d95bbed81ae52c6eebe5713b
+        member: hyperlex-all.txt
+  hyperlex-train:
+    kind: dataset
+    description: HyperLex, lexical split, train; how far the first word is a type of the second
+    language: en
+    licence: not stated
+    citation: *cite-hyperlex
+    metric: spearman
+    options: *hyperlex
+    checksum: sha256:e6f40fb9019c7662e3f47e62f97f19c7d07644becfbfe8eb53a271bfa67493c2
+    sources:
+      - mirror: hyperlex/hyperlex_training_all_lexical.txt
+      - url: https://raw.githubusercontent.com/cambridgeltl/hyperlex/ccb416191a46e37f7104a530e7c23f260e066e8c/hyperlex-data.zip
+        checksum: sha256:27ef061e2f711d8e8a53b9fe204eaf06c596ef53d95bbed81ae52c6eebe5713b
+        member: splits/lexical/hyperlex_training_all_lexical.txt
+  hyperlex-dev:
+    kind: dataset
+    description: HyperLex, lexical split, dev; how far the first word is a type of the second
+    language: en
+    licence: not stated
+    citation: *cite-hyperlex
+    metric: spearman
+    options: *hyperlex
+    checksum: sha256:0bdd4ca7e49fce4b04a97fe0eb1fae9586f3e85981a7f739785a8224ef4a6c22
+    sources:
+      - mirror: hyperlex/hyperlex_dev_all_lexical.txt
+      - url: https://raw.githubusercontent.com/cambridgeltl/hyperlex/ccb416191a46e37f7104a530e7c23f260e066e8c/hyperlex-data.zip
+        checksum: sha256:27ef061e2f711d8e8a53b9fe204eaf06c596ef53d95bbed81ae52c6eebe5713b
+        member: splits/lexical/hyperlex_dev_all_lexical.txt
+  hyperlex-test:
+    kind: dataset
+    description: HyperLex, lexical split, test; how far the first word is a type of the second
+    language: en
+    licence: not stated
+    citation: *cite-hyperlex
+    metric: spearman
+    options: *hyperlex
+    checksum: sha256:7fdfe8bde217bf0c935da347929e0e07213edb1b5d7695427451305c2e3dbc32
+    sources:
+      - mirror: hyperlex/hyperlex_test_all_lexical.txt
+      - url: https://raw.githubusercontent.com/cambridgeltl/hyperlex/ccb416191a46e37f7104a530e7c23f260e066e8c/hyperlex-data.zip
+        checksum: sha256:27ef061e2f711d8e8a53b9fe204eaf06c596ef53d95bbed81ae52c6eebe5713b
+        member: splits/lexical/hyperlex_test_all_lexical.txt
+  sick-entailment:
+    kind: dataset
+    description: Which of two texts entails the other, in SICK's test split
+    language: en
+    licence: CC BY-NC-SA 3.0
+    citation: *cite-sick
+    metric: accuracy
+    options: {task: direction, only: {entailment_AB: A_entails_B, entailment_BA: B_neutral_A, SemEval_set: TEST}}
+    checksum: *sick-checksum
+    sources: *sick-sources
+  sick-entailment-train:
+    kind: dataset
+    description: Which of two texts entails the other, in SICK's train split
+    language: en
+    licence: CC BY-NC-SA 3.0
+    citation: *cite-sick
+    metric: accuracy
+    options: {task: direction, only: {entailment_AB: A_entails_B, entailment_BA: B_neutral_A, SemEval_set: TRAIN}}
+    checksum: *sick-checksum
+    sources: *sick-sources
+  sick-entailment-trial:
+    kind: dataset
+    description: Which of two texts entails the other, in SICK's trial split
+    language: en
+    licence: CC BY-NC-SA 3.0
+    citation: *cite-sick
+    metric: accuracy
+    options: {task: direction, only: {entailment_AB: A_entails_B, entailment_BA: B_neutral_A, SemEval_set: TRIAL}}
+    checksum: *sick-checksum
+    sources: *sick-sources
 
   # Word pairs
   men:
@@ -302,6 +848,7 @@ entries:
       Kartsaklis, Sadrzadeh and Pulman (2013). Separating Disambiguation from Composition in
       Distributional Semantics. CoNLL.
     format: phrases
+    options: {adjectives: drop}
     checksum: sha256:6cbb9151a7cac8b8a9cfd4d7778e960e142fe6aec1d8ab1597d8c9d1ec416cb1
     sources:
       - mirror: ks2013/KS2013-CoNLL.txt
@@ -353,6 +900,18 @@ entries:
       - mirror: models/all-mpnet-base-v2
       - hub: sentence-transformers/all-mpnet-base-v2
         revision: e8c3b32edf5434bc2275fc9bab85f82640a19130
+  minilm-multilingual:
+    kind: embedder
+    description: paraphrase-multilingual-MiniLM-L12-v2, a sentence encoder for some fifty languages
+    licence: Apache-2.0
+    citation: >-
+      Reimers and Gurevych (2020). Making Monolingual Sentence Embeddings Multilingual using Knowledge
+      Distillation. EMNLP.
+    size: 480 MB
+    sources:
+      - mirror: models/paraphrase-multilingual-MiniLM-L12-v2
+      - hub: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+        revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42
   sbert:
     kind: embedder
     description: bert-base-nli-mean-tokens, the 2022 article's S-BERT
@@ -363,7 +922,7 @@ entries:
     sources:
       - mirror: models/bert-base-nli-mean-tokens
       - hub: sentence-transformers/bert-base-nli-mean-tokens
-        revision: c3e299ba7c4eb184f359a2a20a563fb820dd108c
+        revision: 160a52b38a51ae87295ec3eabcf11755e5d27a8d
   bert:
     kind: embedder
     description: bert-base-uncased
@@ -419,7 +978,7 @@ entries:
     sources:
       - mirror: models/distilbert-base-nli-mean-tokens
       - hub: sentence-transformers/distilbert-base-nli-mean-tokens
-        revision: 6bc2be734bd962245f23b1968d6b2d8c9c3ead67
+        revision: b404353e5a0ef9cdf6a4500baa81aaec875d4db0
   gpt2:
     kind: embedder
     description: GPT-2, the smallest
@@ -491,8 +1050,62 @@ entries:
         member: en_core_web_lg/en_core_web_lg-3.8.0
       - conda: spacy-model-en_core_web_lg=3.8.0
         member: en_core_web_lg/en_core_web_lg-3.8.0
+  es_core_news_md:
+    kind: embedder
+    description: The vectors and the parser of spaCy's medium Spanish model
+    language: es
+    licence: GPL 3.0
+    citation: *cite-spacy
+    size: 45 MB
+    sources:
+      - mirror: spacy/es_core_news_md-3.8.0
+      - package: es_core_news_md/es_core_news_md-3.8.0
+      - url: https://github.com/explosion/spacy-models/releases/download/es_core_news_md-3.8.0/es_core_news_md-3.8.0-py3-none-any.whl
+        checksum: sha256:478b8bb3f3e8eb149192f7d80e7cd64f990b7e9bccbc5329df41a57e86326be2
+        member: es_core_news_md/es_core_news_md-3.8.0
+      - conda: spacy-model-es_core_news_md=3.8.0
+        member: es_core_news_md/es_core_news_md-3.8.0
+  de_core_news_md:
+    kind: embedder
+    description: The vectors and the parser of spaCy's medium German model
+    language: de
+    licence: MIT
+    citation: *cite-spacy
+    size: 45 MB
+    sources:
+      - mirror: spacy/de_core_news_md-3.8.0
+      - package: de_core_news_md/de_core_news_md-3.8.0
+      - url: https://github.com/explosion/spacy-models/releases/download/de_core_news_md-3.8.0/de_core_news_md-3.8.0-py3-none-any.whl
+        checksum: sha256:b903f59220f1e76dd672acdaa7fa454d6703fe056c5ccd6457820e70874116d0
+        member: de_core_news_md/de_core_news_md-3.8.0
+      - conda: spacy-model-de_core_news_md=3.8.0
+        member: de_core_news_md/de_core_news_md-3.8.0
+  fr_core_news_md:
+    kind: embedder
+    description: The vectors and the parser of spaCy's medium French model
+    language: fr
+    licence: LGPL-LR
+    citation: *cite-spacy
+    size: 45 MB
+    sources:
+      - mirror: spacy/fr_core_news_md-3.8.0
+      - package: fr_core_news_md/fr_core_news_md-3.8.0
+      - conda: spacy-model-fr_core_news_md=3.8.0
+        member: fr_core_news_md/fr_core_news_md-3.8.0
+  pt_core_news_md:
+    kind: embedder
+    description: The vectors and the parser of spaCy's medium Portuguese model
+    language: pt
+    licence: CC BY-SA 4.0
+    citation: *cite-spacy
+    size: 45 MB
+    sources:
+      - mirror: spacy/pt_core_news_md-3.8.0
+      - package: pt_core_news_md/pt_core_news_md-3.8.0
+      - conda: spacy-model-pt_core_news_md=3.8.0
+        member: pt_core_news_md/pt_core_news_md-3.8.0
 
-  # Parsers. The parser `spacy` takes the entry `spacy-<language>`
+  # Parsers. The parser `spacy` takes the entry `spacy-<language>`, or else `<language>_core_news_md`
   spacy-en:
     kind: parser
     description: spaCy's small English model, en_core_web_sm

@@ -5,8 +5,8 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
+from flows.run_options import RunOptions
 from flows.running import cancelled_if_busy, run_name, running
-from flows.where import Where
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus.build import Built, build_corpus
 from icds_core.corpus.settings import CorpusSettings
@@ -24,10 +24,10 @@ def count_corpus(
     out: str | Path,
     catalogs: tuple[str | Path, ...] = (),
     workers: int | None = None,
-    where: Where | None = None,
+    where: RunOptions | None = None,
 ) -> Built:
     """Reads, samples, parses, counts and merges in Ray actors, doing only what the store lacks."""
-    with running(_subject(out), Path(out), where or Where(), workers) as runner:
+    with running(_subject(out), Path(out), where or RunOptions(), workers) as runner:
         built = build_corpus(settings, out, load_catalog([*map(Path, catalogs)]), runner)
         publish_tables("Corpus", _subject(out), [built.summary(out)])
         return built

@@ -16,8 +16,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from flows.corpus import count_corpus
 from flows.evaluate import evaluate_suite
-from icds_core.hashing import digest
-from icds_core.storage.addresses import absolute_place
+from icds_core.base.hashing import digest
+from icds_core.io.addresses import absolute_place
 
 Parameters = dict[str, Any]
 

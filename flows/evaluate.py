@@ -2,16 +2,17 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from prefect import flow
 from prefect.runtime import flow_run
 
+from flows.run_options import RunOptions
 from flows.running import cancelled_if_busy, run_name, running
 from flows.suites import find_suite
-from flows.where import Where
+from icds_core.base.progress import log
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import Outcome, PartlyFailedError, evaluate
-from icds_core.progress import log
 from icds_core.results.leaderboard import leaderboards
 from icds_core.results.movement import movement
 from tasks.dashboard_output import publish_tables
@@ -30,11 +31,14 @@ def evaluate_suite(
     skip_unavailable: bool = False,
     workers: int | None = None,
     corpus: str | None = None,
-    where: Where | None = None,
+    where: RunOptions | None = None,
+    embedders: list[Any] | None = None,
+    controls: bool | list[str] | None = None,
 ) -> Outcome:
     """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
-    with running(Path(suite).stem, Path(out), where or Where(), workers) as runner:
-        found, catalog = find_suite(suite).with_corpus(corpus), load_catalog([*map(Path, catalogs)])
+    with running(Path(suite).stem, Path(out), where or RunOptions(), workers) as runner:
+        found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(controls)
+        catalog = load_catalog([*map(Path, catalogs)])
         outcome = None
         try:
             return (outcome := evaluate(found, catalog, runner, out=out, skip_unavailable=skip_unavailable))
@@ -52,7 +56,7 @@ def _show(outcome: Outcome, out: Path) -> None:
     boards[-1].notes.append(f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused.")
     publish_tables("Leaderboard", name, boards)
     if outcome.findings:
-        publish_tables("Studies", name, outcome.findings)
+        publish_tables("Findings", name, outcome.findings)
     moved = movement(out, name, outcome.scores)
     publish_tables("Moved", name, [moved])
     log.info("%s", moved.notes[0])

@@ -11,11 +11,11 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled
 
 from flows.build import build_dataset
-from flows.where import Where
-from icds_core.errors import reason_of
+from flows.run_options import RunOptions
+from icds_core.base.errors import reason_of
+from icds_core.base.text_table import TextTable
 from icds_core.evaluation.run import PartlyFailedError
-from icds_core.results.text_table import TextTable
-from icds_core.storage.folders import BusyError, open_folder
+from icds_core.io.folders import BusyError, open_folder
 from tasks.cluster import cluster_address
 from tasks.dashboard_output import logged_to_prefect, publish_tables
 from tasks.ray_jobs import require_lasting
@@ -46,7 +46,7 @@ def run_name(subject: str) -> str:
 
 
 @contextmanager
-def running(subject: str, out: Path, where: Where, workers: int | None) -> Iterator[PrefectRunner]:
+def running(subject: str, out: Path, where: RunOptions, workers: int | None) -> Iterator[PrefectRunner]:
     with ExitStack() as cleanup:
         cleanup.enter_context(logged_to_prefect())
         try:

@@ -3,20 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
     from icds_core.api import compare, compose, load_dataset, score
     from icds_core.results.tables import scan
+    from icds_core.systems.encoder import Encoder
 
-__all__ = ["IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
+__all__ = ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
+_MODULES = {"scan": "results.tables", "Encoder": "systems.encoder"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the command line and the kernels start without Polars or pydantic.
     if name not in __all__:
         raise AttributeError(f"module 'icds_core' has no attribute '{name}'")
-    return getattr(import_module("icds_core.results.tables" if name == "scan" else "icds_core.api"), name)
+    return getattr(import_module(f"icds_core.{_MODULES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

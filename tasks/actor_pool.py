@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from icds_core.errors import ClusterError, IcdsError, describe
-from icds_core.evaluation.work import Work
-from icds_core.progress import Advance, log
-from icds_core.store import Store
-from icds_core.store.nodes import Probe
-from icds_core.store.parcels import NotHereError, Parcel
-from icds_core.worker_host import WorkerHost
+from icds_core.base.errors import ClusterError, IcdsError, describe
+from icds_core.base.progress import Advance, log
+from icds_core.cache import Store
+from icds_core.cache.input_files import FileBundle, NotHereError
+from icds_core.execution.nodes import Probe
+from icds_core.execution.work import Work
+from icds_core.execution.worker_host import WorkerHost
 from tasks.placement import MOST_THREADS, Node, Request, Shape, no_node_fits, placement
 
 TRIES = 3
@@ -48,7 +48,7 @@ class ActorPool:
         self._fresh, self._again = (_Job(*each) for each in work.jobs), deque[_Job]()
         self._left = work.count
         self._busy: dict[Future[Any], _Actor] = {}
-        self._parcel = cache(Parcel.of)
+        self._bundle = cache(FileBundle.of)
         self._most_cpus, self._failed_starts = MOST_THREADS, 0
         self._last_work = self._last_fit = time.monotonic()
         self._warned: set[str] = set()
@@ -91,12 +91,12 @@ class ActorPool:
             # Plain futures, since Ray's own waiting garbles the exception that Prefect raises on SIGTERM.
             self._busy[actor.handle.prepare.remote(self._store, work.load, self._probe).future()] = actor
 
-    def _parcels(self, job: _Job) -> list[Parcel]:
-        return [self._parcel(paths) for paths in self._work.inputs(job.content) if paths]
+    def _bundles(self, job: _Job) -> list[FileBundle]:
+        return [self._bundle(paths) for paths in self._work.inputs(job.content) if paths]
 
     def _hand_out(self, actor: _Actor, job: _Job) -> None:
         actor.job = job
-        self._busy[actor.handle.run.remote(job.content, self._parcels(job)).future()] = actor
+        self._busy[actor.handle.run.remote(job.content, self._bundles(job)).future()] = actor
 
     def _settle(self, actor: _Actor, done: Future[Any], advance: Advance) -> bool:
         """Whether the actor lived through its call. An error of the job itself is raised."""
@@ -120,8 +120,8 @@ class ActorPool:
 
     def _after_error(self, job: _Job | None, error: Any) -> None:
         if job and isinstance(error.cause, NotHereError) and not job.inputs_sent:
-            for parcel in self._parcels(job):
-                parcel.send(self._store)
+            for bundle in self._bundles(job):
+                bundle.send(self._store)
             job.inputs_sent = True
             self._again.append(job)
         elif isinstance(error.cause, IcdsError | OSError):

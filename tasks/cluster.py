@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from icds_core.errors import ClusterError, IcdsError, describe
-from icds_core.store.nodes import Probe
+from icds_core.base.errors import ClusterError, IcdsError, describe
+from icds_core.execution.nodes import Probe
 from tasks.environment import environment, keep_off_proxies, own_sigterm_kept
 from tasks.local_ray import NO_REPORTS, ON_LOOPBACK
 

@@ -12,9 +12,9 @@ from prefect.artifacts import create_markdown_artifact, create_progress_artifact
 from prefect.exceptions import MissingContextError
 from prefect.logging import get_run_logger
 
-from icds_core.evaluation.work import Work
-from icds_core.progress import Advance, log
-from icds_core.results.text_table import TextTable
+from icds_core.base.progress import Advance, log
+from icds_core.base.text_table import TextTable
+from icds_core.execution.work import Work
 
 SECONDS_BETWEEN_UPDATES = 2
 SECONDS_BETWEEN_TRIES = 600

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from icds_core.errors import IcdsError, describe
-from icds_core.paths import home
-from icds_core.progress import progress
+from icds_core.base.errors import IcdsError, describe
+from icds_core.base.home import home
+from icds_core.base.progress import progress
 from tasks.environment import environment, keep_off_proxies
 
 STARTUP_SECONDS = 180  # Prefect's own 20 is barely enough on two cores

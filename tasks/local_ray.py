@@ -15,8 +15,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from icds_core.errors import ClusterError, describe
-from icds_core.paths import home, written_aside
+from icds_core.base.errors import ClusterError, describe
+from icds_core.base.home import home
+from icds_core.io.atomic import written_aside
 from tasks.environment import environment, keep_off_proxies, own_sigterm_kept
 
 # Only jobs pass through the object store; vectors and results never do.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from icds_core.errors import ClusterError
-from icds_core.evaluation.work import Work
+from icds_core.base.errors import ClusterError
+from icds_core.execution.work import Work
 
 MOST_THREADS = 16  # more gain little, and would be taken from the cluster's other users
 

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 
-from icds_core.hardware import collect_garbage_seldom
+from icds_core.base.hardware import collect_garbage_seldom
 
 GRACE_SECONDS = 10
 

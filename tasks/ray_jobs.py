@@ -8,14 +8,14 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from icds_core.errors import ClusterError, IcdsError, describe
-from icds_core.progress import log
-from icds_core.storage.addresses import Place, address_of
+from icds_core.base.errors import ClusterError, IcdsError, describe
+from icds_core.base.progress import log
+from icds_core.io.addresses import Location, address_of
 from tasks.cluster import TOKEN_ADVICE, in_a_ray_job, require_answer
 from tasks.local_ray import NO_REPORTS
 
 
-def require_lasting(out: Place, store: Place | None, *, to_submit: bool = False) -> None:
+def require_lasting(out: Location, store: Location | None, *, to_submit: bool = False) -> None:
     """Ray deletes a job's copy of the working folder."""
     for option, place in (("--out", out), ("--store", store or os.environ.get("ICDS_STORE"))):
         if not place or address_of(place):

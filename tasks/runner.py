@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from icds_core.datasets.loading import DatasetSource
-from icds_core.errors import counted
-from icds_core.evaluation.work import Runner, Work
-from icds_core.progress import Advance, log, progress
-from icds_core.store import open_store
-from icds_core.store.nodes import Probe, probing
+from icds_core.base.errors import counted
+from icds_core.base.progress import Advance, log, progress
+from icds_core.cache import open_store
+from icds_core.execution.nodes import Probe, probing
+from icds_core.execution.work import Runner, Work
 from tasks.actor_pool import ActorPool, live_nodes
 from tasks.cluster import check_nodes, joined
 from tasks.dashboard_output import with_progress_artifact
@@ -40,7 +39,11 @@ class PrefectRunner(Runner):
     name = "Prefect and Ray"
 
     def __init__(
-        self, cleanup: ExitStack, build: Callable[[DatasetSource], None], cluster: str | None, request: Request
+        self,
+        cleanup: ExitStack,
+        build: Callable[[str, Callable[[], object]], None],
+        cluster: str | None,
+        request: Request,
     ) -> None:
         self._cleanup, self._build, self._request, self._store = cleanup, build, request, open_store()
         self._ray: Any = None
@@ -69,8 +72,8 @@ class PrefectRunner(Runner):
     def step(self, name: str, action: Callable[[], T]) -> T:
         return as_task(name, action)
 
-    def build(self, dataset: DatasetSource) -> None:
-        self._build(dataset)
+    def build(self, name: str, action: Callable[[], object]) -> None:
+        self._build(name, action)
 
     def prepare(self) -> None:
         if self._ray is None:

@@ -6,11 +6,11 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from icds_core.base.errors import UnavailableError
+from icds_core.base.home import home
+from icds_core.base.home import mirror as mirror_folder
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.errors import UnavailableError
-from icds_core.paths import home
-from icds_core.paths import mirror as mirror_folder
 from tests.support import toys
 from tests.support.commands import ICDS
 from tests.support.processes import started, wait_for
@@ -75,10 +75,10 @@ def toy():
 def spacy_model_if_any():
     catalog = load_catalog()
     try:
-        return Fetcher(catalog).fetch(catalog.get("spacy-en"), patient=False).path
+        return Fetcher().fetch(catalog.get("spacy-en"), hurried=True).path
     except UnavailableError:
         if os.environ.get("ICDS_TESTS_NEED_SPACY"):
-            return Fetcher(catalog).fetch(catalog.get("spacy-en")).path
+            return Fetcher().fetch(catalog.get("spacy-en")).path
         return None
 
 

@@ -8,15 +8,29 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import compare, corpus, data, evaluation, explain, operations, preferences, properties, results, store
+from flows.cli import (
+    compare,
+    corpus,
+    data,
+    evaluation,
+    explain,
+    operations,
+    preferences,
+    properties,
+    results,
+    store,
+    systems,
+)
 from flows.cli.output import show_log
-from icds_core.errors import IcdsError
-from icds_core.hardware import collect_garbage_seldom
+from icds_core.base.errors import IcdsError, printable
+from icds_core.base.hardware import collect_garbage_seldom
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluation.run)
 app.command()(evaluation.score)
 app.command("import")(evaluation.import_)
+app.command()(systems.encode)
+app.command()(systems.export)
 app.command()(results.results)
 app.command()(compare.compare)
 app.command()(explain.explain)
@@ -60,7 +74,7 @@ def main() -> None:
     try:
         app()
     except IcdsError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
-        sys.exit(f"Error: {error.strerror or error}{place}.")
+        sys.exit(printable(f"Error: {error.strerror or error}{place}."))

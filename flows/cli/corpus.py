@@ -9,7 +9,7 @@ import typer
 from flows.cli import options
 from flows.cli.options import CatalogFiles, as_setting
 from flows.cli.output import print_table
-from icds_core.storage.addresses import place_name
+from icds_core.io.addresses import place_name
 
 
 def build(
@@ -51,16 +51,16 @@ def build(
     catalog: CatalogFiles = None,
 ) -> None:
     """Parse a corpus and count its dependencies, with Prefect and Ray. A stopped run resumes."""
-    from flows.cli.launch import checked_where, submitted
+    from flows.cli.launch import checked_options, submitted
+    from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.settings import CorpusSettings
-    from icds_core.settings import validated
     from tasks.local_prefect import configure_prefect, prefect_server
 
     if submitted(cluster, out, store):
         return
-    where = checked_where(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     values = {"sources": sources, "parser": as_setting(parser), "words": words, "seed": seed, "language": language}
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
     values |= {"rules": {"alphabetic": not any_words} | ({"relations": relation} if relation else {})}

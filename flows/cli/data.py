@@ -1,5 +1,6 @@
 """`icds data`: the catalog, and the datasets that are built from it."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from flows.cli.options import CatalogFiles, as_setting
 from flows.cli.output import print_table
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 
 app = typer.Typer(
     no_args_is_help=True, help="List, fetch, verify and build datasets and models.", rich_markup_mode=None
@@ -19,15 +20,15 @@ Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Ca
 @app.command("list")
 def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
     """Show what the catalog holds and what is at hand. Name entries to see their sources and citations."""
+    from icds_core.base.text_table import TextTable
     from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.fetch import Fetcher
-    from icds_core.inventory import status_of
-    from icds_core.results.text_table import TextTable
+    from icds_core.catalog.finder import Finder
+    from icds_core.datasets.inventory import status_of
 
-    fetcher = Fetcher(load_catalog(catalog or ()), download=False)
-    entries = [fetcher.catalog.get(name) for name in names or fetcher.catalog.names()]
+    finder = Finder(load_catalog(catalog or ()))
+    entries = [finder.catalog.get(name) for name in names or finder.catalog.names()]
     rows = [
-        [each.name, each.entry.kind, status_of(each, fetcher).word, each.entry.licence, each.entry.description]
+        [each.name, each.entry.kind, status_of(each, finder).word, each.entry.licence, each.entry.description]
         for each in entries
     ]
     notes = [
@@ -46,25 +47,28 @@ def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
 def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...")], catalog: CatalogFiles = None) -> None:
     """Download entries, and what they are built from, unless they are at hand."""
     from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.fetch import Fetcher
-    from icds_core.inventory import resources_of
+    from icds_core.catalog.finder import Finder
+    from icds_core.datasets.inventory import resources_of
 
-    fetcher = Fetcher(load_catalog(catalog or ()))
-    for listed in [fetcher.catalog.get(name) for name in names]:
-        for resource in resources_of(listed, fetcher):
+    finder = Finder(load_catalog(catalog or ()))
+    for listed in [finder.catalog.get(name) for name in names]:
+        for resource in finder.ready(partial(resources_of, listed, finder)):
             print(f"{resource.name}: {resource.path}")
+            if resource.name in finder.catalog.listed:
+                finder.catalog.get(resource.name).warn_of_licence()
 
 
 @app.command()
 def verify(names: Names = None, catalog: CatalogFiles = None) -> None:
     """Read the files at hand in full, and compare them with their checksums. Downloads nothing."""
+    from icds_core.base.text_table import TextTable
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.fetch import Fetcher
-    from icds_core.inventory import status_of
-    from icds_core.results.text_table import TextTable
+    from icds_core.catalog.finder import Finder
+    from icds_core.datasets.inventory import status_of
 
-    fetcher = Fetcher(load_catalog(catalog or ()), download=False, afresh=True)
-    statuses = {name: status_of(fetcher.catalog.get(name), fetcher) for name in names or fetcher.catalog.names()}
+    finder = Finder(load_catalog(catalog or ()), fetcher=Fetcher(afresh=True))
+    statuses = {name: status_of(finder.catalog.get(name), finder) for name in names or finder.catalog.names()}
     print_table(TextTable("Checksums", ["name", "status"], [[name, each.verdict] for name, each in statuses.items()]))
     faults = [each.fault for each in statuses.values() if each.fault and (names or each.word == "faulty")]
     if faults:
@@ -86,20 +90,20 @@ def build(
     catalog: CatalogFiles = None,
 ) -> None:
     """Build DEF2DEF or WORD2DEF from WordNet and a set of word pairs, as a Prefect flow."""
+    from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.fetch import Fetcher
+    from icds_core.catalog.finder import Finder
+    from icds_core.datasets.formats import DatasetSpec
     from icds_core.evaluation.resolver import Resolver
-    from icds_core.results.writer import dataset_file_name
-    from icds_core.settings import validated
-    from icds_core.store import open_store
-    from icds_core.suite import DatasetSpec
+    from icds_core.evaluation.writer import dataset_file_name, write_dataset
     from tasks.local_prefect import configure_prefect, prefect_server
 
-    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), open_store())
+    finder = Finder(load_catalog(catalog or ()))
     datasets = []
     for setting in map(as_setting, names or ["def2def", "word2def"]):
         values = (setting if isinstance(setting, dict) else {"name": setting}) | ({"pairs": pairs} if pairs else {})
-        dataset = resolver.dataset(validated(DatasetSpec, values | {"optional": False}, "data build"))
+        spec = validated(DatasetSpec, values | {"optional": False}, "data build")
+        dataset = finder.needs.planned(lambda: Resolver(finder).dataset(spec), ("dataset", "download"))  # noqa: B023
         if dataset is None or not dataset.format.built:
             raise IcdsError(
                 f"'{values['name']}' is read as it is. `icds data build` makes def2def and word2def datasets."
@@ -110,7 +114,8 @@ def build(
         from flows.build import build_dataset
 
         for dataset in datasets:
-            build_dataset(dataset, file := out / dataset_file_name(dataset))
+            file = out / dataset_file_name(dataset)
+            build_dataset(dataset.name, dataset.read, partial(write_dataset, dataset, file))
             print(
                 f"{dataset.name}: {dataset.data.items.height:,} pairs of {len(dataset.data.texts):,} texts, in {file}"
             )

@@ -10,14 +10,23 @@ import typer
 
 from flows.cli import options
 from flows.cli.options import CatalogFiles, CorpusName, as_axis
-from icds_core.storage.addresses import place_name
+from flows.cli.output import print_data
+from icds_core.io.addresses import place_name
 
 
 def run(
     suite: Annotated[
-        str, typer.Argument(help="A built-in suite (quick, icds-2022, dependency-2021, beyond) or a YAML file.")
+        str,
+        typer.Argument(
+            help="A YAML file, or quick, standard, structure, multilingual, icds-2022, dependency-2021 or beyond."
+        ),
     ] = "quick",
     out: options.ResultsOut = Path("results"),
+    embedder: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Run it on this model, in place of its own. Repeatable.")
+    ] = None,
+    controls: options.AllControls = False,
+    control: options.SomeControls = None,
     corpus: CorpusName = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its size; download nothing.")] = False,
     skip_unavailable: options.SkipUnavailable = False,
@@ -32,34 +41,47 @@ def run(
     catalog: CatalogFiles = None,
 ) -> None:
     """Run a suite's grid with Prefect and Ray, and write the result tables."""
-    from flows.cli.launch import checked_where, first_look, submitted
+    from flows.cli.launch import checked_options, first_look, submitted
     from flows.cli.summary import print_outcome, print_plan, showing
-    from icds_core.progress import log
-    from icds_core.store import open_store
+    from flows.suites import find_suite
+    from icds_core.base.progress import log
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
     from tasks.local_prefect import configure_prefect, prefect_server
 
     if submitted(cluster, out, store):
         return
-    where = checked_where(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    embedders, wanted = as_axis(embedder), controls or control
+    found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
     with where.store_chosen():
-        plan = first_look(suite, out, catalog, corpus, skip_unavailable)
+        finder = Finder(load_catalog(catalog or ()))
+        plan = first_look(found, out, finder, skip_unavailable=skip_unavailable, builds=dry_run)
         if dry_run:
-            print_plan(plan, open_store())
+            print_plan(plan, finder)
             return
-    if plan.to_download:
-        log.info("To download: %s.", ", ".join(plan.to_download))
+    if finder.needs.downloads:
+        log.info("To download: %s.", ", ".join(finder.needs.downloads))
     configure_prefect()
     with showing(lambda outcome: print_outcome(outcome, out, top=top, subsets=subsets)) as show:
         with prefect_server():
             from flows.evaluate import evaluate_suite
 
             outcome = evaluate_suite(
-                suite, place_name(out), tuple(catalog or ()), skip_unavailable, workers, corpus, where
+                suite,
+                place_name(out),
+                tuple(catalog or ()),
+                skip_unavailable,
+                workers,
+                corpus,
+                where,
+                embedders,
+                wanted,
             )
         show(outcome)
 
 
-class Format(StrEnum):
+class ScoreFormat(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
@@ -73,17 +95,14 @@ def score(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Catalog names or pair files.")],
     embedder: Annotated[
         list[str] | None,
-        _axis("NAME", "A catalog name, explicit, dense, overlap, tfidf, a path, owner/name, or file.py:name."),
+        _axis("NAME", "A catalog name, explicit, dense, a control such as tfidf, a path, owner/name, or file.py:name."),
     ] = None,
     transform: Annotated[
         list[str] | None,
-        _axis(
-            "NAME",
-            "none (default), norm, centre, standardise, remove_top, whiten, sif, usif, or '{name: whiten, alpha: 1}'.",
-        ),
+        _axis("NAME", "none (default), or such as centre, sif, '{name: whiten, alpha: 1}' or file.py:name."),
     ] = None,
     preset: Annotated[
-        str | None, _axis("NAME", "whitened: a whole recipe, for the settings that you leave open.")
+        str | None, _axis("NAME", "whitened or whitened-clean: a whole recipe, for the settings that you leave open.")
     ] = None,
     structure: Annotated[list[str] | None, _axis("NAME", "sequence (default), constituency or dependency.")] = None,
     direction: Annotated[list[str] | None, _axis("NAME", "l2r (default), r2l, or for incremental also both.")] = None,
@@ -103,12 +122,20 @@ def score(
         list[str] | None, _axis("NAME", "text (default), target, or in phrase sets head, dependent, subject or object.")
     ] = None,
     corpus: CorpusName = None,
-    parser: Annotated[list[str] | None, _axis("NAME", "stanza, spacy, or a CoNLL-U or bracketed file.")] = None,
+    parser: Annotated[
+        list[str] | None, _axis("NAME", "stanza, spacy, a CoNLL-U or bracketed file, or file.py:name.")
+    ] = None,
     choose_on: Annotated[
         list[str] | None, _axis("DATASET", "Choose each embedder's configuration on this one, for the other datasets.")
     ] = None,
+    choose_by: options.ChooseBy = None,
+    controls: options.AllControls = False,
+    control: options.SomeControls = None,
+    metric: Annotated[list[str] | None, _axis("NAME", "Also report this metric, such as file.py:function.")] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of a file's texts.")] = None,
-    format: Annotated[Format, typer.Option(help="csv and json print the columns of `scores`.")] = Format.table,
+    format: Annotated[
+        ScoreFormat, typer.Option(help="csv and json print the columns of `scores`.")
+    ] = ScoreFormat.table,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the result tables here.")] = None,
     catalog: CatalogFiles = None,
 ) -> None:
@@ -117,13 +144,14 @@ def score(
     Options repeat, and every combination is scored. Any value may carry options as in a suite:
     --embedder '{name: gpt2, layer: 2}'.
     """
-    from flows.cli.summary import left_out, print_outcome, showing
+    from flows.cli.summary import print_outcome, showing
+    from icds_core.base.progress import log
     from icds_core.catalog.entries import load_catalog
     from icds_core.evaluation.run import Outcome, evaluate
-    from icds_core.evaluation.work import Runner
-    from icds_core.progress import log
+    from icds_core.execution.work import Runner
+    from icds_core.results.caveats import caveats
     from icds_core.results.formats import spreadsheet_csv
-    from icds_core.suite import make_suite
+    from icds_core.suite.loading import make_suite
 
     if not (embedder or preset):
         raise typer.BadParameter("it is missing. Give it, or a --preset.", param_hint="--embedder")
@@ -136,19 +164,20 @@ def score(
             "preset": preset,
             "transforms": as_axis(transform),
             "choose_on": choose_on or None,
+            "choose_by": choose_by,
+            "metrics": metric or None,
+            "controls": controls or control or None,
             **{name: as_axis(texts) for name, texts in axes.items()},
         },
     ).with_corpus(corpus)
 
     def write(outcome: Outcome) -> None:
-        if format is Format.table:
+        if format is ScoreFormat.table:
             print_outcome(outcome, out, top=None, subsets=True)
             return
-        for line in left_out(outcome.plan):
+        for line in (*outcome.plan.left_out, *caveats(outcome.scores, outcome.plan.presets)):
             log.info("%s", line)
-        sys.stdout.write(
-            spreadsheet_csv(outcome.scores) if format is Format.csv else outcome.scores.write_json() + "\n"
-        )
+        print_data(spreadsheet_csv(outcome.scores) if format is ScoreFormat.csv else outcome.scores.write_json() + "\n")
 
     with showing(write) as show:
         with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
@@ -169,7 +198,7 @@ def import_(
     from flows.cli.summary import print_outcome
     from icds_core.catalog.entries import load_catalog
     from icds_core.evaluation.imported import import_predictions
-    from icds_core.suite import make_suite
+    from icds_core.suite.loading import make_suite
 
     suite = make_suite("import", {"datasets": as_axis([dataset]), "embedders": name or file.stem, "language": language})
     print_outcome(

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from flows.cli.options import CatalogFiles
-from flows.cli.output import print_table
-from icds_core.errors import IcdsError, counted
-from icds_core.results.text_table import TextTable
+from flows.cli.output import print_lines, print_table
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
     from icds_core.results.tables import Row
@@ -32,19 +32,17 @@ def explain(
     from flows.cli.results import named_conditions
     from icds_core.results.filters import filtered, one_setup, prepared
     from icds_core.results.labels import setup_label
-    from icds_core.results.tables import scan
+    from icds_core.results.tables import read_scores
 
-    scores = filtered(
-        prepared(scan("scores", folder).collect()), named_conditions(dataset=[dataset] if dataset else None)
-    )
+    scores = filtered(prepared(read_scores(folder)), named_conditions(dataset=[dataset] if dataset else None))
     setups = [one_setup(scores, selector) for selector in filter(None, (configuration, other))]
-    shared = sorted(set.intersection(*(set(own["dataset"]) for own in setups)))
+    shared = sorted(set.intersection(*(set(setup["dataset"]) for setup in setups)))
     if len(shared) != 1:
         raise IcdsError(f"Choose one with --dataset: {', '.join(shared)}." if shared else "The two share no dataset.")
-    rows = [own.filter(dataset=shared[0]).row(0, named=True) for own in setups]
+    rows = [setup.filter(dataset=shared[0]).row(0, named=True) for setup in setups]
     if item is None:
         for letter, row in zip("AB", rows, strict=False):
-            print(f"{letter}  {row['config_id'][:8]}  {setup_label(row)}")
+            print_lines(f"{letter}  {row['config_id'][:8]}  {setup_label(row)}")
         print()
         _print_disagreements(rows, top)
         return
@@ -52,11 +50,10 @@ def explain(
     from icds_core.evaluation.explanation import explain_pair
 
     for row in rows:
-        print(
+        print_lines(
             f"{setup_label(row)}, on item {item} of {row['dataset']}",
             *explain_pair(row, item, load_catalog(catalog or ())),
             "",
-            sep="\n",
         )
 
 

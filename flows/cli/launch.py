@@ -1,28 +1,31 @@
 """What the commands that start a flow do first, so that bad input is reported before a server is waited for."""
 
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from flows.suites import find_suite
-from flows.where import Where
-from icds_core.catalog.entries import load_catalog
-from icds_core.catalog.fetch import Fetcher
+from flows.run_options import RunOptions
+from icds_core.base.settings import validated
+from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import Plan, make_plan
-from icds_core.results.writer import ResultsFolder
-from icds_core.settings import validated
-from icds_core.storage.addresses import absolute_place
-from icds_core.store import open_store
+from icds_core.evaluation.writer import ResultsFolder
+from icds_core.execution.needs import BlockedError
+from icds_core.io.addresses import absolute_place
+from icds_core.suite.loading import Suite
 from tasks.cluster import require_answer, takes_jobs
 from tasks.placement import Request
 from tasks.ray_jobs import require_lasting, submit
 
 
-def checked_where(cluster: str | None, store: str | None, cpus: int | None, gpus: float | None, wait: float) -> Where:
+def checked_options(
+    cluster: str | None, store: str | None, cpus: int | None, gpus: float | None, wait: float
+) -> RunOptions:
     Request(gpus=gpus)
     if cluster is not None:
         require_answer(cluster)
     values = {"cluster": cluster, "store": store and absolute_place(store), "wait": wait}
-    return validated(Where, values | {"cpus_per_worker": cpus, "gpus_per_worker": gpus}, "The options")
+    return validated(RunOptions, values | {"cpus_per_worker": cpus, "gpus_per_worker": gpus}, "The options")
 
 
 def submitted(cluster: str | None, out: Path, store: str | None) -> bool:
@@ -41,8 +44,10 @@ def submitted(cluster: str | None, out: Path, store: str | None) -> bool:
     return True
 
 
-def first_look(suite: str, out: Path, catalog: list[Path] | None, corpus: str | None, skip_unavailable: bool) -> Plan:
-    """The flow plans again, and downloads."""
+def first_look(suite: Suite, out: Path, finder: Finder, *, skip_unavailable: bool, builds: bool = False) -> Plan | None:
+    """It downloads nothing. None if no plan can be made without a download."""
     ResultsFolder(out)
-    looking = Fetcher(load_catalog(catalog or ()), download=False)
-    return make_plan(find_suite(suite).with_corpus(corpus), looking, open_store(), skip_unavailable=skip_unavailable)
+    planning = partial(make_plan, suite, finder, skip_unavailable=skip_unavailable)
+    with suppress(BlockedError):
+        return finder.needs.planned(planning, ("build",) if builds else ())
+    return None

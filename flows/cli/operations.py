@@ -8,7 +8,7 @@ import typer
 
 from flows.cli import options
 from flows.cli.options import CatalogFiles, CorpusName, as_setting
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="Of the dashboard, on 127.0.0.1; 0 takes a free one.")]
 
@@ -51,13 +51,14 @@ def serve(
 
     The server is the one at PREFECT_API_URL, or a running `icds dashboard`, or else a dashboard of its own.
     """
-    from flows.cli.launch import checked_where, first_look
+    from flows.cli.launch import checked_options, first_look
     from flows.suites import find_suite
+    from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.settings import CorpusSettings
-    from icds_core.settings import validated
-    from icds_core.storage.addresses import place_name
+    from icds_core.io.addresses import place_name
     from tasks import local_prefect
     from tasks.cluster import takes_jobs
 
@@ -65,7 +66,7 @@ def serve(
     _check_schedule(cron, timezone)
     if takes_jobs(cluster):
         raise IcdsError("`icds serve` runs on a node of its cluster, and needs the head's HOST:PORT.")
-    where = checked_where(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     shared: dict[str, Any] = {"catalogs": [*map(place_name, catalog or ())], "workers": workers}
     shared["where"] = where.model_dump(exclude_none=True) | {"folder": str(Path.cwd())}
     counting = {"out": corpus if corpus and build_corpus else "corpus", **shared}
@@ -82,7 +83,12 @@ def serve(
             if build_corpus:  # there may be no counts to plan with yet
                 find_suite(suite)
             else:
-                first_look(suite, out, catalog, corpus, skip_unavailable)
+                first_look(
+                    find_suite(suite).with_corpus(corpus),
+                    out,
+                    Finder(load_catalog(catalog or ())),
+                    skip_unavailable=skip_unavailable,
+                )
     evaluation = {"out": place_name(out), "corpus": corpus, "skip_unavailable": skip_unavailable, **shared}
     with ExitStack() as stack:
         if not local_prefect.known_server():
@@ -100,7 +106,7 @@ def _check_schedule(cron: str, timezone: str) -> None:
 
     from prefect.schedules import Cron
 
-    from icds_core.errors import unknown_name
+    from icds_core.base.errors import unknown_name
 
     if timezone not in {"UTC", *available_timezones()}:
         raise unknown_name("time zone", timezone, available_timezones())

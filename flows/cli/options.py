@@ -20,6 +20,14 @@ ResultsFolders = Annotated[
     list[Path] | None,
     typer.Option("--results", metavar="DIR", help="A results folder; by default ./results. Repeatable."),
 ]
+ChooseBy = Annotated[
+    str | None, typer.Option(metavar="METRIC", help="The metric that --choose-on goes by.", show_default=False)
+]
+AllControls = Annotated[bool, typer.Option("--controls", help="Score every control beside the systems.")]
+SomeControls = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Only overlap, tfidf, length, frequency, shuffled or random-trees. Repeatable."),
+]
 ResultsOut = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="The folder or s3:// address for the result tables.")
 ]
@@ -53,7 +61,7 @@ Wait = Annotated[
 
 def as_setting(text: str) -> Any:
     """A value as a suite would have it: a name, or a YAML mapping in braces."""
-    from icds_core.settings import parse_yaml
+    from icds_core.io.yaml_files import parse_yaml
 
     return parse_yaml(text, text) if text.lstrip().startswith("{") else text
 

@@ -6,10 +6,11 @@ import shutil
 import sys
 from typing import TYPE_CHECKING
 
-from icds_core.progress import log
+from icds_core.base.errors import printable
+from icds_core.base.progress import log
 
 if TYPE_CHECKING:
-    from icds_core.results.text_table import TextTable
+    from icds_core.base.text_table import TextTable
 
 
 class _LogLines(logging.Handler):
@@ -34,8 +35,20 @@ def show_log() -> None:
     log.propagate = False
 
 
+def print_lines(*lines: str) -> None:
+    """For whatever may hold a user's text."""
+    print(*map(printable, lines), sep="\n")
+
+
+def print_data(text: str) -> None:
+    """CSV or JSON: exactly as it is, unless it goes to a terminal."""
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+
+
 def print_table(table: "TextTable") -> None:
     """On a narrow terminal the least needed columns are left out. No name or figure is ever cut."""
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     bold, plain = ("\x1b[1m", "\x1b[0m") if room and not os.environ.get("NO_COLOR") else ("", "")
-    print(*([f"{bold}{table.title}{plain}"] if table.title else []), *table.lines(room), *table.notes, "", sep="\n")
+    if table.title:
+        print(f"{bold}{printable(table.title)}{plain}")
+    print_lines(*table.lines(room), *table.notes, "")

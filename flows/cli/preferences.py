@@ -9,8 +9,8 @@ import typer
 
 from flows.cli.options import CatalogFiles, CorpusName, as_setting
 from flows.cli.output import print_table
-from icds_core.errors import IcdsError, counted
-from icds_core.results.text_table import TextTable
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
     from icds_core.preferences.inspection import Inspector
@@ -27,7 +27,7 @@ class Direction(StrEnum):
     r2l = "r2l"
 
 
-Model = Annotated[
+PreferenceModelName = Annotated[
     str, typer.Option("--embedder", metavar="NAME", help="A preference model, with options as in a suite.")
 ]
 Top = Annotated[int, typer.Option(min=1, help="Rows to show.")]
@@ -37,26 +37,32 @@ Ranking = list[tuple[str, float]]
 
 def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tuple["Inspector", str]:
     """The model, and a line that says which it is."""
+    from icds_core.base.errors import unknown_name
+    from icds_core.base.settings import validated
+    from icds_core.cache import open_store
     from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.fetch import Fetcher
-    from icds_core.embedding.preference_embedders import find_preference_embedder
-    from icds_core.errors import unknown_name
-    from icds_core.evaluation.work import Runner
+    from icds_core.catalog.finder import Finder
+    from icds_core.embedders.preferences import PreferenceEmbedder
+    from icds_core.embedders.registry import find_embedder
+
+    pass
+    from icds_core.embedders.registry import EmbedderSpec
+    from icds_core.execution.work import Runner
+
+    pass
     from icds_core.preferences.inspection import Inspector
-    from icds_core.preferences.model import prepare
     from icds_core.preferences.settings import PRESETS
     from icds_core.results.labels import embedder_label
-    from icds_core.settings import validated
-    from icds_core.store import open_store
-    from icds_core.suite import EmbedderSpec
 
     setting = as_setting(embedder)
     spec = validated(EmbedderSpec, setting if isinstance(setting, dict) else {"name": setting}, "--embedder")
     if spec.name not in PRESETS:
         raise unknown_name("preference model", spec.name, PRESETS)
-    found = find_preference_embedder(spec, corpus, Path.cwd(), Fetcher(load_catalog(catalog or ())))
+    finder = Finder(load_catalog(catalog or ()))
+    found = finder.ready(lambda: find_embedder(spec, "en", finder, corpus))
+    assert isinstance(found.model, PreferenceEmbedder)
+    found.model.prepare([found], open_store(), Runner())
     model = found.model.preference_model(found.view)
-    prepare([model], open_store(), Runner())
     return Inspector(model.open(open_store())), embedder_label(found.name, model.described, found.preset)
 
 
@@ -75,7 +81,7 @@ def expects(
     relation: Annotated[str, typer.Argument(help="Such as obj, nsubj, amod or obl:in.")],
     side: WordSide = None,
     corpus: CorpusName = None,
-    embedder: Model = "explicit",
+    embedder: PreferenceModelName = "explicit",
     top: Top = 10,
     catalog: CatalogFiles = None,
 ) -> None:
@@ -124,19 +130,21 @@ def compose(
     ] = None,
     direction: Direction = Direction.l2r,
     corpus: CorpusName = None,
-    embedder: Model = "explicit",
+    embedder: PreferenceModelName = "explicit",
     top: Top = 10,
     catalog: CatalogFiles = None,
 ) -> None:
     """Show a word's contexts and neighbours before and after its phrase is composed."""
-    from icds_core.preferences.incremental import Composer, as_lemma
+    from icds_core.preferences.incremental import Composer
     from icds_core.syntax.phrases import POS_OF
 
+    _phrase(phrase, roles)  # a slip is refused before the model is built
+    inspector, label = _open(embedder, corpus, catalog)
+    as_lemma = inspector.preferences.slots.as_lemma
     parsed = _phrase(as_lemma(phrase), roles)
     if word and as_lemma(word) not in parsed.words:
         raise IcdsError(f"'{word}' is not a word of '{phrase}'.")
     place = parsed.words.index(as_lemma(word)) if word else parsed.head
-    inspector, label = _open(embedder, corpus, catalog)
     composer = Composer(inspector.preferences, [parsed])
     lemma, pos = parsed.words[place], POS_OF[parsed.roles[place]]
     if composer.unknown[0, place]:
@@ -160,7 +168,7 @@ def export(
     relation: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeatable. By default, all.")] = None,
     side: WordSide = None,
     corpus: CorpusName = None,
-    embedder: Model = "explicit",
+    embedder: PreferenceModelName = "explicit",
     catalog: CatalogFiles = None,
 ) -> None:
     """Write some words' preference vectors to Parquet."""
@@ -172,7 +180,7 @@ def export(
     inspector, label = _open(embedder, corpus, catalog)
     slots = inspector.preferences.slots
     found = {word: slots_of(slots, words_called(slots, word), relation or (), side) for word in words}
-    if empty := [word for word, own in found.items() if not len(own)]:
+    if empty := [word for word, its_slots in found.items() if not len(its_slots)]:
         raise IcdsError(f"The counts have no such slot for {', '.join(empty)}.")
     wanted = np.unique(np.concatenate(list(found.values())))
     inspector.export(

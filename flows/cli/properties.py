@@ -1,19 +1,18 @@
 """`icds properties`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from flows.cli.options import CatalogFiles, as_axis
 from flows.cli.output import print_table
-from icds_core.errors import IcdsError
-from icds_core.results.text_table import TextTable, as_figure
+from icds_core.base.errors import IcdsError
+from icds_core.base.text_table import TextTable, as_figure
 
 if TYPE_CHECKING:
-    from icds_core.algebra.properties import Verdict
-    from icds_core.evaluation.resolver import Resolver
-    from icds_core.suite import Grid
+    from icds_core.algebra.properties import PropertyVerdict
+    from icds_core.catalog.finder import Finder
+    from icds_core.suite.settings import Grid
 
 # The rows of the article's Table 2.
 _ARTICLE = {
@@ -45,14 +44,14 @@ def properties(
 
     Names are written as for `icds score`, plug-ins included, and options repeat.
     """
+    from icds_core.algebra.compositions.registry import find_composition
     from icds_core.algebra.properties import Search, check_composition, check_similarity
+    from icds_core.algebra.similarity import find_similarity
+    from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.fetch import Fetcher
-    from icds_core.evaluation.resolver import Resolver
+    from icds_core.catalog.finder import Finder
     from icds_core.results.labels import composition_label
-    from icds_core.settings import validated
-    from icds_core.store import open_store
-    from icds_core.suite import Grid
+    from icds_core.suite.settings import Grid
 
     if pairs and not embedder:
         raise IcdsError("`--pairs` goes with `--embedder`.")
@@ -63,13 +62,13 @@ def properties(
         {name: as_axis(texts) for name, texts in (axes if any(asked.values()) else _ARTICLE).items()},
         "properties",
     )
-    resolver = Resolver(Path.cwd(), Fetcher(load_catalog(catalog or ())), open_store(), language)
+    finder = Finder(load_catalog(catalog or ()))
     search = Search(trials, seed, width, smallest_ratio)
     of_compositions, of_similarities = {}, {}
-    for found in map(resolver.composition, grid.compositions or ()):
+    for found in finder.ready(lambda: [find_composition(spec, finder) for spec in grid.compositions or ()]):
         label = composition_label({"composition": found.name, "lambda": found.lambda_, "mu": found.mu})
         of_compositions[label] = list(check_composition(found, search))
-    for function in map(resolver.similarity, grid.similarities or ()):
+    for function in finder.ready(lambda: [find_similarity(spec, finder) for spec in grid.similarities or ()]):
         label = function.name if function.beta is None else f"icm β={function.beta}"
         of_similarities[label] = list(check_similarity(function, search))
     for title, verdicts in (("composition", of_compositions), ("similarity", of_similarities)):
@@ -80,40 +79,44 @@ def properties(
                 )
             )
     if grid.embedders:
-        print_table(_embedder_table(grid, resolver, language, words))
+        print_table(_embedder_table(grid, finder, language, words))
 
 
-def _verdict_table(kind: str, verdicts: dict[str, list["Verdict"]], method: str) -> TextTable:
+def _verdict_table(kind: str, verdicts: dict[str, list["PropertyVerdict"]], method: str) -> TextTable:
     from icds_core.algebra.properties import NAMES
 
     numbers = [each.number for each in next(iter(verdicts.values()))]
     key = "; ".join(f"{number} is {NAMES[number]}" for number in numbers) + "."
     columns = [kind, *map(str, numbers)]
-    rows = [[label, *("holds" if each.holds else "fails" for each in own)] for label, own in verdicts.items()]
+    rows = [[label, *("holds" if each.holds else "fails" for each in tested)] for label, tested in verdicts.items()]
     notes = [
         f"{label} fails {each.number}: {each.counter_example}."
-        for label, own in verdicts.items()
-        for each in own
+        for label, tested in verdicts.items()
+        for each in tested
         if not each.holds
     ]
     return TextTable(f"Properties of {kind} ({method})", columns, rows, [key, *notes])
 
 
-def _embedder_table(grid: "Grid", resolver: "Resolver", language: str, words: int) -> TextTable:
+def _embedder_table(grid: "Grid", finder: "Finder", language: str, words: int) -> TextTable:
     from icds_core.algebra.properties import NAMES
     from icds_core.evaluation.embedder_properties import angular_isometry, information_measurability
-    from icds_core.evaluation.run import check_table
+    from icds_core.evaluation.resolver import Resolver
+    from icds_core.pipeline.pipeline import Pipeline
 
-    datasets = list(filter(None, map(resolver.dataset, grid.datasets or ())))
+    def found_by(resolver: Resolver) -> tuple[list[Any], list[Any]]:
+        embedders = (resolver.embedder(spec, language) for spec in grid.embedders or ())
+        return list(filter(None, map(resolver.dataset, grid.datasets or ()))), list(filter(None, embedders))
+
+    datasets, embedders = finder.ready(lambda: found_by(Resolver(finder, language)))
     rows, notes = (
         [],
         [] if datasets else [f"Property 2 was not measured: name rated word pairs in {language} with --pairs."],
     )
-    for found in filter(None, (resolver.embedder(spec, language) for spec in grid.embedders or ())):
-        check_table(found, resolver.store)
-        encoder = found.model.open(resolver.store)
-        results = [(1, f"−log p (wordfreq, {language})", information_measurability(found, encoder, language, words))]
-        results += [(2, dataset.name, angular_isometry(found, encoder, dataset.data)) for dataset in datasets]
+    for found in embedders:
+        pipeline = Pipeline(found.model, finder.store)
+        results = [(1, f"−log p (wordfreq, {language})", information_measurability(found, pipeline, language, words))]
+        results += [(2, dataset.name, angular_isometry(found, pipeline, dataset.data)) for dataset in datasets]
         for number, reference, result in results:
             figures = [
                 as_figure(result.pearson.value),

@@ -1,15 +1,15 @@
 """`icds results` and `icds report`. They read the tables, and start nothing."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli.options import ResultsFolders
-from flows.cli.output import print_table
-from icds_core.errors import IcdsError
+from flows.cli.options import ChooseBy, ResultsFolders
+from flows.cli.output import print_data, print_lines, print_table
+from icds_core.base.errors import IcdsError
+from icds_core.stats.names import PairedTest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ROWS_ON_SCREEN = 20
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
@@ -35,12 +35,15 @@ def _many(metavar: str, text: str) -> Any:
 Datasets = Annotated[list[str] | None, _many("NAME", "Only this dataset.")]
 Metrics = Annotated[list[str] | None, _many("NAME", "By default each dataset's main metric; '*' is all.")]
 Subsets = Annotated[list[str] | None, _many("NAME", "By default all pairs pooled; '*' is every subset too.")]
+Test = Annotated[
+    PairedTest, typer.Option(help="williams, for Pearson alone, takes pairs to be independent and normal.")
+]
 
 
 def named_conditions(**values: list[str] | None) -> list["Condition"]:
     from icds_core.results.filters import Condition
 
-    return [Condition(key, "|".join(own)) for key, own in values.items() if own]
+    return [Condition(key, "|".join(given)) for key, given in values.items() if given]
 
 
 def results(
@@ -61,15 +64,20 @@ def results(
     choose_on: Annotated[
         list[str] | None, _many("DATASET", "Choose the best on this dataset, and show it on the others.")
     ] = None,
+    choose_by: ChooseBy = None,
     average: Annotated[bool, typer.Option("--average", help="Add the mean over datasets, through Fisher's z.")] = False,
     top: Annotated[
         int | None,
         typer.Option(min=1, help=f"Rows of each dataset or of a pivot; on screen {ROWS_ON_SCREEN}, else all."),
     ] = None,
+    suite: Annotated[
+        str | None,
+        typer.Option("--table", metavar="SUITE", help="The table of a suite such as standard, with its rivals."),
+    ] = None,
     sql: Annotated[
         str | None, typer.Option(metavar="QUERY", help="Over scores, predictions, items, history and runs.")
     ] = None,
-    format: Format = Format.table,
+    format: OutputFormat = OutputFormat.table,
     digits: Annotated[
         int | None, typer.Option(min=1, max=10, help="By default 4, and 3 in Markdown and LaTeX.")
     ] = None,
@@ -77,62 +85,110 @@ def results(
     marks: Annotated[
         bool | None, typer.Option(help="Test each score against the best. By default in Markdown and LaTeX.")
     ] = None,
+    test: Test = "bootstrap",
 ) -> None:
     """Filter, pivot or query the scores, and write them as a table for the screen, a spreadsheet or a paper."""
-    from icds_core.results.filters import Condition
+    from icds_core.results.earlier_intervals import with_current_intervals
+    from icds_core.results.filters import Condition, prepared
     from icds_core.results.formats import as_frame
+    from icds_core.results.labels import interval_notes
     from icds_core.results.paper_table import paper_table, ranked
-    from icds_core.results.query import Query, answer
+    from icds_core.results.query import Query, answer, beside_controls
     from icds_core.results.schema import SCORES
-    from icds_core.results.tables import run_sql
+    from icds_core.results.tables import read_scores, run_sql
 
-    for_paper, as_data = format in (Format.markdown, Format.latex), format in (Format.csv, Format.json)
+    for_paper, as_data = (
+        format in (OutputFormat.markdown, OutputFormat.latex),
+        format in (OutputFormat.csv, OutputFormat.json),
+    )
     digits = digits or (3 if for_paper else 4)
     conditions = named_conditions(dataset=dataset, embedder=embedder, metric=metric, subset=subset)
-    query = Query([*conditions, *map(Condition.parse, where or ())], best_per or [], choose_on or [], average)
+    conditions += map(Condition.parse, where or ())
+    query = Query(conditions, best_per or [], choose_on or [], average, choose_by)
+    if choose_by and not choose_on:
+        raise IcdsError("--choose-by needs a dataset to --choose-on.")
     if sql is not None:
-        if query != Query() or pivot or top or marks:
+        if query != Query() or pivot or top or marks or suite:
             raise IcdsError("--sql stands alone: filter, group and limit within the query.")
         write_frame(run_sql(sql, *folders or ()), format, digits)
         return
-    scores, notes = answer(query, folders or [])
-    scores, cut = ranked(scores, None if pivot else top or (ROWS_ON_SCREEN if format is Format.table else None))
-    if as_data and not pivot:
-        write_frame(scores.select(*SCORES, "folder"), format, digits, [*notes, *cut])
+    is_marked = (for_paper or test == "williams" if marks is None else marks) and not as_data
+    whole = prepared(read_scores(*folders or ()))
+    if suite:
+        if query != Query(conditions) or pivot or top or dataset or metric or subset:
+            raise IcdsError("--table has its own columns. --embedder and --where choose its rows.")
+        _write_overview(suite, folders or [], whole, conditions, format, digits, bool(intervals), test, is_marked)
         return
-    table = paper_table(
-        scores, pivot=pivot, rows_by=query.rows_by, marks=for_paper if marks is None else marks and not as_data
-    )
-    table = table.cut_to(top or (ROWS_ON_SCREEN if format is Format.table else None)) if pivot else table
+    scores, notes = answer(query, whole)
+    notes += [] if as_data else beside_controls(scores, whole, test)
+    scores, cut = ranked(scores, None if pivot else top or (ROWS_ON_SCREEN if format is OutputFormat.table else None))
+    intervals = not pivot if intervals is None else intervals
+    if as_data and not pivot:
+        write_frame(with_current_intervals(scores).select(*SCORES, "folder"), format, digits, [*notes, *cut])
+        return
+    if intervals:
+        scores = with_current_intervals(scores)
+        notes += interval_notes(scores)
+    table = paper_table(scores, pivot=pivot, rows_by=query.rows_by, marks=test if is_marked else None)
+    table = table.cut_to(top or (ROWS_ON_SCREEN if format is OutputFormat.table else None)) if pivot else table
     table.notes[:0] = [*notes, *cut]
-    if format is Format.table and any(note.startswith("The top") for note in table.notes):
+    if format is OutputFormat.table and any(note.startswith("The top") for note in table.notes):
         table.notes.append("--top shows more.")
     if as_data:
-        write_frame(as_frame(table, bool(intervals)), format, digits, [table.title, *table.notes])
+        write_frame(as_frame(table, intervals), format, digits, [table.title, *table.notes])
     else:
-        write_table(table, format, digits, not pivot if intervals is None else intervals)
+        write_table(table, format, digits, intervals)
 
 
-def write_frame(frame: "pl.DataFrame", format: Format, digits: int, notes: list[str] | None = None) -> None:
+def _write_overview(
+    suite: str,
+    folders: list[Path],
+    whole: "pl.DataFrame",
+    conditions: list["Condition"],
+    format: OutputFormat,
+    digits: int,
+    intervals: bool,
+    test: PairedTest,
+    is_marked: bool,
+) -> None:
+    from icds_core.results.earlier_intervals import with_current_intervals
+    from icds_core.results.filters import ANY, Condition, filtered
+    from icds_core.results.formats import as_frame
+    from icds_core.results.overview import overview, recorded_table
+    from icds_core.results.query import beside_controls
+
+    layout = recorded_table(suite, folders)
+    rows = layout.rows_of(filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)]))
+    if not rows.height:
+        raise IcdsError(f"No score of the table of {suite} meets the conditions.")
+    table = overview(layout, with_current_intervals(rows) if intervals else rows, test if is_marked else None)
+    if format in (OutputFormat.csv, OutputFormat.json):
+        write_frame(as_frame(table, intervals), format, digits, [table.title, *table.notes])
+    else:
+        table.notes.extend(beside_controls(rows, whole, test))
+        write_table(table, format, digits, intervals)
+
+
+def write_frame(frame: "pl.DataFrame", format: OutputFormat, digits: int, notes: list[str] | None = None) -> None:
     """Notes on CSV or JSON go to standard error."""
-    from icds_core.progress import log
+    from icds_core.base.progress import log
     from icds_core.results.formats import as_paper_table, spreadsheet_csv
 
-    if format in (Format.csv, Format.json):
-        sys.stdout.write(spreadsheet_csv(frame) if format is Format.csv else frame.write_json() + "\n")
+    if format in (OutputFormat.csv, OutputFormat.json):
+        print_data(spreadsheet_csv(frame) if format is OutputFormat.csv else frame.write_json() + "\n")
         for note in notes or ():
             log.info("%s", note)
     else:
         write_table(as_paper_table(frame, notes or []), format, digits, False)
 
 
-def write_table(table: "PaperTable", format: Format, digits: int, intervals: bool) -> None:
+def write_table(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool) -> None:
     from icds_core.results.formats import as_latex, as_markdown, as_text_table
 
-    if format is Format.table:
+    if format is OutputFormat.table:
         print_table(as_text_table(table, digits, intervals))
     else:
-        sys.stdout.write((as_latex if format is Format.latex else as_markdown)(table, digits, intervals))
+        print_lines((as_latex if format is OutputFormat.latex else as_markdown)(table, digits, intervals).rstrip())
 
 
 def report(

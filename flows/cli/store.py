@@ -8,17 +8,17 @@ import typer
 
 from flows.cli.options import StorePlace
 from flows.cli.output import print_table
-from icds_core.results.text_table import TextTable
+from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
-    from icds_core.store import Store
-    from icds_core.store.upkeep import Item
+    from icds_core.cache import Store
+    from icds_core.cache.upkeep import Item
 
 app = typer.Typer(rich_markup_mode=None)
 
 
 def _opened(place: str | None) -> "Store":
-    from icds_core.store import open_store
+    from icds_core.cache import open_store
 
     if place:
         os.environ["ICDS_STORE"] = place
@@ -33,10 +33,15 @@ def _table(title: str, items: Iterable["Item"]) -> TextTable:
     by_stage: dict[str, list[Item]] = {}
     for item in items:
         by_stage.setdefault(item.stage, []).append(item)
-    sizes = {stage: sum(item.size for item in own) for stage, own in by_stage.items()}
+    sizes = {stage: sum(item.size for item in entries) for stage, entries in by_stage.items()}
     rows = [
-        [stage, f"{len(own):,}", f"{sizes[stage] / 1e6:,.1f}", str(date.fromtimestamp(max(i.last_used for i in own)))]
-        for stage, own in sorted(by_stage.items(), key=lambda pair: -sizes[pair[0]])
+        [
+            stage,
+            f"{len(entries):,}",
+            f"{sizes[stage] / 1e6:,.1f}",
+            str(date.fromtimestamp(max(i.last_used for i in entries))),
+        ]
+        for stage, entries in sorted(by_stage.items(), key=lambda pair: -sizes[pair[0]])
     ]
     return TextTable(title, ["stage", "entries", "MB", "last used"], rows, [f"In all {decimal(sum(sizes.values()))}."])
 
@@ -49,9 +54,9 @@ def show(context: typer.Context, store: StorePlace = None) -> None:
         return
     from rich.filesize import decimal
 
-    from icds_core.paths import home
-    from icds_core.storage.folders import LocalFolder
-    from icds_core.store.upkeep import contents
+    from icds_core.base.home import home
+    from icds_core.cache.upkeep import contents
+    from icds_core.io.folders import LocalFolder
 
     table = _table(f"The store {opened.place}", contents(opened))
     sizes = {
@@ -76,7 +81,7 @@ def prune(
     store: StorePlace = None,
 ) -> None:
     """Remove old entries, and what killed runs left. It refuses while a run is using the store."""
-    from icds_core.store import upkeep
+    from icds_core.cache import upkeep
 
     opened = _opened(store)
     if removed := upkeep.prune(opened, days=older_than, stages=stage or (), dry_run=dry_run):
@@ -88,7 +93,7 @@ def prune(
 @app.command()
 def verify(store: StorePlace = None) -> None:
     """Read every entry in full, and remove the damaged ones, so that the next run makes them again."""
-    from icds_core.store import upkeep
+    from icds_core.cache import upkeep
 
     sound, damaged = upkeep.verify(_opened(store))
     print(f"Entries: {sound:,} sound, {damaged:,} damaged and removed.")

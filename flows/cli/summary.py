@@ -1,5 +1,6 @@
 """What `icds run` and `icds score` print of a plan and of its outcome."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,39 +9,37 @@ from typing import Any
 
 import polars as pl
 
-from flows.cli.output import print_table
-from icds_core.errors import counted
+from flows.cli.output import print_lines, print_table
+from icds_core.base.errors import counted
+from icds_core.base.text_table import TextTable
+from icds_core.catalog.finder import Finder
+from icds_core.datasets.dataset import POOLED
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome, PartlyFailedError
 from icds_core.evaluation.scoring import stored_scores
-from icds_core.results.filters import filtered, prepared
+from icds_core.io.addresses import place_name
+from icds_core.results.filters import prepared
 from icds_core.results.formats import as_text_table
-from icds_core.results.labels import composition_label, similarity_label
+from icds_core.results.labels import composition_label, interval_notes, similarity_label
 from icds_core.results.leaderboard import embedder_of, leaderboards
 from icds_core.results.paper_table import paper_table, ranked
 from icds_core.results.published import published_tables
-from icds_core.results.text_table import TextTable
-from icds_core.storage.addresses import place_name
-from icds_core.store import Store
+from icds_core.results.selection import Criterion
 
 
-def left_out(plan: Plan) -> list[str]:
-    lines = [f"Skipped the {skipped.kind} {skipped.name}: {skipped.reason}" for skipped in plan.skipped]
-    return lines + [
-        f"Left out {counted(count, 'impossible cell')}: {reason}." for reason, count in plan.impossible.items()
-    ]
-
-
-def print_plan(plan: Plan, store: Store) -> None:
+def print_plan(plan: Plan | None, finder: Finder) -> None:
+    if plan is None:
+        print_lines(f"The plan depends on what is still to be downloaded: {', '.join(finder.needs.downloads)}.")
+        return
     cells, stored, presets = Counter[tuple[str, str]](), Counter[tuple[str, str]](), plan.presets
-    at_hand = [cell for cell in plan.cells if not cell.dataset.to_download]
-    scored = {each.cell for each in stored_scores(at_hand, store) if each}
+    at_hand = [cell for cell in plan.cells if cell.dataset.is_read]
+    scored = {each.cell for each in stored_scores(at_hand, finder.store) if each}
     for cell in plan.cells:
         key = cell.dataset.name, embedder_of(cell.settings, presets)
         cells[key] += 1
         stored[key] += cell in scored
     datasets = {cell.dataset.name: cell.dataset for cell in plan.cells}
-    data = {name: dataset.data for name, dataset in datasets.items() if not dataset.to_download}
+    data = {name: dataset.data for name, dataset in datasets.items() if dataset.is_read}
     rows = []
     for (name, embedder), count in cells.items():
         size = [f"{data[name].items.height:,}", f"{len(data[name].texts):,}"] if name in data else ["", ""]
@@ -53,10 +52,10 @@ def print_plan(plan: Plan, store: Store) -> None:
         f"Then the study '{study.name}' scores 1 of its {len(study.candidates):,} on {', '.join(study.test_sets)}."
         for study in plan.studies
     ]
-    if plan.to_download:
-        notes.append(f"To download: {', '.join(plan.to_download)}. Optional ones may be skipped.")
+    if downloads := finder.needs.downloads:
+        notes.append(f"To download: {', '.join(downloads)}. Optional ones may be skipped.")
     columns = ["dataset", "pairs", "texts", "embedder", "cells", "stored"]
-    print_table(TextTable(f"Plan of {plan.suite.name}", columns, rows, notes + left_out(plan)))
+    print_table(TextTable(f"Plan of {plan.suite.name}", columns, rows, notes + plan.left_out))
 
 
 def _axes(plan: Plan) -> list[str]:
@@ -80,19 +79,27 @@ def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subset
         print_table(table)
     for table in outcome.findings:
         print_table(table)
-    if outcome.plan.suite.settings.choose_on and outcome.scores["selection"].count():
-        chosen, _ = ranked(
-            filtered(prepared(outcome.scores.with_columns(folder=pl.lit(""))), []).drop_nulls("selection"), None
+    settings = outcome.plan.suite.settings
+    if settings.choose_on and outcome.scores["selection"].count():
+        scores = prepared(outcome.scores.with_columns(folder=pl.lit("")))
+        by = pl.col("metric") == settings.choose_by if settings.choose_by else pl.lit(False)
+        shown = pl.when(by.any().over("dataset")).then(by).otherwise("is_main")
+        chosen, _ = ranked(scores.filter(shown, subset=POOLED).drop_nulls("selection"), None)
+        choice = paper_table(chosen, pivot=None, rows_by=None, marks=None)
+        choice.notes.extend(
+            [*interval_notes(chosen), Criterion(settings.choose_on, settings.choose_by).caption(scores)]
         )
-        choice = paper_table(chosen, pivot=None, rows_by=None, marks=False)
-        choice.notes.append(f"Each configuration was {chosen['selection'][0]}.")
         print_table(as_text_table(choice, digits=4, intervals=True))
-    for table in published_tables(outcome.plan.suite.settings.published, outcome.scores):
+    for table in published_tables(settings.published, outcome.scores):
         print_table(table)
+    if settings.table and out:
+        where = "" if out == Path("results") else f" --results {shlex.quote(place_name(out))}"
+        print_lines(f"For a paper: icds results{where} --table {shlex.quote(outcome.plan.suite.name)} --format latex")
     record = outcome.record
-    tables = f" Tables and report.html are in {place_name(out)}, run {record.run_id}." if out else ""
+    written = "Tables and report.html" if outcome.has_report else "Tables"
+    tables = f" {written} are in {place_name(out)}, run {record.run_id}." if out else ""
     counts = f"{record.computed:,} computed, {record.reused:,} reused, {outcome.plan.duplicates:,} duplicates dropped"
-    print(*left_out(outcome.plan), f"Cells: {counts}.{tables}", sep="\n")
+    print_lines(*outcome.plan.left_out, f"Cells: {counts}.{tables}")
 
 
 @contextmanager

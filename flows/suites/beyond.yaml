@@ -16,7 +16,7 @@ studies:
     datasets: &graded-test [stsb-test, sick-test, def2def-2022]
     embedders: &table {name: en_core_web_lg, punctuation: drop}
     compositions: [sum, inf]
-    grids:
+    grids: &static-grids
       - embedders: [*table, {name: en_core_web_lg, punctuation: drop, stopwords: stopwords-2022}]
         transforms:
           - none
@@ -41,6 +41,16 @@ studies:
       - {embedders: {name: tfidf, punctuation: drop}}
       - {embedders: {name: overlap, punctuation: drop}}
 
+  - name: static vectors, for the seven sets
+    choose_on: sts-dev-clean
+    datasets: seven-set-mean
+    embedders: *table
+    compositions: [sum, inf]
+    grids: *static-grids
+    against:
+      - {preset: whitened}
+      - {embedders: {name: tfidf, punctuation: drop}}
+
   - name: λ and μ
     choose_on: *graded-dev
     datasets: *graded-test
@@ -62,7 +72,7 @@ studies:
 
   - name: BERT
     choose_on: word2def-dev
-    datasets: word2def-2022
+    datasets: &definitions [word2def-2022, word2def-balanced]
     embedders: {name: bert, words: alone, layer: &layers {from: 0, to: 12, step: 2}}
     transforms: &of-lone-words
       - none
@@ -75,7 +85,7 @@ studies:
 
   - name: GPT-2
     choose_on: word2def-dev
-    datasets: word2def-2022
+    datasets: *definitions
     embedders: {name: gpt2, words: alone, prefix: "The word ", layer: *layers}
     transforms: *of-lone-words
     compositions: sum
@@ -86,7 +96,7 @@ studies:
   # These two keep the article's layer and its running text, to show what a transform does by itself.
   - name: BERT in context
     choose_on: word2def-dev
-    datasets: word2def-2022
+    datasets: *definitions
     embedders: {name: bert, words: mean}
     transforms: &of-running-text
       - none
@@ -98,7 +108,7 @@ studies:
 
   - name: GPT-2 in context
     choose_on: word2def-dev
-    datasets: word2def-2022
+    datasets: *definitions
     embedders: {name: gpt2, words: mean, layer: 2}
     transforms: *of-running-text
     compositions: [sum, inf]

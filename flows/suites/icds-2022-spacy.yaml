@@ -3,6 +3,7 @@ description: >-
   The static grid of icds-2022 with stand-ins: en_core_web_lg's vectors for GoogleNews, and spaCy's trees for
   Stanza's and the released ones. These are not the article's figures.
 predictions: best
+test: williams  # the article's
 
 datasets: [sts-2022, sick, def2def-2022, word2def-2022]
 embedders: [en_core_web_lg, {name: en_core_web_lg, stopwords: stopwords-2022}]

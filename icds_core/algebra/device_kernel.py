@@ -12,7 +12,7 @@ from numba import njit
 
 from icds_core.algebra.kernel import BOUND_SLACK
 from icds_core.algebra.program import MERGE, Program
-from icds_core.arrays import Ints, offsets_of, sums_by_item
+from icds_core.base.arrays import Ints, offsets_of, sums_by_item
 
 
 @dataclass(frozen=True)

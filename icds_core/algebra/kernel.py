@@ -7,7 +7,7 @@ from numba import njit
 
 from icds_core.algebra.program import MERGE, Program
 from icds_core.algebra.simd import combine, prefetch
-from icds_core.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints
 
 # Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
 _FAST = {"reassoc", "contract"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from icds_core.arrays import Ints
+from icds_core.base.arrays import Ints
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
 MERGE = -1

@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icds_core.algebra.composition import Composition
-from icds_core.algebra.kernel import inner_products
+from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.program import compile_forest
-from icds_core.algebra.similarity import Similarity, from_plugin, from_products
-from icds_core.arrays import Floats, Mask
-from icds_core.errors import IcdsError
+from icds_core.algebra.similarity import Similarity
+from icds_core.base.arrays import Floats, Mask
+from icds_core.base.errors import IcdsError
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
 NAMES = {
@@ -43,7 +42,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PropertyVerdict:
     number: int
     counter_example: str | None  # None where the property held in every trial
 
@@ -86,8 +85,8 @@ class _Cases:
         return f"‖a‖ = {self.norm_a[case]:.6g}, ‖b‖ = {self.norm_b[case]:.6g}"
 
 
-def _verdict(number: int, broken: Mask, describe: Callable[[int], str]) -> Verdict:
-    return Verdict(number, describe(int(broken.argmax())) if broken.any() else None)
+def _verdict(number: int, broken: Mask, describe: Callable[[int], str]) -> PropertyVerdict:
+    return PropertyVerdict(number, describe(int(broken.argmax())) if broken.any() else None)
 
 
 def _rises(before: Floats, after: Floats) -> Mask:
@@ -107,7 +106,7 @@ def _compose(composition: Composition, codes: list[int], *leaves: Floats) -> Flo
     return composition.apply(np.concatenate(leaves), compile_forest(forest, rows, rows + 1))
 
 
-def check_composition(composition: Composition, search: Search) -> Iterator[Verdict]:
+def check_composition(composition: Composition, search: Search) -> Iterator[PropertyVerdict]:
     cases = _Cases(search)
     a, b, b_wider = cases.a(), cases.b(cases.angle), cases.b(cases.wider)
 
@@ -148,19 +147,17 @@ def check_composition(composition: Composition, search: Search) -> Iterator[Verd
     left = _compose(composition, [OPEN, 0, 1, CLOSE, 2], *leaves)
     right = _compose(composition, [0, OPEN, 1, 2, CLOSE], *leaves)
     differs = _norm(left - right) > _SAME * np.maximum(_norm(left), _norm(right))
-    yield Verdict(6, None if differs.any() else f"(a∘b)∘c = a∘(b∘c) in all {cases.count:,} trials")
+    yield PropertyVerdict(6, None if differs.any() else f"(a∘b)∘c = a∘(b∘c) in all {cases.count:,} trials")
 
 
-def check_similarity(similarity: Similarity, search: Search) -> Iterator[Verdict]:
+def check_similarity(similarity: Similarity, search: Search) -> Iterator[PropertyVerdict]:
     if isinstance(similarity.beta, str):
         raise IcdsError("The properties of icm depend on β. Fix it: '{name: icm, beta: 1.5}'.")
-    beta, cases = similarity.beta, _Cases(replace(search, smallest_ratio=max(search.smallest_ratio, 1e-3)))
+    cases = _Cases(replace(search, smallest_ratio=max(search.smallest_ratio, 1e-3)))
     rows = np.arange(cases.count)
 
     def similar(left: Floats, right: Floats) -> Floats:
-        if similarity.plugin:
-            return from_plugin(similarity.plugin, left, rows, right, rows)
-        return from_products(similarity.name, inner_products(left, rows, right, rows), beta)
+        return similarity.of_rows(left, rows, right, rows)
 
     def rises(before: Floats, after: Floats) -> Mask:
         # Near zero, as for orthogonal vectors, the values themselves cannot give the scale of rounding.

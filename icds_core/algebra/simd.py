@@ -70,9 +70,9 @@ def combine(_: Any, out: Any, out_row: Any, a: Any, a_row: Any, scale_a: Any, b:
         done, all_sums = index(0), []
         for lanes, chains in ((LANES, CHAINS), (LANES // 2, 1), (1, 1)):
             stop = builder.and_(width, index(-lanes * chains))
-            all_sums += (own := [new_sums(lanes) for _ in range(chains)])
+            all_sums += (lane_sums := [new_sums(lanes) for _ in range(chains)])
             with cgutils.for_range_slice(builder, done, stop, index(lanes * chains)) as (place, _):
-                for chain, sums in enumerate(own):
+                for chain, sums in enumerate(lane_sums):
                     step(builder.add(place, index(chain * lanes)), lanes, sums)
             done = stop
         totals = [_total(builder, [builder.load(sums[at]) for sums in all_sums]) for at in range(3)]

@@ -1,17 +1,22 @@
 """The similarity functions. The built-in ones need only a pair's three inner products."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import BeforeValidator
 
-from icds_core.arrays import Floats, Ints
-from icds_core.errors import IcdsError, unknown_name
-from icds_core.plugins import Plugin, find_plugin, names_plugin
+from icds_core.algebra.kernel import inner_products
+from icds_core.base.arrays import Floats, Ints
+from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.settings import Named
+from icds_core.catalog.finder import Finder
+from icds_core.plugins import Plugin, installed_names
 
 SIMILARITIES = ("cosine", "dot", "euclidean", "icm")
 
+# For the controls, whose vector is one number: the weights of ‖a‖ and ‖b‖.
+OF_NORMS = {"a_minus_b": (1, -1), "b_minus_a": (-1, 1), "b": (0, 1), "minus_b": (0, -1)}
 Beta = float | Literal["estimated", "per_group"]
 
 
@@ -23,22 +28,44 @@ class Similarity:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return (self.plugin.checksum,) if self.plugin else (self.name, self.beta)
+        return (self.plugin.id,) if self.plugin else (self.name, self.beta)
+
+    def of_rows(self, left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
+        """Of each pair of rows. ICM needs a fixed β."""
+        if self.plugin:
+            return from_plugin(self.plugin, left, left_rows, right, right_rows)
+        return self.of_products(inner_products(left, left_rows, right, right_rows))
+
+    def of_products(self, products: Floats) -> Floats:
+        assert not isinstance(self.beta, str)
+        return from_products(self.name, products, self.beta)
 
 
-def similarity_named(name: str, beta: Beta | None, base: Path) -> Similarity:
-    if name == "icm":
-        return Similarity(name, "estimated" if beta is None else beta)
-    if name not in SIMILARITIES and not names_plugin(name):
+def _beta(value: Any) -> Any:
+    if isinstance(value, str | bool) and value not in ("estimated", "per_group"):
+        raise ValueError(f"'{value}' is not a number, `estimated` or `per_group`.")
+    return value
+
+
+class SimilaritySpec(Named):
+    name: str
+    beta: Annotated[float | Literal["estimated", "per_group"] | None, BeforeValidator(_beta)] = None
+    arguments: dict[str, Any] | None = None  # of a plug-in
+
+
+def find_similarity(spec: SimilaritySpec, finder: Finder) -> Similarity:
+    name = spec.name
+    plugin = None if name in SIMILARITIES else finder.plugin(name, "similarities", spec.arguments)
+    if name not in SIMILARITIES and not plugin:
         hint = "Others are written {name: icm, beta: 1.5} or file.py:function."
-        raise unknown_name("similarity", name, SIMILARITIES, hint)
-    if beta is not None:
+        raise unknown_name("similarity", name, [*SIMILARITIES, *installed_names("similarities")], hint)
+    if spec.arguments and not plugin:
+        raise IcdsError("Only a similarity that is a plug-in takes `arguments`.")
+    if name == "icm":
+        return Similarity(name, "estimated" if spec.beta is None else spec.beta)
+    if spec.beta is not None:
         raise IcdsError(f"`beta` belongs to the similarity icm, not to {name}.")
-    if name in SIMILARITIES:
-        return Similarity(name)
-    plugin = find_plugin(name, base)
-    plugin.load()
-    return Similarity(plugin.label, plugin=plugin)
+    return Similarity(plugin.label, plugin=plugin.loaded()) if plugin else Similarity(name)
 
 
 def from_products(name: str, products: Floats, beta: float | Floats | None = None) -> Floats:
@@ -47,10 +74,14 @@ def from_products(name: str, products: Floats, beta: float | Floats | None = Non
     if name == "cosine":
         norms = np.sqrt(ic_a) * np.sqrt(ic_b)
         return np.clip(np.divide(dot, norms, out=np.zeros_like(dot), where=norms != 0), -1, 1)
+    if name in OF_NORMS:
+        of_a, of_b = OF_NORMS[name]
+        return of_a * np.sqrt(ic_a) + of_b * np.sqrt(ic_b)
     if name == "dot":
         return dot
     if name == "euclidean":
-        return -np.sqrt(np.maximum(0, ic_a + ic_b - 2 * dot))
+        squares = ic_a + ic_b - 2 * dot  # the same words, added up in another order, are at no distance
+        return -np.sqrt(np.where(squares < 1e-12 * (ic_a + ic_b), 0.0, squares))
     assert beta is not None
     icm = ic_a + ic_b - beta * (ic_a + ic_b - dot)
     return np.where(np.abs(icm) < 1e-12 * (ic_a + ic_b), 0.0, icm)  # rounding must not pass for a ranking
@@ -70,7 +101,7 @@ def estimate_beta(products: Floats, groups: Ints | None = None) -> Floats:
 
 def from_plugin(plugin: Plugin, left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
     """A user's similarity, called once for each pair of rows."""
-    function = plugin.load()
+    function = plugin.function()
     values = np.full(len(left_rows), np.nan)
     for pair, (left_row, right_row) in enumerate(zip(left_rows.tolist(), right_rows.tolist(), strict=True)):
         a, b = left[left_row].astype(np.float64), right[right_row].astype(np.float64)
@@ -88,3 +119,11 @@ def from_plugin(plugin: Plugin, left: Floats, left_rows: Ints, right: Floats, ri
             zero = "" if a.any() and b.any() else " for the zero vector, which a text with no known word gets"
             raise IcdsError(f"The similarity {plugin.label} returned {values[pair]}{zero}.")
     return values
+
+
+def sparse_products(vectors: Any, pairs: Ints) -> Floats:
+    """‖a‖², ‖b‖² and ⟨a, b⟩ of each pair of sparse rows."""
+    squares = vectors.multiply(vectors).sum(axis=1)
+    runs = np.array_split(pairs, -(-len(pairs) // 2_000))
+    dots = [vectors[run[:, 0]].multiply(vectors[run[:, 1]]).sum(axis=1) for run in runs]
+    return np.column_stack([squares[pairs], np.concatenate(dots)])

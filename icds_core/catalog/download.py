@@ -1,6 +1,5 @@
-"""Downloading one address: atomic, checked, retried."""
+"""Downloading one address: atomic, checked, retried, and resumed where it broke off."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -8,10 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from icds_core.errors import IcdsError, UnavailableError
-from icds_core.hashing import checksum, read_checksum
-from icds_core.paths import written_aside
-from icds_core.progress import Advance, log, progress
+from filelock import FileLock
+
+from icds_core.base.errors import IcdsError, UnavailableError
+from icds_core.base.hashing import digest
+from icds_core.base.home import home
+from icds_core.base.progress import log, progress
+from icds_core.io.checksums import checksum, read_checksum
 
 T = TypeVar("T")
 
@@ -27,8 +29,8 @@ def error_for_status(status: int) -> type[UnavailableError]:
     return TransientError if status >= 500 or status in (408, 429) else UnavailableError
 
 
-def retried(attempt: Callable[[], T], *, patient: bool) -> T:
-    for pause in PAUSES_BETWEEN_TRIES if patient else ():
+def retried(attempt: Callable[[], T], *, hurried: bool) -> T:
+    for pause in () if hurried else PAUSES_BETWEEN_TRIES:
         try:
             return attempt()
         except TransientError as error:
@@ -74,46 +76,61 @@ def require_checksum(path: Path, expected: str, what: str, advice: str, *, afres
         raise IcdsError(f"Wrong checksum for {what}: its {algorithm} is {actual}, not {value}. {advice}")
 
 
-def download(url: str, expected: str, target: Path, *, what: str, patient: bool) -> None:
-    with written_aside(target) as scratch:
-        retried(lambda: _transfer(url, scratch, what, 60 if patient else PROBE_SECONDS), patient=patient)
-        require_checksum(scratch, expected, f"{what} from {url}", "The download was not kept.")
+def download(url: str, expected: str, target: Path, partial: Path, *, what: str, hurried: bool) -> None:
+    """What has arrived stays in `partial` until it is whole, so a later try, or a later run, goes on from there."""
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(home() / "locks" / digest(str(partial))):
+        for is_last_try in (False, True):
+            if target.exists():  # another process may have finished it
+                return
+            was_resumed = retried(lambda: _transfer_while_it_grows(url, partial, what, hurried), hurried=hurried)
+            try:
+                require_checksum(partial, expected, f"{what} from {url}", "The download was not kept.")
+            except IcdsError:
+                partial.unlink()
+                if is_last_try or not was_resumed:
+                    raise
+                log.info("The parts of %s do not fit together, so it is downloaded anew.", what)
+            else:
+                partial.replace(target)
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.exists() else 0
+
+
+def _transfer_while_it_grows(url: str, file: Path, what: str, hurried: bool) -> bool:
+    """A long download may break off many times. Gives whether it went on from an earlier part."""
+    while True:
+        before = _size(file)
+        try:
+            _transfer(url, file, what, PROBE_SECONDS if hurried else 60)
+        except TransientError as error:
+            if hurried or _size(file) <= before:
+                kept = f", and the {_size(file):,} bytes that arrived are kept" if _size(file) else ""
+                raise TransientError(f"{error}{kept}") from error
+            log.info("Going on: %s.", error)
+        else:
+            return before > 0
 
 
 def _transfer(url: str, file: Path, what: str, longest_silence: float) -> None:
-    import pooch
     import requests
 
-    pooch.get_logger().setLevel(logging.ERROR)
-    host = urlsplit(url).hostname
+    host, start = urlsplit(url).hostname, _size(file)
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
     try:
-        with progress(f"Downloading {what}", None, "bytes") as advance:
-            pooch.HTTPDownloader(progressbar=_Bar(advance), timeout=(10, longest_silence), chunk_size=2**18)(
-                url, file, None
-            )
-    except requests.HTTPError as error:
-        status = error.response.status_code if error.response is not None else 0
-        raise error_for_status(status)(f"{host} answered HTTP {status}") from error
+        with requests.get(url, headers=headers, stream=True, timeout=(10, longest_silence)) as answer:
+            if start and answer.status_code == 416:  # there is no more
+                return
+            if not answer.ok:
+                raise error_for_status(answer.status_code)(f"{host} answered HTTP {answer.status_code}")
+            left = int(answer.headers.get("Content-Length", 0)) or None
+            mode = "ab" if answer.status_code == 206 else "wb"  # some servers send the whole again
+            with file.open(mode) as out, progress(f"Downloading {what}", None, "bytes") as advance:
+                for chunk in answer.iter_content(2**16):
+                    advance(out.write(chunk), left)
     except requests.exceptions.ChunkedEncodingError as error:
         raise TransientError(f"the transfer from {host} broke off") from error
     except requests.RequestException as error:
         raise TransientError(f"{host} cannot be reached ({type(error).__name__})") from error
-
-
-class _Bar:
-    """The part of tqdm's interface that pooch drives."""
-
-    def __init__(self, advance: Advance) -> None:
-        self.total = 0
-        self._advance = advance
-        self._finished = False
-
-    def update(self, amount: int) -> None:
-        if not self._finished:
-            self._advance(amount, self.total or None)
-
-    def reset(self) -> None:
-        self._finished = True  # pooch now reports the whole size once more
-
-    def close(self) -> None:
-        self._finished = True

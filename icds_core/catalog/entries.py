@@ -3,19 +3,25 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from langcodes import tag_is_valid
 from pydantic import AfterValidator, Field, model_validator
 
-from icds_core.errors import IcdsError, unknown_name
-from icds_core.paths import home
-from icds_core.settings import Settings, read_yaml, validated
-from icds_core.storage.addresses import address_of
+from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.home import home
+from icds_core.base.progress import log
+from icds_core.base.settings import Settings, validated
+from icds_core.io.addresses import address_of
+from icds_core.io.yaml_files import read_yaml
 
-Kind = Literal["dataset", "embedder", "parser", "wordlist", "corpus", "counts", "resource"]
+EntryKind = Literal["dataset", "embedder", "parser", "wordlist", "corpus", "counts", "resource"]
+MANY_LANGUAGES = "mul"  # ISO 639's code for texts in several
+LANGUAGE = "<language>"  # in a name, it stands for the code of each dataset's language
 PLACES = ("mirror", "path", "package", "url", "hub", "pip", "conda")
 
 
@@ -49,6 +55,7 @@ class Source(Settings):
     revision: str | None = None
     member: str | None = None  # the file or folder to take from an archive or package
     checksum: Checksum | None = None  # of the archive
+    only: str = "*"  # which of the entry's `files` it has
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -70,29 +77,42 @@ class Source(Settings):
     def place(self) -> str:
         return next(place for place in PLACES if getattr(self, place) is not None)
 
+    def of_file(self, name: str) -> "Source":
+        """Where it stands for a folder."""
+        key = "member" if self.member else self.place
+        return self.model_copy(update={key: f"{getattr(self, key).rstrip('/')}/{name}"})
+
     def __str__(self) -> str:
         return f"{self.place} {getattr(self, self.place)}"
 
 
 class Entry(Settings):
-    kind: Kind
+    kind: EntryKind
     description: str = ""
     licence: str
     citation: str
     language: Language | None = None
     format: str | None = None
+    metric: str | None = None  # a dataset's main one, if not that of its task
     size: str | None = None  # of the download, in words
     checksum: Checksum | None = None
+    files: dict[str, Checksum] = Field(default_factory=dict)  # of a dataset whose sources are folders
     sources: tuple[Source, ...] = ()
     options: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if any(source.url and not (source.checksum or self.checksum) for source in self.sources):
+        if (self.files or self.metric) and self.kind != "dataset":
+            raise ValueError("only a dataset has `files` or a `metric`.")
+        if any(source.url and not (source.checksum or self.checksum or self.files) for source in self.sources):
             raise ValueError("an entry with a `url` needs a `checksum`.")
         if not self.sources and self.kind != "dataset":
             raise ValueError("`sources` is missing.")
         return self
+
+    @property
+    def downloads(self) -> list[Source]:
+        return [source for source in self.sources if source.place in ("url", "hub", "pip", "conda")]
 
 
 @dataclass(frozen=True)
@@ -102,10 +122,24 @@ class Listed:
     name: str
     entry: Entry
     base: Path
+    is_built_in: bool = False
+
+    def of_file(self, name: str) -> "Listed":
+        """As if one of its `files` were all that it has."""
+        sources = tuple(each.of_file(name) for each in self.entry.sources if fnmatchcase(name, each.only))
+        changes = {"checksum": self.entry.files[name], "sources": sources, "files": {}}
+        return replace(self, entry=self.entry.model_copy(update=changes))
+
+    def warn_of_licence(self) -> None:
+        if "not stated" in self.entry.licence.lower():
+            log.warning(
+                "The licence of %s is %s. Ask its authors before you pass it on.", self.name, self.entry.licence
+            )
 
 
 class _CatalogFile(Settings):
     version: Literal[1] = 1
+    reserved: tuple[str, ...] = ()  # of the built-in file
     entries: dict[str, Any]
 
 
@@ -113,10 +147,14 @@ class _CatalogFile(Settings):
 class Catalog:
     listed: dict[str, Listed]
 
-    def names(self, *kinds: Kind) -> list[str]:
+    def names(self, *kinds: EntryKind) -> list[str]:
         return [name for name, listed in self.listed.items() if not kinds or listed.entry.kind in kinds]
 
-    def get(self, name: str, *kinds: Kind, hint: str = "") -> Listed:
+    def is_reserved(self, name: str) -> bool:
+        """Whether its entry goes before a file or a label of that name. A built-in one that came later does not."""
+        return name in self.listed and (not self.listed[name].is_built_in or name in _built_in()[1])
+
+    def get(self, name: str, *kinds: EntryKind, hint: str = "") -> Listed:
         if name in self.names(*kinds):
             return self.listed[name]
         if name in self.listed:
@@ -131,17 +169,35 @@ def _built_in_file() -> Path:
     return in_wheel if in_wheel.exists() else Path(__file__).parents[2] / "data_catalog.yaml"
 
 
+def _read(file: Path) -> tuple[dict[str, Listed], tuple[str, ...]]:
+    """Its entries, and the names that it reserves."""
+    written, is_built_in = validated(_CatalogFile, read_yaml(file), str(file)), file == _built_in_file().resolve()
+    if odd := [name for name in written.entries if not re.fullmatch(r"\w[\w.-]*", name)]:
+        raise IcdsError(f"{file}: the name '{odd[0]}' may hold only letters, digits, dots and hyphens.")
+    entries = {name: validated(Entry, values, f"{file}, entry '{name}'") for name, values in written.entries.items()}
+    return {name: Listed(name, entry, file.parent, is_built_in) for name, entry in entries.items()}, written.reserved
+
+
+@cache
+def _built_in() -> tuple[dict[str, Listed], tuple[str, ...]]:
+    return _read(_built_in_file().resolve())
+
+
+def load_built_in() -> Catalog:
+    return Catalog(dict(_built_in()[0]))
+
+
 def load_catalog(extra: Sequence[Path] = ()) -> Catalog:
     """The built-in entries, then those of ICDS_HOME/catalog.yaml, of ICDS_CATALOG and of `extra`."""
     personal = home() / "catalog.yaml"
     named = [Path(name).expanduser() for name in re.split(r":(?!//)", os.environ.get("ICDS_CATALOG", "")) if name]
-    files = [_built_in_file(), *([personal] if personal.exists() else []), *named, *extra]
-    listed: dict[str, Listed] = {}
+    files = [*([personal] if personal.exists() else []), *named, *extra]
+    listed, reserved = load_built_in().listed, _built_in()[1]
     for file in dict.fromkeys(file if address_of(file) else file.resolve() for file in files):
-        for name, values in validated(_CatalogFile, read_yaml(file), str(file)).entries.items():
-            if not re.fullmatch(r"\w[\w.-]*", name):
-                raise IcdsError(f"{file}: the name '{name}' may hold only letters, digits, dots and hyphens.")
-            if name in listed:
+        for name, own in _read(file)[0].items() if file != _built_in_file().resolve() else ():
+            if name in listed and (name in reserved or not listed[name].is_built_in):
                 raise IcdsError(f"{file}: '{name}' is in the catalog already. Give your entry another name.")
-            listed[name] = Listed(name, validated(Entry, values, f"{file}, entry '{name}'"), file.parent)
+            if name in listed:
+                log.warning("%s: '%s' hides the built-in entry of that name, which may be other data.", file, name)
+            listed[name] = own
     return Catalog(listed)

@@ -1,26 +1,31 @@
 """Getting hold of a catalog entry's file or folder, from the first of its sources that has it."""
 
+import os
 import shutil
 import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
+from typing import Any
 from urllib.parse import urlsplit
 
+from icds_core.base.errors import IcdsError, UnavailableError
+from icds_core.base.hashing import digest
+from icds_core.base.home import home, mirror
+from icds_core.base.progress import progress
 from icds_core.catalog import hub, packages
 from icds_core.catalog.download import download, host_answers, require_checksum
-from icds_core.catalog.entries import Catalog, Kind, Listed, Source
-from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
-from icds_core.hashing import checksum, content_checksum, digest, files_checksum
-from icds_core.paths import anchored, companions, home, looks_like_path, mirror, path_label, written_aside
-from icds_core.progress import progress
-from icds_core.storage.addresses import address_from
+from icds_core.catalog.entries import Catalog, Listed, Source
+from icds_core.io.addresses import address_from
+from icds_core.io.atomic import written_aside
+from icds_core.io.checksums import checksum, content_checksum
+from icds_core.io.paths import anchored, companions
 
 
 @dataclass(frozen=True)
 class Resource:
-    """A file or folder that is at hand."""
+    """A file or folder that is at hand; or, in a plan that still has needs, one that is pending."""
 
     name: str
     path: Path
@@ -28,6 +33,11 @@ class Resource:
     origin: str
     revision: str | None = None
     verified: bool = False  # against a checksum other than its own
+    is_pending: bool = False
+
+    @classmethod
+    def pending(cls, name: str, origin: str) -> "Resource":
+        return cls(name, Path(os.devnull), digest(name, origin), origin, is_pending=True)
 
     @cached_property
     def checksum_with_companions(self) -> str:
@@ -37,51 +47,37 @@ class Resource:
 
 @dataclass
 class Fetcher:
-    catalog: Catalog
-    download: bool = True  # False only looks, and raises NotFetchedError for what it would download
     afresh: bool = False  # read whole files for their checksums, even those that are remembered
     _hosts: dict[str, bool] = field(default_factory=dict)
 
-    def find(self, name: str, base: Path, *kinds: Kind, patient: bool = True) -> Resource:
-        """A catalog name of one of `kinds`, or a path."""
-        path = anchored(name, base)
-        if name in self.catalog.listed or not (path.exists() or looks_like_path(name)):
-            return self.fetch(self.catalog.get(name, *kinds), patient=patient)
-        place = address_from(name, base) or path
-        if not path.exists():
-            raise UnavailableError(f"The file {place} does not exist.")
-        return Resource(path_label(name, base), path, content_checksum(path), f"path {place}")
-
-    def fetch(self, listed: Listed, *, patient: bool = True) -> Resource:
-        """Looks at every source that needs no download, then tries the others, each in the entry's order.
-
-        Without `patient`, a source that does not answer is given up within seconds.
-        """
-        sources = listed.entry.sources
-        for source in sources:
+    def at_hand(self, listed: Listed) -> Resource | None:
+        """From the first source that needs no download."""
+        for source in listed.entry.sources:
             if (path := self._local_path(listed, source)) and path.exists():
                 return self._checked(listed, source, path)
+        return None
+
+    def fetch(self, listed: Listed, *, hurried: bool = False) -> Resource:
+        """What is at hand, or else from the first source that delivers. `hurried` gives each only seconds to answer."""
+        if resource := self.at_hand(listed):
+            return resource
         reasons = []
-        for source in (source for source in sources if source.place in ("url", "hub", "pip", "conda")):
+        for source in listed.entry.downloads:
             try:
                 if source.hub:
-                    return self.from_hub(listed.name, source.hub, source.revision, patient=patient)
-                if not self.download:
-                    raise NotFetchedError(str(source))
-                return self._checked(listed, source, self._download(listed, source, patient))
-            except NotFetchedError:
-                size = f" ({listed.entry.size})" if listed.entry.size else ""
-                raise NotFetchedError(f"{listed.name}{size}") from None
+                    found = hub.snapshot(source.hub, source.revision, hurried=hurried)
+                    return self.of_snapshot(listed.name, found, source.hub, source.revision)
+                return self._checked(listed, source, self._download(listed, source, hurried))
+            except hub.GatedError:
+                raise
             except UnavailableError as error:
                 reasons.append(str(error))
-        cause = "; ".join(reasons) or "it is at none of its sources"
-        raise UnavailableError(f"'{listed.name}' cannot be had: {cause}. {_how_to_supply(listed)}")
+        raise not_to_be_had(listed, "; ".join(reasons))
 
-    def from_hub(self, name: str, repository: str, revision: str | None, *, patient: bool) -> Resource:
-        found = hub.snapshot(repository, revision, download=self.download, patient=patient)
+    def of_snapshot(self, name: str, found: hub.Snapshot, repository: str, revision: str | None) -> Resource:
+        hub.warn_of_other_commit(found, repository, revision)
         verified = self.afresh and hub.verify(found, name)
-        content = files_checksum(found.folder, found.files)
-        return Resource(name, found.folder, content, f"hub {repository}", found.commit, verified)
+        return Resource(name, found.folder, found.checksum, f"hub {repository}", found.commit, verified)
 
     def _local_path(self, listed: Listed, source: Source) -> Path | None:
         if source.mirror:
@@ -108,41 +104,37 @@ class Fetcher:
             raise IcdsError(f"Wrong checksum for '{listed.name}' at {path}: it changed after it was unpacked. {advice}")
         return Resource(listed.name, path, content, str(source), verified=bool(expected or source.member))
 
-    def _download(self, listed: Listed, source: Source, patient: bool) -> Path:
+    def _download(self, listed: Listed, source: Source, hurried: bool) -> Path:
         target = _download_path(listed, source)
-        if source.url and not patient:
+        if source.url and hurried:
             host = urlsplit(source.url).netloc
             if host not in self._hosts:
                 self._hosts[host] = host_answers(source.url)
             if not self._hosts[host]:
                 raise UnavailableError(f"{host} cannot be reached")
         if not source.member:
-            download(
-                str(source.url),
-                str(source.checksum or listed.entry.checksum),
-                target,
-                what=listed.name,
-                patient=patient,
-            )
+            expected, partial = str(source.checksum or listed.entry.checksum), target.with_name(".file.partial")
+            download(str(source.url), expected, target, partial, what=listed.name, hurried=hurried)
             return target
         with written_aside(target) as scratch, tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as name:
-            _fetch_member(source, source.member, Path(name), scratch, what=listed.name, patient=patient)
+            _fetch_member(source, source.member, Path(name), scratch, what=listed.name, hurried=hurried)
             _unpacked_note(target).write_text(content_checksum(scratch))
         return target
 
 
-def _fetch_member(source: Source, member: str, folder: Path, target: Path, *, what: str, patient: bool) -> None:
+def _fetch_member(source: Source, member: str, folder: Path, target: Path, *, what: str, hurried: bool) -> None:
     if source.url:
-        download(source.url, str(source.checksum), folder / "archive", what=what, patient=patient)
+        partial = target.with_name(".archive.partial")  # the folder is gone after an interruption
+        download(source.url, str(source.checksum), folder / "archive", partial, what=what, hurried=hurried)
         packages.unpack(folder / "archive", member, target)
         return
     with progress(f"Downloading {what} with {source.place}", None, "packages"):
         if source.pip:
             packages.unpack(
-                packages.pip_download(source.pip, str(source.checksum), folder, patient=patient), member, target
+                packages.pip_download(source.pip, str(source.checksum), folder, hurried=hurried), member, target
             )
         else:
-            found = packages.conda_download(str(source.conda), member, folder, patient=patient)
+            found = packages.conda_download(str(source.conda), member, folder, hurried=hurried)
             (shutil.copytree if found.is_dir() else shutil.copy)(found, target)
 
 
@@ -156,6 +148,12 @@ def _download_path(listed: Listed, source: Source) -> Path:
     return home() / "downloads" / listed.name / version / name
 
 
+def not_to_be_had(listed: Listed, cause: str = "") -> UnavailableError:
+    return UnavailableError(
+        f"'{listed.name}' cannot be had: {cause or 'it is at none of its sources'}. {_how_to_supply(listed)}"
+    )
+
+
 def _how_to_supply(listed: Listed) -> str:
     sources = listed.entry.sources
     places = [f"$ICDS_MIRROR/{source.mirror}" for source in sources if source.mirror]
@@ -167,3 +165,17 @@ def _how_to_supply(listed: Listed) -> str:
     ways += [f"install the package {source.package.partition('/')[0]}" for source in sources if source.package]
     ways += ["set HF_ENDPOINT to a hub that has it" for source in sources if source.hub]
     return f"To supply it, {', or '.join(ways) or f'run `icds data fetch {listed.name}` where its source answers'}."
+
+
+def provenance_of(resource: Resource | None, catalog: Catalog) -> dict[str, Any]:
+    if resource is None:
+        return {}
+    listed = catalog.listed.get(resource.name)
+    credit = {"licence": listed.entry.licence, "citation": listed.entry.citation} if listed else {}
+    return {
+        "entry": resource.name,
+        "origin": resource.origin,
+        "checksum": resource.checksum,
+        "revision": resource.revision,
+        **credit,
+    }

@@ -2,10 +2,16 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
 
+from icds_core.base.errors import UnavailableError
+from icds_core.base.hashing import digest
+from icds_core.base.home import home
+from icds_core.base.progress import log
 from icds_core.catalog.download import (
     PROBE_SECONDS,
     TransientError,
@@ -14,47 +20,73 @@ from icds_core.catalog.download import (
     retried,
     within_seconds,
 )
-from icds_core.errors import NotFetchedError, UnavailableError
-from icds_core.hashing import digest
-from icds_core.paths import home, written_aside
-from icds_core.progress import log
+from icds_core.catalog.model_files import all_parts, require_usable, weights_of
+from icds_core.io.atomic import written_aside
+from icds_core.io.checksums import checksum, visible_files
 
-_WANTED = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.safetensors", "*pytorch_model*.bin")
+_SMALL = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.jinja", "*.tiktoken")
+# A model's id is a hash of these files, whether or not they are loaded. Changing them would change users' `config_id`s.
+_IN_THE_ID = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.safetensors", "*pytorch_model*.bin")
 _OTHER_RUNTIMES = ("onnx", "openvino", "coreml", "original")
+
+
+class GatedError(UnavailableError):
+    """The hub has the model, and wants a token for it. The message says all that there is to do."""
 
 
 @dataclass(frozen=True)
 class Snapshot:
     folder: Path
     files: list[str]
+    unfetched: dict[str, str] = field(default_factory=dict)  # the hub's checksums of weights that are never loaded
+
+    @property
+    def checksum(self) -> str:
+        at_hand = {name: checksum(self.folder / name) for name in _in_the_id(self.files)}
+        return digest(self.unfetched | at_hand)
 
     @property
     def commit(self) -> str:
         return self.folder.name
 
 
-def snapshot(repository: str, revision: str | None, *, download: bool, patient: bool) -> Snapshot:
-    """A model's files at a revision. Only a commit that was fetched before needs no word with the hub."""
+def _note(repository: str, revision: str | None) -> Path:
     from huggingface_hub import constants
 
-    note = home() / "hub" / f"{digest(repository, revision, str(constants.HF_HUB_CACHE))}.json"
-    known = _noted(note)
-    if known is None or (download and not is_commit(revision)):
-        try:
-            if constants.is_offline_mode():
-                raise UnavailableError("HF_HUB_OFFLINE is set, and the model is not in the cache")
-            if not download:
-                raise NotFetchedError(f"hub {repository}")
-            known = _download(repository, revision or "main", patient and known is None)
-        except UnavailableError as error:
-            known = known or _in_cache(repository, revision)
-            if known is None:
-                raise
-            if isinstance(error, TransientError):
-                log.warning("%s: %s, so the cached commit %s is used.", repository, error, known.commit[:7])
-        else:
-            with written_aside(note) as scratch:
-                scratch.write_text(json.dumps({"folder": str(known.folder), "files": known.files}))
+    return home() / "hub" / f"{digest(repository, revision, str(constants.HF_HUB_CACHE))}.json"
+
+
+def cached(repository: str, revision: str | None) -> tuple[Snapshot | None, bool]:
+    """The copy that is at hand, and whether it is final. Only a commit that was fetched before is."""
+    known = _noted(_note(repository, revision))
+    return known or _in_cache(repository, revision), known is not None and is_commit(revision)
+
+
+def snapshot(repository: str, revision: str | None, *, hurried: bool) -> Snapshot:
+    """A model's files at a revision: from the hub, or where that fails from its cache."""
+    from huggingface_hub import constants
+
+    known, is_final = cached(repository, revision)
+    if known and is_final:
+        return known
+    try:
+        if constants.is_offline_mode():
+            raise UnavailableError("HF_HUB_OFFLINE is set, and the model is not in the cache")
+        known = _download(repository, revision or "main", hurried or known is not None)
+    except UnavailableError as error:
+        if known is None:
+            raise
+        if isinstance(error, TransientError):
+            log.warning("%s: %s, so the cached commit %s is used.", repository, error, known.commit[:7])
+    else:
+        noted = {"folder": str(known.folder), "files": known.files, "unfetched": known.unfetched}
+        for name in {revision, known.commit}:
+            with written_aside(_note(repository, name)) as scratch:
+                scratch.write_text(json.dumps(noted))
+    return known
+
+
+def warn_of_other_commit(known: Snapshot, repository: str, revision: str | None) -> None:
     if revision and is_commit(revision) and known.commit != revision:
         log.warning(
             "%s: the commit %s could not be had, so `main` (%s) is used and recorded.",
@@ -62,7 +94,6 @@ def snapshot(repository: str, revision: str | None, *, download: bool, patient: 
             revision[:7],
             known.commit[:7],
         )
-    return known
 
 
 def verify(found: Snapshot, name: str) -> bool:
@@ -86,7 +117,7 @@ def _noted(note: Path) -> Snapshot | None:
     noted = json.loads(note.read_text())
     folder = Path(noted["folder"])
     whole = all((folder / name).exists() for name in noted["files"])
-    return Snapshot(folder, noted["files"]) if whole else None
+    return Snapshot(folder, noted["files"], noted.get("unfetched", {})) if whole else None
 
 
 def _in_cache(repository: str, revision: str | None) -> Snapshot | None:
@@ -94,10 +125,10 @@ def _in_cache(repository: str, revision: str | None) -> Snapshot | None:
     from huggingface_hub import try_to_load_from_cache
 
     for wanted in [revision, "main"] if is_commit(revision) else [revision or "main"]:
-        config = try_to_load_from_cache(repository, "config.json", revision=wanted)
-        if isinstance(config, str):
+        found = (try_to_load_from_cache(repository, name, revision=wanted) for name in ("config.json", "modules.json"))
+        if config := next((file for file in found if isinstance(file, str)), None):
             folder = Path(config).parent
-            files = _needed([file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()])
+            files = _in_the_id(visible_files(folder))
             if any(map(_is_weights, files)):
                 return Snapshot(folder, files)
     return None
@@ -107,67 +138,106 @@ def _is_weights(name: str) -> bool:
     return name.endswith((".safetensors", ".bin"))
 
 
-def _needed(names: list[str]) -> list[str]:
-    """The files that PyTorch loading needs, with the weights last: a copy that has them is whole."""
+def _in_the_id(names: Iterable[str]) -> list[str]:
+    names = [name for name in names if _fits(name, _IN_THE_ID) and Path(name).parts[0] not in _OTHER_RUNTIMES]
     safe = {Path(name).parent for name in names if name.endswith(".safetensors")}
-    wanted = [
-        name
-        for name in names
-        if any(fnmatch(name, pattern) for pattern in _WANTED)
-        and Path(name).parts[0] not in _OTHER_RUNTIMES
-        and not (name.endswith(".bin") and Path(name).parent in safe)
-    ]
-    return sorted(wanted, key=lambda name: (_is_weights(name), "/" not in name, name))
+    return [name for name in names if not (name.endswith(".bin") and Path(name).parent in safe)]
 
 
-def _download(repository: str, revision: str, patient: bool) -> Snapshot:
+def _fits(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
+
+
+def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
     try:
-        commit, names = retried(lambda: _listing(repository, revision, patient), patient=patient)
+        commit, listed = retried(lambda: _listing(repository, revision, hurried), hurried=hurried)
     except UnavailableError as error:
-        if isinstance(error, TransientError) or not is_commit(revision):
+        if isinstance(error, TransientError | GatedError) or not is_commit(revision):
             raise
         revision = "main"  # some mirrors serve nothing else
-        commit, names = retried(lambda: _listing(repository, revision, patient), patient=patient)
-    files = _needed(names)
-    if not any(map(_is_weights, files)):
+        commit, listed = retried(lambda: _listing(repository, revision, hurried), hurried=hurried)
+    if not any(map(_is_weights, listed)):
         raise UnavailableError("the hub has no PyTorch weights for it")
     log.info("Fetching %s from the hub.", repository)
     # Some mirrors serve files only by branch, others only by commit. By branch, the hub's cache learns the branch too.
     try:
-        return _download_files(repository, revision, files)
-    except UnavailableError:
-        return _download_files(repository, "main" if revision == commit else commit, files)
+        return _download_files(repository, revision, listed)
+    except TransientError:
+        return _download_files(repository, "main" if revision == commit else commit, listed)
 
 
-def _download_files(repository: str, revision: str, files: list[str]) -> Snapshot:
+def _download_files(repository: str, revision: str, listed: dict[str, str | None]) -> Snapshot:
+    """The small files come first, and say which others are needed. A copy that has the weights is whole."""
+    folders: dict[str, Path] = {}
+
+    def fetch(names: Iterable[str]) -> Path:
+        folders.update({name: _download_file(repository, revision, name) for name in names if name not in folders})
+        if len(set(folders.values())) != 1:
+            raise UnavailableError(
+                "the model changed while it was being downloaded" if folders else "it has no config.json"
+            )
+        return next(iter(folders.values()))
+
+    def small_files(inside: Path) -> list[str]:
+        return [name for name in listed if _fits(name, _SMALL) and PurePosixPath(name).parent == PurePosixPath(inside)]
+
+    folder, parts = fetch([*small_files(Path()), *small_files(Path("additional_chat_templates"))]), []
+    for part in all_parts(folder):
+        fetch(small_files(part.folder.relative_to(folder)))
+        parts.append(part)
+    require_usable(folder, repository)
+    if not (weights := [name for part in parts for name in weights_of(folder, part, listed)]):
+        raise UnavailableError("the hub has no PyTorch weights for it under the usual names")
+    fetch(reversed(weights))
+    others = [name for name in _in_the_id(listed) if name not in folders]
+    at_hand = [name for name in others if (folder / name).is_file()]
+    return Snapshot(folder, [*folders, *at_hand], {name: sha256 for name in others if (sha256 := listed[name])})
+
+
+def _gated(repository: str) -> GatedError:
+    return GatedError(
+        f"The model {repository} is gated. Accept its terms on its page on the hub, "
+        "and set HF_TOKEN to a token of that account."
+    )
+
+
+def _download_file(repository: str, revision: str, name: str) -> Path:
+    """Gives the folder of the commit."""
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
 
-    folders = set()
-    for name in files:
-        try:
-            file = Path(hf_hub_download(repository, name, revision=revision))  # it draws its own progress bar
-        except Exception as error:
-            raise TransientError(f"the hub did not deliver {name} ({type(error).__name__})") from error
-        folders.add(file.parents[name.count("/")])
-    if len(folders) > 1:
-        raise UnavailableError("the model changed on the hub while it was being downloaded")
-    return Snapshot(folders.pop(), files)
-
-
-def _listing(repository: str, revision: str, patient: bool) -> tuple[str, list[str]]:
-    from huggingface_hub import HfApi
-    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-
-    seconds = 20 if patient else PROBE_SECONDS
     try:
-        info = within_seconds(seconds, lambda: HfApi().model_info(repository, revision=revision, timeout=seconds))
+        file = hf_hub_download(repository, name, revision=revision)  # it draws its own progress bar
+    except GatedRepoError as error:
+        raise _gated(repository) from error
+    except Exception as error:
+        raise TransientError(f"the hub did not deliver {name} ({type(error).__name__})") from error
+    return Path(file).parents[name.count("/")]
+
+
+def _listing(repository: str, revision: str, hurried: bool) -> tuple[str, dict[str, str | None]]:
+    """The commit, and its files, with the checksums of the large ones."""
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
+
+    def ask() -> Any:
+        return HfApi().model_info(repository, revision=revision, timeout=seconds, files_metadata=True)
+
+    seconds = PROBE_SECONDS if hurried else 20
+    try:
+        info = within_seconds(seconds, ask)
+    except GatedRepoError as error:
+        raise _gated(repository) from error
     except HfHubHTTPError as error:
         status = error.response.status_code
-        raise error_for_status(status)(f"the hub answered HTTP {status} for the revision {revision}") from error
+        private = " (there is no such model, or it is private and needs HF_TOKEN)" * (status == 401)
+        raise error_for_status(status)(
+            f"the hub answered HTTP {status} for the revision {revision}{private}"
+        ) from error
     except TransientError:
         raise
     except HFValidationError as error:
         raise UnavailableError("that is not a valid name on the hub") from error
     except Exception as error:  # whatever the hub library's HTTP client raises
         raise TransientError(f"the hub cannot be reached ({type(error).__name__})") from error
-    return str(info.sha), [sibling.rfilename for sibling in info.siblings or ()]
+    return str(info.sha), {each.rfilename: each.lfs and each.lfs.sha256 for each in info.siblings or ()}

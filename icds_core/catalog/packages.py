@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.catalog.download import host_answers
-from icds_core.errors import IcdsError, UnavailableError
 
 
 def unpack(archive: Path, member: str, target: Path) -> None:
@@ -44,13 +44,13 @@ def _files_in(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
         raise IcdsError(f"{archive.name} has a `member` in the catalog, but is no zip or tar archive.")
 
 
-def pip_download(requirement: str, checksum: str, folder: Path, *, patient: bool) -> Path:
+def pip_download(requirement: str, checksum: str, folder: Path, *, hurried: bool) -> Path:
     """Fetches a release with pip, which knows the user's index, proxy and certificates, and checks the hash."""
     wanted = folder / "wanted.txt"
     wanted.write_text(f"{requirement} --hash={checksum}\n")
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--use-pep517"]
     command += ["--disable-pip-version-check", "--requirement", str(wanted), "--dest", str(folder / "release")]
-    hurry = {} if patient else {"PIP_RETRIES": "0", "PIP_TIMEOUT": "4", "PIP_DEFAULT_TIMEOUT": "4"}
+    hurry = {"PIP_RETRIES": "0", "PIP_TIMEOUT": "4", "PIP_DEFAULT_TIMEOUT": "4"} if hurried else {}
     done = _run(command, hurry, folder)
     if "DO NOT MATCH THE HASHES" in done.stderr:
         raise IcdsError(f"Wrong checksum for {requirement}: pip's copy is not the one in the catalog.")
@@ -59,7 +59,7 @@ def pip_download(requirement: str, checksum: str, folder: Path, *, patient: bool
     return next((folder / "release").iterdir())
 
 
-def conda_download(package: str, member: str, folder: Path, *, patient: bool) -> Path:
+def conda_download(package: str, member: str, folder: Path, *, hurried: bool) -> Path:
     program = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if program is None:
         raise UnavailableError("none of micromamba, mamba and conda is on the path")
@@ -68,7 +68,7 @@ def conda_download(package: str, member: str, folder: Path, *, patient: bool) ->
     command += ["--channel", "conda-forge", package]
     if Path(program).stem == "micromamba":  # the others will not unpack a Python package without Python
         command.append("--no-deps")
-    if not (patient or _channel_answers(program, folder)):
+    if hurried and not _channel_answers(program, folder):
         raise UnavailableError("conda-forge cannot be reached")
     done = _run(command, {}, folder)
     found = None if done.returncode else next(prefix.glob(f"**/{member}"), None)

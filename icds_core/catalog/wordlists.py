@@ -5,12 +5,13 @@ import re
 import unicodedata
 from pathlib import Path
 
+from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Resource
-from icds_core.errors import IcdsError
-from icds_core.textfiles import read_lines
+from icds_core.io.textfiles import read_lines
 
 DEFAULT_STOPWORDS = "stopwords-iso"
+WORDFREQ = "wordfreq"
 
 
 def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozenset[str]:
@@ -33,7 +34,22 @@ def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozen
     return frozenset(unicodedata.normalize("NFC", word) for word in words if word)
 
 
+def unquoted(line: str) -> str:
+    """The word on a line of a list that a spreadsheet wrote, or that was copied from a program: `"the",` is `the`."""
+    found = re.fullmatch(r"""\[?(?:"(.+)"|'(.+)'|“(.+)”|‘(.+)’)[\s,;\]]*|(.*\w)[\s,;]*""", line)
+    return next(filter(None, found.groups())).replace('""', '"') if found else line
+
+
 def _wordfreq_words(path: Path) -> list[str]:
     import wordfreq
 
     return [word for band in wordfreq.read_cBpack(str(path)) for word in band]
+
+
+def wordfreq_code(language: str) -> str:
+    import wordfreq
+
+    code = language.partition("-")[0]
+    if code not in wordfreq.available_languages():  # wordfreq itself would fall back on the nearest language
+        raise UnavailableError(f"wordfreq has no frequencies for the language {language}.")
+    return code

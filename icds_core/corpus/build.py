@@ -10,8 +10,14 @@ from typing import Any
 
 import polars as pl
 
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.hashing import digest, package_versions
+from icds_core.base.progress import log
+from icds_core.base.text_table import TextTable
+from icds_core.cache import Store, open_store
 from icds_core.catalog.entries import Catalog
-from icds_core.catalog.fetch import Fetcher, Resource
+from icds_core.catalog.fetch import Resource, provenance_of
+from icds_core.catalog.finder import Finder
 from icds_core.corpus import parsing, reading, word2vec
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus
@@ -25,28 +31,25 @@ from icds_core.corpus.folder import (
     WORDS_FILE,
     check_target,
 )
-from icds_core.corpus.parsing import for_corpora, parse_articles
+from icds_core.corpus.parsing import parse_articles
 from icds_core.corpus.pieces import Piece, pieces_of
 from icds_core.corpus.reading import read_corpus
 from icds_core.corpus.sampling import sample
 from icds_core.corpus.settings import CorpusSettings
-from icds_core.errors import IcdsError, counted
-from icds_core.evaluation.provenance import described
-from icds_core.evaluation.work import Runner
-from icds_core.hashing import digest, package_versions, read_checksum
-from icds_core.parquet_parts import write_parts
-from icds_core.progress import log
-from icds_core.results.text_table import TextTable
-from icds_core.storage.addresses import Place, address_from, address_of, place_name
-from icds_core.storage.folders import Folder, open_folder
-from icds_core.storage.objects import RemoteFile, remote_files
-from icds_core.storage.transactions import transaction
-from icds_core.store import Store, open_store
-from icds_core.syntax.parsers import TreeSource, find_parser
+from icds_core.execution.work import Runner
+from icds_core.io.addresses import Location, address_from, address_of, place_name
+from icds_core.io.checksums import read_checksum
+from icds_core.io.folders import Folder, open_folder
+from icds_core.io.objects import RemoteFile, remote_files
+from icds_core.io.parquet_parts import write_parts
+from icds_core.io.transactions import transaction
+from icds_core.syntax.parsers.base import TreeSource
+from icds_core.syntax.parsers.registry import find_parser
+from icds_core.syntax.spelling import has_dotless_i
 
 
 @dataclass(frozen=True)
-class Inputs:
+class CorpusInputs:
     resources: list[Resource]
     pieces: list[Piece]
     language: str
@@ -59,7 +62,7 @@ class Built:
     record: dict[str, Any]  # as in the folder's corpus.json
     newly_parsed: int
 
-    def summary(self, out: Place) -> TextTable:
+    def summary(self, out: Location) -> TextTable:
         record = self.record
         formats = ", ".join(f"{counted(count, 'file')} as {name}" for name, count in record["formats"].items())
         repeats = f", {record['repeated_articles']:,} of them repeats" if record["repeated_articles"] else ""
@@ -74,13 +77,13 @@ class Built:
         return TextTable("Left out" if rows else "Counted", ["count", "what"], rows, notes)
 
 
-def find_inputs(settings: CorpusSettings, out: Place, catalog: Catalog) -> Inputs:
+def find_inputs(settings: CorpusSettings, out: Location, catalog: Catalog) -> CorpusInputs:
     """Fetches what is needed, and refuses what can be seen to be wrong before any work is done."""
     check_target(out)
-    fetcher, left_out = Fetcher(catalog), Counter[str]()
+    finder, left_out = Finder(catalog), Counter[str]()
     resources, named = [], []
     for name in settings.sources:
-        resource, files = _source(name, fetcher)
+        resource, files = _source(name, finder)
         if _resolved(out).is_relative_to(_resolved(resource.path)):
             raise IcdsError(
                 f"The output folder {place_name(out)} lies inside the corpus {resource.name}. Choose another."
@@ -92,22 +95,24 @@ def find_inputs(settings: CorpusSettings, out: Place, catalog: Catalog) -> Input
         raise IcdsError(f"There are no corpus files in {', '.join(settings.sources)}.")
     language = _language(settings, catalog, pieces)
     needs_parser = any(piece.format != "conllu" for piece in pieces)
-    parser = for_corpora(find_parser(settings.parser, language, Path.cwd(), fetcher)) if needs_parser else None
-    return Inputs(resources, pieces, language, parser, left_out)
+    parser = (
+        finder.ready(lambda: find_parser(settings.parser, language, finder)).for_corpora() if needs_parser else None
+    )
+    return CorpusInputs(resources, pieces, language, parser, left_out)
 
 
-def _source(name: str, fetcher: Fetcher) -> tuple[Resource, Path | list[RemoteFile]]:
+def _source(name: str, finder: Finder) -> tuple[Resource, Path | list[RemoteFile]]:
     """A corpus in a bucket stays there, and each worker reads its own ranges."""
     if address := address_from(name, Path.cwd()):
         if not (files := remote_files(address)):
             raise IcdsError(f"The file {address} does not exist.")
         content = digest({str(each).removeprefix(address): each.checksum for each in files})
         return Resource(address, Path(address), content, f"path {address}"), files
-    resource = fetcher.find(name, Path.cwd(), "corpus")
+    resource = finder.ready(lambda: finder.find(name, "corpus"))
     return resource, resource.path
 
 
-def _resolved(place: Place) -> Path:
+def _resolved(place: Location) -> Path:
     return Path(address_of(place) or Path(place).resolve())
 
 
@@ -122,12 +127,12 @@ def _language(settings: CorpusSettings, catalog: Catalog, pieces: list[Piece]) -
     return settings.language or next(iter(languages), "en")
 
 
-def build_corpus(settings: CorpusSettings, out: Place, catalog: Catalog, runner: Runner) -> Built:
+def build_corpus(settings: CorpusSettings, out: Location, catalog: Catalog, runner: Runner) -> Built:
     store = open_store()
     return store.run(partial(_build, settings, out, catalog, store, runner))
 
 
-def _build(settings: CorpusSettings, out: Place, catalog: Catalog, store: Store, runner: Runner) -> Built:
+def _build(settings: CorpusSettings, out: Location, catalog: Catalog, store: Store, runner: Runner) -> Built:
     inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, catalog))
     left_out, parser = inputs.left_out, inputs.parser
     whole = read_corpus(inputs.pieces, store, runner, left_out)
@@ -135,8 +140,9 @@ def _build(settings: CorpusSettings, out: Place, catalog: Catalog, store: Store,
     if parser:
         parsed, newly_parsed = parse_articles(index.filter(~pl.col("parsed")), parser, store, runner)
         index = pl.concat([parsed, index.filter("parsed")])
-    tokens_key = digest(reading.STAGE_VERSION, parser and parsing.stage_of(parser))
-    merged = count_corpus(index, tokens_key, settings.rules, store, runner, left_out)
+    dotless_i = has_dotless_i(inputs.language)
+    tokens_key = digest(reading.STAGE_VERSION, parser and parsing.stage_of(parser), dotless_i)
+    merged = count_corpus(index, tokens_key, settings.rules, store, runner, left_out, dotless_i=dotless_i)
     if left_out[UNKNOWN_LABELS] > merged.total:
         raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's English models. Use Stanza.")
     if not merged.total:
@@ -144,7 +150,14 @@ def _build(settings: CorpusSettings, out: Place, catalog: Catalog, store: Store,
     vectors = None
     if settings.word2vec:
         vectors = word2vec.trained(
-            index, tokens_key, settings.seed, store, runner, open_folder(out), again=settings.retrain
+            index,
+            tokens_key,
+            settings.seed,
+            store,
+            runner,
+            open_folder(out),
+            again=settings.retrain,
+            dotless_i=dotless_i,
         )
     record = {
         "format_version": FORMAT_VERSION,
@@ -157,7 +170,7 @@ def _build(settings: CorpusSettings, out: Place, catalog: Catalog, store: Store,
         "dependencies": merged.total,
         "left_out": dict((+left_out).most_common()),
         "formats": Counter(format for _, format in {(piece.path, piece.format) for piece in inputs.pieces}),
-        "sources": [described(resource, catalog) for resource in inputs.resources],
+        "sources": [provenance_of(resource, catalog) for resource in inputs.resources],
         "parser": parser and {"name": parser.name, "model": parser.model, "id": parser.id},
         "settings": settings.model_dump(include={"words", "seed", "rules", "format", "encoding"}),
         "word2vec": vectors and word2vec.SETTINGS,

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.hashing import digest
+from icds_core.cache import Store, Stored
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.counts_file import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE
-from icds_core.corpus.labels import UNKNOWN, normalised
 from icds_core.corpus.parsing import by_file, in_jobs, rows_of
 from icds_core.corpus.settings import CountingRules
-from icds_core.corpus.tokens import LEMMA, NO_LEMMA
-from icds_core.evaluation.work import Runner, Work
-from icds_core.hashing import digest
-from icds_core.results.schema import VERSION_KEY
-from icds_core.store import Store, Stored
+from icds_core.execution.work import Runner, Work
+from icds_core.io.parquet_parts import VERSION_KEY
+from icds_core.syntax.labels import UNKNOWN, normalised
+from icds_core.syntax.tokens import LEMMA, NO_LEMMA, for_lower_casing
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
 STAGE_VERSION = 3
@@ -65,6 +65,7 @@ def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut)
 @dataclass(frozen=True)
 class CountWorker:
     rules: CountingRules
+    dotless_i: bool
     store: Store
 
     def run(self, job: tuple[str, pl.DataFrame]) -> None:
@@ -72,7 +73,9 @@ class CountWorker:
         tokens = rows_of(by_file(articles), self.store).join(
             articles.select("article", "times"), on="article", maintain_order="left"
         )
-        counts = count_triples(tokens, self.rules, left_out := Counter[str]())
+        counts = count_triples(
+            for_lower_casing(tokens, dotless_i=self.dotless_i), self.rules, left_out := Counter[str]()
+        )
         with self.store.put(STAGE, key) as stored:
             counts.write_parquet(stored.folder / _FILE, row_group_size=ROWS_PER_GROUP)
             tokens.group_by(word="form").agg(count=pl.col("times").sum()).write_parquet(stored.folder / _WORDS_FILE)
@@ -133,7 +136,14 @@ def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_corpus(
-    index: pl.DataFrame, tokens_key: str, rules: CountingRules, store: Store, runner: Runner, left_out: LeftOut
+    index: pl.DataFrame,
+    tokens_key: str,
+    rules: CountingRules,
+    store: Store,
+    runner: Runner,
+    left_out: LeftOut,
+    *,
+    dotless_i: bool,
 ) -> Merged:
     """`index` names the files of the tokens, and `tokens_key` stands for all that made them."""
     jobs = {
@@ -141,7 +151,7 @@ def count_corpus(
         for job in in_jobs(distinct_articles(index), WORDS_PER_JOB)
     }
     missing = [(int(job["words"].sum()), (key, job)) for key, job in jobs.items() if store.get(STAGE, key) is None]
-    runner.do(Work.of("Counting", partial(CountWorker, rules, store), missing, 2 * 2**30, "words"))
+    runner.do(Work.of("Counting", partial(CountWorker, rules, dotless_i, store), missing, 2 * 2**30, "words"))
     partials = [store.require(STAGE, key) for key in jobs]
     for each in partials:
         left_out.update(each.facts["left_out"])

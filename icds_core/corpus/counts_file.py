@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.errors import IcdsError, describe
 from icds_core.datasets.columns import place_of, plain_name
-from icds_core.datasets.tables import Row, read_table
-from icds_core.errors import IcdsError, describe
-from icds_core.results.schema import VERSION_KEY
+from icds_core.datasets.tables import FileRow, read_table
+from icds_core.io.parquet_parts import VERSION_KEY
 
 FORMAT_VERSION = 1
 TRIPLE = ("head", "head_pos", "relation", "dependent", "dependent_pos")
@@ -62,7 +62,7 @@ def _faults_named(file: Path) -> Iterator[None]:
 
 
 def _places(path: Path, names: list[str]) -> list[int]:
-    return [place_of(name, Row(0, names), path) for name in COUNTS]
+    return [place_of(name, FileRow(0, names), path) for name in COUNTS]
 
 
 def batches_of(path: Path) -> Iterator[pl.DataFrame]:

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from itertools import pairwise
 from xml.etree import ElementTree
 
+from mwconstants.namespaces import prefixes_to_canonical
 from mwparserfromhell.parser import ParserError
 
+from icds_core.base.errors import IcdsError
 from icds_core.corpus.articles import SHORTEST_WIKI_LINE, Article, LeftOut, article_of
-from icds_core.corpus.streams import CorpusFile, cut_short, damage_named, first_bytes, opened
 from icds_core.corpus.wikitext import prose_lines
-from icds_core.errors import IcdsError
+from icds_core.io.streams import CorpusFile, cut_short, damage_named, first_bytes, opened
 
 BYTES_PER_RANGE = 16 * 2**20
 _BLOCK_BYTES = 2**20
 _STREAM_START = re.compile(rb"BZh[1-9]1AY&SY")
 _NAMESPACE = re.compile(r'<namespace key="(-?\d+)"[^>/]*>([^<]+)<')
-_HIDDEN_NAMESPACES = {"-2": "media", "6": "file", "14": "category"}
+_HIDDEN_NAMESPACES = {"-2": "Media", "6": "File", "14": "Category"}
 _OPEN, _CLOSE, _END = b"<page>", b"</page>", b"</mediawiki>"
 
 ByteRange = tuple[int, int]
@@ -41,13 +42,19 @@ def language_of(path: CorpusFile) -> str | None:
     return found[1].decode() if found else None
 
 
-def read_dump(path: CorpusFile, part: ByteRange, left_out: LeftOut) -> Iterator[Article]:
-    namespaces = dict(_NAMESPACE.findall(first_bytes(path, 2**15).decode(errors="ignore")))
-    hidden = {
-        "image",
-        *_HIDDEN_NAMESPACES.values(),
-        *(namespaces.get(key, "file").lower() for key in _HIDDEN_NAMESPACES),
+def _hidden_namespaces(listed: dict[str, str], wikis: list[str | None]) -> set[str]:
+    """A dump lists each namespace's own name, and none of its aliases, such as `Imagen` for `Archivo`."""
+    aliases = (each for wiki in wikis for each in prefixes_to_canonical((wiki or "en").replace("_", "-")).items())
+    names = [name for name, meaning in aliases if meaning in _HIDDEN_NAMESPACES.values()]
+    return {
+        name.lower().replace("_", " ") for name in (*names, *(listed.get(key, "File") for key in _HIDDEN_NAMESPACES))
     }
+
+
+def read_dump(path: CorpusFile, part: ByteRange, left_out: LeftOut) -> Iterator[Article]:
+    start = first_bytes(path, 2**15).decode(errors="ignore")
+    namespaces = dict(_NAMESPACE.findall(start))
+    hidden = _hidden_namespaces(namespaces, [language_of(path), *re.findall(r"<dbname>(\w+?)wiki", start)])
     for source in _pages(path, part):
         try:
             page = ElementTree.fromstring(source)
@@ -72,16 +79,16 @@ def read_dump(path: CorpusFile, part: ByteRange, left_out: LeftOut) -> Iterator[
 
 def _pages(path: CorpusFile, part: ByteRange) -> Iterator[bytes]:
     """The pages that begin in the range. The last may end beyond it, since not every packer cuts between pages."""
-    buffer, own = b"", 0  # `own` is how much of the buffer lies in the range
+    buffer, owned = b"", 0  # `owned` is how much of the buffer lies in the range
     for block, in_range in _blocks(path, part):
         buffer += block
-        own, done = len(buffer) if in_range else own, 0
-        while 0 <= (start := buffer.find(_OPEN, done)) < own and (end := buffer.find(_CLOSE, start)) >= 0:
+        owned, done = len(buffer) if in_range else owned, 0
+        while 0 <= (start := buffer.find(_OPEN, done)) < owned and (end := buffer.find(_CLOSE, start)) >= 0:
             done = end + len(_CLOSE)
             yield buffer[start:done]
-        if start >= own or (start < 0 and len(buffer) >= own + len(_OPEN)):
+        if start >= owned or (start < 0 and len(buffer) >= owned + len(_OPEN)):
             return
-        buffer, own = buffer[done:], own - done
+        buffer, owned = buffer[done:], owned - done
     if _OPEN in buffer or not buffer.rstrip().endswith(_END):
         raise cut_short(path)
 

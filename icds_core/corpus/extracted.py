@@ -5,9 +5,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
+from icds_core.base.errors import IcdsError
 from icds_core.corpus.articles import SHORTEST_WIKI_LINE, Article, LeftOut, article_of
-from icds_core.corpus.streams import CorpusFile, cut_short
-from icds_core.errors import IcdsError
+from icds_core.io.streams import CorpusFile, cut_short
 
 _TITLE = re.compile(r'\btitle="(.*)"')
 _LINE_BREAK = re.compile(r"(?i)<br\s*/?>")

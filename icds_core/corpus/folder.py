@@ -8,14 +8,15 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from icds_core.catalog.fetch import Fetcher, Resource
+from icds_core.base.errors import IcdsError
+from icds_core.base.settings import Settings, validated
+from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
 from icds_core.corpus.counts_file import FORMAT_VERSION, checked_facts
-from icds_core.errors import IcdsError
-from icds_core.hashing import checksum
-from icds_core.settings import Settings, validated
-from icds_core.storage.addresses import Place, address_of, place_name
-from icds_core.storage.folders import Folder, LocalFolder, open_folder
-from icds_core.storage.transactions import require_writable, settle
+from icds_core.io.addresses import Location, address_of, place_name
+from icds_core.io.checksums import checksum
+from icds_core.io.folders import Folder, LocalFolder, open_folder
+from icds_core.io.transactions import require_writable, settle
 
 COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE = "counts.parquet", "word2vec.bin", "articles.parquet"
 WORDS_FILE = "words.parquet"
@@ -29,15 +30,15 @@ def _is_built(folder: Folder) -> bool:
     return re.match(rb'\{\s*"format_version"', folder.read(RECORD_FILE) or b"") is not None
 
 
-def check_target(out: Place) -> None:
+def check_target(out: Location) -> None:
     """Before hours of parsing: the folder can be written, and nothing of the user's would be replaced."""
-    folder, own = open_folder(out), (COUNTS_FILE, WORDS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
+    folder, ours = open_folder(out), (COUNTS_FILE, WORDS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
     require_writable(folder, f"The output folder {place_name(out)}")
     settle(folder, LOCK_FILE)
     present = (
-        [each.name for each in folder.files()] if address_of(out) else [n for n in own if folder.local(n).exists()]
+        [each.name for each in folder.files()] if address_of(out) else [n for n in ours if folder.local(n).exists()]
     )
-    for name in own:
+    for name in ours:
         if name in present and not _is_built(folder):
             raise IcdsError(
                 f"{place_name(out)}/{name} was not made by `icds corpus build`, and would be replaced. "
@@ -65,16 +66,16 @@ class Corpus:
     vectors: Resource | str | None  # its own word2vec, or the name of a table that stands in
 
 
-def find_corpus(name: str, base: Path, fetcher: Fetcher, *, patient: bool = True) -> Corpus:
+def find_corpus(name: str, finder: Finder) -> Corpus:
     """A folder that the corpus flow wrote, a file or folder of counts made elsewhere, or a catalog entry."""
-    listed = fetcher.catalog.listed.get(name)
+    listed = finder.catalog.listed.get(name)
     if listed and listed.entry.kind == "corpus":
         raise IcdsError(
             f"'{name}' is a corpus's text. Count it with `icds corpus build {name} --out DIR`, and name that folder."
         )
-    resource = fetcher.find(name, base, "counts", patient=patient)
+    resource = finder.find(name, "counts")
     counts, vectors = _counts_and_vectors(resource) if _is_built(LocalFolder(resource.path)) else (resource, None)
-    facts = checked_facts(counts.path)
+    facts = {} if resource.is_pending else checked_facts(counts.path)
     declared = validated(_EntryOptions, listed.entry.options if listed else {}, f"Catalog entry '{name}'")
     words = int(facts["words"]) if "words" in facts else declared.words
     language = facts.get("language") or (listed.entry.language if listed else None)

@@ -1,38 +1,22 @@
 """The slow stage: each distinct article is parsed once, whichever corpus or sample it turns up in."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from icds_core.corpus.tokens import TOKENS_FILE, token_table
-from icds_core.errors import IcdsError
-from icds_core.evaluation.work import Runner, Work
-from icds_core.hashing import digest
-from icds_core.store import LostWorkError, Store
-from icds_core.syntax.parsers import TreeSource
+from icds_core.base.hashing import digest
+from icds_core.cache import LostWorkError, Store
+from icds_core.execution.work import Runner, Work
+from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.sentences import Sentence
+from icds_core.syntax.tokens import TOKENS_FILE, token_table
 
 STAGE_VERSION = 1
 WORDS_PER_JOB = 150_000
 WORDS_PER_BATCH = 4_000  # bounds the parser's memory
 
 Wanted = dict[str, list[str]]  # articles, by the file that holds them
-
-
-def for_corpora(parser: TreeSource) -> TreeSource:
-    """The parser without what counting does not need: Stanza's constituency trees cost more than all the rest."""
-    if parser.kind not in ("stanza", "spacy"):
-        raise IcdsError(f"A corpus is parsed by stanza or spacy, not by {parser.name}. CoNLL-U needs no parser.")
-    if parser.kind == "spacy":
-        return parser
-    pipeline = json.loads(parser.location)
-    processors = [name for name in pipeline["processors"].split(",") if name != "constituency"]
-    if lacking := [name for name in ("pos", "lemma", "depparse") if name not in processors]:
-        raise IcdsError(f"Stanza's models ({parser.model}) have no `{lacking[0]}` processor, which counting needs.")
-    return replace(parser, location=json.dumps(pipeline | {"processors": ",".join(processors)}))
 
 
 def stage_of(parser: TreeSource) -> str:
@@ -46,13 +30,16 @@ def rows_of(wanted: Wanted, store: Store) -> pl.DataFrame:
     )
 
 
-class ParseWorker:
+class ArticleParseWorker:
     def __init__(self, parser: TreeSource, store: Store) -> None:
         self._stage, self._store, self._parser = stage_of(parser), store, parser.open()
+        self._plugin = parser.plugin
 
     def run(self, wanted: Wanted) -> None:
         articles = rows_of(wanted, self._store)
         tokens, keys = token_table(self._sentences(articles)), articles["article"].to_list()
+        if self._plugin:
+            self._plugin.require_keyed(self._store)
         with self._store.put(self._stage, digest(keys)) as stored:
             tokens.write_parquet(stored.folder / TOKENS_FILE)
             stored.facts["articles"] = keys
@@ -98,14 +85,14 @@ def parse_articles(index: pl.DataFrame, parser: TreeSource, store: Store, runner
         runner.do(
             Work(
                 f"Parsing with {parser.name}",
-                partial(ParseWorker, parser, store),
+                partial(ArticleParseWorker, parser, store),
                 ((int(job["words"].sum()), by_file(job)) for job in jobs),
                 len(jobs),
                 words,
-                memory_bytes=(3 if parser.kind == "stanza" else 2) * 2**30,
-                uses_gpu=parser.kind == "stanza",
+                memory_bytes=max(parser.memory_bytes, 2 * 2**30),
+                uses_gpu=parser.uses_gpu,
                 unit="words",
-                inputs=lambda _: [parser.files],
+                inputs=lambda _: parser.files,
             )
         )
         parsed = _parsed(parser, store)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from icds_core.base.errors import IcdsError
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.dumps import ByteRange, language_of, ranges_of
 from icds_core.corpus.plain_text import looks_wrapped
-from icds_core.corpus.settings import Format
-from icds_core.corpus.streams import CorpusFile, first_bytes, lines_of
-from icds_core.errors import IcdsError
-from icds_core.hashing import checksum, visible_files
-from icds_core.storage.objects import RemoteFile
+from icds_core.corpus.settings import CorpusFormat
+from icds_core.io.checksums import checksum, visible_files
+from icds_core.io.objects import RemoteFile
+from icds_core.io.streams import CorpusFile, first_bytes, lines_of
 
 _NOT_CORPUS = re.compile(r"(?i)(readme|licen[cs]e|copying|thumbs\.db|desktop\.ini)(\.\w+)?|.*multistream-index.*")
 _JSON_LINE = re.compile(r'\{\s*".*')
@@ -25,22 +25,25 @@ _CONLLU_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){7,}|1 +(\S+ +){5}\d+( +\S+){3
 class Piece:
     path: CorpusFile
     checksum: str  # of the whole file
-    format: Format
+    format: CorpusFormat
     encoding: str | None
     part: ByteRange
     language: str | None  # where the file declares it
 
 
 def pieces_of(
-    source: Path | Sequence[RemoteFile], format: Format | None, encoding: str | None, left_out: LeftOut
+    source: Path | Sequence[RemoteFile], format: CorpusFormat | None, encoding: str | None, left_out: LeftOut
 ) -> list[Piece]:
     pieces = []
     for path in _files(source, left_out):
-        own, content = format or format_of(path, encoding), checksum(path) if isinstance(path, Path) else path.checksum
-        parts, language = (
-            (ranges_of(path), language_of(path)) if own == "mediawiki" else ([(0, path.stat().st_size)], None)
+        found, content = (
+            format or format_of(path, encoding),
+            checksum(path) if isinstance(path, Path) else path.checksum,
         )
-        pieces += [Piece(path, content, own, encoding, part, language) for part in parts]
+        parts, language = (
+            (ranges_of(path), language_of(path)) if found == "mediawiki" else ([(0, path.stat().st_size)], None)
+        )
+        pieces += [Piece(path, content, found, encoding, part, language) for part in parts]
     return pieces
 
 
@@ -62,7 +65,7 @@ def _files(source: Path | Sequence[RemoteFile], left_out: LeftOut) -> Iterator[C
             yield found["/".join([*folders, name])]
 
 
-def format_of(path: CorpusFile, encoding: str | None) -> Format:
+def format_of(path: CorpusFile, encoding: str | None) -> CorpusFormat:
     start = first_bytes(path, 1_000)
     if start.startswith(b"PAR1"):
         raise IcdsError(f"{path} is a Parquet file, not text. Counts need no building: give them to --corpus.")

@@ -30,8 +30,8 @@ def read_text(lines: Iterable[str], left_out: LeftOut) -> Iterator[Article]:
     for line in lines:
         for paragraph in filter(None, article_of([line], left_out).text.split("\n")):
             paragraphs.append(paragraph)
-            words += (own := paragraph.count(" ") + 1)
-            if zlib.crc32(paragraph.encode()) % WORDS_PER_ARTICLE < own or words > 10 * WORDS_PER_ARTICLE:
+            words += (size := paragraph.count(" ") + 1)
+            if zlib.crc32(paragraph.encode()) % WORDS_PER_ARTICLE < size or words > 10 * WORDS_PER_ARTICLE:
                 yield Article("\n".join(paragraphs), words)
                 paragraphs, words = [], 0
     if paragraphs:

@@ -8,20 +8,21 @@ from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.hashing import digest, package_versions
+from icds_core.cache import Store, Stored
+from icds_core.cache.input_files import located
 from icds_core.corpus.articles import Article, LeftOut
 from icds_core.corpus.dumps import read_dump
 from icds_core.corpus.extracted import read_doc_elements, read_json_lines
 from icds_core.corpus.pieces import Piece
 from icds_core.corpus.plain_text import read_text, read_wrapped
-from icds_core.corpus.streams import line_columns_of, lines_of
 from icds_core.corpus.treebanks import read_treebank
-from icds_core.evaluation.work import Runner, Work
-from icds_core.hashing import digest, package_versions
-from icds_core.store import Store, Stored
-from icds_core.store.parcels import located
+from icds_core.execution.work import Runner, Work
+from icds_core.io.streams import line_columns_of, lines_of
 
 STAGE = "corpus-articles"
 STAGE_VERSION = 1
+MARKUP_VERSION = 2  # of what is made of a dump's markup
 WORDS_PER_FILE = 1_000_000
 
 # `file` is a reference into the store. It holds the article's text, or if it came `parsed`, its tokens.
@@ -32,7 +33,9 @@ _INDEX_FILE = "index.parquet"
 
 
 def _key(piece: Piece) -> str:
-    libraries = package_versions("mwparserfromhell") if piece.format == "mediawiki" else None
+    libraries = (
+        (MARKUP_VERSION, package_versions("mwparserfromhell", "mwconstants")) if piece.format == "mediawiki" else None
+    )
     return digest(STAGE_VERSION, piece.checksum, piece.format, piece.encoding, piece.part, libraries)
 
 

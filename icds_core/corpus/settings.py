@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from icds_core.base.settings import Settings
 from icds_core.catalog.entries import Language
-from icds_core.settings import Settings
-from icds_core.suite import ParserSpec
+from icds_core.syntax.parsers.base import ParserSpec
 
-Format = Literal["mediawiki", "wikiextractor", "jsonl", "conllu", "text", "wrapped"]
+CorpusFormat = Literal["mediawiki", "wikiextractor", "jsonl", "conllu", "text", "wrapped"]
 
 # `obl:*` is `obl` with any preposition, each a relation of its own.
 RELATIONS = (
@@ -51,7 +51,7 @@ class CountingRules(Settings):
 
 class CorpusSettings(Settings):
     sources: tuple[str, ...]  # catalog names, files and folders
-    format: Format | None = None
+    format: CorpusFormat | None = None
     encoding: str | None = None
     language: Language | None = None
     parser: ParserSpec = ParserSpec(name="stanza")

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Ints, Mask
+from icds_core.base.arrays import Ints, Mask
+from icds_core.base.errors import IcdsError
 from icds_core.corpus.articles import LeftOut
-from icds_core.corpus.streams import CorpusFile
-from icds_core.corpus.tokens import TOKENS
-from icds_core.errors import IcdsError
+from icds_core.io.streams import CorpusFile
+from icds_core.syntax.tokens import TOKENS
 
 LINES_PER_BLOCK = 500_000
 SENTENCES_PER_ARTICLE = 100  # the unit that a word budget draws

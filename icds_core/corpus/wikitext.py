@@ -5,9 +5,11 @@ from collections.abc import Collection
 from typing import Any
 
 import mwparserfromhell
+from mwconstants.constants.c_media import MEDIA_EXTENSIONS
 from mwparserfromhell import nodes
 
 from icds_core.corpus.articles import LeftOut
+from icds_core.corpus.wiki_templates import TEMPLATES
 
 _PROSE_TAGS = frozenset(
     """
@@ -25,7 +27,7 @@ _EMPTIED_BRACKETS = re.compile(r"\s*\([\s,;:]*\)|(?<=\()[\s,;:]+|[\s,;:]+(?=\))"
 _BROKEN = re.compile(r"^\s*[|!=*#]|\{\||\|\}|\[\[|\]\]|\{\{|\}\}|</?[a-zA-Z]+(?: [^<>]*)?/?>")
 _OTHER_WIKI = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*|simple")
 _WIKI_PREFIX = re.compile(r"^:?(?:[a-z]+:(?=\S))*")  # as in wikt:owl
-_RANGE_WORDS = frozenset({"to", "and", "or", "by", "x", "-", "–"})
+_MEDIA_FILES = (*MEDIA_EXTENSIONS, ".tiff", ".pdf", ".djvu")
 
 
 def prose_lines(markup: str, hidden_namespaces: Collection[str], left_out: LeftOut) -> list[str]:
@@ -74,8 +76,9 @@ class _Renderer:
         return self._dropped("other markup")
 
     def _link(self, link: Any) -> str:
-        prefix, colon, _ = str(link.title).strip().partition(":")
-        if colon and (prefix.strip().lower() in self._hidden or (not link.text and _OTHER_WIKI.fullmatch(prefix))):
+        prefix, _, name = str(link.title).strip().partition(":")
+        is_hidden = prefix.strip().lower().replace("_", " ") in self._hidden or name.lower().endswith(_MEDIA_FILES)
+        if prefix and name and (is_hidden or (not link.text and _OTHER_WIKI.fullmatch(prefix))):
             return self._dropped("links to files, categories and other languages")
         return self.text(link.text) or _WIKI_PREFIX.sub("", self.text(link.title))
 
@@ -90,11 +93,11 @@ class _Renderer:
         return self._dropped("tables" if name == "table" else "formulae, code and other elements")
 
     def _template(self, template: Any) -> str:
-        """The few templates that stand for words of the sentence, which would not parse without them."""
-        name = str(template.name).strip().lower()
-        if name not in ("convert", "cvt", "nowrap", "lang"):
+        """A parser function, such as formatnum, has its first value after a colon."""
+        name, colon, first = self.text(template.name).partition(":")
+        if (render := TEMPLATES.get(name.strip().lower().replace("_", " "))) is None:
             return ""
-        values = [self.text(each.value).strip() for each in template.params if not each.showkey]
-        if name in ("nowrap", "lang"):
-            return "".join(values[-1:])
-        return " ".join(values[: 4 if len(values) > 3 and values[1] in _RANGE_WORDS else 2])
+        named = {str(each.name).strip(): self.text(each.value).strip() for each in template.params}
+        numbered = (named[key] for key in sorted(filter(str.isdecimal, named), key=int))
+        values = list(filter(None, [first.strip()] if colon else numbered))
+        return render(values, named) if values else ""

@@ -10,17 +10,18 @@ from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.errors import IcdsError
+from icds_core.base.hardware import threads
+from icds_core.base.hashing import digest, package_versions
+from icds_core.base.progress import log
+from icds_core.cache import Store
 from icds_core.corpus.counting import WORDS_PER_JOB, distinct_articles
 from icds_core.corpus.folder import VECTORS_FILE, earlier_vectors
 from icds_core.corpus.parsing import by_file, in_jobs, rows_of
-from icds_core.corpus.tokens import LEMMA
-from icds_core.errors import IcdsError
-from icds_core.evaluation.work import Runner, Work
-from icds_core.hardware import threads
-from icds_core.hashing import digest, package_versions
-from icds_core.progress import log
-from icds_core.storage.folders import Folder
-from icds_core.store import Store
+from icds_core.execution.work import Runner, Work
+from icds_core.io.folders import Folder
+from icds_core.syntax.tokens import LEMMA, for_lower_casing
+from icds_core.vectors.checks import alike_note
 
 STAGE = "corpus-word2vec"
 STAGE_VERSION = 1
@@ -29,11 +30,12 @@ SETTINGS = {"sg": 0, "window": 5, "negative": 15, "vector_size": 300, "min_count
 SETTINGS["max_final_vocab"] = 1_000_000  # the commonest; their two matrices take 2.4 GB
 
 
-def _write_lemmas(articles: pl.DataFrame, store: Store, target: Path) -> None:
+def _write_lemmas(articles: pl.DataFrame, store: Store, target: Path, *, dotless_i: bool) -> None:
     """A sentence a line, without punctuation."""
     with target.open("wb") as stream:
         for job in in_jobs(articles, WORDS_PER_JOB):
-            tokens = rows_of(by_file(job), store).with_columns(sentence=(pl.col("id") == 1).cum_sum())
+            tokens = for_lower_casing(rows_of(by_file(job), store), dotless_i=dotless_i)
+            tokens = tokens.with_columns(sentence=(pl.col("id") == 1).cum_sum())
             sentences = (
                 tokens.filter(pl.col("pos").ne_missing("PUNCT"))
                 .group_by("sentence", maintain_order=True)
@@ -47,6 +49,7 @@ def _write_lemmas(articles: pl.DataFrame, store: Store, target: Path) -> None:
 @dataclass(frozen=True)
 class TrainWorker:
     store: Store
+    dotless_i: bool
 
     def run(self, job: tuple[str, pl.DataFrame, int]) -> None:
         from gensim.models import Word2Vec
@@ -56,7 +59,7 @@ class TrainWorker:
             self.store.put(STAGE, key) as stored,
             tempfile.TemporaryDirectory(dir=stored.folder.parent, prefix=".") as scratch,
         ):
-            _write_lemmas(articles, self.store, text := Path(scratch, "lemmas.txt"))
+            _write_lemmas(articles, self.store, text := Path(scratch, "lemmas.txt"), dotless_i=self.dotless_i)
             model = Word2Vec(**SETTINGS, seed=seed, workers=threads())
             model.build_vocab(corpus_file=str(text))
             if len(model.wv) < 2:
@@ -65,6 +68,7 @@ class TrainWorker:
                 )
             model.train(corpus_file=str(text), total_words=model.corpus_total_words, epochs=model.epochs)
             model.wv.save_word2vec_format(str(stored.folder / VECTORS_FILE), binary=True)
+            stored.facts["note"] = alike_note(model.wv.vectors)
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,15 @@ class Trained:
 
 
 def trained(
-    index: pl.DataFrame, tokens_key: str, seed: int, store: Store, runner: Runner, out: Folder, *, again: bool
+    index: pl.DataFrame,
+    tokens_key: str,
+    seed: int,
+    store: Store,
+    runner: Runner,
+    out: Folder,
+    *,
+    again: bool,
+    dotless_i: bool,
 ) -> Trained:
     articles = distinct_articles(index)
     content = digest(articles.sort("article").select("article", "times").rows())
@@ -86,5 +98,8 @@ def trained(
     if store.get(STAGE, key) is None:
         log.info("Training word2vec, which shows no progress. The counts are stored; --no-word2vec goes without it.")
         job = int(index["words"].sum()), (key, articles, seed)
-        runner.do(Work.of("Training word2vec", partial(TrainWorker, store), [job], 4 * 2**30, "words"))
-    return Trained(key, store.require(STAGE, key).file(VECTORS_FILE))
+        runner.do(Work.of("Training word2vec", partial(TrainWorker, store, dotless_i), [job], 4 * 2**30, "words"))
+    stored = store.require(STAGE, key)
+    if note := stored.facts.get("note"):
+        log.warning("The dense space: %s.", note)
+    return Trained(key, stored.file(VECTORS_FILE))

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from icds_core.datasets.tables import Row, Table
-from icds_core.errors import IcdsError, excerpt, unknown_name
-from icds_core.settings import Settings
+from icds_core.base.errors import IcdsError, excerpt, unknown_name
+from icds_core.base.settings import Axis, Settings
+from icds_core.datasets.tables import FileRow, Table
 
 ROWS_ABOVE_HEADER = 30
+LONGEST_TEXT = 100_000
 _TEXT = "(text|sentence|sent|word|phrase|term|question|item|s|w)"
 # For each role, patterns of names from the surest to the least sure.
 NAMES = {
@@ -23,13 +24,20 @@ NAMES = {
         "gold(score|label)?",
         "score|rating|sim|(similarity|relatedness)(score)?|human(mean)?|mean|simlex999",
         "label",
+        "(avg|average|mean)(score|rating)",
     ),
     "subset": ("subset",),
     "group": ("group",),
     "rater": ("(rater|annotator|participant|judge)(id)?",),
     "id": ("sourceid", "(pair)?id"),
 }
+_OF_A_PAIR = ("subset", "group", "rater", "id")  # a column that says this of a pair may hold one of its texts too
+_NO_TEXT = "source|pos|tag|genre|domain|split|type|category|topic|relation|lang(uage)?|notes?|comments?"
 _HOW_TO_NAME = "Name the columns, or count them from 1: `columns: {text_a: 1, text_b: 2, gold: 3}`."
+_WITHOUT_SCORES = (
+    "A file with no scores may be a choice, with `columns: {anchor: 1, positive: 2, negative: 3}`, "
+    "or pairs that stand in their right order, with `task: direction`."
+)
 _NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _TRUTH = {"true": "1", "false": "0"}
 
@@ -51,20 +59,29 @@ class Columns(Settings):
     modifier: Column | None = None
     noun: Column | None = None
     landmark: Column | None = None
+    subject_adjective: Column | None = None
+    object_adjective: Column | None = None
+    subject_adjective_b: Column | None = None
+    object_adjective_b: Column | None = None
     subject_b: Column | None = None
     verb_b: Column | None = None
     object_b: Column | None = None
     adjective_b: Column | None = None
     modifier_b: Column | None = None
     noun_b: Column | None = None
+    anchor: Column | None = None
+    positive: Column | None = None
+    negative: Axis[Column] = None
+    candidates: Axis[Column] = None
+    answer: Column | None = None
 
 
 @dataclass(frozen=True)
 class Layout:
     places: dict[str, int]  # the column of each role that was found
-    header: Row | None
-    rows: list[Row]
-    above: list[Row]  # titles and comments
+    header: FileRow | None
+    rows: list[FileRow]
+    above: list[FileRow]  # titles and comments
     width: int | None  # no row may have more fields
     guessed: bool = False  # a text or the score was found by its position, or among other numbers
 
@@ -72,6 +89,47 @@ class Layout:
     def text_roles(self) -> list[str]:
         """The columns that hold the texts, whole or word by word."""
         return [role for role in self.places if role.startswith("text") or role not in NAMES]
+
+    def name_of(self, place: int) -> str:
+        name = self.header.cells[place] if self.header and place < len(self.header.cells) else ""
+        return excerpt(name, 30) if name else f"column {place + 1}"
+
+    @property
+    def reading(self) -> str:
+        """Which column was taken for what."""
+        places = sorted(self.places.items(), key=lambda each: each[1])
+        roles = ", ".join(f"{self.name_of(place)} as {role}" for role, place in places)
+        names = f" (names on line {self.header.line})" if self.header and self.header.line else ""
+        unread = f", and left out {', '.join(map(self.name_of, self.unread_words))}" if self.unread_words else ""
+        return f"read {roles}{names}{unread}"
+
+    @property
+    def title_notes(self) -> list[str]:
+        titles = (row for row in self.above if not row.cells[0].startswith("#"))
+        return [f"line {row.line} was taken as a title: {excerpt(' '.join(row.cells).strip())}" for row in titles]
+
+    def rows_with(self, only: Mapping[str, str], path: Path) -> list[tuple[int, FileRow]]:
+        """Those that have these values in these columns, each with its place among all."""
+        wanted = {place_of(column, self.header, path): value for column, value in only.items()}
+        for place, value in wanted.items():
+            if value not in (held := dict.fromkeys(cell for row in self.rows for cell in row.cells[place : place + 1])):
+                examples = ", ".join(map(excerpt, list(held)[:5]))
+                raise IcdsError(
+                    f"{path}: `only` keeps no row, as {self.name_of(place)} is never '{value}'. It has {examples}."
+                )
+        return [
+            (number, row)
+            for number, row in enumerate(self.rows)
+            if all(row.cells[place : place + 1] == [value] for place, value in wanted.items())
+        ]
+
+    @property
+    def unread_words(self) -> list[int]:
+        """The columns that have no role, and hold words."""
+        rows = self.rows[:1000]
+        unread = (place for place in range(_usual_width(rows)) if place not in self.places.values())
+        cells = {place: [cell for row in rows for cell in row.cells[place : place + 1] if cell] for place in unread}
+        return [place for place, column in cells.items() if 2 * sum(map(is_number, column)) < len(column)]
 
 
 def is_number(cell: str) -> bool:
@@ -86,7 +144,7 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def place_of(column: Column, header: Row | None, path: Path) -> int:
+def place_of(column: Column, header: FileRow | None, path: Path) -> int:
     if isinstance(column, int):
         return column - 1
     if header is None:
@@ -115,11 +173,12 @@ def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
     else:
         header, start = rows[at], at + 1
         named = {role: place_of(column, header, path) for role, column in chosen.items()}
-        named |= by_name(path, header, named, NAMES)
+        named = with_named_texts(path, header, named, NAMES)
         places = _completed(path, named, header, rows[start:])
-    if len(set(places.values())) < len(places):
-        raise IcdsError(f"{path}: one column is named for two roles.")
-    width = len(header.cells) if header and at is not None else _usual_width(rows[start:])
+    require_own_columns(path, places)
+    width: int | None = len(header.cells) if header and at is not None else _usual_width(rows[start:])
+    if header and header.cells[-1].endswith(("..", "…")):  # the last name stands for any number of fields
+        width = None
     if "gold" not in named and places["gold"] < places["text_a"] and _numbers_rows(rows[start:], places["gold"]):
         raise IcdsError(f"{path} has no scores: its only numbers count the rows. {_HOW_TO_NAME}")
     # A set made for entailment has both a class and a rating, so say which was taken.
@@ -130,16 +189,36 @@ def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
     return Layout(places, header, rows[start:], above, width, guessed=places != named or at is None or doubtful)
 
 
-def _numbers_rows(rows: list[Row], place: int) -> bool:
+def _of_texts_and_score(places: dict[str, int]) -> dict[str, int]:
+    return {role: place for role, place in places.items() if role not in _OF_A_PAIR}
+
+
+def require_own_columns(path: Path, places: dict[str, int]) -> None:
+    if len(set((named := _of_texts_and_score(places)).values())) < len(named):
+        raise IcdsError(f"{path}: one column is named for two roles.")
+
+
+def with_named_texts(
+    path: Path, header: FileRow, chosen: dict[str, int], rules: Mapping[str, tuple[str, ...]]
+) -> dict[str, int]:
+    """Adds the roles that the header names. A column that was chosen as the group stays a text if its name says so."""
+    found = chosen | by_name(path, header, chosen, rules)
+    shared = {role: words for role, words in rules.items() if role not in (*_OF_A_PAIR, "gold", *found)}
+    taken = {role: place for role, place in found.items() if role not in _OF_A_PAIR or role not in chosen}
+    texts = by_name(path, header, taken, shared)
+    return found if "text_a" in rules and not {"text_a", "text_b"} <= {*found, *texts} else found | texts
+
+
+def _numbers_rows(rows: list[FileRow], place: int) -> bool:
     cells = [cell for row in rows for cell in row.cells[place : place + 1] if cell]
     return len(cells) > 2 and cells in ([str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
-def _is_sts_benchmark(rows: list[Row]) -> bool:
+def _is_sts_benchmark(rows: list[FileRow]) -> bool:
     return all(len(row.cells) >= 7 and row.cells[0].startswith("main-") for row in rows)
 
 
-def _header_with_names(rows: list[Row], chosen: dict[str, Column]) -> int | None:
+def _header_with_names(rows: list[FileRow], chosen: dict[str, Column]) -> int | None:
     wanted = {plain_name(column) for column in chosen.values() if isinstance(column, str)}
     for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
         names = set(map(plain_name, row.cells))
@@ -159,7 +238,7 @@ def _header_with_names(rows: list[Row], chosen: dict[str, Column]) -> int | None
     return None
 
 
-def by_name(path: Path, header: Row, taken: dict[str, int], rules: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
+def by_name(path: Path, header: FileRow, taken: dict[str, int], rules: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
     free = {place: plain_name(name) for place, name in enumerate(header.cells) if place not in taken.values()}
     found = {}
     for role in rules.keys() - taken.keys():
@@ -174,11 +253,11 @@ def by_name(path: Path, header: Row, taken: dict[str, int], rules: Mapping[str, 
     return found
 
 
-def _usual_width(rows: list[Row]) -> int:
+def _usual_width(rows: list[FileRow]) -> int:
     return Counter(len(row.cells) for row in rows[:1000]).most_common(1)[0][0] if rows else 0
 
 
-def _completed(path: Path, places: dict[str, int], header: Row | None, rows: list[Row]) -> dict[str, int]:
+def _completed(path: Path, places: dict[str, int], header: FileRow | None, rows: list[FileRow]) -> dict[str, int]:
     """Finds the texts and the score by position, where what is left leaves no doubt."""
     missing = [role for role in ("text_a", "text_b") if role not in places]
     if not missing and "gold" in places:
@@ -193,10 +272,20 @@ def _completed(path: Path, places: dict[str, int], header: Row | None, rows: lis
     if "gold" not in places and len(free) == len(missing) + 1 and not numeric:
         numeric = free[-1:]  # so that the error names the first score that is no number
     texts = [place for place in free if place not in numeric]
+    # A column that was named as the group may be a text too: it is, if too few others can be. If one of those looks
+    # less like a text than it does, the user must say.
+    names = dict(enumerate(map(plain_name, header.cells if header else ())))
+    spare = {places[role] for role in ("group", "subset") if role in places and names.get(places[role]) != role}
+    spare = {place for place in spare if not all(map(is_number, values.get(place, ())))}
+    spare -= set(_of_texts_and_score(places).values())
+    variety = max((len(set(values[place])) for place in spare), default=0)
+    is_odd = "target" not in names.values() and any(re.fullmatch(_NO_TEXT, names.get(place, "")) for place in texts)
+    if len(texts) < len(missing) or is_odd or any(len(set(values[place])) < variety for place in texts):
+        texts = sorted({*texts, *spare})
     if len(texts if missing else []) != len(missing) or ("gold" not in places and len(numeric) != 1):
         seen = f"its columns are {', '.join(header.cells)}" if header else f"its rows have {width} fields"
         seen += "" if header or not rows else f", as in {excerpt(' | '.join(rows[0].cells))}"
-        raise IcdsError(f"{path}: two texts and a score cannot be told apart; {seen}. {_HOW_TO_NAME}")
+        raise IcdsError(f"{path}: two texts and a score cannot be told apart; {seen}. {_HOW_TO_NAME} {_WITHOUT_SCORES}")
     return {"gold": numeric[0] if numeric else 0, **dict(zip(missing, texts, strict=False)), **places}
 
 
@@ -205,7 +294,7 @@ def _counts_up(cells: list[str]) -> bool:
     return len(numbers) >= len(cells) - 1 and all(a < b for a, b in pairwise(numbers))
 
 
-def first_pair(rows: list[Row], places: dict[str, int]) -> int:
+def first_pair(rows: list[FileRow], places: dict[str, int]) -> int:
     """Skips titles, comments and at most one row of names. Any other row is a pair, and must be a good one."""
     named = False
     for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):

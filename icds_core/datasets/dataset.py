@@ -1,22 +1,25 @@
 """A dataset: rated pairs of texts, with the trees that came with them, if any."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Ints
+from icds_core.base.arrays import Ints, Mask
+from icds_core.base.errors import IcdsError
+from icds_core.base.hashing import digest
 from icds_core.datasets.targets import targets_of, without_marks
-from icds_core.errors import IcdsError
-from icds_core.hashing import digest
 from icds_core.syntax.phrases import PHRASE_SHAPE, phrases_in
 
+T = TypeVar("T")
 POOLED = "all"
 FEWEST_PAIRS = 3
-CHANGE, RANKING = "change", "ranking"  # tasks, which an item names in its `details`
+# The tasks that an item can name in its `details`. A direction is a choice between the two orders of a pair.
+CHANGE, RANKING, CHOICE, DIRECTION = "change", "ranking", "choice", "direction"
 
 ITEM_COLUMNS = pl.Schema(
     {
@@ -43,7 +46,16 @@ class Dataset:
     unscored: int = 0  # pairs of the source that have no gold score, or could not be built
     notes: list[str] = field(default_factory=list)  # what was left out or assumed
     uncertain_trees: int = 0  # texts whose dependency trees leave open which of two equal words is meant
+    reading: str | None = None  # how its file was read, where the reader had to choose
+    has_other_texts: bool = False  # than its file gives by default
     known_id: str | None = None  # saves hashing a stored dataset again
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def derived(self, make: Callable[["Dataset"], T]) -> T:
+        """What `make` gives for it, worked out once."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return cast("T", self._derived[make])
 
     @cached_property
     def id(self) -> str:
@@ -87,8 +99,31 @@ class Dataset:
     @cached_property
     def task(self) -> str | None:
         """What the pairs of one group ask together, if anything."""
-        details = self.items["details"][0] or ""
-        return next((task for task in (CHANGE, RANKING) if details == json.dumps({"task": task})), None)
+        return self._details.get("task")
+
+    @cached_property
+    def mean(self) -> str | None:
+        """`plain` or `fisher`, if its score is the mean of those of its subsets, each of which is a dataset."""
+        return self._details.get("mean")
+
+    @cached_property
+    def _details(self) -> dict[str, str]:
+        return dict(json.loads(self.items["details"][0] or "{}"))
+
+    @property
+    def has_questions(self) -> bool:
+        """Whether each group is a question, with one right pair."""
+        return self.task in (CHOICE, DIRECTION)
+
+    @cached_property
+    def has_candidates(self) -> bool:
+        """Whether each group holds one first text, with right and wrong partners for it."""
+        groups = self.items["group"].n_unique()
+        return self.binary and self.groups is not None and self.items.select("group", "text_a").n_unique() == groups
+
+    def with_whole_questions(self, left_out: Mask) -> Mask:
+        """A question that lacks a candidate would be an easier one, so it is left out whole."""
+        return np.isin(self.units, self.units[left_out]) if self.has_questions else left_out
 
     @cached_property
     def pairs(self) -> Ints:

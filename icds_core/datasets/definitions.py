@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 import polars as pl
 
+from icds_core.base.errors import IcdsError
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.wordnet import TAGS, WordNet
-from icds_core.errors import IcdsError
 
 
 def build_def2def(pairs: Dataset, wordnet: WordNet, *, use_pos: bool = False) -> Dataset:
@@ -66,6 +66,8 @@ def build_word2def(
         if lost
         else []
     )
+    if barred and sum(map(len, sides)) == 2 * pairs.items.height:
+        notes.append("`exclude` holds none of the words")
     items = word_definition_items("The WORD2DEF of these words", by_group, candidates)
     return Dataset(items, unscored=lost * (negatives + 1), notes=notes)
 

@@ -4,13 +4,13 @@ import json
 import re
 from pathlib import Path
 
+from icds_core.base.errors import IcdsError, excerpt
 from icds_core.datasets.dataset import CHANGE, RANKING, Dataset, make_items
 from icds_core.datasets.tables import read_table
 from icds_core.datasets.targets import MARKED, marked
-from icds_core.errors import IcdsError, excerpt
+from icds_core.io.textfiles import read_lines
 from icds_core.syntax.sentences import Sentence, parse_table
 from icds_core.syntax.trees import CLOSE, OPEN, SHAPES
-from icds_core.textfiles import read_lines
 
 _COSIMLEX = [
     *("word1", "word2", "context1", "context2", "sim1", "sim2"),

@@ -1,24 +1,28 @@
 """Files of rated pairs: a user's own, and the public sets that come as plain tables."""
 
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import polars as pl
 from pydantic import Field, model_validator
 
-from icds_core.datasets.columns import Columns, Layout, as_number, find_layout, is_number, place_of
+from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.settings import Settings
+from icds_core.datasets.columns import LONGEST_TEXT, Columns, Layout, as_number, find_layout, is_number, place_of
 from icds_core.datasets.dataset import Dataset, make_items
-from icds_core.datasets.role_columns import find_role_layout, has_roles, phrase_columns
-from icds_core.datasets.tables import NOT_A_VALUE, Row, read_table
-from icds_core.errors import IcdsError, counted, excerpt
-from icds_core.settings import Settings
-from icds_core.textfiles import read_lines
+from icds_core.datasets.question_columns import find_question_layout
+from icds_core.datasets.questions import AnswerForm, read_questions
+from icds_core.datasets.repeats import merged_repeats
+from icds_core.datasets.role_columns import find_role_layout, has_roles, phrase_columns, split_at_signs
+from icds_core.datasets.tables import NOT_A_VALUE, FileRow, Table, read_table, text_of
+from icds_core.io.textfiles import split_lines
+from icds_core.syntax.phrases import NOUN_OF
 
-LONGEST_TEXT = 100_000
 _TAGGED_WORD = re.compile(r"(\S+)-([nvjar])")
 _ML2010_WORDS = ("s1lemma1", "s1lemma2", "s2lemma1", "s2lemma2")
 _ML2010_ROLES = {
@@ -26,36 +30,71 @@ _ML2010_ROLES = {
     "adjectivenouns": ("adjective", "noun"),
     "compoundnouns": ("modifier", "noun"),
 }
+_CODES_FOR_NONE = {-1, -9, -99, -100, -999, -9999, 9, 99, 999, 9999}
 _SUMMARY_ROW = re.compile(r"(?i)(grand )?(total|sum|mean|average)s?:?")
 
 
 class PairOptions(Settings):
     columns: Columns = Columns()
     only: dict[str, str] = Field(default_factory=dict)  # keep the rows that have these values
-    gold_file: str | None = None  # scores in a file of their own, a line for each pair, as in SemEval
+    gold_file: str | None = None  # scores in a file of their in_order, a line for each pair, as in SemEval
     encoding: str | None = None
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     quoted: bool | None = None
     sheet: str | None = None
+    unlabelled: float | str | None = None  # a score that stands for none
+    adjectives: Literal["keep", "drop"] = "keep"  # of a phrase's subject and object
+    unordered: bool = False  # (a, b) and (b, a) are one pair
+    ordered: bool = False  # a score says how a stands to b, and not b to a
+    task: Literal["choice", "direction"] | None = None  # of a file with no scores
+    answers: AnswerForm | None = None  # how a choice's answers name their candidates
+    header: bool | None = None  # whether a file of questions starts with names, where they are not the usual ones
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.gold_file and (others := sorted(self.model_fields_set - {"gold_file", "encoding"})):
+        if self.gold_file and (
+            others := sorted(self.model_fields_set - {"gold_file", "encoding", "unlabelled", "unordered", "ordered"})
+        ):
             raise ValueError(
                 f"with `gold_file`, each line starts with two texts and a tab between, so `{others[0]}` has no use."
             )
+        if self.unordered and (self.ordered or self.task):
+            raise ValueError(f"`unordered` does not go with `{'ordered' if self.ordered else 'task'}`.")
         return self
 
 
 def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) -> Dataset:
     if gold_file:
-        layout = _with_gold_file(path, gold_file, options.encoding)
-    else:
-        table = read_table(
-            path, encoding=options.encoding, delimiter=options.delimiter, quoted=options.quoted, sheet=options.sheet
-        )
-        layout = find_role_layout(path, table, options.columns) or find_layout(path, table, options.columns)
-    return _dataset(path, layout, options.only, gold_file or path)
+        return rated_pairs(path, with_gold_file(path, gold_file, options.encoding), options, gold_file)
+    table = read_table(
+        path, encoding=options.encoding, delimiter=options.delimiter, quoted=options.quoted, sheet=options.sheet
+    )
+    if found := find_question_layout(path, table, options.columns, options.task, options.header):
+        if idle := sorted(options.model_fields_set & {"unlabelled", "adjectives", "unordered", "ordered"}):
+            raise IcdsError(f"{path} holds questions and no scores, so `{idle[0]}` has no use.")
+        rows = [row for _, row in found.layout.rows_with(options.only, path)]
+        return read_questions(path, found, rows, options.answers)
+    if idle := sorted(options.model_fields_set & {"answers", "header"}):
+        raise IcdsError(f"{path} holds rated pairs and no questions, so `{idle[0]}` has no use.")
+    layout = _layout(path, table, options.columns)
+    dataset = rated_pairs(path, layout, options, path)
+    return replace(dataset, has_other_texts=_has_other_texts(path, table, options.columns, layout))
+
+
+def _layout(path: Path, table: Table, columns: Columns) -> Layout:
+    return find_role_layout(path, table, columns) or find_layout(path, table, columns)
+
+
+def _has_other_texts(path: Path, table: Table, columns: Columns, layout: Layout) -> bool:
+    """Than the file gives where none are named; or, where they must be named, than its first columns of words."""
+    chosen = {layout.places[role] for role in layout.text_roles}
+    if not layout.unread_words:
+        return False
+    try:
+        usual = _layout(path, table, Columns(**columns.model_dump(exclude=set(layout.text_roles))))
+    except IcdsError:
+        return layout.unread_words[0] < max(chosen)
+    return chosen != {usual.places[role] for role in usual.text_roles}
 
 
 def read_ml2010(path: Path) -> Dataset:
@@ -68,25 +107,30 @@ def read_ml2010(path: Path) -> Dataset:
     for row in rows:
         if len(row.cells) != len(header.cells) or row.cells[places[1]] not in _ML2010_ROLES:
             raise IcdsError(f"{path}, line {row.line} is not a rating of {', '.join(_ML2010_ROLES)}.")
-        own = _ML2010_ROLES[row.cells[places[1]]]
+        in_order = _ML2010_ROLES[row.cells[places[1]]]
         cells = dict(
-            zip((*names[:3], *own, *(f"{role}_b" for role in own)), (row.cells[at] for at in places), strict=True)
+            zip(
+                (*names[:3], *in_order, *(f"{role}_b" for role in in_order)),
+                (row.cells[at] for at in places),
+                strict=True,
+            )
         )
-        spread.append(Row(row.line, [cells.get(name, "") for name in names]))
-    return _dataset(path, Layout({name: at for at, name in enumerate(names)}, None, spread, [], None), {}, path)
+        spread.append(FileRow(row.line, [cells.get(name, "") for name in names]))
+    return rated_pairs(
+        path, Layout({name: at for at, name in enumerate(names)}, None, spread, [], None), PairOptions(), path
+    )
 
 
-def _dataset(path: Path, layout: Layout, only: dict[str, str], gold_file: Path) -> Dataset:
-    notes = _layout_notes(layout)
+def rated_pairs(path: Path, layout: Layout, options: PairOptions, gold_file: Path) -> Dataset:
+    notes = layout.title_notes
     for row in layout.rows:
         _check_row(path, row, layout)
-    wanted = {place_of(column, layout.header, path): value for column, value in only.items()}
-    numbered = [
-        (number, row)
-        for number, row in enumerate(layout.rows)
-        if all(row.cells[place : place + 1] == [value] for place, value in wanted.items())
-    ]
-    scored = [(number, row) for number, row in numbered if row.cells[layout.places["gold"]]]
+    numbered = layout.rows_with(options.only, path)
+    scored = [each for each in numbered if _is_score(each[1].cells[layout.places["gold"]], options.unlabelled)]
+    if options.unlabelled is not None and len(scored) == sum(
+        bool(row.cells[layout.places["gold"]]) for _, row in numbered
+    ):
+        notes.append("no score is the one that `unlabelled` names")
     if unscored := len(numbered) - len(scored):
         notes.append(f"{unscored:,} of {len(numbered):,} rows have no score and are left out")
     rows = [row for _, row in scored]
@@ -100,8 +144,11 @@ def _dataset(path: Path, layout: Layout, only: dict[str, str], gold_file: Path) 
         return None if cells is None else [cell or None for cell in cells]
 
     texts, trees = {role: column(role) or [] for role in sorted(layout.text_roles)}, None
-    if has_roles(layout):
-        texts, trees = phrase_columns(path, [row.line for row in rows], texts)
+    lines = [row.line for row in rows]
+    if by_role := texts if has_roles(layout) else split_at_signs(path, lines, texts):
+        dropped = NOUN_OF if options.adjectives == "drop" else {}
+        kept = {role: words for role, words in by_role.items() if role.removesuffix("_b") not in dropped}
+        texts, trees = phrase_columns(path, lines, kept)
     else:
         if blank := [row.line for row, *pair in zip(rows, *texts.values(), strict=True) if not all(pair)]:
             notes.append(f"there is an empty text in {counted(len(blank), 'pair')}, first on line {blank[0]}")
@@ -115,33 +162,55 @@ def _dataset(path: Path, layout: Layout, only: dict[str, str], gold_file: Path) 
         gold=_scores(gold_file, rows, layout.places["gold"]),
         **texts,
     )
-    if raters := column("rater"):
-        if not all(raters):
-            raise IcdsError(f"{path}, line {rows[raters.index('')].line}: the rater is missing.")
-        items = _pair_means(str(path), items, raters)
-    elif repeats := items.height - items.select("text_a", "text_b", "subset", "details").n_unique():
-        advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
-        if has_roles(layout):
-            notes.append(f"pairs stand again in {counted(repeats, 'row')}, so each pair's mean is taken. {advice}")
-            items = _pair_means(str(path), items, [None] * items.height)
-        elif 3 * repeats >= items.height:
-            notes.append(f"pairs stand again in {counted(repeats, 'row')}, and each row is scored by itself. {advice}")
-    loosely = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\W", "")
-    if items["ratings"].count() and (split := items.height - items.select(loosely, "subset", "details").n_unique()):
-        notes.append(f"only case, spaces or punctuation set {counted(split, 'pair')} apart from another")
-    return Dataset(items, trees, unscored=unscored, notes=notes)
+    if (raters := column("rater")) and not all(raters):
+        raise IcdsError(f"{path}, line {rows[raters.index('')].line}: the rater is missing.")
+    notes += [] if options.unlabelled is not None else _label_notes(items["gold"])
+    order = options.ordered if options.ordered or options.unordered else None
+    items = merged_repeats(str(path), items, raters, notes, are_phrases=bool(by_role), ordered=order)
+    chose = layout.guessed or layout.unread_words or (by_role and not has_roles(layout))
+    reading = _reading(layout, items) if chose else None
+    return Dataset(items, trees, unscored, notes, reading=reading)
 
 
-def _with_gold_file(path: Path, gold_file: Path, encoding: str | None) -> Layout:
-    pairs, scores = read_lines(path, encoding), read_lines(gold_file, encoding)
+def _is_score(cell: str, unlabelled: float | str | None) -> bool:
+    return bool(cell) and unlabelled not in (cell, as_number(cell) if is_number(cell) else cell)
+
+
+def _label_notes(gold: pl.Series) -> list[str]:
+    """On a score that stands apart from the others, as a code for a missing one does."""
+    values = set(gold)
+    for code in (value for value in values if value in _CODES_FOR_NONE or (value < 0 and values == {value, 0, 1})):
+        others, count = values - {code}, counted(int((gold == code).sum()), "pair")
+        if code == -1 and others == {1}:
+            return ["its labels are −1 and 1, and are scored as ratings. For a ROC-AUC, write 0 for −1"]
+        if others and min(others) >= 0 and (code < 0 or code > 8 * max(others)):
+            outcome = ", and gives a ROC-AUC" if others == {0, 1} else ""
+            return [
+                f"the score {code:g} of {count} may mean unlabelled. `unlabelled: {code:g}` leaves them out{outcome}"
+            ]
+    return []
+
+
+def _reading(layout: Layout, items: pl.DataFrame) -> str:
+    """The columns, the first pair and the count."""
+    a, b, gold, details = items.select("text_a", "text_b", "gold", "details").row(0)
+    parts = f" ({', '.join(in_order)})" if (in_order := json.loads(details or "{}").get("roles_a")) else ""
+    first = f"{excerpt(a)}{parts} against {excerpt(b)}, scored {gold:g}"
+    return f"{layout.reading}. The first of {counted(items.height, 'pair')} is {first}"
+
+
+def with_gold_file(path: Path, gold_file: Path, encoding: str | None = None, scored: int | None = None) -> Layout:
+    """Where only the first lines are `scored`, the gold file ends with them."""
+    pairs, scores = (split_lines(text_of(file, encoding)) for file in (path, gold_file))
     while pairs and not pairs[-1].strip():
         pairs.pop()
     while len(scores) > len(pairs) and not scores[-1].strip():
         scores.pop()
+    scores += [""] * (len(pairs) - scored if len(scores) == scored else 0)
     if len(pairs) != len(scores):
         raise IcdsError(f"{path} has {len(pairs):,} lines, but its gold file {gold_file} has {len(scores):,}.")
     rows = [
-        Row(line, [score.strip(), *(text.strip() for text in pair.split("\t"))])
+        FileRow(line, [score.strip(), *(text.strip() for text in pair.split("\t"))])
         for line, (pair, score) in enumerate(zip(pairs, scores, strict=True), 1)
     ]
     if rows and all(is_number(row.cells[1]) for row in rows):
@@ -149,16 +218,7 @@ def _with_gold_file(path: Path, gold_file: Path, encoding: str | None) -> Layout
     return Layout({"gold": 0, "text_a": 1, "text_b": 2}, None, rows, [], None)
 
 
-def _layout_notes(layout: Layout) -> list[str]:
-    titles = [row for row in layout.above if not row.cells[0].startswith("#")]
-    notes = [f"line {row.line} was taken as a title: {excerpt(' '.join(row.cells).strip())}" for row in titles]
-    if layout.header and layout.guessed:
-        names = ", ".join(f"'{layout.header.cells[layout.places[role]]}'" for role in ("text_a", "text_b", "gold"))
-        notes.append(f"{names} on line {layout.header.line} were taken as the names of the two texts and the score")
-    return notes
-
-
-def _check_row(path: Path, row: Row, layout: Layout) -> None:
+def _check_row(path: Path, row: FileRow, layout: Layout) -> None:
     where, needed = f"{path}, line {row.line}", max(layout.places.values()) + 1
     if len(row.cells) < needed:
         raise IcdsError(f"{where} has too few fields for two texts and a score: {excerpt(' | '.join(row.cells))}.")
@@ -176,7 +236,7 @@ def _check_row(path: Path, row: Row, layout: Layout) -> None:
         raise IcdsError(f"{where} has a text of {max(map(len, texts)):,} characters; the limit is {LONGEST_TEXT:,}.")
 
 
-def _scores(path: Path, rows: list[Row], place: int) -> list[float]:
+def _scores(path: Path, rows: list[FileRow], place: int) -> list[float]:
     for row in rows:
         if not (is_number(row.cells[place]) and math.isfinite(as_number(row.cells[place]))):
             raise IcdsError(f"{path}, line {row.line}: the score {excerpt(row.cells[place])} is not a number.")
@@ -198,13 +258,3 @@ def _without_tags(texts: dict[str, list[str]]) -> dict[str, Any]:
         return texts
     details = [f'{{"pos_a": "{a[-1]}", "pos_b": "{b[-1]}"}}' for a, b in zip(*texts.values(), strict=True)]
     return {**{name: [word[:-2] for word in side] for name, side in texts.items()}, "details": details}
-
-
-def _pair_means(where: str, rows: pl.DataFrame, raters: Sequence[str | None]) -> pl.DataFrame:
-    means = (
-        rows.with_columns(rater=pl.Series(raters, dtype=pl.String))
-        .group_by("text_a", "text_b", "subset", "details", maintain_order=True)
-        .agg(pl.col("item_id", "group", "word_a", "word_b").first(), ratings=pl.col("gold"), raters=pl.col("rater"))
-    )
-    gold = [math.fsum(ratings) / len(ratings) for ratings in means["ratings"].to_list()]
-    return make_items(where, gold=gold, **means.to_dict())

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from icds_core.arrays import Floats
+from icds_core.base.arrays import Floats
+from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.progress import log
 from icds_core.datasets.columns import NAMES, ROWS_ABOVE_HEADER, as_number, by_name, is_number, place_of, plain_name
 from icds_core.datasets.dataset import Dataset
-from icds_core.datasets.tables import Row, binary_format, read_table
-from icds_core.errors import IcdsError, counted, excerpt
-from icds_core.progress import log
-from icds_core.textfiles import read_lines
+from icds_core.datasets.tables import FileRow, binary_format, read_table, text_of
+from icds_core.io.textfiles import split_lines
 
 _NAMES = {role: NAMES[role] for role in ("text_a", "text_b", "id")} | {"item_id": ("itemid",)}
 _PREDICTION_NAMES = ("pred(iction|icted)?s?(score)?", "score|sim(ilarity)?|cosine|output")
@@ -23,20 +23,26 @@ _KEYS = {("item_id",): ("item_id",), _TEXTS: _TEXTS, ("id",): ("source_id",)}
 
 def read_predictions(path: Path, dataset: Dataset, column: str | None) -> Floats:
     """One value for each item, in single precision; NaN where the file has none."""
-    values = _read(path, dataset, column)
+    values, how = _read(path, dataset, column)
     known, single = ~np.isnan(values), values.astype(np.float32)
+    if not known.any():
+        raise IcdsError(f"{path} has no prediction: those of all the dataset's pairs are blank.")
     if len(np.unique(single[known])) < 0.9 * len(np.unique(values[known])):
         raise IcdsError(
             f"{path}: many predictions differ only beyond single precision, and would tie. Give logits or ranks."
         )
     if column is None and known.any() and np.array_equal(values[known], dataset.items["gold"].to_numpy()[known]):
         raise IcdsError(f"{path}: the values read are the gold scores themselves. Name the predictions with --column.")
+    a, b = map(excerpt, dataset.items.select(_TEXTS).row(first := int(known.argmax())))
+    count = counted(int(known.sum()), "prediction")
+    log.info("%s: read %s. The first of %s is %g, for %s against %s.", path, how, count, values[first], a, b)
     return single
 
 
-def _read(path: Path, dataset: Dataset, column: str | None) -> Floats:
+def _read(path: Path, dataset: Dataset, column: str | None) -> tuple[Floats, str]:
+    """Also says how."""
     if column is None and (rows := _plain_list(path, dataset)) is not None:
-        return _in_order(path, [_value(path, row, 0) for row in rows], dataset)
+        return _in_order(path, [_value(path, row, 0) for row in rows], dataset), "a line for each pair, in order"
     wanted = re.escape(plain_name(column)) if column else "|".join(_PREDICTION_NAMES)
     rows = read_table(path, encoding=None, delimiter=_delimiter(path, wanted), quoted=None, sheet=None).rows
     tops = enumerate(rows[:ROWS_ABOVE_HEADER])
@@ -70,21 +76,22 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> Floats:
         texts: dict[object, object] = {
             (str(number),): (a, b) for number, a, b in dataset.items.select("item_id", *_TEXTS).rows()
         }
-        for row, key, own in zip(rows, keys["item_id",], keys[_TEXTS], strict=True):
-            if texts.get(key, own) != own:
+        for row, key, given in zip(rows, keys["item_id",], keys[_TEXTS], strict=True):
+            if texts.get(key, given) != given:
                 raise IcdsError(
                     f"{path}, line {row.line}: item {key[0]} of the dataset has other texts. Remove the wrong columns."
                 )
+    how = f"the column '{header.cells[places['prediction']]}'"
     if keys:
         surest = next(iter(keys))
-        return _by_key(path, rows, keys[surest], values, dataset, surest)
+        return _by_key(path, rows, keys[surest], values, dataset, surest), f"{how}, matched by {' and '.join(surest)}"
     log.warning("%s has no `item_id` and no texts, so its rows are taken to be in the dataset's order.", path)
-    return _in_order(path, values, dataset)
+    return _in_order(path, values, dataset), f"{how}, in order"
 
 
 def _lines(path: Path) -> list[str]:
     """Parquet and workbooks have none."""
-    return [] if binary_format(path) else read_lines(path)
+    return [] if binary_format(path) else split_lines(text_of(path))
 
 
 def _delimiter(path: Path, wanted: str) -> str | None:
@@ -96,9 +103,9 @@ def _delimiter(path: Path, wanted: str) -> str | None:
     return None
 
 
-def _plain_list(path: Path, dataset: Dataset) -> list[Row] | None:
+def _plain_list(path: Path, dataset: Dataset) -> list[FileRow] | None:
     """A number or nothing on each line, perhaps below a name."""
-    rows = [Row(number, [line.strip().strip('"')]) for number, line in enumerate(_lines(path), 1)]
+    rows = [FileRow(number, [line.strip().strip('"')]) for number, line in enumerate(_lines(path), 1)]
     if (
         rows
         and re.fullmatch(r"[^\W\d][\w-]*", rows[0].cells[0])
@@ -118,7 +125,7 @@ def _plain_list(path: Path, dataset: Dataset) -> list[Row] | None:
     return rows[: next((length for length in lengths if needed <= length <= len(rows)), needed)]
 
 
-def _value(path: Path, row: Row, place: int) -> float:
+def _value(path: Path, row: FileRow, place: int) -> float:
     cell = row.cells[place]
     if cell and not (is_number(cell) and abs(as_number(cell)) <= np.finfo(np.float32).max.item()):
         raise IcdsError(
@@ -143,16 +150,34 @@ def _in_order(path: Path, values: list[float], dataset: Dataset) -> Floats:
     return np.array(values)[slice(None) if len(values) == count else dataset.items["item_id"].to_numpy()]
 
 
+def _are_renumbered(theirs: set[int], ours: set[int], *, from_zero: bool) -> bool:
+    """Whether a file's numbers count from 1 where ours count `from_zero`, or others stand in for some of ours."""
+    if from_zero and theirs == set(range(1, len(theirs) + 1)) and len(theirs) != max(ours):
+        return True
+    is_outside = min(theirs) < min(ours) or max(theirs) > max(ours)
+    return not ours <= theirs and (len(theirs) == len(ours) or is_outside)
+
+
+def _check_numbering(path: Path, column: str, keys: list[tuple[str, ...]], expected: list[tuple[str, ...]]) -> None:
+    theirs, ours = ({int(key[0]) for key in each if key[0].isdecimal()} for each in (keys, expected))
+    if theirs and ours and _are_renumbered(theirs, ours, from_zero=column == "item_id"):
+        raise IcdsError(
+            f"{path} is not numbered as the dataset is: its `{column}` runs from {min(theirs)} to {max(theirs)}, and "
+            f"the dataset's from {min(ours)} to {max(ours)}. Use the dataset's numbers, with a blank for a pair that "
+            "has no prediction, or remove that column."
+        )
+
+
 def _by_key(
     path: Path,
-    rows: list[Row],
+    rows: list[FileRow],
     keys: list[tuple[str, ...]],
     values: list[float],
     dataset: Dataset,
     columns: tuple[str, ...],
 ) -> Floats:
-    own = [tuple(map(str, key)) for key in dataset.items.select(columns).rows()]
-    if keys == own:  # a dataset may hold the same pair twice
+    expected = [tuple(map(str, key)) for key in dataset.items.select(columns).rows()]
+    if keys == expected:  # a dataset may hold the same pair twice
         return np.array(values)
     found: dict[tuple[str, ...], float] = {}
     for row, key, value in zip(rows, keys, values, strict=True):
@@ -160,12 +185,14 @@ def _by_key(
             raise IcdsError(
                 f"{path}, line {row.line}: {excerpt(' | '.join(key))} has another prediction on an earlier line."
             )
-    strangers = set(keys) - set(own)
+    strangers = set(keys) - set(expected)
     if len(strangers) == len(set(keys)):
         raise IcdsError(f"{path}: no row is a pair of this dataset, going by `{'` and `'.join(columns)}`.")
+    if columns != _TEXTS:
+        _check_numbering(path, columns[0], keys, expected)
     if strangers:
         first = next(row for row, key in zip(rows, keys, strict=True) if key in strangers)
         log.warning(
             "%s: the dataset does not score %s, first on line %d.", path, counted(len(strangers), "pair"), first.line
         )
-    return np.array([found.get(key, math.nan) for key in own])
+    return np.array([found.get(key, math.nan) for key in expected])

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from icds_core.base.errors import IcdsError, excerpt
 from icds_core.datasets.columns import as_number, is_number
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.definitions import word_definition_items
-from icds_core.errors import IcdsError, excerpt
+from icds_core.io.textfiles import read_lines, read_text
 from icds_core.syntax.alignment import locate, place_dependency_tree
 from icds_core.syntax.sentences import tree_column
 from icds_core.syntax.trees import SHAPES, Tree, flatten
-from icds_core.textfiles import read_lines, read_text
 
 _TREE_COLUMNS = dict(zip(SHAPES, ("seq", "syn", "dep_left", "dep_right"), strict=True))
 # The article's WORD2DEF, to the pair: its generator's seed, and the spellings that GoogleNews knows.
@@ -56,6 +56,26 @@ def read_released_word2def(texts_file: Path, pool_file: Path) -> Dataset:
         for word in definitions
     }
     items = word_definition_items(str(texts_file), definitions, candidates)
+    return _with_words(items, trees, uncertain)
+
+
+def read_balanced_word2def(texts_file: Path) -> Dataset:
+    """Each definition against every defined word, so that nothing about a word alone tells right from wrong.
+
+    A definition that two words share is right for both.
+    """
+    definitions, trees, uncertain = _read_texts(texts_file)
+    words = {_ARTICLE_SPELLINGS.get(word, word): text for word, text in definitions.items()}
+    right = pl.DataFrame({"text_a": list(words.values()), "text_b": list(words), "gold": 1.0})
+    defined = right.unique("text_a", keep="first", maintain_order=True).select(
+        "text_a", group="text_b", word_a="text_b"
+    )
+    every = defined.join(right.select("text_b"), how="cross", maintain_order="left_right")
+    pairs = every.join(right, ["text_a", "text_b"], "left", maintain_order="left").fill_null(0)
+    return _with_words(make_items(str(texts_file), **pairs.to_dict()), trees, uncertain)
+
+
+def _with_words(items: pl.DataFrame, trees: dict[str, dict[str, Tree]], uncertain: int) -> Dataset:
     for word in items["text_b"].unique(maintain_order=True):
         trees.setdefault(word, dict.fromkeys(SHAPES, Tree([word], [(0, len(word))], [0])))
     return Dataset(items, _tree_table(trees), uncertain_trees=uncertain)
@@ -71,12 +91,12 @@ def _read_texts(path: Path) -> tuple[dict[str, str], dict[str, dict[str, Tree]],
     trees: dict[str, dict[str, Tree]] = {}
     uncertain = 0
     for row in reader:
-        text, own = row["text"], [row[column] for column in _TREE_COLUMNS.values()]
-        if literals.setdefault(text, own) != own or texts.setdefault(row["identifier"], text) != text:
+        text, written = row["text"], [row[column] for column in _TREE_COLUMNS.values()]
+        if literals.setdefault(text, written) != written or texts.setdefault(row["identifier"], text) != text:
             raise IcdsError(f"{path}, line {reader.line_num}: this id or text stands above with other contents.")
         if text not in trees:
             try:
-                trees[text], certain = _trees(text, dict(zip(SHAPES, own, strict=True)))
+                trees[text], certain = _trees(text, dict(zip(SHAPES, written, strict=True)))
                 uncertain += not certain
             except (ValueError, SyntaxError, IcdsError):
                 raise IcdsError(
@@ -100,5 +120,5 @@ def _trees(text: str, literals: dict[str, str]) -> tuple[dict[str, Tree], bool]:
 
 
 def _tree_table(trees: dict[str, dict[str, Tree]]) -> pl.DataFrame:
-    columns = [tree_column(shape, [own[shape] for own in trees.values()]) for shape in SHAPES]
+    columns = [tree_column(shape, [written[shape] for written in trees.values()]) for shape in SHAPES]
     return pl.DataFrame([pl.Series("text", list(trees)), *columns])

@@ -6,26 +6,29 @@ from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.progress import log
 from icds_core.datasets.columns import (
     NAMES,
     ROWS_ABOVE_HEADER,
     Columns,
     Layout,
-    by_name,
     first_pair,
     is_number,
     place_of,
     plain_name,
+    require_own_columns,
+    with_named_texts,
 )
-from icds_core.datasets.tables import Row, Table
-from icds_core.errors import IcdsError, counted
-from icds_core.progress import log
+from icds_core.datasets.tables import FileRow, Table
 from icds_core.syntax.phrases import ROLES, Phrase, phrase_table
 
 _SPELLINGS = {role: role for role in ROLES} | {
     "subject": "subj(ect)?",
     "object": "obj(ect)?",
     "adjective": "adj(ective)?",
+    "subject_adjective": "(adj(ective)?subj(ect)?|subj(ect)?adj(ective)?)",
+    "object_adjective": "(adj(ective)?obj(ect)?|obj(ect)?adj(ective)?)",
 }
 _ROLE_NAMES = {role: (f"{spelling}(a|1)?",) for role, spelling in _SPELLINGS.items()}
 _ROLE_NAMES |= {f"{role}_b": (f"{spelling}(b|2)",) for role, spelling in _SPELLINGS.items()} | {
@@ -34,6 +37,10 @@ _ROLE_NAMES |= {f"{role}_b": (f"{spelling}(b|2)",) for role, spelling in _SPELLI
 _OTHER_NAMES = {role: rules for role, rules in NAMES.items() if role != "text_a"}
 _OTHER_NAMES["gold"] += ("input|(rater|annotator)score",)
 _HOW_TO_NAME = "Name them, as in `columns: {subject: 1, verb: 2, object: 3, landmark: 4, gold: 5}`."
+
+_WORDS = r"[^\s@.]+(?: [^\s@.]+){0,2}"
+_JOINED_WORDS = re.compile(rf"{_WORDS}(?:(?:@{_WORDS})+|(?: @ {_WORDS}){{2,}})")
+_JOINED_ROLES = {2: ("subject", "verb"), 3: ("subject", "verb", "object"), 5: ROLES[:5]}
 
 
 def has_roles(layout: Layout) -> bool:
@@ -52,20 +59,20 @@ def find_role_layout(path: Path, table: Table, columns: Columns) -> Layout | Non
     header = None if at is None else table.rows[at]
     places = {role: place_of(column, header, path) for role, column in chosen.items()}
     if header:
-        places |= by_name(path, header, places, _ROLE_NAMES | _OTHER_NAMES)
+        places = with_named_texts(path, header, places, _ROLE_NAMES | _OTHER_NAMES)
     places = _settled(path, places, chosen)
     start = first_pair(table.rows, places) if at is None else at + 1
     above = table.rows[: start - (header is not None)]
     return Layout(places, header, table.rows[start:], above, len(header.cells) if header else None)
 
 
-def _roles_named(row: Row) -> set[str]:
+def _roles_named(row: FileRow) -> set[str]:
     names = set(map(plain_name, row.cells))
     rules = NAMES | _ROLE_NAMES
     return {role for role in rules if any(re.fullmatch(rule, name) for rule in rules[role] for name in names)}
 
 
-def _header_place(rows: list[Row], chosen: dict[str, int | str], asked: bool) -> int | None:
+def _header_place(rows: list[FileRow], chosen: dict[str, int | str], asked: bool) -> int | None:
     wanted = {plain_name(column) for column in chosen.values() if isinstance(column, str)}
     for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
         named = _roles_named(row)
@@ -94,9 +101,24 @@ def _settled(path: Path, places: dict[str, int], chosen: dict[str, int | str]) -
         )
     if "gold" not in places:
         raise IcdsError(f"{path} has roles, but no column called `score`, `rating` or `gold`. {_HOW_TO_NAME}")
-    if len(set(places.values())) < len(places):
-        raise IcdsError(f"{path}: one column is named for two roles.")
+    require_own_columns(path, places)
     return places
+
+
+def split_at_signs(path: Path, lines: list[int], texts: dict[str, list[str]]) -> dict[str, list[str]] | None:
+    """Columns of roles, where most texts of a column are written as `cat@eat@fish`."""
+    if all(2 * sum(map(bool, map(_JOINED_WORDS.fullmatch, side))) <= len(side) for side in texts.values()):
+        return None
+    columns: dict[str, list[str]] = {role + ending: [] for role in ROLES[:5] for ending in ("", "_b")}
+    for name, ending in (("text_a", ""), ("text_b", "_b")):
+        for line, text in zip(lines, texts[name], strict=True):
+            words = [word.strip() for word in text.split("@")]
+            if len(words) not in _JOINED_ROLES or not all(words):
+                raise IcdsError(f"{path}, line {line}: {excerpt(text)} is not subject@verb@object, as other texts are.")
+            by_role = dict(zip(_JOINED_ROLES[len(words)], words, strict=True))
+            for role in ROLES[:5]:
+                columns[role + ending].append(by_role.get(role, ""))
+    return columns
 
 
 def phrase_columns(

@@ -1,33 +1,48 @@
 """Any table that a user may have saved, as rows of strings. The format is told from the content."""
 
+import ast
 import csv
 import io
 import json
 import re
+import subprocess
+import sys
+import zipfile
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from icds_core.errors import IcdsError, describe, excerpt
-from icds_core.textfiles import read_text, require_file
+from icds_core.base.errors import IcdsError, counted, describe, excerpt
+from icds_core.base.progress import log
+from icds_core.datasets import workbook_process
+from icds_core.io.streams import first_bytes, is_compressed
+from icds_core.io.textfiles import decoded, require_file
 
 LARGEST_FILE_BYTES = 2**30
+# A small file must not unpack to more than the machine holds. So past these sizes, a table must be large on disk too.
+UNPACKED_BYTES, UNPACKED_BYTES_PER_BYTE = 2**23, 50
+CELLS, CELLS_PER_BYTE = 4_000_000, 5
+PARQUET_TEXT_BYTES, PARQUET_TEXT_BYTES_PER_BYTE = 2**27, 200
+WORKBOOK_BYTES = 2**28  # of its XML
 NOT_A_VALUE = "\0"  # stands for a cell that is a fault only if its column is used
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
 
 
+_LITERAL = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+
+
 @dataclass(frozen=True)
-class Row:
+class FileRow:
     line: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
 class Table:
-    rows: list[Row]  # without the empty ones
+    rows: list[FileRow]  # without the empty ones
     named: bool = False  # the format itself says that the first row holds the columns' names
     delimiter: str | None = None
 
@@ -36,6 +51,23 @@ def binary_format(path: Path) -> str | None:
     """By the file's first bytes; None for text."""
     with path.open("rb") as stream:
         return {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}.get(stream.read(4))
+
+
+def text_of(path: Path, encoding: str | None = None) -> str:
+    """Of a file that is plain, or compressed with gzip, bzip2 or xz."""
+    if not is_compressed(require_file(path)):
+        return decoded(path.read_bytes(), path, encoding)
+    most = min(LARGEST_FILE_BYTES, max(UNPACKED_BYTES, UNPACKED_BYTES_PER_BYTE * path.stat().st_size))
+    if len(data := first_bytes(path, most + 1)) > most:
+        raise IcdsError(
+            f"{path} unpacks to over {most >> 20} MiB, far more than its size. If that is meant, unpack it."
+        )
+    return decoded(data, path, encoding)
+
+
+def _check_cells(path: Path, cells: int) -> None:
+    if cells > CELLS and cells > (most := max(CELLS, CELLS_PER_BYTE * path.stat().st_size)):
+        raise IcdsError(f"{path} has over {most:,} cells, far more than its size. If that is meant, save it as CSV.")
 
 
 def read_table(
@@ -50,10 +82,10 @@ def read_table(
     elif kind == "workbook":
         table = _workbook(path, sheet)
     else:
-        text = read_text(path, encoding)
+        text = text_of(path, encoding)
         is_json = re.match(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"', text) and not delimiter
         table = _json(path, text) if is_json else _delimited(path, text, delimiter, quoted)
-    rows = [Row(row.line, [cell.strip() for cell in row.cells]) for row in table.rows]
+    rows = [FileRow(row.line, [cell.strip() for cell in row.cells]) for row in table.rows]
     rows = [row for row in rows if any(row.cells)]
     if not rows:
         raise IcdsError(f"{path} is empty.")
@@ -63,40 +95,83 @@ def read_table(
 def _cell(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, list) and all(isinstance(each, str) and _cell(each) == each for each in value):
+        return NOT_A_VALUE + json.dumps(value)
     text = "" if value is None else str(value)
     return NOT_A_VALUE if isinstance(value, list | dict | bytes) or _HALF_A_CHARACTER.search(text) else text
+
+
+def texts_in(cell: str) -> list[str] | None:
+    """If the cell holds a list: as JSON and Parquet can, or as pandas writes one into a CSV.
+
+    Raises ValueError for a list of anything but texts.
+    """
+    written = cell.removeprefix(NOT_A_VALUE)
+    literals, between = re.findall(_LITERAL, written), re.sub(_LITERAL, "'", written)
+    if not (written == "[]" or (literals and re.fullmatch(r"\[.*\]|\(.*,.*\)", between, re.DOTALL))):
+        return None
+    if not re.fullmatch(r"[\[(](?:\s*(?:'|np\.str_\('\))\s*,?)*[\])]", between):
+        if re.fullmatch(r"(?:[\s\d.,'()\[\]]|None|null|nan|NaN|<NA>|array)*", between):
+            raise ValueError
+        return None  # prose in brackets
+    try:
+        texts = [json.loads(each) if each[0] == '"' else ast.literal_eval(each) for each in literals]
+    except SyntaxError:
+        raise ValueError from None
+    if any(_cell(text) != text for text in texts):
+        raise ValueError
+    return texts
 
 
 def _parquet(path: Path) -> Table:
     import polars as pl
 
     try:
-        frame = pl.read_parquet(path, glob=False)
+        lazy = pl.scan_parquet(path, glob=False)
+        _check_cells(path, lazy.select(pl.len()).collect().item() * len(lazy.collect_schema()))
+        frame = lazy.collect()
     except (pl.exceptions.PolarsError, OSError) as error:
         raise IcdsError(f"{path} is a damaged Parquet file: {describe(error)}") from error
-    rows = [Row(line, [_cell(value) for value in row]) for line, row in enumerate(frame.iter_rows(), 1)]
-    return Table([Row(0, frame.columns), *rows], named=True)
+    texts = (column.cast(pl.String) for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum))
+    most = max(PARQUET_TEXT_BYTES, PARQUET_TEXT_BYTES_PER_BYTE * path.stat().st_size)
+    if sum(column.str.len_bytes().cast(pl.Int64).sum() for column in texts) > most:
+        raise IcdsError(
+            f"{path} holds over {most >> 20} MiB of text, far more than its size. If that is meant, save it as CSV."
+        )
+    rows = [FileRow(line, [_cell(value) for value in row]) for line, row in enumerate(frame.iter_rows(), 1)]
+    return Table([FileRow(0, frame.columns), *rows], named=True)
 
 
 def _workbook(path: Path, sheet: str | None) -> Table:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(path.read_bytes())
-        if sheet is not None and sheet not in book.sheet_names:
-            raise IcdsError(f"{path} has no sheet '{sheet}'. It has: {', '.join(book.sheet_names)}.")
-        tables = {name: _sheet(book, name) for name in ([sheet] if sheet else book.sheet_names)}
-    except fastexcel.FastExcelError as error:
-        raise IcdsError(f"{path} cannot be read as a workbook: {describe(error)}") from error
-    filled = {name: rows for name, rows in tables.items() if any(sum(map(bool, row.cells)) > 1 for row in rows)}
+    filled = {
+        name: rows for name, rows in _sheets(path, sheet).items() if any(sum(map(bool, row.cells)) > 1 for row in rows)
+    }
     if len(filled) > 1:
         raise IcdsError(f"{path} has several sheets ({', '.join(filled)}). Choose one with the option `sheet`.")
     return Table(next(iter(filled.values()), []))
 
 
-def _sheet(book: Any, name: str) -> list[Row]:
-    frame = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    return [Row(line, [_cell(value) for value in row]) for line, row in enumerate(frame.iter_rows(), 1)]
+def _sheets(path: Path, wanted: str | None) -> dict[str, list[FileRow]]:
+    too_large = IcdsError(
+        f"{path} is too large to read as a workbook. Remove any stray cell far from the table, or save it as CSV."
+    )
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > WORKBOOK_BYTES:
+            raise too_large
+    sheets, cells = dict[str, list[FileRow]](), 0
+    command = [sys.executable, "-P", workbook_process.__file__, str(path), *filter(None, [wanted])]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        for record in (json.loads(line) for line in process.stdout or () if line.endswith(b"\n")):
+            if "error" in record:
+                raise IcdsError(f"{path} cannot be read as a workbook: {record['error']}")
+            if wanted and wanted not in record.get("sheets", [wanted]):
+                raise IcdsError(f"{path} has no sheet '{wanted}'. It has: {', '.join(record['sheets'])}.")
+            if "cells" in record:
+                _check_cells(path, cells := cells + len(record["cells"]))
+                sheets.setdefault(record["sheet"], []).append(FileRow(record["line"], record["cells"]))
+    if process.returncode:
+        raise too_large
+    return sheets
 
 
 def _json(path: Path, text: str) -> Table:
@@ -113,8 +188,8 @@ def _json(path: Path, text: str) -> Table:
         if not isinstance(record, dict):
             raise IcdsError(f"{path}, line {line}: expected a JSON object, not {excerpt(json.dumps(record))}.")
     names = list(dict.fromkeys(name for _, record in records for name in record))
-    rows = [Row(line, [_cell(record.get(name)) for name in names]) for line, record in records]
-    return Table([Row(0, names), *rows], named=True)
+    rows = [FileRow(line, [_cell(record.get(name)) for name in names]) for line, record in records]
+    return Table([FileRow(0, names), *rows], named=True)
 
 
 def _delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None) -> Table:
@@ -123,28 +198,37 @@ def _delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None
     delimiter = delimiter or _guess_delimiter(text)
     lines = text.split("\n")
     if delimiter == " " and not quoted and not re.search(r'(?m)(^| )"', text):
-        return Table([Row(line, part.split()) for line, part in enumerate(lines, 1)], delimiter=" ")
+        return Table([FileRow(line, part.split()) for line, part in enumerate(lines, 1)], delimiter=" ")
     if quoted is None:
         quoted = delimiter != "\t" or _tabs_are_quoted(text)
     if not quoted:
-        return Table([Row(line, part.split(delimiter)) for line, part in enumerate(lines, 1)], delimiter=delimiter)
+        return Table([FileRow(line, part.split(delimiter)) for line, part in enumerate(lines, 1)], delimiter=delimiter)
     return Table(_csv_rows(path, text, delimiter), delimiter=delimiter)
 
 
-def _csv_rows(path: Path, text: str, delimiter: str) -> list[Row]:
+def _csv_rows(path: Path, text: str, delimiter: str) -> list[FileRow]:
     csv.field_size_limit(LARGEST_FILE_BYTES)
     trimmed = re.sub(r'(?m)" +$', '"', text)
     reader = csv.reader(io.StringIO(trimmed), delimiter=delimiter, strict=True, skipinitialspace=True)
     rows, line = [], 1
     try:
         for cells in reader:
-            rows.append(Row(line, cells))
+            rows.append(FileRow(line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise IcdsError(
             f"{path}, line {line}: the quotation marks do not pair up ({error}). "
             "If they are part of the texts, set the option `quoted: false`."
         ) from None
+    if long := [row for row in rows if any("\n" in cell for cell in row.cells)]:
+        log.warning(
+            "%s: a text runs over several lines in %s, first from line %d to %d. If stray quotation marks have "
+            "swallowed rows, set the option `quoted: false`.",
+            path,
+            counted(len(long), "row"),
+            long[0].line,
+            long[0].line + "".join(long[0].cells).count("\n"),
+        )
     return rows
 
 

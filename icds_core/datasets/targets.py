@@ -5,8 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Ints
-from icds_core.errors import counted, excerpt
+from icds_core.base.arrays import Ints
+from icds_core.base.errors import counted, excerpt
 
 _OPEN, _CLOSE = "<strong>", "</strong>"
 MARKED = re.compile(f"{_OPEN}(.+?){_CLOSE}")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
 TAGS = {"n": "noun", "v": "verb", "j": "adj", "a": "adj", "r": "adv"}

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from icds_core.errors import IcdsError, InfrastructureError
-from icds_core.progress import log
+from icds_core.base.errors import IcdsError, InfrastructureError
+from icds_core.base.progress import log
 
 
 @dataclass(frozen=True)

@@ -7,29 +7,37 @@ from typing import Any
 
 import numpy as np
 
-from icds_core.algebra.composition import Composition
+from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.similarity import Similarity
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.hashing import digest
+from icds_core.base.progress import collected_warnings, log
+from icds_core.cache import open_store
 from icds_core.catalog.entries import Catalog
-from icds_core.catalog.fetch import Fetcher, Resource
+from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
 from icds_core.datasets.predictions import read_predictions
-from icds_core.embedding.embedders import Embedder, Model
-from icds_core.embedding.encoding import View
-from icds_core.errors import IcdsError, counted
-from icds_core.evaluation.cells import Cell, Recipe, as_json
+from icds_core.embedders.base import Embedder, Model
+from icds_core.embedders.view import View
+from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.run import Outcome, scores_table, try_report
 from icds_core.evaluation.scoring import score_rows, store_scores
-from icds_core.hashing import checksum, digest
-from icds_core.paths import path_label
-from icds_core.progress import collected_warnings, log
-from icds_core.results.writer import ResultsFolder
-from icds_core.store import open_store
-from icds_core.suite import Suite
-from icds_core.textfiles import require_file
+from icds_core.evaluation.writer import ResultsFolder
+from icds_core.io.checksums import checksum
+from icds_core.io.paths import path_label
+from icds_core.io.textfiles import require_file
+from icds_core.pipeline.recipe import Recipe
+from icds_core.pipeline.system import as_json
+from icds_core.suite.loading import Suite
 
 IMPORTED = "imported"
+
+
+class _Predictions(Model):
+    kind = "predictions"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,26 +61,26 @@ def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, co
     store, record, results = open_store(), RunRecord("import"), ResultsFolder(out)
     (grid,) = suite.settings.blocks
     assert grid.datasets and grid.embedders
-    name = grid.embedders[0].name
+    name, spec, finder = grid.embedders[0].name, grid.datasets[0], Finder(catalog, suite.base, store)
     with collected_warnings() as record.warnings:
-        source = Resolver(suite.base, Fetcher(catalog), store, suite.settings.language).dataset(grid.datasets[0])
+        source = finder.ready(lambda: Resolver(finder, suite.settings.language).dataset(spec))
         if source is None:
             raise IcdsError(f"The dataset '{grid.datasets[0].name}' cannot be had.")
         dataset, values = source.data, read_predictions(require_file(file), source.data, column)
+        values[dataset.with_whole_questions(np.isnan(values))] = np.nan
         if missing := int(np.isnan(values).sum()):
             log.warning(
                 "%s has no prediction for %s of %s, which are left out.", file, counted(missing, "pair"), source.name
             )
     resource = Resource(path_label(str(file), Path.cwd()), file, checksum(file), f"path {file.absolute()}")
-    model = Model(digest(IMPORTED, name)[:16], "predictions", name, resource)
-    embedder = Embedder(name, model, View(), False, True, None, None, {})
-    cell = ImportedCell(source, embedder, Recipe(View(), Composition(IMPORTED)), Similarity(IMPORTED))
+    model = _Predictions(digest(IMPORTED, name)[:16], name, resource)
+    embedder = Embedder(name, model, View())
+    cell = ImportedCell(embedder, Recipe(View(), Composition(IMPORTED)), Similarity(IMPORTED), source)
     kept = {subset: items[~np.isnan(values[items])] for subset, items in dataset.subsets.items()}
     facts = {subset: {"n_empty_pairs": len(dataset.subsets[subset]) - len(items)} for subset, items in kept.items()}
-    rows = score_rows(dataset, {subset: (items, values[items]) for subset, items in kept.items()}, facts)
+    rows = score_rows(source, {subset: (items, values[items]) for subset, items in kept.items()}, facts)
     key = digest(IMPORTED, record.run_id)
     scored = store_scores(cell, key, rows, {"prediction": values, "empty": np.isnan(values)}, store)
     plan, scores, record.computed = Plan(suite, [], [cell]), scores_table([scored], record.run_id), 1
     results.publish(scores, [scored], "all", partial(record.row, plan, catalog))
-    try_report(out)
-    return Outcome(plan, record, scores)
+    return Outcome(plan, record, scores, has_report=try_report(out))

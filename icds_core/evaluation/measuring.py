@@ -1,32 +1,27 @@
 """The worker that embeds a shard's texts, composes them, and keeps only a few numbers for each pair."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from icds_core.algebra.composition import PRODUCT
 from icds_core.algebra.kernel import inner_products
-from icds_core.algebra.similarity import from_plugin
-from icds_core.arrays import Floats, Ints
-from icds_core.embedding.batching import SMALLER_BATCHES
-from icds_core.embedding.embedders import Model
-from icds_core.embedding.transforms.applying import Fitted
-from icds_core.errors import IcdsError
-from icds_core.evaluation.cells import Recipe
-from icds_core.evaluation.composer import COVERAGE, Batch, compose_batch
-from icds_core.evaluation.pair_measuring import pairs_in_batches, sparse_products
-from icds_core.evaluation.shards import Shard
-from icds_core.hardware import is_device_full
+from icds_core.algebra.similarity import from_plugin, sparse_products
+from icds_core.base.arrays import Floats, Ints
+from icds_core.cache import Store
+from icds_core.embedders.base import Model
+from icds_core.embedders.view import View
+from icds_core.evaluation.shards import Shard, pairs_in_batches
+from icds_core.pipeline.batch import Batch
+from icds_core.pipeline.coverage import COVERAGE
+from icds_core.pipeline.pipeline import Pipeline
+from icds_core.pipeline.recipe import Recipe
 from icds_core.plugins import Plugin
-from icds_core.progress import log
-from icds_core.store import Store
-from icds_core.syntax.sentences import parse_table
 
 STAGE = "measurements"
-STAGE_VERSION = 4
+STAGE_VERSION = 6
+PHRASE_PAIRS_AT_A_TIME = 400
 MEMORY_PER_JOB_BYTES = 2**29
 
 
@@ -38,6 +33,12 @@ class Measurement:
     recipe: Recipe
     similarity: Plugin | None
 
+    @property
+    def plugins(self) -> list[Plugin]:
+        """Those that run beside the embedder. A parser has done its work by then."""
+        parts = (self.recipe.transform, self.recipe.composition)
+        return list(filter(None, (*(part.plugin for part in parts if part), self.similarity)))
+
 
 @dataclass(frozen=True)
 class MeasureJob:
@@ -48,70 +49,55 @@ class MeasureJob:
 
 class MeasureWorker:
     def __init__(self, model: Model, store: Store) -> None:
-        self._encoder, self._store, self._fitted = model.open(store), store, Fitted(model, store)
+        self._pipeline = Pipeline(model, store)
 
     def run(self, job: MeasureJob) -> None:
-        texts, trees = job.batch.texts, dict(job.batch.trees)
-        for parser in {each.recipe.parser for each in job.measurements}:
-            if parser and parser.id not in trees:
-                trees[parser.id] = parse_table(texts, parser.open().parse(texts), parser.shapes)
-        for is_sparse, measure in ((False, self._stream), (True, self._by_pairs)):
-            if own := [each for each in job.measurements if each.recipe.view.is_sparse == is_sparse]:
-                measure(tally := _Tally(MeasureJob(job.shard, replace(job.batch, trees=trees), own)))
-                for each in own:
-                    store_measurement(self._store, each.key, tally.values[each.key], tally.coverage[each.recipe])
+        groups: dict[View | bool, list[Measurement]] = {}
+        for each in job.measurements:  # a preference model holds few views at a time
+            view = each.recipe.view
+            groups.setdefault(view if view.reads_roles else view.is_sparse, []).append(each)
+        for kind, measurements in groups.items():
+            tally = _Tally(replace(job, measurements=measurements))
+            if kind is False:
+                self._stream(tally)
+            else:
+                self._by_pairs(tally, None if kind is True else PHRASE_PAIRS_AT_A_TIME)
+            for each in measurements:
+                self._store(each, tally.values[each.key], tally.coverage[each.recipe])
 
-    def _by_pairs(self, tally: "_Tally") -> None:
-        whole, recipes = tally.job.batch, list(tally.by_recipe)
-        for run, numbers, pairs in pairs_in_batches(
-            tally.job.shard.pairs, whole.texts, self._encoder.characters_per_batch
-        ):
-            for recipe, vectors, coverage in compose_batch(self._encoder, whole.part(numbers), recipes, self._fitted):
+    def _by_pairs(self, tally: "_Tally", most_pairs: int | None) -> None:
+        whole, characters = tally.job.batch, self._pipeline.encoder.characters_per_batch
+        for run, numbers, pairs in pairs_in_batches(tally.job.shard.pairs, whole.texts, characters, most_pairs):
+            for recipe, vectors, coverage in self._pipeline.compose(whole.part(numbers), list(tally.by_recipe)):
                 tally.coverage[recipe][numbers] = coverage
                 for each in tally.by_recipe[recipe]:
-                    tally.values[each.key][run] = sparse_products(vectors, pairs)
+                    if each.similarity:
+                        dense = vectors.toarray()
+                        values = from_plugin(each.similarity, dense, pairs[:, 0], dense, pairs[:, 1])[:, None]
+                    else:
+                        values = sparse_products(vectors, pairs)
+                    tally.values[each.key][run] = values
 
     def _stream(self, tally: "_Tally") -> None:
         shard, whole, recipes = tally.job.shard, tally.job.batch, list(tally.by_recipe)
-
-        def composed(numbers: range) -> Iterator[tuple[Ints, Recipe, Floats]]:
-            batches = list(_batches(whole.texts, numbers, self._encoder.characters_per_batch))[::-1]
-            while batches:
-                part = whole.part(batch := batches.pop())
-                try:
-                    for recipe, vectors, coverage in compose_batch(self._encoder, part, recipes, self._fitted):
-                        tally.coverage[recipe][batch] = coverage
-                        yield batch, recipe, vectors
-                except Exception as error:
-                    if not is_device_full(error):
-                        raise
-                    if len(batch) == 1:
-                        raise IcdsError("The GPU has too little free memory for even one text.") from None
-                    log.warning("%s", SMALLER_BATCHES)
-                    self._encoder.characters_per_batch = sum(map(len, part.texts)) // 2 + 1
-                    batches += np.array_split(batch, 2)
-
-        for batch, recipe, vectors in composed(range(shard.held)):
+        for part, recipe, vectors, coverage in self._pipeline.compose_in_parts(whole, range(shard.held), recipes):
+            tally.coverage[recipe][part] = coverage
             if vectors.shape[1]:
-                tally.held(recipe, vectors.shape[1])[batch] = vectors
-        for batch, recipe, vectors in composed(range(shard.held, len(whole.texts))):
-            tally.compare(recipe, batch, vectors)
+                tally.held(recipe, vectors)[part] = vectors
+        streamed = range(shard.held, len(whole.texts))
+        for part, recipe, vectors, coverage in self._pipeline.compose_in_parts(whole, streamed, recipes):
+            tally.coverage[recipe][part] = coverage
+            tally.compare(recipe, part, vectors)
         for recipe in recipes:
-            tally.compare(recipe, np.arange(shard.held), tally.held(recipe, 0))
+            tally.compare(recipe, np.arange(shard.held), tally.held(recipe, np.zeros((0, 0), np.float32)))
 
-
-def store_measurement(store: Store, key: str, values: Floats, coverage: Ints) -> None:
-    with store.put(STAGE, key) as stored:
-        np.save(stored.folder / "values.npy", values)
-        np.save(stored.folder / "coverage.npy", coverage)
-
-
-def _batches(texts: Sequence[str], numbers: range, characters: int) -> Iterator[Ints]:
-    """Texts of like length together, so that a transformer finds many with the same number of pieces."""
-    lengths = np.array([len(texts[number]) + 1 for number in numbers], np.int64)
-    order = np.argsort(lengths, kind="stable")
-    cuts = np.flatnonzero(np.diff(np.cumsum(lengths[order]) // characters)) + 1
-    return iter(np.split(order + numbers.start, cuts) if numbers else ())
+    def _store(self, measurement: Measurement, values: Floats, coverage: Ints) -> None:
+        store = self._pipeline.store
+        for plugin in filter(None, (self._pipeline.model.plugin, *measurement.plugins)):
+            plugin.require_keyed(store)
+        with store.put(STAGE, measurement.key) as stored:
+            np.save(stored.folder / "values.npy", values)
+            np.save(stored.folder / "coverage.npy", coverage)
 
 
 class _Allocator:
@@ -151,16 +137,15 @@ class _Tally:
             recipe: self._zeros((len(job.batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe
         }
 
-    def held(self, recipe: Recipe, width: int) -> Floats:
+    def held(self, recipe: Recipe, like: Floats) -> Floats:
         """The held texts' vectors, which are zero until a word has shown how wide they are."""
-        if recipe not in self._held or self._held[recipe].shape[1] < width:
-            precision = np.float64 if recipe.composition.name == PRODUCT else np.float32
-            self._held[recipe] = self._zeros((self._shard.held, width), precision)
+        if recipe not in self._held or self._held[recipe].shape[1] < like.shape[1]:
+            self._held[recipe] = self._zeros((self._shard.held, like.shape[1]), like.dtype)
         return self._held[recipe]
 
     def compare(self, recipe: Recipe, batch: Ints, vectors: Floats) -> None:
         """Measures the pairs whose streamed text is in the batch."""
-        shard, held = self._shard, self.held(recipe, vectors.shape[1])
+        shard, held = self._shard, self.held(recipe, vectors)
         if not vectors.shape[1]:
             vectors = np.zeros((len(batch), held.shape[1]), np.float32)
         row_of_text = np.full(len(shard.texts), -1)

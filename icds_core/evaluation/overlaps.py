@@ -1,16 +1,16 @@
 """Test data that a fit or a choice has seen already."""
 
-from itertools import product
-
 import polars as pl
 
-from icds_core.datasets.loading import DatasetSource
-from icds_core.embedding.texts import Texts
-from icds_core.embedding.transforms.transform import SCORED
-from icds_core.errors import IcdsError, counted
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.progress import log
+from icds_core.cache import Store
+from icds_core.datasets.combining import shared_pairs
+from icds_core.datasets.dataset import FEWEST_PAIRS
+from icds_core.datasets.source import DatasetSource
+from icds_core.datasets.texts import Texts
 from icds_core.evaluation.plan import Plan
-from icds_core.progress import log
-from icds_core.store import Store
+from icds_core.transforms.base import SCORED
 
 
 def warn_of_shared_texts(plan: Plan, store: Store) -> None:
@@ -19,8 +19,8 @@ def warn_of_shared_texts(plan: Plan, store: Store) -> None:
     for cell in plan.every_cell:
         transform = cell.recipe.transform
         fitted = transform.inputs if transform and SCORED not in str(transform.fit_on).split("+") else []
-        for texts in (*fitted, *cell.embedder.model.documents):
-            if isinstance(texts, Texts):
+        for texts in (*fitted, *cell.embedder.model.fitted_on):
+            if isinstance(texts, Texts) and not cell.parts:
                 meetings[texts, cell.dataset.name] = cell.dataset
     for (texts, name), dataset in meetings.items():
         sentences, scored = texts.sentences(store), dataset.data.bare_texts.str.strip_chars().unique()
@@ -34,23 +34,14 @@ def warn_of_shared_texts(plan: Plan, store: Store) -> None:
             )
 
 
-def check_shared_pairs(plan: Plan) -> None:
-    """A study promises an unseen test set, so it is refused if most of either set is in the other."""
-    datasets = {cell.dataset.name: cell.dataset for cell in plan.every_cell}
-    in_studies = [meeting for study in plan.studies for meeting in product(study.dev_sets, study.test_sets)]
-    dev_sets = plan.suite.settings.choose_on or ()
-    for dev, test in dict.fromkeys([*in_studies, *product(dev_sets, sorted(datasets.keys() - set(dev_sets)))]):
-        if not {dev, test} <= datasets.keys():
-            continue
-        seen, scored = _pairs(datasets[dev]), _pairs(datasets[test])
-        if shared := seen.join(scored, on=seen.columns).height:
-            message = f"{dev} is chosen on, and holds {shared:,} of the {counted(scored.height, 'pair')} of {test}."
-            if in_studies and 2 * shared > min(seen.height, scored.height):
-                raise IcdsError(f"{message} A study needs test pairs that it has not seen.")
-            log.warning("%s", message)
-
-
-def _pairs(dataset: DatasetSource) -> pl.DataFrame:
-    """The distinct ones, whichever text comes first."""
-    sides = pl.col("text_a", "text_b").str.strip_chars()
-    return dataset.data.items.select(one=pl.min_horizontal(sides), other=pl.max_horizontal(sides)).unique()
+def require_unseen_pairs(plan: Plan) -> None:
+    """Before any work is spent on a study that would have nothing to choose on."""
+    for study in plan.studies:
+        dev, test = (
+            [study.candidates[0][name].dataset.data for name in names] for names in (study.dev_sets, study.test_sets)
+        )
+        if all((~shared_pairs(each, test)).sum() < FEWEST_PAIRS for each in dev):
+            raise IcdsError(
+                f"The study '{study.name}' has nothing to choose on: its test sets hold the pairs of "
+                f"{', '.join(study.dev_sets)}. A study needs test pairs that it has not seen."
+            )

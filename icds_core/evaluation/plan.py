@@ -2,26 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from icds_core.catalog.fetch import Fetcher
-from icds_core.datasets.loading import DatasetSource
-from icds_core.embedding.embedders import Model
-from icds_core.embedding.texts import Texts
-from icds_core.embedding.transforms.transform import ProbabilitySource
-from icds_core.errors import IcdsError, unknown_name
-from icds_core.evaluation.cells import Cell
+from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.progress import log
+from icds_core.catalog.finder import Finder
+from icds_core.datasets.source import DatasetSource
+from icds_core.datasets.texts import Texts
+from icds_core.embedders.base import Model
+from icds_core.evaluation.cells import Cell, with_parts
+from icds_core.evaluation.controls import baseline_cells, scrambled_cells
 from icds_core.evaluation.failures import Failures
 from icds_core.evaluation.grid import cells_of
 from icds_core.evaluation.resolver import Resolver, Skipped
-from icds_core.evaluation.studies import StudyPlan, grids_of, plan_study
-from icds_core.progress import log
-from icds_core.store import Store
-from icds_core.suite import Suite
-from icds_core.syntax.parsers import TreeSource
-
-LARGEST_GRID = 1_000_000
+from icds_core.evaluation.studies import StudyPlan, plan_study
+from icds_core.execution.needs import BlockedError
+from icds_core.execution.work import Runner
+from icds_core.stats.metrics.registry import find_metrics
+from icds_core.suite.loading import Suite
+from icds_core.syntax.parsers.base import TreeSource
+from icds_core.transforms.probabilities import ProbabilitySource
 
 
 @dataclass
@@ -38,20 +39,27 @@ class Plan:
         """Gives those that are new."""
         distinct, before = {(cell.dataset.name, cell.config_id): cell for cell in self.cells}, len(self.cells)
         for cell in cells:
+            for part in cell.parts:
+                distinct.setdefault((part.dataset.name, part.config_id), part)
             self.duplicates += distinct.setdefault((cell.dataset.name, cell.config_id), cell) is not cell
         self.cells = list(distinct.values())
         return self.cells[before:]
 
+    def has_failed(self, cell: Cell) -> bool:
+        return any(
+            each.embedder.model in self.failures or each.recipe.parser in self.failures for each in with_parts([cell])
+        )
+
     @property
     def every_cell(self) -> list[Cell]:
         """With those on the studies' test sets, of which only some will be scored."""
-        return [*self.cells, *(cell for study in self.studies for cell in study.test_cells)]
+        return [*self.cells, *with_parts(cell for study in self.studies for cell in study.test_cells)]
 
     @property
     def fitted_on(self) -> list[Texts | ProbabilitySource]:
         transforms = dict.fromkeys(cell.recipe.transform for cell in self.every_cell)
         found = [each for transform in transforms if transform for each in transform.inputs]
-        return list(dict.fromkeys([*found, *(each for model in self.models for each in model.documents)]))
+        return list(dict.fromkeys([*found, *(each for model in self.models for each in model.fitted_on)]))
 
     @property
     def datasets(self) -> list[DatasetSource]:
@@ -71,24 +79,38 @@ class Plan:
         return {cell.embedder.name: cell.embedder.preset for cell in self.every_cell}
 
     @property
-    def to_download(self) -> list[str]:
-        names = [name for dataset in self.datasets for name in dataset.to_download]
-        names += [cell.embedder.model.to_download or "" for cell in self.every_cell]
-        names += [each.to_download or "" for each in [*self.parsers, *self.fitted_on]]
-        return list(dict.fromkeys(filter(None, names)))
+    def left_out(self) -> list[str]:
+        """A line for each entry that was skipped, and for each reason that made cells impossible."""
+        lines = [f"Skipped the {each.kind} {each.name}: {each.reason}" for each in self.skipped]
+        return lines + [
+            f"Left out {counted(count, 'impossible cell')}: {why}." for why, count in self.impossible.items()
+        ]
 
 
-def make_plan(suite: Suite, fetcher: Fetcher, store: Store, *, skip_unavailable: bool = False) -> Plan:
-    """Finds, and with a downloading fetcher fetches, all that the suite needs. Nothing is built or embedded."""
+def _full_name(name: str, datasets: list[str]) -> str:
+    """A file may be named without the options that show in its dataset's name, where only one fits."""
+    path, _, options = name.removesuffix(")").partition("(")
+    fitting = [each for each in datasets if each.startswith(f"{path}(") and options in each]
+    return fitting[0] if len(fitting) == 1 and name not in datasets else name
+
+
+def make_plan(suite: Suite, finder: Finder, *, skip_unavailable: bool = False, runner: Runner | None = None) -> Plan:
+    """Reads what is at hand, and downloads, builds and embeds nothing. What it lacks is left in `finder.needs`."""
     settings, failures, studies = suite.settings, Failures(), suite.settings.studies or ()
-    grids = [*settings.blocks, *(grid for study in studies for grid in grids_of(study, settings))]
-    if (size := sum(grid.size for grid in grids)) > LARGEST_GRID:
-        raise IcdsError(f"The suite asks for {size:,} cells; the limit is {LARGEST_GRID:,}.")
-    resolver = Resolver(suite.base, fetcher, store, settings.language, skip_unavailable, settings.corpus, failures)
-    plan = Plan(suite, resolver.skipped, failures=failures)
-    plan.add(cell for grid in settings.blocks for _, cell in cells_of(grid, resolver, plan.impossible))
-    plan.studies = list(filter(None, (plan_study(study, settings, resolver, plan.impossible) for study in studies)))
+    finder = finder.at(suite.base)
+    resolver = Resolver(finder, settings.language, skip_unavailable, settings.corpus, failures, runner or Runner())
+    plan, metrics = Plan(suite, resolver.skipped, failures=failures), find_metrics(settings.metrics or (), finder)
+    plan.add(cell for grid in settings.blocks for _, cell in cells_of(grid, resolver, plan.impossible, metrics))
+    plan.add(list(scrambled_cells(plan.cells, settings.controls or (), plan.impossible)))
+    planned = (plan_study(study, settings, resolver, plan.impossible, metrics) for study in studies)
+    plan.studies = list(filter(None, planned))
     plan.add(cell for study in plan.studies for cell in study.dev_cells)
+    if plan.cells:
+        plan.add(baseline_cells(settings, resolver, plan.impossible, metrics))
+    names = [dataset.name for dataset in plan.datasets]
+    is_short = not plan.cells or (settings.choose_on and not set(settings.choose_on) < set(names))
+    if is_short and any(need.kind == "dataset" for need in finder.needs.unmet.values()):
+        raise BlockedError  # what a dataset holds may yet make its cells possible
     if not plan.cells:
         raise (
             failures.as_error()
@@ -97,7 +119,9 @@ def make_plan(suite: Suite, fetcher: Fetcher, store: Store, *, skip_unavailable:
         )
     for failure in failures:
         log.warning("%s failed, and the run goes on without it: %s", failure.name, failure.reason)
-    names = [dataset.name for dataset in plan.datasets]
+    if settings.choose_on:
+        in_full = tuple(_full_name(name, names) for name in settings.choose_on)
+        plan.suite = suite = replace(suite, settings=settings.model_copy(update={"choose_on": in_full}))
     if unknown := [name for name in suite.settings.choose_on or () if name not in names]:
         raise unknown_name("dataset to choose on", unknown[0], names, "It must be one of those that are scored.")
     if set(names) <= set(suite.settings.choose_on or ()):

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from icds_core.base.hashing import package_versions
 from icds_core.catalog.entries import Catalog
-from icds_core.catalog.fetch import Resource
-from icds_core.embedding.texts import Texts
+from icds_core.catalog.fetch import provenance_of
+from icds_core.datasets.texts import Texts
 from icds_core.evaluation.plan import Plan
-from icds_core.hashing import package_versions
 from icds_core.results.schema import FORMAT_VERSION
 from icds_core.stats.bootstrap import SEED
 
@@ -37,11 +37,11 @@ class RunRecord:
     def row(self, plan: Plan, catalog: Catalog, error: str | None = None) -> dict[str, Any]:
         stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.every_cell))
         resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
-        resources += [model.corpus.counts for model in plan.models if model.corpus]
+        resources += [resource for model in plan.models for resource in model.data]
         for each in plan.fitted_on:
             resources += each.resources if isinstance(each, Texts) else filter(None, [each.resource])
         models = [
-            {"kind": part.kind, "name": part.name, "id": part.id, **described(part.resource, catalog)}
+            {"kind": part.kind, "name": part.name, "id": part.id, **provenance_of(part.resource, catalog)}
             for parts in (plan.models, plan.parsers)
             for part in parts
         ]
@@ -56,9 +56,10 @@ class RunRecord:
                 "platform": platform.platform(),
                 **package_versions(*_PACKAGES),
             },
-            "data": [described(resource, catalog) for resource in dict.fromkeys(resources)],
+            "data": [provenance_of(resource, catalog) for resource in dict.fromkeys(resources)],
             "models": models,
-            "seeds": {"bootstrap": SEED} | {name: own["seed"] for name, own in options.items() if "seed" in own},
+            "seeds": {"bootstrap": SEED}
+            | {name: values["seed"] for name, values in options.items() if "seed" in values},
             "skipped": [asdict(skipped) for skipped in plan.skipped],
             "impossible": plan.impossible,
             "warnings": self.warnings,
@@ -77,17 +78,3 @@ class RunRecord:
             "n_reused": self.reused,
             **{name: json.dumps(value, ensure_ascii=False, default=str) for name, value in as_json.items()},
         }
-
-
-def described(resource: Resource | None, catalog: Catalog) -> dict[str, Any]:
-    if resource is None:
-        return {}
-    listed = catalog.listed.get(resource.name)
-    credit = {"licence": listed.entry.licence, "citation": listed.entry.citation} if listed else {}
-    return {
-        "entry": resource.name,
-        "origin": resource.origin,
-        "checksum": resource.checksum,
-        "revision": resource.revision,
-        **credit,
-    }

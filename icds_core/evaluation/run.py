@@ -2,38 +2,38 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.errors import IcdsError, counted, describe, reason_of
+from icds_core.base.progress import collected_warnings, log, progress
+from icds_core.base.text_table import TextTable
+from icds_core.cache import Store, open_store
 from icds_core.catalog.entries import Catalog
-from icds_core.catalog.fetch import Fetcher
-from icds_core.datasets.dataset import POOLED
-from icds_core.embedding.embedders import Embedder, Model
-from icds_core.embedding.static_table import open_table
-from icds_core.errors import IcdsError, counted, describe, reason_of
+from icds_core.catalog.finder import Finder
+from icds_core.embedders.base import Embedder, Model
+from icds_core.evaluation.at_hand import RunEvidence
 from icds_core.evaluation.cells import Cell
+from icds_core.evaluation.choosing import with_choice
+from icds_core.evaluation.controls import scrambled_cells, warn_of_symmetry
 from icds_core.evaluation.findings import findings
-from icds_core.evaluation.overlaps import check_shared_pairs, warn_of_shared_texts
+from icds_core.evaluation.overlaps import require_unseen_pairs, warn_of_shared_texts
 from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.schedule import Schedule, measurement_key
-from icds_core.evaluation.scoring import Scored, score_cell, stored_scores
-from icds_core.evaluation.work import Runner
-from icds_core.preferences.model import prepare
-from icds_core.progress import collected_warnings, log, progress
-from icds_core.results.filters import prepared
+from icds_core.evaluation.scoring import Scored, score_cell, score_mean, stored_scores
+from icds_core.evaluation.writer import ResultsFolder
+from icds_core.execution.work import Runner
+from icds_core.io.addresses import Location
+from icds_core.pipeline.lookups import warn_of_lookups
+from icds_core.pipeline.system import as_json
 from icds_core.results.schema import SCORES, table_of
-from icds_core.results.selection import chosen_on, chosen_on_dev, chosen_setups, unchosen_notes
-from icds_core.results.text_table import TextTable
-from icds_core.results.writer import ResultsFolder
-from icds_core.storage.addresses import Place
-from icds_core.store import Store, open_store
-from icds_core.suite import Suite
-from icds_core.syntax.parsers import RELEASED
+from icds_core.suite.loading import Suite
+from icds_core.syntax.parsers.base import RELEASED
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Outcome:
     plan: Plan
     record: RunRecord
     scores: pl.DataFrame
-    findings: Sequence[TextTable] = ()  # of the studies
+    findings: Sequence[TextTable] = ()  # of the studies and the controls, and the suite's table
+    has_report: bool = False
 
 
 class PartlyFailedError(IcdsError):
@@ -57,7 +58,7 @@ def evaluate(
     catalog: Catalog,
     runner: Runner,
     *,
-    out: Place | None,
+    out: Location | None,
     skip_unavailable: bool = False,
     report: bool = True,
 ) -> Outcome:
@@ -67,23 +68,32 @@ def evaluate(
 
     def attempt() -> Outcome:
         nonlocal plan
-        planning = partial(make_plan, suite, Fetcher(catalog), store, skip_unavailable=skip_unavailable)
-        plan = runner.step("Fetch and plan", planning)
+        finder = Finder(catalog, store=store)
+        planning = partial(make_plan, suite, finder, skip_unavailable=skip_unavailable, runner=runner)
+        plan = runner.step("Fetch and plan", partial(finder.needs.planned, planning, ("dataset", "download")))
+        if finder.needs.unmet:  # each build is a flow of its own
+            plan = finder.ready(planning)
         record.computed = record.reused = 0
         warn_of_shared_texts(plan, store)
-        check_shared_pairs(plan)
+        warn_of_symmetry(plan.every_cell)
+        require_unseen_pairs(plan)
         scored = _compute(plan.cells, plan, store, runner, record)
         if not scored:
             raise plan.failures.as_error()
         if plan.studies:
-            main = {(each.cell.dataset.name, each.cell.config_id): each.rows[0] for each in scored}
-            tests = plan.add(cell for study in plan.studies if study.choose(main) for cell in study.test_cells)
+            rows = {(each.cell.dataset.name, each.cell.config_id): each.rows for each in scored}
+            made = [study for study in plan.studies if study.choose(rows, RunEvidence(scored))]
+            tests = plan.add(cell for study in made for cell in study.test_cells)
+            chosen = [study.chosen[name] for study in made if study.chosen for name in study.test_sets]
+            tests += plan.add(scrambled_cells(chosen, suite.settings.controls or (), plan.impossible))
             scored += _compute(tests, plan, store, runner, record)
-        scores = _with_choice(scores_table(scored, record.run_id), plan)
+        _warn_of_lookups(scored, store)
+        evidence = RunEvidence(scored)
+        scores = with_choice(scores_table(scored, record.run_id), plan, evidence)
         if results:
             row = partial(record.row, plan, catalog, _what_failed(plan, len(scored)))
             runner.step("Write the tables", partial(results.publish, scores, scored, suite.settings.predictions, row))
-        return Outcome(plan, record, scores, findings(plan.studies, scores, scored))
+        return Outcome(plan, record, scores, findings(plan, scores, evidence))
 
     with collected_warnings() as record.warnings:
         try:
@@ -94,7 +104,7 @@ def evaluate(
                     results.record_failure(record.row(plan, catalog, reason_of(error)))
             raise
     if out and report:
-        runner.step("Write the report", partial(try_report, Path(out)))
+        outcome = replace(outcome, has_report=runner.step("Write the report", partial(try_report, Path(out))))
     if message := _what_failed(outcome.plan, record.computed + record.reused):
         raise PartlyFailedError(message, outcome)
     return outcome
@@ -106,8 +116,8 @@ def _what_failed(plan: Plan, scored: int) -> str | None:
     return "\n".join([*map(str, plan.failures), f"The run went on, and scored {counted(scored, 'other cell')}."])
 
 
-def try_report(out: Path) -> None:
-    """The tables are safe by now, and a fault in drawing them must not pass for a failed run."""
+def try_report(out: Path) -> bool:
+    """The tables are safe by now, and a fault in drawing them must not pass for a failed run. Says if it worked."""
     from icds_core.results.report.page import write_report
 
     try:
@@ -115,6 +125,8 @@ def try_report(out: Path) -> None:
             write_report(out, unless_current=True)
     except Exception as error:
         log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))
+        return False
+    return True
 
 
 def _compute(wanted: list[Cell], plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
@@ -122,22 +134,17 @@ def _compute(wanted: list[Cell], plan: Plan, store: Store, runner: Runner, recor
     failing = partial(plan.failures.of, others_remain=len(plan.models) > 1)
 
     def sound(cells: Iterable[Cell]) -> list[Cell]:
-        return [cell for cell in cells if not _has_failed(cell, plan)]
+        return [cell for cell in cells if not plan.has_failed(cell)]
 
     for model, cells in _by_model(sound(wanted)).items():
-        embedders = dict.fromkeys(cell.embedder for cell in cells)
         with failing(model, model.name):
-            for embedder in embedders:
-                check_table(embedder, store)
-            prepare((model.preference_model(each.view) for each in embedders if model.corpus), store, runner)
-    for dataset in plan.datasets:
-        if dataset.needs_building:
-            runner.build(dataset)
+            model.prepare(list(dict.fromkeys(cell.embedder for cell in cells)), store, runner)
     _warn_of_uncertain_trees(wanted)
     cells = sound(wanted)
     found = dict(zip(cells, stored_scores(cells, store), strict=True))
     pending = [cell for cell, scored in found.items() if scored is None]
     record.reused += len(found) - len(pending)
+    means, pending = [cell for cell in pending if cell.parts], [cell for cell in pending if not cell.parts]
     if pending:
         schedule = Schedule(pending, store)
         for parser, work in schedule.parsing():
@@ -152,12 +159,10 @@ def _compute(wanted: list[Cell], plan: Plan, store: Store, runner: Runner, recor
         pending = sound(pending)
     if pending:
         found |= runner.step("Score", partial(_score, pending, schedule, store))
-    record.computed += len(pending)
+    for cell in (means := sound(means)):
+        found[cell] = score_mean(cell, list(filter(None, stored_scores(cell.parts, store))), store)
+    record.computed += len(pending) + len(means)
     return [scored for scored in found.values() if scored]
-
-
-def _has_failed(cell: Cell, plan: Plan) -> bool:
-    return cell.embedder.model in plan.failures or cell.recipe.parser in plan.failures
 
 
 def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
@@ -167,17 +172,13 @@ def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
     return grouped
 
 
-def check_table(embedder: Embedder, store: Store) -> None:
-    """Converts a static table here, once, rather than in every worker, and shows what is amiss in it."""
-    model = embedder.model
-    if model.kind in ("table", "preference model") and model.resource:
-        table = open_table(model.resource, store)
-        for note in table.facts["notes"]:
-            log.warning("%s: %s.", model.resource.name, note)
-        if embedder.view.unknown == "subwords" and not table.has_subwords:
-            raise IcdsError(
-                f"Embedder '{embedder.name}': `unknown: subwords` needs a fastText model with n-grams (.bin)."
-            )
+def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
+    """An embedder's configurations may cut texts differently, so the highest of each count is given."""
+    by_embedder: dict[tuple[Embedder, str], list[dict[str, int]]] = {}
+    for each in (each for each in scored if not (each.cell.parts or each.cell.recipe.control)):
+        by_embedder.setdefault((each.cell.embedder, each.cell.dataset.name), []).append(each.rows[0]["lookups"])
+    for (embedder, dataset), counts in by_embedder.items():
+        warn_of_lookups(embedder, dataset, {name: max(found[name] for found in counts) for name in counts[0]}, store)
 
 
 def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
@@ -186,7 +187,7 @@ def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
         cell.dataset.name: cell.dataset.data.uncertain_trees
         for cell in cells
         if cell.recipe.parser == RELEASED and cell.recipe.structure == "dependency"
-        if cell.embedder.model.kind != "table" and cell.recipe.view.words != "alone"
+        if cell.embedder.model.sees_context(cell.recipe.view)
     }
     for name, count in affected.items():
         if count:
@@ -209,40 +210,13 @@ def _score(cells: list[Cell], schedule: Schedule, store: Store) -> dict[Cell, Sc
     return scored
 
 
-def _with_choice(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """Marks, on the other datasets, each embedder's best configuration on the development sets."""
-    for study in (study for study in plan.studies if study.chosen):
-        for name, cell in (study.chosen or {}).items():
-            is_chosen = (
-                (pl.col("config_id") == cell.config_id) & (pl.col("dataset") == name) & (name in study.test_sets)
-            )
-            label = pl.lit(chosen_on(study.dev_sets))
-            scores = scores.with_columns(selection=pl.when(is_chosen).then(label).otherwise("selection"))
-    if not (dev_sets := plan.suite.settings.choose_on):
-        return scores
-    rows = prepared(scores)
-    # A choice among fewer configurations than were asked for would pass for the real one.
-    incomplete = [cell.embedder.name for cell in plan.cells if _has_failed(cell, plan)]
-    rivals = rows.filter(~pl.col("embedder").is_in(incomplete))
-    if not rivals.height:
-        return scores
-    is_swept = pl.col("config_id").is_in([cell.config_id for cell in plan.cells if cell.embedder.is_swept])
-    any_layer = pl.when(is_swept).then(pl.col("embedder_label").str.replace(r" layer=\S+", "") + " layers")
-    chosen = chosen_setups(
-        rivals.with_columns(embedder_label=any_layer.otherwise("embedder_label")), dev_sets, ["embedder"]
-    )
-    for note in (
-        *chosen_on_dev(rows, chosen, dev_sets)[1],
-        *unchosen_notes(rivals.filter("is_main", subset=POOLED), dev_sets),
-    ):
-        log.warning("%s", note)
-    is_chosen = pl.col("setup").is_in(chosen["setup"].implode()) & ~pl.col("dataset").is_in(dev_sets)
-    return rows.with_columns(selection=pl.when(is_chosen).then(pl.lit(chosen_on(dev_sets)))).select(scores.columns)
-
-
 def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
     rows = []
     for each in scored:
         settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.data.id}
-        rows += [{**settings, **row} for row in each.rows]
+        plugins = {metric.name: metric.plugin.key[:16] for metric in each.cell.metrics if metric.plugin}
+        sources = {
+            name: {"sources": as_json(each.cell.sources | {f"metric {name}": key})} for name, key in plugins.items()
+        }
+        rows += [settings | row | sources.get(row["metric"], {}) for row in each.rows]
     return table_of(rows, SCORES)

@@ -7,34 +7,28 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints
+from icds_core.base.hashing import digest
+from icds_core.cache import Store, Stored
+from icds_core.cache.input_files import Paths
 from icds_core.datasets.dataset import Dataset
-from icds_core.embedding.embedders import Model
-from icds_core.embedding.transforms import fitting
-from icds_core.embedding.transforms.fitting import fit_work, fits_of
+from icds_core.embedders.base import Model
 from icds_core.evaluation import measuring
 from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.composer import COVERAGE, Batch
 from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker
-from icds_core.evaluation.parsing import parse_work, stored_parses, trees_of
-from icds_core.evaluation.phrase_measuring import PhraseWorker
 from icds_core.evaluation.shards import Shard, cut_into_shards
-from icds_core.evaluation.work import Work
-from icds_core.hashing import digest, package_versions
-from icds_core.store import Store, Stored
-from icds_core.store.parcels import Paths
-from icds_core.syntax.parsers import TreeSource
+from icds_core.execution.work import Work
+from icds_core.pipeline.batch import Batch
+from icds_core.pipeline.coverage import COVERAGE
+from icds_core.pipeline.parsing import parse_work, stored_parses, trees_of
+from icds_core.syntax.parsers.base import GivenTrees, TreeSource
+from icds_core.transforms.fitting import fit_work, fits_of
 
 
 def measurement_key(cell: Cell) -> str:
     """Covers everything that can change the numbers measured for a cell's pairs."""
-    model, parser, plugin = cell.embedder.model, cell.recipe.parser, cell.similarity.plugin
-    inputs = (cell.dataset.data.id, model.key, cell.recipe.identity, parser and parser.key, plugin and plugin.checksum)
-    transform = cell.recipe.transform
-    libraries = model.libraries | (
-        package_versions("torch", "transformers") if transform and transform.reads_context else {}
-    )
-    return digest(measuring.STAGE_VERSION, libraries, inputs, transform and fitting.STAGE_VERSION)
+    similarity = cell.similarity.plugin and cell.similarity.plugin.key
+    return digest(measuring.STAGE_VERSION, cell.given.id, cell.vectors_key, similarity)
 
 
 class Schedule:
@@ -42,20 +36,20 @@ class Schedule:
 
     def __init__(self, cells: list[Cell], store: Store) -> None:
         self._store = store
-        self._datasets = {cell.dataset.data.id: cell.dataset.data for cell in cells}
+        self._datasets = {cell.given.id: cell.given for cell in cells}
         self._shards = {name: cut_into_shards(data.pairs) for name, data in self._datasets.items()}
         self._missing: dict[Model, dict[tuple[str, int], list[Measurement]]] = {}
         distinct = {measurement_key(cell): cell for cell in cells}
         wanted = {
             shard_key: (cell, number)
             for key, cell in distinct.items()
-            for number, shard_key in enumerate(self._shard_keys(key, cell.dataset.data.id))
+            for number, shard_key in enumerate(self._shard_keys(key, cell.given.id))
         }
         for (key, (cell, number)), stored in zip(wanted.items(), store.each(self._stored, wanted), strict=True):
             if stored is None:
                 jobs = self._missing.setdefault(cell.embedder.model, {})
                 measurement = Measurement(key, cell.recipe, cell.similarity.plugin)
-                jobs.setdefault((cell.dataset.data.id, number), []).append(measurement)
+                jobs.setdefault((cell.given.id, number), []).append(measurement)
 
     def _stored(self, key: str) -> Stored | None:
         return self._store.get(measuring.STAGE, key)
@@ -76,7 +70,7 @@ class Schedule:
 
     def fitting(self) -> Iterator[tuple[Model, Work]]:
         for model, jobs in self._missing.items():
-            recipes = {each.recipe for own in jobs.values() for each in own}
+            recipes = {each.recipe for wanted in jobs.values() for each in wanted}
             yield (
                 model,
                 fit_work(model, [fit for each in recipes for fit in fits_of(each.transform, each.view)], self._store),
@@ -89,11 +83,11 @@ class Schedule:
             ]
             # The longest first, so that no worker is left alone with one at the end.
             parts.sort(key=lambda part: -int(part[0].texts[part[1].texts].str.len_bytes().sum()))
-            worker, verb = (PhraseWorker, "Composing") if model.corpus else (MeasureWorker, "Embedding")
-            load, texts = partial(worker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts)
-            name = " in ".join(filter(None, (f"{verb} with {model.name}", model.precision)))
-            work = Work(name, load, self._jobs(parts), len(parts), texts, model.memory_bytes)
-            if _language_models([each for own in jobs.values() for each in own]):
+            load, texts = partial(MeasureWorker, model, self._store), sum(len(shard.texts) for _, shard, _ in parts)
+            work = Work(
+                f"{model.verb} with {model.title}", load, self._jobs(parts), len(parts), texts, model.memory_bytes
+            )
+            if _language_models([each for needed in jobs.values() for each in needed]):
                 work = replace(work, memory_bytes=work.memory_bytes + 2 * 2**30, uses_gpu=True)
             yield model, replace(work, uses_gpu=work.uses_gpu or model.uses_gpu, inputs=partial(_inputs, model))
 
@@ -106,14 +100,14 @@ class Schedule:
                     if parser not in parses:
                         parses[parser] = stored_parses(parser, self._store)
                     trees[parser.id] = trees_of(texts, parses[parser], shapes)
-                elif parser.kind == "released" and dataset.trees is not None:
+                elif isinstance(parser, GivenTrees) and dataset.trees is not None:
                     trees[parser.id] = trees_of(texts, dataset.trees.lazy(), shapes)
             targets = None if dataset.targets is None else dataset.targets[shard.texts]
             yield len(texts), MeasureJob(shard, Batch(texts.to_list(), trees, targets), measurements)
 
     def measured(self, cell: Cell) -> tuple[Floats, Ints]:
         """A cell's values for every pair of its dataset, and its coverage of every text."""
-        dataset = cell.dataset.data
+        dataset = cell.given
         values = np.empty((dataset.items.height, 1 if cell.similarity.plugin else 3))
         coverage = np.empty((len(dataset.texts), len(COVERAGE)), np.int64)
         for shard, key in zip(
@@ -126,17 +120,13 @@ class Schedule:
 
 
 def _inputs(model: Model, job: MeasureJob) -> list[Paths]:
-    plugins = {plugin for each in job.measurements for plugin in (each.recipe.composition.plugin, each.similarity)}
-    return [
-        *model.parcels,
-        *(plugin.sources.parcel for plugin in plugins if plugin),
-        *_language_models(job.measurements),
-    ]
+    plugins = {plugin for each in job.measurements for plugin in each.plugins}
+    return [*model.files, *(paths for plugin in plugins for paths in plugin.files), *_language_models(job.measurements)]
 
 
 def _language_models(measurements: list[Measurement]) -> set[Paths]:
-    sources = {each.recipe.transform.p for each in measurements if each.recipe.transform}
-    return {(source.resource.path,) for source in sources if source and source.resource and source.kind == "model"}
+    models = {each.recipe.transform.language_model for each in measurements if each.recipe.transform}
+    return {(model.path,) for model in models if model}
 
 
 def _shapes_by_parser(measurements: list[Measurement]) -> dict[TreeSource, list[str]]:
@@ -144,4 +134,4 @@ def _shapes_by_parser(measurements: list[Measurement]) -> dict[TreeSource, list[
     for recipe in (measurement.recipe for measurement in measurements):
         if recipe.parser:
             shapes.setdefault(recipe.parser, set()).update(recipe.columns)
-    return {parser: sorted(own) for parser, own in shapes.items()}
+    return {parser: sorted(columns) for parser, columns in shapes.items()}

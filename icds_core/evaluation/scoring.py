@@ -8,18 +8,23 @@ from typing import Any
 import numpy as np
 
 from icds_core.algebra.similarity import Similarity, estimate_beta, from_products
-from icds_core.arrays import Floats, Ints
-from icds_core.datasets.dataset import POOLED, Dataset
+from icds_core.base.arrays import Floats, Ints, Mask
+from icds_core.base.hashing import digest, package_versions, source_checksum
+from icds_core.cache import Store, Stored
+from icds_core.cache.entries import LostWorkError
+from icds_core.datasets.dataset import POOLED
+from icds_core.datasets.source import DatasetSource
 from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.composer import COVERAGE
 from icds_core.evaluation.schedule import measurement_key
-from icds_core.hashing import digest, package_versions
+from icds_core.evaluation.ties import with_ties
+from icds_core.pipeline.coverage import COVERAGE
+from icds_core.pipeline.lookups import LOOKUP_COUNTS, lookup_notes
+from icds_core.stats.metrics.base import Metric
 from icds_core.stats.names import IN_BOUND, NO_FREQUENCY
 from icds_core.stats.summary import scores_of
-from icds_core.store import Store, Stored
 
 STAGE = "scores"
-STAGE_VERSION = 4
+STAGE_VERSION = 7
 _FILE = "predictions.npz"
 
 
@@ -44,7 +49,10 @@ class Scored:
 
 
 def _key(cell: Cell) -> str:
-    return digest(STAGE_VERSION, package_versions("scipy", "numpy"), measurement_key(cell), cell.config_id)
+    metrics = [(each.name, each.plugin.key if each.plugin else source_checksum(each)) for each in cell.metrics]
+    source = [*map(_key, cell.parts)] or measurement_key(cell)
+    scoring = cell.dataset.data.id, cell.config_id, cell.dataset.metric, metrics
+    return digest(STAGE_VERSION, package_versions("scipy", "numpy"), source, scoring)
 
 
 def stored_scores(cells: Sequence[Cell], store: Store) -> list[Scored | None]:
@@ -53,26 +61,31 @@ def stored_scores(cells: Sequence[Cell], store: Store) -> list[Scored | None]:
 
 
 def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scored:
-    dataset = cell.dataset.data
+    dataset, pairs = cell.dataset.data, cell.given.pairs
     gold, counts = dataset.items["gold"].to_numpy(), dict(zip(COVERAGE, coverage.T, strict=True))
-    empty = counts["empty"][dataset.pairs].any(axis=1)
-    collapsed = (counts["zero"] > counts["empty"])[dataset.pairs].any(axis=1)
+    empty = counts["empty"][pairs].any(axis=1)
+    dropped = _dropped(cell, empty)
+    collapsed = (counts["zero"] > counts["empty"])[pairs].any(axis=1)
     arrays = {"prediction": np.full(len(gold), np.nan, np.float32), "empty": empty}
     if isinstance(cell.similarity.beta, str) and len(dataset.subsets) > 1:
         arrays["subset_prediction"] = arrays["prediction"].copy()
     predicted, facts = {}, {}
     for subset, items in dataset.subsets.items():
-        kept = items[~empty[items]] if cell.embedder.drop_empty else items
+        kept = items[~dropped[items]]
         groups = None if dataset.groups is None else dataset.groups[kept]
         predictions, beta, beta_note = _predict(cell.similarity, values[kept], groups)
+        predictions = with_ties(dataset, kept, predictions, cell.similarity.name, values[kept])
         if (target := arrays.get("prediction" if subset == POOLED else "subset_prediction")) is not None:
             target[kept] = np.where(np.isfinite(predictions), predictions, np.nan)
         texts = np.zeros(len(coverage), bool)
-        texts[dataset.pairs[items]] = True
+        texts[pairs[items]] = True
         predicted[subset], unlisted = (kept, predictions), int(counts["unlisted"][texts].sum())
+        lookups = {name: int(counts[name][texts].sum()) for name in LOOKUP_COUNTS}
+        notes = [beta_note, f"{unlisted:,} {NO_FREQUENCY}" if unlisted else None]
         facts[subset] = {
             "beta": beta,
-            "note": "; ".join(filter(None, (beta_note, f"{unlisted:,} {NO_FREQUENCY}" if unlisted else None))) or None,
+            "note": "; ".join(filter(None, [*notes, *(fact for fact, _ in lookup_notes(lookups))])) or None,
+            "lookups": lookups,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
             "n_tokens": int(counts["tokens"][texts].sum()),
@@ -81,7 +94,9 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
             "n_truncated_texts": int(counts["truncated"][texts].sum()),
             "n_backed_off_texts": int(counts["backed_off"][texts].sum()),
         }
-    rows = score_rows(dataset, predicted, facts)
+    rows = score_rows(cell.dataset, predicted, facts, cell.metrics)
+    for plugin in filter(None, (metric.plugin for metric in cell.metrics)):
+        plugin.require_keyed(store)
     if cell.recipe.composition.may_meet_bound and (merges := int(counts["merges"].sum())):
         # `n` counts pairs here as in every row, so that a pivot on `metric` still gives one row for each cell.
         share = {"metric": IN_BOUND, "value": int(counts["bounded"].sum()) / merges, "note": f"of {merges:,} merges"}
@@ -89,8 +104,30 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
     return store_scores(cell, _key(cell), rows, arrays, store)
 
 
+def score_mean(cell: Cell, parts: Sequence[Scored], store: Store) -> Scored:
+    """From the predictions that its datasets' own scores rest on."""
+    if len(parts) < len(cell.parts):
+        raise LostWorkError("Stored scores were removed while the run was going. Run it again.")
+    found = [part.predictions() for part in parts]
+    arrays = {name: np.concatenate([each[name] for each in found]) for name in ("prediction", "empty")}
+    dropped = np.concatenate([_dropped(part.cell, each["empty"]) for part, each in zip(parts, found, strict=True)])
+    counts = [name for name in parts[0].rows[0] if name.startswith("n_")]
+    facts: dict[str, Any] = {name: sum(part.rows[0][name] for part in parts) for name in counts}
+    facts["beta"] = cell.similarity.beta if isinstance(cell.similarity.beta, float) else None
+    kept = np.flatnonzero(~dropped)
+    rows = score_rows(cell.dataset, {POOLED: (kept, arrays["prediction"][kept])}, {POOLED: facts}, cell.metrics)
+    return store_scores(cell, _key(cell), rows, arrays, store)
+
+
+def _dropped(cell: Cell, empty: Mask) -> Mask:
+    return cell.dataset.data.with_whole_questions(empty & cell.embedder.drop_empty)
+
+
 def score_rows(
-    dataset: Dataset, predicted: Mapping[str, tuple[Ints, Floats]], facts: Mapping[str, Mapping[str, Any]]
+    dataset: DatasetSource,
+    predicted: Mapping[str, tuple[Ints, Floats]],
+    facts: Mapping[str, Mapping[str, Any]],
+    metrics: Sequence[Metric] = (),
 ) -> list[dict[str, Any]]:
     """Rows of the `scores` table. `facts` has each subset's counts, and perhaps a `note`."""
     return [
@@ -99,9 +136,9 @@ def score_rows(
             **{"subset": score.subset, "metric": score.metric, "n": score.n, "value": score.measured.value},
             **{"ci_low": score.measured.low, "ci_high": score.measured.high, "null_reason": score.measured.null_reason},
             "note": "; ".join(filter(None, (facts[score.subset].get("note"), score.measured.note))) or None,
-            "n_unscored": dataset.unscored if score.subset == POOLED else None,
+            "n_unscored": dataset.data.unscored if score.subset == POOLED else None,
         }
-        for score in scores_of(dataset, predicted)
+        for score in scores_of(dataset.data, predicted, metrics, dataset.metric)
     ]
 
 

@@ -5,6 +5,7 @@ the dataset alone, never on the number of workers, so finished shards serve any 
 """
 
 import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from icds_core.arrays import Ints
+from icds_core.base.arrays import Ints
 
 MOST_HELD_TEXTS = 2_048
 MOST_TEXTS = 12_000
@@ -59,3 +60,17 @@ def _shard(pairs: Ints, items: Ints, held_side: int) -> Shard:
     texts = np.concatenate([held, np.setdiff1d(pairs[items, 1 - held_side], held)])
     by_number = np.argsort(texts)
     return Shard(items, texts, len(held), by_number[np.searchsorted(texts[by_number], pairs[items])], held_side)
+
+
+def pairs_in_batches(
+    pairs: Ints, texts: Sequence[str], characters: int, most: int | None
+) -> Iterator[tuple[slice, Ints, Ints]]:
+    """Runs of pairs, each with the numbers of its texts and its pairs' places among those."""
+    start, size, seen = 0, 0, set[int]()
+    for stop, pair in enumerate(pairs.tolist(), 1):
+        size += sum(len(texts[number]) + 1 for number in set(pair) - seen)
+        seen.update(pair)
+        if size >= characters or stop == len(pairs) or stop - start == most:
+            numbers, places = np.unique(pairs[start:stop], return_inverse=True)
+            yield slice(start, stop), numbers, places.reshape(-1, 2)
+            start, size, seen = stop, 0, set()

@@ -1,22 +1,27 @@
 """Studies: of a whole grid, only the configuration that is best on development data ever meets the test data."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from icds_core.errors import IcdsError, counted
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.progress import log
+from icds_core.datasets.dataset import POOLED
 from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.grid import Place, cells_of
+from icds_core.evaluation.choices import Position
+from icds_core.evaluation.grid import cells_of, with_averaged
 from icds_core.evaluation.resolver import Resolver
-from icds_core.progress import log
-from icds_core.results.selection import merit
+from icds_core.results.evidence import Evidence
+from icds_core.results.leaks import unseen_scores
+from icds_core.results.selection import Criterion, merit
 from icds_core.results.tables import Row
-from icds_core.suite import Grid, Study
+from icds_core.stats.metrics.base import Metric
+from icds_core.suite.settings import Grid, Study, SuiteSettings
 
 Candidate = dict[str, Cell]  # by dataset
-MainRows = Mapping[tuple[str, str], Row]  # each cell's pooled main score, by dataset and `config_id`
+CellRows = Mapping[tuple[str, str], Sequence[Row]]  # each cell's scores, by dataset and `config_id`
 
 
 @dataclass
@@ -26,7 +31,25 @@ class StudyPlan:
     test_sets: list[str]
     candidates: list[Candidate]
     rivals: list[list[Cell]]  # for each grid of `against`
+    choose_by: str | None
     chosen: Candidate | None = None
+    chosen_by: Sequence[Row] = ()  # its development scores, on the pairs that no test set holds
+    leaks: list[str] = field(default_factory=list)  # notes on the others
+
+    @property
+    def criterion(self) -> Criterion:
+        return Criterion(self.dev_sets, self.choose_by)
+
+    def _dev_scores(self, name: str, rows: CellRows) -> list[Row] | None:
+        """Each candidate's, of the metric that the choice goes by. None if one was not scored."""
+        found: list[Row] = []
+        for config_id in (candidate[name].config_id for candidate in self.candidates):
+            if (name, config_id) not in rows:
+                return None
+            pooled = {row["metric"]: row for row in rows[name, config_id] if row["subset"] == POOLED}
+            self.criterion.require_among(pooled, name)
+            found.append({**pooled[self.choose_by or next(iter(pooled))], "dataset": name, "config_id": config_id})
+        return found
 
     @property
     def dev_cells(self) -> list[Cell]:
@@ -38,49 +61,64 @@ class StudyPlan:
         candidates = [self.chosen] if self.chosen else self.candidates
         return [
             *(each[name] for each in candidates for name in self.test_sets),
-            *(cell for own in self.rivals for cell in own),
+            *(cell for rival in self.rivals for cell in rival),
         ]
 
-    def choose(self, rows: MainRows) -> bool:
+    def choose(self, rows: CellRows, evidence: Evidence) -> bool:
         """Of equals, the first. None is made among fewer than were asked for: it would pass for the real one."""
-        found = [[rows.get((name, each[name].config_id)) for name in self.dev_sets] for each in self.candidates]
-        merits = [merit([row for row in own if row]) for own in found]
-        if not all(map(all, found)) or np.isnan(merits).all():
+        tests = {name: self.candidates[0][name].dataset.data for name in self.test_sets}
+        on_dev, by_set = [self._dev_scores(name, rows) for name in self.dev_sets], []
+        for found in filter(None, on_dev):
+            unseen = unseen_scores(found, tests, evidence)
+            self.leaks += filter(None, [unseen.note])
+            if unseen.values is not None:
+                by_set.append([{**row, "value": value} for row, value in zip(found, unseen.values, strict=True)])
+        by_candidate = list(zip(*by_set, strict=True))
+        merits = list(map(merit, by_candidate))
+        if not all(on_dev) or np.isnan(merits).all():
             log.warning("The study '%s' makes no choice, since its development scores are incomplete.", self.name)
             return False
+        for note in self.leaks:
+            log.warning("%s", note)
         if lacking := int(np.isnan(merits).sum()):
             log.warning("The study '%s' leaves out %s with a null score.", self.name, counted(lacking, "configuration"))
-        self.chosen = self.candidates[int(np.nanargmax(merits))]
+        best = int(np.nanargmax(merits))
+        self.chosen, self.chosen_by = self.candidates[best], by_candidate[best]
         return True
 
 
-def grids_of(study: Study, suite: Grid) -> list[Grid]:
+def _grids_of(study: Study, suite: Grid) -> list[Grid]:
     return [
         grid.model_copy(update={"datasets": (*study.choose_on, *(grid.datasets or ()))}) for grid in study.blocks(suite)
     ]
 
 
-def plan_study(study: Study, suite: Grid, resolver: Resolver, impossible: Counter[str]) -> StudyPlan | None:
+def plan_study(
+    study: Study, suite: SuiteSettings, resolver: Resolver, impossible: Counter[str], metrics: tuple[Metric, ...]
+) -> StudyPlan | None:
     """None if what it needs was skipped."""
     datasets = study.blocks(suite)[0].datasets or ()
     dev, test = (list(filter(None, map(resolver.dataset, specs))) for specs in (study.choose_on, datasets))
-    if both := [each.name for each in test if each.key in {other.key for other in dev}]:
+    test = with_averaged(test)
+    if both := [each.name for each in test if each.key in {other.key for other in with_averaged(dev)}]:
         raise IcdsError(f"The study '{study.name}' cannot both choose on {both[0]} and report on it.")
-    dev_sets, test_sets = (list(dict.fromkeys(each.name for each in own)) for own in (dev, test))
-    by_place: dict[tuple[int, Place], Candidate] = {}
+    dev_sets, test_sets = (list(dict.fromkeys(each.name for each in sets)) for sets in (dev, test))
+    by_place: dict[tuple[int, Position], Candidate] = {}
     if len(dev) == len(study.choose_on) and test:
-        for number, grid in enumerate(grids_of(study, suite)):
-            for place, cell in cells_of(grid, resolver, impossible):
+        for number, grid in enumerate(_grids_of(study, suite)):
+            for place, cell in cells_of(grid, resolver, impossible, metrics):
                 by_place.setdefault((number, place), {})[cell.dataset.name] = cell
     if not by_place:
         log.warning("The study '%s' is left out, since what it needs was skipped.", study.name)
         return None
-    whole = [each for each in by_place.values() if len(each) == len(dev_sets) + len(test_sets)]
+    whole = [each for each in by_place.values() if each.keys() >= {*dev_sets, *test_sets}]
     if not whole:
         raise IcdsError(f"No configuration of the study '{study.name}' is possible on all of its datasets.")
     distinct: dict[tuple[str, ...], Candidate] = {}
     for each in whole:
         distinct.setdefault(tuple(cell.config_id for cell in each.values()), each)
     against = (grid.completed(Grid.model_construct(datasets=datasets)) for grid in study.against or ())
-    rivals = [[cell for _, cell in cells_of(grid, resolver, impossible)] for grid in against]
-    return StudyPlan(study.name, dev_sets, test_sets, list(distinct.values()), rivals)
+    rivals = [[cell for _, cell in cells_of(grid, resolver, impossible, metrics)] for grid in against]
+    return StudyPlan(
+        study.name, dev_sets, test_sets, list(distinct.values()), rivals, study.choose_by or suite.choose_by
+    )

@@ -1,18 +1,27 @@
-"""A user's own code, named as `file.py:name` or `package.module:name`."""
+"""A user's own code, named as `file.py:name`, as `package.module:name`, or by a package's entry point."""
 
 import importlib
 import traceback
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from icds_core.errors import IcdsError, describe, unknown_name
-from icds_core.hashing import checksum, digest
-from icds_core.paths import anchored, path_label
+from icds_core.base.errors import IcdsError, describe, unknown_name
+from icds_core.base.hashing import digest
+from icds_core.cache import LostWorkError, Store, open_store
+from icds_core.cache.input_files import Paths, located
+from icds_core.io.checksums import checksum, content_checksum
+from icds_core.plugins import imported_files
+from icds_core.plugins.arguments import paths_found, paths_in, with_paths
 from icds_core.plugins.private_import import PrivatePackage
-from icds_core.plugins.sources import Sources, of_file, of_module
+from icds_core.plugins.sources import Sources, reachable_from
+
+STAGE = "plug-in-imports"
 
 
 @dataclass(frozen=True)
@@ -20,20 +29,92 @@ class Plugin:
     label: str
     attribute: str
     sources: Sources
-    checksum: str
+    checksum: str  # of its sources. It is part of a configuration's id
+    imported: tuple[tuple[Path, str], ...] = ()  # the user's other files that it loads, with their checksums
+    arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # a file's name has become its path
+    arguments_content: str = "{}"  # with each file's checksum in its place
+
+    @classmethod
+    def of(cls, label: str, attribute: str, sources: Sources) -> "Plugin":
+        return cls(label, attribute, sources, _checksum(sources, attribute))
+
+    def given(self, arguments: Mapping[str, Any], locate: Callable[[str], Path | None]) -> "Plugin":
+        found, shown = paths_found(arguments, locate), ", ".join(f"{k}={v}" for k, v in sorted(arguments.items()))
+        label, content = self.label + (f"({shown})" if shown else ""), repr(with_paths(found, content_checksum))
+        return replace(self, label=label, arguments=found, arguments_content=content)
+
+    @property
+    def id(self) -> str:
+        """For a configuration's id."""
+        return digest(self.checksum, self.arguments_content) if self.arguments else self.checksum
+
+    @property
+    def key(self) -> str:
+        """Of all the code that it runs, and its arguments."""
+        return digest(self.id, [each for _, each in self.imported]) if self.imported else self.id
+
+    @property
+    def files(self) -> list[Paths]:
+        """What a worker must have."""
+        return [self.sources.bundle, *((path,) for path in paths_in(self.arguments))]
+
+    @property
+    def _stage(self) -> str:
+        return f"{STAGE}/{digest(self.checksum, str(self.sources.files[0]))}"
+
+    def loaded(self) -> "Plugin":
+        """With all that it loads as it starts, and all that earlier runs saw it load later."""
+        files = {Path(file) for entry in open_store().entries(self._stage) for file in entry.facts["files"]}
+        plugin = None
+        while True:
+            files = reachable_from(self.sources, files | imported_files.seen(self._stage))
+            found = replace(self, imported=tuple((file, checksum(file)) for file in sorted(files)))
+            if found == plugin:
+                return found
+            (plugin := found).load()
+
+    def require_keyed(self, store: Store) -> None:
+        """Before its work is stored. If it has loaded a file that its key lacks, the run starts over with that."""
+        known = {*(each for _, each in self.imported), *map(checksum, self.sources.on_this_node().files)}
+        if new := sorted(str(file) for file in imported_files.seen(self._stage) if checksum(file) not in known):
+            with store.put(self._stage, digest(new)) as draft:
+                draft.facts["files"] = new
+            raise LostWorkError(
+                f"The plug-in {self.label} loads {new[0]}, which keeps changing, or differs between nodes."
+            )
 
     def load(self) -> Any:
         module = _load_module(self)
         if not callable(getattr(module, self.attribute, None)):
             names = [name for name, value in vars(module).items() if callable(value) and name[0] != "_"]
-            raise unknown_name(f"function or class in {self.label.rpartition(':')[0]}", self.attribute, names)
+            raise unknown_name(
+                f"function or class in {self.sources.module or self.sources.files[0].name}", self.attribute, names
+            )
         return getattr(module, self.attribute)
+
+    def function(self) -> Callable[..., Any]:
+        """With its arguments."""
+        return partial(self.load(), **with_paths(self.arguments, lambda path: str(located(path))))
+
+    def instance(self) -> Any:
+        """A class is made with the arguments. A function gets them on every call."""
+        with self.running():
+            return self.function()() if isinstance(self.load(), type) else self.function()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            yield
+        except IcdsError:
+            raise
+        except Exception as error:
+            raise self.failure(error) from error
 
     def failure(self, error: BaseException) -> IcdsError:
         """The error for an exception in the user's code, with the last of its lines that ran."""
         files = self.sources.on_this_node().files
-        own = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
-        place = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
+        place = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
         return IcdsError(f"The plug-in {self.label} failed{place}: {describe(error)}")
 
 
@@ -43,13 +124,16 @@ def names_plugin(name: str) -> bool:
     return attribute.isidentifier() and (where.endswith(".py") or is_module)
 
 
-def find_plugin(name: str, base: Path) -> Plugin:
-    where, _, attribute = name.rpartition(":")
-    if where.endswith(".py"):
-        label, sources = f"{path_label(where, base)}:{attribute}", of_file(anchored(where, base), base)
-    else:
-        label, sources = name, of_module(where, base)
-    return Plugin(label, attribute, sources, _checksum(sources, attribute))
+def installed_names(axis: str) -> list[str]:
+    return sorted(metadata.entry_points(group=f"icds.{axis}").names)
+
+
+def entry_point(axis: str, name: str) -> str | None:
+    """The `module:name` that an installed package offers under this name."""
+    found = sorted({f"{each.module}:{each.attr}" for each in metadata.entry_points(group=f"icds.{axis}", name=name)})
+    if len(found) > 1:
+        raise IcdsError(f"Several installed packages offer '{name}'. Name one in full: {', '.join(found)}.")
+    return next(iter(found), None)
 
 
 def _checksum(sources: Sources, attribute: str) -> str:
@@ -61,11 +145,13 @@ def _load_module(plugin: Plugin) -> ModuleType:
     sources = plugin.sources.on_this_node()
     if _checksum(sources, plugin.attribute) != plugin.checksum:
         raise IcdsError(f"The plug-in {plugin.label} was edited while the run was going, or differs between nodes.")
+    imported_files.watch(plugin._stage, sources.files)
+    imported_files.forget_old_copies([*sources.files, *(file for file, _ in plugin.imported)])
     try:
         if sources.module and sources.installed:
             return importlib.import_module(sources.module)
         package = PrivatePackage(
-            f"icds_plugin_{digest(plugin.checksum, str(sources.roots))}", sources.roots, sources.own_names
+            f"icds_plugin_{digest(plugin.key, str(sources.roots))}", sources.roots, sources.own_names
         )
         return package.import_module(sources.module) if sources.module else package.run_file(sources.files[0])
     except (Exception, SystemExit) as error:  # a script may read its command line when it is loaded

@@ -1,13 +1,11 @@
 """A plug-in's arguments, among which the names of files stand for the files."""
 
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from icds_core.errors import IcdsError
-from icds_core.paths import anchored
+from icds_core.base.errors import IcdsError
 
 
 def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
@@ -16,18 +14,17 @@ def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
     return [_mapped(item, convert) for item in value] if isinstance(value, list | tuple) else convert(value)
 
 
-def paths_found(arguments: dict[str, Any], base: Path) -> Any:
+def paths_found(arguments: Mapping[str, Any], locate: Callable[[str], Path | None]) -> Any:
     def found(value: Any) -> Any:
         if isinstance(value, str | Path) and re.search(r"\w", str(value)):  # "." and "/" are more likely separators
-            path = anchored(str(value), base)
-            return path if os.path.exists(path) else str(value)  # noqa: PTH110 (Path.exists fails on a long text)
+            return locate(str(value)) or str(value)
         if not isinstance(value, str | int | float | None):
             raise IcdsError(
                 f"A plug-in's arguments are texts, numbers, lists and mappings, not {type(value).__name__}."
             )
         return value
 
-    return _mapped(arguments, found)
+    return _mapped(dict(arguments), found)
 
 
 def with_paths(arguments: dict[str, Any], convert: Callable[[Path], Any]) -> Any:

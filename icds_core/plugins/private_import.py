@@ -14,6 +14,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from icds_core.plugins.imported_files import note
+
 
 class PrivatePackage:
     def __init__(self, name: str, roots: Sequence[Path], own_names: Collection[str]) -> None:
@@ -49,7 +51,9 @@ class PrivatePackage:
     def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         top = name.partition(".")[0]
         if level or top not in self._own_names:
-            return builtins.__import__(name, globals, locals, fromlist, level)
+            module = builtins.__import__(name, globals, locals, fromlist, level)
+            note(getattr(sys.modules.get(name, module), "__file__", None), sys._getframe())  # it may not run again
+            return module
         module = builtins.__import__(f"{self._name}.{name}", globals, locals, fromlist)
         return module if fromlist else sys.modules[f"{self._name}.{top}"]
 

@@ -1,13 +1,15 @@
 """The source files that a plug-in consists of: its own, and the user's other modules that it imports."""
 
 import ast
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from icds_core.errors import IcdsError
-from icds_core.store.parcels import Paths, located
+from icds_core.base.errors import IcdsError
+from icds_core.cache.input_files import Paths, located
+from icds_core.plugins.imported_files import is_users
 
 
 @dataclass(frozen=True)
@@ -30,29 +32,45 @@ class Sources:
         return replace(self, files=files, roots=roots)
 
     @property
-    def parcel(self) -> Paths:
+    def bundle(self) -> Paths:
         return () if self.installed else self.files
 
 
 def of_file(file: Path, base: Path) -> Sources:
     if not file.is_file():
         raise IcdsError(f"The plug-in file {file} does not exist.")
-    above_package = next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
-    roots = tuple(dict.fromkeys((file.parent, above_package, base)))
+    roots = tuple(dict.fromkeys((file.parent, _above_package(file), base)))
     files, names = _with_imports([file], roots, None)
     return Sources(files, roots, names)
 
 
-def of_module(module: str, base: Path) -> Sources:
+def of_module(module: str, base: Path | None) -> Sources:
     package = module.partition(".")[0]
-    root = base if _module_files(module, base) else _installed_root(package)
+    root = base if base and _module_files(module, base) else _installed_root(package)
     first = _module_files(module, root) if root else []
     if root is None or not first or module.rpartition(".")[2] not in (first[-1].stem, first[-1].parent.name):
-        raise IcdsError(f"The plug-in module '{module}' is neither installed nor in {base}. Name its file instead.")
+        raise IcdsError(
+            f"The plug-in module '{module}' is neither installed nor in {base or 'reach'}. Name its file instead."
+        )
     installed = root.name.endswith("-packages")
     # Beside an installed package lies every other library, so there only its own files count.
     files, names = _with_imports(first, (root,), package if installed else None)
     return Sources(files, (root,), names | {package}, module, installed)
+
+
+def reachable_from(sources: Sources, loaded: Collection[Path]) -> set[Path]:
+    """The user's files, other than its own, that a plug-in has `loaded` or that its imports find on Python's path."""
+    present = sorted(file for file in loaded if file.is_file())
+    places = (*sources.roots, *map(_above_package, present), *(Path(entry).absolute() for entry in sys.path))
+    first = [*sources.files, *(file for file in present if file.suffix == ".py")]
+    found, _ = _with_imports(first, tuple(filter(is_users, dict.fromkeys(places))), None, by_text=True)
+    return {file.resolve() for file in (*present, *found) if is_users(file)} - {
+        file.resolve() for file in sources.files
+    }
+
+
+def _above_package(file: Path) -> Path:
+    return next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
 
 
 def _installed_root(package: str) -> Path | None:
@@ -72,11 +90,11 @@ def _module_files(module: str, root: Path) -> list[Path]:
 
 
 def _with_imports(
-    first: list[Path], roots: tuple[Path, ...], only: str | None
+    first: list[Path], roots: tuple[Path, ...], only: str | None, *, by_text: bool = False
 ) -> tuple[tuple[Path, ...], frozenset[str]]:
     found, names = list(first), set()
     for file in found:
-        for name, level in _imports(file):
+        for name, level in _imports(file, by_text=by_text):
             top = name.partition(".")[0]
             if not level and (top == "icds_core" or only not in (None, top)):
                 continue
@@ -88,8 +106,11 @@ def _with_imports(
     return tuple(found), frozenset(names)
 
 
-def _imports(file: Path) -> Iterator[tuple[str, int]]:
-    """Each dotted name that a file imports, anywhere in it, with the number of its leading dots."""
+def _imports(file: Path, *, by_text: bool) -> Iterator[tuple[str, int]]:
+    """Each dotted name that a file imports, anywhere in it, with the number of its leading dots.
+
+    `by_text` adds those of calls such as `import_module("name")`.
+    """
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError) as error:
@@ -99,3 +120,8 @@ def _imports(file: Path) -> Iterator[tuple[str, int]]:
             yield from ((alias.name, 0) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from ((f"{node.module or ''}.{alias.name}", node.level) for alias in node.names)
+        elif (
+            by_text and isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__"))
+        ):
+            texts = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
+            yield from ((text, 0) for text in texts if isinstance(text, str))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlog1py
 
-from icds_core.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints
 
 
 def association(measure: str, joint: Ints, word: Ints, context: Ints | int, total: int) -> Floats:

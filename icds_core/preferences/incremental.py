@@ -1,6 +1,5 @@
 """Composing phrases one dependency at a time: each word is combined with what its partner expects of it."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from icds_core.arrays import Ints, Mask
+from icds_core.base.arrays import Ints, Mask
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import DEPENDENT, HEAD
 from icds_core.preferences.spaces import Rows, lengths, scaled
@@ -16,10 +15,6 @@ from icds_core.syntax.phrases import POS_OF, RELATION_OF, Phrase
 
 # From the numbers of some words, to distinct rows of weights and each word's row.
 Choice = Callable[[Ints], tuple[Rows, Ints]]
-
-
-def as_lemma(word: str) -> str:
-    return unicodedata.normalize("NFC", word).lower()
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Composer:
     def __init__(self, preferences: Preferences, phrases: Sequence[Phrase]) -> None:
         self._preferences, self._space, self._pattern = preferences, preferences.space, phrases[0]
         self._words = [
-            [(as_lemma(phrase.words[place]), POS_OF[role]) for phrase in phrases]
+            [(preferences.slots.as_lemma(phrase.words[place]), POS_OF[role]) for phrase in phrases]
             for place, role in enumerate(self._pattern.roles)
         ]
         self.bare = [self._space.vectors(words) for words in self._words]
@@ -59,10 +54,12 @@ class Composer:
     def word(self, place: int, direction: str) -> Composed:
         """The word at a place of the phrase, in context."""
         first = self._pattern.dependents(direction)[0]
-        earlier = None if place in (self._pattern.head, first) else first
+        earlier = first if place != first and self._pattern.parent(place) == self._pattern.head else None
         if (place, earlier) not in self._done:
             is_head = place == self._pattern.head
-            self._done[place, earlier] = self._head() if is_head else self._dependent(place, earlier)
+            self._done[place, earlier] = (
+                self._with_dependents(place, []) if is_head else self._dependent(place, earlier)
+            )
         return self._done[place, earlier]
 
     def _mean(self, one: Composed, other: Composed) -> Composed:
@@ -71,23 +68,23 @@ class Composer:
     def _relation(self, place: int) -> str:
         return RELATION_OF[self._pattern.roles[place]]
 
-    def _head(self) -> Composed:
-        """⊙ commutes, so the direction plays no part."""
-        bare = self.bare[self._pattern.head]
-        found = [
-            expected(self._preferences, bare, [self._of_slot(place, self._relation(place), DEPENDENT)])
-            for place in self._pattern.dependents("l2r")
+    def _with_dependents(self, place: int, of_its_head: list[Composed]) -> Composed:
+        """A word with what its head and its dependents expect of it. ⊙ commutes, so the direction plays no part."""
+        bare = self.bare[place]
+        found = of_its_head + [
+            expected(self._preferences, bare, [self._of_slot(below, self._relation(below), DEPENDENT)])
+            for below in range(len(self.bare))
+            if self._pattern.parent(below) == place
         ]
         backed_off = np.logical_or.reduce([each.backed_off for each in found])
         return Composed(self._space.combine(bare, [each.vectors for each in found]), backed_off)
 
     def _dependent(self, place: int, earlier: int | None) -> Composed:
-        head, bare = self._pattern.head, self.bare[place]
+        head, bare = self._pattern.parent(place), self.bare[place]
         choices = [self._of_slot(head, self._relation(place), HEAD)]
         if earlier is not None:
             choices.insert(0, partial(self._in_context, place, earlier))
-        found = expected(self._preferences, bare, choices)
-        return Composed(self._space.combine(bare, [found.vectors]), found.backed_off)
+        return self._with_dependents(place, [expected(self._preferences, bare, choices)])
 
     def _of_slot(self, place: int, relation: str, side: int) -> Choice:
         def weights(phrases: Ints) -> tuple[Rows, Ints]:

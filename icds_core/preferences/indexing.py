@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from icds_core.base.arrays import runs_of
+from icds_core.base.errors import IcdsError
 from icds_core.corpus.counts_file import LEXICAL, batches_of
-from icds_core.errors import IcdsError
 from icds_core.preferences import slots
-from icds_core.preferences.mapped import append, runs_of
+from icds_core.preferences.mapped import append
 from icds_core.preferences.slots import SIDES, slot_key, word_name
 
 ENTRIES_PER_PART = 4_000_000
@@ -54,8 +55,8 @@ def _in_runs_of_words(
     part_of_word = pl.Series(np.repeat(np.arange(len(runs)), [run.stop - run.start for run in runs]))
     for number, batch in enumerate(batches):
         entries = _entries(batch, words["name"], relations).with_columns(part=pl.lit(part_of_word).gather("word"))
-        for (part,), own in entries.drop("word").partition_by("part", include_key=False, as_dict=True).items():
-            own.write_parquet(scratch / f"{part}-{number}", compression="lz4", statistics=False)
+        for (part,), in_part in entries.drop("word").partition_by("part", include_key=False, as_dict=True).items():
+            in_part.write_parquet(scratch / f"{part}-{number}", compression="lz4", statistics=False)
     for part in range(len(runs)):
         yield pl.concat(map(_read, scratch.glob(f"{part}-*")))
 
@@ -87,10 +88,10 @@ def _entries(batch: pl.DataFrame, names: pl.Series, relations: list[str]) -> pl.
         pl.col("relation").replace_strict(relations, range(len(relations)), return_dtype=pl.Int64),
     )
     return pl.concat(
-        batch.drop_nulls(own).select(
-            "count", word=own, key=slot_key(pl.col(own), pl.col("relation"), side, len(relations)), filler=other
+        batch.drop_nulls(column).select(
+            "count", word=column, key=slot_key(pl.col(column), pl.col("relation"), side, len(relations)), filler=other
         )
-        for side, (own, other) in enumerate((SIDES, SIDES[::-1]))
+        for side, (column, other) in enumerate((SIDES, SIDES[::-1]))
     )
 
 

@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Ints
+from icds_core.base.arrays import Ints, runs_of
+from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.corpus.counts_file import LEXICAL
-from icds_core.errors import IcdsError, unknown_name
-from icds_core.parquet_parts import write_parts
-from icds_core.preferences.incremental import as_lemma
-from icds_core.preferences.mapped import runs_of
+from icds_core.io.parquet_parts import write_parts
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import SIDES, Slots, slot_key
 from icds_core.preferences.spaces import VALUES_AT_A_TIME, ExplicitSpace, Rows, unit
@@ -32,9 +30,9 @@ def words_called(slots: Slots, name: str) -> Ints:
     """`run` is each word with that lemma; `run/VERB` is one."""
     lemma, _, pos = name.rpartition("/")
     wanted = (
-        {"lemma": as_lemma(lemma), "pos": pos.upper()}
+        {"lemma": slots.as_lemma(lemma), "pos": pos.upper()}
         if pos.upper() in LEXICAL and lemma
-        else {"lemma": as_lemma(name)}
+        else {"lemma": slots.as_lemma(name)}
     )
     found = slots.words.with_row_index().filter(**wanted)["index"]
     if not len(found):
@@ -127,9 +125,9 @@ class Inspector:
     def _exported(self, slots: Ints) -> Iterator[pl.DataFrame]:
         index = self.preferences.slots
         for start in range(0, len(slots), _SLOTS_AT_A_TIME):
-            own = slots[start : start + _SLOTS_AT_A_TIME]
-            values = self.preference(own).tocoo()
-            table = described(index, own)[values.row].with_columns(dimension=values.col, value=values.data)
+            part = slots[start : start + _SLOTS_AT_A_TIME]
+            values = self.preference(part).tocoo()
+            table = described(index, part)[values.row].with_columns(dimension=values.col, value=values.data)
             if isinstance(self.preferences.space, ExplicitSpace):
                 table = table.hstack(described(index, values.col).select(pl.all().name.prefix("context_")))
             yield pl.concat([EXPORT.to_frame(), table], how="diagonal_relaxed")

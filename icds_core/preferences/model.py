@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from icds_core.base.hashing import digest
+from icds_core.base.progress import log
+from icds_core.cache import Store
+from icds_core.cache.input_files import located
 from icds_core.catalog.fetch import Resource
 from icds_core.corpus.folder import Corpus
-from icds_core.embedding.static_table import open_table
-from icds_core.evaluation.work import Runner, Work
-from icds_core.hashing import digest
+from icds_core.execution.work import Runner, Work
 from icds_core.preferences.indexing import write_index
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import Slots
 from icds_core.preferences.spaces import DenseSpace, ExplicitSpace, write_explicit_space
-from icds_core.progress import log
-from icds_core.store import Store
-from icds_core.store.parcels import located
+from icds_core.syntax.spelling import has_dotless_i
+from icds_core.vectors.table import open_table
 
 INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
 STAGE_VERSION = 1
@@ -58,7 +59,8 @@ class PreferenceModel:
 
     def slots(self, store: Store) -> Slots:
         stored = store.require(INDEX_STAGE, self.index_key)
-        return Slots(self.corpus.name, stored.folder, stored.facts["relations"], stored.facts["total"])
+        relations, total = stored.facts["relations"], stored.facts["total"]
+        return Slots(self.corpus.name, stored.folder, relations, total, has_dotless_i(self.corpus.language))
 
     def open(self, store: Store) -> Preferences:
         """After `prepare`."""

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from icds_core.arrays import Floats, Ints, Mask, offsets_of
+from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, runs_of
 from icds_core.preferences.association import association
-from icds_core.preferences.mapped import runs_of
 from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import DEPENDENT, HEAD, Entries, Slots
 from icds_core.preferences.spaces import VALUES_AT_A_TIME, Rows, Space, inverse, lengths, scaled, strongest
@@ -40,15 +39,15 @@ class Preferences:
         subject of. With `in_context: weighted`, each counts by how strongly `coach`'s verbs select it.
         """
         slots, parts, order = self.slots.find(verbs, relation, HEAD), [], np.argsort(others, kind="stable")
-        for own in np.split(order, np.flatnonzero(np.diff(others[order])) + 1):
-            entries = self.slots.entries(slots[own])
+        for alike in np.split(order, np.flatnonzero(np.diff(others[order])) + 1):
+            entries = self.slots.entries(slots[alike])
             support = (
-                self._support(others[own[0]], other_relation, relation)[entries.fillers]
+                self._support(others[alike[0]], other_relation, relation)[entries.fillers]
                 * self._is_noun[entries.fillers]
             )
             parts.append(
                 self._chosen(
-                    slots[own], entries, support if self.options.in_context == "weighted" else np.sign(support)
+                    slots[alike], entries, support if self.options.in_context == "weighted" else np.sign(support)
                 )
             )
         return sparse.vstack(parts, format="csr")[np.argsort(order)]
@@ -98,11 +97,11 @@ class Preferences:
         width = self.space.width if columns is None else len(columns)
         total, seen = sparse.csr_array((weights.shape[0], width)), np.zeros(weights.shape[0], bool)
         for run in runs_of(self.space.sizes(fillers), VALUES_AT_A_TIME):
-            rows, own = self.space.rows(fillers[run]), weights[:, run].tocsr()
+            rows, in_run = self.space.rows(fillers[run]), weights[:, run].tocsr()
             sizes = lengths(rows)
-            seen |= own @ sizes > 0
+            seen |= in_run @ sizes > 0
             rows = scaled(rows, inverse(sizes)) if self.options.unit_fillers else rows
-            total += own @ (rows if columns is None else rows[:, columns])
+            total += in_run @ (rows if columns is None else rows[:, columns])
         total.sort_indices()
         indices = total.indices if columns is None else columns[total.indices]
         return sparse.csr_array((total.data, indices, total.indptr), (total.shape[0], self.space.width)), seen

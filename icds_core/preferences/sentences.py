@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from icds_core.arrays import Ints
+from icds_core.base.arrays import Ints
 from icds_core.preferences.incremental import Composed, expected
+from icds_core.preferences.links import Linked
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING
 from icds_core.preferences.spaces import Rows
-from icds_core.syntax.links import Linked
 
 _STEPS_AT_A_TIME = 500
 _NOUNS = ("NOUN", "PROPN")
@@ -52,9 +52,9 @@ class SentenceComposer:
             found = Composed(vectors, np.concatenate([part.backed_off for part in parts]))
             backed_off[rows[found.backed_off]] = True
             turns = steps.select(pl.int_range(pl.len()).over("row")).to_series().to_numpy()
-            for own in (np.flatnonzero(turns == turn) for turn in range(turns.max() + 1)):
-                placed = sparse.csr_array((np.ones(len(own)), (rows[own], own)), (count, len(rows)))
-                idle = sparse.diags_array(np.isin(np.arange(count), rows[own], invert=True).astype(np.float64))
+            for in_turn in (np.flatnonzero(turns == turn) for turn in range(turns.max() + 1)):
+                placed = sparse.csr_array((np.ones(len(in_turn)), (rows[in_turn], in_turn)), (count, len(rows)))
+                idle = sparse.diags_array(np.isin(np.arange(count), rows[in_turn], invert=True).astype(np.float64))
                 preferences.append((placed @ found.vectors + idle @ space.neutral(self.bare)).tocsr())
         return Composed(space.combine(self.bare, preferences), backed_off)
 
@@ -90,33 +90,33 @@ class SentenceComposer:
     def _by_kind(self, steps: pl.DataFrame, kinds: list[str], weigh: Callable[..., Rows]) -> tuple[Rows, Ints]:
         """Calls `weigh(steps, *kind)` for each kind of step, and gives the rows with each step's place among them."""
         groups = steps.with_row_index("step").partition_by(kinds, as_dict=True)
-        weights = sparse.vstack([weigh(own, *kind) for kind, own in groups.items()], format="csr")
-        return weights, np.argsort(np.concatenate([own["step"].to_numpy() for own in groups.values()]))
+        weights = sparse.vstack([weigh(alike, *kind) for kind, alike in groups.items()], format="csr")
+        return weights, np.argsort(np.concatenate([alike["step"].to_numpy() for alike in groups.values()]))
 
     def _of(self, steps: pl.DataFrame, column: str) -> Ints:
         return self._numbers[steps[column].to_numpy()]
 
     def _in_context(self, steps: pl.DataFrame, chosen: Ints) -> tuple[Rows, Ints]:
-        def weigh(own: pl.DataFrame, relation: str, through: str) -> Rows:
+        def weigh(alike: pl.DataFrame, relation: str, through: str) -> Rows:
             if not {relation, through} <= set(self._slots.relations):
-                return sparse.csr_array((own.height, self._slots.words.height))
+                return sparse.csr_array((alike.height, self._slots.words.height))
             return self._preferences.weights_in_context(
-                self._of(own, "partner"), relation, self._of(own, "earlier"), through
+                self._of(alike, "partner"), relation, self._of(alike, "earlier"), through
             )
 
         return self._by_kind(steps[chosen], ["relation", "through"], weigh)
 
     def _of_slot(self, steps: pl.DataFrame, chosen: Ints) -> tuple[Rows, Ints]:
         slots = [self._slots_of(word, [relation], side) for word, relation, side in self._partners(steps[chosen])]
-        return self._weights([own[0] if len(own) else MISSING for own in slots])
+        return self._weights([found[0] if len(found) else MISSING for found in slots])
 
     def _of_commonest_slot(self, steps: pl.DataFrame, chosen: Ints) -> tuple[Rows, Ints]:
         """For a preposition that the partner was never seen with, the one that it was seen with most."""
         commonest = []
         for word, relation, side in self._partners(steps[chosen]):
-            own = self._slots_of(word, self._with_any_preposition.get(relation.partition(":")[0], []), side)
+            found = self._slots_of(word, self._with_any_preposition.get(relation.partition(":")[0], []), side)
             commonest.append(
-                own[np.argmax(self._slots.totals[own])] if len(own) and relation != "nmod:poss" else MISSING
+                found[np.argmax(self._slots.totals[found])] if len(found) and relation != "nmod:poss" else MISSING
             )
         return self._weights(commonest)
 

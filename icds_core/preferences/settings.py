@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictInt
 
-from icds_core.settings import Settings
+from icds_core.base.settings import Settings
 
 
 def _limit(value: Any) -> Any:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Ints
-from icds_core.errors import IcdsError
-from icds_core.preferences.mapped import mapped, places_in
+from icds_core.base.arrays import Ints, places_in
+from icds_core.base.errors import IcdsError
+from icds_core.preferences.mapped import mapped
+from icds_core.syntax.spelling import folded
 
 HEAD, DEPENDENT = 0, 1  # the side that a slot's own word is on
 SIDES = ("head", "dependent")
@@ -50,6 +51,10 @@ class Slots:
     folder: Path
     relations: list[str]
     total: int  # twice the dependencies, since each gives a context to both its words
+    dotless_i: bool = False  # by the corpus's language
+
+    def as_lemma(self, word: str) -> str:
+        return folded(word, dotless_i=self.dotless_i)
 
     @cached_property
     def words(self) -> pl.DataFrame:

@@ -9,14 +9,14 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from icds_core.arrays import Floats, Ints, offsets_of
-from icds_core.embedding.static_table import UNKNOWN, StaticTable
+from icds_core.base.arrays import Floats, Ints, offsets_of, places_in, runs_of
 from icds_core.preferences.association import association
-from icds_core.preferences.mapped import append, mapped, places_in, runs_of
+from icds_core.preferences.mapped import append, mapped
 from icds_core.preferences.slots import MISSING, Slots, slot_key
+from icds_core.vectors.table import UNKNOWN, StaticTable
 
 Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
-Word = tuple[str, str]  # lemma and part of speech
+Lemma = tuple[str, str]  # lemma and part of speech
 
 VALUES_AT_A_TIME = 4_000_000
 _ENDS, _CONTEXTS, _WEIGHTS = "ends.int64", "contexts.int32", "weights.float32"
@@ -50,7 +50,7 @@ class Space(Protocol):
     def rows(self, words: Ints) -> Rows:
         """The vectors of words by their numbers in the index; zero for a word that has none."""
 
-    def vectors(self, words: Sequence[Word]) -> Rows: ...
+    def vectors(self, words: Sequence[Lemma]) -> Rows: ...
 
     def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
         """The operator ⊙, applied with each preference in turn."""
@@ -89,7 +89,7 @@ class ExplicitSpace:
         parts = weights[places].astype(np.float64), contexts[places], offsets_of(sizes)
         return sparse.csr_array(parts, (len(words), self.width))
 
-    def vectors(self, words: Sequence[Word]) -> Rows:
+    def vectors(self, words: Sequence[Lemma]) -> Rows:
         return self.rows(np.array([self.slots.word(*word) for word in words], np.int64))
 
     def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
@@ -120,9 +120,9 @@ def write_explicit_space(
     append(folder, {_ENDS: [0]})
     written = 0
     for run in runs_of(np.diff(slots.offsets[first_slots]), VALUES_AT_A_TIME):
-        own = np.arange(first_slots[run.start], first_slots[run.stop])
-        entries = slots.entries(own)
-        words, relations, sides = (part[entries.owner] for part in slots.parts(own))
+        in_run = np.arange(first_slots[run.start], first_slots[run.stop])
+        entries = slots.entries(in_run)
+        words, relations, sides = (part[entries.owner] for part in slots.parts(in_run))
         columns = slots.with_keys(slot_key(entries.fillers, relations, 1 - sides, len(slots.relations)))
         totals = slots.totals[columns]
         weights = association(measure, entries.counts, slots.word_totals[words], totals, slots.total)
@@ -162,7 +162,7 @@ class DenseSpace:
     def rows(self, words: Ints) -> Rows:
         return self._of_lemmas(self.slots.words["lemma"].gather(words).to_list())
 
-    def vectors(self, words: Sequence[Word]) -> Rows:
+    def vectors(self, words: Sequence[Lemma]) -> Rows:
         return self._of_lemmas([lemma for lemma, _ in words])
 
     def _of_lemmas(self, lemmas: list[str]) -> Rows:

@@ -1,5 +1,6 @@
 """Testing configurations against each other, from the predictions that a results folder holds."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -7,16 +8,17 @@ from functools import cache, cached_property
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Floats, Ints
-from icds_core.datasets.dataset import Dataset
-from icds_core.errors import IcdsError
+from icds_core.base.arrays import Floats
+from icds_core.base.errors import IcdsError
+from icds_core.results.evidence import Evidence
 from icds_core.results.labels import setup_label
-from icds_core.results.tables import Row, stored_dataset, stored_predictions
+from icds_core.results.tables import Row
 from icds_core.stats.differences import Verdict, holm, identical, paired_bootstrap, williams
-from icds_core.stats.names import BINARY_METRICS, CHANGE, GRADED_METRICS, MAP, ON_RATINGS
-from icds_core.stats.samples import Sample
+from icds_core.stats.estimators import Estimator, estimator_of
+from icds_core.stats.metrics.base import Metric
+from icds_core.stats.metrics.registry import METRICS, is_score, without_ending
+from icds_core.stats.names import PairedTest
 
-TESTABLE = (*GRADED_METRICS, *BINARY_METRICS, MAP, CHANGE, *(name + ON_RATINGS for name in GRADED_METRICS))
 RESAMPLES = 10_000
 ALPHA = 0.05
 NOT_KEPT = "predictions were not kept"
@@ -27,7 +29,7 @@ class Comparison:
     a: Row  # rows of the scores
     b: Row
     verdict: Verdict
-    n: int = 0  # pairs that both scored
+    n: int = 0  # pairs or questions that both scored
     value_a: float | None = None  # on those pairs
     value_b: float | None = None
     question: object = None  # equal for comparisons that ask the same, since their systems are identical
@@ -55,16 +57,23 @@ class Comparer:
     """Rows of the scores that share a dataset, a subset and a metric."""
 
     def __init__(
-        self, rows: Sequence[Row], resamples: int = RESAMPLES, at_hand: tuple[Dataset, list[Floats]] | None = None
+        self,
+        rows: Sequence[Row],
+        test: PairedTest,
+        resamples: int = RESAMPLES,
+        evidence: Evidence | None = None,
     ) -> None:
-        """Unless they are `at_hand`, the dataset and each row's predictions are read from the rows' folders."""
         _require_one_version(rows)
-        self._rows, self._resamples, self._dataset = rows, resamples, at_hand[0] if at_hand else stored_dataset(rows[0])
-        self._metric, self._on_ratings = rows[0]["metric"].removesuffix(ON_RATINGS), ON_RATINGS in rows[0]["metric"]
+        evidence = evidence or Evidence()
+        self._rows, self._resamples, self._dataset = rows, resamples, evidence.dataset(rows[0])
+        self._by_williams = test == "williams" and rows[0]["metric"] == "pearson" and not self._dataset.mean
+        self._metric = evidence.metrics[without_ending(rows[0]["metric"])]
         self._items = self._dataset.subsets[rows[0]["subset"]]
-        found = at_hand[1] if at_hand else (stored_predictions(row, self._dataset) for row in rows)
-        self._predictions = [None if own is None else own[self._items] for own in found]
-        self._resampled = cache(self._resample)
+        self._predictions = [None if each is None else each[self._items] for each in map(evidence.predictions, rows)]
+        plugin = self._metric.plugin
+        if plugin and any(json.loads(row["sources"]).get(f"metric {plugin.label}") != plugin.key[:16] for row in rows):
+            raise IcdsError(f"The metric {plugin.label} has changed since these scores were made. Score them again.")
+        self._sample = cache(self._make_sample)
 
     @cached_property
     def _twins(self) -> list[int]:
@@ -78,45 +87,46 @@ class Comparer:
                 or np.isnan(one).all()
             ):
                 return False
-            return identical(one[~np.isnan(one)], other[~np.isnan(other)])
+            return self._same(one[~np.isnan(one)], other[~np.isnan(other)])
 
-        own = self._predictions
+        predictions = self._predictions
         twins: list[int] = []
-        for at in range(len(own)):
-            twins.append(next((first for first in dict.fromkeys(twins) if same(own[first], own[at])), at))
+        for at in range(len(predictions)):
+            twins.append(
+                next((first for first in dict.fromkeys(twins) if same(predictions[first], predictions[at])), at)
+            )
         return twins
 
-    def _sample(self, at: int, places: Ints) -> Sample:
-        predictions = self._predictions[at]
-        assert predictions is not None
-        return Sample.of(self._dataset, self._items[places], predictions[places], on_ratings=self._on_ratings)
+    def _same(self, one: Floats, other: Floats) -> bool:
+        """A shift or a scale may move a metric whose range is not known, such as an error."""
+        return np.array_equal(one, other) if self._metric.lowest is None else identical(one, other)
 
-    def _resample(self, at: int, places: bytes) -> Floats:
-        return self._sample(at, np.frombuffer(places, np.int64)).resampled(self._resamples, only=self._metric)[
-            self._metric
-        ]
+    def _make_sample(self, at: int, places: bytes) -> Estimator:
+        predictions, row, shared = self._predictions[at], self._rows[at], np.frombuffer(places, np.int64)
+        assert predictions is not None
+        return estimator_of(row["metric"], self._dataset, self._items[shared], predictions[shared])
 
     def compare(self, a: int, b: int) -> Comparison:
         rows, one, other = (self._rows[a], self._rows[b]), self._predictions[a], self._predictions[b]
         if one is None or other is None:
             return Comparison(*rows, Verdict(NOT_KEPT))
         places = np.flatnonzero(~np.isnan(one) & ~np.isnan(other)).astype(np.int64)
-        samples = self._sample(a, places), self._sample(b, places)
-        first, second = (sample.measured[self._metric] for sample in samples)
-        twins, units = (self._twins[a], self._twins[b]), samples[0].distinct_units
+        metric, twins = self._metric, (self._twins[a], self._twins[b])
+        first, second = (self._sample(at, places.tobytes()).measured(metric) for at in (a, b))
         if first.value is None or second.value is None:
             verdict = Verdict(first.null_reason or second.null_reason or "")
-        elif twins[0] == twins[1] or identical(one[places], other[places]):
+        elif twins[0] == twins[1] or self._same(one[places], other[places]):
             verdict = Verdict("identical")
         else:
-            verdict = paired_bootstrap(np.subtract(*(self._resampled(at, places.tobytes()) for at in twins)), units)
-            if (
-                self._metric == "pearson" and units == len(samples[0].gold) > 3
-            ):  # Williams's test needs independent rows
-                t, p = williams(first.value, second.value, float(np.corrcoef(one[places], other[places])[0, 1]), units)
+            samples = [self._sample(at, places.tobytes()) for at in twins]
+            verdict = paired_bootstrap(samples[0], samples[1], metric, self._resamples)
+            if self._by_williams and len(places) > 3:
+                between = float(np.corrcoef(one[places], other[places])[0, 1])
+                t, p = williams(first.value, second.value, between, len(places))
                 verdict = replace(verdict, test="williams", statistic=t, p=p) if np.isfinite(t) else verdict
+        count = len(places) if metric.counts == "pair" else self._sample(a, places.tobytes()).count(metric)
         question = *(rows[0][name] for name in ("dataset_id", "subset", "metric")), frozenset(twins)
-        return Comparison(*rows, verdict, len(places), first.value, second.value, question)
+        return Comparison(*rows, verdict, count, first.value, second.value, question)
 
 
 def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
@@ -126,22 +136,28 @@ def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
     return [each if each.verdict.p is None else replace(each, p_holm=after[each.question]) for each in comparisons]
 
 
-def against_best(rows: Sequence[Row], resamples: int = RESAMPLES) -> list[bool | None]:
+def against_best(rows: Sequence[Row], test: PairedTest, resamples: int = RESAMPLES) -> list[bool | None]:
     """For ranked rows of one figure, whether each is worse than the first after Holm's correction.
 
     None if it is untested, or better on the pairs that both scored.
     """
-    if len(rows) < 2 or rows[0]["metric"] not in TESTABLE or rows[0].get("dataset_id") is None:
+    if len(rows) < 2 or without_ending(rows[0]["metric"]) not in METRICS or rows[0].get("dataset_id") is None:
         return [None] * len(rows)
-    comparer = Comparer(rows, resamples)
+    comparer = Comparer(rows, test, resamples)
     tests = corrected([comparer.compare(0, at) for at in range(1, len(rows))])
     return [False, *(None if each.differs and (each.difference or 0) < 0 else each.differs for each in tests)]
 
 
 def compare_setups(
-    setups: Sequence[pl.DataFrame], pairs: Sequence[tuple[int, int]], resamples: int
+    setups: Sequence[pl.DataFrame],
+    pairs: Sequence[tuple[int, int]],
+    test: PairedTest,
+    resamples: int,
+    plugins: Sequence[Metric] = (),
 ) -> tuple[list[tuple[tuple[int, int], Comparison]], list[str]]:
     """Each pair of configurations on each figure that both have, corrected together; and notes on the rest."""
+    evidence = Evidence()
+    evidence.metrics = metrics = METRICS | {each.name: each for each in plugins}
     figures: dict[tuple[str, ...], dict[int, Row]] = {}
     for at, setup in enumerate(setups):
         for row in setup.to_dicts():
@@ -150,10 +166,10 @@ def compare_setups(
     found, notes = [], []
     for (dataset, _, metric), rows in figures.items():
         shared, places = [pair for pair in pairs if set(pair) <= set(rows)], list(rows)
-        if metric not in TESTABLE:
-            notes.append(f"There is no test for {metric}.")
+        if without_ending(metric) not in metrics or any(row["dataset_id"] is None for row in rows.values()):
+            notes.append(f"There is no test for {metric}{', unless --metric names it' * is_score(metric)}.")
         elif shared:
-            comparer = Comparer(list(rows.values()), resamples)
+            comparer = Comparer(list(rows.values()), test, resamples, evidence)
             found += [(pair, comparer.compare(*map(places.index, pair))) for pair in shared]
         if len(shared) < len(pairs):
             notes.append(f"Not all of them were scored on {dataset}.")

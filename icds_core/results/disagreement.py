@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from icds_core.results.labels import setup_label
 from icds_core.results.tables import Row, stored_dataset, stored_predictions
 

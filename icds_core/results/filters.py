@@ -7,9 +7,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.datasets.dataset import POOLED
-from icds_core.errors import IcdsError, unknown_name
-from icds_core.results.labels import AXES, as_text, label_of, labelled, setup_label, varying_axes
+from icds_core.results.labels import (
+    AXES,
+    IS_CONTROL,
+    IS_SCRAMBLED,
+    as_text,
+    label_of,
+    labelled,
+    setup_label,
+    varying_axes,
+)
 from icds_core.results.schema import SCORES
 
 ANY = "*"
@@ -47,17 +56,20 @@ class Condition:
         columns = [name for name in (self.key, label_of(self.key)) if name in scores.columns and self.key in known_keys]
         found = {column: {value: value for value in scores[column].unique()} for column in columns}
         if not columns:
-            options = {text: json.loads(text) for text in scores["options"].unique()}
-            keys = {key for own in options.values() for key in own}
+            written = {text: json.loads(text) for text in scores["options"].unique()}
+            options = {text: values.pop("transform_options", {}) | values for text, values in written.items()}
+            keys = {key for values in options.values() for key in values}
             if self.key not in keys:
                 raise unknown_name("column or option", self.key, {*known_keys, *keys})
-            found = {"options": {text: own.get(self.key) for text, own in options.items()}}
+            found = {"options": {text: values.get(self.key) for text, values in options.items()}}
         chosen = {
-            column: [cell for cell, value in own.items() if self._accepts(value)] for column, own in found.items()
+            column: [cell for cell, value in values.items() if self._accepts(value)] for column, values in found.items()
         }
-        known = {as_text(value) for own in found.values() for value in own.values()}
+        known = {as_text(value) for values in found.values() for value in values.values()}
         for part in self.value.split("|") if self.value not in known else ():
-            if not any(Condition(self.key, part)._accepts(value) for own in found.values() for value in own.values()):
+            if not any(
+                Condition(self.key, part)._accepts(value) for values in found.values() for value in values.values()
+            ):
                 raise unknown_name(self.key, part, sorted(known)[:200])
         tests = (
             pl.col(column).is_in(pl.Series(cells, dtype=scores.schema[column]).implode(), nulls_equal=True)
@@ -67,10 +79,11 @@ class Condition:
 
 
 def prepared(scores: pl.DataFrame) -> pl.DataFrame:
-    """Labelled scores, where `is_main` marks each dataset's main metric: the first that its rows hold."""
+    """Labelled scores, where `is_main` marks each dataset's main metric: the first of its latest rows."""
     if not scores.height:
         raise IcdsError("There are no scores: no run has finished in this folder.")
-    return labelled(scores).with_columns(is_main=pl.col("metric") == pl.col("metric").first().over("dataset_id"))
+    main = pl.col("metric").filter(pl.col("config_id") == pl.col("config_id").last()).first()
+    return labelled(scores).with_columns(is_main=pl.col("metric") == main.over("dataset", "dataset_id"))
 
 
 def filtered(scores: pl.DataFrame, conditions: Sequence[Condition]) -> pl.DataFrame:
@@ -88,7 +101,9 @@ def filtered(scores: pl.DataFrame, conditions: Sequence[Condition]) -> pl.DataFr
 def one_setup(scores: pl.DataFrame, selector: str) -> pl.DataFrame:
     """The rows of one configuration, named by the start of its `config_id`, an embedder, or conditions with commas."""
     if selector in scores["embedder"]:
+        is_plain = pl.col("embedder_label") == selector  # it goes before the same embedder with options
         found = scores.filter(embedder=selector)
+        found = found.filter(is_plain | ~is_plain.any()) if found.select(IS_CONTROL.all()).item() else found
     elif "=" in selector:
         parts = re.split(r",(?=\s*\w+\s*!?=)(?![^()]*\))", selector)
         found = scores.filter(*(Condition.parse(part).test(scores) for part in parts))
@@ -97,6 +112,8 @@ def one_setup(scores: pl.DataFrame, selector: str) -> pl.DataFrame:
         found = scores.filter(is_named.any().over("setup"))
     if not found.height:
         raise IcdsError(f"No configuration is '{selector}'. `icds results` lists them, each with its id.")
+    if "control" not in selector:  # a system's controls have all its settings
+        found = found.filter(~IS_SCRAMBLED | IS_SCRAMBLED.all())
     distinct = found.unique("setup", maintain_order=True)
     if distinct.height > 1:
         axes = varying_axes(distinct) or list(AXES)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import polars as pl
 import polars.selectors
 
-from icds_core.results.paper_table import Cell, Figure, PaperTable
-from icds_core.results.text_table import TextTable
+from icds_core.base.text_table import TextTable
+from icds_core.results.paper_table import Figure, PaperCell, PaperTable
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -61,7 +61,7 @@ def as_frame(table: PaperTable, intervals: bool) -> pl.DataFrame:
 
 
 def as_paper_table(frame: pl.DataFrame, notes: list[str]) -> PaperTable:
-    def cell(value: object) -> Cell:
+    def cell(value: object) -> PaperCell:
         return Figure(value) if isinstance(value, float) else None if value is None else str(value)
 
     return PaperTable("", frame.columns, [list(map(cell, row)) for row in frame.rows()], notes)
@@ -72,11 +72,11 @@ def _figure(figure: Figure, digits: int, intervals: bool) -> tuple[str, str, str
     if figure.value is None:
         return "null", "", ""
     interval = f" [{figure.low:.{digits}f}, {figure.high:.{digits}f}]" if intervals and figure.low is not None else ""
-    return f"{figure.value:.{digits}f}", "*" * figure.chosen_on_test + "†" * figure.worse, interval
+    return f"{figure.value:z.{digits}f}", "*" * figure.chosen_on_test + "†" * figure.worse, interval
 
 
 def _body(table: PaperTable, text: Callable[[str], str], figure: Callable[[Figure], str]) -> list[list[str]]:
-    def written(cell: Cell) -> str:
+    def written(cell: PaperCell) -> str:
         return figure(cell) if isinstance(cell, Figure) else text(" ".join((cell or "").split()))
 
     return [list(map(written, table.columns)), *(list(map(written, row)) for row in table.rows)]
@@ -135,11 +135,12 @@ def as_latex(table: PaperTable, digits: int, intervals: bool) -> str:
         )
 
     header, *rows = (" & ".join(row) + r" \\" for row in _body(table, latex_text, figure))
+    rows = [r"\midrule " * (at in table.rules) + row for at, row in enumerate(rows)]
     caption = [table.title and f"{table.title}.", *_legend(table, intervals)]
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
-        r"\centering",
+        r"\centering" + r"\footnotesize\setlength{\tabcolsep}{4pt}" * bool(table.rules),  # a suite's table is wide
         rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in _numeric(table))}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}",

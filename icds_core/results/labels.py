@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from icds_core.errors import counted
+from icds_core.base.errors import counted
 from icds_core.preferences.settings import PRESETS
 from icds_core.results.tables import Row
+from icds_core.stats.names import INTERVAL_NOTE, OF_DATASETS, method_of
 
 AXES = ("embedder", "transform", "composition", "structure", "direction", "parser", "readout", "similarity")
 _DEFAULT_OPTIONS = {
@@ -20,7 +21,19 @@ _DEFAULT_OPTIONS = {
     "documents": "lee-news",
 }
 _OF_TRANSFORMS = ("components", "strength", "weighted", "a", "fit_on", "fit_size", "alpha", "p")
-_NOT_IN_LABEL = ("beta", "parser_model", "corpus", "corpus_words", "vectors", *_OF_TRANSFORMS)
+_NOT_IN_LABEL = (
+    "baseline",
+    "beta",
+    "parser_model",
+    "corpus",
+    "corpus_words",
+    "vectors",
+    "transform_options",
+    *_OF_TRANSFORMS,
+)
+IS_SCRAMBLED = pl.col("options").str.json_path_match("$.control").is_not_null()
+IS_CONTROL = pl.col("options").str.json_path_match("$.baseline").is_not_null() | IS_SCRAMBLED
+IS_MEAN = pl.col("note").str.contains(OF_DATASETS).any().over("dataset")
 _OWN_WORDS = ("released", "roles", "rules-1")  # what a dataset gets where no parser is named
 
 
@@ -53,9 +66,10 @@ def transform_label(row: Row) -> str:
     if not row["transform"]:
         return ""
     options = json.loads(row["options"])
-    text = "lee-news" if "sif" in row["transform"] else "wordfreq"
+    text = "lee-news" if row["transform"] in ("sif", "usif") else "wordfreq"
     usual = {"strength": 1, "weighted": options.get("fit_on") != "wordfreq", "a": 1e-3, "fit_on": text, "p": "wordfreq"}
     values = {name: options[name] for name in _OF_TRANSFORMS if options.get(name, usual.get(name)) != usual.get(name)}
+    values |= options.get("transform_options", {})
     shown = (
         f"{name}={f'{value:.10g}' if isinstance(value, float) else as_text(value)}" for name, value in values.items()
     )
@@ -139,3 +153,21 @@ def varying_axes(scores: pl.DataFrame) -> list[str]:
 
 def setup_label(row: Row, axes: Sequence[str] = AXES) -> str:
     return " · ".join(label for axis in axes if (label := row[label_of(axis)]) and (axis, label) != ("readout", "text"))
+
+
+def short_label(row: Row) -> str:
+    """Without the cosine, and of a baseline without the composition that its name implies."""
+    is_implied = "baseline" in json.loads(row["options"] or "{}") and row["composition"] in ("sum", "mean", "max")
+    return setup_label(row, ("embedder", "similarity") if is_implied else AXES).replace(" · cosine", "")
+
+
+def interval_notes(scores: pl.DataFrame) -> list[str]:
+    """What the rows' intervals rest on, from their notes."""
+    parts = scores["note"].str.extract_groups(INTERVAL_NOTE + r"bootstrap of (\w+)(?:, widened ([0-9.]+))?").struct
+    units = " or ".join(parts.field("1").drop_nulls().unique(maintain_order=True))
+    return [f"Intervals: {method_of(units, parts.field('2').cast(pl.Float64))}."] if units else []
+
+
+def having(scores: pl.DataFrame, test: Callable[[str], bool]) -> pl.Expr:
+    """Picks the rows whose metric passes a test."""
+    return pl.col("metric").is_in(pl.Series(filter(test, scores["metric"].unique()), dtype=pl.String).implode())

@@ -1,22 +1,26 @@
 """Scores as tables for people to read."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from icds_core.base.errors import counted
+from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
-from icds_core.errors import counted
 from icds_core.results.labels import (
     composition_label,
     embedder_label,
+    having,
+    interval_notes,
     on_different_pairs,
     similarity_label,
     transform_label,
 )
 from icds_core.results.tables import Row
-from icds_core.results.text_table import TextTable, as_figure, as_interval
-from icds_core.stats.names import AGREEMENT, METRIC_TITLES, NO_FREQUENCY, ON_RATINGS
+from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score
+from icds_core.stats.names import AGREEMENT, NO_FREQUENCY, OF_DATASETS, ON_RATINGS
 
 Presets = Mapping[str, Row]  # the options that each catalog name stands for
 
@@ -53,7 +57,7 @@ def leaderboards(scores: pl.DataFrame, presets: Presets, *, top: int | None, sub
 def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | None) -> TextTable:
     """The best first. Past the `top` rows, each other embedder's best is still shown."""
     found = table["metric"].unique(maintain_order=True).to_list()
-    metrics = [metric for metric in found if metric in (*METRIC_TITLES, found[0] + ON_RATINGS)]
+    metrics = [metric for metric in found if is_plain_score(metric) or metric == found[0] + ON_RATINGS]
     values = {(config, metric): value for config, metric, value in table.select("config_id", "metric", "value").rows()}
     ranked = table.filter(metric=metrics[0]).sort("value", descending=True, nulls_last=True, maintain_order=True)
     models = {
@@ -75,13 +79,15 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
                 _tree_label(row, with_model),
             ]
             labels += [*([row["readout"]] if readout else []), _similarity(row)]
-            figures = [as_figure(values[row["config_id"], metric]) for metric in metrics]
+            figures = [as_figure(values.get((row["config_id"], metric))) for metric in metrics]
             figures.insert(1, as_interval(row["ci_low"], row["ci_high"]))
             rows.append([str(rank), *labels, *figures, *([] if one_n else [f"{row['n']:,}"])])
             shown.append(row["config_id"])
         by_embedder.setdefault(embedder, []).append(row)
-    titles = [METRIC_TITLES.get(metric, "on ratings") for metric in metrics]
-    notes = _rater_notes(table, metrics[0])
+    titles = ["on ratings" if metric.endswith(ON_RATINGS) else column_title(metric) for metric in metrics]
+    notes = [*interval_notes(ranked.filter(pl.col("config_id").is_in(shown))), *_rater_notes(table, metrics[0])]
+    if how := re.search(f"the [^;]*{OF_DATASETS}", ranked["note"].drop_nulls().str.join(";")[0]):
+        notes.insert(0, f"Each score is {how[0]}.")
     if len(rows) < ranked.height:
         others = ", then other embedders' best" if len(rows) > (top or 0) else ""
         notes.append(f"The top {top} of {ranked.height:,} by {titles[0]} on these same pairs{others}.")
@@ -90,7 +96,11 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
     if unscored := ranked["n_unscored"][0]:
         notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
     if ranked["subset"][0] == POOLED:
-        notes += [f"{embedder}: {', '.join(gaps)}." for embedder, own in by_embedder.items() if (gaps := gaps_of(own))]
+        notes += [
+            f"{embedder}: {', '.join(gaps)}."
+            for embedder, its_rows in by_embedder.items()
+            if (gaps := gaps_of(its_rows))
+        ]
     columns = [
         "#",
         "embedder",
@@ -104,7 +114,7 @@ def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | No
         *titles[1:],
         *([] if one_n else ["n"]),
     ]
-    title = f"{name}: {counted(ranked['n'][0], 'pair')}" if one_n else name
+    title = f"{name}: {counted(ranked['n'][0], counted_by(metrics[0]))}" if one_n else name
     return TextTable(title, columns, rows, notes + _flags(table, shown), expendable=(*titles[2:0:-1], *titles[3:]))
 
 
@@ -114,7 +124,7 @@ def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
     ratings = max(table.filter(metric=main + ON_RATINGS)["n"])
     agreement = table.filter(metric=AGREEMENT).sort("n_empty_pairs").row(0, named=True)
     return [
-        f"Scores are on each pair's mean rating; `on ratings` is {METRIC_TITLES[main]} on the {ratings:,} single ones.",
+        f"Scores are on each pair's mean rating; `on ratings` is {column_title(main)} on the {ratings:,} single ones.",
         f"Agreement of {counted(agreement['n'], 'rater')}, each with the others' mean (Spearman): "
         f"{as_figure(agreement['value'])}.",
     ]
@@ -141,8 +151,6 @@ def gaps_of(rows: Sequence[Row]) -> list[str]:
         if worst[column]:
             varies = any(row[column] != worst[column] for row in rows)
             gaps.append(f"{'up to ' if varies else ''}{worst[column]:,} {words.format(**worst)}")
-    if rows[0]["n_unknown_tokens"] * 2 > rows[0]["n_tokens"]:
-        gaps.append("so check the embedder's language, and `lowercase` if its words have capitals")
     return gaps
 
 
@@ -159,7 +167,7 @@ def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
         ),
     )
     flags = pl.concat(
-        table.filter(pl.col("metric").is_in(METRIC_TITLES)).select("config_id", flag=kind) for kind in kinds
+        table.filter(having(table, is_plain_score)).select("config_id", flag=kind) for kind in kinds
     ).drop_nulls()
     counts = flags.group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
     return [f"In {counted(count, 'row')}, {flag}." for flag, count in counts.rows()]

@@ -4,13 +4,13 @@ import json
 
 import polars as pl
 
+from icds_core.base.errors import counted
+from icds_core.base.text_table import TextTable, as_figure
 from icds_core.datasets.dataset import POOLED
-from icds_core.errors import counted
+from icds_core.io.addresses import Location
 from icds_core.results.filters import prepared
 from icds_core.results.labels import AXES, setup_label
 from icds_core.results.tables import Row, scan
-from icds_core.results.text_table import TextTable, as_figure
-from icds_core.storage.addresses import Place
 
 SMALLEST_MOVE = 5e-5  # what four decimals can show
 MOST_ROWS = 30
@@ -18,7 +18,7 @@ MOST_ROWS = 30
 _NAMES = ("dataset", "metric", *AXES, "lambda", "mu")
 
 
-def movement(out: Place, suite: str, scores: pl.DataFrame) -> TextTable:
+def movement(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
     """Of each cell's main score, all pairs pooled. The first note sums it up."""
     runs = scan("runs", out).filter(pl.col("run_id") != scores["run_id"][0], suite=suite).select("run_id", "finished")
     with_scores = runs.join(scan("history", out).select("run_id").unique(), on="run_id").collect()

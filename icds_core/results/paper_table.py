@@ -6,12 +6,13 @@ from itertools import zip_longest
 
 import polars as pl
 
+from icds_core.base.errors import unknown_name
 from icds_core.datasets.dataset import POOLED
-from icds_core.errors import unknown_name
 from icds_core.results.labels import AXES, label_of, on_different_pairs
 from icds_core.results.selection import FIGURE, ON_TEST
 from icds_core.results.tables import Row
-from icds_core.stats.names import AGREEMENT, metric_title
+from icds_core.stats.metrics.registry import metric_title
+from icds_core.stats.names import AGREEMENT, PairedTest, described_test
 
 MOST_TESTED = 50  # rows of one figure that are tested against the best
 _TOP_IS_A_CHOICE = "a choice made on the test data, and so optimistic"
@@ -36,15 +37,16 @@ class Figure:
         return self.value is not None and self.top is not None and round(self.value, digits) >= round(self.top, digits)
 
 
-Cell = str | Figure | None
+PaperCell = str | Figure | None
 
 
 @dataclass(frozen=True)
 class PaperTable:
     title: str
     columns: list[str]
-    rows: list[list[Cell]]
+    rows: list[list[PaperCell]]
     notes: list[str] = field(default_factory=list)
+    rules: Sequence[int] = ()  # the rows that have a line above them
 
     def cut_to(self, top: int | None) -> "PaperTable":
         if top is None or top >= len(self.rows):
@@ -62,16 +64,17 @@ def ranked(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[st
     return kept, [cut] if kept.height < scores.height else []
 
 
-def _figures(scores: pl.DataFrame, marks: bool) -> tuple[list[Figure], list[str]]:
+def figures_of(scores: pl.DataFrame, marks: PairedTest | None) -> tuple[list[Figure], list[str]]:
     """`scores` is ranked."""
-    figures, notes, untested = [], [], dict[str, int]()
+    figures, notes, untested, tests = [], [], dict[str, int](), dict[str, None]()
     for group in scores.partition_by(FIGURE, maintain_order=True):
         rows, worse = group.to_dicts(), list[bool | None]()
         name, is_score = rows[0]["dataset_label"], rows[0]["metric"] != AGREEMENT
         if marks and is_score and len(rows) > 1:
             from icds_core.results.comparison import against_best  # SciPy and Numba take a second to load
 
-            worse = against_best(rows[:MOST_TESTED])
+            worse = against_best(rows[:MOST_TESTED], marks)
+            tests[described_test(marks, rows[0]["metric"])] = None
             untested[name] = untested.get(name, 0) + len(rows) - 1 - sum(each is not None for each in worse[1:])
         top = rows[0]["value"] if is_score and len(rows) > 1 else None
         for row, is_worse in zip_longest(rows, worse):
@@ -79,10 +82,11 @@ def _figures(scores: pl.DataFrame, marks: bool) -> tuple[list[Figure], list[str]
             figures.append(Figure(row["value"], row["ci_low"], row["ci_high"], top, bool(is_worse), on_test))
         if on_different_pairs(group):
             notes.append(f"{name}: the rows were scored on different pairs, so they are not comparable.")
+    how = f"{' or '.join(tests)}; p < 0.05 after Holm's correction"
     if any(figure.worse for figure in figures):
-        notes.append("† Worse than the best on the same data (paired test, p < 0.05 after Holm's correction).")
+        notes.append(f"† Worse than the best on the same data ({how}).")
     elif untested:
-        notes.append("No tested score is significantly worse than the best (paired test, Holm's correction, 0.05).")
+        notes.append(f"No tested score is significantly worse than the best ({how}).")
     if lacking := [f"{count:,} under {name}" for name, count in untested.items() if count]:
         notes.append(f"Not tested against the best, and so unmarked: {', '.join(lacking)}.")
     if any(figure.chosen_on_test for figure in figures):
@@ -104,9 +108,14 @@ def _title(scores: pl.DataFrame, constant: Sequence[str]) -> str:
     return "; ".join(_PLAINER.get(part, part) for part in parts if part != "read-out text")
 
 
-def paper_table(scores: pl.DataFrame, *, pivot: str | None, rows_by: Sequence[str] | None, marks: bool) -> PaperTable:
-    """`scores` is ranked. With a pivot, `rows_by` names the axes of the rows; by default, all that vary."""
-    figures, notes = _figures(scores, marks)
+def paper_table(
+    scores: pl.DataFrame, *, pivot: str | None, rows_by: Sequence[str] | None, marks: PairedTest | None
+) -> PaperTable:
+    """`scores` is ranked. With a pivot, `rows_by` names the axes of the rows; by default, all that vary.
+
+    `marks` is the test of each score against the best, if any.
+    """
+    figures, notes = figures_of(scores, marks)
     if pivot is not None and pivot not in _COLUMNS:
         raise unknown_name("pivot", pivot, _COLUMNS)
     varying = [name for name, column in _COLUMNS.items() if scores[column].n_unique() > 1]
@@ -116,7 +125,7 @@ def paper_table(scores: pl.DataFrame, *, pivot: str | None, rows_by: Sequence[st
     rows = scores.to_dicts()
     if pivot is None:
         extra = ["folder"] if scores["folder"].drop_nulls().n_unique() > 1 else []
-        body: list[list[Cell]] = [
+        body: list[list[PaperCell]] = [
             [
                 *(_text(row, name) for name in varying),
                 figure,

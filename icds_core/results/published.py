@@ -6,11 +6,24 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from icds_core.base.settings import Settings
+from icds_core.base.text_table import TextTable, as_figure
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.labels import corpus_label
-from icds_core.results.text_table import TextTable, as_figure
-from icds_core.stats.names import METRIC_TITLES
-from icds_core.suite import PublishedFigure
+from icds_core.results.labels import IS_SCRAMBLED, corpus_label
+from icds_core.stats.metrics.registry import column_title
+
+
+class PublishedFigure(Settings):
+    """A figure from an article, to be shown beside the best score of the cells that match `where`."""
+
+    source: str
+    where: dict[str, str | int | float | list[int] | None]  # values of score columns, or of keys in `options`
+    published: float | None = None
+    recomputed: float | None = None  # by an independent implementation
+    tolerance: float | None = None
+    label: str | None = None  # the article's name for the setting
+    note: str | None = None
+
 
 _BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")
 
@@ -35,15 +48,16 @@ class Reproduced:
 def reproduce(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[Reproduced]:
     """Each published figure, with the best pooled score among the cells that it speaks of."""
     rows = [
-        {**row, **json.loads(row["options"])} for row in scores.filter(subset=POOLED).drop_nulls("value").to_dicts()
+        {**row, **json.loads(row["options"])}
+        for row in scores.filter(~IS_SCRAMBLED, subset=POOLED).drop_nulls("value").to_dicts()
     ]
     found = [
         [row for row in rows if all(row.get(key) == value for key, value in figure.where.items())] for figure in figures
     ]
-    best = [max(own, key=lambda row: row["value"], default={}) for own in found]
+    best = [max(matching, key=lambda row: row["value"], default={}) for matching in found]
     return [
-        Reproduced(figure, row.get("value"), len(own), corpus_label(row) if "corpus" in row else None)
-        for figure, own, row in zip(figures, found, best, strict=True)
+        Reproduced(figure, row.get("value"), len(matching), corpus_label(row) if "corpus" in row else None)
+        for figure, matching, row in zip(figures, found, best, strict=True)
     ]
 
 
@@ -52,7 +66,7 @@ def published_tables(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -
     by_source: dict[str, list[Reproduced]] = {}
     for each in reproduce(figures, scores):
         by_source.setdefault(each.figure.source, []).append(each)
-    return [_table(source, own) for source, own in sorted(by_source.items())]
+    return [_table(source, alike) for source, alike in sorted(by_source.items())]
 
 
 def _table(source: str, figures: list[Reproduced]) -> TextTable:
@@ -77,7 +91,7 @@ def _cells(each: Reproduced) -> dict[str, str]:
         "dataset": dataset,
         "embedder": embedder,
         "setting": figure.label or " ".join(setting),
-        "metric": METRIC_TITLES.get(metric, metric),
+        "metric": column_title(metric),
         "here": "" if each.value is None else as_figure(each.value) + ("*" if each.candidates > 1 else ""),
         "published": "" if figure.published is None else as_figure(figure.published),
         "recomputed": "" if figure.recomputed is None else as_figure(figure.recomputed),

@@ -8,7 +8,6 @@ import polars as pl
 from icds_core.datasets.dataset import ITEM_COLUMNS
 
 FORMAT_VERSION = 1
-VERSION_KEY = "icds_format_version"  # in every file's Parquet metadata
 
 
 def _of(dtype: Any, names: str) -> dict[str, Any]:

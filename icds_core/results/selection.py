@@ -1,28 +1,35 @@
-"""Picking the best configuration, on development data or on the test data, and averaging over datasets."""
+"""Picking the best configuration, on development data or on the test data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from icds_core.base.errors import IcdsError, counted, unknown_name
 from icds_core.datasets.dataset import POOLED
-from icds_core.errors import IcdsError, counted, unknown_name
-from icds_core.results.labels import AXES, label_of, setup_label
+from icds_core.results.labels import AXES, IS_SCRAMBLED, label_of, setup_label
 from icds_core.results.tables import Row
-from icds_core.stats.names import NOT_CORRELATIONS
+from icds_core.stats.metrics.registry import METRICS, is_score, metric_title
+from icds_core.stats.names import FISHER_MEAN, ON_RATINGS
 
 ON_TEST = "best on the test data"
-AVERAGE = "Fisher mean"
 FIGURE = ("dataset_label", "subset", "metric")  # scores can be ranked only where these are equal
-_Z_95 = 1.959964
 
 _value = pl.col("value")
-_as_correlation = pl.when(pl.col("metric") == "roc_auc").then(2 * _value - 1).otherwise(_value)
-_MERIT = _as_correlation.clip(-1 + 1e-12, 1 - 1e-12).arctanh().mean()
+# Of each metric that runs up to 1. Any other has no Fisher z, and is taken as it is.
+_CHANCES = {
+    name + ending: each.chance
+    for name, each in METRICS.items()
+    if each.lowest is not None
+    for ending in ("", ON_RATINGS, FISHER_MEAN)
+}
+_chance = pl.col("metric").replace_strict(_CHANCES, default=None, return_dtype=pl.Float64)
+_MERIT = pl.coalesce(((_value - _chance) / (1 - _chance)).clip(-1 + 1e-12, 1 - 1e-12).arctanh(), _value).mean()
 
 
 def merit(rows: Sequence[Row]) -> float:
-    """Of one configuration's main scores on the development sets; NaN if one is null."""
+    """Of one configuration's scores on the development sets; NaN if one is null."""
     if not rows or any(row["value"] is None for row in rows):
         return np.nan
     return float(
@@ -30,7 +37,7 @@ def merit(rows: Sequence[Row]) -> float:
     )
 
 
-def _keys(per: Sequence[str]) -> list[str]:
+def label_columns(per: Sequence[str]) -> list[str]:
     if unknown := [axis for axis in per if axis not in AXES]:
         raise unknown_name("axis", unknown[0], AXES)
     return list(map(label_of, per))
@@ -38,19 +45,52 @@ def _keys(per: Sequence[str]) -> list[str]:
 
 def best_on_test(scores: pl.DataFrame, per: Sequence[str]) -> pl.DataFrame:
     """The highest score for each value of the axes. It is labelled as chosen wherever there was a choice."""
-    keys = [*FIGURE, *_keys(per)]
+    keys = [*FIGURE, *label_columns(per)]
+    scores = scores if "embedder" in per else scores.filter(~IS_SCRAMBLED | IS_SCRAMBLED.all())
     ranked = scores.with_columns(selection=pl.when(pl.len().over(keys) > 1).then(pl.lit(ON_TEST)))
     return ranked.filter(_value.fill_null(-np.inf).rank("ordinal", descending=True).over(keys) == 1)
 
 
-def chosen_setups(scores: pl.DataFrame, dev_sets: Sequence[str], per: Sequence[str]) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Criterion:
+    """What a choice goes by."""
+
+    dev_sets: Sequence[str]
+    metric: str | None = None  # by default, each set's main metric
+
+    @property
+    def label(self) -> str:
+        """For the column `selection`."""
+        return f"chosen on {', '.join(self.dev_sets)}" + (f" by {self.metric}" if self.metric else "")
+
+    def rows(self, scores: pl.DataFrame) -> pl.DataFrame:
+        """The prepared scores that it goes by."""
+        if unknown := [name for name in self.dev_sets if name not in scores["dataset"]]:
+            raise unknown_name("dataset to choose on", unknown[0], scores["dataset"].unique())
+        pooled = scores.filter(pl.col("dataset").is_in(self.dev_sets), subset=POOLED)
+        for name in self.dev_sets:
+            self.require_among(pooled.filter(dataset=name)["metric"].unique(maintain_order=True), name)
+        return pooled.filter(pl.col("metric") == self.metric if self.metric else "is_main")
+
+    def require_among(self, metrics: Iterable[str], dataset: str) -> None:
+        usable = [name for name in metrics if is_score(name)]
+        if self.metric and self.metric not in usable:
+            raise IcdsError(f"{dataset} has no {self.metric} to choose by. It has: {', '.join(usable)}.")
+
+    def caption(self, scores: pl.DataFrame) -> str:
+        metrics = dict(self.rows(scores).select("dataset", "metric").unique().rows())
+        titles = {name: metric_title(metrics[name]) for name in self.dev_sets}
+        each = len(set(titles.values())) > 1
+        by = " and ".join(f"{title} on {name}" for name, title in titles.items()) if each else titles[self.dev_sets[0]]
+        return f"Each configuration was chosen on {', '.join(self.dev_sets)}, by {by}."
+
+
+def chosen_setups(scores: pl.DataFrame, criterion: Criterion, per: Sequence[str]) -> pl.DataFrame:
     """For each value of the axes, a row of the configuration with the highest mean on the development sets.
 
-    The mean is of each set's pooled main metric, through Fisher's z. A configuration needs a score on every set.
+    The mean is of each set's pooled score, through Fisher's z. A configuration needs a score on every set.
     """
-    if unknown := [name for name in dev_sets if name not in scores["dataset"]]:
-        raise unknown_name("dataset to choose on", unknown[0], scores["dataset"].unique())
-    rows = scores.filter(pl.col("dataset").is_in(dev_sets), pl.col("is_main"), subset=POOLED).drop_nulls("value")
+    rows, dev_sets = criterion.rows(scores.filter(~IS_SCRAMBLED)).drop_nulls("value"), criterion.dev_sets
     if rows["dataset_id"].n_unique() > rows["dataset"].n_unique():
         raise IcdsError("The folders hold different versions of a dataset to choose on.")
     rows = rows.unique(["setup", "dataset"], maintain_order=True)
@@ -58,27 +98,22 @@ def chosen_setups(scores: pl.DataFrame, dev_sets: Sequence[str], per: Sequence[s
     if not rows.height:
         raise IcdsError(f"No configuration has a score on each of {', '.join(dev_sets)}.")
     ranked = rows.sort("merit", descending=True, maintain_order=True)
-    return ranked.unique(_keys(per), keep="first", maintain_order=True) if per else ranked.head(1)
+    return ranked.unique(label_columns(per), keep="first", maintain_order=True) if per else ranked.head(1)
 
 
-def unchosen_notes(scores: pl.DataFrame, dev_sets: Sequence[str]) -> list[str]:
+def unchosen_notes(scores: pl.DataFrame, criterion: Criterion) -> list[str]:
     """On the configurations that could not compete, for want of a score on a development set."""
-    on_dev = pl.col("dataset").filter(pl.col("dataset").is_in(dev_sets) & _value.is_not_null()).n_unique().over("setup")
-    lacking = scores.filter(on_dev < len(set(dev_sets)))
+    rows, dev_sets = criterion.rows(scores).drop_nulls("value"), criterion.dev_sets
+    complete = rows.filter(pl.col("dataset").n_unique().over("setup") == len(set(dev_sets)))
+    lacking = scores.filter(~pl.col("setup").is_in(complete["setup"].implode()))
     names = ", ".join(lacking["embedder_label"].unique(maintain_order=True).head(8))
     count = counted(lacking["setup"].n_unique(), "configuration")
     return [f"Left out, with no score on {', '.join(dev_sets)}: {count} of {names}."] if lacking.height else []
 
 
-def chosen_on(dev_sets: Sequence[str]) -> str:
-    return f"chosen on {', '.join(dev_sets)}"
-
-
-def chosen_on_dev(
-    scores: pl.DataFrame, chosen: pl.DataFrame, dev_sets: Sequence[str]
-) -> tuple[pl.DataFrame, list[str]]:
+def chosen_on_dev(scores: pl.DataFrame, chosen: pl.DataFrame, criterion: Criterion) -> tuple[pl.DataFrame, list[str]]:
     """The chosen configurations' rows on the other datasets, and notes on those that have none."""
-    others = scores.filter(~pl.col("dataset").is_in(dev_sets))
+    others = scores.filter(~pl.col("dataset").is_in(criterion.dev_sets))
     if not others.height:
         raise IcdsError("There is no dataset to report on, beside those to choose on.")
     kept = others.filter(pl.col("setup").is_in(chosen["setup"].implode()))
@@ -92,44 +127,4 @@ def chosen_on_dev(
             ]
         )
     ]
-    return kept.with_columns(selection=pl.lit(chosen_on(dev_sets))), notes
-
-
-def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tuple[pl.DataFrame, list[str]]:
-    """Adds rows for the mean over datasets through Fisher's z: of each configuration, or each value of `per`.
-
-    Its interval takes the datasets to be independent. Also gives notes on what it covers.
-    """
-    rows = scores.filter(~pl.col("metric").is_in(NOT_CORRELATIONS), subset=POOLED)
-    datasets, metrics = (rows[name].unique(maintain_order=True).to_list() for name in ("dataset_label", "metric"))
-    if len(datasets) < 2 or rows.select("dataset_label", "metric").n_unique() > len(datasets):
-        raise IcdsError("An average needs one pooled correlation on each of two or more datasets.")
-    keys = ["setup"] if per is None else _keys(per) or ["subset"]
-    rows = rows.unique([*keys, "dataset_label"], maintain_order=True)
-    z, low, high = (pl.col(name).arctanh() for name in ("value", "ci_low", "ci_high"))
-    error = (((high - low) / (2 * _Z_95)) ** 2).sum().sqrt() / pl.len()
-    shared = [name for name in (*map(label_of, AXES), "setup", "config_id") if name not in keys]
-    means = rows.group_by(keys, maintain_order=True).agg(
-        *(pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()) for name in shared),
-        pl.col("selection").max(),
-        pl.col("n").sum(),
-        value=z.mean().tanh(),
-        ci_low=(z.mean() - _Z_95 * error).tanh(),
-        ci_high=(z.mean() + _Z_95 * error).tanh(),
-        complete=z.is_finite().sum() == len(datasets),
-    )
-    notes = [f"{AVERAGE}: over {', '.join(datasets)}, through Fisher's z."]
-    if lacking := int((~means["complete"]).sum()):
-        notes.append(
-            f"There is no mean for {lacking:,} of {means.height:,}, which lack a correlation below 1 on one of them."
-        )
-    named = dict.fromkeys(("dataset", "dataset_label"), AVERAGE) | {
-        "subset": POOLED,
-        "metric": metrics[0] if len(metrics) == 1 else "correlation",
-    }
-    means = (
-        means.filter("complete")
-        .drop("complete")
-        .with_columns(pl.col(map(label_of, AXES)).fill_null(""), **{name: pl.lit(text) for name, text in named.items()})
-    )
-    return pl.concat([scores, means], how="diagonal_relaxed"), notes
+    return kept.with_columns(selection=pl.lit(criterion.label)), notes

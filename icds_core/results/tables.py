@@ -1,19 +1,22 @@
 """Reading the tables of one or several results folders."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from icds_core.arrays import Floats
+from icds_core.base.arrays import Floats
+from icds_core.base.errors import IcdsError, describe, unknown_name
+from icds_core.base.progress import log
 from icds_core.datasets.dataset import POOLED, Dataset
-from icds_core.errors import IcdsError, describe, unknown_name
-from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, SCORES, VERSION_KEY
-from icds_core.storage.addresses import place_name
-from icds_core.storage.folders import open_folder
-from icds_core.storage.transactions import settle
+from icds_core.io.addresses import place_name
+from icds_core.io.folders import open_folder
+from icds_core.io.parquet_parts import VERSION_KEY
+from icds_core.io.transactions import settle
+from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, SCORES
+from icds_core.stats.names import AGREEMENT, FISHER_MEAN, INTERVAL_NOTE
 
 Row = Mapping[str, Any]
 
@@ -21,6 +24,12 @@ LOCK = ".lock"
 MOST_OPEN_FILES = 200
 _CURRENT = ("scores", "predictions", "items")
 TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
+# The first release named no method. The interval of the raters' agreement is as it was then.
+HAS_EARLIER_INTERVAL = (
+    pl.col("ci_low").is_not_null()
+    & (pl.col("metric") != AGREEMENT)
+    & ~pl.col("note").fill_null("").str.contains(INTERVAL_NOTE, literal=True)
+)
 
 
 def scan(table: str, *folders: str | Path) -> pl.LazyFrame:
@@ -33,6 +42,22 @@ def scan(table: str, *folders: str | Path) -> pl.LazyFrame:
     """
     if table not in TABLES:
         raise unknown_name("table", table, TABLES)
+    frame = _scan(table, folders)
+    if table == "scores" and (earlier := frame.filter(HAS_EARLIER_INTERVAL).select(pl.len()).collect().item()):
+        log.warning(
+            "%s of these scores have intervals from an earlier release, which are too narrow where pairs share texts. "
+            "`icds results` shows them corrected, and running their suite again replaces them.",
+            f"{earlier:,}",
+        )
+    return frame
+
+
+def read_scores(*folders: str | Path) -> pl.DataFrame:
+    """Whoever shows their intervals passes them through `with_current_intervals` first."""
+    return _scan("scores", folders).collect()
+
+
+def _scan(table: str, folders: Sequence[str | Path]) -> pl.LazyFrame:
     frames = []
     for folder in dict.fromkeys(map(place_name, folders or ["results"])):
         place = open_folder(folder)
@@ -69,11 +94,17 @@ def stored_dataset(row: Row) -> Dataset:
     return Dataset(items, known_id=row["dataset_id"])
 
 
-def stored_predictions(row: Row, dataset: Dataset) -> Floats | None:
-    """One for each item, with NaN where there is none. A subset's are those that its score rests on."""
-    value = pl.col("prediction") if row["subset"] == POOLED else pl.coalesce("subset_prediction", "prediction")
+def rests_on_subsets(row: Row) -> bool:
+    """Then its predictions are those under each subset's own β."""
+    return bool(row["subset"] != POOLED or row["metric"].endswith(FISHER_MEAN))
+
+
+def stored_predictions(row: Row, dataset: Dataset, table: pl.LazyFrame | None = None) -> Floats | None:
+    """One for each item, with NaN where there is none: those that the row's score rests on."""
+    value = pl.coalesce("subset_prediction", "prediction") if rests_on_subsets(row) else pl.col("prediction")
     wanted = {name: row[name] for name in ("config_id", "dataset", "dataset_id")}
-    found = scan("predictions", row["folder"]).filter(**wanted).select("item_id", value=value).collect()
+    table = scan("predictions", row["folder"]) if table is None else table
+    found = table.filter(**wanted).select("item_id", value=value).collect()
     aligned = dataset.items.select("item_id").join(found, on="item_id", how="left", maintain_order="left")
     return aligned["value"].to_numpy() if found.height else None
 

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from icds_core.arrays import Floats
+from icds_core.base.arrays import Floats
 from icds_core.stats import bootstrap
-from icds_core.stats.metrics import is_constant
+from icds_core.stats.estimators import Estimator
+from icds_core.stats.intervals import influences_on, unit_of
+from icds_core.stats.metrics.base import Metric, is_constant
+from icds_core.stats.shared_texts import shared_texts, t_quantile
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Verdict:
     statistic: float | None = None
     low: float | None = None  # of the difference
     high: float | None = None
+    unit: str | None = None  # what the bootstrap drew
+    widening: float | None = None  # None where no text is shared
 
 
 def identical(one: Floats, other: Floats) -> bool:
@@ -47,11 +52,23 @@ def williams(r1: float, r2: float, r12: float, n: int) -> tuple[float, float]:
     return t, float(2 * special.stdtr(n - 3, -abs(t)))
 
 
-def paired_bootstrap(differences: Floats, units: int) -> Verdict:
-    usable = bootstrap.usable(differences, units)
-    if usable is None:
+def paired_bootstrap(one: Estimator, other: Estimator, metric: Metric, resamples: int) -> Verdict:
+    """Two systems' values of a metric, on the same items."""
+    units = one.distinct_units
+    differences = bootstrap.usable(one.resampled(metric, resamples) - other.resampled(metric, resamples), units)
+    if differences is None:
         return Verdict("too few independent rows")
-    return Verdict("bootstrap", bootstrap.p_value(usable, units), None, *bootstrap.percentile_interval(usable, units))
+    widening, freedom = None, units - 1.0
+    if shared := shared_texts(one.dataset, one.items):
+        widening = shared.widening(np.subtract(*influences_on(metric, one, other)[0]))
+        observed = (one.measured(metric).value or 0.0) - (other.measured(metric).value or 0.0)
+        freedom = min(freedom, shared.degrees_of_freedom)
+        differences = observed + widening * (differences - observed)
+    # The widening holds the larger quantile of t already, so that must not count twice.
+    distance = bootstrap.distance_from_zero(differences, units) * t_quantile(freedom) / t_quantile(units - 1)
+    low, high = bootstrap.percentile_interval(differences, units)
+    p = float(2 * special.stdtr(freedom, -distance))
+    return Verdict("bootstrap", p, None, low, high, unit_of(one.dataset), widening)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -1,23 +1,28 @@
-"""The names of the metrics, as the tables hold them and as people read them."""
+"""The words that the tables and the captions use for scores and their intervals."""
 
-GRADED_METRICS = ("pearson", "spearman", "harmonic_mean")
-BINARY_METRICS = ("roc_auc",)
+from collections.abc import Iterable
+from typing import Literal
+
+PairedTest = Literal["bootstrap", "williams"]
+
 ON_RATINGS = "_on_ratings"  # ends the name of a metric over the single ratings
 FISHER_MEAN = "_fisher_mean"  # ends the name of a metric's mean over a dataset's subsets
 AGREEMENT = "rater_agreement"
-MAP, CHANGE = "map", "change"
 IN_BOUND = "merges_in_bound"  # no score, but a fact about the composition
 NO_FREQUENCY = "tokens have no frequency, and count as the rarest word"  # in a note, after their number
-NOT_CORRELATIONS = (*BINARY_METRICS, MAP, IN_BOUND)
-
-METRIC_TITLES = {"pearson": "Pearson", "spearman": "Spearman", "harmonic_mean": "harmonic", "roc_auc": "ROC-AUC"}
-METRIC_TITLES |= {MAP: "MAP", CHANGE: "change"}
-_LONG_TITLES = METRIC_TITLES | {"harmonic_mean": "harmonic mean", CHANGE: "correlation of the change"}
-_ENDINGS = {"": "", ON_RATINGS: " on single ratings", FISHER_MEAN: ", Fisher mean of the subsets"}
+OF_DATASETS = r"of \d+ datasets"  # in the note of a mean over datasets
+INTERVAL_NOTE = "interval: "  # starts the last part of a score's note, which gives the method and the unit
 
 
-def metric_title(metric: str) -> str:
-    titles = {
-        name + ending: title + words for name, title in _LONG_TITLES.items() for ending, words in _ENDINGS.items()
-    }
-    return titles.get(metric, metric.replace("_", " "))
+def method_of(unit: str, widenings: Iterable[float | None]) -> str:
+    """What some intervals or tests rest on. A widening is None where no text is shared."""
+    factors = sorted(filter(None, widenings))
+    ends = " to ".join(dict.fromkeys(f"{factor:.2f}" for factor in factors[:1] + factors[-1:]))
+    return f"bootstrap of {unit}" + (f", widened {ends} times for shared texts" if ends else "")
+
+
+def described_test(test: PairedTest, metric: str) -> str:
+    """Williams's test serves Pearson alone."""
+    if test == "williams" and metric == "pearson":
+        return "Williams's t, which takes the pairs to be independent and normal"
+    return "paired bootstrap, allowing for shared texts"

@@ -1,20 +1,21 @@
 """Every score of one system on one dataset: pooled, by subset and averaged, each with its interval."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-import numpy as np
 import polars as pl
 
-from icds_core.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints
+from icds_core.base.errors import unknown_name
 from icds_core.datasets.dataset import POOLED, Dataset
-from icds_core.stats.metrics import Measured, fisher_mean, harmonic_mean, harmonic_means
+from icds_core.stats.estimators import FisherMean, Scorer, estimator_of
+from icds_core.stats.intervals import RESAMPLES, estimated
+from icds_core.stats.metrics.base import Measured, Metric
+from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, ON_RATINGS
 from icds_core.stats.raters import rater_agreement
-from icds_core.stats.samples import Sample, with_interval
-
-RESAMPLES = 1_000
+from icds_core.stats.tasks import task_of
 
 
 @dataclass(frozen=True)
@@ -25,54 +26,50 @@ class Score:
     n: int
 
 
-def scores_of(dataset: Dataset, predicted: Mapping[str, tuple[Ints, Floats]]) -> list[Score]:
+def scores_of(
+    dataset: Dataset,
+    predicted: Mapping[str, tuple[Ints, Floats]],
+    asked: Sequence[Metric] = (),
+    main: str | None = None,
+) -> list[Score]:
     """`predicted` has the items that were scored, and their predictions, for `POOLED` and then each subset.
 
-    The pooled main metric comes first: a task's own, for phrase sets the harmonic mean, else Pearson or ROC-AUC.
+    The pooled main metric comes first: `main`, or else the task's. Those `asked` for follow the task's own.
     """
+    first = [main_metric(main, asked)] if main else []
+    if dataset.mean:
+        whole = estimator_of(str(main), dataset, *predicted[POOLED])
+        wanted = dict.fromkeys([*first, *asked])
+        return [Score(POOLED, each.name, estimated(whole, each), whole.count(each)) for each in wanted]
     scores: list[Score] = []
-    parts: dict[str, tuple[Sample, dict[str, Floats]]] = {}
+    parts: dict[str, Scorer] = {}
     for subset, (items, predictions) in predicted.items():
-        for ending in ("", ON_RATINGS) if dataset.has_raters else ("",):
-            sample = Sample.of(dataset, items, predictions, on_ratings=bool(ending), pooled=subset == POOLED)
-            resampled, lowest = sample.resampled(RESAMPLES), 0.0 if sample.binary else -1.0
-            for name in sorted(resampled, key=lambda name: dataset.roles is not None and name != "harmonic_mean"):
-                measured = with_interval(sample.measured[name], resampled[name], sample.distinct_units, lowest)
-                scores.append(Score(subset, name + ending, measured, len(sample.gold)))
-            if subset != POOLED and not ending:
-                parts[subset] = sample, resampled
+        scorers = {"": Scorer(dataset, items, predictions)}
+        scorers |= {ON_RATINGS: Scorer(dataset, items, predictions, on_ratings=True)} if dataset.has_raters else {}
+        for ending, scorer in scorers.items():
+            usual = task_of(dataset, on_ratings=bool(ending)).metrics(pooled=subset == POOLED)
+            leading = [each for each in first if each in usual or (subset == POOLED and not ending)]
+            for metric in dict.fromkeys([*leading, *usual, *(() if ending else asked)]):
+                scores.append(Score(subset, metric.name + ending, estimated(scorer, metric), scorer.count(metric)))
+        if subset != POOLED:
+            parts[subset] = scorers[""]
         if dataset.has_raters:
             scores.append(
                 Score(subset, AGREEMENT, *_agreement(_Rated(dataset.id, items.tobytes(), dataset.items[items])))
             )
-    return [*scores, *_fisher_means(parts)] if len(parts) > 1 and not dataset.binary else scores
+    if len(parts) > 1:
+        mean, metrics = FisherMean(parts), {*task_of(dataset).metrics(pooled=False), *asked}
+        for metric in (each for each in METRICS.values() if each in metrics and each.is_correlation):
+            scores.append(Score(POOLED, metric.name + FISHER_MEAN, estimated(mean, metric), mean.size))
+    return scores
 
 
-def _fisher_means(parts: Mapping[str, tuple[Sample, dict[str, Floats]]]) -> Iterator[Score]:
-    """Each subset counts alike, whatever its size."""
-    samples = {subset: sample for subset, (sample, _) in parts.items()}
-    size, units = (
-        sum(len(each.gold) for each in samples.values()),
-        min(each.distinct_units for each in samples.values()),
-    )
-    values = {name: [each.measured[name].value for each in samples.values()] for name in ("pearson", "spearman")}
-    odd = [
-        subset
-        for subset, *own in zip(parts, *values.values(), strict=True)
-        if any(v is None or abs(v) > 1 - 1e-12 for v in own)
-    ]
-    if odd:
-        lacking = Measured(None, f"the subset {odd[0]} has no correlation, or a perfect one, and so no Fisher z")
-        yield from (Score(POOLED, name + FISHER_MEAN, lacking, size) for name in (*values, "harmonic_mean"))
-        return
-    means = {name: float(fisher_mean(np.array(own))) for name, own in values.items()}
-    resampled = {name: fisher_mean(np.stack([own[name] for _, own in parts.values()])) for name in values}
-    resampled["harmonic_mean"] = harmonic_means(*resampled.values())
-    measured = {name: Measured(value) for name, value in means.items()} | {
-        "harmonic_mean": harmonic_mean(*means.values())
-    }
-    for name, each in measured.items():
-        yield Score(POOLED, name + FISHER_MEAN, with_interval(each, resampled[name], units), size)
+def main_metric(name: str, asked: Sequence[Metric]) -> Metric:
+    """One of ours, or one that was `asked` for."""
+    known = METRICS | {each.name: each for each in asked}
+    if name not in known:
+        raise unknown_name("main metric", name, known, "Your own must stand in `metrics` too.")
+    return known[name]
 
 
 @dataclass(frozen=True)

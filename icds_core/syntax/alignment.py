@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 
+from icds_core.syntax.spelling import plain
 from icds_core.syntax.trees import CLOSE, OPEN, Span, Tree
 
 TREEBANK_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
@@ -11,7 +12,7 @@ NOWHERE = (0, 0)
 
 # Treebanks rewrite quotes, dashes and dots, so both sides are compared in one spelling.
 _SPELLING = str.maketrans(
-    {**dict.fromkeys('"“”„', "''"), **dict.fromkeys("`‘’", "'"), "—": "--", "–": "--", "…": "..."}
+    {'"': "''", **dict.fromkeys("`´ʼ′＇", "'"), "—": "--", "–": "--", **dict.fromkeys("\u200b\u200c\u200d", "")}
 )
 
 
@@ -19,7 +20,7 @@ def skeleton(text: str) -> str:
     """A text or word without spaces and in plain punctuation: the same however it was cut into words."""
     for escape, bracket in TREEBANK_ESCAPES.items():
         text = text.replace(escape, bracket)
-    return "".join(unicodedata.normalize("NFD", text).translate(_SPELLING).split())
+    return "".join(unicodedata.normalize("NFD", plain(text)).translate(_SPELLING).split())
 
 
 def locate(words: Sequence[str], text: str) -> list[Span]:
@@ -54,10 +55,10 @@ def place_dependency_tree(
             return _in_text_order(words, codes, [ordered.spans[place] for place in order]), True
     occurrences: dict[str, list[Span]] = {}
     for ordered in reversed(in_order):
-        own: dict[str, list[Span]] = {}
+        in_tree: dict[str, list[Span]] = {}
         for word, span in zip(ordered.words, ordered.spans, strict=True):
-            own.setdefault(skeleton(word), []).append(span)
-        occurrences |= own
+            in_tree.setdefault(skeleton(word), []).append(span)
+        occurrences |= in_tree
     certain = all(len(occurrences.get(form, ())) == 1 for form in forms)
     return _in_text_order(words, codes, _nearest_occurrences(forms, occurrences)), certain
 

@@ -14,7 +14,7 @@ TARGET = "target"  # the read-out of the word that a dataset marks in each text
 PHRASE_SHAPE = "phrase"  # the column of words and roles, beside those of the trees
 
 # In the order of the text. A modifier is the first noun of a compound.
-ROLES = ("subject", "verb", "object", "adjective", "modifier", "noun")
+ROLES = ("subject_adjective", "subject", "verb", "object_adjective", "object", "adjective", "modifier", "noun")
 PATTERNS = (
     ("subject", "verb", "object"),
     ("subject", "verb"),
@@ -22,20 +22,22 @@ PATTERNS = (
     ("adjective", "noun"),
     ("modifier", "noun"),
 )
-RELATION_OF = {"subject": "nsubj", "object": "obj", "adjective": "amod", "modifier": "compound"}
-POS_OF = dict.fromkeys(ROLES, "NOUN") | {"verb": "VERB", "adjective": "ADJ"}
+NOUN_OF = {"subject_adjective": "subject", "object_adjective": "object"}  # any pattern may have these too
+RELATION_OF = {"subject": "nsubj", "object": "obj", "modifier": "compound"}
+RELATION_OF |= dict.fromkeys(("adjective", *NOUN_OF), "amod")
+POS_OF = dict.fromkeys(ROLES, "NOUN") | {"verb": "VERB"} | dict.fromkeys(("adjective", *NOUN_OF), "ADJ")
 
 
 @dataclass(frozen=True)
 class Phrase:
     words: tuple[str, ...]
-    roles: tuple[str, ...]  # one of PATTERNS
+    roles: tuple[str, ...]
 
     @classmethod
     def of(cls, by_role: Mapping[str, str]) -> "Phrase":
         """Raises ValueError unless the roles that have a word make one of the patterns."""
         roles = tuple(role for role in ROLES if by_role.get(role))
-        if roles not in PATTERNS:
+        if tuple(role for role in roles if NOUN_OF.get(role) not in roles) not in PATTERNS:
             known = "; ".join(" ".join(pattern) for pattern in PATTERNS)
             raise ValueError(f"a phrase has the roles '{' '.join(roles)}', and not one of: {known}")
         return cls(tuple(by_role[role] for role in roles), roles)
@@ -48,9 +50,13 @@ class Phrase:
     def head(self) -> int:
         return next(place for place, role in enumerate(self.roles) if role not in RELATION_OF)
 
+    def parent(self, place: int) -> int:
+        """The word that one depends on; -1 for the head. An adjective stands just before its noun."""
+        return -1 if place == self.head else place + 1 if self.roles[place] in NOUN_OF else self.head
+
     def dependents(self, direction: str) -> list[int]:
-        """In the order in which they are composed with the head."""
-        places = [place for place in range(len(self.words)) if place != self.head]
+        """The head's, in the order in which they are composed with it."""
+        places = [place for place in range(len(self.words)) if self.parent(place) == self.head]
         return places[::-1] if direction == "r2l" else places
 
     def place_of(self, readout: str, direction: str) -> int:
@@ -79,7 +85,7 @@ def phrase_table(phrases: Iterable[Phrase]) -> pl.DataFrame:
             trees[readout_shape(readout, direction)] = list(map(_word_alone, sentences, places))
     roles = pl.Series(PHRASE_SHAPE, [{"words": list(each.words), "roles": list(each.roles)} for each in phrases])
     texts = pl.Series("text", [phrase.text for phrase in phrases])
-    return pl.DataFrame([texts, roles, *(tree_column(shape, own) for shape, own in trees.items())])
+    return pl.DataFrame([texts, roles, *(tree_column(shape, column) for shape, column in trees.items())])
 
 
 def phrases_in(table: pl.DataFrame) -> list[Phrase]:
@@ -89,8 +95,13 @@ def phrases_in(table: pl.DataFrame) -> list[Phrase]:
 def sentence_of(phrase: Phrase) -> Sentence:
     starts = accumulate((len(word) + 1 for word in phrase.words), initial=0)
     spans = [(start, start + len(word)) for start, word in zip(starts, phrase.words, strict=False)]
-    heads = [-1 if place == phrase.head else phrase.head for place in range(len(spans))]
-    constituency = [0, OPEN, 1, 2, CLOSE] if len(spans) == 3 else [0, 1]
+    heads = [phrase.parent(place) for place in range(len(spans))]
+    first, *rest = (
+        [OPEN, place - 1, place, CLOSE] if place and phrase.roles[place - 1] in NOUN_OF else [place]
+        for place, role in enumerate(phrase.roles)
+        if role not in NOUN_OF
+    )
+    constituency = [*first, *([OPEN, *rest[0], *rest[1], CLOSE] if rest[1:] else rest[0])]
     tags: list[str | None] = [POS_OF[role] for role in phrase.roles]
     relations: list[str | None] = [RELATION_OF.get(role, "root") for role in phrase.roles]
     return Sentence(list(phrase.words), spans, list(phrase.words), tags, heads, relations, constituency)

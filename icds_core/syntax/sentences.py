@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from icds_core.arrays import Ints, offsets_of
+from icds_core.base.arrays import Ints, distinct, offsets_of
 from icds_core.syntax.trees import CLOSE, OPEN, Forest, Span, Tree, Words, dependency_codes
 
 LABELS = ("lemmas", "tags", "relations")
@@ -107,7 +107,9 @@ def as_batch(trees: pl.Series) -> tuple[Words, Forest]:
     def offsets(name: str) -> Ints:
         return offsets_of(fields[name].list.len().to_numpy())
 
-    words = Words(flat("words").to_list(), flat("starts").to_numpy(), flat("ends").to_numpy(), offsets("words"))
+    words = Words(
+        *distinct(flat("words").to_list()), flat("starts").to_numpy(), flat("ends").to_numpy(), offsets("words")
+    )
     codes, bounds = flat("codes").to_numpy(), offsets("codes")
     words_before = np.repeat(words.offsets[:-1], np.diff(bounds))
     return words, Forest(np.where(codes >= 0, codes + words_before, codes).astype(np.int32), bounds)

@@ -1,11 +1,14 @@
 """Nested lists of words, held flat: a word's number, with `OPEN` and `CLOSE` for the brackets."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from icds_core.arrays import Ints, Mask
-from icds_core.errors import IcdsError
+import numpy as np
+
+from icds_core.base.arrays import Ints, Mask, distinct
+from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,12 +53,29 @@ class Forest:
 class Words:
     """The words of a batch of texts, in text order."""
 
-    forms: list[str]
+    types: list[str]  # the distinct forms, so that what depends on a form alone is worked out once
+    numbers: Ints  # each word's place among them
     starts: Ints
     ends: Ints
     offsets: Ints
-    parses: "pl.DataFrame | None" = None  # a row for each text, for an embedder that reads dependencies
+    parses: "pl.DataFrame | None" = None  # a row for each text, for whatever reads dependencies
     wanted: Mask | None = None  # where only some words are read out; the others are their context
+
+    @cached_property
+    def forms(self) -> list[str]:
+        return list(np.array(self.types, object)[self.numbers])
+
+    @cached_property
+    def texts(self) -> Ints:
+        """The number of each word's text."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def respelled(self, forms: Mapping[int, str], **changes: Any) -> "Words":
+        """With other forms for some words."""
+        types, places = distinct([*self.types, *forms.values()])
+        numbers = places[self.numbers]
+        numbers[list(forms)] = places[len(self.types) :]
+        return replace(self, types=types, numbers=numbers, **changes)
 
 
 def flatten(nested: Any) -> tuple[list[str], list[int]]:

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("toy")
 
 
 def test_the_public_names():
-    assert icds_core.__all__ == ["IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
+    assert icds_core.__all__ == ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
 
 
 def test_texts_trees_and_vectors_can_be_compared():
@@ -30,7 +30,7 @@ def test_texts_trees_and_vectors_can_be_compared():
         (lambda: icds_core.compare("cat", "dog"), "with an `embedder`"),
         (lambda: icds_core.compare("cat", "dog", embedder="vectors.txt", composition="summ"), "Did you mean 'sum'"),
         (lambda: icds_core.compare(np.ones(2), np.ones(3)), "of one length"),
-        (lambda: icds_core.compare(np.ones(2), np.ones(2), similarity="icm"), "too few to estimate β"),
+        (lambda: icds_core.compare(np.ones(2), np.ones(2), similarity="icm"), "Only `score` estimates"),
         (lambda: icds_core.compose(["cat", 3], embedder="vectors.txt"), "not 3"),
         (
             lambda: icds_core.compose(["cat"], embedder="vectors.txt", structure="dependency"),

@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 import icds_core
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from icds_core.stats.differences import holm, williams
 from tests.support import study as made_up
 from tests.support import toys
-from tests.support.commands import table
+from tests.support.commands import snapshot, table
 from tests.support.study import ODD_NAME
 
 pytestmark = pytest.mark.usefixtures("study")
@@ -31,8 +31,8 @@ def predictions(config, dataset="test.tsv"):
     return table("predictions").filter(config_id=config, dataset=dataset).sort("item_id")
 
 
-def test_pearson_gets_williams_and_the_rest_a_bootstrap_all_corrected_together(compared, cli):
-    rows = compared(SUM, AVG, "--metric", "pearson", "--metric", "spearman")
+def test_williams_is_given_by_name_and_to_pearson_alone_and_all_are_corrected_together(compared, cli):
+    rows = compared(SUM, AVG, "--metric", "pearson", "--metric", "spearman", "--test", "williams")
     assert [(row["metric"], row["test"]) for row in rows] == [("pearson", "williams"), ("spearman", "bootstrap")] * 2
     assert [row["p_holm"] for row in rows] == holm([row["p"] for row in rows])
     row = rows[2]
@@ -60,17 +60,34 @@ def test_identical_systems_are_called_so_and_count_once(compared, cli):
     )
     icds_core.score("two.tsv", embedder="vectors.txt", composition=["sum", "inf", "avg", "max"], out="two")
     rows = compared(*(f"composition={name}" for name in ("sum", "inf", "avg", "max")), "--results", "two")
-    assert [row["test"] for row in rows] == ["identical", "identical", "williams", "identical", "williams", "williams"]
+    assert [row["test"] for row in rows] == [
+        "identical",
+        "identical",
+        "bootstrap",
+        "identical",
+        "bootstrap",
+        "bootstrap",
+    ]
     assert {(row["p"], row["differs"]) for row in rows if row["test"] == "identical"} == {(None, False)}
     assert rows[2]["p_holm"] == rows[2]["p"] == rows[5]["p_holm"]
     shown = cli("results", "--results", "two", "--where", "composition!=max", "--format", "markdown")
     assert shown.count("**") == 2 * 3
 
 
-def test_grouped_rows_are_not_given_a_test_that_needs_independent_ones(compared):
+def test_a_test_names_the_unit_that_it_draws(compared):
     pl.read_csv("test.tsv", separator="\t").with_columns(group=pl.int_range(90) // 3).write_csv("grouped.csv")
     icds_core.score("grouped.csv", embedder="vectors.txt", composition=["sum", "avg"], out="grouped")
-    assert compared("composition=sum", "composition=avg", "--results", "grouped")[0]["test"] == "bootstrap"
+    (row,) = compared("composition=sum", "composition=avg", "--results", "grouped")
+    assert (row["test"], row["unit"], row["widening"]) == ("bootstrap", "groups", None)
+
+
+def test_a_fisher_mean_is_tested_on_the_predictions_that_its_subsets_rest_on(compared):
+    icds_core.score("test.tsv", embedder="vectors.txt", composition="sum", similarity=["cosine", "icm"], out="icm")
+    (row,) = compared("similarity=cosine", "similarity=icm", "--metric", "pearson_fisher_mean", "--results", "icm")
+    stored = table("scores", "icm").filter(metric="pearson_fisher_mean")
+    assert [row["value_a"], row["value_b"]] == pytest.approx(stored["value"].to_list())
+    assert row["ci_low"] < row["difference"] < row["ci_high"]
+    assert (row["p"] < 0.05) == (row["ci_low"] > 0 or row["ci_high"] < 0)
 
 
 def test_different_versions_of_a_dataset_are_refused(compared):
@@ -117,7 +134,7 @@ def test_imported_predictions_are_scored_and_compared_like_ours(cli, compared):
         for where in ({"embedder": "their system"}, {"config_id": own["config_id"][0]})
     )
     assert theirs.equals(ours)
-    assert [row["test"] for row in compared("their system", AVG, SUM, "--against-first")] == ["identical", "williams"]
+    assert [row["test"] for row in compared("their system", AVG, SUM, "--against-first")] == ["identical", "bootstrap"]
 
     Path("theirs.txt").write_text("\n" + "".join(f"{-value}\n" for value in own["prediction"][1:]))
     assert "no prediction for 1 pair" in cli("import", "test.tsv", "theirs.txt", "--name", "their system")
@@ -136,5 +153,20 @@ def test_one_name_for_two_systems_in_two_folders_is_never_taken_for_one(cli, com
     with pytest.raises(IcdsError, match="'pred' fits 2 configurations"):
         compared("pred", SUM, *both, "--results", "results")
     (row,) = compared("folder=one", "folder=two", *both)
-    assert (row["n"], row["test"]) == (88, "williams")
+    assert (row["n"], row["test"]) == (88, "bootstrap")
     assert all(text in cli("results", *both) for text in ("pred in one", "pred in two"))
+
+
+def test_an_import_shows_what_it_read_and_a_shifted_one_leaves_the_scores(cli, caplog):
+    def write(first):
+        Path("theirs.csv").write_text("item_id,pred\n" + "".join(f"{at + first},{at % 7}\n" for at in range(90)))
+
+    write(0)
+    with caplog.at_level("INFO", "icds"):
+        cli("import", "test.tsv", "theirs.csv")
+    assert "read the column 'pred', matched by item_id. The first of 90 predictions is 0, for '" in caplog.text
+    before = snapshot("results")
+    write(1)
+    with pytest.raises(IcdsError, match="runs from 1 to 90, and the dataset's from 0 to 89"):
+        cli("import", "test.tsv", "theirs.csv")
+    assert snapshot("results") == before

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import icds_core
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from tests.support import toys
 from tests.support.commands import table
 from tests.support.corpora import counts_table

@@ -9,11 +9,11 @@ from playwright.sync_api import sync_playwright
 
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import evaluate
-from icds_core.evaluation.work import Runner
+from icds_core.execution.work import Runner
 from icds_core.results.filters import filtered, prepared
 from icds_core.results.report.charts import charts_of
 from icds_core.results.tables import scan
-from icds_core.suite import make_suite
+from icds_core.suite.loading import make_suite
 from tests.support import toys
 from tests.support.commands import table
 from tests.support.study import ODD_NAME

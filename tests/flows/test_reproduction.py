@@ -1,13 +1,12 @@
+import json
+
 import polars as pl
 import pytest
 
 from flows.suites import find_suite
-from icds_core.catalog.entries import load_catalog
-from icds_core.catalog.fetch import Fetcher
+from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import make_plan
-from icds_core.results.published import reproduce
-from icds_core.store import Store
-from icds_core.suite import PublishedFigure
+from icds_core.results.published import PublishedFigure, reproduce
 from tests.support import toys
 from tests.support.commands import icds, table
 
@@ -15,13 +14,26 @@ from tests.support.commands import icds, table
 @pytest.mark.reproduction
 @pytest.mark.parametrize(("suite", "count"), [("icds-2022", 12), ("dependency-2021", 44)])
 def test_every_recomputed_figure_of_an_article_is_met(suite, count, mirror):
-    shown = icds("run", suite, "--skip-unavailable").stdout
+    shown = icds("run", suite, "--skip-unavailable", timeout=3600).stdout
     figures = [figure for figure in find_suite(suite).settings.published if figure.recomputed is not None]
     assert len(figures) == count
     for each in reproduce(figures, table("scores")):
         assert each.candidates == 1
         assert each.value == pytest.approx(each.figure.recomputed, abs=each.figure.tolerance)
         assert f"{each.value:.4f}" in shown
+
+
+@pytest.mark.reproduction
+@pytest.mark.parametrize(("embedder", "rival"), [("minilm", "all-MiniLM-L6-v2"), ("mpnet", "all-mpnet-base-v2")])
+def test_a_sentence_encoder_gets_its_published_figures_on_the_seven_sets(embedder, rival, mirror):
+    icds("run", "standard", "--embedder", embedder, timeout=3600)
+    rows = {
+        row.pop("system"): row for row in json.loads(icds("results", "--table", "standard", "--format", "json").stdout)
+    }
+    for column, published in rows[f"{rival} (published)"].items():  # MTEB has another release of SICK
+        assert rows[f"{embedder} · model"][column] == pytest.approx(
+            published, abs=0.005 if column == "SICK-R" else 0.002
+        )
 
 
 def test_a_figure_is_met_missed_or_not_run(toy):
@@ -49,7 +61,7 @@ def test_the_articles_suites_can_be_planned(suite, mirror):
 
 def test_each_figure_of_the_2021_article_is_exactly_one_cell_of_its_suite(mirror):
     suite = find_suite("dependency-2021")
-    plan = make_plan(suite, Fetcher(load_catalog(), download=False), Store())
+    plan = make_plan(suite, Finder())
     scores = pl.DataFrame(
         [cell.settings | {"subset": "all", "metric": "harmonic_mean", "value": 0.0} for cell in plan.cells],
         infer_schema_length=None,

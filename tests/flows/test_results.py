@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import icds_core
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from tests.support import study as made_up
 from tests.support.commands import CHECKOUT, table
 from tests.support.study import ODD_NAME
@@ -89,7 +89,7 @@ def test_a_choice_on_dev_data_ignores_the_test_data(cli):
     assert pearson(dataset="test.tsv")["config_id"][0] not in on_dev
     asked = ("results", "--choose-on", "dev.tsv", "--best-per", "embedder", "--dataset", "test.tsv")
     assert {row["config_id"] for row in json.loads(cli(*asked, "--format", "json"))} == set(on_dev)
-    assert "Each configuration was chosen on dev.tsv." in cli(*asked)
+    assert "Each configuration was chosen on dev.tsv, by Pearson." in cli(*asked)
     assert "a choice made on the test data" in cli(*asked, "--top", "1")
     assert "chosen on dev" not in cli("results", "--where", "selection!=null")
     made_up.run(choose_on="dev.tsv", composition="ind")
@@ -98,6 +98,45 @@ def test_a_choice_on_dev_data_ignores_the_test_data(cli):
     assert "Left out, with no score on dev.tsv: 1 configuration of late" in cli(*asked)
     with pytest.raises(IcdsError, match=r"Unknown dataset to choose on 'stsb-dev'"):
         made_up.run(choose_on="stsb-dev")
+
+
+def test_a_choice_goes_by_the_metric_that_is_named_or_shown_and_says_which(cli):
+    gold = pl.read_csv("dev.tsv", separator="\t")["gold"]
+    systems = {"linear": gold + 0.1 * (-1.0) ** np.arange(90), "ranked": (gold * 9).exp()}
+    for name, values in systems.items():
+        Path("theirs.txt").write_text("\n".join(map(str, values)))
+        for dataset in ("dev.tsv", "test.tsv"):
+            cli("import", dataset, "theirs.txt", "--name", name, "--out", "two")
+    for options, name, by in (
+        ([], "linear", "Pearson"),
+        (["--metric", "spearman"], "ranked", "Spearman"),
+        (["--choose-by", "spearman"], "ranked", "Spearman"),
+        (["--metric", "spearman", "--choose-by", "pearson"], "linear", "Pearson"),
+        (["--metric", "*"], "linear", "Pearson"),
+    ):
+        shown = cli("results", "--results", "two", "--choose-on", "dev.tsv", *options)
+        assert f"embedder {name}" in shown
+        assert f"chosen on dev.tsv, by {by}." in shown
+    with pytest.raises(IcdsError, match=r"dev\.tsv has no roc_auc to choose by. It has: pearson"):
+        cli("results", "--choose-on", "dev.tsv", "--choose-by", "roc_auc")
+    options = ("--embedder", "vectors.txt", "--choose-on", "dev.tsv", "--choose-by", "spearman", "--out", "by")
+    assert "chosen on dev.tsv, by Spearman." in cli("score", "dev.tsv", "test.tsv", *options)
+    assert set(table("scores", "by")["selection"]) == {None, "chosen on dev.tsv by spearman"}
+    assert "cosine = " in cli("explain", "vectors.txt", "--results", "by", "--dataset", "test.tsv", "--item", 0)
+
+
+def test_a_second_copy_of_a_dataset_does_not_narrow_the_mean(cli):
+    def width(*names):
+        icds_core.score(
+            [{"name": file, "label": label} for file, label in names], embedder="vectors.txt", out=names[1][1]
+        )
+        rows = json.loads(cli("results", "--results", names[1][1], "--average", "--format", "json"))
+        return [np.arctanh(row["ci_high"]) - np.arctanh(row["ci_low"]) for row in rows]
+
+    one, _, mean = width(("dev.tsv", "a"), ("dev.tsv", "b"))
+    assert mean == pytest.approx(one)
+    one, other, mean = width(("dev.tsv", "a"), ("test.tsv", "c"))
+    assert mean == pytest.approx(np.hypot(one, other) / 2, rel=0.02)
 
 
 def test_sql_and_several_folders(cli):
@@ -138,7 +177,7 @@ def test_the_latex_table_compiles_with_the_best_in_bold_and_marks_that_agree_wit
     for each in tests:
         assert (rf"{each['value_b']:.3f}\rlap{{$^{{\dagger}}$}} \\" in source) == each["differs"]
     more = cli("results", "--best-per", "embedder", "--average", "--format", "latex")
-    assert "under Fisher mean" in more
+    assert "Not tested" not in more and more.count("Fisher mean &") == 2
     more += cli("compare", *ranked["config_id"][:2], "--format", "latex")
     Path("paper.tex").write_text(
         r"\documentclass{article}\usepackage[paperwidth=60cm]{geometry}\usepackage{booktabs}\begin{document}"

@@ -9,20 +9,15 @@ from pathlib import Path
 import polars as pl
 import psutil
 import pytest
-import requests
 
 import icds_core
-from icds_core.paths import home
-from tests.support import spanish, toys
+from icds_core.base.home import home
+from tests.support import prefect_api, spanish, toys
 from tests.support.commands import CHECKOUT, ICDS, icds, snapshot, table
 
 
 def recorded(prefect_url, kind):
-    with requests.Session() as session:
-        session.trust_env = False
-        return {
-            (run["name"], run["state_type"]) for run in session.post(f"{prefect_url}/{kind}/filter", json={}).json()
-        }
+    return {(run["name"], run["state_type"]) for run in prefect_api.ask(prefect_url, f"{kind}/filter")}
 
 
 def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
@@ -78,6 +73,7 @@ def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(s
     assert not re.search("Ray|Building|Parsing|Embedding|Scoring", second.stderr)
 
 
+@pytest.mark.operations
 def test_run_with_stanza_in_ray_equals_score_in_process_and_prefect_sees_it(stanza_models, prefect_url, monkeypatch):
     spanish.write_files()
     Path("mine.py").write_text("skew = lambda a, b: a + 2 * b\n")
@@ -100,6 +96,7 @@ def test_run_with_stanza_in_ray_equals_score_in_process_and_prefect_sees_it(stan
     assert {(name, "COMPLETED") for name in steps} <= recorded(prefect_url, "task_runs")
 
 
+@pytest.mark.operations
 def test_a_failure_in_a_worker_is_one_message_and_a_failed_run(toy, prefect_url):
     toys.pooled("pairs.tsv", embedder="vectors.txt", out="results")
     before = snapshot("results")

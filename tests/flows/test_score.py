@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from icds_core.base.text_table import TextTable
 from icds_core.results.schema import SCORES
-from icds_core.results.text_table import TextTable
 from tests.support import toys
 from tests.support.commands import icds, snapshot, table
 
@@ -100,3 +100,25 @@ def test_properties_prints_table_2_with_counter_examples():
     shown = icds("properties").stdout
     assert ["ind", "holds", "holds", "fails", "holds"] in [line.split() for line in shown.splitlines()]
     assert "cosine fails 8: " in shown
+
+
+def test_control_characters_are_shown_as_text():
+    rows = [(*row, "\x1b[31mred") for row in toys.PAIRS] + [("\x1b[2Jcat", "dog", 1, "\x1b[31mred")]
+    toys.write_pairs("pairs.tsv", rows, ("text_a", "text_b", "gold", "subset"))
+    named = ("score", "pairs.tsv", "--embedder", '{name: vectors.txt, label: "\\e[1mv"}', "--out", "results")
+    for arguments in (
+        named,
+        ("results", "--subset", "*", "--format", "markdown"),
+        ("explain", "\x1b[1mv", "--item", 5),
+    ):
+        done = icds(*arguments)
+        assert "\x1b" not in done.stdout + done.stderr
+        assert "x1b" in done.stdout
+    assert "\\x1b[31mred" in icds("results", "--subset", "zzz", fails=True).stderr
+
+
+def test_a_report_that_could_not_be_written_is_not_announced():
+    Path("results/report.html").mkdir(parents=True)
+    done = icds(*SCORE, "--out", "results")
+    assert "the report is not" in done.stderr
+    assert ("Tables are in results" in done.stdout, "report.html" in done.stdout) == (True, False)

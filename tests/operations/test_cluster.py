@@ -1,5 +1,6 @@
 """Two real nodes and a real S3 server. The second node has a declared GPU, and none of the user's files."""
 
+import io
 import json
 import os
 import re
@@ -7,12 +8,13 @@ import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 import pytest
 
 import icds_core
-from icds_core.paths import home
+from icds_core.base.home import home
 from tests.support import corpora, spanish, toys
 from tests.support.cluster import can_mount, ray_cluster
 from tests.support.commands import ICDS, icds
@@ -98,7 +100,7 @@ def test_a_transformer_and_stanza_reach_the_gpu_node_and_one_broken_model_stops_
     done = icds("run", "es.yaml", *on_cluster, fails=True)
     assert "Error: broken failed: The model in " in done.stderr
     for step in ("Parsing with stanza", "Embedding with .*bert"):
-        assert re.search(f"{step}: A worker was given a GPU that its PyTorch cannot", done.stderr)
+        assert re.search(f"{step}: A worker was given a GPU that its PyTorch cannot", done.stderr), done.stderr
     here = icds_core.score("pares.tsv", language="es", embedder=sound, **axes)
     there = icds_core.scan("scores", f"{bucket}/out").collect()
     assert there["config_id"].equals(here["config_id"])
@@ -120,6 +122,18 @@ def test_a_corpus_in_s3_is_counted_and_scored_without_coming_to_the_driver(s3_se
     here = icds_core.score("phrases.tsv", embedder=["explicit-2021", "dense"], corpus=f"{bucket}/out", language="en")
     assert here["value"].null_count() == 0
     assert icds_core.scan("scores").collect()["value"].to_list() == pytest.approx(here["value"].to_list(), abs=1e-4)
+
+
+def test_a_saved_system_encodes_a_file_on_a_node_that_has_none_of_its_files(toy, s3_server, bucket, on_cluster):
+    Path("mine.py").write_text("def shifted(a, b):\n    return a + 2 * b\n")
+    encoder = icds_core.Encoder(embedder="vectors.txt", transform="norm", composition="mine.py:shifted")
+    encoder.save("system")
+    lines = [" ".join(words) for words in np.random.RandomState(0).choice([*toys.WORDS, ""], (25_000, 3))]
+    Path("texts.txt").write_text("".join(f"{line}\n" for line in lines))
+    system = ["--system", "system", "--trust-code"]
+    # Only the second node has two CPUs.
+    icds("encode", "texts.txt", *system, *on_cluster[:4], "--cpus-per-worker", 2, "--out", f"{bucket}/vectors.npy")
+    assert np.array_equal(np.load(io.BytesIO(s3_server.read(f"{bucket}/vectors.npy"))), encoder.encode(lines))
 
 
 def test_a_ray_job_runs_on_its_cluster_and_ctrl_c_stops_it(trap, cluster, bucket, tmp_path):

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import icds_core
-from icds_core.paths import home
+from icds_core.base.home import home
 from tests.support import toys
 from tests.support.cluster import OWN_MOUNTS, can_mount
 from tests.support.commands import ICDS, icds, table
@@ -45,8 +45,10 @@ def test_the_driver_killed_and_run_again_with_more_workers(trap, prefect_url):
         processes = family(run)
         assert any("prefect_process" in " ".join(each.cmdline()) for each in psutil.Process(run.pid).children())
         run.kill()
-    assert not survivors(processes)
+    # Ray's two agents may spend a minute trying to report the death to a head that has died too.
+    assert {name for name, *_ in survivors(processes)} <= {"ray::DashboardAgent", "ray::RuntimeEnvAgent"}
     icds("run", "suite.yaml", "--workers", 2)
+    assert not survivors(processes, 70)
     assert repeats(trap) == {1: CALLS - 2, 2: 2}
     assert_undisturbed()
 

@@ -9,13 +9,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import requests
 import yaml
 from typer.main import get_command
 
 from flows.cli import app
 from tests.support.cluster import PROGRAMS
 from tests.support.commands import CHECKOUT
+from tests.support.prefect_api import ask
 
 pytestmark = pytest.mark.operations
 SECRET = re.compile("TOKEN|PASSWORD|SECRET|AUTH_STRING|ACCESS_KEY|CONNECTION_URL")
@@ -95,9 +95,5 @@ def test_a_real_server_takes_the_deployments(prefect_url):
     shutil.copy(CHECKOUT / "infra/prefect.yaml", ".")
     output(PROGRAMS / "prefect", "work-pool", "create", "icds", "--type", "process", env=variables)
     output(PROGRAMS / "prefect", "--no-prompt", "deploy", "--all", env=variables)
-    with requests.Session() as session:
-        session.trust_env = False
-        found = session.post(
-            f"{prefect_url}/deployments/filter", json={"work_pools": {"name": {"any_": ["icds"]}}}
-        ).json()
+    found = ask(prefect_url, "deployments/filter", work_pools={"name": {"any_": ["icds"]}})
     assert {each["name"]: len(each["schedules"]) for each in found} == {"nightly": 1, "weekly": 1}

@@ -7,11 +7,10 @@ import signal
 from pathlib import Path
 
 import pytest
-import requests
 from playwright.sync_api import expect, sync_playwright
 
-from icds_core.storage.folders import open_folder
-from tests.support import corpora, toys
+from icds_core.io.folders import open_folder
+from tests.support import corpora, prefect_api, toys
 from tests.support.commands import ICDS, icds, table
 from tests.support.processes import family, started, survivors, wait_for
 
@@ -30,10 +29,7 @@ class Broken:
 
 
 def ask(address, path, **query):
-    with requests.Session() as session:
-        session.trust_env = False
-        (answer := session.post(f"{address}/api/{path}", json=query)).raise_for_status()
-        return answer.json()
+    return prefect_api.ask(f"{address}/api", path, **query)
 
 
 def ended_runs(address, flow):

@@ -11,9 +11,9 @@ ICDS = str(Path(sys.executable).with_name("icds"))
 CHECKOUT = Path(__file__).parents[2]
 
 
-def icds(*arguments, fails=False, command=(ICDS,), env=None):
+def icds(*arguments, fails=False, command=(ICDS,), env=None, timeout=900):
     done = subprocess.run(
-        [*command, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), timeout=900
+        [*command, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), timeout=timeout
     )
     assert (done.returncode != 0) == fails, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr

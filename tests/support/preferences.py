@@ -2,20 +2,17 @@
 
 import math
 from collections import Counter, defaultdict
-from pathlib import Path
 
-from icds_core.catalog.entries import load_catalog
-from icds_core.catalog.fetch import Fetcher
-from icds_core.embedding.preference_embedders import find_preference_embedder
-from icds_core.evaluation.work import Runner
+from icds_core.cache import Store
+from icds_core.catalog.finder import Finder
+from icds_core.embedders.registry import EmbedderSpec, find_embedder
+from icds_core.execution.work import Runner
 from icds_core.preferences.inspection import described
 from icds_core.preferences.model import prepare
-from icds_core.store import Store
-from icds_core.suite import EmbedderSpec
 
 
 def open_model(corpus, name="explicit-2021", **options):
-    found = find_preference_embedder(EmbedderSpec(name=name, **options), corpus, Path.cwd(), Fetcher(load_catalog()))
+    found = find_embedder(EmbedderSpec(name=name, **options), "en", Finder(), corpus)
     model = found.model.preference_model(found.view)
     prepare([model], Store(), Runner())
     return model.open(Store())

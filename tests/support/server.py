@@ -6,14 +6,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
-def serve(answer):
+def serve(answer, with_headers=False):
     """`answer(method, path)` gives (status, body) or (status, body, headers). Yields the address and a request log."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             requests.append((self.command, self.path))
-            status, body, *headers = answer(self.command, self.path)
+            status, body, *headers = answer(self.command, self.path, *[self.headers] * with_headers)
             self.send_response(status)
             for name, value in {"Content-Length": len(body), **(headers[0] if headers else {})}.items():
                 self.send_header(name, str(value))

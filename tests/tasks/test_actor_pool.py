@@ -6,9 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from icds_core.errors import IcdsError
-from icds_core.evaluation.work import Work
-from icds_core.store import Store
+from icds_core.base.errors import IcdsError
+from icds_core.cache import Store
+from icds_core.execution.work import Work
 from tasks import actor_pool
 from tasks.local_ray import local_ray
 from tasks.placement import Request

@@ -1,7 +1,7 @@
 import pytest
 
-from icds_core.errors import IcdsError
-from icds_core.evaluation.work import Work
+from icds_core.base.errors import IcdsError
+from icds_core.execution.work import Work
 from tasks.placement import Request, Shape, placement
 from tests.support import toys
 from tests.support.commands import icds

@@ -13,10 +13,12 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from icds_core.results.labels import label_of, setup_label, varying_axes
-from icds_core.results.selection import AVERAGE, ON_TEST, best_on_test, with_average
+from icds_core.results.averages import AVERAGE, with_average
+from icds_core.results.labels import having, label_of, setup_label, varying_axes
+from icds_core.results.selection import ON_TEST, best_on_test
 from icds_core.results.tables import Row, stored_dataset, stored_predictions
-from icds_core.stats.names import NOT_CORRELATIONS, metric_title
+from icds_core.stats.metrics.base import Metric
+from icds_core.stats.metrics.registry import METRICS, is_correlation, metric_title
 
 WIDTH = 6.8  # inches: a page's text
 MOST_BARS, MOST_PANELS, MOST_SERIES, MOST_POINTS = 12, 8, 6, 1_500
@@ -104,6 +106,8 @@ def _datasets(scores: pl.DataFrame) -> tuple[list[pl.DataFrame], str]:
 
 
 def _errors(row: Row) -> list[list[float]]:
+    if row["ci_low"] is None:
+        return [[np.nan], [np.nan]]
     return [[max(0.0, row["value"] - row["ci_low"])], [max(0.0, row["ci_high"] - row["value"])]]
 
 
@@ -119,7 +123,7 @@ def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
         len(parts), 0.8 + len(labels) * (0.12 + 0.11 * max(name.count("\n") + 1 for name in names)), sharey=True
     )
     for panel, part in zip(panels, parts, strict=True):
-        start = 0.5 if part["metric"][0] == "roc_auc" else 0.0  # chance
+        start = METRICS.get(part["metric"][0], Metric).chance
         for row in part.to_dicts():
             colour = _COLOURS[0] if row["value"] >= max(part["value"]) - 1e-6 else _PALE
             whiskers = {"xerr": _errors(row), "error_kw": {"linewidth": 0.7, "capsize": 1.5, "capthick": 0.7}}
@@ -152,7 +156,7 @@ def _similarities(scores: pl.DataFrame) -> Chart | None:
     axes = ["composition", "similarity"]
     across, series = map(label_of, axes)
     scores = scores.filter(pl.col(across) != "", pl.col(series) != "")
-    correlations = scores.filter(~pl.col("metric").is_in(NOT_CORRELATIONS))
+    correlations = scores.filter(having(scores, is_correlation))
     scores = correlations if correlations.height else scores.filter(pl.col("dataset") == pl.col("dataset").first())
     if scores[series].n_unique() < 2:
         return None
@@ -194,7 +198,7 @@ def _standardised(values: Any) -> Any:
 
 
 def _scatter(scores: pl.DataFrame) -> Chart | None:
-    graded = scores.filter(~pl.col("metric").is_in(NOT_CORRELATIONS))
+    graded = scores.filter(having(scores, is_correlation))
     best = best_on_test(graded, [])
     parts, more = _datasets(best)
     clouds: list[Any] = []

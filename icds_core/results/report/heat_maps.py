@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from icds_core.results.labels import AXES, label_of
 from icds_core.results.report.charts import WIDTH, Chart, styled, wrapped
 from icds_core.results.tables import Row
-from icds_core.stats.names import IN_BOUND, metric_title
+from icds_core.stats.metrics.registry import metric_title
+from icds_core.stats.names import IN_BOUND
 
 FEWEST_VALUES, MOST_ROWS, MOST_PANELS = 3, 12, 6
 MOST_WRITTEN_COLUMNS = 14  # with more, the cells have no room for their figures
@@ -75,12 +76,12 @@ def _slice(sweep: Sweep, points: list[Point]) -> tuple[str, list[Point]] | None:
         fixed = (value for axis, value in point.labels.items() if (sweep.name, axis) != ("mu", "composition"))
         lines.setdefault(tuple(fixed), []).append(point)
     if sweep.name == "mu":  # the named compositions alone are no sweep
-        swept = [own for own in lines.values() if sum(each.row["composition"] == "lambda_mu" for each in own) >= 2]
+        swept = [line for line in lines.values() if sum(each.row["composition"] == "lambda_mu" for each in line) >= 2]
     else:
-        swept = [own for own in lines.values() if len({each.x for each in own}) >= FEWEST_VALUES]
+        swept = [line for line in lines.values() if len({each.x for each in line}) >= FEWEST_VALUES]
     if not swept:
         return None
-    best = max((point for own in swept for point in own), key=lambda point: point.row["value"])
+    best = max((point for line in swept for point in line), key=lambda point: point.row["value"])
 
     def along(free: str) -> list[Point]:
         held = {axis: label for axis, label in best.labels.items() if axis != free}

@@ -7,24 +7,27 @@ from pathlib import Path
 import jinja2
 import polars as pl
 
-from icds_core.errors import IcdsError
-from icds_core.hashing import digest
+from icds_core.base.errors import IcdsError
+from icds_core.base.hashing import digest
+from icds_core.io.addresses import place_name
+from icds_core.io.folders import open_folder
+from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.filters import ANY, Condition, filtered, prepared
+from icds_core.results.labels import IS_SCRAMBLED
 from icds_core.results.report import sections
 from icds_core.results.schema import SCORES
-from icds_core.results.tables import scan
-from icds_core.storage.addresses import place_name
-from icds_core.storage.folders import open_folder
+from icds_core.results.tables import read_scores, scan
 
 REPORT_FILE = "report.html"
 _HEAD_BYTES = 1_000
+_PAGE_VERSION = 3  # raise it when the same tables give another page
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
 
 
 def _edition(scores: pl.DataFrame, runs: pl.DataFrame, conditions: Sequence[Condition]) -> str:
     """The same after a run that only repeats an earlier one, whose report then still holds."""
     tables = (scores.select(SCORES.names()).drop("run_id"), runs.drop(*_OF_ONE_RUN, "folder").unique())
-    return digest([sorted(table.hash_rows()) for table in tables], [*map(repr, conditions)])
+    return digest(_PAGE_VERSION, [sorted(table.hash_rows()) for table in tables], [*map(repr, conditions)])
 
 
 def write_report(
@@ -41,18 +44,21 @@ def write_report(
         raise IcdsError(f"The report is an HTML file, and {target} does not end in .html.")
     if fixed := [each.key for each in conditions if each.key in ("subset", "metric")]:
         raise IcdsError(f"The report shows each dataset's pooled scores, so it takes no condition on `{fixed[0]}`.")
-    whole = prepared(scan("scores", folder).collect())
+    whole = prepared(read_scores(folder))
     scores = filtered(whole, [*conditions, Condition("metric", ANY)])
+    shown = filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)])
     main, runs = scores.filter("is_main"), scan("runs", folder).sort("finished", "run_id").collect()
     # The runs behind the scores, and any that failed since.
     runs = runs.filter(pl.col("run_id").is_in(main["run_id"].implode()) | (pl.col("run_id") == pl.col("run_id").last()))
     edition = _edition(scores, runs, conditions)
     if unless_current and edition.encode() in (open_folder(target.parent).read(target.name) or b"")[:_HEAD_BYTES]:
         return place_name(target)
+    main = with_current_intervals(main)  # the other metrics are shown without theirs
+    scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
     from icds_core.results.report.charts import charts_of  # Matplotlib takes a while to load
     from icds_core.results.report.heat_maps import heat_maps
 
-    charts = [*charts_of(main), *heat_maps(scores)]
+    charts = [*charts_of(main.filter(~IS_SCRAMBLED)), *heat_maps(scores.filter(~IS_SCRAMBLED))]
     drawn = [(chart, chart.saved("svg")) for chart in charts]
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     page = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
@@ -63,9 +69,11 @@ def write_report(
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
-        boards=[sections.leaderboard(own) for own in scores.partition_by("dataset", maintain_order=True)],
+        boards=[sections.leaderboard(board, runs) for board in scores.partition_by("dataset", maintain_order=True)],
         most_tested=sections.MOST_TESTED,
         charts=[(chart, base64.b64encode(svg).decode()) for chart, svg in drawn],
+        overviews=sections.overviews(shown, runs),
+        controls=sections.controls(main, shown, runs),
         published=sections.published(folder, runs),
         coverage=sections.coverage(main, runs),
         provenance=sections.provenance(runs),

@@ -6,15 +6,20 @@ from typing import Any
 
 import polars as pl
 
-from icds_core.errors import counted
+from icds_core.base.errors import counted
+from icds_core.base.text_table import TextTable
 from icds_core.results.comparison import against_best
-from icds_core.results.labels import AXES, label_of, on_different_pairs, setup_label, varying_axes
+from icds_core.results.controls import control_tables
+from icds_core.results.evidence import Evidence
+from icds_core.results.formats import as_text_table
+from icds_core.results.labels import AXES, interval_notes, label_of, on_different_pairs, setup_label, varying_axes
 from icds_core.results.leaderboard import gaps_of
-from icds_core.results.published import published_tables
+from icds_core.results.overview import overview, recorded_tables
+from icds_core.results.published import PublishedFigure, published_tables
+from icds_core.results.selection import FIGURE
 from icds_core.results.tables import scan
-from icds_core.results.text_table import TextTable
-from icds_core.stats.names import AGREEMENT, IN_BOUND, METRIC_TITLES, metric_title
-from icds_core.suite import PublishedFigure
+from icds_core.stats.metrics.registry import is_plain_score, metric_title
+from icds_core.stats.names import AGREEMENT, IN_BOUND, INTERVAL_NOTE, PairedTest, described_test
 
 MOST_TESTED = 20  # rows of a leaderboard that are tested against the best
 RESAMPLES = 2_000
@@ -27,24 +32,33 @@ ARTICLES = (
 )
 
 
-def leaderboard(scores: pl.DataFrame) -> dict[str, Any]:
+def _test_asked_for(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
+    """By the latest suite that wrote some of the scores."""
+    settings = runs.filter(pl.col("run_id").is_in(scores["run_id"].implode()))["settings"]
+    return "williams" if len(settings) and json.loads(settings[-1]).get("test") == "williams" else "bootstrap"
+
+
+def leaderboard(scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str, Any]:
     """One dataset's pooled rows, by column. Labels are numbered, which keeps ten thousand rows small."""
     main = scores.filter("is_main").sort("value", descending=True, nulls_last=True, maintain_order=True)
     axes = varying_axes(main) or ["embedder"]
     first = main.row(0, named=True)
     labels = {axis: main[label_of(axis)].unique(maintain_order=True) for axis in axes}
-    tested = against_best(main.drop_nulls("value").head(MOST_TESTED).to_dicts(), RESAMPLES)
+    test = _test_asked_for(main, runs)
+    tested = against_best(main.drop_nulls("value").head(MOST_TESTED).to_dicts(), test, RESAMPLES)
     others = [name for name in scores["metric"].unique(maintain_order=True) if name not in (first["metric"], AGREEMENT)]
-    others = [name for name in others if name in (*METRIC_TITLES, IN_BOUND) or name.startswith(first["metric"])]
+    others = [name for name in others if is_plain_score(name) or name == IN_BOUND or name.startswith(first["metric"])]
 
     def values_of(metric: str) -> list[float | None]:
-        own = main.select("config_id").join(
+        values = main.select("config_id").join(
             scores.filter(metric=metric), on="config_id", how="left", maintain_order="left"
         )
-        return own["value"].round(4).to_list()
+        return values["value"].round(4).to_list()
 
     facts = [f"{axis} {first[label_of(axis)]}" for axis in AXES if axis not in axes and setup_label(first, [axis])]
     notes = [f"For all rows: {', '.join(facts)}."] if facts else []
+    notes += [" ".join([*interval_notes(main), f"Tests: {described_test(test, first['metric'])}."])]
+    flags = pl.col("note").str.replace(f"(; )?{INTERVAL_NOTE}bootstrap.*", "").replace("", None)
     if on_different_pairs(main):
         notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
     if (agreement := scores.filter(metric=AGREEMENT).drop_nulls("value").sort("n_empty_pairs")).height:
@@ -58,10 +72,12 @@ def leaderboard(scores: pl.DataFrame) -> dict[str, Any]:
         "axes": [
             {
                 "name": axis,
-                "labels": own.to_list(),
-                "codes": main[label_of(axis)].replace_strict(own, range(len(own)), return_dtype=pl.Int32).to_list(),
+                "labels": values.to_list(),
+                "codes": main[label_of(axis)]
+                .replace_strict(values, range(len(values)), return_dtype=pl.Int32)
+                .to_list(),
             }
-            for axis, own in labels.items()
+            for axis, values in labels.items()
         ],
         "others": [{"name": metric_title(name), "values": values_of(name)} for name in others],
         "worse": tested,
@@ -70,9 +86,23 @@ def leaderboard(scores: pl.DataFrame) -> dict[str, Any]:
             "n",
             rank=pl.col("value").round(6).rank("min", descending=True),
             id=pl.col("config_id").str.head(8),
-            remark=pl.concat_str("null_reason", "note", "selection", separator="; ", ignore_nulls=True),
+            remark=pl.concat_str("null_reason", flags, "selection", separator="; ", ignore_nulls=True),
         ).to_dict(as_series=False),
     }
+
+
+def overviews(scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
+    """The tables of the suites that have one."""
+    found = [(table, table.rows_of(scores)) for table in recorded_tables(runs).values()]
+    return [as_text_table(overview(table, rows, None), 3, False) for table, rows in found if rows.height]
+
+
+def controls(main: pl.DataFrame, scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
+    """On the figures of the suites' tables, and on every other dataset's main one."""
+    in_tables = [table.rows_of(scores) for table in recorded_tables(runs).values()]
+    others = main.filter(~pl.col("dataset").is_in([name for rows in in_tables for name in rows["dataset"].unique()]))
+    rows = pl.concat([*in_tables, others], how="diagonal").unique(["setup", *FIGURE], maintain_order=True)
+    return control_tables(rows, _test_asked_for(main, runs), Evidence())
 
 
 def published(folder: Path, runs: pl.DataFrame) -> list[TextTable]:
@@ -98,8 +128,8 @@ def coverage(main: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
         if count
     ]
     counts = main.select("dataset", "embedder_label", "options", pl.col("^n_.*$")).unique(maintain_order=True)
-    for (dataset, embedder), own in counts.group_by("dataset", "embedder_label", maintain_order=True):
-        missed += [[dataset, embedder, ", ".join(gaps)]] if (gaps := gaps_of(own.to_dicts())) else []
+    for (dataset, embedder), group in counts.group_by("dataset", "embedder_label", maintain_order=True):
+        missed += [[dataset, embedder, ", ".join(gaps)]] if (gaps := gaps_of(group.to_dicts())) else []
     left_out = []
     for run in runs.to_dicts():
         left_out += [
@@ -148,7 +178,7 @@ def provenance(runs: pl.DataFrame) -> list[TextTable]:
     for text in runs["packages"]:
         for name, version in json.loads(text).items():
             versions.setdefault(name, {}).update({version: None} if version else {})
-    software = "; ".join(f"{name} {' and '.join(own)}" for name, own in versions.items() if own)
+    software = "; ".join(f"{name} {' and '.join(found)}" for name, found in versions.items() if found)
     return [
         *_table("Runs", ["run", "suite", "finished", "status", "cells", "seeds"], records),
         *_table("Data and models", ["name", "checksum", "revision", "licence"], inputs),

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from icds_core.algebra.composition import COMPOSITIONS, composition_named, composition_with
+from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec, composition_with, find_composition
 from icds_core.algebra.properties import Search, check_composition, check_similarity
-from icds_core.algebra.similarity import Similarity, similarity_named
+from icds_core.algebra.similarity import Similarity, SimilaritySpec, find_similarity
+from icds_core.catalog.finder import Finder
 
 few = settings(max_examples=20)
 SEEDS = st.integers(0, 1000)
@@ -68,5 +69,5 @@ def test_a_counter_example_is_a_true_one():
 
 def test_a_users_functions_are_tested_too():
     Path("mine.py").write_text("add = lambda a, b: a + b\nnear = lambda a, b: -((a - b) ** 2).sum()\n")
-    assert held(check_composition(composition_named("mine.py:add", Path.cwd()), Search(300))) == {3}
-    assert held(check_similarity(similarity_named("mine.py:near", None, Path.cwd()), Search(300))) == {7, 8}
+    assert held(check_composition(find_composition(CompositionSpec(name="mine.py:add"), Finder()), Search(300))) == {3}
+    assert held(check_similarity(find_similarity(SimilaritySpec(name="mine.py:near"), Finder()), Search(300))) == {7, 8}

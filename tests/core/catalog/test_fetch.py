@@ -7,12 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from icds_core.base.errors import IcdsError, UnavailableError
+from icds_core.base.home import home
 from icds_core.catalog import download
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.errors import IcdsError, NotFetchedError, UnavailableError
-from icds_core.inventory import status_of
-from icds_core.paths import home
+from icds_core.catalog.finder import Finder
+from icds_core.datasets.inventory import status_of
+from icds_core.datasets.loading import find_dataset
+from tests.support import toys
 from tests.support.commands import icds
 from tests.support.server import serve
 
@@ -37,8 +40,8 @@ def catalog_with(*sources, **fields):
     return load_catalog([Path("mine.yaml")])
 
 
-def fetch(catalog, patient=True, **options):
-    return Fetcher(catalog, **options).fetch(catalog.get("mine"), patient=patient)
+def fetch(catalog, hurried=False, **options):
+    return Fetcher(**options).fetch(catalog.get("mine"), hurried=hurried)
 
 
 def downloaded():
@@ -47,7 +50,7 @@ def downloaded():
 
 def test_every_built_in_entry_is_valid_and_can_be_pinned_down():
     catalog = load_catalog()
-    statuses = {name: status_of(listed, Fetcher(catalog, download=False)) for name, listed in catalog.listed.items()}
+    statuses = {name: status_of(listed, Finder(catalog)) for name, listed in catalog.listed.items()}
     only_mirrored = {"wikipedia-sample", "wikipedia-sample-counts"}
     assert {status.word for name, status in statuses.items() if name not in only_mirrored} == {"at hand", "not fetched"}
     sources = [source for listed in catalog.listed.values() for source in listed.entry.sources]
@@ -58,8 +61,8 @@ def test_every_built_in_entry_is_valid_and_can_be_pinned_down():
 def test_the_mirror_comes_before_a_download_and_a_download_happens_once():
     with serve(lambda *_: (200, CONTENT)) as (address, requests):
         catalog = catalog_with({"mirror": "f.txt"}, {"url": f"{address}/f.txt"})
-        with pytest.raises(NotFetchedError):
-            fetch(catalog, download=False)
+        assert (finder := Finder(catalog)).find("mine").is_pending
+        assert (finder.needs.downloads, requests) == (["mine"], [])
         assert fetch(catalog).path.read_bytes() == fetch(catalog).path.read_bytes() == CONTENT
         Path("mirror").mkdir()
         Path("mirror/f.txt").write_bytes(CONTENT)
@@ -82,7 +85,7 @@ def test_a_source_that_lacks_the_file_gives_way_to_the_next():
 
 def test_a_wrong_checksum_is_an_error_and_leaves_nothing_behind():
     with serve(lambda *_: (200, b"other")) as (address, _), pytest.raises(IcdsError, match="Wrong checksum") as caught:
-        fetch(catalog_with({"url": f"{address}/f.txt"}), patient=False)
+        fetch(catalog_with({"url": f"{address}/f.txt"}), hurried=True)
     assert not isinstance(caught.value, UnavailableError)  # so it is never skipped as optional
     assert not downloaded()
 
@@ -92,7 +95,7 @@ def test_an_optional_entry_gives_up_on_a_silent_host_and_says_how_to_supply_it(m
     with socket.create_server(("127.0.0.1", 0)) as silent:
         catalog = catalog_with({"mirror": "f.txt"}, {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/f.txt"})
         with pytest.raises(UnavailableError, match=r"cannot be reached. To supply it, .* at \$ICDS_MIRROR/f.txt"):
-            fetch(catalog, patient=False)
+            fetch(catalog, hurried=True)
 
 
 def test_downloads_go_through_the_users_proxy(monkeypatch):
@@ -142,3 +145,77 @@ def test_list_fetch_and_verify_from_the_command_line():
     assert "verified" in icds("data", "verify", "mine", "--catalog", "mine.yaml").stdout
     downloaded()[0].write_bytes(CONTENT.upper())
     assert "Wrong checksum for 'mine'" in icds("data", "verify", "--catalog", "mine.yaml", fails=True).stderr
+
+
+LARGE = bytes(range(256)) * 4096
+
+
+def ranges_of(content, starts, most=lambda: 2**17):
+    """A server that takes ranges, and breaks off after `most` bytes of each answer."""
+
+    def answer(_, __, headers):
+        starts.append(start := int(headers.get("Range", "bytes=0-")[6:-1]))
+        status = 416 if start >= len(content) else 206 if start else 200
+        return status, content[start : start + most()], {"Content-Length": len(content[start:])}
+
+    return serve(answer, with_headers=True)
+
+
+def test_a_download_that_keeps_breaking_off_goes_on_from_where_it_was():
+    with ranges_of(LARGE, starts := []) as (address, _):
+        assert fetch(catalog_with({"url": f"{address}/f"}, checksum=sha256(LARGE))).path.read_bytes() == LARGE
+    assert starts == list(range(0, len(LARGE), 2**17))
+    assert len(downloaded()) == 1
+
+
+@pytest.mark.parametrize("member", [None, "a.bin"])
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_a_later_run_goes_on_too_and_starts_anew_if_the_parts_do_not_fit(member, spoiled):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("a.bin", LARGE)
+    content, sizes = packed.getvalue() if member else LARGE, iter([2**18, 0, 0, 0, 2**30, 2**30])
+    with ranges_of(content, starts := [], sizes.__next__) as (address, _):
+        catalog = catalog_with({"url": f"{address}/f", "checksum": sha256(content), "member": member}, checksum=None)
+        with pytest.raises(UnavailableError, match="broke off, and the 262,144 bytes that arrived are kept"):
+            fetch(catalog)
+        if spoiled:
+            downloaded()[0].write_bytes(bytes(2**18))
+        starts.clear()
+        assert fetch(catalog).path.read_bytes() == LARGE
+    assert starts == [2**18, *[0] * spoiled]
+
+
+def test_an_entry_of_several_files_takes_each_from_the_source_that_has_it(caplog):
+    inputs, gold = b"a\tb\nb\tc\nc\td\nd\te\n", b"1\n\n2\n3\n"
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
+        zipped.writestr("gold/STS.gs.news.txt", gold)
+    served = {"/in/STS.input.news.txt": inputs, "/gold.zip": archive.getvalue()}
+    with serve(lambda _, path: (200, served[path])) as (address, requests):
+        sources = [
+            {"url": f"{address}/in", "only": "*.input.*"},
+            {"url": f"{address}/gold.zip", "checksum": sha256(archive.getvalue()), "member": "gold"},
+        ]
+        files = {"STS.input.news.txt": sha256(inputs), "STS.gs.news.txt": sha256(gold)}
+        finder = Finder(catalog_with(*sources, checksum=None, files=files, format="semeval", licence="not stated"))
+        items = finder.ready(lambda: find_dataset("mine", {}, finder)).read().items
+    assert items["text_a", "gold"].rows() == [("a", 1), ("c", 2), ("d", 3)] and len(requests) == 2
+    assert "The licence of mine is not stated" in caplog.text
+
+
+def test_a_users_entry_keeps_a_name_that_the_catalog_took_later(caplog):
+    Path("mine.txt").write_bytes(CONTENT)
+    entry = {"kind": "dataset", "licence": "CC0", "citation": "None", "sources": [{"path": "mine.txt"}]}
+    Path("mine.yaml").write_text(json.dumps({"entries": {"sts2012": entry}}))
+    finder = Finder(load_catalog([Path("mine.yaml")]))
+    assert find_dataset("sts2012", {}, finder).read().items.height == 3 and "hides the built-in" in caplog.text
+    assert find_dataset("seven-set-mean", {}, finder).averaged[0].format_name == "semeval"
+
+
+def test_so_does_a_users_file_or_label(toy):
+    Path("pairs.tsv").rename("hyperlex")
+    Path("vectors.txt").rename("es_core_news_md")
+    rows = toys.pooled(["hyperlex", {"name": "hyperlex", "label": "sts3k"}], embedder="es_core_news_md")
+    assert [(row["dataset"], row["n"], row["n_unknown_tokens"]) for row in rows] == [
+        ("hyperlex", 5, 0),
+        ("sts3k", 5, 0),
+    ]

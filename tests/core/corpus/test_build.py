@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 import icds_core
+from icds_core.base.errors import IcdsError
 from icds_core.corpus import parsing
-from icds_core.errors import IcdsError
-from icds_core.syntax.spacy_parser import SpacyParser
+from icds_core.syntax.parsers.spacy import SpacyParser
 from tests.support import spanish, toys
 from tests.support.commands import CHECKOUT
-from tests.support.corpora import CLAUSES, Watcher, build, counts_table, dump, page, triples, write_clauses
+from tests.support.corpora import CLAUSES, Watcher, build, clauses, counts_table, dump, page, triples, write_clauses
 
 ANIMALS = ["owl", "fox", "cat", "dog"]
 PHRASES = [
@@ -76,10 +76,10 @@ def test_stanza_counts_spanish_as_its_treebank_does(stanza_models):
 
 
 def test_a_dump_in_another_language_never_meets_an_english_parser():
-    Path("dump.xml").write_text(dump(page("Búho", "El búho caza de noche."), language="es"))
-    with pytest.raises(IcdsError, match="no spaCy model for the language es"):
+    Path("dump.xml").write_text(dump(page("Gufo", "Il gufo caccia di notte."), language="it"))
+    with pytest.raises(IcdsError, match="no spaCy model for the language it"):
         build("dump.xml", parser="spacy")
-    with pytest.raises(IcdsError, match="several languages: en, es"):
+    with pytest.raises(IcdsError, match="several languages: en, it"):
         build("dump.xml", parser="spacy", language="en")
 
 
@@ -144,3 +144,18 @@ def test_a_folder_of_format_1_opens_and_a_later_format_is_refused():
     pl.read_parquet("plain.parquet").write_parquet("later.parquet", metadata={"icds_format_version": "2"})
     with pytest.raises(IcdsError, match="has format version 2; this release reads 1"):
         icds_core.score("phrases.tsv", embedder="explicit", corpus="later.parquet")
+
+
+def test_a_dense_space_of_a_tiny_corpus_is_pointed_out_when_trained_and_when_used(caplog, cli):
+    Path("toy.conllu").write_text(clauses(4_000, seed=0))
+    build("toy.conllu", language="en", word2vec=True)
+    assert "The dense space: its words nearly all point the same way" in caplog.text
+    caplog.clear()
+    cli("corpus", "expects", "hunt", "obj", "--corpus", "corpus", "--embedder", "dense")
+    assert "word2vec.bin: its words nearly all point the same way" in caplog.text
+
+
+def test_a_turkish_corpus_is_lower_cased_as_turkish(cli):
+    build(write_clauses(clauses={"IRMAK akar İZMİR": 1}), language="tr")
+    assert triples() == {("akar", "nsubj", "ırmak"): 1, ("akar", "obj", "izmir"): 1}
+    assert "ırmak/NOUN" in cli("corpus", "expects", "IRMAK", "nsubj", "--corpus", "corpus")

@@ -5,9 +5,9 @@ import conllu as conllu_library
 import polars as pl
 import pytest
 
+from icds_core.base.errors import IcdsError
 from icds_core.corpus import counting, treebanks
 from icds_core.corpus.counts_file import COUNTS, LEXICAL, TRIPLE
-from icds_core.errors import IcdsError
 from tests.support.corpora import build, conllu, triples
 
 # Each sentence as UD has it, as spaCy's English models have it, and its triples.

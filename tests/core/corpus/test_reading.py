@@ -10,14 +10,15 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from icds_core.base.errors import IcdsError
+from icds_core.cache import Store
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.corpus import dumps, streams
+from icds_core.corpus import dumps
 from icds_core.corpus.pieces import pieces_of
 from icds_core.corpus.reading import STAGE, read_corpus
-from icds_core.errors import IcdsError
-from icds_core.evaluation.work import Runner
-from icds_core.store import Store
+from icds_core.execution.work import Runner
+from icds_core.io import streams
 from tests.support.corpora import dump, page
 
 OWL = """{{Infobox bird|name=Owl|image={{nested|x}}}}
@@ -83,7 +84,7 @@ def test_a_dump_gives_only_its_articles_prose_and_counts_the_rest(pack):
 
 def test_the_real_dump_leaves_no_markup():
     catalog = load_catalog()
-    articles, left_out = read(Fetcher(catalog).fetch(catalog.get("wikipedia-tiny")).path)
+    articles, left_out = read(Fetcher().fetch(catalog.get("wikipedia-tiny")).path)
     assert len(articles) + left_out["articles with no prose"] == 106
     assert (left_out["redirects"], left_out["pages that are not articles"]) == (99, 1)
     assert dict(articles)["Anarchism"].startswith("Anarchism is a political philosophy that advocates")
@@ -216,3 +217,42 @@ def test_lines_read_in_columns_are_the_lines_read_one_by_one(end, monkeypatch):
     path.write_bytes(path.read_bytes() + b"\xff")
     with pytest.raises(IcdsError, match="line 7: this is not utf-8"):
         list(streams.line_columns_of(path))
+
+
+@pytest.mark.parametrize(
+    ("language", "link"),
+    [
+        ("es", "[[Imagen:Búho|thumb|Un búho en una rama]]"),
+        ("es", "[[Categoría:Aves de la noche]]"),
+        ("de", "[[bild : Eule|mini|Eine Eule auf dem Ast]]"),
+        ("zh", "[[分類:鳥]]"),
+        ("en", "[[Fichier:Hibou.JPG|vignette|Un hibou sur une branche]]"),
+    ],
+)
+def test_links_to_files_and_categories_under_any_alias_are_no_prose(language, link):
+    text = f"Owls hunt in [[Alien: Covenant]] by night. {link}"
+    articles, left_out = read(written(dump(page("Owl", text), language=language)))
+    assert articles == [("Owl", "Owls hunt in Alien: Covenant by night.")]
+    assert left_out["links to files, categories and other languages"] == 1
+
+
+@pytest.mark.parametrize(
+    ("template", "words"),
+    [
+        ("convert|6|ft|2|in|m", "6 ft 2 in"),
+        ("convert|7|km|mi|0|abbr=on", "7 km"),
+        ("cvt|7|km|1", "7 km"),
+        ("convert|5|to(-)|7|km|mi", "5 to 7 km"),
+        ("Convert|2|x|3|x|4|m|ft", "2 x 3 x 4 m"),
+        ("formatnum:7500", "7500"),
+        ("formatnum: 7,500.5|R", "7,500.5"),
+        ("nowrap|1=E = {{formatnum:12}}", "E = 12"),
+        ("frac|1|3|4", "1 3/4"),
+        ("val|1.5|0.2|u=kg", "1.5 ± 0.2 kg"),
+        ("unité|7500|km", "7500 km"),
+        ("circa|1900", "c. 1900"),
+    ],
+)
+def test_numbers_in_templates_stay_whole(template, words):
+    articles, left_out = read(written(dump(page("Owl", f"The owl flew {{{{{template}}}}} that night."))))
+    assert (articles, left_out["templates"]) == ([("Owl", f"The owl flew {words} that night.")], 0)

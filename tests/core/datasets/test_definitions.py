@@ -3,18 +3,18 @@ from pathlib import Path
 import pytest
 
 from icds_core import load_dataset
+from icds_core.base.errors import IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.datasets.definitions import pool_words
 from icds_core.datasets.wordnet import WordNet
-from icds_core.errors import IcdsError
 from tests.support import toys
 
 
 @pytest.fixture(scope="module")
 def wordnet():
     catalog = load_catalog()
-    return WordNet(Fetcher(catalog).fetch(catalog.get("wordnet")).path)
+    return WordNet(Fetcher().fetch(catalog.get("wordnet")).path)
 
 
 def definitions(items):

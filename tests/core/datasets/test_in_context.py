@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.metrics import average_precision_score
 
 import icds_core
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from tests.support import corpora, reference, toys
 from tests.support.commands import table
 

@@ -1,6 +1,8 @@
 import csv
+import gzip
 import io
 import json
+import lzma
 from pathlib import Path
 
 import openpyxl
@@ -8,7 +10,9 @@ import polars as pl
 import pytest
 
 from icds_core import load_dataset
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
+from tests.support import toys
+from tests.support.commands import table
 
 ROWS = [("None", "null", 1.5), ("NA", "nan", 2.0), ("007", 'a "café", she said', 3.25), ("one; two", "it's", 0.0)]
 HEADER = ("sentence1", "sentence2", "score")
@@ -62,6 +66,8 @@ VARIANTS = {
     "json lines": "".join(json.dumps(dict(zip(HEADER, row, strict=True))) + "\n" for row in ROWS),
     "json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
     "parquet": parquet(),
+    "gzip": gzip.compress(delimited().encode("utf-16")),
+    "xz": lzma.compress(delimited().encode()),
 }
 
 
@@ -137,4 +143,98 @@ def test_blank_gold_lines_are_counted_and_keep_the_rest_aligned(caplog):
 
 def test_a_label_beside_another_numeric_column_is_pointed_out(caplog):
     read("a,b,label,average\nx,y,0,2.5\nx,z,2,1.5\ny,z,1,3\n")
-    assert "'label' on line 1 were taken as" in caplog.text
+    assert "'label' as gold (names on line 1). The first of 3 pairs is 'x' against 'y', scored 0" in caplog.text
+
+
+WORDS = [("cat", "dog", "web", 1), ("cat", "owl", "book", 2), ("tea", "cup", "web", 3)]
+
+
+@pytest.mark.parametrize("role", ["group", "subset", "id"])
+def test_a_text_column_may_have_another_role_too(role):
+    header = ("term1", "term2", "source", "score")
+    assert read(delimited([header, *WORDS]), columns={role: "term1"}) == [(a, b, gold) for a, b, _, gold in WORDS]
+    items = load_dataset({"name": "file", "columns": {role: "term1"}})
+    assert items["source_id" if role == "id" else role].to_list() == ["cat", "cat", "tea"]
+
+
+def test_a_group_that_is_one_of_only_two_columns_of_words_is_a_text_and_one_of_three_is_not(caplog):
+    rows = [(a, b, gold) for a, b, _, gold in WORDS]
+    assert read(delimited([("query", "doc", "score"), *rows]), columns={"group": "query"}) == rows
+    assert read(delimited([("query", "doc", "site", "score"), *WORDS]), columns={"group": "site"}) == rows
+    assert "read 'query' as text_a, 'doc' as text_b, 'site' as group, 'score' as gold" in caplog.text
+    assert read(delimited([("source", "target", "doc", "score"), *WORDS]), columns={"group": "doc"}) == rows
+    for third, group in (("source", "query"), ("site", "doc")):
+        with pytest.raises(IcdsError, match="cannot be told apart"):
+            read(delimited([("query", "doc", third, "score"), *WORDS]), columns={"group": group})
+    with pytest.raises(IcdsError, match="one column is named for two roles"):
+        read(delimited([("query", "doc", "score"), *rows]), columns={"text_a": "doc", "text_b": "doc"})
+
+
+def test_what_was_read_is_shown_only_where_there_was_a_choice(caplog):
+    read(delimited())
+    load_dataset("simlex999")
+    assert not caplog.text
+    read(delimited([("word1", "word2", "source", "score"), *WORDS]))
+    assert "and left out 'source'. The first of 3 pairs is 'cat' against 'dog', scored 1." in caplog.text
+    read("5 cat dog\n1 cat owl\n3 tea cup\n")
+    assert "read column 1 as gold, column 2 as text_a, column 3 as text_b. The first of 3 pairs" in caplog.text
+
+
+def test_one_file_with_another_text_is_another_dataset(toy):
+    rows = [(a, b, a[::-1].join(["owl ", " tea"]) + " cat" * at, gold) for at, (a, b, gold) in enumerate(toys.PAIRS)]
+    toys.write_pairs("wide.tsv", rows, ("text_a", "text_b", "other", "gold"))
+    named = {"name": "wide.tsv", "columns": {"text_a": 1, "text_b": 2}}
+    other = {"name": "wide.tsv", "columns": {"text_b": "other"}}
+    for dataset in ("wide.tsv", other, named):
+        toys.pooled(dataset, embedder="vectors.txt", out="results")
+    assert set(table("scores")["dataset"]) == {"wide.tsv", "wide.tsv(text_b=other)"}
+    (_, row) = toys.pooled([other, "pairs.tsv"], embedder="vectors.txt", choose_on="wide.tsv")
+    assert row["selection"] == "chosen on wide.tsv(text_b=other)"
+
+
+def test_two_stray_quotes_that_swallow_rows_are_named_by_line(caplog):
+    text = 'a,b,score\ncat,dog,1\n"owl,tea,2\ncup,pot,3\nsix",ten,4\nx,y,5\n'
+    assert len(read(text)) == 3
+    assert "a text runs over several lines in 1 row, first from line 3 to 5" in caplog.text
+    assert [gold for _, _, gold in read(text, quoted=False)] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("code", [-1, -2, -999, 99])
+def test_a_label_that_may_mean_unlabelled(code, toy, caplog):
+    toys.write_pairs(
+        "pairs.tsv", [(a, b, label) for (a, b, _), label in zip(toys.PAIRS, [1, 1, 0, 0, code], strict=True)]
+    )
+    assert toys.pooled("pairs.tsv", embedder="vectors.txt")[0]["n"] == 5
+    assert f"`unlabelled: {code}` leaves them out, and gives a ROC-AUC" in caplog.text
+    (row,) = toys.pooled({"name": "pairs.tsv", "unlabelled": code}, "roc_auc", embedder="vectors.txt")
+    assert (row["dataset"], row["n"], row["n_unscored"]) == (f"pairs.tsv(unlabelled={code})", 4, 1)
+
+
+def test_options_that_match_nothing_are_reported(caplog):
+    content = delimited([("word1", "word2", "source", "score"), *WORDS])
+    assert len(read(content, unlabelled="NA")) == 3
+    assert "no score is the one that `unlabelled` names" in caplog.text
+    with pytest.raises(IcdsError, match=r"'source' is never 'Web'\. It has 'web', 'book'"):
+        read(content, only={"source": "Web"})
+
+
+def test_a_pair_that_raters_saw_in_both_orders(caplog):
+    rows = [("r1", "cat", "dog", 9), ("r2", "dog", "cat", 6), ("r1", "tea", "cup", 5), ("r2", "owl", "cup", 1)]
+    content = delimited([("rater", "word1", "word2", "score"), *rows])
+    assert len(read(content)) == 4
+    assert "both orders were rated for 1 pair" in caplog.text
+    assert read(content, unordered=True) == [("cat", "dog", 7.5), ("tea", "cup", 5), ("owl", "cup", 1)]
+    tagged = "run-v fly-n 9\nfly-n run-v 6\nfly-v run-n 2\ncup-n tea-n 1\n"
+    assert read(tagged, unordered=True) == [("run", "fly", 7.5), ("fly", "run", 2), ("cup", "tea", 1)]
+
+
+def test_semicolons_between_texts_with_commas_and_a_last_name_for_many_fields():
+    rows = [(f"Well, a cat, {n}, sat", "Then, it left, fast", n / 4) for n in range(4)]
+    assert read("".join(";".join(map(str, row)) + "\n" for row in rows)) == rows
+    ragged = "WORD1 WORD2 POS AVG_SCORE STD SCORES..\na b N 5.5 0.5 5 6\nc d V 1 1 0 2 1 1\ne f N 3 0 3 3 3\n"
+    assert read(ragged) == [("a", "b", 5.5), ("c", "d", 1), ("e", "f", 3)]
+
+
+def test_a_formulas_error_in_a_workbook_is_no_missing_score():
+    with pytest.raises(IcdsError, match="line 3: the score '#DIV/0!' is not a number"):
+        read(workbook([HEADER, ROWS[0], ("a", "b", "#DIV/0!"), *ROWS[1:]]))

@@ -1,11 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import icds_core
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from tests.support import toys
 from tests.support.commands import table
 
@@ -167,3 +168,49 @@ def test_a_transformers_read_out_is_the_first_piece_of_the_word(tiny_models):
         },
         abs=1e-5,
     )
+
+
+WITH_ADJECTIVES = ("adj_subj", "subj", "landmark", "verb", "adj_obj", "obj", "score")
+ADJECTIVE_ROWS = [
+    ("old", "cat", "hunts", "chased", "cold", "mouse", 6),
+    ("", "owl", "chased", "hunts", "old", "mouse", 5),
+    ("cold", "dog", "sleeps", "is", "", "tea", 1),
+]
+
+
+def test_a_subjects_and_an_objects_adjectives_are_part_of_the_phrase(toy):
+    assert loaded(ADJECTIVE_ROWS, WITH_ADJECTIVES)[:2] == [
+        ("old cat chased cold mouse", "old cat hunts cold mouse", 6),
+        ("owl hunts old mouse", "owl chased old mouse", 5),
+    ]
+    trees = {
+        "constituency": lambda verb: [["old", "cat"], [verb, ["cold", "mouse"]]],
+        "dependency": lambda verb: [verb, ["cat", "old"], ["mouse", "cold"]],
+    }
+    for structure, tree in trees.items():
+        icds_core.score("phrases.tsv", embedder="vectors.txt", structure=structure, out=structure)
+        expected = icds_core.compare(tree("chased"), tree("hunts"), embedder="vectors.txt")
+        assert table("predictions", structure)["prediction"][0] == pytest.approx(expected, abs=1e-6)
+    assert loaded(ADJECTIVE_ROWS, WITH_ADJECTIVES, adjectives="drop") == TEXTS
+
+
+def test_no_column_of_words_is_dropped_unannounced(caplog):
+    assert loaded([("often", *row) for row in ROWS], ("adverb", *HEADER), columns={"group": "verb"}) == TEXTS
+    assert "and left out 'adverb'. The first of 3 pairs is 'cat chased mouse' (subject, verb, object)" in caplog.text
+
+
+def test_roles_with_at_signs_between_them(toy, caplog):
+    expected = loaded(ROWS, HEADER), icds_core.load_dataset("phrases.tsv")
+    lines = [f"{a.replace(' ', '@')} {b.replace(' ', '@')} {gold}\n" for a, b, gold in expected[0]]
+    Path("theirs.txt").write_text("".join(lines))
+    assert icds_core.load_dataset("theirs.txt").equals(expected[1])
+    assert "'cat chased mouse' (subject, verb, object) against 'cat hunts mouse'" in caplog.text
+    assert toys.pooled("theirs.txt", embedder="vectors.txt", readout="head")[0]["n_unknown_tokens"] == 0
+    Path("theirs.txt").write_text("".join([*lines, "cat@is@a@cat cat@is 1\n"]))
+    with pytest.raises(IcdsError, match="line 4: 'cat@is@a@cat' is not subject@verb@object"):
+        icds_core.load_dataset("theirs.txt")
+    for texts in (("thanks @owl", "mail me@example.org"), ("lunch @ home", "meet me @ noon")):
+        posts = [(*texts, score) for score in range(3)]
+        assert loaded(posts, ("text_a", "text_b", "gold")) == posts
+    with pytest.raises(IcdsError, match="line 2: 'devour' is not subject@verb@object"):
+        loaded([("cat@eat@fish", "devour", score) for score in range(3)], ("text_a", "text_b", "gold"))

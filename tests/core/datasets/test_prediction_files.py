@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from icds_core.base.errors import IcdsError
 from icds_core.datasets.pairs import PairOptions, read_pairs
 from icds_core.datasets.predictions import read_predictions
-from icds_core.errors import IcdsError
 from tests.support import toys
 
 
@@ -56,8 +56,27 @@ def test_a_missing_prediction_and_a_named_column():
         ("id,score,cosine\np1,1,7\np3,2,9\np4,3,8\n", "both 'score' and 'cosine' could be.*--column"),
         ("0,3\n1,5\n2,4\n", "neither a number on each line, nor a table"),
         ("", "is empty"),
+        ("item_id,prediction\n0,\n2,\n3,\n", "all the dataset's pairs are blank"),
+        ("item_id,prediction\n1,5\n2,6\n3,8\n", "runs from 1 to 3, and the dataset's from 0 to 3"),
+        ("item_id,prediction\n1,5\n2,6\n3,8\n4,7\n", "is not numbered as the dataset is"),
+        ("item_id,prediction\n0,5\n1,6\n2,8\n", "runs from 0 to 2"),
+        ("item_id,prediction\n1,5\n2,6\n", "runs from 1 to 2"),
+        ("item_id,prediction\n1,5\n2,6\n3,8\n4,7\nmean,6\n", "runs from 1 to 4"),
     ],
 )
 def test_bad_prediction_files(content, cause):
     with pytest.raises(IcdsError, match=cause):
         read(content)
+
+
+def test_numbers_from_1_are_refused_where_the_first_row_has_no_score():
+    toys.write_pairs("pairs.tsv", [("a", "b", gold) for gold in ("", 1, 2, "", 3)])
+    dataset = read_pairs(Path("pairs.tsv"), PairOptions())
+
+    def numbered(first):
+        Path("theirs").write_text("item_id,prediction\n" + "".join(f"{first + at},{at / 2}\n" for at in range(5)))
+        return read_predictions(Path("theirs"), dataset, None).tolist()
+
+    assert numbered(0) == [0.5, 1, 2]
+    with pytest.raises(IcdsError, match="runs from 1 to 5"):
+        numbered(1)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import icds_core
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from tests.support import toys
 from tests.support.commands import icds, table
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import icds_core
-from icds_core.embedding.encoding import Leaves
+from icds_core.embedders.encoding import WordVectors
 from icds_core.evaluation.measuring import MeasureWorker
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -19,9 +19,9 @@ def test_a_job_frees_its_vectors_without_the_cycle_collector(embedder, tiny_mode
         gc.collect()
         gc.disable()
         try:
-            before = sum(type(each) is Leaves for each in gc.get_objects())
+            before = sum(type(each) is WordVectors for each in gc.get_objects())
             run(worker, job)
-            left.append(sum(type(each) is Leaves for each in gc.get_objects()) - before)
+            left.append(sum(type(each) is WordVectors for each in gc.get_objects()) - before)
         finally:
             gc.enable()
 

@@ -1,20 +1,24 @@
+import hashlib
+import shutil
 from pathlib import Path
 
 import pytest
 
+from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.errors import IcdsError, UnavailableError
+from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import make_plan
-from icds_core.store import Store
-from icds_core.suite import load_suite
+from icds_core.suite.loading import load_suite, make_suite
+from tests.support import toys
+from tests.support.server import serve
 from tests.support.toys import write_suite
 
 pytestmark = pytest.mark.usefixtures("toy")
 
 
 def plan_of(file, **options):
-    return make_plan(load_suite(Path(file)), Fetcher(load_catalog(), download=False), Store(), **options)
+    return make_plan(load_suite(Path(file)), Finder(), **options)
 
 
 def plan(skip_unavailable=False, **settings):
@@ -120,3 +124,21 @@ def test_bad_yaml(text, message):
 def test_no_is_norwegian():
     Path("suite.yaml").write_text("datasets: pairs.tsv\nembedders: vectors.txt\nlanguage: no")
     assert plan_of("suite.yaml").cells[0].settings["language"] == "no"
+
+
+def test_planning_downloads_and_builds_nothing_until_its_needs_are_met(toy):
+    content = Path("vectors.txt").read_bytes()
+    with serve(lambda *_: (200, content)) as (address, requests):
+        entry = {"kind": "embedder", "licence": "-", "citation": "-", "checksum": hashlib.sha256(content).hexdigest()}
+        toys.write_suite("catalog.yaml", entries={"far-away": entry | {"sources": [{"url": f"{address}/v.txt"}]}})
+        finder = Finder(load_catalog([Path("catalog.yaml")]))
+        name, built = finder.catalog.names()[-1], {"name": "def2def", "pairs": "simlex999"}
+        Fetcher().fetch(finder.catalog.get("wordnet"))
+        transform = {"name": "centre", "fit_on": "scored"}
+        suite = make_suite("s", {"datasets": built, "embedders": name, "transforms": transform})
+        (cell,) = make_plan(suite, finder).cells
+        assert (requests, finder.store.keys("datasets"), cell.dataset.is_read) == ([], [], False)
+        assert sorted(need.kind for need in finder.needs.unmet.values()) == ["build", "download"]
+        (cell,) = finder.ready(lambda: make_plan(suite, finder)).cells
+        shutil.rmtree(cell.embedder.model.resource.path.parents[1])
+    assert (len(requests), finder.needs.unmet, cell.dataset.is_read) == (1, {}, True)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import icds_core
-from icds_core import hashing
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
+from icds_core.base.home import home
 from icds_core.evaluation.measuring import MeasureWorker
-from icds_core.paths import home
+from icds_core.io import checksums
 from tests.support import toys
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -49,7 +49,7 @@ def test_finished_work_needs_no_worker_and_serves_new_similarities(monkeypatch):
 )
 def test_a_changed_file_is_never_served_from_the_store(edit, remembered, monkeypatch):
     if remembered:
-        monkeypatch.setattr(hashing, "REMEMBER_FROM_BYTES", 0)
+        monkeypatch.setattr(checksums, "REMEMBER_FROM_BYTES", 0)
     Path("stop.txt").write_text("old\n")
     Path("helper_of_mine.py").write_text("WEIGHT = 2\n")
     Path("mine.py").write_text(
@@ -139,6 +139,7 @@ def test_each_plug_in_runs_its_own_helpers_even_when_it_imports_them_late():
     assert value(composition="b/m.py:f") == value(composition="plain.py:by4")
 
 
+@pytest.mark.operations
 def test_a_plug_in_may_be_an_installed_function():
     assert np.isclose(value(composition="numpy:add"), value(composition="sum"))
 

@@ -9,12 +9,12 @@ import pytest
 import icds_core
 from flows.suites import find_suite
 from icds_core.algebra import device_kernel
-from icds_core.algebra.composition import composition_with
+from icds_core.algebra.compositions.registry import composition_with
 from icds_core.algebra.program import compile_forest
+from icds_core.base.errors import IcdsError
 from icds_core.catalog.entries import load_catalog
-from icds_core.errors import IcdsError
 from icds_core.evaluation.run import PartlyFailedError, evaluate
-from icds_core.evaluation.work import Runner
+from icds_core.execution.work import Runner
 from icds_core.results.filters import prepared
 from icds_core.results.report.heat_maps import heat_maps
 from icds_core.syntax.trees import Forest
@@ -34,10 +34,22 @@ def _pairs(toy):
         toys.write_pairs(name, [(*map(" ".join, pair), value) for pair, value in zip(pairs, gold, strict=True)])
 
 
-def run(**study):
+def run(test="bootstrap", **study):
     study = {"name": "mine", "choose_on": "dev.tsv", "datasets": "test.tsv", "compositions": SWEEP, **study}
-    suite = toys.write_suite("suite.yaml", language="en", embedders="vectors.txt", predictions="best", studies=[study])
+    suite = toys.write_suite(
+        "suite.yaml", language="en", embedders="vectors.txt", predictions="best", test=test, studies=[study]
+    )
     return evaluate(find_suite(suite), load_catalog(), Runner(), out=Path("results"), report=False)
+
+
+def test_a_suite_names_the_test_and_a_study_the_metric_to_choose_by(cli):
+    (found,) = run("williams", choose_by="spearman", against=[{"embedders": "overlap"}]).findings
+    assert found.rows[1][7] == "williams"
+    assert "on dev.tsv (Spearman 1.0000)" in found.notes[0]
+    cli("report")
+    assert "Tests: Williams" in Path("results/report.html").read_text()
+    with pytest.raises(IcdsError, match="has no map to choose by"):
+        run(choose_by="map")
 
 
 def test_only_the_winner_on_dev_meets_the_test_set_and_is_tested_against_each_rivals_best(cli):
@@ -53,22 +65,49 @@ def test_only_the_winner_on_dev_meets_the_test_set_and_is_tested_against_each_ri
         ["chosen", f"{chosen['value']:.4f}"],
         ["vectors.txt · sum", f"{rival['value']:.4f}"],
     ]
-    assert (found.rows[1][5], found.rows[1][7]) == (f"{chosen['value'] - rival['value']:.4f}", "williams")
-    assert found.notes[0].startswith("Chosen of 6 configurations on dev.tsv (1.0000)")
+    assert (found.rows[1][5], found.rows[1][7]) == (f"{chosen['value'] - rival['value']:.4f}", "bootstrap")
+    assert found.notes[0].startswith("Chosen of 6 configurations on dev.tsv (Pearson 1.0000)")
     assert "λ=0.5 μ=0.4" in cli("explain", chosen["config_id"], "--dataset", "test.tsv", "--item", 0)
     assert (run().record.computed, run().record.reused) == (0, 7)
 
 
-def test_pairs_that_the_choice_has_seen_are_counted_and_most_of_a_set_is_refused(caplog):
-    dev, test = (icds_core.load_dataset(name)["text_b", "text_a", "gold"].rows() for name in ("dev.tsv", "test.tsv"))
-    toys.write_pairs("test.tsv", test + dev[:2])
-    run()
-    assert "dev.tsv is chosen on, and holds 2 of the 32 pairs of test.tsv." in caplog.text
-    toys.write_pairs("test.tsv", test + dev[:16])
-    with pytest.raises(IcdsError, match="holds 16 of the 46 pairs"):
+def test_pairs_that_a_reported_set_holds_are_left_out_of_every_kind_of_choice(caplog, cli):
+    """By all the pairs of `both`, μ = 0.2 is the better; by those that `test` lacks, μ = 0.4 is perfect."""
+    dev, test = (icds_core.load_dataset(name)["text_a", "text_b", "gold"].rows() for name in ("dev.tsv", "test.tsv"))
+    toys.write_pairs("both.tsv", dev[:8] + [(b.upper(), a.replace(" ", "  "), gold) for a, b, gold in test])
+    compositions, counted = (
+        [{"lambda": 1, "mu": 0.2}, {"lambda": 0.5, "mu": 0.4}],
+        "30 of the 38 pairs of both.tsv stand in test.tsv too",
+    )
+    (found,) = run(choose_on="both.tsv", compositions=compositions).findings
+    assert "(Pearson 1.0000): vectors.txt · λ=0.5 μ=0.4" in found.notes[0] and counted in found.notes[1]
+    caplog.clear()
+    rows = toys.pooled(
+        ["both.tsv", "test.tsv"], embedder="vectors.txt", composition=compositions, choose_on="both.tsv", out="all"
+    )
+    assert rows[0]["value"] > rows[1]["value"] and [row["mu"] for row in rows if row["selection"]] == [0.4]
+    assert counted in caplog.text
+    shown = cli("results", "--results", "all", "--choose-on", "both.tsv")
+    assert "μ=0.4" in shown and counted in shown
+
+
+def test_nothing_is_chosen_on_pairs_that_are_all_reported(caplog):
+    toys.write_pairs("test.tsv", icds_core.load_dataset("dev.tsv")["text_b", "text_a", "gold"].rows())
+    with pytest.raises(IcdsError, match="has nothing to choose on"):
         run()
-    icds_core.score(["dev.tsv", "test.tsv"], embedder="vectors.txt", choose_on="dev.tsv")
-    assert "holds 16 of the 46 pairs" in caplog.text
+    scores = icds_core.score(["dev.tsv", "test.tsv"], embedder="vectors.txt", choose_on="dev.tsv")
+    assert not scores["selection"].count() and "No configuration is chosen" in caplog.text
+
+
+def test_only_a_studys_choice_gets_a_mean_and_controls_of_its_own():
+    toys.write_pairs("other.tsv", toys.PAIRS)
+    study = {"name": "mine", "choose_on": "dev.tsv", "compositions": SWEEP}
+    mean = {"name": "mean", "of": ["test.tsv", "other.tsv"], "label": "both"}
+    suite = toys.write_suite(
+        "suite.yaml", datasets=mean, embedders="vectors.txt", controls=["shuffled", "length"], studies=[study]
+    )
+    scores = evaluate(find_suite(suite), load_catalog(), Runner(), out=None).scores.filter(dataset="both")
+    assert scores["mu", "selection"].rows() == [(-2, None), (0.4, "chosen on dev.tsv"), (0.4, None)]
 
 
 def test_a_rival_without_a_score_is_counted():

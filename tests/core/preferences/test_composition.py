@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import icds_core
-from icds_core.evaluation import phrase_measuring
+from icds_core.corpus.counts_file import COUNTS
 from icds_core.preferences import indexing, selection, spaces
 from icds_core.preferences.association import association
 from icds_core.preferences.incremental import Composer
@@ -58,6 +58,23 @@ def test_a_two_word_phrase_has_the_first_step_only(on_paper):
     assert on_paper("run team", "dependent", roles=SVO[1:]) == ({"train": 4, "run": 4, "lead": 1}, False)
 
 
+def test_an_adjective_adds_what_it_expects_to_its_noun_alone():
+    counts = [("drink", "VERB", "nsubj", noun, "NOUN", 1) for noun in ("cat", "owl")]
+    counts += [(noun, "NOUN", "amod", adjective, "ADJ", 2) for noun, adjective in (("cat", "old"), ("owl", "wise"))]
+    pl.DataFrame(counts, COUNTS, orient="row").write_parquet("counts.parquet")
+    preferences = open_model("counts.parquet", association="count")
+
+    def read(text, readout):
+        roles = ("subject_adjective", "subject", "verb")[-len(text.split()) :]
+        vectors = Composer(preferences, [Phrase(tuple(text.split()), roles)]).read(readout, "l2r").vectors
+        return {word: value for (word, _, _), value in by_context(preferences, vectors).items()}
+
+    # cat = drink 1, old 2; drink°(nsubj) = cat + owl = drink 2, old 2, wise 2; wise°(amod) = owl = drink 1, wise 2
+    assert read("cat drink", "subject") == {"drink": 2, "old": 4}
+    assert read("wise cat drink", "subject") == read("wise cat drink", "dependent") == {"drink": 2}
+    assert read("wise cat drink", "head") == read("cat drink", "head")
+
+
 def test_an_unseen_slot_backs_off_and_says_so(on_paper):
     assert on_paper("unicorn run", "head", roles=SVO[:2]) == ({"manager": 1, "athlete": 3, "team": 1, "race": 3}, True)
     assert on_paper("Unicorn RUN team", "dependent") == ({"train": 4, "run": 4, "lead": 1}, True)
@@ -105,7 +122,7 @@ def test_totals_beyond_32_bits():
 def test_every_cell_equals_the_method_written_plainly(options, monkeypatch):
     for module, name in ((indexing, "ENTRIES_PER_PART"), (spaces, "VALUES_AT_A_TIME"), (selection, "VALUES_AT_A_TIME")):
         monkeypatch.setattr(module, name, 90)
-    monkeypatch.setattr(phrase_measuring, "PAIRS_AT_A_TIME", 8)
+    monkeypatch.setattr("icds_core.evaluation.measuring.PHRASE_PAIRS_AT_A_TIME", 8)
     random = np.random.RandomState(0)
     nouns, verbs = [f"n{letter}" for letter in "abcdefghijklmn"], [f"v{letter}" for letter in "abcdefgh"]
 

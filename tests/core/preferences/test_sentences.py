@@ -7,14 +7,14 @@ import polars as pl
 import pytest
 
 import icds_core
+from icds_core.base.errors import IcdsError
 from icds_core.corpus.counts_file import COUNTS
-from icds_core.errors import IcdsError
 from icds_core.preferences import sentences
+from icds_core.preferences.links import linked
 from icds_core.preferences.sentences import SentenceComposer
-from icds_core.syntax.links import linked
+from icds_core.syntax.parsers.spacy import SpacyParser
+from icds_core.syntax.parsers.tree_files import TreeFile
 from icds_core.syntax.sentences import parse_table
-from icds_core.syntax.spacy_parser import SpacyParser
-from icds_core.syntax.tree_files import TreeFile
 from tests.support import corpora, reference, toys
 from tests.support.commands import table
 from tests.support.preferences import Plain, by_context, open_model

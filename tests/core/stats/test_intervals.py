@@ -5,9 +5,11 @@ from scipy import stats
 from icds_core.datasets.dataset import POOLED, Dataset, make_items
 from icds_core.stats import bootstrap
 from icds_core.stats.differences import holm, identical, paired_bootstrap, williams
-from icds_core.stats.metrics import measure
-from icds_core.stats.samples import Sample
+from icds_core.stats.estimators import Scorer, measure
+from icds_core.stats.intervals import estimated
+from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.summary import scores_of
+from icds_core.stats.tasks import task_of
 
 
 def dataset(gold, **columns):
@@ -30,13 +32,14 @@ def test_a_resample_scores_as_its_rows_written_out_would(binary, monkeypatch):
     random = np.random.RandomState(0)
     gold, predictions = random.randint(2 if binary else 40, size=90).astype(float), random.randint(12, size=90) / 7
     units = random.randint(13, size=90)
-    found = Sample(gold, predictions, units, 13, binary).resampled(25)
+    sample = Scorer(dataset(gold, group=[f"{unit:02}" for unit in units]), np.arange(90), predictions)
+    found = {each.name: sample.resampled(each, 25) for each in task_of(sample.dataset).metrics(pooled=True)}
     counts = np.hstack(list(bootstrap.draws(13, 25)))
     assert counts.shape == (13, 25)
     assert set(counts.sum(axis=0)) == {13}
     for at, drawn in enumerate(counts.T):
         rows = np.repeat(np.arange(90), drawn[units])
-        expected = {name: each.value for name, each in measure(gold[rows], predictions[rows], binary=binary).items()}
+        expected = {name: measure(name, gold[rows], predictions[rows]).value for name in found}
         assert {name: values[at] for name, values in found.items()} == pytest.approx(expected)
 
 
@@ -74,9 +77,8 @@ def test_single_ratings_are_resampled_by_pair():
         meaning, predictions = random.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 60).T
         ratings = meaning[:, None] + random.normal(0, 0.5, (60, 8))
         data = dataset(ratings.mean(axis=1), ratings=ratings.tolist())
-        resampled = Sample.of(data, np.arange(60), predictions, on_ratings=True).resampled(1_000, only="pearson")
-        low, high = bootstrap.percentile_interval(resampled["pearson"], 60)
-        hits.append(low <= 0.5 / np.sqrt(1.25) <= high)
+        found = estimated(Scorer(data, np.arange(60), predictions, on_ratings=True), METRICS["pearson"])
+        hits.append(covers(found, 0.5 / np.sqrt(1.25)))
     assert np.mean(hits) == ABOUT_95
 
 
@@ -111,14 +113,17 @@ def test_the_paired_bootstrap_cries_wolf_one_time_in_twenty():
     random, p_values = np.random.default_rng(5), []
     for _ in range(TRIALS):
         gold, shared = random.normal(size=(2, 60))
-        samples = [Sample(gold, gold + shared + random.normal(size=60), np.arange(60), 60, False) for _ in "ab"]
-        verdict = paired_bootstrap(np.subtract(*(each.resampled(500)["spearman"] for each in samples)), 60)
-        p_values.append(verdict.p)
+        samples = [Scorer(dataset(gold), np.arange(60), gold + shared + random.normal(size=60)) for _ in "ab"]
+        p_values.append(paired_bootstrap(*samples, METRICS["spearman"], 500).p)
     assert np.mean(np.array(p_values) > 0.05) == ABOUT_95
 
 
 def test_a_huge_difference_survives_a_correction_for_many_tests():
-    assert paired_bootstrap(np.random.default_rng(0).normal(0.9, 0.05, 1_000), 20).p * 1_000 < 0.05
+    gold, *noise = np.random.default_rng(0).normal(size=(3, 20))
+    samples = [
+        Scorer(dataset(gold), np.arange(20), sign * gold + 0.3 * own) for sign, own in zip((1, -1), noise, strict=True)
+    ]
+    assert paired_bootstrap(*samples, METRICS["pearson"], 1_000).p * 1_000 < 0.05
 
 
 def test_holm():

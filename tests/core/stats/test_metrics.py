@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from icds_core.stats.metrics import harmonic_mean, measure
+from icds_core.stats.estimators import measure
+from icds_core.stats.metrics.registry import METRICS
+
+HARMONIC = METRICS["harmonic_mean"]
 
 
 def values(gold, predictions, binary=False):
-    found = measure(np.array(gold, float), np.array(predictions, np.float32), binary=binary)
+    names = ["roc_auc"] if binary else ["pearson", "spearman", "harmonic_mean"]
+    found = {name: measure(name, np.array(gold, float), np.array(predictions, np.float32)) for name in names}
     return {name: each.value if each.null_reason is None else each.null_reason for name, each in found.items()}
 
 
@@ -42,8 +46,8 @@ def test_a_figure_that_does_not_exist_has_a_reason(gold, predictions, reason):
 
 
 def test_the_harmonic_mean_is_a_flagged_plain_mean_where_signs_differ():
-    assert (harmonic_mean(0.2, 0.6).value, harmonic_mean(0.2, 0.6).note) == (pytest.approx(0.3), None)
-    assert harmonic_mean(-0.2, -0.6).value == pytest.approx(-0.3)
-    assert harmonic_mean(0, 0).value == 0
-    assert harmonic_mean(-0.2, 0.6).value == pytest.approx(0.2)
-    assert "plain mean" in harmonic_mean(-0.2, 0.6).note
+    assert (HARMONIC.combined(0.2, 0.6), HARMONIC.note(0.2, 0.6)) == (pytest.approx(0.3), None)
+    assert HARMONIC.combined(-0.2, -0.6) == pytest.approx(-0.3)
+    assert HARMONIC.combined(0, 0) == 0
+    assert HARMONIC.combined(-0.2, 0.6) == pytest.approx(0.2)
+    assert "plain mean" in HARMONIC.note(-0.2, 0.6)

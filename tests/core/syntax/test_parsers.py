@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 import icds_core
-from icds_core.catalog.entries import load_catalog
-from icds_core.catalog.fetch import Fetcher
-from icds_core.errors import IcdsError
-from icds_core.suite import ParserSpec
-from icds_core.syntax import stanza_models as models
-from icds_core.syntax.parsers import find_parser
+from icds_core.base.errors import IcdsError
+from icds_core.catalog.finder import Finder
+from icds_core.syntax.parsers import stanza_models as models
+from icds_core.syntax.parsers.base import ParserSpec
+from icds_core.syntax.parsers.registry import find_parser
+from icds_core.syntax.parsers.spacy import SpacyParser
 from icds_core.syntax.sentences import tree_of
-from icds_core.syntax.spacy_parser import SpacyParser
 from tests.support import reference, spanish, toys
 from tests.support.commands import icds
 from tests.support.server import serve
@@ -22,7 +21,8 @@ from tests.support.trees import nested
 
 
 def opened(language, **spec):
-    return find_parser(ParserSpec(**spec), language, Path.cwd(), Fetcher(load_catalog())).open()
+    finder = Finder()
+    return finder.ready(lambda: find_parser(ParserSpec(**spec), language, finder)).open()
 
 
 @pytest.fixture(params=["rules-1", "spacy", "stanza", "file"])
@@ -124,8 +124,8 @@ def test_english_tools_are_not_applied_to_another_language(spacy_model):
     in_spanish = {"embedder": "vectores.txt", "language": "es"}
     with pytest.raises(IcdsError, match="for the language en, but the texts are in es"):
         icds_core.score("pares.tsv", parser={"name": "spacy", "model": "spacy-en"}, **in_spanish)
-    with pytest.raises(IcdsError, match="no spaCy model for the language es"):
-        icds_core.score("pares.tsv", parser="spacy", **in_spanish)
+    with pytest.raises(IcdsError, match="no spaCy model for the language gl"):
+        icds_core.score("pares.tsv", parser="spacy", **in_spanish | {"language": "gl"})
     with pytest.raises(IcdsError, match="'wordfreq-en' is for the language en, not es"):
         icds_core.score("pares.tsv", embedder={"name": "vectores.txt", "stopwords": "wordfreq-en"}, language="es")
     with pytest.raises(IcdsError, match="is in en, but `language` is es"):

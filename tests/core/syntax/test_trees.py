@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from icds_core.errors import IcdsError
+from icds_core.base.errors import IcdsError
 from icds_core.syntax.alignment import locate, place_dependency_tree
+from icds_core.syntax.parsers.tree_files import TreeFile, read_tree_file
 from icds_core.syntax.sentences import tree_of
 from icds_core.syntax.tokeniser import Tokeniser
-from icds_core.syntax.tree_files import TreeFile, read_tree_file
 from icds_core.syntax.trees import Tree, flatten
 from tests.support.trees import nest, nested
 

@@ -1,0 +1,165 @@
+"""`icds encode` and `icds export`: using one system."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from flows.cli import options
+from flows.cli.output import print_lines
+from icds_core.base.errors import IcdsError, counted
+from icds_core.io.addresses import place_name
+
+if TYPE_CHECKING:
+    from icds_core.systems.ready import ReadySystem
+
+
+def _setting(text: str, metavar: str = "NAME") -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+# A list, so that a repeat is refused, and does not silently replace the first.
+OneValue = Annotated[list[str] | None, _setting("As for `icds score`, but only once.")]
+Config = Annotated[str | None, _setting("A configuration from `icds results`, in place of the settings.", "ID")]
+Results = Annotated[Path, typer.Option("--results", metavar="DIR", help="The results folder that holds --config.")]
+OnDataset = Annotated[str | None, _setting("With --config: the dataset whose fit or β to take.")]
+Saved = Annotated[
+    Path | None, typer.Option("--system", metavar="DIR", help="A saved system, in place of the settings.")
+]
+TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run the plug-ins that a saved system holds.")]
+_AXES = {
+    "embedder": "embedders",
+    "transform": "transforms",
+    "structure": "structures",
+    "direction": "directions",
+    "composition": "compositions",
+    "similarity": "similarities",
+    "parser": "parsers",
+    "preset": "preset",
+    "language": "language",
+    "corpus": "corpus",
+}
+
+
+def _system(given: Mapping[str, Any]) -> "ReadySystem":
+    """From a command's arguments."""
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
+    from icds_core.systems import saving
+    from icds_core.systems.ready import from_results, one_of_each, prepared_system
+
+    named = {option: given[option] for option in _AXES if given.get(option)}
+    if repeated := [option for option, values in named.items() if len(values) > 1]:
+        raise IcdsError(f"This command uses one system, so it takes --{repeated[0]} only once.")
+    ways = [f"--{option}" for option in ("config", "system", *list(named)[:1]) if given[option]]
+    if len(ways) > 1:
+        raise IcdsError(f"{ways[0]} names a whole system, so it takes no {ways[1]}.")
+    if given["dataset"] and not given["config"]:
+        raise IcdsError("--dataset goes with --config.")
+    if given["system"]:
+        return saving.load(Path(given["system"]), trust_code=given["trust_code"])
+    catalog = load_catalog(given["catalog"] or ())
+    if given["config"]:
+        return from_results(given["results"], given["config"], given["dataset"], catalog)
+    if not named.keys() & {"embedder", "preset"}:
+        raise IcdsError("Name a system: by --embedder, --preset, --config or --system.")
+    values = {_AXES[option]: options.as_setting(value) for option, (value,) in named.items()}
+    return prepared_system(one_of_each("This command", values), Finder(catalog))
+
+
+def encode(
+    file: Annotated[str, typer.Argument(help="A text on each line. It may be compressed, or an s3:// address.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .parquet or .npy file.", show_default=False)],
+    embedder: OneValue = None,
+    transform: OneValue = None,
+    preset: OneValue = None,
+    structure: OneValue = None,
+    direction: OneValue = None,
+    composition: OneValue = None,
+    similarity: OneValue = None,
+    parser: OneValue = None,
+    language: OneValue = None,
+    corpus: OneValue = None,
+    config: Config = None,
+    results: Results = Path("results"),
+    dataset: OnDataset = None,
+    system: Saved = None,
+    trust_code: TrustCode = False,
+    encoding: Annotated[str | None, _setting("Of a file that is not UTF-8.")] = None,
+    cluster: options.Cluster = None,
+    store: options.StorePlace = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="The most actors. Without --cluster, on a private Ray.")
+    ] = None,
+    cpus_per_worker: options.CpusPerWorker = None,
+    gpus_per_worker: options.GpusPerWorker = None,
+    wait: options.Wait = 0,
+    catalog: options.CatalogFiles = None,
+) -> None:
+    """Write a vector for each line of a file. Blank lines keep their rows."""
+    given, out = dict(locals()), out.expanduser()
+    from flows.cli.launch import checked_options, submitted
+    from icds_core.catalog.finder import Finder
+    from icds_core.systems.encoding_files import TextFile, check_files, encode_file
+    from tasks.cluster import cluster_address
+
+    if submitted(cluster, out, store):
+        return
+    where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    with where.store_chosen(), redirect_stdout(sys.stderr):
+        texts = TextFile(check_files(file, out, Finder()), encoding)
+        sizes, ready = texts.sizes(), _system(given)
+        if cluster_address(cluster) or workers or cpus_per_worker or gpus_per_worker:
+            from tasks.local_prefect import configure_prefect, prefect_server
+
+            configure_prefect()
+            with prefect_server():
+                from flows.encode import encode_on_ray
+
+                def action(runner: Any) -> None:
+                    ready.finder.store.run(lambda: encode_file(ready, texts, sizes, out, runner))
+
+                encode_on_ray(action, texts.path.name, out, where, workers)
+        else:
+            encode_file(ready, texts, sizes, out, None)
+    print_lines(
+        f"Wrote {counted(sum(sizes), 'vector')} to {place_name(out)}, by the configuration {ready.config_id[:8]}."
+    )
+
+
+def export(
+    out: Annotated[Path, _setting("The folder to write.", "DIR")],
+    embedder: OneValue = None,
+    transform: OneValue = None,
+    preset: OneValue = None,
+    structure: OneValue = None,
+    direction: OneValue = None,
+    composition: OneValue = None,
+    similarity: OneValue = None,
+    parser: OneValue = None,
+    language: OneValue = None,
+    corpus: OneValue = None,
+    config: Config = None,
+    results: Results = Path("results"),
+    dataset: OnDataset = None,
+    system: Saved = None,
+    trust_code: TrustCode = False,
+    words: Annotated[
+        int, typer.Option(min=1, help="The size of the table, for an embedder that takes any word.")
+    ] = 100_000,
+    catalog: options.CatalogFiles = None,
+) -> None:
+    """Write a system as a folder that sentence-transformers loads."""
+    given = dict(locals())
+    from icds_core.systems.export import export as write_folder
+
+    exported = write_folder(_system(given), out, words)
+    how = (
+        f"SentenceTransformer({str(out)!r}, trust_remote_code=True), where ICDS is installed"
+        if exported.needs_icds
+        else f"SentenceTransformer({str(out)!r}). It needs no ICDS"
+    )
+    print_lines(*exported.notes, f"Load it with {how}.")

@@ -1,0 +1,1 @@
+"""The composition functions, one module for each family."""

@@ -1,0 +1,1 @@
+"""Errors, keys, settings and progress: what every other package uses."""

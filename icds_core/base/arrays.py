@@ -1,0 +1,64 @@
+"""Array types, and helpers for batches held flat: item `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    import torch
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+VectorTable: TypeAlias = "Floats | torch.Tensor"  # a transformer's vectors stay on its GPU until they are composed
+
+
+def on_host(table: VectorTable) -> Floats:
+    return table if isinstance(table, np.ndarray) else table.cpu().numpy()
+
+
+def offsets_of(lengths: ArrayLike) -> Ints:
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+
+
+def sums_by_item(values: Ints | Mask, offsets: Ints) -> Ints:
+    return np.diff(offsets_of(values)[offsets])
+
+
+def places_in(starts: Ints, stops: Ints) -> Ints:
+    """The places of several runs, one after another."""
+    lengths = stops - starts
+    return np.repeat(starts - offsets_of(lengths)[:-1], lengths) + np.arange(lengths.sum())
+
+
+def runs_of(sizes: Ints, most: int) -> list[slice]:
+    """Cuts items into consecutive runs whose sizes add up to about `most`."""
+    cuts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // most)) + 1
+    return [slice(start, stop) for start, stop in zip([0, *cuts], [*cuts, len(sizes)], strict=True)]
+
+
+def distinct(words: Sequence[str]) -> tuple[list[str], Ints]:
+    """The distinct words, and each word's place among them."""
+    places = dict(zip(dict.fromkeys(words), count(), strict=False))
+    return list(places), np.fromiter(map(places.__getitem__, words), np.int64, len(words))
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.where(norms > 0, norms, 1))
+
+
+def renumbered(numbers: Ints, size: int) -> tuple[Ints, Ints]:
+    """Which of the numbers below `size` occur, and each one's place among those. It needs no sort."""
+    occurs = np.zeros(size, bool)
+    occurs[numbers] = True
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[numbers]
+
+
+def are_alike(one: Floats, other: Floats, tolerance: float) -> bool:
+    """Two vectors, within a share of their length."""
+    return one.shape == other.shape and bool(np.linalg.norm(one - other) <= tolerance * np.linalg.norm(other))

@@ -1,0 +1,36 @@
+"""Content keys."""
+
+import hashlib
+import inspect
+import json
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+
+def digest(*parts: object) -> str:
+    """A key for JSON-like values; the order of a mapping's keys does not matter."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+@cache
+def package_versions(*names: str) -> dict[str, str | None]:
+    """Installed versions, read without importing the packages."""
+    versions: dict[str, str | None] = {}
+    for name in names:
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            versions[name] = None
+    return versions
+
+
+def source_checksum(extension: object) -> str:
+    """Of the module that defines an extension. It is part of the store's keys, so an edit gives new results."""
+    return _source_checksum(inspect.getfile(type(extension)))
+
+
+@cache
+def _source_checksum(file: str) -> str:
+    return digest(Path(file).read_text("utf-8"))

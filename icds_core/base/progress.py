@@ -1,0 +1,128 @@
+"""What a run tells the user while it works. All of it goes to standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Protocol
+
+from icds_core.base.errors import counted, printable
+
+
+def _as_printable(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage()), ()
+    return True
+
+
+log = logging.getLogger("icds")
+log.addFilter(_as_printable)
+
+SECONDS_BETWEEN_LINES = 15
+
+
+class Advance(Protocol):
+    def __call__(self, amount: int, total: int | None = None) -> None:
+        """Reports `amount` more done, and the total if it has only now become known."""
+
+
+@contextmanager
+def progress(what: str, total: int | None, unit: str, *, shown: bool | None = None) -> Iterator[Advance]:
+    """A bar on a terminal, and a line now and then anywhere else. Unless `shown` says, the log's level decides."""
+    tell: Callable[..., None] = _print if shown else log.info
+    if not (log.isEnabledFor(logging.INFO) if shown is None else shown):
+        yield lambda amount, total=None: None
+        return
+    started = time.monotonic()
+    with _bar(what, total, unit) if sys.stderr.isatty() else _lines(what, total, unit, tell) as advance:
+        yield advance
+    size = "" if total is None else f"{counted(total, unit.removesuffix('s'))} in "
+    tell("%s: %s%.1f s", what, size, time.monotonic() - started)
+
+
+def _print(message: str, *values: object) -> None:
+    print(message % values, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _bar(what: str, total: int | None, unit: str) -> Iterator[Advance]:
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.SpinnerColumn(),
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.DownloadColumn() if unit == "bytes" else rich.TaskProgressColumn(),
+        rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.fields[pace]}"),
+    )
+    pace = _Pace(total, unit)
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(what), total=total, pace="")
+        yield lambda amount, total=None: bar.update(task, advance=amount, total=total, pace=pace.after(amount, total))
+
+
+@contextmanager
+def _lines(what: str, expected: int | None, unit: str, tell: Callable[..., None]) -> Iterator[Advance]:
+    pace, last_line = _Pace(expected, unit), time.monotonic()
+
+    def advance(amount: int, total: int | None = None) -> None:
+        nonlocal last_line
+        speed = pace.after(amount, total)
+        if pace.done != pace.total and time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            tell("%s: %s%s %s, %s", what, f"{pace.done:,}", f" of {pace.total:,}" if pace.total else "", unit, speed)
+
+    yield advance
+
+
+class _Pace:
+    def __init__(self, total: int | None, unit: str) -> None:
+        self.done, self.total, self._unit, self._started = 0, total, unit, time.monotonic()
+
+    def after(self, amount: int, total: int | None) -> str:
+        """The speed so far, and the time left at that speed."""
+        self.done, self.total = self.done + amount, total or self.total
+        speed = self.done / max(time.monotonic() - self._started, 1e-9)
+        left = f", {timedelta(seconds=round((self.total - self.done) / speed))} left" if self.total and speed else ""
+        return f"{speed:,.{0 if speed >= 10 else 2}f} {self._unit}/s{left}"
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gathers the distinct warnings logged in the block, for the run's record."""
+    messages: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.getMessage() not in messages:
+                messages.append(record.getMessage())
+
+    # Any handler turns off logging's fallback to standard error, which a notebook relies on.
+    fallback = [] if log.hasHandlers() or logging.lastResort is None else [logging.lastResort]
+    handlers = [Collector(logging.WARNING), *fallback]
+    for handler in handlers:
+        log.addHandler(handler)
+    try:
+        yield messages
+    finally:
+        for handler in handlers:
+            log.removeHandler(handler)
+
+
+@contextmanager
+def warnings_not_repeated() -> Iterator[Callable[[], None]]:
+    """For work that is done in rounds. Yields the function to call between two of them."""
+    earlier, current = set[str](), set[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        current.add(record.getMessage())
+        return record.levelno < logging.WARNING or record.getMessage() not in earlier
+
+    log.addFilter(is_new)
+    try:
+        yield lambda: earlier.update(current)
+    finally:
+        log.removeFilter(is_new)

@@ -1,0 +1,157 @@
+"""From the names in a user's settings to files and code. It never downloads: what is not at hand becomes a need."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from icds_core.base.errors import IcdsError, UnavailableError
+from icds_core.base.hashing import digest
+from icds_core.cache import open_store
+from icds_core.cache.entries import Store
+from icds_core.catalog import hub
+from icds_core.catalog.entries import Catalog, EntryKind, Listed, load_catalog
+from icds_core.catalog.fetch import Fetcher, Resource, not_to_be_had
+from icds_core.execution.needs import BlockedError, NeedKind, Needs
+from icds_core.io.addresses import address_from
+from icds_core.io.checksums import content_checksum
+from icds_core.io.folders import open_folder
+from icds_core.io.paths import anchored, looks_like_path, path_label
+from icds_core.plugins import Plugin, entry_point, names_plugin
+from icds_core.plugins.sources import of_file, of_module
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    """A saved system's copy of what a name stood for."""
+
+    label: str
+    path: Path
+    base: Path | None = None  # of a plug-in's imports
+
+
+@dataclass(frozen=True)
+class Finder:
+    catalog: Catalog = field(default_factory=load_catalog)
+    base: Path = field(default_factory=Path.cwd)  # relative paths start here
+    store: Store = field(default_factory=open_store)
+    needs: Needs = field(default_factory=Needs)
+    fetcher: Fetcher = field(default_factory=Fetcher)
+    # A system is saved with what its names were found to be, and loaded with copies of that.
+    found: dict[str, Resource] = field(default_factory=dict)
+    plugins: dict[str, Plugin] = field(default_factory=dict)
+    saved: Mapping[str, SavedFile] = field(default_factory=dict)
+    pins: Mapping[str, str] = field(default_factory=dict)  # what the settings left open, such as a hub's commit
+    is_trusted: bool = True  # the settings are the user's own, so the code and the pickles that they name may be loaded
+
+    def at(self, base: Path) -> "Finder":
+        return replace(self, base=base)
+
+    def ready(self, find: Callable[[], T]) -> T:
+        """What `find` gives once all its needs are met."""
+        return self.needs.planned(find)
+
+    @property
+    def commits(self) -> dict[str, str]:
+        """Of the hub's models that it has found, as `pins`."""
+        return {each.origin: each.revision for each in self.found.values() if each.revision}
+
+    def path(self, name: str) -> Path:
+        if name in self.saved:
+            return self.saved[name].path
+        address = address_from(name, self.base)
+        if address and not self.needs.outcome(address, "copy", None, lambda _: open_folder(address).local()):
+            raise BlockedError
+        return anchored(name, self.base)
+
+    def label(self, name: str) -> str:
+        """What result tables call a file."""
+        return self.saved[name].label if name in self.saved else path_label(name, self.base)
+
+    def names_file(self, name: str) -> bool:
+        return not self.catalog.is_reserved(name) and (looks_like_path(name) or self.path(name).exists())
+
+    def find(self, name: str, *kinds: EntryKind) -> Resource:
+        """A catalog name of one of `kinds`, or a path."""
+        is_file = name in self.saved or self.names_file(name)
+        self.found[name] = resource = self._file(name) if is_file else self.entry(self.catalog.get(name, *kinds))
+        return resource
+
+    def _file(self, name: str) -> Resource:
+        path = self.path(name)
+        place = address_from(name, self.base) or path
+        if not path.exists():
+            raise UnavailableError(f"The file {place} does not exist.")
+        origin = "path" if self.is_trusted else "saved"
+        return Resource(self.label(name), path, content_checksum(path), f"{origin} {place}")
+
+    def entry(self, listed: Listed) -> Resource:
+        entry = listed.entry
+        for path in filter(None, (source.path for source in entry.sources)):
+            self.at(listed.base).path(path)
+        if resource := self.fetcher.at_hand(listed):
+            return resource
+        if not entry.downloads:
+            raise not_to_be_had(listed)
+        label, first = listed.name + (f" ({entry.size})" if entry.size else ""), entry.downloads[0]
+        fetch = lambda optional: self.fetcher.fetch(listed, hurried=optional)  # noqa: E731
+        if first.hub and f"hub {first.hub}" in self.pins:
+            return self.from_hub(listed.name, first.hub, None)
+        if first.hub:
+            return self._from_hub(listed.name, label, first.hub, first.revision, fetch)
+        kind: NeedKind = "dataset" if entry.kind == "dataset" else "download"
+        key, origin = (listed.name, entry.checksum), f"{first} {first.member}" if first.member else str(first)
+        return self.needs.outcome(key, kind, label, fetch) or Resource.pending(listed.name, origin)
+
+    def from_hub(self, name: str, repository: str, revision: str | None) -> Resource:
+        revision = self.pins.get(f"hub {repository}", revision)
+
+        def fetch(optional: bool) -> Resource:
+            found = hub.snapshot(repository, revision, hurried=optional)
+            return self.fetcher.of_snapshot(name, found, repository, revision)
+
+        self.found[name] = resource = self._from_hub(name, f"hub {repository}", repository, revision, fetch)
+        return resource
+
+    def _from_hub(
+        self, name: str, label: str, repository: str, revision: str | None, fetch: Callable[[bool], Resource]
+    ) -> Resource:
+        known, is_final = hub.cached(repository, revision)
+        key = name, repository, revision
+        if known and not is_final and hub.is_commit(revision) and known.commit != revision:
+            known = None  # `main` stands in only once the hub has failed to give that commit
+        if not is_final and (resource := self.needs.outcome(key, "download", None if known else label, fetch)):
+            return resource
+        if known is None:
+            return replace(Resource.pending(name, f"hub {repository}"), checksum=digest(repository, revision))
+        return self.fetcher.of_snapshot(name, known, repository, revision)
+
+    def plugin(self, name: str, axis: str, arguments: Mapping[str, Any] | None = None) -> Plugin | None:
+        """The code that a name stands for, if any: `file.py:name`, `module:name`, or an entry point for this axis."""
+        target = name if names_plugin(name) else entry_point(axis, name)
+        if target is None:
+            return None
+        if not self.is_trusted:
+            raise IcdsError(
+                f"This system runs the plug-in {name}. "
+                "If you trust its code, load it with trust_code=True or --trust-code."
+            )
+        where, _, attribute = target.rpartition(":")
+        saved = self.saved.get(name)
+        base = saved.base if saved and saved.base else self.base
+        if where.endswith(".py"):
+            sources = of_file(saved.path if saved else self.path(where), base)
+            label = saved.label if saved else f"{self.label(where)}:{attribute}"
+        else:
+            label, sources = name, of_module(where, base if target == name else None)
+        self.plugins[name] = plugin = Plugin.of(label, attribute, sources)
+        return plugin.given(arguments or {}, self._argument_path)
+
+    def _argument_path(self, text: str) -> Path | None:
+        if not os.path.exists(self.path(text)):  # noqa: PTH110 (Path.exists fails on a long text)
+            return None
+        self.found[text] = resource = self._file(text)
+        return resource.path

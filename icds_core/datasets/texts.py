@@ -1,0 +1,102 @@
+"""Unlabelled text, on which transforms and TF-IDF are fitted. It travels to the workers through the store."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from icds_core.base.errors import IcdsError
+from icds_core.base.hashing import digest
+from icds_core.cache import Store
+from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
+from icds_core.datasets.loading import find_dataset
+from icds_core.datasets.source import DatasetSource
+from icds_core.io.streams import is_compressed
+from icds_core.io.textfiles import read_lines, require_file
+from icds_core.syntax import tokeniser
+from icds_core.syntax.parsers.rules import Rules
+from icds_core.syntax.sentences import Sentence, parse_table
+
+STAGE = "texts"
+STAGE_VERSION = 2
+DEFAULT_TEXT = "lee-news"
+LARGEST_FILE_BYTES = 2**26
+_PAIR_FILES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods")
+_NOT_PROSE = re.compile(r'<mediawiki|<doc |\{"|\d+(\t[^\t]*){9}$')
+_FILE = "sentences.parquet"
+
+
+@dataclass(frozen=True)
+class Texts:
+    id: str  # a hash of the content and of its language
+    name: str = field(compare=False)
+    resources: tuple[Resource, ...] = field(default=(), compare=False)
+
+    @property
+    def key(self) -> str:
+        return digest(STAGE_VERSION, self.id)
+
+    def sentences(self, store: Store) -> pl.DataFrame:
+        """Each one's `text`, its words as a `sequence`, and the `whole` text that it is part of."""
+        return pl.read_parquet(store.require(STAGE, self.key).file(_FILE), glob=False)
+
+
+def find_texts(name: str, language: str, finder: Finder) -> Texts:
+    """A dataset, of which only the texts are read, or a plain file with a text on each line."""
+    listed, store = finder.catalog.listed.get(name), finder.store
+    declared = listed.entry.language if listed else None
+    if declared and declared.partition("-")[0] != language.partition("-")[0]:
+        raise IcdsError(f"'{name}' is in {declared}, but the pairs are in {language}. Name a text of your own.")
+    is_file = finder.names_file(name) and not (listed and finder.path(name).is_dir())
+    if name.lower().endswith(_PAIR_FILES) if is_file else listed and listed.entry.kind == "dataset":
+        (dataset := find_dataset(name, {}, finder)).read_or_note(finder.needs)
+        return texts_of(dataset, language)
+    resource = finder.find(name, "corpus", "dataset")
+    if resource.is_pending:
+        return Texts(resource.checksum, name)
+    if require_file(resource.path).stat().st_size > LARGEST_FILE_BYTES:
+        raise IcdsError(f"{resource.name} is too large to fit on. Give a sample of {LARGEST_FILE_BYTES >> 20} MiB.")
+    texts = Texts(digest(tokeniser.NAME, language, resource.checksum)[:16], resource.name, (resource,))
+    if store.get(STAGE, texts.key) is None:
+        _store(texts, _plain_lines(resource), language, store)
+    return texts
+
+
+def _plain_lines(resource: Resource) -> list[str]:
+    """A corpus's markup or columns would be fitted on as if they were words."""
+    if is_compressed(resource.path):
+        raise IcdsError(f"{resource.name} is compressed. Fitting needs a plain file, with a text on each line.")
+    lines = read_lines(resource.path)
+    if any(_NOT_PROSE.match(line) for line in lines[:20]):
+        raise IcdsError(f"{resource.name} has markup or columns. Fitting needs a plain file, with a text on each line.")
+    return lines
+
+
+def texts_of(dataset: DatasetSource, language: str) -> Texts:
+    if not dataset.is_read:
+        return Texts(dataset.key, dataset.name)
+    lines = dataset.data.bare_texts.unique(maintain_order=True).to_list()
+    texts = Texts(digest(tokeniser.NAME, language, lines)[:16], dataset.name, tuple(dataset.resources))
+    if dataset.store.get(STAGE, texts.key) is None:
+        _store(texts, lines, language, dataset.store)
+    return texts
+
+
+def _store(texts: Texts, lines: Sequence[str], language: str, store: Store) -> None:
+    rules = Rules.of(language)
+    if not tokeniser.is_split(lines, language):
+        raise IcdsError(f"{texts.name} cannot be fitted on: {rules.name} finds no words in a language without spaces.")
+    wholes, parts, sentences = [], [], []
+    for line, parsed in zip(lines, rules.open().parse(lines), strict=True):
+        for sentence in parsed:
+            start, spans = sentence.spans[0][0], sentence.spans
+            wholes.append(line.strip())
+            parts.append(line[start : spans[-1][1]])
+            sentences.append([Sentence(sentence.words, [(first - start, end - start) for first, end in spans])])
+    if not sentences:
+        raise IcdsError(f"{texts.name} has no text to fit on.")
+    table = parse_table(parts, sentences, ["sequence"]).select("text", "sequence", whole=pl.Series(wholes))
+    with store.put(STAGE, texts.key) as draft:
+        table.write_parquet(draft.folder / _FILE)

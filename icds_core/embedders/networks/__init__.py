@@ -1,0 +1,1 @@
+"""Running a transformer. This needs no more than NumPy, PyTorch and transformers."""

@@ -1,0 +1,70 @@
+"""Faster linear layers on a CPU, through oneDNN: with the weights repacked, or on 8-bit integers."""
+
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+_FEWEST_WEIGHTS = 250_000  # below this, repacking gains nothing
+
+
+def _linear_layers(model: torch.nn.Module) -> list[tuple[Any, torch.Tensor, torch.Tensor]]:
+    layers = [module for module in model.modules() if type(module) is torch.nn.Linear]
+    return [
+        (each, each.weight.detach(), torch.zeros(len(each.weight)) if each.bias is None else each.bias.detach())
+        for each in layers
+    ]
+
+
+def repack(model: torch.nn.Module) -> None:
+    """On AMD's processors, though not on Intel's, oneDNN multiplies about an eighth faster than PyTorch's default."""
+    facts = Path("/proc/cpuinfo")
+    if torch.backends.mkldnn.is_available() and facts.exists() and "AuthenticAMD" in facts.read_text():
+        for layer, weight, bias in _linear_layers(model):
+            if weight.numel() >= _FEWEST_WEIGHTS:
+                layer.forward = partial(_repacked, torch.ops.mkldnn._reorder_linear_weight(weight, 1024), bias)
+
+
+def _repacked(packed: Any, bias: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), packed, bias, "none", [], "")
+
+
+def quantise(model: torch.nn.Module, bits: int | None = None) -> int:
+    """Gives the number of layers that were changed. Weights of more bits than this processor takes go in two halves."""
+    layers, bits = _linear_layers(model), bits or weight_bits()
+    for layer, weight, bias in layers:
+        scales = weight.abs().amax(1).clamp(min=1e-12) / (2 ** (bits - 1) - 1)
+        steps = (weight / scales[:, None]).round()
+        parts = [steps] if bits <= weight_bits() else [(steps / 2).floor(), (steps / 2).ceil()]
+        layer.forward = partial(_quantised, list(map(_packed, parts)), scales, steps.sum(1) * scales, bias)
+    return len(layers)
+
+
+def _packed(steps: torch.Tensor) -> Any:
+    return torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), None)
+
+
+def _product(steps: torch.Tensor, packed: Any, scales: torch.Tensor) -> torch.Tensor:
+    settings: Any = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, output scale or activation
+    zeros = torch.zeros(len(scales), dtype=torch.long)
+    return torch.ops.onednn.qlinear_pointwise(steps.to(torch.uint8), 1.0, 0, packed, scales, zeros, *settings)
+
+
+@cache
+def weight_bits() -> int:
+    """Processors that lack VNNI add two products in 16 bits, and so can take only weights of 7."""
+    found = _product(torch.full((64, 256), 255), _packed(torch.full((64, 256), 127)), torch.ones(64))
+    return 8 if (found == 256 * 255 * 127).all() else 7
+
+
+def _quantised(
+    parts: list[Any], scales: torch.Tensor, sums: torch.Tensor, bias: torch.Tensor, x: torch.Tensor
+) -> torch.Tensor:
+    """Each token has a range of its own. With one for the batch, a few huge values would drown all the others."""
+    lowest = x.amin(-1, keepdim=True)
+    step = (x.amax(-1, keepdim=True) - lowest).clamp_(min=1e-12).div_(255)
+    steps = torch.addcdiv(0.5 - lowest / step, x, step)
+    product, *others = (_product(steps, packed, scales) for packed in parts)
+    product = sum(others, product)
+    return torch.addcmul(bias, product, step, out=product).addcmul_(lowest, sums)

@@ -1,0 +1,190 @@
+"""The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from icds_core.base.arrays import Floats, Ints, Mask, VectorTable, distinct, offsets_of, on_host, sums_by_item
+from icds_core.base.errors import IcdsError
+from icds_core.embedders.encoding import WordEncoder, WordVectors
+from icds_core.embedders.networks.batching import TokenBudget
+from icds_core.embedders.networks.network import Network, Pieces
+from icds_core.embedders.view import View
+from icds_core.syntax.trees import Words
+
+# On a CPU, padding is wasted work. On a GPU, a pass costs about the same until it is large.
+TOKENS_PER_PASS = {"cpu": 1024, "cuda": 65_536}
+PAD_UP_TO = {"cpu": 128, "cuda": 65_536}
+CHARACTERS_PER_BATCH = {"cpu": 100_000, "cuda": 1_000_000}
+COMPOSES_WITH_TORCH = {"cpu": False, "cuda": True}
+_VECTORS_REMEMBERED = 200_000
+
+
+class TransformerEncoder(WordEncoder):
+    def __init__(self, network: Network) -> None:
+        self.network, kind = network, network.device.type
+        self.characters_per_batch = CHARACTERS_PER_BATCH[kind]
+        self.budget = TokenBudget(TOKENS_PER_PASS[kind], PAD_UP_TO[kind] if network.can_pad else 0)
+        self._alone: dict[View, dict[str, Floats | None]] = {}
+
+    def encode(
+        self, texts: Sequence[str], views: Collection[View], *, normalised: bool = True
+    ) -> "TransformerEncoding":
+        """A view with no layers asks for the sentence encoder's own head."""
+        network = self.network
+        in_context = [view for view in views if view.words != "alone"]
+        layers = {layer for view in in_context for layer in view.layers or ()}
+        with_head = any(view.layers is None for view in in_context)
+        shared_head = with_head and (network.head_shares_the_pass or not normalised)
+        pieces = network.pieces(texts) if in_context else [Pieces([], [], [], False)] * len(texts)
+        lengths = np.array([len(text.ids) for text in pieces], np.int64)
+        bounds = offsets_of(lengths)
+        states = {layer: torch.zeros((bounds[-1], network.width), device=network.device) for layer in layers}
+        heads: list[tuple[Ints, torch.Tensor]] = []
+
+        def run(batch: Ints) -> None:
+            inputs = network.inputs([pieces[text].ids for text in batch])
+            found = network.hidden_states(inputs, layers | {network.layers} if shared_head else layers)
+            row, column = np.nonzero(np.arange(lengths[batch[0]]) < lengths[batch, None])
+            target, *source = torch.as_tensor(
+                np.stack([bounds[batch[row]] + column, row, column]), device=network.device
+            )
+            for layer in layers:
+                states[layer][target] = found[layer][tuple(source)].float()
+            if shared_head:
+                heads.append(
+                    (batch, network.head(inputs, found[network.layers], normalised=normalised).float().clone())
+                )
+
+        if layers or shared_head:
+            (self.budget.spend_on_cores if network.device.type == "cpu" else self.budget.spend)(lengths, run)
+        if with_head and not shared_head:
+            heads = [(np.arange(len(texts)), network.own_vectors(texts).float())]
+        outputs = (*states.values(), *(vectors for _, vectors in heads))
+        if network.precision and not all(vectors.isfinite().all() for vectors in outputs):
+            raise IcdsError(f"The model in {network.folder} overflows {network.precision}. Choose another `precision`.")
+        alone = frozenset(_as_table(view) for view in views if view.words == "alone")
+        return _encoding(self, pieces, bounds, states, heads, alone)
+
+    def words_alone(self, view: View, words: Words, others: Collection[View]) -> WordVectors:
+        """A static table: each distinct word encoded by itself, before any normalisation. `others` share the pass."""
+        if sum(map(len, self._alone.values())) > _VECTORS_REMEMBERED:
+            self._alone.clear()
+        known = self._alone.setdefault(_as_table(view), {})
+        forms, numbers = distinct(view.spelled(words.types))
+        if new := [form for form in forms if form not in known]:
+            tables = {_as_table(view), *others}
+            encoding = self.encode(new, tables, normalised=False)
+            has_pieces = sums_by_item(~encoding.unknown, encoding.offsets) > 0
+            for table in tables:
+                vectors = encoding.head if table.layers is None else encoding.piece_means(table)
+                found = {form: vectors[at] if has_pieces[at] else None for at, form in enumerate(new)}
+                self._alone.setdefault(table, {}).update(found)
+        return WordVectors.from_vectors([known[form] for form in forms], places=numbers[words.numbers])
+
+
+def _as_table(view: View) -> View:
+    """All that the vector of a word by itself depends on."""
+    return View(layers=view.layers, combine=view.combine)
+
+
+@dataclass(frozen=True)
+class TransformerEncoding:
+    """The pieces of a batch, without the special tokens: text `t` has `offsets[t]:offsets[t + 1]`."""
+
+    encoder: TransformerEncoder
+    states: dict[int, torch.Tensor]  # by layer: (pieces, width)
+    first_states: dict[int, torch.Tensor]  # by layer: (texts, width), each text's first token
+    head: Floats
+    offsets: Ints
+    spans: Ints  # (pieces, 2)
+    unknown: Mask  # the pieces that are the tokeniser's unknown token
+    starts_special: bool
+    truncated: Mask
+    alone: frozenset[View]  # the tables of lone words that will be asked for
+
+    def piece_vectors(self, view: View) -> VectorTable:
+        return _for_composing(_combined(self.states, view))
+
+    def cls(self, view: View) -> Floats:
+        if not self.starts_special:
+            raise IcdsError(f"The model in {self.encoder.network.folder} has no special first token for `cls`.")
+        return on_host(_combined(self.first_states, view))
+
+    def piece_means(self, view: View) -> Floats:
+        return on_host(_means(_combined(self.states, view), self.offsets[:-1], self.offsets[1:]))
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors:
+        if view.words == "alone":
+            return self.encoder.words_alone(view, words, self.alone)
+        first, stop = pieces_of(words, self.spans, self.offsets)
+        known_before = offsets_of(~self.unknown)
+        unknown = known_before[stop] == known_before[first]
+        table, has_pieces = _combined(self.states, view), stop > first
+        if view.words == "mean":
+            numbers = np.arange(len(first))
+            return WordVectors(_for_composing(_means(table, first, stop)), numbers, numbers + has_pieces, unknown)
+        return WordVectors(_for_composing(table), first, first + has_pieces if view.words == "first" else stop, unknown)
+
+
+def pieces_of(words: Words, spans: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+    """The run of pieces that overlap each word. Texts are laid far apart on one line, for one search."""
+    stride = int(max(spans.max(initial=0), words.ends.max(initial=0))) + 1
+    texts = np.arange(len(offsets) - 1, dtype=np.int64) * stride
+    piece_base, word_base = (np.repeat(texts, np.diff(offsets)), np.repeat(texts, np.diff(words.offsets)))
+    piece_ends = np.maximum.accumulate(piece_base + spans[:, 1])
+    piece_starts = np.maximum.accumulate(piece_base + spans[:, 0])
+    first = np.searchsorted(piece_ends, word_base + words.starts, "right")
+    stop = np.searchsorted(piece_starts, word_base + words.ends, "left")
+    return first, np.where(words.ends > words.starts, np.maximum(first, stop), first)
+
+
+def _encoding(
+    encoder: TransformerEncoder,
+    pieces: list[Pieces],
+    bounds: Ints,
+    states: dict[int, torch.Tensor],
+    heads: list[tuple[Ints, torch.Tensor]],
+    alone: frozenset[View],
+) -> TransformerEncoding:
+    plain = np.array([not flag for text in pieces for flag in text.special], bool)
+    ids = np.array([number for text in pieces for number in text.ids], np.int64)
+    spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)
+    starts_special = all(text.special[:1] == [1] for text in pieces)
+    head = np.zeros((len(pieces), heads[0][1].shape[1] if heads else 0), np.float32)
+    for batch, vectors in heads:
+        head[batch] = on_host(vectors)
+    unknown_id = encoder.network.unknown_id
+    return TransformerEncoding(
+        encoder,
+        {layer: vectors[np.flatnonzero(plain)] for layer, vectors in states.items()},
+        {layer: vectors[bounds[:-1]] for layer, vectors in states.items() if starts_special},
+        head,
+        offsets_of(sums_by_item(plain, bounds)),
+        spans[plain],
+        ids[plain] == (-1 if unknown_id is None else unknown_id),
+        starts_special,
+        np.array([text.truncated for text in pieces], bool),
+        alone,
+    )
+
+
+def _for_composing(table: torch.Tensor) -> VectorTable:
+    return table if COMPOSES_WITH_TORCH[table.device.type] else on_host(table)
+
+
+def _combined(by_layer: dict[int, torch.Tensor], view: View) -> torch.Tensor:
+    chosen = [by_layer[layer] for layer in view.layers or ()]
+    return torch.cat(chosen, dim=1) if view.combine == "concat" else sum(chosen[1:], chosen[0])
+
+
+def _means(table: torch.Tensor, first: Ints, stop: Ints) -> torch.Tensor:
+    """The mean of each run of rows; zero for an empty run."""
+    counts = stop - first
+    totals = table.new_zeros((len(first), table.shape[1]))
+    for piece in range(int(counts.max(initial=0))):
+        longer = np.flatnonzero(counts > piece)
+        totals[longer] += table[first[longer] + piece]
+    return totals / table.new_tensor(np.maximum(counts, 1)[:, None])

@@ -1,0 +1,82 @@
+"""A user's own function or class."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from icds_core.base.errors import IcdsError, as_broken_model, excerpt
+from icds_core.base.hashing import digest
+from icds_core.cache.entries import Store
+from icds_core.embedders.base import Embedder, Model, WordOptions
+from icds_core.embedders.encoding import WordEncoder, WordVectors
+from icds_core.embedders.request import EmbedderRequest
+from icds_core.embedders.view import Unknown, View
+from icds_core.plugins import Plugin, entry_point, names_plugin
+from icds_core.syntax.trees import Words
+
+
+class PluginOptions(WordOptions):
+    unknown: Unknown = "skip"
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PluginEmbedder(Model):
+    kind = "plug-in"
+    Options = PluginOptions
+
+    @classmethod
+    def claims(cls, request: EmbedderRequest) -> bool:
+        name = request.name
+        return not request.listed and (
+            names_plugin(name) or bool(not request.names_file and entry_point("embedders", name))
+        )
+
+    @classmethod
+    def find(cls, request: EmbedderRequest, options: PluginOptions) -> Embedder:
+        plugin = request.finder.plugin(request.name, "embedders", options.arguments)
+        assert plugin is not None
+        with as_broken_model():
+            model = cls(digest(plugin.checksum, plugin.arguments_content)[:16], plugin.label, plugin=plugin.loaded())
+        return Embedder(model.name, model, options.view(model.name, lowercase=False, unknown=options.unknown))
+
+    def open(self, store: Store) -> "PluginEncoder":
+        assert self.plugin is not None
+        return PluginEncoder(self.plugin)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return True
+
+    def sources(self, name: str) -> dict[str, str]:
+        assert self.plugin is not None
+        return {f"embedder {name}": digest(self.id, self.plugin.key)[:16] if self.plugin.imported else self.id}
+
+
+class PluginEncoder(WordEncoder):
+    """Calls `embed(texts)`, where each text is a list of words, for a vector or None for each word."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self._plugin, self.name, self._embed = plugin, plugin.label, plugin.instance()
+        self._width: int | None = None
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors:
+        forms = view.spelled(words.forms)
+        texts = [forms[start:stop] for start, stop in pairwise(words.offsets)]
+        with self._plugin.running():
+            answers = [list(answer) for answer in self._embed([list(text) for text in texts])]
+            vectors = [None if item is None else np.asarray(item, np.float32) for text in answers for item in text]
+        if list(map(len, answers)) != list(map(len, texts)):
+            raise IcdsError(f"The embedder {self.name} must return a list for each text, with an item for each word.")
+        for word, vector in zip((word for text in texts for word in text), vectors, strict=True):
+            if vector is not None:
+                self._width = self._width or vector.size
+                if vector.shape != (self._width,) or not np.isfinite(vector).all():
+                    raise IcdsError(
+                        f"The embedder {self.name} must return finite vectors of one length, "
+                        f"but that of {excerpt(word)} is not finite or has the shape {vector.shape}."
+                    )
+        return WordVectors.from_vectors(vectors, self._width or 0)

@@ -1,0 +1,189 @@
+"""A preference model: each lexical word of a parsed text, in the context of its dependencies."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.base.arrays import Mask
+from icds_core.base.errors import IcdsError, UnavailableError
+from icds_core.base.hashing import digest
+from icds_core.cache.entries import Store
+from icds_core.cache.input_files import Paths
+from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
+from icds_core.corpus.folder import Corpus, find_corpus
+from icds_core.embedders.base import Embedder, EmbedderOptions, Model
+from icds_core.embedders.encoding import WordEncoder, WordVectors
+from icds_core.embedders.request import EmbedderRequest
+from icds_core.embedders.sparse_words import sparse_word_vectors
+from icds_core.embedders.transformer import Transformer
+from icds_core.embedders.view import Context, View
+from icds_core.execution.work import Runner
+from icds_core.plugins import names_plugin
+from icds_core.preferences import model as preference_models
+from icds_core.preferences.incremental import Composed
+from icds_core.preferences.links import linked
+from icds_core.preferences.model import PreferenceModel
+from icds_core.preferences.selection import Preferences
+from icds_core.preferences.sentences import SentenceComposer
+from icds_core.preferences.settings import PRESETS, PreferenceOptions
+from icds_core.preferences.spaces import Rows, lengths, unit
+from icds_core.syntax.trees import Words
+from icds_core.vectors.table import open_table
+
+DEFAULT_CORPUS = "wikipedia-sample-counts"
+
+
+class PreferenceEmbedderOptions(EmbedderOptions, PreferenceOptions):
+    corpus: str | None = None
+    vectors: str | None = None
+    context: Context | None = None
+
+
+@dataclass(frozen=True)
+class PreferenceEmbedder(Model):
+    """Its `resource` is the table of a dense space."""
+
+    corpus: Corpus = field(kw_only=True, compare=False)
+
+    kind = "preference model"
+    names = PRESETS
+    Options = PreferenceEmbedderOptions
+    libraries = ("scipy",)
+    verb = "Composing"
+
+    @classmethod
+    def claims(cls, request: EmbedderRequest) -> bool:
+        return request.name in cls.names
+
+    @classmethod
+    def find(cls, request: EmbedderRequest, options: PreferenceEmbedderOptions) -> Embedder:
+        name, preset, is_dense = request.name, PRESETS[request.name], request.name.startswith("dense")
+        given = options.model_dump(exclude={"corpus", "context", "empty_texts"}, exclude_none=True)
+        if foreign := sorted(given.keys() - {*preset, *(["vectors"] if is_dense else [])}):
+            raise IcdsError(
+                f"Embedder '{name}' has no option `{foreign[0]}`. It has {', '.join(preset)}, context and corpus."
+            )
+        settings = PreferenceOptions(**{key: given.get(key, value) for key, value in preset.items()})
+        corpus = _corpus(options.corpus or request.corpus, request.finder)
+        table = _table(name, options.vectors, corpus, request.finder) if is_dense else None
+        identity = digest(corpus.counts.checksum, table and table.checksum_with_companions)[:16]
+        model = cls(identity, corpus.name + (f" and {table.name}" if table else ""), table, corpus=corpus)
+        view = View(preferences=settings, context=options.context, is_sparse=not is_dense)
+        return Embedder(name, model, view, language=corpus.language, preset=preset)
+
+    def preference_model(self, view: View) -> PreferenceModel:
+        assert view.preferences is not None
+        return PreferenceModel(self.corpus, self.resource, view.preferences)
+
+    def prepare(self, embedders: Sequence[Embedder], store: Store, runner: Runner) -> None:
+        if self.resource:
+            open_table(self.resource, store).warn_of_faults(self.resource.name)
+        preference_models.prepare((self.preference_model(each.view) for each in embedders), store, runner)
+
+    def open(self, store: Store) -> "PreferenceEncoder":
+        return PreferenceEncoder(lambda view: self.preference_model(view).open(store))
+
+    @property
+    def versions(self) -> dict[str, str | None]:
+        return super().versions | {"preferences": str(preference_models.STAGE_VERSION)}
+
+    @property
+    def files(self) -> list[Paths]:
+        return []  # all is in the store
+
+    @property
+    def memory_bytes(self) -> int:
+        return 2 * 2**30
+
+    @property
+    def data(self) -> list[Resource]:
+        return [self.corpus.counts]
+
+    def options(self, view: View) -> dict[str, Any]:
+        return self.preference_model(view).described
+
+    def sources(self, name: str) -> dict[str, str]:
+        table = {f"vectors {self.resource.name}": self.resource.checksum[:16]} if self.resource else {}
+        return {f"corpus {self.corpus.name}": self.corpus.counts.checksum[:16], **table}
+
+
+def _corpus(name: str | None, finder: Finder) -> Corpus:
+    try:
+        return find_corpus(name or DEFAULT_CORPUS, finder)
+    except UnavailableError as error:
+        if name:
+            raise IcdsError(str(error)) from error  # a corpus that was asked for is never optional
+        raise UnavailableError(
+            "A preference model needs dependency counts. To supply them, run `icds corpus build` and give its folder "
+            "to --corpus, or set ICDS_MIRROR to a folder that holds wikipedia_sample_counts."
+        ) from error
+
+
+def _table(name: str, vectors: str | None, corpus: Corpus, finder: Finder) -> Resource:
+    wanted = vectors or corpus.vectors
+    if isinstance(wanted, Resource):
+        return wanted
+    if wanted is None and corpus.counts.is_pending:
+        return corpus.counts
+    if wanted is None:
+        raise UnavailableError(
+            f"{corpus.name} has no word2vec vectors for the dense space. "
+            f"To supply some, name a static table: {{name: {name}, vectors: glove}}."
+        )
+    request = EmbedderRequest(wanted, finder)
+    if names_plugin(wanted) or Transformer.claims(request):
+        raise IcdsError(f"Embedder '{name}': `vectors` names a static table, and {wanted} is none.")
+    return request.resource
+
+
+class PreferenceEncoder(WordEncoder):
+    characters_per_batch = 20_000
+
+    def __init__(self, open_preferences: Callable[[View], Preferences]) -> None:
+        self._opened = lru_cache(maxsize=4)(open_preferences)
+
+    def preferences(self, view: View) -> Preferences:
+        return self._opened(View(preferences=view.preferences))
+
+    def encode(self, texts: Sequence[str], views: Collection[View]) -> "PreferenceEncoding":
+        return PreferenceEncoding(self, np.zeros(len(texts), bool))
+
+
+@dataclass(frozen=True)
+class PreferenceEncoding:
+    encoder: PreferenceEncoder
+    truncated: Mask
+    _composers: dict[object, SentenceComposer] = field(default_factory=dict)
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors:
+        """Without parses, as when a transform is fitted on a dense space, each word is looked up as it stands."""
+        preferences = self.encoder.preferences(view)
+        if words.parses is None:
+            return _dense(
+                unit(preferences.space.vectors([(preferences.slots.as_lemma(form), "") for form in words.forms]))
+            )
+        text = linked(words.parses, dotless_i=preferences.slots.dotless_i)
+        places = text.places_of(words)
+        lexical = np.array([text.tags[place] is not None for place in places], bool)
+        wanted = np.flatnonzero(lexical if words.wanted is None else lexical & words.wanted)
+        composed = Composed(sparse.csr_array((0, preferences.space.width)), np.zeros(0, bool))
+        if len(wanted):
+            key = view.preferences, words
+            composer = self._composers.setdefault(key, SentenceComposer(preferences, text, places[wanted]))
+            composed = composer.read(str(view.context))
+        placed = sparse.csr_array((np.ones(len(wanted)), (wanted, np.arange(len(wanted)))), (len(places), len(wanted)))
+        rows = (placed @ composed.vectors).tocsr()
+        # A product's length says how many factors it has, and would let one word decide alone.
+        leaves = sparse_word_vectors(unit(rows), words.offsets) if view.is_sparse else _dense(rows)
+        return replace(leaves, filtered=~lexical, backed_off=placed @ composed.backed_off.astype(np.float64) > 0)
+
+
+def _dense(rows: Rows) -> WordVectors:
+    return WordVectors.from_rows(
+        rows.toarray().astype(np.float32), np.where(lengths(rows) > 0, np.arange(rows.shape[0]), -1)
+    )

@@ -1,0 +1,111 @@
+"""Which kind of embedder a name stands for, and the options that all kinds share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, ConfigDict, StrictInt, model_validator
+
+from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.hashing import digest
+from icds_core.base.settings import Axis, Named, require_keys, validated, values_of
+from icds_core.catalog.entries import LANGUAGE, Catalog
+from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
+from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist, unquoted
+from icds_core.embedders.bags import Bag
+from icds_core.embedders.base import Embedder, Model, WordOptions
+from icds_core.embedders.plugin import PluginEmbedder
+from icds_core.embedders.preferences import PreferenceEmbedder
+from icds_core.embedders.request import EmbedderRequest
+from icds_core.embedders.surface import Surface
+from icds_core.embedders.table import StaticEmbedder
+from icds_core.embedders.transformer import Transformer
+from icds_core.plugins import installed_names
+from icds_core.syntax.spelling import folded, has_dotless_i
+
+# The first that claims a name gets it.
+EMBEDDERS: list[type[Model]] = [
+    PreferenceEmbedder,
+    Bag,
+    PluginEmbedder,
+    Surface,
+    Transformer,
+    StaticEmbedder,
+]
+
+
+class EmbedderSpec(Named):
+    model_config = ConfigDict(extra="allow")  # the options, which are checked once its kind is known
+
+    name: str
+    label: str | None = None
+    optional: bool = False
+    layers: Annotated[Axis[StrictInt], BeforeValidator(lambda value: value and values_of(value))] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _range_of_layers(cls, value: Any) -> Any:
+        if isinstance(value, Mapping) and value.get("layer") is not None and value.get("layers") is not None:
+            raise ValueError("`layer` reads one layer, and `layers` sweeps several. Give one of them.")
+        if isinstance(value, Mapping) and isinstance(value.get("layer"), Mapping):
+            return {**value, "layer": None, "layers": value["layer"]}
+        return value
+
+    @model_validator(mode="after")
+    def _known_keys(self) -> Self:
+        require_keys(
+            self.model_extra or (),
+            {*EmbedderSpec.model_fields, *(key for each in EMBEDDERS for key in each.Options.model_fields)},
+        )
+        return self
+
+    def in_place_of(self, usual: "EmbedderSpec") -> "EmbedderSpec":
+        """With `usual`'s options where it gives none, unless it is known by its name to have no such option."""
+        kind = next((each for each in EMBEDDERS if self.name in each.names), None)
+        taken = {key: value for key, value in usual.options.items() if not kind or key in kind.Options.model_fields}
+        return self.model_copy(update=taken | self.options)
+
+    @property
+    def each_layer(self) -> list["EmbedderSpec"]:
+        return [self.model_copy(update={"layer": (layer,)}) for layer in self.layers or ()] or [self]
+
+
+def find_embedder(spec: EmbedderSpec, language: str, finder: Finder, corpus: str | None = None) -> Embedder:
+    request = EmbedderRequest(spec.name.replace(LANGUAGE, language), finder, spec.options, language, corpus)
+    kind, listed = _kind_of(request), request.listed
+    if foreign := sorted(request.options.keys() - kind.Options.model_fields.keys()):
+        raise IcdsError(
+            f"Embedder '{spec.label or spec.name}' is a {kind.kind}, which has no option `{foreign[0]}`. "
+            f"It has {', '.join(kind.Options.model_fields)}."
+        )
+    options = validated(kind.Options, request.options, f"Embedder '{spec.name}'")
+    found = kind.find(request, options)
+    if listed:
+        found = replace(found, language=listed.entry.language, preset=listed.entry.options)
+    if isinstance(options, WordOptions) and options.stopwords:
+        start = finder.at(listed.base) if listed and "stopwords" not in spec.options else finder
+        wanted = DEFAULT_STOPWORDS if options.stopwords is True else options.stopwords
+        found = _with_stop_list(found, start.find(wanted, "wordlist"), language, finder.catalog)
+    view = replace(found.view, dotless_i=has_dotless_i(language) and bool(found.view.lowercase or found.stop_list))
+    name, drop_empty = spec.label or (spec.name if LANGUAGE in spec.name else found.name), options.empty_texts == "drop"
+    return replace(found, name=name, view=view, drop_empty=drop_empty, is_swept=bool(spec.layers))
+
+
+def _kind_of(request: EmbedderRequest) -> type[Model]:
+    if kind := next((each for each in EMBEDDERS if each.claims(request)), None):
+        return kind
+    name, catalog = request.name, request.finder.catalog
+    for listed in catalog.listed.values():
+        if any(str(source.hub).endswith(f"/{name}") for source in listed.entry.sources):
+            raise IcdsError(f"Unknown embedder '{name}'. Did you mean '{listed.name}'? Hub names are owner/name.")
+    fixed = [*(name for each in EMBEDDERS for name in each.names), *installed_names("embedders")]
+    hint = f"Others are {', '.join(fixed)}, a path, owner/name on the hub, or file.py:function."
+    raise unknown_name("embedder", name, [*catalog.names("embedder"), *fixed], hint)
+
+
+def _with_stop_list(embedder: Embedder, stop_list: Resource, language: str, catalog: Catalog) -> Embedder:
+    lines = () if stop_list.is_pending else read_wordlist(stop_list, catalog, language)
+    words = frozenset(folded(unquoted(line), dotless_i=has_dotless_i(language)) for line in lines)
+    view = replace(embedder.view, stopwords=words, stopwords_checksum=digest(sorted({line.lower() for line in lines})))
+    return replace(embedder, view=view, stop_list=stop_list)

@@ -1,0 +1,177 @@
+"""A transformer, or a static sentence model, from the hub or a folder."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import StrictInt
+
+from icds_core.base.errors import IcdsError, ImpossibleError, as_broken_model
+from icds_core.base.hashing import digest, package_versions
+from icds_core.base.settings import Axis
+from icds_core.cache.entries import Store
+from icds_core.cache.input_files import located
+from icds_core.embedders.base import Embedder, Model, WordOptions
+from icds_core.embedders.encoding import WordEncoder
+from icds_core.embedders.networks.model_facts import ModelFacts, is_transformer, read_model_facts
+from icds_core.embedders.request import EmbedderRequest
+from icds_core.embedders.view import Precision, Unknown, View, WordPooling
+from icds_core.execution.needs import BlockedError
+
+INT8_SOURCE = "int8 weights"
+
+
+class TransformerOptions(WordOptions):
+    layer: Axis[StrictInt] = None
+    combine: Literal["sum", "concat"] | None = None
+    words: WordPooling | None = None
+    unknown: Unknown | None = None
+    revision: str | None = None
+    precision: Precision = "float32"
+    prefix: str = ""
+
+
+@dataclass(frozen=True)
+class Transformer(Model):
+    facts: ModelFacts | None = field(default=None, compare=False)  # None until it is downloaded
+    precision: Precision | None = None  # unless it is float32
+    weight_bits: int | None = None  # under `int8`, what the planning machine's processor takes
+    prefix: str = ""  # what it reads before each text
+
+    kind = "transformer"
+    Options = TransformerOptions
+    libraries = ("torch", "transformers", "tokenizers", "sentence-transformers")
+
+    @classmethod
+    def claims(cls, request: EmbedderRequest) -> bool:
+        if not request.names_file:
+            return False
+        resource, listed = request.resource, request.listed
+        if (
+            resource.is_pending
+            and listed
+            and not listed.is_built_in
+            and any(each.member for each in listed.entry.sources)
+        ):
+            raise BlockedError  # an archive may hold a table or a transformer
+        return bool(request.repository) if resource.is_pending else is_transformer(resource.path)
+
+    @classmethod
+    def find(cls, request: EmbedderRequest, options: TransformerOptions) -> Embedder:
+        resource, precision = request.resource, None if options.precision == "float32" else options.precision
+        with as_broken_model():
+            facts = None if resource.is_pending else read_model_facts(resource.path)
+        bits = int(request.finder.pins.get(INT8_SOURCE, "")[:1] or int8_bits()) if precision == "int8" else None
+        model = cls(resource.checksum[:16], resource.name, resource, None, facts, precision, bits, options.prefix)
+        is_plain = facts and facts.has_head and options.layer is None and options.words is None
+        return Embedder(model.name, model, _view(model.name, options, facts), pooling="model" if is_plain else None)
+
+    def open(self, store: Store) -> WordEncoder:
+        from icds_core.embedders.networks.encoder import TransformerEncoder  # PyTorch takes seconds to import
+        from icds_core.embedders.networks.network import Network
+        from icds_core.embedders.networks.static_network import StaticNetwork
+
+        assert self.resource is not None and self.facts is not None
+        network = (StaticNetwork if self.facts.is_static else Network)(
+            located(self.resource.path),
+            layers=self.facts.layers,
+            has_head=self.facts.has_head,
+            precision=self.precision,
+            prefix=self.prefix,
+            weight_bits=self.weight_bits,
+        )
+        return TransformerEncoder(network)
+
+    @property
+    def key(self) -> str:
+        settings = [self.precision, self.prefix] if self.prefix else [self.precision]
+        return digest(self.id, *settings) if any(settings) else self.id
+
+    @property
+    def versions(self) -> dict[str, str | None]:
+        versions = super().versions | {
+            "bits": str(self.weight_bits),
+            "templates": self.facts.templates if self.facts else None,
+        }
+        return versions | (package_versions("model2vec") if self.facts and self.facts.is_static else {})
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.precision != "int8"
+
+    @property
+    def memory_bytes(self) -> int:
+        files = self.resource.path.rglob("*") if self.resource else ()
+        return 2**30 + 2 * sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin"))
+
+    @property
+    def title(self) -> str:
+        return " in ".join(filter(None, (self.name, self.precision)))
+
+    def options(self, view: View) -> dict[str, Any]:
+        layers = view.layers or ()
+        layer = (
+            "last"
+            if self.facts and layers == (self.facts.layers,)
+            else list(layers)
+            if layers[1:]
+            else layers[0]
+            if layers
+            else None
+        )
+        return {"layer": layer, "precision": self.precision, "prefix": self.prefix or None}
+
+    def sources(self, name: str) -> dict[str, str]:
+        return super().sources(name) | ({INT8_SOURCE: f"{self.weight_bits} bits"} if self.weight_bits else {})
+
+    def sees_context(self, view: View) -> bool:
+        return view.words != "alone"
+
+    def pooling_view(self, embedder: Embedder, pooling: str) -> View:
+        view, facts = embedder.view, self.facts
+        if view.words == "alone":
+            return super().pooling_view(embedder, pooling)
+        if view.stopwords or view.punctuation is False:
+            raise ImpossibleError(f"`{pooling}` sees the whole text, so {embedder.name} cannot leave words out of it")
+        if pooling == "cls":
+            if facts and not facts.has_cls:
+                raise ImpossibleError(f"{embedder.name} has no special first token for `cls`")
+            return View(layers=view.layers, combine=view.combine)
+        if facts and not facts.has_head:
+            raise ImpossibleError(f"{embedder.name} is not a sentence encoder, and has no `model` pooling")
+        if facts and view.layers != (facts.layers,):
+            raise ImpossibleError(f"the `model` pooling of {embedder.name} reads the last layer, and no other")
+        return View()
+
+
+def int8_bits() -> int:
+    from icds_core.embedders.networks.cpu_layers import weight_bits  # PyTorch takes seconds to import
+
+    return weight_bits()
+
+
+def _view(name: str, options: TransformerOptions, facts: ModelFacts | None) -> View:
+    words = options.words or "pieces"
+    if words != "alone" and (options.lowercase is not None or options.unknown):
+        raise IcdsError(
+            f"Embedder '{name}': `lowercase` and `unknown` need `words: alone`; in context, the model decides."
+        )
+    if words == "pieces" and (options.stopwords or options.punctuation == "drop"):
+        raise IcdsError(f"Embedder '{name}': leaving words out needs whole words. Add `words: mean` or `words: first`.")
+    layers = options.layer or (-1,)
+    if facts:
+        if outside := [layer for layer in layers if not -facts.layers - 1 <= layer <= facts.layers]:
+            raise IcdsError(f"Embedder '{name}' has the layers 0 to {facts.layers}, and no layer {outside[0]}.")
+        layers = tuple(layer % (facts.layers + 1) for layer in layers)
+    if len(set(layers)) < len(layers):
+        raise IcdsError(f"Embedder '{name}': a layer is named twice.")
+    if (len(layers) > 1) != (options.combine is not None):
+        raise IcdsError(
+            f"Embedder '{name}': several layers go with `combine: sum` or `combine: concat`. "
+            "To compare layers, list the embedder once for each."
+        )
+    view = View(layers=tuple(sorted(layers)), combine=options.combine, words=words)
+    if words != "alone":
+        return view if words == "pieces" else replace(view, punctuation=options.punctuation == "keep")
+    by_head = options.layer is None and (facts is None or (facts.has_head and not facts.is_static))
+    reading: dict[str, Any] = {} if by_head else {"layers": view.layers, "combine": view.combine}
+    return options.view(name, unknown=options.unknown or "skip", words=words, **reading)

@@ -1,0 +1,44 @@
+"""Ties that rounding would break.
+
+A bag of words gives two orders of the same words one vector, but for its last digits. Those digits must not rank them.
+"""
+
+import numpy as np
+
+from icds_core.base.arrays import Floats, Ints
+from icds_core.datasets.dataset import Dataset
+
+_ROUNDING = 1e-6  # of a sum of some dozens of vectors, in single precision
+
+
+def _rivals(dataset: Dataset) -> Ints:
+    """One number for the pairs of a question, or else for those whose texts have the same words; -1 for a lone pair."""
+    if dataset.has_questions:
+        return dataset.units
+    words = dataset.texts.str.to_lowercase().str.extract_all(r"\w+|\S").list.sort().list.join(" ")
+    bags = words.rank("dense").to_numpy().astype(np.int64)[dataset.pairs]
+    keys = bags.min(axis=1) * (len(words) + 1) + bags.max(axis=1)
+    _, numbers, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.where(sizes[numbers] > 1, numbers, -1)
+
+
+def with_ties(dataset: Dataset, items: Ints, predictions: Floats, similarity: str, measured: Floats) -> Floats:
+    """Rival pairs whose predictions are equal within rounding all get the lowest of them."""
+    rivals = dataset.derived(_rivals)[items]
+    places = np.flatnonzero((rivals >= 0) & np.isfinite(predictions))
+    order = places[np.lexsort((predictions[places], rivals[places]))]
+    values, scales = predictions[order].astype(np.float64), _scales(similarity, measured[order])
+    is_new = (np.diff(rivals[order], prepend=-1) != 0) | (np.diff(values, prepend=0) > _ROUNDING * scales)
+    tied = predictions.copy()
+    tied[order] = predictions[order][is_new][np.cumsum(is_new) - 1]
+    return tied
+
+
+def _scales(similarity: str, measured: Floats) -> Floats:
+    """The size of the numbers that each prediction was worked out from."""
+    if measured.shape[1] == 1:  # a plug-in's own value
+        return np.abs(measured[:, 0])
+    ic_a, ic_b, _ = measured.T
+    if similarity == "cosine":
+        return np.ones(len(measured))
+    return np.sqrt(ic_a * ic_b) if similarity == "dot" else ic_a + ic_b if similarity == "icm" else np.sqrt(ic_a + ic_b)

@@ -1,0 +1,1 @@
+"""Work for pools of workers, and the runner that needs no Ray."""

@@ -1,0 +1,1 @@
+"""Local and remote files and folders, and writing them whole or not at all."""

@@ -1,0 +1,37 @@
+"""The paths that users write."""
+
+import os
+import re
+from pathlib import Path
+
+from icds_core.io.addresses import address_from
+from icds_core.io.buckets import Bucket
+from icds_core.io.copies import copy_path
+
+
+def anchored(name: str, base: Path) -> Path:
+    """A path that the user wrote, read from the folder of the file that it was written in.
+
+    For an s3:// address it is that of this machine's copy, which `Finder.path` brings up to date.
+    """
+    if address := address_from(name, base):
+        return copy_path(Bucket.at(address))
+    return (base / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path.expanduser fails on Excel's ~$name)
+
+
+def path_label(name: str, base: Path) -> str:
+    """What result tables call a file: its path from the working folder, so `a/vectors.bin` is not `b/vectors.bin`."""
+    if address := address_from(name, base):
+        return address
+    full = os.path.normpath(anchored(name, base))
+    return min(os.path.relpath(full), full, key=len)
+
+
+def companions(path: Path) -> list[Path]:
+    """The arrays that gensim saves beside a large model."""
+    beside = (file for file in path.parent.iterdir() if file.name.startswith(path.name + "."))
+    return sorted(file for file in beside if file.suffix in (".npy", ".npz"))
+
+
+def looks_like_path(name: str) -> bool:
+    return "/" in name or re.search(r"\.[A-Za-z]\w*$", name) is not None

@@ -1,0 +1,134 @@
+"""A corpus file as a stream of bytes or lines, whether or not it is compressed."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from icds_core.base.errors import IcdsError, describe
+from icds_core.io.objects import RemoteFile
+from icds_core.io.textfiles import encoding_by_mark
+
+CHARACTERS_AT_A_TIME = 2**20
+
+CorpusFile = Path | RemoteFile
+
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
+_OPENERS |= {b"BZh%d" % level: bz2.open for level in range(1, 10)}
+_UNREAD = {b"PK\3\4": "a zip archive", b"7z\xbc\xaf": "a 7z archive", b"\x28\xb5\x2f\xfd": "a Zstandard file"}
+
+
+def cut_short(path: CorpusFile) -> IcdsError:
+    return IcdsError(f"{path} is cut short. Copy or download it again; finished work is kept.")
+
+
+@contextmanager
+def damage_named(path: CorpusFile) -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise cut_short(path) from None
+    except (OSError, zlib.error, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise IcdsError(
+            f"{path} is damaged ({describe(error)}). Copy or download it again; finished work is kept."
+        ) from None
+
+
+@contextmanager
+def opened(path: CorpusFile) -> Iterator[IO[bytes]]:
+    """The compression is told from the content."""
+    with path.open("rb") as raw:
+        start = raw.read(8)
+    if kind := next((kind for mark, kind in _UNREAD.items() if start.startswith(mark)), None):
+        raise IcdsError(f"{path} is {kind}. Unpack it first; only bzip2, gzip and xz files are read as they are.")
+    unpacked = next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), nullcontext)
+    with damage_named(path), path.open("rb") as raw, unpacked(raw) as stream:
+        yield stream
+
+
+def is_compressed(path: CorpusFile) -> bool:
+    with path.open("rb") as raw:
+        return bool(raw.read(8).startswith((*_OPENERS, *_UNREAD)))
+
+
+def first_bytes(path: CorpusFile, count: int) -> bytes:
+    with opened(path) as stream:
+        return stream.read(count)
+
+
+@contextmanager
+def _decoded(path: CorpusFile, encoding: str | None) -> Iterator[tuple[IO[str], str]]:
+    """Unless it is named, the encoding is UTF-8 or that of a byte-order mark."""
+    chosen = encoding or encoding_by_mark(first_bytes(path, 400)) or "utf-8"
+    try:
+        codecs.lookup(chosen)
+    except LookupError:
+        raise IcdsError(f"'{chosen}' is not the name of an encoding.") from None
+    with opened(path) as stream:
+        try:
+            # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
+            yield io.TextIOWrapper(stream, chosen, "surrogateescape", newline=""), chosen
+        except UnicodeError:
+            raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
+
+
+def lines_of(path: CorpusFile, encoding: str | None = None) -> Generator[str, None, None]:
+    """Lines without their ends."""
+    with _decoded(path, encoding) as (text, chosen):
+        after_return = False
+        for number, raw in enumerate(text, 1):
+            if not (after_return and raw == "\r\n"):  # the end of a line that ended "\r\r\n"
+                yield _checked(raw.rstrip("\r\n").removeprefix("\ufeff"), path, number, chosen)
+            after_return = raw.endswith("\r")
+
+
+def line_columns_of(path: CorpusFile, encoding: str | None = None) -> Iterator[pl.Series]:
+    """The same lines many at a time, for files whose lines are short."""
+    with _decoded(path, encoding) as (text, chosen):
+        before = 0
+        for block in _whole_lines(text):
+            if "\r" in block:
+                block = block.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            try:
+                lines = pl.Series([_checked(block, path, 0, chosen)]).str.strip_suffix("\n").str.split("\n")[0]
+            except IcdsError:
+                for number, line in enumerate(block.split("\n"), before + 1):
+                    _checked(line, path, number, chosen)
+                raise
+            before += len(lines)
+            yield lines.str.strip_prefix("\ufeff") if "\ufeff" in block else lines
+
+
+def _whole_lines(text: IO[str]) -> Iterator[str]:
+    rest = ""
+    while more := text.read(CHARACTERS_AT_A_TIME):
+        block = rest + more
+        # A return at the very end may be half of a line's end.
+        end = block.rfind("\n") + 1 or block.rstrip("\r").rfind("\r") + 1
+        rest = block[end:]
+        if end:
+            yield block[:end]
+    if rest:
+        yield rest
+
+
+def _checked(line: str, path: CorpusFile, number: int, encoding: str) -> str:
+    if "\0" in line:
+        raise IcdsError(f"{path}, line {number}: a NUL character, so this is not plain text.")
+    try:
+        line.isascii() or line.encode()
+    except UnicodeEncodeError:
+        raise IcdsError(
+            f"{path}, line {number}: this is not {encoding} text. Name its encoding, as in --encoding cp1252."
+        ) from None
+    return line

@@ -1,0 +1,1 @@
+"""Texts in, vectors out: tokenise, parse, embed, transform, compose."""

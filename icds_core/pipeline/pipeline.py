@@ -1,0 +1,181 @@
+"""The one way from texts to vectors. Runs, explanations and the public encoder all take it."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.algebra.compositions.base import Composition, ModelPooling, OfWordBatch
+from icds_core.algebra.program import MERGE, Program, compile_forest
+from icds_core.algebra.word_batch import WordBatch
+from icds_core.base.arrays import Floats, Ints, are_alike, offsets_of, on_host, places_in, sums_by_item
+from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.hardware import is_device_full
+from icds_core.base.progress import log
+from icds_core.cache.entries import Store
+from icds_core.embedders.base import Embedder, Model
+from icds_core.embedders.encoding import WordEncoder, WordVectors
+from icds_core.embedders.networks.batching import SMALLER_BATCHES
+from icds_core.embedders.preferences import PreferenceEncoder
+from icds_core.embedders.view import View
+from icds_core.execution.work import Runner
+from icds_core.pipeline.batch import Batch, BatchWords, parts_of
+from icds_core.pipeline.coverage import Counts, coverage_table
+from icds_core.pipeline.phrases import PhraseBatch
+from icds_core.pipeline.reading import Prepared, ViewReader
+from icds_core.pipeline.recipe import Recipe
+from icds_core.preferences.selection import Preferences
+from icds_core.syntax.parsers.base import BY_ROLES
+from icds_core.syntax.phrases import phrases_in
+from icds_core.transforms.applying import Fitted
+from icds_core.transforms.base import Transform
+from icds_core.transforms.fitting import fit_work, fits_of
+
+Vectors: TypeAlias = Any  # a row for each text: an array, or sparse rows where the view is sparse or reads roles
+_ROUNDING = 0.03  # by which a transformer in half precision may differ from one batch to the next
+
+
+class Pipeline:
+    """One model, loaded once, under any number of recipes."""
+
+    def __init__(self, model: Model, store: Store) -> None:
+        self.model, self.store, self.fitted = model, store, Fitted(model, store)
+        self._parsers = cache(lambda source: source.open())
+        self._widths: dict[Recipe, int] = {}
+        self._probed: set[Recipe] = set()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads the model for itself."""
+        return Pipeline, (self.model, self.store)
+
+    @cached_property
+    def encoder(self) -> WordEncoder:
+        return self.model.open(self.store)
+
+    def prepare(self, embedder: Embedder, recipe: Recipe) -> None:
+        """Converts, indexes and fits in this process. A run has its workers do the same."""
+        self.model.prepare([embedder], self.store, Runner())
+        Runner().do(fit_work(self.model, fits_of(recipe.transform, recipe.view), self.store, lambda: self.encoder))
+
+    def readers(self, batch: Batch, views: Collection[View]) -> Iterator[ViewReader]:
+        encoding, words = self.encoder.encode(batch.texts, views), BatchWords(batch, self.fitted, self._parsers)
+        return (ViewReader(self.encoder, encoding, view, words) for view in views)
+
+    def preferences(self, view: View) -> Preferences:
+        return cast("PreferenceEncoder", self.encoder).preferences(view)
+
+    def compose(self, batch: Batch, recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Vectors, Ints]]:
+        """Each recipe's vectors and coverage. The vectors have width 0 if no word has shown the embedder's width."""
+        by_view: dict[View, dict[Transform | None, list[Recipe]]] = {}
+        for recipe in recipes:
+            by_view.setdefault(recipe.view, {}).setdefault(recipe.transform, []).append(recipe)
+        for (view, by_transform), reader in zip(by_view.items(), self.readers(batch, by_view), strict=True):
+            for alike in by_transform.values():
+                if view.reads_roles:
+                    phrases = PhraseBatch(self.preferences(view), phrases_in(batch.trees[BY_ROLES.id]))
+                    yield from ((recipe, *phrases.composed(recipe)) for recipe in alike)
+                else:
+                    yield from self._from_words(batch, reader, alike)
+
+    def compose_in_parts(
+        self, batch: Batch, numbers: range, recipes: Sequence[Recipe]
+    ) -> Iterator[tuple[Ints, Recipe, Vectors, Ints]]:
+        """As many texts at a time as suit the model, each time with their numbers. A part may come twice."""
+        parts = list(parts_of(batch.texts, numbers, self.encoder.characters_per_batch))[::-1]
+        while parts:
+            texts = batch.part(part := parts.pop())
+            try:
+                yield from ((part, *composed) for composed in self.compose(texts, recipes))
+            except Exception as error:
+                if not is_device_full(error):
+                    raise
+                if len(part) == 1:
+                    raise IcdsError("The GPU has too little free memory for even one text.") from None
+                log.warning("%s", SMALLER_BATCHES)
+                self.encoder.characters_per_batch = sum(map(len, texts.texts)) // 2 + 1
+                parts += np.array_split(part, 2)
+
+    def vectors(
+        self, batch: Batch, recipe: Recipe, advance: Callable[[int], None] = lambda _: None
+    ) -> tuple[Vectors, Ints]:
+        """Of any number of texts, in order; and their coverage."""
+        size = len(batch.texts)
+        vectors, coverage, parts = np.zeros((size, 0), np.float32), coverage_table({}, size), []
+        for part, _, found, counts in self.compose_in_parts(batch, range(size), [recipe]):
+            coverage[part] = counts
+            if sparse.issparse(found):
+                parts.append((part, found))
+            elif found.shape[1]:
+                vectors = vectors if vectors.shape[1] else np.zeros((size, found.shape[1]), found.dtype)
+                vectors[part] = found
+            advance(len(part))
+        if parts:
+            numbers, rows = zip(*parts, strict=True)
+            return sparse.vstack(rows, format="csr")[np.argsort(np.concatenate(numbers))], coverage
+        return vectors, coverage
+
+    def _from_words(
+        self, batch: Batch, reader: ViewReader, recipes: list[Recipe]
+    ) -> Iterator[tuple[Recipe, Vectors, Ints]]:
+        programs: dict[object, Program] = {}
+        prepared: dict[object, Prepared] = {}
+        for recipe in recipes:
+            composition, columns = recipe.composition, None
+            key = recipe.parser, recipe.shape, recipe.direction, recipe.readout, recipe.reads_parses, recipe.control
+            if isinstance(composition, ModelPooling):
+                vectors, counts = reader.pooled(composition.name)
+            else:
+                ready = prepared[key] = prepared.get(key) or reader.prepared(recipe)
+                leaves, counts, columns = ready.leaves, dict(ready.counts), ready.leaves.columns
+                if isinstance(composition, OfWordBatch):
+                    vectors = self._of_word_batch(recipe, composition, batch, ready)
+                else:
+                    if key not in programs:
+                        backwards = recipe.direction == "r2l"
+                        programs[key] = compile_forest(ready.forest, leaves.first, leaves.stop, backwards=backwards)
+                    vectors = _folded(composition, leaves, programs[key], counts)
+            # Known words can still compose to nothing, as under a large μ.
+            coverage = coverage_table(counts | {"zero": ~vectors.any(axis=1)}, len(vectors))
+            yield recipe, columns.spread(vectors) if columns else vectors, coverage
+
+    def _of_word_batch(self, recipe: Recipe, composition: OfWordBatch, batch: Batch, ready: Prepared) -> Floats:
+        assert ready.words is not None
+        leaves, sizes = ready.leaves, ready.leaves.stop - ready.leaves.first
+        if not leaves.table.shape[1]:
+            return np.zeros((len(batch.texts), 0), np.float32)
+        rows, shares = places_in(leaves.first, leaves.stop), np.repeat(1 / np.maximum(sizes, 1), sizes)
+        means = sparse.csr_array((shares.astype(np.float32), rows, offsets_of(sizes)), (len(sizes), len(leaves.table)))
+        words = WordBatch(
+            batch.texts, ready.words, means @ on_host(leaves.table), sizes > 0, dotless_i=recipe.view.dotless_i
+        )
+        vectors, name = composition.compose(words), composition.name
+        if vectors.ndim != 2 or len(vectors) != len(batch.texts) or not vectors.shape[1]:
+            raise IcdsError(
+                f"The composition {name} must return a row for each of {counted(len(batch.texts), 'text')}, "
+                f"not the shape {vectors.shape}."
+            )
+        if self._widths.setdefault(recipe, vectors.shape[1]) != vectors.shape[1]:
+            raise IcdsError(f"The composition {name} must return vectors of one width, whatever the batch.")
+        vectors = np.where(ready.counts["empty"][:, None], 0, vectors)
+        if not (finite := np.isfinite(vectors).all(axis=1)).all():
+            text = excerpt(batch.texts[int(finite.argmin())])
+            raise IcdsError(f"The composition {name} returned NaN or infinity for {text}.")
+        if recipe not in self._probed and len(filled := np.flatnonzero(~ready.counts["empty"])) > 1:
+            self._probed.add(recipe)
+            _, alone, _ = next(self.compose(batch.part(filled[-1:]), [recipe]))
+            if not are_alike(alone[0], vectors[filled[-1]], _ROUNDING) and np.isfinite(alone).all():
+                raise IcdsError(
+                    f"The composition {name} gives {excerpt(batch.texts[filled[-1]])} another vector when it is alone. "
+                    "A text's vector must depend neither on the other texts nor on chance."
+                )
+        with np.errstate(over="ignore"):  # an overflow is reported with the score
+            return vectors.astype(np.float32)
+
+
+def _folded(composition: Composition, leaves: WordVectors, program: Program, counts: Counts) -> Floats:
+    if composition.may_meet_bound:
+        counts["merges"] = sums_by_item(program.steps == MERGE, program.offsets)
+        counts["bounded"] = np.zeros(len(program.offsets) - 1, np.int64)
+    return composition.apply(leaves.table, program, counts.get("bounded"))

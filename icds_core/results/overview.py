@@ -1,0 +1,126 @@
+"""A suite's own table: chosen figures in columns, then the controls, and the published rivals beneath."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Self
+
+import polars as pl
+from pydantic import BeforeValidator, model_validator
+
+from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.settings import Settings, as_list
+from icds_core.datasets.dataset import POOLED
+from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, short_label
+from icds_core.results.paper_table import Figure, PaperCell, PaperTable, figures_of, ranked
+from icds_core.results.tables import scan
+from icds_core.stats.metrics.registry import metric_title
+from icds_core.stats.names import PairedTest
+
+
+class TableColumn(Settings):
+    title: str
+    dataset: str
+    subset: str = POOLED
+    metric: str | None = None  # by default the dataset's main one
+
+
+class Rival(Settings):
+    name: str
+    source: str
+    figures: tuple[float | None, ...]  # one for each column; the last may be left out
+
+
+class SuiteTable(Settings):
+    title: str
+    columns: Annotated[tuple[TableColumn, ...], BeforeValidator(as_list)]
+    rivals: tuple[Rival, ...] = ()
+    note: str | None = None
+
+    @model_validator(mode="after")
+    def _fitting(self) -> Self:
+        if long := [each.name for each in self.rivals if len(each.figures) > len(self.columns)]:
+            raise ValueError(f"the rival '{long[0]}' has more figures than the table has columns.")
+        if len({each.title for each in self.columns}) < len(self.columns):
+            raise ValueError("two columns have one title.")
+        return self
+
+    def rows_of(self, scores: pl.DataFrame) -> pl.DataFrame:
+        """The prepared scores that it shows, each with the title of its `column`."""
+        return pl.concat(
+            scores.filter(
+                pl.col("metric") == each.metric if each.metric else "is_main", dataset=each.dataset, subset=each.subset
+            ).with_columns(column=pl.lit(each.title))
+            for each in self.columns
+        )
+
+
+def recorded_table(suite: str, folders: Sequence[Path]) -> SuiteTable:
+    """That of the suite's latest run in these folders."""
+    tables = recorded_tables(scan("runs", *folders).collect())
+    if suite not in tables:
+        raise unknown_name("suite with a table in these results", suite, tables, "`icds run standard` makes one.")
+    return tables[suite]
+
+
+def recorded_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
+    written = {
+        name: json.loads(text).get("table") for name, text in runs.sort("finished").select("suite", "settings").rows()
+    }
+    return {name: SuiteTable(**table) for name, table in written.items() if table}
+
+
+def overview(table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None) -> PaperTable:
+    """`scores` are its `rows_of`. A system has a row if it has more than half of the columns."""
+    if scores.select("column", "dataset_id").n_unique() > scores["column"].n_unique():
+        raise IcdsError("The folders hold different versions of a dataset of this table.")
+    names = [
+        row["embedder"] if row["is_control"] else short_label(row)
+        for row in scores.with_columns(is_control=IS_CONTROL).to_dicts()
+    ]
+    named = scores.with_columns(system=pl.Series(names, dtype=pl.String), is_control=IS_CONTROL).filter(~IS_SCRAMBLED)
+    is_twice = (pl.len().over("system", "column") > 1).any().over("system") & ~pl.col("is_control")
+    named = named.with_columns(
+        system=pl.when(is_twice).then(pl.col("system") + " " + pl.col("embedder_id").str.head(8)).otherwise("system")
+    )
+    across = [each.title for each in table.columns if each.title in named["column"]]
+    kept = named.filter(2 * pl.col("column").n_unique().over("system") > len(across))
+    systems = kept.unique("system", maintain_order=True).sort("is_control", maintain_order=True)
+    best = ranked(kept, None)[0].unique(["system", "column"], maintain_order=True)
+    figures, notes = figures_of(best, marks)
+    cells = dict(zip(best.select("system", "column").rows(), figures, strict=True))
+    rows: list[list[PaperCell]] = [
+        [name + " (control)" * is_control, *(cells.get((name, title)) for title in across)]
+        for name, is_control in systems.select("system", "is_control").rows()
+    ]
+    for rival in table.rivals:
+        published = {
+            each.title: Figure(value)
+            for each, value in zip(table.columns, rival.figures, strict=False)
+            if value is not None
+        }
+        rows += [[f"{rival.name} (published)", *map(published.get, across)]] if published.keys() & across else []
+    notes[:0] = _notes(table, named, kept, across, has_rivals=len(rows) > systems.height)
+    rules = sorted({int((~systems["is_control"]).sum()), systems.height} - {0, len(rows)})
+    return PaperTable(table.title, ["system", *across], rows, notes, rules)
+
+
+def _notes(
+    table: SuiteTable, named: pl.DataFrame, kept: pl.DataFrame, across: list[str], *, has_rivals: bool
+) -> list[str]:
+    metrics = named.group_by("metric", maintain_order=True).agg(pl.col("column").unique(maintain_order=True)).rows()
+    notes = [
+        "; ".join(metric_title(metric) + f" on {', '.join(titles)}" * (len(metrics) > 1) for metric, titles in metrics)
+        + "."
+    ]
+    notes += filter(None, [table.note])
+    if kept.filter("is_control").select("system", "column").is_duplicated().any():
+        notes.append("A control with several forms has its best in each column.")
+    if lacking := [each.title for each in table.columns if each.title not in across]:
+        notes.append(f"Not scored: {', '.join(lacking)}.")
+    if partial := named["system"].n_unique() - kept["system"].n_unique():
+        notes.append(f"Left out, with scores in half of the columns or fewer: {counted(partial, 'system')}.")
+    if has_rivals:
+        sources = "; ".join(dict.fromkeys(each.source for each in table.rivals))
+        notes.append(f"Published figures were neither recomputed nor ranked, and are from: {sources}.")
+    return notes

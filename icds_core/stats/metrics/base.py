@@ -1,0 +1,121 @@
+"""What every metric offers. A figure that does not exist is None, with the reason."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from icds_core.base.arrays import Floats, Ints
+from icds_core.datasets.dataset import FEWEST_PAIRS
+from icds_core.plugins import Plugin
+from icds_core.stats import bootstrap
+
+MOST_LEFT_OUT = 10_000  # rows, one at a time, for a metric that has no formula for their influence
+
+
+@dataclass(frozen=True)
+class Measured:
+    value: float | None
+    null_reason: str | None = None
+    note: str | None = None
+    low: float | None = None  # of the interval
+    high: float | None = None
+
+
+class Observations(NamedTuple):
+    """A system's predictions beside the gold scores."""
+
+    gold: Floats
+    predictions: Floats  # in double precision
+    units: Ints  # the number of what each row is resampled with
+    unit_count: int  # in the whole dataset
+
+
+class Metric:
+    """Higher is better. A metric is an instance of a subclass that gives `value`, listed in METRICS.
+
+    That is enough for its intervals and tests. Giving `resampled` and `influence` too makes them quicker.
+    """
+
+    name: str  # in the tables
+    title: str  # over a column
+    long_title: str | None = None  # in a sentence
+    lowest: float | None = None  # if it runs from there to 1
+    chance = 0.0
+    counts = "pair"  # what its `n` counts: pairs, or the questions that they make up
+    is_correlation = False  # so that means go through Fisher's z
+    parts: tuple["Metric", ...] = ()  # the metrics that it is made of, if it gives `combined`
+    plugin: Plugin | None = None
+
+    def value(self, rows: Observations) -> float:
+        """NaN where it has none."""
+        raise NotImplementedError
+
+    def why_undefined(self, rows: Observations) -> str | None:
+        """Beside too few pairs, and predictions that are not finite."""
+        return None
+
+    def resampled(self, rows: Observations, resamples: int) -> Floats:
+        """Its value in each resample of the units."""
+        counts = (column[rows.units] for block in bootstrap.draws(rows.unit_count, resamples) for column in block.T)
+        return np.array([self._of(rows, np.repeat(np.arange(len(drawn)), drawn)) for drawn in counts])
+
+    def influence(self, rows: Observations) -> Floats | None:
+        """How fast it moves with each row's weight; these add up to zero. None if that cannot be told."""
+        if len(every := np.arange(len(rows.gold))) > MOST_LEFT_OUT:
+            return None
+        without = np.array([self._of(rows, np.delete(every, row)) for row in every])
+        return np.nan_to_num(np.nanmean(without) - without) if np.isfinite(without).any() else None
+
+    def combined(self, *values: Any) -> Floats:
+        raise NotImplementedError
+
+    def combined_influence(self, values: Sequence[float], influences: Sequence[Floats]) -> Floats:
+        raise NotImplementedError
+
+    def note(self, *values: float) -> str | None:
+        """On a combination of these values."""
+        return None
+
+    def _of(self, rows: Observations, places: Ints) -> float:
+        some = Observations(rows.gold[places], rows.predictions[places], rows.units[places], rows.unit_count)
+        return np.nan if len(places) < FEWEST_PAIRS or self.why_undefined(some) else self.value(some)
+
+
+class Correlation(Metric):
+    lowest = -1.0
+    is_correlation = True
+
+    def why_undefined(self, rows: Observations) -> str | None:
+        if is_constant(rows.gold, np.float64):
+            return "constant gold"
+        return "constant predictions" if is_constant(rows.predictions, np.float32) else None
+
+
+def why_not_labels(gold: Floats) -> str | None:
+    if not np.isin(gold, (0, 1)).all():
+        return "the gold scores are not all 0 or 1"
+    return "only one class" if gold.min() == gold.max() else None
+
+
+def ranks(values: Floats) -> Floats:
+    """From 1, with ties sharing their mean."""
+    return pl.Series(values).rank().to_numpy().astype(np.float64)
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    return np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
+
+
+def fisher_mean(correlations: Floats) -> Floats:
+    """The mean along the first axis, through Fisher's z."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.tanh(np.arctanh(correlations).mean(axis=0)))
+
+
+def is_constant(values: Floats, precision: type[np.floating]) -> bool:
+    """Equal to within rounding: a correlation with rounding errors would look like a result."""
+    values = values.astype(np.float64)
+    return bool(np.ptp(values) <= 4 * np.finfo(precision).eps * np.abs(values).max())

@@ -1,0 +1,1 @@
+"""What a user may write in a suite, and its checks."""

@@ -1,0 +1,117 @@
+"""One set of labels, and one shape of tree, whatever the parser: those of Universal Dependencies.
+
+spaCy's English models use another scheme, in which prepositions and copulas are heads. Each rule here either turns
+that scheme into UD or applies to both, so a corpus never needs to say which one it uses.
+"""
+
+import polars as pl
+
+from icds_core.syntax.tokens import LEMMA
+
+UNKNOWN = "unknown"  # the relation given for a label of neither scheme
+
+_UD = frozenset(
+    """
+    acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse dislocated expl
+    fixed flat goeswith iobj list mark nmod nsubj nummod obj obl orphan parataxis punct reparandum root vocative
+    xcomp compound:prt nmod:poss
+    """.split()
+)
+_RENAMED = {
+    **dict.fromkeys(("nsubj:pass", "nsubjpass", "dobj"), "obj"),
+    **dict.fromkeys(("obl:agent", "nmod:agent"), "nsubj"),
+    **dict.fromkeys(("attr", "acomp", "oprd"), "xcomp"),
+    **dict.fromkeys(("prep", "agent"), "case"),
+    **dict.fromkeys(("pobj", "npadvmod"), "obl"),
+    **dict.fromkeys(("neg", "quantmod"), "advmod"),
+    **{"dative": "iobj", "poss": "nmod:poss", "relcl": "acl", "pcomp": "advcl", "prt": "compound:prt", "meta": "dep"},
+    **{"csubjpass": "csubj", "auxpass": "aux", "predet": "det", "preconj": "cc", "intj": "discourse"},
+}
+_PREPOSITIONS = ("prep", "agent", "dative")
+_PASSIVE_SIGNS = ("aux:pass", "nsubj:pass", "auxpass", "nsubjpass")
+_NOMINALS = ("NOUN", "PROPN", "PRON", "NUM")
+
+_row, _up, _label, _marker = map(pl.col, ("row", "up", "relation", "marker"))
+
+
+def _of_head(column: str) -> pl.Expr:
+    return pl.col(column).gather(_up)
+
+
+def _rows_with_dependent(labels: tuple[str, ...]) -> pl.Expr:
+    return _up.filter(_label.is_in(labels)).implode()
+
+
+def normalised(tokens: pl.DataFrame) -> pl.DataFrame:
+    """The tokens with UD's `relation`, and `up`: the row of each word's head, or null for a root."""
+    words = tokens.with_row_index("row").with_columns(_row.cast(pl.Int64), _label.fill_null("_").str.to_lowercase())
+    words = words.with_columns(up=pl.when(pl.col("head") > 0).then(_row - pl.col("id") + pl.col("head")))
+    for rule in (_prepositions_as_markers, _predicates_as_heads, _conjuncts_on_the_first, _ud_labels):
+        words = rule(words)
+    return words.drop("row", "head", "marker")
+
+
+def _climb(words: pl.DataFrame, should_climb: pl.Expr) -> pl.DataFrame:
+    """Moves words from their head to its head, for as long as the condition holds."""
+    while words.select(should_climb.any()).item():
+        words = words.with_columns(up=pl.when(should_climb).then(_of_head("up")).otherwise(_up))
+    return words
+
+
+def _prepositions_as_markers(words: pl.DataFrame) -> pl.DataFrame:
+    """Gives each noun the `marker` that introduces it. Of several ("out of"), the last is taken."""
+    # The form keeps "including" from being "include", and the lemma makes "d'" into "de".
+    form = pl.when(pl.col("form").str.contains(r"^\p{L}+$")).then(pl.col("form").str.to_lowercase()).otherwise(LEMMA)
+    in_case = (_label == "fixed") & (_of_head("relation") == "case")
+    cases = words.select("form", "lemma", noun=pl.when(_label == "case").then(_up).when(in_case).then(_of_head("up")))
+    cases = cases.drop_nulls("noun").group_by(row="noun").agg(marker=form.last())
+    under_preposition = (_label == "pobj") & _of_head("relation").is_in(_PREPOSITIONS)
+    words = words.join(cases, on="row", how="left", maintain_order="left").with_columns(by_agent=pl.lit(False))
+    if (words["relation"] == "pobj").any():
+        words = words.with_columns(
+            marker=pl.when(under_preposition).then(form.gather(_up)).otherwise(_marker),
+            by_agent=under_preposition & (_of_head("relation") == "agent"),
+        )
+        words = _climb(words, under_preposition)
+    # Older treebanks do not mark the agent. An article that marks any is taken at its word.
+    unmarked = (_label == "obl") & (_marker == "by") & _up.is_in(_rows_with_dependent(_PASSIVE_SIGNS))
+    unmarked &= ~(_label == "obl:agent").any().over("article")
+    is_agent = pl.col("by_agent").fill_null(False) | unmarked
+    return words.with_columns(relation=pl.when(is_agent).then(pl.lit("obl:agent")).otherwise(_label)).drop("by_agent")
+
+
+def _predicates_as_heads(words: pl.DataFrame) -> pl.DataFrame:
+    """In "owls are wise", "wise" takes the place of "are". In "there are owls", "owls" is the subject."""
+    if not words["relation"].is_in(("attr", "acomp")).any():
+        return words
+    existential = (_label == "attr") & _up.is_in(_rows_with_dependent(("expl",)))
+    words = words.with_columns(relation=pl.when(existential).then(pl.lit("nsubj")).otherwise(_label))
+    is_predicate = _label.is_in(("attr", "acomp")) & (_of_head("pos") == "AUX")
+    predicates = words.filter(is_predicate).group_by(copula=_up).agg(heir=_row.first())
+    words = words.join(predicates, left_on="row", right_on="copula", how="left", maintain_order="left")
+    promoted, demoted = _of_head("heir") == _row, pl.col("heir").is_not_null()
+    words = words.with_columns(
+        up=pl.when(promoted).then(_of_head("up")).when(demoted).then(_row).otherwise(_up),
+        relation=pl.when(promoted).then(_of_head("relation")).when(demoted).then(pl.lit("cop")).otherwise(_label),
+    )
+    # A predicate that is itself a copula would have to take two places, and is left unattached.
+    above = pl.coalesce(_of_head("heir"), _up)
+    return words.with_columns(up=pl.when(above != _row).then(above)).drop("heir")
+
+
+def _conjuncts_on_the_first(words: pl.DataFrame) -> pl.DataFrame:
+    return _climb(words, (_label == "conj") & (_of_head("relation") == "conj"))
+
+
+def _ud_labels(words: pl.DataFrame) -> pl.DataFrame:
+    names = {label: _ud_name(label) for label in words["relation"].unique()}
+    words = words.with_columns(_label.replace_strict(names, return_dtype=pl.String))
+    kind = pl.when(_of_head("pos").is_in(_NOMINALS)).then(pl.lit("nmod:")).otherwise(pl.lit("obl:"))
+    marked = _label.is_in(("obl", "nmod")) & _marker.is_not_null()
+    return words.with_columns(relation=pl.when(marked).then(kind + _marker).otherwise(_label))
+
+
+def _ud_name(label: str) -> str:
+    return next(
+        (_RENAMED.get(name, name) for name in (label, label.partition(":")[0]) if name in {*_RENAMED, *_UD}), UNKNOWN
+    )

@@ -1,0 +1,89 @@
+"""What every parser offers."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from icds_core.base.errors import IcdsError
+from icds_core.base.hashing import digest, package_versions
+from icds_core.base.settings import Named
+from icds_core.cache.input_files import Paths
+from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
+from icds_core.plugins import Plugin
+from icds_core.syntax.sentences import Parser
+from icds_core.syntax.trees import SHAPES, STRUCTURES, structure_of
+
+STAGE_VERSION = 2
+
+
+class ParserSpec(Named):
+    name: str
+    model: str | None = None
+    arguments: dict[str, Any] | None = None  # of a plug-in
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class TreeSource:
+    """Where a text's words and trees come from. A parser is a subclass with `find` and `open`, listed in PARSERS."""
+
+    id: str  # a hash of all that its trees depend on. It is part of a configuration's id
+    name: str = field(compare=False)
+    structures: tuple[str, ...] = field(compare=False)  # those that it gives
+    model: str | None = field(default=None, compare=False)  # as the tables show it
+    resource: Resource | None = field(default=None, compare=False)
+    plugin: Plugin | None = None
+
+    kind: ClassVar[str]  # the name that users write
+    options: ClassVar[tuple[str, ...]] = ()  # which of `model` and `arguments` it takes
+    libraries: ClassVar[tuple[str, ...]] = ()  # whose versions join the store's key
+    is_stored: ClassVar[bool] = True  # its trees are made in a stage of their own, and kept
+    reads_any_text: ClassVar[bool] = True  # and not only those that a file holds
+    uses_gpu: ClassVar[bool] = False
+    memory_bytes: ClassVar[int] = 2**30  # of one worker
+
+    @classmethod
+    def claims(cls, name: str, finder: Finder) -> bool:
+        return name == cls.kind
+
+    @classmethod
+    def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "TreeSource":
+        """Loads nothing. Raises IcdsError, or UnavailableError for what cannot be had."""
+        raise NotImplementedError
+
+    def open(self) -> Parser:
+        """Called once in each worker."""
+        raise NotImplementedError
+
+    @property
+    def key(self) -> str:
+        return digest(
+            STAGE_VERSION, [self.id, self.plugin.key] if self.plugin else self.id, package_versions(*self.libraries)
+        )
+
+    @property
+    def files(self) -> list[Paths]:
+        """What a worker reads outside the store."""
+        return self.plugin.files if self.plugin else [(self.resource.path,)] if self.resource else []
+
+    @property
+    def shapes(self) -> list[str]:
+        return [shape for shape in SHAPES if structure_of(shape) in self.structures]
+
+    def for_corpora(self) -> "TreeSource":
+        """Without what counting dependencies does not need."""
+        if "dependency" not in self.structures:
+            raise IcdsError(f"A corpus is parsed by stanza or spacy, not by {self.name}. CoNLL-U needs no parser.")
+        return self
+
+
+@dataclass(frozen=True)
+class GivenTrees(TreeSource):
+    """Those that came with the texts."""
+
+    kind = "released"
+    is_stored = False
+
+
+RELEASED = GivenTrees("released", "released", STRUCTURES)
+BY_ROLES = GivenTrees("roles", "roles", STRUCTURES)  # the columns of a phrase set

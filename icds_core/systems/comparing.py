@@ -1,0 +1,61 @@
+"""The similarity of composed vectors, dense or sparse: row by row, or each with each."""
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.algebra.similarity import Similarity, sparse_products
+from icds_core.base.arrays import Floats, runs_of
+from icds_core.base.errors import IcdsError
+from icds_core.embedders.sparse_words import without_empty_columns
+from icds_core.pipeline.pipeline import Vectors
+
+_PAIRS_AT_A_TIME = 2**20
+
+
+def require_fixed_beta(similarity: Similarity) -> None:
+    if isinstance(similarity.beta, str):
+        raise IcdsError(
+            'Only `score` estimates ICM\'s β, over a whole dataset. Fix it: similarity={"name": "icm", "beta": 1.5}.'
+        )
+
+
+def _check(similarity: Similarity, left: Vectors, right: Vectors) -> None:
+    require_fixed_beta(similarity)
+    if left.ndim != 2 or right.ndim != 2 or left.shape[1] != right.shape[1]:
+        raise IcdsError(f"Vectors of one length are needed, not the shapes {left.shape} and {right.shape}.")
+    if sparse.issparse(left) != sparse.issparse(right):
+        raise IcdsError("Sparse vectors cannot be compared with dense ones.")
+    if not all(np.isfinite(side.data if sparse.issparse(side) else side).all() for side in (left, right)):
+        raise IcdsError("A vector holds NaN or infinity.")
+
+
+def row_by_row(similarity: Similarity, left: Vectors, right: Vectors) -> Floats:
+    _check(similarity, left, right)
+    if (count := left.shape[0]) != right.shape[0]:
+        raise IcdsError(f"Pairs need two sides of one length, not {count:,} and {right.shape[0]:,}.")
+    rows = np.arange(count)
+    if sparse.issparse(left) and count:
+        both = sparse.vstack([left, right], format="csr", dtype=np.float64)
+        return similarity.of_products(sparse_products(both, np.column_stack([rows, rows + count])))
+    return similarity.of_rows(left, rows, right, rows) if count else np.zeros(0)
+
+
+def each_with_each(similarity: Similarity, left: Vectors, right: Vectors) -> Floats:
+    """In single precision, and a few rows at a time."""
+    _check(similarity, left, right)
+    out = np.empty((left.shape[0], right.shape[0]), np.float32)
+    if sparse.issparse(left):
+        both = without_empty_columns(sparse.vstack([left, right], format="csr"))
+        left, right = both[: len(out)], both[len(out) :]
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    ic_left, ic_right = ((side * side).sum(axis=1) for side in (left, right))
+    for run in runs_of(np.full(len(out), out.shape[1]), _PAIRS_AT_A_TIME) if out.size else ():
+        rows, columns = np.indices(out[run].shape).reshape(2, -1)
+        if similarity.plugin:
+            values = similarity.of_rows(left[run], rows, right, columns)
+        else:
+            dots = left[run] @ right.T
+            dots = dots.toarray() if sparse.issparse(dots) else dots
+            values = similarity.of_products(np.column_stack([ic_left[run][rows], ic_right[columns], dots.ravel()]))
+        out[run] = values.reshape(-1, out.shape[1])
+    return out

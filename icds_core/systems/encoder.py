@@ -1,0 +1,169 @@
+"""The public encoder."""
+
+import re
+from collections.abc import Iterable, Mapping, Set
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.base.arrays import Floats, distinct
+from icds_core.base.errors import IcdsError
+from icds_core.base.hashing import digest
+from icds_core.base.progress import progress as progress_of
+from icds_core.catalog.entries import load_catalog
+from icds_core.catalog.finder import Finder
+from icds_core.pipeline.batch import Batch
+from icds_core.pipeline.pipeline import Vectors
+from icds_core.results.labels import AXES
+from icds_core.systems import ready, saving
+from icds_core.systems.comparing import each_with_each, row_by_row
+from icds_core.systems.ready import ReadySystem, content_key, one_of_each, prepared_system
+from icds_core.systems.reporting import in_single_precision, warn_of_gaps
+
+Setting: TypeAlias = str | Path | Mapping[str, Any]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Encoder:
+    """A system that turns texts into vectors. It loads its models once, and gives what `score` scores.
+
+    The keywords are those of `compose`. Each takes one value, written as in a suite.
+
+    Args:
+        similarity: what `similarity` and `similarity_pairwise` compute. ICM needs a fixed β.
+        corpus: the counts of a preference model.
+
+    Raises:
+        IcdsError: for bad settings, or for a model that cannot be had.
+    """
+
+    def __init__(
+        self,
+        *,
+        embedder: Setting | None = None,
+        transform: Setting | None = None,
+        preset: str | None = None,
+        composition: Setting | None = None,
+        structure: str | None = None,
+        direction: str | None = None,
+        parser: Setting | None = None,
+        language: str = "en",
+        similarity: Setting = "cosine",
+        corpus: str | Path | None = None,
+    ) -> None:
+        axes = {"embedders": embedder, "transforms": transform, "compositions": composition, "structures": structure}
+        axes |= {"directions": direction, "parsers": parser, "similarities": similarity}
+        values = axes | {"preset": preset, "language": language, "corpus": corpus and str(corpus)}
+        self._ready = prepared_system(one_of_each("Encoder", values), Finder())
+
+    @classmethod
+    def _of(cls, system: ReadySystem) -> "Encoder":
+        (encoder := cls.__new__(cls))._ready = system
+        return encoder
+
+    @classmethod
+    def from_results(cls, folder: str | Path, configuration: str, *, dataset: str | None = None) -> "Encoder":
+        """The system behind some scores. The files that it names must be as they were.
+
+        Args:
+            folder: a results folder, or its s3:// address.
+            configuration: the start of a `config_id`, or conditions as in `embedder=minilm,composition=inf`.
+            dataset: whose estimate of β, or whose `fit_on: scored`, to take where it was scored on several.
+        """
+        return cls._of(ready.from_results(folder, configuration, dataset, load_catalog()))
+
+    @classmethod
+    def load(cls, folder: str | Path, *, trust_code: bool = False) -> "Encoder":
+        """A system that `save` wrote. One that holds a plug-in is refused, unless you `trust_code`."""
+        return cls._of(saving.load(Path(folder), trust_code=trust_code))
+
+    def save(self, folder: str | Path) -> None:
+        """Writes its settings, its fitted transform and copies of your own files. Public models are only named."""
+        saving.save(self._ready, Path(folder))
+
+    @property
+    def config_id(self) -> str:
+        """As in the result tables."""
+        return self._ready.config_id
+
+    @property
+    def width(self) -> int:
+        """The number of dimensions of its vectors."""
+        return self._ready.width
+
+    def __repr__(self) -> str:
+        settings = self._ready.system.settings
+        shown = (f"{axis}={settings[axis]}" for axis in AXES if settings[axis] and axis != "readout")
+        return f"<Encoder {self.config_id[:8]}: {', '.join(shown)}>"
+
+    def encode(self, texts: str | Iterable[str], *, progress: bool = False, **from_mteb: Any) -> Vectors:
+        """A float32 array of shape (texts, width), in order; or of shape (width,) for a single string.
+
+        A text with no known word is the zero vector. What was unknown or truncated is logged as a warning.
+        `overlap`, `tfidf` and `explicit` give a SciPy sparse array. `progress` shows a bar on standard error.
+        """
+        if "task_metadata" in from_mteb:  # it sends batches, and says what they are for
+            texts = [text for batch in cast("Iterable[Any]", texts) for text in batch["text"]]
+        elif from_mteb:
+            raise TypeError(f"encode() got an unexpected keyword argument '{min(from_mteb)}'")
+        listed = _listed(texts)
+        vectors = in_single_precision(self._composed(listed, shown=progress), listed)
+        return vectors[0] if isinstance(texts, str) and not sparse.issparse(vectors) else vectors
+
+    def similarity(self, a: Any, b: Any) -> Floats:
+        """Of every one of `a` with every one of `b`: shape (a, b). Each side is texts, or vectors from `encode`."""
+        return each_with_each(self._ready.system.similarity, self._vectors(a), self._vectors(b))
+
+    def similarity_pairwise(self, a: Any, b: Any) -> Floats:
+        """Of each one of `a` with the one beside it in `b`: shape (pairs,). These are the predictions of `score`."""
+        return row_by_row(self._ready.system.similarity, self._vectors(a), self._vectors(b)).astype(np.float32)
+
+    @property
+    def mteb_model_meta(self) -> Any:
+        """What MTEB files its results under. Its revision changes whenever the vectors can."""
+        if find_spec("mteb") is None:
+            raise AttributeError("mteb_model_meta needs the package mteb")
+        from mteb.models.model_meta import ModelMeta
+
+        system = self._ready.system
+        revision = digest(content_key(system), system.similarity.identity)[:16]
+        return ModelMeta.create_empty({"name": f"icds/{self.config_id}", "revision": revision, "embed_dim": self.width})
+
+    def _composed(self, texts: list[str], *, shown: bool = False) -> Vectors:
+        different, places = distinct(texts)
+        with progress_of("Encoding", len(different), "texts", shown=shown) as advance:
+            vectors, coverage = self._ready.vectors(Batch(different), advance)
+        warn_of_gaps(self._ready.system.embedder.name, coverage[places].sum(axis=0), len(texts))
+        return vectors if len(different) == len(texts) else vectors[places]
+
+    def _vectors(self, side: Any) -> Vectors:
+        if sparse.issparse(side):
+            return side
+        if not isinstance(side, Iterable):
+            raise IcdsError(f"A similarity takes texts or vectors, not {side!r:.60}.")
+        side = side.detach().cpu() if hasattr(side, "detach") else side
+        side = [side] if isinstance(side, str) else side if hasattr(side, "__array__") else list(side)
+        first = next(iter(side), "")
+        if isinstance(first, str) or first is None:
+            return self._composed(_listed(side))
+        try:
+            array = np.atleast_2d(np.asarray(side))
+            return array if array.dtype == np.float32 else array.astype(np.float64)
+        except (TypeError, ValueError):
+            raise IcdsError("A similarity takes texts, or vectors of one length.") from None
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    if isinstance(texts, Mapping | Set | bytes) or hasattr(texts, "columns") or not isinstance(texts, Iterable):
+        raise IcdsError(f"The texts must be a list or a column of strings, not a {type(texts).__name__}.")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for number, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise IcdsError(f"Text {number:,} (from 0) is {text!r:.60}, and no string.")
+        if not text.isascii() and _SURROGATE.search(text):
+            raise IcdsError(f"Text {number:,} (from 0) holds a lone surrogate, as wrongly decoded bytes do.")
+    return listed

@@ -1,0 +1,175 @@
+"""Encoding a file with a text on each line, a part at a time: in this process, or on a runner's workers."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.base.arrays import Ints, distinct
+from icds_core.base.errors import IcdsError, full_disk_named
+from icds_core.base.hashing import digest
+from icds_core.base.progress import log, progress
+from icds_core.cache.entries import Store
+from icds_core.catalog.entries import Catalog
+from icds_core.catalog.finder import Finder
+from icds_core.execution.work import Runner, Work
+from icds_core.io.addresses import Location, address_of
+from icds_core.io.array_files import read_arrays, write_arrays
+from icds_core.io.atomic import written_aside
+from icds_core.io.folders import open_folder
+from icds_core.io.streams import lines_of
+from icds_core.io.textfiles import require_file
+from icds_core.io.transactions import require_writable
+from icds_core.pipeline.batch import Batch
+from icds_core.pipeline.coverage import COVERAGE
+from icds_core.pipeline.pipeline import Pipeline, Vectors
+from icds_core.pipeline.system import System
+from icds_core.systems.ready import ReadySystem, SystemSettings, content_key
+from icds_core.systems.reporting import in_single_precision, warn_of_gaps
+from icds_core.systems.vector_writers import WRITERS
+
+STAGE = "encoded"
+LINES_AT_A_TIME = 20_000
+CHARACTERS_AT_A_TIME = 2_000_000
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".conllu")
+_FILE = "vectors.safetensors"
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str | None
+
+    def parts(self) -> Iterator[list[str]]:
+        part, size = list[str](), 0
+        for line in lines_of(self.path, self.encoding):
+            part.append(line)
+            if len(part) == LINES_AT_A_TIME or (size := size + len(line)) > CHARACTERS_AT_A_TIME:
+                yield part
+                part, size = [], 0
+        yield from filter(None, [part])
+
+    def sizes(self) -> list[int]:
+        """Of its parts. A fault in the file shows here, before any work is spent."""
+        if self.path.suffix.lower() in _TABLES:
+            log.warning("%s: each line is encoded whole, a header too, and no column is picked out.", self.path.name)
+        if not (sizes := list(map(len, self.parts()))):
+            raise IcdsError(f"{self.path} is empty.")
+        return sizes
+
+
+def check_files(source: str, out: Location, finder: Finder) -> Path:
+    """Gives the file of texts."""
+    path = finder.ready(lambda: finder.path(source))
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise IcdsError(f"{source} is a pipe or a device. Save the texts in a file, and name that.")
+    if Path(out).suffix.lower() not in WRITERS:
+        raise IcdsError(f"--out ends in {' or '.join(WRITERS)}, and {out} does not.")
+    if Path(out).is_dir() or (Path(out).exists() and Path(out).samefile(require_file(path))):
+        raise IcdsError(f"--out names a file to write, and {out} is a folder or the texts themselves.")
+    require_writable(open_folder(Path(out).parent), out)
+    return require_file(path)
+
+
+def encode_file(ready: ReadySystem, file: TextFile, sizes: list[int], out: Location, runner: Runner | None) -> None:
+    """Nothing is at `out` until all of it is."""
+    totals, first, width = np.zeros(len(COVERAGE), np.int64), 0, 0
+    with _target(out) as scratch, closing(WRITERS[Path(out).suffix.lower()](scratch, ready)) as writer:
+        for texts, vectors, coverage in (
+            _on_workers(ready, file, sizes, runner) if runner else _here(ready, file, sizes)
+        ):
+            if (width := width or vectors.shape[1]) != vectors.shape[1]:
+                raise IcdsError(f"The system's vectors change their width after line {first:,}.")
+            writer.write(first, texts, vectors)
+            totals, first = totals + coverage, first + len(texts)
+        if first != sum(sizes):
+            raise IcdsError(f"{file.path} changed while it was being encoded.")
+    warn_of_gaps(ready.system.embedder.name, totals, first)
+
+
+@contextmanager
+def _target(out: Location) -> Iterator[Path]:
+    if not address_of(out):
+        with full_disk_named(out), written_aside(Path(out)) as scratch:
+            yield scratch
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield (file := Path(folder, "vectors"))
+        open_folder(Path(out).parent).take(Path(out).name, file)
+
+
+def _encoded(ready: ReadySystem, texts: list[str]) -> tuple[Vectors, Ints]:
+    different, places = distinct(texts)
+    vectors, coverage = ready.vectors(Batch(different))
+    return in_single_precision(vectors, different)[places], coverage[places].sum(axis=0)
+
+
+def _here(ready: ReadySystem, file: TextFile, sizes: list[int]) -> Iterator[tuple[list[str], Vectors, Ints]]:
+    with progress("Encoding", sum(sizes), "lines") as advance:
+        for texts in file.parts():
+            yield texts, *_encoded(ready, texts)
+            advance(len(texts))
+
+
+class EncodeWorker:
+    def __init__(self, system: System, settings: SystemSettings, store: Store) -> None:
+        finder, pipeline = Finder(Catalog({}), store=store), Pipeline(system.embedder.model, store)
+        self._ready, self._store = ReadySystem(system, "", settings, finder, pipeline), store
+
+    def run(self, job: tuple[str, list[str]]) -> None:
+        key, texts = job
+        vectors, coverage = _encoded(self._ready, texts)
+        arrays = {"vectors": vectors}
+        if sparse.issparse(vectors):
+            arrays = {name: np.asarray(getattr(vectors, name)) for name in ("data", "indices", "indptr", "shape")}
+        for plugin in self._ready.system.plugins:
+            plugin.require_keyed(self._store)
+        with self._store.put(STAGE, key) as draft:
+            write_arrays(arrays | {"coverage": coverage}, draft.folder / _FILE)
+
+
+def _on_workers(
+    ready: ReadySystem, file: TextFile, sizes: list[int], runner: Runner
+) -> Iterator[tuple[list[str], Vectors, Ints]]:
+    """The parts wait in the store, where a stopped run finds them again, and go once they are written."""
+    system, store, model = ready.system, ready.finder.store, ready.system.embedder.model
+    keys = [digest(key, texts) for key in [content_key(system)] for texts in file.parts()]
+    missing = [store.get(STAGE, key) is None for key in keys]
+    jobs = ((len(texts), (key, texts)) for key, texts in compress(zip(keys, file.parts(), strict=True), missing))
+    parser, transform = system.recipe.parser, system.recipe.transform
+    language_model = transform and transform.language_model
+    files = [
+        *model.files,
+        *(parser.files if parser else ()),
+        *(each for plugin in system.plugins for each in plugin.files),
+    ]
+    files += [(language_model.path,)] if language_model else []
+    runner.do(
+        Work(
+            f"Encoding with {model.title}",
+            partial(EncodeWorker, system, ready.settings, store),
+            jobs,
+            sum(missing),
+            sum(compress(sizes, missing)),
+            model.memory_bytes + (parser.memory_bytes if parser and parser.is_stored else 0),
+            model.uses_gpu or bool(language_model or (parser and parser.uses_gpu)),
+            "lines",
+            lambda _: files,
+        )
+    )
+    for key, texts in zip(keys, file.parts(), strict=True):
+        found = read_arrays(store.require(STAGE, key).file(_FILE))
+        parts = tuple(found.get(name) for name in ("data", "indices", "indptr"))
+        yield (
+            texts,
+            found["vectors"] if "vectors" in found else sparse.csr_array(parts, tuple(found["shape"])),
+            found["coverage"],
+        )
+    for key in keys:
+        store.remove(STAGE, key)

@@ -1,0 +1,193 @@
+"""A saved system: its settings as JSON, its fitted transform as arrays, and copies of the user's own files."""
+
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from icds_core.base.errors import IcdsError
+from icds_core.base.hashing import package_versions
+from icds_core.base.progress import log
+from icds_core.base.settings import Settings, validated
+from icds_core.catalog.entries import Catalog, Entry, Listed, Source, load_catalog
+from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder, SavedFile
+from icds_core.embedders.transformer import INT8_SOURCE
+from icds_core.io.array_files import read_arrays, write_arrays
+from icds_core.io.atomic import folder_replaced
+from icds_core.io.checksums import checksum, content_checksum, visible_files
+from icds_core.io.folders import open_folder
+from icds_core.pipeline.system import System
+from icds_core.plugins import Plugin, names_plugin
+from icds_core.systems.ready import ReadySystem, SystemSettings, prepared_system, resolved, with_parameters
+from icds_core.vectors.files import is_pickle, open_vectors, write_vectors
+
+FORMAT_VERSION = 1
+RECORD_FILE, TRANSFORM_FILE = "icds.json", "transform.safetensors"
+
+
+class _Copy(Settings):
+    label: str
+    path: str
+    base: str | None = None  # of a plug-in's imports
+
+
+class _Record(Settings):
+    format_version: int
+    written_by: str
+    config_id: str
+    settings: dict[str, Any]
+    entries: dict[str, Entry]  # of the user's own catalog
+    copies: dict[str, _Copy]  # by the name in the settings
+    pins: dict[str, str]
+    sources: dict[str, str] = Field(default_factory=dict)  # the version of each part, copied or not
+    contents: dict[str, str] = Field(default_factory=dict)  # each file's checksum
+
+
+def save(ready: ReadySystem, folder: Path) -> None:
+    with folder_replaced(folder.expanduser(), RECORD_FILE) as scratch:
+        write_system(ready, scratch)
+
+
+def write_system(ready: ReadySystem, folder: Path) -> None:
+    finder, system = ready.finder, ready.system
+    copies: dict[str, _Copy] = {}
+    pins = finder.commits | {name: version for name, version in system.sources.items() if name == INT8_SOURCE}
+    for name, resource in sorted(finder.found.items()):
+        if resource.origin not in pins and not _is_public(name, finder.catalog):
+            copies[name] = _copy(resource, folder, f"files/{len(copies)}", resource == system.embedder.model.resource)
+    for name, plugin in sorted(finder.plugins.items()):
+        if names_plugin(name) and not plugin.sources.installed:
+            copies[name] = _copy_code(plugin, folder, f"files/{len(copies)}")
+    if outside := [file for plugin in system.plugins for file, _ in plugin.imported]:
+        log.warning(
+            "A plug-in loads %s from elsewhere. That is not saved, and must be there when this is loaded.", outside[0]
+        )
+    if system.recipe.transform and system.recipe.transform.parameters:
+        write_arrays(system.recipe.transform.parameters, folder / TRANSFORM_FILE)
+    entries = (
+        listed for name in finder.found if (listed := finder.catalog.listed.get(name)) and not listed.is_built_in
+    )
+    record = _Record(
+        format_version=FORMAT_VERSION,
+        written_by=f"icds {package_versions('icds')['icds']}",
+        config_id=ready.config_id,
+        settings=ready.settings.model_dump(mode="json", by_alias=True, exclude_none=True),
+        entries={listed.name: _without_places(listed.entry) for listed in entries},
+        copies=copies,
+        pins=pins,
+    )
+    contents = {name: checksum(folder / name) for name in visible_files(folder)}
+    reopened = resolved(
+        *_opened(_Record.model_validate_json(record.model_dump_json()), folder, trust_code=True), is_fitted=True
+    )
+    for plugin, again in zip(system.plugins, reopened.plugins, strict=True):
+        if plugin.id != again.id:
+            raise IcdsError(
+                f"The plug-in {plugin.label} would not be the same when loaded. "
+                "Its arguments are saved as JSON, so keys must be texts and numbers finite."
+            )
+    record = record.model_copy(update={"sources": reopened.sources, "contents": contents})
+    (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2, exclude_none=True) + "\n", "utf-8")
+
+
+def _is_public(name: str, catalog: Catalog) -> bool:
+    """Whether any installation can get it."""
+    listed = catalog.listed.get(name)
+    return bool(listed and listed.is_built_in and any(not (each.mirror or each.path) for each in listed.entry.sources))
+
+
+def _copy(resource: Resource, folder: Path, inside: str, may_be_table: bool) -> _Copy:
+    if content_checksum(resource.path) != resource.checksum and resource.origin.startswith(("path", "saved")):
+        raise IcdsError(f"{resource.name} has changed since this system was made. Make it again, and then save it.")
+    (target := folder / inside / resource.path.resolve().name).parent.mkdir(parents=True)
+    if may_be_table and is_pickle(resource.path):
+        with open_vectors(resource.path, named_by_user=True) as vectors:
+            write_vectors(vectors, target)
+    else:
+        copy_visible(resource.path, target)
+    return _Copy(label=resource.name, path=target.relative_to(folder).as_posix())
+
+
+def copy_visible(source: Path, target: Path) -> None:
+    """A file, or a folder without its hidden files."""
+    for name in visible_files(source) if source.is_dir() else [""]:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, target / name)
+
+
+def _copy_code(plugin: Plugin, folder: Path, inside: str) -> _Copy:
+    """The files keep their places relative to each other, and to the folder that their imports start from."""
+    files = [Path(os.path.normpath(file)) for file in plugin.sources.files]
+    if Plugin.of(plugin.label, plugin.attribute, plugin.sources).checksum != plugin.checksum:
+        raise IcdsError(f"{plugin.label} has changed since this system was made. Make it again, and then save it.")
+    start = Path(os.path.normpath(plugin.sources.roots[-1]))
+    start = start if any(file.is_relative_to(start) for file in files) else files[0].parent
+    top = Path(os.path.commonpath([start, *(file.parent for file in files)]))
+    top = top.parent if (top / "__init__.py").exists() else top
+    for file in files:
+        copy_visible(file, folder / inside / file.relative_to(top))
+    path, base_path = (Path(inside, each.relative_to(top)).as_posix() for each in (files[0], start))
+    return _Copy(label=plugin.label, path=path, base=base_path)
+
+
+def _without_places(entry: Entry) -> Entry:
+    """Its file is copied, unless it is on the hub."""
+    sources = tuple(source for source in entry.sources if source.hub) or (Source(mirror="saved"),)
+    return entry.model_copy(update={"sources": sources, "checksum": None})
+
+
+def load(folder: Path, *, trust_code: bool) -> ReadySystem:
+    folder = open_folder(folder).local()
+    record = _read_record(folder)
+    for name, expected in record.contents.items():
+        if not (file := _inside(folder, name)).is_file() or checksum(file) != expected:
+            raise IcdsError(f"{file} is missing, or is not the file that was saved. Copy the system again.")
+
+    def as_saved(settings: SystemSettings, finder: Finder) -> System:
+        system = resolved(settings, finder, is_fitted=True)
+        if changed := [name for name, version in record.sources.items() if version not in system.sources.values()]:
+            raise IcdsError(
+                f"The {changed[0]} here is not the one that {folder} was saved with, so its vectors would differ."
+            )
+        is_fitted = system.recipe.transform and system.recipe.transform.is_fitted
+        return with_parameters(system, read_arrays(folder / TRANSFORM_FILE) if is_fitted else {})
+
+    ready = prepared_system(*_opened(record, folder, trust_code=trust_code), as_saved)
+    return replace(ready, config_id=record.config_id)
+
+
+def _read_record(folder: Path) -> _Record:
+    try:
+        written = json.loads((file := folder / RECORD_FILE).read_bytes())
+        version = written["format_version"]
+    except (OSError, ValueError, KeyError, TypeError):
+        is_model = (folder / "modules.json").exists()
+        why = "it is a model, which `embedder` takes" if is_model else f"it has no sound {RECORD_FILE}"
+        raise IcdsError(f"{folder} holds no saved system: {why}.") from None
+    if version != FORMAT_VERSION:
+        raise IcdsError(f"{folder} has format version {version}; this release reads {FORMAT_VERSION}.")
+    return validated(_Record, written, str(file))
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise IcdsError(f"{folder / RECORD_FILE} names '{name}', which lies outside its folder.")
+    return folder / name
+
+
+def _opened(record: _Record, folder: Path, *, trust_code: bool) -> tuple[SystemSettings, Finder]:
+    """The user's own catalog plays no part, so it cannot give a name another meaning."""
+    entries = {name: Listed(name, _without_places(entry), folder) for name, entry in record.entries.items()}
+    saved = {
+        name: SavedFile(copy.label, _inside(folder, copy.path), _inside(folder, copy.base) if copy.base else None)
+        for name, copy in record.copies.items()
+    }
+    catalog = Catalog({name: each for name, each in load_catalog().listed.items() if each.is_built_in} | entries)
+    # No file is there, so a name that was not saved is not taken for one.
+    finder = Finder(catalog, folder / "nothing", saved=saved, pins=record.pins, is_trusted=trust_code)
+    return validated(SystemSettings, record.settings, str(folder / RECORD_FILE)), finder

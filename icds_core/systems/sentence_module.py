@@ -1,0 +1,39 @@
+"""A saved system as a module of sentence-transformers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from sentence_transformers.base.modules.input_module import InputModule
+
+from icds_core.systems import saving
+from icds_core.systems.encoder import Encoder
+from icds_core.systems.ready import ReadySystem
+
+
+class IcdsModule(InputModule):
+    def __init__(self, system: ReadySystem) -> None:
+        super().__init__()
+        self._system, self._encoder = system, Encoder._of(system)
+
+    @classmethod
+    def load(
+        cls, model_name_or_path: str, subfolder: str = "", trust_remote_code: bool = False, **hub: Any
+    ) -> "IcdsModule":
+        hub = {name: hub[name] for name in ("token", "cache_folder", "revision", "local_files_only") if name in hub}
+        folder = cls.load_dir_path(model_name_or_path, subfolder, **hub)
+        return cls(saving.load(Path(folder), trust_code=trust_remote_code))
+
+    def save(self, output_path: str, *_: Any, **__: Any) -> None:
+        saving.write_system(self._system, Path(output_path))
+
+    def get_embedding_dimension(self) -> int:
+        return self._encoder.width
+
+    def preprocess(self, inputs: Sequence[str], prompt: str | None = None, **_: Any) -> dict[str, Any]:
+        return {"vectors": torch.from_numpy(self._encoder.encode([(prompt or "") + text for text in inputs]))}
+
+    def forward(self, features: dict[str, Any], **_: Any) -> dict[str, Any]:
+        features["sentence_embedding"] = features["vectors"]
+        return features

@@ -1,0 +1,140 @@
+"""What every transform offers. It maps each word's vector, and may then weigh it by the word's probability."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Protocol
+
+from icds_core.base.arrays import Arrays, Floats, Ints
+from icds_core.base.hashing import package_versions, source_checksum
+from icds_core.base.settings import Settings
+from icds_core.catalog.fetch import Resource
+from icds_core.datasets.texts import Texts
+from icds_core.plugins import Plugin
+from icds_core.syntax.trees import Words
+from icds_core.transforms.frequencies import Probabilities
+from icds_core.transforms.probabilities import ProbabilitySource
+
+SCORED = "scored"  # as `fit_on`: the texts of whichever dataset is being scored
+_FIRST_OPTIONS = ("weighted", "components", "strength", "a", "alpha")  # they stand in every id, even as None
+
+
+@dataclass(frozen=True)
+class EmbeddedSample:
+    """A batch of the sentences that a transform is fitted on."""
+
+    vectors: Floats  # those that a composition would meet, in double precision
+    word: Ints  # of each vector
+    words: Words
+    weights: Mapping[bool, Floats]  # of each word: as often as it occurs, or else each form once
+    probabilities: Callable[[ProbabilitySource], Probabilities]
+    sentence_length: float  # the mean, over the whole sample
+
+
+class Statistic(Protocol):
+    """What a fit gathers from its sample. Transforms that ask for equal ones share the work."""
+
+    @property
+    def key(self) -> object: ...
+
+    def add(self, total: Any, batch: EmbeddedSample) -> Any:
+        """`total` is None at first."""
+
+    def finish(self, total: Any) -> Arrays: ...
+
+
+class Method(Settings):
+    """A transform's options and its mathematics. A transform is a subclass, listed in TRANSFORMS."""
+
+    name: ClassVar[str]
+    composition: ClassVar[str | None] = None  # where none is named
+
+    @property
+    def uses_p(self) -> bool:
+        return False
+
+    @property
+    def sets_norms(self) -> bool:
+        """Whether the mapped vectors are scaled to length 1 before they are weighed."""
+        return False
+
+    def completed(self) -> "Method":
+        """With the defaults that depend on other options. Raises IcdsError."""
+        return self
+
+    def statistic(self, p: ProbabilitySource | None) -> Statistic | None:
+        """None if it needs no fit."""
+        return None
+
+    def fit(self, statistics: Sequence[Arrays], fit_on: str) -> Arrays:
+        """Its parameters, from the statistic of each source in `fit_on`. They are what a saved system holds."""
+        return {}
+
+    def apply(self, vectors: Floats, parameters: Arrays) -> Floats:
+        """From (words, width) to (words, any width). A row may depend on no other."""
+        return vectors
+
+    def word_weights(self, surprisals: Floats, parameters: Arrays) -> Floats:
+        """From each word's −log p, if it `uses_p`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class FitSample:
+    """Part of what a transform is fitted on: at most `size` of wordfreq's commonest words, or of a text's sentences."""
+
+    source: Texts | ProbabilitySource
+    size: int | None
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A method, with what its options name."""
+
+    name: str = field(compare=False)
+    method: Method
+    samples: tuple[FitSample, ...] = ()
+    p: ProbabilitySource | None = None
+    plugin: Plugin | None = None
+    fit_on: str | None = field(default=None, compare=False)  # as the tables show it
+    parameters: Arrays | None = field(default=None, compare=False)  # where they are at hand, and not in the store
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.method.statistic(self.p) is not None
+
+    @property
+    def language_model(self) -> Resource | None:
+        return self.p.resource if self.p and self.p.is_model else None
+
+    @property
+    def inputs(self) -> list[Texts | ProbabilitySource]:
+        return [*(sample.source for sample in self.samples), *([self.p] if self.p else [])]
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        settings = self.method.model_dump(exclude={"fit_on", "fit_size", "p"}, exclude_none=True)
+        first = {name: settings.pop(name, None) for name in _FIRST_OPTIONS}
+        return first | ({"transform_options": settings} if settings else {})
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        samples = [(sample.source.id, sample.size) for sample in self.samples]
+        name = self.plugin.id if self.plugin else self.name
+        return {"name": name, "samples": samples, "p": self.p and self.p.id, **self._settings}
+
+    @property
+    def versions(self) -> list[object]:
+        """For the store's keys."""
+        libraries = package_versions("torch", "transformers") if self.language_model else None
+        return [source_checksum(self.method), self.p and self.p.key, self.plugin and self.plugin.key, libraries]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        size = getattr(self.method, "fit_size", None)
+        return {**self._settings, "fit_on": self.fit_on, "fit_size": size, "p": self.p and self.p.name}
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The version behind each name."""
+        return {f"{'text' if isinstance(each, Texts) else 'p'} {each.name}": each.id for each in self.inputs}

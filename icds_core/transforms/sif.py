@@ -1,0 +1,98 @@
+"""`sif` (Arora, Liang and Ma 2017): weighs words by a / (p + a), and removes the sentences' common component."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, cast
+
+import numpy as np
+from pydantic import Field
+
+from icds_core.base.arrays import Arrays, Floats, offsets_of
+from icds_core.base.errors import IcdsError
+from icds_core.base.settings import Axis, Count
+from icds_core.catalog.wordlists import WORDFREQ
+from icds_core.datasets.texts import DEFAULT_TEXT
+from icds_core.transforms.base import EmbeddedSample, Method, Statistic
+from icds_core.transforms.frequencies import Frequencies
+from icds_core.transforms.linear import enough_moments, linear, mapped_linearly
+from icds_core.transforms.moments import Moments, principal_axes
+from icds_core.transforms.probabilities import ProbabilitySource
+
+
+class Smoothed(Method):
+    """Weighs words by their probability, and is fitted on the weighted means of sentences."""
+
+    composition = "mean"
+    components: Count = 1
+    fit_on: Axis[str] = (DEFAULT_TEXT,)
+    fit_size: Count | None = None
+    p: str | None = None
+
+    def smoothing(self, frequencies: Frequencies, sentence_length: float) -> float:
+        """Its `a`."""
+        raise NotImplementedError
+
+    def scaled(self, vectors: Floats) -> Floats:
+        return vectors
+
+    def shares_removed(self, variances: Floats) -> Floats:
+        return np.ones(len(variances))
+
+    @property
+    def uses_p(self) -> bool:
+        return True
+
+    def completed(self) -> Method:
+        if WORDFREQ in (self.fit_on or ()):
+            raise IcdsError(f"The transform `{self.name}` is fitted on sentences, and {WORDFREQ} has only words.")
+        return self
+
+    def statistic(self, p: ProbabilitySource | None) -> Statistic:
+        assert p is not None
+        if p.is_model:
+            raise IcdsError(
+                f"The transform `{self.name}` needs each word's frequency, and {p.name} is a language model."
+            )
+        return SentenceMoments(self.model_copy(update=dict.fromkeys(Smoothed.model_fields)), p)
+
+    def fit(self, statistics: Sequence[Arrays], fit_on: str) -> Arrays:
+        moments = enough_moments(self.name, statistics, fit_on, self.components)
+        values, top = (part[..., : self.components] for part in principal_axes(moments.second))
+        matrix = np.eye(len(top)) - (top * self.shares_removed(values)) @ top.T
+        return linear(np.zeros(len(top)), matrix) | {"a": statistics[0]["a"]}
+
+    def apply(self, vectors: Floats, parameters: Arrays) -> Floats:
+        return mapped_linearly(self.scaled(vectors), parameters)
+
+
+@dataclass(frozen=True)
+class SentenceMoments:
+    method: Smoothed  # without the options that play no part here
+    p: ProbabilitySource
+
+    @property
+    def key(self) -> object:
+        return self.method.name, self.method.model_dump(exclude_none=True), self.p.key
+
+    def add(self, total: tuple[Moments, Arrays] | None, batch: EmbeddedSample) -> tuple[Moments, Arrays]:
+        frequencies = cast("Frequencies", batch.probabilities(self.p))
+        moments, a = total or (Moments(), {"a": np.array(self.method.smoothing(frequencies, batch.sentence_length))})
+        weights = self.method.word_weights(frequencies.surprisals((), batch.words)[0], a)[batch.word, None]
+        sizes = np.unique(batch.words.texts[batch.word], return_counts=True)[1]
+        sums = np.add.reduceat(self.method.scaled(batch.vectors) * weights, offsets_of(sizes)[:-1])
+        moments.add(sums / sizes[:, None], np.ones(len(sizes)))
+        return moments, a
+
+    def finish(self, total: tuple[Moments, Arrays]) -> Arrays:
+        return total[0].as_arrays() | total[1]
+
+
+class Sif(Smoothed):
+    name = "sif"
+    a: Annotated[float, Field(gt=0)] = 1e-3
+
+    def smoothing(self, frequencies: Frequencies, sentence_length: float) -> float:
+        return self.a
+
+    def word_weights(self, surprisals: Floats, parameters: Arrays) -> Floats:
+        return self.a / (np.exp(-surprisals) + self.a)

@@ -1,0 +1,1 @@
+"""Files of word vectors, and the memory-mapped table that they become."""

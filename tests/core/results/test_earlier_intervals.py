@@ -1,0 +1,54 @@
+"""The folder holds the scores of `shared_texts` as commit bbbbd86 wrote them."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import icds_core
+from tests.support import shared_texts
+from tests.support.commands import CHECKOUT, snapshot, table
+
+EVERY_ROW = ("results", "--metric", "*", "--subset", "*", "--format", "json")
+KEY = ["config_id", "subset", "metric"]
+
+
+@pytest.fixture(autouse=True)
+def _earlier_results():
+    shutil.copytree(CHECKOUT / "tests/data/results-format-1-shared-texts", "results")
+    shared_texts.write()
+
+
+def test_they_are_shown_as_a_run_gives_them_now_and_the_tables_stay(cli):
+    before, stored = snapshot("results"), table("scores").sort(KEY)
+    now = icds_core.score("shared.tsv", **shared_texts.SETTINGS).sort(KEY)
+    shown = pl.DataFrame(json.loads(cli(*EVERY_ROW))).sort(KEY)
+    assert stored.select(*KEY, "value").equals(now.select(*KEY, "value"))
+    assert ((now["ci_high"] - now["ci_low"]) > 1.02 * (stored["ci_high"] - stored["ci_low"])).all()
+    for end in ("ci_low", "ci_high"):
+        assert shown[end].to_list() == pytest.approx(now[end].to_list())
+    assert shown["note"].to_list() == now["note"].to_list()
+    cli("report")
+    lows = json.loads(re.search(r'"ci_low": (\[.*?\])', Path("results/report.html").read_text())[1])
+    assert sorted(lows) == sorted(now.filter(subset="all", metric="pearson")["ci_low"].round(4))
+    assert snapshot("results") == before
+
+
+def test_without_predictions_none_is_shown(cli, caplog):
+    shutil.rmtree("results/predictions")
+    assert {(row["ci_low"], row["ci_high"]) for row in json.loads(cli(*EVERY_ROW))} == {(None, None)}
+    assert "No interval is shown for 24 scores" in caplog.text
+    assert "[" not in cli("results")
+    cli("report")
+
+
+def test_the_raw_table_opens_whole_with_a_warning_until_a_run_replaces_them(caplog):
+    assert icds_core.scan("scores").drop("folder").collect().equals(table("scores"))
+    assert "24 of these scores have intervals from an earlier release" in caplog.text
+    icds_core.score("shared.tsv", out="results", **shared_texts.SETTINGS)
+    caplog.clear()
+    assert icds_core.scan("scores").collect().height == 24
+    assert "earlier release" not in caplog.text

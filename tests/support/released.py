@@ -1,0 +1,106 @@
+"""What a program written against a release relies on. tests/data/released.json holds it as commit bbbbd86 gave it."""
+
+import inspect
+from pathlib import Path
+
+import polars as pl
+import typer
+
+import icds_core
+from flows.cli import app
+
+COUNTS = "head,head_pos,relation,dependent,dependent_pos,count\n" + "".join(
+    f"{verb},VERB,{relation},{noun},NOUN,{2 + len(verb + noun) % 3}\n"
+    for verb in ("hunt", "see")
+    for relation in ("nsubj", "obj")
+    for noun in ("cat", "owl", "vole")
+)
+FILES = {
+    "pairs.tsv": "text_a\ttext_b\tgold\ncat\towl\t1\nowl\tvole\t2\nsee\tcat\t4\n",
+    "phrases.csv": "subject,verb,object,landmark,score\ncat,hunt,vole,see,1\nowl,see,cat,hunt,2\nowl,hunt,vole,see,4\n",
+    "vectors.txt": "cat 1 2 0\nowl 2 1 1\nvole 0 1 3\nsee 1 0 2\nhunt 3 1 0\n",
+    "stop.txt": "The\nI\n",
+    "quoted.txt": '"the"\n"see"\n',
+    "words.txt": "cat see owl\nvole hunt cat\nowl hunt\n",
+    "counts.txt": "cat 5\nowl 2\n",
+    "counts.csv": COUNTS,
+    "trees.conllu": "1\tcat\tcat\tNOUN\t_\t_\t0\troot\t_\t_\n",
+    "helper.py": "WEIGHT = 2\n",
+    "mine.py": (
+        "def blend(a, b):\n    from helper import WEIGHT\n    return a + WEIGHT * b\n"
+        "def like(a, b):\n    return a @ b\n"
+        "def embed(texts, scale=1):\n"
+        "    return [[[scale * len(word), ord(word[0])] for word in text] for text in texts]\n"
+    ),
+}
+
+
+def _table(**options):
+    return {"name": "vectors.txt", **options}
+
+
+GRIDS = {
+    "compositions": {"composition": ["sum", "mean", "max", "avg", "inf", "inf_squared", {"lambda": 1, "mu": 0.3}]},
+    "directions": {"composition": "joint", "direction": ["l2r", "r2l"]},
+    "similarities": {"similarity": ["dot", "euclidean", "icm", {"name": "icm", "beta": 1.5}]},
+    "options": {
+        "embedder": [
+            *(_table(lowercase=False), _table(punctuation="drop"), _table(unknown="zero"), _table(empty_texts="drop")),
+            *(_table(stopwords=each) for each in (True, "stop.txt", "quoted.txt")),
+        ]
+    },
+    "turkish": {"embedder": [_table(), _table(stopwords="stop.txt")], "language": "tr"},
+    "transforms": {
+        "transform": [
+            *("norm", "centre", {"name": "norm", "alpha": 2, "p": "counts.txt"}),
+            *({"name": name, "fit_on": "words.txt"} for name in ("standardise", "remove_top", "whiten", "sif")),
+        ]
+    },
+    "preset": {"preset": "whitened"},
+    "trees": {"parser": "trees.conllu", "structure": ["sequence", "dependency"]},
+    "bags": {"embedder": ["overlap", "tfidf", {"name": "tfidf", "documents": "words.txt"}]},
+    "plug-ins": {
+        "embedder": ["mine.py:embed", {"name": "mine.py:embed", "arguments": {"scale": 2}}],
+        "composition": "mine.py:blend",
+        "similarity": ["cosine", "mine.py:like"],
+    },
+    "phrases": {"dataset": "phrases.csv", "readout": ["text", "head", "dependent"]},
+    "preferences": {
+        "dataset": "phrases.csv",
+        "embedder": ["explicit", "explicit-2021", {"name": "dense", "vectors": "vectors.txt"}],
+        "corpus": "counts.csv",
+    },
+    "transformers": {
+        "embedder": [
+            *("minilm", "minilm-static", {"name": "minilm", "layer": 2, "words": "mean"}),
+            *({"name": "minilm", "prefix": "a "}, {"name": "minilm", "precision": "int8"}),
+        ]
+    },
+}
+
+
+def config_ids(grid):
+    """In the working folder."""
+    for name, content in FILES.items():
+        Path(name).write_text(content, "utf-8")
+    scores = icds_core.score(**{"dataset": "pairs.tsv", "embedder": "vectors.txt", "language": "en", **GRIDS[grid]})
+    return scores.select(pl.col("config_id").unique(maintain_order=True)).to_series().to_list()
+
+
+def signatures():
+    return {
+        name: [
+            f"{each.kind.name} {each.name} {each.default!r}" for each in inspect.signature(value).parameters.values()
+        ]
+        for name in icds_core.__all__
+        if inspect.isfunction(value := getattr(icds_core, name))
+    }
+
+
+def flags(command=None, path="icds"):
+    """Each command's options, and its arguments in order."""
+    command = command or typer.main.get_command(app)
+    found = {path: [name for each in command.params for name in (*each.opts, *each.secondary_opts)]}
+    for name, below in getattr(command, "commands", {}).items():
+        found |= flags(below, f"{path} {name}")
+    return found

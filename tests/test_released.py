@@ -1,0 +1,31 @@
+"""A program written against commit bbbbd86 keeps working. The recorded file is never written again."""
+
+import json
+
+import pytest
+
+from icds_core.catalog.entries import load_catalog
+from tests.support import released
+from tests.support.commands import CHECKOUT
+
+RELEASED = json.loads((CHECKOUT / "tests/data/released.json").read_text())
+
+
+@pytest.mark.parametrize("grid", RELEASED["config_ids"])
+def test_an_unchanged_configuration_keeps_its_id(grid):
+    assert released.config_ids(grid) == RELEASED["config_ids"][grid]
+
+
+def test_the_public_functions_keep_their_arguments():
+    now = released.signatures()
+    for name, parameters in RELEASED["signatures"].items():
+        assert [each for each in now[name] if each in parameters] == parameters
+        assert all(each.startswith("KEYWORD_ONLY") and "_empty" not in each for each in {*now[name]} - {*parameters})
+
+
+def test_every_command_keeps_its_flags_and_the_catalog_its_names():
+    now = released.flags()
+    assert {
+        command: [each for each in own if each in now[command]] for command, own in RELEASED["flags"].items()
+    } == RELEASED["flags"]
+    assert set(RELEASED["catalog"]) <= set(load_catalog().names())
