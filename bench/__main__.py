@@ -15,10 +15,15 @@ PARTS = {
     "static": ("static", "rows"),
     "encoding": ("encoders", "encoding", 1_000),  # pairs of SICK
     "composing": ("encoders", "composing"),
+    "static-encoder": ("systems", "static_rows", 100_000),  # sentences
+    "minilm-encoder": ("systems", "transformer_rows", 100_000),
+    "encode-memory": ("systems", "memory_rows", 100_000),
+    "plug-in": ("systems", "plugin_rows"),
     "text": ("corpora", "text_to_counts", 20),  # files, of 160,000 words each
     "conllu": ("corpora", "conllu_to_counts", 40),  # copies of a treebank
     "start": ("commands", "starting"),
     "again": ("commands", "running_again"),
+    "standard": ("benchmarks", "rows", 2),  # rounds
     "growth": ("growth", "rows"),
 }
 

@@ -14,13 +14,16 @@ from statistics import median
 import psutil
 
 from bench.timing import Row
-from icds_core.paths import mirror
+from icds_core.base.home import mirror
+from icds_core.catalog.finder import Finder
+from icds_core.evaluation.plan import Plan, make_plan
+from icds_core.suite.loading import Suite
 from tasks.environment import environment
 
 ICDS = Path(sys.executable).with_name("icds")
 EMPTY_FLOW = """
 from tasks.local_prefect import configure_prefect, prefect_server
-from icds_core.hardware import collect_garbage_seldom
+from icds_core.base.hardware import collect_garbage_seldom
 collect_garbage_seldom()
 configure_prefect()
 with prefect_server():
@@ -91,3 +94,8 @@ def running_again() -> Iterator[Row]:
     ours, theirs = (median(run.seconds for run in runs) for runs in (again, empty))
     work = f"`quick` again, beyond an empty Prefect flow's {theirs:.1f} s"
     yield under(2, work, ours - theirs, "no Ray, no model, equal leaderboards")
+
+
+def planned(suite: Suite) -> Plan:
+    finder = Finder()
+    return finder.ready(lambda: make_plan(suite, finder))

@@ -17,13 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from bench.commands import fresh_store, icds
 from bench.timing import Row, faster, side_by_side, within
+from icds_core.base.home import mirror
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.corpus.build import build_corpus
 from icds_core.corpus.counts_file import LEXICAL
 from icds_core.corpus.settings import CorpusSettings
-from icds_core.evaluation.work import Runner
-from icds_core.paths import mirror
+from icds_core.execution.work import Runner
 
 PEER_ARTICLES = 25
 
@@ -31,7 +31,7 @@ PEER_ARTICLES = 25
 def text_to_counts(files: int) -> Iterator[Row]:
     """The bare loop runs before and after, on articles of the same sample. Both are timed for a million words."""
     catalog = load_catalog()
-    pipeline = spacy.load(Fetcher(catalog).fetch(catalog.get("spacy-en")).path, exclude=["ner"])
+    pipeline = spacy.load(Fetcher().fetch(catalog.get("spacy-en")).path, exclude=["ner"])
     source = Path(mirror() or ".", "wikipedia_sample/AA")
     with fresh_store() as scratch:
         (scratch / "text").mkdir()

@@ -11,20 +11,18 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 import icds_core
+from bench.commands import planned
 from bench.gpu import difference, encoder_of, sentence_vectors
 from bench.timing import Row, at_most, faster, side_by_side, within
 from icds_core.algebra.similarity import estimate_beta, from_products
-from icds_core.arrays import Floats, Ints
-from icds_core.catalog.entries import load_catalog
-from icds_core.catalog.fetch import Fetcher
-from icds_core.embedding.encoding import View
-from icds_core.embedding.transformer import TransformerEncoder
-from icds_core.evaluation.plan import make_plan
+from icds_core.base.arrays import Floats, Ints
+from icds_core.cache import Store
+from icds_core.embedders.networks.encoder import TransformerEncoder
+from icds_core.embedders.view import View
 from icds_core.evaluation.schedule import Schedule
-from icds_core.stats.metrics import measure
-from icds_core.storage.folders import LocalFolder
-from icds_core.store import Store, open_store
-from icds_core.suite import make_suite
+from icds_core.io.folders import LocalFolder
+from icds_core.stats.estimators import measure
+from icds_core.suite.loading import make_suite
 
 MODELS = {"MiniLM": "minilm", "BERT-base": "sentence-transformers/bert-base-nli-mean-tokens"}
 EVERY_WAY = {
@@ -36,7 +34,7 @@ EVERY_WAY = {
 
 def folder_of(embedder: str) -> Path:
     suite = make_suite("bench", {"datasets": "stsb-test", "embedders": embedder})
-    return make_plan(suite, Fetcher(load_catalog()), open_store()).models[0].resource.path
+    return planned(suite).models[0].resource.path
 
 
 def pairs_of(dataset: str, most: int | None) -> tuple[list[str], Floats]:
@@ -47,7 +45,9 @@ def pairs_of(dataset: str, most: int | None) -> tuple[list[str], Floats]:
 
 def scores(vectors: Floats, gold: Floats) -> Floats:
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.array([each.value for each in measure(gold, (unit[::2] * unit[1::2]).sum(axis=1), binary=False).values()])
+    return np.array(
+        [measure(name, gold, (unit[::2] * unit[1::2]).sum(axis=1)).value for name in ("pearson", "spearman")]
+    )
 
 
 def encoding(sick_pairs: int | None) -> Iterator[Row]:
@@ -83,7 +83,7 @@ def bare_passes(encoder: TransformerEncoder, texts: list[str], layer: int) -> pa
 
 def every_way(name: str, rounds: int) -> Row:
     suite = make_suite("bench", {"datasets": "stsb-test", "embedders": MODELS[name], **EVERY_WAY})
-    plan = make_plan(suite, Fetcher(load_catalog()), open_store())
+    plan = planned(suite)
     data = plan.datasets[0].data
     with tempfile.TemporaryDirectory() as scratch:
         schedule = Schedule(plan.cells, Store(LocalFolder(Path(scratch))))

@@ -13,13 +13,13 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from bench.timing import HEADER, Row, side_by_side, within
-from icds_core.algebra.composition import COMPOSITIONS
+from icds_core.algebra.compositions.general import General
 from icds_core.algebra.program import compile_forest
-from icds_core.arrays import Floats, on_host
-from icds_core.embedding.encoding import View
-from icds_core.embedding.model_facts import read_model_facts
-from icds_core.embedding.network import Network
-from icds_core.embedding.transformer import TransformerEncoder
+from icds_core.base.arrays import Floats, on_host
+from icds_core.embedders.networks.encoder import TransformerEncoder
+from icds_core.embedders.networks.model_facts import read_model_facts
+from icds_core.embedders.networks.network import Network
+from icds_core.embedders.view import View
 from icds_core.syntax.trees import Forest
 
 
@@ -59,7 +59,7 @@ def composing(encoder: TransformerEncoder, texts: list[str], name: str) -> Row:
     encoding = encoder.encode(texts, [view])
     table, bounds = encoding.piece_vectors(view), encoding.offsets
     forest = Forest(np.arange(len(texts), dtype=np.int32), np.arange(len(texts) + 1))
-    program, inf = compile_forest(forest, bounds[:-1], bounds[1:]), COMPOSITIONS["inf"]
+    program, inf = compile_forest(forest, bounds[:-1], bounds[1:]), General("inf", 1.0, ratio_power=1)
     seconds, answers = side_by_side(
         lambda: inf.apply(table, program), lambda: inf.apply(on_host(table), program), rounds=5
     )

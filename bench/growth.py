@@ -11,7 +11,7 @@ import icds_core
 from bench.commands import Run, fresh_store, icds
 from bench.corpora import write_treebank
 from bench.timing import Row
-from icds_core.paths import mirror
+from icds_core.base.home import mirror
 
 MOST_BYTES = 4e9
 

@@ -10,25 +10,24 @@ import polars as pl
 import torch
 from threadpoolctl import threadpool_limits
 
+from bench.commands import planned
 from bench.timing import Row, at_most, side_by_side, within
-from icds_core.algebra.composition import COMPOSITIONS
+from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.kernel import fold, inner_products
 from icds_core.algebra.program import MERGE, Program, compile_forest
 from icds_core.algebra.similarity import estimate_beta, from_products
-from icds_core.arrays import Floats, sums_by_item
-from icds_core.catalog.entries import load_catalog
-from icds_core.catalog.fetch import Fetcher
+from icds_core.base.arrays import Floats, sums_by_item
+from icds_core.base.home import mirror
+from icds_core.cache import open_store
 from icds_core.datasets.dataset import Dataset
-from icds_core.embedding.encoding import Encoder
-from icds_core.evaluation.cells import Cell, Recipe
-from icds_core.evaluation.composer import Batch, compose_batch
-from icds_core.evaluation.parsing import trees_of
-from icds_core.evaluation.plan import make_plan
-from icds_core.paths import mirror
-from icds_core.stats.metrics import pearson
-from icds_core.store import open_store
-from icds_core.suite import make_suite
-from icds_core.syntax.parsers import RELEASED
+from icds_core.evaluation.cells import Cell
+from icds_core.pipeline.batch import Batch
+from icds_core.pipeline.parsing import trees_of
+from icds_core.pipeline.pipeline import Pipeline
+from icds_core.pipeline.recipe import Recipe
+from icds_core.stats.metrics.pearson import pearson
+from icds_core.suite.loading import make_suite
+from icds_core.syntax.parsers.base import RELEASED
 from icds_core.syntax.sentences import as_batch
 from icds_core.syntax.trees import SHAPES
 
@@ -52,26 +51,26 @@ class Loaded:
 
 def rows() -> Iterator[Row]:
     suite = make_suite("bench", GRID | {"embedders": Path(mirror() or ".", "vectors_sample/vectors.bin")})
-    plan = make_plan(suite, Fetcher(load_catalog()), open_store())
+    plan = planned(suite)
     loaded = {
         each.name: Loaded(each.data, trees_of(each.data.texts, each.data.trees.lazy(), SHAPES), {})
         for each in plan.datasets
     }
     for cell in plan.cells:
         loaded[cell.dataset.name].cells.setdefault(cell.recipe, []).append(cell)
-    encoder, view = plan.models[0].open(open_store()), plan.cells[0].recipe.view
+    pipeline, view = Pipeline(plan.models[0], open_store()), plan.cells[0].recipe.view
     trees = pl.concat(each.trees for each in loaded.values())
 
     def program_of(shape: str) -> tuple[Floats, Program]:
         words, forest = as_batch(trees[shape])
-        leaves = encoder.encode([""] * trees.height, [view]).leaves(view, words)
+        leaves = pipeline.encoder.word_vectors(view, words)
         return np.array(leaves.table), compile_forest(forest, leaves.first, leaves.stop)
 
     torch.set_num_threads(1)
     with threadpool_limits(1):
         for shape in ("sequence", "constituency", "dependency_l2r"):
             yield one_composition(shape.removesuffix("_l2r"), *program_of(shape))
-        yield whole_grid(encoder, list(loaded.values()), summing(*program_of("sequence")))
+        yield whole_grid(pipeline, list(loaded.values()), summing(*program_of("sequence")))
 
 
 def summing(table: Floats, program: Program) -> partial[torch.Tensor]:
@@ -89,13 +88,13 @@ def one_composition(structure: str, table: Floats, program: Program) -> Row:
     return at_most(2, f"`inf`, {structure}, {len(sums):,} texts", *seconds, agreement)
 
 
-def whole_grid(encoder: Encoder, datasets: list[Loaded], peer: partial[torch.Tensor]) -> Row:
+def whole_grid(pipeline: Pipeline, datasets: list[Loaded], peer: partial[torch.Tensor]) -> Row:
     def correlations() -> dict[Cell, float]:
         found = {}
         for each in datasets:
             gold, (left, right) = each.data.items["gold"].to_numpy(), each.data.pairs.T
             texts, trees = each.data.texts.to_list(), {RELEASED.id: each.trees}
-            for recipe, vectors, _ in compose_batch(encoder, Batch(texts, trees), list(each.cells)):
+            for recipe, vectors, _ in pipeline.compose(Batch(texts, trees), list(each.cells)):
                 products = inner_products(vectors, left, vectors, right)
                 for cell in each.cells[recipe]:
                     beta = estimate_beta(products)[0] if cell.similarity.beta else None
