@@ -572,6 +572,22 @@ entries:
     sources:
       - mirror: semantoneg/SemAntoNeg_v1.0.json
       - url: https://raw.githubusercontent.com/Helsinki-NLP/SemAntoNeg/6b059edbfc60dfb0872d863adecbeddd6121e8d3/SemAntoNeg_v1.0.json
+  swaps-dev:
+    kind: dataset
+    description: Minimal pairs generated from a treebank; the roles are kept or swapped
+    language: en
+    licence: CC BY-SA 4.0 (annotations)
+    citation: >-
+      Silveira, Dozat, de Marneffe, Bowman, Connor, Bauer and Manning (2014). A Gold Standard Dependency Corpus for
+      English. LREC.
+    format: minimal-pairs
+    metric: roc_auc
+    files:
+      en_ewt-ud-dev.conllu: 531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6
+      en_ewt-ud-test.conllu: e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd
+    sources:
+      - mirror: ud_ewt
+      - url: https://raw.githubusercontent.com/UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb
   comparisons-dev:
     kind: dataset
     description: Generated comparisons, reordered, by kind; dev split

@@ -18,6 +18,7 @@ from icds_core.datasets.combining import as_mean, unseen_pairs
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.definitions import build_def2def, build_word2def
 from icds_core.datasets.in_context import read_cosimlex, read_relpron
+from icds_core.datasets.minimal_pairs import build_minimal_pairs
 from icds_core.datasets.pairs import PairOptions, read_ml2010, read_pairs
 from icds_core.datasets.released import read_balanced_word2def, read_released_pairs, read_released_word2def
 from icds_core.datasets.wordnet import WordNet
@@ -164,6 +165,7 @@ FORMATS = {
     "semeval": _of_files(SemEvalOptions, lambda inputs, options: read_semeval(inputs.paths, options)),
     "sts3k": _of_files(Settings, lambda inputs, _: read_sts3k(inputs.paths)),
     "comparisons": _of_files(Settings, lambda inputs, _: read_comparisons(inputs.paths)),
+    "minimal-pairs": _of_files(Settings, lambda inputs, _: build_minimal_pairs(inputs.paths)),
     MEAN: DatasetFormat(MeanOptions, _mean, {}, has_file=False, lists=("of",)),
     "unseen": DatasetFormat(UnseenOptions, _unseen, {}, has_file=False, lists=("of", "without")),
     "cosimlex": DatasetFormat(
