@@ -26,12 +26,18 @@ from icds_core.results.caveats import caveats
 from icds_core.suite.loading import make_suite
 from icds_core.syntax.trees import Nested
 from icds_core.systems.comparing import require_fixed_beta, row_by_row
-from icds_core.systems.encoder import Setting
+from icds_core.systems.encoder import Encoder, Setting
 from icds_core.systems.ready import one_of_each, prepared_system, resolved
 from icds_core.systems.reporting import require_finite, warn_of_gaps
 
 Vector: TypeAlias = NDArray[np.floating[Any]]
 
+
+class _Unsaid(str):
+    """A default that a preset may take the place of."""
+
+
+_COSINE = _Unsaid("cosine")
 _kept_pipeline = lru_cache(maxsize=2)(Pipeline)  # so that `compose` need not load its model for each text
 
 
@@ -61,6 +67,7 @@ def compose(
     settings = one_of_each("compose", axes | {"preset": preset, "language": language})
     ready = prepared_system(settings, Finder(), partial(resolved, has_trees=is_tree), _kept_pipeline)
     embedder_name, recipe = ready.system.embedder.name, ready.system.recipe
+    ready.require_vectors()
     if recipe.view.is_sparse:
         raise IcdsError(f"compose: {embedder_name} has sparse vectors. `score` and `Encoder` take it.")
     batch = Batch([text]) if isinstance(text, str) else Batch.of_tree(text, recipe.shape)
@@ -74,7 +81,7 @@ def compare(
     a: str | Nested | Vector,
     b: str | Nested | Vector,
     *,
-    similarity: Setting = "cosine",
+    similarity: Setting = _COSINE,
     embedder: Setting | None = None,
     transform: Setting | None = None,
     preset: str | None = None,
@@ -86,10 +93,18 @@ def compare(
 ) -> float:
     """The similarity of two vectors (NumPy arrays), or of two texts or trees, which are composed as by `compose`.
 
-    ICM needs a fixed β here, as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
+    The similarity is the preset's, if it has one and none is named. ICM needs a fixed β here,
+    as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
     """
-    finder, (spec,) = Finder(), similarities_of(one_of_each("compare", {"similarities": similarity}))
+    asked = {"similarities": None if similarity is _COSINE else similarity, "preset": preset}
+    finder, (spec,) = Finder(), similarities_of(one_of_each("compare", asked))
     require_fixed_beta(function := finder.ready(partial(find_similarity, spec, finder)))
+    if function.alignment:
+        if not (isinstance(a, str) and isinstance(b, str) and (embedder or preset)):
+            raise IcdsError(f"compare: `{function.name}` takes two texts and an `embedder`.")
+        asked |= {"embedders": embedder, "transforms": transform, "parsers": parser, "language": language}
+        system = prepared_system(one_of_each("compare", asked), finder, resolved, _kept_pipeline)
+        return float(Encoder._of(system).similarity(a, b).item())
 
     def vector(side: str | Nested | Vector) -> Vector:
         if isinstance(side, np.ndarray):

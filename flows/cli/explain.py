@@ -12,6 +12,7 @@ from icds_core.base.errors import IcdsError, counted
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
+    from icds_core.evaluation.explanation import Explanation
     from icds_core.results.tables import Row
 
 
@@ -27,6 +28,14 @@ def explain(
     top: Annotated[int, typer.Option(min=1, help="Pairs to list.")] = 10,
     folder: Annotated[Path, typer.Option("--results", metavar="DIR", help="The results folder.")] = Path("results"),
     catalog: CatalogFiles = None,
+    texts: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="A B", help="Explain two texts of your own. The configuration may then be a preset."),
+    ] = None,
+    picture: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also draw the pair, as .png, .svg or .pdf. For `roles` and alignments."),
+    ] = None,
 ) -> None:
     """Show why a pair got its score. Without --item, list the pairs on which a configuration is furthest off."""
     from flows.cli.results import named_conditions
@@ -34,6 +43,18 @@ def explain(
     from icds_core.results.labels import setup_label
     from icds_core.results.tables import read_scores
 
+    if texts and item is not None:
+        raise IcdsError("Give --item or --texts, not both.")
+    if picture:
+        from icds_core.results.account_picture import require_picture_format
+
+        require_picture_format(picture)
+        if other or (item is None and not texts):
+            raise IcdsError("A picture is of one configuration and one pair, which --item or --texts names.")
+    if texts:
+        for selector in filter(None, (configuration, other)):
+            _show(selector, _of_texts(selector, list(texts), folder, dataset, catalog or []), picture)
+        return
     scores = filtered(prepared(read_scores(folder)), named_conditions(dataset=[dataset] if dataset else None))
     setups = [one_setup(scores, selector) for selector in filter(None, (configuration, other))]
     shared = sorted(set.intersection(*(set(setup["dataset"]) for setup in setups)))
@@ -50,11 +71,37 @@ def explain(
     from icds_core.evaluation.explanation import explain_pair
 
     for row in rows:
-        print_lines(
-            f"{setup_label(row)}, on item {item} of {row['dataset']}",
-            *explain_pair(row, item, load_catalog(catalog or ())),
-            "",
-        )
+        title = f"{setup_label(row)}, on item {item} of {row['dataset']}"
+        _show(title, explain_pair(row, item, load_catalog(catalog or ())), picture)
+
+
+def _of_texts(selector: str, texts: list[str], folder: Path, dataset: str | None, files: list[Path]) -> "Explanation":
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
+    from icds_core.evaluation.explanation import explain_texts
+    from icds_core.pipeline.batch import Batch
+    from icds_core.suite.presets import RECIPES
+    from icds_core.systems.comparing import require_fixed_beta
+    from icds_core.systems.ready import from_results, one_of_each, prepared_system
+
+    if selector in RECIPES:
+        ready = prepared_system(one_of_each("explain", {"preset": selector}), Finder(load_catalog(files)))
+    else:
+        ready = from_results(folder, selector, dataset, load_catalog(files))
+    require_fixed_beta(ready.system.similarity)
+    return explain_texts(ready.system, ready.pipeline, Batch(texts), texts)
+
+
+def _show(title: str, explanation: "Explanation", picture: Path | None) -> None:
+    print_lines(title, *explanation.lines, "")
+    if picture:
+        from icds_core.io.addresses import place_name
+        from icds_core.results.account_picture import write_picture
+
+        if not explanation.account:
+            raise IcdsError("No picture was drawn: only `roles` and the alignments share a score out among the words.")
+        write_picture(explanation.account, f"{title}: {explanation.result}", picture)
+        print_lines(f"Wrote {place_name(picture)}.")
 
 
 def _print_disagreements(rows: Sequence["Row"], top: int) -> None:

@@ -1,5 +1,6 @@
 """`icds properties`."""
 
+import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -50,7 +51,7 @@ def properties(
     from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
-    from icds_core.results.labels import composition_label
+    from icds_core.results.labels import composition_label, similarity_label
     from icds_core.suite.settings import Grid
 
     if pairs and not embedder:
@@ -66,10 +67,15 @@ def properties(
     search = Search(trials, seed, width, smallest_ratio)
     of_compositions, of_similarities = {}, {}
     for found in finder.ready(lambda: [find_composition(spec, finder) for spec in grid.compositions or ()]):
-        label = composition_label({"composition": found.name, "lambda": found.lambda_, "mu": found.mu})
+        options = json.dumps({"composition_options": found.written_options or {}})
+        label = composition_label(
+            {"composition": found.name, "lambda": found.lambda_, "mu": found.mu, "options": options}
+        )
         of_compositions[label] = list(check_composition(found, search))
     for function in finder.ready(lambda: [find_similarity(spec, finder) for spec in grid.similarities or ()]):
-        label = function.name if function.beta is None else f"icm β={function.beta}"
+        options = json.dumps({"similarity_options": function.written_options or {}})
+        label = similarity_label({"similarity": function.name, "options": options})
+        label = label if function.beta is None else f"icm β={function.beta}"
         of_similarities[label] = list(check_similarity(function, search))
     for title, verdicts in (("composition", of_compositions), ("similarity", of_similarities)):
         if verdicts:

@@ -11,8 +11,8 @@ import torch
 from numba import njit
 
 from icds_core.algebra.kernel import BOUND_SLACK
-from icds_core.algebra.program import MERGE, Program
-from icds_core.base.arrays import Ints, offsets_of, sums_by_item
+from icds_core.algebra.program import MERGE, Program, Terms
+from icds_core.base.arrays import Floats, Ints, offsets_of, sums_by_item
 
 
 @dataclass(frozen=True)
@@ -96,3 +96,16 @@ def pool(table: torch.Tensor, levels: Levels, pooling: str) -> torch.Tensor:
         pooled = torch.segment_reduce(table[levels.rows].double(), pooling, lengths=levels.leaves[levels.texts])
         out[levels.texts] = pooled.to(table.dtype)
     return out
+
+
+def bind(table: torch.Tensor, terms: Terms, signs: Floats) -> torch.Tensor:
+    """One vector per text: the sum of its terms."""
+    if not len(terms.rows):
+        return table.new_zeros((len(terms.offsets) - 1, table.shape[1]))
+    vectors = table[terms.rows]
+    if len(paired := np.flatnonzero(terms.partners >= 0)):
+        own, partners = vectors[paired], table[terms.partners[paired]]
+        scale = (own.norm(dim=1) * partners.norm(dim=1)).sqrt()[:, None]
+        vectors[paired] = own * partners.roll(1, 1) / torch.where(scale > 0, scale, 1)
+    vectors *= table.new_tensor(signs)[terms.codes] * table.new_tensor(terms.weights)[:, None]
+    return torch.segment_reduce(vectors, "sum", lengths=torch.as_tensor(np.diff(terms.offsets), device=table.device))

@@ -1,11 +1,11 @@
-"""The compiled loops: composing a batch of trees, pooling, and the inner products of pairs."""
+"""The compiled loops: composing a batch of trees, pooling, binding, and the inner products of pairs."""
 
 import math
 
 import numpy as np
 from numba import njit
 
-from icds_core.algebra.program import MERGE, Program
+from icds_core.algebra.program import MERGE, Program, Terms
 from icds_core.algebra.simd import combine, prefetch
 from icds_core.base.arrays import Floats, Ints
 
@@ -42,6 +42,14 @@ def product(table: Floats, program: Program) -> Floats:
     out = np.zeros((len(program.offsets) - 1, table.shape[1]))
     if table.shape[1]:
         _multiply(_read_only(table), program.steps, program.offsets, out)
+    return out
+
+
+def bind(table: Floats, terms: Terms, signs: Floats) -> Floats:
+    """One vector per text: the sum of its terms."""
+    out = np.zeros((len(terms.offsets) - 1, table.shape[1]), table.dtype)
+    places = (each.astype(np.int64, copy=False) for each in (terms.offsets, terms.rows, terms.partners, terms.codes))
+    _bind(_read_only(table), *places, terms.weights.astype(table.dtype), signs.astype(table.dtype), out)
     return out
 
 
@@ -160,6 +168,32 @@ def _pool(table: Floats, steps: Ints, offsets: Ints, largest: bool, average: boo
             divisor = count if average else 1
             for k in range(len(total)):
                 out[text, k] = total[k] / divisor
+
+
+@njit(cache=True, fastmath=_FAST, nogil=True)
+def _bind(
+    table: Floats, offsets: Ints, rows: Ints, partners: Ints, codes: Ints, weights: Floats, signs: Floats, out: Floats
+) -> None:
+    for text in range(len(offsets) - 1):
+        total = out[text]
+        for term in range(offsets[text], offsets[text + 1]):
+            row, code, weight = table[rows[term]], signs[codes[term]], weights[term]
+            if partners[term] < 0:
+                for k in range(len(total)):
+                    total[k] += weight * code[k] * row[k]
+                continue
+            partner = table[partners[term]]
+            ic_row = ic_partner = out.dtype.type(0)
+            for k in range(len(row)):
+                ic_row += row[k] * row[k]
+                ic_partner += partner[k] * partner[k]
+            if ic_row == 0 or ic_partner == 0:
+                continue
+            factor = out.dtype.type(weight / math.sqrt(math.sqrt(ic_row) * math.sqrt(ic_partner)))
+            total[0] += factor * code[0] * row[0] * partner[-1]
+            later, own, signed = total[1:], row[1:], code[1:]
+            for k in range(len(later)):
+                later[k] += factor * signed[k] * own[k] * partner[k]
 
 
 @njit(cache=True, nogil=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from icds_core.base.arrays import Ints
+from icds_core.base.arrays import Floats, Ints
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
 MERGE = -1
@@ -19,6 +19,25 @@ class Program:
     offsets: Ints
     depth: int  # the most that the stack ever holds
     backwards: bool  # the top of the stack is the left operand
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Weighted vectors, each bound to a code of signs, that add up to one vector for each text.
+
+    A term with a partner is its row times the partner's, turned by one dimension, over the root of their two norms.
+    """
+
+    offsets: Ints  # text `t` has the terms `offsets[t]:offsets[t + 1]`
+    rows: Ints
+    partners: Ints  # a row, or -1
+    codes: Ints  # a row of the table of signs
+    weights: Floats
+
+
+def compile_groups(offsets: Ints, first: Ints, stop: Ints) -> Program:
+    """The program that folds each run of words, `offsets[g]:offsets[g + 1]`, from the left."""
+    return compile_forest(Forest(np.arange(len(first), dtype=np.int32), offsets), first, stop)
 
 
 def compile_forest(forest: Forest, first: Ints, stop: Ints, *, backwards: bool = False) -> Program:

@@ -4,16 +4,18 @@ Passing is evidence and not proof. Failing is proof: the counter-example can be 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icds_core.algebra.compositions.base import Composition
+from icds_core.algebra.compositions.base import Composition, OfWords
+from icds_core.algebra.embedded_words import EmbeddedWords
 from icds_core.algebra.program import compile_forest
 from icds_core.algebra.similarity import Similarity
 from icds_core.base.arrays import Floats, Mask
 from icds_core.base.errors import IcdsError
+from icds_core.syntax.sentences import Sentence, as_batch, parse_table
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
 NAMES = {
@@ -31,6 +33,8 @@ NAMES = {
 _ROUNDING = 1e-12  # relative; the search runs in double precision
 _VANISHING = 1e-12  # the norm of b, relative to that of a, that stands for b → 0
 _SAME = 1e-6
+_LEFT, _RIGHT = [OPEN, 0, 1, CLOSE, 2], [0, OPEN, 1, 2, CLOSE]
+_HEADS = {(0,): [-1], (0, 1): [-1, 0], tuple(_LEFT): [-1, 0, 0], tuple(_RIGHT): [-1, 0, 1]}
 
 
 @dataclass(frozen=True)
@@ -97,8 +101,25 @@ def _norm(vectors: Floats) -> Floats:
     return np.linalg.norm(vectors, axis=1)
 
 
+def _as_sentences(codes: list[int], leaves: Sequence[Floats]) -> EmbeddedWords:
+    """For a composition that reads labels: the first word of a list is a verb, and the next is its object."""
+    size, count = len(leaves), len(leaves[0])
+    heads = _HEADS[tuple(codes)]
+    tags: list[str | None] = ["VERB" if word == 0 or word in heads else "NOUN" for word in range(size)]
+    relations: list[str | None] = ["root", *("ccomp" if tag == "VERB" else "obj" for tag in tags[1:])]
+    forms = [f"w{word}" for word in range(size)]
+    sentence = Sentence(forms, [(3 * word, 3 * word + 2) for word in range(size)], [*forms], tags, heads, relations)
+    texts = [" ".join(forms)] * count
+    parses = parse_table(texts, [[sentence]] * count, ["dependency_l2r"])
+    words, rows = replace(as_batch(parses["dependency_l2r"])[0], parses=parses), np.arange(count * size)
+    table = np.stack(leaves, axis=1).reshape(len(rows), -1)
+    return EmbeddedWords(texts, words, table, rows, rows + 1, np.zeros(len(rows), bool))
+
+
 def _compose(composition: Composition, codes: list[int], *leaves: Floats) -> Floats:
     """The same tree over each row of `leaves`, through the code that scores datasets."""
+    if isinstance(composition, OfWords):
+        return np.asarray(composition.of_words(_as_sentences(codes, leaves)))
     count, tree = len(leaves[0]), np.array(codes)
     numbered = np.where(tree >= 0, tree * count + np.arange(count)[:, None], tree)
     forest = Forest(numbered.ravel().astype(np.int32), np.arange(count + 1) * len(codes))
@@ -114,13 +135,14 @@ def check_composition(composition: Composition, search: Search) -> Iterator[Prop
         return _compose(composition, [0, 1], left, right)
 
     tiny = cases.b(cases.angle, _VANISHING * cases.norm_a / cases.norm_b)
-    drift = _norm(merged(a, tiny) - a) / cases.norm_a
+    alone = _compose(composition, [0], a)  # `a` itself, unless the composition gives vectors of another kind
+    drift = _norm(merged(a, tiny) - alone) / _norm(alone)
     yield _verdict(
         3,
         drift > 10 * _SAME,
         lambda i: (
             f"‖a‖ = {cases.norm_a[i]:.6g} and ‖b‖ = {_norm(tiny)[i]:.1g}, "
-            f"yet ‖a∘b − a‖ = {drift[i] * cases.norm_a[i]:.6g}"
+            f"yet ‖a∘b − a‖ = {drift[i] * _norm(alone)[i]:.6g}"
         ),
     )
 
@@ -144,8 +166,8 @@ def check_composition(composition: Composition, search: Search) -> Iterator[Prop
     )
 
     leaves = [cases.random.normal(size=a.shape) for _ in range(3)]
-    left = _compose(composition, [OPEN, 0, 1, CLOSE, 2], *leaves)
-    right = _compose(composition, [0, OPEN, 1, 2, CLOSE], *leaves)
+    left = _compose(composition, _LEFT, *leaves)
+    right = _compose(composition, _RIGHT, *leaves)
     differs = _norm(left - right) > _SAME * np.maximum(_norm(left), _norm(right))
     yield PropertyVerdict(6, None if differs.any() else f"(a∘b)∘c = a∘(b∘c) in all {cases.count:,} trials")
 

@@ -1,19 +1,20 @@
-"""The similarity functions. The built-in ones need only a pair's three inner products."""
+"""The similarity functions. Those that are built in and take two vectors need only three inner products."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, ConfigDict, model_validator
 
 from icds_core.algebra.kernel import inner_products
+from icds_core.algebra.options import OPTIONS, ContrastOptions, GreedyOptions, TransportOptions
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.settings import Named
+from icds_core.base.settings import Named, Settings, require_keys, validated
 from icds_core.catalog.finder import Finder
 from icds_core.plugins import Plugin, installed_names
 
-SIMILARITIES = ("cosine", "dot", "euclidean", "icm")
+SIMILARITIES = ("cosine", "dot", "euclidean", "icm", "inclusion", "contrast", "greedy", "transport")
 
 # For the controls, whose vector is one number: the weights of ‖a‖ and ‖b‖.
 OF_NORMS = {"a_minus_b": (1, -1), "b_minus_a": (-1, 1), "b": (0, 1), "minus_b": (0, -1)}
@@ -23,21 +24,47 @@ Beta = float | Literal["estimated", "per_group"]
 @dataclass(frozen=True)
 class Similarity:
     name: str
-    beta: Beta | None = None
+    beta: Beta | None = None  # of ICM
     plugin: Plugin | None = None
+    options: Settings | None = None
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return (self.plugin.id,) if self.plugin else (self.name, self.beta)
+        return (self.plugin.id,) if self.plugin else (self.name, self.beta, *filter(None, [self.written_options]))
+
+    @property
+    def written_options(self) -> dict[str, Any] | None:
+        return self.options.model_dump(mode="json") if self.options else None
+
+    @property
+    def alignment(self) -> TransportOptions | None:
+        """Its options, if it compares words and not vectors."""
+        return self.options if isinstance(self.options, TransportOptions) else None
+
+    @property
+    def takes_products(self) -> bool:
+        return not (self.plugin or self.alignment)
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether it is known to be the same both ways."""
+        if isinstance(self.options, ContrastOptions):
+            return self.options.alpha_a == self.options.alpha_b
+        is_directed = isinstance(self.options, GreedyOptions) and self.options.directed
+        return self.name in SIMILARITIES and self.name != "inclusion" and not is_directed
 
     def of_rows(self, left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
         """Of each pair of rows. ICM needs a fixed β."""
+        if self.alignment:
+            raise IcdsError(f"`{self.name}` compares the words of two texts, so it takes texts and not vectors.")
         if self.plugin:
             return from_plugin(self.plugin, left, left_rows, right, right_rows)
         return self.of_products(inner_products(left, left_rows, right, right_rows))
 
     def of_products(self, products: Floats) -> Floats:
         assert not isinstance(self.beta, str)
+        if isinstance(self.options, ContrastOptions):
+            return _contrast(products, self.options.beta, self.options.alpha_a, self.options.alpha_b)
         return from_products(self.name, products, self.beta)
 
 
@@ -48,9 +75,17 @@ def _beta(value: Any) -> Any:
 
 
 class SimilaritySpec(Named):
+    model_config = ConfigDict(extra="allow")  # the similarity's own options
+
     name: str
     beta: Annotated[float | Literal["estimated", "per_group"] | None, BeforeValidator(_beta)] = None
     arguments: dict[str, Any] | None = None  # of a plug-in
+
+    @model_validator(mode="after")
+    def _known_keys(self) -> Self:
+        model = OPTIONS.get(self.name)
+        require_keys(self.options, dict.fromkeys([*type(self).model_fields, *(model.model_fields if model else ())]))
+        return self
 
 
 def find_similarity(spec: SimilaritySpec, finder: Finder) -> Similarity:
@@ -63,8 +98,11 @@ def find_similarity(spec: SimilaritySpec, finder: Finder) -> Similarity:
         raise IcdsError("Only a similarity that is a plug-in takes `arguments`.")
     if name == "icm":
         return Similarity(name, "estimated" if spec.beta is None else spec.beta)
-    if spec.beta is not None:
+    if spec.beta is not None and name != "contrast":
         raise IcdsError(f"`beta` belongs to the similarity icm, not to {name}.")
+    if not plugin and (model := OPTIONS.get(name)):
+        given = spec.options | ({} if spec.beta is None else {"beta": spec.beta})
+        return Similarity(name, options=validated(model, given, f"Similarity '{name}'"))
     return Similarity(plugin.label, plugin=plugin.loaded()) if plugin else Similarity(name)
 
 
@@ -79,12 +117,20 @@ def from_products(name: str, products: Floats, beta: float | Floats | None = Non
         return of_a * np.sqrt(ic_a) + of_b * np.sqrt(ic_b)
     if name == "dot":
         return dot
+    if name == "inclusion":
+        return np.divide(dot, ic_b, out=np.zeros_like(dot), where=ic_b != 0)
     if name == "euclidean":
         squares = ic_a + ic_b - 2 * dot  # the same words, added up in another order, are at no distance
         return -np.sqrt(np.where(squares < 1e-12 * (ic_a + ic_b), 0.0, squares))
     assert beta is not None
-    icm = ic_a + ic_b - beta * (ic_a + ic_b - dot)
-    return np.where(np.abs(icm) < 1e-12 * (ic_a + ic_b), 0.0, icm)  # rounding must not pass for a ranking
+    return _contrast(products, beta)
+
+
+def _contrast(products: Floats, beta: float | Floats, alpha_a: float = 1, alpha_b: float = 1) -> Floats:
+    """With both α at 1, it is ICM."""
+    ic_a, ic_b, dot = products.T
+    value = alpha_a * ic_a + alpha_b * ic_b - beta * (ic_a + ic_b - dot)
+    return np.where(np.abs(value) < 1e-12 * (ic_a + ic_b), 0.0, value)  # rounding must not pass for a ranking
 
 
 def estimate_beta(products: Floats, groups: Ints | None = None) -> Floats:

@@ -1,19 +1,14 @@
-"""A batch of texts, word by word, as a composition that reads labels gets it."""
+"""A batch of texts, word by word, as a user's composition gets it."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from icds_core.base.arrays import Floats, Ints, Mask
-from icds_core.base.errors import IcdsError, counted
-from icds_core.base.progress import log
-from icds_core.syntax.labels import UNKNOWN, normalised
-from icds_core.syntax.tokens import LEMMA, PARSE_COLUMNS, for_lower_casing, tokens_of
-from icds_core.syntax.trees import Words
+from icds_core.algebra.embedded_words import EmbeddedWords
+from icds_core.base.arrays import Floats, Ints
+from icds_core.syntax.tokens import LEMMA
 
 
 class WordBatch:
@@ -30,10 +25,10 @@ class WordBatch:
             A head is a word's place in the batch, or -1 for a root. They raise IcdsError if the parser gives none.
     """
 
-    def __init__(self, texts: Sequence[str], words: Words, vectors: Floats, known: Mask, *, dotless_i: bool) -> None:
-        self.texts, self.offsets, self.text = list(texts), words.offsets.copy(), words.texts.copy()
-        self.vectors, self.known = vectors, known
-        self._words, self._dotless_i = words, dotless_i
+    def __init__(self, source: EmbeddedWords) -> None:
+        self._source, self._words = source, source.words
+        self.texts, self.offsets, self.text = list(source.texts), self._words.offsets.copy(), self._words.texts.copy()
+        self.vectors, self.known = source.vectors(), source.known.copy()
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -49,36 +44,17 @@ class WordBatch:
         return np.array(self._words.types, object)[self._words.numbers]
 
     @cached_property
-    def _tokens(self) -> pl.DataFrame:
-        parses = self._words.parses
-        if parses is None or not set(PARSE_COLUMNS) <= set(parses.columns):
-            raise IcdsError("This composition reads dependency labels, and the parser gives none. Name another.")
-        tokens = tokens_of(parses)[1]
-        if tokens.height and tokens["relation"].fill_null("_").is_in(["_"]).all():
-            raise IcdsError("This composition reads dependency labels, and the trees have none.")
-        tokens = normalised(for_lower_casing(tokens, dotless_i=self._dotless_i))
-        if unknown := int((tokens["relation"] == UNKNOWN).sum()):
-            log.warning(
-                "%s had a label that is neither UD's nor spaCy's English, and so the relation `%s`.",
-                counted(unknown, "word"),
-                UNKNOWN,
-            )
-        return tokens
-
-    @cached_property
     def lemmas(self) -> NDArray[np.object_]:
-        return self._tokens.select(LEMMA).to_series().to_numpy(writable=True)
+        return self._source.tokens.select(LEMMA).to_series().to_numpy(writable=True)
 
     @cached_property
     def pos(self) -> NDArray[np.object_]:
-        if self._tokens.height and self._tokens["pos"].fill_null("_").is_in(["_"]).all():
-            raise IcdsError("This composition reads parts of speech, and the trees have none.")
-        return self._tokens["pos"].fill_null("X").to_numpy(writable=True)
+        return self._source.tagged["pos"].fill_null("X").to_numpy(writable=True)
 
     @cached_property
     def heads(self) -> Ints:
-        return self._tokens["up"].fill_null(-1).to_numpy(writable=True)
+        return self._source.tokens["up"].fill_null(-1).to_numpy(writable=True)
 
     @cached_property
     def relations(self) -> NDArray[np.object_]:
-        return self._tokens["relation"].to_numpy(writable=True)
+        return self._source.tokens["relation"].to_numpy(writable=True)

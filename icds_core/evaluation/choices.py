@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from icds_core.algebra.compositions.base import INCREMENTAL, Composition
+from icds_core.algebra.compositions.base import INCREMENTAL, Composition, OfWords
 from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec, find_composition
-from icds_core.algebra.similarity import Similarity
+from icds_core.algebra.similarity import Similarity, find_similarity
+from icds_core.algebra.word_matching import WordByWord
 from icds_core.base.errors import ImpossibleError
 from icds_core.datasets.source import DatasetSource
 from icds_core.datasets.traits import TextTraits
@@ -56,7 +57,10 @@ class GridChoice:
         return self.readout not in ("text", TARGET) or self.embedder.view.reads_roles
 
     def similarities(self, asked: Sequence[Similarity]) -> Sequence[Similarity]:
-        return self.embedder.model.similarities(self.texts) or asked
+        """Those that go with its composition."""
+        if isinstance(composition := self.composition, WordByWord):
+            return [each for each in asked if each.alignment and composition.suits(each.alignment)]
+        return self.embedder.model.similarities(self.texts) or [each for each in asked if not each.alignment]
 
     def system(self, similarity: Similarity) -> System:
         """Raises ImpossibleError."""
@@ -71,6 +75,13 @@ class GridChoice:
             raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to a plug-in similarity")
         if self.composition.name == INCREMENTAL and self.structure == "constituency":
             raise ImpossibleError(f"`{INCREMENTAL}` follows dependencies, not constituents")
+        if (
+            isinstance(self.composition, OfWords)
+            and (self.needs_roles or self.readout == TARGET)
+            and (similarity.alignment or self.composition.options)
+        ):
+            what = similarity.name if similarity.alignment else self.composition.name
+            raise ImpossibleError(f"`{what}` needs the vectors of all the words of a text")
         if self.needs_roles:
             recipe = make_phrase_recipe(embedder, self.composition, self.direction, self.readout, texts)
         elif self.readout == TARGET:
@@ -86,7 +97,10 @@ def choices_of(
     """A choice that needs something skipped is given as the name of that thing's axis."""
     compositions: list[tuple[CompositionSpec | None, Composition | None]] = [
         (spec, find_composition(spec, resolver.finder)) for spec in grid.compositions or ()
-    ]
+    ] or [(None, None)]
+    alignments = [find_similarity(spec, resolver.finder).alignment for spec in grid.similarities or ()]
+    readings = dict.fromkeys(map(WordByWord.for_options, filter(None, alignments)))
+    with_words = [*([] if alignments and all(alignments) else compositions), *((None, each) for each in readings)]
     for number, spec in enumerate(each for swept in grid.embedders or () for each in swept.each_layer):
         if (embedder := resolver.embedder(spec, texts.language)) is None:
             yield "embedder"
@@ -101,7 +115,7 @@ def choices_of(
                 grid.structures or [None],
                 grid.directions or [None],
                 grid.readouts or [None],
-                compositions or [(None, None)],
+                compositions if embedder.model.similarities(texts) else with_words,
             ):
                 asked: dict[str, Any] = {
                     "embedders": spec,
@@ -115,7 +129,10 @@ def choices_of(
                     parser or texts.has_labels or texts.is_parsed or read == TARGET
                 )
                 reading = _in_context(embedder) if is_parsed else embedder
-                composition = named or _usual_composition(reading, transform, bool(structure or direction or parser))
+                usual = named or _usual_composition(reading, transform, bool(structure or direction or parser))
+                if (composition := resolver.composition(usual, texts.language)) is None:
+                    yield "composition"
+                    continue
                 position = number, turn, parser, structure, direction, readout, named
                 axes = structure or "sequence", direction or "l2r", read
                 yield _with_parser(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from icds_core.algebra.similarity import SIMILARITIES
 from icds_core.base.errors import ImpossibleError
 from icds_core.base.progress import log
 from icds_core.embedders.bags import Bag
@@ -51,7 +50,7 @@ def warn_of_symmetry(cells: Iterable[Cell]) -> None:
     for cell in cells:
         if (
             cell.dataset.traits.is_ordered
-            and cell.similarity.name in SIMILARITIES
+            and cell.similarity.is_symmetric
             and not isinstance(cell.embedder.model, Bag | Surface)
         ):
             blind.setdefault(cell.dataset.name, {})[cell.similarity.name] = None

@@ -65,7 +65,8 @@ def _table(study: StudyPlan, found: Mapping[tuple[str, str], Row], test: PairedT
         f"{row['dataset']} ({metric_title(row['metric'])} {as_figure(row['value'])})" for row in study.chosen_by
     )
     label = setup_label(results(chosen, study.dev_sets[0])[0])
-    notes = [f"Chosen of {counted(len(study.candidates), 'configuration')} on {on_dev}: {label}.", *study.leaks]
+    notes = [f"Chosen of {counted(len(study.candidates), 'configuration')} on {on_dev}: {label}."]
+    notes += filter(None, [study.limit, *study.leaks])
     if unscored:
         notes.append(f"Left out for want of a score: {counted(unscored, 'result')} of the rivals.")
     if picked:

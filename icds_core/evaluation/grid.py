@@ -20,6 +20,7 @@ _MAY_NEED = {
     "dataset": {"similarity", "embedder", "readout", "transform"},
     "embedder": {"composition", "direction", "transform"},
     "transform": {"embedder", "composition"},
+    "composition": {"embedder", "transform", "readout", "similarity"},
     "parser": {"dataset", "embedder", "structure", "direction", "composition", "readout", "similarity", "transform"},
 }
 
@@ -39,6 +40,8 @@ def cells_of(
     asked = [find_similarity(spec, resolver.finder) for spec in similarities_of(grid)]
     for written in grid.compositions or ():  # a misspelt name is refused before any dataset is read
         find_composition(written, resolver.finder)
+    if grid.compositions and all(each.alignment for each in asked):
+        log.warning("`%s` compares words, so it uses no composition.", asked[0].name)
     named = [resolver.dataset(spec) for spec in grid.datasets or ()]
     datasets, found = with_averaged(filter(None, named)), dict[tuple[str, Position], Cell]()
     possible: set[tuple[str, str]] = set()
@@ -57,7 +60,7 @@ def cells_of(
                 excused |= _MAY_NEED[choice]
                 continue
             for similarity in choice.similarities(asked):
-                values = [*_values(choice), ("similarity", similarity.name + str(similarity.beta))]
+                values = [*_values(choice), ("similarity", str(similarity.identity))]
                 try:
                     system = choice.system(similarity)
                 except ImpossibleError as reason:

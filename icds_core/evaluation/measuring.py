@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from icds_core.algebra.kernel import inner_products
-from icds_core.algebra.similarity import from_plugin, sparse_products
+from icds_core.algebra.similarity import Similarity, sparse_products
+from icds_core.algebra.word_matching import aligned
 from icds_core.base.arrays import Floats, Ints
 from icds_core.cache import Store
 from icds_core.embedders.base import Model
@@ -22,22 +23,23 @@ from icds_core.plugins import Plugin
 STAGE = "measurements"
 STAGE_VERSION = 6
 PHRASE_PAIRS_AT_A_TIME = 400
+CHARACTERS_TO_ALIGN = 200_000  # at a time, since each word's vector is held
 MEMORY_PER_JOB_BYTES = 2**29
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """For each pair: the three inner products that serve every built-in similarity, or a plug-in's value."""
+    """For each pair: the three inner products that serve most similarities, or the value of another."""
 
     key: str
     recipe: Recipe
-    similarity: Plugin | None
+    similarity: Similarity | None
 
     @property
     def plugins(self) -> list[Plugin]:
         """Those that run beside the embedder. A parser has done its work by then."""
-        parts = (self.recipe.transform, self.recipe.composition)
-        return list(filter(None, (*(part.plugin for part in parts if part), self.similarity)))
+        parts = (self.recipe.transform, self.recipe.composition, self.similarity)
+        return [part.plugin for part in parts if part and part.plugin]
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class MeasureWorker:
         groups: dict[View | bool, list[Measurement]] = {}
         for each in job.measurements:  # a preference model holds few views at a time
             view = each.recipe.view
-            groups.setdefault(view if view.reads_roles else view.is_sparse, []).append(each)
+            groups.setdefault(view if view.reads_roles else view.is_sparse or each.recipe.keeps_words, []).append(each)
         for kind, measurements in groups.items():
             tally = _Tally(replace(job, measurements=measurements))
             if kind is False:
@@ -67,13 +69,17 @@ class MeasureWorker:
 
     def _by_pairs(self, tally: "_Tally", most_pairs: int | None) -> None:
         whole, characters = tally.job.batch, self._pipeline.encoder.characters_per_batch
+        if any(recipe.keeps_words for recipe in tally.by_recipe):
+            characters = min(characters, CHARACTERS_TO_ALIGN)
         for run, numbers, pairs in pairs_in_batches(tally.job.shard.pairs, whole.texts, characters, most_pairs):
             for recipe, vectors, coverage in self._pipeline.compose(whole.part(numbers), list(tally.by_recipe)):
                 tally.coverage[recipe][numbers] = coverage
                 for each in tally.by_recipe[recipe]:
-                    if each.similarity:
+                    if each.similarity and each.similarity.alignment:
+                        values = aligned(vectors, pairs[:, 0], pairs[:, 1], each.similarity.alignment)[:, None]
+                    elif each.similarity:
                         dense = vectors.toarray()
-                        values = from_plugin(each.similarity, dense, pairs[:, 0], dense, pairs[:, 1])[:, None]
+                        values = each.similarity.of_rows(dense, pairs[:, 0], dense, pairs[:, 1])[:, None]
                     else:
                         values = sparse_products(vectors, pairs)
                     tally.values[each.key][run] = values
@@ -156,7 +162,5 @@ class _Tally:
         left, right = (other, one) if shard.held_side else (one, other)
         for each in self.by_recipe[recipe]:
             self.values[each.key][pairs] = (
-                from_plugin(each.similarity, *left, *right)[:, None]
-                if each.similarity
-                else inner_products(*left, *right)
+                each.similarity.of_rows(*left, *right)[:, None] if each.similarity else inner_products(*left, *right)
             )

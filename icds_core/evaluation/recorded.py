@@ -42,7 +42,7 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recor
     """An equal `config_id` proves that its models and plug-ins are still the same."""
     suite = _suite_of(row)
     finder, datasets = Finder(catalog, suite.base), [spec for grid in _grids(suite) for spec in grid.datasets or ()]
-    datasets += [spec for study in suite.settings.studies or () for spec in study.choose_on]
+    datasets += [spec for study in suite.settings.studies or () for spec in study.dev_sets]
 
     def on_plain_texts() -> Recorded | None:
         return _matching(row, suite, _resolver(suite, finder), None)

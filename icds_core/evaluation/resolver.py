@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
+from icds_core.algebra.compositions.base import Composition, OfWords
 from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
 from icds_core.base.progress import log
 from icds_core.catalog.entries import LANGUAGE, MANY_LANGUAGES
@@ -33,6 +34,13 @@ class Skipped:
     reason: str  # with the way to supply it
 
 
+@dataclass(frozen=True)
+class _Asked:
+    name: str
+    composition: Composition
+    optional: bool = False
+
+
 @dataclass
 class Resolver:
     """An entry that cannot be had is None, and listed in `skipped`, if it is optional or `skip_unavailable` is set."""
@@ -51,7 +59,7 @@ class Resolver:
     def _once(
         self,
         kind: str,
-        spec: DatasetSpec | EmbedderSpec | ParserSpec | TransformSpec,
+        spec: DatasetSpec | EmbedderSpec | ParserSpec | TransformSpec | _Asked,
         language: str,
         find: Callable[[], T],
     ) -> T | None:
@@ -134,6 +142,12 @@ class Resolver:
         where = f"{language} {scored.name}" if scored and is_on_scored else language
         finding = partial(find_transform, spec, language, self.finder, None if self.is_fitted else texts)
         return self._once("transform", spec, where, finding)
+
+    def composition(self, composition: Composition, language: str) -> Composition | None:
+        if not isinstance(composition, OfWords):
+            return composition
+        finding = partial(composition.for_language, language, self.finder)
+        return self._once("composition", _Asked(composition.name, composition), language, finding)
 
     def parser(self, spec: ParserSpec, language: str) -> TreeSource | None:
         return self._once("parser", spec, language, lambda: find_parser(spec, language, self.finder))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.hashing import digest
+from icds_core.base.hashing import digest, package_versions
 from icds_core.cache import Store, Stored
 from icds_core.cache.input_files import Paths
 from icds_core.datasets.dataset import Dataset
@@ -27,8 +27,10 @@ from icds_core.transforms.fitting import fit_work, fits_of
 
 def measurement_key(cell: Cell) -> str:
     """Covers everything that can change the numbers measured for a cell's pairs."""
-    similarity = cell.similarity.plugin and cell.similarity.plugin.key
-    return digest(measuring.STAGE_VERSION, cell.given.id, cell.vectors_key, similarity)
+    similarity = cell.similarity
+    own = similarity.plugin.key if similarity.plugin else None
+    aligning = similarity.alignment and (similarity.identity, package_versions("POT"))
+    return digest(measuring.STAGE_VERSION, cell.given.id, cell.vectors_key, own or aligning)
 
 
 class Schedule:
@@ -48,7 +50,7 @@ class Schedule:
         for (key, (cell, number)), stored in zip(wanted.items(), store.each(self._stored, wanted), strict=True):
             if stored is None:
                 jobs = self._missing.setdefault(cell.embedder.model, {})
-                measurement = Measurement(key, cell.recipe, cell.similarity.plugin)
+                measurement = Measurement(key, cell.recipe, None if cell.similarity.takes_products else cell.similarity)
                 jobs.setdefault((cell.given.id, number), []).append(measurement)
 
     def _stored(self, key: str) -> Stored | None:
@@ -108,7 +110,7 @@ class Schedule:
     def measured(self, cell: Cell) -> tuple[Floats, Ints]:
         """A cell's values for every pair of its dataset, and its coverage of every text."""
         dataset = cell.given
-        values = np.empty((dataset.items.height, 1 if cell.similarity.plugin else 3))
+        values = np.empty((dataset.items.height, 3 if cell.similarity.takes_products else 1))
         coverage = np.empty((len(dataset.texts), len(COVERAGE)), np.int64)
         for shard, key in zip(
             self._shards[dataset.id], self._shard_keys(measurement_key(cell), dataset.id), strict=True

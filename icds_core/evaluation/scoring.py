@@ -1,7 +1,7 @@
 """From a cell's measurements to its predictions and scores."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -153,7 +153,7 @@ def _predict(similarity: Similarity, values: Floats, groups: Ints | None) -> tup
     """Predictions in single precision, as the tables hold them, so that a score can be worked out again from there."""
     beta, note = similarity.beta, None
     with np.errstate(all="ignore"):  # an overflow becomes the score's null reason
-        if similarity.plugin:
+        if not similarity.takes_products:
             return values[:, 0].astype(np.float32), None, None
         if beta == "per_group":
             assert groups is not None
@@ -169,4 +169,4 @@ def _predict(similarity: Similarity, values: Floats, groups: Ints | None) -> tup
             beta = estimate if np.isfinite(estimate) else None
         if beta is not None and not 1 < beta < 2:
             note = "β is outside (1, 2)"
-        return from_products(similarity.name, values, beta or 0.0).astype(np.float32), beta, note
+        return replace(similarity, beta=beta or 0.0).of_products(values).astype(np.float32), beta, note

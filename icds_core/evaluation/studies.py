@@ -32,9 +32,11 @@ class StudyPlan:
     candidates: list[Candidate]
     rivals: list[list[Cell]]  # for each grid of `against`
     choose_by: str | None
+    within: float | None = None  # of the best on the last development set, which then counts for no more
     chosen: Candidate | None = None
     chosen_by: Sequence[Row] = ()  # its development scores, on the pairs that no test set holds
     leaks: list[str] = field(default_factory=list)  # notes on the others
+    limit: str | None = None  # a note on those that `within` left out
 
     @property
     def criterion(self) -> Criterion:
@@ -47,8 +49,11 @@ class StudyPlan:
             if (name, config_id) not in rows:
                 return None
             pooled = {row["metric"]: row for row in rows[name, config_id] if row["subset"] == POOLED}
-            self.criterion.require_among(pooled, name)
-            found.append({**pooled[self.choose_by or next(iter(pooled))], "dataset": name, "config_id": config_id})
+            is_kept = self.within is not None and name == self.dev_sets[-1]  # it goes by its own main metric
+            if not is_kept:
+                self.criterion.require_among(pooled, name)
+            metric = self.choose_by if self.choose_by and not is_kept else next(iter(pooled))
+            found.append({**pooled[metric], "dataset": name, "config_id": config_id})
         return found
 
     @property
@@ -75,7 +80,9 @@ class StudyPlan:
                 by_set.append([{**row, "value": value} for row, value in zip(found, unseen.values, strict=True)])
         by_candidate = list(zip(*by_set, strict=True))
         merits = list(map(merit, by_candidate))
-        if not all(on_dev) or np.isnan(merits).all():
+        if self.within is not None and all(on_dev):
+            merits = self._within_limit(by_candidate, self.within)
+        if not all(on_dev) or not np.isfinite(merits).any():
             log.warning("The study '%s' makes no choice, since its development scores are incomplete.", self.name)
             return False
         for note in self.leaks:
@@ -86,10 +93,25 @@ class StudyPlan:
         self.chosen, self.chosen_by = self.candidates[best], by_candidate[best]
         return True
 
+    def _within_limit(self, by_candidate: Sequence[Sequence[Row]], within: float) -> list[float]:
+        """Merits on the other sets, and the lowest of all for those that lose too much on the last."""
+        name = self.dev_sets[-1]
+        kept = [rows[-1]["value"] if rows[-1]["dataset"] == name else None for rows in by_candidate]
+        values = np.array(kept, float)
+        if np.isnan(values).all():
+            return [np.nan] * len(values)
+        is_out = values < (best := np.nanmax(values)) - within
+        self.limit = (
+            f"{name} only sets a limit: {counted(int(is_out.sum()), 'configuration')} scored over {within:g} "
+            f"below the best there, {best:.3f}, and could not be chosen."
+        )
+        merits = [merit(rows[:-1]) for rows in by_candidate]
+        return list(np.where(np.isnan(values), np.nan, np.where(is_out & ~np.isnan(merits), -np.inf, merits)))
+
 
 def _grids_of(study: Study, suite: Grid) -> list[Grid]:
     return [
-        grid.model_copy(update={"datasets": (*study.choose_on, *(grid.datasets or ()))}) for grid in study.blocks(suite)
+        grid.model_copy(update={"datasets": (*study.dev_sets, *(grid.datasets or ()))}) for grid in study.blocks(suite)
     ]
 
 
@@ -98,13 +120,15 @@ def plan_study(
 ) -> StudyPlan | None:
     """None if what it needs was skipped."""
     datasets = study.blocks(suite)[0].datasets or ()
-    dev, test = (list(filter(None, map(resolver.dataset, specs))) for specs in (study.choose_on, datasets))
+    dev, test = (list(filter(None, map(resolver.dataset, specs))) for specs in (study.dev_sets, datasets))
     test = with_averaged(test)
     if both := [each.name for each in test if each.key in {other.key for other in with_averaged(dev)}]:
         raise IcdsError(f"The study '{study.name}' cannot both choose on {both[0]} and report on it.")
     dev_sets, test_sets = (list(dict.fromkeys(each.name for each in sets)) for sets in (dev, test))
+    if study.keep and len(dev_sets) < len(dev):
+        raise IcdsError(f"The study '{study.name}' names a development set twice. The one to `keep` is not chosen on.")
     by_place: dict[tuple[int, Position], Candidate] = {}
-    if len(dev) == len(study.choose_on) and test:
+    if len(dev) == len(study.dev_sets) and test:
         for number, grid in enumerate(_grids_of(study, suite)):
             for place, cell in cells_of(grid, resolver, impossible, metrics):
                 by_place.setdefault((number, place), {})[cell.dataset.name] = cell
@@ -119,6 +143,5 @@ def plan_study(
         distinct.setdefault(tuple(cell.config_id for cell in each.values()), each)
     against = (grid.completed(Grid.model_construct(datasets=datasets)) for grid in study.against or ())
     rivals = [[cell for _, cell in cells_of(grid, resolver, impossible, metrics)] for grid in against]
-    return StudyPlan(
-        study.name, dev_sets, test_sets, list(distinct.values()), rivals, study.choose_by or suite.choose_by
-    )
+    choose_by, within = study.choose_by or suite.choose_by, study.keep.within if study.keep else None
+    return StudyPlan(study.name, dev_sets, test_sets, list(distinct.values()), rivals, choose_by, within)

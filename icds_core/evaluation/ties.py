@@ -36,9 +36,13 @@ def with_ties(dataset: Dataset, items: Ints, predictions: Floats, similarity: st
 
 def _scales(similarity: str, measured: Floats) -> Floats:
     """The size of the numbers that each prediction was worked out from."""
-    if measured.shape[1] == 1:  # a plug-in's own value
+    if measured.shape[1] == 1:  # the similarity's own value
         return np.abs(measured[:, 0])
     ic_a, ic_b, _ = measured.T
     if similarity == "cosine":
         return np.ones(len(measured))
-    return np.sqrt(ic_a * ic_b) if similarity == "dot" else ic_a + ic_b if similarity == "icm" else np.sqrt(ic_a + ic_b)
+    if similarity == "inclusion":
+        return np.sqrt(np.divide(ic_a, ic_b, out=np.zeros_like(ic_a), where=ic_b != 0))
+    if similarity in ("icm", "contrast"):
+        return ic_a + ic_b
+    return np.sqrt(ic_a * ic_b if similarity == "dot" else ic_a + ic_b)

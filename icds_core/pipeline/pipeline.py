@@ -7,10 +7,11 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from icds_core.algebra.compositions.base import Composition, ModelPooling, OfWordBatch
+from icds_core.algebra.compositions.base import Composition, ModelPooling, OfWordBatch, OfWords
+from icds_core.algebra.embedded_words import EmbeddedWords
 from icds_core.algebra.program import MERGE, Program, compile_forest
-from icds_core.algebra.word_batch import WordBatch
-from icds_core.base.arrays import Floats, Ints, are_alike, offsets_of, on_host, places_in, sums_by_item
+from icds_core.algebra.word_matching import WordSets
+from icds_core.base.arrays import Floats, Ints, are_alike, sums_by_item
 from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.hardware import is_device_full
 from icds_core.base.progress import log
@@ -33,7 +34,7 @@ from icds_core.transforms.applying import Fitted
 from icds_core.transforms.base import Transform
 from icds_core.transforms.fitting import fit_work, fits_of
 
-Vectors: TypeAlias = Any  # a row for each text: an array, or sparse rows where the view is sparse or reads roles
+Vectors: TypeAlias = Any  # a row for each text: an array, sparse rows, or the WordSets of an alignment
 _ROUNDING = 0.03  # by which a transformer in half precision may differ from one batch to the next
 
 
@@ -105,7 +106,7 @@ class Pipeline:
         vectors, coverage, parts = np.zeros((size, 0), np.float32), coverage_table({}, size), []
         for part, _, found, counts in self.compose_in_parts(batch, range(size), [recipe]):
             coverage[part] = counts
-            if sparse.issparse(found):
+            if sparse.issparse(found) or recipe.keeps_words:
                 parts.append((part, found))
             elif found.shape[1]:
                 vectors = vectors if vectors.shape[1] else np.zeros((size, found.shape[1]), found.dtype)
@@ -113,7 +114,8 @@ class Pipeline:
             advance(len(part))
         if parts:
             numbers, rows = zip(*parts, strict=True)
-            return sparse.vstack(rows, format="csr")[np.argsort(np.concatenate(numbers))], coverage
+            whole = WordSets.joined(rows) if recipe.keeps_words else sparse.vstack(rows, format="csr")
+            return whole[np.argsort(np.concatenate(numbers))], coverage
         return vectors, coverage
 
     def _from_words(
@@ -121,6 +123,7 @@ class Pipeline:
     ) -> Iterator[tuple[Recipe, Vectors, Ints]]:
         programs: dict[object, Program] = {}
         prepared: dict[object, Prepared] = {}
+        embedded: dict[object, EmbeddedWords] = {}
         for recipe in recipes:
             composition, columns = recipe.composition, None
             key = recipe.parser, recipe.shape, recipe.direction, recipe.readout, recipe.reads_parses, recipe.control
@@ -129,28 +132,32 @@ class Pipeline:
             else:
                 ready = prepared[key] = prepared.get(key) or reader.prepared(recipe)
                 leaves, counts, columns = ready.leaves, dict(ready.counts), ready.leaves.columns
-                if isinstance(composition, OfWordBatch):
-                    vectors = self._of_word_batch(recipe, composition, batch, ready)
+                if isinstance(composition, OfWords) and not (leaves.table.shape[1] or recipe.keeps_words):
+                    vectors = np.zeros((len(batch.texts), 0), np.float32)
+                elif isinstance(composition, OfWords):
+                    embedded[key] = embedded.get(key) or self.embedded(batch, recipe, ready)
+                    vectors = composition.of_words(embedded[key])
+                    if isinstance(composition, OfWordBatch):
+                        vectors = self._checked(vectors, recipe, batch, ready)
                 else:
                     if key not in programs:
                         backwards = recipe.direction == "r2l"
                         programs[key] = compile_forest(ready.forest, leaves.first, leaves.stop, backwards=backwards)
                     vectors = _folded(composition, leaves, programs[key], counts)
             # Known words can still compose to nothing, as under a large μ.
-            coverage = coverage_table(counts | {"zero": ~vectors.any(axis=1)}, len(vectors))
+            is_zero = vectors.first == vectors.stop if isinstance(vectors, WordSets) else ~vectors.any(axis=1)
+            coverage = coverage_table(counts | {"zero": is_zero}, len(vectors))
             yield recipe, columns.spread(vectors) if columns else vectors, coverage
 
-    def _of_word_batch(self, recipe: Recipe, composition: OfWordBatch, batch: Batch, ready: Prepared) -> Floats:
-        assert ready.words is not None
-        leaves, sizes = ready.leaves, ready.leaves.stop - ready.leaves.first
-        if not leaves.table.shape[1]:
-            return np.zeros((len(batch.texts), 0), np.float32)
-        rows, shares = places_in(leaves.first, leaves.stop), np.repeat(1 / np.maximum(sizes, 1), sizes)
-        means = sparse.csr_array((shares.astype(np.float32), rows, offsets_of(sizes)), (len(sizes), len(leaves.table)))
-        words = WordBatch(
-            batch.texts, ready.words, means @ on_host(leaves.table), sizes > 0, dotless_i=recipe.view.dotless_i
-        )
-        vectors, name = composition.compose(words), composition.name
+    def embedded(self, batch: Batch, recipe: Recipe, ready: Prepared) -> EmbeddedWords:
+        leaves, view = ready.leaves, recipe.view
+        assert ready.words is not None and leaves.filtered is not None
+        rows = leaves.table, leaves.first, leaves.stop, leaves.filtered
+        return EmbeddedWords(batch.texts, ready.words, *rows, view.dotless_i, self.model.sees_context(view))
+
+    def _checked(self, vectors: Floats, recipe: Recipe, batch: Batch, ready: Prepared) -> Floats:
+        """What a plug-in, or a composition written like one, gave for a batch."""
+        name = recipe.composition.name
         if vectors.ndim != 2 or len(vectors) != len(batch.texts) or not vectors.shape[1]:
             raise IcdsError(
                 f"The composition {name} must return a row for each of {counted(len(batch.texts), 'text')}, "

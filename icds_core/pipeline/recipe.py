@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from icds_core.algebra.compositions.base import INCREMENTAL, Composition, ModelPooling, OfWordBatch
+from icds_core.algebra.compositions.base import INCREMENTAL, Composition, ModelPooling, OfWords
 from icds_core.algebra.compositions.registry import COMPOSITIONS
+from icds_core.algebra.word_matching import WordByWord
 from icds_core.base.errors import ImpossibleError
 from icds_core.datasets.traits import TextTraits
 from icds_core.embedders.base import Embedder
@@ -36,6 +37,11 @@ class Recipe:
     @property
     def reads_parses(self) -> bool:
         return reads_parses(self.view, self.composition)
+
+    @property
+    def keeps_words(self) -> bool:
+        """Whether it gives a text's words, for an alignment, and no vector."""
+        return isinstance(self.composition, WordByWord)
 
     @property
     def shape(self) -> str:
@@ -72,13 +78,13 @@ class Recipe:
 
 
 def reads_parses(view: View, composition: Composition) -> bool:
-    return view.context is not None or isinstance(composition, OfWordBatch)
+    return view.context is not None or (isinstance(composition, OfWords) and composition.reads_labels)
 
 
 def needs_words(embedder: Embedder, composition: Composition, structure: str) -> bool:
     """A transformer's poolings, and its pieces in a row, need no tokeniser but its own."""
     in_a_row = composition.order_free or structure == "sequence"
-    takes_pieces = embedder.view.words == "pieces" and in_a_row and not isinstance(composition, OfWordBatch)
+    takes_pieces = embedder.view.words == "pieces" and in_a_row and not isinstance(composition, OfWords)
     return not (isinstance(composition, ModelPooling) or takes_pieces)
 
 
@@ -112,7 +118,9 @@ def _check_view(embedder: Embedder, composition: Composition, parser: TreeSource
     if view.context and parser and "dependency" not in parser.structures:
         raise ImpossibleError(f"{embedder.name} needs dependency trees, and the parser {parser.name} gives none")
     if view.is_sparse and not composition.takes_sparse:
-        raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to a plug-in composition")
+        taker = "a plug-in composition" if composition.plugin else f"`{composition.name}`"
+        taker = "an alignment" if isinstance(composition, WordByWord) else taker
+        raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to {taker}")
 
 
 def make_target_recipe(embedder: Embedder, parser: TreeSource | None, dataset: TextTraits) -> Recipe:
@@ -153,7 +161,11 @@ def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextTr
         )
         has_tree = reads_heads or (recipe.structure in ("constituency", "dependency") and not recipe.view.reads_roles)
         return replace(recipe, control=control) if has_tree else None
-    is_bag = recipe.composition.order_free and not isinstance(recipe.composition, OfWordBatch | ModelPooling)
+    composition = recipe.composition
+    sees_order = isinstance(composition, ModelPooling) or (
+        isinstance(composition, OfWords) and composition.reads_labels
+    )
+    is_bag = composition.order_free and not sees_order
     in_context = model.sees_context(recipe.view) or (recipe.transform and recipe.transform.language_model)
     if is_bag and not in_context and recipe.readout in ("text", TARGET):
         return None

@@ -48,6 +48,7 @@ class System:
         """The columns of the `scores` table that describe it."""
         recipe, composition = self.recipe, self.recipe.composition
         composed = recipe.readout == "text" or composition.name == INCREMENTAL  # else one word is taken as it is
+        composed &= not recipe.keeps_words
         return {
             "config_id": self.config_id,
             "embedder": self.embedder.name,
@@ -82,6 +83,8 @@ class System:
             "empty_texts": "drop" if self.embedder.drop_empty else "zero",
             "parser_model": self.recipe.parser and self.recipe.parser.model,
             "control": self.recipe.control,
+            "composition_options": self.recipe.composition.written_options,
+            "similarity_options": self.similarity.written_options,
             "beta": "fixed" if isinstance(beta, float) else beta,
             **(self.recipe.transform.options if self.recipe.transform else {}),
             **self.embedder.model.options(view),

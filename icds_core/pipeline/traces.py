@@ -25,6 +25,7 @@ from icds_core.syntax.trees import Forest
 if TYPE_CHECKING:
     from icds_core.embedders.networks.encoder import TransformerEncoding
 
+TOO_LONG = "The text was too long for the model, and was cut."
 MOST_LEAVES = 300  # of a tree that is drawn
 
 
@@ -75,7 +76,7 @@ def _text_lines(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> Iterator[st
         if mask is not None and mask.any():
             yield f"{title}: {' · '.join(token for token, flag in zip(tokens, mask, strict=True) if flag)}"
     if encoding.truncated.any():
-        yield "The text was too long for the model, and was cut."
+        yield TOO_LONG
     if pooled:
         yield f"The vector is the model's `{recipe.composition.name}` pooling, so there is no tree."
     else:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -22,6 +23,12 @@ from icds_core.results.labels import (
 from icds_core.results.schema import SCORES
 
 ANY = "*"
+
+
+def _flat(options: dict[str, Any]) -> dict[str, Any]:
+    """With those of its transform, composition and similarity beside the others."""
+    inner = [options.pop(f"{axis}_options", {}) for axis in ("transform", "composition", "similarity")]
+    return {key: value for each in (*inner, options) for key, value in each.items()}
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Condition:
         found = {column: {value: value for value in scores[column].unique()} for column in columns}
         if not columns:
             written = {text: json.loads(text) for text in scores["options"].unique()}
-            options = {text: values.pop("transform_options", {}) | values for text, values in written.items()}
+            options = {text: _flat(values) for text, values in written.items()}
             keys = {key for values in options.values() for key in values}
             if self.key not in keys:
                 raise unknown_name("column or option", self.key, {*known_keys, *keys})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from icds_core.algebra.options import OPTIONS
 from icds_core.base.errors import counted
 from icds_core.preferences.settings import PRESETS
 from icds_core.results.tables import Row
@@ -29,6 +30,8 @@ _NOT_IN_LABEL = (
     "corpus_words",
     "vectors",
     "transform_options",
+    "composition_options",
+    "similarity_options",
     *_OF_TRANSFORMS,
 )
 IS_SCRAMBLED = pl.col("options").str.json_path_match("$.control").is_not_null()
@@ -76,14 +79,27 @@ def transform_label(row: Row) -> str:
     return " ".join([row["transform"], *shown])
 
 
-def composition_label(row: Row) -> str:
-    return (
-        f"λ={row['lambda']:.10g} μ={row['mu']:.10g}" if row["composition"] == "lambda_mu" else row["composition"] or ""
+def _with_options(name: str, given: Row) -> str:
+    """With those that are not the usual ones."""
+    defaults = OPTIONS[name]().model_dump(mode="json") if name in OPTIONS else {}
+    shown = {key: value for key, value in given.items() if value != defaults.get(key)}
+    return " ".join(
+        [name, *(f"{key}={f'{v:.10g}' if isinstance(v, float) else as_text(v)}" for key, v in shown.items())]
     )
 
 
+def composition_label(row: Row) -> str:
+    name, given = row["composition"] or "", json.loads(row["options"] or "{}").get("composition_options", {})
+    if name == "lambda_mu":
+        return f"λ={row['lambda']:.10g} μ={row['mu']:.10g}"
+    return _with_options(name, given)
+
+
 def similarity_label(row: Row) -> str:
-    how = json.loads(row["options"]).get("beta")
+    options = json.loads(row["options"])
+    if "similarity_options" in options:
+        return _with_options(row["similarity"], options["similarity_options"])
+    how = options.get("beta")
     return (
         f"icm β={row['beta']:.10g}"
         if how == "fixed"
@@ -114,7 +130,7 @@ def labelled(scores: pl.DataFrame) -> pl.DataFrame:
     makers: dict[str, tuple[Callable[[Row], str], list[str]]] = {
         "embedder": (_embedder_label, ["embedder", "options"]),
         "transform": (transform_label, ["transform", "options"]),
-        "composition": (composition_label, ["composition", "lambda", "mu"]),
+        "composition": (composition_label, ["composition", "lambda", "mu", "options"]),
         "similarity": (similarity_label, ["similarity", "options", "beta"]),
         "parser": (_parser_label, ["parser", "options"]),
     }

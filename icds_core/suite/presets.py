@@ -2,7 +2,7 @@
 
 from typing import Any
 
-# These are what the first two studies of the `beyond` suite choose on development data.
+# Each is what a study chooses on development data: the first two in the `beyond` suite, and the others in `structure`.
 RECIPES: dict[str, dict[str, Any]] = {
     "whitened": {
         "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
@@ -13,5 +13,18 @@ RECIPES: dict[str, dict[str, Any]] = {
         "embedders": {"name": "en_core_web_lg", "punctuation": "drop", "stopwords": "stopwords-2022"},
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
         "compositions": "sum",
+    },
+    "roles": {"embedders": "minilm", "parsers": "spacy", "compositions": "roles"},
+    "roles-static": {
+        "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
+        "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
+        "parsers": "spacy",
+        "compositions": "roles",
+    },
+    "aligned": {
+        "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
+        "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
+        "parsers": "spacy",
+        "similarities": {"name": "greedy", "match": "lemmas"},
     },
 }

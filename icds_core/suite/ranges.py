@@ -11,7 +11,7 @@ LARGEST_GRID = 1_000_000
 # Of each axis that may be swept, the settings that may not.
 NOT_SWEPT = {
     "transforms": ("name", "optional", "arguments", "fit_on"),
-    "compositions": ("name", "arguments"),
+    "compositions": ("name", "arguments", "negators"),
     "similarities": ("name", "arguments"),
 }
 
@@ -65,7 +65,7 @@ def cells_asked(written: Mapping[str, Any], axes: Collection[str], outer: Mappin
     sizes = {**outer, **named}
     on_test = {"datasets": sizes.get("datasets", 1)}
     if "name" in written and outer:  # a study, whose grids are scored on its development sets too
-        sizes["datasets"] = on_test["datasets"] + len(_listed(written.get("choose_on")))
+        sizes["datasets"] = on_test["datasets"] + len(_listed(written.get("choose_on"))) + bool(written.get("keep"))
 
     def within(key: str, inherited: Mapping[str, int]) -> int:
         blocks = (block for block in _listed(written.get(key)) if isinstance(block, Mapping))

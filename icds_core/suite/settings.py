@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from icds_core.algebra.compositions.registry import CompositionSpec
 from icds_core.algebra.similarity import SimilaritySpec
@@ -71,14 +71,27 @@ class Grid(Settings):
 _AXES = [name for name in Grid.model_fields if name != "preset"]
 
 
+class Keep(Settings):
+    """Only configurations that score this near to the best on `dataset` take part in a choice."""
+
+    dataset: DatasetSpec
+    within: Annotated[float, Field(ge=0)]
+
+
 class Study(Grid):
     """A grid whose best configuration on `choose_on` is scored on `datasets`, and tested `against` others."""
 
     name: str
     choose_on: Annotated[tuple[DatasetSpec, ...], BeforeValidator(as_list)]
     choose_by: str | None = None
+    keep: Keep | None = None
     grids: Axis[Grid] = None
     against: Axis[Grid] = None
+
+    @property
+    def dev_sets(self) -> tuple[DatasetSpec, ...]:
+        """The one to `keep` comes last."""
+        return (*self.choose_on, self.keep.dataset) if self.keep else self.choose_on
 
     def blocks(self, suite: Grid) -> list[Grid]:
         return [grid.completed(self, suite) for grid in self.grids or [Grid()]]

@@ -1,14 +1,15 @@
 """One set of labels, and one shape of tree, whatever the parser: those of Universal Dependencies.
 
 spaCy's English models use another scheme, in which prepositions and copulas are heads. Each rule here either turns
-that scheme into UD or applies to both, so a corpus never needs to say which one it uses.
+that scheme into UD or applies to both, so a corpus never needs to say which one it uses. Its German models use a third.
 """
 
 import polars as pl
 
+from icds_core.syntax.tiger import from_tiger
 from icds_core.syntax.tokens import LEMMA
 
-UNKNOWN = "unknown"  # the relation given for a label of neither scheme
+UNKNOWN = "unknown"  # the relation given for a label of none of these schemes
 
 _UD = frozenset(
     """
@@ -46,7 +47,7 @@ def normalised(tokens: pl.DataFrame) -> pl.DataFrame:
     """The tokens with UD's `relation`, and `up`: the row of each word's head, or null for a root."""
     words = tokens.with_row_index("row").with_columns(_row.cast(pl.Int64), _label.fill_null("_").str.to_lowercase())
     words = words.with_columns(up=pl.when(pl.col("head") > 0).then(_row - pl.col("id") + pl.col("head")))
-    for rule in (_prepositions_as_markers, _predicates_as_heads, _conjuncts_on_the_first, _ud_labels):
+    for rule in (from_tiger, _prepositions_as_markers, _predicates_as_heads, _conjuncts_on_the_first, _ud_labels):
         words = rule(words)
     return words.drop("row", "head", "marker")
 

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
+from numba import njit
 
+from icds_core.base.arrays import Ints
 from icds_core.syntax.sentences import LABELS, Sentence, as_batch
 from icds_core.syntax.spelling import DOTLESS_I
-from icds_core.syntax.trees import Words, heads_in
+from icds_core.syntax.trees import CLOSE, OPEN, Words
 
 # `id` counts a sentence's words from 1, and `head` is 0 for its root, as in CoNLL-U. A sentence's rows are adjacent.
 TOKENS = pl.Schema(
@@ -49,18 +51,34 @@ def token_table(sentences: Iterable[tuple[str, Sentence]]) -> pl.DataFrame:
 def tokens_of(parses: pl.DataFrame) -> tuple[Words, pl.DataFrame]:
     """From a row for each text to a row for each word. Here `id` and `head` count through the whole text."""
     trees = parses[PARSE_COLUMNS[0]]
-    words, _ = as_batch(trees)
-    heads = (
-        heads_in(codes, size)
-        for codes, size in zip(trees.struct.field("codes").to_list(), np.diff(words.offsets), strict=True)
-    )
+    words, forest = as_batch(trees)
+    heads, before = heads_in(forest.codes, len(words.numbers)), words.offsets[words.texts]
     labels = (parses[column].explode(empty_as_null=False) for column in LABELS)
     return words, pl.DataFrame(
         {
             "article": words.texts,
-            "id": np.arange(len(words.numbers)) - words.offsets[words.texts] + 1,
-            "form": pl.Series(words.forms, dtype=pl.String),
-            "head": pl.Series([head + 1 for text in heads for head in text], dtype=pl.Int64),
+            "id": np.arange(len(words.numbers)) - before + 1,
+            "form": pl.Series(words.types, dtype=pl.String).gather(words.numbers),
+            "head": np.where(heads < 0, 0, heads - before + 1),
             **dict(zip(("lemma", "pos", "relation"), labels, strict=True)),
         }
     )
+
+
+@njit(cache=True, nogil=True)
+def heads_in(codes: Ints, count: int) -> Ints:
+    """The inverse of `dependency_codes` with the head first, for any number of sentences."""
+    heads, open_lists = np.full(count, -1), np.full(len(codes) + 1, -1)
+    depth, before = 0, CLOSE
+    for code in codes:
+        if code == OPEN:
+            depth += 1
+            open_lists[depth] = open_lists[depth - 1]
+        elif code == CLOSE:
+            depth -= 1
+        else:
+            heads[code] = open_lists[depth]
+            if before == OPEN:
+                open_lists[depth] = code
+        before = code
+    return heads

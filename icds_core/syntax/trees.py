@@ -127,19 +127,3 @@ def dependency_codes(heads: Sequence[int], *, head_first: bool) -> list[int]:
     if sum(code >= 0 for code in codes) != len(heads):
         raise ValueError("it has a cycle")
     return codes
-
-
-def heads_in(codes: Sequence[int], count: int) -> list[int]:
-    """The inverse of `dependency_codes` with the head first, for a text's list of sentences."""
-    heads, open_lists, before = [-1] * count, [-1], CLOSE
-    for code in codes:
-        if code == OPEN:
-            open_lists.append(open_lists[-1])
-        elif code == CLOSE:
-            open_lists.pop()
-        else:
-            heads[code] = open_lists[-1]
-            if before == OPEN:
-                open_lists[-1] = code
-        before = code
-    return heads

@@ -29,10 +29,14 @@ def _check(similarity: Similarity, left: Vectors, right: Vectors) -> None:
         raise IcdsError("A vector holds NaN or infinity.")
 
 
+def require_one_length(left: int, right: int) -> None:
+    if left != right:
+        raise IcdsError(f"Pairs need two sides of one length, not {left:,} and {right:,}.")
+
+
 def row_by_row(similarity: Similarity, left: Vectors, right: Vectors) -> Floats:
     _check(similarity, left, right)
-    if (count := left.shape[0]) != right.shape[0]:
-        raise IcdsError(f"Pairs need two sides of one length, not {count:,} and {right.shape[0]:,}.")
+    require_one_length(count := left.shape[0], right.shape[0])
     rows = np.arange(count)
     if sparse.issparse(left) and count:
         both = sparse.vstack([left, right], format="csr", dtype=np.float64)

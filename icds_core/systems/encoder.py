@@ -9,7 +9,8 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from icds_core.base.arrays import Floats, distinct
+from icds_core.algebra.word_matching import aligned
+from icds_core.base.arrays import Floats, Ints, distinct
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
 from icds_core.base.progress import progress as progress_of
@@ -19,7 +20,7 @@ from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.pipeline import Vectors
 from icds_core.results.labels import AXES
 from icds_core.systems import ready, saving
-from icds_core.systems.comparing import each_with_each, row_by_row
+from icds_core.systems.comparing import each_with_each, require_one_length, row_by_row
 from icds_core.systems.ready import ReadySystem, content_key, one_of_each, prepared_system
 from icds_core.systems.reporting import in_single_precision, warn_of_gaps
 
@@ -34,7 +35,8 @@ class Encoder:
     The keywords are those of `compose`. Each takes one value, written as in a suite.
 
     Args:
-        similarity: what `similarity` and `similarity_pairwise` compute. ICM needs a fixed β.
+        similarity: what `similarity` and `similarity_pairwise` compute: the preset's, or else the cosine.
+            ICM needs a fixed β.
         corpus: the counts of a preference model.
 
     Raises:
@@ -52,7 +54,7 @@ class Encoder:
         direction: str | None = None,
         parser: Setting | None = None,
         language: str = "en",
-        similarity: Setting = "cosine",
+        similarity: Setting | None = None,
         corpus: str | Path | None = None,
     ) -> None:
         axes = {"embedders": embedder, "transforms": transform, "compositions": composition, "structures": structure}
@@ -111,15 +113,24 @@ class Encoder:
         elif from_mteb:
             raise TypeError(f"encode() got an unexpected keyword argument '{min(from_mteb)}'")
         listed = _listed(texts)
+        self._ready.require_vectors()
         vectors = in_single_precision(self._composed(listed, shown=progress), listed)
         return vectors[0] if isinstance(texts, str) and not sparse.issparse(vectors) else vectors
 
     def similarity(self, a: Any, b: Any) -> Floats:
         """Of every one of `a` with every one of `b`: shape (a, b). Each side is texts, or vectors from `encode`."""
+        if self._ready.system.similarity.alignment:
+            left, right = self._texts(a), self._texts(b)
+            rows, columns = np.indices(shape := (len(left), len(right))).reshape(2, -1)
+            return self._aligned([*left, *right], rows, columns + len(left)).reshape(shape)
         return each_with_each(self._ready.system.similarity, self._vectors(a), self._vectors(b))
 
     def similarity_pairwise(self, a: Any, b: Any) -> Floats:
         """Of each one of `a` with the one beside it in `b`: shape (pairs,). These are the predictions of `score`."""
+        if self._ready.system.similarity.alignment:
+            left, right = self._texts(a), self._texts(b)
+            require_one_length(len(left), len(right))
+            return self._aligned([*left, *right], np.arange(len(left)), np.arange(len(left)) + len(left))
         return row_by_row(self._ready.system.similarity, self._vectors(a), self._vectors(b)).astype(np.float32)
 
     @property
@@ -139,6 +150,18 @@ class Encoder:
             vectors, coverage = self._ready.vectors(Batch(different), advance)
         warn_of_gaps(self._ready.system.embedder.name, coverage[places].sum(axis=0), len(texts))
         return vectors if len(different) == len(texts) else vectors[places]
+
+    def _texts(self, side: Any) -> list[str]:
+        if sparse.issparse(side) or (hasattr(side, "__array__") and np.asarray(side).dtype.kind == "f"):
+            raise IcdsError(f"`{self._ready.system.similarity.name}` compares words, so it takes texts, not vectors.")
+        return _listed(side)
+
+    def _aligned(self, texts: list[str], left: Ints, right: Ints) -> Floats:
+        if not len(left):
+            return np.zeros(0, np.float32)
+        options = self._ready.system.similarity.alignment
+        assert options is not None
+        return aligned(self._composed(texts), left, right, options).astype(np.float32)
 
     def _vectors(self, side: Any) -> Vectors:
         if sparse.issparse(side):

@@ -80,6 +80,7 @@ def check_files(source: str, out: Location, finder: Finder) -> Path:
 def encode_file(ready: ReadySystem, file: TextFile, sizes: list[int], out: Location, runner: Runner | None) -> None:
     """Nothing is at `out` until all of it is."""
     totals, first, width = np.zeros(len(COVERAGE), np.int64), 0, 0
+    ready.require_vectors()
     with _target(out) as scratch, closing(WRITERS[Path(out).suffix.lower()](scratch, ready)) as writer:
         for texts, vectors, coverage in (
             _on_workers(ready, file, sizes, runner) if runner else _here(ready, file, sizes)

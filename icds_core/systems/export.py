@@ -26,6 +26,7 @@ class Exported:
 
 def export(ready: ReadySystem, folder: Path, vocabulary_size: int) -> Exported:
     system, similarity = ready.system, ready.system.similarity.name
+    ready.require_vectors()
     if system.recipe.view.is_sparse:
         raise IcdsError(f"{system.embedder.name} has sparse vectors, which sentence-transformers does not take.")
     with folder_replaced(folder.expanduser(), RECORD_FILE) as scratch:

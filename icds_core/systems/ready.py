@@ -60,6 +60,7 @@ class ReadySystem:
     def width(self) -> int:
         """A plug-in shows it only by a word that it knows."""
         recipe = self.system.recipe
+        self.require_vectors()
         for word in ("a", "the", "1"):
             probe = Batch.of_tree([word], recipe.shape) if recipe.parser == RELEASED else Batch([word])
             if width := self.pipeline.vectors(probe, recipe)[0].shape[1]:
@@ -68,8 +69,15 @@ class ReadySystem:
             f"{self.system.embedder.name} knows no word of this text, so the width of its zero vector is not known."
         )
 
+    def require_vectors(self) -> None:
+        if self.system.recipe.keeps_words:
+            raise IcdsError(
+                f"`{self.system.similarity.name}` compares texts word by word, so this system gives no vector for a "
+                "text. Compare texts with it, or name another similarity."
+            )
+
     def vectors(self, batch: Batch, advance: Callable[[int], None] = lambda _: None) -> tuple[Vectors, Ints]:
-        """And each text's coverage."""
+        """And each text's coverage. For an alignment, they are its words."""
         is_default = isinstance(self.system.recipe.parser, Rules) and not self.settings.parsers
         if (
             is_default
@@ -78,6 +86,8 @@ class ReadySystem:
         ):
             raise IcdsError(f"This is not possible: {UNSPLIT}.")
         vectors, coverage = self.pipeline.vectors(batch, self.system.recipe, advance)
+        if self.system.recipe.keeps_words:
+            return vectors, coverage
         if not vectors.shape[1]:
             size = len(batch.texts), self.width
             vectors = sparse.csr_array(size) if self.system.recipe.view.is_sparse else np.zeros(size, np.float32)

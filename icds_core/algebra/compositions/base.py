@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from types import ModuleType
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from icds_core.base.arrays import Floats, Ints, VectorTable
 from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
+    from icds_core.algebra.embedded_words import EmbeddedWords
     from icds_core.algebra.word_batch import WordBatch
+    from icds_core.base.settings import Settings
+    from icds_core.catalog.finder import Finder
     from icds_core.plugins import Plugin
 
 INCREMENTAL = "incremental"
@@ -26,6 +29,7 @@ class Composition:
     lambda_: float | None = None
     mu: float | None = None  # None where it varies with the pair
     plugin: "Plugin | None" = None
+    options: "Settings | None" = None  # the usual ones, if it has any. Users write them beside its name
 
     order_free: ClassVar[bool] = False  # it takes no `structure` and no `direction`
     takes_sparse: ClassVar[bool] = True  # it may be given each text's own few columns of sparse vectors
@@ -33,8 +37,17 @@ class Composition:
     @property
     def identity(self) -> tuple[object, ...]:
         """With the fields that a subclass adds."""
-        values = (getattr(self, each.name) for each in fields(self) if each.name != "plugin" and each.compare)
-        return (self.plugin.id,) if self.plugin else tuple(values)
+        own = (each.name for each in fields(self) if each.name not in ("plugin", "options") and each.compare)
+        values = (*(getattr(self, name) for name in own), *filter(None, [self.written_options]))
+        return (self.plugin.id,) if self.plugin else values
+
+    @property
+    def written_options(self) -> dict[str, Any] | None:
+        return self.options.model_dump(mode="json", exclude_none=True) if self.options else None
+
+    def for_language(self, language: str, finder: "Finder") -> Self:
+        """With what it must know of the texts' language. Raises IcdsError, or UnavailableError."""
+        return self
 
     @property
     def may_meet_bound(self) -> bool:
@@ -57,21 +70,45 @@ class ModelPooling(Composition):
 
 
 @dataclass(frozen=True)
-class OfWordBatch(Composition):
+class OfWords(Composition):
     """It gets a whole batch of words, with their labels."""
 
     order_free = True
     takes_sparse = False
 
-    def compose(self, batch: "WordBatch") -> Floats:
+    @property
+    def reads_labels(self) -> bool:
+        return True
+
+    def of_words(self, words: "EmbeddedWords") -> Any:
         """One vector per text: shape (texts, any width)."""
         raise NotImplementedError
 
 
-def with_kernels(table: VectorTable, program: Program) -> tuple[ModuleType, object]:
-    """The kernels for where the table is, and the program as they take it."""
+@dataclass(frozen=True)
+class OfWordBatch(OfWords):
+    """It gets plain arrays, as a plug-in does, and what it gives is checked."""
+
+    def compose(self, batch: "WordBatch") -> Floats:
+        """One vector per text: shape (texts, any width)."""
+        raise NotImplementedError
+
+    def of_words(self, words: "EmbeddedWords") -> Floats:
+        from icds_core.algebra.word_batch import WordBatch
+
+        return self.compose(WordBatch(words))
+
+
+def kernels_for(table: VectorTable) -> ModuleType:
+    """Those for where the table is."""
     if isinstance(table, np.ndarray):
-        return kernel, program
+        return kernel
     from icds_core.algebra import device_kernel
 
-    return device_kernel, device_kernel.levels_of(program, table.device)
+    return device_kernel
+
+
+def with_kernels(table: VectorTable, program: Program) -> tuple[ModuleType, object]:
+    """And the program as they take it."""
+    kernels = kernels_for(table)
+    return kernels, program if isinstance(table, np.ndarray) else kernels.levels_of(program, table.device)

@@ -15,7 +15,8 @@ from icds_core.datasets.shuffling import with_shuffled_words
 from icds_core.syntax.phrases import Phrase, phrase_table, phrases_in, sentence_of
 from icds_core.syntax.random_trees import with_random_trees
 from icds_core.syntax.sentences import parse_table
-from icds_core.syntax.trees import SHAPES, dependency_codes, heads_in
+from icds_core.syntax.tokens import heads_in
+from icds_core.syntax.trees import SHAPES, dependency_codes
 from tests.support import study as made_up
 from tests.support import toys
 from tests.support.commands import table
@@ -96,7 +97,7 @@ def test_given_trees_and_roles_keep_their_shape_under_other_words():
 def test_a_random_tree_is_a_tree_over_the_same_words_in_both_directions():
     parses = parse_table([PHRASE.text], [[sentence_of(PHRASE)]], SHAPES)
     before, after = parses.row(0, named=True), with_random_trees(parses).row(0, named=True)
-    heads = heads_in(after["dependency_l2r"]["codes"], 5)
+    heads = heads_in(np.array(after["dependency_l2r"]["codes"]), 5).tolist()
     assert heads != sentence_of(PHRASE).heads
     assert after["dependency_r2l"]["codes"][1:-1] == dependency_codes(heads, head_first=False)
     assert [code for code in after["constituency"]["codes"] if code >= 0] == [0, 1, 2, 3, 4]
