@@ -1,12 +1,12 @@
 name: structure
-description: The sets that a bag of words cannot solve. Every system is fixed beforehand, and meets its own controls.
-datasets: [sts3k, paws-test, cannot-test, semantoneg, comparisons-test, hyperlex, sick-entailment]
+description: The sets that a bag of words cannot solve. Every system is fixed beforehand or chosen on development data.
+datasets: [sts3k, paws-test, cannot-test, semantoneg, comparisons-test, hyperlex, sick-entailment, stsb-test]
 embedders: minilm
 controls: true
 grids:
   - {}  # the embedder's own way, or else `inf`
   - compositions: sum
-  - &trees {parsers: {name: spacy, optional: true}, structures: dependency, compositions: inf}
+  - &trees {parsers: &spacy {name: spacy, optional: true}, structures: dependency, compositions: inf}
   # The 2022 article's functions and trees.
   - embedders: &table {name: en_core_web_lg, punctuation: drop, optional: true}
     compositions: [sum, avg, ind, joint, inf]
@@ -14,6 +14,65 @@ grids:
   - {embedders: *table, preset: whitened}
   # The 2021 article's preferences, as `beyond` chooses them for whole sentences.
   - {<<: *trees, embedders: {name: dense, context: both, optional: true}}
+studies:
+  # The rule: the best mean over the development sets that need structure, among the configurations that lose at most
+  # 0.03 of ordinary similarity.
+  - &role-study
+    name: roles
+    choose_on: [swaps-dev, paws-dev, cannot-dev, comparisons-dev]
+    keep: {dataset: sts-dev-clean, within: 0.03}
+    datasets: [sts3k, paws-test, cannot-test, semantoneg, comparisons-test, stsb-test]
+    parsers: *spacy
+    compositions:
+      - {name: roles, rho: 0}
+      - name: roles
+        rho: {from: 0.2, to: 0.5, step: 0.05}
+        pair_share: [0.3, 0.5, 0.7]
+        negation: [affixes, adjectives, verbs]
+      # Each of these changes one thing.
+      - {name: roles, rho: &some [0.3, 0.4], negation: [none, negators]}
+      - {name: roles, rho: *some, pair_share: [0, 1]}
+      - {name: roles, rho: *some, pairs: [written, usual, edges]}
+      - {name: roles, rho: *some, within: inf}
+    against: {embedders: minilm}
+  - <<: *role-study
+    name: roles-static
+    embedders: *table
+    transforms: &whitened {name: whiten, weighted: true, alpha: 1}
+    against: {embedders: *table, transforms: *whitened, compositions: sum}
+  - name: aligned
+    choose_on: sts-dev-clean
+    datasets: seven-set-mean
+    embedders: *table
+    transforms: [*whitened, {name: whiten, weighted: true}]
+    parsers: *spacy
+    similarities:
+      - {name: greedy, power: &powers [1, 2, 3, 4], match: &matches [vectors, forms, lemmas], roles: [0, 0.2]}
+      - {name: transport, power: *powers, match: *matches, roles: [0, 0.2]}
+    against:
+      - {embedders: *table, transforms: *whitened, compositions: sum}
+      - {embedders: *table, preset: whitened}
+  # With no `alpha`, the norms are the vectors' own, and owe nothing to a list of frequencies but the whitening.
+  - &direction-study
+    name: direction between words
+    choose_on: [hyperlex-train, hyperlex-dev]
+    datasets: hyperlex-test
+    embedders: *table
+    transforms: [none, &own-norms {name: whiten, weighted: true}, *whitened]
+    compositions: [sum, inf]
+    similarities: [inclusion, contrast, {name: greedy, directed: true}]
+    against:
+      - {embedders: frequency}
+      - {embedders: *table, transforms: *own-norms, compositions: sum}
+      - {embedders: *table, transforms: *whitened, compositions: sum, similarities: [inclusion, contrast]}
+  - <<: *direction-study
+    name: direction between sentences
+    choose_on: [sick-entailment-train, sick-entailment-trial]
+    datasets: sick-entailment
+    against:
+      - {embedders: length}
+      - {embedders: frequency}
+      - {embedders: *table, transforms: *whitened, compositions: [sum, inf], similarities: inclusion}
 table:
   title: Sets that need structure
   columns:
@@ -28,6 +87,10 @@ table:
     - {title: not, dataset: comparisons-test, subset: not}
     - {title: HyperLex, dataset: hyperlex}
     - {title: entailment, dataset: sick-entailment}
+    - {title: STS-B, dataset: stsb-test, metric: spearman}
+  frontiers:
+    - {x: ordinary, y: adversarial}
+    - {x: STS-B, y: STS3k}
   note: "'ordinary' and 'adversarial' are parts of STS3k; 'same', 'more/less' and 'not' are the kinds of comparison."
   rivals:
     - name: Mean-CN (mean of ConceptNet vectors)

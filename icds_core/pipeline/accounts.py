@@ -115,7 +115,7 @@ def account_lines(account: Account, text: int) -> Iterator[str]:
 
     rows = [["word", "relation", "role", *numbers, "partners" if account.is_alignment else ""]]
     for lead, word in _as_tree(words):
-        rows.append([lead + word.form, word.relation, "not " * word.is_negated + word.role, *figures(word.gave)])
+        rows.append([lead + word.form, word.relation, "negated " * word.is_negated + word.role, *figures(word.gave)])
         rows[-1].append(word.remark)
     total = sum((word.gave for word in words), np.zeros(len(account.parts)))
     rows.append(["all words", "", "", *figures(total), ""])

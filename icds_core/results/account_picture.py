@@ -54,7 +54,7 @@ def write_picture(account: Account, title: str, file: Path) -> None:
 
 
 def _caption(word: Word) -> str:
-    return "not " * word.is_negated + word.role or word.remark.partition(",")[0].removeprefix("filtered out")
+    return "negated " * word.is_negated + word.role or word.remark.partition(",")[0].removeprefix("filtered out")
 
 
 def _width(word: Word) -> float:

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BeforeValidator, model_validator
 
 from icds_core.base.errors import IcdsError, counted, unknown_name
-from icds_core.base.settings import Settings, as_list
+from icds_core.base.settings import Axis, Settings, as_list
 from icds_core.datasets.dataset import POOLED
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, short_label
 from icds_core.results.paper_table import Figure, PaperCell, PaperTable, figures_of, ranked
@@ -31,18 +31,28 @@ class Rival(Settings):
     figures: tuple[float | None, ...]  # one for each column; the last may be left out
 
 
+class Frontier(Settings):
+    """The titles of two columns, which the report draws against each other."""
+
+    x: str
+    y: str
+
+
 class SuiteTable(Settings):
     title: str
     columns: Annotated[tuple[TableColumn, ...], BeforeValidator(as_list)]
     rivals: tuple[Rival, ...] = ()
     note: str | None = None
+    frontiers: Axis[Frontier] = None
 
     @model_validator(mode="after")
     def _fitting(self) -> Self:
         if long := [each.name for each in self.rivals if len(each.figures) > len(self.columns)]:
             raise ValueError(f"the rival '{long[0]}' has more figures than the table has columns.")
-        if len({each.title for each in self.columns}) < len(self.columns):
+        if len(titles := {each.title for each in self.columns}) < len(self.columns):
             raise ValueError("two columns have one title.")
+        if unknown := [title for each in self.frontiers or () for title in (each.x, each.y) if title not in titles]:
+            raise ValueError(f"`frontiers`: {unknown_name('column', unknown[0], titles)}")
         return self
 
     def rows_of(self, scores: pl.DataFrame) -> pl.DataFrame:

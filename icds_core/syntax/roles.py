@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numba import njit
 
-from icds_core.base.arrays import Ints, Mask
+from icds_core.base.arrays import Ints, Mask, offsets_of
 from icds_core.syntax.grammars import Grammar
 from icds_core.syntax.tokens import LEMMA
 
@@ -26,6 +27,7 @@ class WordRoles:
     heads: Ints  # a conjunct has the head of the first conjunct; a root has -1
     clauses: Ints  # the nearest verb, or complement of a copula, at or above it
     is_content: Mask
+    usual_order: Ints  # the words, with each agent before its verb, and its patient and then its obliques after it
 
     def of(self, word: int) -> str:
         return self.names[self.numbers[word]]
@@ -39,6 +41,31 @@ def nearest(is_wanted: Mask, heads: Ints) -> Ints:
         if np.array_equal(found, before):
             break
     return found
+
+
+def _in_order(heads: Ints, ranks: Ints) -> Ints:
+    """A word's dependents stand by their ranks, with the word itself at 0. Equals keep their order."""
+    words = np.arange(len(heads))
+    # Each word is listed twice: under itself, as a word, and under its head, as a phrase.
+    above = np.concatenate([words, np.where(heads < 0, len(heads), heads)])
+    listed = np.argsort(above * 8 + np.concatenate([words * 0, np.where(heads < 0, 0, ranks)]), kind="stable")
+    return _walked(listed, offsets_of(np.bincount(above, minlength=len(heads) + 1)))
+
+
+@njit(cache=True, nogil=True)
+def _walked(listed: Ints, offsets: Ints) -> Ints:
+    count = len(offsets) - 2
+    order, to_do, done, top = np.empty(count, np.int64), np.empty(2 * count + 1, np.int64), 0, 0
+    to_do[0] = 2 * count  # the phrase that holds all the roots
+    while top >= 0:
+        item, top = to_do[top], top - 1
+        if item < count:
+            order[done], done = item, done + 1
+            continue
+        for place in range(offsets[item - count + 1] - 1, offsets[item - count] - 1, -1):
+            top += 1
+            to_do[top] = listed[place]
+    return order[:done]
 
 
 def _has(dependent: pl.Expr) -> pl.Expr:
@@ -73,6 +100,10 @@ def find_roles(tokens: pl.DataFrame, grammar: Grammar) -> WordRoles:
         .then(names.index(PATIENT))
         .otherwise(_label.replace_strict({label: names.index(name) for label, name in by_label.items()}, default=0))
     )
+    sides = {label: 2 for label in tokens["relation"].unique() if label.startswith(("obl", "iobj"))} | {
+        "nsubj": -2,
+        "obj": 1,
+    }
     is_clause = (is_verb & ~_label.is_in(("cop", "aux"))) | is_complement | _has(pl.col("own") == "nsubj")
     columns = words.select(
         own=own,
@@ -80,9 +111,10 @@ def find_roles(tokens: pl.DataFrame, grammar: Grammar) -> WordRoles:
         head=_up.gather("first").fill_null(-1),
         is_clause=is_clause,
         is_content=_pos.is_in(_CONTENT),
+        side=pl.col("own").replace_strict(sides, default=pl.when(_row < _up).then(-1).otherwise(2)),
     )
-    roles, up, heads, are_clauses, are_content = (column.to_numpy() for column in columns)
+    roles, up, heads, are_clauses, are_content, ranks = (column.to_numpy() for column in columns)
     phrases = nearest(roles > 0, heads)
     # What only hangs from a verb, such as an adverb, is no part of the predicate.
     numbers = np.where((roles == 0) & (roles[phrases] == names.index(PREDICATE)), 0, roles[phrases])
-    return WordRoles(names, numbers, phrases, heads, nearest(are_clauses, up), are_content)
+    return WordRoles(names, numbers, phrases, heads, nearest(are_clauses, up), are_content, _in_order(up, ranks))

@@ -152,17 +152,33 @@ def _roles(words: _Words, content: Ints, roles: WordRoles, within: str) -> Part:
 
 
 def _pairs(words: _Words, content: Ints, roles: WordRoles, kind: str) -> Part:
+    is_content = np.zeros(len(words.rows), bool)
+    is_content[content] = True
     if kind == "edges":
-        own = content[np.isin(roles.heads[content], content)]
+        own = content[(roles.heads[content] >= 0) & is_content[roles.heads[content]]]
         partners, weights = roles.heads[own], np.ones(len(own))
     else:
-        places = np.arange(len(content))[:, None] + np.arange(1, len(NEIGHBOUR_WEIGHTS) + 1)
-        later = content[np.minimum(places, len(content) - 1)]
-        at, distance = np.nonzero((places < len(content)) & (words.texts[later] == words.texts[content, None]))
-        own, partners, weights = content[at], later[at, distance], np.array(NEIGHBOUR_WEIGHTS)[distance]
+        orders = {"written": content, "usual": roles.usual_order[is_content[roles.usual_order]]}
+        later = np.hstack([_neighbours(order, words.texts) for name, order in orders.items() if kind in (name, "both")])
+        shares = np.resize(NEIGHBOUR_WEIGHTS, later.shape) * (later >= 0)
+        if kind == "both":  # most pairs stand in both orders, and need only one term
+            written, usual = np.hsplit(later, 2)
+            is_again = (written == usual) & (usual >= 0)
+            shares *= np.hstack([1 + is_again, ~is_again])
+        own, columns = np.nonzero(shares)
+        partners, weights = later[own, columns], shares[own, columns]
     codes = np.zeros(len(own), np.int64)
     terms = Terms(words.offsets(own), words.rows[own], words.rows[partners], codes, weights * words.polarities[own])
-    return Part(words.table, terms, signs_of(kind, words.table.shape[1])[None], np.column_stack([own, partners]))
+    return Part(words.table, terms, signs_of("pair", words.table.shape[1])[None], np.column_stack([own, partners]))
+
+
+def _neighbours(order: Ints, texts: Ints) -> Ints:
+    """For each word of the batch, those that follow it in this order and in its text; -1 where there is none."""
+    later = np.full((len(texts), len(NEIGHBOUR_WEIGHTS)), -1)
+    for column in range(len(NEIGHBOUR_WEIGHTS)):
+        own, following = order[: -column - 1], order[column + 1 :]
+        later[own, column] = np.where(texts[own] == texts[following], following, -1)
+    return later
 
 
 def _norms(vectors: Floats) -> Floats:

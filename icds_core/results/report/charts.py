@@ -23,7 +23,7 @@ from icds_core.stats.metrics.registry import METRICS, is_correlation, metric_tit
 WIDTH = 6.8  # inches: a page's text
 MOST_BARS, MOST_PANELS, MOST_SERIES, MOST_POINTS = 12, 8, 6, 1_500
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 _PALE = "#9EC5DE"
 _STYLE: Any = {
     "font.size": 8,
@@ -125,7 +125,7 @@ def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
     for panel, part in zip(panels, parts, strict=True):
         start = METRICS.get(part["metric"][0], Metric).chance
         for row in part.to_dicts():
-            colour = _COLOURS[0] if row["value"] >= max(part["value"]) - 1e-6 else _PALE
+            colour = COLOURS[0] if row["value"] >= max(part["value"]) - 1e-6 else _PALE
             whiskers = {"xerr": _errors(row), "error_kw": {"linewidth": 0.7, "capsize": 1.5, "capthick": 0.7}}
             panel.barh(labels.index(row[column]), row["value"] - start, 0.66, start, color=colour, **whiskers)
         panel.axvline(start, color="black", linewidth=0.6)
@@ -179,7 +179,7 @@ def _similarities(scores: pl.DataFrame) -> Chart | None:
             places,
             [row["value"] for row in rows],
             width,
-            color=_COLOURS[at],
+            color=COLOURS[at],
             label=f" {wrapped(name, 24)}",
             **whiskers,
         )
@@ -221,10 +221,10 @@ def _scatter(scores: pl.DataFrame) -> Chart | None:
         shown = np.random.default_rng(0).permutation(len(gold))[:MOST_POINTS]
         few = len(shown) < 400
         panel.scatter(
-            gold[shown], predicted[shown], 9 if few else 3, _COLOURS[0], alpha=0.6 if few else 0.35, linewidths=0
+            gold[shown], predicted[shown], 9 if few else 3, COLOURS[0], alpha=0.6 if few else 0.35, linewidths=0
         )
         ends = np.array([gold.min(), gold.max()])
-        panel.plot(ends, ends * np.mean(gold * predicted), color=_COLOURS[5], linewidth=1.2)
+        panel.plot(ends, ends * np.mean(gold * predicted), color=COLOURS[5], linewidth=1.2)
         panel.set_title(
             f"{wrapped(row['dataset'], 90 // min(len(clouds), 5))}\n{metric_title(row['metric'])} {row['value']:.3f}"
         )

@@ -20,7 +20,7 @@ from icds_core.results.tables import read_scores, scan
 
 REPORT_FILE = "report.html"
 _HEAD_BYTES = 1_000
-_PAGE_VERSION = 3  # raise it when the same tables give another page
+_PAGE_VERSION = 4  # raise it when the same tables give another page
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
 
 
@@ -56,9 +56,11 @@ def write_report(
     main = with_current_intervals(main)  # the other metrics are shown without theirs
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
     from icds_core.results.report.charts import charts_of  # Matplotlib takes a while to load
+    from icds_core.results.report.frontiers import frontiers
     from icds_core.results.report.heat_maps import heat_maps
 
-    charts = [*charts_of(main.filter(~IS_SCRAMBLED)), *heat_maps(scores.filter(~IS_SCRAMBLED))]
+    charts = [*frontiers(shown, runs), *charts_of(main.filter(~IS_SCRAMBLED))]
+    charts += heat_maps(scores.filter(~IS_SCRAMBLED))
     drawn = [(chart, chart.saved("svg")) for chart in charts]
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     page = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
