@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import icds_core
-from icds_core.algebra.compositions.base import INCREMENTAL, ModelPooling, OfWordBatch
+from icds_core.algebra.compositions.base import INCREMENTAL, ModelPooling, OfWordBatch, OfWords
 from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.embedders.registry import EMBEDDERS
 from icds_core.stats.metrics.base import Metric, Observations
@@ -96,9 +96,9 @@ def test_compositions(name, request):
     settings = {"composition": name}
     if isinstance(COMPOSITIONS[name], ModelPooling):
         settings["embedder"] = request.getfixturevalue("tiny_models")["dense"]
-    if isinstance(COMPOSITIONS[name], OfWordBatch):
+    if isinstance(COMPOSITIONS[name], OfWords):
         settings["parser"] = request.getfixturevalue("spacy_model") and "spacy"
-    assert holds_the_contract(**settings).recipe.composition is COMPOSITIONS[name]
+    assert holds_the_contract(**settings).recipe.composition.name == name
 
 
 @pytest.mark.parametrize("name", METRICS)

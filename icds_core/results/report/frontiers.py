@@ -46,9 +46,10 @@ def _drawn(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Figur
     titles, label = [each.title for each in table.columns], "published"
     for rival in table.rivals:
         figures = dict(zip(titles, rival.figures, strict=False))
-        if None not in (place := (figures.get(frontier.x), figures.get(frontier.y))):
-            axes.plot(*place, "D", color="black", markersize=3.5, label=label)
-            axes.annotate(rival.name.partition(" (")[0], place, (5, -2), textcoords="offset points", fontsize=7)
+        x, y = figures.get(frontier.x), figures.get(frontier.y)
+        if x is not None and y is not None:
+            axes.plot(x, y, "D", color="black", markersize=3.5, label=label)
+            axes.annotate(rival.name.partition(" (")[0], (x, y), (5, -2), textcoords="offset points", fontsize=7)
             label = "_"
     axes.set_xlabel(f"{frontier.x} ({metric_title(points['metric'][0])})")
     axes.set_ylabel(f"{frontier.y} ({metric_title(points['metric_y'][0])})")

@@ -67,6 +67,17 @@ def test_padded_batches_composed_by_torch_give_the_cpus_numbers(tiny_models, nam
     assert sum(not mask.all() for mask in masks) > 1
 
 
+def test_roles_are_bound_by_torch_as_on_the_cpu(tiny_models, spacy_model, as_on_a_gpu, monkeypatch):
+    toys.write_pairs("pairs.tsv", [*toys.PAIRS, ("\u200b", "Owls never hunt. We left.", 1)])
+    roles = {"name": "roles", "negation": "negators", "within": ["sum", "inf"], "pairs": ["both", "edges"]}
+    expected = on_the_cpu(tiny_models["bert"], composition=roles, parser="spacy")
+    as_on_a_gpu()
+    bound, bind = [], device_kernel.bind
+    monkeypatch.setattr(device_kernel, "bind", lambda *given: bound.append(1) or bind(*given))
+    assert predictions("device", tiny_models["bert"], composition=roles, parser="spacy") == expected
+    assert bound
+
+
 def test_passes_on_several_cores_at_once_give_the_same_numbers(tiny_models, monkeypatch):
     embedders = [{"name": tiny_models[name], "layer": layer} for name in ("gpt2", "bert") for layer in (0, 2)]
     expected, before = on_the_cpu(embedders), torch.get_num_threads()

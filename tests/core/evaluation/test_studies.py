@@ -188,3 +188,18 @@ def test_a_range_of_layers_is_chosen_from_and_every_sweep_is_drawn(tiny_models, 
     assert len(cells) == 6 and cells[1, 0] == f"{score:.3f}\n{share:.0%}" and cells[1, 1].endswith("\n0%")
     cli("report")
     assert "Sweep of λ and μ" in Path("results/report.html").read_text()
+
+
+def test_a_study_may_lose_only_so_much_on_the_set_that_it_keeps():
+    """`dev` is best at one composition, and `kept` at another."""
+    Path("kept.tsv").write_text(Path("test.tsv").read_text())
+
+    def chosen(within):
+        outcome = run(datasets="pairs.tsv", keep={"dataset": "kept.tsv", "within": within})
+        (row,) = outcome.scores.filter(dataset="pairs.tsv", metric="pearson").to_dicts()
+        return row["lambda"], row["mu"], outcome.findings[0].notes[1].partition(" scored")[0]
+
+    assert chosen(0) == (1, 0.2, "kept.tsv only sets a limit: 5 configurations")
+    assert chosen(2) == (0.5, 0.4, "kept.tsv only sets a limit: 0 configurations")
+    with pytest.raises(IcdsError, match="names a development set twice"):
+        run(keep={"dataset": "dev.tsv", "within": 0})
