@@ -19,6 +19,7 @@ PARTS = {
     "minilm-encoder": ("systems", "transformer_rows", 100_000),
     "encode-memory": ("systems", "memory_rows", 100_000),
     "plug-in": ("systems", "plugin_rows"),
+    "roles": ("roles", "rows", 3_000),  # sentences
     "text": ("corpora", "text_to_counts", 20),  # files, of 160,000 words each
     "conllu": ("corpora", "conllu_to_counts", 40),  # copies of a treebank
     "start": ("commands", "starting"),

@@ -3,6 +3,7 @@ import json
 import polars as pl
 import pytest
 
+import icds_core
 from flows.suites import find_suite
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import make_plan
@@ -68,3 +69,10 @@ def test_each_figure_of_the_2021_article_is_exactly_one_cell_of_its_suite(mirror
     )
     assert len(suite.settings.published) == 2 * 28 + 48
     assert {each.candidates for each in reproduce(suite.settings.published, scores)} == {1}
+
+
+@pytest.mark.reproduction
+def test_the_studies_of_structure_choose_the_presets(mirror):
+    icds("run", "structure", timeout=7200)
+    chosen = set(table("scores").drop_nulls("selection")["config_id"])
+    assert {icds_core.Encoder(preset=name).config_id for name in ("roles", "roles-static", "aligned")} <= chosen
