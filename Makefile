@@ -26,7 +26,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Reruns both articles and the seven similarity sets, and checks their figures. It needs ICDS_MIRROR, and downloads gigabytes of models.
+# Reruns both articles, the seven similarity sets and the studies of structure, and checks their figures. It needs ICDS_MIRROR, and downloads gigabytes of models.
 reproduce: $(INSTALLED)
 	$(BIN)/pytest -m reproduction
 
