@@ -59,12 +59,15 @@ def compose(
     plain text, and otherwise to `inf`. Unknown words and truncation are logged as warnings.
     Raises IcdsError for bad settings.
     """
-    is_tree = not isinstance(text, str)
-    if is_tree and (structure or parser):
-        raise IcdsError("compose: a tree has its structure already, so it takes no `structure` or `parser`.")
     axes = {"embedders": embedder, "transforms": transform, "compositions": composition, "directions": direction}
-    axes |= {"structures": "constituency" if is_tree else structure, "parsers": parser}
-    settings = one_of_each("compose", axes | {"preset": preset, "language": language})
+    return _vector(text, axes | {"structures": structure, "parsers": parser, "preset": preset, "language": language})
+
+
+def _vector(text: str | Nested, axes: dict[str, Any]) -> Vector:
+    is_tree = not isinstance(text, str)
+    if is_tree and (axes["structures"] or axes["parsers"]):
+        raise IcdsError("compose: a tree has its structure already, so it takes no `structure` or `parser`.")
+    settings = one_of_each("compose", axes | ({"structures": "constituency"} if is_tree else {}))
     ready = prepared_system(settings, Finder(), partial(resolved, has_trees=is_tree), _kept_pipeline)
     embedder_name, recipe = ready.system.embedder.name, ready.system.recipe
     ready.require_vectors()
@@ -96,14 +99,15 @@ def compare(
     The similarity is the preset's, if it has one and none is named. ICM needs a fixed β here,
     as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
     """
-    asked = {"similarities": None if similarity is _COSINE else similarity, "preset": preset}
+    asked: dict[str, Any] = {"similarities": None if similarity is _COSINE else similarity, "preset": preset}
     finder, (spec,) = Finder(), similarities_of(one_of_each("compare", asked))
     require_fixed_beta(function := finder.ready(partial(find_similarity, spec, finder)))
+    axes = asked | {"embedders": embedder, "transforms": transform, "compositions": composition, "parsers": parser}
+    axes |= {"structures": structure, "directions": direction, "language": language}
     if function.alignment:
         if not (isinstance(a, str) and isinstance(b, str) and (embedder or preset)):
             raise IcdsError(f"compare: `{function.name}` takes two texts and an `embedder`.")
-        asked |= {"embedders": embedder, "transforms": transform, "parsers": parser, "language": language}
-        system = prepared_system(one_of_each("compare", asked), finder, resolved, _kept_pipeline)
+        system = prepared_system(one_of_each("compare", axes), finder, resolved, _kept_pipeline)
         return float(Encoder._of(system).similarity(a, b).item())
 
     def vector(side: str | Nested | Vector) -> Vector:
@@ -111,17 +115,7 @@ def compare(
             return side
         if embedder is None and preset is None:
             raise IcdsError("compare takes NumPy vectors, or texts or trees with an `embedder`.")
-        return compose(
-            side,
-            embedder=embedder,
-            transform=transform,
-            preset=preset,
-            composition=composition,
-            structure=structure,
-            direction=direction,
-            parser=parser,
-            language=language,
-        )
+        return _vector(side, axes)
 
     left, right = vector(a).astype(np.float64), vector(b).astype(np.float64)
     if left.ndim != 1 or left.shape != right.shape:

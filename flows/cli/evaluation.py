@@ -102,7 +102,8 @@ def score(
         _axis("NAME", "none (default), or such as centre, sif, '{name: whiten, alpha: 1}' or file.py:name."),
     ] = None,
     preset: Annotated[
-        str | None, _axis("NAME", "whitened or whitened-clean: a whole recipe, for the settings that you leave open.")
+        str | None,
+        _axis("NAME", "roles, roles-static, aligned, whitened or whitened-clean: it gives what you leave open."),
     ] = None,
     structure: Annotated[list[str] | None, _axis("NAME", "sequence (default), constituency or dependency.")] = None,
     direction: Annotated[list[str] | None, _axis("NAME", "l2r (default), r2l, or for incremental also both.")] = None,
@@ -110,13 +111,18 @@ def score(
         list[str] | None,
         _axis(
             "NAME",
-            "sum, avg, ind, joint, inf, inf_squared, mean, max, product, cls, model, incremental, file.py:function or "
-            "'{lambda: 1, mu: 0.3}'. By default the model's own way if it has one, and otherwise inf.",
+            "sum, avg, ind, joint, inf, inf_squared, mean, max, product, roles, cls, model, incremental, "
+            "file.py:function or '{lambda: 1, mu: 0.3}'. By default the model's own way if it has one, "
+            "and otherwise inf.",
         ),
     ] = None,
     similarity: Annotated[
         list[str] | None,
-        _axis("NAME", "cosine (default), dot, euclidean, icm, '{name: icm, beta: 1.5}' or file.py:function."),
+        _axis(
+            "NAME",
+            "cosine (default), dot, euclidean, icm, '{name: icm, beta: 1.5}', inclusion, contrast, greedy, "
+            "transport or file.py:function.",
+        ),
     ] = None,
     readout: Annotated[
         list[str] | None, _axis("NAME", "text (default), target, or in phrase sets head, dependent, subject or object.")

@@ -10,7 +10,7 @@ import polars as pl
 from icds_core.algebra.compositions.base import OfWords
 from icds_core.algebra.embedded_words import EmbeddedWords
 from icds_core.algebra.options import GreedyOptions, TransportOptions
-from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, sums_by_item
+from icds_core.base.arrays import Floats, Ints, offsets_of, sums_by_item
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.grammars import grammar_of
@@ -18,6 +18,7 @@ from icds_core.syntax.spelling import folded
 from icds_core.syntax.tokens import LEMMA
 
 _NUMERAL = r"^[+-]?\d[\d.,:/]*$"
+_IN_THOUSANDS = r"^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _MOST_STEPS = 2**31 - 1  # of the network simplex; POT's own limit cuts it short on long texts
 
 
@@ -31,7 +32,7 @@ class WordSets:
     units: Floats  # its vector at length 1; zero for an unknown word
     norms: Floats
     spellings: Ints  # a hash of its form or its lemma
-    is_number: Mask
+    numbers: Ints  # 1 for a number in digits, 2 for one in words, and else 0
     roles: Ints  # a hash
 
     def __len__(self) -> int:
@@ -64,6 +65,8 @@ class WordByWord(OfWords):
     with_roles: bool = False
     language: str | None = None  # where it matters
 
+    usual_parser = "spacy"
+
     @classmethod
     def for_options(cls, options: TransportOptions) -> Self:
         return cls("words", match=options.match, with_roles=options.roles > 0)
@@ -75,6 +78,10 @@ class WordByWord(OfWords):
     def reads_labels(self) -> bool:
         return self.with_roles or self.match == "lemmas"
 
+    @property
+    def reads_trees(self) -> bool:
+        return self.with_roles
+
     def for_language(self, language: str, finder: Finder) -> Self:
         return replace(self, language=language.partition("-")[0]) if self.with_roles else self
 
@@ -84,19 +91,21 @@ class WordByWord(OfWords):
         kept = (norms != 0) if self.match == "vectors" else ~words.filtered
         forms = pl.Series([folded(form, dotless_i=words.dotless_i) for form in words.words.types], dtype=pl.String)
         spellings = forms.gather(words.words.numbers)
-        is_number, roles = spellings.str.contains(_NUMERAL).to_numpy(), np.zeros(len(norms), np.uint64)
+        in_digits, roles = spellings.str.contains(_NUMERAL), np.zeros(len(norms), np.uint64)
+        numbers = in_digits.to_numpy().astype(np.int8)
         if self.match == "lemmas":
             # A compound that a table holds whole is no longer the parser's word.
             is_parsed = words.tagged["form"] == pl.Series(words.words.forms, dtype=pl.String)
             spellings = words.tagged.select(LEMMA).to_series().zip_with(is_parsed, spellings)
-            is_number = is_number | (words.tagged["pos"] == "NUM").to_numpy()
+            numbers[((words.tagged["pos"] == "NUM") & ~in_digits).to_numpy()] = 2
         if self.with_roles:
             found = words.roles(grammar_of(self.language or ""))
             roles = pl.Series(found.names).hash().to_numpy()[found.numbers]
         bounds, places = offsets_of(sums_by_item(kept, offsets)), np.arange(len(norms)) - offsets[words.words.texts]
         units = vectors[kept] / np.where(norms == 0, 1, norms).astype(vectors.dtype)[kept, None]
+        spellings = spellings.str.replace_all(",", "").zip_with(spellings.str.contains(_IN_THOUSANDS), spellings)
         hashes = spellings.hash().to_numpy()[kept]
-        return WordSets(bounds[:-1], bounds[1:], places[kept], units, norms[kept], hashes, is_number[kept], roles[kept])
+        return WordSets(bounds[:-1], bounds[1:], places[kept], units, norms[kept], hashes, numbers[kept], roles[kept])
 
 
 def matches(sets: WordSets, a: int, b: int, options: TransportOptions) -> tuple[Floats, Floats]:
@@ -104,7 +113,7 @@ def matches(sets: WordSets, a: int, b: int, options: TransportOptions) -> tuple[
     one, other = (slice(sets.first[text], sets.stop[text]) for text in (a, b))
     alike = (sets.units[one] @ sets.units[other].T).astype(np.float64).clip(-1, 1)
     if options.match != "vectors":
-        alike[sets.is_number[one, None] & sets.is_number[other]] = 0
+        alike[(sets.numbers[one, None] == sets.numbers[other]) & (sets.numbers[other] > 0)] = 0
         alike[sets.spellings[one, None] == sets.spellings[other]] = 1
     if options.roles:
         alike[(sets.roles[one, None] != sets.roles[other]) & (alike > 0)] *= 1 - options.roles

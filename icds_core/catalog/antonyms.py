@@ -1,7 +1,4 @@
-"""From WordNet's antonyms to the words that are the negative one of their pair.
-
-That is the one with a negative affix, or else the rarer. Which of two it is matters little, if it is always the same.
-"""
+"""From WordNet's antonyms to the words that are the negative one of their pair."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -10,13 +7,14 @@ from pathlib import Path
 from icds_core.base.errors import IcdsError
 
 _PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "a", "an", "anti", "mis", "de")
+_COMMON_VERB = 4.8  # a Zipf frequency
 _ANTONYM, _SIMILAR, _SATELLITE = "!", "&", "s"
 
 
 @dataclass(frozen=True)
 class Antonyms:
     affixed: list[str]
-    adjectives: list[str]  # by their commonest sense, with the near-synonyms of each
+    adjectives: list[str]  # by their commonest sense, and with their near-synonyms
     verbs: list[str]
 
 
@@ -53,28 +51,48 @@ def _has_affix(word: str, other: str) -> bool:
     return is_prefixed or (word.endswith("less") and len(word) > 5 and other.startswith(word[:-5]))
 
 
-def _is_negative(synset: _Synset, synsets: dict[str, _Synset]) -> bool:
-    from wordfreq import word_frequency
-
-    synset = synsets[synset.head] if synset.head else synset
-    if not synset.antonyms or synset.antonyms[0][1] not in synsets:
+def _is_negative_adjective(offset: str, synsets: dict[str, _Synset]) -> bool:
+    """Of two opposite clusters, WordNet lists the positive first: good and bad, large and small."""
+    offset = synsets[offset].head or offset
+    if not synsets[offset].antonyms:
         return False
-    word, other = synset.words[0], synsets[synset.antonyms[0][1]].words[0]
-    if _has_affix(word, other) or _has_affix(other, word):
-        return _has_affix(word, other)
-    return (word_frequency(word, "en"), word) < (word_frequency(other, "en"), other)
+    other = synsets[offset].antonyms[0][1]
+    word, antonym = synsets[offset].words[0], synsets[other].words[0]
+    return _has_affix(word, antonym) or (offset > other and not _has_affix(antonym, word))
+
+
+def _negative_verbs(senses: dict[str, str], synsets: dict[str, _Synset]) -> list[str]:
+    """The rarer of two, unless it is so common that it has many other senses, as "come" and "stop" have."""
+    from wordfreq import zipf_frequency
+
+    antonyms = {
+        word: synsets[to].words[place]
+        for word, offset in senses.items()
+        for at, to, place in synsets[offset].antonyms
+        if synsets[offset].words[at] == word and to in synsets
+    }
+    rarer = {
+        word
+        for word, other in antonyms.items()
+        if zipf_frequency(word, "en") < min(zipf_frequency(other, "en"), _COMMON_VERB) and not _has_affix(other, word)
+    }
+    return sorted(word for word in rarer if antonyms[word] not in rarer)
 
 
 @cache
 def read_antonyms(wordnet: Path) -> Antonyms:
-    affixed, negative = set(), {}
-    for part in ("noun", "verb", "adj", "adv"):
-        synsets = _synsets(wordnet / f"data.{part}")
-        for synset in synsets.values():
-            pairs = ((synset.words[at], synsets[to].words[place]) for at, to, place in synset.antonyms if to in synsets)
-            affixed |= {word for word, other in pairs if _has_affix(word, other)}
-        if part in ("verb", "adj"):
-            offsets = {offset for offset, synset in synsets.items() if _is_negative(synset, synsets)}
-            index = map(str.split, _lines(wordnet / f"index.{part}"))
-            negative[part] = [fields[0] for fields in index if fields[-int(fields[2])] in offsets]
-    return Antonyms(sorted(affixed), negative["adj"], negative["verb"])
+    synsets = {part: _synsets(wordnet / f"data.{part}") for part in ("noun", "verb", "adj", "adv")}
+    affixed = {
+        synset.words[at]
+        for of_part in synsets.values()
+        for synset in of_part.values()
+        for at, to, place in synset.antonyms
+        if to in of_part and _has_affix(synset.words[at], of_part[to].words[place])
+    }
+
+    def commonest_senses(part: str) -> dict[str, str]:
+        index = map(str.split, _lines(wordnet / f"index.{part}"))
+        return {fields[0]: offset for fields in index if (offset := fields[-int(fields[2])]) in synsets[part]}
+
+    adjectives = [word for word, at in commonest_senses("adj").items() if _is_negative_adjective(at, synsets["adj"])]
+    return Antonyms(sorted(affixed), adjectives, _negative_verbs(commonest_senses("verb"), synsets["verb"]))

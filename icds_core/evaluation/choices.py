@@ -30,7 +30,6 @@ from icds_core.syntax.phrases import TARGET
 from icds_core.transforms.base import Transform
 from icds_core.transforms.registry import NONE, TransformSpec
 
-DEFAULT_PARSER = ParserSpec(name="stanza")
 UNSPLIT = "rules-1 cannot find the words of a language without spaces. Name a parser, or rules-1 if spaces part them"
 
 Position = tuple[object, ...]  # in a grid, but for the dataset
@@ -169,5 +168,5 @@ def _with_parser(choice: GridChoice, named: ParserSpec | None, resolver: Resolve
         elif not reads_labels and (composition.order_free or choice.structure == "sequence" or is_target):
             return replace(choice, parser=Rules.of(texts.language), is_unsplit=not texts.is_split)
         else:
-            parser = resolver.parser(DEFAULT_PARSER, texts.language)
+            parser = resolver.parser(ParserSpec(name=composition.usual_parser), texts.language)
     return replace(choice, parser=parser) if parser else "parser"

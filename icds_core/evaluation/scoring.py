@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from icds_core.algebra.options import ContrastOptions
 from icds_core.algebra.similarity import Similarity, estimate_beta, from_products
 from icds_core.base.arrays import Floats, Ints, Mask
 from icds_core.base.hashing import digest, package_versions, source_checksum
@@ -155,6 +156,8 @@ def _predict(similarity: Similarity, values: Floats, groups: Ints | None) -> tup
     with np.errstate(all="ignore"):  # an overflow becomes the score's null reason
         if not similarity.takes_products:
             return values[:, 0].astype(np.float32), None, None
+        if isinstance(similarity.options, ContrastOptions):
+            return similarity.of_products(values).astype(np.float32), similarity.options.beta, None
         if beta == "per_group":
             assert groups is not None
             betas = estimate_beta(values, groups)

@@ -146,6 +146,8 @@ class Pipeline:
                     vectors = _folded(composition, leaves, programs[key], counts)
             # Known words can still compose to nothing, as under a large μ.
             is_zero = vectors.first == vectors.stop if isinstance(vectors, WordSets) else ~vectors.any(axis=1)
+            if recipe.keeps_words:  # an unknown word may still match by its spelling
+                counts = counts | {"empty": is_zero}
             coverage = coverage_table(counts | {"zero": is_zero}, len(vectors))
             yield recipe, columns.spread(vectors) if columns else vectors, coverage
 

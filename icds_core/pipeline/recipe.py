@@ -154,18 +154,14 @@ def with_transform(recipe: Recipe, transform: Transform | None, embedder: Embedd
 
 def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextTraits) -> Recipe | None:
     """None where the control would be the system itself. Raises ImpossibleError."""
-    parser, model = recipe.parser, embedder.model
+    parser, model, composition = recipe.parser, embedder.model, recipe.composition
+    reads_trees = isinstance(composition, OfWords) and composition.reads_trees
     if control == RANDOM_TREES:
-        reads_heads = (
-            recipe.reads_parses and recipe.view.context != "none" and parser and "dependency" in parser.structures
-        )
+        wants_heads = reads_trees or recipe.view.context not in (None, "none")
+        reads_heads = wants_heads and parser and "dependency" in parser.structures
         has_tree = reads_heads or (recipe.structure in ("constituency", "dependency") and not recipe.view.reads_roles)
         return replace(recipe, control=control) if has_tree else None
-    composition = recipe.composition
-    sees_order = isinstance(composition, ModelPooling) or (
-        isinstance(composition, OfWords) and composition.reads_labels
-    )
-    is_bag = composition.order_free and not sees_order
+    is_bag = composition.order_free and not (reads_trees or isinstance(composition, ModelPooling))
     in_context = model.sees_context(recipe.view) or (recipe.transform and recipe.transform.language_model)
     if is_bag and not in_context and recipe.readout in ("text", TARGET):
         return None

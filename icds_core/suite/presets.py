@@ -14,17 +14,15 @@ RECIPES: dict[str, dict[str, Any]] = {
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
         "compositions": "sum",
     },
-    "roles": {"embedders": "minilm", "parsers": "spacy", "compositions": {"name": "roles", "rho": 0.25}},
+    "roles": {"embedders": "minilm", "compositions": {"name": "roles", "rho": 0.25}},
     "roles-static": {
         "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
-        "parsers": "spacy",
         "compositions": {"name": "roles", "rho": 0.45, "pair_share": 0.7},
     },
     "aligned": {
         "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
         "transforms": {"name": "whiten", "weighted": True},
-        "parsers": "spacy",
         "similarities": {"name": "greedy", "match": "lemmas"},
     },
 }

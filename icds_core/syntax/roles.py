@@ -73,10 +73,19 @@ def _has(dependent: pl.Expr) -> pl.Expr:
 
 
 def _with_passives(tokens: pl.DataFrame, auxiliary: str, by: str) -> pl.DataFrame:
-    in_passive = (_has((_label == "aux") & (auxiliary == LEMMA)) & (_pos == "VERB")).gather(_up)
-    is_agent = _label.is_in(("obl:" + by, "obj")) & _has((_label == "case") & LEMMA.str.starts_with(by))
+    """Where a parser has marked the passive, its agent is already the subject, and stays so."""
+    in_passive = (_has((_label == "aux") & LEMMA.eq(auxiliary)) & (_pos == "VERB")).gather(_up)
+    is_agent = _label.is_in(("obl:" + by, "obj", "nsubj")) & _has((_label == "case") & LEMMA.eq(by))
     turned = pl.when(in_passive & is_agent).then(pl.lit("nsubj")).when(in_passive & (_label == "nsubj"))
     return tokens.with_columns(relation=turned.then(pl.lit("obj")).otherwise(_label))
+
+
+def _role_of(label: str, grammar: Grammar) -> str | None:
+    kind, _, marker = label.partition(":")
+    if kind in ("obl", "iobj") or (kind == "nmod" and marker not in ("", "poss")):
+        marker = grammar.dative if kind == "iobj" else dict(grammar.contractions).get(marker, marker)
+        return f"{OBLIQUE}:{marker}" if marker else OBLIQUE
+    return {"nsubj": AGENT, "obj": PATIENT, "xcomp": PATIENT}.get(label)
 
 
 def find_roles(tokens: pl.DataFrame, grammar: Grammar) -> WordRoles:
@@ -88,17 +97,18 @@ def find_roles(tokens: pl.DataFrame, grammar: Grammar) -> WordRoles:
     has_copula = _has(pl.col("own") == "cop")
     words = words.with_columns(is_verb=is_verb, is_complement=has_copula | (has_copula.gather("first") & ~is_verb))
     is_verb, is_complement = pl.col("is_verb"), pl.col("is_complement")
-    obliques = {label: OBLIQUE + label.removeprefix("obl").removeprefix("nmod") for label in words["relation"].unique()}
-    by_label = {label: name for label, name in obliques.items() if label.startswith(("obl", "nmod:"))}
-    by_label |= {"nsubj": AGENT, "obj": PATIENT, "xcomp": PATIENT, "iobj": f"{OBLIQUE}:{grammar.dative}".rstrip(":")}
-    by_label.pop("nmod:poss", None)
+    by_label = {label: role for label in words["relation"].unique() if (role := _role_of(label, grammar))}
     names = list(dict.fromkeys([OTHER, PREDICATE, PATIENT, *by_label.values()]))
     own = (
         pl.when(is_verb | _label.is_in(("cop", "aux")))
         .then(names.index(PREDICATE))
         .when(is_complement)
         .then(names.index(PATIENT))
-        .otherwise(_label.replace_strict({label: names.index(name) for label, name in by_label.items()}, default=0))
+        .otherwise(
+            _label.replace_strict(
+                {label: names.index(name) for label, name in by_label.items()}, default=0, return_dtype=pl.Int32
+            )
+        )
     )
     sides = {label: 2 for label in tokens["relation"].unique() if label.startswith(("obl", "iobj"))} | {
         "nsubj": -2,

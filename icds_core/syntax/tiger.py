@@ -46,11 +46,15 @@ def _verbs_as_heads(words: pl.DataFrame) -> pl.DataFrame:
     """In "wurde gejagt" the auxiliary is the head. Its verb takes its place, the highest auxiliary's first."""
     is_complement = (_label == "oc") & _pos.is_in(("VERB", "AUX")) & (_pos.gather(_up) == "AUX")
     is_highest = is_complement & ~is_complement.gather(_up).fill_null(False)
-    is_participle = pl.col("form").str.to_lowercase() != pl.col("lemma")
+    form = pl.col("form").str.to_lowercase()
+    # "werden" also makes the future, with an infinitive; but never in its past forms, nor with an agent's phrase.
+    is_participle = (form != pl.col("lemma")) | _row.is_in(_up.filter(_label == "sbp").implode())
+    is_past = form.str.contains("^(wurde|worden)")
     while (heirs := words.filter(is_highest).group_by(auxiliary=_up).agg(heir=_row.first())).height:
         words = words.join(heirs, left_on="row", right_on="auxiliary", how="left", maintain_order="left")
         heir = pl.col("heir")
-        promoted, is_passive = heir.gather(_up) == _row, (pl.col("lemma") == "werden") & is_participle.gather(heir)
+        promoted = heir.gather(_up) == _row
+        is_passive = is_past | ((pl.col("lemma") == "werden") & is_participle.gather(heir))
         auxiliary = pl.when(is_passive).then(pl.lit("auxpass")).otherwise(pl.lit("aux"))
         words = words.with_columns(
             up=pl.when(promoted).then(_up.gather(_up)).otherwise(pl.coalesce(heir, _up)),

@@ -32,6 +32,7 @@ class Composition:
     options: "Settings | None" = None  # the usual ones, if it has any. Users write them beside its name
 
     order_free: ClassVar[bool] = False  # it takes no `structure` and no `direction`
+    usual_parser: ClassVar[str] = "stanza"  # for texts that bring no trees, where none is named
     takes_sparse: ClassVar[bool] = True  # it may be given each text's own few columns of sparse vectors
 
     @property
@@ -78,6 +79,11 @@ class OfWords(Composition):
 
     @property
     def reads_labels(self) -> bool:
+        return True
+
+    @property
+    def reads_trees(self) -> bool:
+        """And not only lemmas and parts of speech."""
         return True
 
     def of_words(self, words: "EmbeddedWords") -> Any:

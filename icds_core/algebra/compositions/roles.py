@@ -55,6 +55,8 @@ class RoleBinding(OfWords):
     wordnet: str | None = None  # its checksum
     negative: NegativeWords = field(default_factory=dict, compare=False, repr=False)
 
+    usual_parser = "spacy"
+
     def for_language(self, language: str, finder: Finder) -> Self:
         options, found = self.options, replace(self, language=language.partition("-")[0])
         if options.negation != "none" and not found.grammar.negators:

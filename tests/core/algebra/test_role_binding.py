@@ -143,3 +143,13 @@ def test_what_cannot_be_done_is_refused(settings, message):
 def test_it_sees_structure_but_its_norm_is_no_information():
     verdicts = check_composition(COMPOSITIONS["roles"], Search(trials=200))
     assert [each.number for each in verdicts if each.holds] == [3, 6]
+
+
+def test_the_preset_takes_a_phrase_sets_own_roles():
+    header = [f"{role}_{side}" for side in "ab" for role in ("subject", "verb", "object")] + ["gold"]
+    others = [("cat", "chased", "dog"), ("dog", "chased", "cat"), ("owl", "hunts", "tea")]
+    toys.write_pairs("phrases.tsv", [(*others[0], *other, -at) for at, other in enumerate(others)], header)
+    scores = icds_core.score("phrases.tsv", preset="roles", embedder="vectors.txt", out="results")
+    assert set(scores["parser"]) == {"roles"}
+    same, swapped, _ = icds_core.scan("predictions", "results").collect()["prediction"]
+    assert same == pytest.approx(1) and swapped < 0.9

@@ -52,18 +52,35 @@ def test_a_match_across_roles_counts_for_less(name):
 
 def test_spellings_match_unknown_words_and_keep_numbers_apart():
     toys.write_vectors(
-        "few.txt", {"owl": [2, 0, 0], "2": [0, 1, 0], "3": [0, 1, 0], "hunt": [0, 0, 1], "hunts": [1, 0, 0]}
+        "few.txt",
+        {"owl": [2, 0, 0], "2": [0, 1, 0], "3": [0, 1, 0], "two": [0, 4, 3], "hunt": [0, 0, 1], "hunts": [1, 0, 0]},
     )
-    trees = labelled.write_conllu("trees.conllu", ["hunts/VERB/0/root/hunt", "hunt/VERB/0/root"])
+    trees = labelled.write_conllu(
+        "trees.conllu", ["hunts/VERB/0/root/hunt", "hunt/VERB/0/root", "2/NUM/0/root", "two/NUM/0/root"]
+    )
 
     def both(a, b, match="forms", **others):
         return [alike(a, b, "few.txt", name="greedy", match=each, **others) for each in ("vectors", match)]
 
     assert both("owl 2", "owl 3") == pytest.approx([1, 4 / 5])
+    assert both("1,000", "1000") == pytest.approx([0, 1])
     assert both("owl Zed", "owl Quux") == pytest.approx([1, 1 / 2])
     assert both("Zed", "zed") == pytest.approx([0, 1])
     assert both("", "owl") == [0, 0]
     assert both("hunts", "hunt", "lemmas", parser=trees) == pytest.approx([0, 1])
+    assert both("2", "two", "lemmas", parser=trees) == pytest.approx([0.8, 0.8])
+
+
+def test_a_text_of_unknown_words_that_match_is_not_empty_and_a_bag_is_not_its_own_control(spacy_model):
+    toys.write_pairs("pairs.tsv", [*toys.PAIRS, ("Zed", "Zed sleeps", 2)])
+    similarity, controls = {"name": "greedy", "match": "lemmas", "roles": [0, 0.5]}, ["shuffled", "random-trees"]
+    rows = toys.pooled("pairs.tsv", embedder="vectors.txt", similarity=similarity, controls=controls)
+    assert [(row["parser"], row["n_empty_pairs"]) for row in rows] == [("spacy", 0)] * 4
+
+
+def test_a_named_similarity_replaces_a_presets():
+    settings = {"embedder": "vectors.txt", "transform": "none", "similarity": "dot", "composition": "sum"}
+    assert icds_core.compare(A, B, preset="aligned", **settings) == icds_core.compare(A, B, **settings)
 
 
 def test_an_alignment_is_one_cell_whatever_the_compositions_and_is_saved_like_any_system(tiny_models):

@@ -46,6 +46,9 @@ def test_a_passive_has_its_actives_roles_and_order_in_either_scheme(tree):
         ("de", "A/NOUN/2/sb wird/AUX/0/ROOT/werden B/NOUN/4/oa V/VERB/2/oc/v"),  # a future
         ("de", "B/NOUN/2/sb wurde/AUX/0/ROOT/werden vom/ADP/5/sbp A/NOUN/3/nk V/VERB/2/oc/jagen"),
         ("de", "B/NOUN/2/sb ist/AUX/0/ROOT vom/ADP/5/sbp A/NOUN/3/nk V/VERB/6/oc/jagen worden/AUX/2/oc/werden"),
+        ("de", "B/NOUN/2/sb wurde/AUX/0/ROOT/werden vom/ADP/5/sbp A/NOUN/3/nk V/VERB/2/oc/v"),
+        ("pt", "B/NOUN/3/nsubj:pass foi/AUX/3/aux:pass/ser V/VERB/0/ROOT pelo/ADP/5/case A/NOUN/3/obl:agent"),
+        ("es", "B/NOUN/3/nsubj:pass fue/AUX/3/aux:pass/ser V/VERB/0/root por/ADP/5/case A/NOUN/3/obl:agent"),
         ("es", "B/NOUN/3/nsubj fue/AUX/3/aux/ser V/VERB/0/ROOT por/ADP/5/case A/NOUN/3/obj"),
         ("es", "A/NOUN/3/nsubj ha/AUX/3/aux/haber V/VERB/0/ROOT al/ADP/5/case B/NOUN/3/obj"),
     ],
@@ -85,6 +88,9 @@ def test_obliques_conjuncts_copulas_and_inner_clauses(tree, expected):
         ("A/NOUN/3/nsubj not/PART/3/advmod V/VERB/0/root but/CCONJ/5/cc W/VERB/3/conj", "A V"),
         ("A/NOUN/2/nsubj V/VERB/0/root without/ADP/4/case B/NOUN/2/obl", "B"),
         ("A/NOUN/2/nsubj V/VERB/0/ROOT without/ADP/2/prep B/NOUN/3/pobj", "B"),
+        ("A/NOUN/2/nsubj V/VERB/0/ROOT without/ADP/2/prep W/VERB/3/pcomp", "W"),
+        ("A/NOUN/2/nsubj V/VERB/0/root without/SCONJ/4/mark W/VERB/2/advcl", "W"),
+        ("V/VERB/0/root no/DET/4/det -/PUNCT/4/punct B/NOUN/5/compound C/NOUN/1/obj", "B"),
         ("A/NOUN/4/nsubj not/PART/4/advmod only/ADV/4/advmod V/VERB/0/root", ""),
         ("no/INTJ/3/discourse A/NOUN/3/nsubj V/VERB/0/root", ""),
         ("A/NOUN/3/nsubj is/AUX/3/cop cold/ADJ/0/root", "A cold"),
@@ -104,6 +110,10 @@ def test_two_negators_of_one_clause_are_one_negation_and_a_language_has_its_own(
     assert (negated(tree, "fr-ca", {}), negated(tree, "en", {})) == ("A V", "")
 
 
+def test_a_contracted_preposition_is_its_plain_one():
+    assert roles("V/VERB/0/root au/ADP/3/case B/NOUN/1/obl:arg", "fr") == roles("V/VERB/0/root B/NOUN/1/iobj", "fr")
+
+
 def test_a_tree_5000_levels_deep():
     tree = "not/PART/2/advmod V/VERB/0/root B/NOUN/2/obj " + " ".join(f"B/NOUN/{at}/compound" for at in range(3, 5003))
     assert roles(tree) == ["V=predicate", *["B=patient"] * 5001]
@@ -114,8 +124,11 @@ def test_of_two_antonyms_one_is_negative():
     finder = Finder()
     found = read_antonyms(finder.ready(lambda: finder.find("wordnet", "resource")).path)
     for words, pairs in [
-        (found.adjectives, ["hot cold", "good bad", "hot chilly", "high low", "happy unhappy"]),
-        (found.verbs, ["include exclude", "win lose", "accept reject"]),
+        (
+            found.adjectives,
+            ["hot cold", "good bad", "hot chilly", "high low", "happy unhappy", "great small", "same different"],
+        ),
+        (found.verbs, ["include exclude", "accept reject", "increase decrease", "come exclude"]),
         (found.affixed, ["possible impossible", "agree disagree", "harmful harmless"]),
     ]:
         assert [[word in words for word in pair.split()] for pair in pairs] == [[False, True]] * len(pairs)
