@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from icds_core.base.errors import ClusterError, IcdsError, describe
+from icds_core.base.errors import ClusterError, IcdsError, LostConnectionError, describe
 from icds_core.base.progress import Advance, log
 from icds_core.cache import Store
 from icds_core.cache.input_files import FileBundle, NotHereError
@@ -31,7 +31,7 @@ def live_nodes(ray: Any) -> list[Node]:
 class _Job:
     size: int
     content: Any
-    deaths: int = 0
+    failures: int = 0  # deaths of its worker, and lost connections
     inputs_sent: bool = False
 
 
@@ -124,6 +124,10 @@ class ActorPool:
                 bundle.send(self._store)
             job.inputs_sent = True
             self._again.append(job)
+        elif job and isinstance(error.cause, LostConnectionError) and job.failures + 1 < TRIES:
+            job.failures += 1
+            log.warning("%s: a job lost its connection to the storage, and is done again.", self._work.name)
+            self._again.append(job)
         elif isinstance(error.cause, IcdsError | OSError):
             raise error.cause from None
         else:
@@ -136,8 +140,8 @@ class ActorPool:
             if self._failed_starts >= TRIES * len(self._busy):
                 raise ClusterError(f"{name}: the workers die as they start ({describe(error)}).") from error
             return
-        job.deaths += 1
-        if job.deaths == TRIES:
+        job.failures += 1
+        if job.failures >= TRIES:
             raise IcdsError(
                 f"{name}: a worker died on the same job {TRIES} times ({describe(error)}). "
                 "If memory ran out, try fewer `--workers`. Finished work is kept."

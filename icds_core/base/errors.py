@@ -31,6 +31,10 @@ class StorageError(InfrastructureError):
     """A disk or a bucket cannot be read or written."""
 
 
+class LostConnectionError(StorageError):
+    """A fault that may pass, so the work is worth another try."""
+
+
 class ClusterError(InfrastructureError):
     """The cluster cannot be reached, or cannot do the work."""
 

@@ -1,5 +1,6 @@
 """A prefix in S3-compatible storage. Credentials and the endpoint come from AWS's usual variables and files."""
 
+import io
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -7,15 +8,16 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from icds_core.base.errors import StorageError, describe
+from icds_core.base.errors import LostConnectionError, StorageError, describe
 from icds_core.io.atomic import written_aside
 from icds_core.io.copies import fresh_copy
 from icds_core.io.folders import File, StillHeld
 from icds_core.io.leases import lease
 
 PARALLEL_REQUESTS = 16
+_TRIES = 5  # of a download
 _REFUSALS = ("403", "401", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 
 
@@ -60,7 +62,14 @@ class Bucket:
     def requests(self) -> Iterator[Any]:
         """The client. A missing key raises FileNotFoundError, and every other failure a StorageError."""
         from boto3.exceptions import Boto3Error
-        from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+        from botocore.exceptions import (
+            BotoCoreError,
+            ClientError,
+            ConnectionError,
+            HTTPClientError,
+            IncompleteReadError,
+            NoCredentialsError,
+        )
 
         # With no credentials, the client would ask a cloud's metadata address for some.
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
@@ -78,6 +87,8 @@ class Bucket:
             if code in _REFUSALS:
                 raise StorageError(f"{self} refuses these credentials ({code}).") from None
             raise StorageError(f"A request to {self} failed: {describe(error)}") from error
+        except (ConnectionError, HTTPClientError, IncompleteReadError) as error:
+            raise LostConnectionError(f"A request to {self} failed: {describe(error)}") from error
         except (BotoCoreError, Boto3Error) as error:
             raise StorageError(f"A request to {self} failed: {describe(error)}") from error
 
@@ -98,16 +109,35 @@ class Bucket:
         return [File(each.name[start:], each.size, each.modified, each.version) for each in found]
 
     def read(self, name: str) -> bytes | None:
-        with suppress(FileNotFoundError), self.requests() as client:
-            return bytes(client.get_object(Bucket=self.name, Key=self.key(name))["Body"].read())
+        with suppress(FileNotFoundError):
+            return self.content(self.key(name))
         return None
+
+    def content(self, key: str, **conditions: str) -> bytes:
+        self._get(key, stream := io.BytesIO(), **conditions)
+        return stream.getvalue()
+
+    def _get(self, key: str, stream: IO[bytes], **conditions: str) -> str:
+        """Gives the version. The client tries a request again by itself, but not one whose body is cut off."""
+        from botocore.exceptions import HTTPClientError, IncompleteReadError
+
+        tries_left = _TRIES
+        with self.requests() as client:
+            while True:
+                answer, tries_left = client.get_object(Bucket=self.name, Key=key, **conditions), tries_left - 1
+                try:
+                    shutil.copyfileobj(answer["Body"], stream, 2**20)
+                    return str(answer["ETag"])
+                except (HTTPClientError, IncompleteReadError):
+                    if not tries_left:
+                        raise
+                stream.seek(0)
+                stream.truncate()
 
     def download(self, key: str, target: Path) -> str:
         """In one request, so that the file is of one version, which is returned."""
-        with written_aside(target) as scratch, scratch.open("wb") as stream, self.requests() as client:
-            answer = client.get_object(Bucket=self.name, Key=key)
-            shutil.copyfileobj(answer["Body"], stream, 2**20)
-        return str(answer["ETag"])
+        with written_aside(target) as scratch, scratch.open("wb") as stream:
+            return self._get(key, stream)
 
     def write(self, name: str, content: bytes) -> None:
         with self.requests() as client:

@@ -44,9 +44,7 @@ class RemoteFile:
 
     def _range(self, start: int, stop: int) -> bytes:
         """The server refuses it if the file has changed since it was listed."""
-        with self.bucket.requests() as client:
-            where = {"Bucket": self.bucket.name, "Key": self.file.name, "IfMatch": self.file.version}
-            return bytes(client.get_object(**where, Range=f"bytes={start}-{stop - 1}")["Body"].read())
+        return self.bucket.content(self.file.name, IfMatch=self.file.version, Range=f"bytes={start}-{stop - 1}")
 
 
 def remote_files(address: str) -> list[RemoteFile]:

@@ -3,6 +3,7 @@
 import bz2
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import polars as pl
 import pytest
 
 import icds_core
-from icds_core.base.errors import IcdsError
+from icds_core.base.errors import IcdsError, LostConnectionError
 from icds_core.base.home import home
 from icds_core.cache import open_store
 from icds_core.catalog.entries import load_catalog
@@ -26,6 +27,7 @@ from icds_core.io.transactions import transaction
 from icds_core.suite.loading import load_suite
 from tests.core.corpus.test_reading import DUMP, read
 from tests.support import corpora, toys
+from tests.support.cutting_proxy import cutting_proxy
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -181,3 +183,23 @@ def test_a_lock_in_a_corpus_folder_does_not_keep_it_from_being_read(bucket, s3_s
 def test_a_command_that_cannot_write_to_a_bucket_makes_no_folder_of_its_name():
     with pytest.raises(IcdsError, match="writes to a disk"), written_aside(Path("s3://icds/file")):
         pass
+
+
+def test_answers_that_are_cut_off_are_asked_for_again(bucket, s3_server, monkeypatch):
+    expected, asked = value(), Counter()
+    for name in ("pairs.tsv", "vectors.txt"):
+        s3_server.write(f"{bucket}/{name}", Path(name).read_bytes())
+
+    def two_in_three(path):
+        asked[path] += 1
+        return asked[path] % 3 != 0 or path.endswith("hopeless")
+
+    with cutting_proxy(s3_server.variables["AWS_ENDPOINT_URL"], two_in_three) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy)
+        monkeypatch.setenv("ICDS_STORE", f"{bucket}/store")
+        assert value(f"{bucket}/pairs.tsv", f"{bucket}/vectors.txt", out=f"{bucket}/results") == expected
+        assert objects.remote_files(f"{bucket}/pairs.tsv")[0].open("rb").read() == Path("pairs.tsv").read_bytes()
+        assert len(asked) > 5
+        s3_server.write(f"{bucket}/hopeless", b"0123")
+        with pytest.raises(LostConnectionError, match="A request to s3://"):
+            open_folder(bucket).read("hopeless")
