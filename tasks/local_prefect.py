@@ -5,6 +5,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.home import home
-from icds_core.base.progress import progress
+from icds_core.base.progress import log, progress
 from tasks.environment import environment, keep_off_proxies
 
 STARTUP_SECONDS = 180  # Prefect's own 20 is barely enough on two cores
@@ -45,6 +46,17 @@ def known_server() -> str | None:
     return None
 
 
+def _warn_of_profile() -> None:
+    """`prefect cloud login` writes to Prefect's own home, which is not ours."""
+    with suppress(OSError, ValueError, KeyError):
+        written = tomllib.loads((Path.home() / ".prefect/profiles.toml").read_text("utf-8"))
+        log.warning(
+            "Your Prefect profile names %s, but ICDS reads no profiles. "
+            "To report there, set PREFECT_API_URL, and for Prefect Cloud also PREFECT_API_KEY.",
+            written["profiles"][written["active"]]["PREFECT_API_URL"],
+        )
+
+
 @contextmanager
 def prefect_server() -> Iterator[None]:
     """A known server, which must answer, or else a temporary one."""
@@ -54,6 +66,7 @@ def prefect_server() -> Iterator[None]:
                 stack.enter_context(_client_of(url))
                 _require_answer(url)
             else:
+                _warn_of_profile()
                 # It keeps other users of the machine out.
                 names = ("PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING")
                 stack.enter_context(environment(dict.fromkeys(names, f"icds:{secrets.token_hex(16)}")))
@@ -159,7 +172,7 @@ def _require_answer(url: str) -> None:
         except Exception as error:
             raise IcdsError(
                 f"The Prefect server at {url} refuses this run ({describe(error)}). "
-                "If it has a password, put it in PREFECT_API_AUTH_STRING."
+                "If it has a password, put it in PREFECT_API_AUTH_STRING. Prefect Cloud takes PREFECT_API_KEY."
             ) from error
 
 

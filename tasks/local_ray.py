@@ -45,9 +45,11 @@ def import_ray() -> Any:
 
 def _environment_of_workers() -> dict[str, str]:
     """A home of Ray's own, where an empty bootstrap file stops the metadata requests. All else stays where it was."""
-    private, aws = home() / "ray-home", Path.home() / ".aws"
+    private = home() / "ray-home"
     with written_aside(private / "ray_bootstrap_config.yaml") as scratch:
         scratch.write_text("{}\n")
+    with written_aside(private / ".aws") as scratch:  # no variable can say where the tokens of AWS's SSO are
+        scratch.symlink_to(Path.home() / ".aws")
     return {
         "HOME": str(private),
         "ICDS_HOME": str(home()),
@@ -55,8 +57,6 @@ def _environment_of_workers() -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"),
         "RAY_AUTH_TOKEN": _TOKEN,
-        "AWS_CONFIG_FILE": os.environ.get("AWS_CONFIG_FILE") or str(aws / "config"),
-        "AWS_SHARED_CREDENTIALS_FILE": os.environ.get("AWS_SHARED_CREDENTIALS_FILE") or str(aws / "credentials"),
     }
 
 

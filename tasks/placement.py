@@ -1,9 +1,10 @@
 """How many actors a piece of work gets, and what each of them asks for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from icds_core.base.errors import ClusterError
+from icds_core.base.hardware import device
 from icds_core.execution.work import Work
 
 MOST_THREADS = 16  # more gain little, and would be taken from the cluster's other users
@@ -23,6 +24,11 @@ class Request:
     def __post_init__(self) -> None:
         if self.gpus and (self.gpus < 0.01 or (self.gpus > 1 and self.gpus % 1)):
             raise ClusterError("--gpus-per-worker is 0, a fraction from 0.01 to 1, or a whole number.")
+
+    def for_this_machine(self, nodes: Sequence[Node]) -> "Request":
+        """Ray also counts GPUs that PyTorch cannot use, and one worker for each would leave the cores idle."""
+        is_idle = self.gpus is None and any(node.get("GPU") for node in nodes) and device() == "cpu"
+        return replace(self, gpus=0) if is_idle else self
 
 
 @dataclass(frozen=True)

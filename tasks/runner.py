@@ -79,6 +79,7 @@ class PrefectRunner(Runner):
         if self._ray is None:
             with progress("Starting Ray", None, "servers"):
                 self._ray = self._cleanup.enter_context(local_ray())
+            self._request = self._request.for_this_machine(live_nodes(self._ray))
             self._require_fit()
 
     def distribute(self, work: Work, advance: Advance) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from icds_core.base.errors import IcdsError
+from icds_core.base.errors import IcdsError, LostConnectionError
 from icds_core.cache import Store
 from icds_core.execution.work import Work
 from tasks import actor_pool
@@ -31,6 +31,9 @@ def work_on(jobs, folder, **options):
         def run(self, job):
             if job == "bad":
                 raise IcdsError("A bad job.")
+            if job == "always cut" or (job == "cut" and not (self.folder / "was cut").exists()):
+                (self.folder / "was cut").touch()
+                raise LostConnectionError("No answer.")
             if job == "always fatal" or (job == "fatal" and not (self.folder / "died").exists()):
                 (self.folder / "died").touch()
                 os._exit(1)
@@ -80,7 +83,24 @@ def test_a_job_is_done_again_after_its_actor_dies(ray):
     assert len(run(ray, ["fatal"])) == 2
 
 
-@pytest.mark.parametrize(("job", "message"), [("bad", r"^A bad job\.$"), ("always fatal", "a worker died")])
+def test_a_job_is_done_again_after_it_loses_its_storage(ray):
+    assert len(run(ray, ["cut"])) == 1
+
+
+def test_a_gpu_that_pytorch_cannot_use_holds_no_worker_back(ray, monkeypatch):
+    monkeypatch.setenv("ICDS_DEVICE", "cpu")
+    request = Request().for_this_machine(actor_pool.live_nodes(ray))
+    assert len(run(ray, ["until two", 1], request, uses_gpu=True)) == 2
+
+
+def test_workers_see_the_users_aws_folder(ray):
+    seen = ray.get(ray.remote(lambda: (Path.home(), Path("~/.aws/sso").expanduser().resolve())).remote())
+    assert seen[0] != Path.home() and seen[1] == Path("~/.aws/sso").expanduser().resolve()
+
+
+@pytest.mark.parametrize(
+    ("job", "message"), [("bad", r"^A bad job\.$"), ("always cut", "No answer"), ("always fatal", "a worker died")]
+)
 def test_a_workers_failure_arrives_as_a_plain_message(ray, job, message):
     with pytest.raises(IcdsError, match=message):
         run(ray, [job])
