@@ -29,11 +29,14 @@ from icds_core.evaluation.scoring import Scored, score_cell, score_mean, stored_
 from icds_core.evaluation.writer import ResultsFolder
 from icds_core.execution.work import Runner
 from icds_core.io.addresses import Location
+from icds_core.io.folders import open_folder
 from icds_core.pipeline.lookups import warn_of_lookups
 from icds_core.pipeline.system import as_json
 from icds_core.results.schema import SCORES, table_of
 from icds_core.suite.loading import Suite
 from icds_core.syntax.parsers.base import RELEASED
+
+_REPORT_LOCK = ".report.lock"
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,8 @@ def try_report(out: Path) -> bool:
     from icds_core.results.report.page import write_report
 
     try:
-        with progress("Writing the report", None, "files"):
+        # Of runs that end together, the last to write must be the last to have read.
+        with open_folder(out).lock(_REPORT_LOCK), progress("Writing the report", None, "files"):
             write_report(out, unless_current=True)
     except Exception as error:
         log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))

@@ -173,6 +173,7 @@ def _stage_predictions(changes: _Tables, name: str, file: Path, new: list[Scored
 
 def _contents(file: Path) -> dict[str, str]:
     """So that a run with nothing new rewrites no predictions. A file without the note matches no checksum."""
+    check_version(file)
     with file.open("rb") as stream:
         if noted := pl.read_parquet_metadata(stream).get(_CONTENTS_KEY):
             return dict(json.loads(noted))

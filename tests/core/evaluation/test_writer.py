@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,10 +14,11 @@ import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation import writer
-from icds_core.evaluation.run import evaluate
+from icds_core.evaluation.run import evaluate, try_report
 from icds_core.execution.work import Runner
 from icds_core.io import leases
 from icds_core.results import schema
+from icds_core.results.report import sections
 from icds_core.suite.loading import load_suite, make_suite
 from tests.support import toys
 from tests.support.commands import CHECKOUT, snapshot, table
@@ -244,3 +246,33 @@ def test_results_stored_in_format_1_open_whole_and_take_new_runs():
         assert old.join(table(name), on=old.columns, nulls_equal=True, how="anti").is_empty()
     assert current("composition") == [("inf",), ("joint",)]
     assert_consistent()
+
+
+def test_a_predictions_file_that_is_cut_short_is_named(toy):
+    toys.pooled("pairs.tsv", embedder="vectors.txt", out="results")
+    (file,) = Path("results/predictions").rglob("*.parquet")
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(IcdsError, match=f"{file.name} is not a readable table"):
+        toys.pooled("pairs.tsv", embedder="vectors.txt", composition="sum", out="results")
+
+
+def test_a_slow_report_does_not_overwrite_a_later_runs(toy, monkeypatch):
+    toys.pooled("pairs.tsv", embedder="vectors.txt", out="results")
+    has_read, citations = threading.Event(), sections.citations
+
+    def slowly(runs):
+        if not has_read.is_set():
+            has_read.set()
+            later.join(2)
+        return citations(runs)
+
+    def add_a_system():
+        has_read.wait()
+        toys.pooled("pairs.tsv", embedder="vectors.txt", composition="inf_squared", out="results")
+        try_report(Path("results"))
+
+    monkeypatch.setattr(sections, "citations", slowly)
+    (later := threading.Thread(target=add_a_system)).start()
+    try_report(Path("results"))
+    later.join()
+    assert "inf_squared" in Path("results/report.html").read_text()
