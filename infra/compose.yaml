@@ -4,7 +4,7 @@ name: icds
 
 x-node: &node
   image: icds:cpu
-  build: {context: .., dockerfile: infra/Dockerfile, target: cpu}
+  pull_policy: never # `prefect` builds it for all
   init: true
   restart: unless-stopped
   shm_size: 1gb
@@ -17,7 +17,10 @@ x-node: &node
     AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?run infra/make-secrets.sh}
     ICDS_STORE: s3://icds/store
 
+# Ray takes a container's limits for its size. Without them, each worker would claim the whole machine.
 x-worker: &worker
+  cpus: ${ICDS_WORKER_CPUS:-2}
+  mem_limit: ${ICDS_WORKER_MEMORY:-8g}
   command: ray start --block --address=ray-head:6379 --object-store-memory=500000000
   depends_on:
     ray-head: {condition: service_healthy}
@@ -34,6 +37,7 @@ services:
 
   prefect:
     <<: *node
+    build: {context: .., dockerfile: infra/Dockerfile, target: cpu}
     command: prefect server start --host 0.0.0.0
     environment:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD}@postgres/prefect

@@ -5,10 +5,12 @@ spec:
   rayVersion: "2.61.0"
   authOptions: {mode: token, secretName: ray-token}
   enableInTreeAutoscaling: true
+  autoscalerOptions: {version: v2}
   headGroupSpec:
     rayStartParams: {num-cpus: "0", num-gpus: "0", dashboard-host: 0.0.0.0}
     template:
       spec:
+        restartPolicy: Never # the autoscaler replaces a pod that ends
         containers:
           - name: ray-head
             image: icds-cpu
@@ -23,6 +25,7 @@ spec:
       rayStartParams: {object-store-memory: "500000000"}
       template:
         spec:
+          restartPolicy: Never
           containers:
             - name: ray-worker
               image: icds-cpu
@@ -36,6 +39,7 @@ spec:
       rayStartParams: {object-store-memory: "500000000"}
       template:
         spec:
+          restartPolicy: Never
           tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
           containers:
             - name: ray-worker

@@ -54,6 +54,8 @@ def test_compose_needs_secrets_and_opens_only_loopback_ports(program):
             assert port["host_ip"] == "127.0.0.1" and service["environment"][guards[name]]
         if build := service.get("build"):
             assert f" AS {build['target']}\n" in Path(build["dockerfile"]).read_text()
+    assert sorted(each["image"] for each in services.values() if "build" in each) == ["icds:cpu", "icds:cuda"]
+    assert all(each["cpus"] and each["mem_limit"] for name, each in services.items() if name.endswith("worker"))
     assert_is_a_serve_command(services["schedule"]["command"][-1])
 
 
@@ -86,6 +88,8 @@ def test_the_manifests_are_valid_hold_no_secret_and_have_a_gpu_group(program):
     ]
     assert [each["image"] for each in containers if "nvidia.com/gpu" in each["resources"]["limits"]] == ["icds:cuda"]
     assert cluster["authOptions"]["mode"] == "token"
+    assert cluster["autoscalerOptions"]["version"] == "v2"
+    assert {pod["spec"]["restartPolicy"] for pod in as_pods} == {"Never"}
     assert f"ray=={cluster['rayVersion']}\n" in (CHECKOUT / "constraints.txt").read_text()
     assert_is_a_serve_command(next(each["command"][-1] for each in containers if each["name"] == "schedule"))
 
