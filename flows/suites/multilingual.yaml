@@ -1,6 +1,10 @@
 name: multilingual
 description: The STS Benchmark in Spanish, German, French and Portuguese. Every system is fixed beforehand.
 datasets:
+  - stsb-test-es
+  - stsb-test-de
+  - stsb-test-fr
+  - stsb-test-pt
   - {name: mean, of: [stsb-test-es, stsb-test-de, stsb-test-fr, stsb-test-pt], label: four-language-mean}
 embedders: [{name: minilm-multilingual, optional: true}]
 controls: true

@@ -1,5 +1,6 @@
 """A suite from a file or from arguments, with what the command line adds to it."""
 
+import glob
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, TypeVar
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Settings, validated
-from icds_core.catalog.entries import load_built_in
+from icds_core.catalog.entries import LANGUAGE, load_built_in
 from icds_core.embedders.registry import EmbedderSpec
 from icds_core.io.addresses import absolute_place, place_name
 from icds_core.io.paths import looks_like_path
@@ -71,7 +72,8 @@ def _open(grids: Sequence[G] | None) -> tuple[G, ...]:
 def _from_working_folder(spec: EmbedderSpec) -> EmbedderSpec:
     """A path on the command line does not start from the suite's folder."""
     file = spec.name.rpartition(":")[0] if names_plugin(spec.name) else spec.name
-    if not Path(file).expanduser().exists() or spec.name in load_built_in().listed:
+    pattern = glob.escape(str(Path(file).expanduser())).replace(LANGUAGE, "*")
+    if not glob.glob(pattern) or spec.name in load_built_in().listed:  # noqa: PTH207
         return spec
     return spec.model_copy(update={"name": absolute_place(file) + spec.name.removeprefix(file)})
 

@@ -51,13 +51,16 @@ def test_the_table_has_systems_then_controls_then_rivals_and_goes_into_a_paper(c
         cli("results", "--table", "mien")
 
 
-@pytest.mark.parametrize(("suite", "datasets"), [("standard", 8), ("structure", 7), ("multilingual", 5)])
+@pytest.mark.parametrize(("suite", "datasets"), [("standard", 8), ("structure", 8), ("multilingual", 5)])
 def test_each_suite_takes_a_users_model_and_needs_only_its_own_sets(suite, datasets, monkeypatch):
     monkeypatch.setenv("ICDS_MIRROR", "")
     plan = make_plan(find_suite(suite).with_embedders(["vectors.txt"]), finder := Finder())
     names = {dataset.name for dataset in plan.datasets}
-    assert {each.dataset for each in plan.suite.settings.table.columns} == names and len(names) == datasets
+    shown = {each.dataset for each in plan.suite.settings.table.columns}
+    assert shown | {name for study in plan.studies for name in study.dev_sets} == names and len(shown) == datasets
     assert {cell.embedder.name for cell in plan.cells} == {"vectors.txt", "overlap", "tfidf", "length", "frequency"}
+    if "sts-dev-clean" in names:  # it is what the seven sets leave of two others
+        names |= {"stsb-dev", "stsb-train", "sick", *(f"sts{year}" for year in range(2012, 2017))}
     assert {need.label for need in finder.needs.unmet.values() if need.kind == "dataset"} <= names
 
 
@@ -82,3 +85,9 @@ def test_a_path_on_the_command_line_starts_from_the_working_folder(cli):
     ]
     with pytest.raises(IcdsError, match="names its own embedders"):
         find_suite("quick").with_embedders(["vectors.txt"])
+
+
+def test_a_path_for_each_language_starts_from_the_working_folder_too():
+    toys.write_vectors("es.txt", toys.VECTORS)
+    (spec,) = find_suite("multilingual").with_embedders(["<language>.txt"]).settings.embedders
+    assert spec.name == str(Path("<language>.txt").absolute())

@@ -162,7 +162,7 @@ def _pairs(words: _Words, content: Ints, roles: WordRoles, kind: str) -> Part:
     else:
         orders = {"written": content, "usual": roles.usual_order[is_content[roles.usual_order]]}
         later = np.hstack([_neighbours(order, words.texts) for name, order in orders.items() if kind in (name, "both")])
-        shares = np.resize(NEIGHBOUR_WEIGHTS, later.shape) * (later >= 0)
+        shares = np.tile(NEIGHBOUR_WEIGHTS, 1 + (kind == "both")) * (later >= 0)
         if kind == "both":  # most pairs stand in both orders, and need only one term
             written, usual = np.hsplit(later, 2)
             is_again = (written == usual) & (usual >= 0)
