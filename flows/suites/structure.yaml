@@ -26,12 +26,12 @@ grids:
   # The frontier. Nothing is chosen on it.
   - datasets: &frontier [sts3k, stsb-test]
     parsers: *spacy
-    compositions: {name: roles, rho: &rhos [0, 0.1, 0.25, 0.35, 0.45, 0.6]}
+    compositions: {name: roles, rho: &rhos [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7]}
   - datasets: *frontier
     embedders: *table
     parsers: *spacy
     preset: roles-static
-    compositions: {name: roles, rho: *rhos, pair_share: 0.7}
+    compositions: {name: roles, rho: *rhos}
 studies:
   # The rule: the best mean over the development sets that need structure, among the configurations that lose at most
   # 0.03 of ordinary similarity.
@@ -42,16 +42,16 @@ studies:
     datasets: [sts3k, paws-test, cannot-test, semantoneg, comparisons-test, stsb-test]
     parsers: *spacy
     compositions:
-      - {name: roles, rho: 0, negation: adjectives}
+      - {name: roles, rho: 0, pair_share: 0.5}
       - name: roles
         rho: {from: 0.2, to: 0.5, step: 0.05}
         pair_share: [0.3, 0.5, 0.7]
         negation: [affixes, adjectives, verbs]
       # Each of these changes one thing.
-      - {name: roles, rho: &some [0.3, 0.4], negation: [none, negators]}
-      - {name: roles, rho: *some, negation: adjectives, pair_share: [0, 1]}
-      - {name: roles, rho: *some, negation: adjectives, pairs: [written, usual, edges]}
-      - {name: roles, rho: *some, negation: adjectives, within: inf}
+      - {name: roles, rho: &some [0.3, 0.4], pair_share: [0, 1]}
+      - {name: roles, rho: *some, pair_share: 0.5, negation: [none, negators]}
+      - {name: roles, rho: *some, pair_share: 0.5, pairs: [written, usual, edges]}
+      - {name: roles, rho: *some, pair_share: 0.5, within: inf}
     against: {embedders: minilm}
   - <<: *role-study
     name: roles-static

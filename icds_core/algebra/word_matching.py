@@ -147,6 +147,6 @@ def _transport(alike: Floats, of_a: Floats, of_b: Floats) -> Floats:
 
 
 def aligned(sets: WordSets, left: Ints, right: Ints, options: TransportOptions) -> Floats:
-    """Of each pair of texts; 0 where one has no word."""
+    """The similarity of each pair of texts; 0 where one has no word."""
     found = (matches(sets, a, b, options) for a, b in zip(left.tolist(), right.tolist(), strict=True))
     return np.array([np.vdot(alike, shares) for alike, shares in found], np.float64)

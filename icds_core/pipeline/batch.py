@@ -11,7 +11,7 @@ from icds_core.pipeline.recipe import RANDOM_TREES, Recipe
 from icds_core.syntax.alignment import locate
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, phrases_in, sentence_of
-from icds_core.syntax.random_trees import with_random_trees
+from icds_core.syntax.random_trees import with_random_relations, with_random_trees
 from icds_core.syntax.sentences import Parser, as_batch, parse_table, tree_column
 from icds_core.syntax.tokeniser import Tokeniser
 from icds_core.syntax.trees import Forest, Nested, Tree, Words, flatten
@@ -56,15 +56,13 @@ class BatchWords:
 
     def of(self, recipe: Recipe) -> tuple[Words, Forest]:
         assert recipe.parser is not None
-        kind = recipe.parser.id, recipe.readout == TARGET, recipe.reads_parses, recipe.control
+        kind = recipe.parser.id, recipe.readout == TARGET, recipe.reads_parses, recipe.control, recipe.spoils_relations
         if (kind, recipe.shape) not in self._trees:
             words, forest = self._read(recipe.parser, recipe.shape, recipe.control)
             words = _aimed(words, self.batch) if recipe.readout == TARGET else words
             alike = (each for key, (each, _) in self._trees.items() if key[0] == kind and _same(each, words))
             table = self._tables.get(recipe.parser.id) if recipe.reads_parses else None
-            words = next(alike, None) or replace(
-                words, parses=None if table is None else _parses(table, recipe.control)
-            )
+            words = next(alike, None) or replace(words, parses=None if table is None else _parses(table, recipe))
             self._trees[kind, recipe.shape] = words, forest
         return self._trees[kind, recipe.shape]
 
@@ -81,12 +79,13 @@ class BatchWords:
         return self._information.setdefault(words, Information(self.fitted, self.batch.texts, words))
 
 
-def _parses(table: pl.DataFrame, control: str | None) -> pl.DataFrame:
+def _parses(table: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
     if PHRASE_SHAPE in table.columns:
         phrases = phrases_in(table)
         sentences = [[sentence_of(each)] for each in phrases]
         table = parse_table([each.text for each in phrases], sentences, ["dependency_l2r"])
-    return with_random_trees(table) if control == RANDOM_TREES else table
+    table = with_random_trees(table) if recipe.control == RANDOM_TREES else table
+    return with_random_relations(table) if recipe.spoils_relations else table
 
 
 def _aimed(words: Words, batch: Batch) -> Words:

@@ -126,7 +126,9 @@ class Pipeline:
         embedded: dict[object, EmbeddedWords] = {}
         for recipe in recipes:
             composition, columns = recipe.composition, None
+            key: tuple[object, ...]
             key = recipe.parser, recipe.shape, recipe.direction, recipe.readout, recipe.reads_parses, recipe.control
+            key += (recipe.spoils_relations,)
             if isinstance(composition, ModelPooling):
                 vectors, counts = reader.pooled(composition.name)
             else:

@@ -39,6 +39,10 @@ class Recipe:
         return reads_parses(self.view, self.composition)
 
     @property
+    def spoils_relations(self) -> bool:
+        return self.control == RANDOM_TREES and isinstance(self.composition, OfWords) and self.composition.reads_trees
+
+    @property
     def keeps_words(self) -> bool:
         """Whether it gives a text's words, for an alignment, and no vector."""
         return isinstance(self.composition, WordByWord)

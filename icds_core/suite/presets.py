@@ -14,11 +14,11 @@ RECIPES: dict[str, dict[str, Any]] = {
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
         "compositions": "sum",
     },
-    "roles": {"embedders": "minilm", "compositions": {"name": "roles", "rho": 0.25}},
+    "roles": {"embedders": "minilm", "compositions": "roles"},
     "roles-static": {
         "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
-        "compositions": {"name": "roles", "rho": 0.45, "pair_share": 0.7},
+        "compositions": {"name": "roles", "rho": 0.5},
     },
     "aligned": {
         "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 import polars as pl
 
@@ -14,6 +15,19 @@ def with_random_trees(table: pl.DataFrame) -> pl.DataFrame:
         codes = [_codes(words, shape) for words in table[shape].struct.field("words").to_list()]
         table = table.with_columns(pl.col(shape).struct.with_fields(pl.Series("codes", codes, pl.List(pl.Int32))))
     return table
+
+
+def with_random_relations(table: pl.DataFrame) -> pl.DataFrame:
+    """Each text's relations change places. A word's relation tells its role even where its head is wrong."""
+    if "relations" not in table.columns:
+        return table
+    shuffled = []
+    for text, relations in table.select("dependency_l2r", "relations").iter_rows():
+        chance = random.Random(" ".join(["relations", *text["words"]])).random
+        shuffled.append(
+            [relation for _, relation in sorted(((chance(), each) for each in relations), key=itemgetter(0))]
+        )
+    return table.with_columns(pl.Series("relations", shuffled, pl.List(pl.String)))
 
 
 def _codes(words: Sequence[str], shape: str) -> list[int]:

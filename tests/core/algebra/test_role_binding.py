@@ -10,6 +10,10 @@ from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.compositions.roles import signs_of
 from icds_core.algebra.properties import Search, check_composition
 from icds_core.base.errors import IcdsError
+from icds_core.syntax.phrases import Phrase, sentence_of
+from icds_core.syntax.random_trees import with_random_relations
+from icds_core.syntax.sentences import parse_table
+from icds_core.syntax.trees import SHAPES
 from tests.support import labelled, reference, toys
 
 TEXTS = [*map(labelled.text_of, labelled.TREES)]
@@ -153,3 +157,17 @@ def test_the_preset_takes_a_phrase_sets_own_roles():
     assert set(scores["parser"]) == {"roles"}
     same, swapped, _ = icds_core.scan("predictions", "results").collect()["prediction"]
     assert same == pytest.approx(1) and swapped < 0.9
+
+
+def test_on_a_random_tree_the_relations_change_places_too():
+    """With its labels, a passive would keep its active's roles under any heads."""
+    composition = {"name": "roles", "negation": "none", "pair_share": 0, "rho": 1}
+    settings = {"embedder": "vectors.txt", "parser": "trees.conllu", "composition": composition}
+    icds_core.score("pairs.tsv", **settings, controls="random-trees", out="results")
+    own, control = (
+        icds_core.scan("predictions", "results").filter(item_id=1).collect()["prediction"].sort(descending=True)
+    )
+    assert own == pytest.approx(1) and control < 0.9
+    table = parse_table(["a"], [[sentence_of(Phrase(("a", "b", "c"), ("subject", "verb", "object")))]], SHAPES)
+    before, after = (each["relations"][0].to_list() for each in (table, with_random_relations(table)))
+    assert before != after and sorted(before) == sorted(after)
