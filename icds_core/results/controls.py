@@ -1,6 +1,7 @@
 """Systems beside their controls: the best of each, and each system beside its own."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
@@ -105,7 +106,8 @@ def best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> T
 def own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evidence: Evidence) -> TextTable | None:
     """Each system's score less that of the same system under this control."""
     figures = [_with_own(figure, control) for figure in _figures(scores, evidence)]
-    systems = list(dict.fromkeys(short_label(system) for couples in figures for system, _ in couples))
+    counts = Counter(short_label(system) for couples in figures for system, _ in couples)
+    systems = [system for system, _ in counts.most_common()]  # a sweep over a few figures must not crowd the rest out
     tests = []
     for couples in figures:  # one comparer for a figure, so that the correction can tell its questions apart
         if rows := [row for couple in couples if short_label(couple[0]) in systems[:MOST_SYSTEMS] for row in couple]:

@@ -26,7 +26,8 @@ def frontiers(scores: pl.DataFrame, runs: pl.DataFrame) -> Iterator[Chart]:
                     figure = _drawn(points.with_columns(rho=_RHO), table, frontier)
                 caption = (
                     "A line follows one system as ρ, the structure's share of its vector, grows. Bars are 95% "
-                    "intervals. Every ρ is shown on the test data, so this figure is not one to choose by."
+                    "intervals. Systems far to the left of the lines are not shown. Every ρ is scored on the data of "
+                    "the table, so this figure is not one to choose by."
                 )
                 name = f"frontier-{re.sub(r'[^0-9A-Za-z]+', '-', suite)}-{number}"
                 yield Chart(name, f"The frontier: {frontier.y} against {frontier.x}", caption, figure)
@@ -43,17 +44,20 @@ def _drawn(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Figur
     for label, marker, chosen in (("other systems", ".", ~IS_CONTROL), ("controls", "x", IS_CONTROL)):
         if (others := points.filter(~pl.col("on_line"), chosen)).height:
             axes.plot(others["value"], others["value_y"], marker, color="#888888", markersize=4, label=label)
-    titles, label = [each.title for each in table.columns], "published"
+    titles, published = [each.title for each in table.columns], list[float]()
     for rival in table.rivals:
         figures = dict(zip(titles, rival.figures, strict=False))
         x, y = figures.get(frontier.x), figures.get(frontier.y)
         if x is not None and y is not None:
-            axes.plot(x, y, "D", color="black", markersize=3.5, label=label)
+            axes.plot(x, y, "D", color="black", markersize=3.5, label="_" if published else "published")
             axes.annotate(rival.name.partition(" (")[0], (x, y), (5, -2), textcoords="offset points", fontsize=7)
-            label = "_"
+            published.append(x)
     axes.set_xlabel(f"{frontier.x} ({metric_title(points['metric'][0])})")
     axes.set_ylabel(f"{frontier.y} ({metric_title(points['metric_y'][0])})")
-    axes.margins(x=0.12)
+    if lines:  # a control that is far below them would leave the lines no room
+        wanted = [*pl.concat(lines)["value"], *published]
+        room = max(wanted) - min(wanted) or 0.1
+        axes.set_xlim(min(wanted) - 0.15 * room, max(*wanted, *points["value"]) + 0.2 * room)
     axes.grid()
     figure.legend(loc="outside lower left", frameon=False, fontsize=7)
     return figure
@@ -65,4 +69,4 @@ def _draw_line(axes: Any, line: pl.DataFrame, colour: str) -> None:
     axes.hlines(bounded["value_y"], bounded["ci_low"], bounded["ci_high"], color=colour, linewidth=0.5, alpha=0.4)
     axes.vlines(bounded["value"], bounded["ci_low_y"], bounded["ci_high_y"], color=colour, linewidth=0.5, alpha=0.4)
     for x, y, rho in line.select("value", "value_y", "rho").rows():
-        axes.annotate(f"{rho:g}", (x, y), (3, 3), textcoords="offset points", fontsize=6.5, color=colour)
+        axes.annotate(f"{rho:g}", (x, y), (-4, -7), textcoords="offset points", ha="right", fontsize=6.5, color=colour)
