@@ -14,7 +14,7 @@ grids:
   - {embedders: *table, preset: whitened}
   # The 2021 article's preferences, as `beyond` chooses them for whole sentences.
   - {<<: *trees, embedders: {name: dense, context: both, optional: true}}
-  # What the studies below choose, on every set.
+  # What the studies below choose, on every set; and the alignments with and without roles.
   - {parsers: *spacy, compositions: roles}
   - {embedders: *table, parsers: *spacy, preset: roles-static}
   - embedders: *table
