@@ -144,7 +144,7 @@ def _build(settings: CorpusSettings, out: Location, catalog: Catalog, store: Sto
     tokens_key = digest(reading.STAGE_VERSION, parser and parsing.stage_of(parser), dotless_i)
     merged = count_corpus(index, tokens_key, settings.rules, store, runner, left_out, dotless_i=dotless_i)
     if left_out[UNKNOWN_LABELS] > merged.total:
-        raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's English models. Use Stanza.")
+        raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's models. Use Stanza.")
     if not merged.total:
         raise IcdsError("The corpus has no dependency between two nouns, verbs, adjectives or adverbs (by UD's tags).")
     vectors = None

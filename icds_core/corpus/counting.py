@@ -21,7 +21,7 @@ from icds_core.syntax.labels import UNKNOWN, normalised
 from icds_core.syntax.tokens import LEMMA, NO_LEMMA, for_lower_casing
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
-STAGE_VERSION = 3
+STAGE_VERSION = 4
 WORDS_PER_JOB = 1_500_000
 ROWS_PER_MERGE = 4_000_000
 ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads

@@ -130,8 +130,17 @@ def test_a_tree_5000_levels_deep():
 
 
 def test_labels_of_another_scheme_are_refused():
-    with pytest.raises(IcdsError, match="neither UD's nor those of spaCy's English models"):
-        counted(conllu("Eulen/Eule/NOUN/2/sb jagen/jagen/VERB/0/ROOT Mäuse/Maus/NOUN/2/oa"))
+    with pytest.raises(IcdsError, match="neither UD's nor those of spaCy's models"):
+        counted(conllu("uilen/uil/NOUN/2/su vangen/vangen/VERB/0/ROOT muizen/muis/NOUN/2/obj1"))
+
+
+def test_spacys_german_labels_are_counted_as_uds():
+    passive = "Mäuse/Maus/NOUN/2/sb werden/werden/AUX/0/ROOT von/von/ADP/7/sbp Eulen/Eule/NOUN/3/nk in/in/ADP/7/mo "
+    assert counted(conllu(passive + "Scheunen/Scheune/NOUN/5/nk gejagt/jagen/VERB/2/oc"))[0] == {
+        ("jagen", "obj", "maus"): 1,
+        ("jagen", "nsubj", "eule"): 1,
+        ("jagen", "obl:in", "scheune"): 1,
+    }
 
 
 def test_ewt_in_many_parts_equals_a_plain_count(mirror, monkeypatch):
