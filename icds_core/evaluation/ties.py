@@ -4,20 +4,29 @@ A bag of words gives two orders of the same words one vector, but for its last d
 """
 
 import numpy as np
+import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.datasets.dataset import Dataset
 
 _ROUNDING = 1e-6  # of a sum of some dozens of vectors, in single precision
+_TEXTS_AT_A_TIME = 50_000
+
+
+def bag_numbers(texts: pl.Series) -> Ints:
+    """One number for the texts that have the same words. Adding the words' hashes is far quicker than sorting them."""
+    parts = texts.to_frame().iter_slices(_TEXTS_AT_A_TIME)
+    words = (part.to_series().str.to_lowercase().str.extract_all(r"\w+|\S") for part in parts)
+    sums = pl.concat(each.list.eval(pl.element().hash()).list.sum() for each in words)
+    return sums.rank("dense").to_numpy().astype(np.int64)
 
 
 def _rivals(dataset: Dataset) -> Ints:
     """One number for the pairs of a question, or else for those whose texts have the same words; -1 for a lone pair."""
     if dataset.has_questions:
         return dataset.units
-    words = dataset.texts.str.to_lowercase().str.extract_all(r"\w+|\S").list.sort().list.join(" ")
-    bags = words.rank("dense").to_numpy().astype(np.int64)[dataset.pairs]
-    keys = bags.min(axis=1) * (len(words) + 1) + bags.max(axis=1)
+    bags = bag_numbers(dataset.texts)[dataset.pairs]
+    keys = bags.min(axis=1) * (len(dataset.texts) + 1) + bags.max(axis=1)
     _, numbers, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     return np.where(sizes[numbers] > 1, numbers, -1)
 
