@@ -12,6 +12,7 @@ import transformers
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
+from icds_core.embedders.networks import cpu_layers
 from icds_core.embedders.networks.batching import TokenBudget
 from icds_core.embedders.networks.encoder import pieces_of
 from icds_core.embedders.networks.model_facts import LOCAL
@@ -31,7 +32,8 @@ class Surprisal:
             )
         except Exception as error:
             raise IcdsError(f"The language model in {folder} cannot be loaded: {describe(error)}") from error
-        self._model.eval().to(device())
+        if self._model.eval().to(device()).device.type == "cpu":
+            cpu_layers.speed_up(self._model)
         starts = (self._tokeniser.bos_token_id, self._tokeniser.eos_token_id)
         self._start = next((token for token in starts if token is not None), None)
         self._window = min(getattr(self._model.config, "max_position_embeddings", None) or 1024, 1024) - 1

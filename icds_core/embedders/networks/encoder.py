@@ -35,7 +35,11 @@ class TransformerEncoder(WordEncoder):
         """A view with no layers asks for the sentence encoder's own head."""
         network = self.network
         in_context = [view for view in views if view.words != "alone"]
-        layers = {layer for view in in_context for layer in view.layers or ()}
+        alone = frozenset(_as_table(view) for view in views if view.words == "alone")
+        # Where most texts are one word, this pass also serves the tables of lone words.
+        are_words = in_context and 2 * sum(map(str.isalpha, texts)) > len(texts)
+        served = [table for table in alone if table.layers and are_words]
+        layers = {layer for view in (*in_context, *served) for layer in view.layers or ()}
         with_head = any(view.layers is None for view in in_context)
         shared_head = with_head and (network.head_shares_the_pass or not normalised)
         pieces = network.pieces(texts) if in_context else [Pieces([], [], [], False)] * len(texts)
@@ -65,24 +69,32 @@ class TransformerEncoder(WordEncoder):
         outputs = (*states.values(), *(vectors for _, vectors in heads))
         if network.precision and not all(vectors.isfinite().all() for vectors in outputs):
             raise IcdsError(f"The model in {network.folder} overflows {network.precision}. Choose another `precision`.")
-        alone = frozenset(_as_table(view) for view in views if view.words == "alone")
-        return _encoding(self, pieces, bounds, states, heads, alone)
+        encoding = _encoding(self, pieces, bounds, states, heads, alone)
+        if served:
+            self._make_room()
+            self._remember(texts, encoding, served)
+        return encoding
 
     def words_alone(self, view: View, words: Words, others: Collection[View]) -> WordVectors:
         """A static table: each distinct word encoded by itself, before any normalisation. `others` share the pass."""
-        if sum(map(len, self._alone.values())) > _VECTORS_REMEMBERED:
-            self._alone.clear()
+        self._make_room()
         known = self._alone.setdefault(_as_table(view), {})
         forms, numbers = distinct(view.spelled(words.types))
         if new := [form for form in forms if form not in known]:
             tables = {_as_table(view), *others}
-            encoding = self.encode(new, tables, normalised=False)
-            has_pieces = sums_by_item(~encoding.unknown, encoding.offsets) > 0
-            for table in tables:
-                vectors = encoding.head if table.layers is None else encoding.piece_means(table)
-                found = {form: vectors[at] if has_pieces[at] else None for at, form in enumerate(new)}
-                self._alone.setdefault(table, {}).update(found)
+            self._remember(new, self.encode(new, tables, normalised=False), tables)
         return WordVectors.from_vectors([known[form] for form in forms], places=numbers[words.numbers])
+
+    def _make_room(self) -> None:
+        if sum(map(len, self._alone.values())) > _VECTORS_REMEMBERED:
+            self._alone.clear()
+
+    def _remember(self, forms: Sequence[str], encoding: "TransformerEncoding", tables: Collection[View]) -> None:
+        has_pieces = sums_by_item(~encoding.unknown, encoding.offsets) > 0
+        for table in tables:
+            vectors = encoding.head if table.layers is None else encoding.piece_means(table)
+            found = {form: vectors[at] if has_pieces[at] else None for at, form in enumerate(forms)}
+            self._alone.setdefault(table, {}).update(found)
 
 
 def _as_table(view: View) -> View:

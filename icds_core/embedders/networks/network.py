@@ -114,7 +114,7 @@ class Network:
         if self.precision == "int8" and not cpu_layers.quantise(self.model, self._weight_bits):
             raise IcdsError(f"The model in {self.folder} has no plain linear layers, which `precision: int8` needs.")
         if self.precision is None and self.device.type == "cpu":
-            cpu_layers.repack(self.model)
+            cpu_layers.speed_up(self.model)
         if hasattr(self.model.config, "use_cache"):
             self.model.config.use_cache = False  # it serves only the generation of text
 

@@ -170,3 +170,14 @@ def test_an_overflow_in_half_precision_is_an_error(tiny_models):
         part.save_pretrained("huge")
     with pytest.raises(IcdsError, match="overflows float16"):
         toys.pooled("pairs.tsv", embedder={"name": "./huge", "precision": "float16"})
+
+
+def test_a_gpt2_that_is_sped_up_gives_the_same_numbers():
+    torch.manual_seed(0)
+    model = hf.GPT2LMHeadModel(hf.GPT2Config(vocab_size=500, n_embd=256, n_layer=1, n_head=4, initializer_range=0.1))
+    for weights in model.eval().parameters():
+        weights.data += 0.1 * torch.randn_like(weights)
+    with torch.inference_mode():
+        expected = model(ids := torch.randint(500, (3, 9))).logits
+        cpu_layers.speed_up(model)
+        assert (model(ids).logits - expected).abs().max() < 1e-4 * expected.abs().max()
