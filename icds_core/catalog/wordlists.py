@@ -36,6 +36,8 @@ def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozen
 
 def unquoted(line: str) -> str:
     """The word on a line of a list that a spreadsheet wrote, or that was copied from a program: `"the",` is `the`."""
+    if line.isalnum():
+        return line
     found = re.fullmatch(r"""\[?(?:"(.+)"|'(.+)'|“(.+)”|‘(.+)’)[\s,;\]]*|(.*\w)[\s,;]*""", line)
     return next(filter(None, found.groups())).replace('""', '"') if found else line
 

@@ -76,12 +76,10 @@ def pool_words(
     vocabulary: Collection[str], taken: Collection[str], stopwords: Collection[str], wordnet: WordNet
 ) -> list[str]:
     """The lemmas that may serve as negatives, sorted so that a seed always draws the same ones."""
-    plain = (word for word in vocabulary if re.fullmatch("[a-z]+", word) and word not in taken)
-    lemmas = {wordnet.lemma(word) for word in plain if wordnet.definition(word)}
+    plain = {word for word in filter(re.compile("[a-z]+").fullmatch, vocabulary) if word not in taken}
+    lemmas = set(map(wordnet.lemma, wordnet.defined(plain)))
     return sorted(
-        lemma
-        for lemma in lemmas
-        if lemma in vocabulary and lemma not in taken and lemma not in stopwords and wordnet.definition(lemma)
+        wordnet.defined({each for each in lemmas if each in vocabulary and not (each in taken or each in stopwords)})
     )
 
 

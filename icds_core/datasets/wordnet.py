@@ -49,6 +49,18 @@ class WordNet:
         forms = [word, *self._irregular[pos].get(word, regular)]
         return [form for form in forms if form in self._first_synset[pos]]
 
+    def defined(self, words: set[str]) -> set[str]:
+        """Those that have a `definition`, of some words in lower case. This goes by each rule, and not by each word."""
+        found: set[str] = set()
+        for pos, known in self._first_synset.items():
+            irregular = self._irregular[pos]
+            found |= known.keys() | {form for form, bases in irregular.items() if any(each in known for each in bases)}
+            for suffix, ending in _RULES[pos]:
+                found |= {
+                    each.removesuffix(ending) + suffix for each in known if each.endswith(ending)
+                } - irregular.keys()
+        return words & found
+
     def lemma(self, word: str) -> str:
         """The word lemmatised as a noun, a verb, an adverb and an adjective in turn."""
         for pos in ("noun", "verb", "adv", "adj"):

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import wordfreq
 
 from icds_core import load_dataset
 from icds_core.base.errors import IcdsError
@@ -89,3 +90,8 @@ def test_word2def_from_men_has_100_negatives_for_each_word(mirror):
     items = load_dataset("word2def")
     assert (items.height, items["gold"].sum()) == (751 * 101, 751)
     assert not set(items.filter(gold=0)["text_b"]) & set(items["word_a"])
+
+
+def test_the_words_that_are_defined_are_those_that_have_a_definition(wordnet):
+    words = {word for word in wordfreq.top_n_list("en", 30_000) if word.isalpha()}
+    assert wordnet.defined(words) == set(filter(wordnet.definition, words)) != words
