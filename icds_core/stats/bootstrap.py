@@ -4,10 +4,10 @@ The counts depend only on the number of units. So all systems meet the same resa
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numba import njit
 from scipy import special
 
 from icds_core.base.arrays import Floats, Ints
@@ -16,15 +16,32 @@ SEED = 0
 LEVEL = 0.95
 FEWEST_UNITS = 10  # with fewer, resampling says too little
 _VALUES_AT_A_TIME = 4_000_000
+_BYTES_KEPT = 2**30
+_blocks: dict[tuple[int, int], Any] = {}
 
 
-@lru_cache(maxsize=64)
 def _block(units: int, number: int) -> Any:
     """How often each unit is drawn, in each of some resamples: shape (units, resamples)."""
+    if (block := _blocks.get((units, number))) is not None:
+        return block
     random, width = np.random.default_rng([SEED, number]), int(np.clip(_VALUES_AT_A_TIME // units, 8, 250))
-    return np.stack(
-        [np.bincount(random.integers(units, size=units), minlength=units).astype(np.uint8) for _ in range(width)], 1
-    )
+    block = np.stack([_counts(random.integers(units, size=units)) for _ in range(width)], 1)
+    # They are always read from the first, so dropping the oldest of one size would leave none of use.
+    if sum(each.nbytes for each in [block, *_blocks.values()]) > _BYTES_KEPT:
+        for key in [key for key in [*_blocks] if key[0] != units]:
+            _blocks.pop(key, None)
+    if (number + 1) * block.nbytes <= _BYTES_KEPT:
+        _blocks[units, number] = block
+    return block
+
+
+@njit(cache=True, nogil=True)
+def _counts(drawn: Ints) -> Any:
+    """In bytes, which stay in the processor's cache where `bincount`'s would not."""
+    counts = np.zeros(len(drawn), np.uint8)
+    for unit in drawn:
+        counts[unit] += 1
+    return counts
 
 
 def draws(units: int, resamples: int, rows: int = 1) -> Iterator[Any]:
