@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-operations lint reproduce downloads
+.PHONY: run test test-operations test-gpu lint reproduce downloads
 
 run: downloads $(INSTALLED)
 	$(BIN)/icds run quick
@@ -19,6 +19,15 @@ test: downloads $(INSTALLED)
 # Real installs, clusters, schedules and faults, on loopback.
 test-operations: $(INSTALLED)
 	$(PYTEST) --dist loadgroup -m operations
+
+# A Python that has PyTorch, transformers and Numba already is used as it is, so this can run with no network.
+test-gpu:
+	@if test ! -e $(INSTALLED) && $(or $(PYTHON),false) -c 'import numba, torch, transformers' 2>/dev/null; then \
+		$(PYTHON) -m bench.gpu; \
+	else \
+		$(MAKE) $(INSTALLED) && $(BIN)/python -m bench.gpu && \
+		$(BIN)/pytest tests/core/algebra/test_kernel.py tests/core/embedders/test_device.py; \
+	fi
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

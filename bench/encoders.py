@@ -12,14 +12,16 @@ from sentence_transformers import SentenceTransformer
 
 import icds_core
 from bench.commands import planned
-from bench.gpu import difference, encoder_of, sentence_vectors
+from bench.networks import difference, encoder_of, sentence_vectors
 from bench.timing import Row, at_most, faster, side_by_side, within
 from icds_core.algebra.similarity import estimate_beta, from_products
 from icds_core.base.arrays import Floats, Ints
 from icds_core.cache import Store
 from icds_core.embedders.networks.encoder import TransformerEncoder
 from icds_core.embedders.view import View
+from icds_core.evaluation.measuring import measured
 from icds_core.evaluation.schedule import Schedule
+from icds_core.execution.work import Runner
 from icds_core.io.folders import LocalFolder
 from icds_core.stats.estimators import measure
 from icds_core.suite.loading import make_suite
@@ -86,14 +88,14 @@ def every_way(name: str, rounds: int) -> Row:
     plan = planned(suite)
     data = plan.datasets[0].data
     with tempfile.TemporaryDirectory() as scratch:
-        schedule = Schedule(plan.cells, Store(LocalFolder(Path(scratch))))
-        ((_, work),) = schedule.measuring()
+        schedule = Schedule(plan.cells, store := Store(LocalFolder(Path(scratch))), Runner())
+        work = schedule.measuring(plan.models[0], lambda _: False)
         worker, jobs = work.load(), [job for _, job in work.jobs]
 
         def predictions() -> list[Floats]:
             for job in jobs:
                 worker.run(job)
-            products = (schedule.measured(cell)[0] for cell in plan.cells)
+            products = (measured(cell.measurement_key, schedule.shards[cell.given_id], store)[0] for cell in plan.cells)
             return [
                 from_products(cell.similarity.name, own, estimate_beta(own)[0])
                 for cell, own in zip(plan.cells, products, strict=True)

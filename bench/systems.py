@@ -13,7 +13,7 @@ from sentence_transformers import SentenceTransformer
 import icds_core
 from bench.commands import fresh_store, icds
 from bench.encoders import folder_of
-from bench.gpu import difference
+from bench.networks import difference
 from bench.timing import Row, at_most, faster, side_by_side, within
 from icds_core.base.arrays import unit_rows
 from icds_core.base.home import mirror
@@ -67,7 +67,7 @@ def memory_rows(count: int) -> Iterator[Row]:
         file, command = Path(folder, "texts.txt"), ("--preset", "whitened", "--out", Path(folder, "vectors.parquet"))
         for size in (1, count, 10 * count):  # the first converts the table and fits the transform
             file.write_text("".join(f"{text}\n" for text in texts[:size]), "utf-8")
-            runs.append(icds("encode", file, *command, watch_memory=True))
+            runs.append(icds("encode", file, *command, watch=True))
     _, few, many = runs
     sizes = f"{few.largest_bytes / 1e9:.2f} and {many.largest_bytes / 1e9:.2f} GB"
     work = f"`icds encode`, {count:,} and {len(texts):,} lines: {few.seconds:.1f} s and"
