@@ -20,6 +20,7 @@ from tasks.cluster import cluster_address
 from tasks.dashboard_output import logged_to_prefect, publish_tables
 from tasks.ray_jobs import require_lasting
 from tasks.runner import PrefectRunner
+from tasks.silent_runs import watch_for_silent_runs
 
 SCHEDULE_LOCK = ".scheduled"
 
@@ -54,6 +55,7 @@ def running(subject: str, out: Path, where: RunOptions, workers: int | None) -> 
             cleanup.enter_context(where.store_chosen())
             require_lasting(out, where.store)
             if deployment.id:
+                watch_for_silent_runs()  # a work pool starts it without our command
                 # Not Prefect's concurrency limit, whose slot stays taken for good if its server is killed mid-run.
                 cleanup.enter_context(open_folder(out).lock(f"{SCHEDULE_LOCK}-{deployment.id}", wait=False))
                 cleanup.enter_context(open_folder(out).lock(SCHEDULE_LOCK))

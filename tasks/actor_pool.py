@@ -1,150 +1,229 @@
-"""A pool of Ray actors that each load one model, once, and take jobs until none is left.
+"""A run's Ray actors. Each loads one model, takes its jobs until none is left, and then goes on to other work.
 
-A job goes only to an actor that has been placed and has answered, so one that waits for room holds nothing up.
+A job goes only to an actor that has just answered, so one that waits for room, or has died unnoticed, holds nothing up.
 """
 
+import threading
 import time
-from collections import deque
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-from icds_core.base.errors import ClusterError, IcdsError, LostConnectionError, describe
+from icds_core.base.errors import ClusterError, InfrastructureError, describe
 from icds_core.base.progress import Advance, log
 from icds_core.cache import Store
-from icds_core.cache.input_files import FileBundle, NotHereError
 from icds_core.execution.nodes import Probe
-from icds_core.execution.work import Work
+from icds_core.execution.work import Done, Work
 from icds_core.execution.worker_host import WorkerHost
+from tasks.job_queue import TRIES, Job, JobQueue
 from tasks.placement import MOST_THREADS, Node, Request, Shape, no_node_fits, placement
 
-TRIES = 3
-PATIENCE_SECONDS = 15  # with no actor placed, before asking for fewer cores
+PATIENCE_SECONDS = 15  # with no actor placed, before asking for less
+IDLE_SECONDS = 10  # that an actor is kept for the next stage, which then need not import its libraries again
+SMALL_BYTES = 3 * 2**29  # of work that is done beside the network of the last
+_LOOK_SECONDS = 1
 
 
 def live_nodes(ray: Any) -> list[Node]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-@dataclass
-class _Job:
-    size: int
-    content: Any
-    failures: int = 0  # deaths of its worker, and lost connections
-    inputs_sent: bool = False
-
-
 @dataclass(eq=False)
 class _Actor:
     handle: Any
     shape: Shape
-    job: _Job | None = None  # None while it is starting
+    queue: JobQueue | None = None  # None while it is idle
+    job: Job | None = None  # None while it takes its queue's work on
+    call: "Future[Any] | None" = None
+    answered: float | None = None  # when it last did
+
+
+@dataclass
+class _Demand:
+    actors: int  # the most that the work can use
+    shape: Shape
+    fitted: float  # when a node last had room for that
 
 
 class ActorPool:
-    def __init__(self, ray: Any, work: Work, store: Store, request: Request, probe: Probe | None = None) -> None:
-        self._ray, self._work, self._store, self._request, self._probe = ray, work, store, request, probe
-        self._fresh, self._again = (_Job(*each) for each in work.jobs), deque[_Job]()
-        self._left = work.count
-        self._busy: dict[Future[Any], _Actor] = {}
-        self._bundle = cache(FileBundle.of)
-        self._most_cpus, self._failed_starts = MOST_THREADS, 0
-        self._last_work = self._last_fit = time.monotonic()
-        self._warned: set[str] = set()
+    """Several threads may `run` work at once. Whichever of them wakes up serves all."""
 
-    def run(self, advance: Advance) -> None:
+    def __init__(self, ray: Any, store: Store, request: Request, probe: Probe | None = None) -> None:
+        self._ray, self._store, self._request, self._probe = ray, store, request, probe
+        self._host = ray.remote(WorkerHost)
+        self._lock = threading.Lock()
+        self._demands: dict[JobQueue, _Demand] = {}
+        self._actors: list[_Actor] = []
+        self._nodes: list[Node] = []
+        self._looked = self._last_work = -float("inf")
+        self._is_crowded, self._is_stopped, self._failed_starts = False, False, 0
+        self.threads = 0  # that may yet bring work, and for which cores are left
+
+    def run(self, work: Work, advance: Advance) -> Done:
+        queue = JobQueue(work, self._ray.put(work.load), self._store, advance)
+        with self._lock:
+            if self._is_stopped:
+                raise _stopped()
+            if not self._demands:
+                self._last_work, self._is_crowded = time.monotonic(), False
+            self._demands[queue] = _Demand(0, Shape(1), time.monotonic())
         try:
-            while self._left:
-                self._resize()
-                for done in wait(self._busy, timeout=1, return_when=FIRST_COMPLETED).done:
-                    actor = self._busy[done]
-                    lives = self._settle(actor, done, advance)
-                    if lives and (job := self._again.popleft() if self._again else next(self._fresh, None)):
-                        self._hand_out(actor, job)
-                    else:
-                        self._ray.kill(actor.handle)
-                    del self._busy[done]
+            while True:
+                with self._lock:
+                    queue.changed.clear()
+                    self._turn()
+                    is_over = not queue.left
+                while queue.news:
+                    queue.news.popleft()()
+                if queue.error:
+                    raise queue.error
+                if is_over:
+                    return queue.done
+                queue.changed.wait(_LOOK_SECONDS)
         finally:
-            for actor in self._busy.values():
-                self._ray.kill(actor.handle)
+            with self._lock:
+                del self._demands[queue]
+                for actor in self._actors_of(queue):
+                    self._end(actor)
 
-    def _resize(self) -> None:
-        """Follows the nodes as they come and go."""
-        work, nodes, now = self._work, live_nodes(self._ray), time.monotonic()
-        if any(actor.job for actor in self._busy.values()):
-            self._last_work = now
-        elif now - self._last_work > PATIENCE_SECONDS:
-            log.info("%s: waiting for room on the cluster.", work.name)
-            self._last_work, self._most_cpus = now, 1
-        count, shape = placement(self._request, nodes, work, self._most_cpus)
-        if shape.room_on(nodes):
-            self._last_fit = now
-        elif now - self._last_fit >= self._request.wait:
-            raise no_node_fits(shape, nodes)
-        for future, actor in list(self._busy.items()):
-            if actor.job is None and actor.shape != shape:
-                self._ray.kill(self._busy.pop(future).handle)
-        for _ in range(min(count, self._left) - len(self._busy)):
-            host = self._ray.remote(num_cpus=shape.cpus, num_gpus=shape.gpus, memory=shape.memory or None)(WorkerHost)
-            actor = _Actor(host.remote(shape.cpus, shape.gpus > 0), shape)
-            # Plain futures, since Ray's own waiting garbles the exception that Prefect raises on SIGTERM.
-            self._busy[actor.handle.prepare.remote(self._store, work.load, self._probe).future()] = actor
-
-    def _bundles(self, job: _Job) -> list[FileBundle]:
-        return [self._bundle(paths) for paths in self._work.inputs(job.content) if paths]
-
-    def _hand_out(self, actor: _Actor, job: _Job) -> None:
-        actor.job = job
-        self._busy[actor.handle.run.remote(job.content, self._bundles(job)).future()] = actor
-
-    def _settle(self, actor: _Actor, done: Future[Any], advance: Advance) -> bool:
-        """Whether the actor lived through its call. An error of the job itself is raised."""
-        job = actor.job
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """All work ends with an error, and so does any that comes during the block."""
+        with self._lock:
+            self._is_stopped = True
+            for queue in self._demands:
+                queue.fail(_stopped())
         try:
-            messages = done.result()
-        except self._ray.exceptions.RayTaskError as error:
-            self._after_error(job, error)
-            return True
-        except self._ray.exceptions.RayError as error:
-            self._after_death(job, error)
+            yield
+        finally:
+            self._is_stopped = False
+
+    def close(self) -> None:
+        for actor in list(self._actors):
+            self._end(actor)
+
+    def _actors_of(self, queue: JobQueue | None) -> list[_Actor]:
+        return [actor for actor in self._actors if actor.queue is queue]
+
+    def _end(self, actor: _Actor) -> None:
+        self._actors.remove(actor)
+        self._ray.kill(actor.handle)
+
+    def _turn(self) -> None:
+        for actor in list(self._actors):
+            if actor.queue and actor.call and actor.call.done() and not actor.queue.error:
+                with actor.queue.to_blame():
+                    self._settle(actor, actor.queue, actor.call)
+        self._weigh_demands()
+        for actor in self._actors_of(None):
+            self._find_work(actor)
+        while queue := self._neediest(self._can_grow):
+            self._assign(self._start(self._demands[queue].shape), queue)
+
+    def _start(self, shape: Shape) -> _Actor:
+        host = self._host.options(num_cpus=shape.cpus, num_gpus=shape.gpus, memory=shape.memory or None)
+        self._actors.append(_Actor(host.remote(shape.cpus, shape.gpus > 0, self._store, self._probe), shape))
+        return self._actors[-1]
+
+    def _weigh_demands(self) -> None:
+        """Follows the nodes as they come and go."""
+        now, queues = time.monotonic(), [queue for queue in self._demands if queue.left and not queue.error]
+        if now - self._looked >= _LOOK_SECONDS:
+            self._nodes, self._looked = live_nodes(self._ray), now
+        if any(actor.job for actor in self._actors):
+            self._last_work = now
+        elif queues and now - self._last_work > PATIENCE_SECONDS:
+            queues[0].tell(log.info, "%s: waiting for room on the cluster.", queues[0].work.name)
+            self._last_work, self._is_crowded = now, True
+        jobs = sum(queue.left for queue in queues) + max(0, self.threads - len(queues))
+        for queue in queues:
+            demand, work = self._demands[queue], queue.work
+            count, shape = placement(self._request, self._nodes, work, jobs, 1 if self._is_crowded else MOST_THREADS)
+            if shape.gpus and not all(other.work.uses_gpu for other in queues):  # they have more use for the cores
+                count, shape = placement(self._request, self._nodes, work, jobs, 1)
+            demand.actors = min(count, queue.left)
+            demand.shape = shape if self._is_crowded else shape.with_spare_memory(self._nodes)
+            if shape.room_on(self._nodes):
+                demand.fitted = now
+            elif now - demand.fitted >= self._request.wait:
+                queue.fail(no_node_fits(shape, self._nodes))
+            for actor in self._unplaced(queue):
+                is_outdated = self._is_crowded or not actor.shape.room_on(self._nodes) or actor.shape.gpus != shape.gpus
+                if (is_outdated and actor.shape != demand.shape) or len(self._actors_of(queue)) > demand.actors:
+                    self._end(actor)
+
+    def _unplaced(self, queue: JobQueue) -> list[_Actor]:
+        return [actor for actor in self._actors_of(queue) if actor.answered is None]
+
+    def _can_grow(self, queue: JobQueue) -> bool:
+        demand, held = self._demands[queue], [actor.shape for actor in self._actors if actor.queue]
+        if len(self._actors_of(queue)) >= demand.actors:
             return False
-        self._failed_starts = 0
-        if job:
-            for message in (each for each in messages if each not in self._warned):
-                log.warning("%s: %s", self._work.name, message)
-            self._warned.update(messages)
-            self._left -= 1
-            advance(job.size)
-        return True
+        most = self._request.workers
+        return len(held) < most if most else not held or demand.shape.fits_beside(held, self._nodes)
 
-    def _after_error(self, job: _Job | None, error: Any) -> None:
-        if job and isinstance(error.cause, NotHereError) and not job.inputs_sent:
-            for bundle in self._bundles(job):
-                bundle.send(self._store)
-            job.inputs_sent = True
-            self._again.append(job)
-        elif job and isinstance(error.cause, LostConnectionError) and job.failures + 1 < TRIES:
-            job.failures += 1
-            log.warning("%s: a job lost its connection to the storage, and is done again.", self._work.name)
-            self._again.append(job)
-        elif isinstance(error.cause, IcdsError | OSError):
-            raise error.cause from None
+    def _neediest(self, wants: Callable[[JobQueue], bool]) -> JobQueue | None:
+        """Networks first, as their jobs are the longest. Each work gets an actor before any gets two, to load less."""
+        queues = (queue for queue in self._demands if queue.left and not queue.error and wants(queue))
+        return min(queues, key=lambda queue: (not queue.work.uses_gpu, len(self._actors_of(queue))), default=None)
+
+    def _find_work(self, idle: _Actor) -> None:
+        """An actor of the wrong shape makes room for one of the right shape."""
+        queue = self._neediest(lambda queue: bool(self._unplaced(queue)) or self._can_grow(queue))
+        if queue is None:
+            if time.monotonic() - (idle.answered or 0) > IDLE_SECONDS:
+                self._end(idle)
+        elif idle.shape.serves(self._demands[queue].shape, queue.work):
+            if not self._can_grow(queue):
+                self._end(self._unplaced(queue)[-1])
+            self._assign(idle, queue)
         else:
-            raise IcdsError(f"{self._work.name} failed with {describe(error.cause)}") from error
+            self._end(idle)
 
-    def _after_death(self, job: _Job | None, error: Exception) -> None:
-        name = self._work.name
-        if job is None:
-            self._failed_starts += 1
-            if self._failed_starts >= TRIES * len(self._busy):
-                raise ClusterError(f"{name}: the workers die as they start ({describe(error)}).") from error
+    def _assign(self, actor: _Actor, queue: JobQueue) -> None:
+        actor.queue = queue
+        has_room = queue.work.uses_gpu or queue.work.memory_bytes <= SMALL_BYTES  # a network makes room for itself
+        self._await(actor, queue, actor.handle.take_on.remote(queue.load, has_room))
+
+    def _hand_out(self, actor: _Actor, queue: JobQueue, job: Job) -> None:
+        actor.job = job
+        self._await(actor, queue, actor.handle.run.remote(job.content, queue.bundles(job)))
+
+    def _await(self, actor: _Actor, queue: JobQueue, reference: Any) -> None:
+        # A plain future, since Ray's own waiting garbles the exception that Prefect raises on SIGTERM.
+        actor.call = call = reference.future()
+        call.add_done_callback(lambda _: queue.changed.set())
+
+    def _settle(self, actor: _Actor, queue: JobQueue, call: "Future[Any]") -> None:
+        job, actor.job, actor.call = actor.job, None, None
+        try:
+            answer = call.result()
+        except self._ray.exceptions.RayTaskError as error:
+            queue.after_error(job, error)
+        except self._ray.exceptions.RayError as error:
+            self._after_death(actor, queue, job, error)
             return
-        job.failures += 1
-        if job.failures >= TRIES:
-            raise IcdsError(
-                f"{name}: a worker died on the same job {TRIES} times ({describe(error)}). "
-                "If memory ran out, try fewer `--workers`. Finished work is kept."
-            ) from error
-        log.warning("%s: a worker died, and its job goes to another.", name)
-        self._again.append(job)  # a job only writes to the store under its own keys, so doing it again is safe
+        else:
+            if job:
+                queue.finish(job, answer)
+        self._failed_starts, actor.answered = 0, time.monotonic()
+        if job := queue.next_job():
+            self._hand_out(actor, queue, job)
+        else:
+            actor.queue = None
+
+    def _after_death(self, actor: _Actor, queue: JobQueue, job: Job | None, error: Exception) -> None:
+        actors = len(self._actors)
+        self._end(actor)
+        if job:
+            queue.after_death(job, error)
+            return
+        self._failed_starts += actor.answered is None
+        if self._failed_starts >= TRIES * actors:
+            raise ClusterError(f"{queue.work.name}: the workers die as they start ({describe(error)}).") from error
+
+
+def _stopped() -> InfrastructureError:
+    return InfrastructureError("The run was stopped before this step could end.")

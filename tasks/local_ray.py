@@ -17,10 +17,11 @@ from typing import Any
 
 from icds_core.base.errors import ClusterError, describe
 from icds_core.base.home import home
+from icds_core.base.progress import progress
 from icds_core.io.atomic import written_aside
 from tasks.environment import environment, keep_off_proxies, own_sigterm_kept
 
-# Only jobs pass through the object store; vectors and results never do.
+# Only jobs and small results pass through the object store; vectors and predictions never do.
 OBJECT_STORE_BYTES = 256 * 2**20
 
 # One for the life of the process, since Ray reads it only once. It keeps other users of the machine out.
@@ -62,11 +63,16 @@ def _environment_of_workers() -> dict[str, str]:
 
 @contextmanager
 def local_ray(**resources: int) -> Iterator[Any]:
-    """Yields the `ray` module, connected to a fresh instance. `resources` replace those that Ray finds."""
-    ray = import_ray()
+    """Yields the `ray` module, connected to a fresh instance, or to that of an outer block.
+
+    `resources` replace those that Ray finds.
+    """
+    if (ray := import_ray()).is_initialized():
+        yield ray
+        return
     try:
         try:
-            with environment(_environment_of_workers()), own_sigterm_kept():
+            with progress("Starting Ray", None, "servers"), environment(_environment_of_workers()), own_sigterm_kept():
                 ray.init(
                     address="local",
                     include_dashboard=False,

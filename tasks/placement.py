@@ -8,6 +8,7 @@ from icds_core.base.hardware import device
 from icds_core.execution.work import Work
 
 MOST_THREADS = 16  # more gain little, and would be taken from the cluster's other users
+SPARE_BYTES = 2**32
 
 Node = Mapping[str, float]  # its resources, as Ray names them
 
@@ -43,6 +44,23 @@ class Shape:
     def room_on(self, nodes: Sequence[Node]) -> int:
         return sum(map(self._room, nodes))
 
+    def fits_beside(self, others: Sequence["Shape"], nodes: Sequence[Node]) -> bool:
+        """By the cluster's totals. Ray finds the node, or makes the actor wait for one."""
+        return all(
+            sum(getattr(each, name) for each in (self, *others)) <= 1e-6 + sum(node.get(resource, 0) for node in nodes)
+            for name, resource in (("cpus", "CPU"), ("gpus", "GPU"), ("memory", "memory"))
+        )
+
+    def with_spare_memory(self, nodes: Sequence[Node]) -> "Shape":
+        """Up to its cores' share of a node, so that the actor can go on to work that needs more."""
+        shares = [node.get("memory", 0) * self.cpus // node["CPU"] for node in nodes if self._room(node)]
+        return replace(self, memory=max(self.memory, int(min([SPARE_BYTES, *shares])))) if self.memory else self
+
+    def serves(self, wanted: "Shape", work: Work) -> bool:
+        """Whether a running actor will do. Only for a network are more cores worth a new start."""
+        has_cores = self.cpus == wanted.cpus or (self.cpus < wanted.cpus and not work.uses_gpu)
+        return has_cores and self.gpus == wanted.gpus and self.memory >= wanted.memory
+
     def _room(self, node: Node) -> int:
         limits = [node.get("CPU", 0) // self.cpus]
         if self.gpus:  # an actor's fraction lies on one GPU
@@ -53,15 +71,20 @@ class Shape:
         return int(min(limits))
 
 
-def placement(request: Request, nodes: Sequence[Node], work: Work, most_cpus: int = MOST_THREADS) -> tuple[int, Shape]:
-    """As many actors as there are jobs and room for; they share the cores out. Asking for more wakes an autoscaler."""
+def placement(
+    request: Request, nodes: Sequence[Node], work: Work, jobs: int, most_cpus: int = MOST_THREADS
+) -> tuple[int, Shape]:
+    """As many actors as there are jobs and room for; they share the cores out. Asking for more wakes an autoscaler.
+
+    `jobs` counts those of the work that runs beside this one too.
+    """
     cpus, gpus = request.cpus or 1, request.gpus if work.uses_gpu else 0
     if gpus is None:
         gpus = min(1, Shape(cpus, 1).room_on(nodes))
     # The memory is a guess, which neither overrules `workers` nor keeps work off the largest node.
     largest = max((int(node.get("memory", 0)) for node in nodes if Shape(cpus, gpus).room_on([node])), default=0)
     memory = 0 if request.workers else min(work.memory_bytes, largest)
-    actors = max(1, min(work.count, request.workers or Shape(cpus, gpus, memory).room_on(nodes)))
+    actors = max(1, min(jobs, request.workers or Shape(cpus, gpus, memory).room_on(nodes)))
     while not request.cpus and cpus < most_cpus and Shape(cpus + 1, gpus, memory).room_on(nodes) >= actors:
         cpus += 1
     return actors, Shape(cpus, gpus, memory)

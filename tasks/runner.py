@@ -1,17 +1,20 @@
 """The runner that makes each step of a run a Prefect task, and hands the heavy ones to Ray."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from icds_core.base.errors import counted
-from icds_core.base.progress import Advance, log, progress
+from icds_core.base.progress import Advance, log
 from icds_core.cache import open_store
 from icds_core.execution.nodes import Probe, probing
-from icds_core.execution.work import Runner, Work
+from icds_core.execution.work import Done, Runner, Work
 from tasks.actor_pool import ActorPool, live_nodes
 from tasks.cluster import check_nodes, joined
 from tasks.dashboard_output import with_progress_artifact
@@ -19,6 +22,9 @@ from tasks.local_ray import local_ray
 from tasks.placement import Request, Shape, no_node_fits
 
 T = TypeVar("T")
+
+# The driver goes over fewer pairs in the time that it would take to start workers, or to hand over to running ones.
+PAIRS_WORTH_A_START, PAIRS_WORTH_A_HANDOVER = 100_000, 10_000
 
 
 def as_task(name: str, action: Callable[[], T]) -> T:
@@ -48,6 +54,8 @@ class PrefectRunner(Runner):
         self._cleanup, self._build, self._request, self._store = cleanup, build, request, open_store()
         self._ray: Any = None
         self._probe: Probe | None = None
+        self._pool: ActorPool | None = None
+        self._light_work = threading.Lock()
         if cluster:
             self.name = f"Prefect and the Ray cluster {cluster}"
             self.step("Check the cluster", lambda: self._join(cluster))
@@ -75,13 +83,41 @@ class PrefectRunner(Runner):
     def build(self, name: str, action: Callable[[], object]) -> None:
         self._build(name, action)
 
+    def offloads(self, pairs: int) -> bool:
+        return pairs >= (PAIRS_WORTH_A_HANDOVER if self._pool else PAIRS_WORTH_A_START)
+
     def prepare(self) -> None:
         if self._ray is None:
-            with progress("Starting Ray", None, "servers"):
-                self._ray = self._cleanup.enter_context(local_ray())
+            self._ray = self._cleanup.enter_context(local_ray())
             self._request = self._request.for_this_machine(live_nodes(self._ray))
             self._require_fit()
+        if self._pool is None:
+            self._pool = ActorPool(self._ray, self._store, self._request, self._probe)
+            self._cleanup.callback(self._pool.close)
 
-    def distribute(self, work: Work, advance: Advance) -> None:
-        pool = ActorPool(self._ray, work, self._store, self._request, self._probe)
-        pool.run(with_progress_artifact(advance, work))
+    def side_by_side(self, actions: Sequence[Callable[[], None]]) -> None:
+        """A thread for each, which mostly waits for its workers. The first error stops the others."""
+        self.prepare()  # here, since Ray's processes end with the thread that started them
+        pool = self._pool
+        assert pool
+        with ThreadPoolExecutor(len(actions)) as threads:
+            try:
+                pool.threads = len(actions)
+                running = {threads.submit(copy_context().run, action) for action in actions}
+                while running:
+                    ended, running = wait(running, return_when=FIRST_COMPLETED)
+                    pool.threads = len(running)
+                    for each in ended:
+                        each.result()
+            finally:
+                with pool.stopped():
+                    threads.shutdown()
+                pool.threads = 0
+
+    def distribute(self, work: Work, advance: Advance) -> Done:
+        advance = with_progress_artifact(advance, work)
+        if work.is_light:
+            with self._light_work:
+                return super().distribute(work, advance)
+        assert self._pool
+        return self._pool.run(work, advance)

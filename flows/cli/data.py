@@ -103,7 +103,7 @@ def build(
     for setting in map(as_setting, names or ["def2def", "word2def"]):
         values = (setting if isinstance(setting, dict) else {"name": setting}) | ({"pairs": pairs} if pairs else {})
         spec = validated(DatasetSpec, values | {"optional": False}, "data build")
-        dataset = finder.needs.planned(lambda: Resolver(finder).dataset(spec), ("dataset", "download"))  # noqa: B023
+        dataset = finder.needs.planned(lambda: Resolver(finder).dataset(spec), ("dataset", "read", "download"))  # noqa: B023
         if dataset is None or not dataset.format.built:
             raise IcdsError(
                 f"'{values['name']}' is read as it is. `icds data build` makes def2def and word2def datasets."

@@ -3,6 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,13 +42,11 @@ def run(
     catalog: CatalogFiles = None,
 ) -> None:
     """Run a suite's grid with Prefect and Ray, and write the result tables."""
-    from flows.cli.launch import checked_options, first_look, submitted
+    from flows.cli.launch import checked_options, first_look, servers, submitted
     from flows.cli.summary import print_outcome, print_plan, showing
     from flows.suites import find_suite
-    from icds_core.base.progress import log
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
-    from tasks.local_prefect import configure_prefect, prefect_server
 
     if submitted(cluster, out, store):
         return
@@ -56,15 +55,12 @@ def run(
     found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
     with where.store_chosen():
         finder = Finder(load_catalog(catalog or ()))
-        plan = first_look(found, out, finder, skip_unavailable=skip_unavailable, builds=dry_run)
+        look = partial(first_look, found, out, finder, skip_unavailable=skip_unavailable, builds=dry_run)
         if dry_run:
-            print_plan(plan, finder)
+            print_plan(look(), finder)
             return
-    if finder.needs.downloads:
-        log.info("To download: %s.", ", ".join(finder.needs.downloads))
-    configure_prefect()
     with showing(lambda outcome: print_outcome(outcome, out, top=top, subsets=subsets)) as show:
-        with prefect_server():
+        with servers(look, finder, where):
             from flows.evaluate import evaluate_suite
 
             outcome = evaluate_suite(

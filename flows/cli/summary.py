@@ -39,12 +39,12 @@ def print_plan(plan: Plan | None, finder: Finder) -> None:
         cells[key] += 1
         stored[key] += cell in scored
     datasets = {cell.dataset.name: cell.dataset for cell in plan.cells}
-    data = {name: dataset.data for name, dataset in datasets.items() if dataset.is_read}
+    data = {name: dataset.facts for name, dataset in datasets.items() if dataset.is_read}
     rows = []
     for (name, embedder), count in cells.items():
-        size = [f"{data[name].items.height:,}", f"{len(data[name].texts):,}"] if name in data else ["", ""]
+        size = [f"{data[name].pairs:,}", f"{data[name].texts:,}"] if name in data else ["", ""]
         rows.append([name, *size, embedder, f"{count:,}", f"{stored[name, embedder]:,}"])
-    predictions = sum(data[name].items.height * count for (name, _), count in cells.items() if name in data)
+    predictions = sum(data[name].pairs * count for (name, _), count in cells.items() if name in data)
     at_least = "" if len(data) == len(datasets) else "at least "
     savings = f"{stored.total():,} already stored, {plan.duplicates:,} duplicates dropped"
     notes = [*_axes(plan), f"{counted(len(plan.cells), 'cell')} ({savings}), {at_least}{predictions:,} predictions."]

@@ -2,11 +2,13 @@
 
 import logging
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Protocol
+from functools import cache
+from typing import Any, Protocol
 
 from icds_core.base.errors import counted, printable
 
@@ -21,6 +23,8 @@ log.addFilter(_as_printable)
 
 SECONDS_BETWEEN_LINES = 15
 
+_bars_change = threading.Lock()
+
 
 class Advance(Protocol):
     def __call__(self, amount: int, total: int | None = None) -> None:
@@ -28,7 +32,14 @@ class Advance(Protocol):
 
 
 @contextmanager
-def progress(what: str, total: int | None, unit: str, *, shown: bool | None = None) -> Iterator[Advance]:
+def progress(
+    what: str,
+    total: int | None,
+    unit: str,
+    *,
+    shown: bool | None = None,
+    remark: Callable[[], str | None] = lambda: None,
+) -> Iterator[Advance]:
     """A bar on a terminal, and a line now and then anywhere else. Unless `shown` says, the log's level decides."""
     tell: Callable[..., None] = _print if shown else log.info
     if not (log.isEnabledFor(logging.INFO) if shown is None else shown):
@@ -38,15 +49,16 @@ def progress(what: str, total: int | None, unit: str, *, shown: bool | None = No
     with _bar(what, total, unit) if sys.stderr.isatty() else _lines(what, total, unit, tell) as advance:
         yield advance
     size = "" if total is None else f"{counted(total, unit.removesuffix('s'))} in "
-    tell("%s: %s%.1f s", what, size, time.monotonic() - started)
+    tell("%s: %s%.1f s%s", what, size, time.monotonic() - started, f" ({note})" if (note := remark()) else "")
 
 
 def _print(message: str, *values: object) -> None:
     print(message % values, file=sys.stderr, flush=True)
 
 
-@contextmanager
-def _bar(what: str, total: int | None, unit: str) -> Iterator[Advance]:
+@cache
+def _bars() -> Any:
+    """One display, since stages run side by side."""
     from rich import progress as rich
     from rich.console import Console
 
@@ -54,14 +66,35 @@ def _bar(what: str, total: int | None, unit: str) -> Iterator[Advance]:
         rich.SpinnerColumn(),
         rich.TextColumn("{task.description}", markup=False),
         rich.BarColumn(),
-        rich.DownloadColumn() if unit == "bytes" else rich.TaskProgressColumn(),
+        rich.TaskProgressColumn(),
         rich.TimeElapsedColumn(),
         rich.TextColumn("{task.fields[pace]}"),
     )
+    return rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+
+@contextmanager
+def _bar(what: str, total: int | None, unit: str) -> Iterator[Advance]:
+    from rich.filesize import decimal
+
     pace = _Pace(total, unit)
-    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(printable(what), total=total, pace="")
-        yield lambda amount, total=None: bar.update(task, advance=amount, total=total, pace=pace.after(amount, total))
+
+    def advance(amount: int, total: int | None = None) -> None:
+        speed = pace.after(amount, total)
+        bars.update(task, advance=amount, total=total, pace=f"{decimal(pace.done)}, " * (unit == "bytes") + speed)
+
+    with _bars_change:
+        bars = _bars()
+        bars.start()
+        task = bars.add_task(printable(what), total=total, pace="")
+    try:
+        yield advance
+    finally:
+        with _bars_change:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
+                _bars.cache_clear()
 
 
 @contextmanager

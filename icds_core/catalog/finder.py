@@ -14,6 +14,7 @@ from icds_core.catalog import hub
 from icds_core.catalog.entries import Catalog, EntryKind, Listed, load_catalog
 from icds_core.catalog.fetch import Fetcher, Resource, not_to_be_had
 from icds_core.execution.needs import BlockedError, NeedKind, Needs
+from icds_core.execution.work import Runner
 from icds_core.io.addresses import address_from
 from icds_core.io.checksums import content_checksum
 from icds_core.io.folders import open_folder
@@ -40,6 +41,7 @@ class Finder:
     store: Store = field(default_factory=open_store)
     needs: Needs = field(default_factory=Needs)
     fetcher: Fetcher = field(default_factory=Fetcher)
+    runner: Runner = field(default_factory=Runner)  # for the datasets that have to be built, or are large
     # A system is saved with what its names were found to be, and loaded with copies of that.
     found: dict[str, Resource] = field(default_factory=dict)
     plugins: dict[str, Plugin] = field(default_factory=dict)

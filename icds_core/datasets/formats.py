@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt
 
 from icds_core.base.settings import Named, Settings, as_list
 from icds_core.cache import Store
+from icds_core.cache.input_files import located
 from icds_core.catalog.entries import Catalog, EntryKind, Language
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist, unquoted
@@ -47,11 +48,11 @@ class DatasetInputs:
     lists: Mapping[str, Mapping[str, Dataset]]  # for each option that lists datasets, those by their names
 
     def path(self, role: str) -> Path:
-        return self.files[role].path
+        return located(self.files[role].path)
 
     @property
     def paths(self) -> dict[str, Path]:
-        return {role: resource.path for role, resource in self.files.items()}
+        return {role: self.path(role) for role in self.files}
 
     def words(self, role: str) -> frozenset[str]:
         """An English word list, or the words of a table of vectors."""
@@ -118,14 +119,23 @@ def _pairs(inputs: DatasetInputs, options: PairOptions) -> Dataset:
     return read_pairs(inputs.path("file"), options, inputs.path("gold_file") if options.gold_file else None)
 
 
+@lru_cache(maxsize=1)
+def _wordnet(folder: Path, checksum: str) -> WordNet:
+    return WordNet(folder)
+
+
 def _def2def(inputs: DatasetInputs, options: Def2DefOptions) -> Dataset:
-    return build_def2def(inputs.datasets["pairs"], WordNet(inputs.path("wordnet")), use_pos=options.use_pos)
+    return build_def2def(
+        inputs.datasets["pairs"],
+        _wordnet(inputs.path("wordnet"), inputs.files["wordnet"].checksum),
+        use_pos=options.use_pos,
+    )
 
 
 def _word2def(inputs: DatasetInputs, options: Word2DefOptions) -> Dataset:
     return build_word2def(
         inputs.datasets["pairs"],
-        WordNet(inputs.path("wordnet")),
+        _wordnet(inputs.path("wordnet"), inputs.files["wordnet"].checksum),
         inputs.words("vocabulary"),
         inputs.words("stopwords"),
         **options.model_dump(include={"pool_size", "negatives", "seed", "use_pos"}),

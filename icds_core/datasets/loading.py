@@ -100,10 +100,10 @@ def _file_label(source: DatasetSource, finder: Finder) -> str:
     options = source.options
     assert isinstance(options, PairOptions)
     texts = options.columns.model_dump(exclude=set(NAMES) - {"text_a", "text_b"}, exclude_none=True)
-    chosen = {"sheet": options.sheet, **(texts if texts and source.stored().facts["has_other_texts"] else {})}
+    chosen = {"sheet": options.sheet, **(texts if texts and source.has_other_texts(finder) else {})}
     chosen |= {"gold": options.columns.gold, **options.only, "unordered": "true" if options.unordered else None}
     named = options.columns.model_dump(include=set(CHOICE_ROLES), exclude_none=True)
-    if named and source.stored().facts["has_other_texts"]:
+    if named and source.has_other_texts(finder):
         chosen |= {role: "+".join(map(str, as_list(columns))) for role, columns in named.items()}
     chosen["task"] = DIRECTION if options.task == DIRECTION else None
     chosen["adjectives"] = "drop" if options.adjectives == "drop" else None

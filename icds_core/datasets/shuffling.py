@@ -1,4 +1,7 @@
-"""A dataset with the words of each text in a random order. A text always gets the same one."""
+"""A dataset with the words of each text in a random order. A text always gets the same one.
+
+Raise the measurements' STAGE_VERSION with any change to that order.
+"""
 
 import random
 import re

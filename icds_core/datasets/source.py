@@ -1,7 +1,10 @@
 """A dataset whose inputs have been found, and reading or building it once."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import polars as pl
 
@@ -12,23 +15,27 @@ from icds_core.base.settings import Settings
 from icds_core.cache.entries import Store, Stored
 from icds_core.catalog.entries import MANY_LANGUAGES, Catalog
 from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
 from icds_core.datasets.dataset import DIRECTION, Dataset
+from icds_core.datasets.facts import DatasetFacts
 from icds_core.datasets.formats import FORMATS, MEAN, DatasetFormat, DatasetInputs
 from icds_core.datasets.pairs import PairOptions
-from icds_core.datasets.targets import marks_note
+from icds_core.datasets.tables import binary_format
 from icds_core.datasets.traits import TextTraits
-from icds_core.execution.needs import Needs
-from icds_core.execution.work import Runner
+from icds_core.execution.needs import BlockedError
+from icds_core.io.streams import is_compressed
 from icds_core.syntax.phrases import ROLES, TARGET
-from icds_core.syntax.tokeniser import is_split
+from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 
 STAGE = "datasets"
-STAGE_VERSION = 5
+STAGE_VERSION = 6
+MANY_PAIRS = 100_000  # that a worker reads, while the plan waits
+_BYTES_PER_PAIR = 50  # as a guess, in plain text; and a fifth of that where it is compressed
 
 
 @dataclass
 class DatasetSource:
-    """A dataset whose inputs have been looked for. `read` reads or builds it, and after that `data` has its pairs."""
+    """A dataset whose inputs have been looked for. Once it is read or built, it has `facts` and `data`."""
 
     name: str
     language: str | None  # as the catalog declares it
@@ -41,7 +48,13 @@ class DatasetSource:
     lists: dict[str, list["DatasetSource"]] = field(default_factory=dict)  # by the option that names them
     metric: str | None = None  # its main one, if not that of its task
     is_checked: bool = False  # a built-in entry as it stands, whose reading is known to be right
+    _facts: DatasetFacts | None = None
     _data: Dataset | None = None
+    _drivers_key: str | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker takes the pairs from the store."""
+        return vars(self) | {"_data": None, "_drivers_key": self.key}
 
     @property
     def format(self) -> DatasetFormat:
@@ -49,6 +62,8 @@ class DatasetSource:
 
     @property
     def key(self) -> str:
+        if self._drivers_key:
+            return self._drivers_key
         files = {role: resource.checksum for role, resource in self.files.items()}
         parts = {role: part.key for role, part in self.parts.items()}
         parts |= {
@@ -77,11 +92,17 @@ class DatasetSource:
 
     @property
     def is_read(self) -> bool:
-        return self._data is not None
+        return self._facts is not None
+
+    @property
+    def facts(self) -> DatasetFacts:
+        assert self._facts is not None
+        return self._facts
 
     @property
     def data(self) -> Dataset:
-        assert self._data is not None
+        """It is loaded when it is first asked for."""
+        self._data = self._data or self._loaded(self.store.require(STAGE, self.key))
         return self._data
 
     @cached_property
@@ -89,17 +110,17 @@ class DatasetSource:
         """Until it is read, those that its format allows."""
         form, language = self.format, self.language or "en"
         traits = TextTraits(self.name, language, None, form.has_trees, form.has_labels, readouts=form.readouts)
-        if (data := self._data) is None:
+        if (facts := self._facts) is None:
             roles, has_targets = frozenset(ROLES) if form.has_roles else None, TARGET in (form.readouts or ())
             return replace(traits, roles=roles, has_groups=form.has_groups or not form.built, has_targets=has_targets)
         return replace(
             traits,
-            roles=None if data.roles is None else frozenset(data.roles),
-            has_groups=data.groups is not None,
-            has_targets=data.targets is not None,
-            is_split=is_split(data.bare_texts, language),
-            is_ordered=data.task == DIRECTION or (isinstance(self.options, PairOptions) and self.options.ordered),
-            has_candidates=data.has_candidates,
+            roles=None if facts.roles is None else frozenset(facts.roles),
+            has_groups=facts.has_groups,
+            has_targets=facts.has_targets,
+            is_split=language.partition("-")[0] not in UNSPACED_LANGUAGES or is_split(self.data.bare_texts, language),
+            is_ordered=facts.task == DIRECTION or (isinstance(self.options, PairOptions) and self.options.ordered),
+            has_candidates=facts.has_candidates,
         )
 
     def take_language(self, asked: str | None) -> None:
@@ -108,18 +129,33 @@ class DatasetSource:
             raise IcdsError(f"The dataset '{self.name}' is in {self.language}, but `language` is {asked}.")
         self.language = asked or self.language
 
-    def read_or_note(self, needs: Needs, runner: Runner | None = None) -> None:
+    def read_or_note(self, finder: Finder) -> None:
         """Reads what is at hand. What has to be built is a need."""
         if self.is_pending:
             return
         for part in self._listed:
             if part._is_to_be_built:
-                part.read_or_note(needs, runner)
+                part.read_or_note(finder)
                 return
         if self._is_to_be_built:
-            needs.outcome(self.key, "build", self.name, lambda _: (runner or Runner()).build(self.name, self.stored))
+            finder.needs.outcome(self.key, "build", self.name, lambda _: finder.runner.build(self.name, self.stored))
         else:
-            self.read()
+            self._note_if_large(finder)
+            self._read_facts()
+
+    def has_other_texts(self, finder: Finder) -> bool:
+        self._note_if_large(finder)
+        return bool(self.stored().facts["has_other_texts"])
+
+    def _note_if_large(self, finder: Finder) -> None:
+        if self.store.get(STAGE, self.key) is None and (pairs := _guessed_pairs(self.resources)) >= MANY_PAIRS:
+            name, files = f"Reading {finder.label(self.name)}", [(each.path,) for each in self.resources]
+            reading = partial(finder.runner.call, name, [self._store], pairs, files)
+            if not finder.needs.outcome(self.key, "read", None, lambda _: reading()):
+                raise BlockedError
+
+    def _store(self) -> None:
+        self.stored()
 
     @property
     def _is_to_be_built(self) -> bool:
@@ -135,16 +171,14 @@ class DatasetSource:
             for part in self.parts.values():
                 part.stored()
             for part in self._listed:  # here, so that their notes are not kept as this one's
-                part.read()
+                part._read_facts()
             with collected_warnings() as warnings:
                 dataset = self._make()
             with self.store.put(STAGE, self.key) as draft:
                 dataset.items.write_parquet(draft.folder / "items.parquet")
                 if dataset.trees is not None:
                     dataset.trees.write_parquet(draft.folder / "trees.parquet")
-                draft.facts = {"id": dataset.id, "unscored": dataset.unscored, "notes": dataset.notes}
-                draft.facts |= {"uncertain_trees": dataset.uncertain_trees, "warnings": warnings}
-                draft.facts |= {"reading": dataset.reading, "has_other_texts": dataset.has_other_texts}
+                draft.facts = asdict(DatasetFacts.of(dataset)) | {"warnings": warnings}
             stored = self.store.require(STAGE, self.key)
         else:
             for warning in stored.facts["warnings"]:
@@ -152,23 +186,25 @@ class DatasetSource:
         return stored
 
     def read(self) -> Dataset:
-        self._data = self._data or self._loaded(self.stored())
-        return self._data
+        self._read_facts()
+        return self.data
+
+    def _read_facts(self) -> None:
+        if self._facts is None:
+            written = self.stored().facts
+            self._facts = facts = DatasetFacts(**{name: written[name] for name in written.keys() - {"warnings"}})
+            for note in filter(None, [None if self.is_checked else facts.reading, *facts.notes, facts.marks]):
+                log.warning("%s: %s.", self.name, note)
 
     def _loaded(self, stored: Stored) -> Dataset:
-        facts, trees = stored.facts, stored.folder / "trees.parquet"
-        for note in filter(None, [None if self.is_checked else facts["reading"], *facts["notes"]]):
-            log.warning("%s: %s.", self.name, note)
-        items = pl.read_parquet(stored.folder / "items.parquet", glob=False)
-        if note := marks_note(pl.concat([items["text_a"], items["text_b"]])):
-            log.warning("%s: %s.", self.name, note)
+        facts, trees = self.facts, stored.folder / "trees.parquet"
         return Dataset(
-            items,
+            pl.read_parquet(stored.folder / "items.parquet", glob=False),
             pl.read_parquet(trees, glob=False) if trees.exists() else None,
-            facts["unscored"],
-            facts["notes"],
-            facts["uncertain_trees"],
-            known_id=facts["id"],
+            facts.unscored,
+            facts.notes,
+            facts.uncertain_trees,
+            known_id=facts.id,
         )
 
     def _make(self) -> Dataset:
@@ -179,3 +215,20 @@ class DatasetSource:
             return self.format.read(inputs, self.options)
         with progress(f"Building {self.name}", None, "datasets"):
             return self.format.read(inputs, self.options)
+
+
+def _guessed_pairs(resources: Iterable[Resource]) -> int:
+    total = 0
+    for file in (each.path for each in resources if each.path.is_file()):
+        is_packed = binary_format(file) or is_compressed(file)
+        pairs = file.stat().st_size * (5 if is_packed else 1) // _BYTES_PER_PAIR
+        if binary_format(file) == "parquet":  # it may hold a million pairs of few texts in very few bytes
+            with suppress(pl.exceptions.PolarsError):
+                pairs = pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()
+        total += pairs
+    return total
+
+
+def pairs_in(datasets: Iterable[DatasetSource]) -> int:
+    """Each counts once."""
+    return sum({each.name: each.facts.pairs for each in datasets}.values())

@@ -51,7 +51,7 @@ def find_texts(name: str, language: str, finder: Finder) -> Texts:
         raise IcdsError(f"'{name}' is in {declared}, but the pairs are in {language}. Name a text of your own.")
     is_file = finder.names_file(name) and not (listed and finder.path(name).is_dir())
     if name.lower().endswith(_PAIR_FILES) if is_file else listed and listed.entry.kind == "dataset":
-        (dataset := find_dataset(name, {}, finder)).read_or_note(finder.needs)
+        (dataset := find_dataset(name, {}, finder)).read_or_note(finder)
         return texts_of(dataset, language)
     resource = finder.find(name, "corpus", "dataset")
     if resource.is_pending:

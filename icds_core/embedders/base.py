@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from icds_core.algebra.similarity import Similarity
@@ -16,6 +17,7 @@ from icds_core.datasets.traits import TextTraits
 from icds_core.embedders.encoding import WordEncoder
 from icds_core.embedders.request import EmbedderRequest
 from icds_core.embedders.view import Lowercase, Unknown, View
+from icds_core.execution.networks import network
 from icds_core.execution.work import Runner
 from icds_core.plugins import Plugin
 
@@ -74,6 +76,9 @@ class Model:
     def open(self, store: Store) -> WordEncoder:
         """Called once in each worker, after `prepare`."""
         raise NotImplementedError
+
+    def opened(self, store: Store) -> WordEncoder:
+        return network(self, partial(self.open, store)) if self.uses_gpu else self.open(store)
 
     def prepare(self, embedders: Sequence["Embedder"], store: Store, runner: Runner) -> None:
         """Does in one place what every worker would otherwise do."""

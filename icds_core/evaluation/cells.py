@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from icds_core.base.hashing import digest
+from icds_core.base.hashing import digest, package_versions
+from icds_core.cache.input_files import Paths
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.source import DatasetSource
+from icds_core.evaluation import measuring
+from icds_core.pipeline.recipe import SHUFFLED
 from icds_core.pipeline.system import System
 from icds_core.stats.metrics.base import Metric
 from icds_core.syntax.parsers.base import GivenTrees
@@ -36,11 +39,27 @@ class Cell(System):
 
     @property
     def sources(self) -> dict[str, str]:
-        return super().sources | {f"dataset {part.dataset.name}": part.dataset.data.id for part in self.parts}
+        return super().sources | {f"dataset {part.dataset.name}": part.dataset.facts.id for part in self.parts}
 
     @property
     def given(self) -> Dataset:
         return self.as_given(self.dataset.data)
+
+    @property
+    def given_id(self) -> str:
+        return digest(self.dataset.facts.id, self.recipe.control == SHUFFLED)
+
+    @cached_property
+    def measurement_key(self) -> str:
+        """Covers everything that can change the numbers measured for its pairs."""
+        own = self.similarity.plugin.key if self.similarity.plugin else None
+        aligning = self.similarity.alignment and (self.similarity.identity, package_versions("POT"))
+        return digest(measuring.STAGE_VERSION, self.given_id, self.vectors_key, own or aligning)
+
+    @property
+    def metric_files(self) -> list[Paths]:
+        """What a worker must have, to score it."""
+        return [paths for metric in self.metrics if metric.plugin for paths in metric.plugin.files]
 
 
 def with_parts(cells: Iterable[Cell]) -> list[Cell]:

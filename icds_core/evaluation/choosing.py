@@ -12,8 +12,7 @@ from icds_core.results.leaks import without_leaks
 from icds_core.results.selection import Criterion, chosen_on_dev, chosen_setups, unchosen_notes
 
 
-def with_choice(scores: pl.DataFrame, plan: Plan, evidence: Evidence) -> pl.DataFrame:
-    """Marks, on the other datasets, each embedder's best configuration on the development sets."""
+def with_study_choices(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     for study in (study for study in plan.studies if study.chosen):
         for name, cell in (study.chosen or {}).items():
             is_chosen = (
@@ -21,8 +20,12 @@ def with_choice(scores: pl.DataFrame, plan: Plan, evidence: Evidence) -> pl.Data
             )
             label = pl.lit(study.criterion.label)
             scores = scores.with_columns(selection=pl.when(is_chosen).then(label).otherwise("selection"))
-    if not (dev_sets := plan.suite.settings.choose_on):
-        return scores
+    return scores
+
+
+def with_choice(scores: pl.DataFrame, plan: Plan, evidence: Evidence) -> pl.DataFrame:
+    """Marks, on the other datasets, each embedder's best configuration on the suite's development sets."""
+    dev_sets = plan.suite.settings.choose_on or ()
     rows, criterion = (
         prepared(scores.with_columns(folder=pl.lit(""))),
         Criterion(dev_sets, plan.suite.settings.choose_by),

@@ -1,6 +1,7 @@
 """What a run found: each study's choice beside its rivals, and the systems beside their controls."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
@@ -20,30 +21,40 @@ from icds_core.results.overview import overview
 from icds_core.results.tables import Row
 from icds_core.stats.metrics.registry import column_title, metric_title
 from icds_core.stats.names import PairedTest, described_test
+from icds_core.suite.settings import SuiteSettings
 
 _COLUMNS = ["dataset", "metric", "system", "score", "95% interval", "chosen − it", "its interval", "test", "p (Holm)"]
 
 
-def findings(plan: Plan, scores: pl.DataFrame, evidence: Evidence) -> list[TextTable]:
-    """The studies, the controls, and last the suite's own table."""
+def findings(plan: Plan, scores: pl.DataFrame, evidence: Evidence) -> list[Callable[[], list[TextTable]]]:
+    """Functions that give the studies' tables, the controls', and last the suite's own."""
     settings = plan.suite.settings
     if not (plan.studies or settings.table or scores.select(IS_CONTROL.any()).item()):
         return []
     whole = prepared(scores.with_columns(folder=pl.lit("")))
     main = whole.filter("is_main", subset=POOLED)
     found = {(row["dataset"], row["config_id"]): row for row in main.to_dicts()}
-    tables = [_table(study, found, settings.test, evidence) for study in plan.studies if study.chosen]
+    parts = [partial(_of_study, study, found, settings.test, evidence) for study in plan.studies]
     if plan.studies and not settings.controls:  # their rivals are tested already
         main = main.clear()
     shown = settings.table.rows_of(whole) if settings.table else main
     dev_sets = [*(settings.choose_on or ()), *(name for study in plan.studies for name in study.dev_sets)]
-    tables += control_tables(shown.filter(~pl.col("dataset").is_in(dev_sets)), settings.test, evidence)
-    if settings.table and shown.height:
-        tables.append(as_text_table(overview(settings.table, shown, None), digits=3, intervals=False))
-    return tables
+    parts.append(partial(control_tables, shown.filter(~pl.col("dataset").is_in(dev_sets)), settings.test, evidence))
+    return [*parts, partial(_of_suite, settings, shown)]
 
 
-def _table(study: StudyPlan, found: Mapping[tuple[str, str], Row], test: PairedTest, evidence: Evidence) -> TextTable:
+def _of_suite(settings: SuiteSettings, shown: pl.DataFrame) -> list[TextTable]:
+    if not (settings.table and shown.height):
+        return []
+    return [as_text_table(overview(settings.table, shown, None), digits=3, intervals=False)]
+
+
+def _of_study(
+    study: StudyPlan, found: Mapping[tuple[str, str], Row], test: PairedTest, evidence: Evidence
+) -> list[TextTable]:
+    if not study.made:
+        return []
+
     def results(cells: Sequence[Cell], dataset: str) -> list[Row]:
         keys = dict.fromkeys((dataset, cell.config_id) for cell in cells if cell.dataset.name == dataset)
         return [found[key] for key in keys if key in found]
@@ -62,11 +73,11 @@ def _table(study: StudyPlan, found: Mapping[tuple[str, str], Row], test: PairedT
     verdicts = iter(corrected(tests))
     body = [_line(row, next(verdicts) if is_rival else None) for row, is_rival in lines]
     on_dev = ", ".join(
-        f"{row['dataset']} ({metric_title(row['metric'])} {as_figure(row['value'])})" for row in study.chosen_by
+        f"{row['dataset']} ({metric_title(row['metric'])} {as_figure(row['value'])})" for row in study.made.scores
     )
     label = setup_label(results(chosen, study.dev_sets[0])[0])
     notes = [f"Chosen of {counted(len(study.candidates), 'configuration')} on {on_dev}: {label}."]
-    notes += filter(None, [study.limit, *study.leaks])
+    notes += study.made.notes
     if unscored:
         notes.append(f"Left out for want of a score: {counted(unscored, 'result')} of the rivals.")
     if picked:
@@ -74,7 +85,7 @@ def _table(study: StudyPlan, found: Mapping[tuple[str, str], Row], test: PairedT
     notes += interval_notes(pl.DataFrame({"note": [row["note"] for row, _ in lines]}, {"note": pl.String}))
     if tests:
         notes.append(f"Tests: {' or '.join(dict.fromkeys(described_test(test, each.a['metric']) for each in tests))}.")
-    return TextTable(f"Study: {study.name}", _COLUMNS, body, notes, expendable=("test", "its interval", "metric"))
+    return [TextTable(f"Study: {study.name}", _COLUMNS, body, notes, expendable=("test", "its interval", "metric"))]
 
 
 def _line(row: Row, test: Comparison | None) -> list[str]:

@@ -1,7 +1,7 @@
 """Another system's predictions, scored and written like those of a configuration of ours."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.run import Outcome, scores_table, try_report
 from icds_core.evaluation.scoring import score_rows, store_scores
 from icds_core.evaluation.writer import ResultsFolder
+from icds_core.execution.work import Runner
 from icds_core.io.checksums import checksum
 from icds_core.io.paths import path_label
 from icds_core.io.textfiles import require_file
@@ -82,5 +83,5 @@ def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, co
     key = digest(IMPORTED, record.run_id)
     scored = store_scores(cell, key, rows, {"prediction": values, "empty": np.isnan(values)}, store)
     plan, scores, record.computed = Plan(suite, [], [cell]), scores_table([scored], record.run_id), 1
-    results.publish(scores, [scored], "all", partial(record.row, plan, catalog))
-    return Outcome(plan, record, scores, has_report=try_report(out))
+    results.publish(scores, [scored], "all", record.row(plan, catalog))
+    return Outcome(plan, record, scores, has_report=try_report(out, Runner(), 0))

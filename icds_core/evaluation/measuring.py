@@ -1,7 +1,8 @@
 """The worker that embeds a shard's texts, composes them, and keeps only a few numbers for each pair."""
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,17 @@ from icds_core.cache import Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
 from icds_core.evaluation.shards import Shard, pairs_in_batches
+from icds_core.evaluation.stored_shards import StoredShards
 from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.coverage import COVERAGE
+from icds_core.pipeline.parsing import stored_parses, trees_of
 from icds_core.pipeline.pipeline import Pipeline
 from icds_core.pipeline.recipe import Recipe
 from icds_core.plugins import Plugin
+from icds_core.syntax.parsers.base import GivenTrees, TreeSource
 
 STAGE = "measurements"
-STAGE_VERSION = 6
+STAGE_VERSION = 7
 PHRASE_PAIRS_AT_A_TIME = 400
 CHARACTERS_TO_ALIGN = 200_000  # at a time, since each word's vector is held
 MEMORY_PER_JOB_BYTES = 2**29
@@ -44,6 +48,21 @@ class Measurement:
 
 @dataclass(frozen=True)
 class MeasureJob:
+    dataset_id: str  # as the systems get it
+    shard: int
+    measurements: list[Measurement]
+
+    @property
+    def shapes_by_parser(self) -> dict[TreeSource, list[str]]:
+        shapes: dict[TreeSource, set[str]] = {}
+        for recipe in (measurement.recipe for measurement in self.measurements):
+            if recipe.parser:
+                shapes.setdefault(recipe.parser, set()).update(recipe.columns)
+        return {parser: sorted(columns) for parser, columns in shapes.items()}
+
+
+@dataclass(frozen=True)
+class _Pass:
     shard: Shard
     batch: Batch  # with its trees, but for the tokeniser's, which the worker makes
     measurements: list[Measurement]
@@ -52,20 +71,34 @@ class MeasureJob:
 class MeasureWorker:
     def __init__(self, model: Model, store: Store) -> None:
         self._pipeline = Pipeline(model, store)
+        self._shards = cache(partial(StoredShards, store=store))
+        self._parses = cache(partial(stored_parses, store=store))
 
     def run(self, job: MeasureJob) -> None:
+        shard, batch = self._read(job)
         groups: dict[View | bool, list[Measurement]] = {}
         for each in job.measurements:  # a preference model holds few views at a time
             view = each.recipe.view
             groups.setdefault(view if view.reads_roles else view.is_sparse or each.recipe.keeps_words, []).append(each)
         for kind, measurements in groups.items():
-            tally = _Tally(replace(job, measurements=measurements))
+            tally = _Tally(_Pass(shard, batch, measurements))
             if kind is False:
                 self._stream(tally)
             else:
                 self._by_pairs(tally, None if kind is True else PHRASE_PAIRS_AT_A_TIME)
             for each in measurements:
                 self._store(each, tally.values[each.key], tally.coverage[each.recipe])
+
+    def _read(self, job: MeasureJob) -> tuple[Shard, Batch]:
+        shards = self._shards(job.dataset_id)
+        (shard, targets), given = shards.shard(job.shard), shards.texts(job.shard)
+        texts, trees = given.select("text").collect()["text"], {}
+        for parser, shapes in job.shapes_by_parser.items():
+            if parser.is_stored:
+                trees[parser.id] = trees_of(texts, self._parses(parser), shapes)
+            elif isinstance(parser, GivenTrees) and len(given.collect_schema()) > 1:
+                trees[parser.id] = given.select(shapes).collect()
+        return shard, Batch(texts.to_list(), trees, targets)
 
     def _by_pairs(self, tally: "_Tally", most_pairs: int | None) -> None:
         whole, characters = tally.job.batch, self._pipeline.encoder.characters_per_batch
@@ -106,6 +139,15 @@ class MeasureWorker:
             np.save(stored.folder / "coverage.npy", coverage)
 
 
+def measured(key: str, shards: StoredShards, store: Store) -> tuple[Floats, Ints]:
+    """A measurement's values for every pair of its dataset, and its coverage of every text."""
+    places, values, coverage = shards.places, [], []
+    for stored in store.each(lambda number: store.require(STAGE, shards.key_of(key, number)), range(len(shards.facts))):
+        values.append(np.load(stored.folder / "values.npy"))
+        coverage.append(np.load(stored.folder / "coverage.npy"))
+    return np.concatenate(values)[places.items], np.concatenate(coverage)[places.texts].astype(np.int64)
+
+
 class _Allocator:
     """Past a job's share of memory, arrays go to temporary files, so that a sweep of any size takes one pass."""
 
@@ -128,7 +170,7 @@ class _Allocator:
 class _Tally:
     """A job's held vectors and results."""
 
-    def __init__(self, job: MeasureJob) -> None:
+    def __init__(self, job: _Pass) -> None:
         self.job, self._shard = job, job.shard
         self._zeros = _Allocator().zeros
         self._held: dict[Recipe, Floats] = {}

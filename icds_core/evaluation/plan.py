@@ -8,7 +8,7 @@ from typing import Any
 from icds_core.base.errors import IcdsError, counted, unknown_name
 from icds_core.base.progress import log
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.source import DatasetSource
+from icds_core.datasets.source import DatasetSource, pairs_in
 from icds_core.datasets.texts import Texts
 from icds_core.embedders.base import Model
 from icds_core.evaluation.cells import Cell, with_parts
@@ -18,7 +18,6 @@ from icds_core.evaluation.grid import cells_of
 from icds_core.evaluation.resolver import Resolver, Skipped
 from icds_core.evaluation.studies import StudyPlan, plan_study
 from icds_core.execution.needs import BlockedError
-from icds_core.execution.work import Runner
 from icds_core.stats.metrics.registry import find_metrics
 from icds_core.suite.loading import Suite
 from icds_core.syntax.parsers.base import TreeSource
@@ -66,6 +65,10 @@ class Plan:
         return list({cell.dataset.name: cell.dataset for cell in self.every_cell}.values())
 
     @property
+    def pairs(self) -> int:
+        return pairs_in(self.datasets)
+
+    @property
     def models(self) -> list[Model]:
         return list(dict.fromkeys(cell.embedder.model for cell in self.every_cell))
 
@@ -94,11 +97,11 @@ def _full_name(name: str, datasets: list[str]) -> str:
     return fitting[0] if len(fitting) == 1 and name not in datasets else name
 
 
-def make_plan(suite: Suite, finder: Finder, *, skip_unavailable: bool = False, runner: Runner | None = None) -> Plan:
+def make_plan(suite: Suite, finder: Finder, *, skip_unavailable: bool = False) -> Plan:
     """Reads what is at hand, and downloads, builds and embeds nothing. What it lacks is left in `finder.needs`."""
     settings, failures, studies = suite.settings, Failures(), suite.settings.studies or ()
     finder = finder.at(suite.base)
-    resolver = Resolver(finder, settings.language, skip_unavailable, settings.corpus, failures, runner or Runner())
+    resolver = Resolver(finder, settings.language, skip_unavailable, settings.corpus, failures)
     plan, metrics = Plan(suite, resolver.skipped, failures=failures), find_metrics(settings.metrics or (), finder)
     plan.add(cell for grid in settings.blocks for _, cell in cells_of(grid, resolver, plan.impossible, metrics))
     plan.add(list(scrambled_cells(plan.cells, settings.controls or (), plan.impossible)))

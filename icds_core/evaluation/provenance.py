@@ -78,3 +78,9 @@ class RunRecord:
             "n_reused": self.reused,
             **{name: json.dumps(value, ensure_ascii=False, default=str) for name, value in as_json.items()},
         }
+
+
+def finished_row(row: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
+    """A run's row, with what has happened since it was made."""
+    every = list(dict.fromkeys([*json.loads(row["warnings"]), *warnings]))
+    return row | {"finished": datetime.now(UTC), "warnings": json.dumps(every, ensure_ascii=False)}

@@ -55,13 +55,13 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recor
         for dataset in with_averaged(
             filter(None, map(resolver.dataset, [*_named(datasets, row["dataset"], catalog), *means]))
         ):
-            if dataset.is_read and dataset.data.id == row["dataset_id"]:
+            if dataset.is_read and dataset.facts.id == row["dataset_id"]:
                 return _matching(row, suite, resolver, dataset)
         return None
 
     # Much of a suite may be at hand no longer, so nothing is downloaded while a look is enough.
     searches = [on_its_dataset] if needs_dataset else [on_plain_texts, on_its_dataset]
-    for kinds, search in product((("build",), EVERY_NEED), searches):
+    for kinds, search in product((("read", "build"), EVERY_NEED), searches):
         with suppress(BlockedError):
             if found := finder.needs.planned(search, kinds):
                 return found

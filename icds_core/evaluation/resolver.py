@@ -17,7 +17,6 @@ from icds_core.datasets.texts import Texts, find_texts, texts_of
 from icds_core.embedders.base import Embedder
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
 from icds_core.evaluation.failures import Failures
-from icds_core.execution.work import Runner
 from icds_core.stats.tasks import task_of
 from icds_core.syntax.parsers.base import ParserSpec, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
@@ -50,7 +49,6 @@ class Resolver:
     skip_unavailable: bool = False
     corpus: str | None = None
     failures: Failures | None = None  # where broken models go; without it they are errors
-    runner: Runner = field(default_factory=Runner)  # for the datasets that have to be built
     is_fitted: bool = False  # the transform is a saved system's, and needs no texts
     skipped: list[Skipped] = field(default_factory=list)
     _found: dict[str, Any] = field(default_factory=dict)
@@ -104,7 +102,7 @@ class Resolver:
             raise IcdsError(f"The dataset '{source.name}' is named with two main metrics. Give one a `label`.")
         earlier.metric = earlier.metric or source.metric
         if not earlier.is_read:
-            earlier.read_or_note(self.finder.needs, self.runner)
+            earlier.read_or_note(self.finder)
         if earlier.averaged and earlier.is_read:
             earlier.metric = earlier.metric or _shared_metric(earlier)
         return earlier

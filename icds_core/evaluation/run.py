@@ -1,10 +1,9 @@
 """A whole evaluation. `icds run`, `icds score` and the Python API differ only in the runner that they pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
 from pathlib import Path
 
 import polars as pl
@@ -15,26 +14,25 @@ from icds_core.base.text_table import TextTable
 from icds_core.cache import Store, open_store
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
-from icds_core.embedders.base import Embedder, Model
+from icds_core.embedders.base import Embedder
 from icds_core.evaluation.at_hand import RunEvidence
-from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.choosing import with_choice
+from icds_core.evaluation.choosing import with_choice, with_study_choices
+from icds_core.evaluation.computing import Computation
 from icds_core.evaluation.controls import scrambled_cells, warn_of_symmetry
 from icds_core.evaluation.findings import findings
-from icds_core.evaluation.overlaps import require_unseen_pairs, warn_of_shared_texts
+from icds_core.evaluation.overlaps import leak_checks
 from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
-from icds_core.evaluation.schedule import Schedule, measurement_key
-from icds_core.evaluation.scoring import Scored, score_cell, score_mean, stored_scores
+from icds_core.evaluation.scoring import Scored
 from icds_core.evaluation.writer import ResultsFolder
+from icds_core.execution.outputs import call_in
 from icds_core.execution.work import Runner
-from icds_core.io.addresses import Location
+from icds_core.io.addresses import Location, absolute_place
 from icds_core.io.folders import open_folder
 from icds_core.pipeline.lookups import warn_of_lookups
 from icds_core.pipeline.system import as_json
 from icds_core.results.schema import SCORES, table_of
 from icds_core.suite.loading import Suite
-from icds_core.syntax.parsers.base import RELEASED
 
 _REPORT_LOCK = ".report.lock"
 
@@ -71,32 +69,32 @@ def evaluate(
 
     def attempt() -> Outcome:
         nonlocal plan
-        finder = Finder(catalog, store=store)
-        planning = partial(make_plan, suite, finder, skip_unavailable=skip_unavailable, runner=runner)
-        plan = runner.step("Fetch and plan", partial(finder.needs.planned, planning, ("dataset", "download")))
+        finder = Finder(catalog, store=store, runner=runner)
+        planning = partial(make_plan, suite, finder, skip_unavailable=skip_unavailable)
+        plan = runner.step("Fetch and plan", partial(finder.needs.planned, planning, ("dataset", "read", "download")))
         if finder.needs.unmet:  # each build is a flow of its own
             plan = finder.ready(planning)
+        computation = Computation(plan, store, runner, record)
         record.computed = record.reused = 0
-        warn_of_shared_texts(plan, store)
         warn_of_symmetry(plan.every_cell)
-        require_unseen_pairs(plan)
-        scored = _compute(plan.cells, plan, store, runner, record)
+        computation.call("Looking for leaks", leak_checks(plan, store))
+        scored = computation.scores(plan.cells)
         if not scored:
             raise plan.failures.as_error()
         if plan.studies:
-            rows = {(each.cell.dataset.name, each.cell.config_id): each.rows for each in scored}
-            made = [study for study in plan.studies if study.choose(rows, RunEvidence(scored))]
-            tests = plan.add(cell for study in made for cell in study.test_cells)
-            chosen = [study.chosen[name] for study in made if study.chosen for name in study.test_sets]
-            tests += plan.add(scrambled_cells(chosen, suite.settings.controls or (), plan.impossible))
-            scored += _compute(tests, plan, store, runner, record)
+            scored += _studied(computation, scored)
         _warn_of_lookups(scored, store)
         evidence = RunEvidence(scored)
-        scores = with_choice(scores_table(scored, record.run_id), plan, evidence)
+        scores = with_study_choices(scores_table(scored, record.run_id), plan)
+        if plan.suite.settings.choose_on:
+            (scores,) = computation.call("Choosing", [partial(with_choice, scores, plan, evidence)])
         if results:
-            row = partial(record.row, plan, catalog, _what_failed(plan, len(scored)))
-            runner.step("Write the tables", partial(results.publish, scores, scored, suite.settings.predictions, row))
-        return Outcome(plan, record, scores, findings(plan, scores, evidence))
+            row = record.row(plan, catalog, _what_failed(plan, len(scored)))
+            publishing = [partial(results.publish, scores, scored, suite.settings.predictions, row)]
+            writing = partial(call_in, results.folder, runner, "Writing the tables", plan.pairs, publishing)
+            runner.step("Write the tables", writing)
+        found = computation.call("Testing the findings", findings(plan, scores, evidence))
+        return Outcome(plan, record, scores, [table for tables in found for table in tables])
 
     with collected_warnings() as record.warnings:
         try:
@@ -107,7 +105,9 @@ def evaluate(
                     results.record_failure(record.row(plan, catalog, reason_of(error)))
             raise
     if out and report:
-        outcome = replace(outcome, has_report=runner.step("Write the report", partial(try_report, Path(out))))
+        outcome = replace(
+            outcome, has_report=runner.step("Write the report", partial(try_report, out, runner, outcome.plan.pairs))
+        )
     if message := _what_failed(outcome.plan, record.computed + record.reused):
         raise PartlyFailedError(message, outcome)
     return outcome
@@ -119,61 +119,33 @@ def _what_failed(plan: Plan, scored: int) -> str | None:
     return "\n".join([*map(str, plan.failures), f"The run went on, and scored {counted(scored, 'other cell')}."])
 
 
-def try_report(out: Path) -> bool:
+def try_report(out: Location, runner: Runner, pairs: int) -> bool:
     """The tables are safe by now, and a fault in drawing them must not pass for a failed run. Says if it worked."""
     from icds_core.results.report.page import write_report
 
     try:
         # Of runs that end together, the last to write must be the last to have read.
-        with open_folder(out).lock(_REPORT_LOCK), progress("Writing the report", None, "files"):
-            write_report(out, unless_current=True)
+        with (folder := open_folder(out)).lock(_REPORT_LOCK), progress("Writing the report", None, "files"):
+            spread = partial(call_in, folder, runner, "Testing and drawing", pairs)
+            write_report(Path(absolute_place(out)), unless_current=True, spread=spread)
     except Exception as error:
         log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))
         return False
     return True
 
 
-def _compute(wanted: list[Cell], plan: Plan, store: Store, runner: Runner, record: RunRecord) -> list[Scored]:
-    """Every cell that no failure stands in the way of."""
-    failing = partial(plan.failures.of, others_remain=len(plan.models) > 1)
-
-    def sound(cells: Iterable[Cell]) -> list[Cell]:
-        return [cell for cell in cells if not plan.has_failed(cell)]
-
-    for model, cells in _by_model(sound(wanted)).items():
-        with failing(model, model.name):
-            model.prepare(list(dict.fromkeys(cell.embedder for cell in cells)), store, runner)
-    _warn_of_uncertain_trees(wanted)
-    cells = sound(wanted)
-    found = dict(zip(cells, stored_scores(cells, store), strict=True))
-    pending = [cell for cell, scored in found.items() if scored is None]
-    record.reused += len(found) - len(pending)
-    means, pending = [cell for cell in pending if cell.parts], [cell for cell in pending if not cell.parts]
-    if pending:
-        schedule = Schedule(pending, store)
-        for parser, work in schedule.parsing():
-            with plan.failures.of(parser, parser.name, others_remain=len(plan.parsers) > 1):
-                runner.do(work)
-        if len(sound(pending)) < len(pending):
-            schedule = Schedule(sound(pending), store)
-        for model, work in chain(schedule.fitting(), schedule.measuring()):
-            if model not in plan.failures:
-                with failing(model, model.name):
-                    runner.do(work)
-        pending = sound(pending)
-    if pending:
-        found |= runner.step("Score", partial(_score, pending, schedule, store))
-    for cell in (means := sound(means)):
-        found[cell] = score_mean(cell, list(filter(None, stored_scores(cell.parts, store))), store)
-    record.computed += len(pending) + len(means)
-    return [scored for scored in found.values() if scored]
-
-
-def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
-    grouped: dict[Model, list[Cell]] = {}
-    for cell in cells:
-        grouped.setdefault(cell.embedder.model, []).append(cell)
-    return grouped
+def _studied(computation: Computation, scored: list[Scored]) -> list[Scored]:
+    """Makes each study's choice, and gives the scores on the test sets."""
+    plan, evidence = computation.plan, RunEvidence(scored)
+    rows = {(each.cell.dataset.name, each.cell.config_id): each.rows for each in scored}
+    choosing = [partial(study.choice, rows, evidence) for study in plan.studies]
+    for study, choice in zip(plan.studies, computation.call("Choosing", choosing), strict=True):
+        study.made = choice
+    made = [study for study in plan.studies if study.chosen]
+    tests = plan.add(cell for study in made for cell in study.test_cells)
+    chosen = [study.chosen[name] for study in made if study.chosen for name in study.test_sets]
+    tests += plan.add(scrambled_cells(chosen, plan.suite.settings.controls or (), plan.impossible))
+    return computation.scores(tests)
 
 
 def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
@@ -185,39 +157,10 @@ def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
         warn_of_lookups(embedder, dataset, {name: max(found[name] for found in counts) for name in counts[0]}, store)
 
 
-def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
-    """It matters only where a word's vector depends on its place."""
-    affected = {
-        cell.dataset.name: cell.dataset.data.uncertain_trees
-        for cell in cells
-        if cell.recipe.parser == RELEASED and cell.recipe.structure == "dependency"
-        if cell.embedder.model.sees_context(cell.recipe.view)
-    }
-    for name, count in affected.items():
-        if count:
-            log.warning(
-                "%s: in %s, the released dependency tree does not say which of two equal words it means, "
-                "and the nearest is taken.",
-                name,
-                counted(count, "text"),
-            )
-
-
-def _score(cells: list[Cell], schedule: Schedule, store: Store) -> dict[Cell, Scored]:
-    scored: dict[Cell, Scored] = {}
-    with progress("Scoring", len(cells), "cells") as advance:
-        for _, group in groupby(cells, measurement_key):
-            alike = list(group)
-            measured = schedule.measured(alike[0])
-            scored |= {cell: score_cell(cell, *measured, store) for cell in alike}
-            advance(len(alike))
-    return scored
-
-
 def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
     rows = []
     for each in scored:
-        settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.data.id}
+        settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.facts.id}
         plugins = {metric.name: metric.plugin.key[:16] for metric in each.cell.metrics if metric.plugin}
         sources = {
             name: {"sources": as_json(each.cell.sources | {f"metric {name}": key})} for name, key in plugins.items()

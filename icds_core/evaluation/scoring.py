@@ -16,7 +16,6 @@ from icds_core.cache.entries import LostWorkError
 from icds_core.datasets.dataset import POOLED
 from icds_core.datasets.source import DatasetSource
 from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.schedule import measurement_key
 from icds_core.evaluation.ties import with_ties
 from icds_core.pipeline.coverage import COVERAGE
 from icds_core.pipeline.lookups import LOOKUP_COUNTS, lookup_notes
@@ -51,8 +50,8 @@ class Scored:
 
 def _key(cell: Cell) -> str:
     metrics = [(each.name, each.plugin.key if each.plugin else source_checksum(each)) for each in cell.metrics]
-    source = [*map(_key, cell.parts)] or measurement_key(cell)
-    scoring = cell.dataset.data.id, cell.config_id, cell.dataset.metric, metrics
+    source = [*map(_key, cell.parts)] or cell.measurement_key
+    scoring = cell.dataset.facts.id, cell.config_id, cell.dataset.metric, metrics
     return digest(STAGE_VERSION, package_versions("scipy", "numpy"), source, scoring)
 
 
@@ -61,7 +60,15 @@ def stored_scores(cells: Sequence[Cell], store: Store) -> list[Scored | None]:
     return [Scored(cell, stored) if stored else None for cell, stored in zip(cells, entries, strict=True)]
 
 
-def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scored:
+def required_scores(cells: Sequence[Cell], store: Store) -> list[Scored]:
+    """Those that this run has made or seen."""
+    found = list(filter(None, stored_scores(cells, store)))
+    if len(found) < len(cells):
+        raise LostWorkError("Stored scores were removed while the run was going. Run it again.")
+    return found
+
+
+def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> None:
     dataset, pairs = cell.dataset.data, cell.given.pairs
     gold, counts = dataset.items["gold"].to_numpy(), dict(zip(COVERAGE, coverage.T, strict=True))
     empty = counts["empty"][pairs].any(axis=1)
@@ -102,13 +109,12 @@ def score_cell(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Scor
         # `n` counts pairs here as in every row, so that a pivot on `metric` still gives one row for each cell.
         share = {"metric": IN_BOUND, "value": int(counts["bounded"].sum()) / merges, "note": f"of {merges:,} merges"}
         rows.append(rows[0] | share | dict.fromkeys(("ci_low", "ci_high", "null_reason")))
-    return store_scores(cell, _key(cell), rows, arrays, store)
+    store_scores(cell, _key(cell), rows, arrays, store)
 
 
-def score_mean(cell: Cell, parts: Sequence[Scored], store: Store) -> Scored:
+def score_mean(cell: Cell, store: Store) -> None:
     """From the predictions that its datasets' own scores rest on."""
-    if len(parts) < len(cell.parts):
-        raise LostWorkError("Stored scores were removed while the run was going. Run it again.")
+    parts = required_scores(cell.parts, store)
     found = [part.predictions() for part in parts]
     arrays = {name: np.concatenate([each[name] for each in found]) for name in ("prediction", "empty")}
     dropped = np.concatenate([_dropped(part.cell, each["empty"]) for part, each in zip(parts, found, strict=True)])
@@ -117,7 +123,7 @@ def score_mean(cell: Cell, parts: Sequence[Scored], store: Store) -> Scored:
     facts["beta"] = cell.similarity.beta if isinstance(cell.similarity.beta, float) else None
     kept = np.flatnonzero(~dropped)
     rows = score_rows(cell.dataset, {POOLED: (kept, arrays["prediction"][kept])}, {POOLED: facts}, cell.metrics)
-    return store_scores(cell, _key(cell), rows, arrays, store)
+    store_scores(cell, _key(cell), rows, arrays, store)
 
 
 def _dropped(cell: Cell, empty: Mask) -> Mask:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,6 +24,13 @@ Candidate = dict[str, Cell]  # by dataset
 CellRows = Mapping[tuple[str, str], Sequence[Row]]  # each cell's scores, by dataset and `config_id`
 
 
+@dataclass(frozen=True)
+class Choice:
+    candidate: int
+    scores: Sequence[Row]  # on the development pairs that no test set holds
+    notes: Sequence[str]  # on the other pairs, and on the candidates that could not be chosen
+
+
 @dataclass
 class StudyPlan:
     name: str
@@ -33,10 +40,11 @@ class StudyPlan:
     rivals: list[list[Cell]]  # for each grid of `against`
     choose_by: str | None
     within: float | None = None  # of the best on the last development set, which then counts for no more
-    chosen: Candidate | None = None
-    chosen_by: Sequence[Row] = ()  # its development scores, on the pairs that no test set holds
-    leaks: list[str] = field(default_factory=list)  # notes on the others
-    limit: str | None = None  # a note on those that `within` left out
+    made: Choice | None = None
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return self.candidates[self.made.candidate] if self.made else None
 
     @property
     def criterion(self) -> Criterion:
@@ -69,44 +77,44 @@ class StudyPlan:
             *(cell for rival in self.rivals for cell in rival),
         ]
 
-    def choose(self, rows: CellRows, evidence: Evidence) -> bool:
+    def choice(self, rows: CellRows, evidence: Evidence) -> Choice | None:
         """Of equals, the first. None is made among fewer than were asked for: it would pass for the real one."""
         tests = {name: self.candidates[0][name].dataset.data for name in self.test_sets}
         on_dev, by_set = [self._dev_scores(name, rows) for name in self.dev_sets], []
+        leaks, limit = list[str](), None
         for found in filter(None, on_dev):
             unseen = unseen_scores(found, tests, evidence)
-            self.leaks += filter(None, [unseen.note])
+            leaks += filter(None, [unseen.note])
             if unseen.values is not None:
                 by_set.append([{**row, "value": value} for row, value in zip(found, unseen.values, strict=True)])
         by_candidate = list(zip(*by_set, strict=True))
         merits = list(map(merit, by_candidate))
         if self.within is not None and all(on_dev):
-            merits = self._within_limit(by_candidate, self.within)
+            merits, limit = self._within_limit(by_candidate, self.within)
         if not all(on_dev) or not np.isfinite(merits).any():
             log.warning("The study '%s' makes no choice, since its development scores are incomplete.", self.name)
-            return False
-        for note in self.leaks:
+            return None
+        for note in leaks:
             log.warning("%s", note)
         if lacking := int(np.isnan(merits).sum()):
             log.warning("The study '%s' leaves out %s with a null score.", self.name, counted(lacking, "configuration"))
         best = int(np.nanargmax(merits))
-        self.chosen, self.chosen_by = self.candidates[best], by_candidate[best]
-        return True
+        return Choice(best, by_candidate[best], list(filter(None, [limit, *leaks])))
 
-    def _within_limit(self, by_candidate: Sequence[Sequence[Row]], within: float) -> list[float]:
-        """Merits on the other sets, and the lowest of all for those that lose too much on the last."""
+    def _within_limit(self, by_candidate: Sequence[Sequence[Row]], within: float) -> tuple[list[float], str | None]:
+        """Merits on the other sets, and the lowest of all for those that lose too much on the last; and a note."""
         name = self.dev_sets[-1]
         kept = [rows[-1]["value"] if rows[-1]["dataset"] == name else None for rows in by_candidate]
         values = np.array(kept, float)
         if np.isnan(values).all():
-            return [np.nan] * len(values)
+            return [np.nan] * len(values), None
         is_out = values < (best := np.nanmax(values)) - within
-        self.limit = (
+        limit = (
             f"{name} only sets a limit: {counted(int(is_out.sum()), 'configuration')} scored over {within:g} "
             f"below the best there, {best:.3f}, and could not be chosen."
         )
         merits = [merit(rows[:-1]) for rows in by_candidate]
-        return list(np.where(np.isnan(values), np.nan, np.where(is_out & ~np.isnan(merits), -np.inf, merits)))
+        return list(np.where(np.isnan(values), np.nan, np.where(is_out & ~np.isnan(merits), -np.inf, merits))), limit
 
 
 def _grids_of(study: Study, suite: Grid) -> list[Grid]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, counted, describe
 from icds_core.base.hashing import digest
-from icds_core.base.progress import log, progress
+from icds_core.base.progress import collected_warnings, log, progress
 from icds_core.datasets.source import DatasetSource
+from icds_core.evaluation.provenance import finished_row
 from icds_core.evaluation.scoring import Scored
 from icds_core.io.addresses import Location, place_name
 from icds_core.io.atomic import written_aside
@@ -37,12 +38,16 @@ class ResultsFolder:
             for file in self.folder.local(table).glob("*.parquet"):
                 check_version(file)
 
-    def publish(self, scores: pl.DataFrame, scored: list[Scored], keep: str, run: Callable[[], dict[str, Any]]) -> None:
+    def publish(self, scores: pl.DataFrame, scored: list[Scored], keep: str, run: dict[str, Any]) -> None:
         """Makes a run's scores the current ones. `keep` says whose predictions: `all`, the `best` or `none`."""
         by_dataset: dict[str, list[Scored]] = {}
         for each in scored:
             by_dataset.setdefault(each.cell.dataset.name, []).append(each)
-        with self._transaction() as changes, progress("Writing the tables", len(by_dataset), "datasets") as advance:
+        with (
+            collected_warnings() as warnings,
+            self._transaction() as changes,
+            progress("Writing the tables", len(by_dataset), "datasets") as advance,
+        ):
             for name, alike in by_dataset.items():
                 rows = scores.filter(dataset=name)
                 kept = _kept(alike, keep, rows.drop_nulls("selection")["config_id"])
@@ -50,7 +55,7 @@ class ResultsFolder:
                 advance(1)
             self._drop_outdated_means(changes, {name: alike[0].cell.dataset for name, alike in by_dataset.items()})
             changes.write(f"history/{scores['run_id'][0]}.parquet", scores.lazy())
-            changes.write_run(run())
+            changes.write_run(finished_row(run, warnings))
 
     def record_failure(self, run: dict[str, Any]) -> None:
         with self._transaction() as changes:
@@ -68,7 +73,7 @@ class ResultsFolder:
 
     def _drop_outdated_means(self, changes: "_Tables", datasets: Mapping[str, DatasetSource]) -> None:
         """Those that this run does not score, of a dataset that it finds changed."""
-        now, written = {f"dataset {name}": each.data.id for name, each in datasets.items()}, set(map(_slug, datasets))
+        now, written = {f"dataset {name}": each.facts.id for name, each in datasets.items()}, set(map(_slug, datasets))
         for file in (file for file in self.folder.local("scores").glob("*.parquet") if file.stem not in written):
             for name, sources in pl.read_parquet(file, columns=["dataset", "sources"], n_rows=1, glob=False).rows():
                 if changed := [part for part, old in json.loads(sources).items() if now.get(part, old) != old]:

@@ -11,7 +11,7 @@ from icds_core.base.progress import warnings_not_repeated
 T = TypeVar("T")
 
 # In the order in which they are met. What a dataset holds can decide which parser is needed, so it comes early.
-NeedKind = Literal["copy", "dataset", "download", "build"]
+NeedKind = Literal["copy", "dataset", "read", "download", "build"]
 EVERY_NEED: tuple[NeedKind, ...] = get_args(NeedKind)
 
 

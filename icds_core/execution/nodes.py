@@ -15,7 +15,7 @@ from icds_core.io.checksums import files_checksum
 # The store's keys hold the driver's versions of these.
 _LIBRARIES = (
     *("numpy", "numba", "scipy", "polars", "gensim", "torch", "transformers", "tokenizers", "sentence-transformers"),
-    *("stanza", "spacy", "conllu", "mwparserfromhell"),
+    *("stanza", "spacy", "conllu", "mwparserfromhell", "POT"),
 )
 
 

@@ -7,56 +7,69 @@ import gc
 import logging
 import os
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from icds_core.base.hardware import DEVICE_VARIABLE, collect_garbage_seldom
 from icds_core.base.progress import log
 from icds_core.cache import Store
 from icds_core.cache.input_files import FileBundle
+from icds_core.execution.networks import drop_network, keep_networks
 from icds_core.execution.nodes import Probe
 
 if TYPE_CHECKING:
     from icds_core.execution.work import Worker
 
-MOST_WARNINGS = 20  # of one job
+MOST_WARNINGS = 20  # of one job, beside our own
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
 
 
+class Answer(NamedTuple):
+    result: Any
+    warnings: list[str]
+    seconds: float
+
+
 class WorkerHost:
-    def __init__(self, threads: int, has_gpu: bool) -> None:
-        self._threads, self._has_gpu = threads, has_gpu
+    def __init__(self, threads: int, has_gpu: bool, store: Store, probe: Probe | None) -> None:
+        self._threads, self._has_gpu, self._store, self._probe = threads, has_gpu, store, probe
         self._worker: Worker | None = None
+        self._modules = 0
         collect_garbage_seldom()
+        keep_networks()
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"), str(threads)))
         os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": str(threads > 1).lower()})
         if not has_gpu:  # any that it could see belongs to another actor
             os.environ.update({"CUDA_VISIBLE_DEVICES": "", DEVICE_VARIABLE: "cpu"})
 
-    def prepare(self, store: Store, load: Callable[[], "Worker"], probe: Probe | None) -> None:
-        """Its answer tells that the actor has been placed, on a node that is fit for work."""
-        self._store, self._load = store, load
-        if probe:
-            probe.answer()
+    def take_on(self, load: Callable[[], "Worker"], has_room: bool) -> None:
+        """Its answer tells that the actor is alive, on a node that is fit for work. With room, its network stays."""
+        self._worker, self._load = None, load
+        if not has_room:
+            drop_network()
+        if self._probe:
+            self._probe.answer()
+            self._probe = None
 
-    def run(self, job: Any, bundles: Iterable[FileBundle]) -> list[str]:
-        """Gives the job's warnings."""
+    def run(self, job: Any, bundles: Iterable[FileBundle]) -> Answer:
         with _warnings_gathered() as messages:
             for bundle in bundles:
                 bundle.receive(self._store)
-            is_first = self._worker is None
+            is_first, started = self._worker is None, time.monotonic()
             if self._worker is None:
                 self._worker = self._load()
                 self._fit_libraries()
-            self._worker.run(job)
+            result = self._worker.run(job)
             if is_first:  # a model, and PyTorch with it, may load only when it is first used
                 self._fit_libraries()
         gc.collect()  # a cycle in a library or a plug-in may hold a job's arrays
-        if is_first:
-            gc.freeze()  # so that collecting after each job need not look at the model again
-        return list(messages)
+        if len(sys.modules) > self._modules + 100:
+            self._modules = len(sys.modules)
+            gc.freeze()  # so that collecting after each job need not look at a large library again
+        return Answer(result, list(messages), time.monotonic() - started)
 
     def _fit_libraries(self) -> None:
         from threadpoolctl import threadpool_limits
@@ -78,7 +91,10 @@ def _warnings_gathered() -> Iterator[dict[str, None]]:
 
     class Gatherer(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            keep(record.getMessage())
+            if record.name == log.name:
+                messages[record.getMessage()] = None
+            else:
+                keep(record.getMessage())
 
     def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if not issubclass(category, _FOR_DEVELOPERS):

@@ -32,7 +32,7 @@ from icds_core.syntax.parsers.base import BY_ROLES
 from icds_core.syntax.phrases import phrases_in
 from icds_core.transforms.applying import Fitted
 from icds_core.transforms.base import Transform
-from icds_core.transforms.fitting import fit_work, fits_of
+from icds_core.transforms.fitting import fits_of, make_fits
 
 Vectors: TypeAlias = Any  # a row for each text: an array, sparse rows, or the WordSets of an alignment
 _ROUNDING = 0.03  # by which a transformer in half precision may differ from one batch to the next
@@ -53,12 +53,12 @@ class Pipeline:
 
     @cached_property
     def encoder(self) -> WordEncoder:
-        return self.model.open(self.store)
+        return self.model.opened(self.store)
 
     def prepare(self, embedder: Embedder, recipe: Recipe) -> None:
         """Converts, indexes and fits in this process. A run has its workers do the same."""
         self.model.prepare([embedder], self.store, Runner())
-        Runner().do(fit_work(self.model, fits_of(recipe.transform, recipe.view), self.store, lambda: self.encoder))
+        make_fits(self.model, fits_of(recipe.transform, recipe.view), self.store, Runner(), lambda: self.encoder)
 
     def readers(self, batch: Batch, views: Collection[View]) -> Iterator[ViewReader]:
         encoding, words = self.encoder.encode(batch.texts, views), BatchWords(batch, self.fitted, self._parsers)

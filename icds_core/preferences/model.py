@@ -1,5 +1,6 @@
 """A preference model's stored parts: the index of its counts, and its explicit space."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +23,7 @@ from icds_core.vectors.table import open_table
 
 INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
 STAGE_VERSION = 1
+_preparing = {stage: threading.Lock() for stage in (INDEX_STAGE, SPACE_STAGE)}  # models side by side may share one
 
 
 @dataclass(frozen=True)
@@ -98,9 +100,10 @@ def prepare(models: Iterable[PreferenceModel], store: Store, runner: Runner) -> 
         ("Indexing the counts", IndexWorker, INDEX_STAGE, indexes),
         ("Building the explicit space", SpaceWorker, SPACE_STAGE, spaces),
     ):
-        jobs = [(1, model) for key, model in wanted.items() if store.get(stage, key) is None]
-        work = Work.of(name, partial(worker, store), jobs, 3 * 2**30, "settings")
-        runner.do(replace(work, inputs=lambda model: [(model.corpus.counts.path,)]) if stage == INDEX_STAGE else work)
+        with _preparing[stage]:
+            jobs = [(1, model) for key, model in wanted.items() if store.get(stage, key) is None]
+            work = Work.of(name, partial(worker, store), jobs, 3 * 2**30, "settings")
+            runner.do(replace(work, inputs=lambda each: [(each.corpus.counts.path,)]) if stage == INDEX_STAGE else work)
     for key, model in indexes.items():
         for what, count in store.require(INDEX_STAGE, key).facts["left_out"].items():
             report = log.warning if what.startswith("rows") else log.info  # a floor is the user's own choice

@@ -1,9 +1,9 @@
 """Testing configurations against each other, from the predictions that a results folder holds."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -136,16 +136,37 @@ def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
     return [each if each.verdict.p is None else replace(each, p_holm=after[each.question]) for each in comparisons]
 
 
-def against_best(rows: Sequence[Row], test: PairedTest, resamples: int = RESAMPLES) -> list[bool | None]:
-    """For ranked rows of one figure, whether each is worse than the first after Holm's correction.
+@dataclass(frozen=True)
+class AgainstBest:
+    """Ranked rows of one figure, each tested against the first. The `tests` may be called in any process."""
 
-    None if it is untested, or better on the pairs that both scored.
-    """
-    if len(rows) < 2 or without_ending(rows[0]["metric"]) not in METRICS or rows[0].get("dataset_id") is None:
-        return [None] * len(rows)
-    comparer = Comparer(rows, test, resamples)
-    tests = corrected([comparer.compare(0, at) for at in range(1, len(rows))])
-    return [False, *(None if each.differs and (each.difference or 0) < 0 else each.differs for each in tests)]
+    rows: Sequence[Row]
+    test: PairedTest
+    resamples: int = RESAMPLES
+
+    @cached_property
+    def _comparer(self) -> Comparer:
+        return Comparer(self.rows, self.test, self.resamples)
+
+    def _compare(self, at: int) -> Comparison:
+        return self._comparer.compare(0, at)
+
+    @property
+    def tests(self) -> list[Callable[[], Comparison]]:
+        rows = self.rows
+        if not rows or without_ending(rows[0]["metric"]) not in METRICS or rows[0].get("dataset_id") is None:
+            return []
+        return [partial(self._compare, at) for at in range(1, len(rows))]
+
+    def worse(self, tested: Sequence[Comparison]) -> list[bool | None]:
+        """For each row, whether it is worse than the first after Holm's correction.
+
+        None if it is untested, or better on the pairs that both scored.
+        """
+        if not tested:
+            return [None] * len(self.rows)
+        verdicts = (None if each.differs and (each.difference or 0) < 0 else each.differs for each in corrected(tested))
+        return [False, *verdicts]
 
 
 def compare_setups(

@@ -1,9 +1,9 @@
 """What a row of the scores rests on: its dataset, and its predictions."""
 
 from collections.abc import Mapping
-from functools import cache, partial
 
 import numpy as np
+import polars as pl
 
 from icds_core.base.arrays import Floats
 from icds_core.datasets.combining import as_mean
@@ -20,7 +20,7 @@ class Evidence:
 
     def __init__(self) -> None:
         self._datasets: dict[tuple[str, str, str], Dataset] = {}
-        self._table = cache(partial(scan, "predictions"))
+        self._tables: dict[str, pl.LazyFrame] = {}
 
     def dataset(self, row: Row) -> Dataset:
         if (key := (row["folder"], row["dataset"], row["dataset_id"])) not in self._datasets:
@@ -31,6 +31,8 @@ class Evidence:
     def predictions(self, row: Row) -> Floats | None:
         """One for each item, with NaN where there is none. None if they were not kept."""
         if not row.get("parts"):
-            return stored_predictions(row, self.dataset(row), self._table(row["folder"]))
+            if (folder := row["folder"]) not in self._tables:
+                self._tables[folder] = scan("predictions", folder)
+            return stored_predictions(row, self.dataset(row), self._tables[folder])
         found = [each for each in map(self.predictions, row["parts"]) if each is not None]
         return np.concatenate(found) if len(found) == len(row["parts"]) else None

@@ -71,9 +71,10 @@ def figures_of(scores: pl.DataFrame, marks: PairedTest | None) -> tuple[list[Fig
         rows, worse = group.to_dicts(), list[bool | None]()
         name, is_score = rows[0]["dataset_label"], rows[0]["metric"] != AGREEMENT
         if marks and is_score and len(rows) > 1:
-            from icds_core.results.comparison import against_best  # SciPy and Numba take a second to load
+            from icds_core.results.comparison import AgainstBest  # SciPy and Numba take a second to load
 
-            worse = against_best(rows[:MOST_TESTED], marks)
+            ranking = AgainstBest(rows[:MOST_TESTED], marks)
+            worse = ranking.worse([test() for test in ranking.tests])
             tests[described_test(marks, rows[0]["metric"])] = None
             untested[name] = untested.get(name, 0) + len(rows) - 1 - sum(each is not None for each in worse[1:])
         top = rows[0]["value"] if is_score and len(rows) > 1 else None

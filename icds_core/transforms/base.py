@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from icds_core.base.arrays import Arrays, Floats, Ints
 from icds_core.base.hashing import package_versions, source_checksum
@@ -41,6 +41,14 @@ class Statistic(Protocol):
         """`total` is None at first."""
 
     def finish(self, total: Any) -> Arrays: ...
+
+
+@runtime_checkable
+class Divisible(Protocol):
+    """A statistic whose sample several workers can share."""
+
+    def merged(self, parts: Sequence[Arrays]) -> Arrays:
+        """From what `finish` gave for each part."""
 
 
 class Method(Settings):

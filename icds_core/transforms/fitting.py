@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from icds_core.base.arrays import Arrays, Floats, Ints, on_host, places_in, runs_of
+from icds_core.base.arrays import Arrays, Floats, Ints, offsets_of, on_host, places_in, runs_of
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest, source_checksum
 from icds_core.cache import Store
@@ -16,17 +17,19 @@ from icds_core.datasets.texts import Texts
 from icds_core.embedders.base import Model
 from icds_core.embedders.encoding import WordEncoder, WordVectors
 from icds_core.embedders.view import View
-from icds_core.execution.work import Work
+from icds_core.execution.work import Runner, Work
 from icds_core.io.array_files import read_arrays, write_arrays
 from icds_core.plugins import Plugin
 from icds_core.syntax.sentences import as_batch, tree_column
 from icds_core.syntax.trees import Tree, Words
-from icds_core.transforms.base import EmbeddedSample, FitSample, Statistic, Transform
+from icds_core.transforms.base import Divisible, EmbeddedSample, FitSample, Statistic, Transform
 from icds_core.transforms.frequencies import WordFreq
 
 STAGE = "fits"
 STAGE_VERSION = 3
 SEED = 0
+PARTS = 8  # of a sample that a network embeds. It never depends on the workers, so nor does the fit
+_PARTS = "fit-parts"
 _CHARACTERS_AT_A_TIME = 30_000
 _FILE = "statistic.safetensors"
 
@@ -58,66 +61,122 @@ def fits_of(transform: Transform | None, view: View) -> list[Fit]:
     return [Fit(view, sample, statistic, transform.plugin) for sample in transform.samples if statistic]
 
 
-def fit_work(model: Model, fits: Sequence[Fit], store: Store, encoder: Callable[[], WordEncoder] | None = None) -> Work:
-    """For those of the fits that the store lacks. `encoder` gives one that is open in this process."""
+@dataclass(frozen=True)
+class FitJob:
+    """Fits that share one sample, and so one pass of the model over a part of it."""
+
+    fits: Sequence[Fit]
+    part: int
+    parts: int
+
+
+def make_fits(
+    model: Model, fits: Sequence[Fit], store: Store, runner: Runner, encoder: Callable[[], WordEncoder] | None = None
+) -> None:
+    """Those that the store lacks. `encoder` gives one that is open in this process."""
     by_sample: dict[FitSample, list[Fit]] = {}
     for fit in dict.fromkeys(fits):
         if store.get(STAGE, fit.key(model)) is None:
             by_sample.setdefault(fit.sample, []).append(fit)
-    jobs, load = [(1, shared) for shared in by_sample.values()], partial(FitWorker, model, store, encoder)
-    work = Work.of(f"Fitting transforms of {model.name}", load, jobs, model.memory_bytes + 2**30, "samples")
-    return replace(work, uses_gpu=model.uses_gpu, inputs=partial(_inputs, model))
+    jobs, divided = list[FitJob](), list[Fit]()
+    for shared in by_sample.values():
+        parts = PARTS if model.uses_gpu and all(isinstance(fit.statistic, Divisible) for fit in shared) else 1
+        divided += shared * (parts > 1)
+        for part in range(parts):
+            if left := [fit for fit in shared if parts == 1 or not store.get(_PARTS, _part_key(fit, model, part))]:
+                jobs.append(FitJob(left, part, parts))
+    load, memory = partial(FitWorker, model, store, encoder), model.memory_bytes + 2**30
+    work = Work.of(f"Fitting transforms of {model.name}", load, [(1, job) for job in jobs], memory, "parts")
+    runner.do(replace(work, uses_gpu=model.uses_gpu, inputs=partial(_inputs, model)))
+    merges = [(1, partial(_merge, fit, model, store)) for fit in divided]
+    runner.do(Work.of_calls(f"Adding up the fits of {model.name}", merges, "fits", 0, ()))
 
 
-def _inputs(model: Model, fits: Sequence[Fit]) -> list[Paths]:
-    return [*model.files, *(paths for fit in fits if fit.plugin for paths in fit.plugin.files)]
+def _inputs(model: Model, job: FitJob) -> list[Paths]:
+    return [*model.files, *(paths for fit in job.fits if fit.plugin for paths in fit.plugin.files)]
+
+
+def _part_key(fit: Fit, model: Model, part: int) -> str:
+    return digest(fit.key(model), part, PARTS)
+
+
+def _merge(fit: Fit, model: Model, store: Store) -> None:
+    keys = [_part_key(fit, model, part) for part in range(PARTS)]
+    if store.get(STAGE, fit.key(model)) is None:
+        parts = [part for key in keys if (part := read_arrays(store.require(_PARTS, key).file(_FILE)))]
+        if not parts:
+            raise _nothing_known(fit, model)
+        _write(cast("Divisible", fit.statistic).merged(parts), STAGE, fit.key(model), store)
+    for key in keys:
+        store.remove(_PARTS, key)
+
+
+def _nothing_known(fit: Fit, model: Model) -> IcdsError:
+    return IcdsError(f"{model.name} knows no word of {fit.sample.source.name}, to fit a transform on.")
+
+
+def _write(arrays: Arrays, stage: str, key: str, store: Store) -> None:
+    with store.put(stage, key) as draft:
+        write_arrays(arrays, draft.folder / _FILE)
 
 
 class FitWorker:
     def __init__(self, model: Model, store: Store, encoder: Callable[[], WordEncoder] | None = None) -> None:
-        self._model, self._store, self._encoder = model, store, encoder() if encoder else model.open(store)
+        self._model, self._store, self._encoder = model, store, encoder() if encoder else model.opened(store)
+        self._samples, self._probabilities = cache(partial(_Sample.of, store=store)), cache(lambda p: p.open(store))
 
-    def run(self, fits: Sequence[Fit]) -> None:
-        """They share one sample, and so one pass of the model."""
-        sentences = self._sentences(fits[0].sample)
-        forms = sentences["sequence"].struct.field("words").explode().str.to_lowercase()
-        repeats = dict(forms.value_counts().iter_rows())
-        totals, probabilities = dict.fromkeys(fits), cache(lambda p: p.open(self._store))
-        for batch in _batches(sentences):
+    def run(self, job: FitJob) -> None:
+        fits, model = job.fits, self._model
+        sample, totals = self._samples(fits[0].sample), dict.fromkeys(fits)
+        views = dict.fromkeys(fit.view for fit in fits)
+        for batch in sample.batches(job.part, job.parts):
             texts, (words, _) = batch["text"].to_list(), as_batch(batch["sequence"])
-            views = {fit.view for fit in fits}
             encoding = self._encoder.encode(texts, views)
             weights = {
                 True: batch["share"].to_numpy()[words.texts],
-                False: 1 / np.array([repeats[form] for form in pl.Series(words.forms).str.to_lowercase()]),
+                False: 1 / np.array([sample.repeats[form] for form in pl.Series(words.forms).str.to_lowercase()]),
             }
             for view in views:
                 vectors, word = _used_rows(encoding.word_vectors(view, words), view, words)
-                embedded = EmbeddedSample(vectors, word, words, weights, probabilities, len(forms) / len(sentences))
+                embedded = EmbeddedSample(vectors, word, words, weights, self._probabilities, sample.sentence_length)
                 for fit in (fit for fit in fits if fit.view == view and len(vectors)):
                     totals[fit] = fit.statistic.add(totals[fit], embedded)
         for fit, total in totals.items():
-            if total is None:
-                raise IcdsError(f"{self._model.name} knows no word of {fit.sample.source.name}, to fit a transform on.")
-            arrays = fit.statistic.finish(total)
-            for plugin in filter(None, (self._model.plugin, fit.plugin)):
+            if total is None and job.parts == 1:
+                raise _nothing_known(fit, model)
+            arrays = {} if total is None else fit.statistic.finish(total)
+            for plugin in filter(None, (model.plugin, fit.plugin)):
                 plugin.require_keyed(self._store)
-            with self._store.put(STAGE, fit.key(self._model)) as draft:
-                write_arrays(arrays, draft.folder / _FILE)
+            place = (STAGE, fit.key(model)) if job.parts == 1 else (_PARTS, _part_key(fit, model, job.part))
+            _write(arrays, *place, self._store)
 
-    def _sentences(self, sample: FitSample) -> pl.DataFrame:
-        """Each with its `share` of running text. A listed word is a sentence by itself."""
+
+@dataclass(frozen=True)
+class _Sample:
+    sentences: pl.DataFrame  # the shortest first, each with its `share` of running text
+    repeats: dict[str, int]  # of each form, in lower case
+    sentence_length: float  # the mean
+
+    @classmethod
+    def of(cls, sample: FitSample, store: Store) -> "_Sample":
+        """A listed word is a sentence by itself."""
         if isinstance(sample.source, Texts):
-            sentences = sample.source.sentences(self._store).with_columns(share=1.0)
-            return sentences[np.random.RandomState(SEED).permutation(len(sentences))[: sample.size]]
-        shares = WordFreq(sample.source.language).commonest(sample.size or 0)
-        trees = tree_column("sequence", [Tree([word], [(0, len(word))], [0]) for word in shares])
-        return pl.DataFrame({"text": list(shares), "sequence": trees, "share": list(shares.values())})
+            sentences = sample.source.sentences(store).with_columns(share=1.0)
+            sentences = sentences[np.random.RandomState(SEED).permutation(len(sentences))[: sample.size]]
+        else:
+            shares = WordFreq(sample.source.language).commonest(sample.size or 0)
+            trees = tree_column("sequence", [Tree([word], [(0, len(word))], [0]) for word in shares])
+            sentences = pl.DataFrame({"text": list(shares), "sequence": trees, "share": list(shares.values())})
+        forms = sentences["sequence"].struct.field("words").explode().str.to_lowercase()
+        ordered = sentences.sort(pl.col("text").str.len_chars(), maintain_order=True)
+        return cls(ordered, dict(forms.value_counts().iter_rows()), len(forms) / len(sentences))
 
-
-def _batches(sentences: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    ordered = sentences.sort(pl.col("text").str.len_chars(), maintain_order=True)
-    return (ordered[run] for run in runs_of(ordered["text"].str.len_chars().to_numpy(), _CHARACTERS_AT_A_TIME))
+    def batches(self, part: int, parts: int) -> Iterator[pl.DataFrame]:
+        """The parts have about as many characters each."""
+        sizes = self.sentences["text"].str.len_chars().to_numpy()
+        is_own = offsets_of(sizes)[:-1] * parts // int(sizes.sum()) == part
+        own = self.sentences.filter(is_own)
+        return (own[run] for run in runs_of(sizes[is_own], _CHARACTERS_AT_A_TIME) if own.height)
 
 
 def _used_rows(leaves: WordVectors, view: View, words: Words) -> tuple[Floats, Ints]:

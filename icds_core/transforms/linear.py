@@ -10,7 +10,7 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Axis, Count
 from icds_core.catalog.wordlists import WORDFREQ
 from icds_core.transforms.base import EmbeddedSample, Method, Statistic
-from icds_core.transforms.moments import Moments
+from icds_core.transforms.moments import Moments, summed_moments
 from icds_core.transforms.norm import SetsNorms
 from icds_core.transforms.probabilities import ProbabilitySource
 
@@ -55,6 +55,9 @@ class WordMoments:
 
     def finish(self, total: Moments) -> Arrays:
         return total.as_arrays()
+
+    def merged(self, parts: Sequence[Arrays]) -> Arrays:
+        return summed_moments(parts)
 
 
 class FittedOnWords(SetsNorms):

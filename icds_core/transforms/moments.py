@@ -62,6 +62,10 @@ class Moments:
         return float(_ROUNDING**2 * np.trace(self.second) / self.weight / len(self.mean))
 
 
+def summed_moments(parts: Sequence[Arrays]) -> Arrays:
+    return {name: np.asarray(sum(part[name] for part in parts)) for name in _SUMS}
+
+
 def principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
     values, directions = np.linalg.eigh(matrix)
     return values[::-1], directions[:, ::-1]

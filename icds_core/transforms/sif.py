@@ -15,7 +15,7 @@ from icds_core.datasets.texts import DEFAULT_TEXT
 from icds_core.transforms.base import EmbeddedSample, Method, Statistic
 from icds_core.transforms.frequencies import Frequencies
 from icds_core.transforms.linear import enough_moments, linear, mapped_linearly
-from icds_core.transforms.moments import Moments, principal_axes
+from icds_core.transforms.moments import Moments, principal_axes, summed_moments
 from icds_core.transforms.probabilities import ProbabilitySource
 
 
@@ -85,6 +85,9 @@ class SentenceMoments:
 
     def finish(self, total: tuple[Moments, Arrays]) -> Arrays:
         return total[0].as_arrays() | total[1]
+
+    def merged(self, parts: Sequence[Arrays]) -> Arrays:
+        return parts[0] | summed_moments(parts)
 
 
 class Sif(Smoothed):

@@ -158,3 +158,13 @@ def test_a_local_run_contacts_loopback_only(toy):
     assert "127.0.0.1" in addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert "htons(53)" not in calls
+
+
+@pytest.mark.operations
+def test_a_worker_reads_a_file_of_many_pairs_however_small_it_is(toy, prefect_url):
+    a, b, gold = zip(*toys.PAIRS * 20_000, strict=True)
+    pl.DataFrame({"text_a": a, "text_b": b, "gold": gold}).write_parquet("many.parquet")
+    toys.write_suite("suite.yaml", datasets="many.parquet", embedders="vectors.txt", language="en")
+    assert re.search(r"Reading many.parquet: .* \(1 job", icds("run", "suite.yaml").stderr)
+    few = toys.pooled("pairs.tsv", embedder="vectors.txt")[0]["value"]
+    assert table("scores").filter(metric="pearson").select("n", "value").row(0) == (100_000, pytest.approx(few))

@@ -69,7 +69,7 @@ class Watcher(Runner):
 
     def distribute(self, work, advance):
         self.done[work.name.split()[0]] = work.size
-        super().distribute(work, advance)
+        return super().distribute(work, advance)
 
 
 def build(*sources, out="corpus", runner=None, **settings):

@@ -80,8 +80,8 @@ def trap():
         yield Trap(Path(signals))
 
 
-def assert_undisturbed(out="results"):
-    """The same rows, none twice, and values within 1e-4."""
+def assert_undisturbed(out="results", tolerance=1e-4):
+    """The same rows, none twice, and values within the tolerance."""
     for name, keys in (
         ("scores", ["config_id", "subset", "metric"]),
         ("predictions", ["config_id", "item_id"]),
@@ -93,4 +93,4 @@ def assert_undisturbed(out="results"):
         )
         assert theirs.height
         assert not ours.select(pl.struct(keys).is_duplicated().any()).item()
-        assert_frame_equal(ours, theirs, rel_tol=0, abs_tol=1e-4)
+        assert_frame_equal(ours, theirs, rel_tol=0, abs_tol=tolerance)

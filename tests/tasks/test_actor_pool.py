@@ -1,5 +1,8 @@
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -40,14 +43,16 @@ def work_on(jobs, folder, **options):
             while job == "until two" and len(list(self.folder.glob("loaded-*"))) < 2:
                 time.sleep(0.05)
             (self.folder / f"done-{job}").touch()
+            return job
 
     return Work("Testing", partial(Recorder, folder), [(1, job) for job in jobs], len(jobs), len(jobs), 1, **options)
 
 
 def run(ray, jobs, request=None, **options):
     done = []
-    pool = actor_pool.ActorPool(ray, work_on(jobs, Path.cwd(), **options), Store(), request or Request())
-    pool.run(lambda amount, total=None: done.append(amount))
+    with closing(actor_pool.ActorPool(ray, Store(), request or Request())) as pool:
+        results = pool.run(work_on(jobs, Path.cwd(), **options), lambda amount, total=None: done.append(amount)).results
+    assert results == list(jobs)
     assert sum(done) == len(list(Path().glob("done-*"))) == len(jobs)
     return [file.read_text() for file in Path().glob("loaded-*")]
 
@@ -116,3 +121,26 @@ def test_ray_listens_on_loopback_only(ray):
             continue
     assert addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+
+def test_two_pieces_of_work_run_side_by_side_and_an_actor_goes_on_to_the_next(ray):
+    with closing(actor_pool.ActorPool(ray, Store(), Request())) as pool, ThreadPoolExecutor(2) as threads:
+        pool.threads = 2
+        both = [threads.submit(pool.run, work_on(["until two"], Path.cwd()), lambda *_: None) for _ in range(2)]
+        assert [each.result(120).results for each in both] == [["until two"]] * 2
+        pool.run(work_on([1, 2], Path.cwd()), lambda *_: None)
+    loads = [file.name.split("-")[1] for file in Path().glob("loaded-*")]
+    assert len(loads) > len(set(loads)) == 2
+
+
+def test_work_that_needs_most_of_the_memory_takes_turns(ray):
+    def hold():
+        Path(folder, "held").touch(exist_ok=False)
+        time.sleep(1)
+        Path(folder, "held").unlink()
+
+    folder, memory = Path.cwd(), int(0.6 * ray.cluster_resources()["memory"])
+    work = replace(Work.of_calls("Holding", [(1, hold)], "parts", 0, ()), memory_bytes=memory)
+    with closing(actor_pool.ActorPool(ray, Store(), Request(cpus=1))) as pool, ThreadPoolExecutor(2) as threads:
+        both = [threads.submit(pool.run, work, lambda *_: None) for _ in range(2)]
+        assert [each.result(120).results for each in both] == [[None]] * 2

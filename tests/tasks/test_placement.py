@@ -26,11 +26,11 @@ CPU_NODE, GPU_NODE = {"CPU": 16, "memory": 40}, {"CPU": 8, "GPU": 2, "memory": 1
     ],
 )
 def test_the_pool_fits_the_jobs_the_cores_the_gpus_and_the_memory(request_, nodes, jobs, memory, expected):
-    assert placement(request_, nodes, Work("", object, [], jobs, jobs, memory, uses_gpu=True)) == expected
+    assert placement(request_, nodes, Work("", object, [], jobs, jobs, memory, uses_gpu=True), jobs) == expected
 
 
 def test_work_that_cannot_use_a_gpu_takes_none():
-    assert placement(Request(gpus=1), [GPU_NODE], Work("", object, [], 8, 8, 1))[1].gpus == 0
+    assert placement(Request(gpus=1), [GPU_NODE], Work("", object, [], 8, 8, 1), 8)[1].gpus == 0
 
 
 def test_ray_shares_out_only_single_gpus():

@@ -1,8 +1,11 @@
 """Putting the report together: one HTML file that needs nothing else."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import polars as pl
@@ -30,6 +33,39 @@ def _edition(scores: pl.DataFrame, runs: pl.DataFrame, conditions: Sequence[Cond
     return digest(_PAGE_VERSION, [sorted(table.hash_rows()) for table in tables], [*map(repr, conditions)])
 
 
+@dataclass(frozen=True)
+class _Drawn:
+    name: str
+    title: str
+    caption: str
+    inches: float  # across
+    files: dict[str, bytes]  # by format
+
+
+def _drawn(
+    main: pl.DataFrame, scores: pl.DataFrame, shown: pl.DataFrame, runs: pl.DataFrame, formats: Sequence[str]
+) -> list[_Drawn]:
+    from icds_core.results.report.charts import charts_of  # Matplotlib takes a while to load
+    from icds_core.results.report.frontiers import frontiers
+    from icds_core.results.report.heat_maps import heat_maps
+
+    charts = [*frontiers(shown, runs), *charts_of(main.filter(~IS_SCRAMBLED)), *heat_maps(scores.filter(~IS_SCRAMBLED))]
+    return [
+        _Drawn(
+            each.name,
+            each.title,
+            each.caption,
+            float(each.figure.get_figwidth()),
+            {form: each.saved(form) for form in formats},
+        )
+        for each in charts
+    ]
+
+
+def _in_turn(parts: Sequence[Callable[[], Any]]) -> list[Any]:
+    return [part() for part in parts]
+
+
 def write_report(
     folder: Path,
     out: Path | None = None,
@@ -37,8 +73,12 @@ def write_report(
     conditions: Sequence[Condition] = (),
     *,
     unless_current: bool = False,
+    spread: Callable[[Sequence[Callable[[], Any]]], list[Any]] = _in_turn,
 ) -> str:
-    """From the current tables alone. `figures` is a folder for the charts as SVG and PDF."""
+    """From the current tables alone. `figures` is a folder for the charts as SVG and PDF.
+
+    `spread` gives the results of the slow parts, which it may call in other processes.
+    """
     target = out or folder / REPORT_FILE
     if target.suffix.lower() not in (".html", ".htm"):
         raise IcdsError(f"The report is an HTML file, and {target} does not end in .html.")
@@ -55,13 +95,14 @@ def write_report(
         return place_name(target)
     main = with_current_intervals(main)  # the other metrics are shown without theirs
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
-    from icds_core.results.report.charts import charts_of  # Matplotlib takes a while to load
-    from icds_core.results.report.frontiers import frontiers
-    from icds_core.results.report.heat_maps import heat_maps
-
-    charts = [*frontiers(shown, runs), *charts_of(main.filter(~IS_SCRAMBLED))]
-    charts += heat_maps(scores.filter(~IS_SCRAMBLED))
-    drawn = [(chart, chart.saved("svg")) for chart in charts]
+    boards = scores.partition_by("dataset", maintain_order=True)
+    rankings = [sections.ranking(board, runs) for board in boards]
+    formats, tests = ("svg", "pdf") if figures else ("svg",), [test for each in rankings for test in each.tests]
+    charts, controls, *tested = spread(
+        [partial(_drawn, main, scores, shown, runs, formats), partial(sections.controls, main, shown, runs), *tests]
+    )
+    comparisons = iter(tested)
+    worse = [each.worse([next(comparisons) for _ in each.tests]) for each in rankings]
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     page = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
         "page.html"
@@ -71,11 +112,11 @@ def write_report(
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
-        boards=[sections.leaderboard(board, runs) for board in scores.partition_by("dataset", maintain_order=True)],
+        boards=[sections.leaderboard(board, runs, marks) for board, marks in zip(boards, worse, strict=True)],
         most_tested=sections.MOST_TESTED,
-        charts=[(chart, base64.b64encode(svg).decode()) for chart, svg in drawn],
+        charts=[(chart, base64.b64encode(chart.files["svg"]).decode()) for chart in charts],
         overviews=sections.overviews(shown, runs),
-        controls=sections.controls(main, shown, runs),
+        controls=controls,
         published=sections.published(folder, runs),
         coverage=sections.coverage(main, runs),
         provenance=sections.provenance(runs),
@@ -86,10 +127,7 @@ def write_report(
         files[figures / "captions.txt"] = "".join(
             f"{each.name}: {each.title}. {each.caption}\n" for each in charts
         ).encode()
-    for chart, svg in drawn:
-        files |= (
-            {figures / f"{chart.name}.svg": svg, figures / f"{chart.name}.pdf": chart.saved("pdf")} if figures else {}
-        )
+        files |= {figures / f"{each.name}.{form}": drawn for each in charts for form, drawn in each.files.items()}
     for file, content in files.items():
         open_folder(file.parent).write(file.name, content)
     return place_name(target)

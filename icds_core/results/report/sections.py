@@ -8,7 +8,7 @@ import polars as pl
 
 from icds_core.base.errors import counted
 from icds_core.base.text_table import TextTable
-from icds_core.results.comparison import against_best
+from icds_core.results.comparison import AgainstBest
 from icds_core.results.controls import control_tables
 from icds_core.results.evidence import Evidence
 from icds_core.results.formats import as_text_table
@@ -38,14 +38,23 @@ def _test_asked_for(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
     return "williams" if len(settings) and json.loads(settings[-1]).get("test") == "williams" else "bootstrap"
 
 
-def leaderboard(scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str, Any]:
+def _ranked(scores: pl.DataFrame) -> pl.DataFrame:
+    return scores.filter("is_main").sort("value", descending=True, nulls_last=True, maintain_order=True)
+
+
+def ranking(scores: pl.DataFrame, runs: pl.DataFrame) -> AgainstBest:
+    """Of one dataset's pooled rows."""
+    main = _ranked(scores)
+    return AgainstBest(main.drop_nulls("value").head(MOST_TESTED).to_dicts(), _test_asked_for(main, runs), RESAMPLES)
+
+
+def leaderboard(scores: pl.DataFrame, runs: pl.DataFrame, worse: list[bool | None]) -> dict[str, Any]:
     """One dataset's pooled rows, by column. Labels are numbered, which keeps ten thousand rows small."""
-    main = scores.filter("is_main").sort("value", descending=True, nulls_last=True, maintain_order=True)
+    main = _ranked(scores)
     axes = varying_axes(main) or ["embedder"]
     first = main.row(0, named=True)
     labels = {axis: main[label_of(axis)].unique(maintain_order=True) for axis in axes}
     test = _test_asked_for(main, runs)
-    tested = against_best(main.drop_nulls("value").head(MOST_TESTED).to_dicts(), test, RESAMPLES)
     others = [name for name in scores["metric"].unique(maintain_order=True) if name not in (first["metric"], AGREEMENT)]
     others = [name for name in others if is_plain_score(name) or name == IN_BOUND or name.startswith(first["metric"])]
 
@@ -80,7 +89,7 @@ def leaderboard(scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str, Any]:
             for axis, values in labels.items()
         ],
         "others": [{"name": metric_title(name), "values": values_of(name)} for name in others],
-        "worse": tested,
+        "worse": worse,
         **main.select(
             pl.col("value", "ci_low", "ci_high").round(4),
             "n",

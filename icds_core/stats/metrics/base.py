@@ -49,6 +49,13 @@ class Metric:
     parts: tuple["Metric", ...] = ()  # the metrics that it is made of, if it gives `combined`
     plugin: Plugin | None = None
 
+    def __eq__(self, other: object) -> bool:
+        """A copy that has travelled to a worker is still the metric that is listed there."""
+        return type(other) is type(self) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def value(self, rows: Observations) -> float:
         """NaN where it has none."""
         raise NotImplementedError

@@ -31,9 +31,10 @@ def stages(shown):
 
 def test_prune_spares_the_recent_the_precious_and_what_is_not_ours(store, cli):
     everything = {"corpus-parses": 1, "datasets": 1, "tables": 1, "measurements": 2, "scores": 2, "leftovers": 1}
+    everything["shards"] = 1
     assert stages(shown := cli("store")) == everything
     assert re.search(r"corpus-parses +1 +2\.0 ", shown)
-    assert len(stages(cli("store", "prune", "--older-than", 0, "--dry-run"))) == 5
+    assert len(stages(cli("store", "prune", "--older-than", 0, "--dry-run"))) == 6
     assert stages(cli("store", "prune")) == {"leftovers": 1}
     cli("store", "prune", "--older-than", 0)
     assert stages(cli("store")) == {"corpus-parses": 1}
@@ -52,7 +53,7 @@ def test_prune_refuses_while_a_run_is_going(store, cli):
 def test_verify_removes_only_the_damaged(store, cli):
     (name,) = [file.name for file in store.place.files() if file.name.endswith("tokens")]
     store.place.write(name, b"y" * 2_000_000)
-    assert cli("store", "verify") == "Entries: 6 sound, 1 damaged and removed.\n"
+    assert cli("store", "verify") == "Entries: 7 sound, 1 damaged and removed.\n"
     assert "corpus-parses" not in stages(cli("store"))
 
 
@@ -61,7 +62,7 @@ def test_using_an_entry_keeps_it_young(cli):
     for file in (home() / "store").rglob("*"):
         os.utime(file, (time.time() - 40 * 86_400,) * 2)
     toys.pooled("pairs.tsv", embedder="vectors.txt", composition="sum")
-    assert stages(cli("store", "prune")) == {"measurements": 2, "scores": 1}
+    assert stages(cli("store", "prune")) == {"shards": 1, "measurements": 2, "scores": 1}
 
 
 def test_damage_that_keeps_size_and_time_is_found_before_it_is_used(caplog):

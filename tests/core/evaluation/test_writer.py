@@ -269,10 +269,10 @@ def test_a_slow_report_does_not_overwrite_a_later_runs(toy, monkeypatch):
     def add_a_system():
         has_read.wait()
         toys.pooled("pairs.tsv", embedder="vectors.txt", composition="inf_squared", out="results")
-        try_report(Path("results"))
+        try_report(Path("results"), Runner(), 0)
 
     monkeypatch.setattr(sections, "citations", slowly)
     (later := threading.Thread(target=add_a_system)).start()
-    try_report(Path("results"))
+    try_report(Path("results"), Runner(), 0)
     later.join()
     assert "inf_squared" in Path("results/report.html").read_text()

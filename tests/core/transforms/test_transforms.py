@@ -14,8 +14,10 @@ import wordfreq
 
 import icds_core
 from icds_core.base.errors import IcdsError
+from icds_core.embedders.networks.network import Network
 from icds_core.syntax.sentences import as_batch, parse_table
 from icds_core.syntax.tokeniser import Tokeniser
+from icds_core.transforms import fitting
 from icds_core.transforms.frequencies import WordFreq, read_word_counts
 from icds_core.transforms.surprisal import Surprisal
 from tests.support import corpora, reference, toys
@@ -288,3 +290,32 @@ def test_a_preset_fills_in_only_what_is_left_open():
     )
     (row,) = toys.pooled("pairs.tsv", preset="whitened", embedder={"name": "vectors.txt", "punctuation": "keep"})
     assert json.loads(row["options"])["punctuation"] == "keep"
+
+
+@pytest.mark.parametrize("name", ["whiten", "sif"])
+def test_a_fit_in_parts_is_the_fit_of_the_whole(tiny_models, name, monkeypatch):
+    chance = np.random.RandomState(0)
+    Path("text.txt").write_text("".join(f"{' '.join(chance.choice(toys.WORDS[:-1], n))}\n" for n in range(2, 22)))
+    embedders = [{"name": tiny_models["gpt2"], "words": words, "layer": 2} for words in ("mean", "alone")]
+    transform = {"name": name, "fit_on": "text.txt", **({"strength": 0.25} if name == "whiten" else {})}
+    values = []
+    for parts in (8, 1):
+        monkeypatch.setattr(fitting, "PARTS", parts)
+        monkeypatch.setenv("ICDS_STORE", f"store-{parts}")
+        values.append([row["value"] for row in toys.pooled("pairs.tsv", embedder=embedders, transform=transform)])
+    assert values[0] == pytest.approx(values[1], abs=1e-4)
+    assert not list(Path("store-8/v1/fit-parts").iterdir())
+
+
+def test_one_pass_over_lone_words_serves_both_ways_of_reading_them(tiny_models, monkeypatch):
+    embedders = [{"name": tiny_models["bert"], "words": words, "layer": 2} for words in ("alone", "mean")]
+    transform, passed, forward = {"name": "centre", "fit_size": 400}, [], Network.hidden_states
+    monkeypatch.setattr(
+        Network, "hidden_states", lambda *given: passed.append(len(given[1]["input_ids"])) or forward(*given)
+    )
+    together = toys.pooled("pairs.tsv", embedder=embedders, transform=transform)[0]["value"]
+    assert 400 < sum(passed) < 480
+    monkeypatch.setenv("ICDS_STORE", "other")
+    assert toys.pooled("pairs.tsv", embedder=embedders[0], transform=transform)[0]["value"] == pytest.approx(
+        together, abs=1e-4
+    )
