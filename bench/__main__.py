@@ -26,6 +26,10 @@ PARTS = {
     "again": ("commands", "running_again"),
     "standard": ("benchmarks", "rows", 2),  # rounds
     "growth": ("growth", "rows"),
+    "driver": ("scaling", "driver_rows", 1_000_000),  # pairs
+    "workers": ("scaling", "worker_rows", 1_000_000),
+    "release-quick": ("release", "rows", "quick", 3),  # rounds
+    "release-beyond": ("release", "rows", "beyond", 1),
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -37,27 +37,34 @@ class Run:
     seconds: float
     largest_bytes: int  # the peak of any one process
     output: str
+    own_bytes: int  # the peak of the command's own process, which is a run's driver
+    own_cpu: float  # seconds
+    cpu: float  # of all its processes
 
 
-def timed(*command: object, watch_memory: bool = False) -> Run:
-    started, largest = time.perf_counter(), 0
+def timed(*command: object, watch: bool = False) -> Run:
+    """With `watch`, its processes are looked at four times a second, for their memory and their CPU time."""
+    started, peaks, used = time.perf_counter(), dict[int, int](), dict[int, float]()
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
-        while watch_memory and process.poll() is None:
-            with suppress(psutil.Error, OSError, TypeError):
-                for each in (root := psutil.Process(process.pid), *root.children(recursive=True)):
-                    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text())
-                    largest = max(largest, 1024 * int(peak[1]) if peak else 0)
+        root = psutil.Process(process.pid)
+        while watch and process.poll() is None:
+            for each in (root, *root.children(recursive=True)):
+                with suppress(psutil.Error, OSError):
+                    used[each.pid] = sum(each.cpu_times()[:2])
+                    if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text()):
+                        peaks[each.pid] = 1024 * int(peak[1])
             time.sleep(0.25)
         status, seconds = process.wait(), time.perf_counter() - started
         output.seek(0)
         if status:
             raise SystemExit(output.read())
-        return Run(seconds, largest, output.read())
+        own = peaks.get(root.pid, 0), used.get(root.pid, 0)
+        return Run(seconds, max(peaks.values(), default=0), output.read(), *own, sum(used.values()))
 
 
-def icds(*arguments: object, watch_memory: bool = False) -> Run:
-    return timed(ICDS, *arguments, watch_memory=watch_memory)
+def icds(*arguments: object, watch: bool = False) -> Run:
+    return timed(ICDS, *arguments, watch=watch)
 
 
 @contextmanager

@@ -1,0 +1,47 @@
+"""A suite of the first release, from an empty store, under that release and under this code."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+import icds_core
+from bench.commands import fresh_store, timed
+from bench.timing import Row, faster, side_by_side, within
+from tasks.environment import environment
+
+RELEASE = "bbbbd86"
+GOALS = {"quick": 1.5, "beyond": 3}
+_CHECKOUT = Path(__file__).parents[1]
+
+
+def _scores(code: Path, suite: Path) -> pl.DataFrame:
+    with fresh_store() as scratch, environment({"PYTHONPATH": str(code)}):
+        timed(sys.executable, "-Pc", "from flows.cli import main; main()", "run", suite, "--out", scratch / "out")
+        return icds_core.scan("scores", scratch / "out").collect()
+
+
+def largest_change(ours: pl.DataFrame, theirs: pl.DataFrame) -> float:
+    """Of Pearson's correlation or the ROC-AUC. Ranks also depend on how ties are found."""
+    keys = ["dataset", "config_id", "subset", "metric"]
+    wanted = theirs.filter(pl.col("metric").is_in(["pearson", "roc_auc"])).join(ours, keys, how="left")
+    if wanted["run_id_right"].null_count():
+        raise SystemExit("The release scored cells that this code does not.")
+    return float(wanted.select((pl.col("value") - pl.col("value_right")).abs().max()).item())
+
+
+def rows(name: str, rounds: int) -> Iterator[Row]:
+    """Both have the same packages. A first `quick` compiles each one's kernels, and is not timed."""
+    with tempfile.TemporaryDirectory() as released:
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=_CHECKOUT, capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
+        codes, suites = (_CHECKOUT, Path(released)), Path(released, "flows/suites")
+        for code in codes:
+            _scores(code, suites / "quick.yaml")
+        rivals = (partial(_scores, code, suites / f"{name}.yaml") for code in codes)
+        seconds, answers = side_by_side(*rivals, rounds=rounds)
+    yield faster(GOALS[name], f"`{name}`, beside the release", *seconds, within(1e-4, largest_change(*answers)))

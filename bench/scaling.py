@@ -1,0 +1,88 @@
+"""How little a run's driver does, and what more workers gain.
+
+Start-up is what the same suite takes on a thousand pairs, and is taken off each figure.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import icds_core
+from bench.commands import Run, fresh_store, icds
+from bench.timing import Row, within
+from icds_core.base.home import mirror
+
+FEW_PAIRS = 1_000
+_TABLE = str(Path(mirror() or ".", "vectors_sample/vectors.bin"))
+_STAGE = re.compile(r"jobs?: ([\d.]+) s in all, the longest ([\d.]+) s")
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    embedders: list[object]
+    texts: Callable[[int, np.random.Generator], pl.Series]  # one side of so many pairs
+
+
+def _distinct_texts(count: int, random: np.random.Generator) -> pl.Series:
+    """Of ten words, drawn as often as STS-B has them."""
+    words = icds_core.load_dataset("stsb-test")["text_a"].str.split(" ").explode()
+    return words.gather(random.integers(len(words), size=10 * count)).reshape((count, 10)).arr.join(" ")
+
+
+def _sentences(count: int, random: np.random.Generator) -> pl.Series:
+    """Those of STS-B, each many times, so that the network's own work does not hide the rest."""
+    sentences = icds_core.load_dataset("stsb-test")["text_a"]
+    return sentences.gather(random.integers(len(sentences), size=count))
+
+
+STATIC = Load("a static table", [_TABLE], _distinct_texts)
+SEVERAL = Load("three models", [_TABLE, "minilm", {"name": "gpt2", "layer": 1}], _sentences)
+
+
+def run_on(load: Load, pairs: int, scratch: Path, *options: object) -> Run:
+    random = np.random.default_rng(0)
+    texts = {side: load.texts(pairs, random) for side in ("text_a", "text_b")}
+    pl.DataFrame(texts | {"gold": random.integers(50, size=pairs) / 10}).write_parquet(scratch / "pairs.parquet")
+    suite = {"datasets": "pairs.parquet", "embedders": load.embedders, "compositions": ["sum", "inf"], "language": "en"}
+    (scratch / "suite.yaml").write_text(json.dumps(suite))
+    return icds("run", scratch / "suite.yaml", "--out", scratch / "out", *options, watch=True)
+
+
+def _afresh(load: Load, pairs: int, workers: int) -> tuple[Run, pl.DataFrame]:
+    with fresh_store() as scratch:
+        run = run_on(load, pairs, scratch, "--workers", workers, "--cpus-per-worker", 1)
+        scores = icds_core.scan("scores", scratch / "out").sort("config_id", "metric")
+        return run, scores.select("value", "ci_low", "ci_high").collect()
+
+
+def driver_rows(pairs: int) -> Iterator[Row]:
+    for load in (STATIC, SEVERAL):
+        start, tenth, whole = (_afresh(load, count, 2)[0] for count in (FEW_PAIRS, pairs // 10, pairs))
+        own, every = whole.own_cpu - start.own_cpu, whole.cpu - start.cpu
+        memory = f"the driver's memory: {tenth.own_bytes / 1e9:.2f} GB for a tenth, then {whole.own_bytes / 1e9:.2f} GB"
+        work = f"{pairs:,} pairs, {load.name}: the driver's CPU time, {own / every:.1%} of all"
+        is_met = own < 0.1 * every and whole.own_bytes < 1.5 * tenth.own_bytes
+        yield Row(work, own, every, "10%, and 1.5 times the memory", is_met, memory)
+
+
+def worker_rows(pairs: int) -> Iterator[Row]:
+    start = [_afresh(SEVERAL, FEW_PAIRS, workers)[0].seconds for workers in (1, 2)]
+    (one, scores), (two, others) = (_afresh(SEVERAL, pairs, workers) for workers in (1, 2))
+    alone, together = one.seconds - start[0], two.seconds - start[1]
+    agreement = within(1e-6, float(np.nanmax(np.abs(scores.to_numpy() - others.to_numpy()))))
+    work = f"{pairs:,} pairs, {SEVERAL.name}: %d workers of one core, beside one"
+    yield Row(work % 2, together, alone, "1.7 times faster", 1.7 * together <= alone, agreement)
+    for workers in (2, 8, 64):
+        yield Row(f"{work % workers}; a prediction", alone - saved(one.output, workers), alone)
+
+
+def saved(log: str, workers: int) -> float:
+    """Seconds, by the log of one worker, if stages never overlapped and each took at least its longest job."""
+    stages = [(float(total), float(longest)) for total, longest in _STAGE.findall(log)]
+    return sum(total - max(longest, total / workers) for total, longest in stages)
