@@ -21,7 +21,7 @@ from icds_core.transforms.base import Method
 from icds_core.transforms.registry import TRANSFORMS
 from tests.support import released, toys
 from tests.support.commands import table
-from tests.support.manual import code_blocks
+from tests.support.manual import code_blocks, plugin_examples
 
 TEXTS = [pair[0] for pair in toys.PAIRS], [pair[1] for pair in toys.PAIRS]
 
@@ -30,7 +30,7 @@ TEXTS = [pair[0] for pair in toys.PAIRS], [pair[1] for pair in toys.PAIRS]
 def _files(toy):
     Path("words.txt").write_text("".join(f"{text}\n" for side in TEXTS for text in side))
     Path("counts.csv").write_text(released.COUNTS.replace("vole", "mouse").replace("see", "chase"))
-    Path("mine.py").write_text("\n\n".join(code_blocks("plugins.md")))
+    Path("mine.py").write_text("\n\n".join(plugin_examples()))
     Path("trees.txt").write_text("".join(f"(S {text.replace('.', ' .')})\n" for side in TEXTS for text in side))
     np.savez("vectors.npz", **toys.VECTORS)
 

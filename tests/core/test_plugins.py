@@ -13,7 +13,7 @@ from icds_core import Encoder, IcdsError
 from icds_core.stats.metrics import base
 from tests.support import toys
 from tests.support.commands import table
-from tests.support.manual import code_blocks
+from tests.support.manual import plugin_examples
 
 V = toys.VECTORS
 SHOW = """
@@ -37,7 +37,7 @@ PASSIVE = """
 
 @pytest.fixture(autouse=True)
 def _files(toy):
-    Path("mine.py").write_text("\n\n".join([*code_blocks("plugins.md"), SHOW]))
+    Path("mine.py").write_text("\n\n".join([*plugin_examples(), SHOW]))
 
 
 def test_a_batch_has_the_same_labels_under_any_parser(spacy_model):
@@ -212,6 +212,7 @@ def test_an_installed_package_names_its_plug_ins(monkeypatch):
 
 
 def test_the_manuals_commands_run(cli, spacy_model):
-    for line in "".join(code_blocks("plugins.md", "sh")).splitlines():
+    np.savez("vectors.npz", **V)
+    for line in "".join(plugin_examples("sh")).splitlines():
         line = line.replace("stsb-dev", "pairs.tsv").replace("minilm-static", "vectors.txt")
         assert "mine.py:" in cli(*shlex.split(line)[1:])

@@ -5,7 +5,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 from tests.support import released, toys
-from tests.support.manual import code_blocks
+from tests.support.manual import plugin_examples
 
 TABLE = {"embedder": "vectors.txt"}
 FIT = {"fit_on": "words.txt"}
@@ -34,7 +34,7 @@ SYSTEMS = {
 @pytest.fixture
 def files(toy):
     """All that the systems name, but for the models."""
-    Path("mine.py").write_text("\n\n".join(code_blocks("plugins.md")))
+    Path("mine.py").write_text("\n\n".join(plugin_examples()))
     Path("words.txt").write_text("".join(f"{text}\n" for pair in toys.PAIRS for text in pair[:2]))
     Path("counts.txt").write_text("".join(f"{word} {2 + n}\n" for n, word in enumerate(toys.WORDS)))
     Path("counts.csv").write_text(released.COUNTS.replace("vole", "mouse").replace("see", "chase"))
