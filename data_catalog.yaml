@@ -117,7 +117,8 @@ entries:
     language: en
     licence: CC BY-SA 4.0 (scores); texts vary
     citation: &cite-stsb >-
-      Cer, Diab, Agirre, Lopez-Gazpio and Specia (2017). SemEval-2017 Task 1: Semantic Textual Similarity.
+      Cer, Diab, Agirre, Lopez-Gazpio and Specia (2017). SemEval-2017 Task 1: Semantic Textual Similarity
+      Multilingual and Crosslingual Focused Evaluation. Proceedings of SemEval.
     checksum: sha256:5d7e944d8b02734b07bfdb5df67db3420c64bed153fcaa1ba47ad03480cf4234
     sources:
       - mirror: stsbenchmark/sts-dev.csv
@@ -149,7 +150,7 @@ entries:
     licence: CC BY-NC-SA 3.0
     citation: &cite-sick >-
       Marelli et al. (2014). A SICK Cure for the Evaluation of Compositional Distributional Semantic
-      Models. LREC.
+      Models. Proceedings of LREC.
     options: {columns: {subset: SemEval_set}}
     checksum: &sick-checksum sha256:1539c2d059809b5bd40694e26d8121cc85b6b496f91c7b40f2fc83bbd7dcd957
     sources: &sick-sources
@@ -188,7 +189,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-sts15 >-
-      Agirre et al. (2015). SemEval-2015 Task 2: Semantic Textual Similarity.
+      Agirre et al. (2015). SemEval-2015 Task 2: Semantic Textual Similarity, English, Spanish and Pilot on
+      Interpretability. Proceedings of SemEval.
     options: {gold_file: sts2015-headlines-gold}
     checksum: sha256:779c195c54b72282bd3c8ca1dbb09a4155a39b2acd13d5cf819d8555d717cf6a
     sources:
@@ -202,7 +204,7 @@ entries:
     language: en
     licence: not stated; MSRpar and MSRvid are under Microsoft Research's terms
     citation: >-
-      Agirre, Cer, Diab and Gonzalez-Agirre (2012). SemEval-2012 Task 6: A Pilot on Semantic Textual Similarity. SemEval.
+      Agirre, Cer, Diab and Gonzalez-Agirre (2012). SemEval-2012 Task 6: A Pilot on Semantic Textual Similarity. Proceedings of SemEval.
     format: semeval
     metric: spearman
     files:
@@ -225,7 +227,7 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Agirre, Cer, Diab, Gonzalez-Agirre and Guo (2013). *SEM 2013 Shared Task: Semantic Textual Similarity. *SEM.
+      Agirre, Cer, Diab, Gonzalez-Agirre and Guo (2013). *SEM 2013 Shared Task: Semantic Textual Similarity. Proceedings of *SEM.
     format: semeval
     metric: spearman
     files:
@@ -244,7 +246,7 @@ entries:
     language: en
     licence: not stated; the image captions are CC BY-SA
     citation: >-
-      Agirre et al. (2014). SemEval-2014 Task 10: Multilingual Semantic Textual Similarity. SemEval.
+      Agirre et al. (2014). SemEval-2014 Task 10: Multilingual Semantic Textual Similarity. Proceedings of SemEval.
     format: semeval
     metric: spearman
     files:
@@ -292,7 +294,7 @@ entries:
     licence: by track, CC BY-SA 3.0, CC BY 4.0, CC BY-NC-SA 2.0 UK, and the European Media Monitor's terms
     citation: >-
       Agirre et al. (2016). SemEval-2016 Task 1: Semantic Textual Similarity, Monolingual and Cross-Lingual
-      Evaluation. SemEval.
+      Evaluation. Proceedings of SemEval.
     format: semeval
     metric: spearman
     files:
@@ -386,7 +388,8 @@ entries:
     language: en
     licence: as its datasets
     citation: >-
-      Reimers and Gurevych (2019). Sentence-BERT. EMNLP.
+      Reimers and Gurevych (2019). Sentence-BERT: Sentence Embeddings using Siamese BERT-Networks.
+      Proceedings of EMNLP-IJCNLP.
     format: mean
     metric: spearman
     options: {of: &seven-sets [sts2012, sts2013, sts2014, sts2015, sts2016, stsb-test, sick]}
@@ -515,7 +518,7 @@ entries:
     language: en
     licence: free for any purpose; acknowledging Google LLC is appreciated
     citation: &cite-paws >-
-      Zhang, Baldridge and He (2019). PAWS: Paraphrase Adversaries from Word Scrambling. NAACL.
+      Zhang, Baldridge and He (2019). PAWS: Paraphrase Adversaries from Word Scrambling. Proceedings of NAACL.
     metric: roc_auc
     checksum: sha256:ea2ac6cfbd1eec4788504576a710856d713e9fa244f108f49755453a40acebdb
     sources:
@@ -539,7 +542,7 @@ entries:
     licence: CC BY-SA 4.0
     citation: &cite-cannot >-
       Anschütz, Miguel Lozano and Groh (2023). This is not correct! Negation-aware Evaluation of Language
-      Generation Systems. INLG.
+      Generation Systems. Proceedings of INLG.
     metric: roc_auc
     options: {columns: {text_a: candidate, text_b: reference, gold: score}, only: {source: cannot}}
     checksum: sha256:f664237682fa7332477d044a4c5028c42835602a92e3e767c90b4f64c3190f0e
@@ -565,7 +568,7 @@ entries:
     licence: CC BY 4.0
     citation: >-
       Vahtola, Creutz and Tiedemann (2022). It Is Not Easy To Detect Paraphrases: Analysing Semantic Similarity
-      With Antonyms and Negation Using the New SemAntoNeg Benchmark. BlackboxNLP.
+      With Antonyms and Negation Using the New SemAntoNeg Benchmark. Proceedings of BlackboxNLP.
     metric: accuracy
     options: {columns: {anchor: input, candidates: sentences, answer: label, id: idx}, answers: from-0}
     checksum: sha256:2d1435c1ae5e6c768581660c8d86834c3e394fd74ea685f0349f0def704796f7
@@ -579,7 +582,7 @@ entries:
     licence: CC BY-SA 4.0 (annotations)
     citation: >-
       Silveira, Dozat, de Marneffe, Bowman, Connor, Bauer and Manning (2014). A Gold Standard Dependency Corpus for
-      English. LREC.
+      English. Proceedings of LREC.
     format: minimal-pairs
     metric: roc_auc
     files:
@@ -746,7 +749,7 @@ entries:
     language: en
     licence: CC BY 2.0
     citation: &cite-men >-
-      Bruni, Tran and Baroni (2014). Multimodal Distributional Semantics. JAIR 49.
+      Bruni, Tran and Baroni (2014). Multimodal Distributional Semantics. Journal of Artificial Intelligence Research 49.
     checksum: sha256:87a5b7229e6cf32426063da921e83031b9efeab3101d4413eaa3f44fcbce3a45
     sources:
       - mirror: men/MEN_dataset_natural_form_full
@@ -767,7 +770,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-simlex >-
-      Hill, Reichart and Korhonen (2015). SimLex-999. Computational Linguistics 41(4).
+      Hill, Reichart and Korhonen (2015). SimLex-999: Evaluating Semantic Models With (Genuine) Similarity
+      Estimation. Computational Linguistics 41(4).
     checksum: sha256:d5e0501971478a511430ee880bd0121e94ac701ba86d90544d83e6d2ba3db05d
     sources:
       - package: gensim/test/test_data/simlex999.txt
@@ -777,7 +781,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-wordsim >-
-      Finkelstein et al. (2002). Placing Search in Context: The Concept Revisited. ACM TOIS 20(1).
+      Finkelstein et al. (2002). Placing Search in Context: The Concept Revisited. ACM Transactions on
+      Information Systems 20(1).
     checksum: sha256:f92a022fc2537793a15bc3a8c162ebcd74990e033a228bb6388cb71e4c0b1e1d
     sources:
       - package: gensim/test/test_data/wordsim353.tsv
@@ -789,7 +794,7 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Mitchell and Lapata (2008). Vector-based Models of Semantic Composition. ACL.
+      Mitchell and Lapata (2008). Vector-based Models of Semantic Composition. Proceedings of ACL.
     format: phrases
     checksum: sha256:37cdf7e426dd8337caf4931c5d8ceba79a75614d0c881ed1e81944eb7b71f553
     sources:
@@ -801,7 +806,7 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Armendariz et al. (2020). SemEval-2020 Task 3: Graded Word Similarity in Context.
+      Armendariz et al. (2020). SemEval-2020 Task 3: Graded Word Similarity in Context. Proceedings of SemEval.
     format: cosimlex
     checksum: sha256:a49ca5debb290dfce4a6f2df925ab679ef72fa0290ace57b53582e363dd8bae1
     sources:
@@ -813,7 +818,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-relpron >-
-      Rimell, Maillard, Polajnar and Clark (2016). RELPRON. Computational Linguistics 42(4).
+      Rimell, Maillard, Polajnar and Clark (2016). RELPRON: A Relative Clause Evaluation Data Set for
+      Compositional Distributional Semantics. Computational Linguistics 42(4).
     format: relpron
     checksum: sha256:ad5bb6b1666967f59d869e4d18b19f8c164c71e95ad1aa5c0facbdc092738102
     sources:
@@ -837,7 +843,7 @@ entries:
     licence: not stated
     citation: >-
       Grefenstette and Sadrzadeh (2011). Experimental Support for a Categorical Compositional
-      Distributional Model of Meaning. EMNLP.
+      Distributional Model of Meaning. Proceedings of EMNLP.
     format: phrases
     checksum: sha256:e733f60f0a10d9bd6feabe76470445f8baf2aa2c07e804eac9ea26cf8537e961
     sources:
@@ -862,7 +868,7 @@ entries:
     licence: not stated
     citation: >-
       Kartsaklis, Sadrzadeh and Pulman (2013). Separating Disambiguation from Composition in
-      Distributional Semantics. CoNLL.
+      Distributional Semantics. Proceedings of CoNLL.
     format: phrases
     options: {adjectives: drop}
     checksum: sha256:6cbb9151a7cac8b8a9cfd4d7778e960e142fe6aec1d8ab1597d8c9d1ec416cb1
@@ -876,7 +882,7 @@ entries:
     licence: not stated
     citation: >-
       Kartsaklis and Sadrzadeh (2014). A Study of Entanglement in a Categorical Framework of
-      Natural Language. QPL.
+      Natural Language. Proceedings of QPL.
     format: phrases
     checksum: sha256:f3b312335531fcb8e3d2497467924a504346914ae7682d61ab1d464d0507d43e
     sources:
@@ -890,7 +896,8 @@ entries:
     language: en
     licence: Apache-2.0
     citation: &cite-sbert >-
-      Reimers and Gurevych (2019). Sentence-BERT. EMNLP.
+      Reimers and Gurevych (2019). Sentence-BERT: Sentence Embeddings using Siamese BERT-Networks.
+      Proceedings of EMNLP-IJCNLP.
     size: 91 MB
     sources: &minilm-sources
       - mirror: models/all-MiniLM-L6-v2
@@ -922,7 +929,7 @@ entries:
     licence: Apache-2.0
     citation: >-
       Reimers and Gurevych (2020). Making Monolingual Sentence Embeddings Multilingual using Knowledge
-      Distillation. EMNLP.
+      Distillation. Proceedings of EMNLP.
     size: 480 MB
     sources:
       - mirror: models/paraphrase-multilingual-MiniLM-L12-v2
@@ -945,7 +952,8 @@ entries:
     language: en
     licence: Apache-2.0
     citation: &cite-bert >-
-      Devlin, Chang, Lee and Toutanova (2019). BERT. NAACL.
+      Devlin, Chang, Lee and Toutanova (2019). BERT: Pre-training of Deep Bidirectional Transformers for
+      Language Understanding. Proceedings of NAACL.
     size: 440 MB
     sources:
       - mirror: models/bert-base-uncased
@@ -967,7 +975,7 @@ entries:
     description: roberta-base
     language: en
     licence: MIT
-    citation: "Liu et al. (2019). RoBERTa: A Robustly Optimized BERT Pretraining Approach."
+    citation: "Liu et al. (2019). RoBERTa: A Robustly Optimized BERT Pretraining Approach. arXiv:1907.11692."
     size: 500 MB
     sources:
       - mirror: models/roberta-base
@@ -978,7 +986,9 @@ entries:
     description: distilbert-base-uncased
     language: en
     licence: Apache-2.0
-    citation: Sanh, Debut, Chaumond and Wolf (2019). DistilBERT.
+    citation: >-
+      Sanh, Debut, Chaumond and Wolf (2019). DistilBERT, a Distilled Version of BERT: Smaller, Faster, Cheaper and
+      Lighter. arXiv:1910.01108.
     size: 270 MB
     sources:
       - mirror: models/distilbert-base-uncased
@@ -1001,7 +1011,7 @@ entries:
     language: en
     licence: MIT
     citation: &cite-gpt2 >-
-      Radford et al. (2019). Language Models are Unsupervised Multitask Learners.
+      Radford et al. (2019). Language Models are Unsupervised Multitask Learners. Technical report, OpenAI.
     size: 550 MB
     sources:
       - mirror: models/gpt2
@@ -1016,7 +1026,7 @@ entries:
     licence: not stated
     citation: &cite-w2v >-
       Mikolov, Sutskever, Chen, Corrado and Dean (2013). Distributed Representations of Words and Phrases
-      and their Compositionality. NeurIPS.
+      and their Compositionality. Proceedings of NeurIPS.
     size: 1.7 GB
     checksum: md5:a5e5354d40acb95f9ec66d5977d140ef
     sources:
@@ -1029,7 +1039,7 @@ entries:
     language: en
     licence: PDDL 1.0
     citation: &cite-glove >-
-      Pennington, Socher and Manning (2014). GloVe. EMNLP.
+      Pennington, Socher and Manning (2014). GloVe: Global Vectors for Word Representation. Proceedings of EMNLP.
     size: 400 MB
     checksum: md5:29e9329ac2241937d55b852e8284e89b
     sources:
@@ -1043,7 +1053,7 @@ entries:
     licence: CC BY-SA 3.0
     citation: &cite-ft >-
       Mikolov, Grave, Bojanowski, Puhrsch and Joulin (2018). Advances in Pre-Training Distributed Word
-      Representations. LREC.
+      Representations. Proceedings of LREC.
     size: 1 GB
     checksum: md5:de2bb3a20c46ce65c9c131e1ad9a77af
     sources:
@@ -1056,7 +1066,8 @@ entries:
     language: en
     licence: MIT
     citation: &cite-spacy >-
-      Honnibal, Montani, Van Landeghem and Boyd (2020). spaCy. doi:10.5281/zenodo.1212303
+      Honnibal, Montani, Van Landeghem and Boyd (2020). spaCy: Industrial-strength Natural Language Processing in
+      Python. Zenodo. doi:10.5281/zenodo.1212303
     size: 400 MB
     sources:
       - mirror: spacy/en_core_web_lg-3.8.0
@@ -1144,7 +1155,9 @@ entries:
     description: 300 Australian news items, as gensim ships them; the default text to fit on
     language: en
     licence: not stated
-    citation: Lee, Pincombe and Welsh (2005). An Empirical Evaluation of Models of Text Document Similarity.
+    citation: >-
+      Lee, Pincombe and Welsh (2005). An Empirical Evaluation of Models of Text Document Similarity. Proceedings of
+      the Annual Meeting of the Cognitive Science Society.
     checksum: sha256:5d78d6dafd953bbf65797bef09a9ffb9ec430583381be705f8fd460000f370fb
     sources:
       - package: gensim/test/test_data/lee_background.cor
@@ -1214,7 +1227,7 @@ entries:
     language: en
     licence: CC BY-SA 4.0
     citation: &cite-wordfreq >-
-      Speer (2022). wordfreq. doi:10.5281/zenodo.7199437
+      Speer (2022). wordfreq. Zenodo. doi:10.5281/zenodo.7199437
     format: wordfreq
     checksum: sha256:dffae8066b78dce0a6667cf5f58e567054f902674667090a7ac8a8a44628b05c
     sources:
