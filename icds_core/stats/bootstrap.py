@@ -74,20 +74,23 @@ def usable(values: Floats, units: int) -> Floats | None:
 
 
 def percentile_interval(values: Floats, units: int) -> tuple[float, float]:
-    """Hesterberg's expanded percentile interval: the plain one is too narrow for few units, as z is beside t."""
-    tail = special.ndtr(np.sqrt(units / (units - 1)) * special.stdtrit(units - 1, (1 - LEVEL) / 2))
-    low, high = np.quantile(values, [tail, 1 - tail])
+    low, high = percentile_intervals(values, units)
     return float(low), float(high)
 
 
-def distance_from_zero(differences: Floats, units: int) -> float:
-    """The quantile of Student's t at which `percentile_interval` would just reach zero.
+def percentile_intervals(values: Floats, units: int) -> Floats:
+    """Hesterberg's expanded percentiles, of each row: plain ones are too narrow for few units, as z is beside t."""
+    tail = special.ndtr(np.sqrt(units / (units - 1)) * special.stdtrit(units - 1, (1 - LEVEL) / 2))
+    return np.asarray(np.quantile(values, [tail, 1 - tail], axis=-1))
+
+
+def distance_from_zero(differences: Floats, units: int) -> Floats:
+    """For each row, the quantile of Student's t at which its interval would just reach zero.
 
     If no resample reaches zero, their mean and spread say how far off it is. Else the number of resamples would set a
     floor, at which a correction for many tests could find nothing.
     """
-    beyond = min((differences <= 0).sum(), (differences >= 0).sum())
-    z = special.ndtri(min((beyond + 1) / (len(differences) + 1), 0.5))
-    if not beyond:
-        z = min(z, -abs(differences.mean()) / max(differences.std(), 1e-12))
-    return float(-z * np.sqrt((units - 1) / units))
+    beyond = np.minimum((differences <= 0).sum(-1), (differences >= 0).sum(-1))
+    z = special.ndtri(np.minimum((beyond + 1) / (differences.shape[-1] + 1), 0.5))
+    far = -np.abs(differences.mean(-1)) / np.maximum(differences.std(-1), 1e-12)
+    return np.asarray(-np.where(beyond, z, np.minimum(z, far)) * np.sqrt((units - 1) / units))

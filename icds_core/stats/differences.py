@@ -1,5 +1,6 @@
 """Whether two systems differ on the same items, and correcting for many such questions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,21 +55,39 @@ def williams(r1: float, r2: float, r12: float, n: int) -> tuple[float, float]:
 
 def paired_bootstrap(one: Estimator, other: Estimator, metric: Metric, resamples: int) -> Verdict:
     """Two systems' values of a metric, on the same items."""
-    units = one.distinct_units
-    differences = bootstrap.usable(one.resampled(metric, resamples) - other.resampled(metric, resamples), units)
-    if differences is None:
-        return Verdict("too few independent rows")
-    widening, freedom = None, units - 1.0
-    if shared := shared_texts(one.dataset, one.items):
-        widening = shared.widening(np.subtract(*influences_on(metric, one, other)[0]))
-        observed = (one.measured(metric).value or 0.0) - (other.measured(metric).value or 0.0)
-        freedom = min(freedom, shared.degrees_of_freedom)
-        differences = observed + widening * (differences - observed)
-    # The widening holds the larger quantile of t already, so that must not count twice.
-    distance = bootstrap.distance_from_zero(differences, units) * t_quantile(freedom) / t_quantile(units - 1)
-    low, high = bootstrap.percentile_interval(differences, units)
-    p = float(2 * special.stdtr(freedom, -distance))
-    return Verdict("bootstrap", p, None, low, high, unit_of(one.dataset), widening)
+    return contrasts([one, other], np.array([[1.0, -1.0]]), metric, resamples)[0]
+
+
+def contrasts(systems: Sequence[Estimator], weights: Floats, metric: Metric, resamples: int) -> list[Verdict]:
+    """For each row of `weights`, whether that sum of the systems' values differs from zero. All have the same items."""
+    first, units = systems[0], systems[0].distinct_units
+    resampled, unit = np.stack([each.resampled(metric, resamples) for each in systems]), unit_of(first.dataset)
+    differences = weights @ np.nan_to_num(resampled)
+    if (is_undefined := ~np.isfinite(resampled)).any():
+        differences[np.abs(weights) @ is_undefined > 0] = np.nan
+    widenings, freedom = [None] * len(weights), units - 1.0
+    if shared := shared_texts(first.dataset, first.items):
+        factors = shared.widenings(np.stack(influences_on(metric, *systems)[0]), weights)
+        observed = (weights @ [each.measured(metric).value or 0.0 for each in systems])[:, None]
+        widenings, freedom = factors.tolist(), min(freedom, shared.degrees_of_freedom)
+        differences = observed + factors[:, None] * (differences - observed)
+
+    def judged(values: Floats) -> Floats:
+        # The widening holds the larger quantile of t already, so that must not count twice.
+        distance = bootstrap.distance_from_zero(values, units) * t_quantile(freedom) / t_quantile(units - 1)
+        return np.stack([2 * special.stdtr(freedom, -distance), *bootstrap.percentile_intervals(values, units)], -1)
+
+    figures = np.full((len(weights), 3), np.nan)
+    is_whole = np.isfinite(differences).all(axis=1) & (units >= bootstrap.FEWEST_UNITS)
+    if is_whole.any():
+        figures[is_whole] = judged(differences[is_whole])
+    for at in np.flatnonzero(~is_whole):
+        if (usable := bootstrap.usable(differences[at], units)) is not None:
+            figures[at] = judged(usable)
+    return [
+        Verdict("too few independent rows") if math.isnan(p) else Verdict("bootstrap", p, None, low, high, unit, factor)
+        for (p, low, high), factor in zip(figures.tolist(), widenings, strict=True)
+    ]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -23,6 +23,7 @@ class Estimator:
 
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], Any] = {}
+        self.kept: dict[tuple[str, int], Floats] = {}  # what `resampled` gave when the system was scored
 
     def _once(self, find: Callable[..., Any], metric: Metric, *settings: int) -> Any:
         if (key := (find.__name__, metric.name, *settings)) not in self._known:
@@ -34,6 +35,8 @@ class Estimator:
 
     def resampled(self, metric: Metric, resamples: int) -> Floats:
         """Of a metric that has a value; NaN in a resample where it has none."""
+        if (kept := self.kept.get((metric.name, resamples))) is not None:
+            return kept
         if metric.parts:
             return metric.combined(*(self.resampled(part, resamples) for part in metric.parts))
         return cast("Floats", self._once(self._resampled, metric, resamples))
@@ -140,7 +143,8 @@ class DatasetMean(_Mean):
         return Measured(float(self._mean(self._values(metric))), note=f"the {how} of {len(self._parts)} datasets")
 
     def resampled(self, metric: Metric, resamples: int) -> Floats:
-        return self._resampled(metric, resamples)
+        kept = self.kept.get((metric.name, resamples))
+        return self._resampled(metric, resamples) if kept is None else kept
 
     def influence(self, metric: Metric) -> Floats | None:
         return self._influence(metric)

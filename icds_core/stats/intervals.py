@@ -51,7 +51,8 @@ def estimated(estimator: Estimator, metric: Metric) -> Measured:
         return measured
     resampled, (widening, note) = estimator.resampled(metric, RESAMPLES), widening_of(estimator, metric)
     units, unit = estimator.distinct_units, unit_of(estimator.dataset)
-    return with_interval(replace(measured, note=note or measured.note), resampled, units, unit, widening, metric.lowest)
+    measured = replace(measured, note=note or measured.note, resampled=resampled)
+    return with_interval(measured, resampled, units, unit, widening, metric.lowest)
 
 
 def with_interval(

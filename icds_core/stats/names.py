@@ -5,6 +5,7 @@ from typing import Literal
 
 PairedTest = Literal["bootstrap", "williams"]
 
+ALPHA = 0.05  # a difference is clear where its corrected p is lower
 ON_RATINGS = "_on_ratings"  # ends the name of a metric over the single ratings
 FISHER_MEAN = "_fisher_mean"  # ends the name of a metric's mean over a dataset's subsets
 AGREEMENT = "rater_agreement"

@@ -29,6 +29,15 @@ def _numbered(*keys: Ints) -> Ints:
     return numbers.astype(np.int32)
 
 
+def _sums(members: Ints, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+    """Of each series of `values`, within each set."""
+    return np.stack([np.bincount(members, each[rows]) for each in values]).astype(np.float64, copy=False)
+
+
+def _products(members: Ints, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+    return (sums := _sums(members, values, rows)) @ sums.T
+
+
 class SharedTexts:
     """The links among some pairs. `pairs` has the numbers of each one's two texts, and `units` that of its unit."""
 
@@ -48,17 +57,15 @@ class SharedTexts:
             (-1, rows, _numbered(texts, units[rows])),
             (1, twice, _numbered(low[twice], high[twice], units[twice])),
         ]
-        ones = np.ones(len(pairs))
-        self._links_within, self.links = self._within_units(ones), self._across_units(ones)
+        ones = np.ones((1, len(pairs)))
+        self._links_within, self.links = self._within_units(ones).item(), self._across_units(ones).item()
 
-    def _within_units(self, values: Floats) -> float:
-        return float(np.square(np.bincount(self._units, values)).sum())
+    def _within_units(self, values: Floats) -> Floats:
+        return _products(self._units, values)
 
-    def _across_units(self, values: Floats) -> float:
-        """The sum of `values[i] * values[j]` over the rows i and j that share a text and not a unit."""
-        return float(
-            sum(sign * np.square(np.bincount(members, values[rows])).sum() for sign, rows, members in self._sets)
-        )
+    def _across_units(self, values: Floats) -> Floats:
+        """For each two series a and b, the sum of `a[i] * b[j]` over the rows that share a text and not a unit."""
+        return np.asarray(sum(sign * _products(members, values, rows) for sign, rows, members in self._sets))
 
     @property
     def degrees_of_freedom(self) -> float:
@@ -66,15 +73,23 @@ class SharedTexts:
         return max(1.0, len(self._units) ** 2 / (self._links_within + self.links) - 1)
 
     def widening(self, influence: Floats) -> float:
-        """Of an interval: that of the standard error, times that of Student's t.
+        return float(self.widenings(influence[None], np.ones((1, 1)))[0])
+
+    def widenings(self, influences: Floats, weights: Floats) -> Floats:
+        """Of an interval: that of the standard error, times that of Student's t. One for each row of `weights`, which
+        combines the systems whose `influences` these are.
 
         It is never a narrowing, since on few texts the dyadic variance is noisy, and can even be negative.
         """
-        within, couples = self._within_units(influence), len(influence) ** 2
+        within, across = (
+            ((weights @ each) * weights).sum(axis=1)
+            for each in (self._within_units(influences), self._across_units(influences))
+        )
+        couples = influences.shape[1] ** 2
         # Influences add up to zero, which hides a share of the variance: that of the links among all couples of rows.
         unhidden = (couples - self._links_within) / max(couples - self._links_within - self.links, couples / 10)
-        variance = max(1.0, unhidden * (1 + self._across_units(influence) / within)) if within else 1.0
-        return float(np.sqrt(variance)) * t_quantile(self.degrees_of_freedom) / t_quantile(int(self._units.max()))
+        variance = np.divide(unhidden * (within + across), within, out=np.ones(len(within)), where=within > 0)
+        return np.sqrt(variance.clip(1)) * t_quantile(self.degrees_of_freedom) / t_quantile(int(self._units.max()))
 
 
 class SharedQuestions(SharedTexts):
@@ -89,11 +104,12 @@ class SharedQuestions(SharedTexts):
         self._linked = sparse.triu(holds[:, is_drawn] @ holds[:, is_drawn].T, 1, "csr") if is_small else None
         super().__init__(pairs, units)
 
-    def _across_units(self, values: Floats) -> float:
+    def _across_units(self, values: Floats) -> Floats:
         if self._linked is None:
             return super()._across_units(values)
-        of_questions = np.bincount(self._units, values)
-        return float(2 * of_questions @ (self._linked @ of_questions))
+        of_questions = _sums(self._units, values)
+        one_way = of_questions @ (self._linked @ of_questions.T)
+        return np.asarray(one_way + one_way.T)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What every metric offers. A figure that does not exist is None, with the reason."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class Measured:
     note: str | None = None
     low: float | None = None  # of the interval
     high: float | None = None
+    resampled: Floats | None = field(default=None, compare=False, repr=False)  # the values that it rests on
 
 
 class Observations(NamedTuple):

@@ -151,7 +151,7 @@ def test_questions_that_share_any_text_are_linked_whole():
     texts, influence = random.randint(60, size=(30, 3)), random.normal(size=30)
     pairs = np.array([(row[0], other) for row in texts for other in row[1:]])
     linked = np.array([[bool({*a} & {*b}) for b in texts] for a in texts]) & ~np.eye(30, dtype=bool)
-    found = SharedQuestions(pairs, np.repeat(np.arange(30), 2))._across_units(np.repeat(influence / 2, 2))
+    found = SharedQuestions(pairs, np.repeat(np.arange(30), 2))._across_units(np.repeat(influence / 2, 2)[None]).item()
     assert found == pytest.approx(influence @ linked @ influence)
 
 

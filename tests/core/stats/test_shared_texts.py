@@ -79,7 +79,7 @@ def test_rows_are_linked_once_if_they_share_a_text_on_either_side_and_no_unit(un
     linked = [(i, j) for i, j in combinations(range(80), 2) if {*pairs[i]} & {*pairs[j]} and units[i] != units[j]]
     shared = SharedTexts(pairs, units)
     assert shared.links == 2 * len(linked)
-    assert shared._across_units(values) == pytest.approx(2 * sum(values[i] * values[j] for i, j in linked))
+    assert shared._across_units(values[None]).item() == pytest.approx(2 * sum(values[i] * values[j] for i, j in linked))
 
 
 @pytest.mark.parametrize("first_texts", [np.arange(200), np.zeros(200, int)], ids=["none shared", "one query"])
