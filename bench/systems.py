@@ -20,7 +20,7 @@ from icds_core.base.home import mirror
 from icds_core.catalog.finder import Finder
 from icds_core.io.streams import lines_of
 
-MANUAL = Path(__file__).parents[1] / "docs/plugins.md"
+MANUAL = Path(__file__).parents[1] / "docs/how-to/composition.md"
 
 
 def sentences(count: int) -> list[str]:

@@ -11,9 +11,10 @@ from flows.run_options import RunOptions
 from flows.running import cancelled_if_busy, run_name, running
 from flows.suites import find_suite
 from icds_core.base.progress import log
+from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import Outcome, PartlyFailedError, evaluate
-from icds_core.results.leaderboard import leaderboards
+from icds_core.evaluation.summary import Summary
 from icds_core.results.movement import movement
 from tasks.dashboard_output import publish_tables
 
@@ -52,11 +53,13 @@ def evaluate_suite(
 
 def _show(outcome: Outcome, out: Path) -> None:
     name, record = outcome.plan.suite.name, outcome.record
-    boards = list(leaderboards(outcome.scores, outcome.plan.presets, top=ROWS_IN_ARTIFACT, subsets=False))
-    boards[-1].notes.append(f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused.")
-    publish_tables("Leaderboard", name, boards)
-    if outcome.findings:
-        publish_tables("Findings", name, outcome.findings)
+    boards, legend = (summary := Summary(outcome)).leaderboards(top=ROWS_IN_ARTIFACT, subsets=False)
+    counts = f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused."
+    publish_tables(
+        "Leaderboard", name, [*summary.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])]
+    )
+    if found := [*(study.as_text() for study in outcome.studies), *outcome.findings]:
+        publish_tables("Findings", name, found)
     moved = movement(out, name, outcome.scores)
     publish_tables("Moved", name, [moved])
     log.info("%s", moved.notes[0])

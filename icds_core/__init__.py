@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
-    from icds_core.api import compare, compose, load_dataset, score
+    from icds_core.api import compare, compose, load_dataset, load_pairs, score
     from icds_core.results.tables import scan
     from icds_core.systems.encoder import Encoder
 
-__all__ = ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
+__all__ = ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "load_pairs", "scan", "score"]
 _MODULES = {"scan": "results.tables", "Encoder": "systems.encoder"}
 
 

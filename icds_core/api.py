@@ -17,13 +17,15 @@ from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import find_specified
+from icds_core.evaluation.error_analysis import analysed_pairs
 from icds_core.evaluation.grid import similarities_of
+from icds_core.evaluation.rerunning import score_suite
 from icds_core.evaluation.run import evaluate
 from icds_core.execution.work import Runner
 from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.pipeline import Pipeline
 from icds_core.results.caveats import caveats
-from icds_core.suite.loading import make_suite
+from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.trees import Nested
 from icds_core.systems.comparing import require_fixed_beta, row_by_row
 from icds_core.systems.encoder import Encoder, Setting
@@ -142,12 +144,39 @@ def score(
     controls: bool | str | Sequence[str] = False,
     language: str | None = None,
     out: str | Path | None = None,
+    config: str | None = None,
+    results: str | Path = "results",
 ) -> pl.DataFrame:
     """Scores every combination of the settings, in this process. A list is an axis.
 
-    `metric` names metrics to report beside each dataset's own. `controls` is True for all of them, or names some.
-    Returns rows of the `scores` table, and with `out` also writes all the tables there.
     Whatever was unknown, truncated or left out is logged as a warning.
+
+    Args:
+        dataset: a catalog name or a file of pairs.
+        embedder: what gives the word vectors: a catalog name, a file, a hub model, or `file.py:name`.
+        transform: what is done to each word vector, such as `whiten`.
+        preset: a whole system by name, which gives the settings that are left open.
+        composition: how the word vectors become one. By default the model's own way if it has one, or else `inf`.
+        structure: `sequence`, `constituency` or `dependency`.
+        direction: `l2r` or `r2l`.
+        similarity: how two vectors become a prediction. By default `cosine`.
+        parser: `spacy`, `stanza`, a file of trees, or `file.py:name`.
+        readout: whose vector is compared. By default the whole text's.
+        corpus: the dependency counts of a preference model.
+        choose_on: the datasets on which each embedder's configuration is chosen for the others.
+        choose_by: the metric of that choice. By default each dataset's main one.
+        metric: metrics to report beside each dataset's own.
+        controls: True for all the controls, or the names of some.
+        language: the code of the language of a file's texts.
+        out: a folder or s3:// address, for the tables and the report.
+        config: an id from a leaderboard, in place of the settings of a system.
+        results: the folder that holds `config`.
+
+    Returns:
+        Rows of the `scores` table.
+
+    Raises:
+        IcdsError: for a bad setting or a bad file.
     """
     axes: dict[str, Any] = {
         "datasets": dataset,
@@ -159,8 +188,8 @@ def score(
     axes |= {"readouts": readout, "corpus": corpus and str(corpus), "choose_on": choose_on}
     axes |= {"transforms": transform, "preset": preset, "choose_by": choose_by, "metrics": metric}
     axes |= {"controls": controls}
-    place = None if out is None else Path(out)
-    outcome = evaluate(make_suite("score", axes), load_catalog(), Runner(), out=place, report=False)
+    place, catalog = None if out is None else Path(out), load_catalog()
+    outcome = evaluate(score_suite(axes, config, results, catalog), catalog, Runner(), out=place, answer=False)
     for line in (*outcome.plan.left_out, *caveats(outcome.scores, outcome.plan.presets)):
         log.warning("%s", line)
     return outcome.scores
@@ -171,3 +200,28 @@ def load_dataset(dataset: Setting) -> pl.DataFrame:
     spec = validated(DatasetSpec, dataset if isinstance(dataset, Mapping) else {"name": dataset}, "load_dataset")
     finder = Finder()
     return finder.ready(partial(find_specified, spec, finder)).read().items
+
+
+def load_pairs(
+    *configurations: str, dataset: str | None = None, results: str | Path = "results", parser: Setting | None = None
+) -> pl.DataFrame:
+    """A row for each pair and configuration, to find out where a system goes wrong.
+
+    Args:
+        configurations: each an id that a leaderboard prints, or conditions as in `embedder=minilm,composition=inf`.
+        dataset: only this one. By default, all that each configuration was scored on.
+        results: the results folder. The models and files of the configurations must be as they were.
+        parser: gives the depths, by its dependency trees. By default they are those of each system's own trees.
+
+    Returns:
+        The columns `id`, `system`, `dataset`, `item_id`, `subset`, `text_a`, `text_b`, `gold` and `prediction`. Then
+        `rank_error`, from -1 to 1, which is how much too high the system ranks the pair. Then, for each of the two
+        texts, its length in words (`words_a`), the depth of its tree (`depth_a`, null with no tree), and the words
+        that the embedder does not know (`unknown_a`).
+
+    Raises:
+        IcdsError: if a configuration is not found, or its predictions were not kept.
+    """
+    written = parser if isinstance(parser, Mapping) else {"name": str(parser)}
+    spec = None if parser is None else validated(ParserSpec, written, "load_pairs")
+    return analysed_pairs(configurations, dataset, results, spec, load_catalog())

@@ -82,10 +82,12 @@ def publish_tables(kind: str, subject: str, tables: Iterable[TextTable]) -> None
 
 
 def _markdown(table: TextTable) -> str:
-    rows = [[*map(_escaped, row)] for row in (table.columns, *table.rows)]
-    rows.insert(1, ["---"] * len(table.columns))
+    kept = [at for at, name in enumerate(table.columns) if name not in table.expendable]  # the page is narrow
+    rows = [[_escaped(row[at]) for at in kept] for row in (table.columns, *table.rows)]
+    rows.insert(1, ["---"] * len(kept))
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows) if table.rows else ""
-    return "\n\n".join(filter(None, [f"### {_escaped(table.title)}", lines, *map(_escaped, table.notes)]))
+    title, lead = table.title and f"### {_escaped(table.title)}", _escaped(" ".join(table.lead))
+    return "\n\n".join(filter(None, [title, lead, lines, *map(_escaped, table.notes)]))
 
 
 def _escaped(text: str) -> str:

@@ -2,6 +2,7 @@ import contextlib
 import os
 import re
 import shutil
+from functools import partial
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,7 @@ from icds_core.base.home import home
 from icds_core.base.home import mirror as mirror_folder
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
+from icds_core.evaluation.run import evaluate
 from tests.support import toys
 from tests.support.commands import ICDS
 from tests.support.processes import started, wait_for
@@ -55,6 +57,12 @@ def _session_home(tmp_path_factory):
 def _own_home_and_folder(tmp_path, tmp_path_factory, monkeypatch):
     use_home(monkeypatch, tmp_path_factory.mktemp("home"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_report_from_score(monkeypatch):
+    """Hundreds of tests write tables, and drawing takes a second. The `study` fixture's report is written for real."""
+    monkeypatch.setattr("icds_core.api.evaluate", partial(evaluate, report=False))
 
 
 @pytest.fixture(scope="session")

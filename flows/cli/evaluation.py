@@ -138,7 +138,11 @@ def score(
     format: Annotated[
         ScoreFormat, typer.Option(help="csv and json print the columns of `scores`.")
     ] = ScoreFormat.table,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the result tables here.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the tables and the report here.")] = None,
+    config: Annotated[str | None, _axis("ID", "A configuration from a leaderboard, in place of the settings.")] = None,
+    results: Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds --config.")] = Path("results"),
+    top: Annotated[int, typer.Option(min=1, help="Rows of the leaderboard for each dataset.")] = 10,
+    subsets: Annotated[bool, typer.Option("--subsets", help="Show a leaderboard for each subset too.")] = False,
     catalog: CatalogFiles = None,
 ) -> None:
     """Score datasets in this process, with no servers.
@@ -149,18 +153,18 @@ def score(
     from flows.cli.summary import print_outcome, showing
     from icds_core.base.progress import log
     from icds_core.catalog.entries import load_catalog
+    from icds_core.evaluation.rerunning import score_suite
     from icds_core.evaluation.run import Outcome, evaluate
     from icds_core.execution.work import Runner
     from icds_core.results.caveats import caveats
     from icds_core.results.formats import spreadsheet_csv
-    from icds_core.suite.loading import make_suite
 
-    if not (embedder or preset):
+    if not (embedder or preset or config):
         raise typer.BadParameter("it is missing. Give it, or a --preset.", param_hint="--embedder")
     axes = {"datasets": datasets, "embedders": embedder, "structures": structure, "directions": direction}
     axes |= {"compositions": composition, "similarities": similarity, "parsers": parser, "readouts": readout}
-    suite = make_suite(
-        "score",
+    entries = load_catalog(catalog or ())
+    suite = score_suite(
         {
             "language": language,
             "preset": preset,
@@ -171,11 +175,14 @@ def score(
             "controls": controls or control or None,
             **{name: as_axis(texts) for name, texts in axes.items()},
         },
+        config,
+        results,
+        entries,
     ).with_corpus(corpus)
 
     def write(outcome: Outcome) -> None:
         if format is ScoreFormat.table:
-            print_outcome(outcome, out, top=None, subsets=True)
+            print_outcome(outcome, out, top=top, subsets=subsets)
             return
         for line in (*outcome.plan.left_out, *caveats(outcome.scores, outcome.plan.presets)):
             log.info("%s", line)
@@ -183,7 +190,7 @@ def score(
 
     with showing(write) as show:
         with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
-            outcome = evaluate(suite, load_catalog(catalog or ()), Runner(), out=out)
+            outcome = evaluate(suite, entries, Runner(), out=out, answer=format is ScoreFormat.table)
         show(outcome)
 
 

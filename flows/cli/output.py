@@ -4,13 +4,12 @@ import logging
 import os
 import shutil
 import sys
-from typing import TYPE_CHECKING
 
 from icds_core.base.errors import printable
 from icds_core.base.progress import log
+from icds_core.base.text_table import TextTable, wrapped
 
-if TYPE_CHECKING:
-    from icds_core.base.text_table import TextTable
+WIDTH = 80  # of a run's answer, where it goes to no terminal
 
 
 class _LogLines(logging.Handler):
@@ -45,10 +44,20 @@ def print_data(text: str) -> None:
     sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
 
 
-def print_table(table: "TextTable") -> None:
-    """On a narrow terminal the least needed columns are left out. No name or figure is ever cut."""
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    bold, plain = ("\x1b[1m", "\x1b[0m") if room and not os.environ.get("NO_COLOR") else ("", "")
+def print_prose(*paragraphs: str) -> None:
+    print_lines(*(line for each in paragraphs for line in wrapped(printable(each), _room(WIDTH))))
+
+
+def print_table(table: TextTable, width: int | None = None) -> None:
+    """It is fitted to the terminal, or else to `width`. No name or figure is ever cut."""
+    room = _room(width)
+    bold, plain = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else ("", "")
     if table.title:
-        print(f"{bold}{printable(table.title)}{plain}")
-    print_lines(*table.lines(room), *table.notes, "")
+        print(bold + "\n".join(wrapped(printable(table.title), room)) + plain)
+    lead = [*wrapped(" ".join(table.lead), room), ""] if table.lead else []
+    notes = (line for note in table.notes for line in wrapped(note, room))
+    print_lines(*lead, *(table.lines(room) if table.rows or not lead else ()), *notes, "")
+
+
+def _room(width: int | None) -> int | None:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else width

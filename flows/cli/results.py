@@ -1,5 +1,6 @@
 """`icds results` and `icds report`. They read the tables, and start nothing."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,7 @@ import typer
 
 from flows.cli.options import ChooseBy, ResultsFolders
 from flows.cli.output import print_data, print_lines, print_table
-from icds_core.base.errors import IcdsError
+from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.stats.names import PairedTest
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from icds_core.results.paper_table import PaperTable
 
 ROWS_ON_SCREEN = 20
+LABEL = "tab:results"
 
 
 class OutputFormat(StrEnum):
@@ -74,6 +76,9 @@ def results(
         str | None,
         typer.Option("--table", metavar="SUITE", help="The table of a suite such as standard, with its rivals."),
     ] = None,
+    study: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A study's table: its chosen system beside the rivals.")
+    ] = None,
     sql: Annotated[
         str | None, typer.Option(metavar="QUERY", help="Over scores, predictions, items, history and runs.")
     ] = None,
@@ -85,13 +90,18 @@ def results(
     marks: Annotated[
         bool | None, typer.Option(help="Test each score against the best. By default in Markdown and LaTeX.")
     ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="CONFIGURATION", help="Test against this row, and not the best: an id or an embedder."),
+    ] = None,
+    label: Annotated[str, typer.Option(metavar="NAME", help="The LaTeX table's label.")] = LABEL,
     test: Test = "bootstrap",
 ) -> None:
     """Filter, pivot or query the scores, and write them as a table for the screen, a spreadsheet or a paper."""
     from icds_core.results.earlier_intervals import with_current_intervals
-    from icds_core.results.filters import Condition, prepared
-    from icds_core.results.formats import as_frame
+    from icds_core.results.filters import ANY, Condition, filtered, prepared
     from icds_core.results.labels import interval_notes
+    from icds_core.results.overview import overview, recorded_table
     from icds_core.results.paper_table import paper_table, ranked
     from icds_core.results.query import Query, answer, beside_controls
     from icds_core.results.schema import SCORES
@@ -107,19 +117,35 @@ def results(
     query = Query(conditions, best_per or [], choose_on or [], average, choose_by)
     if choose_by and not choose_on:
         raise IcdsError("--choose-by needs a dataset to --choose-on.")
+    if not re.fullmatch(r"[A-Za-z0-9:._+-]+", label):
+        raise IcdsError("--label takes letters, digits and : . _ + -, as in tab:main.")
+    if baseline and (as_data or marks is False):
+        raise IcdsError("--baseline sets the marks, and this output has none. `icds compare` gives tests as data.")
+    is_narrowed = query != Query() or pivot or top or marks or baseline or suite
     if sql is not None:
-        if query != Query() or pivot or top or marks or suite:
+        if is_narrowed or study:
             raise IcdsError("--sql stands alone: filter, group and limit within the query.")
-        write_frame(run_sql(sql, *folders or ()), format, digits)
+        write_frame(run_sql(sql, *folders or ()), format, digits, label=label)
         return
-    is_marked = (for_paper or test == "williams" if marks is None else marks) and not as_data
+    if study is not None:
+        if is_narrowed:
+            raise IcdsError("--study has its own rows, columns and tests.")
+        _write(_of_study(study, folders or []), format, digits, intervals is not False, label)
+        return
+    is_marked = (for_paper or test == "williams" or bool(baseline) if marks is None else marks) and not as_data
     whole = prepared(read_scores(*folders or ()))
     if suite:
         if query != Query(conditions) or pivot or top or dataset or metric or subset:
             raise IcdsError("--table has its own columns. --embedder and --where choose its rows.")
-        _write_overview(suite, folders or [], whole, conditions, format, digits, bool(intervals), test, is_marked)
+        layout, marking = recorded_table(suite, folders or []), (test if is_marked else None, baseline)
+        rows = layout.rows_of(filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)]))
+        if not rows.height:
+            raise IcdsError(f"No score of the table of {suite} meets the conditions.")
+        table = overview(layout, with_current_intervals(rows) if intervals else rows, *marking)
+        table.notes.extend([] if as_data else beside_controls(rows, whole, test))
+        _write(table, format, digits, bool(intervals), label)
         return
-    scores, notes = answer(query, whole)
+    scores, notes = answer(query, whole, with_dev=pivot == "dataset" and not as_data)
     notes += [] if as_data else beside_controls(scores, whole, test)
     scores, cut = ranked(scores, None if pivot else top or (ROWS_ON_SCREEN if format is OutputFormat.table else None))
     intervals = not pivot if intervals is None else intervals
@@ -129,47 +155,38 @@ def results(
     if intervals:
         scores = with_current_intervals(scores)
         notes += interval_notes(scores)
-    table = paper_table(scores, pivot=pivot, rows_by=query.rows_by, marks=test if is_marked else None)
+    table = paper_table(
+        scores, pivot=pivot, rows_by=query.rows_by, marks=test if is_marked else None, baseline=baseline
+    )
     table = table.cut_to(top or (ROWS_ON_SCREEN if format is OutputFormat.table else None)) if pivot else table
     table.notes[:0] = [*notes, *cut]
     if format is OutputFormat.table and any(note.startswith("The top") for note in table.notes):
         table.notes.append("--top shows more.")
-    if as_data:
-        write_frame(as_frame(table, intervals), format, digits, [table.title, *table.notes])
-    else:
-        write_table(table, format, digits, intervals)
+    _write(table.without("id") if format is OutputFormat.latex else table, format, digits, intervals, label)
 
 
-def _write_overview(
-    suite: str,
-    folders: list[Path],
-    whole: "pl.DataFrame",
-    conditions: list["Condition"],
-    format: OutputFormat,
-    digits: int,
-    intervals: bool,
-    test: PairedTest,
-    is_marked: bool,
-) -> None:
-    from icds_core.results.earlier_intervals import with_current_intervals
-    from icds_core.results.filters import ANY, Condition, filtered
+def _of_study(name: str, folders: list[Path]) -> "PaperTable":
+    from icds_core.results.studies import recorded_studies
+    from icds_core.results.tables import scan
+
+    studies = recorded_studies(scan("runs", *folders).collect())
+    if name not in studies:
+        raise unknown_name("study in these results", name, studies, "A run records its studies' tables.")
+    return studies[name].for_paper()
+
+
+def _write(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool, label: str) -> None:
     from icds_core.results.formats import as_frame
-    from icds_core.results.overview import overview, recorded_table
-    from icds_core.results.query import beside_controls
 
-    layout = recorded_table(suite, folders)
-    rows = layout.rows_of(filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)]))
-    if not rows.height:
-        raise IcdsError(f"No score of the table of {suite} meets the conditions.")
-    table = overview(layout, with_current_intervals(rows) if intervals else rows, test if is_marked else None)
     if format in (OutputFormat.csv, OutputFormat.json):
         write_frame(as_frame(table, intervals), format, digits, [table.title, *table.notes])
     else:
-        table.notes.extend(beside_controls(rows, whole, test))
-        write_table(table, format, digits, intervals)
+        write_table(table, format, digits, intervals, label)
 
 
-def write_frame(frame: "pl.DataFrame", format: OutputFormat, digits: int, notes: list[str] | None = None) -> None:
+def write_frame(
+    frame: "pl.DataFrame", format: OutputFormat, digits: int, notes: list[str] | None = None, label: str = LABEL
+) -> None:
     """Notes on CSV or JSON go to standard error."""
     from icds_core.base.progress import log
     from icds_core.results.formats import as_paper_table, spreadsheet_csv
@@ -179,21 +196,25 @@ def write_frame(frame: "pl.DataFrame", format: OutputFormat, digits: int, notes:
         for note in notes or ():
             log.info("%s", note)
     else:
-        write_table(as_paper_table(frame, notes or []), format, digits, False)
+        write_table(as_paper_table(frame, notes or []), format, digits, False, label)
 
 
-def write_table(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool) -> None:
+def write_table(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool, label: str = LABEL) -> None:
     from icds_core.results.formats import as_latex, as_markdown, as_text_table
 
     if format is OutputFormat.table:
         print_table(as_text_table(table, digits, intervals))
+    elif format is OutputFormat.latex:
+        print_lines(as_latex(table, digits, intervals, label).rstrip())
     else:
-        print_lines((as_latex if format is OutputFormat.latex else as_markdown)(table, digits, intervals).rstrip())
+        print_lines(as_markdown(table, digits, intervals).rstrip())
 
 
 def report(
     folder: Annotated[Path, typer.Option("--results", metavar="DIR", help="The results folder.")] = Path("results"),
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default report.html in that folder.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default report.html there, or report-narrowed.html.")
+    ] = None,
     figures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save each figure here, as SVG and PDF.")
     ] = None,

@@ -7,24 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from flows.cli.output import print_lines, print_table
+from flows.cli.output import WIDTH, print_lines, print_prose, print_table
 from icds_core.base.errors import counted
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.dataset import POOLED
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome, PartlyFailedError
 from icds_core.evaluation.scoring import stored_scores
+from icds_core.evaluation.summary import Summary
 from icds_core.io.addresses import place_name
-from icds_core.results.filters import prepared
-from icds_core.results.formats import as_text_table
-from icds_core.results.labels import composition_label, interval_notes, similarity_label
-from icds_core.results.leaderboard import embedder_of, leaderboards
-from icds_core.results.paper_table import paper_table, ranked
+from icds_core.results.labels import composition_label, similarity_label
+from icds_core.results.leaderboard import embedder_of
 from icds_core.results.published import published_tables
-from icds_core.results.selection import Criterion
 
 
 def print_plan(plan: Plan | None, finder: Finder) -> None:
@@ -75,31 +69,21 @@ def _axes(plan: Plan) -> list[str]:
 
 
 def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
-    for table in leaderboards(outcome.scores, outcome.plan.presets, top=top, subsets=subsets):
-        print_table(table)
-    for table in outcome.findings:
-        print_table(table)
-    settings = outcome.plan.suite.settings
-    if settings.choose_on and outcome.scores["selection"].count():
-        scores = prepared(outcome.scores.with_columns(folder=pl.lit("")))
-        by = pl.col("metric") == settings.choose_by if settings.choose_by else pl.lit(False)
-        shown = pl.when(by.any().over("dataset")).then(by).otherwise("is_main")
-        chosen, _ = ranked(scores.filter(shown, subset=POOLED).drop_nulls("selection"), None)
-        choice = paper_table(chosen, pivot=None, rows_by=None, marks=None)
-        choice.notes.extend(
-            [*interval_notes(chosen), Criterion(settings.choose_on, settings.choose_by).caption(scores)]
-        )
-        print_table(as_text_table(choice, digits=4, intervals=True))
-    for table in published_tables(settings.published, outcome.scores):
-        print_table(table)
+    summary, settings = Summary(outcome), outcome.plan.suite.settings
+    boards, legend = summary.leaderboards(top=top, subsets=subsets)
+    published = published_tables(settings.published, outcome.scores)
+    for table in (*summary.choices(), *outcome.findings, *published, *boards):
+        print_table(table, WIDTH)
+    if legend:
+        print_prose(" ".join(legend), "")
     if settings.table and out:
         where = "" if out == Path("results") else f" --results {shlex.quote(place_name(out))}"
         print_lines(f"For a paper: icds results{where} --table {shlex.quote(outcome.plan.suite.name)} --format latex")
     record = outcome.record
     written = "Tables and report.html" if outcome.has_report else "Tables"
-    tables = f" {written} are in {place_name(out)}, run {record.run_id}." if out else ""
+    tables = f"{written} are in {place_name(out)}, run {record.run_id}." if out else ""
     counts = f"{record.computed:,} computed, {record.reused:,} reused, {outcome.plan.duplicates:,} duplicates dropped"
-    print_lines(*outcome.plan.left_out, f"Cells: {counts}.{tables}")
+    print_prose(*outcome.plan.left_out, f"Cells: {counts}.", *filter(None, [tables]))
 
 
 @contextmanager

@@ -1,5 +1,5 @@
 name: quick
-description: Every composition and similarity with MiniLM, on data that a package index and the model hub supply.
+description: The 2022 article's compositions and similarities with MiniLM, on data that a package index and the model hub supply.
 
 datasets:
   - def2def-simlex999
@@ -24,3 +24,7 @@ grids:
 
   - embedders: [minilm-static]
     preset: whitened
+
+  # The same without its transform, to show what that does by itself.
+  - embedders: [{name: minilm-static, punctuation: drop}]
+    compositions: [sum]

@@ -58,7 +58,7 @@ def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") 
     names = sorted(valid)
     nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
     advice = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
-    return IcdsError(f"Unknown {kind} '{name}'. {advice} {hint}".strip())
+    return IcdsError(f"Unknown {kind} '{name}'. {advice if names else 'There is none.'} {hint}".strip())
 
 
 def describe(error: BaseException) -> str:

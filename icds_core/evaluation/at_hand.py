@@ -20,6 +20,11 @@ class RunEvidence(Evidence):
     def dataset(self, row: Row) -> Dataset:
         return self._scored[row["dataset"], row["config_id"]].cell.dataset.data
 
+    def resampled(self, row: Row) -> Floats | None:
+        scored = self._scored[row["dataset"], row["config_id"]]
+        is_main = all(row[name] == scored.rows[0][name] for name in ("subset", "metric"))
+        return scored.resampled() if is_main else None
+
     def predictions(self, row: Row) -> Floats:
         arrays = self._scored[row["dataset"], row["config_id"]].predictions()
         of_subsets = arrays.get("subset_prediction") if rests_on_subsets(row) else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.similarity import Similarity
@@ -19,7 +20,9 @@ from icds_core.catalog.finder import Finder
 from icds_core.datasets.predictions import read_predictions
 from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.view import View
+from icds_core.evaluation.at_hand import RunEvidence
 from icds_core.evaluation.cells import Cell
+from icds_core.evaluation.findings import answers
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.resolver import Resolver
@@ -32,6 +35,7 @@ from icds_core.io.paths import path_label
 from icds_core.io.textfiles import require_file
 from icds_core.pipeline.recipe import Recipe
 from icds_core.pipeline.system import as_json
+from icds_core.results.filters import prepared
 from icds_core.suite.loading import Suite
 
 IMPORTED = "imported"
@@ -84,4 +88,6 @@ def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, co
     scored = store_scores(cell, key, rows, {"prediction": values, "empty": np.isnan(values)}, store)
     plan, scores, record.computed = Plan(suite, [], [cell]), scores_table([scored], record.run_id), 1
     results.publish(scores, [scored], "all", record.row(plan, catalog))
-    return Outcome(plan, record, scores, has_report=try_report(out, Runner(), 0))
+    whole = prepared(scores.with_columns(folder=pl.lit("")))
+    answered = answers(plan, whole, RunEvidence([scored]), store, lambda *_: None)
+    return Outcome(plan, record, scores, answered, has_report=try_report(out, Runner(), 0))

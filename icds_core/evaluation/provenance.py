@@ -3,6 +3,7 @@
 import json
 import platform
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -13,6 +14,7 @@ from icds_core.catalog.fetch import provenance_of
 from icds_core.datasets.texts import Texts
 from icds_core.evaluation.plan import Plan
 from icds_core.results.schema import FORMAT_VERSION
+from icds_core.results.studies import RECORD_KEY, StudyResult
 from icds_core.stats.bootstrap import SEED
 
 _PACKAGES = (
@@ -34,7 +36,9 @@ class RunRecord:
     def run_id(self) -> str:
         return f"{self.started:%Y%m%dT%H%M%S}-{self._suffix}"
 
-    def row(self, plan: Plan, catalog: Catalog, error: str | None = None) -> dict[str, Any]:
+    def row(
+        self, plan: Plan, catalog: Catalog, error: str | None = None, studies: Sequence[StudyResult] = ()
+    ) -> dict[str, Any]:
         stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.every_cell))
         resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
         resources += [resource for model in plan.models for resource in model.data]
@@ -50,6 +54,7 @@ class RunRecord:
             "settings": {
                 **plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True),
                 "base": plan.suite.base,
+                **({RECORD_KEY: list(map(asdict, studies))} if studies else {}),
             },
             "packages": {
                 "python": platform.python_version(),

@@ -13,7 +13,7 @@ from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.settings import as_list, validated
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.formats import MEAN
+from icds_core.datasets.formats import MEAN, DatasetSpec
 from icds_core.datasets.source import DatasetSource
 from icds_core.datasets.traits import TextTraits
 from icds_core.evaluation.choices import GridChoice, choices_of
@@ -23,6 +23,7 @@ from icds_core.evaluation.resolver import Resolver
 from icds_core.execution.needs import EVERY_NEED, BlockedError
 from icds_core.io.addresses import address_of
 from icds_core.pipeline.system import System
+from icds_core.results.studies import RECORD_KEY
 from icds_core.results.tables import Row, scan
 from icds_core.suite.loading import Suite
 from icds_core.suite.settings import Grid, SuiteSettings
@@ -41,8 +42,7 @@ class Recorded:
 def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recorded:
     """An equal `config_id` proves that its models and plug-ins are still the same."""
     suite = _suite_of(row)
-    finder, datasets = Finder(catalog, suite.base), [spec for grid in _grids(suite) for spec in grid.datasets or ()]
-    datasets += [spec for study in suite.settings.studies or () for spec in study.dev_sets]
+    finder, datasets = Finder(catalog, suite.base), _datasets(suite)
 
     def on_plain_texts() -> Recorded | None:
         return _matching(row, suite, _resolver(suite, finder), None)
@@ -70,12 +70,29 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recor
     )
 
 
+def recorded_dataset(name: str, suite: Suite, catalog: Catalog) -> DatasetSpec | None:
+    """The suite's dataset that the tables call so."""
+    finder = Finder(catalog, suite.base)
+
+    def search() -> DatasetSpec | None:
+        found = ((spec, _resolver(suite, finder).dataset(spec)) for spec in _named(_datasets(suite), name, catalog))
+        return next((spec for spec, dataset in found if dataset and dataset.name == name), None)
+
+    return finder.ready(search)
+
+
+def _datasets(suite: Suite) -> list[DatasetSpec]:
+    of_studies = (spec for study in suite.settings.studies or () for spec in study.dev_sets)
+    return [*(spec for grid in _grids(suite) for spec in grid.datasets or ()), *of_studies]
+
+
 def _suite_of(row: Row) -> Suite:
     runs = scan("runs", row["folder"]).filter(run_id=row["run_id"]).collect()
     if not runs.height:
         raise IcdsError(f"{row['folder']} lacks the record of the run {row['run_id']}.")
     settings = json.loads(runs["settings"][0])
     base = Path(settings.pop("base", "."))
+    settings.pop(RECORD_KEY, None)
     checked = validated(SuiteSettings, settings, "The run's record")
     return Suite(runs["suite"][0], checked, base if base.is_dir() or address_of(base) else Path.cwd())
 

@@ -1,6 +1,7 @@
 """A whole evaluation. `icds run`, `icds score` and the Python API differ only in the runner that they pass."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +20,7 @@ from icds_core.evaluation.at_hand import RunEvidence
 from icds_core.evaluation.choosing import with_choice, with_study_choices
 from icds_core.evaluation.computing import Computation
 from icds_core.evaluation.controls import scrambled_cells, warn_of_symmetry
-from icds_core.evaluation.findings import findings
+from icds_core.evaluation.findings import answers, findings, study_results
 from icds_core.evaluation.overlaps import leak_checks
 from icds_core.evaluation.plan import Plan, make_plan
 from icds_core.evaluation.provenance import RunRecord
@@ -27,11 +28,14 @@ from icds_core.evaluation.scoring import Scored
 from icds_core.evaluation.writer import ResultsFolder
 from icds_core.execution.outputs import call_in
 from icds_core.execution.work import Runner
-from icds_core.io.addresses import Location, absolute_place
+from icds_core.io.addresses import Location
 from icds_core.io.folders import open_folder
 from icds_core.pipeline.lookups import warn_of_lookups
 from icds_core.pipeline.system import as_json
+from icds_core.results.answer.sentences import Answer
+from icds_core.results.filters import prepared
 from icds_core.results.schema import SCORES, table_of
+from icds_core.results.studies import StudyResult
 from icds_core.suite.loading import Suite
 
 _REPORT_LOCK = ".report.lock"
@@ -42,7 +46,9 @@ class Outcome:
     plan: Plan
     record: RunRecord
     scores: pl.DataFrame
-    findings: Sequence[TextTable] = ()  # of the studies and the controls, and the suite's table
+    answers: Sequence[Answer] = ()  # one for each dataset
+    studies: Sequence[StudyResult] = ()
+    findings: Sequence[TextTable] = ()  # the suite's table, and those of the controls
     has_report: bool = False
 
 
@@ -62,7 +68,9 @@ def evaluate(
     out: Location | None,
     skip_unavailable: bool = False,
     report: bool = True,
+    answer: bool = True,
 ) -> Outcome:
+    """Without an `answer`, or a report to hold it, nothing is tested but the studies."""
     store, record = open_store(), RunRecord(runner.name)
     results = None if out is None else ResultsFolder(out)
     plan: Plan | None = None
@@ -88,13 +96,29 @@ def evaluate(
         scores = with_study_choices(scores_table(scored, record.run_id), plan)
         if plan.suite.settings.choose_on:
             (scores,) = computation.call("Choosing", [partial(with_choice, scores, plan, evidence)])
-        if results:
-            row = record.row(plan, catalog, _what_failed(plan, len(scored)))
-            publishing = [partial(results.publish, scores, scored, suite.settings.predictions, row)]
-            writing = partial(call_in, results.folder, runner, "Writing the tables", plan.pairs, publishing)
-            runner.step("Write the tables", writing)
-        found = computation.call("Testing the findings", findings(plan, scores, evidence))
-        return Outcome(plan, record, scores, [table for tables in found for table in tables])
+        whole = prepared(scores.with_columns(folder=pl.lit("")))
+        studies = computation.call("Testing the choices", study_results(plan, whole, evidence))
+        answered = Future[list[Answer]]()
+
+        def write() -> None:
+            if results:
+                row = record.row(plan, catalog, _what_failed(plan, len(scored)), studies)
+                publishing = [partial(results.publish, scores, scored, suite.settings.predictions, row)]
+                writing = partial(call_in, results.folder, runner, "Writing the tables", plan.pairs, publishing)
+                runner.step("Write the tables", writing)
+
+        def test() -> None:
+            try:
+                is_wanted = answer or (out and report)
+                answered.set_result(answers(plan, whole, evidence, store, computation.call) if is_wanted else [])
+            except Exception as error:  # it must wait until the tables are safe
+                answered.set_exception(error)
+
+        (runner if runner.offloads(plan.pairs) else Runner()).side_by_side([write, test])
+        found = computation.call("Testing the findings", findings(plan, whole, evidence) if answer else [])
+        return Outcome(
+            plan, record, scores, answered.result(), studies, [table for tables in found for table in tables]
+        )
 
     with collected_warnings() as record.warnings:
         try:
@@ -127,7 +151,7 @@ def try_report(out: Location, runner: Runner, pairs: int) -> bool:
         # Of runs that end together, the last to write must be the last to have read.
         with (folder := open_folder(out)).lock(_REPORT_LOCK), progress("Writing the report", None, "files"):
             spread = partial(call_in, folder, runner, "Testing and drawing", pairs)
-            write_report(Path(absolute_place(out)), unless_current=True, spread=spread)
+            write_report(Path(out), unless_current=True, spread=spread)
     except Exception as error:
         log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))
         return False

@@ -24,8 +24,8 @@ from icds_core.stats.names import IN_BOUND, NO_FREQUENCY
 from icds_core.stats.summary import scores_of
 
 STAGE = "scores"
-STAGE_VERSION = 7
-_FILE = "predictions.npz"
+STAGE_VERSION = 8
+_FILE, _RESAMPLED = "predictions.npz", "resampled.npy"
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ class Scored:
         """Arrays over the items, where NaN stands for a null."""
         with np.load(self.stored.file(_FILE)) as arrays:
             return dict(arrays)
+
+    def resampled(self) -> Floats | None:
+        """Of the first row. Tests between systems take the same resamples, and so need not draw them again."""
+        return np.load(self.stored.file(_RESAMPLED)) if _RESAMPLED in self.stored.records else None
 
 
 def _key(cell: Cell) -> str:
@@ -143,6 +147,7 @@ def score_rows(
             **{"subset": score.subset, "metric": score.metric, "n": score.n, "value": score.measured.value},
             **{"ci_low": score.measured.low, "ci_high": score.measured.high, "null_reason": score.measured.null_reason},
             "note": "; ".join(filter(None, (facts[score.subset].get("note"), score.measured.note))) or None,
+            "resampled": score.measured.resampled,
             "n_unscored": dataset.data.unscored if score.subset == POOLED else None,
         }
         for score in scores_of(dataset.data, predicted, metrics, dataset.metric)
@@ -152,7 +157,9 @@ def score_rows(
 def store_scores(cell: Cell, key: str, rows: list[dict[str, Any]], arrays: dict[str, Any], store: Store) -> Scored:
     with store.put(STAGE, key) as stored:
         np.savez(stored.folder / _FILE, allow_pickle=False, **arrays)
-        stored.facts["rows"] = rows
+        if rows[0]["resampled"] is not None:
+            np.save(stored.folder / _RESAMPLED, rows[0]["resampled"])
+        stored.facts["rows"] = [{name: row[name] for name in row if name != "resampled"} for row in rows]
     return Scored(cell, store.require(STAGE, key))
 
 

@@ -1,9 +1,9 @@
 """Testing configurations against each other, from the predictions that a results folder holds."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -17,10 +17,9 @@ from icds_core.stats.differences import Verdict, holm, identical, paired_bootstr
 from icds_core.stats.estimators import Estimator, estimator_of
 from icds_core.stats.metrics.base import Metric
 from icds_core.stats.metrics.registry import METRICS, is_score, without_ending
-from icds_core.stats.names import PairedTest
+from icds_core.stats.names import ALPHA, PairedTest
 
 RESAMPLES = 10_000
-ALPHA = 0.05
 NOT_KEPT = "predictions were not kept"
 
 
@@ -134,39 +133,6 @@ def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
     asked = {each.question: each.verdict.p for each in reversed(comparisons) if each.verdict.p is not None}
     after = dict(zip(asked, holm(list(asked.values())), strict=True))
     return [each if each.verdict.p is None else replace(each, p_holm=after[each.question]) for each in comparisons]
-
-
-@dataclass(frozen=True)
-class AgainstBest:
-    """Ranked rows of one figure, each tested against the first. The `tests` may be called in any process."""
-
-    rows: Sequence[Row]
-    test: PairedTest
-    resamples: int = RESAMPLES
-
-    @cached_property
-    def _comparer(self) -> Comparer:
-        return Comparer(self.rows, self.test, self.resamples)
-
-    def _compare(self, at: int) -> Comparison:
-        return self._comparer.compare(0, at)
-
-    @property
-    def tests(self) -> list[Callable[[], Comparison]]:
-        rows = self.rows
-        if not rows or without_ending(rows[0]["metric"]) not in METRICS or rows[0].get("dataset_id") is None:
-            return []
-        return [partial(self._compare, at) for at in range(1, len(rows))]
-
-    def worse(self, tested: Sequence[Comparison]) -> list[bool | None]:
-        """For each row, whether it is worse than the first after Holm's correction.
-
-        None if it is untested, or better on the pairs that both scored.
-        """
-        if not tested:
-            return [None] * len(self.rows)
-        verdicts = (None if each.differs and (each.difference or 0) < 0 else each.differs for each in corrected(tested))
-        return [False, *verdicts]
 
 
 def compare_setups(

@@ -9,6 +9,7 @@ import polars as pl
 from icds_core.base.text_table import TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
 from icds_core.pipeline.recipe import RANDOM_TREES, SHUFFLED
+from icds_core.results.answer.standing import is_chosen
 from icds_core.results.comparison import Comparer, Comparison, corrected
 from icds_core.results.evidence import Evidence
 from icds_core.results.labels import IS_CONTROL, having, setup_label, short_label
@@ -47,9 +48,9 @@ def against_best_control(scores: pl.DataFrame, test: PairedTest, evidence: Evide
     found = []
     for rows in _figures(scores, evidence):
         systems, controls = rows.filter(~IS_CONTROL), rows.filter(IS_CONTROL)
-        is_chosen = pl.col("selection").fill_null("").str.starts_with("chosen")
+        was_chosen = pl.col("selection").fill_null("").str.starts_with("chosen")
         if systems.height and controls.height:
-            best = [each.row(0, named=True) for each in (systems.filter(is_chosen | ~is_chosen.any()), controls)]
+            best = [each.row(0, named=True) for each in (systems.filter(was_chosen | ~was_chosen.any()), controls)]
             found.append(Comparer(best, test, RESAMPLES, evidence).compare(0, 1))
     return corrected(found)
 
@@ -68,7 +69,7 @@ def control_notes(comparisons: Sequence[Comparison]) -> list[str]:
         scores = ", ".join(f"{short_label(row)} {row['value']:.3f}" for row in (each.a, each.b))
         found[_outcome(each)].append(f"{figure_name(each.a)} ({scores})")
     return [
-        f"The best system {outcome} the best control on {'; '.join(places)}."
+        f"Of the systems shown, the best {outcome} the best control on {'; '.join(places)}."
         for outcome, places in found.items()
         if places
     ]
@@ -89,15 +90,25 @@ def best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> T
     rows = [
         [
             *(figure_name(each.a), column_title(each.a["metric"])),
-            *(short_label(each.a), as_figure(each.a["value"]), short_label(each.b), as_figure(each.b["value"])),
+            *(
+                short_label(each.a) + " (chosen)" * is_chosen(each.a),
+                as_figure(each.a["value"]),
+                short_label(each.b),
+                as_figure(each.b["value"]),
+            ),
             *(as_interval(each.verdict.low, each.verdict.high), as_p(each.p_holm), f"{_outcome(each)} it"),
         ]
         for each in comparisons
     ]
     lost = [figure_name(each.a) for each in comparisons if _outcome(each) in _OUTCOMES[:2]]
     notes = [f"On {', '.join(lost)}, the best system is not shown to beat the best control."] if lost else []
+    notes += ["Where a system was chosen on development data, it stands here as the best."] * any(
+        is_chosen(each.a) for each in comparisons
+    )
     tests = " or ".join(dict.fromkeys(described_test(test, each.a["metric"]) for each in comparisons))
-    notes.append(f"To beat a control is to be above it at p < 0.05 after Holm's correction ({tests}).")
+    notes.append(
+        f"To beat a control is to be above it at p < 0.05 after Holm's correction ({tests}; {RESAMPLES:,} resamples)."
+    )
     return TextTable(
         "The best system beside the best control", columns, rows, notes, (columns[6], "metric", "best system")
     )

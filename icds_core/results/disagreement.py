@@ -22,5 +22,5 @@ def disagreements(rows: Sequence[Row]) -> pl.DataFrame:
         items = items.with_columns(pl.Series(name, predictions, nan_to_null=True)).drop_nulls(name)
         names.append(name)
     items = items.with_columns(((pl.col(names).rank() - 0.5) / pl.len()).name.suffix(" rank"))
-    gap = (pl.col(f"{names[-1]} rank") - pl.col(f"{names[-2]} rank")).abs()
+    gap = (pl.col(names[-1]).rank() - pl.col(names[-2]).rank()).abs()
     return items.sort(gap, descending=True, maintain_order=True)

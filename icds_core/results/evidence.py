@@ -28,6 +28,10 @@ class Evidence:
             self._datasets[key] = as_mean(parts, "fisher") if parts else stored_dataset(row)
         return self._datasets[key]
 
+    def resampled(self, row: Row) -> Floats | None:
+        """Its score in the resamples of its interval, where those are at hand."""
+        return None
+
     def predictions(self, row: Row) -> Floats | None:
         """One for each item, with NaN where there is none. None if they were not kept."""
         if not row.get("parts"):

@@ -77,7 +77,7 @@ class Condition:
             if not any(
                 Condition(self.key, part)._accepts(value) for values in found.values() for value in values.values()
             ):
-                raise unknown_name(self.key, part, sorted(known)[:200])
+                raise unknown_name(self.key, part, sorted(known)[:200], "Only what these results hold can be named.")
         tests = (
             pl.col(column).is_in(pl.Series(cells, dtype=scores.schema[column]).implode(), nulls_equal=True)
             for column, cells in chosen.items()

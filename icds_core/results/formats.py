@@ -22,6 +22,8 @@ _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
     "[": "{[}",  # after a line break, these would be read as its argument
     "*": "{*}",
     "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "→": r"$\rightarrow$",
     "·": r"$\cdot$",
     "−": "$-$",
 }
@@ -29,6 +31,7 @@ _GREEK = {
     letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
 }
+LATEX_MARKS = _LATEX | _GREEK
 
 
 def spreadsheet_csv(table: pl.DataFrame) -> str:
@@ -72,7 +75,7 @@ def _figure(figure: Figure, digits: int, intervals: bool) -> tuple[str, str, str
     if figure.value is None:
         return "null", "", ""
     interval = f" [{figure.low:.{digits}f}, {figure.high:.{digits}f}]" if intervals and figure.low is not None else ""
-    return f"{figure.value:z.{digits}f}", "*" * figure.chosen_on_test + "†" * figure.worse, interval
+    return f"{figure.value:z.{digits}f}", "*" * figure.chosen_on_test + figure.mark, interval
 
 
 def _body(table: PaperTable, text: Callable[[str], str], figure: Callable[[Figure], str]) -> list[list[str]]:
@@ -111,22 +114,24 @@ def as_markdown(table: PaperTable, digits: int, intervals: bool) -> str:
     rule = ["---:" if numeric else "---" for numeric in _numeric(table)]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
     return (
-        "\n\n".join(filter(None, [text(table.title), "\n".join(lines), text(" ".join(_legend(table, intervals)))]))
+        "\n\n".join(
+            filter(
+                None, [text(table.caption or table.title), "\n".join(lines), text(" ".join(_legend(table, intervals)))]
+            )
+        )
         + "\n"
     )
 
 
 def latex_text(plain: str) -> str:
-    marks = (
-        _LATEX.get(mark) or _GREEK.get(mark, mark) for mark in unicodedata.normalize("NFC", " ".join(plain.split()))
-    )
+    marks = (LATEX_MARKS.get(mark, mark) for mark in unicodedata.normalize("NFC", " ".join(plain.split())))
     return re.sub(r"-(?=-)", "-{}", "".join(mark for mark in marks if mark.isprintable()))
 
 
-def as_latex(table: PaperTable, digits: int, intervals: bool) -> str:
+def as_latex(table: PaperTable, digits: int, intervals: bool, label: str) -> str:
     def figure(cell: Figure) -> str:
         value, marks, interval = (part.replace("-", "$-$") for part in _figure(cell, digits, intervals))
-        raised = marks.replace("†", r"\dagger")
+        raised = marks.replace("†", r"\dagger").replace("‡", r"\ddagger")
         raised = (f"$^{{{raised}}}$" if intervals else f"\\rlap{{$^{{{raised}}}$}}") if marks else ""
         return (
             (f"\\textbf{{{value}}}" if cell.is_best(digits) else value)
@@ -136,7 +141,7 @@ def as_latex(table: PaperTable, digits: int, intervals: bool) -> str:
 
     header, *rows = (" & ".join(row) + r" \\" for row in _body(table, latex_text, figure))
     rows = [r"\midrule " * (at in table.rules) + row for at, row in enumerate(rows)]
-    caption = [table.title and f"{table.title}.", *_legend(table, intervals)]
+    caption = [table.caption or (table.title and f"{table.title}."), *_legend(table, intervals)]
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
@@ -145,6 +150,7 @@ def as_latex(table: PaperTable, digits: int, intervals: bool) -> str:
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}",
         rf"\caption{{{latex_text(' '.join(caption))}}}",
+        rf"\label{{{label}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

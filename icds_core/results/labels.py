@@ -173,8 +173,12 @@ def setup_label(row: Row, axes: Sequence[str] = AXES) -> str:
 
 def short_label(row: Row) -> str:
     """Without the cosine, and of a baseline without the composition that its name implies."""
-    is_implied = "baseline" in json.loads(row["options"] or "{}") and row["composition"] in ("sum", "mean", "max")
-    return setup_label(row, ("embedder", "similarity") if is_implied else AXES).replace(" · cosine", "")
+    return setup_label(row, ("embedder", "similarity") if is_baseline(row) else AXES).replace(" · cosine", "")
+
+
+def is_baseline(row: Row) -> bool:
+    """With the composition that its name implies."""
+    return '"baseline"' in (row["options"] or "") and row["composition"] in ("sum", "mean", "max")
 
 
 def interval_notes(scores: pl.DataFrame) -> list[str]:

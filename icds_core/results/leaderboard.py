@@ -2,120 +2,128 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from icds_core.base.errors import counted
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.labels import (
-    composition_label,
-    embedder_label,
-    having,
-    interval_notes,
-    on_different_pairs,
-    similarity_label,
-    transform_label,
-)
+from icds_core.results.answer.changes import Change
+from icds_core.results.answer.sentences import AXIS_TITLES, Answer
+from icds_core.results.answer.standing import Mark, is_chosen
+from icds_core.results.labels import embedder_label, having, interval_notes, on_different_pairs
 from icds_core.results.tables import Row
 from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score
-from icds_core.stats.names import AGREEMENT, NO_FREQUENCY, OF_DATASETS, ON_RATINGS
+from icds_core.stats.names import AGREEMENT, NO_FREQUENCY, OF_DATASETS, ON_RATINGS, PairedTest, described_test
 
 Presets = Mapping[str, Row]  # the options that each catalog name stands for
+_MARKS: dict[Mark | None, str] = {"worse": "†", "better": "‡"}
 
 
 def embedder_of(row: Row, presets: Presets) -> str:
     return embedder_label(row["embedder"], json.loads(row["options"]), presets.get(row["embedder"], {}))
 
 
-def _similarity(row: Row) -> str:
-    """With the β that was estimated."""
-    return (
-        f"icm β={row['beta']:.3g}"
-        if similarity_label(row) == "icm" and row["beta"] is not None
-        else similarity_label(row)
+def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTable:
+    """`scores` has every metric of the answer's rows. Past the `top`, the chosen and each embedder's best are shown."""
+    first, entrants = answer.rows[0], answer.standing.entrants
+    main, found = first["metric"], scores["metric"].unique(maintain_order=True)
+    others = [name for name in found if name != main and (is_plain_score(name) or name == main + ON_RATINGS)]
+    values = {(config, metric): value for config, metric, value in scores.select("config_id", "metric", "value").rows()}
+    ranked, one_n = scores.filter(metric=main), len({row["n"] for row in answer.rows}) == 1
+    rows, shown, embedders = [], [], set[str]()
+    is_marked = any(each.mark in _MARKS for each in entrants)
+    for rank, entrant in enumerate(entrants, 1):
+        row = answer.leader(entrant)
+        if top is None or rank <= top or is_chosen(row) or row["embedder_label"] not in embedders:
+            remarks = [f"(+{len(entrant.ids) - 1})"] * (len(entrant.ids) > 1) + ["(chosen)"] * is_chosen(row)
+            score = as_figure(row["value"]) + _MARKS.get(entrant.mark, " " * is_marked)
+            figures = [as_figure(values.get((row["config_id"], name))) for name in others]
+            cells = [
+                str(rank),
+                " ".join([answer.name(row), *remarks]),
+                score,
+                as_interval(row["ci_low"], row["ci_high"]),
+            ]
+            rows.append([*cells, *figures, *([] if one_n else [f"{row['n']:,}"]), row["config_id"][:8]])
+            shown.append(row["config_id"])
+        embedders.add(row["embedder_label"])
+    titles = ["on ratings" if name.endswith(ON_RATINGS) else column_title(name) for name in others]
+    notes = [
+        answer.constants,
+        *interval_notes(ranked.filter(pl.col("config_id").is_in(shown))),
+        *_rater_notes(scores, main),
+    ]
+    if how := re.search(f"the [^;]*{OF_DATASETS}", ranked["note"].drop_nulls().str.join(";")[0]):
+        notes.insert(0, f"Each score is {how[0]}.")
+    if len(rows) < len(entrants):
+        which = "the chosen, and " * any(map(is_chosen, answer.rows))
+        more = f", then {which}other embedders' best" if len(rows) > (top or 0) else ""
+        notes.append(f"The top {top} of {len(entrants):,}{more}.")
+    if on_different_pairs(ranked):
+        notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
+    if unscored := first["n_unscored"]:
+        notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
+    name = first["dataset"] + ("" if first["subset"] == POOLED else f", subset {first['subset']}")
+    return TextTable(
+        f"{name}: {counted(first['n'], counted_by(main))}" if one_n else name,
+        ["#", "system", column_title(main), "95% interval", *titles, *([] if one_n else ["n"]), "id"],
+        rows,
+        [*filter(None, notes), *(_gap_notes(answer.rows) if first["subset"] == POOLED else ()), *_flags(scores, shown)],
+        expendable=("harmonic",) * (main != "harmonic_mean") + ("id",) * (len(others) > 2),
+        lead=[*answer.sentences(), *filter(None, [answer.weightiest()])] if first["subset"] == POOLED else [],
     )
 
 
-def _tree_label(row: Row, with_model: bool) -> str:
-    tree = f"{row['structure']} {row['direction']}" if row["structure"] else row["direction"] or "-"
-    parser = (with_model and json.loads(row["options"]).get("parser_model")) or row["parser"]
-    return f"{tree} ({parser})" if parser else tree
-
-
-def leaderboards(scores: pl.DataFrame, presets: Presets, *, top: int | None, subsets: bool) -> Iterator[TextTable]:
-    for (dataset,), whole in scores.group_by("dataset", maintain_order=True):
-        for (subset,), table in whole.group_by("subset", maintain_order=True):
-            if subset != POOLED and subsets:
-                yield _leaderboard(f"{dataset}, subset {subset}", table, presets, top)
-            elif subset == POOLED:
-                pooled = ", all subsets pooled" if table.height < whole.height else ""
-                yield _leaderboard(f"{dataset}{pooled}", table, presets, top)
-
-
-def _leaderboard(name: str, table: pl.DataFrame, presets: Presets, top: int | None) -> TextTable:
-    """The best first. Past the `top` rows, each other embedder's best is still shown."""
-    found = table["metric"].unique(maintain_order=True).to_list()
-    metrics = [metric for metric in found if is_plain_score(metric) or metric == found[0] + ON_RATINGS]
-    values = {(config, metric): value for config, metric, value in table.select("config_id", "metric", "value").rows()}
-    ranked = table.filter(metric=metrics[0]).sort("value", descending=True, nulls_last=True, maintain_order=True)
-    models = {
-        (parser, json.loads(options).get("parser_model"))
-        for parser, options in ranked.select("parser", "options").rows()
-    }
-    with_model, one_n = len(models) > ranked["parser"].n_unique(), ranked["n"].n_unique() == 1
-    readout = ["read-out"] if (ranked["readout"] != "text").any() else []
-    transform = ["transform"] if ranked["transform"].count() else []
-    by_embedder: dict[str, list[Row]] = {}
-    rows, shown = [], []
-    for rank, row in enumerate(ranked.iter_rows(named=True), 1):
-        embedder = embedder_of(row, presets)
-        if top is None or rank <= top or embedder not in by_embedder:
-            labels = [
-                embedder,
-                *([transform_label(row) or "-"] if transform else []),
-                composition_label(row) or "-",
-                _tree_label(row, with_model),
-            ]
-            labels += [*([row["readout"]] if readout else []), _similarity(row)]
-            figures = [as_figure(values.get((row["config_id"], metric))) for metric in metrics]
-            figures.insert(1, as_interval(row["ci_low"], row["ci_high"]))
-            rows.append([str(rank), *labels, *figures, *([] if one_n else [f"{row['n']:,}"])])
-            shown.append(row["config_id"])
-        by_embedder.setdefault(embedder, []).append(row)
-    titles = ["on ratings" if metric.endswith(ON_RATINGS) else column_title(metric) for metric in metrics]
-    notes = [*interval_notes(ranked.filter(pl.col("config_id").is_in(shown))), *_rater_notes(table, metrics[0])]
-    if how := re.search(f"the [^;]*{OF_DATASETS}", ranked["note"].drop_nulls().str.join(";")[0]):
-        notes.insert(0, f"Each score is {how[0]}.")
-    if len(rows) < ranked.height:
-        others = ", then other embedders' best" if len(rows) > (top or 0) else ""
-        notes.append(f"The top {top} of {ranked.height:,} by {titles[0]} on these same pairs{others}.")
-    if on_different_pairs(ranked):
-        notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
-    if unscored := ranked["n_unscored"][0]:
-        notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
-    if ranked["subset"][0] == POOLED:
-        notes += [
-            f"{embedder}: {', '.join(gaps)}."
-            for embedder, its_rows in by_embedder.items()
-            if (gaps := gaps_of(its_rows))
+def changes_table(answer: Answer) -> TextTable | None:
+    """For each choice, the change that helps most and the one that harms most."""
+    by_axis: dict[str, list[Change]] = {}
+    for each in answer.standing.changes:
+        by_axis.setdefault(each.axis, []).append(each)
+    rows = [
+        [
+            AXIS_TITLES[axis],
+            f"{each.before} → {each.after}",
+            f"{each.difference:+z.4f}",
+            as_interval(each.low, each.high),
         ]
-    columns = [
-        "#",
-        "embedder",
-        *transform,
-        "composition",
-        "structure",
-        *readout,
-        "similarity",
-        titles[0],
-        "95% interval",
-        *titles[1:],
-        *([] if one_n else ["n"]),
+        for axis, changes in by_axis.items()
+        for each in dict.fromkeys((changes[0], changes[-1]))
     ]
-    title = f"{name}: {counted(ranked['n'][0], counted_by(metrics[0]))}" if one_n else name
-    return TextTable(title, columns, rows, notes + _flags(table, shown), expendable=(*titles[2:0:-1], *titles[3:]))
+    columns = ["changing only", "from → to", f"moves {column_title(answer.rows[0]['metric'])}", "95% interval"]
+    return TextTable("", columns, rows) if rows else None
+
+
+def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedTest) -> list[str]:
+    """Of the signs that these tables use."""
+    cells = " ".join(cell for table in tables for row in table.rows for cell in row)
+    tests = " or ".join(dict.fromkeys(described_test(test, each.rows[0]["metric"]) for each in answers))
+    is_tested = any(each.mark in ("tied", *_MARKS) for answer in answers for each in answer.standing.entrants)
+    said = {
+        "Brackets hold 95% intervals.": "[" in cells,
+        "† is clearly worse than the best system.": "†" in cells,
+        "‡ is clearly better than the best system, and is a control or was scored on other pairs.": "‡" in cells,
+        f"Clearly means p < 0.05 after Holm's correction ({tests}).": is_tested,
+        "(+3) means that three more configurations give the same predictions.": bool(re.search(r"\(\+\d+\)", cells)),
+        "A change is the mean over the settings that were run both ways, under the cosine if that was run.": "→"
+        in cells,
+        "Its interval is not corrected, so it can leave out zero where the leaderboard has a tie.": "→" in cells,
+        "The best is picked on the pairs that score it, so its score is optimistic.": any(
+            len(each.standing.entrants) > 1 for each in answers
+        ),
+    }
+    return [sentence for sentence, applies in said.items() if applies]
+
+
+def _gap_notes(rows: Sequence[Row]) -> list[str]:
+    by_embedder: dict[str, list[Row]] = {}
+    for row in rows:
+        by_embedder.setdefault(row["embedder_label"], []).append(row)
+    by_gaps: dict[str, list[str]] = {}
+    for embedder, its_rows in by_embedder.items():
+        by_gaps.setdefault(", ".join(gaps_of(its_rows)), []).append(embedder)
+    return [f"{'; '.join(embedders)}: {gaps}." for gaps, embedders in by_gaps.items() if gaps]
 
 
 def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, model_validator
 from icds_core.base.errors import IcdsError, counted, unknown_name
 from icds_core.base.settings import Axis, Settings, as_list
 from icds_core.datasets.dataset import POOLED
+from icds_core.results.captions import option_notes
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, short_label
 from icds_core.results.paper_table import Figure, PaperCell, PaperTable, figures_of, ranked
 from icds_core.results.tables import scan
@@ -80,7 +81,9 @@ def recorded_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
     return {name: SuiteTable(**table) for name, table in written.items() if table}
 
 
-def overview(table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None) -> PaperTable:
+def overview(
+    table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None, baseline: str | None = None
+) -> PaperTable:
     """`scores` are its `rows_of`. A system has a row if it has more than half of the columns."""
     if scores.select("column", "dataset_id").n_unique() > scores["column"].n_unique():
         raise IcdsError("The folders hold different versions of a dataset of this table.")
@@ -97,7 +100,7 @@ def overview(table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None) 
     kept = named.filter(2 * pl.col("column").n_unique().over("system") > len(across))
     systems = kept.unique("system", maintain_order=True).sort("is_control", maintain_order=True)
     best = ranked(kept, None)[0].unique(["system", "column"], maintain_order=True)
-    figures, notes = figures_of(best, marks)
+    figures, notes = figures_of(best, marks, baseline)
     cells = dict(zip(best.select("system", "column").rows(), figures, strict=True))
     rows: list[list[PaperCell]] = [
         [name + " (control)" * is_control, *(cells.get((name, title)) for title in across)]
@@ -112,7 +115,9 @@ def overview(table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None) 
         rows += [[f"{rival.name} (published)", *map(published.get, across)]] if published.keys() & across else []
     notes[:0] = _notes(table, named, kept, across, has_rivals=len(rows) > systems.height)
     rules = sorted({int((~systems["is_control"]).sum()), systems.height} - {0, len(rows)})
-    return PaperTable(table.title, ["system", *across], rows, notes, rules)
+    return PaperTable(
+        table.title, ["system", *across], rows, notes, rules, " ".join([f"{table.title}.", *option_notes(kept)])
+    )
 
 
 def _notes(

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
 
 import polars as pl
 
-from icds_core.base.errors import unknown_name
+from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.labels import AXES, label_of, on_different_pairs
+from icds_core.results.captions import caption_of
+from icds_core.results.filters import one_setup
+from icds_core.results.labels import AXES, label_of, on_different_pairs, setup_label, varying_axes
 from icds_core.results.selection import FIGURE, ON_TEST
 from icds_core.results.tables import Row
-from icds_core.stats.metrics.registry import metric_title
+from icds_core.stats.metrics.registry import METRICS, metric_title, without_ending
 from icds_core.stats.names import AGREEMENT, PairedTest, described_test
 
 MOST_TESTED = 50  # rows of one figure that are tested against the best
@@ -29,7 +30,7 @@ class Figure:
     low: float | None = None
     high: float | None = None
     top: float | None = None  # the highest value that it competes with
-    worse: bool = False  # significantly, than the best
+    mark: str = ""  # † or ‡, where it is clearly worse or better than what it is tested against
     chosen_on_test: bool = False
 
     def is_best(self, digits: int) -> bool:
@@ -47,6 +48,13 @@ class PaperTable:
     rows: list[list[PaperCell]]
     notes: list[str] = field(default_factory=list)
     rules: Sequence[int] = ()  # the rows that have a line above them
+    caption: str | None = None  # in a paper, in place of the title
+
+    def without(self, column: str) -> "PaperTable":
+        kept = [at for at, name in enumerate(self.columns) if name != column]
+        return replace(
+            self, columns=[self.columns[at] for at in kept], rows=[[row[at] for at in kept] for row in self.rows]
+        )
 
     def cut_to(self, top: int | None) -> "PaperTable":
         if top is None or top >= len(self.rows):
@@ -64,39 +72,71 @@ def ranked(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[st
     return kept, [cut] if kept.height < scores.height else []
 
 
-def figures_of(scores: pl.DataFrame, marks: PairedTest | None) -> tuple[list[Figure], list[str]]:
-    """`scores` is ranked."""
+def figures_of(
+    scores: pl.DataFrame, marks: PairedTest | None, baseline: str | None = None
+) -> tuple[list[Figure], list[str]]:
+    """`scores` is ranked. Each is tested against the best on the same data, or else against the named `baseline`."""
     figures, notes, untested, tests = [], [], dict[str, int](), dict[str, None]()
-    for group in scores.partition_by(FIGURE, maintain_order=True):
-        rows, worse = group.to_dicts(), list[bool | None]()
+    bases = _baselines(scores, baseline) if baseline else {}
+    for key, group in scores.partition_by(FIGURE, maintain_order=True, as_dict=True).items():
+        rows, found = group.to_dicts(), dict[int, str]()
         name, is_score = rows[0]["dataset_label"], rows[0]["metric"] != AGREEMENT
         if marks and is_score and len(rows) > 1:
-            from icds_core.results.comparison import AgainstBest  # SciPy and Numba take a second to load
-
-            ranking = AgainstBest(rows[:MOST_TESTED], marks)
-            worse = ranking.worse([test() for test in ranking.tests])
+            if not baseline or key in bases:
+                found = _marks(rows, group["setup"].index_of(bases[key]["setup"]) or 0 if baseline else 0, marks)
+            found = {at: mark for at, mark in found.items() if baseline or mark != "‡"}  # on other pairs
             tests[described_test(marks, rows[0]["metric"])] = None
-            untested[name] = untested.get(name, 0) + len(rows) - 1 - sum(each is not None for each in worse[1:])
+            untested[name] = untested.get(name, 0) + len(rows) - 1 - len(found)
         top = rows[0]["value"] if is_score and len(rows) > 1 else None
-        for row, is_worse in zip_longest(rows, worse):
+        for at, row in enumerate(rows):
             on_test = is_score and row["selection"] == ON_TEST
-            figures.append(Figure(row["value"], row["ci_low"], row["ci_high"], top, bool(is_worse), on_test))
+            figures.append(Figure(row["value"], row["ci_low"], row["ci_high"], top, found.get(at, ""), on_test))
         if on_different_pairs(group):
             notes.append(f"{name}: the rows were scored on different pairs, so they are not comparable.")
     how = f"{' or '.join(tests)}; p < 0.05 after Holm's correction"
-    if any(figure.worse for figure in figures):
-        notes.append(f"† Worse than the best on the same data ({how}).")
+    names = dict.fromkeys(setup_label(row, varying_axes(scores) or AXES) for row in bases.values())
+    rival = f"the baseline, {' or '.join(names)}," if baseline else "the best"
+    if any(figure.mark for figure in figures):
+        notes.append(f"† Worse{' and ‡ better' * bool(baseline)} than {rival} on the same data ({how}).")
     elif untested:
-        notes.append(f"No tested score is significantly worse than the best ({how}).")
+        relation = "differs significantly from" if baseline else "is significantly worse than"
+        notes.append(f"No tested score {relation} {rival.rstrip(',')} ({how}).")
     if lacking := [f"{count:,} under {name}" for name, count in untested.items() if count]:
-        notes.append(f"Not tested against the best, and so unmarked: {', '.join(lacking)}.")
+        notes.append(
+            f"Not tested against the {'baseline' if baseline else 'best'}, and so unmarked: {', '.join(lacking)}."
+        )
     if any(figure.chosen_on_test for figure in figures):
         notes.append("* The best of several settings, chosen on the test data, and so optimistic.")
     return figures, list(dict.fromkeys(notes))
 
 
+def _baselines(scores: pl.DataFrame, selector: str) -> dict[tuple[object, ...], Row]:
+    """By figure. Where each figure has its own best of an embedder, the baseline may be another system in each."""
+    try:
+        rows = one_setup(scores, selector).to_dicts()
+    except IcdsError:
+        rows = [one_setup(group, selector).row(0, named=True) for group in scores.partition_by(FIGURE)]
+    return {tuple(row[name] for name in FIGURE): row for row in rows}
+
+
+def _marks(rows: Sequence[Row], rival: int, test: PairedTest) -> dict[int, str]:
+    """By place, for the rows that could be tested against the rival."""
+    from icds_core.results.comparison import Comparer, corrected  # SciPy and Numba take a second to load
+
+    if without_ending(rows[0]["metric"]) not in METRICS or rows[0].get("dataset_id") is None:
+        return {}
+    others = [at for at in range(len(rows)) if at != rival][: MOST_TESTED - 1]
+    comparer = Comparer([rows[at] for at in (rival, *others)], test)
+    tests = corrected([comparer.compare(0, at + 1) for at in range(len(others))])
+    return {
+        at: "" if not each.differs else "†" if (each.difference or 0) > 0 else "‡"
+        for at, each in zip(others, tests, strict=True)
+        if each.differs is not None
+    }
+
+
 def _text(row: Row, name: str) -> str:
-    return metric_title(row["metric"]) if name == "metric" else row[_COLUMNS[name]]
+    return metric_title(row["metric"]) if name == "metric" else row[_COLUMNS[name]] or "none" * (name == "transform")
 
 
 def _title(scores: pl.DataFrame, constant: Sequence[str]) -> str:
@@ -106,17 +146,22 @@ def _title(scores: pl.DataFrame, constant: Sequence[str]) -> str:
         for name in constant
         if (text := _text(row, name))
     ]
-    return "; ".join(_PLAINER.get(part, part) for part in parts if part != "read-out text")
+    return "; ".join(_PLAINER.get(part, part) for part in parts if part not in ("read-out text", "transform none"))
 
 
 def paper_table(
-    scores: pl.DataFrame, *, pivot: str | None, rows_by: Sequence[str] | None, marks: PairedTest | None
+    scores: pl.DataFrame,
+    *,
+    pivot: str | None,
+    rows_by: Sequence[str] | None,
+    marks: PairedTest | None,
+    baseline: str | None = None,
 ) -> PaperTable:
     """`scores` is ranked. With a pivot, `rows_by` names the axes of the rows; by default, all that vary.
 
-    `marks` is the test of each score against the best, if any.
+    `marks` is the test of each score against the best, or against the `baseline`, if any.
     """
-    figures, notes = figures_of(scores, marks)
+    (figures, notes), caption = figures_of(scores, marks, baseline), caption_of(scores)
     if pivot is not None and pivot not in _COLUMNS:
         raise unknown_name("pivot", pivot, _COLUMNS)
     varying = [name for name, column in _COLUMNS.items() if scores[column].n_unique() > 1]
@@ -137,7 +182,11 @@ def paper_table(
             for row, figure in zip(rows, figures, strict=True)
         ]
         return PaperTable(
-            title, [*(_TITLES.get(name, name) for name in varying), "score", "n", "id", *extra], body, notes
+            title,
+            [*(_TITLES.get(name, name) for name in varying), "score", "n", "id", *extra],
+            body,
+            notes,
+            caption=caption,
         )
     keys = [name for name in varying if name != pivot and (rows_by is None or name not in AXES or name in rows_by)]
     # Where each dataset has its own metric, that belongs in the heading.
@@ -158,4 +207,4 @@ def paper_table(
     cells = dict(zip(zip(names, headings, strict=True), figures, strict=True))
     across = list(dict.fromkeys(headings))
     body = [[*name, *(cells.get((name, heading)) for heading in across)] for name in dict.fromkeys(names)]
-    return PaperTable(title, [*columns, *across], body, notes)
+    return PaperTable(title, [*columns, *across], body, notes, caption=caption)

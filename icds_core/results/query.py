@@ -31,9 +31,12 @@ class Query:
         return self.best_per if self.best_per and not self.choose_on else None
 
 
-def answer(query: Query, whole: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """The rows of the prepared scores, and notes on them."""
-    scores, notes = filtered(whole, query.conditions), list[str]()
+def answer(query: Query, whole: pl.DataFrame, *, with_dev: bool = False) -> tuple[pl.DataFrame, list[str]]:
+    """The rows of the prepared scores, and notes on them. `with_dev` puts those that a choice went by first."""
+    scores, notes, on_dev = filtered(whole, query.conditions), list[str](), None
+    named = [name for each in query.conditions if each.key == "dataset" for name in each.value.split("|")]
+    places = {name: place for place, name in enumerate(dict.fromkeys(named))}
+    scores = scores.sort(pl.col("dataset").replace_strict(places, default=0), maintain_order=True) if places else scores
     if query.choose_on:
         # The conditions on settings narrow the choice. Those on datasets and subsets say only what is shown.
         on_settings = [each for each in query.conditions if each.key not in _OF_THE_FIGURE]
@@ -51,11 +54,14 @@ def answer(query: Query, whole: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
         notes += [usable.caption(rivals), *leaks, *unchosen_notes(rivals, criterion)]
         if not scores.height:
             raise IcdsError(" ".join(notes))
+        on_dev = usable.rows(rivals).filter(pl.col("setup").is_in(scores["setup"].implode()))
     elif query.best_per:
         scores = best_on_test(scores, query.best_per)
     if query.average:
         scores, more = with_average(scores, query.rows_by)
         notes += more
+    if with_dev and on_dev is not None:
+        scores = pl.concat([on_dev.with_columns(pl.col("dataset_label") + " (dev)"), scores], how="diagonal_relaxed")
     return scores, notes
 
 

@@ -11,7 +11,16 @@ pytestmark = pytest.mark.usefixtures("toy")
 
 
 def test_the_public_names():
-    assert icds_core.__all__ == ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "scan", "score"]
+    assert icds_core.__all__ == [
+        "Encoder",
+        "IcdsError",
+        "compare",
+        "compose",
+        "load_dataset",
+        "load_pairs",
+        "scan",
+        "score",
+    ]
 
 
 def test_texts_trees_and_vectors_can_be_compared():

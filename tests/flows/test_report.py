@@ -1,91 +1,213 @@
+import csv
+import io
 import json
-from contextlib import contextmanager
+import re
+import shlex
+import subprocess
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
+import icds_core
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import evaluate
 from icds_core.execution.work import Runner
-from icds_core.results.filters import filtered, prepared
-from icds_core.results.report.charts import charts_of
-from icds_core.results.tables import scan
+from icds_core.results.report.bibtex import as_bibtex
 from icds_core.suite.loading import make_suite
-from tests.support import toys
+from tests.support import browser, toys
+from tests.support.browser import LAPTOP, PHONE, column, saved
 from tests.support.commands import table
 from tests.support.study import ODD_NAME
 
 pytestmark = pytest.mark.usefixtures("study")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+REPORT = "results/report.html"
 
 
 @pytest.fixture
 def opened(program):
-    @contextmanager
-    def open_(file):
-        """Fails on any console message, error or dialog, and on any request but for the file itself."""
-        address, events = Path(file).absolute().as_uri(), []
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page(offline=True)
-            for kind in ("console", "pageerror", "dialog"):
-                page.on(kind, lambda event: events.append(event))
-            page.on("request", lambda request: request.url.startswith((address, "data:")) or events.append(request))
-            page.goto(address)
-            yield page
-        assert events == []
-
-    return open_
+    return partial(browser.opened, program("chromium"))
 
 
-def column(page, name):
-    headings = page.locator("#board th").all_text_contents()
-    return page.locator(f"#board td:nth-child({headings.index(name) + 1})").all_text_contents()
+def on_test_set(name="scores"):
+    return table(name).filter(dataset="test.tsv", subset="all", metric="pearson").sort("value", descending=True)
 
 
 def test_a_run_writes_a_report_that_works_offline(opened, cli):
-    published = [{"source": "Table 9", "published": 0.123, "where": {"composition": "sum", "metric": "pearson"}}]
-    embedders = ["vectors.txt", {"name": "missing.vec", "optional": True}]
+    where = {"dataset": "test.tsv", "composition": "sum", "metric": "pearson"}
     settings = {
         "datasets": ["test.tsv"],
-        "embedders": embedders,
+        "embedders": ["vectors.txt", {"name": "missing.vec", "optional": True}],
         "compositions": ["sum", "mean"],
-        "published": published,
+        "published": [{"source": "Table 9", "published": 0.123, "where": where}],
     }
     evaluate(make_suite("mine", settings), load_catalog(), Runner(), out=Path("results"))
-    best = table("scores").filter(dataset="test.tsv", subset="all", metric="pearson").sort("value", descending=True)
-    with opened("results/report.html") as page:
+    best = on_test_set()
+    with opened(REPORT) as page:
+        assert f"with Pearson {best['value'][0]:.4f}" in page.text_content("#answer")
+        assert f"{best['value'][0] - 0.123:.4f} above the highest published figure" in page.text_content("#answer")
         page.select_option("#dataset", label="test.tsv")
-        assert column(page, "Pearson") == [f"{value:.4f}" for value in best["value"]]
-        assert column(page, "95% interval")[0] == f"[{best['ci_low'][0]:.3f}, {best['ci_high'][0]:.3f}]"
-        # `mean` is `sum` but for its length, so under the cosine the two are equal.
-        assert (column(page, "#")[:3], column(page, "vs. best")[:2]) == (["=1", "=1", "3"], ["best", "tied"])
-        assert column(page, "vs. best")[-2:] == ["worse", ""]
-        assert ODD_NAME in column(page, "embedder")
+        # `mean` is `sum` but for its length, so under the cosine the two are one system.
+        distinct = best.filter(pl.col("composition") != "mean")
+        assert column(page, "Pearson") == [f"{value:.4f}" for value in distinct["value"]]
+        assert column(page, "95% interval") == [
+            f"[{a:z.3f}, {b:z.3f}]" for a, b in distinct["ci_low", "ci_high"].rows()
+        ]
+        assert "and 1 more with the same predictions" in page.text_content("#board tbody tr")
+        assert column(page, "vs. best")[0] == "best"
+        assert set(column(page, "vs. best")[1:]) <= {"tied", "worse"}
+        assert any(ODD_NAME in name for name in column(page, "system"))
 
         for descending in (True, False):
-            page.get_by_role("button", name="Spearman").click()
+            page.locator("#board").get_by_role("button", name=re.compile("^Spearman")).click()
             values = list(map(float, column(page, "Spearman")))
             assert values == sorted(values, reverse=descending)
-        page.get_by_role("button", name="composition").click()
-        assert column(page, "composition") == sorted(best["composition"])
         page.fill("#filter", "AVG dot")
-        assert set(column(page, "composition")) == {"avg"}
         assert page.text_content("#range") == "1–4 of 4"
+        page.fill("#filter", "mean")
+        assert column(page, "system") == ["vectors.txt · mean · cosine"]
 
-        assert page.eval_on_selector_all("img", "images => images.map(each => each.naturalWidth > 0)") == [True] * 4
+        names = page.eval_on_selector_all("figure", "all => all.map(each => each.dataset.name)")
+        assert {"embedders", "compositions", "article-compositions", "scatter"} <= set(names)
         assert "0.1230" in page.text_content("#published")
         assert all(
             text in page.text_content("#coverage")
             for text in ("skipped the embedder missing.vec", "tokens unknown", ODD_NAME)
         )
         assert best["run_id"].max() in page.text_content("#provenance")
-        assert "Gamallo" in page.text_content("#citations")
-    written = Path("results/report.html").read_bytes()
+    written = Path(REPORT).read_bytes()
     cli("report", "--out", "again.html")
     assert Path("again.html").read_bytes() == written
+
+
+def test_the_page_has_the_terminals_names_ranks_and_figures_and_filters_by_whole_words(opened, cli, monkeypatch):
+    axes = ["--composition", "inf", "--composition", "inf_squared", "--composition", "sum", "--composition", "mean"]
+    monkeypatch.setattr("flows.cli.summary.WIDTH", 120)  # so that no name takes two lines
+    printed = cli("score", "test.tsv", "--embedder", "vectors.txt", *axes, "--out", "new")
+    rows = re.findall(r"^ ?(\d+)  (\S.*?)(?: \(\+\d\))?  +(\d\.\d{4})(†| ) +(\[.*?\])", printed, re.MULTILINE)
+    with opened("new/report.html") as page:
+        assert len(rows) == 3
+        shown = zip(
+            *(column(page, name) for name in ("#", "system", "Pearson", "vs. best", "95% interval")), strict=True
+        )
+        assert [(*row[:3], "†" if row[3] == "worse" else " ", row[4]) for row in shown] == rows
+        assert " ".join(page.text_content(".answer").split()) in " ".join(printed.split())
+        for typed, count in (("inf", 1), ("inf_", 1), ("nf", 2)):
+            page.fill("#filter", typed)
+            assert len(column(page, "#")) == count
+
+
+def test_the_address_keeps_the_view_through_a_reload_and_the_back_button(opened):
+    with opened(REPORT) as page:
+        page.select_option("#dataset", label="test.tsv")
+        page.fill("#filter", "dot")
+        page.locator("#board .link").first.click()
+        page.get_by_role("link", name="Figures").click()
+
+        def view():
+            controls = [page.input_value(name) for name in ("#dataset", "#filter")]
+            return controls, column(page, "Pearson"), page.text_content("#system h3")
+
+        before = view()
+        assert before[1][0] == f"{on_test_set().filter(similarity='dot')['value'][0]:.4f}"
+        page.goto("about:blank")
+        page.go_back()
+        assert view() == before
+        page.reload()
+        assert view() == before
+
+
+def test_a_system_is_shown_on_every_dataset_with_lines_that_score_it_again(opened, cli):
+    with opened(REPORT) as page:
+        page.select_option("#dataset", label="test.tsv")
+        page.fill("#filter", "inf r2l dot")
+        page.locator("#board .link").last.focus()
+        page.keyboard.press("Enter")
+        assert page.evaluate("document.activeElement.id") == "system"
+        config = column(page, "id")[-1]
+        shown, (command, line) = page.text_content("#system"), page.locator("#system pre").all_text_contents()
+    own = table("scores").filter(pl.col("config_id").str.starts_with(config), subset="all", metric="pearson")
+    assert own.height == 2 and own["embedder"][0] == ODD_NAME
+    assert all(f"{value:.4f}" in shown for value in own["value"])
+    expected = own.filter(dataset="test.tsv").select("config_id", "value").row(0)
+    again = json.loads(cli(*shlex.split(command)[1:], "--format", "json"))[0]
+    assert (again["config_id"], again["value"]) == expected
+    assert eval(line, {"icds_core": icds_core}).select("config_id", "value").row(0) == expected
+
+
+@pytest.mark.parametrize("order", [(1, 6), (6, 1)])
+def test_two_systems_get_the_test_and_the_pairs_that_the_commands_give(opened, cli, order):
+    with opened(REPORT) as page:
+        ids = [column(page, "id")[at] for at in order]
+        for each in ids:
+            page.check(f"#pick-{each}")
+        shown = page.text_content("#pair")
+        items = page.locator("#pair table").last.locator("tbody td:first-child").all_text_contents()
+        ranks = page.locator("#pair table").last.locator("tbody td:nth-child(5)").all_text_contents()
+    where = ["--dataset", "dev.tsv"]
+    (test,) = json.loads(cli("compare", *ids, *where, "--resamples", 1_000, "--format", "json"))
+    assert f"{test['difference']:.4f}, with the interval [{test['ci_low']:.3f}, {test['ci_high']:.3f}]" in shown
+    assert (f"p = {test['p']:.4f}" if test["p"] >= 1e-4 else "p < 0.0001") in shown
+    listed = re.findall(r"^ *(\d+) +\S+ +\d+% +\S+ +(\d+)%", cli("explain", *ids, *where, "--top", 5), re.MULTILINE)
+    assert [item for item, _ in listed] == items
+    assert abs(int(listed[0][1]) - int(ranks[0].rstrip("%"))) <= 1
+
+
+def test_tables_figures_and_citations_come_away(opened, program):
+    with opened(REPORT) as page:
+        page.click("#answer summary")
+        rows = list(csv.reader(io.StringIO(saved(page, page.locator("#leaderboard > .saving button").first).decode())))
+        tables = [
+            saved(page, page.locator(f"{part} button:text('LaTeX')").first) for part in ("#leaderboard", "#answer")
+        ]
+        figure = page.locator("figure").first
+        svg, pdf = (saved(page, figure.get_by_role("link", name=name)) for name in ("SVG", "PDF"))
+        bibtex = saved(page, page.get_by_role("link", name="BibTeX")).decode()
+    assert rows[0][:3] == ["#", "system", "Pearson"] and len(rows) == 21
+    assert any(row[1].startswith(f"'{ODD_NAME}") for row in rows)
+    assert ElementTree.fromstring(svg).tag.endswith("svg") and pdf.startswith(b"%PDF")
+    assert "@article{amigo2022," in bibtex and "journal = {Computational Linguistics}" in bibtex
+    start = rb"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("paper.tex").write_bytes(b"\n".join([start, *tables, rb"\end{document}"]))
+    subprocess.run([program("pdflatex"), "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+
+
+def test_every_citation_of_a_paper_has_a_venue():
+    citations = {each.entry.citation for each in load_catalog().listed.values()}
+    entries = as_bibtex(sorted(citations)).split("\n\n")
+    assert len({entry.partition(",")[0].partition("{")[2] for entry in entries}) == len(citations)
+    for entry in (entry for entry in entries if "year =" in entry):
+        assert re.search("journal|booktitle|publisher|howpublished", entry), entry
+    assert sum("note =" in entry for entry in entries) == 3
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_scores_and_meanings_are_on_the_screen(opened, size):
+    def is_on_screen(part):
+        box = part.bounding_box()
+        return box["x"] >= 0 and box["x"] + box["width"] <= size["width"]
+
+    with opened(REPORT, size) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+        cells = [each for each in page.locator("#board tbody tr").first.locator("td").all() if each.is_visible()]
+        assert all(map(is_on_screen, cells))
+        assert page.locator("#board td.main").first.is_visible()
+        assert page.locator("#board td.faint").last.is_visible() == (size is LAPTOP)
+        page.locator("#answer").get_by_role("button", name="Pearson").first.focus()
+        assert "correlation" in page.text_content("#meaning")
+        assert is_on_screen(page.locator("#meaning"))
+        page.keyboard.press("Escape")
+        assert page.locator("#meaning").is_hidden()
+
+
+def test_in_print_no_score_is_cut_off(opened, program):
+    with opened(REPORT) as page:
+        intervals, others = column(page, "95% interval"), column(page, "id")
+        page.pdf(path="report.pdf", format="A4")
+    text = subprocess.run([program("pdftotext"), "report.pdf", "-"], capture_output=True, text=True, check=True).stdout
+    assert [each for each in (*intervals, *others, "sum → inf") if each not in " ".join(text.split())] == []
 
 
 def test_ten_thousand_configurations_stay_one_page_at_a_time(opened, cli):
@@ -97,48 +219,37 @@ def test_ten_thousand_configurations_stay_one_page_at_a_time(opened, cli):
     )
     many = many.with_columns(
         pl.col("value", "ci_low", "ci_high") * 0.5 - number / 1e5,
-        config_id=number.cast(pl.String).str.zfill(16),
+        config_id=number.cast(pl.String).str.zfill(8) + "0" * 8,
         composition=pl.lit("lambda_mu"),
         mu=number / 1e4,
     )
     pl.concat([old, many.drop("number")]).write_parquet(file, metadata={"icds_format_version": "1"})
-    cli("report", "--dataset", "test.tsv")
-    assert Path("results/report.html").stat().st_size < 2_000_000
-    with opened("results/report.html") as page:
-        assert "The leading 12 of 9,983 are shown." in page.text_content("#figures")
-        page.get_by_role("button", name="#").click()
+    whole = Path(REPORT).read_bytes()
+    assert "report-narrowed.html" in cli("report", "--dataset", "test.tsv")
+    assert Path(REPORT).read_bytes() == whole
+    assert Path("results/report-narrowed.html").stat().st_size < 2_500_000
+    with opened("results/report-narrowed.html") as page:
+        assert "Only the two ends are shown." in page.text_content("#figures")
         page.get_by_role("button", name="Next").click()
         assert page.text_content("#range") == "26–50 of 10,000"
         assert len(column(page, "#")) == 25
         page.fill("#filter", "μ=0.4321")
-        assert column(page, "composition") == ["λ=1 μ=0.4321"]
+        assert column(page, "system") == ["vectors.txt · λ=1 μ=0.4321 · cosine"]
 
 
-def test_the_bars_are_the_best_of_the_other_settings_and_say_so():
-    scores = filtered(prepared(scan("scores").collect()), [])
-    chart = next(chart for chart in charts_of(scores) if chart.name == "compositions")
-    panel = chart.figure.axes[1]
-    names = [label.get_text() for label in chart.figure.axes[0].get_yticklabels()]
-    drawn = {names[round(bar.get_y() + bar.get_height() / 2)]: bar.get_width() for bar in panel.patches}
-    assert drawn == pytest.approx(
-        dict(scores.filter(dataset=panel.get_title()).group_by("composition").agg(pl.col("value").max()).rows())
-    )
-    assert "chosen on the test data" in chart.caption
-
-
-def test_all_five_figures_save_as_svg_and_pdf(cli):
+def test_the_figures_save_as_svg_and_pdf_and_none_compares_unlike_systems(cli):
     rows = [(*toys.WORDS[at : at + 4], at % 4) for at in range(9)]
     toys.write_pairs("phrases.tsv", rows, ("subject", "verb", "object", "landmark", "score"))
     cli("score", "phrases.tsv", "--embedder", "vectors.txt", "--structure", "dependency", "--out", "results")
     cli("report", "--figures", "figures")
-    assert "Not all were run with the same embedders" in Path("figures/captions.txt").read_text()
-    for name in ("embedders", "compositions", "similarities", "structures", "scatter"):
+    assert not Path("figures/structures.svg").exists()
+    for name in ("embedders", "compositions", "similarities", "directions", "scatter"):
         assert ElementTree.parse(f"figures/{name}.svg").getroot().tag.endswith("svg")
         assert Path(f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_a_fault_in_the_report_does_not_lose_the_run(cli, monkeypatch, caplog):
-    monkeypatch.setattr("icds_core.results.report.charts.charts_of", lambda scores: 1 / 0)
+    monkeypatch.setattr("icds_core.results.report.charts.scatter", lambda *_: 1 / 0)
     rows = json.loads(cli("score", "dev.tsv", "--embedder", "vectors.txt", "--out", "new", "--format", "json"))
     assert table("scores", "new").height == len(rows)
     assert "The tables are written, but the report is not" in caplog.text

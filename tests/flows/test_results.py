@@ -208,3 +208,34 @@ def test_the_manuals_recipes_run():
     assert names["best"].filter(dataset="test.tsv")["value"].max() == pearson(dataset="test.tsv")["value"][0]
     again = names["recomputed"].join(pearson(), on=["config_id", "dataset"])
     assert again["pearson"].to_list() == pytest.approx(again["value"].to_list(), abs=1e-6)
+
+
+@pytest.mark.usefixtures("study")
+def test_a_table_for_a_paper_has_its_baseline_its_order_its_dev_column_and_a_caption_in_words(cli):
+    fixed = ["--embedder", "vectors.txt", "--where", "direction!=r2l", "--format", "latex", "--label", "tab:x"]
+    latex = cli(
+        "results",
+        *fixed,
+        "--dataset",
+        "test.tsv",
+        "--dataset",
+        "dev.tsv",
+        "--pivot",
+        "dataset",
+        "--where",
+        "similarity=cosine",
+        "--baseline",
+        "composition=avg",
+    )
+    assert "& test.tsv & dev.tsv" in latex
+    rows = {line.split()[0]: line for line in latex.splitlines()}
+    assert rows["sum"].count("ddagger") == 2 and "dagger" not in rows["avg"]
+    caption = next(line for line in latex.splitlines() if line.startswith(r"\caption"))
+    assert caption.startswith(
+        r"\caption{Pearson correlation with the gold scores on test.tsv and dev.tsv, over all pairs."
+    )
+    assert all(each in caption for each in ("punctuation is kept", "the baseline, avg", "paired bootstrap"))
+    chosen = cli("results", *fixed, "--best-per", "composition", "--choose-on", "dev.tsv", "--pivot", "dataset")
+    assert "& dev.tsv (dev) & test.tsv" in chosen and "chosen on dev.tsv, by Pearson" in chosen
+    assert r"\label{tab:x}" in chosen
+    assert not re.search(r"\b[0-9a-f]{8}\b", cli("results", *fixed))

@@ -92,7 +92,7 @@ def test_collapsed_texts_and_unequal_samples_are_pointed_out():
     shown = icds(
         *SCORE, "--embedder", "{name: vectors.txt, empty_texts: drop}", "--composition", "{lambda: 1, mu: 2}"
     ).stdout
-    assert "1 of the pairs with a text whose words compose to the zero vector" in shown
+    assert "1 of the pairs with a text whose words compose to the zero vector" in " ".join(shown.split())
     assert "scored on different pairs" in shown
 
 

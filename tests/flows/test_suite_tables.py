@@ -35,7 +35,7 @@ def test_the_table_has_systems_then_controls_then_rivals_and_goes_into_a_paper(c
     suite = toys.write_suite(
         "mine.yaml", datasets=mean, embedders="vectors.txt", compositions="sum", controls="overlap", table=TABLE
     )
-    found = evaluate(find_suite(suite), load_catalog(), Runner(), out=Path("results"), report=False).findings[-1]
+    found = evaluate(find_suite(suite), load_catalog(), Runner(), out=Path("results"), report=False).findings[0]
     assert [row[0] for row in found.rows] == ["vectors.txt · sum", "overlap (control)", "Theirs (published)"]
     value = (
         table("scores").filter(embedder="vectors.txt", dataset="a.tsv", subset="x", metric="pearson")["value"].item()

@@ -11,11 +11,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from icds_core.io.folders import open_folder
 from tests.support import corpora, prefect_api, toys
+from tests.support.browser import QUIET
 from tests.support.commands import ICDS, icds, table
 from tests.support.processes import family, started, survivors, wait_for
 
 pytestmark = [pytest.mark.operations, pytest.mark.long]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 EMBEDDER = """
 import logging
 def embed(texts):
@@ -91,7 +91,7 @@ def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy,
             shows(f"/runs/flow-run/{second['id']}#Task Runs", "Embedding with vectors.txt", "Write the tables")
             shows(f"/runs/flow-run/{second['id']}#Artifacts", "leaderboard-nightly", "moved-nightly")
             value = table("scores").filter(embedder="vectors.txt", metric="pearson")["value"].item()
-            shows(artifact(second, "Leaderboard"), "pairs.tsv: 5 pairs", f"{value:.4f}")
+            shows(artifact(second, "Leaderboard"), "pairs.tsv: 5 pairs", "The best of 2 systems", f"{value:.4f}")
             shows(artifact(second, "Moved"), "1 of 2 scores moved", "embedder vectors.txt", f"{value:.4f}")
             shows(artifact(second, "Embedding with"), "10 of 10 texts")
             shows(artifact(earlier, "Failures"), "OSError: no weights")

@@ -30,6 +30,7 @@ STRIKES = {
     "Fitting transforms": ("os.rename", "/fit-parts/"),
     "Adding up the fits": ("os.rename", "/fits/"),
     "Scoring with": ("os.rename", "/v1/scores/"),
+    "Testing the systems": ("os.rename", "/standings/"),
     "Writing the tables": ("os.rename", "/results/scores/"),
     "Testing and drawing": ("import", "matplotlib"),
 }
@@ -107,7 +108,7 @@ def test_the_driver_killed_in_each_stage(struck):
     for _ in STRIKES:
         if (struck / "Scoring with").exists():  # with nothing to measure, a run of this size would start no worker
             for folder in (home() / "store/v1/measurements", *list((home() / "store/v1/scores").glob("[!.]*"))[:1]):
-                shutil.rmtree(folder)
+                shutil.rmtree(folder, ignore_errors=True)
         run = subprocess.Popen([ICDS, "run", "suite.yaml"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         Path("victim").write_text(str(run.pid))
         assert run.wait(240) == -signal.SIGKILL

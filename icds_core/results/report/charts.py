@@ -1,11 +1,11 @@
-"""The report's figures: the 2022 article's four charts, and the 2021 article's scatter plot."""
+"""The report's figures: scores and their changes as points with intervals, and the two articles' own charts."""
 
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib
@@ -13,18 +13,18 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from icds_core.results.answer.changes import Change
+from icds_core.results.answer.sentences import AXIS_TITLES
 from icds_core.results.averages import AVERAGE, with_average
-from icds_core.results.labels import having, label_of, setup_label, varying_axes
+from icds_core.results.labels import IS_CONTROL, having, label_of, setup_label, varying_axes
 from icds_core.results.selection import ON_TEST, best_on_test
 from icds_core.results.tables import Row, stored_dataset, stored_predictions
-from icds_core.stats.metrics.base import Metric
-from icds_core.stats.metrics.registry import METRICS, is_correlation, metric_title
+from icds_core.stats.metrics.registry import column_title, is_correlation, metric_title
 
 WIDTH = 6.8  # inches: a page's text
 MOST_BARS, MOST_PANELS, MOST_SERIES, MOST_POINTS = 12, 8, 6, 1_500
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-_PALE = "#9EC5DE"
 _STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -39,6 +39,8 @@ _STYLE: Any = {
     "svg.hashsalt": "icds",
 }
 
+Point = tuple[str, float, float | None, float | None]  # a label, a value, and the ends of its interval
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -47,12 +49,16 @@ class Chart:
     caption: str
     figure: Figure
 
-    def saved(self, format: str) -> bytes:
+    def files(self) -> dict[str, bytes]:
+        """By format."""
+        found = {}
         with styled():
-            self.figure.savefig(
-                stream := io.BytesIO(), format=format, metadata={"Date" if format == "svg" else "CreationDate": None}
-            )
-        return stream.getvalue()
+            self.figure.draw_without_rendering()
+            self.figure.set_layout_engine("none")  # or each format would lay it out again
+            for form, date in (("svg", "Date"), ("pdf", "CreationDate")):
+                self.figure.savefig(stream := io.BytesIO(), format=form, metadata={date: None})
+                found[form] = stream.getvalue()
+        return found
 
 
 @contextmanager
@@ -62,12 +68,12 @@ def styled() -> Iterator[None]:
         yield
 
 
-def charts_of(scores: pl.DataFrame) -> list[Chart]:
-    """`scores` has one pooled row for each configuration and dataset. A chart with nothing to compare is left out."""
-    scores = scores.drop_nulls("value")
-    with styled():
-        charts = [_by_dataset(scores, "embedder"), _by_dataset(scores, "composition"), _similarities(scores)]
-        return list(filter(None, [*charts, _by_dataset(scores, "structure"), _transforms(scores), _scatter(scores)]))
+def as_in_the_article(scores: pl.DataFrame) -> list[Chart]:
+    """The 2022 article shows the best that each choice reached, whatever the other choices were."""
+    charts = [*best_of_each(scores, "composition"), *best_of_each(scores, "structure"), *_similarities(scores)]
+    return [
+        replace(each, name=f"article-{each.name}", title=f"As in the article: {each.title.lower()}") for each in charts
+    ]
 
 
 def wrapped(text: str, width: int) -> str:
@@ -85,14 +91,14 @@ def _leading(best: pl.DataFrame, column: str, most: int) -> tuple[list[str], str
 
 def _choice(best: pl.DataFrame) -> str:
     chosen = (best["selection"] == ON_TEST).any()
-    return " Each is the best of the other settings, chosen on the test data, and so optimistic." if chosen else ""
+    return " Each is the best of the other settings, picked on these same pairs, and so optimistic." if chosen else ""
 
 
-def _panels(count: int, height: float, **shared: Any) -> tuple[Figure, list[Any]]:
+def _panels(count: int, height: float) -> tuple[Figure, list[Any]]:
     rows = -(-count // 5)
     columns = -(-count // rows)
     figure = Figure((WIDTH if count > 1 else WIDTH * 0.6, height * rows), layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
+    panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
     figure.get_layout_engine().set(hspace=0.08)  # type: ignore[call-arg, union-attr]
     for spare in panels[count:]:
         spare.remove()
@@ -111,62 +117,88 @@ def _errors(row: Row) -> list[list[float]]:
     return [[max(0.0, row["value"] - row["ci_low"])], [max(0.0, row["ci_high"] - row["value"])]]
 
 
-def _by_dataset(scores: pl.DataFrame, axis: str) -> Chart | None:
+def best_of_each(scores: pl.DataFrame, axis: str) -> list[Chart]:
+    """`scores` has one pooled row for each configuration and dataset. With nothing to compare, there is no chart."""
     column = label_of(axis)
     best = best_on_test(scores.filter(pl.col(column) != ""), [axis])
     labels, cut = _leading(best, column, MOST_BARS)
     if len(labels) < 2:
-        return None
+        return []
     parts, more = _datasets(best.filter(pl.col(column).is_in(labels)))
-    names = [wrapped(label, 30) for label in labels]
-    figure, panels = _panels(
-        len(parts), 0.8 + len(labels) * (0.12 + 0.11 * max(name.count("\n") + 1 for name in names)), sharey=True
-    )
-    for panel, part in zip(panels, parts, strict=True):
-        start = METRICS.get(part["metric"][0], Metric).chance
-        for row in part.to_dicts():
-            colour = COLOURS[0] if row["value"] >= max(part["value"]) - 1e-6 else _PALE
-            whiskers = {"xerr": _errors(row), "error_kw": {"linewidth": 0.7, "capsize": 1.5, "capthick": 0.7}}
-            panel.barh(labels.index(row[column]), row["value"] - start, 0.66, start, color=colour, **whiskers)
-        panel.axvline(start, color="black", linewidth=0.6)
-        panel.set(
-            title=wrapped(part["dataset"][0], 70 // min(len(parts), 5)),
-            xlabel=metric_title(part["metric"][0]),
-            ylim=(len(labels) - 0.5, -0.5),
-        )
-        panel.set_yticks(range(len(labels)), names)
-        panel.tick_params(axis="y", length=0)
-        panel.spines.left.set_visible(False)
-        panel.locator_params(axis="x", nbins=4 if len(parts) < 4 else 3)
-        panel.grid(axis="x")
+    points = [part.select(column, "value", "ci_low", "ci_high").rows() for part in parts]
+    figure = _points(labels, [(part["dataset"][0], metric_title(part["metric"][0])) for part in parts], points)
     met = scores.filter(pl.col(column).is_in(labels)).group_by(column).agg(met=pl.col("embedder_label").unique().sort())
     if axis != "embedder" and met["met"].n_unique() > 1:
-        more += f" Not all were run with the same embedders, so the bars differ in more than their {axis}."
+        more += f" Not all were run with the same embedders, so the points differ in more than their {axis}."
+    caption = f"Points are scores, and lines are their 95% intervals.{_choice(best)}{cut}{more}"
+    return [Chart(f"{axis}s", f"The best system with each {axis}", caption, figure)]
+
+
+def changes_of(datasets: Sequence[tuple[str, str, Sequence[Change]]], axis: str) -> list[Chart]:
+    """Each dataset comes with its metric and its changes."""
+    parts = [(name, metric, own) for name, metric, found in datasets if (own := [c for c in found if c.axis == axis])]
+    more = f" Only {MOST_PANELS} of the {len(parts)} datasets are shown." * (len(parts) > MOST_PANELS)
+    points = [
+        [(f"{c.before} → {c.after}", c.difference, c.low, c.high) for c in own] for *_, own in parts[:MOST_PANELS]
+    ]
+    gains: dict[str, list[float]] = {}
+    for label, difference, *_ in (each for found in points for each in found):
+        gains.setdefault(label, []).append(difference)
+    labels = sorted(gains, key=lambda label: -np.mean(gains[label]))
+    if len(labels) > MOST_BARS:
+        labels, more = labels[: MOST_BARS // 2] + labels[-MOST_BARS // 2 :], f"{more} Only the two ends are shown."
+    titles = [(name, f"change in {column_title(metric)}") for name, metric, _ in parts[:MOST_PANELS]]
+    figure, title = _points(labels, titles, points, from_zero=True), AXIS_TITLES[axis]
     caption = (
-        f"Bars start at chance, the darker is the highest, and whiskers are 95% intervals.{_choice(best)}{cut}{more}"
+        f"Each point compares systems that differ in their {title} alone, and is the mean over the settings that "
+        f"were run both ways{', under the cosine if that was run' * (axis != 'similarity')}. "
+        f"To the right of zero the change helps. Lines are 95% intervals of that mean.{more}"
     )
-    return Chart(f"{axis}s", f"{axis.capitalize()}s by dataset", caption, figure)
+    name = {"embedder": "embedder-changes", "similarity": "similarities"}.get(axis, f"{axis}s")
+    return [Chart(name, f"Changing only the {title}", caption, figure)]
 
 
-def _transforms(scores: pl.DataFrame) -> Chart | None:
-    return _by_dataset(scores.with_columns(transform_label=pl.col("transform").fill_null("none")), "transform")
+def _points(
+    labels: Sequence[str], titles: Sequence[tuple[str, str]], points: Sequence[Sequence[Point]], from_zero: bool = False
+) -> Figure:
+    """A panel for each title, which comes with what its points measure."""
+    names = [wrapped(label, 30) for label in labels]
+    height = 1.15 + len(labels) * (0.09 + 0.11 * max(name.count("\n") + 1 for name in names))
+    figure, panels = _panels(len(titles), height)
+    for panel, (title, measure), found in zip(panels, titles, points, strict=True):
+        shown = [(labels.index(label), *figures) for label, *figures in found if label in labels]
+        places, values, lows, highs = np.array(shown, float).reshape(-1, 4).T
+        if from_zero:
+            panel.axvline(0, color="black", linewidth=0.6)
+        panel.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.1)
+        panel.plot(values, places, "o", color=COLOURS[0], markersize=3.2)
+        panel.set(title=wrapped(title, 70 // min(len(titles), 5)), ylim=(len(labels) - 0.5, -0.5))
+        panel.set_xlabel(wrapped(measure, 70 // min(len(titles), 5)))
+        panel.set_yticks(*((range(len(labels)), names) if panel.get_subplotspec().is_first_col() else ([],)))
+        panel.hlines(
+            range(len(labels)), 0, 1, "#EEEEEE", linewidth=0.5, transform=panel.get_yaxis_transform(), zorder=0
+        )
+        panel.tick_params(axis="y", length=0)
+        panel.spines.left.set_visible(False)
+        panel.locator_params(axis="x", nbins=4 if len(titles) < 4 else 2)
+    return figure
 
 
-def _similarities(scores: pl.DataFrame) -> Chart | None:
+def _similarities(scores: pl.DataFrame) -> list[Chart]:
     axes = ["composition", "similarity"]
     across, series = map(label_of, axes)
     scores = scores.filter(pl.col(across) != "", pl.col(series) != "")
     correlations = scores.filter(having(scores, is_correlation))
     scores = correlations if correlations.height else scores.filter(pl.col("dataset") == pl.col("dataset").first())
     if scores[series].n_unique() < 2:
-        return None
+        return []
     best = best_on_test(scores, axes)
     means, notes = best, [f"On {best['dataset'][0]}."]
     if best["dataset"].n_unique() > 1:
         means, notes = with_average(best, axes)
         means = means.filter(dataset=AVERAGE)
     if not means.height:
-        return None
+        return []
     (groups, cut), (bars, cut_too) = _leading(means, across, MOST_BARS), _leading(means, series, MOST_SERIES)
     figure = Figure((WIDTH, 2.7), layout="constrained")
     panel: Any = figure.subplots()
@@ -190,16 +222,24 @@ def _similarities(scores: pl.DataFrame) -> Chart | None:
     panel.grid(axis="y")
     figure.legend(loc="outside upper center", ncols=len(bars), frameon=False, handletextpad=0.2)
     caption = f"{' '.join(notes)} Whiskers are 95% intervals.{_choice(best)}{cut}{cut_too}"
-    return Chart("similarities", "Similarities by composition", caption, figure)
+    return [Chart("similarities", "Similarities by composition", caption, figure)]
 
 
 def _standardised(values: Any) -> Any:
     return (values - values.mean()) / values.std()
 
 
-def _scatter(scores: pl.DataFrame) -> Chart | None:
+def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> list[Chart]:
     graded = scores.filter(having(scores, is_correlation))
-    best = best_on_test(graded, [])
+    names = pl.DataFrame(
+        [(row["dataset"], row["config_id"]) for row in bests], {"dataset": str, "config_id": str}, orient="row"
+    )
+    best = best_on_test(graded.filter(~IS_CONTROL | IS_CONTROL.all()), []).select("dataset", "selection")
+    best = (
+        graded.drop("selection")
+        .join(names, on=names.columns, how="semi", maintain_order="left")
+        .join(best, on="dataset", maintain_order="left")
+    )
     parts, more = _datasets(best)
     clouds: list[Any] = []
     for row in (part.row(0, named=True) for part in parts):
@@ -215,7 +255,7 @@ def _scatter(scores: pl.DataFrame) -> Chart | None:
                 )
             )
     if not clouds:
-        return None
+        return []
     figure, panels = _panels(len(clouds), 3.0 if len(clouds) < 3 else 2.3)
     for panel, (row, gold, predicted) in zip(panels, clouds, strict=True):
         shown = np.random.default_rng(0).permutation(len(gold))[:MOST_POINTS]
@@ -239,4 +279,4 @@ def _scatter(scores: pl.DataFrame) -> Chart | None:
         else ""
     )
     caption = f"A point for each pair, and the least-squares line. {which}.{_choice(best)}{drawn}{more}"
-    return Chart("scatter", "Predictions against ratings", caption, figure)
+    return [Chart("scatter", "Predictions against ratings", caption, figure)]

@@ -1,125 +1,130 @@
-"use strict";
-// Only one page of rows is ever in the document, and users' text enters it as textContent alone.
+// The leaderboard. Its state is in the address, and only one page of rows is ever in the document.
 const ROWS_PER_PAGE = 25;
-const boards = JSON.parse(document.getElementById("boards").textContent);
-const view = { board: null, columns: [], order: [], sortedBy: 0, ascending: true, page: 0 };
 const collator = new Intl.Collator("en", { numeric: true });
+const number = (text) => (text === "null" || text === undefined ? null : Number(text));
+let view;
 
-function byId(id) {
-  return document.getElementById(id);
+function readState() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  return { dataset: boards[0].dataset, filter: "", sort: "#", reversed: "", page: "1", system: "", pick: "", ...Object.fromEntries(given) };
 }
 
-function element(tag, text = "", className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+function change(changes, focus = null) {
+  const state = Object.entries({ ...readState(), ...changes }).filter(([, value]) => value !== "");
+  history.replaceState(null, "", `#${new URLSearchParams(state)}`);
+  draw();
+  if (focus) document.querySelector(focus)?.focus();
 }
 
-function figure(value, digits = 4) {
-  return value === null ? "null" : value.toFixed(digits);
-}
-
-function standing(board, row) {
-  if (row === 0 && board.value[0] !== null) return "best";
-  const worse = board.worse[row] ?? null;
-  return worse === null ? "" : worse ? "worse" : "tied";
-}
-
-function rankText(board, row) {
-  const rank = board.rank[row];
-  if (rank === null) return "";
-  return (board.rank[row - 1] === rank || board.rank[row + 1] === rank ? "=" : "") + rank;
-}
-
+// A line is an entrant, shown by one of its rows.
 function columnsOf(board) {
-  const score = (name, values, className = "") =>
-    ({ name, key: (row) => values[row], text: (row) => figure(values[row]), className: `number ${className}`, descending: true });
-  const words = (name, text, className = "") => ({ name, key: text, text, className, searched: true });
-  const interval = (row) => (board.ci_low[row] === null ? "" : `[${figure(board.ci_low[row], 3)}, ${figure(board.ci_high[row], 3)}]`);
-  const columns = [
-    { name: "#", key: (row) => board.rank[row], text: (row) => rankText(board, row), className: "number" },
-    ...board.axes.map((axis) => words(axis.name, (row) => axis.labels[axis.codes[row]], axis.labels.some((label) => label.length > 44) ? "long" : "short")),
-    score(board.metric, board.value, "main"),
-    { name: "95% interval", key: (row) => board.ci_low[row], text: interval, className: "faint", descending: true, drawn: true },
-    words("vs. best", (row) => standing(board, row)),
-    ...board.others.map((other) => score(other.name, other.values)),
-    { name: "n", key: (row) => board.n[row], text: (row) => board.n[row].toLocaleString("en"), className: "number" },
-    words("id", (row) => board.id[row], "faint"),
+  const score = (name, values, className) => ({ name, text: ({ row }) => values[row], key: ({ row }) => number(values[row]), className, falling: true });
+  const words = (name, text, className = "") => ({ name, text, key: text, className });
+  return [
+    { name: "#", text: ({ rank }) => String(rank), key: ({ rank }) => rank, className: "number" },
+    words("system", ({ row }) => nameOf(board, row), "system"),
+    score(board.metric, board.value, "number main"),
+    { name: "95% interval", text: ({ row }) => board.interval[row], key: ({ row }) => endsOf(board.interval[row])[0] ?? null, className: "number faint wide", falling: true },
+    ...(board.sizes.length > 1 ? [words("vs. best", ({ mark }) => mark)] : []),
+    ...board.others.map((other, at) => score(other.name, other.values, `number ${at ? "wider" : "wide"}`)),
+    ...(board.n.labels.length > 1 ? [words("n", ({ row }) => labelOf(board.n, row), "number")] : []),
+    words("id", ({ row }) => board.id[row], "faint wider"),
   ];
-  return board.remark.some(Boolean) ? [...columns, words("remark", (row) => board.remark[row])] : columns;
 }
 
-function track(board, row, low, high) {
-  const share = (value) => (100 * (value - low)) / (high - low || 1);
-  const [line, span, point] = [element("span", "", "track"), element("span", "", "span"), element("span", "", "point")];
-  span.style.left = `${share(board.ci_low[row])}%`;
-  span.style.width = `${share(board.ci_high[row]) - share(board.ci_low[row])}%`;
-  point.style.left = `${share(board.value[row])}%`;
-  line.append(span, point);
-  return line;
+// A word that is some row's whole word matches only that, so `inf` does not bring `inf_squared`.
+function filtered(board, filter) {
+  const wanted = filter.toLowerCase().split(/[\s·]+/).filter(Boolean);
+  const entrants = entrantsOf(board);
+  if (!wanted.length) return entrants.map((each) => ({ ...each, row: each.rows[0] }));
+  const choices = (row) => board.axes.flatMap((axis) => (axis.name === "transform" && !labelOf(axis, row) ? ["none", "transform=none"] : [`${axis.name}=${labelOf(axis, row)}`]));
+  const wordsOf = (row, mark) => [nameOf(board, row, true), ...choices(row), labelOf(board.remark, row), board.id[row], mark].join(" ").toLowerCase().split(/;? /);
+  board.words ??= entrants.flatMap(({ rows, mark }) => rows.map((row) => wordsOf(row, mark)));
+  const tests = wanted.map((word) => (board.words.some((words) => words.includes(word)) ? (words) => words.includes(word) : (words) => words.some((each) => each.includes(word))));
+  const fits = (row) => tests.every((test) => test(board.words[row]));
+  return entrants.map((each) => ({ ...each, row: each.rows.find(fits) })).filter(({ row }) => row !== undefined);
 }
 
-function drawPage() {
-  const { board, columns, order, page } = view;
-  const rows = order.slice(page * ROWS_PER_PAGE, (page + 1) * ROWS_PER_PAGE);
-  const scored = rows.filter((row) => board.ci_low[row] !== null);
-  const low = Math.min(...scored.map((row) => board.ci_low[row]));
-  const high = Math.max(...scored.map((row) => board.ci_high[row]));
-  byId("board").tBodies[0].replaceChildren(...rows.map((row) => {
-    const line = element("tr", "", ["best", "tied"].includes(standing(board, row)) ? "tied" : "");
-    for (const column of columns) {
-      const cell = line.appendChild(element("td", column.text(row), column.className));
-      if (column.drawn && scored.includes(row)) cell.append(track(board, row, low, high));
-    }
-    return line;
-  }));
-  const first = page * ROWS_PER_PAGE;
-  byId("range").textContent = rows.length ? `${first + 1}–${first + rows.length} of ${order.length.toLocaleString("en")}` : "no rows";
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = first + rows.length >= order.length;
+function sorted(lines, column, reversed) {
+  const sign = Boolean(column.falling) === reversed ? 1 : -1;
+  const keyed = lines.map((line) => [column.key(line), line]);
+  const blank = (key) => key === null || key === "";
+  const rising = (a, b) => (typeof a === "string" ? collator.compare(a, b) : a - b);
+  return keyed.sort(([a], [b]) => blank(a) - blank(b) || (blank(a) ? 0 : sign * rising(a, b))).map(([, line]) => line);
 }
 
-function arrange() {
-  const { board, columns, sortedBy, ascending } = view;
-  const wanted = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const searched = columns.filter((column) => column.searched);
-  const fits = (row) => {
-    const text = searched.map((column) => column.text(row)).join(" ").toLowerCase();
-    return wanted.every((word) => text.includes(word));
+function heading(column, place, sortedBy, reversed) {
+  const sort = () => change({ sort: column.name, reversed: column === sortedBy && !reversed ? "1" : "", page: "1" }, `#sort-${place}`);
+  const term = column.name.match(termPattern)?.[0];
+  const help = meanings.has(term) ? Object.assign(termButton(term, "?"), { ariaLabel: `What does ${term} mean?` }) : null;
+  const cell = element("th", column.className, Object.assign(button(column.name, "plain", sort), { id: `sort-${place}` }), help);
+  cell.ariaSort = column !== sortedBy ? "none" : Boolean(column.falling) === reversed ? "ascending" : "descending";
+  return cell;
+}
+
+function tableRow(board, line, columns, picks, scale) {
+  const { row, rows, mark } = line;
+  const [id, cells] = [board.id[row], columns.map((column) => element("td", column.className, column.text(line)))];
+  const pick = Object.assign(element("input"), { type: "checkbox", checked: picks.includes(id), id: `pick-${id}`, ariaLabel: `Compare ${nameOf(board, row)}` });
+  pick.onchange = () => {
+    const now = pick.checked ? [...picks, id].slice(-2) : picks.filter((each) => each !== id);
+    change({ pick: now.join(","), system: "" }, now.length === 2 ? "#pair" : `#pick-${id}`);
   };
-  const keys = board.value.map((_, row) => columns[sortedBy].key(row));
-  const blank = (row) => keys[row] === null || keys[row] === "";
-  const rising = (a, b) => (typeof keys[a] === "string" ? collator.compare(keys[a], keys[b]) : keys[a] - keys[b]);
-  view.order = [...keys.keys()].filter(fits).sort((a, b) => blank(a) - blank(b) || (ascending ? rising(a, b) : rising(b, a)) || a - b);
-  view.page = 0;
-  byId("board").querySelectorAll("th").forEach((heading, place) => {
-    heading.ariaSort = place !== sortedBy ? "none" : ascending ? "ascending" : "descending";
-  });
-  drawPage();
+  const name = Object.assign(button(nameOf(board, row), "link", () => change({ system: id }, "#system")), { id: `name-${id}` });
+  const remarks = [rows.length > 1 ? `and ${rows.length - 1} more with the same predictions` : "", labelOf(board.remark, row)].filter(Boolean).join("; ");
+  cells[1].replaceChildren(name, remarks && element("small", "", remarks));
+  cells[2].dataset.small = board.interval[row];
+  const drawn = element("td", "drawn wide", number(board.value[row]) === null ? null : track(number(board.value[row]), endsOf(board.interval[row]), scale));
+  return element("tr", ["best", "tied"].includes(mark) ? "tied" : "", element("td", "pick", pick), ...cells.toSpliced(4, 0, drawn));
 }
 
-function showBoard() {
-  const board = boards[byId("dataset").value];
-  Object.assign(view, { board, columns: columnsOf(board), sortedBy: 0, ascending: true });
-  const headings = element("tr");
-  view.columns.forEach((column, place) => {
-    const button = headings.appendChild(element("th", "", column.className.includes("number") ? "number" : "")).appendChild(element("button", column.name));
-    button.onclick = () => {
-      view.ascending = view.sortedBy === place ? !view.ascending : !column.descending;
-      view.sortedBy = place;
-      arrange();
-    };
-  });
-  byId("board").tHead.replaceChildren(headings);
-  byId("board-notes").replaceChildren(...board.notes.map((note) => element("p", note, "note")));
-  arrange();
+function draw() {
+  const state = readState();
+  const board = boards.find((each) => each.dataset === state.dataset) ?? boards[0];
+  const columns = columnsOf(board);
+  const [sortedBy, reversed] = [columns.find((each) => each.name === state.sort) ?? columns[0], Boolean(state.reversed)];
+  const lines = sorted(filtered(board, state.filter), sortedBy, reversed);
+  const page = Math.max(1, Math.min(parseInt(state.page, 10) || 1, Math.ceil(lines.length / ROWS_PER_PAGE)));
+  const first = (page - 1) * ROWS_PER_PAGE;
+  const shown = lines.slice(first, first + ROWS_PER_PAGE);
+  const picks = state.pick.split(",").filter((id) => board.id.includes(id)).slice(0, 2);
+  const figures = shown.flatMap(({ row }) => [number(board.value[row]), ...endsOf(board.interval[row])]).filter((each) => each !== null);
+  view = { board, columns, lines, page };
+
+  byId("dataset").selectedIndex = boards.indexOf(board);
+  if (byId("filter").value !== state.filter) byId("filter").value = state.filter;
+  const headings = columns.map((column, place) => heading(column, place, sortedBy, reversed)).toSpliced(4, 0, element("td", "drawn wide"));
+  byId("board").tHead.replaceChildren(element("tr", "", element("td", "pick"), ...headings));
+  byId("board").tBodies[0].replaceChildren(...shown.map((line) => tableRow(board, line, columns, picks, [Math.min(...figures), Math.max(...figures)])));
+  byId("range").textContent = shown.length ? `${first + 1}–${first + shown.length} of ${lines.length.toLocaleString("en")}` : "no rows";
+  byId("previous").disabled = page === 1;
+  byId("next").disabled = first + shown.length >= lines.length;
+  byId("board-notes").replaceChildren(...board.notes.map((note) => element("p", "note", note)));
+  explain(byId("board-notes"));
+
+  byId("system").hidden = byId("pair").hidden = true;
+  if (board.id.includes(state.system)) showSystem(board, board.id.indexOf(state.system), () => change({ system: "" }, `#name-${state.system}`));
+  if (picks.length === 2) showPair(board, picks.map((id) => board.id.indexOf(id)), () => change({ pick: "" }, `#pick-${picks[1]}`));
 }
 
-function turn(pages) {
-  view.page += pages;
-  drawPage();
+// The same systems stay selected on another dataset, where their ids may differ.
+function chooseDataset() {
+  const [before, after, state] = [view.board, boards[byId("dataset").selectedIndex], readState()];
+  const carried = (ids) => ids.split(",").map((id) => after.id[after.setup.indexOf(before.setup[before.id.indexOf(id)])]).filter(Boolean).join(",");
+  change({ dataset: after.dataset, page: "1", system: carried(state.system), pick: carried(state.pick) });
 }
 
-byId("dataset").onchange = showBoard;
-byId("filter").oninput = arrange;
-byId("previous").onclick = () => turn(-1);
-byId("next").onclick = () => turn(1);
-showBoard();
+byId("dataset").onchange = chooseDataset;
+byId("filter").oninput = () => change({ filter: byId("filter").value, page: "1" });
+byId("previous").onclick = () => change({ page: String(view.page - 1) });
+byId("next").onclick = () => change({ page: String(view.page + 1) });
+byId("board").parentElement.after(savingLine(() => {
+  const { board, lines } = view;
+  const remark = { name: "remark", text: ({ row }) => labelOf(board.remark, row) };
+  const columns = [...view.columns, ...(lines.some(remark.text) ? [remark] : [])];
+  return [`The systems on ${board.dataset}, by ${board.metric}`, [columns.map(({ name }) => name), ...lines.map((line) => columns.map(({ text }) => text(line)))]];
+}));
+addEventListener("hashchange", draw);
+addEventListener("pageshow", draw);
+draw();
+if (location.hash.includes("=")) byId("leaderboard").scrollIntoView();

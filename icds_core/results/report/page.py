@@ -1,8 +1,9 @@
 """Putting the report together: one HTML file that needs nothing else."""
 
 import base64
+import json
+import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,54 +13,40 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
-from icds_core.io.addresses import place_name
+from icds_core.cache import open_store
+from icds_core.io.addresses import absolute_place, place_name
 from icds_core.io.folders import open_folder
+from icds_core.io.paths import path_label
+from icds_core.results.answer.sentences import Answer, published_for
+from icds_core.results.answer.standing import Standing, in_order, standing_key
+from icds_core.results.answer.testing import tested_standing
 from icds_core.results.earlier_intervals import with_current_intervals
+from icds_core.results.evidence import Evidence
 from icds_core.results.filters import ANY, Condition, filtered, prepared
-from icds_core.results.labels import IS_SCRAMBLED
-from icds_core.results.report import sections
+from icds_core.results.formats import LATEX_MARKS
+from icds_core.results.overview import recorded_tables
+from icds_core.results.report import boards, sections
+from icds_core.results.report.bibtex import as_bibtex
+from icds_core.results.report.figures import drawings
+from icds_core.results.report.terms import terms_for
 from icds_core.results.schema import SCORES
+from icds_core.results.studies import recorded_studies
 from icds_core.results.tables import read_scores, scan
+from icds_core.stats.intervals import RESAMPLES
 
-REPORT_FILE = "report.html"
+REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
 _HEAD_BYTES = 1_000
-_PAGE_VERSION = 4  # raise it when the same tables give another page
+_PAGE_VERSION = 5  # raise it when the same tables give another page
+_SCRIPTS = ("common", "saving", "panels", "leaderboard")
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
+
+Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 
 
 def _edition(scores: pl.DataFrame, runs: pl.DataFrame, conditions: Sequence[Condition]) -> str:
     """The same after a run that only repeats an earlier one, whose report then still holds."""
     tables = (scores.select(SCORES.names()).drop("run_id"), runs.drop(*_OF_ONE_RUN, "folder").unique())
     return digest(_PAGE_VERSION, [sorted(table.hash_rows()) for table in tables], [*map(repr, conditions)])
-
-
-@dataclass(frozen=True)
-class _Drawn:
-    name: str
-    title: str
-    caption: str
-    inches: float  # across
-    files: dict[str, bytes]  # by format
-
-
-def _drawn(
-    main: pl.DataFrame, scores: pl.DataFrame, shown: pl.DataFrame, runs: pl.DataFrame, formats: Sequence[str]
-) -> list[_Drawn]:
-    from icds_core.results.report.charts import charts_of  # Matplotlib takes a while to load
-    from icds_core.results.report.frontiers import frontiers
-    from icds_core.results.report.heat_maps import heat_maps
-
-    charts = [*frontiers(shown, runs), *charts_of(main.filter(~IS_SCRAMBLED)), *heat_maps(scores.filter(~IS_SCRAMBLED))]
-    return [
-        _Drawn(
-            each.name,
-            each.title,
-            each.caption,
-            float(each.figure.get_figwidth()),
-            {form: each.saved(form) for form in formats},
-        )
-        for each in charts
-    ]
 
 
 def _in_turn(parts: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -73,18 +60,18 @@ def write_report(
     conditions: Sequence[Condition] = (),
     *,
     unless_current: bool = False,
-    spread: Callable[[Sequence[Callable[[], Any]]], list[Any]] = _in_turn,
+    spread: Spread = _in_turn,
 ) -> str:
-    """From the current tables alone. `figures` is a folder for the charts as SVG and PDF.
+    """From the current tables. `figures` is a folder for the charts as SVG and PDF.
 
     `spread` gives the results of the slow parts, which it may call in other processes.
     """
-    target = out or folder / REPORT_FILE
+    target = out or folder / (NARROWED_FILE if conditions else REPORT_FILE)
     if target.suffix.lower() not in (".html", ".htm"):
         raise IcdsError(f"The report is an HTML file, and {target} does not end in .html.")
     if fixed := [each.key for each in conditions if each.key in ("subset", "metric")]:
         raise IcdsError(f"The report shows each dataset's pooled scores, so it takes no condition on `{fixed[0]}`.")
-    whole = prepared(read_scores(folder))
+    whole = prepared(read_scores(folder).with_columns(folder=pl.lit(absolute_place(folder))))
     scores = filtered(whole, [*conditions, Condition("metric", ANY)])
     shown = filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)])
     main, runs = scores.filter("is_main"), scan("runs", folder).sort("finished", "run_id").collect()
@@ -93,41 +80,81 @@ def write_report(
     edition = _edition(scores, runs, conditions)
     if unless_current and edition.encode() in (open_folder(target.parent).read(target.name) or b"")[:_HEAD_BYTES]:
         return place_name(target)
-    main = with_current_intervals(main)  # the other metrics are shown without theirs
+    main = _as_run(with_current_intervals(main), folder)  # the other metrics are shown without their intervals
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
-    boards = scores.partition_by("dataset", maintain_order=True)
-    rankings = [sections.ranking(board, runs) for board in boards]
-    formats, tests = ("svg", "pdf") if figures else ("svg",), [test for each in rankings for test in each.tests]
-    charts, controls, *tested = spread(
-        [partial(_drawn, main, scores, shown, runs, formats), partial(sections.controls, main, shown, runs), *tests]
+    answers = _answers(main, runs, spread)
+    controls, *drawn = spread([partial(sections.controls, main, shown, runs), *drawings(answers, scores, shown, runs)])
+    charts, citations = [chart for each in drawn for chart in each], sections.citations(runs)
+    where = path_label(place_name(folder), Path.cwd())
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    comparisons = iter(tested)
-    worse = [each.worse([next(comparisons) for _ in each.tests]) for each in rankings]
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    page = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
-        "page.html"
-    )
-    html = page.render(
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    html = environment.get_template("page.html").render(
         edition=edition,
+        scripts="\n".join(Path(__file__).with_name(f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
-        boards=[sections.leaderboard(board, runs, marks) for board, marks in zip(boards, worse, strict=True)],
-        most_tested=sections.MOST_TESTED,
-        charts=[(chart, base64.b64encode(chart.files["svg"]).decode()) for chart in charts],
+        studies=[] if conditions else [each.as_text() for each in recorded_studies(runs).values()],
+        answers=[(boards.heading(each), each, boards.changes(each)) for each in answers],
+        has_controls=any(row["is_control"] for each in answers for row in each.rows),
+        boards=[
+            boards.board(
+                each, part := scores.filter(dataset=each.rows[0]["dataset"]), sections.test_asked_for(part, runs)
+            )
+            for each in answers
+        ],
+        shared={
+            "terms": (terms := terms_for([*main["dataset"].unique().sort(), *main["embedder"].unique().sort()])),
+            "latex": LATEX_MARKS,
+            "folder": None if where == "results" else [shlex.quote(where), json.dumps(where, ensure_ascii=False)],
+            "resamples": RESAMPLES,
+        },
+        terms=sorted(terms.items(), key=lambda each: each[0].lower()),
+        charts=charts,
         overviews=sections.overviews(shown, runs),
         controls=controls,
         published=sections.published(folder, runs),
         coverage=sections.coverage(main, runs),
         provenance=sections.provenance(runs),
-        citations=sections.citations(runs),
+        citations=citations,
+        bibtex=as_bibtex(citations).encode(),
     )
     files = {target: html.encode()}
     if figures:
-        files[figures / "captions.txt"] = "".join(
-            f"{each.name}: {each.title}. {each.caption}\n" for each in charts
-        ).encode()
+        captions = "".join(f"{each.name}: {each.title}. {each.caption}\n" for each in charts)
+        files[figures / "captions.txt"] = captions.encode()
         files |= {figures / f"{each.name}.{form}": drawn for each in charts for form, drawn in each.files.items()}
     for file, content in files.items():
         open_folder(file.parent).write(file.name, content)
     return place_name(target)
+
+
+def _as_run(scores: pl.DataFrame, folder: Path) -> pl.DataFrame:
+    """The datasets in the order in which the latest runs have them."""
+    history = scan("history", folder).select("run_id", "dataset").unique(maintain_order=True).collect()
+    names = history.sort("run_id", descending=True, maintain_order=True)["dataset"].unique(maintain_order=True)
+    return scores.sort(
+        pl.col("dataset").replace_strict(names, range(len(names)), default=len(names)), maintain_order=True
+    )
+
+
+def _answers(main: pl.DataFrame, runs: pl.DataFrame, spread: Spread) -> list[Answer]:
+    """A run leaves its standings in the store. They rest on all its predictions, even where the tables keep few."""
+    store, parts = open_store(), main.partition_by("dataset", maintain_order=True)
+    asked = [(in_order(part), sections.test_asked_for(part, runs)) for part in parts]
+    stored = [Standing.stored(standing_key(rows, test), store, whole=True) for rows, test in asked]
+    missing = [
+        partial(tested_standing, *each, Evidence()) for each, found in zip(asked, stored, strict=True) if not found
+    ]
+    made, tables, figures = (
+        iter(spread(missing) if missing else ()),
+        recorded_tables(runs),
+        sections.published_figures(runs),
+    )
+    return [
+        Answer(rows, found or next(made), published_for(rows[0], list(tables.values()), figures))
+        for (rows, _), found in zip(asked, stored, strict=True)
+    ]

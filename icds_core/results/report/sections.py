@@ -8,96 +8,29 @@ import polars as pl
 
 from icds_core.base.errors import counted
 from icds_core.base.text_table import TextTable
-from icds_core.results.comparison import AgainstBest
 from icds_core.results.controls import control_tables
 from icds_core.results.evidence import Evidence
 from icds_core.results.formats import as_text_table
-from icds_core.results.labels import AXES, interval_notes, label_of, on_different_pairs, setup_label, varying_axes
 from icds_core.results.leaderboard import gaps_of
 from icds_core.results.overview import overview, recorded_tables
 from icds_core.results.published import PublishedFigure, published_tables
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import scan
-from icds_core.stats.metrics.registry import is_plain_score, metric_title
-from icds_core.stats.names import AGREEMENT, IN_BOUND, INTERVAL_NOTE, PairedTest, described_test
+from icds_core.stats.names import PairedTest
 
-MOST_TESTED = 20  # rows of a leaderboard that are tested against the best
-RESAMPLES = 2_000
 MOST_ROWS = 200  # of any other table
 ARTICLES = (
     "Amigó, Ariza-Casabona, Fresno and Martí (2022). Information Theory-based Compositional Distributional Semantics. "
     "Computational Linguistics 48(4). doi:10.1162/coli_a_00454",
     "Gamallo, de Prada Corral and Garcia (2021). Comparing Dependency-based Compositional Models with Contextualized "
-    "Word Embeddings. ICAART. doi:10.5220/0010391812581265",
+    "Word Embeddings. Proceedings of ICAART. doi:10.5220/0010391812581265",
 )
 
 
-def _test_asked_for(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
+def test_asked_for(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
     """By the latest suite that wrote some of the scores."""
     settings = runs.filter(pl.col("run_id").is_in(scores["run_id"].implode()))["settings"]
     return "williams" if len(settings) and json.loads(settings[-1]).get("test") == "williams" else "bootstrap"
-
-
-def _ranked(scores: pl.DataFrame) -> pl.DataFrame:
-    return scores.filter("is_main").sort("value", descending=True, nulls_last=True, maintain_order=True)
-
-
-def ranking(scores: pl.DataFrame, runs: pl.DataFrame) -> AgainstBest:
-    """Of one dataset's pooled rows."""
-    main = _ranked(scores)
-    return AgainstBest(main.drop_nulls("value").head(MOST_TESTED).to_dicts(), _test_asked_for(main, runs), RESAMPLES)
-
-
-def leaderboard(scores: pl.DataFrame, runs: pl.DataFrame, worse: list[bool | None]) -> dict[str, Any]:
-    """One dataset's pooled rows, by column. Labels are numbered, which keeps ten thousand rows small."""
-    main = _ranked(scores)
-    axes = varying_axes(main) or ["embedder"]
-    first = main.row(0, named=True)
-    labels = {axis: main[label_of(axis)].unique(maintain_order=True) for axis in axes}
-    test = _test_asked_for(main, runs)
-    others = [name for name in scores["metric"].unique(maintain_order=True) if name not in (first["metric"], AGREEMENT)]
-    others = [name for name in others if is_plain_score(name) or name == IN_BOUND or name.startswith(first["metric"])]
-
-    def values_of(metric: str) -> list[float | None]:
-        values = main.select("config_id").join(
-            scores.filter(metric=metric), on="config_id", how="left", maintain_order="left"
-        )
-        return values["value"].round(4).to_list()
-
-    facts = [f"{axis} {first[label_of(axis)]}" for axis in AXES if axis not in axes and setup_label(first, [axis])]
-    notes = [f"For all rows: {', '.join(facts)}."] if facts else []
-    notes += [" ".join([*interval_notes(main), f"Tests: {described_test(test, first['metric'])}."])]
-    flags = pl.col("note").str.replace(f"(; )?{INTERVAL_NOTE}bootstrap.*", "").replace("", None)
-    if on_different_pairs(main):
-        notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
-    if (agreement := scores.filter(metric=AGREEMENT).drop_nulls("value").sort("n_empty_pairs")).height:
-        notes.append(
-            f"Agreement of {counted(agreement['n'][0], 'rater')}, each with the others: {agreement['value'][0]:.3f}."
-        )
-    return {
-        "dataset": first["dataset"],
-        "metric": metric_title(first["metric"]),
-        "notes": notes,
-        "axes": [
-            {
-                "name": axis,
-                "labels": values.to_list(),
-                "codes": main[label_of(axis)]
-                .replace_strict(values, range(len(values)), return_dtype=pl.Int32)
-                .to_list(),
-            }
-            for axis, values in labels.items()
-        ],
-        "others": [{"name": metric_title(name), "values": values_of(name)} for name in others],
-        "worse": worse,
-        **main.select(
-            pl.col("value", "ci_low", "ci_high").round(4),
-            "n",
-            rank=pl.col("value").round(6).rank("min", descending=True),
-            id=pl.col("config_id").str.head(8),
-            remark=pl.concat_str("null_reason", flags, "selection", separator="; ", ignore_nulls=True),
-        ).to_dict(as_series=False),
-    }
 
 
 def overviews(scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
@@ -111,7 +44,13 @@ def controls(main: pl.DataFrame, scores: pl.DataFrame, runs: pl.DataFrame) -> li
     in_tables = [table.rows_of(scores) for table in recorded_tables(runs).values()]
     others = main.filter(~pl.col("dataset").is_in([name for rows in in_tables for name in rows["dataset"].unique()]))
     rows = pl.concat([*in_tables, others], how="diagonal").unique(["setup", *FIGURE], maintain_order=True)
-    return control_tables(rows, _test_asked_for(main, runs), Evidence())
+    return control_tables(rows, test_asked_for(main, runs), Evidence())
+
+
+def published_figures(runs: pl.DataFrame) -> list[PublishedFigure]:
+    return [
+        PublishedFigure(**each) for text in runs["settings"].unique() for each in json.loads(text).get("published", ())
+    ]
 
 
 def published(folder: Path, runs: pl.DataFrame) -> list[TextTable]:

@@ -121,7 +121,8 @@ def test_only_a_system_with_a_tree_gets_a_random_one_and_a_file_of_trees_cannot_
     assert "has no trees for shuffled words" in caplog.text
 
 
-def test_the_run_the_results_and_the_report_say_where_the_system_does_not_beat_a_control(cli):
+def test_the_run_the_results_and_the_report_say_where_the_system_does_not_beat_a_control(cli, monkeypatch):
+    monkeypatch.setattr("flows.cli.summary.WIDTH", 200)  # so that a row is a line
     made_up.write_pairs("meaning.tsv", 0, 200)
     sizes = np.random.RandomState(0).randint(1, 9, (60, 2))
     toys.write_pairs("sizes.tsv", [("cat " * a, "tea old " * b, -abs(a - 2 * b)) for a, b in sizes])

@@ -1,6 +1,7 @@
 """Sweeps, and choosing among them without the test data."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from icds_core.evaluation.run import PartlyFailedError, evaluate
 from icds_core.execution.work import Runner
 from icds_core.results.filters import prepared
 from icds_core.results.report.heat_maps import heat_maps
+from icds_core.results.studies import StudyResult
 from icds_core.syntax.trees import Forest
 from tests.support import reference, toys
 from tests.support.commands import table
@@ -43,9 +45,11 @@ def run(test="bootstrap", **study):
 
 
 def test_a_suite_names_the_test_and_a_study_the_metric_to_choose_by(cli):
-    (found,) = run("williams", choose_by="spearman", against=[{"embedders": "overlap"}]).findings
+    (found,) = map(
+        StudyResult.as_text, run("williams", choose_by="spearman", against=[{"embedders": "overlap"}]).studies
+    )
     assert found.rows[1][7] == "williams"
-    assert "on dev.tsv (Spearman 1.0000)" in found.notes[0]
+    assert "on dev.tsv (Spearman 1.0000)" in found.lead[0]
     cli("report")
     assert "Tests: Williams" in Path("results/report.html").read_text()
     with pytest.raises(IcdsError, match="has no map to choose by"):
@@ -59,14 +63,14 @@ def test_only_the_winner_on_dev_meets_the_test_set_and_is_tested_against_each_ri
     (chosen,) = scores.filter(dataset="test.tsv", composition="lambda_mu").to_dicts()
     assert (chosen["lambda"], chosen["mu"], chosen["selection"]) == (0.5, 0.4, "chosen on dev.tsv")
     assert scores["selection"].count() == 1
-    (found,) = outcome.findings
+    (found,) = map(StudyResult.as_text, outcome.studies)
     rival = scores.filter(embedder="vectors.txt", composition="sum").row(0, named=True)
     assert [row[2:4] for row in found.rows[:2]] == [
         ["chosen", f"{chosen['value']:.4f}"],
         ["vectors.txt · sum", f"{rival['value']:.4f}"],
     ]
     assert (found.rows[1][5], found.rows[1][7]) == (f"{chosen['value'] - rival['value']:.4f}", "bootstrap")
-    assert found.notes[0].startswith("Chosen of 6 configurations on dev.tsv (Pearson 1.0000)")
+    assert found.lead[0].startswith("Chosen of 6 configurations on dev.tsv (Pearson 1.0000)")
     assert "λ=0.5 μ=0.4" in cli("explain", chosen["config_id"], "--dataset", "test.tsv", "--item", 0)
     assert (run().record.computed, run().record.reused) == (0, 7)
 
@@ -79,8 +83,8 @@ def test_pairs_that_a_reported_set_holds_are_left_out_of_every_kind_of_choice(ca
         [{"lambda": 1, "mu": 0.2}, {"lambda": 0.5, "mu": 0.4}],
         "30 of the 38 pairs of both.tsv stand in test.tsv too",
     )
-    (found,) = run(choose_on="both.tsv", compositions=compositions).findings
-    assert "(Pearson 1.0000): vectors.txt · λ=0.5 μ=0.4" in found.notes[0] and counted in found.notes[1]
+    (found,) = map(StudyResult.as_text, run(choose_on="both.tsv", compositions=compositions).studies)
+    assert "(Pearson 1.0000): vectors.txt · λ=0.5 μ=0.4" in found.lead[0] and counted in found.notes[0]
     caplog.clear()
     rows = toys.pooled(
         ["both.tsv", "test.tsv"], embedder="vectors.txt", composition=compositions, choose_on="both.tsv", out="all"
@@ -112,8 +116,8 @@ def test_only_a_studys_choice_gets_a_mean_and_controls_of_its_own():
 
 def test_a_rival_without_a_score_is_counted():
     toys.write_vectors("other.txt", {word: [1, 0] for word in toys.WORDS})
-    (found,) = run(against={"embedders": "other.txt", "compositions": "max"}).findings
-    assert (len(found.rows), found.notes[1]) == (1, "Left out for want of a score: 1 result of the rivals.")
+    (found,) = map(StudyResult.as_text, run(against={"embedders": "other.txt", "compositions": "max"}).studies)
+    assert (len(found.rows), found.notes[0]) == (1, "Left out for want of a score: 1 result of the rivals.")
 
 
 def test_no_choice_is_made_among_fewer_than_were_asked_for(caplog):
@@ -197,9 +201,20 @@ def test_a_study_may_lose_only_so_much_on_the_set_that_it_keeps():
     def chosen(within):
         outcome = run(datasets="pairs.tsv", keep={"dataset": "kept.tsv", "within": within})
         (row,) = outcome.scores.filter(dataset="pairs.tsv", metric="pearson").to_dicts()
-        return row["lambda"], row["mu"], outcome.findings[0].notes[1].partition(" scored")[0]
+        return row["lambda"], row["mu"], outcome.studies[0].notes[0].partition(" scored")[0]
 
     assert chosen(0) == (1, 0.2, "kept.tsv only sets a limit: 5 configurations")
     assert chosen(2) == (0.5, 0.4, "kept.tsv only sets a limit: 0 configurations")
     with pytest.raises(IcdsError, match="names a development set twice"):
         run(keep={"dataset": "dev.tsv", "within": 0})
+
+
+def test_a_studys_table_is_recorded_and_goes_into_a_paper(cli):
+    (found,) = run(against=[{"embedders": "overlap"}]).studies
+    shutil.rmtree("results/predictions")
+    chosen, rival = json.loads(cli("results", "--study", found.name, "--format", "json"))
+    assert (chosen["system"], rival["system"]) == ("chosen", "overlap")
+    assert rival["chosen − it"] == pytest.approx(chosen["score"] - rival["score"])
+    latex = cli("results", "--study", found.name, "--format", "latex", "--label", "tab:study")
+    assert all(each in latex for each in (f"{rival['chosen − it']:.3f}", "Chosen of 6", r"\label{tab:study}"))
+    assert "Holm" in latex

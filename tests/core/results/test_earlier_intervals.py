@@ -35,8 +35,9 @@ def test_they_are_shown_as_a_run_gives_them_now_and_the_tables_stay(cli):
         assert shown[end].to_list() == pytest.approx(now[end].to_list())
     assert shown["note"].to_list() == now["note"].to_list()
     cli("report")
-    lows = json.loads(re.search(r'"ci_low": (\[.*?\])', Path("results/report.html").read_text())[1])
-    assert sorted(lows) == sorted(now.filter(subset="all", metric="pearson")["ci_low"].round(4))
+    intervals = json.loads(re.search(r'"interval":(\[.*?"\])', Path("results/report.html").read_text())[1])
+    ends = now.filter(subset="all", metric="pearson")["ci_low", "ci_high"].rows()
+    assert sorted(intervals) == sorted(f"[{low:.3f}, {high:.3f}]" for low, high in ends)
     assert snapshot("results") == before
 
 

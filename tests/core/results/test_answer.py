@@ -1,0 +1,193 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import icds_core
+from icds_core.catalog.entries import load_catalog
+from icds_core.evaluation.run import evaluate
+from icds_core.execution.work import Runner
+from icds_core.results.answer import testing
+from icds_core.results.answer.changes import changes_among
+from icds_core.results.answer.standing import in_order
+from icds_core.results.comparison import Comparer
+from icds_core.results.evidence import Evidence
+from icds_core.results.filters import filtered, prepared
+from icds_core.results.labels import AXES, label_of
+from icds_core.results.report.charts import changes_of
+from icds_core.results.tables import read_scores
+from icds_core.stats import bootstrap
+from icds_core.suite.loading import make_suite
+from tests.support import toys
+from tests.support.commands import table
+
+
+def row(value, **labels):
+    return {"value": value, "n": 9} | {label_of(axis): labels.get(axis, "") for axis in AXES}
+
+
+def changes(*rows):
+    return {(each.axis, each.before, each.after): each for each, _ in changes_among(rows)}
+
+
+def answer(**settings):
+    settings = {"datasets": "test.tsv", "embedders": "vectors.txt", "language": "en"} | settings
+    return evaluate(make_suite("mine", settings), load_catalog(), Runner(), out=Path("new"), report=False).answers[0]
+
+
+def test_a_better_embedder_that_lacks_the_transform_does_not_speak_against_it():
+    found = changes(
+        row(0.83, embedder="network", composition="sum"),
+        row(0.656, embedder="static", composition="sum"),
+        row(0.748, embedder="static", composition="sum", transform="whiten"),
+        row(0.9, embedder="other", composition="max", transform="centre"),
+    )
+    assert {key: each.difference for key, each in found.items()} == pytest.approx(
+        {("transform", "none", "whiten"): 0.092, ("embedder", "static", "network"): 0.174}
+    )
+    (chart,) = changes_of([("set", "pearson", list(found.values()))], "transform")
+    assert list(chart.figure.axes[0].lines[-1].get_xdata()) == pytest.approx([0.092])
+
+
+def test_a_composition_is_judged_under_the_cosine_where_that_was_run():
+    values = {("sum", "cosine"): 0.83, ("sum", "dot"): 0.2, ("model", "cosine"): 0.82, ("model", "dot"): 0.82}
+    found = changes(*(row(value, composition=key[0], similarity=key[1]) for key, value in values.items()))
+    assert found["composition", "sum", "model"].difference == pytest.approx(-0.01)
+    assert found["similarity", "cosine", "dot"].difference == pytest.approx(-0.315)
+
+
+def test_a_choice_that_does_not_apply_is_no_difference_and_the_likest_partner_is_taken():
+    found = changes(
+        row(0.5, composition="sum"),
+        row(0.6, composition="inf", structure="sequence", direction="l2r"),
+        row(0.8, composition="inf", structure="sequence", direction="r2l"),
+        row(0.61, composition="inf", structure="sequence", direction="l2r", parser="spacy"),
+        row(0.65, composition="inf", structure="dependency", direction="l2r", parser="spacy"),
+    )
+    composition = found["composition", "sum", "inf"]
+    assert (composition.settings, composition.least, composition.most) == pytest.approx((4, 0.1, 0.3))
+    assert found["direction", "l2r", "r2l"].difference == pytest.approx(0.2)
+    assert found["structure", "sequence", "dependency"].difference == pytest.approx(0.04)
+
+
+@pytest.mark.usefixtures("study")
+def test_a_changes_interval_is_that_of_the_mean_difference_in_the_same_resamples():
+    found = answer(compositions=["sum", "avg"], similarities=["euclidean", "dot"])
+    change = next(each for each in found.standing.changes if each.axis == "composition")
+    rows = table("predictions", "new").join(table("scores", "new").unique("config_id"), "config_id").sort("item_id")
+    differences = []
+    for counts in np.hstack(list(bootstrap.draws(90, 1_000))).T:
+        drawn = np.repeat(np.arange(90), counts)
+        parts = rows.partition_by("composition", "similarity", as_dict=True)
+        r = {
+            key: np.corrcoef(part["gold"].to_numpy()[drawn], part["prediction"].to_numpy()[drawn])[0, 1]
+            for key, part in parts.items()
+        }
+        differences.append(np.mean([r["avg", each] - r["sum", each] for each in ("euclidean", "dot")]))
+    assert (change.before, change.after, change.settings) == ("sum", "avg", 2)
+    assert (change.low, change.high) == pytest.approx(
+        bootstrap.percentile_interval(np.array(differences), 90), abs=1e-6
+    )
+
+
+def test_where_texts_are_shared_each_test_is_the_one_that_compare_makes(toy):
+    chance = np.random.RandomState(0)
+    texts = [" ".join(chance.choice(toys.WORDS, 4)) for _ in range(40)]
+    toys.write_pairs("test.tsv", [(a, b, len({*a.split()} & {*b.split()})) for a, b in chance.choice(texts, (200, 2))])
+    found = answer(compositions=["sum", "avg", "max", "inf"])
+    rows = in_order(filtered(prepared(read_scores("new")), []))
+    comparer = Comparer(rows, "bootstrap", 1_000)
+    for at, entrant in enumerate(found.standing.entrants[1:], 1):
+        test = comparer.compare(0, at)
+        assert test.verdict.widening > 1
+        assert entrant.behind == pytest.approx([test.difference, test.verdict.low, test.verdict.high])
+    assert testing.tested_standing(rows, "bootstrap", Evidence()).entrants == found.standing.entrants
+
+
+@pytest.mark.usefixtures("study")
+def test_the_same_predictions_are_one_system_and_a_control_is_never_the_best():
+    found = answer(compositions=["mean", "sum", "max"], controls="overlap")
+    first, *others = found.standing.entrants
+    assert [found.by_id[each]["composition"] for each in first.ids[:2]] == ["sum", "mean"]
+    assert {each.mark for each in others} == {"worse"}
+    said = " ".join(found.sentences())
+    assert said.startswith("The best of 2 systems, controls aside, is vectors.txt · sum,")
+    assert "above the best control, overlap" in said
+
+    toys.write_vectors("noise.txt", dict(zip(toys.WORDS, np.random.RandomState(1).normal(size=(14, 1)), strict=True)))
+    said = " ".join(answer(embedders="noise.txt", compositions=["sum", "max"], controls="overlap").sentences())
+    assert re.search(r"best of 2 systems, controls aside, is noise.txt.* below the best control, overlap", said)
+
+
+@pytest.mark.usefixtures("study")
+def test_with_no_room_for_all_each_embedders_best_is_tested_and_the_rest_are_counted(monkeypatch):
+    monkeypatch.setattr(testing, "FEWEST_TESTED", 4)
+    monkeypatch.setattr(testing, "MOST_TESTED", 4)
+    found = answer(embedders=["vectors.txt", "narrow.txt"], compositions=["sum", "inf", "avg", "ind", "joint"])
+    tested = [found.leader(each)["embedder"] for each in found.standing.entrants if each.mark]
+    assert tested == ["vectors.txt"] * 3 + ["narrow.txt"]
+    assert "Not tested against it: 6." in " ".join(found.sentences())
+    assert all(each.low is None for each in found.standing.changes)
+
+
+@pytest.mark.usefixtures("study")
+def test_the_terminal_gives_the_choice_first_in_eighty_columns(cli):
+    axes = [
+        f"--{axis}={value}"
+        for axis, values in {
+            "composition": ("sum", "inf", "avg"),
+            "direction": ("l2r", "r2l"),
+            "similarity": ("cosine", "icm"),
+        }.items()
+        for value in values
+    ]
+    long = "--embedder={name: vectors.txt, punctuation: drop, stopwords: true, lowercase: false}"
+    printed = cli("score", "dev.tsv", "test.tsv", long, "--embedder=narrow.txt", *axes, "--choose-on=dev.tsv")
+    assert printed.startswith("The choice\nEach configuration was chosen on dev.tsv, by Pearson.")
+    assert max(map(len, printed.splitlines())) <= 80
+    assert "subset x" not in printed
+    assert "sum → inf" in printed or "sum → avg" in printed
+
+
+@pytest.mark.usefixtures("study")
+def test_pairs_come_with_their_lengths_depths_and_unknown_words():
+    Path("trees.txt").write_text("(S (NP the (N old owl)) hunts)\n(S tea is cold)\n(S (NP a cat) sleeps)\n")
+    texts = ["the old owl hunts", "tea is cold", "a cat sleeps"]
+    toys.write_pairs("few.tsv", [(texts[0], texts[1], 1), (texts[1], texts[2], 2), (texts[2], texts[0], 4)])
+    settings = {"embedder": "narrow.txt", "parser": "trees.txt", "structure": "constituency", "out": "new"}
+    config = icds_core.score("few.tsv", **settings)["config_id"][0][:8]
+    pairs = icds_core.load_pairs(config, results="new")
+    assert pairs.select("id", "text_a", "words_a", "depth_a", "unknown_a", "unknown_b").rows() == [
+        (config, texts[0], 4, 3, ["owl"], []),
+        (config, texts[1], 3, 1, [], []),
+        (config, texts[2], 3, 2, [], ["owl"]),
+    ]
+    assert pairs["prediction"].to_list() == table("predictions", "new")["prediction"].to_list()
+    assert pairs["rank_error"].to_list() == pytest.approx(
+        ((pairs["prediction"].rank() - pl.Series([1, 2, 3])) / 3).to_list()
+    )
+    two = icds_core.load_pairs(
+        *(f"embedder=vectors.txt,composition=sum,similarity={each}" for each in ("cosine", "dot"))
+    )
+    assert (two.height, two["depth_a"].count(), set(two["words_b"])) == (4 * 90, 0, {4})
+
+
+def test_a_transformers_pairs_have_words_and_any_system_can_have_a_parsers_depths(toy, tiny_models, spacy_model):
+    toys.write_pairs("pairs.tsv", [*toys.PAIRS, ("The ξ sleeps.", "Tea.", 1)])
+    config = icds_core.score("pairs.tsv", embedder=tiny_models["dense"], out="results")["config_id"][0][:8]
+    last = icds_core.load_pairs(config, parser="spacy").row(-1, named=True)
+    assert (last["words_a"], last["unknown_a"], last["depth_b"]) == (4, ["ξ"], 1)
+
+
+@pytest.mark.usefixtures("study")
+def test_the_figure_to_report_is_the_chosen_systems_and_never_a_controls():
+    toys.write_vectors("noise.txt", dict(zip(toys.WORDS, np.random.RandomState(1).normal(size=(14, 1)), strict=True)))
+    settings = {"embedders": "noise.txt", "compositions": ["sum", "max"], "controls": "overlap", "choose_on": "dev.tsv"}
+    found = answer(datasets=["test.tsv", "dev.tsv"], **settings)
+    (chosen,) = (row for row in found.rows if row["selection"] and row["embedder"] == "noise.txt")
+    assert found.rows[0]["embedder"] == "overlap"
+    assert found.sentences()[0].startswith(
+        f"The system chosen on dev.tsv is {found.name(chosen)}. Its Pearson {chosen['value']:.4f}"
+    )
