@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-operations test-gpu lint reproduce downloads
+.PHONY: run test test-operations test-gpu docs lint reproduce downloads
 
 run: downloads $(INSTALLED)
 	$(BIN)/icds run quick
@@ -28,6 +28,11 @@ test-gpu:
 		$(MAKE) $(INSTALLED) && $(BIN)/python -m bench.gpu && \
 		$(BIN)/pytest tests/core/algebra/test_kernel.py tests/core/embedders/test_device.py; \
 	fi
+
+# The manual, as a site in site/. A broken link fails it.
+docs: $(INSTALLED)
+	$(BIN)/python docs/notebook.py
+	$(BIN)/mkdocs build
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
