@@ -105,7 +105,8 @@ class PrefectRunner(Runner):
                 pool.threads = len(actions)
                 running = {threads.submit(copy_context().run, action) for action in actions}
                 while running:
-                    ended, running = wait(running, return_when=FIRST_COMPLETED)
+                    # Ctrl-C may reach another thread, and Python then acts on it only when this one wakes.
+                    ended, running = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
                     pool.threads = len(running)
                     for each in ended:
                         each.result()
