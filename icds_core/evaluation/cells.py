@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from icds_core.base.hashing import digest, package_versions
-from icds_core.cache.input_files import Paths
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.source import DatasetSource
 from icds_core.evaluation import measuring
@@ -55,11 +54,6 @@ class Cell(System):
         own = self.similarity.plugin.key if self.similarity.plugin else None
         aligning = self.similarity.alignment and (self.similarity.identity, package_versions("POT"))
         return digest(measuring.STAGE_VERSION, self.given_id, self.vectors_key, own or aligning)
-
-    @property
-    def metric_files(self) -> list[Paths]:
-        """What a worker must have, to score it."""
-        return [paths for metric in self.metrics if metric.plugin for paths in metric.plugin.files]
 
 
 def with_parts(cells: Iterable[Cell]) -> list[Cell]:

@@ -42,7 +42,17 @@ class Computation:
 
     def call(self, name: str, actions: Sequence[Callable[[], T]]) -> list[T]:
         """For functions that read the plan's datasets and predictions."""
-        return self.runner.call(name, actions, self.plan.pairs, self.plan.cells[0].metric_files)
+        return self.runner.call(name, actions, self.offered)
+
+    @property
+    def offered(self) -> int:
+        """The pairs that work on the plan's cells would go over, if it may leave the driver."""
+        return 0 if self._has_own_metric else self.plan.pairs
+
+    @property
+    def _has_own_metric(self) -> bool:
+        """A user's metric is run by the driver, since the nodes need not have what it imports or reads."""
+        return any(metric.plugin for metric in self.plan.cells[0].metrics)
 
     def scores(self, wanted: list[Cell]) -> list[Scored]:
         """Of every cell that no failure stands in the way of."""
@@ -105,9 +115,8 @@ class Computation:
             yield len(parts), partial(_score_cells, parts, self.store)
 
     def _score(self, name: str, cells: list[Cell], jobs: Sequence[tuple[int, Callable[[], None]]]) -> None:
-        files = self.plan.cells[0].metric_files  # a suite's metrics are those of all its cells
-        work = Work.of_calls(name, jobs, "cells", pairs_in(cell.dataset for cell in cells), files)
-        self.runner.do(replace(work, is_light=not self.runner.offloads(self.pairs)))
+        work = Work.of_calls(name, jobs, "cells", pairs_in(cell.dataset for cell in cells), ())
+        self.runner.do(replace(work, is_light=self._has_own_metric or not self.runner.offloads(self.pairs)))
 
 
 def _score_cells(cells: Sequence[tuple[Cell, StoredShards]], store: Store) -> None:

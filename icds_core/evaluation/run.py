@@ -104,7 +104,9 @@ def evaluate(
             if results:
                 row = record.row(plan, catalog, _what_failed(plan, len(scored)), studies)
                 publishing = [partial(results.publish, scores, scored, suite.settings.predictions, row)]
-                writing = partial(call_in, results.folder, runner, "Writing the tables", plan.pairs, publishing)
+                writing = partial(
+                    call_in, results.folder, runner, "Writing the tables", computation.offered, publishing
+                )
                 runner.step("Write the tables", writing)
 
         def test() -> None:
