@@ -167,11 +167,11 @@ def results(
 
 def _of_study(name: str, folders: list[Path]) -> "PaperTable":
     from icds_core.results.studies import recorded_studies
-    from icds_core.results.tables import scan
+    from icds_core.results.tables import read_scores, scan
 
-    studies = recorded_studies(scan("runs", *folders).collect())
+    studies = recorded_studies(scan("runs", *folders).collect(), read_scores(*folders))
     if name not in studies:
-        raise unknown_name("study in these results", name, studies, "A run records its studies' tables.")
+        raise unknown_name("study in these results", name, studies, "A study counts until its data or systems change.")
     return studies[name].for_paper()
 
 

@@ -60,9 +60,9 @@ def _of_row(row: Row, parser: ParserSpec | None, catalog: Catalog) -> pl.DataFra
             raise IcdsError(f"The parser {source.name} gives no dependency trees.")
         trees = _trees(source, given, ["dependency_l2r"], store)
         facts = facts.with_columns(depth=_depths(as_batch(trees["dependency_l2r"])[1]))
-    ranks = (pl.col("gold", "prediction").rank() - 0.5) / pl.col("prediction").count()
+    scored = pl.when(pl.col("prediction").is_not_null()).then(pl.col("gold", "prediction"))
     pairs = dataset.items.with_columns(prediction=pl.Series(predictions, nan_to_null=True))
-    pairs = pairs.with_columns(pl.when(pl.col("prediction").is_not_null()).then(ranks).name.suffix("_rank"))
+    pairs = pairs.with_columns((scored.rank() / pl.col("prediction").count()).name.suffix("_rank"))
     return pairs.select(
         pl.lit(row["config_id"][:8]).alias("id"),
         pl.lit(setup_label(row)).alias("system"),

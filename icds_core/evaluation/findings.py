@@ -123,6 +123,8 @@ def _of_study(
 def _line(row: Row, test: Comparison | None) -> StudyLine:
     score = row["value"], row["ci_low"], row["ci_high"]
     if test is None:
-        return StudyLine(row["dataset"], row["metric"], None, score)
+        return StudyLine(row["dataset"], row["metric"], row["config_id"], None, score)
     behind = test.difference, test.verdict.low, test.verdict.high
-    return StudyLine(row["dataset"], row["metric"], short_label(row), score, behind, test.verdict.test, test.p_holm)
+    return StudyLine(
+        row["dataset"], row["metric"], row["config_id"], short_label(row), score, behind, test.verdict.test, test.p_holm
+    )

@@ -47,6 +47,7 @@ def score_suite(values: Mapping[str, Any], config: str | None, folder: Location,
             **{axis: (value,) for axis, value in axes.items() if value is not None},
             "datasets": tuple(map(dataset, asked.datasets or ())),
             "language": asked.language or recorded.suite.settings.language,
+            "metrics": asked.metrics or recorded.suite.settings.metrics,
             "corpus": recorded.suite.settings.corpus,
             "controls": tuple(dict.fromkeys([*(asked.controls or ()), *control])) or None,
         }

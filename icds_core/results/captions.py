@@ -18,6 +18,10 @@ _DEFAULTS = {
     ("layer", "last"): "a transformer gives its last layer",
     ("beta", "estimated"): "the β of ICM is estimated on each dataset's pairs",
 }
+_STARTS = {
+    True: "Unless a system's name says otherwise",
+    False: "In those systems that have such an option, and do not name it",
+}
 
 
 def listed(names: Collection[str], last: str = "and") -> str:
@@ -56,6 +60,14 @@ def caption_of(scores: pl.DataFrame) -> str:
 
 
 def option_notes(scores: pl.DataFrame) -> list[str]:
+    """An option that only some systems have, as a transformer has no lower-casing of ours, is said of those alone."""
     options = [json.loads(text) for text in scores["options"].drop_nulls().unique()]
-    said = [words for (name, value), words in _DEFAULTS.items() if any(each.get(name) == value for each in options)]
-    return [f"Unless a system's name says otherwise, {listed(said)}."] * bool(said)
+    notes = []
+    for is_general, start in _STARTS.items():
+        said = [
+            words
+            for (name, value), words in _DEFAULTS.items()
+            if any(each.get(name) == value for each in options) and all(name in each for each in options) == is_general
+        ]
+        notes += [f"{start}, {listed(said)}."] * bool(said)
+    return notes

@@ -127,7 +127,7 @@ def _gap_notes(rows: Sequence[Row]) -> list[str]:
 
 
 def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
-    if AGREEMENT not in table["metric"]:
+    if AGREEMENT not in table["metric"] or main + ON_RATINGS not in table["metric"]:
         return []
     ratings = max(table.filter(metric=main + ON_RATINGS)["n"])
     agreement = table.filter(metric=AGREEMENT).sort("n_empty_pairs").row(0, named=True)

@@ -20,6 +20,7 @@ _COLUMNS = ["dataset", "metric", "system", "score", "95% interval", "chosen − 
 class StudyLine:
     dataset: str
     metric: str
+    config_id: str
     rival: str | None  # None for the chosen system
     score: Sequence[float | None]  # the value, and the ends of its interval
     behind: Sequence[float | None] = (None, None, None)  # likewise the chosen system's less its own
@@ -74,9 +75,15 @@ class StudyResult:
         return PaperTable(title, columns, rows, [self.choice, *self.notes, "Each p is after Holm's correction."], rules)
 
 
-def recorded_studies(runs: pl.DataFrame) -> dict[str, StudyResult]:
-    """By name, each from its latest run."""
+def recorded_studies(runs: pl.DataFrame, scores: pl.DataFrame) -> dict[str, StudyResult]:
+    """By name, each from its latest run. One whose scores are no longer the current ones is left out."""
     found = (each for text in runs.sort("finished")["settings"] for each in json.loads(text).get(RECORD_KEY, ()))
-    return {
+    latest = {
         each["name"]: StudyResult(**each | {"lines": [StudyLine(**line) for line in each["lines"]]}) for each in found
     }
+
+    def is_current(line: StudyLine) -> bool:
+        value = pl.col("value").is_null() if line.score[0] is None else (pl.col("value") - line.score[0]).abs() < 1e-6
+        return not scores.filter(value, dataset=line.dataset, metric=line.metric, config_id=line.config_id).is_empty()
+
+    return {name: study for name, study in latest.items() if all(map(is_current, study.lines))}

@@ -65,7 +65,7 @@ def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(s
     assert scores["value"].null_count() == 0
     assert scores.filter(dataset="word2def-small", composition="model")["value"].min() > 0.9
     assert f"{scores['value'].max():.4f}" in first.stdout
-    assert re.search(r"Skipped the dataset def2def: .* \$ICDS_MIRROR/men/", first.stdout)
+    assert re.search(r"Skipped the dataset def2def: .* \$ICDS_MIRROR/men/", " ".join(first.stdout.split()))
     assert [each["name"] for each in json.loads(table("runs")["skipped"].item())][:2] == ["def2def", "stsb-test"]
 
     second = icds("run", "quick", env=no_network)

@@ -72,6 +72,8 @@ class Answer:
     def sentences(self) -> list[str]:
         if (best := self.best) is None:
             return ["No system has a score here."]
+        if best["is_control"] and any(not row["is_control"] for row in self.rows):
+            return [f"Only controls have a score here. The highest is {self.name(best)}, with {_score(best)}."]
         count, choice = len(self._systems), self._choice()
         among = f"{count:,} systems" + ", controls aside," * (count < len(self._scored))
         if count == 1:
@@ -124,11 +126,12 @@ class Answer:
         if entrant is self._systems[0]:
             return f"It gives the same predictions as the control {name}."
         gap, *ends = entrant.behind or [best["value"] - control["value"]]
+        where = ", on the pairs that both scored" * (bool(ends) and best["n"] != control["n"])
         interval = f" (the difference lies in {as_interval(*ends)})" if ends else ""
-        return f"It is {abs(gap):.4f} {'above' if gap >= 0 else 'below'} the best control, {name}{interval}."
+        return f"It is {abs(gap):.4f} {'above' if gap >= 0 else 'below'} the best control, {name}{where}{interval}."
 
     def _beside_published(self, best: Row) -> str | None:
-        if not self.published:
+        if not self.published or _left_pairs_out(best):
             return None
         figure, whose = max(self.published)
         gap = best["value"] - figure
@@ -144,6 +147,13 @@ class Answer:
         tested = dict.fromkeys(each.axis for each in self.standing.changes if each.low is not None)
         if not tested:
             return None
+        if any(each.low is None for each in self.standing.changes):
+            clear = listed([f"the {AXIS_TITLES[axis]}" for axis in reach], "and")
+            return (
+                f"Some changes were not tested. Of the others, changing {clear} clearly moved the score."
+                if reach
+                else None
+            )
         idle = listed([AXIS_TITLES[axis] for axis in tested if axis not in reach], "or")
         if not reach:
             return f"Changing the {idle} made no clear difference."
@@ -152,6 +162,10 @@ class Answer:
             f"What moved the score: {listed(moved, 'and')}."
             + f" Changing the {idle} made no clear difference." * bool(idle)
         )
+
+
+def _left_pairs_out(row: Row) -> bool:
+    return bool(row["n_empty_pairs"]) and (row["n_tokens"] is None or '"empty_texts": "drop"' in row["options"])
 
 
 def _score(row: Row) -> str:

@@ -60,9 +60,7 @@ def board(answer: Answer, scores: pl.DataFrame, test: PairedTest) -> dict[str, A
         raters = counted(agreement["n"][0], "rater")
         notes.append(f"Agreement of {raters}, each with the others: {agreement['value'][0]:.3f}.")
     if untested := sum(each.mark is None and answer.leader(each)["value"] is not None for each in entrants[1:]):
-        notes.append(
-            f"Not tested, since their predictions were not kept or are too many: {counted(untested, 'system')}."
-        )
+        notes.append(f"Not tested against the best: {counted(untested, 'system')}.")
     return {
         "dataset": first["dataset"],
         "quoted": [shlex.quote(first["dataset"]), json.dumps(first["dataset"], ensure_ascii=False)],

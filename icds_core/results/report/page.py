@@ -97,7 +97,7 @@ def write_report(
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
-        studies=[] if conditions else [each.as_text() for each in recorded_studies(runs).values()],
+        studies=[] if conditions else [each.as_text() for each in recorded_studies(runs, whole).values()],
         answers=[(boards.heading(each), each, boards.changes(each)) for each in answers],
         has_controls=any(row["is_control"] for each in answers for row in each.rows),
         boards=[

@@ -218,3 +218,7 @@ def test_a_studys_table_is_recorded_and_goes_into_a_paper(cli):
     latex = cli("results", "--study", found.name, "--format", "latex", "--label", "tab:study")
     assert all(each in latex for each in (f"{rival['chosen − it']:.3f}", "Chosen of 6", r"\label{tab:study}"))
     assert "Holm" in latex
+    toys.write_pairs("test.tsv", toys.PAIRS)
+    toys.pooled("test.tsv", embedder="vectors.txt", out="results")
+    with pytest.raises(IcdsError, match="until its data or systems change"):
+        cli("results", "--study", found.name)

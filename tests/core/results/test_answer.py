@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,8 @@ def test_with_no_room_for_all_each_embedders_best_is_tested_and_the_rest_are_cou
     assert tested == ["vectors.txt"] * 3 + ["narrow.txt"]
     assert "Not tested against it: 6." in " ".join(found.sentences())
     assert all(each.low is None for each in found.standing.changes)
+    mixed = [replace(found.standing.changes[0], low=-1, high=1), *found.standing.changes[1:]]
+    assert replace(found, standing=replace(found.standing, changes=mixed)).weightiest() is None
 
 
 @pytest.mark.usefixtures("study")
@@ -190,4 +193,24 @@ def test_the_figure_to_report_is_the_chosen_systems_and_never_a_controls():
     assert found.rows[0]["embedder"] == "overlap"
     assert found.sentences()[0].startswith(
         f"The system chosen on dev.tsv is {found.name(chosen)}. Its Pearson {chosen['value']:.4f}"
+    )
+
+
+@pytest.mark.usefixtures("study")
+def test_a_perfect_system_with_gaps_has_no_rank_error_and_a_caption_claims_nothing_of_it(cli):
+    gold = table("items").filter(dataset="test.tsv")["gold"]
+    Path("theirs.txt").write_text("".join(f"{value**3}\n" if at % 5 != 1 else "\n" for at, value in enumerate(gold)))
+    cli("import", "test.tsv", "theirs.txt")
+    errors = icds_core.load_pairs("theirs")["rank_error"]
+    assert (errors.null_count(), errors.abs().max()) == (18, 0)
+    latex = cli("results", "--dataset", "test.tsv", "--format", "latex", "--no-marks")
+    assert "that have such an option, and do not name it, words are looked up in lower case" in latex
+
+
+def test_a_control_is_not_called_the_best_where_no_system_has_a_score(toy):
+    toys.write_vectors("none.txt", {"zebra": [1, 2], "yak": [2, 1]})
+    assert (
+        answer(datasets="pairs.tsv", embedders="none.txt", controls="overlap")
+        .sentences()[0]
+        .startswith("Only controls")
     )
