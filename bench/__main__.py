@@ -28,7 +28,8 @@ PARTS = {
     "growth": ("growth", "rows"),
     "driver": ("scaling", "driver_rows", 1_000_000),  # pairs
     "workers": ("scaling", "worker_rows", 1_000_000),
-    "release-quick": ("release", "rows", "quick", 3),  # rounds
+    "report": ("report", "rows", 10_000),  # cells
+    "release-quick": ("release", "rows", "quick", 2),  # rounds
     "release-beyond": ("release", "rows", "beyond", 1),
 }
 

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ _TABLE = str(Path(mirror() or ".", "vectors_sample/vectors.bin"))
 _STAGE = re.compile(r"jobs?: ([\d.]+) s in all, the longest ([\d.]+) s")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Load:
     name: str
     embedders: list[object]
@@ -54,6 +55,7 @@ def run_on(load: Load, pairs: int, scratch: Path, *options: object) -> Run:
     return icds("run", scratch / "suite.yaml", "--out", scratch / "out", *options, watch=True)
 
 
+@cache
 def _afresh(load: Load, pairs: int, workers: int) -> tuple[Run, pl.DataFrame]:
     with fresh_store() as scratch:
         run = run_on(load, pairs, scratch, "--workers", workers, "--cpus-per-worker", 1)
