@@ -1,6 +1,7 @@
 """How little a run's driver does, and what more workers gain.
 
-Start-up is what the same suite takes on a thousand pairs, and is taken off each figure.
+Start-up is what the same suite takes on a thousand pairs, and is taken off each figure. The driver scores so few pairs
+itself, which takes too much off its share. So its share with nothing taken off is given too.
 """
 
 import json
@@ -68,9 +69,10 @@ def driver_rows(pairs: int) -> Iterator[Row]:
         start, tenth, whole = (_afresh(load, count, 2)[0] for count in (FEW_PAIRS, pairs // 10, pairs))
         own, every = whole.own_cpu - start.own_cpu, whole.cpu - start.cpu
         memory = f"the driver's memory: {tenth.own_bytes / 1e9:.2f} GB for a tenth, then {whole.own_bytes / 1e9:.2f} GB"
-        work = f"{pairs:,} pairs, {load.name}: the driver's CPU time, {own / every:.1%} of all"
+        shares = f"{own / every:.1%} of all, or {whole.own_cpu / whole.cpu:.1%} with start-up"
+        work = f"{pairs:,} pairs, {load.name}: the driver's CPU time, {shares}"
         is_met = own < 0.1 * every and whole.own_bytes < 1.5 * tenth.own_bytes
-        yield Row(work, own, every, "10%, and 1.5 times the memory", is_met, memory)
+        yield Row(work, whole.own_cpu, whole.cpu, "10%, and 1.5 times the memory", is_met, memory)
 
 
 def worker_rows(pairs: int) -> Iterator[Row]:
