@@ -104,6 +104,11 @@ class Model:
         return False
 
     @property
+    def is_slow(self) -> bool:
+        """Whether a few thousand texts are work enough for several workers."""
+        return False
+
+    @property
     def memory_bytes(self) -> int:
         """A generous guess at one worker's needs."""
         return 2**30

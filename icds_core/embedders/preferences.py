@@ -31,7 +31,7 @@ from icds_core.preferences.model import PreferenceModel
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.sentences import SentenceComposer
 from icds_core.preferences.settings import PRESETS, PreferenceOptions
-from icds_core.preferences.spaces import Rows, lengths, unit
+from icds_core.preferences.spaces import Rows, lengths, placed, unit
 from icds_core.syntax.trees import Words
 from icds_core.vectors.table import open_table
 
@@ -95,6 +95,10 @@ class PreferenceEmbedder(Model):
     @property
     def files(self) -> list[Paths]:
         return []  # all is in the store
+
+    @property
+    def is_slow(self) -> bool:
+        return True
 
     @property
     def memory_bytes(self) -> int:
@@ -173,14 +177,14 @@ class PreferenceEncoding:
         wanted = np.flatnonzero(lexical if words.wanted is None else lexical & words.wanted)
         composed = Composed(sparse.csr_array((0, preferences.space.width)), np.zeros(0, bool))
         if len(wanted):
-            key = view.preferences, words
-            composer = self._composers.setdefault(key, SentenceComposer(preferences, text, places[wanted]))
-            composed = composer.read(str(view.context))
-        placed = sparse.csr_array((np.ones(len(wanted)), (wanted, np.arange(len(wanted)))), (len(places), len(wanted)))
-        rows = (placed @ composed.vectors).tocsr()
+            if (key := (view.preferences, words)) not in self._composers:
+                self._composers[key] = SentenceComposer(preferences, text, places[wanted])
+            composed = self._composers[key].read(str(view.context))
+        rows, backed_off = placed(composed.vectors, wanted, len(places)), np.zeros(len(places), bool)
+        backed_off[wanted] = composed.backed_off
         # A product's length says how many factors it has, and would let one word decide alone.
         leaves = sparse_word_vectors(unit(rows), words.offsets) if view.is_sparse else _dense(rows)
-        return replace(leaves, filtered=~lexical, backed_off=placed @ composed.backed_off.astype(np.float64) > 0)
+        return replace(leaves, filtered=~lexical, backed_off=backed_off)
 
 
 def _dense(rows: Rows) -> WordVectors:

@@ -1,9 +1,17 @@
 """How strongly a word goes with a context, from their joint count, their two totals and the grand total."""
 
+from typing import Any
+
 import numpy as np
+from numba.extending import register_jitable
 from scipy.special import xlog1py
 
 from icds_core.base.arrays import Floats, Ints
+
+
+@register_jitable
+def ppmi(excess: Any, expected: Any) -> Any:
+    return np.log1p(excess / expected) / np.log(2)
 
 
 def association(measure: str, joint: Ints, word: Ints, context: Ints | int, total: int) -> Floats:
@@ -14,7 +22,7 @@ def association(measure: str, joint: Ints, word: Ints, context: Ints | int, tota
     expected = words * contexts / total
     excess = np.maximum(seen - expected, 0)
     if measure == "ppmi":
-        return np.asarray(np.log1p(excess / expected) / np.log(2))
+        return np.asarray(ppmi(excess, expected))
     # Dunning's G². Each cell is off by the same excess, and log1p keeps that exact beside a total of billions.
     cells = ((seen, 1), (words - seen, -1), (contexts - seen, -1), (total - words - contexts + seen, 1))
     with np.errstate(divide="ignore", invalid="ignore"):

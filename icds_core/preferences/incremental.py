@@ -10,7 +10,7 @@ from scipy import sparse
 from icds_core.base.arrays import Ints, Mask
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import DEPENDENT, HEAD
-from icds_core.preferences.spaces import Rows, lengths, scaled
+from icds_core.preferences.spaces import Rows, lengths, placed, scaled
 from icds_core.syntax.phrases import POS_OF, RELATION_OF, Phrase
 
 # From the numbers of some words, to distinct rows of weights and each word's row.
@@ -104,12 +104,11 @@ def expected(preferences: Preferences, words: Rows, choices: Sequence[Choice], f
     """For each word, the earliest choice from its `first` on that has fillers, or else the neutral preference."""
     space, count = preferences.space, words.shape[0]
     total, lacking, backed_off = sparse.csr_array(words.shape), np.ones(count, bool), np.zeros(count, bool)
-    columns = space.needed_columns(words)
+    unit_fillers = bool(preferences.options.unit_fillers)
     for turn, choice in enumerate(choices):
         if len(asking := np.flatnonzero(lacking & (first <= turn))):
-            weights, places = choice(asking)
-            vectors, seen = preferences.sums(weights, columns)
-            total += sparse.csr_array((np.ones(len(asking)), (asking, places)), (count, len(seen))) @ vectors
-            lacking[asking] = ~seen[places]
+            vectors, seen = space.sums_for(words[asking], *choice(asking), unit_fillers=unit_fillers)
+            total += placed(vectors, asking, count)
+            lacking[asking] = ~seen
             backed_off[asking] |= lacking[asking]
     return Composed(total + scaled(space.neutral(words), lacking.astype(np.float64)), backed_off)

@@ -93,7 +93,7 @@ class Inspector:
         return table.filter(pl.col("share") > 0).sort("share", "log_likelihood", descending=True, maintain_order=True)
 
     def preference(self, slots: Ints) -> Rows:
-        return self.preferences.sums(self.preferences.weights(slots))[0]
+        return self.preferences.sums(self.preferences.weights(slots))
 
     def contexts(self, vector: Rows, top: int) -> list[tuple[str, float]]:
         """The strongest, with their values at unit length. A dense space has none."""

@@ -8,9 +8,12 @@ from scipy import sparse
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, runs_of
 from icds_core.preferences.association import association
+from icds_core.preferences.kernels import support_of
 from icds_core.preferences.settings import PreferenceOptions, at_most
-from icds_core.preferences.slots import DEPENDENT, HEAD, Entries, Slots
-from icds_core.preferences.spaces import VALUES_AT_A_TIME, Rows, Space, inverse, lengths, scaled, strongest
+from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING, Entries, Slots
+from icds_core.preferences.spaces import VALUES_AT_A_TIME, Rows, Space, strongest, weighted_sums
+
+_SMALLEST_ROW = 50  # values, whose memory two arrays take however short they are
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,28 @@ class Preferences:
         return association(measure, entries.counts, words, contexts, self.slots.total)
 
     def weights(self, slots: Ints) -> Rows:
+        """The few chosen of a slot's many fillers are remembered, since common words come again in every batch."""
+        most = at_most(self.options.fillers)
+        if most is None or not len(slots):
+            return self._weights(slots)
+        known, wanted = self._remembered, slots.tolist()
+        if new := [slot for slot in dict.fromkeys(wanted) if slot not in known]:
+            rows = self._weights(np.array(new))
+            parts = zip(*(np.split(each, rows.indptr[1:-1]) for each in (rows.data, rows.indices)), strict=True)
+            found = dict(zip(new, parts, strict=True))
+            if (len(known) + len(new)) * max(most, _SMALLEST_ROW) > VALUES_AT_A_TIME:
+                known = known | found
+            else:
+                known.update(found)
+        values, fillers = zip(*map(known.__getitem__, wanted), strict=True)
+        arrays = np.concatenate(values), np.concatenate(fillers), offsets_of(list(map(len, values)))
+        return sparse.csr_array(arrays, (len(slots), self.slots.words.height))
+
+    @cached_property
+    def _remembered(self) -> dict[int, tuple[Floats, Ints]]:
+        return {}
+
+    def _weights(self, slots: Ints) -> Rows:
         parts = []
         for run in runs_of(self.slots.sizes(slots), VALUES_AT_A_TIME):
             entries = self.slots.entries(slots[run])
@@ -41,10 +66,7 @@ class Preferences:
         slots, parts, order = self.slots.find(verbs, relation, HEAD), [], np.argsort(others, kind="stable")
         for alike in np.split(order, np.flatnonzero(np.diff(others[order])) + 1):
             entries = self.slots.entries(slots[alike])
-            support = (
-                self._support(others[alike[0]], other_relation, relation)[entries.fillers]
-                * self._is_noun[entries.fillers]
-            )
+            support = self._support(others[alike[0]], other_relation, relation, entries.fillers)
             parts.append(
                 self._chosen(
                     slots[alike], entries, support if self.options.in_context == "weighted" else np.sign(support)
@@ -60,19 +82,16 @@ class Preferences:
     def _is_verb(self) -> Mask:
         return (self.slots.words["pos"] == "VERB").to_numpy()
 
-    def _support(self, word: int, through: str, relation: str) -> Floats:
-        """For every word of the index, how far it fills `relation` of the verbs that `word` depends on."""
-        slot = self.slots.find(np.array([word]), through, DEPENDENT)
-        heads = self.slots.entries(slot)
-        is_verb = self._is_verb[heads.fillers]
-        further = self.slots.find(heads.fillers[is_verb], relation, HEAD)
-        links, support = self.strengths(slot, heads, "ppmi")[is_verb], np.zeros(self.slots.words.height)
-        for run in runs_of(self.slots.sizes(further), VALUES_AT_A_TIME):
-            reached, weights = self.slots.entries(further[run]), None
-            if self.options.in_context == "weighted":
-                weights = links[run][reached.owner] * self.strengths(further[run], reached, "ppmi")
-            support += np.bincount(reached.fillers, weights, len(support))
-        return support
+    def _support(self, word: int, through: str, relation: str, fillers: Ints) -> Floats:
+        """For each of the fillers that is a noun, how far it fills `relation` of the verbs that `word` depends on."""
+        index, slot = self.slots, self.slots.find(np.array([word]), through, DEPENDENT)
+        heads, is_weighted = index.entries(slot), self.options.in_context == "weighted"
+        links = self._is_verb[heads.fillers] * (self.strengths(slot, heads, "ppmi") if is_weighted else 1.0)
+        further, links = index.find(heads.fillers[links > 0], relation, HEAD), links[links > 0]
+        wanted, is_seen = np.zeros(index.words.height, bool), further != MISSING
+        wanted[fillers] = self._is_noun[fillers]
+        totals = index.word_totals, index.totals, index.total
+        return support_of(wanted, further[is_seen], links[is_seen], index.filled, totals, is_weighted)[fillers]
 
     def _chosen(self, slots: Ints, entries: Entries, factors: Floats) -> Rows:
         """The strongest fillers by log-likelihood, weighted."""
@@ -90,18 +109,6 @@ class Preferences:
         offsets = offsets_of(np.bincount(entries.owner[kept], minlength=len(slots)))
         return sparse.csr_array((weights[kept], entries.fillers[kept], offsets), (len(slots), self.slots.words.height))
 
-    def sums(self, weights: Rows, columns: Ints | None = None) -> tuple[Rows, Mask]:
-        """The preference vectors, within `columns`, and which of them had a filler with a vector."""
-        fillers = np.unique(weights.indices).astype(np.int64)
-        weights = weights[:, fillers].tocsc()
-        width = self.space.width if columns is None else len(columns)
-        total, seen = sparse.csr_array((weights.shape[0], width)), np.zeros(weights.shape[0], bool)
-        for run in runs_of(self.space.sizes(fillers), VALUES_AT_A_TIME):
-            rows, in_run = self.space.rows(fillers[run]), weights[:, run].tocsr()
-            sizes = lengths(rows)
-            seen |= in_run @ sizes > 0
-            rows = scaled(rows, inverse(sizes)) if self.options.unit_fillers else rows
-            total += in_run @ (rows if columns is None else rows[:, columns])
-        total.sort_indices()
-        indices = total.indices if columns is None else columns[total.indices]
-        return sparse.csr_array((total.data, indices, total.indptr), (total.shape[0], self.space.width)), seen
+    def sums(self, weights: Rows) -> Rows:
+        """The preference vectors."""
+        return weighted_sums(self.space, weights, unit_fillers=bool(self.options.unit_fillers))[0]

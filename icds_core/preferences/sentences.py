@@ -12,7 +12,7 @@ from icds_core.preferences.incremental import Composed, expected
 from icds_core.preferences.links import Linked
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING
-from icds_core.preferences.spaces import Rows
+from icds_core.preferences.spaces import Rows, placed
 
 _STEPS_AT_A_TIME = 500
 _NOUNS = ("NOUN", "PROPN")
@@ -53,18 +53,15 @@ class SentenceComposer:
             backed_off[rows[found.backed_off]] = True
             turns = steps.select(pl.int_range(pl.len()).over("row")).to_series().to_numpy()
             for in_turn in (np.flatnonzero(turns == turn) for turn in range(turns.max() + 1)):
-                placed = sparse.csr_array((np.ones(len(in_turn)), (rows[in_turn], in_turn)), (count, len(rows)))
-                idle = sparse.diags_array(np.isin(np.arange(count), rows[in_turn], invert=True).astype(np.float64))
-                preferences.append((placed @ found.vectors + idle @ space.neutral(self.bare)).tocsr())
+                idle = np.setdiff1d(np.arange(count), rows[in_turn])
+                neutral = placed(space.neutral(self.bare[idle]), idle, count)
+                preferences.append(placed(found.vectors[in_turn], rows[in_turn], count) + neutral)
         return Composed(space.combine(self.bare, preferences), backed_off)
 
     def _expected(self, steps: pl.DataFrame) -> Composed:
-        words, space = self.bare[steps["row"].to_numpy()], self._preferences.space
+        words = self.bare[steps["row"].to_numpy()]
         choices = [partial(choice, steps) for choice in (self._in_context, self._of_slot, self._of_commonest_slot)]
-        found = expected(self._preferences, words, choices, steps["earlier"].is_null().cast(pl.Int64).to_numpy())
-        if space.needed_columns(words) is None:
-            return found
-        return Composed(found.vectors.multiply(space.neutral(words)).tocsr(), found.backed_off)  # the rest meets zeros
+        return expected(self._preferences, words, choices, steps["earlier"].is_null().cast(pl.Int64).to_numpy())
 
     def _steps(self, direction: str) -> pl.DataFrame:
         """A step for each end of each link: the word's `row`, and its `partner`, which is on that `side`.

@@ -81,8 +81,23 @@ class Slots:
     def offsets(self) -> Ints:
         return self._arrays[ENDS]
 
+    @property
+    def filled(self) -> tuple[Ints, Ints, Ints]:
+        """The slots' offsets, and the fillers and counts that those point into."""
+        return self.offsets, self._arrays[FILLERS], self._arrays[COUNTS]
+
+    @cached_property
+    def _found(self) -> dict[tuple[str, str], int]:
+        return {}
+
     def word(self, lemma: str, pos: str) -> int:
         """A noun that was only seen as a proper noun is taken as that."""
+        number = self._found.get((lemma, pos), MISSING)
+        if number == MISSING and (number := self._search(lemma, pos)) != MISSING:
+            self._found[lemma, pos] = number
+        return number
+
+    def _search(self, lemma: str, pos: str) -> int:
         names = self.words["name"]
         for name in (word_name(lemma, tag) for tag in ((pos, "PROPN") if pos == "NOUN" else (pos,))):
             place = int(names.search_sorted(name, "left"))

@@ -9,8 +9,9 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from icds_core.base.arrays import Floats, Ints, offsets_of, places_in, runs_of
+from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, places_in, runs_of
 from icds_core.preferences.association import association
+from icds_core.preferences.kernels import sums_within
 from icds_core.preferences.mapped import append, mapped
 from icds_core.preferences.slots import MISSING, Slots, slot_key
 from icds_core.vectors.table import UNKNOWN, StaticTable
@@ -40,6 +41,13 @@ def unit(rows: Rows) -> Rows:
     return scaled(rows, inverse(lengths(rows)))
 
 
+def placed(rows: Rows, places: Ints, count: int) -> Rows:
+    """At rising places among `count` rows, of which the others are empty."""
+    sizes = np.zeros(count, np.int64)
+    sizes[places] = np.diff(rows.indptr)
+    return sparse.csr_array((rows.data, rows.indices, offsets_of(sizes)), (count, rows.shape[1]))
+
+
 class Space(Protocol):
     @property
     def width(self) -> int: ...
@@ -58,10 +66,24 @@ class Space(Protocol):
     def neutral(self, words: Rows) -> Rows:
         """For each word, the preference that leaves it as it is."""
 
-    def needed_columns(self, words: Rows) -> Ints | None:
-        """The dimensions of a preference that can matter to these words, or None for all."""
+    def sums_for(self, words: Rows, weights: Rows, places: Ints, *, unit_fillers: bool) -> tuple[Rows, Mask]:
+        """For each word, what can matter to it of the `weighted_sums` at its place."""
 
     def mean(self, one: Rows, other: Rows) -> Rows: ...
+
+
+def weighted_sums(space: Space, weights: Rows, *, unit_fillers: bool) -> tuple[Rows, Mask]:
+    """Of the words' vectors, by each row of weights; and which sums had a word with a vector."""
+    fillers, columns = np.unique(weights.indices.astype(np.int64), return_inverse=True)
+    weights = sparse.csr_array((weights.data, columns, weights.indptr), (weights.shape[0], len(fillers))).tocsc()
+    total, seen = sparse.csr_array((weights.shape[0], space.width)), np.zeros(weights.shape[0], bool)
+    for run in runs_of(space.sizes(fillers), VALUES_AT_A_TIME):
+        rows, in_run = space.rows(fillers[run]), weights[:, run].tocsr()
+        sizes = lengths(rows)
+        seen |= in_run @ sizes > 0
+        total += in_run @ (scaled(rows, inverse(sizes)) if unit_fillers else rows)
+    total.sort_indices()
+    return total, seen
 
 
 @dataclass(frozen=True)
@@ -100,8 +122,12 @@ class ExplicitSpace:
     def neutral(self, words: Rows) -> Rows:
         return words.sign()
 
-    def needed_columns(self, words: Rows) -> Ints | None:
-        return np.asarray(np.unique(words.indices))
+    def sums_for(self, words: Rows, weights: Rows, places: Ints, *, unit_fillers: bool) -> tuple[Rows, Mask]:
+        """The rest of a sum would be multiplied by zeros."""
+        asking = offsets_of(np.bincount(places, minlength=weights.shape[0])), np.argsort(places)
+        wanted, fillers = ((each.indptr.astype(np.int64), each.indices.astype(np.int64)) for each in (words, weights))
+        values, seen = sums_within(wanted, asking, (*fillers, weights.data), self._arrays, self.width, unit_fillers)
+        return sparse.csr_array((values, words.indices, words.indptr), words.shape), seen[places]
 
     def mean(self, one: Rows, other: Rows) -> Rows:
         """Each is scaled to unit length first, or the longest product would decide alone."""
@@ -138,9 +164,12 @@ def strongest(owners: Ints, strengths: Floats, tie_breaks: Ints, most: int | Non
     """The places, in order, of each owner's `most` strongest entries. `owners` is sorted."""
     keep = np.ones(len(owners), bool)
     if most is not None:
-        crowded = np.flatnonzero(np.bincount(owners)[owners] > most)
-        order = crowded[np.lexsort((-tie_breaks[crowded], -strengths[crowded], owners[crowded]))]
-        keep[order] = np.arange(len(order)) - np.searchsorted(owners[order], owners[order]) < most
+        offsets = offsets_of(np.bincount(owners))
+        for owner in np.flatnonzero(np.diff(offsets) > most).tolist():
+            run = slice(offsets[owner], offsets[owner + 1])
+            rivals = run.start + np.flatnonzero(strengths[run] >= np.partition(strengths[run], -most)[-most])
+            keep[run] = False
+            keep[rivals[np.lexsort((-tie_breaks[rivals], -strengths[rivals]))[:most]]] = True
     return np.flatnonzero(keep)
 
 
@@ -178,8 +207,9 @@ class DenseSpace:
     def neutral(self, words: Rows) -> Rows:
         return sparse.csr_array(words.shape)
 
-    def needed_columns(self, words: Rows) -> Ints | None:
-        return None
+    def sums_for(self, words: Rows, weights: Rows, places: Ints, *, unit_fillers: bool) -> tuple[Rows, Mask]:
+        vectors, seen = weighted_sums(self, weights, unit_fillers=unit_fillers)
+        return vectors[places], seen[places]
 
     def mean(self, one: Rows, other: Rows) -> Rows:
         return (one + other) / 2
