@@ -6,7 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from icds_core.base.arrays import Floats, Ints, Mask, VectorTable, distinct, offsets_of, on_host, sums_by_item
+from icds_core.base.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    VectorTable,
+    distinct,
+    offsets_of,
+    on_host,
+    places_in,
+    sums_by_item,
+)
 from icds_core.base.errors import IcdsError
 from icds_core.embedders.encoding import WordEncoder, WordVectors
 from icds_core.embedders.networks.batching import TokenBudget
@@ -42,7 +52,8 @@ class TransformerEncoder(WordEncoder):
         layers = {layer for view in (*in_context, *served) for layer in view.layers or ()}
         with_head = any(view.layers is None for view in in_context)
         shared_head = with_head and (network.head_shares_the_pass or not normalised)
-        pieces = network.pieces(texts) if in_context else [Pieces([], [], [], False)] * len(texts)
+        forms, numbers = distinct(texts)  # those that differ only in their targets are equal here
+        pieces = network.pieces(forms) if in_context else [Pieces([], [], [], False)] * len(forms)
         lengths = np.array([len(text.ids) for text in pieces], np.int64)
         bounds = offsets_of(lengths)
         states = {layer: torch.zeros((bounds[-1], network.width), device=network.device) for layer in layers}
@@ -65,11 +76,11 @@ class TransformerEncoder(WordEncoder):
         if layers or shared_head:
             (self.budget.spend_on_cores if network.device.type == "cpu" else self.budget.spend)(lengths, run)
         if with_head and not shared_head:
-            heads = [(np.arange(len(texts)), network.own_vectors(texts).float())]
+            heads = [(np.arange(len(forms)), network.own_vectors(forms).float())]
         outputs = (*states.values(), *(vectors for _, vectors in heads))
         if network.precision and not all(vectors.isfinite().all() for vectors in outputs):
             raise IcdsError(f"The model in {network.folder} overflows {network.precision}. Choose another `precision`.")
-        encoding = _encoding(self, pieces, bounds, states, heads, alone)
+        encoding = _encoding(self, pieces, numbers, states, heads, alone)
         if served:
             self._make_room()
             self._remember(texts, encoding, served)
@@ -155,26 +166,29 @@ def pieces_of(words: Words, spans: Ints, offsets: Ints) -> tuple[Ints, Ints]:
 
 def _encoding(
     encoder: TransformerEncoder,
-    pieces: list[Pieces],
-    bounds: Ints,
+    of_distinct: list[Pieces],
+    numbers: Ints,
     states: dict[int, torch.Tensor],
     heads: list[tuple[Ints, torch.Tensor]],
     alone: frozenset[View],
 ) -> TransformerEncoding:
+    """`states` and `heads` are of the distinct texts, and `numbers` has each text's place among those."""
+    pieces, bounds = [of_distinct[at] for at in numbers.tolist()], offsets_of([len(text.ids) for text in of_distinct])
+    starts, stops = bounds[numbers], bounds[numbers + 1]
     plain = np.array([not flag for text in pieces for flag in text.special], bool)
     ids = np.array([number for text in pieces for number in text.ids], np.int64)
     spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)
     starts_special = all(text.special[:1] == [1] for text in pieces)
-    head = np.zeros((len(pieces), heads[0][1].shape[1] if heads else 0), np.float32)
+    head = np.zeros((len(of_distinct), heads[0][1].shape[1] if heads else 0), np.float32)
     for batch, vectors in heads:
         head[batch] = on_host(vectors)
     unknown_id = encoder.network.unknown_id
     return TransformerEncoding(
         encoder,
-        {layer: vectors[np.flatnonzero(plain)] for layer, vectors in states.items()},
-        {layer: vectors[bounds[:-1]] for layer, vectors in states.items() if starts_special},
-        head,
-        offsets_of(sums_by_item(plain, bounds)),
+        {layer: vectors[places_in(starts, stops)[plain]] for layer, vectors in states.items()},
+        {layer: vectors[starts] for layer, vectors in states.items() if starts_special},
+        head[numbers],
+        offsets_of(sums_by_item(plain, offsets_of(stops - starts))),
         spans[plain],
         ids[plain] == (-1 if unknown_id is None else unknown_id),
         starts_special,

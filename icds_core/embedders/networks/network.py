@@ -5,7 +5,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from icds_core.base.hardware import device
 from icds_core.catalog.model_files import first_part
 from icds_core.embedders.networks import cpu_layers
 from icds_core.embedders.networks.model_facts import LOCAL
+from icds_core.embedders.networks.prefix import ReadPrefix
 
 ModelInputs = dict[str, torch.Tensor]
 
@@ -77,6 +78,7 @@ class Network:
         self._dtype = getattr(torch, str(precision)) if halved else torch.float32
         self._rounding = 2e-2 if halved else 1e-4  # of a vector's largest element
         self.sentence_encoder: Any = None
+        self._read_prefix: ReadPrefix | None = None
         self.model: Any
         try:
             self._load(has_head)
@@ -117,6 +119,24 @@ class Network:
             cpu_layers.speed_up(self.model)
         if hasattr(self.model.config, "use_cache"):
             self.model.config.use_cache = False  # it serves only the generation of text
+            if self.prefix and self.precision is None and self.device.type == "cpu":
+                self._read_prefix = self._prefix_read_once()
+
+    @torch.inference_mode()
+    def _prefix_read_once(self) -> ReadPrefix | None:
+        """Where a probe shows that it gives the same states, as in a model that reads from left to right."""
+        texts = ["a much longer probe than the other one", *["a probe"] * self.can_pad]
+        probe, layers = self._probe(*texts), range(self.layers + 1)
+        size = sum(1 for _ in takewhile(bool, self.pieces(texts)[0].special))
+        try:
+            read = ReadPrefix(self.model, probe["input_ids"][:1, :size])
+            ours = read.joined(self._states(read.rest_of(probe), layers))
+        except Exception:  # it keeps no cache, or one of its own kind
+            return None
+        theirs, used = self._states(probe, layers), probe["attention_mask"].bool()
+        # Token by token, since a first token's state may be far larger than the others.
+        rows = (row for at in layers for row in zip(ours[at][used], theirs[at][used], strict=True))
+        return read if all(self._alike(*row) for row in rows) else None
 
     def _alike(self, ours: torch.Tensor, theirs: torch.Tensor) -> bool:
         return ours.shape == theirs.shape and bool((ours - theirs).abs().max() <= self._rounding * theirs.abs().max())
@@ -186,6 +206,11 @@ class Network:
     @torch.inference_mode()
     def hidden_states(self, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         """(texts, pieces, width) for each layer."""
+        if self._read_prefix and self._read_prefix.begins(inputs):
+            return self._read_prefix.joined(self._states(self._read_prefix.rest_of(inputs), layers))
+        return self._states(inputs, layers)
+
+    def _states(self, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         if self._can_end_early and max(layers) < self.layers:
             return self._block_inputs(inputs, layers)
         output = self.model(**inputs, output_hidden_states=min(layers) < self.layers)

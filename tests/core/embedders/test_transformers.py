@@ -12,7 +12,9 @@ import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
+from icds_core.embedders.networks.encoder import TransformerEncoder
 from icds_core.embedders.networks.network import Network
+from icds_core.embedders.view import View
 from tests.support import reference, toys
 
 
@@ -188,6 +190,37 @@ def test_a_prefix_is_read_and_then_left_out(toy, tiny_models, name):
     assert compose("owl", folder, prefix="we saw the ", words="alone") == close(owl)
     scores = icds_core.score("pairs.tsv", embedder=[folder, {"name": folder, "prefix": "we saw "}], composition="sum")
     assert scores.filter(metric="pearson").select(pl.col("config_id", "value", "options").n_unique()).row(0) == (2,) * 3
+
+
+def tokens_read(network, texts, view):
+    """How many pieces the model's first layer gets, and the encoding."""
+    sizes, embedding = [], network.model.get_input_embeddings()
+    embedding.register_forward_hook(lambda _, given, __: sizes.append(given[0].numel()))
+    encoding = TransformerEncoder(network).encode(texts, [view])
+    return sum(sizes), encoding
+
+
+@pytest.mark.parametrize(("name", "is_shared"), [("gpt2", True), ("bert", False), ("t5", False)])
+@pytest.mark.parametrize("layer", [0, 2, 3])
+def test_a_prefix_is_read_once_where_later_words_cannot_change_it(tiny_models, name, is_shared, layer):
+    network, view = Network(Path(tiny_models[name]), layers=3, has_head=False, prefix="we saw "), View(layers=(layer,))
+    layers, special = states(tiny_models[name], "we saw the owl")
+    own = layers[layer, ~special][sum(~states(tiny_models[name], "we saw")[1]) :]
+    read, encoding = tokens_read(network, ["the owl"], view)
+    assert read == (len(own) if is_shared else len(special))
+    assert encoding.piece_vectors(view) == close(own)
+    _, among_others = tokens_read(network, ["the owl hunts", "the owl", "", "the cat"], view)
+    assert among_others.piece_vectors(view)[slice(*among_others.offsets[1:3])] == close(own)
+
+
+def test_a_text_that_stands_twice_in_a_batch_is_read_once(tiny_models):
+    network, view = Network(Path(tiny_models["bert"]), layers=3, has_head=False), View(layers=(2,))
+    texts = ["the owl", "a cat hunts the mice at night", "the owl"]
+    read, encoding = tokens_read(network, texts, view)
+    alone = [states(tiny_models["bert"], text) for text in texts]
+    assert read == len(alone[0][1]) + len(alone[1][1])
+    assert encoding.piece_vectors(view) == close(np.concatenate([layers[2, ~special] for layers, special in alone]))
+    assert encoding.cls(view) == close(np.array([layers[2, 0] for layers, _ in alone]))
 
 
 def test_a_prefix_is_no_special_token(tiny_models):
