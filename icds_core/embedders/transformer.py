@@ -99,6 +99,10 @@ class Transformer(Model):
         return self.precision != "int8"
 
     @property
+    def is_slow(self) -> bool:
+        return not (self.facts and self.facts.is_static)
+
+    @property
     def memory_bytes(self) -> int:
         files = self.resource.path.rglob("*") if self.resource else ()
         return 2**30 + 2 * sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin"))

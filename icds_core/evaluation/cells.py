@@ -9,6 +9,7 @@ from icds_core.base.hashing import digest, package_versions
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.source import DatasetSource
 from icds_core.evaluation import measuring
+from icds_core.evaluation.stored_shards import CutKey
 from icds_core.pipeline.recipe import SHUFFLED
 from icds_core.pipeline.system import System
 from icds_core.stats.metrics.base import Metric
@@ -47,6 +48,11 @@ class Cell(System):
     @property
     def given_id(self) -> str:
         return digest(self.dataset.facts.id, self.recipe.control == SHUFFLED)
+
+    @cached_property
+    def cut(self) -> CutKey:
+        transform = self.recipe.transform
+        return CutKey(self.given_id, self.embedder.model.is_slow or bool(transform and transform.language_model))
 
     @cached_property
     def measurement_key(self) -> str:

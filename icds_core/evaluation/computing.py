@@ -111,7 +111,7 @@ class Computation:
     def _scoring_jobs(self, cells: list[Cell], schedule: Schedule) -> Iterator[tuple[int, Callable[[], None]]]:
         sizes = np.array([cell.dataset.facts.pairs for cell in cells])
         for run in runs_of(sizes, PAIRS_PER_JOB) if cells else ():
-            parts = [(cell, schedule.shards[cell.given_id]) for cell in cells[run]]
+            parts = [(cell, schedule.shards[cell.cut]) for cell in cells[run]]
             yield len(parts), partial(_score_cells, parts, self.store)
 
     def _score(self, name: str, cells: list[Cell], jobs: Sequence[tuple[int, Callable[[], None]]]) -> None:

@@ -15,7 +15,7 @@ from icds_core.cache import Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
 from icds_core.evaluation.shards import Shard, pairs_in_batches
-from icds_core.evaluation.stored_shards import StoredShards
+from icds_core.evaluation.stored_shards import CutKey, StoredShards
 from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.coverage import COVERAGE
 from icds_core.pipeline.parsing import stored_parses, trees_of
@@ -48,7 +48,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class MeasureJob:
-    dataset_id: str  # as the systems get it
+    cut: CutKey
     shard: int
     measurements: list[Measurement]
 
@@ -90,7 +90,7 @@ class MeasureWorker:
                 self._store(each, tally.values[each.key], tally.coverage[each.recipe])
 
     def _read(self, job: MeasureJob) -> tuple[Shard, Batch]:
-        shards = self._shards(job.dataset_id)
+        shards = self._shards(job.cut)
         (shard, targets), given = shards.shard(job.shard), shards.texts(job.shard)
         texts, trees = given.select("text").collect()["text"], {}
         for parser, shapes in job.shapes_by_parser.items():

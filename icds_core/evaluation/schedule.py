@@ -14,7 +14,7 @@ from icds_core.embedders.base import Model
 from icds_core.evaluation import measuring
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker
-from icds_core.evaluation.stored_shards import StoredShards
+from icds_core.evaluation.stored_shards import CutKey, StoredShards
 from icds_core.execution.work import Runner, Work
 from icds_core.pipeline.parsing import parse_work
 from icds_core.syntax.parsers.base import TreeSource
@@ -26,20 +26,20 @@ class Schedule:
 
     def __init__(self, cells: list[Cell], store: Store, runner: Runner) -> None:
         self._store, self._runner = store, runner
-        by_dataset = {cell.given_id: cell for cell in cells}
-        self.shards = {name: StoredShards(name, store) for name in by_dataset}
-        uncut = [cell for name, cell in by_dataset.items() if not self.shards[name].is_cut]
-        cuts = [partial(_cut, cell, self.shards[cell.given_id]) for cell in uncut]
+        by_cut = {cell.cut: cell for cell in cells}
+        self.shards = {cut: StoredShards(cut, store) for cut in by_cut}
+        uncut = [cell for cut, cell in by_cut.items() if not self.shards[cut].is_cut]
+        cuts = [partial(_cut, cell, self.shards[cell.cut]) for cell in uncut]
         runner.call("Cutting into shards", cuts, pairs_in(cell.dataset for cell in uncut))
         wanted = {
-            self.shards[cell.given_id].key_of(key, number): (cell, number)
+            self.shards[cell.cut].key_of(key, number): (cell, number)
             for key, cell in {cell.measurement_key: cell for cell in cells}.items()
-            for number in range(len(self.shards[cell.given_id].facts))
+            for number in range(len(self.shards[cell.cut].facts))
         }
-        self._missing: dict[Model, dict[tuple[str, int], MeasureJob]] = {}
+        self._missing: dict[Model, dict[tuple[CutKey, int], MeasureJob]] = {}
         is_stored = store.each(lambda key: store.get(measuring.STAGE, key) is not None, wanted)
         for key, (cell, number) in (each for each, found in zip(wanted.items(), is_stored, strict=True) if not found):
-            jobs, shard = self._missing.setdefault(cell.embedder.model, {}), (cell.given_id, number)
+            jobs, shard = self._missing.setdefault(cell.embedder.model, {}), (cell.cut, number)
             measurement = Measurement(key, cell.recipe, None if cell.similarity.takes_products else cell.similarity)
             jobs.setdefault(shard, MeasureJob(*shard, [])).measurements.append(measurement)
 
@@ -55,10 +55,8 @@ class Schedule:
         return [parser for parser in found if parser.is_stored]
 
     def parsing(self, parser: TreeSource) -> AbstractContextManager[Work]:
-        wanted = list(
-            dict.fromkeys((job.dataset_id, job.shard) for job in self._jobs() if parser in job.shapes_by_parser)
-        )
-        texts = sum(self.shards[name].facts[number].texts for name, number in wanted)
+        wanted = list(dict.fromkeys((job.cut, job.shard) for job in self._jobs() if parser in job.shapes_by_parser))
+        texts = sum(self.shards[cut].facts[number].texts for cut, number in wanted)
         return parse_work(parser, partial(_texts_of, self.shards, wanted), texts, self._store, self._runner)
 
     def fits(self, model: Model) -> list[Fit]:
@@ -72,8 +70,8 @@ class Schedule:
             if (kept := [each for each in job.measurements if not has_failed(each.recipe.parser)])
         ]
         # The longest first, so that no worker is left alone with one at the end.
-        jobs.sort(key=lambda job: -self.shards[job.dataset_id].facts[job.shard].bytes)
-        sized = [(self.shards[job.dataset_id].facts[job.shard].texts, job) for job in jobs]
+        jobs.sort(key=lambda job: -self.shards[job.cut].facts[job.shard].bytes)
+        sized = [(self.shards[job.cut].facts[job.shard].texts, job) for job in jobs]
         load = partial(MeasureWorker, model, self._store)
         work = Work.of(f"{model.verb} with {model.title}", load, sized, model.memory_bytes, "texts")
         if any(_language_models(job.measurements) for job in jobs):
@@ -85,8 +83,8 @@ def _cut(cell: Cell, shards: StoredShards) -> None:
     shards.cut(cell.given)
 
 
-def _texts_of(shards: Mapping[str, StoredShards], wanted: Sequence[tuple[str, int]]) -> pl.Series:
-    return pl.concat(shards[name].texts(number).select("text").collect() for name, number in wanted)["text"]
+def _texts_of(shards: Mapping[CutKey, StoredShards], wanted: Sequence[tuple[CutKey, int]]) -> pl.Series:
+    return pl.concat(shards[cut].texts(number).select("text").collect() for cut, number in wanted)["text"]
 
 
 def _inputs(model: Model, job: MeasureJob) -> list[Paths]:

@@ -1,13 +1,14 @@
 """Cutting a dataset's pairs into units of work, so that a text is seldom embedded twice.
 
-A worker holds the vectors of one side of its pairs, and streams the other side past them. The cut depends on
-the dataset alone, never on the number of workers, so finished shards serve any later run.
+A worker holds the vectors of one side of its pairs, and streams the other side past them. The cut never
+depends on the number of workers, so finished shards serve any later run.
 """
 
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,10 @@ from icds_core.base.arrays import Ints
 MOST_HELD_TEXTS = 2_048
 MOST_TEXTS = 12_000
 MOST_PAIRS = 100_000
+CHARACTERS_IN_A_FINE_SHARD = 70_000  # about twenty seconds of BERT on one core
+_COST_OF_A_TEXT = 8  # in characters, for its special tokens
+_MOST_WASTE = 1.05  # a finer cut may embed some texts more often
+_ENOUGH_SHARDS = 32
 
 
 @dataclass(frozen=True)
@@ -34,30 +39,74 @@ class Shard:
         return hashlib.sha256(np.concatenate([self.items, [-1], self.texts]).astype("<i8").tobytes()).hexdigest()
 
 
-def cut_into_shards(pairs: Ints) -> list[Shard]:
+def cut_into_shards(pairs: Ints, lengths: Ints, *, is_fine: bool = False) -> list[Shard]:
+    """`lengths` are the texts' characters. A fine cut is for a slow model, whose jobs should be short."""
     held_side = int(len(np.unique(pairs[:, 1])) < len(np.unique(pairs[:, 0])))
-    held, streamed = pairs[:, held_side], pairs[:, 1 - held_side]
-    size = int(pairs.max()) + 1
+    costs = lengths.astype(np.int64) + _COST_OF_A_TEXT
+    orders = [_Order(pairs, items, held_side, costs) for items in _orders(pairs, held_side, costs)]
+    best = min((order.cut() for order in orders), key=lambda cut: cut.cost)
+    count = min(-(-best.cost // CHARACTERS_IN_A_FINE_SHARD), _ENOUGH_SHARDS) if is_fine else 0
+    while count > len(best.runs):
+        most = best.cost * _MOST_WASTE / count
+        finer = min((order.cut(most) for order in orders), key=lambda cut: cut.cost)
+        best, count = (finer, 0) if finer.cost <= best.cost * _MOST_WASTE else (best, count // 2)
+    return [_shard(pairs, items, held_side, holds_all=is_fine) for items in best.runs]
+
+
+def _orders(pairs: Ints, held_side: int, costs: Ints) -> list[Ints]:
+    """Pairs that share texts stay together, and then texts of like length, which a network takes in one pass.
+
+    Of a large web, a block of held texts meets each streamed text once, or else each held text meets all of its own.
+    """
+    held, streamed, size = pairs[:, held_side], pairs[:, 1 - held_side], len(costs)
     _, component = connected_components(sparse.coo_array((np.ones(len(held)), (held, streamed)), (size, size)), False)
-    # Pairs that share texts stay together. Of a large web, a block of held texts meets each streamed text once.
-    held_rank = np.argsort(np.lexsort((np.arange(size), component, ~np.isin(np.arange(size), held))))
-    order = np.lexsort((streamed, component[held], held_rank[held] // MOST_HELD_TEXTS))
-    shards, start = [], 0
-    held_texts: set[int] = set()
-    all_texts: set[int] = set()
-    for place, (one, other) in enumerate(zip(held[order].tolist(), streamed[order].tolist(), strict=True)):
-        too_many_held = len(held_texts) >= MOST_HELD_TEXTS and one not in held_texts
-        if too_many_held or (len(all_texts) >= MOST_TEXTS and other not in all_texts) or place - start >= MOST_PAIRS:
-            shards.append(_shard(pairs, order[start:place], held_side))
-            start, held_texts, all_texts = place, set(), set()
-        held_texts.add(one)
-        all_texts.update((one, other))
-    return [*shards, _shard(pairs, order[start:], held_side)]
+    component = np.argsort(np.argsort(np.bincount(component, costs) / np.bincount(component), kind="stable"))[component]
+    held_rank = np.argsort(np.lexsort((component, np.bincount(held, minlength=size) == 0)))[held]
+    return [np.lexsort((streamed, component[held], held_rank // MOST_HELD_TEXTS)), np.argsort(held_rank, kind="stable")]
 
 
-def _shard(pairs: Ints, items: Ints, held_side: int) -> Shard:
-    held = np.unique(pairs[items, held_side])
-    texts = np.concatenate([held, np.setdiff1d(pairs[items, 1 - held_side], held)])
+class _Cut(NamedTuple):
+    runs: list[Ints]  # of items
+    cost: int  # of embedding each run's texts
+
+
+class _Order:
+    def __init__(self, pairs: Ints, items: Ints, held_side: int, costs: Ints) -> None:
+        self._items, self._costs = items, costs[pairs[items]]
+        self._last_held, self._last_seen = _last_row(pairs[items, held_side, None]), _last_row(pairs[items])
+
+    def cut(self, most_cost: float = np.inf) -> _Cut:
+        """Each run is as long as the limits allow."""
+        runs, start, total = [], 0, 0
+        while start < len(self._items):
+            window = slice(start, start + MOST_PAIRS)
+            is_new = self._last_seen[window] < start
+            costs = np.cumsum(self._costs[window] * is_new)[1::2]
+            limits = (
+                (np.cumsum(self._last_held[window] < start), MOST_HELD_TEXTS),
+                (np.cumsum(is_new)[1::2], MOST_TEXTS),
+                (costs, most_cost),
+            )
+            size = max(1, min(int(np.searchsorted(sums, most, "right")) for sums, most in limits))
+            runs.append(self._items[start : start + size])
+            start, total = start + size, total + int(costs[size - 1])
+        return _Cut(runs, total)
+
+
+def _last_row(texts: Ints) -> Ints:
+    """For each entry of a table, the row in which its text last stood before it; or -1."""
+    flat = texts.ravel()
+    order, last = np.argsort(flat, kind="stable"), np.full(len(flat), -1, np.int32)
+    repeats = np.flatnonzero(np.diff(flat[order]) == 0)
+    last[order[repeats + 1]] = order[repeats] // texts.shape[1]
+    return last.reshape(texts.shape)
+
+
+def _shard(pairs: Ints, items: Ints, held_side: int, *, holds_all: bool) -> Shard:
+    """Texts that are all held are embedded together: in fuller passes, and once where only their targets differ."""
+    every = np.unique(pairs[items])
+    held = every if holds_all and len(every) <= MOST_HELD_TEXTS else np.unique(pairs[items, held_side])
+    texts = np.concatenate([held, np.setdiff1d(every, held, assume_unique=True)])
     by_number = np.argsort(texts)
     return Shard(items, texts, len(held), by_number[np.searchsorted(texts[by_number], pairs[items])], held_side)
 

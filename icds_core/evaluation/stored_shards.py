@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,12 @@ from icds_core.evaluation import shards
 from icds_core.evaluation.shards import Shard, cut_into_shards
 
 STAGE = "shards"
-STAGE_VERSION = 1
+STAGE_VERSION = 2
+
+
+class CutKey(NamedTuple):
+    dataset_id: str  # as the systems get it
+    is_fine: bool
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,12 @@ class Places:
 
 
 class StoredShards:
-    def __init__(self, dataset_id: str, store: Store) -> None:
-        limits = shards.MOST_HELD_TEXTS, shards.MOST_TEXTS, shards.MOST_PAIRS
-        self._store, self._dataset_id, self._key = store, dataset_id, digest(STAGE_VERSION, dataset_id, limits)
+    def __init__(self, cut: CutKey, store: Store) -> None:
+        limits = shards.MOST_HELD_TEXTS, shards.MOST_TEXTS, shards.MOST_PAIRS, shards.CHARACTERS_IN_A_FINE_SHARD
+        self._store, self._cut, self._key = store, cut, digest(STAGE_VERSION, *cut, limits)
 
-    def __reduce__(self) -> tuple[type["StoredShards"], tuple[str, Store]]:
-        return StoredShards, (self._dataset_id, self._store)
+    def __reduce__(self) -> tuple[type["StoredShards"], tuple[CutKey, Store]]:
+        return StoredShards, (self._cut, self._store)
 
     @property
     def is_cut(self) -> bool:
@@ -47,7 +53,8 @@ class StoredShards:
     def cut(self, dataset: Dataset) -> None:
         with self._store.put(STAGE, self._key) as draft:
             draft.facts["shards"] = found = []
-            for number, shard in enumerate(cut_into_shards(dataset.pairs)):
+            lengths = dataset.bare_texts.str.len_chars().to_numpy()
+            for number, shard in enumerate(cut_into_shards(dataset.pairs, lengths, is_fine=self._cut.is_fine)):
                 texts = dataset.bare_texts[shard.texts]
                 targets = {} if dataset.targets is None else {"targets": dataset.targets[shard.texts]}
                 np.savez(draft.folder / f"{number}.npz", allow_pickle=False, **_fields(shard), **targets)

@@ -4,8 +4,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import icds_core
 from icds_core.evaluation import measuring, shards
@@ -83,20 +81,6 @@ def test_beta_is_estimated_over_each_subset_or_group_and_recorded(toy):
     assert pooled["subset_prediction"].to_list() == pytest.approx(grouped["prediction"].to_list())
     assert (fixed["beta"][0], fixed["note"][0].split("; ")[0]) == (2.5, "β is outside (1, 2)")
     assert [json.loads(own["options"][0])["beta"] for own in (estimated, per_group, fixed)] == [*betas[:2], "fixed"]
-
-
-@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), min_size=1, max_size=80))
-def test_shards_cover_each_pair_once_within_their_limits(pairs):
-    pairs = np.array(pairs)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shards, "MOST_HELD_TEXTS", 4)
-        patch.setattr(shards, "MOST_PAIRS", 9)
-        cut = shards.cut_into_shards(pairs)
-    assert sorted(np.concatenate([shard.items for shard in cut])) == list(range(len(pairs)))
-    for shard in cut:
-        assert (shard.texts[shard.pairs] == pairs[shard.items]).all()
-        assert shard.pairs[:, shard.held_side].max() < shard.held <= 4
-        assert len(shard.items) <= 9
 
 
 @pytest.mark.parametrize("spill", [False, True])

@@ -1,0 +1,63 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_series_equal
+
+import icds_core
+from icds_core.embedders.networks.network import Network
+from icds_core.evaluation import shards
+from icds_core.evaluation.shards import cut_into_shards
+from tests.support import toys
+from tests.support.commands import table
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), min_size=1, max_size=80), st.booleans())
+def test_shards_cover_each_pair_once_within_their_limits(pairs, is_fine):
+    pairs = np.array(pairs)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, most in {"HELD_TEXTS": 4, "TEXTS": 7, "PAIRS": 9}.items():
+            patch.setattr(shards, f"MOST_{name}", most)
+        patch.setattr(shards, "CHARACTERS_IN_A_FINE_SHARD", 40)
+        cut = cut_into_shards(pairs, np.arange(31), is_fine=is_fine)
+    assert sorted(np.concatenate([shard.items for shard in cut])) == list(range(len(pairs)))
+    for shard in cut:
+        assert (shard.texts[shard.pairs] == pairs[shard.items]).all()
+        assert shard.pairs[:, shard.held_side].max() < shard.held <= 4
+        assert len(shard.items) <= 9 and len(set(shard.texts)) == len(shard.texts) <= 7
+
+
+@pytest.mark.parametrize("long_side", [0, 1])
+def test_where_every_text_meets_every_other_only_the_short_ones_are_embedded_again(monkeypatch, long_side):
+    monkeypatch.setattr(shards, "MOST_PAIRS", 100)
+    pairs, lengths = np.array(list(itertools.product(range(20), range(20, 40)))), np.full(40, 5)
+    lengths[np.unique(pairs[:, long_side])] = 90
+    embedded = np.concatenate([shard.texts for shard in cut_into_shards(pairs, lengths)])
+    assert (np.bincount(embedded) == np.where(lengths == 90, 1, 4)).all()
+
+
+def test_a_slow_model_gets_short_jobs_of_like_texts_unless_that_would_embed_many_twice():
+    apart, lengths = np.arange(2_000).reshape(-1, 2), np.tile([50, 50, 300, 300], 500)
+    assert len(cut_into_shards(apart, lengths)) == 1
+    fine = [lengths[shard.texts] for shard in cut_into_shards(apart, lengths, is_fine=True)]
+    assert len(fine) == 6 and max(each.sum() for each in fine) < shards.CHARACTERS_IN_A_FINE_SHARD
+    assert sum(len(set(each)) > 1 for each in fine) == 1
+    web = np.array(list(itertools.product(range(100), range(100, 200))))
+    assert len(cut_into_shards(web, np.full(200, 1_000), is_fine=True)) == 1
+
+
+def test_a_networks_predictions_do_not_depend_on_the_cut(toy, tiny_models, monkeypatch):
+    toys.write_pairs("apart.tsv", [(f"the owl {n}", "a cat " * (n + 1), n) for n in range(12)])
+    passes, states = [], Network.hidden_states
+    monkeypatch.setattr(Network, "hidden_states", lambda *given: passes.append(1) or states(*given))
+    found = []
+    for characters in (10**6, 100):
+        monkeypatch.setattr(shards, "CHARACTERS_IN_A_FINE_SHARD", characters)
+        monkeypatch.setenv("ICDS_STORE", f"store-{characters}")
+        passes.clear()
+        icds_core.score("apart.tsv", embedder=tiny_models["bert"], composition="sum", out="results")
+        found.append((table("predictions")["prediction"], len(passes)))
+    assert_series_equal(found[0][0], found[1][0], abs_tol=1e-5)
+    assert found[1][1] > found[0][1]
