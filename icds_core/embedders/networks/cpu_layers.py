@@ -1,7 +1,7 @@
 """Faster linear layers on a CPU, through oneDNN: with the weights repacked, or on 8-bit integers."""
 
+import platform
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,9 +24,8 @@ def speed_up(model: torch.nn.Module) -> None:
     for module in model.modules():
         if type(module) is NewGELUActivation:  # the same formula, in one step and not eight
             module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
-    facts = Path("/proc/cpuinfo")
-    # On AMD's processors, though not on Intel's, oneDNN multiplies up to 2.7 times as fast as PyTorch's default.
-    if torch.backends.mkldnn.is_available() and facts.exists() and "AuthenticAMD" in facts.read_text():
+    # oneDNN multiplies up to 2.7 times as fast as PyTorch's default on AMD's processors, and a tenth faster on Intel's.
+    if torch.backends.mkldnn.is_available() and platform.machine() == "x86_64":
         turned = [
             (each, each.weight.detach().T, each.bias.detach()) for each in model.modules() if type(each) is Conv1D
         ]
