@@ -4,12 +4,14 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from subprocess import PIPE, STDOUT
 
 import psutil
 
@@ -36,17 +38,23 @@ with prefect_server():
 class Run:
     seconds: float
     largest_bytes: int  # the peak of any one process
-    output: str
+    log: list[tuple[float, str]]  # each line of its output, with the seconds since its start
     own_bytes: int  # the peak of the command's own process, which is a run's driver
     own_cpu: float  # seconds
     cpu: float  # of all its processes
+
+    @property
+    def output(self) -> str:
+        return "".join(line for _, line in self.log)
 
 
 def timed(*command: object, watch: bool = False) -> Run:
     """With `watch`, its processes are looked at four times a second, for their memory and their CPU time."""
     started, peaks, used = time.perf_counter(), dict[int, int](), dict[int, float]()
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
+    log: list[tuple[float, str]] = []
+    with subprocess.Popen(list(map(str, command)), stdout=PIPE, stderr=STDOUT, text=True) as process:
+        lines = ((time.perf_counter() - started, line) for line in process.stdout or ())
+        (reader := threading.Thread(target=log.extend, args=[lines])).start()
         root = psutil.Process(process.pid)
         while watch and process.poll() is None:
             for each in (root, *root.children(recursive=True)):
@@ -56,11 +64,12 @@ def timed(*command: object, watch: bool = False) -> Run:
                         peaks[each.pid] = 1024 * int(peak[1])
             time.sleep(0.25)
         status, seconds = process.wait(), time.perf_counter() - started
-        output.seek(0)
-        if status:
-            raise SystemExit(output.read())
-        own = peaks.get(root.pid, 0), used.get(root.pid, 0)
-        return Run(seconds, max(peaks.values(), default=0), output.read(), *own, sum(used.values()))
+        reader.join()
+    own = peaks.get(root.pid, 0), used.get(root.pid, 0)
+    run = Run(seconds, max(peaks.values(), default=0), log, *own, sum(used.values()))
+    if status:
+        raise SystemExit(run.output)
+    return run
 
 
 def icds(*arguments: object, watch: bool = False) -> Run:

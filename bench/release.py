@@ -4,13 +4,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 import icds_core
-from bench.commands import fresh_store, timed
+from bench.commands import Run, fresh_store, timed
+from bench.prediction import predictions
 from bench.timing import Row, faster, side_by_side, within
 from tasks.environment import environment
 
@@ -19,10 +21,11 @@ GOALS = {"quick": 1.5, "beyond": 3}
 _CHECKOUT = Path(__file__).parents[1]
 
 
-def _scores(code: Path, suite: Path) -> pl.DataFrame:
-    with fresh_store() as scratch, environment({"PYTHONPATH": str(code)}):
-        timed(sys.executable, "-Pc", "from flows.cli import main; main()", "run", suite, "--out", scratch / "out")
-        return scores_in(scratch / "out")
+def _run(code: Path, suite: Path) -> tuple[Run, pl.DataFrame]:
+    """Outside the checkout, since Ray's workers import from the working folder first."""
+    with fresh_store() as scratch, chdir(scratch), environment({"PYTHONPATH": str(code)}):
+        run = timed(sys.executable, "-Pc", "from flows.cli import main; main()", "run", suite, "--out", "out")
+        return run, scores_in(scratch / "out")
 
 
 def scores_in(folder: Path) -> pl.DataFrame:
@@ -50,7 +53,8 @@ def rows(name: str, rounds: int) -> Iterator[Row]:
         subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
         codes, suites = (_CHECKOUT, Path(released)), Path(released, "flows/suites")
         for code in codes:
-            _scores(code, suites / "quick.yaml")
-        rivals = (partial(_scores, code, suites / f"{name}.yaml") for code in codes)
-        seconds, answers = side_by_side(*rivals, rounds=rounds)
-    yield faster(GOALS[name], f"`{name}`, beside the release", *seconds, within(1e-4, largest_change(*answers)))
+            _run(code, suites / "quick.yaml")
+        rivals = (partial(_run, code, suites / f"{name}.yaml") for code in codes)
+        seconds, ((run, ours), (_, theirs)) = side_by_side(*rivals, rounds=rounds)
+    yield faster(GOALS[name], f"`{name}`, beside the release", *seconds, within(1e-4, largest_change(ours, theirs)))
+    yield from predictions(f"`{name}`", run.log)

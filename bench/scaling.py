@@ -5,7 +5,6 @@ itself, which takes too much off its share. So its share with nothing taken off 
 """
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -16,12 +15,12 @@ import polars as pl
 
 import icds_core
 from bench.commands import Run, fresh_store, icds
+from bench.prediction import predictions
 from bench.timing import Row, within
 from icds_core.base.home import mirror
 
 FEW_PAIRS = 1_000
 _TABLE = str(Path(mirror() or ".", "vectors_sample/vectors.bin"))
-_STAGE = re.compile(r"jobs?: ([\d.]+) s in all, the longest ([\d.]+) s")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +79,7 @@ def worker_rows(pairs: int) -> Iterator[Row]:
     (one, scores), (two, others) = (_afresh(SEVERAL, pairs, workers) for workers in (1, 2))
     alone, together = one.seconds - start[0], two.seconds - start[1]
     agreement = within(1e-6, float(np.nanmax(np.abs(scores.to_numpy() - others.to_numpy()))))
-    work = f"{pairs:,} pairs, {SEVERAL.name}: %d workers of one core, beside one"
-    yield Row(work % 2, together, alone, "1.7 times faster", 1.7 * together <= alone, agreement)
-    for workers in (2, 8, 64):
-        yield Row(f"{work % workers}; a prediction", alone - saved(one.output, workers), alone)
-
-
-def saved(log: str, workers: int) -> float:
-    """Seconds, by the log of one worker, if stages never overlapped and each took at least its longest job."""
-    stages = [(float(total), float(longest)) for total, longest in _STAGE.findall(log)]
-    return sum(total - max(longest, total / workers) for total, longest in stages)
+    work = f"{pairs:,} pairs, {SEVERAL.name}"
+    is_met = 1.7 * together <= alone
+    yield Row(f"{work}: 2 workers of one core, beside one", together, alone, "1.7 times faster", is_met, agreement)
+    yield from predictions(work, one.log)
