@@ -25,6 +25,7 @@ def _run(code: Path, suite: Path) -> tuple[Run, pl.DataFrame]:
     """Outside the checkout, since Ray's workers import from the working folder first."""
     with fresh_store() as scratch, chdir(scratch), environment({"PYTHONPATH": str(code)}):
         run = timed(sys.executable, "-Pc", "from flows.cli import main; main()", "run", suite, "--out", "out")
+        print(f"{suite.stem}, {'now' if code == _CHECKOUT else RELEASE}: {run.seconds:.0f} s", file=sys.stderr)
         return run, scores_in(scratch / "out")
 
 

@@ -1,4 +1,7 @@
-"""The loops over slots and contexts. They read the mapped arrays in place, where NumPy would copy most of them."""
+"""The loops over slots and contexts. They read the mapped arrays in place, where NumPy would copy most of them.
+
+Numba's cache sees edits to this file only: touch it after changing `ppmi`.
+"""
 
 from typing import Any
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+_LONGEST = 1024  # pieces. In longer texts, some models rescale all positions, and so the prefix's too
+
 
 class ReadPrefix:
     def __init__(self, model: Any, ids: torch.Tensor) -> None:
@@ -16,7 +18,7 @@ class ReadPrefix:
     def begins(self, inputs: dict[str, torch.Tensor]) -> bool:
         """Not so where the tokeniser joins its end to a text's start."""
         ids = inputs["input_ids"]
-        return ids.shape[1] > self._size and bool((ids[:, : self._size] == self._ids).all())
+        return self._size < ids.shape[1] <= _LONGEST and bool((ids[:, : self._size] == self._ids).all())
 
     def rest_of(self, inputs: dict[str, torch.Tensor]) -> dict[str, Any]:
         cache = deepcopy(self._cache)  # a pass adds to it

@@ -213,6 +213,13 @@ def test_a_prefix_is_read_once_where_later_words_cannot_change_it(tiny_models, n
     assert among_others.piece_vectors(view)[slice(*among_others.offsets[1:3])] == close(own)
 
 
+def test_a_prefix_is_read_again_before_a_very_long_text(tiny_models, monkeypatch):
+    monkeypatch.setattr("icds_core.embedders.networks.prefix._LONGEST", 3)
+    network = Network(Path(tiny_models["gpt2"]), layers=3, has_head=False, prefix="we saw ")
+    read, _ = tokens_read(network, ["the owl"], View(layers=(2,)))
+    assert read == len(states(tiny_models["gpt2"], "we saw the owl")[1])
+
+
 def test_a_text_that_stands_twice_in_a_batch_is_read_once(tiny_models):
     network, view = Network(Path(tiny_models["bert"]), layers=3, has_head=False), View(layers=(2,))
     texts = ["the owl", "a cat hunts the mice at night", "the owl"]
