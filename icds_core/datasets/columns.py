@@ -120,7 +120,7 @@ class Layout:
         return [
             (number, row)
             for number, row in enumerate(self.rows)
-            if all(row.cells[place : place + 1] == [value] for place, value in wanted.items())
+            if not wanted or all(row.cells[place : place + 1] == [value] for place, value in wanted.items())
         ]
 
     @property

@@ -123,8 +123,7 @@ def read_ml2010(path: Path) -> Dataset:
 
 def rated_pairs(path: Path, layout: Layout, options: PairOptions, gold_file: Path) -> Dataset:
     notes = layout.title_notes
-    for row in layout.rows:
-        _check_row(path, row, layout)
+    _check_rows(path, layout)
     numbered = layout.rows_with(options.only, path)
     scored = [each for each in numbered if _is_score(each[1].cells[layout.places["gold"]], options.unlabelled)]
     if options.unlabelled is not None and len(scored) == sum(
@@ -173,7 +172,7 @@ def rated_pairs(path: Path, layout: Layout, options: PairOptions, gold_file: Pat
 
 
 def _is_score(cell: str, unlabelled: float | str | None) -> bool:
-    return bool(cell) and unlabelled not in (cell, as_number(cell) if is_number(cell) else cell)
+    return bool(cell) and (unlabelled is None or unlabelled not in (cell, as_number(cell) if is_number(cell) else cell))
 
 
 def _label_notes(gold: pl.Series) -> list[str]:
@@ -218,30 +217,39 @@ def with_gold_file(path: Path, gold_file: Path, encoding: str | None = None, sco
     return Layout({"gold": 0, "text_a": 1, "text_b": 2}, None, rows, [], None)
 
 
-def _check_row(path: Path, row: FileRow, layout: Layout) -> None:
-    where, needed = f"{path}, line {row.line}", max(layout.places.values()) + 1
-    if len(row.cells) < needed:
-        raise IcdsError(f"{where} has too few fields for two texts and a score: {excerpt(' | '.join(row.cells))}.")
-    if layout.width is not None and any(row.cells[layout.width :]):
-        raise IcdsError(
-            f"{where} has {len(row.cells)} fields, where {layout.width} are expected. "
-            "Put a text or number that holds the delimiter in quotation marks."
-        )
-    texts = [row.cells[layout.places[role]] for role in layout.text_roles]
-    if any(NOT_A_VALUE in row.cells[place] for place in layout.places.values()):
-        raise IcdsError(f"{where} has a list, an object or a broken character where a text or number should be.")
-    if not all(texts) and (not any(texts) or (not has_roles(layout) and any(map(_SUMMARY_ROW.fullmatch, row.cells)))):
-        raise IcdsError(f"{where} is not a pair of texts: {excerpt(' | '.join(row.cells))}. Remove it.")
-    if max(map(len, texts)) > LONGEST_TEXT:
-        raise IcdsError(f"{where} has a text of {max(map(len, texts)):,} characters; the limit is {LONGEST_TEXT:,}.")
+def _check_rows(path: Path, layout: Layout) -> None:
+    used, of_texts = list(layout.places.values()), [layout.places[role] for role in layout.text_roles]
+    needed, are_phrases = max(used) + 1, has_roles(layout)
+    for row in layout.rows:
+        line, cells = row.line, row.cells
+        if len(cells) < needed:
+            raise IcdsError(
+                f"{path}, line {line} has too few fields for two texts and a score: {excerpt(' | '.join(cells))}."
+            )
+        if layout.width is not None and any(cells[layout.width :]):
+            raise IcdsError(
+                f"{path}, line {line} has {len(cells)} fields, where {layout.width} are expected. "
+                "Put a text or number that holds the delimiter in quotation marks."
+            )
+        texts = [cells[place] for place in of_texts]
+        if any(NOT_A_VALUE in cells[place] for place in used):
+            raise IcdsError(
+                f"{path}, line {line} has a list, an object or a broken character where a text or number should be."
+            )
+        if not all(texts) and (not any(texts) or (not are_phrases and any(map(_SUMMARY_ROW.fullmatch, cells)))):
+            raise IcdsError(f"{path}, line {line} is not a pair of texts: {excerpt(' | '.join(cells))}. Remove it.")
+        if (longest := max(map(len, texts))) > LONGEST_TEXT:
+            raise IcdsError(f"{path}, line {line} has a text of {longest:,} characters; the limit is {LONGEST_TEXT:,}.")
 
 
 def _scores(path: Path, rows: list[FileRow], place: int) -> list[float]:
-    for row in rows:
-        if not (is_number(row.cells[place]) and math.isfinite(as_number(row.cells[place]))):
-            raise IcdsError(f"{path}, line {row.line}: the score {excerpt(row.cells[place])} is not a number.")
+    written = [row.cells[place] for row in rows]
+    numbers = {cell: as_number(cell) if is_number(cell) else math.nan for cell in set(written)}
+    for row, cell in zip(rows, written, strict=True):
+        if not math.isfinite(numbers[cell]):
+            raise IcdsError(f"{path}, line {row.line}: the score {excerpt(cell)} is not a number.")
     with_comma = [row for row in rows if "," in row.cells[place]]
-    others = [row.cells[place] for row in rows if "," not in row.cells[place]]
+    others = [cell for cell in numbers if "," not in cell]
     like_thousands = all(re.fullmatch(r".*[1-9][0-9]*,[0-9]{3}", row.cells[place]) for row in with_comma)
     if with_comma and any("." in cell or (like_thousands and len(cell) == 3) for cell in others):
         row = with_comma[0]
@@ -249,7 +257,7 @@ def _scores(path: Path, rows: list[FileRow], place: int) -> list[float]:
             f"{path}, line {row.line}: the comma in the score '{row.cells[place]}' may mark decimals or thousands. "
             "Write every score with a decimal point and no other mark."
         )
-    return [as_number(row.cells[place]) for row in rows]
+    return [numbers[cell] for cell in written]
 
 
 def _without_tags(texts: dict[str, list[str]]) -> dict[str, Any]:

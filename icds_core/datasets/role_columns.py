@@ -107,7 +107,10 @@ def _settled(path: Path, places: dict[str, int], chosen: dict[str, int | str]) -
 
 def split_at_signs(path: Path, lines: list[int], texts: dict[str, list[str]]) -> dict[str, list[str]] | None:
     """Columns of roles, where most texts of a column are written as `cat@eat@fish`."""
-    if all(2 * sum(map(bool, map(_JOINED_WORDS.fullmatch, side))) <= len(side) for side in texts.values()):
+    if all(
+        2 * sum(1 for text in side if "@" in text and _JOINED_WORDS.fullmatch(text)) <= len(side)
+        for side in texts.values()
+    ):
         return None
     columns: dict[str, list[str]] = {role + ending: [] for role in ROLES[:5] for ending in ("", "_b")}
     for name, ending in (("text_a", ""), ("text_b", "_b")):

@@ -34,7 +34,7 @@ _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
 _LITERAL = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which is slow for a million
 class FileRow:
     line: int
     cells: list[str]
@@ -85,8 +85,9 @@ def read_table(
         text = text_of(path, encoding)
         is_json = re.match(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"', text) and not delimiter
         table = _json(path, text) if is_json else _delimited(path, text, delimiter, quoted)
-    rows = [FileRow(row.line, [cell.strip() for cell in row.cells]) for row in table.rows]
-    rows = [row for row in rows if any(row.cells)]
+    for row in table.rows:
+        row.cells = list(map(str.strip, row.cells))
+    rows = [row for row in table.rows if any(row.cells)]
     if not rows:
         raise IcdsError(f"{path} is empty.")
     return Table(rows, table.named, table.delimiter)
@@ -138,7 +139,10 @@ def _parquet(path: Path) -> Table:
         raise IcdsError(
             f"{path} holds over {most >> 20} MiB of text, far more than its size. If that is meant, save it as CSV."
         )
-    rows = [FileRow(line, [_cell(value) for value in row]) for line, row in enumerate(frame.iter_rows(), 1)]
+    columns = [
+        each.fill_null("").to_list() if each.dtype == pl.String else map(_cell, each.to_list()) for each in frame
+    ]
+    rows = [FileRow(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1)]
     return Table([FileRow(0, frame.columns), *rows], named=True)
 
 
