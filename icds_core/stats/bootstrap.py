@@ -53,6 +53,16 @@ def draws(units: int, resamples: int, rows: int = 1) -> Iterator[Any]:
         number, resamples = number + 1, resamples - block.shape[1]
 
 
+def draws_in_order(of_rows: Ints, units: int, resamples: int, rows: int = 1) -> Iterator[tuple[Ints, Any]]:
+    """Each block of counts, with each row's place in it. `of_rows` are the rows' units.
+
+    Where rows seldom share a unit, the block is put in their order: a loop that jumps about waits for the memory.
+    """
+    is_worth_it, in_turn = len(of_rows) <= 2 * units, np.arange(len(of_rows))
+    for block in draws(units, resamples, rows):
+        yield (in_turn, block.take(of_rows, axis=0)) if is_worth_it else (of_rows, block)
+
+
 def correlation_of_sums(total: Floats, x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:
     """From weighted sums; NaN where a resample is constant."""
     with np.errstate(all="ignore"):

@@ -34,7 +34,8 @@ class Pearson(Correlation):
         x, y = (
             values - values.mean() for values in (side / np.abs(side).max() for side in (rows.gold, rows.predictions))
         )
-        sums = [_moments(x, y, rows.units.astype(np.int64), block) for block in draws(rows.unit_count, resamples)]
+        units = rows.units.astype(np.int64)
+        sums = [_moments(x, y, units, block) for block in draws(rows.unit_count, resamples)]
         return correlation_of_sums(*np.hstack(sums))
 
     def influence(self, rows: Observations) -> Floats:

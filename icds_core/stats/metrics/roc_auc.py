@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.stats.bootstrap import by_prediction, draws
+from icds_core.stats.bootstrap import by_prediction, draws_in_order
 from icds_core.stats.influence import tie_levels, weight_below
 from icds_core.stats.metrics.base import Metric, Observations, ranks, ratio, why_not_labels
 
@@ -26,8 +26,9 @@ class RocAuc(Metric):
 
     def resampled(self, rows: Observations, resamples: int) -> Floats:
         order, ends = by_prediction(rows.predictions)
-        ordered = rows.gold[order] == 1, rows.units[order].astype(np.int64), ends
-        wins, positives, negatives = np.hstack([_wins(*ordered, block) for block in draws(rows.unit_count, resamples)])
+        is_positive = rows.gold[order] == 1
+        blocks = draws_in_order(rows.units[order].astype(np.int64), rows.unit_count, resamples)
+        wins, positives, negatives = np.hstack([_wins(is_positive, places, ends, block) for places, block in blocks])
         return ratio(wins, positives * negatives)
 
     def influence(self, rows: Observations) -> Floats:

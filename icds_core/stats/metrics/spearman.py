@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.stats.bootstrap import by_prediction, correlation_of_sums, draws
+from icds_core.stats.bootstrap import by_prediction, correlation_of_sums, draws_in_order
 from icds_core.stats.influence import standardised, tie_levels, weight_below
 from icds_core.stats.metrics.base import Correlation, Observations, ranks
 from icds_core.stats.metrics.pearson import on_pearson, pearson
@@ -23,10 +23,10 @@ class Spearman(Correlation):
         gold, predictions, units, count = rows
         order, ends = by_prediction(predictions)
         levels, level = np.unique(gold[order], return_inverse=True)
-        units, values = units[order].astype(np.int64), []
-        for block in draws(count, resamples, len(levels)):
-            midranks, xx = _midranks(level, len(levels), units, block)
-            total, yy, xy = _rank_sums(level, units, ends, block, midranks)
+        values = []
+        for places, block in draws_in_order(units[order].astype(np.int64), count, resamples, len(levels)):
+            midranks, xx = _midranks(level, len(levels), places, block)
+            total, yy, xy = _rank_sums(level, places, ends, block, midranks)
             values.append(correlation_of_sums(total, total * total / 2, total * total / 2, xx, yy, xy))
         return np.concatenate(values)
 

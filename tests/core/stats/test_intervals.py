@@ -27,16 +27,17 @@ def covers(measured, truth):
 
 
 @pytest.mark.parametrize("binary", [False, True])
-def test_a_resample_scores_as_its_rows_written_out_would(binary, monkeypatch):
+@pytest.mark.parametrize("count", [13, 60])
+def test_a_resample_scores_as_its_rows_written_out_would(binary, count, monkeypatch):
     monkeypatch.setattr(bootstrap, "_VALUES_AT_A_TIME", 150)
     random = np.random.RandomState(0)
     gold, predictions = random.randint(2 if binary else 40, size=90).astype(float), random.randint(12, size=90) / 7
-    units = random.randint(13, size=90)
+    units = random.permutation(np.arange(90) % count)
     sample = Scorer(dataset(gold, group=[f"{unit:02}" for unit in units]), np.arange(90), predictions)
     found = {each.name: sample.resampled(each, 25) for each in task_of(sample.dataset).metrics(pooled=True)}
-    counts = np.hstack(list(bootstrap.draws(13, 25)))
-    assert counts.shape == (13, 25)
-    assert set(counts.sum(axis=0)) == {13}
+    counts = np.hstack(list(bootstrap.draws(count, 25)))
+    assert counts.shape == (count, 25)
+    assert set(counts.sum(axis=0)) == {count}
     for at, drawn in enumerate(counts.T):
         rows = np.repeat(np.arange(90), drawn[units])
         expected = {name: measure(name, gold[rows], predictions[rows]).value for name in found}
