@@ -16,7 +16,7 @@ import polars as pl
 import icds_core
 from bench.commands import Run, fresh_store, icds
 from bench.prediction import predictions
-from bench.timing import Row, within
+from bench.timing import Row, faster, within
 from icds_core.base.home import mirror
 
 FEW_PAIRS = 1_000
@@ -75,11 +75,10 @@ def driver_rows(pairs: int) -> Iterator[Row]:
 
 
 def worker_rows(pairs: int) -> Iterator[Row]:
-    start = [_afresh(SEVERAL, FEW_PAIRS, workers)[0].seconds for workers in (1, 2)]
-    (one, scores), (two, others) = (_afresh(SEVERAL, pairs, workers) for workers in (1, 2))
-    alone, together = one.seconds - start[0], two.seconds - start[1]
-    agreement = within(1e-6, float(np.nanmax(np.abs(scores.to_numpy() - others.to_numpy()))))
-    work = f"{pairs:,} pairs, {SEVERAL.name}"
-    is_met = 1.7 * together <= alone
-    yield Row(f"{work}: 2 workers of one core, beside one", together, alone, "1.7 times faster", is_met, agreement)
-    yield from predictions(work, one.log)
+    for load in (STATIC, SEVERAL):
+        start = [_afresh(load, FEW_PAIRS, workers)[0].seconds for workers in (1, 2)]
+        (one, scores), (two, others) = (_afresh(load, pairs, workers) for workers in (1, 2))
+        agreement = within(1e-6, float(np.nanmax(np.abs(scores.to_numpy() - others.to_numpy()))))
+        work, seconds = f"{pairs:,} pairs, {load.name}", (two.seconds - start[1], one.seconds - start[0])
+        yield faster(1.7, f"{work}: 2 workers of one core, beside one", *seconds, agreement)
+        yield from predictions(work, one.log)
