@@ -41,7 +41,7 @@ class Shard:
 
 def cut_into_shards(pairs: Ints, lengths: Ints, *, is_fine: bool = False) -> list[Shard]:
     """`lengths` are the texts' characters. A fine cut is for a slow model, whose jobs should be short."""
-    held_side = int(len(np.unique(pairs[:, 1])) < len(np.unique(pairs[:, 0])))
+    held_side = int(np.argmin([np.count_nonzero(np.bincount(side)) for side in pairs.T]))
     costs = lengths.astype(np.int64) + _COST_OF_A_TEXT
     orders = [_Order(pairs, items, held_side, costs) for items in _orders(pairs, held_side, costs)]
     best = min((order.cut() for order in orders), key=lambda cut: cut.cost)
@@ -77,9 +77,9 @@ class _Order:
 
     def cut(self, most_cost: float = np.inf) -> _Cut:
         """Each run is as long as the limits allow."""
-        runs, start, total = [], 0, 0
+        runs, start, total, ahead = [], 0, 0, MOST_PAIRS
         while start < len(self._items):
-            window = slice(start, start + MOST_PAIRS)
+            window = slice(start, start + ahead)
             is_new = self._last_seen[window] < start
             costs = np.cumsum(self._costs[window] * is_new)[1::2]
             limits = (
@@ -88,8 +88,10 @@ class _Order:
                 (costs, most_cost),
             )
             size = max(1, min(int(np.searchsorted(sums, most, "right")) for sums, most in limits))
-            runs.append(self._items[start : start + size])
-            start, total = start + size, total + int(costs[size - 1])
+            if size < ahead or ahead == MOST_PAIRS:  # or else the run may go on beyond the window
+                runs.append(self._items[start : start + size])
+                start, total = start + size, total + int(costs[size - 1])
+            ahead = min(2 * size, MOST_PAIRS)
         return _Cut(runs, total)
 
 
@@ -104,11 +106,11 @@ def _last_row(texts: Ints) -> Ints:
 
 def _shard(pairs: Ints, items: Ints, held_side: int, *, holds_all: bool) -> Shard:
     """Texts that are all held are embedded together: in fuller passes, and once where only their targets differ."""
-    every = np.unique(pairs[items])
-    held = every if holds_all and len(every) <= MOST_HELD_TEXTS else np.unique(pairs[items, held_side])
-    texts = np.concatenate([held, np.setdiff1d(every, held, assume_unique=True)])
-    by_number = np.argsort(texts)
-    return Shard(items, texts, len(held), by_number[np.searchsorted(texts[by_number], pairs[items])], held_side)
+    every, places = np.unique(pairs[items], return_inverse=True)
+    places, is_held = places.reshape(-1, 2), np.full(len(every), holds_all and len(every) <= MOST_HELD_TEXTS)
+    is_held[places[:, held_side]] = True
+    order = np.argsort(~is_held, kind="stable")
+    return Shard(items, every[order], int(is_held.sum()), np.argsort(order)[places], held_side)
 
 
 def pairs_in_batches(

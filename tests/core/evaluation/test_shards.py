@@ -29,6 +29,13 @@ def test_shards_cover_each_pair_once_within_their_limits(pairs, is_fine):
         assert len(shard.items) <= 9 and len(set(shard.texts)) == len(shard.texts) <= 7
 
 
+def test_a_shard_is_as_long_as_its_limits_allow_even_after_a_short_one(monkeypatch):
+    monkeypatch.setattr(shards, "MOST_TEXTS", 4)
+    monkeypatch.setattr(shards, "MOST_PAIRS", 50)
+    pairs = np.array([(0, 1), (2, 3), *[(4, 5)] * 70])
+    assert [len(shard.items) for shard in cut_into_shards(pairs, np.arange(6))] == [2, 50, 20]
+
+
 @pytest.mark.parametrize("long_side", [0, 1])
 def test_where_every_text_meets_every_other_only_the_short_ones_are_embedded_again(monkeypatch, long_side):
     monkeypatch.setattr(shards, "MOST_PAIRS", 100)
