@@ -15,10 +15,10 @@ from icds_core.results.evidence import Evidence
 from icds_core.results.labels import IS_CONTROL, having, setup_label, short_label
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import Row
+from icds_core.stats.intervals import RESAMPLES
 from icds_core.stats.metrics.registry import column_title, without_ending
 from icds_core.stats.names import PairedTest, described_test
 
-RESAMPLES = 2_000
 MOST_SYSTEMS = 20  # that are set beside their own controls
 _OUTCOMES = ("does not beat", "does not clearly beat", "is untested against", "beats")
 _MEANS = {SHUFFLED: "on shuffled words", RANDOM_TREES: "on random trees"}

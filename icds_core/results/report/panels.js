@@ -81,7 +81,7 @@ function pairedTest(board, data, couple, isTurned) {
   const figures = `A − B is ${difference.toFixed(4)}, with the interval [${low.toFixed(3)}, ${high.toFixed(3)}] and p ${p < 1e-4 ? "< 0.0001" : `= ${p.toFixed(4)}`}.`;
   return [
     element("p", "answer", `${verdict} ${figures} `, track(difference, [low, high], [Math.min(low, 0), Math.max(high, 0)], true)),
-    element("p", "note", `A paired bootstrap of ${shared.resamples.toLocaleString("en")} resamples, allowing for shared texts. It is one test, with no correction, so it can find a difference where the leaderboard says tied.`),
+    element("p", "note", `A paired bootstrap of ${shared.resamples.toLocaleString("en")} resamples, allowing for shared texts. It is one test, with no correction, so it can find a difference where the leaderboard says tied. The command icds compare draws more resamples, so its interval and p differ a little and are the more exact.`),
   ];
 }
 
