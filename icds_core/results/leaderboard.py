@@ -37,7 +37,8 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
     for rank, entrant in enumerate(entrants, 1):
         row = answer.leader(entrant)
         if top is None or rank <= top or is_chosen(row) or row["embedder_label"] not in embedders:
-            remarks = [f"(+{len(entrant.ids) - 1})"] * (len(entrant.ids) > 1) + ["(chosen)"] * is_chosen(row)
+            role = "(control)" if row["is_control"] else "(chosen)"
+            remarks = [f"(+{len(entrant.ids) - 1})"] * (len(entrant.ids) > 1) + [role] * is_chosen(row)
             score = as_figure(row["value"]) + _MARKS.get(entrant.mark, " " * is_marked)
             figures = [as_figure(values.get((row["config_id"], name))) for name in others]
             cells = [

@@ -82,9 +82,9 @@ class Answer:
             said = f"Picked on these same pairs, the best of {among} is {self.name(best)}, with {_score(best)}."
         else:
             said = f"The best of {among} is {self.name(best)}, with {_score(best)}."
-        return list(
-            filter(None, (choice, said, self._equals(), self._beside_controls(best), self._beside_published(best)))
-        )
+        it = "That best system" if choice else "It"  # "It" would be read as the chosen one
+        standing = (self._equals(it), self._beside_controls(it, best), self._beside_published(it, best))
+        return list(filter(None, (choice, said, *standing)))
 
     def _choice(self) -> str | None:
         chosen = list(filter(is_chosen, systems(self.rows)))
@@ -98,7 +98,7 @@ class Answer:
         among = f"{len(chosen)} systems chosen on development data"
         return f"Of {among}, the highest is {self.name(first)}, with {_score(first)}."
 
-    def _equals(self) -> str | None:
+    def _equals(self, it: str) -> str | None:
         others = self._systems[1:]
         tied, worse, better = ([each for each in others if each.mark == mark] for mark in ("tied", "worse", "better"))
         untested = len(others) - len(tied) - len(worse) - len(better)
@@ -115,28 +115,28 @@ class Answer:
             parts.append(f"is clearly better than {whom}")
         if better:
             parts.append(f"is clearly worse than {counted(len(better), 'other')} on the pairs that both scored")
-        return f"It {', and '.join(parts)}." + f" Not tested against it: {untested:,}." * bool(untested)
+        return f"{it} {', and '.join(parts)}." + f" Not tested against it: {untested:,}." * bool(untested)
 
-    def _beside_controls(self, best: Row) -> str | None:
+    def _beside_controls(self, it: str, best: Row) -> str | None:
         found = ((each, self.by_id[name]) for each in self._scored for name in each.ids)
         entrant, control = next((each for each in found if each[1]["is_control"]), (None, None))
         if entrant is None or control is None or best["is_control"]:
             return None
         name = control["embedder_label"]
         if entrant is self._systems[0]:
-            return f"It gives the same predictions as the control {name}."
+            return f"{it} gives the same predictions as the control {name}."
         gap, *ends = entrant.behind or [best["value"] - control["value"]]
         where = ", on the pairs that both scored" * (bool(ends) and best["n"] != control["n"])
         interval = f" (the difference lies in {as_interval(*ends)})" if ends else ""
-        return f"It is {abs(gap):.4f} {'above' if gap >= 0 else 'below'} the best control, {name}{where}{interval}."
+        return f"{it} is {abs(gap):.4f} {'above' if gap >= 0 else 'below'} the best control, {name}{where}{interval}."
 
-    def _beside_published(self, best: Row) -> str | None:
+    def _beside_published(self, it: str, best: Row) -> str | None:
         if not self.published or _left_pairs_out(best):
             return None
         figure, whose = max(self.published)
         gap = best["value"] - figure
         where = "equals" if abs(gap) < 5e-5 else f"is {abs(gap):.4f} {'above' if gap > 0 else 'below'}"
-        return f"It {where} the highest published figure that the suite lists, {as_figure(figure)} ({whose})."
+        return f"{it} {where} the highest published figure that the suite lists, {as_figure(figure)} ({whose})."
 
     def weightiest(self) -> str | None:
         """The choices by how far they move the score."""

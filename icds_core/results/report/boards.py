@@ -98,5 +98,5 @@ def _numbered(texts: list[str]) -> dict[str, Any]:
 
 def _remark(row: Row) -> str:
     flags = (row["note"] or "").partition(f"{INTERVAL_NOTE}bootstrap")[0].removesuffix("; ")
-    chosen = row["selection"] if is_chosen(row) else None
+    chosen = row["selection"] if is_chosen(row) and not row["is_control"] else None
     return "; ".join(filter(None, ("a control" * row["is_control"], row["null_reason"], flags, chosen)))

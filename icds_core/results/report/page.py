@@ -36,7 +36,7 @@ from icds_core.stats.intervals import RESAMPLES
 
 REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
 _HEAD_BYTES = 1_000
-_PAGE_VERSION = 5  # raise it when the same tables give another page
+_PAGE_VERSION = 6  # raise it when the same tables give another page
 _SCRIPTS = ("common", "saving", "panels", "leaderboard")
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
 
@@ -133,12 +133,12 @@ def write_report(
 
 
 def _as_run(scores: pl.DataFrame, folder: Path) -> pl.DataFrame:
-    """The datasets in the order in which the latest runs have them."""
+    """The datasets in the order in which the latest runs have them, but those with a chosen system first."""
     history = scan("history", folder).select("run_id", "dataset").unique(maintain_order=True).collect()
     names = history.sort("run_id", descending=True, maintain_order=True)["dataset"].unique(maintain_order=True)
-    return scores.sort(
-        pl.col("dataset").replace_strict(names, range(len(names)), default=len(names)), maintain_order=True
-    )
+    has_choice = pl.col("selection").str.starts_with("chosen").any().over("dataset")
+    place = pl.col("dataset").replace_strict(names, range(len(names)), default=len(names))
+    return scores.sort(~has_choice, place, maintain_order=True)
 
 
 def _answers(main: pl.DataFrame, runs: pl.DataFrame, spread: Spread) -> list[Answer]:

@@ -93,9 +93,22 @@ CHOICES = {
     "control=random-trees": "The same system, given a random tree over each text's words.",
     "spacy": "The parser of the spaCy library.",
 }
+# What the catalog's short descriptions take as known, by the start of a dataset's name.
+_KINDS_OF_DATASET = {
+    "def2def": "In DEF2DEF, people rated how alike two words are, and the texts are their first definitions in the "
+    "dictionary WordNet. A first definition may be of another sense than the raters meant.",
+    "word2def": "WORD2DEF asks whether a dictionary definition is nearer to its own word than to other words.",
+    "sts": "STS is semantic textual similarity: people rated how alike two sentences are in meaning.",
+    "sick": "SICK holds pairs of simple sentences, which people judged for relatedness and entailment.",
+}
 
 
 def terms_for(names: Iterable[str]) -> dict[str, str]:
     """With the catalog's descriptions of those datasets and embedders that it has."""
     listed = load_catalog().listed
-    return TERMS | CHOICES | {name: f"{listed[name].entry.description}." for name in names if name in listed}
+
+    def meaning(name: str) -> str:
+        kinds = (text for start, text in _KINDS_OF_DATASET.items() if name.startswith(start))
+        return " ".join([f"{listed[name].entry.description}.", *kinds])
+
+    return TERMS | CHOICES | {name: meaning(name) for name in names if name in listed}

@@ -194,6 +194,25 @@ def test_the_figure_to_report_is_the_chosen_systems_and_never_a_controls():
     assert found.sentences()[0].startswith(
         f"The system chosen on dev.tsv is {found.name(chosen)}. Its Pearson {chosen['value']:.4f}"
     )
+    assert re.match(r"That best system is [\d.]+ below the best control", found.sentences()[-1])
+
+
+@pytest.mark.usefixtures("study")
+def test_the_report_leads_with_the_figure_to_report_and_no_control_is_called_chosen(cli):
+    axes = ["--embedder", "vectors.txt", "--composition", "sum", "--composition", "max", "--control", "overlap"]
+    printed = cli("score", "dev.tsv", "test.tsv", *axes, "--choose-on", "dev.tsv", "--out", "new")
+    assert printed.count("(chosen)") == 1
+    assert re.findall(r"<h3>(\w+\.tsv): ", Path("new/report.html").read_text()) == ["test.tsv", "dev.tsv"]
+
+
+@pytest.mark.usefixtures("study")
+def test_the_answer_and_the_controls_table_give_one_interval_for_one_gap(cli):
+    cli(
+        "score", "test.tsv", "--embedder", "vectors.txt", "--composition", "max", "--control", "overlap", "--out", "new"
+    )
+    page = Path("new/report.html").read_text()
+    (interval,) = re.findall(r"the difference lies in (\[.*?\])", page)
+    assert f"<td>{interval}</td>" in page.partition('<section id="controls">')[2]
 
 
 @pytest.mark.usefixtures("study")
