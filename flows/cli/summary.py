@@ -40,7 +40,7 @@ def print_plan(plan: Plan | None, finder: Finder) -> None:
         rows.append([name, *size, embedder, f"{count:,}", f"{stored[name, embedder]:,}"])
     predictions = sum(data[name].pairs * count for (name, _), count in cells.items() if name in data)
     at_least = "" if len(data) == len(datasets) else "at least "
-    savings = f"{stored.total():,} already stored, {plan.duplicates:,} duplicates dropped"
+    savings = f"{stored.total():,} already stored, {counted(plan.duplicates, 'duplicate')} dropped"
     notes = [*_axes(plan), f"{counted(len(plan.cells), 'cell')} ({savings}), {at_least}{predictions:,} predictions."]
     notes += [
         f"Then the study '{study.name}' scores 1 of its {len(study.candidates):,} on {', '.join(study.test_sets)}."
@@ -82,7 +82,8 @@ def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subset
     record = outcome.record
     written = "Tables and report.html" if outcome.has_report else "Tables"
     tables = f"{written} are in {place_name(out)}, run {record.run_id}." if out else ""
-    counts = f"{record.computed:,} computed, {record.reused:,} reused, {outcome.plan.duplicates:,} duplicates dropped"
+    dropped = counted(outcome.plan.duplicates, "duplicate")
+    counts = f"{record.computed:,} computed, {record.reused:,} reused, {dropped} dropped"
     print_prose(*outcome.plan.left_out, f"Cells: {counts}.", *filter(None, [tables]))
 
 

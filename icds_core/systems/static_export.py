@@ -53,11 +53,12 @@ def write_static(ready: ReadySystem, folder: Path, vocabulary_size: int) -> list
     if listed is None:
         listed = _common_words(language, vocabulary_size, cased=not view.lowercase)
         notes.append(
-            f"{system.embedder.name} takes any word; the table has the {vocabulary_size:,} commonest, and skips others."
+            f"{system.embedder.name} takes any word, but the table skips those that it lacks. It is made from "
+            f"the {vocabulary_size:,} commonest words, with numbers, marks and contractions added."
         )
     keys = _keys(listed, view, language)
     words, rows, names = list(keys.values()), [np.zeros((1, ready.width), np.float32)], [_UNKNOWN]
-    with progress("Making the table", len(words), "words") as advance:
+    with progress("Making the table", len(words), "candidates") as advance:
         for start in range(0, len(words), _WORDS_AT_A_TIME):
             part = words[start : start + _WORDS_AT_A_TIME]
             vectors, _ = ready.pipeline.vectors(Batch.of_words(part), recipe, advance)
@@ -67,7 +68,7 @@ def write_static(ready: ReadySystem, folder: Path, vocabulary_size: int) -> list
     model.save_pretrained(folder)
     shutil.copymode(folder / "config.json", folder / "model.safetensors")  # it is written for its owner alone
     (folder / "README.md").write_text(f"Exported by ICDS: the configuration {ready.config_id}. See icds-export.json.\n")
-    return [f"It is a table of {counted(len(names) - 1, 'word')}, and its vectors have length 1.", *notes]
+    return [f"It is a table of {counted(len(names) - 1, 'token')}, and it scales a text's vector to norm 1.", *notes]
 
 
 def _common_words(language: str, count: int, *, cased: bool) -> list[str]:
