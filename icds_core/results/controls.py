@@ -9,7 +9,7 @@ import polars as pl
 from icds_core.base.text_table import TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
 from icds_core.pipeline.recipe import RANDOM_TREES, SHUFFLED
-from icds_core.results.answer.standing import is_chosen
+from icds_core.results.answer.standing import IS_CHOSEN, is_chosen
 from icds_core.results.comparison import Comparer, Comparison, corrected
 from icds_core.results.evidence import Evidence
 from icds_core.results.labels import IS_CONTROL, having, setup_label, short_label
@@ -48,9 +48,8 @@ def against_best_control(scores: pl.DataFrame, test: PairedTest, evidence: Evide
     found = []
     for rows in _figures(scores, evidence):
         systems, controls = rows.filter(~IS_CONTROL), rows.filter(IS_CONTROL)
-        was_chosen = pl.col("selection").fill_null("").str.starts_with("chosen")
         if systems.height and controls.height:
-            best = [each.row(0, named=True) for each in (systems.filter(was_chosen | ~was_chosen.any()), controls)]
+            best = [each.row(0, named=True) for each in (systems.filter(IS_CHOSEN | ~IS_CHOSEN.any()), controls)]
             found.append(Comparer(best, test, RESAMPLES, evidence).compare(0, 1))
     return corrected(found)
 

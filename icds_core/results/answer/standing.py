@@ -71,6 +71,9 @@ def systems(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if row["value"] is not None and not row["is_control"]]
 
 
+IS_CHOSEN = pl.col("selection").fill_null("").str.starts_with("chosen")
+
+
 def is_chosen(row: Row) -> bool:
     return str(row["selection"]).startswith("chosen")
 

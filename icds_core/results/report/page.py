@@ -18,7 +18,7 @@ from icds_core.io.addresses import absolute_place, place_name
 from icds_core.io.folders import open_folder
 from icds_core.io.paths import path_label
 from icds_core.results.answer.sentences import Answer, published_for
-from icds_core.results.answer.standing import Standing, in_order, standing_key
+from icds_core.results.answer.standing import IS_CHOSEN, Standing, in_order, standing_key
 from icds_core.results.answer.testing import tested_standing
 from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.evidence import Evidence
@@ -136,9 +136,8 @@ def _as_run(scores: pl.DataFrame, folder: Path) -> pl.DataFrame:
     """The datasets in the order in which the latest runs have them, but those with a chosen system first."""
     history = scan("history", folder).select("run_id", "dataset").unique(maintain_order=True).collect()
     names = history.sort("run_id", descending=True, maintain_order=True)["dataset"].unique(maintain_order=True)
-    has_choice = pl.col("selection").str.starts_with("chosen").any().over("dataset")
     place = pl.col("dataset").replace_strict(names, range(len(names)), default=len(names))
-    return scores.sort(~has_choice, place, maintain_order=True)
+    return scores.sort(~IS_CHOSEN.any().over("dataset"), place, maintain_order=True)
 
 
 def _answers(main: pl.DataFrame, runs: pl.DataFrame, spread: Spread) -> list[Answer]:
