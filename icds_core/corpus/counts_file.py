@@ -9,7 +9,8 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, describe
 from icds_core.datasets.columns import place_of, plain_name
-from icds_core.datasets.tables import FileRow, read_table
+from icds_core.datasets.rows import FileRow
+from icds_core.datasets.tables import read_table
 from icds_core.io.parquet_parts import VERSION_KEY
 
 FORMAT_VERSION = 1

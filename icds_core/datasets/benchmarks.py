@@ -12,7 +12,7 @@ from icds_core.base.settings import Axis, Settings
 from icds_core.datasets.columns import Layout
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.pairs import PairOptions, rated_pairs, with_gold_file
-from icds_core.datasets.tables import FileRow
+from icds_core.datasets.rows import FileRow, Rows
 from icds_core.io.textfiles import read_lines, read_text
 
 _PLACES = {"subset": 0, "gold": 1, "text_a": 2, "text_b": 3}
@@ -66,4 +66,4 @@ def _dataset(files: Mapping[str, Path], rows: Sequence[FileRow]) -> Dataset:
     first = next(iter(files.values()))
     if len({row.cells[0] for row in rows}) == 1:  # a single subset would only repeat the whole
         rows = [replace(row, cells=["", *row.cells[1:]]) for row in rows]
-    return rated_pairs(first.parent, Layout(_PLACES, None, list(rows), [], None), PairOptions(), first.parent)
+    return rated_pairs(first.parent, Layout(_PLACES, None, Rows.of(rows), [], None), PairOptions(), first.parent)

@@ -2,16 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 from pydantic import PositiveInt
 
+from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, excerpt, unknown_name
 from icds_core.base.settings import Axis, Settings
-from icds_core.datasets.tables import FileRow, Table
+from icds_core.datasets.rows import FileRow, Rows
+from icds_core.datasets.tables import Table
 
 ROWS_ABOVE_HEADER = 30
 LONGEST_TEXT = 100_000
@@ -80,8 +83,8 @@ class Columns(Settings):
 class Layout:
     places: dict[str, int]  # the column of each role that was found
     header: FileRow | None
-    rows: list[FileRow]
-    above: list[FileRow]  # titles and comments
+    rows: Rows
+    above: Sequence[FileRow]  # titles and comments
     width: int | None  # no row may have more fields
     guessed: bool = False  # a text or the score was found by its position, or among other numbers
 
@@ -108,26 +111,23 @@ class Layout:
         titles = (row for row in self.above if not row.cells[0].startswith("#"))
         return [f"line {row.line} was taken as a title: {excerpt(' '.join(row.cells).strip())}" for row in titles]
 
-    def rows_with(self, only: Mapping[str, str], path: Path) -> list[tuple[int, FileRow]]:
-        """Those that have these values in these columns, each with its place among all."""
-        wanted = {place_of(column, self.header, path): value for column, value in only.items()}
-        for place, value in wanted.items():
-            if value not in (held := dict.fromkeys(cell for row in self.rows for cell in row.cells[place : place + 1])):
-                examples = ", ".join(map(excerpt, list(held)[:5]))
+    def rows_with(self, only: Mapping[str, str], path: Path) -> Ints:
+        """The numbers of those that have these values in these columns."""
+        is_kept = np.ones(len(self.rows), bool)
+        for place, value in {place_of(column, self.header, path): value for column, value in only.items()}.items():
+            if not (has_value := (cells := self.rows.column(place)).eq_missing(value)).any():
+                examples = ", ".join(map(excerpt, cells.drop_nulls().unique(maintain_order=True)[:5]))
                 raise IcdsError(
                     f"{path}: `only` keeps no row, as {self.name_of(place)} is never '{value}'. It has {examples}."
                 )
-        return [
-            (number, row)
-            for number, row in enumerate(self.rows)
-            if not wanted or all(row.cells[place : place + 1] == [value] for place, value in wanted.items())
-        ]
+            is_kept &= has_value.to_numpy()
+        return np.flatnonzero(is_kept)
 
     @property
     def unread_words(self) -> list[int]:
         """The columns that have no role, and hold words."""
-        rows = self.rows[:1000]
-        unread = (place for place in range(_usual_width(rows)) if place not in self.places.values())
+        rows = list(self.rows[:1000])
+        unread = (place for place in range(_usual_width(self.rows)) if place not in self.places.values())
         cells = {place: [cell for row in rows for cell in row.cells[place : place + 1] if cell] for place in unread}
         return [place for place, column in cells.items() if 2 * sum(map(is_number, column)) < len(column)]
 
@@ -209,16 +209,16 @@ def with_named_texts(
     return found if "text_a" in rules and not {"text_a", "text_b"} <= {*found, *texts} else found | texts
 
 
-def _numbers_rows(rows: list[FileRow], place: int) -> bool:
-    cells = [cell for row in rows for cell in row.cells[place : place + 1] if cell]
+def _numbers_rows(rows: Rows, place: int) -> bool:
+    cells = list(filter(None, rows.column(place)))
     return len(cells) > 2 and cells in ([str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
-def _is_sts_benchmark(rows: list[FileRow]) -> bool:
+def _is_sts_benchmark(rows: Rows) -> bool:
     return all(len(row.cells) >= 7 and row.cells[0].startswith("main-") for row in rows)
 
 
-def _header_with_names(rows: list[FileRow], chosen: dict[str, Column]) -> int | None:
+def _header_with_names(rows: Rows, chosen: dict[str, Column]) -> int | None:
     wanted = {plain_name(column) for column in chosen.values() if isinstance(column, str)}
     for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
         names = set(map(plain_name, row.cells))
@@ -253,11 +253,11 @@ def by_name(path: Path, header: FileRow, taken: dict[str, int], rules: Mapping[s
     return found
 
 
-def _usual_width(rows: list[FileRow]) -> int:
-    return Counter(len(row.cells) for row in rows[:1000]).most_common(1)[0][0] if rows else 0
+def _usual_width(rows: Rows) -> int:
+    return Counter(rows[:1000].widths.tolist()).most_common(1)[0][0] if rows else 0
 
 
-def _completed(path: Path, places: dict[str, int], header: FileRow | None, rows: list[FileRow]) -> dict[str, int]:
+def _completed(path: Path, places: dict[str, int], header: FileRow | None, rows: Rows) -> dict[str, int]:
     """Finds the texts and the score by position, where what is left leaves no doubt."""
     missing = [role for role in ("text_a", "text_b") if role not in places]
     if not missing and "gold" in places:
@@ -294,7 +294,7 @@ def _counts_up(cells: list[str]) -> bool:
     return len(numbers) >= len(cells) - 1 and all(a < b for a, b in pairwise(numbers))
 
 
-def first_pair(rows: list[FileRow], places: dict[str, int]) -> int:
+def first_pair(rows: Rows, places: dict[str, int]) -> int:
     """Skips titles, comments and at most one row of names. Any other row is a pair, and must be a good one."""
     named = False
     for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):

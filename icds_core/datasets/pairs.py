@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import Field, model_validator
 
+from icds_core.base.arrays import Mask
 from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.settings import Settings
 from icds_core.datasets.columns import LONGEST_TEXT, Columns, Layout, as_number, find_layout, is_number, place_of
@@ -19,7 +20,8 @@ from icds_core.datasets.question_columns import find_question_layout
 from icds_core.datasets.questions import AnswerForm, read_questions
 from icds_core.datasets.repeats import merged_repeats
 from icds_core.datasets.role_columns import find_role_layout, has_roles, phrase_columns, split_at_signs
-from icds_core.datasets.tables import NOT_A_VALUE, FileRow, Table, read_table, text_of
+from icds_core.datasets.rows import FileRow, Rows
+from icds_core.datasets.tables import NOT_A_VALUE, Table, read_table, text_of
 from icds_core.io.textfiles import split_lines
 from icds_core.syntax.phrases import NOUN_OF
 
@@ -72,7 +74,7 @@ def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) 
     if found := find_question_layout(path, table, options.columns, options.task, options.header):
         if idle := sorted(options.model_fields_set & {"unlabelled", "adjectives", "unordered", "ordered"}):
             raise IcdsError(f"{path} holds questions and no scores, so `{idle[0]}` has no use.")
-        rows = [row for _, row in found.layout.rows_with(options.only, path)]
+        rows = found.layout.rows[found.layout.rows_with(options.only, path)]
         return read_questions(path, found, rows, options.answers)
     if idle := sorted(options.model_fields_set & {"answers", "header"}):
         raise IcdsError(f"{path} holds rated pairs and no questions, so `{idle[0]}` has no use.")
@@ -117,52 +119,45 @@ def read_ml2010(path: Path) -> Dataset:
         )
         spread.append(FileRow(row.line, [cells.get(name, "") for name in names]))
     return rated_pairs(
-        path, Layout({name: at for at, name in enumerate(names)}, None, spread, [], None), PairOptions(), path
+        path, Layout({name: at for at, name in enumerate(names)}, None, Rows.of(spread), [], None), PairOptions(), path
     )
 
 
 def rated_pairs(path: Path, layout: Layout, options: PairOptions, gold_file: Path) -> Dataset:
     notes = layout.title_notes
     _check_rows(path, layout)
-    numbered = layout.rows_with(options.only, path)
-    scored = [each for each in numbered if _is_score(each[1].cells[layout.places["gold"]], options.unlabelled)]
-    if options.unlabelled is not None and len(scored) == sum(
-        bool(row.cells[layout.places["gold"]]) for _, row in numbered
-    ):
+    numbers = layout.rows_with(options.only, path)
+    written = layout.rows[numbers].column(layout.places["gold"])
+    is_unlabelled = written.is_in(_spellings(options.unlabelled, written))
+    if options.unlabelled is not None and not is_unlabelled.any():
         notes.append("no score is the one that `unlabelled` names")
-    if unscored := len(numbered) - len(scored):
-        notes.append(f"{unscored:,} of {len(numbered):,} rows have no score and are left out")
-    rows = [row for _, row in scored]
-
-    def column(role: str) -> list[str] | None:
-        place = layout.places.get(role)
-        return None if place is None else [unicodedata.normalize("NFC", row.cells[place]) for row in rows]
-
-    def optional(role: str) -> list[str | None] | None:
-        cells = column(role)
-        return None if cells is None else [cell or None for cell in cells]
-
-    texts, trees = {role: column(role) or [] for role in sorted(layout.text_roles)}, None
-    lines = [row.line for row in rows]
-    if by_role := texts if has_roles(layout) else split_at_signs(path, lines, texts):
+    scored = numbers[((written != "") & ~is_unlabelled).to_numpy()]
+    if unscored := len(numbers) - len(scored):
+        notes.append(f"{unscored:,} of {len(numbers):,} rows have no score and are left out")
+    rows = layout.rows[scored]
+    columns = {role: _composed(rows.column(place)) for role, place in layout.places.items() if role != "gold"}
+    optional = {role: columns[role].replace("", None) for role in ("id", "subset", "group") if role in columns}
+    sides, trees = {role: columns[role] for role in sorted(layout.text_roles)}, None
+    texts: dict[str, Any]
+    if by_role := sides if has_roles(layout) else split_at_signs(path, rows.lines, sides):
         dropped = NOUN_OF if options.adjectives == "drop" else {}
         kept = {role: words for role, words in by_role.items() if role.removesuffix("_b") not in dropped}
-        texts, trees = phrase_columns(path, lines, kept)
+        texts, trees = phrase_columns(path, rows.lines, kept)
     else:
-        if blank := [row.line for row, *pair in zip(rows, *texts.values(), strict=True) if not all(pair)]:
+        if len(blank := rows.lines[((sides["text_a"] == "") | (sides["text_b"] == "")).to_numpy()]):
             notes.append(f"there is an empty text in {counted(len(blank), 'pair')}, first on line {blank[0]}")
-        texts = _without_tags(texts)
+        texts = _without_tags(sides)
     items = make_items(
         str(path),
-        item_id=[number for number, _ in scored],
-        source_id=optional("id"),
-        subset=optional("subset"),
-        group=optional("group"),
+        item_id=scored,
+        source_id=optional.get("id"),
+        subset=optional.get("subset"),
+        group=optional.get("group"),
         gold=_scores(gold_file, rows, layout.places["gold"]),
         **texts,
     )
-    if (raters := column("rater")) and not all(raters):
-        raise IcdsError(f"{path}, line {rows[raters.index('')].line}: the rater is missing.")
+    if (raters := columns["rater"].to_list() if "rater" in columns else None) and not all(raters):
+        raise IcdsError(f"{path}, line {rows.lines[raters.index('')]}: the rater is missing.")
     notes += [] if options.unlabelled is not None else _label_notes(items["gold"])
     order = options.ordered if options.ordered or options.unordered else None
     items = merged_repeats(str(path), items, raters, notes, are_phrases=bool(by_role), ordered=order)
@@ -171,13 +166,21 @@ def rated_pairs(path: Path, layout: Layout, options: PairOptions, gold_file: Pat
     return Dataset(items, trees, unscored, notes, reading=reading)
 
 
-def _is_score(cell: str, unlabelled: float | str | None) -> bool:
-    return bool(cell) and (unlabelled is None or unlabelled not in (cell, as_number(cell) if is_number(cell) else cell))
+def _spellings(unlabelled: float | str | None, written: pl.Series) -> list[str]:
+    cells = filter(None, () if unlabelled is None else written.unique())
+    return [cell for cell in cells if unlabelled in (cell, as_number(cell) if is_number(cell) else cell)]
+
+
+def _composed(cells: pl.Series) -> pl.Series:
+    """In Unicode's form NFC, as this Python knows it."""
+    others = (cells.str.len_bytes() > cells.str.len_chars()).arg_true()
+    normal = [unicodedata.normalize("NFC", cell) for cell in cells[others]]
+    return cells.scatter(others, normal) if normal else cells
 
 
 def _label_notes(gold: pl.Series) -> list[str]:
     """On a score that stands apart from the others, as a code for a missing one does."""
-    values = set(gold)
+    values = set(gold.unique(maintain_order=True))
     for code in (value for value in values if value in _CODES_FOR_NONE or (value < 0 and values == {value, 0, 1})):
         others, count = values - {code}, counted(int((gold == code).sum()), "pair")
         if code == -1 and others == {1}:
@@ -214,13 +217,13 @@ def with_gold_file(path: Path, gold_file: Path, encoding: str | None = None, sco
     ]
     if rows and all(is_number(row.cells[1]) for row in rows):
         raise IcdsError(f"{path} has a number where each line's first text should be.")
-    return Layout({"gold": 0, "text_a": 1, "text_b": 2}, None, rows, [], None)
+    return Layout({"gold": 0, "text_a": 1, "text_b": 2}, None, Rows.of(rows), [], None)
 
 
 def _check_rows(path: Path, layout: Layout) -> None:
     used, of_texts = list(layout.places.values()), [layout.places[role] for role in layout.text_roles]
     needed, are_phrases = max(used) + 1, has_roles(layout)
-    for row in layout.rows:
+    for row in layout.rows[_are_doubtful(layout, needed)]:
         line, cells = row.line, row.cells
         if len(cells) < needed:
             raise IcdsError(
@@ -242,25 +245,39 @@ def _check_rows(path: Path, layout: Layout) -> None:
             raise IcdsError(f"{path}, line {line} has a text of {longest:,} characters; the limit is {LONGEST_TEXT:,}.")
 
 
-def _scores(path: Path, rows: list[FileRow], place: int) -> list[float]:
-    written = [row.cells[place] for row in rows]
-    numbers = {cell: as_number(cell) if is_number(cell) else math.nan for cell in set(written)}
-    for row, cell in zip(rows, written, strict=True):
-        if not math.isfinite(numbers[cell]):
-            raise IcdsError(f"{path}, line {row.line}: the score {excerpt(cell)} is not a number.")
-    with_comma = [row for row in rows if "," in row.cells[place]]
-    others = [cell for cell in numbers if "," not in cell]
-    like_thousands = all(re.fullmatch(r".*[1-9][0-9]*,[0-9]{3}", row.cells[place]) for row in with_comma)
+def _are_doubtful(layout: Layout, needed: int) -> Mask:
+    """A quick look at whole columns, which passes no row that `_check_rows` would refuse."""
+    rows = layout.rows
+    found = (rows.widths < needed) | (layout.width is not None and rows.are_filled(layout.width))
+    for role, place in layout.places.items():
+        cells = rows.column(place).fill_null("")
+        found |= cells.str.contains(NOT_A_VALUE, literal=True).to_numpy()
+        if role in layout.text_roles:
+            found |= ~cells.str.len_bytes().is_between(1, LONGEST_TEXT).to_numpy()
+    return found
+
+
+def _scores(path: Path, rows: Rows, place: int) -> pl.Series:
+    written = rows.column(place)
+    numbers = {cell: as_number(cell) if is_number(cell) else math.nan for cell in written.unique(maintain_order=True)}
+
+    def line_of(cell: str) -> str:
+        return f"{path}, line {rows.lines[(written == cell).arg_true()[0]]}"
+
+    for cell, number in numbers.items():
+        if not math.isfinite(number):
+            raise IcdsError(f"{line_of(cell)}: the score {excerpt(cell)} is not a number.")
+    with_comma, others = [cell for cell in numbers if "," in cell], [cell for cell in numbers if "," not in cell]
+    like_thousands = all(re.fullmatch(r".*[1-9][0-9]*,[0-9]{3}", cell) for cell in with_comma)
     if with_comma and any("." in cell or (like_thousands and len(cell) == 3) for cell in others):
-        row = with_comma[0]
         raise IcdsError(
-            f"{path}, line {row.line}: the comma in the score '{row.cells[place]}' may mark decimals or thousands. "
+            f"{line_of(with_comma[0])}: the comma in the score '{with_comma[0]}' may mark decimals or thousands. "
             "Write every score with a decimal point and no other mark."
         )
-    return [numbers[cell] for cell in written]
+    return written.replace_strict(numbers, return_dtype=pl.Float64)
 
 
-def _without_tags(texts: dict[str, list[str]]) -> dict[str, Any]:
+def _without_tags(texts: dict[str, pl.Series]) -> dict[str, Any]:
     """Moves part-of-speech tags, as in MEN's `sun-n`, into `details`, if every word has one."""
     if not all(_TAGGED_WORD.fullmatch(word) for side in texts.values() for word in side):
         return texts

@@ -12,7 +12,8 @@ from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.progress import log
 from icds_core.datasets.columns import NAMES, ROWS_ABOVE_HEADER, as_number, by_name, is_number, place_of, plain_name
 from icds_core.datasets.dataset import Dataset
-from icds_core.datasets.tables import FileRow, binary_format, read_table, text_of
+from icds_core.datasets.rows import FileRow
+from icds_core.datasets.tables import binary_format, read_table, text_of
 from icds_core.io.textfiles import split_lines
 
 _NAMES = {role: NAMES[role] for role in ("text_a", "text_b", "id")} | {"item_id": ("itemid",)}
@@ -44,7 +45,7 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> tuple[Floats, str
     if column is None and (rows := _plain_list(path, dataset)) is not None:
         return _in_order(path, [_value(path, row, 0) for row in rows], dataset), "a line for each pair, in order"
     wanted = re.escape(plain_name(column)) if column else "|".join(_PREDICTION_NAMES)
-    rows = read_table(path, encoding=None, delimiter=_delimiter(path, wanted), quoted=None, sheet=None).rows
+    rows = list(read_table(path, encoding=None, delimiter=_delimiter(path, wanted), quoted=None, sheet=None).rows)
     tops = enumerate(rows[:ROWS_ABOVE_HEADER])
     at = next((at for at, row in tops if any(re.fullmatch(wanted, plain_name(cell)) for cell in row.cells)), None)
     if at is None:

@@ -20,7 +20,8 @@ from icds_core.datasets.columns import (
     plain_name,
 )
 from icds_core.datasets.dataset import CHOICE, DIRECTION
-from icds_core.datasets.tables import FileRow, Table
+from icds_core.datasets.rows import FileRow
+from icds_core.datasets.tables import Table
 
 CHOICE_ROLES = ("anchor", "positive", "negative", "candidates", "answer")
 _OF_A_ROW = {role: NAMES[role] for role in ("subset", "id")}

@@ -18,7 +18,8 @@ from icds_core.datasets.columns import (
 )
 from icds_core.datasets.dataset import DIRECTION, FEWEST_PAIRS, Dataset, make_items
 from icds_core.datasets.question_columns import QuestionLayout
-from icds_core.datasets.tables import NOT_A_VALUE, FileRow, texts_in
+from icds_core.datasets.rows import FileRow
+from icds_core.datasets.tables import NOT_A_VALUE, texts_in
 
 AnswerForm = Literal["from-0", "from-1", "letter", "text"]
 

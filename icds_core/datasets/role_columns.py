@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.progress import log
 from icds_core.datasets.columns import (
@@ -20,7 +21,8 @@ from icds_core.datasets.columns import (
     require_own_columns,
     with_named_texts,
 )
-from icds_core.datasets.tables import FileRow, Table
+from icds_core.datasets.rows import FileRow, Rows
+from icds_core.datasets.tables import Table
 from icds_core.syntax.phrases import ROLES, Phrase, phrase_table
 
 _SPELLINGS = {role: role for role in ROLES} | {
@@ -72,7 +74,7 @@ def _roles_named(row: FileRow) -> set[str]:
     return {role for role in rules if any(re.fullmatch(rule, name) for rule in rules[role] for name in names)}
 
 
-def _header_place(rows: list[FileRow], chosen: dict[str, int | str], asked: bool) -> int | None:
+def _header_place(rows: Rows, chosen: dict[str, int | str], asked: bool) -> int | None:
     wanted = {plain_name(column) for column in chosen.values() if isinstance(column, str)}
     for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
         named = _roles_named(row)
@@ -105,12 +107,10 @@ def _settled(path: Path, places: dict[str, int], chosen: dict[str, int | str]) -
     return places
 
 
-def split_at_signs(path: Path, lines: list[int], texts: dict[str, list[str]]) -> dict[str, list[str]] | None:
+def split_at_signs(path: Path, lines: Ints, texts: dict[str, pl.Series]) -> dict[str, pl.Series] | None:
     """Columns of roles, where most texts of a column are written as `cat@eat@fish`."""
-    if all(
-        2 * sum(1 for text in side if "@" in text and _JOINED_WORDS.fullmatch(text)) <= len(side)
-        for side in texts.values()
-    ):
+    with_signs = (side.filter(side.str.contains("@", literal=True)) for side in texts.values())
+    if all(2 * sum(1 for text in side if _JOINED_WORDS.fullmatch(text)) <= len(lines) for side in with_signs):
         return None
     columns: dict[str, list[str]] = {role + ending: [] for role in ROLES[:5] for ending in ("", "_b")}
     for name, ending in (("text_a", ""), ("text_b", "_b")):
@@ -121,11 +121,11 @@ def split_at_signs(path: Path, lines: list[int], texts: dict[str, list[str]]) ->
             by_role = dict(zip(_JOINED_ROLES[len(words)], words, strict=True))
             for role in ROLES[:5]:
                 columns[role + ending].append(by_role.get(role, ""))
-    return columns
+    return {role: pl.Series(words) for role, words in columns.items()}
 
 
 def phrase_columns(
-    path: Path, lines: list[int], cells: dict[str, list[str]]
+    path: Path, lines: Ints, cells: dict[str, pl.Series]
 ) -> tuple[dict[str, list[str]], pl.DataFrame | None]:
     """Columns of the items, and the table of the distinct phrases."""
     pairs, by_text = [], dict[str, Phrase]()

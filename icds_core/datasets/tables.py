@@ -13,9 +13,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+
 from icds_core.base.errors import IcdsError, counted, describe, excerpt
 from icds_core.base.progress import log
 from icds_core.datasets import workbook_process
+from icds_core.datasets.rows import FileRow, Rows
 from icds_core.io.streams import first_bytes, is_compressed
 from icds_core.io.textfiles import decoded, require_file
 
@@ -34,15 +38,9 @@ _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
 _LITERAL = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 
 
-@dataclass(slots=True)  # not frozen, which is slow for a million
-class FileRow:
-    line: int
-    cells: list[str]
-
-
 @dataclass(frozen=True)
 class Table:
-    rows: list[FileRow]  # without the empty ones
+    rows: Rows  # without the empty ones
     named: bool = False  # the format itself says that the first row holds the columns' names
     delimiter: str | None = None
 
@@ -85,10 +83,7 @@ def read_table(
         text = text_of(path, encoding)
         is_json = re.match(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"', text) and not delimiter
         table = _json(path, text) if is_json else _delimited(path, text, delimiter, quoted)
-    for row in table.rows:
-        row.cells = list(map(str.strip, row.cells))
-    rows = [row for row in table.rows if any(row.cells)]
-    if not rows:
+    if not (rows := table.rows.tidied()):
         raise IcdsError(f"{path} is empty.")
     return Table(rows, table.named, table.delimiter)
 
@@ -125,8 +120,6 @@ def texts_in(cell: str) -> list[str] | None:
 
 
 def _parquet(path: Path) -> Table:
-    import polars as pl
-
     try:
         lazy = pl.scan_parquet(path, glob=False)
         _check_cells(path, lazy.select(pl.len()).collect().item() * len(lazy.collect_schema()))
@@ -139,11 +132,17 @@ def _parquet(path: Path) -> Table:
         raise IcdsError(
             f"{path} holds over {most >> 20} MiB of text, far more than its size. If that is meant, save it as CSV."
         )
-    columns = [
-        each.fill_null("").to_list() if each.dtype == pl.String else map(_cell, each.to_list()) for each in frame
-    ]
-    rows = [FileRow(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1)]
-    return Table([FileRow(0, frame.columns), *rows], named=True)
+    return Table(Rows.of_columns([_cells(each).fill_null("").alias(each.name) for each in frame]), named=True)
+
+
+def _cells(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String or column.dtype.is_integer():
+        return column.cast(pl.String)
+    if column.dtype.is_float():  # Polars writes some otherwise than Python does. By their bits, since -0.0 equals 0.0
+        bits, places = np.unique(column.cast(pl.Float64).to_numpy().view(np.int64), return_inverse=True)
+        written = pl.Series(list(map(str, bits.view(np.float64).tolist())), dtype=pl.String)
+        return written.gather(places).set(column.is_null(), None)
+    return pl.Series(list(map(_cell, column.to_list())), dtype=pl.String)
 
 
 def _workbook(path: Path, sheet: str | None) -> Table:
@@ -152,7 +151,7 @@ def _workbook(path: Path, sheet: str | None) -> Table:
     }
     if len(filled) > 1:
         raise IcdsError(f"{path} has several sheets ({', '.join(filled)}). Choose one with the option `sheet`.")
-    return Table(next(iter(filled.values()), []))
+    return Table(Rows.of(next(iter(filled.values()), [])))
 
 
 def _sheets(path: Path, wanted: str | None) -> dict[str, list[FileRow]]:
@@ -193,24 +192,25 @@ def _json(path: Path, text: str) -> Table:
             raise IcdsError(f"{path}, line {line}: expected a JSON object, not {excerpt(json.dumps(record))}.")
     names = list(dict.fromkeys(name for _, record in records for name in record))
     rows = [FileRow(line, [_cell(record.get(name)) for name in names]) for line, record in records]
-    return Table([FileRow(0, names), *rows], named=True)
+    return Table(Rows.of([FileRow(0, list(map(_cell, names))), *rows]), named=True)
 
 
 def _delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None) -> Table:
     if hint := re.match(r"sep=(.)\n", text):  # Excel's own way to name the delimiter
         delimiter, text = delimiter or hint[1], text[hint.end() - 1 :]
     delimiter = delimiter or _guess_delimiter(text)
-    lines = text.split("\n")
     if delimiter == " " and not quoted and not re.search(r'(?m)(^| )"', text):
-        return Table([FileRow(line, part.split()) for line, part in enumerate(lines, 1)], delimiter=" ")
+        return Table(_plain_rows(text, None), delimiter=" ")
     if quoted is None:
         quoted = delimiter != "\t" or _tabs_are_quoted(text)
-    if not quoted:
-        return Table([FileRow(line, part.split(delimiter)) for line, part in enumerate(lines, 1)], delimiter=delimiter)
-    return Table(_csv_rows(path, text, delimiter), delimiter=delimiter)
+    return Table(_csv_rows(path, text, delimiter) if quoted else _plain_rows(text, delimiter), delimiter=delimiter)
 
 
-def _csv_rows(path: Path, text: str, delimiter: str) -> list[FileRow]:
+def _plain_rows(text: str, delimiter: str | None) -> Rows:
+    return Rows.of([FileRow(line, part.split(delimiter)) for line, part in enumerate(text.split("\n"), 1)])
+
+
+def _csv_rows(path: Path, text: str, delimiter: str) -> Rows:
     csv.field_size_limit(LARGEST_FILE_BYTES)
     trimmed = re.sub(r'(?m)" +$', '"', text)
     reader = csv.reader(io.StringIO(trimmed), delimiter=delimiter, strict=True, skipinitialspace=True)
@@ -233,7 +233,7 @@ def _csv_rows(path: Path, text: str, delimiter: str) -> list[FileRow]:
             long[0].line,
             long[0].line + "".join(long[0].cells).count("\n"),
         )
-    return rows
+    return Rows.of(rows)
 
 
 def _tabs_are_quoted(text: str) -> bool:
