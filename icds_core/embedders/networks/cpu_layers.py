@@ -1,6 +1,5 @@
 """Faster linear layers on a CPU, through oneDNN: with the weights repacked, or on 8-bit integers."""
 
-import platform
 from functools import cache, partial
 from typing import Any
 
@@ -24,8 +23,9 @@ def speed_up(model: torch.nn.Module) -> None:
     for module in model.modules():
         if type(module) is NewGELUActivation:  # the same formula, in one step and not eight
             module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
-    # oneDNN multiplies up to 2.7 times as fast as PyTorch's default on AMD's processors, and a tenth faster on Intel's.
-    if torch.backends.mkldnn.is_available() and platform.machine() == "x86_64":
+    # With AVX-512, oneDNN multiplies up to 2.7 times as fast as PyTorch's default on AMD's processors, and a tenth
+    # faster on Intel's. With AVX2 alone it is an eighth slower.
+    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512":
         turned = [
             (each, each.weight.detach().T, each.bias.detach()) for each in model.modules() if type(each) is Conv1D
         ]

@@ -172,7 +172,8 @@ def test_an_overflow_in_half_precision_is_an_error(tiny_models):
         toys.pooled("pairs.tsv", embedder={"name": "./huge", "precision": "float16"})
 
 
-def test_a_gpt2_that_is_sped_up_gives_the_same_numbers():
+def test_a_gpt2_that_is_sped_up_gives_the_same_numbers(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")  # oneDNN runs on any
     torch.manual_seed(0)
     model = hf.GPT2LMHeadModel(hf.GPT2Config(vocab_size=500, n_embd=256, n_layer=1, n_head=4, initializer_range=0.1))
     for weights in model.eval().parameters():
