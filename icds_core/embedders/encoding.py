@@ -86,3 +86,13 @@ class Vocabulary(Protocol):
 
     def holds(self, view: View, forms: list[str]) -> Mask:
         """Under the view, or else as they are written."""
+
+
+@runtime_checkable
+class LoneWords(Protocol):
+    """An encoder that embeds each word by itself, and remembers its vector."""
+
+    def worth_keeping(self, view: View, words: Sequence[str]) -> dict[str, Floats]:
+        """By their spelling under the view. Empty where it is as quick to embed them again."""
+
+    def recall(self, view: View, vectors: Mapping[str, Floats]) -> None: ...

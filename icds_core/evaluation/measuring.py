@@ -23,6 +23,8 @@ from icds_core.pipeline.pipeline import Pipeline
 from icds_core.pipeline.recipe import Recipe
 from icds_core.plugins import Plugin
 from icds_core.syntax.parsers.base import GivenTrees, TreeSource
+from icds_core.transforms.fitting import Fit, fits_of
+from icds_core.transforms.sample_words import recall_words
 
 STAGE = "measurements"
 STAGE_VERSION = 7
@@ -73,8 +75,10 @@ class MeasureWorker:
         self._pipeline = Pipeline(model, store)
         self._shards = cache(partial(StoredShards, store=store))
         self._parses = cache(partial(stored_parses, store=store))
+        self._recalled: set[Fit] = set()
 
     def run(self, job: MeasureJob) -> None:
+        self._recall_words(job)
         shard, batch = self._read(job)
         groups: dict[View | bool, list[Measurement]] = {}
         for each in job.measurements:  # a preference model holds few views at a time
@@ -88,6 +92,13 @@ class MeasureWorker:
                 self._by_pairs(tally, None if kind is True else PHRASE_PAIRS_AT_A_TIME)
             for each in measurements:
                 self._store(each, tally.values[each.key], tally.coverage[each.recipe])
+
+    def _recall_words(self, job: MeasureJob) -> None:
+        pipeline, recipes = self._pipeline, {each.recipe for each in job.measurements}
+        fits = {fit for each in recipes if each.view.words == "alone" for fit in fits_of(each.transform, each.view)}
+        for view, keys in {(fit.view, tuple(fit.words_keys(pipeline.model))) for fit in fits - self._recalled}:
+            recall_words(pipeline.encoder, view, keys, pipeline.store)
+        self._recalled |= fits
 
     def _read(self, job: MeasureJob) -> tuple[Shard, Batch]:
         shards = self._shards(job.cut)

@@ -24,6 +24,7 @@ from icds_core.syntax.sentences import as_batch, tree_column
 from icds_core.syntax.trees import Tree, Words
 from icds_core.transforms.base import Divisible, EmbeddedSample, FitSample, Statistic, Transform
 from icds_core.transforms.frequencies import WordFreq
+from icds_core.transforms.sample_words import keep_words
 
 STAGE = "fits"
 STAGE_VERSION = 3
@@ -44,11 +45,16 @@ class Fit:
     plugin: Plugin | None
 
     def key(self, model: Model) -> str:
-        sample, kind = (self.sample.source.id, self.sample.size), type(self.statistic)
-        statistic = kind.__name__, source_checksum(self.statistic), self.statistic.key
-        return digest(
-            STAGE_VERSION, model.key, model.versions, self.view.identity, self.view.dotless_i, sample, statistic
-        )
+        statistic = type(self.statistic).__name__, source_checksum(self.statistic), self.statistic.key
+        return digest(*self._embedding(model), statistic)
+
+    def words_keys(self, model: Model) -> list[str]:
+        """Under which each part of the sample may have left its words' vectors."""
+        return [digest(*self._embedding(model), part, PARTS) for part in range(PARTS)]
+
+    def _embedding(self, model: Model) -> tuple[object, ...]:
+        sample = self.sample.source.id, self.sample.size
+        return STAGE_VERSION, model.key, model.versions, self.view.identity, self.view.dotless_i, sample
 
     def stored(self, model: Model, store: Store) -> Arrays:
         return read_arrays(store.require(STAGE, self.key(model)).file(_FILE))
@@ -128,10 +134,11 @@ class FitWorker:
     def run(self, job: FitJob) -> None:
         fits, model = job.fits, self._model
         sample, totals = self._samples(fits[0].sample), dict.fromkeys(fits)
-        views = dict.fromkeys(fit.view for fit in fits)
+        views, forms = dict.fromkeys(fit.view for fit in fits), list[str]()
         for batch in sample.batches(job.part, job.parts):
             texts, (words, _) = batch["text"].to_list(), as_batch(batch["sequence"])
             encoding = self._encoder.encode(texts, views)
+            forms += words.types
             weights = {
                 True: batch["share"].to_numpy()[words.texts],
                 False: 1 / np.array([sample.repeats[form] for form in pl.Series(words.forms).str.to_lowercase()]),
@@ -141,6 +148,8 @@ class FitWorker:
                 embedded = EmbeddedSample(vectors, word, words, weights, self._probabilities, sample.sentence_length)
                 for fit in (fit for fit in fits if fit.view == view and len(vectors)):
                     totals[fit] = fit.statistic.add(totals[fit], embedded)
+        if job.parts > 1:
+            keep_words(self._encoder, forms, {fit.view: fit.words_keys(model)[job.part] for fit in fits}, self._store)
         for fit, total in totals.items():
             if total is None and job.parts == 1:
                 raise _nothing_known(fit, model)

@@ -1,6 +1,6 @@
 """The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,6 +95,15 @@ class TransformerEncoder(WordEncoder):
             tables = {_as_table(view), *others}
             self._remember(new, self.encode(new, tables, normalised=False), tables)
         return WordVectors.from_vectors([known[form] for form in forms], places=numbers[words.numbers])
+
+    def worth_keeping(self, view: View, words: Sequence[str]) -> dict[str, Floats]:
+        if view.words != "alone" or self.network.device.type != "cpu" or not self.network.layers:
+            return {}
+        known = self._alone.get(_as_table(view), {})
+        return {form: vector for form in view.spelled(words) if (vector := known.get(form)) is not None}
+
+    def recall(self, view: View, vectors: Mapping[str, Floats]) -> None:
+        self._alone.setdefault(_as_table(view), {}).update(vectors)
 
     def _make_room(self) -> None:
         if sum(map(len, self._alone.values())) > _VECTORS_REMEMBERED:
