@@ -67,7 +67,8 @@ def predicted_seconds(log: Log, workers: int) -> float:
     return now + log[-1][0] - stages[-1].end
 
 
-def predictions(work: str, log: Log) -> Iterator[Row]:
+def predictions(work: str, log: Log, of_one: Log | None = None) -> Iterator[Row]:
+    """`of_one` is the log of one worker, where that gets other jobs."""
     for workers in (2, 8, 64):
         beside = f"{work}: {workers} workers of one core, beside one; a prediction"
-        yield Row(beside, predicted_seconds(log, workers), predicted_seconds(log, 1))
+        yield Row(beside, predicted_seconds(log, workers), predicted_seconds(of_one or log, 1))

@@ -18,6 +18,7 @@ from bench.commands import Run, fresh_store, icds
 from bench.prediction import predictions
 from bench.timing import Row, faster, within
 from icds_core.base.home import mirror
+from icds_core.evaluation.large_cells import MOST_PARTS
 
 FEW_PAIRS = 1_000
 _TABLE = str(Path(mirror() or ".", "vectors_sample/vectors.bin"))
@@ -28,6 +29,8 @@ class Load:
     name: str
     embedders: list[object]
     texts: Callable[[int, np.random.Generator], pl.Series]  # one side of so many pairs
+    compositions: tuple[str, ...] = ("sum", "inf")
+    similarities: tuple[str, ...] = ("cosine",)
 
 
 def _distinct_texts(count: int, random: np.random.Generator) -> pl.Series:
@@ -42,7 +45,10 @@ def _sentences(count: int, random: np.random.Generator) -> pl.Series:
     return sentences.gather(random.integers(len(sentences), size=count))
 
 
-STATIC = Load("a static table", [_TABLE], _distinct_texts)
+STATIC = Load("a static table, two cells", [_TABLE], _distinct_texts)
+EIGHT = Load(
+    "a static table, eight cells", [_TABLE], _distinct_texts, ("sum", "avg", "joint", "inf"), ("cosine", "icm")
+)
 SEVERAL = Load("three models", [_TABLE, "minilm", {"name": "gpt2", "layer": 1}], _sentences)
 
 
@@ -50,7 +56,8 @@ def run_on(load: Load, pairs: int, scratch: Path, *options: object) -> Run:
     random = np.random.default_rng(0)
     texts = {side: load.texts(pairs, random) for side in ("text_a", "text_b")}
     pl.DataFrame(texts | {"gold": random.integers(50, size=pairs) / 10}).write_parquet(scratch / "pairs.parquet")
-    suite = {"datasets": "pairs.parquet", "embedders": load.embedders, "compositions": ["sum", "inf"], "language": "en"}
+    suite = {"datasets": "pairs.parquet", "embedders": load.embedders, "language": "en"}
+    suite |= {"compositions": load.compositions, "similarities": load.similarities}
     (scratch / "suite.yaml").write_text(json.dumps(suite))
     return icds("run", scratch / "suite.yaml", "--out", scratch / "out", *options, watch=True)
 
@@ -64,7 +71,7 @@ def _afresh(load: Load, pairs: int, workers: int) -> tuple[Run, pl.DataFrame]:
 
 
 def driver_rows(pairs: int) -> Iterator[Row]:
-    for load in (STATIC, SEVERAL):
+    for load in (STATIC, EIGHT, SEVERAL):
         start, tenth, whole = (_afresh(load, count, 2)[0] for count in (FEW_PAIRS, pairs // 10, pairs))
         own, every = whole.own_cpu - start.own_cpu, whole.cpu - start.cpu
         memory = f"the driver's memory: {tenth.own_bytes / 1e9:.2f} GB for a tenth, then {whole.own_bytes / 1e9:.2f} GB"
@@ -75,10 +82,11 @@ def driver_rows(pairs: int) -> Iterator[Row]:
 
 
 def worker_rows(pairs: int) -> Iterator[Row]:
-    for load in (STATIC, SEVERAL):
+    for load in (STATIC, EIGHT, SEVERAL):
         start = [_afresh(load, FEW_PAIRS, workers)[0].seconds for workers in (1, 2)]
         (one, scores), (two, others) = (_afresh(load, pairs, workers) for workers in (1, 2))
         agreement = within(1e-6, float(np.nanmax(np.abs(scores.to_numpy() - others.to_numpy()))))
         work, seconds = f"{pairs:,} pairs, {load.name}", (two.seconds - start[1], one.seconds - start[0])
         yield faster(1.7, f"{work}: 2 workers of one core, beside one", *seconds, agreement)
-        yield from predictions(work, one.log)
+        # Few of these workers find a core, but the jobs are cut for them all.
+        yield from predictions(work, _afresh(load, pairs, MOST_PARTS)[0].log, one.log)

@@ -14,7 +14,7 @@ from icds_core.base.errors import counted
 from icds_core.base.progress import Advance, log
 from icds_core.cache import open_store
 from icds_core.execution.nodes import Probe, probing
-from icds_core.execution.work import Done, Runner, Work
+from icds_core.execution.work import Done, Runner, Work, memory_for
 from tasks.actor_pool import ActorPool, live_nodes
 from tasks.cluster import check_nodes, joined
 from tasks.dashboard_output import with_progress_artifact
@@ -85,6 +85,11 @@ class PrefectRunner(Runner):
 
     def offloads(self, pairs: int) -> bool:
         return pairs >= (PAIRS_WORTH_A_HANDOVER if self._pool else PAIRS_WORTH_A_START)
+
+    def workers_for(self, pairs: int) -> int:
+        self.prepare()
+        shape = Shape(self._request.cpus or 1, memory=memory_for(pairs))
+        return self._request.workers or max(1, shape.room_on(live_nodes(self._ray)))
 
     def prepare(self) -> None:
         if self._ray is None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from icds_core.base.arrays import Ints, Mask
+from icds_core.base.arrays import Ints, Mask, renumbered
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
 from icds_core.datasets.targets import targets_of, without_marks
@@ -49,6 +49,7 @@ class Dataset:
     reading: str | None = None  # how its file was read, where the reader had to choose
     has_other_texts: bool = False  # than its file gives by default
     known_id: str | None = None  # saves hashing a stored dataset again
+    known_pairs: Ints | None = field(default=None, compare=False)  # and numbering its texts
     _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def derived(self, make: Callable[["Dataset"], T]) -> T:
@@ -83,8 +84,13 @@ class Dataset:
 
     @cached_property
     def texts(self) -> pl.Series:
-        """The distinct texts."""
-        return pl.concat([self.items["text_a"], self.items["text_b"]]).unique(maintain_order=True).alias("text")
+        """The distinct texts, in the order in which they first stand."""
+        is_new = np.diff(np.maximum.accumulate(self.pairs.T.ravel()), prepend=-1) > 0
+        return self._both_sides.filter(is_new)
+
+    @property
+    def _both_sides(self) -> pl.Series:
+        return pl.concat([self.items["text_a"], self.items["text_b"]]).alias("text")
 
     @cached_property
     def targets(self) -> Ints | None:
@@ -128,9 +134,11 @@ class Dataset:
     @cached_property
     def pairs(self) -> Ints:
         """Each item's two places in `texts`: shape (items, 2)."""
-        numbers = pl.Series(np.arange(len(self.texts)))
-        sides = [self.items[side].replace_strict(self.texts, numbers) for side in ("text_a", "text_b")]
-        return np.stack([side.to_numpy() for side in sides], axis=1)
+        if self.known_pairs is not None:
+            return self.known_pairs
+        rows = self._both_sides.to_frame().with_row_index("row")
+        first = rows.select(pl.col("row").min().over("text")).to_series().to_numpy()
+        return np.stack(np.split(renumbered(first, len(first))[1], 2), axis=1)
 
     @cached_property
     def subsets(self) -> dict[str, Ints]:
@@ -142,6 +150,8 @@ class Dataset:
     @cached_property
     def units(self) -> Ints:
         """The number of what each item is resampled with: its group, or else itself."""
+        if self.items["group"].null_count() == self.items.height:
+            return np.arange(self.items.height)
         alone = pl.when(pl.col("group").is_null()).then(pl.int_range(pl.len()))
         return (
             self.items.select(pl.struct("group", alone=alone).rank("dense")).to_series().to_numpy().astype(np.int64) - 1

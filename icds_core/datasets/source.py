@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from icds_core.base.errors import IcdsError
@@ -28,7 +29,7 @@ from icds_core.syntax.phrases import ROLES, TARGET
 from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 
 STAGE = "datasets"
-STAGE_VERSION = 6
+STAGE_VERSION = 7
 MANY_PAIRS = 100_000  # that a worker reads, while the plan waits
 _BYTES_PER_PAIR = 50  # as a guess, in plain text; and a fifth of that where it is compressed
 
@@ -176,6 +177,7 @@ class DatasetSource:
                 dataset = self._make()
             with self.store.put(STAGE, self.key) as draft:
                 dataset.items.write_parquet(draft.folder / "items.parquet")
+                np.save(draft.folder / "pairs.npy", dataset.pairs)
                 if dataset.trees is not None:
                     dataset.trees.write_parquet(draft.folder / "trees.parquet")
                 draft.facts = asdict(DatasetFacts.of(dataset)) | {"warnings": warnings}
@@ -205,6 +207,7 @@ class DatasetSource:
             facts.notes,
             facts.uncertain_trees,
             known_id=facts.id,
+            known_pairs=np.load(stored.folder / "pairs.npy"),
         )
 
     def _make(self) -> Dataset:

@@ -17,8 +17,10 @@ from icds_core.cache import Store
 from icds_core.datasets.source import pairs_in
 from icds_core.embedders.base import Model
 from icds_core.evaluation.cells import Cell
+from icds_core.evaluation.large_cells import large_cells
 from icds_core.evaluation.measuring import measured
 from icds_core.evaluation.plan import Plan
+from icds_core.evaluation.predicting import predict
 from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.schedule import Schedule
 from icds_core.evaluation.scoring import Scored, required_scores, score_cell, score_mean, stored_scores
@@ -79,7 +81,8 @@ class Computation:
     def _measure_and_score(self, every: list[Cell], cells: list[Cell]) -> None:
         """Every model is prepared, since that also tells of the faults in its files."""
         schedule, runner, failures = Schedule(cells, self.store, self.runner), self.runner, self.plan.failures
-        pending = _by_model(cells)
+        large = [] if self._has_own_metric else large_cells(cells, runner)
+        pending = _by_model([cell for cell in cells if not any(cell in each.cells for each in large)])
         parsed = {parser: threading.Event() for parser in schedule.parsers()}
 
         def parse(parser: TreeSource) -> None:
@@ -107,6 +110,9 @@ class Computation:
             *(partial(run, *each) for each in _by_model(every).items()),
         ]
         (runner if schedule or (cells and runner.offloads(self.pairs)) else Runner()).side_by_side(actions)
+        for each in large:  # of all models together, so that each resample is drawn once
+            if sound := self._sound(each.cells):
+                replace(each, cells=sound).score(schedule.shards, self.store, runner)
 
     def _scoring_jobs(self, cells: list[Cell], schedule: Schedule) -> Iterator[tuple[int, Callable[[], None]]]:
         sizes = np.array([cell.dataset.facts.pairs for cell in cells])
@@ -123,7 +129,7 @@ def _score_cells(cells: Sequence[tuple[Cell, StoredShards]], store: Store) -> No
     for (key, shards), alike in groupby(cells, lambda each: (each[0].measurement_key, each[1])):
         values, coverage = measured(key, shards, store)
         for cell, _ in alike:
-            score_cell(cell, values, coverage, store)
+            score_cell(cell, predict(cell, values, coverage, store), store)
 
 
 def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:

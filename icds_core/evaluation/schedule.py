@@ -9,12 +9,13 @@ import polars as pl
 
 from icds_core.cache import Store
 from icds_core.cache.input_files import Paths
-from icds_core.datasets.source import pairs_in
+from icds_core.datasets.source import MANY_PAIRS, pairs_in
 from icds_core.embedders.base import Model
 from icds_core.evaluation import measuring
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker
 from icds_core.evaluation.stored_shards import CutKey, StoredShards
+from icds_core.evaluation.ties import store_rivals
 from icds_core.execution.work import Runner, Work
 from icds_core.pipeline.parsing import parse_work
 from icds_core.syntax.parsers.base import TreeSource
@@ -30,7 +31,9 @@ class Schedule:
         self.shards = {cut: StoredShards(cut, store) for cut in by_cut}
         uncut = [cell for cut, cell in by_cut.items() if not self.shards[cut].is_cut]
         cuts = [partial(_cut, cell, self.shards[cell.cut]) for cell in uncut]
-        runner.call("Cutting into shards", cuts, pairs_in(cell.dataset for cell in uncut))
+        large = {cell.dataset.name: cell.dataset for cell in uncut if cell.dataset.facts.pairs >= MANY_PAIRS}
+        meanwhile = [partial(store_rivals, dataset, store) for dataset in large.values()]
+        runner.call("Cutting into shards", [*cuts, *meanwhile], pairs_in(cell.dataset for cell in uncut))
         wanted = {
             self.shards[cell.cut].key_of(key, number): (cell, number)
             for key, cell in {cell.measurement_key: cell for cell in cells}.items()

@@ -15,7 +15,8 @@ from icds_core.evaluation import shards
 from icds_core.evaluation.shards import Shard, cut_into_shards
 
 STAGE = "shards"
-STAGE_VERSION = 2
+STAGE_VERSION = 3
+_PLACES = "places.npz"
 
 
 class CutKey(NamedTuple):
@@ -53,9 +54,12 @@ class StoredShards:
     def cut(self, dataset: Dataset) -> None:
         with self._store.put(STAGE, self._key) as draft:
             draft.facts["shards"] = found = []
-            lengths = dataset.bare_texts.str.len_chars().to_numpy()
-            for number, shard in enumerate(cut_into_shards(dataset.pairs, lengths, is_fine=self._cut.is_fine)):
-                texts = dataset.bare_texts[shard.texts]
+            bare, sizes = dataset.bare_texts.rechunk(), dataset.texts.str.len_bytes().to_numpy()
+            every = cut_into_shards(dataset.pairs, bare.str.len_chars().to_numpy(), is_fine=self._cut.is_fine)
+            places = {name: _first_places([getattr(each, name) for each in every]) for name in ("items", "texts")}
+            np.savez(draft.folder / _PLACES, allow_pickle=False, **places)
+            for number, shard in enumerate(every):
+                texts = bare[shard.texts]
                 targets = {} if dataset.targets is None else {"targets": dataset.targets[shard.texts]}
                 np.savez(draft.folder / f"{number}.npz", allow_pickle=False, **_fields(shard), **targets)
                 table = texts.to_frame("text")
@@ -63,8 +67,8 @@ class StoredShards:
                     table = table.join(
                         dataset.trees.unique("text", keep="first"), "text", "left", maintain_order="left"
                     )
-                table.write_parquet(draft.folder / f"{number}.parquet")
-                found.append((shard.checksum, len(texts), int(dataset.texts[shard.texts].str.len_bytes().sum())))
+                table.write_parquet(draft.folder / f"{number}.parquet", compression="lz4", statistics=False)
+                found.append((shard.checksum, len(texts), int(sizes[shard.texts].sum())))
 
     @cached_property
     def _stored(self) -> Stored:
@@ -85,13 +89,20 @@ class StoredShards:
 
     @cached_property
     def places(self) -> Places:
-        every = [self.shard(number)[0] for number in range(len(self.facts))]
-        items, texts = np.concatenate([each.items for each in every]), np.concatenate([each.texts for each in every])
-        return Places(np.argsort(items), np.unique(texts, return_index=True)[1])
+        with np.load(self._stored.file(_PLACES)) as found:
+            return Places(**found)
 
     def texts(self, number: int) -> pl.LazyFrame:
         """Each `text` as an embedder gets it, with the trees that came with the dataset."""
         return pl.scan_parquet(self._stored.file(f"{number}.parquet"), glob=False)
+
+
+def _first_places(runs: list[Ints]) -> Ints:
+    """Where each number first stands, with the runs in a row."""
+    numbers = np.concatenate(runs)
+    places = np.full(numbers.max() + 1, len(numbers))
+    np.minimum.at(places, numbers, np.arange(len(numbers)))
+    return places
 
 
 def _fields(shard: Shard) -> dict[str, Ints]:

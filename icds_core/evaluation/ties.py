@@ -3,12 +3,20 @@
 A bag of words gives two orders of the same words one vector, but for its last digits. Those digits must not rank them.
 """
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
+from icds_core.base.hashing import digest
+from icds_core.cache import Store
 from icds_core.datasets.dataset import Dataset
+from icds_core.datasets.source import MANY_PAIRS, DatasetSource
 
+STAGE = "rivals"
+STAGE_VERSION = 1
+_FILE = "rivals.npy"
 _ROUNDING = 1e-6  # of a sum of some dozens of vectors, in single precision
 _TEXTS_AT_A_TIME = 50_000
 
@@ -31,9 +39,26 @@ def _rivals(dataset: Dataset) -> Ints:
     return np.where(sizes[numbers] > 1, numbers, -1)
 
 
-def with_ties(dataset: Dataset, items: Ints, predictions: Floats, similarity: str, measured: Floats) -> Floats:
+def rivals_in(dataset: DatasetSource, store: Store) -> Ints:
+    if dataset.facts.pairs < MANY_PAIRS:
+        return dataset.data.derived(_rivals)
+    store_rivals(dataset, store)
+    return cast("Ints", np.load(store.require(STAGE, _key(dataset)).file(_FILE)))
+
+
+def store_rivals(dataset: DatasetSource, store: Store) -> None:
+    """Those of a large dataset take seconds to find, which each worker would otherwise spend."""
+    if not store.get(STAGE, _key(dataset)):
+        with store.put(STAGE, _key(dataset)) as draft:
+            np.save(draft.folder / _FILE, _rivals(dataset.data))
+
+
+def _key(dataset: DatasetSource) -> str:
+    return digest(STAGE_VERSION, dataset.facts.id)
+
+
+def with_ties(rivals: Ints, predictions: Floats, similarity: str, measured: Floats) -> Floats:
     """Rival pairs whose predictions are equal within rounding all get the lowest of them."""
-    rivals = dataset.derived(_rivals)[items]
     places = np.flatnonzero((rivals >= 0) & np.isfinite(predictions))
     order = places[np.lexsort((predictions[places], rivals[places]))]
     values, scales = predictions[order].astype(np.float64), _scales(similarity, measured[order])

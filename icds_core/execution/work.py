@@ -14,6 +14,10 @@ T = TypeVar("T")
 _BYTES_PER_PAIR = 2_500  # of a dataset in memory, with all that its tests derive from it
 
 
+def memory_for(pairs: int) -> int:
+    return 2**30 + _BYTES_PER_PAIR * pairs
+
+
 class Worker(Protocol):
     def run(self, job: Any) -> Any:
         """Does one job, and puts the result in the store unless it is small. Doing it twice is harmless."""
@@ -46,7 +50,7 @@ class Work:
         """Each job calls one function. Between them, they load datasets of so many `pairs`."""
         load = partial(_Caller, [action for _, action in calls])
         jobs = [(size, number) for number, (size, _) in enumerate(calls)]
-        work = cls.of(name, load, jobs, 2**30 + _BYTES_PER_PAIR * pairs, unit)
+        work = cls.of(name, load, jobs, memory_for(pairs), unit)
         return replace(work, inputs=lambda _: files, names_warnings=False)
 
 
@@ -94,6 +98,10 @@ class Runner:
     def offloads(self, pairs: int) -> bool:
         """Whether going over so many pairs is worth a worker."""
         return False
+
+    def workers_for(self, pairs: int) -> int:
+        """How many can go over so many pairs at once."""
+        return 1
 
     def call(self, name: str, actions: Sequence[Callable[[], T]], pairs: int, files: Sequence[Paths] = ()) -> list[T]:
         """The small results of functions that go over so many pairs, and may run on any node."""

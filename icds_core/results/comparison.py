@@ -72,7 +72,7 @@ class Comparer:
         plugin = self._metric.plugin
         if plugin and any(json.loads(row["sources"]).get(f"metric {plugin.label}") != plugin.key[:16] for row in rows):
             raise IcdsError(f"The metric {plugin.label} has changed since these scores were made. Score them again.")
-        self._sample = cache(self._make_sample)
+        self._sample, self._kept = cache(self._make_sample), evidence.resampled
 
     @cached_property
     def _twins(self) -> list[int]:
@@ -103,7 +103,10 @@ class Comparer:
     def _make_sample(self, at: int, places: bytes) -> Estimator:
         predictions, row, shared = self._predictions[at], self._rows[at], np.frombuffer(places, np.int64)
         assert predictions is not None
-        return estimator_of(row["metric"], self._dataset, self._items[shared], predictions[shared])
+        estimator = estimator_of(row["metric"], self._dataset, self._items[shared], predictions[shared])
+        if len(shared) == np.count_nonzero(~np.isnan(predictions)) and (kept := self._kept(row)) is not None:
+            estimator.kept[self._metric.name, len(kept)] = kept
+        return estimator
 
     def compare(self, a: int, b: int) -> Comparison:
         rows, one, other = (self._rows[a], self._rows[b]), self._predictions[a], self._predictions[b]

@@ -19,20 +19,30 @@ _VALUES_AT_A_TIME = 4_000_000
 _BYTES_KEPT = 2**30
 _blocks: dict[tuple[int, int], Any] = {}
 
+Resamples = int | range  # the first so many, or those with these numbers
+
+
+def _width(units: int) -> int:
+    return min(max(_VALUES_AT_A_TIME // units, 8), 250)
+
 
 def _block(units: int, number: int) -> Any:
     """How often each unit is drawn, in each of some resamples: shape (units, resamples)."""
     if (block := _blocks.get((units, number))) is not None:
         return block
-    random, width = np.random.default_rng([SEED, number]), int(np.clip(_VALUES_AT_A_TIME // units, 8, 250))
-    block = np.stack([_counts(random.integers(units, size=units)) for _ in range(width)], 1)
-    # They are always read from the first, so dropping the oldest of one size would leave none of use.
-    if sum(each.nbytes for each in [block, *_blocks.values()]) > _BYTES_KEPT:
+    random = np.random.default_rng([SEED, number])
+    block = np.stack([_counts(random.integers(units, size=units)) for _ in range(_width(units))], 1)
+    # They are always read in order, so dropping the oldest of one size would leave none of use.
+    if not _has_room(block):
         for key in [key for key in [*_blocks] if key[0] != units]:
             _blocks.pop(key, None)
-    if (number + 1) * block.nbytes <= _BYTES_KEPT:
+    if _has_room(block):
         _blocks[units, number] = block
     return block
+
+
+def _has_room(block: Any) -> bool:
+    return bool(sum(each.nbytes for each in [block, *_blocks.values()]) <= _BYTES_KEPT)
 
 
 @njit(cache=True, nogil=True)
@@ -44,16 +54,16 @@ def _counts(drawn: Ints) -> Any:
     return counts
 
 
-def draws(units: int, resamples: int, rows: int = 1) -> Iterator[Any]:
+def draws(units: int, resamples: Resamples, rows: int = 1) -> Iterator[Any]:
     """The counts, in blocks that are narrow enough for a table of `rows` by their width."""
-    number, most = 0, max(8, _VALUES_AT_A_TIME // rows)
-    while resamples > 0:
-        block = _block(units, number)[:, :resamples]
+    wanted = range(resamples) if isinstance(resamples, int) else resamples
+    width, most = _width(units), max(8, _VALUES_AT_A_TIME // rows)
+    for first in range(wanted.start // width * width, wanted.stop, width):
+        block = _block(units, first // width)[:, max(wanted.start - first, 0) : wanted.stop - first]
         yield from (np.ascontiguousarray(block[:, start : start + most]) for start in range(0, block.shape[1], most))
-        number, resamples = number + 1, resamples - block.shape[1]
 
 
-def draws_in_order(of_rows: Ints, units: int, resamples: int, rows: int = 1) -> Iterator[tuple[Ints, Any]]:
+def draws_in_order(of_rows: Ints, units: int, resamples: Resamples, rows: int = 1) -> Iterator[tuple[Ints, Any]]:
     """Each block of counts, with each row's place in it. `of_rows` are the rows' units.
 
     Where rows seldom share a unit, the block is put in their order: a loop that jumps about waits for the memory.
@@ -73,8 +83,8 @@ def correlation_of_sums(total: Floats, x: Floats, y: Floats, xx: Floats, yy: Flo
 
 def by_prediction(predictions: Floats) -> tuple[Ints, Ints]:
     """The rows in order, and where each run of ties ends."""
-    order = np.argsort(predictions, kind="stable")
-    return order, np.append(np.flatnonzero(np.diff(predictions[order])) + 1, len(order))
+    ordered = predictions[order := np.argsort(predictions)]
+    return order, np.append(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, len(order))
 
 
 def usable(values: Floats, units: int) -> Floats | None:
@@ -91,7 +101,10 @@ def percentile_interval(values: Floats, units: int) -> tuple[float, float]:
 def percentile_intervals(values: Floats, units: int) -> Floats:
     """Hesterberg's expanded percentiles, of each row: plain ones are too narrow for few units, as z is beside t."""
     tail = special.ndtr(np.sqrt(units / (units - 1)) * special.stdtrit(units - 1, (1 - LEVEL) / 2))
-    return np.asarray(np.quantile(values, [tail, 1 - tail], axis=-1))
+    # As `np.quantile`, which takes ten times as long.
+    ordered, last = np.sort(values).T, values.shape[-1] - 1
+    ends = [(ordered[int(at)], ordered[min(int(at) + 1, last)], at % 1) for at in (last * tail, last * (1 - tail))]
+    return np.array([below + share * (above - below) for below, above, share in ends])
 
 
 def distance_from_zero(differences: Floats, units: int) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.datasets.dataset import FEWEST_PAIRS, POOLED, Dataset
+from icds_core.stats.bootstrap import Resamples
 from icds_core.stats.metrics.base import Measured, Metric, Observations, fisher_mean
 from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS
@@ -23,9 +24,9 @@ class Estimator:
 
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], Any] = {}
-        self.kept: dict[tuple[str, int], Floats] = {}  # what `resampled` gave when the system was scored
+        self.kept: dict[tuple[str, Resamples], Floats] = {}  # what `resampled` gave when the system was scored
 
-    def _once(self, find: Callable[..., Any], metric: Metric, *settings: int) -> Any:
+    def _once(self, find: Callable[..., Any], metric: Metric, *settings: Resamples) -> Any:
         if (key := (find.__name__, metric.name, *settings)) not in self._known:
             self._known[key] = find(metric, *settings)
         return self._known[key]
@@ -33,7 +34,7 @@ class Estimator:
     def measured(self, metric: Metric) -> Measured:
         return _from_parts(metric, partial(self._once, self._measured))
 
-    def resampled(self, metric: Metric, resamples: int) -> Floats:
+    def resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         """Of a metric that has a value; NaN in a resample where it has none."""
         if (kept := self.kept.get((metric.name, resamples))) is not None:
             return kept
@@ -55,7 +56,7 @@ class Estimator:
     def _measured(self, metric: Metric) -> Measured:
         raise NotImplementedError
 
-    def _resampled(self, metric: Metric, resamples: int) -> Floats:
+    def _resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         raise NotImplementedError
 
     def _influence(self, metric: Metric) -> Floats | None:
@@ -69,7 +70,9 @@ class Scorer(Estimator):
         super().__init__()
         self.dataset, self.items = dataset, items
         ratings = dataset.items["ratings"].gather(items) if on_ratings else None
-        self._owners = np.repeat(np.arange(len(items)), 1 if ratings is None else ratings.list.len().to_numpy())
+        self._owners = np.arange(len(items))
+        if ratings is not None:
+            self._owners = np.repeat(self._owners, ratings.list.len().to_numpy())
         gold = (
             dataset.items["gold"].to_numpy()[items]
             if ratings is None
@@ -84,7 +87,7 @@ class Scorer(Estimator):
     def _measured(self, metric: Metric) -> Measured:
         return measured(metric, self.rows)
 
-    def _resampled(self, metric: Metric, resamples: int) -> Floats:
+    def _resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         return metric.resampled(self.rows, resamples)
 
     def _influence(self, metric: Metric) -> Floats | None:
@@ -107,7 +110,7 @@ class _Mean(Estimator):
     def _values(self, metric: Metric) -> Floats:
         return np.array([part.measured(metric).value for part in self._parts.values()], float)
 
-    def _resampled(self, metric: Metric, resamples: int) -> Floats:
+    def _resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         return self._mean(np.stack([part.resampled(metric, resamples) for part in self._parts.values()]))
 
     def _influence(self, metric: Metric) -> Floats | None:
@@ -142,7 +145,7 @@ class DatasetMean(_Mean):
         how = "mean through Fisher's z" if self._is_fisher else "plain mean"
         return Measured(float(self._mean(self._values(metric))), note=f"the {how} of {len(self._parts)} datasets")
 
-    def resampled(self, metric: Metric, resamples: int) -> Floats:
+    def resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         kept = self.kept.get((metric.name, resamples))
         return self._resampled(metric, resamples) if kept is None else kept
 

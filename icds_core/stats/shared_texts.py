@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse, special
 
-from icds_core.base.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints, renumbered
 from icds_core.datasets.dataset import Dataset
 from icds_core.stats.bootstrap import LEVEL
 
@@ -23,9 +23,10 @@ def t_quantile(degrees_of_freedom: float) -> float:
 
 def _numbered(*keys: Ints) -> Ints:
     """Rows that are equal in all the keys get one number."""
-    numbers = np.zeros(len(keys[0]), np.int64)
+    numbers: Ints = np.zeros(len(keys[0]), np.int64)
     for key in keys:
-        numbers = np.unique(numbers * (int(key.max(initial=0)) + 1) + key, return_inverse=True)[1]
+        size = int((joined := numbers * (int(key.max(initial=0)) + 1) + key).max(initial=0)) + 1
+        numbers = (renumbered(joined, size) if size <= 8 * len(key) else np.unique(joined, return_inverse=True))[1]
     return numbers.astype(np.int32)
 
 
@@ -122,6 +123,8 @@ class _Items:
 @lru_cache(maxsize=64)
 def _shared_texts(items: _Items) -> SharedTexts | None:
     places = np.frombuffer(items.places, np.int64)
+    if np.bincount(items.dataset.pairs[places].ravel()).max(initial=0) < 2:
+        return None
     kind = SharedQuestions if items.dataset.has_questions else SharedTexts
     shared = kind(items.dataset.pairs[places], items.dataset.units[places])
     return shared if shared.links else None

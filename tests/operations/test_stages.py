@@ -13,6 +13,7 @@ import pytest
 
 from icds_core.base.home import home
 from icds_core.catalog.entries import load_catalog
+from icds_core.datasets.source import MANY_PAIRS
 from icds_core.evaluation.run import evaluate
 from icds_core.execution.work import Runner
 from icds_core.suite.loading import load_suite
@@ -34,13 +35,20 @@ STRIKES = {
     "Writing the tables": ("os.rename", "/results/scores/"),
     "Testing and drawing": ("import", "matplotlib"),
 }
+STRIKES_AT_LARGE_CELLS = {
+    "Cutting into shards": ("os.rename", "/rivals/"),
+    "Predicting": ("os.rename", "/v1/predictions/"),
+    "Resampling": ("open", "/v1/predictions/[!.]*/subsets.npz"),
+    "Scoring many": ("os.rename", "/v1/scores/"),
+}
 # Python runs this in every process that it starts.
 SITE = """
-import os, signal, sys, time
+import fnmatch, os, signal, sys, time
 
 def strike(event, given):
     for stage, (wanted, part) in {strikes!r}.items():
-        if event == wanted and part in str(given[event == "os.rename"]) and "default_worker" in sys.argv[0]:
+        is_due = event == wanted and fnmatch.fnmatch(str(given[event == "os.rename"]), f"*{{part}}*")
+        if is_due and "default_worker" in sys.argv[0]:
             try:
                 os.mkdir(os.path.join({struck!r}, stage))
             except FileExistsError:
@@ -61,12 +69,30 @@ def embed(texts):
 """
 
 
-@pytest.fixture(autouse=True)
-def _suite(toy):
-    chance = np.random.RandomState(0)
+def write_pairs(count, chance):
     texts = [" ".join(chance.choice(toys.WORDS, 5)) for _ in range(3_000)]
-    pairs = chance.choice(texts, (PAIRS_WORTH_A_HANDOVER, 2))
-    toys.write_pairs("many.tsv", [(a, b, len({*a.split()} & {*b.split()})) for a, b in pairs])
+    toys.write_pairs(
+        "many.tsv", [(a, b, len({*a.split()} & {*b.split()})) for a, b in chance.choice(texts, (count, 2))]
+    )
+
+
+def run_undisturbed():
+    with environment({"ICDS_STORE": "undisturbed-store"}):
+        evaluate(load_suite(Path("suite.yaml")), load_catalog(), Runner(), out="undisturbed", report=False)
+
+
+@pytest.fixture
+def large_suite(toy):
+    write_pairs(MANY_PAIRS, np.random.RandomState(0))
+    toys.write_suite(
+        "suite.yaml", datasets="many.tsv", language="en", compositions=["sum", "inf"], embedders="vectors.txt"
+    )
+    run_undisturbed()
+
+
+@pytest.fixture
+def suite(toy):
+    write_pairs(PAIRS_WORTH_A_HANDOVER, chance := np.random.RandomState(0))
     Path("hashed.py").write_text(EMBEDDER)
     Path("plain.txt").write_text("".join(f"{' '.join(chance.choice(toys.WORDS, 9))}\n" for _ in range(200)))
     toys.write_suite(
@@ -79,23 +105,23 @@ def _suite(toy):
             {"embedders": "vectors.txt"},
         ],
     )
-    with environment({"ICDS_STORE": "undisturbed-store"}):
-        evaluate(load_suite(Path("suite.yaml")), load_catalog(), Runner(), out="undisturbed", report=False)
+    run_undisturbed()
 
 
 @pytest.fixture
-def struck(tmp_path, monkeypatch):
+def struck(tmp_path, monkeypatch, request):
     """A folder with an entry for each stage that has been struck. The file `victim` may hold a process's id."""
     for name in ("struck", "site"):
         Path(name).mkdir()
     Path("victim").touch()
     places = {name: str(tmp_path / name) for name in ("struck", "victim")}
-    Path("site/sitecustomize.py").write_text(SITE.format(strikes=STRIKES, **places))
+    strikes = STRIKES_AT_LARGE_CELLS if "large_suite" in request.fixturenames else STRIKES
+    Path("site/sitecustomize.py").write_text(SITE.format(strikes=strikes, **places))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     return tmp_path / "struck"
 
 
-def test_a_worker_killed_in_each_stage(struck):
+def test_a_worker_killed_in_each_stage(suite, struck):
     log = icds("run", "suite.yaml").stderr
     assert sorted(re.findall(f"({'|'.join(STRIKES)}).*: a worker died", log)) == sorted(STRIKES), log
     assert_undisturbed(tolerance=1e-6)
@@ -104,7 +130,7 @@ def test_a_worker_killed_in_each_stage(struck):
 
 
 @pytest.mark.long
-def test_the_driver_killed_in_each_stage(struck):
+def test_the_driver_killed_in_each_stage(suite, struck):
     for _ in STRIKES:
         if (struck / "Scoring with").exists():  # with nothing to measure, a run of this size would start no worker
             for folder in (home() / "store/v1/measurements", *list((home() / "store/v1/scores").glob("[!.]*"))[:1]):
@@ -120,7 +146,27 @@ def test_the_driver_killed_in_each_stage(struck):
     assert "hashed.py:embed" in Path("results/report.html").read_text()
 
 
-def test_answers_from_s3_cut_at_random(s3_server, bucket):
+def test_a_worker_killed_in_each_stage_of_large_cells(large_suite, struck):
+    log = icds("run", "suite.yaml", "--workers", "2").stderr
+    assert re.findall(f"({'|'.join(STRIKES_AT_LARGE_CELLS)}).*: a worker died", log) == list(STRIKES_AT_LARGE_CELLS), (
+        log
+    )
+    assert_undisturbed(tolerance=1e-6)
+
+
+@pytest.mark.long
+def test_the_driver_killed_in_each_stage_of_large_cells(large_suite, struck):
+    for _ in STRIKES_AT_LARGE_CELLS:
+        command = [ICDS, "run", "suite.yaml", "--workers", "2"]
+        run = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        Path("victim").write_text(str(run.pid))
+        assert run.wait(240) == -signal.SIGKILL
+    assert {each.name for each in struck.iterdir()} == set(STRIKES_AT_LARGE_CELLS)
+    icds("run", "suite.yaml", "--workers", "2")
+    assert_undisturbed(tolerance=1e-6)
+
+
+def test_answers_from_s3_cut_at_random(suite, s3_server, bucket):
     chance, cuts = random.Random(0), Counter()
 
     def should_cut(path):

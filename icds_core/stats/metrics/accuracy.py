@@ -3,7 +3,7 @@
 import numpy as np
 
 from icds_core.base.arrays import Floats
-from icds_core.stats.bootstrap import draws
+from icds_core.stats.bootstrap import Resamples, draws
 from icds_core.stats.metrics.base import Metric, Observations, ratio, why_not_labels
 
 
@@ -19,7 +19,7 @@ class Accuracy(Metric):
         credits, asked = _by_unit(rows)
         return float(credits.sum() / asked.sum())
 
-    def resampled(self, rows: Observations, resamples: int) -> Floats:
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         credits, asked = _by_unit(rows)
         return np.concatenate([ratio(credits @ block, asked @ block) for block in draws(rows.unit_count, resamples)])
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from icds_core.base.arrays import Floats
-from icds_core.stats.bootstrap import draws
+from icds_core.stats.bootstrap import Resamples, draws
 from icds_core.stats.metrics.base import Metric, Observations, ratio, why_not_labels
 
 
@@ -29,7 +29,7 @@ class MeanAveragePrecision(Metric):
         precisions, relevant, _ = _by_unit(rows)
         return float(precisions[relevant > 0].mean())
 
-    def resampled(self, rows: Observations, resamples: int) -> Floats:
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         precisions, relevant, _ = _by_unit(rows)
         present = (relevant > 0).astype(float)
         return np.concatenate(

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.datasets.dataset import FEWEST_PAIRS
 from icds_core.plugins import Plugin
 from icds_core.stats import bootstrap
+from icds_core.stats.bootstrap import Resamples
 
 MOST_LEFT_OUT = 10_000  # rows, one at a time, for a metric that has no formula for their influence
 
@@ -65,7 +65,7 @@ class Metric:
         """Beside too few pairs, and predictions that are not finite."""
         return None
 
-    def resampled(self, rows: Observations, resamples: int) -> Floats:
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         """Its value in each resample of the units."""
         counts = (column[rows.units] for block in bootstrap.draws(rows.unit_count, resamples) for column in block.T)
         return np.array([self._of(rows, np.repeat(np.arange(len(drawn)), drawn)) for drawn in counts])
@@ -110,7 +110,10 @@ def why_not_labels(gold: Floats) -> str | None:
 
 def ranks(values: Floats) -> Floats:
     """From 1, with ties sharing their mean."""
-    return pl.Series(values).rank().to_numpy().astype(np.float64)
+    (order, ends), found = bootstrap.by_prediction(values), np.empty(len(values))
+    sizes = np.diff(ends, prepend=0)
+    found[order] = np.repeat(ends - (sizes - 1) / 2, sizes)
+    return found
 
 
 def ratio(above: Floats, below: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.stats.bootstrap import draws
+from icds_core.stats.bootstrap import Resamples, draws
 from icds_core.stats.metrics.base import Correlation, Observations, ratio
 
 
@@ -20,7 +20,7 @@ class Change(Correlation):
         *_, x, y = _changes(rows)
         return float(x @ y / np.sqrt((x @ x) * (y @ y)))
 
-    def resampled(self, rows: Observations, resamples: int) -> Floats:
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         _, after, x, y = _changes(rows)
         xy, xx, yy = (np.bincount(rows.units[after], terms, rows.unit_count) for terms in (x * y, x * x, y * y))
         return np.concatenate(

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.stats.bootstrap import correlation_of_sums, draws
+from icds_core.stats.bootstrap import Resamples, correlation_of_sums, draws
 from icds_core.stats.influence import standardised
 from icds_core.stats.metrics.base import Correlation, Observations
 
@@ -30,7 +30,7 @@ class Pearson(Correlation):
     def value(self, rows: Observations) -> float:
         return pearson(rows.gold, rows.predictions)
 
-    def resampled(self, rows: Observations, resamples: int) -> Floats:
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         x, y = (
             values - values.mean() for values in (side / np.abs(side).max() for side in (rows.gold, rows.predictions))
         )

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.stats.bootstrap import by_prediction, draws_in_order
+from icds_core.stats.bootstrap import Resamples, by_prediction, draws_in_order
 from icds_core.stats.influence import tie_levels, weight_below
 from icds_core.stats.metrics.base import Metric, Observations, ranks, ratio, why_not_labels
 
@@ -24,7 +24,7 @@ class RocAuc(Metric):
         wins = ranks(rows.predictions)[positive].sum() - positives * (positives + 1) / 2
         return float(wins / (positives * negatives))
 
-    def resampled(self, rows: Observations, resamples: int) -> Floats:
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         order, ends = by_prediction(rows.predictions)
         is_positive = rows.gold[order] == 1
         blocks = draws_in_order(rows.units[order].astype(np.int64), rows.unit_count, resamples)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.stats.bootstrap import by_prediction, correlation_of_sums, draws_in_order
+from icds_core.stats.bootstrap import Resamples, by_prediction, correlation_of_sums, draws_in_order
 from icds_core.stats.influence import standardised, tie_levels, weight_below
 from icds_core.stats.metrics.base import Correlation, Observations, ranks
 from icds_core.stats.metrics.pearson import on_pearson, pearson
@@ -18,7 +18,7 @@ class Spearman(Correlation):
     def value(self, rows: Observations) -> float:
         return pearson(ranks(rows.gold), ranks(rows.predictions))
 
-    def resampled(self, rows: Observations, resamples: int) -> Floats:
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         """Each resample is ranked anew."""
         gold, predictions, units, count = rows
         order, ends = by_prediction(predictions)

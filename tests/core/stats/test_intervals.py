@@ -38,6 +38,8 @@ def test_a_resample_scores_as_its_rows_written_out_would(binary, count, monkeypa
     counts = np.hstack(list(bootstrap.draws(count, 25)))
     assert counts.shape == (count, 25)
     assert set(counts.sum(axis=0)) == {count}
+    parts = [np.hstack(list(bootstrap.draws(count, part))) for part in (range(3), range(3, 22), range(22, 25))]
+    assert np.array_equal(np.hstack(parts), counts)
     for at, drawn in enumerate(counts.T):
         rows = np.repeat(np.arange(90), drawn[units])
         expected = {name: measure(name, gold[rows], predictions[rows]).value for name in found}
@@ -138,3 +140,11 @@ def test_identical_means_within_rounding_or_rescaled_and_no_more():
     assert not identical(values, -values)
     assert not identical(*(np.append(own, -1e9) for own in (values, values[::-1])))
     assert not identical(values, values + 1e-4 * (np.arange(500) == 7))
+
+
+@pytest.mark.parametrize("units", [2, 12, 5_000])
+def test_an_interval_ends_at_numpys_quantiles(units):
+    values = np.random.RandomState(0).normal(size=(3, 997))
+    tail = stats.norm.cdf(np.sqrt(units / (units - 1)) * stats.t.ppf(0.025, units - 1))
+    expected = np.quantile(values, [tail, 1 - tail], axis=1)
+    assert bootstrap.percentile_intervals(values, units) == pytest.approx(expected, abs=1e-12)

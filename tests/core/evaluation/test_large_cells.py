@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from polars.testing import assert_frame_equal
+
+import icds_core
+from icds_core.catalog.entries import load_catalog
+from icds_core.evaluation import large_cells, schedule, ties
+from icds_core.evaluation.run import PartlyFailedError, evaluate
+from icds_core.execution.work import Runner
+from icds_core.suite.loading import load_suite
+from tasks.environment import environment
+from tests.support import toys
+
+
+class Many(Runner):
+    def __init__(self, workers):
+        self.workers, self.jobs = workers, {}
+
+    def workers_for(self, pairs):
+        return self.workers
+
+    def distribute(self, work, advance):
+        self.jobs[work.name] = work.count
+        return super().distribute(work, advance)
+
+
+def write_pairs(kind):
+    chance = np.random.RandomState(0)
+    texts = [" ".join(chance.choice(toys.WORDS, 3)) for _ in range(40)] + ["qqq"]
+    pairs = dict.fromkeys(map(tuple, chance.choice(texts, (150, 2))))
+    if kind == "rated":
+        rows = [(*pair, chance.randint(5), "xy"[at % 2], rater) for at, pair in enumerate(pairs) for rater in "pqr"]
+        toys.write_pairs("many.tsv", rows, ("text_a", "text_b", "gold", "subset", "rater"))
+    else:
+        rows = [(*pair, chance.randint(2), at // 5) for at, pair in enumerate(pairs)]
+        toys.write_pairs("many.tsv", rows, ("text_a", "text_b", "gold", "group"))
+
+
+def take_as_large(monkeypatch):
+    for module in (large_cells, schedule, ties):
+        monkeypatch.setattr(module, "MANY_PAIRS", 100)
+
+
+def run(runner, out):
+    with environment({"ICDS_STORE": f"{out}-store"}):
+        evaluate(load_suite(Path("suite.yaml")), load_catalog(), runner, out=out, report=False)
+
+
+@pytest.mark.parametrize("kind", ["rated", "labelled"])
+def test_workers_that_share_the_resamples_give_what_one_job_gives(toy, kind, monkeypatch):
+    write_pairs(kind)
+    embedders = ["vectors.txt", {"name": "vectors.txt", "empty_texts": "drop"}]
+    grid = {"embedders": embedders, "compositions": ["sum", "inf", "avg"], "similarities": ["cosine", "icm"]}
+    toys.write_suite("suite.yaml", datasets=["many.tsv", "pairs.tsv"], language="en", **grid)
+    run(Runner(), "whole")
+    take_as_large(monkeypatch)
+    run(runner := Many(13), "shared")
+    assert (runner.jobs["Resampling many.tsv"], runner.jobs["Scoring many.tsv"]) == (14, 12)
+    assert "Resampling pairs.tsv" not in runner.jobs
+    for table, keys in (("scores", ["subset", "metric"]), ("predictions", ["item_id"])):
+        one, other = (
+            icds_core.scan(table, out).drop("folder", "run_id", strict=False).sort("dataset", "config_id", *keys)
+            for out in ("whole", "shared")
+        )
+        assert_frame_equal(one.collect(), other.collect(), rel_tol=0, abs_tol=1e-12)
+
+
+def test_cells_that_fill_the_workers_are_not_divided(toy, monkeypatch):
+    write_pairs("labelled")
+    compositions = {"lambda": 1, "mu": {"from": 0, "to": 0.8, "step": 0.1}}
+    toys.write_suite(
+        "suite.yaml", datasets="many.tsv", language="en", embedders="vectors.txt", compositions=compositions
+    )
+    take_as_large(monkeypatch)
+    run(runner := Many(2), "results")
+    assert [name for name in runner.jobs if name.startswith(("Resampling", "Scoring"))] == ["Scoring with vectors.txt"]
+
+
+def test_a_model_that_fails_leaves_the_others_large_cells_scored(toy, monkeypatch):
+    write_pairs("labelled")
+    Path("broken.py").write_text("def embed(texts):\n    raise ValueError('no vectors today')\n")
+    toys.write_suite("suite.yaml", datasets="many.tsv", language="en", embedders=["broken.py:embed", "vectors.txt"])
+    take_as_large(monkeypatch)
+    with pytest.raises(PartlyFailedError, match="no vectors today"):
+        run(runner := Many(2), "results")
+    assert runner.jobs["Scoring many.tsv"] == 1
+    assert set(icds_core.scan("scores", "results").collect()["embedder"]) == {"vectors.txt"}
