@@ -7,7 +7,6 @@ itself, which takes too much off its share. So its share with nothing taken off 
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -52,27 +51,27 @@ EIGHT = Load(
 SEVERAL = Load("three models", [_TABLE, "minilm", {"name": "gpt2", "layer": 1}], _sentences)
 
 
-def run_on(load: Load, pairs: int, scratch: Path, *options: object) -> Run:
+def run_on(load: Load, pairs: int, scratch: Path, *options: object, watch: bool = True) -> Run:
     random = np.random.default_rng(0)
     texts = {side: load.texts(pairs, random) for side in ("text_a", "text_b")}
     pl.DataFrame(texts | {"gold": random.integers(50, size=pairs) / 10}).write_parquet(scratch / "pairs.parquet")
     suite = {"datasets": "pairs.parquet", "embedders": load.embedders, "language": "en"}
     suite |= {"compositions": load.compositions, "similarities": load.similarities}
     (scratch / "suite.yaml").write_text(json.dumps(suite))
-    return icds("run", scratch / "suite.yaml", "--out", scratch / "out", *options, watch=True)
+    return icds("run", scratch / "suite.yaml", "--out", scratch / "out", *options, watch=watch)
 
 
-@cache
-def _afresh(load: Load, pairs: int, workers: int) -> tuple[Run, pl.DataFrame]:
+def _afresh(load: Load, pairs: int, workers: int, *, watch: bool = False) -> tuple[Run, pl.DataFrame]:
+    """Watching takes a twentieth of a core, which one worker would not miss, and two would."""
     with fresh_store() as scratch:
-        run = run_on(load, pairs, scratch, "--workers", workers, "--cpus-per-worker", 1)
+        run = run_on(load, pairs, scratch, "--workers", workers, "--cpus-per-worker", 1, watch=watch)
         scores = icds_core.scan("scores", scratch / "out").sort("config_id", "metric")
         return run, scores.select("value", "ci_low", "ci_high").collect()
 
 
 def driver_rows(pairs: int) -> Iterator[Row]:
     for load in (STATIC, EIGHT, SEVERAL):
-        start, tenth, whole = (_afresh(load, count, 2)[0] for count in (FEW_PAIRS, pairs // 10, pairs))
+        start, tenth, whole = (_afresh(load, count, 2, watch=True)[0] for count in (FEW_PAIRS, pairs // 10, pairs))
         own, every = whole.own_cpu - start.own_cpu, whole.cpu - start.cpu
         memory = f"the driver's memory: {tenth.own_bytes / 1e9:.2f} GB for a tenth, then {whole.own_bytes / 1e9:.2f} GB"
         shares = f"{own / every:.1%} of all, or {whole.own_cpu / whole.cpu:.1%} with start-up"
