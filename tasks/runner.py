@@ -1,5 +1,6 @@
 """The runner that makes each step of a run a Prefect task, and hands the heavy ones to Ray."""
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
@@ -14,12 +15,12 @@ from icds_core.base.errors import counted
 from icds_core.base.progress import Advance, log
 from icds_core.cache import open_store
 from icds_core.execution.nodes import Probe, probing
-from icds_core.execution.work import Done, Runner, Work, memory_for
+from icds_core.execution.work import Done, Runner, Work
 from tasks.actor_pool import ActorPool, live_nodes
 from tasks.cluster import check_nodes, joined
 from tasks.dashboard_output import with_progress_artifact
 from tasks.local_ray import local_ray
-from tasks.placement import Request, Shape, no_node_fits
+from tasks.placement import Request, Shape, no_node_fits, placement
 
 T = TypeVar("T")
 
@@ -88,8 +89,8 @@ class PrefectRunner(Runner):
 
     def workers_for(self, pairs: int) -> int:
         self.prepare()
-        shape = Shape(self._request.cpus or 1, memory=memory_for(pairs))
-        return self._request.workers or max(1, shape.room_on(live_nodes(self._ray)))
+        work = Work.of_calls("", [], "", pairs, ())
+        return placement(self._request, live_nodes(self._ray), work, sys.maxsize)[0]
 
     def prepare(self) -> None:
         if self._ray is None:

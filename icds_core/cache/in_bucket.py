@@ -21,7 +21,8 @@ from icds_core.io.copies import copies_folder
 T = TypeVar("T")
 
 PASSING_SECONDS = 600
-_READ_ONCE = ("corpus-articles", "corpus-parses", "inputs", "encoded")  # or a node would end up with the whole corpus
+# Or a node would end up with the whole corpus, or with every cell's predictions.
+_READ_ONCE = ("corpus-articles", "corpus-parses", "inputs", "encoded", "predictions")
 
 
 def _passing_copies() -> Path:

@@ -52,7 +52,7 @@ class Rows(Sequence[FileRow]):
     @overload
     def __getitem__(self, which: slice | Ints | Mask) -> "Rows": ...
     def __getitem__(self, which: int | slice | Ints | Mask) -> "FileRow | Rows":
-        if isinstance(which, int):
+        if isinstance(which, int | np.integer):
             return FileRow(int(self.lines[which]), self.cells[self.starts[which] : self.stops[which]].to_list())
         return Rows(self.lines[which], self.starts[which], self.stops[which], self.cells)
 

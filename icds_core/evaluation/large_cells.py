@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from icds_core.base.hashing import digest
 from icds_core.cache import Store
 from icds_core.datasets.source import MANY_PAIRS
 from icds_core.evaluation.cells import Cell
@@ -21,9 +22,10 @@ from icds_core.evaluation.scoring import score_cell, scores_key
 from icds_core.evaluation.stored_shards import CutKey, StoredShards
 from icds_core.execution.work import Runner, Work
 from icds_core.stats.intervals import RESAMPLES
-from icds_core.stats.summary import Resampled, resampled_scores
+from icds_core.stats.summary import resampled_scores
 
 STAGE = "predictions"
+_PARTS = "resamples"
 CELLS_PER_JOB = 8  # they share the drawing, which takes as long as a cell
 MOST_PARTS = 16  # each sorts its cells' predictions again
 
@@ -45,13 +47,9 @@ class LargeCells:
         alike = [list(each) for _, each in groupby(left, lambda cell: (cell.measurement_key, cell.cut))]
         do("Predicting", ((len(each), partial(_predict, each, shards[each[0].cut], store)) for each in alike), "cells")
         parts = [range(*ends) for ends in pairwise(RESAMPLES * at // self.parts for at in range(self.parts + 1))]
-        jobs = [(cells[at : at + CELLS_PER_JOB], part) for at in range(0, len(cells), CELLS_PER_JOB) for part in parts]
-        answers = do("Resampling", ((1, partial(_resampled, *job, store)) for job in jobs), "parts")
-        found: dict[Cell, list[Resampled]] = {cell: [] for cell in cells}
-        for (some, _), answer in zip(jobs, answers, strict=True):
-            for cell, values in zip(some, answer, strict=True):
-                found[cell].append(values)
-        do("Scoring", ((1, partial(_score, cell, found[cell], store)) for cell in cells), "cells")
+        groups = [cells[at : at + CELLS_PER_JOB] for at in range(0, len(cells), CELLS_PER_JOB)]
+        do("Resampling", ((1, partial(_resample, some, part, store)) for some in groups for part in parts), "parts")
+        do("Scoring", ((1, partial(_score, cell, parts, store)) for cell in cells), "cells")
 
 
 def large_cells(cells: Sequence[Cell], runner: Runner) -> list[LargeCells]:
@@ -86,14 +84,21 @@ def _predictions(cell: Cell, store: Store) -> Predicted:
         return Predicted(dict(arrays), subsets, facts, bound)
 
 
-def _resampled(cells: Sequence[Cell], part: range, store: Store) -> list[Resampled]:
-    dataset = cells[0].dataset
-    return [
-        resampled_scores(dataset.data, _predictions(cell, store).subsets, cell.metrics, dataset.metric, part)
-        for cell in cells
-    ]
+def _part_key(cell: Cell, part: range) -> str:
+    return digest(scores_key(cell), part.start, part.stop)
 
 
-def _score(cell: Cell, parts: Sequence[Resampled], store: Store) -> None:
-    whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    score_cell(cell, _predictions(cell, store), store, whole)
+def _resample(cells: Sequence[Cell], part: range, store: Store) -> None:
+    for cell in (cell for cell in cells if not store.get(_PARTS, _part_key(cell, part))):
+        subsets, dataset = _predictions(cell, store).subsets, cell.dataset
+        found = resampled_scores(dataset.data, subsets, cell.metrics, dataset.metric, part)
+        with store.put(_PARTS, _part_key(cell, part)) as draft:
+            draft.facts["scores"] = list(found)
+            np.save(draft.folder / "values.npy", np.reshape([*found.values()], (len(found), len(part))))
+
+
+def _score(cell: Cell, parts: Sequence[range], store: Store) -> None:
+    stored = [store.require(_PARTS, _part_key(cell, part)) for part in parts]
+    values = np.hstack([np.load(each.file("values.npy")) for each in stored])
+    resampled = {(subset, name): row for (subset, name), row in zip(stored[0].facts["scores"], values, strict=True)}
+    score_cell(cell, _predictions(cell, store), store, resampled)

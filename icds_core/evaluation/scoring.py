@@ -13,6 +13,7 @@ from icds_core.cache import Store, Stored
 from icds_core.cache.entries import LostWorkError
 from icds_core.datasets.dataset import POOLED
 from icds_core.datasets.source import DatasetSource
+from icds_core.evaluation import ties
 from icds_core.evaluation.cells import Cell
 from icds_core.evaluation.predicting import Predicted, dropped_items
 from icds_core.stats.metrics.base import Metric
@@ -51,7 +52,7 @@ def scores_key(cell: Cell) -> str:
     metrics = [(each.name, each.plugin.key if each.plugin else source_checksum(each)) for each in cell.metrics]
     source = [*map(scores_key, cell.parts)] or cell.measurement_key
     scoring = cell.dataset.facts.id, cell.config_id, cell.dataset.metric, metrics
-    return digest(STAGE_VERSION, package_versions("scipy", "numpy"), source, scoring)
+    return digest(STAGE_VERSION, ties.STAGE_VERSION, package_versions("scipy", "numpy"), source, scoring)
 
 
 def stored_scores(cells: Sequence[Cell], store: Store) -> list[Scored | None]:

@@ -14,10 +14,6 @@ T = TypeVar("T")
 _BYTES_PER_PAIR = 2_500  # of a dataset in memory, with all that its tests derive from it
 
 
-def memory_for(pairs: int) -> int:
-    return 2**30 + _BYTES_PER_PAIR * pairs
-
-
 class Worker(Protocol):
     def run(self, job: Any) -> Any:
         """Does one job, and puts the result in the store unless it is small. Doing it twice is harmless."""
@@ -50,7 +46,7 @@ class Work:
         """Each job calls one function. Between them, they load datasets of so many `pairs`."""
         load = partial(_Caller, [action for _, action in calls])
         jobs = [(size, number) for number, (size, _) in enumerate(calls)]
-        work = cls.of(name, load, jobs, memory_for(pairs), unit)
+        work = cls.of(name, load, jobs, 2**30 + _BYTES_PER_PAIR * pairs, unit)
         return replace(work, inputs=lambda _: files, names_warnings=False)
 
 

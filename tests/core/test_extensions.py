@@ -116,6 +116,7 @@ def test_metrics(name):
         assert part.influence(rows).sum() == pytest.approx(0, abs=1e-9)
         resampled = part.resampled(rows, 200)
         assert resampled.min() < part.value(rows) < resampled.max()
+        assert part.resampled(rows, range(70, 200)) == pytest.approx(resampled[70:])  # as workers share them
     assert name in icds_core.score("pairs.tsv", embedder="vectors.txt", metric=name)["metric"]
 
 

@@ -38,17 +38,16 @@ STRIKES = {
 STRIKES_AT_LARGE_CELLS = {
     "Cutting into shards": ("os.rename", "/rivals/"),
     "Predicting": ("os.rename", "/v1/predictions/"),
-    "Resampling": ("open", "/v1/predictions/[!.]*/subsets.npz"),
+    "Resampling": ("os.rename", "/resamples/"),
     "Scoring many": ("os.rename", "/v1/scores/"),
 }
 # Python runs this in every process that it starts.
 SITE = """
-import fnmatch, os, signal, sys, time
+import os, signal, sys, time
 
 def strike(event, given):
     for stage, (wanted, part) in {strikes!r}.items():
-        is_due = event == wanted and fnmatch.fnmatch(str(given[event == "os.rename"]), f"*{{part}}*")
-        if is_due and "default_worker" in sys.argv[0]:
+        if event == wanted and part in str(given[event == "os.rename"]) and "default_worker" in sys.argv[0]:
             try:
                 os.mkdir(os.path.join({struck!r}, stage))
             except FileExistsError:

@@ -96,6 +96,8 @@ def test_a_first_pair_that_looks_like_names_is_still_a_pair():
         ('{"a": "\\ud83d", "b": "y", "gold": 1}\n' * 3, "line 1 has .* a broken character"),
         ('text,score\n"a b, c",1\nsay "d" now,2\n', "cannot be told apart"),
         ('// pairs\n{"a": "x"}\n', "line 1: not valid JSON"),
+        ("a,b,score\n", "has 0 scored pairs"),
+        ("a,b,score\nx,y,\nx,z,\ny,z,\n", "has 0 scored pairs"),
         ("a,b,score\nx,y,1\nx,z,2\n", "has 2 scored pairs; a score needs at least 3"),
         ("a,b,score\nx,y,1\nx,z,high\ny,z,3\nv,w,4\n", "file, line 3: the score 'high' is not a number"),
         ("x y n/a\nx z 2\ny z 3\nv w 4\n", "line 1: the score 'n/a' is not a number"),

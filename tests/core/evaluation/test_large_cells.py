@@ -87,3 +87,12 @@ def test_a_model_that_fails_leaves_the_others_large_cells_scored(toy, monkeypatc
         run(runner := Many(2), "results")
     assert runner.jobs["Scoring many.tsv"] == 1
     assert set(icds_core.scan("scores", "results").collect()["embedder"]) == {"vectors.txt"}
+
+
+def test_a_large_cell_with_no_score_says_why(toy, monkeypatch):
+    toys.write_pairs("many.tsv", [(f"qq{at}", f"zz{at}", at % 5) for at in range(120)] + [("cat", "qq", 1)])
+    toys.write_suite("suite.yaml", datasets="many.tsv", language="en", embedders="vectors.txt")
+    take_as_large(monkeypatch)
+    run(runner := Many(2), "results")
+    assert runner.jobs["Resampling many.tsv"] == 2
+    assert set(icds_core.scan("scores", "results").collect()["null_reason"]) == {"constant predictions"}
