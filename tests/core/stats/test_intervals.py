@@ -30,6 +30,7 @@ def covers(measured, truth):
 @pytest.mark.parametrize("count", [13, 60])
 def test_a_resample_scores_as_its_rows_written_out_would(binary, count, monkeypatch):
     monkeypatch.setattr(bootstrap, "_VALUES_AT_A_TIME", 150)
+    monkeypatch.setattr(bootstrap, "_blocks", {})  # or other tests would get these narrow ones
     random = np.random.RandomState(0)
     gold, predictions = random.randint(2 if binary else 40, size=90).astype(float), random.randint(12, size=90) / 7
     units = random.permutation(np.arange(90) % count)
