@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -40,8 +39,8 @@ class LargeCells:
     def score(self, shards: Mapping[CutKey, StoredShards], store: Store, runner: Runner) -> None:
         cells, dataset = self.cells, self.cells[0].dataset
 
-        def do(verb: str, jobs: Iterable[tuple[int, Callable[[], Any]]], unit: str) -> list[Any]:
-            return runner.do(Work.of_calls(f"{verb} {dataset.name}", list(jobs), unit, dataset.facts.pairs, ()))
+        def do(verb: str, jobs: Iterable[tuple[int, Callable[[], None]]], unit: str) -> None:
+            runner.do(Work.of_calls(f"{verb} {dataset.name}", list(jobs), unit, dataset.facts.pairs, ()))
 
         left = (cell for cell in cells if not store.get(STAGE, scores_key(cell)))
         alike = [list(each) for _, each in groupby(left, lambda cell: (cell.measurement_key, cell.cut))]

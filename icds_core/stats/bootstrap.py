@@ -101,10 +101,7 @@ def percentile_interval(values: Floats, units: int) -> tuple[float, float]:
 def percentile_intervals(values: Floats, units: int) -> Floats:
     """Hesterberg's expanded percentiles, of each row: plain ones are too narrow for few units, as z is beside t."""
     tail = special.ndtr(np.sqrt(units / (units - 1)) * special.stdtrit(units - 1, (1 - LEVEL) / 2))
-    # As `np.quantile`, which takes ten times as long.
-    ordered, last = np.sort(values).T, values.shape[-1] - 1
-    ends = [(ordered[int(at)], ordered[min(int(at) + 1, last)], at % 1) for at in (last * tail, last * (1 - tail))]
-    return np.array([below + share * (above - below) for below, above, share in ends])
+    return np.asarray(np.quantile(values, [tail, 1 - tail], axis=-1))
 
 
 def distance_from_zero(differences: Floats, units: int) -> Floats:
