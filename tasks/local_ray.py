@@ -11,9 +11,10 @@ import secrets
 import site
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import DEFAULT, patch
 
 from icds_core.base.errors import ClusterError, describe
 from icds_core.base.home import home
@@ -61,6 +62,16 @@ def _environment_of_workers() -> dict[str, str]:
     }
 
 
+def _without_unused_services() -> AbstractContextManager[object]:
+    """The autoscaler, the forwarder of logs and the collector of usage cost a run four seconds, and do nothing here.
+
+    Ray works without them, but `ray.init` has no setting that leaves them out.
+    """
+    return patch.multiple(
+        "ray._private.node.Node", start_monitor=DEFAULT, start_log_monitor=DEFAULT, start_api_server=DEFAULT
+    )
+
+
 @contextmanager
 def local_ray(**resources: int) -> Iterator[Any]:
     """Yields the `ray` module, connected to a fresh instance, or to that of an outer block.
@@ -72,7 +83,12 @@ def local_ray(**resources: int) -> Iterator[Any]:
         return
     try:
         try:
-            with progress("Starting Ray", None, "servers"), environment(_environment_of_workers()), own_sigterm_kept():
+            with (
+                progress("Starting Ray", None, "servers"),
+                environment(_environment_of_workers()),
+                own_sigterm_kept(),
+                _without_unused_services(),
+            ):
                 ray.init(
                     address="local",
                     include_dashboard=False,
