@@ -11,7 +11,7 @@ import polars as pl
 
 from icds_core.base.arrays import Ints, Mask, renumbered
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import digest
+from icds_core.base.hashing import digest, digest_of_list
 from icds_core.datasets.targets import targets_of, without_marks
 from icds_core.syntax.phrases import PHRASE_SHAPE, phrases_in
 
@@ -65,7 +65,7 @@ class Dataset:
             return self.known_id
         frames = [self.items] if self.trees is None else [self.items, self.trees]
         used = [column for frame in frames for column in frame if column.null_count() < len(column)]
-        return digest({column.name: digest(column.to_list()) for column in used}, self.unscored)[:16]
+        return digest({column.name: _digest_of(column) for column in used}, self.unscored)[:16]
 
     @cached_property
     def binary(self) -> bool:
@@ -161,6 +161,10 @@ class Dataset:
     def groups(self) -> Ints | None:
         group = self.items["group"]
         return None if group.null_count() else group.rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def _digest_of(column: pl.Series) -> str:
+    return digest_of_list(part.to_series().to_list() for part in column.to_frame().iter_slices(2_000))
 
 
 def make_items(where: str, **columns: Any) -> pl.DataFrame:

@@ -176,7 +176,7 @@ class DatasetSource:
             with collected_warnings() as warnings:
                 dataset = self._make()
             with self.store.put(STAGE, self.key) as draft:
-                dataset.items.write_parquet(draft.folder / "items.parquet")
+                dataset.items.write_parquet(draft.folder / "items.parquet", compression="lz4", statistics=False)
                 np.save(draft.folder / "pairs.npy", dataset.pairs)
                 if dataset.trees is not None:
                     dataset.trees.write_parquet(draft.folder / "trees.parquet")
