@@ -34,6 +34,10 @@ class Estimator:
     def measured(self, metric: Metric) -> Measured:
         return _from_parts(metric, partial(self._once, self._measured))
 
+    def can_resample(self, metric: Metric) -> bool:
+        """Always so for a metric that has a value."""
+        return self.measured(metric).value is not None
+
     def resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         """Of a metric that has a value; NaN in a resample where it has none."""
         if (kept := self.kept.get((metric.name, resamples))) is not None:
@@ -83,6 +87,9 @@ class Scorer(Estimator):
             gold, predictions[self._owners].astype(np.float64), units, int(dataset.units.max()) + 1
         )
         self.size, self.distinct_units = len(gold), int(np.count_nonzero(np.bincount(units)))
+
+    def can_resample(self, metric: Metric) -> bool:
+        return not any(_why_undefined(part, self.rows) for part in metric.parts or [metric])
 
     def _measured(self, metric: Metric) -> Measured:
         return measured(metric, self.rows)
@@ -153,12 +160,16 @@ class DatasetMean(_Mean):
         return self._influence(metric)
 
 
-def measured(metric: Metric, rows: Observations) -> Measured:
+def _why_undefined(metric: Metric, rows: Observations) -> str | None:
     if len(rows.gold) < FEWEST_PAIRS:
-        return Measured(None, f"fewer than {FEWEST_PAIRS} pairs")
+        return f"fewer than {FEWEST_PAIRS} pairs"
     if overflowed := int((~np.isfinite(rows.predictions)).sum()):
-        return Measured(None, f"{overflowed} predictions overflow single precision")
-    if reason := metric.why_undefined(rows):
+        return f"{overflowed} predictions overflow single precision"
+    return metric.why_undefined(rows)
+
+
+def measured(metric: Metric, rows: Observations) -> Measured:
+    if reason := _why_undefined(metric, rows):
         return Measured(None, reason)
     return Measured(None, "the metric gave no number") if np.isnan(value := metric.value(rows)) else Measured(value)
 

@@ -66,7 +66,7 @@ def resampled_scores(
     return {
         (each.subset, each.name): each.estimator.resampled(each.metric, part)
         for each in _wanted(dataset, predicted, asked, main)
-        if each.metric and each.estimator.measured(each.metric).value is not None
+        if each.metric and each.estimator.can_resample(each.metric)
     }
 
 
