@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -41,15 +40,21 @@ from icds_core.suite.loading import Suite
 _REPORT_LOCK = ".report.lock"
 
 
-@dataclass(frozen=True)
 class Outcome:
-    plan: Plan
-    record: RunRecord
-    scores: pl.DataFrame
-    answers: Sequence[Answer] = ()  # one for each dataset
-    studies: Sequence[StudyResult] = ()
-    findings: Sequence[TextTable] = ()  # the suite's table, and those of the controls
-    has_report: bool = False
+    """No dataclass, since Prefect would search every cell of a flow's result for futures."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        record: RunRecord,
+        scores: pl.DataFrame,
+        answers: Sequence[Answer] = (),  # one for each dataset
+        studies: Sequence[StudyResult] = (),
+        findings: Sequence[TextTable] = (),  # the suite's table, and those of the controls
+        has_report: bool = False,
+    ) -> None:
+        self.plan, self.record, self.scores, self.answers = plan, record, scores, answers
+        self.studies, self.findings, self.has_report = studies, findings, has_report
 
 
 class PartlyFailedError(IcdsError):
@@ -131,9 +136,7 @@ def evaluate(
                     results.record_failure(record.row(plan, catalog, reason_of(error)))
             raise
     if out and report:
-        outcome = replace(
-            outcome, has_report=runner.step("Write the report", partial(try_report, out, runner, outcome.plan.pairs))
-        )
+        outcome.has_report = runner.step("Write the report", partial(try_report, out, runner, outcome.plan.pairs))
     if message := _what_failed(outcome.plan, record.computed + record.reused):
         raise PartlyFailedError(message, outcome)
     return outcome
