@@ -5,17 +5,18 @@ A job goes only to an actor that has just answered, so one that waits for room, 
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from icds_core.base.errors import ClusterError, InfrastructureError, describe
 from icds_core.base.progress import Advance, log
 from icds_core.cache import Store
 from icds_core.execution.nodes import Probe
-from icds_core.execution.work import Done, Work
+from icds_core.execution.work import Done, Forecast, Work, memory_for
 from icds_core.execution.worker_host import WorkerHost
 from tasks.job_queue import TRIES, Job, JobQueue
 from tasks.placement import MOST_THREADS, Node, Request, Shape, no_node_fits, placement
@@ -60,6 +61,14 @@ class ActorPool:
         self._looked = self._last_work = -float("inf")
         self._is_crowded, self._is_stopped, self._failed_starts = False, False, 0
         self.threads = 0  # that may yet bring work, and for which cores are left
+
+    def start_early(self, forecast: Forecast) -> None:
+        """On a private Ray, where an actor that fits is as good as placed. They wait for any work that they serve."""
+        nodes = live_nodes(self._ray)
+        _, shape = placement(self._request, nodes, forecast.jobs, memory_for(0), uses_gpu=forecast.uses_gpu)
+        shape = shape.with_spare_memory(nodes)
+        for _ in range(min(forecast.most_jobs, shape.room_on(nodes), self._request.workers or forecast.most_jobs)):
+            self._start(shape, forecast.modules).answered = time.monotonic()
 
     def run(self, work: Work, advance: Advance) -> Done:
         queue = JobQueue(work, self._ray.put(work.load), self._store, advance)
@@ -122,9 +131,9 @@ class ActorPool:
         while queue := self._neediest(self._can_grow):
             self._assign(self._start(self._demands[queue].shape), queue)
 
-    def _start(self, shape: Shape) -> _Actor:
+    def _start(self, shape: Shape, modules: Sequence[str] = ()) -> _Actor:
         host = self._host.options(num_cpus=shape.cpus, num_gpus=shape.gpus, memory=shape.memory or None)
-        self._actors.append(_Actor(host.remote(shape.cpus, shape.gpus > 0, self._store, self._probe), shape))
+        self._actors.append(_Actor(host.remote(shape.cpus, shape.gpus > 0, self._store, self._probe, modules), shape))
         return self._actors[-1]
 
     def _weigh_demands(self) -> None:
@@ -132,7 +141,7 @@ class ActorPool:
         now, queues = time.monotonic(), [queue for queue in self._demands if queue.left and not queue.error]
         if now - self._looked >= _LOOK_SECONDS:
             self._nodes, self._looked = live_nodes(self._ray), now
-        if any(actor.job for actor in self._actors):
+        if any(actor.call and actor.answered for actor in self._actors):
             self._last_work = now
         elif queues and now - self._last_work > PATIENCE_SECONDS:
             queues[0].tell(log.info, "%s: waiting for room on the cluster.", queues[0].work.name)
@@ -140,9 +149,10 @@ class ActorPool:
         jobs = sum(queue.left for queue in queues) + max(0, self.threads - len(queues))
         for queue in queues:
             demand, work = self._demands[queue], queue.work
-            count, shape = placement(self._request, self._nodes, work, jobs, 1 if self._is_crowded else MOST_THREADS)
+            place = partial(placement, self._request, self._nodes, jobs, work.memory_bytes, uses_gpu=work.uses_gpu)
+            count, shape = place(most_cpus=1 if self._is_crowded else MOST_THREADS)
             if shape.gpus and not all(other.work.uses_gpu for other in queues):  # they have more use for the cores
-                count, shape = placement(self._request, self._nodes, work, jobs, 1)
+                count, shape = place(most_cpus=1)
             demand.actors = min(count, queue.left)
             demand.shape = shape if self._is_crowded else shape.with_spare_memory(self._nodes)
             if shape.room_on(self._nodes):
@@ -209,10 +219,17 @@ class ActorPool:
             if job:
                 queue.finish(job, answer)
         self._failed_starts, actor.answered = 0, time.monotonic()
-        if job := queue.next_job():
+        if not (job and self._is_needed_elsewhere(actor, queue)) and (job := queue.next_job()):
             self._hand_out(actor, queue, job)
         else:
             actor.queue = None
+
+    def _is_needed_elsewhere(self, actor: _Actor, queue: JobQueue) -> bool:
+        """Work that came a moment later would otherwise start only when this is done. A network is not left."""
+        if queue.work.uses_gpu or sum(bool(each.answered) for each in self._actors_of(queue)) < 2:
+            return False
+        other = self._neediest(lambda other: not self._actors_of(other) and self._demands[other].actors > 0)
+        return other is not None and actor.shape.serves(self._demands[other].shape, other.work)
 
     def _after_death(self, actor: _Actor, queue: JobQueue, job: Job | None, error: Exception) -> None:
         actors = len(self._actors)

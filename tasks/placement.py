@@ -72,18 +72,24 @@ class Shape:
 
 
 def placement(
-    request: Request, nodes: Sequence[Node], work: Work, jobs: int, most_cpus: int = MOST_THREADS
+    request: Request,
+    nodes: Sequence[Node],
+    jobs: int,
+    memory_bytes: int,
+    *,
+    uses_gpu: bool = False,
+    most_cpus: int = MOST_THREADS,
 ) -> tuple[int, Shape]:
     """As many actors as there are jobs and room for; they share the cores out. Asking for more wakes an autoscaler.
 
     `jobs` counts those of the work that runs beside this one too.
     """
-    cpus, gpus = request.cpus or 1, request.gpus if work.uses_gpu else 0
+    cpus, gpus = request.cpus or 1, request.gpus if uses_gpu else 0
     if gpus is None:
         gpus = min(1, Shape(cpus, 1).room_on(nodes))
     # The memory is a guess, which neither overrules `workers` nor keeps work off the largest node.
     largest = max((int(node.get("memory", 0)) for node in nodes if Shape(cpus, gpus).room_on([node])), default=0)
-    memory = 0 if request.workers else min(work.memory_bytes, largest)
+    memory = 0 if request.workers else min(memory_bytes, largest)
     actors = max(1, min(jobs, request.workers or Shape(cpus, gpus, memory).room_on(nodes)))
     while not request.cpus and cpus < most_cpus and Shape(cpus + 1, gpus, memory).room_on(nodes) >= actors:
         cpus += 1

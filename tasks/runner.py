@@ -15,10 +15,11 @@ from icds_core.base.errors import counted
 from icds_core.base.progress import Advance, log
 from icds_core.cache import open_store
 from icds_core.execution.nodes import Probe, probing
-from icds_core.execution.work import Done, Runner, Work
+from icds_core.execution.work import Done, Runner, Work, memory_for
 from tasks.actor_pool import ActorPool, live_nodes
 from tasks.cluster import check_nodes, joined
 from tasks.dashboard_output import with_progress_artifact
+from tasks.early_start import early_pool
 from tasks.local_ray import local_ray
 from tasks.placement import Request, Shape, no_node_fits, placement
 
@@ -89,8 +90,7 @@ class PrefectRunner(Runner):
 
     def workers_for(self, pairs: int) -> int:
         self.prepare()
-        work = Work.of_calls("", [], "", pairs, ())
-        return placement(self._request, live_nodes(self._ray), work, sys.maxsize)[0]
+        return placement(self._request, live_nodes(self._ray), sys.maxsize, memory_for(pairs))[0]
 
     def prepare(self) -> None:
         if self._ray is None:
@@ -98,7 +98,7 @@ class PrefectRunner(Runner):
             self._request = self._request.for_this_machine(live_nodes(self._ray))
             self._require_fit()
         if self._pool is None:
-            self._pool = ActorPool(self._ray, self._store, self._request, self._probe)
+            self._pool = early_pool.get() or ActorPool(self._ray, self._store, self._request, self._probe)
             self._cleanup.callback(self._pool.close)
 
     def side_by_side(self, actions: Sequence[Callable[[], None]]) -> None:

@@ -1,7 +1,7 @@
 """`icds run` and `icds score`."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -42,27 +42,40 @@ def run(
     catalog: CatalogFiles = None,
 ) -> None:
     """Run a suite's grid with Prefect and Ray, and write the result tables."""
-    from flows.cli.launch import checked_options, first_look, servers, submitted
-    from flows.cli.summary import print_outcome, print_plan, showing
-    from flows.suites import find_suite
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
+    from flows.cli.launch import checked_options, submitted
+    from tasks.local_prefect import configure_prefect, prefect_server
 
     if submitted(cluster, out, store):
         return
     where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     embedders, wanted = as_axis(embedder), controls or control
-    found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
-    with where.store_chosen():
+
+    def look() -> None:
+        """Its imports take a second, in which Prefect's server is starting already."""
+        from flows.cli.first_look import first_look, ready_for
+        from flows.cli.summary import print_plan
+        from flows.suites import find_suite
+        from icds_core.catalog.entries import load_catalog
+        from icds_core.catalog.finder import Finder
+
+        found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
         finder = Finder(load_catalog(catalog or ()))
-        look = partial(first_look, found, out, finder, skip_unavailable=skip_unavailable, builds=dry_run)
+        plan = first_look(found, out, finder, skip_unavailable=skip_unavailable, builds=dry_run)
         if dry_run:
-            print_plan(look(), finder)
+            print_plan(plan, finder)
+        else:
+            ray.enter_context(ready_for(plan, finder, where, workers))
+
+    with where.store_chosen(), ExitStack() as output:
+        if dry_run:
+            look()
             return
-    with showing(lambda outcome: print_outcome(outcome, out, top=top, subsets=subsets)) as show:
-        with servers(look, finder, where):
+        configure_prefect()
+        with ExitStack() as ray, prefect_server(meanwhile=look):
+            from flows.cli.summary import print_outcome, showing
             from flows.evaluate import evaluate_suite
 
+            show = output.enter_context(showing(partial(print_outcome, out=out, top=top, subsets=subsets)))
             outcome = evaluate_suite(
                 suite,
                 place_name(out),

@@ -51,7 +51,8 @@ def serve(
 
     The server is the one at PREFECT_API_URL, or a running `icds dashboard`, or else a dashboard of its own.
     """
-    from flows.cli.launch import checked_options, first_look
+    from flows.cli.first_look import first_look
+    from flows.cli.launch import checked_options
     from flows.suites import find_suite
     from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog

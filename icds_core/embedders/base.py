@@ -114,6 +114,11 @@ class Model:
         return 2**30
 
     @property
+    def modules(self) -> tuple[str, ...]:
+        """The slow imports of `open`, which a worker can make while it waits for its first job."""
+        return ()
+
+    @property
     def title(self) -> str:
         return self.name
 

@@ -108,6 +108,11 @@ class Transformer(Model):
         return 2**30 + 2 * sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin"))
 
     @property
+    def modules(self) -> tuple[str, ...]:
+        head = ["sentence_transformers"] if self.facts and self.facts.has_head else []
+        return "icds_core.embedders.networks.encoder", "transformers.modeling_utils", *head
+
+    @property
     def title(self) -> str:
         return " in ".join(filter(None, (self.name, self.precision)))
 

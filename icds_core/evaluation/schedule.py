@@ -73,7 +73,7 @@ class Schedule:
             if (kept := [each for each in job.measurements if not has_failed(each.recipe.parser)])
         ]
         # The longest first, so that no worker is left alone with one at the end.
-        jobs.sort(key=lambda job: -self.shards[job.cut].facts[job.shard].bytes)
+        jobs.sort(key=lambda job: -self.shards[job.cut].facts[job.shard].cost)
         sized = [(self.shards[job.cut].facts[job.shard].texts, job) for job in jobs]
         load = partial(MeasureWorker, model, self._store)
         work = Work.of(f"{model.verb} with {model.title}", load, sized, model.memory_bytes, "texts")

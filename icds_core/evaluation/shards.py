@@ -20,7 +20,7 @@ MOST_HELD_TEXTS = 2_048
 MOST_TEXTS = 12_000
 MOST_PAIRS = 100_000
 CHARACTERS_IN_A_FINE_SHARD = 70_000  # about twenty seconds of BERT on one core
-_COST_OF_A_TEXT = 8  # in characters, for its special tokens
+COST_OF_A_TEXT = 8  # in characters, for its special tokens
 _MOST_WASTE = 1.05  # a finer cut may embed some texts more often
 _ENOUGH_SHARDS = 32
 
@@ -42,7 +42,7 @@ class Shard:
 def cut_into_shards(pairs: Ints, lengths: Ints, *, is_fine: bool = False) -> list[Shard]:
     """`lengths` are the texts' characters. A fine cut is for a slow model, whose jobs should be short."""
     held_side = int(np.argmin([np.count_nonzero(np.bincount(side)) for side in pairs.T]))
-    costs = lengths.astype(np.int64) + _COST_OF_A_TEXT
+    costs = lengths.astype(np.int64) + COST_OF_A_TEXT
     orders = [_Order(pairs, items, held_side, costs) for items in _orders(pairs, held_side, costs)]
     best = min((order.cut() for order in orders), key=lambda cut: cut.cost)
     count = min(-(-best.cost // CHARACTERS_IN_A_FINE_SHARD), _ENOUGH_SHARDS) if is_fine else 0

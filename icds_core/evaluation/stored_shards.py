@@ -30,6 +30,10 @@ class ShardFacts:
     texts: int
     bytes: int  # of those
 
+    @property
+    def cost(self) -> int:
+        return self.bytes + shards.COST_OF_A_TEXT * self.texts
+
 
 @dataclass(frozen=True)
 class Places:

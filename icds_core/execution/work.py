@@ -14,6 +14,11 @@ T = TypeVar("T")
 _BYTES_PER_PAIR = 2_500  # of a dataset in memory, with all that its tests derive from it
 
 
+def memory_for(pairs: int) -> int:
+    """The bytes of a worker that has loaded datasets of so many pairs."""
+    return 2**30 + _BYTES_PER_PAIR * pairs
+
+
 class Worker(Protocol):
     def run(self, job: Any) -> Any:
         """Does one job, and puts the result in the store unless it is small. Doing it twice is harmless."""
@@ -46,8 +51,18 @@ class Work:
         """Each job calls one function. Between them, they load datasets of so many `pairs`."""
         load = partial(_Caller, [action for _, action in calls])
         jobs = [(size, number) for number, (size, _) in enumerate(calls)]
-        work = cls.of(name, load, jobs, 2**30 + _BYTES_PER_PAIR * pairs, unit)
+        work = cls.of(name, load, jobs, memory_for(pairs), unit)
         return replace(work, inputs=lambda _: files, names_warnings=False)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A guess at a run's first work. A wrong one costs only a worker's start."""
+
+    jobs: int  # that will be there at once, and so share the cores out
+    most_jobs: int  # soon after
+    uses_gpu: bool
+    modules: tuple[str, ...]  # that its workers will import
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from icds_core.base.hardware import DEVICE_VARIABLE, collect_garbage_seldom
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from icds_core.execution.work import Worker
 
 MOST_WARNINGS = 20  # of one job, beside our own
+SECONDS_BETWEEN_COLLECTIONS = 3
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
 
 
@@ -34,16 +36,20 @@ class Answer(NamedTuple):
 
 
 class WorkerHost:
-    def __init__(self, threads: int, has_gpu: bool, store: Store, probe: Probe | None) -> None:
+    def __init__(self, threads: int, has_gpu: bool, store: Store, probe: Probe | None, modules: Iterable[str]) -> None:
         self._threads, self._has_gpu, self._store, self._probe = threads, has_gpu, store, probe
         self._worker: Worker | None = None
-        self._modules = 0
+        self._modules, self._collected = 0, time.monotonic()
         collect_garbage_seldom()
         keep_networks()
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"), str(threads)))
         os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": str(threads > 1).lower()})
         if not has_gpu:  # any that it could see belongs to another actor
             os.environ.update({"CUDA_VISIBLE_DEVICES": "", DEVICE_VARIABLE: "cpu"})
+        for module in modules:
+            with suppress(Exception):  # the job that needs it reports the fault
+                import_module(module)
+        self._freeze_libraries()
 
     def take_on(self, load: Callable[[], "Worker"], has_room: bool) -> None:
         """Its answer tells that the actor is alive, on a node that is fit for work. With room, its network stays."""
@@ -65,11 +71,23 @@ class WorkerHost:
             result = self._worker.run(job)
             if is_first:  # a model, and PyTorch with it, may load only when it is first used
                 self._fit_libraries()
-        gc.collect()  # a cycle in a library or a plug-in may hold a job's arrays
+        self._collect_garbage()
+        return Answer(result, list(messages), time.monotonic() - started)
+
+    def _collect_garbage(self) -> None:
+        """A cycle in a library or a plug-in may hold a job's arrays. Older objects are looked at only now and then."""
+        if time.monotonic() - self._collected < SECONDS_BETWEEN_COLLECTIONS:
+            gc.collect(generation=1)
+        else:
+            gc.collect()
+            self._collected = time.monotonic()
+        self._freeze_libraries()
+
+    def _freeze_libraries(self) -> None:
+        """So that no later collection need look at a large library again."""
         if len(sys.modules) > self._modules + 100:
             self._modules = len(sys.modules)
-            gc.freeze()  # so that collecting after each job need not look at a large library again
-        return Answer(result, list(messages), time.monotonic() - started)
+            gc.freeze()
 
     def _fit_libraries(self) -> None:
         from threadpoolctl import threadpool_limits

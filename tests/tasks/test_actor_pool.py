@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,7 +12,7 @@ import pytest
 
 from icds_core.base.errors import IcdsError, LostConnectionError
 from icds_core.cache import Store
-from icds_core.execution.work import Work
+from icds_core.execution.work import Forecast, Work
 from tasks import actor_pool
 from tasks.local_ray import local_ray
 from tasks.placement import Request
@@ -144,3 +145,34 @@ def test_work_that_needs_most_of_the_memory_takes_turns(ray):
     with closing(actor_pool.ActorPool(ray, Store(), Request(cpus=1))) as pool, ThreadPoolExecutor(2) as threads:
         both = [threads.submit(pool.run, work, lambda *_: None) for _ in range(2)]
         assert [each.result(120).results for each in both] == [[None]] * 2
+
+
+def test_ray_starts_no_service_that_a_run_has_no_use_for(ray):
+    scripts = {Path(word).name for each in psutil.Process().children() for word in each.cmdline()}
+    assert "raylet" in scripts
+    assert not scripts & {"monitor.py", "log_monitor.py", "dashboard.py"}
+
+
+@pytest.mark.parametrize(("jobs", "is_kept"), [(2, True), (1, False)])
+def test_an_early_actor_has_its_imports_and_gives_way_if_its_shape_is_wrong(ray, jobs, is_kept):
+    work = Work.of_calls("Looking", [(1, lambda: "tabnanny" in sys.modules)] * 2, "parts", 0, ())
+    with closing(actor_pool.ActorPool(ray, Store(), Request())) as pool:
+        pool.start_early(Forecast(jobs, jobs, False, ("no_such_module", "tabnanny")))
+        assert pool.run(work, lambda *_: None).results == [is_kept] * 2
+
+
+def test_work_that_comes_later_gets_an_actor_before_the_earlier_is_done(ray):
+    def busy():
+        Path(folder, f"busy-{os.getpid()}").touch()
+        time.sleep(0.5 * (not Path(folder, "later").exists()))
+        return Path(folder, "later").exists()
+
+    folder = Path.cwd()
+    earlier = Work.of_calls("Earlier", [(1, busy)] * 60, "parts", 0, ())
+    later = Work.of_calls("Later", [(1, Path(folder, "later").touch)], "parts", 0, ())
+    with closing(actor_pool.ActorPool(ray, Store(), Request(cpus=1))) as pool, ThreadPoolExecutor(1) as threads:
+        running = threads.submit(pool.run, earlier, lambda *_: None)
+        while len(list(folder.glob("busy-*"))) < 2 and not running.done():
+            time.sleep(0.05)
+        pool.run(later, lambda *_: None)
+        assert sum(running.result(120).results) > 10

@@ -1,7 +1,6 @@
 import pytest
 
 from icds_core.base.errors import IcdsError
-from icds_core.execution.work import Work
 from tasks.placement import Request, Shape, placement
 from tests.support import toys
 from tests.support.commands import icds
@@ -26,11 +25,11 @@ CPU_NODE, GPU_NODE = {"CPU": 16, "memory": 40}, {"CPU": 8, "GPU": 2, "memory": 1
     ],
 )
 def test_the_pool_fits_the_jobs_the_cores_the_gpus_and_the_memory(request_, nodes, jobs, memory, expected):
-    assert placement(request_, nodes, Work("", object, [], jobs, jobs, memory, uses_gpu=True), jobs) == expected
+    assert placement(request_, nodes, jobs, memory, uses_gpu=True) == expected
 
 
 def test_work_that_cannot_use_a_gpu_takes_none():
-    assert placement(Request(gpus=1), [GPU_NODE], Work("", object, [], 8, 8, 1), 8)[1].gpus == 0
+    assert placement(Request(gpus=1), [GPU_NODE], 8, 1)[1].gpus == 0
 
 
 def test_ray_shares_out_only_single_gpus():
