@@ -33,6 +33,8 @@ NO_REPORTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # where "reporting is off" is reported to
 }
+# By default glibc gives a network's arrays back to the system after each layer, and then has them cleared again.
+_MEMORY_KEPT = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 
 
 def import_ray() -> Any:
@@ -53,6 +55,7 @@ def _environment_of_workers() -> dict[str, str]:
     with written_aside(private / ".aws") as scratch:  # no variable can say where the tokens of AWS's SSO are
         scratch.symlink_to(Path.home() / ".aws")
     return {
+        **{name: os.environ.get(name, value) for name, value in _MEMORY_KEPT.items()},
         "HOME": str(private),
         "ICDS_HOME": str(home()),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),

@@ -21,6 +21,7 @@ _DETACHMENTS = {
     "adv": "",
 }
 _RULES = {pos: [rule.split(":") for rule in rules.split()] for pos, rules in _DETACHMENTS.items()}
+_SUFFIXES = {pos: tuple(suffix for suffix, _ in rules) for pos, rules in _RULES.items()}
 
 
 class WordNet:
@@ -64,7 +65,8 @@ class WordNet:
     def lemma(self, word: str) -> str:
         """The word lemmatised as a noun, a verb, an adverb and an adjective in turn."""
         for pos in ("noun", "verb", "adv", "adj"):
-            word = min(self._base_forms(word, pos), key=len, default=word)
+            if word.endswith(_SUFFIXES[pos]) or word in self._irregular[pos]:  # or else it can only stay
+                word = min(self._base_forms(word, pos), key=len, default=word)
         return word
 
     def definition(self, word: str, pos: str | None = None) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
+from numba import njit
 from scipy import sparse, special
 
 from icds_core.base.arrays import Floats, Ints, renumbered
@@ -30,12 +31,17 @@ def _numbered(*keys: Ints) -> Ints:
     return numbers.astype(np.int32)
 
 
-def _sums(members: Ints, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
-    """Of each series of `values`, within each set."""
-    return np.stack([np.bincount(members, each[rows]) for each in values]).astype(np.float64, copy=False)
+@njit(cache=True, nogil=True)
+def _sums(members: Ints, values: Floats, rows: Ints | None = None) -> Floats:
+    """Of each series of `values`, within each set. `members` has the set of each of `rows`, or else of every row."""
+    sums = np.zeros((len(values), members.max() + 1 if len(members) else 0))
+    for series in range(len(values)):
+        for at in range(len(members)):
+            sums[series, members[at]] += values[series, at if rows is None else rows[at]]
+    return sums
 
 
-def _products(members: Ints, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+def _products(members: Ints, values: Floats, rows: Ints | None = None) -> Floats:
     return (sums := _sums(members, values, rows)) @ sums.T
 
 

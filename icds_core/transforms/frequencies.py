@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from heapq import nsmallest
 from pathlib import Path
 from typing import Protocol
 
@@ -73,8 +74,8 @@ class WordFreq(Frequencies):
 
     def commonest(self, count: int) -> dict[str, float]:
         """Of the words that are all letters, each with its share."""
-        words = sorted((-share, word) for word, share in self._shares.items() if word.isalpha())
-        return {word: -share for share, word in words[:count]}
+        words = nsmallest(count, ((-share, word) for word, share in self._shares.items() if word.isalpha()))
+        return {word: -share for share, word in words}
 
 
 def read_word_counts(path: Path, language: str = "en") -> pl.DataFrame:
