@@ -165,7 +165,9 @@ def test_the_driver_killed_in_each_stage_of_large_cells(large_suite, struck):
     assert_undisturbed(tolerance=1e-6)
 
 
-def test_answers_from_s3_cut_at_random(suite, s3_server, bucket):
+@pytest.mark.parametrize(("written", "stages"), [("suite", STRIKES), ("large_suite", STRIKES_AT_LARGE_CELLS)])
+def test_answers_from_s3_cut_at_random(request, written, stages, s3_server, bucket):
+    request.getfixturevalue(written)
     chance, cuts = random.Random(0), Counter()
 
     def should_cut(path):
@@ -174,8 +176,8 @@ def test_answers_from_s3_cut_at_random(suite, s3_server, bucket):
         return is_cut
 
     with cutting_proxy(s3_server.variables["AWS_ENDPOINT_URL"], should_cut) as proxy:
-        places = ["--store", f"{bucket}/store", "--out", f"{bucket}/out"]
+        places = ["--store", f"{bucket}/store", "--out", f"{bucket}/out", "--workers", "2"]
         log = icds("run", "suite.yaml", *places, env={"AWS_ENDPOINT_URL": proxy}).stderr
-    assert all(re.search(f"{stage}.* in all", log) for stage in STRIKES), log
+    assert all(re.search(f"{stage}.* in all", log) for stage in stages), log
     assert cuts.total() > 10
     assert_undisturbed(f"{bucket}/out", tolerance=1e-6)
