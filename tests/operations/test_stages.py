@@ -171,7 +171,7 @@ def test_answers_from_s3_cut_at_random(request, written, stages, s3_server, buck
     chance, cuts = random.Random(0), Counter()
 
     def should_cut(path):
-        is_cut = cuts[path] < 3 and chance.random() < 0.2  # so that chance alone cannot use up a request's tries
+        is_cut = cuts[path] < 3 and chance.random() < 0.4  # so that chance alone cannot use up a request's tries
         cuts[path] += is_cut
         return is_cut
 
