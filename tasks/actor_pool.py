@@ -219,8 +219,9 @@ class ActorPool:
             if job:
                 queue.finish(job, answer)
         self._failed_starts, actor.answered = 0, time.monotonic()
-        if not (job and self._is_needed_elsewhere(actor, queue)) and (job := queue.next_job()):
-            self._hand_out(actor, queue, job)
+        leaves = job is not None and self._is_needed_elsewhere(actor, queue)
+        if not leaves and (following := queue.next_job()):
+            self._hand_out(actor, queue, following)
         else:
             actor.queue = None
 

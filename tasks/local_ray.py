@@ -66,7 +66,7 @@ def _environment_of_workers() -> dict[str, str]:
 
 
 def _without_unused_services() -> AbstractContextManager[object]:
-    """The autoscaler, the forwarder of logs and the collector of usage cost a run four seconds, and do nothing here.
+    """The autoscaler, the forwarder of logs and the collector of usage slow the start, and do nothing here.
 
     Ray works without them, but `ray.init` has no setting that leaves them out.
     """

@@ -10,17 +10,20 @@ from pathlib import Path
 from typing import Any
 
 
+def _as_json(value: object) -> bytes:
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
 def digest(*parts: object) -> str:
     """A key for JSON-like values; the order of a mapping's keys does not matter."""
-    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256(_as_json(parts)).hexdigest()[:32]
 
 
 def digest_of_list(slices: Iterable[list[Any]]) -> str:
     """The `digest` of the list that these make up, which is then never in memory as a whole."""
     found = hashlib.sha256(b"[[")
     for number, some in enumerate(filter(None, slices)):
-        found.update(b"," * bool(number) + json.dumps(some, sort_keys=True, separators=(",", ":"))[1:-1].encode())
+        found.update(b"," * bool(number) + _as_json(some)[1:-1])
     found.update(b"]]")
     return found.hexdigest()[:32]
 
