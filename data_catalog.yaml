@@ -1117,6 +1117,9 @@ entries:
     sources:
       - mirror: spacy/fr_core_news_md-3.8.0
       - package: fr_core_news_md/fr_core_news_md-3.8.0
+      - url: https://github.com/explosion/spacy-models/releases/download/fr_core_news_md-3.8.0/fr_core_news_md-3.8.0-py3-none-any.whl
+        checksum: sha256:8a70d090a54ef77525c3ffa6a6195b9d365f2cf369ae1cd84ede93f3d709079e
+        member: fr_core_news_md/fr_core_news_md-3.8.0
       - conda: spacy-model-fr_core_news_md=3.8.0
         member: fr_core_news_md/fr_core_news_md-3.8.0
   pt_core_news_md:
@@ -1129,6 +1132,9 @@ entries:
     sources:
       - mirror: spacy/pt_core_news_md-3.8.0
       - package: pt_core_news_md/pt_core_news_md-3.8.0
+      - url: https://github.com/explosion/spacy-models/releases/download/pt_core_news_md-3.8.0/pt_core_news_md-3.8.0-py3-none-any.whl
+        checksum: sha256:54382cda034e41f3ec605ceeb924cd6cfdbced00a65f7afa12218520ba7008c5
+        member: pt_core_news_md/pt_core_news_md-3.8.0
       - conda: spacy-model-pt_core_news_md=3.8.0
         member: pt_core_news_md/pt_core_news_md-3.8.0
 
@@ -1181,6 +1187,17 @@ entries:
     sources:
       - mirror: wikipedia/enwiki-20161001-pages-articles-multistream.xml.bz2
       - url: https://archive.org/download/enwiki-20161001/enwiki-20161001-pages-articles-multistream.xml.bz2
+  wikipedia:
+    kind: corpus
+    description: Wikipedia in any language on 1 November 2023, as clean text. Only the shards that are needed are fetched
+    licence: CC BY-SA 3.0 and GFDL
+    citation: Wikipedia's contributors. Wikipedia, in the Wikimedia Foundation's dataset wikimedia/wikipedia.
+    format: wikipedia
+    size: 420 MB for the first English shard
+    options: {dump: "20231101"}
+    sources:
+      - hub: wikimedia/wikipedia
+        revision: b04c8d1ceb2f5cd4588862100d08de323dccfbaa
   wikipedia-sample:
     kind: corpus
     description: 40 million words of English Wikipedia, late 2018, as WikiExtractor output

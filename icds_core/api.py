@@ -146,6 +146,7 @@ def score(
     out: str | Path | None = None,
     config: str | None = None,
     results: str | Path = "results",
+    trust_code: bool = False,
 ) -> pl.DataFrame:
     """Scores every combination of the settings, in this process. A list is an axis.
 
@@ -171,6 +172,7 @@ def score(
         out: a folder or s3:// address, for the tables and the report.
         config: an id from a leaderboard, in place of the settings of a system.
         results: the folder that holds `config`.
+        trust_code: run the plug-ins and load the pickles that `config` names. Those that you have run need no trust.
 
     Returns:
         Rows of the `scores` table.
@@ -189,7 +191,8 @@ def score(
     axes |= {"transforms": transform, "preset": preset, "choose_by": choose_by, "metrics": metric}
     axes |= {"controls": controls}
     place, catalog = None if out is None else Path(out), load_catalog()
-    outcome = evaluate(score_suite(axes, config, results, catalog), catalog, Runner(), out=place, answer=False)
+    suite = score_suite(axes, config, results, catalog, trust_code=trust_code)
+    outcome = evaluate(suite, catalog, Runner(), out=place, answer=False)
     for line in (*outcome.plan.left_out, *caveats(outcome.scores, outcome.plan.presets)):
         log.warning("%s", line)
     return outcome.scores
@@ -203,7 +206,11 @@ def load_dataset(dataset: Setting) -> pl.DataFrame:
 
 
 def load_pairs(
-    *configurations: str, dataset: str | None = None, results: str | Path = "results", parser: Setting | None = None
+    *configurations: str,
+    dataset: str | None = None,
+    results: str | Path = "results",
+    parser: Setting | None = None,
+    trust_code: bool = False,
 ) -> pl.DataFrame:
     """A row for each pair and configuration, to find out where a system goes wrong.
 
@@ -212,6 +219,7 @@ def load_pairs(
         dataset: only this one. By default, all that each configuration was scored on.
         results: the results folder. The models and files of the configurations must be as they were.
         parser: gives the depths, by its dependency trees. By default they are those of each system's own trees.
+        trust_code: run the plug-ins and load the pickles that they name. Those that you have run need no trust.
 
     Returns:
         The columns `id`, `system`, `dataset`, `item_id`, `subset`, `text_a`, `text_b`, `gold` and `prediction`. Then
@@ -224,4 +232,4 @@ def load_pairs(
     """
     written = parser if isinstance(parser, Mapping) else {"name": str(parser)}
     spec = None if parser is None else validated(ParserSpec, written, "load_pairs")
-    return analysed_pairs(configurations, dataset, results, spec, load_catalog())
+    return analysed_pairs(configurations, dataset, results, spec, load_catalog(), trust_code=trust_code)

@@ -12,6 +12,7 @@ from prefect.artifacts import create_markdown_artifact, create_progress_artifact
 from prefect.exceptions import MissingContextError
 from prefect.logging import get_run_logger
 
+from icds_core.base.privacy import shareable, without_home
 from icds_core.base.progress import Advance, log
 from icds_core.base.text_table import TextTable
 from icds_core.execution.work import Work
@@ -30,7 +31,7 @@ class _ToRunLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._warned:
             with suppress(MissingContextError):  # from a thread that belongs to no task
-                get_run_logger().log(record.levelno, "%s", message)
+                get_run_logger().log(record.levelno, "%s", without_home(message))
             if record.levelno >= logging.WARNING:
                 self._warned.add(message)
 
@@ -91,4 +92,4 @@ def _markdown(table: TextTable) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_|<\[])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\`*_|<\[])", r"\\\1", " ".join(shareable(text).split()))

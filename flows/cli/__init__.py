@@ -24,6 +24,7 @@ from flows.cli import (
 from flows.cli.output import show_log
 from icds_core.base.errors import IcdsError, printable
 from icds_core.base.hardware import collect_garbage_seldom
+from icds_core.base.privacy import without_secrets
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluation.run)
@@ -77,4 +78,4 @@ def main() -> None:
         sys.exit(printable(f"Error: {error}"))
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
-        sys.exit(printable(f"Error: {error.strerror or error}{place}."))
+        sys.exit(printable(without_secrets(f"Error: {error.strerror or error}{place}.")))

@@ -31,7 +31,7 @@ def build(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="mediawiki, wikiextractor, jsonl, conllu, text or wrapped. By default, told from the content.",
+            help="mediawiki, wikiextractor, jsonl, parquet, conllu, text or wrapped. By default, its content tells.",
         ),
     ] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of text files that are not UTF-8.")] = None,

@@ -154,6 +154,7 @@ def score(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the tables and the report here.")] = None,
     config: Annotated[str | None, _axis("ID", "A configuration from a leaderboard, in place of the settings.")] = None,
     results: Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds --config.")] = Path("results"),
+    trust_code: options.TrustCode = False,
     top: Annotated[int, typer.Option(min=1, help="Rows of the leaderboard for each dataset.")] = 10,
     subsets: Annotated[bool, typer.Option("--subsets", help="Show a leaderboard for each subset too.")] = False,
     catalog: CatalogFiles = None,
@@ -191,6 +192,7 @@ def score(
         config,
         results,
         entries,
+        trust_code=trust_code,
     ).with_corpus(corpus)
 
     def write(outcome: Outcome) -> None:

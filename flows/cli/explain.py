@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.cli.options import CatalogFiles
+from flows.cli.options import CatalogFiles, TrustCode
 from flows.cli.output import print_lines, print_table
 from icds_core.base.errors import IcdsError, counted
 from icds_core.base.text_table import TextTable
@@ -27,6 +27,7 @@ def explain(
     dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Needed where there are several.")] = None,
     top: Annotated[int, typer.Option(min=1, help="Pairs to list.")] = 10,
     folder: Annotated[Path, typer.Option("--results", metavar="DIR", help="The results folder.")] = Path("results"),
+    trust_code: TrustCode = False,
     catalog: CatalogFiles = None,
     texts: Annotated[
         tuple[str, str] | None,
@@ -53,7 +54,7 @@ def explain(
             raise IcdsError("A picture is of one configuration and one pair, which --item or --texts names.")
     if texts:
         for selector in filter(None, (configuration, other)):
-            _show(selector, _of_texts(selector, list(texts), folder, dataset, catalog or []), picture)
+            _show(selector, _of_texts(selector, list(texts), folder, dataset, catalog or [], trust_code), picture)
         return
     scores = filtered(prepared(read_scores(folder)), named_conditions(dataset=[dataset] if dataset else None))
     setups = [one_setup(scores, selector) for selector in filter(None, (configuration, other))]
@@ -72,10 +73,12 @@ def explain(
 
     for row in rows:
         title = f"{setup_label(row)}, on item {item} of {row['dataset']}"
-        _show(title, explain_pair(row, item, load_catalog(catalog or ())), picture)
+        _show(title, explain_pair(row, item, load_catalog(catalog or ()), trust_code=trust_code), picture)
 
 
-def _of_texts(selector: str, texts: list[str], folder: Path, dataset: str | None, files: list[Path]) -> "Explanation":
+def _of_texts(
+    selector: str, texts: list[str], folder: Path, dataset: str | None, files: list[Path], trust_code: bool
+) -> "Explanation":
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
     from icds_core.evaluation.explanation import explain_texts
@@ -87,7 +90,7 @@ def _of_texts(selector: str, texts: list[str], folder: Path, dataset: str | None
     if selector in RECIPES:
         ready = prepared_system(one_of_each("explain", {"preset": selector}), Finder(load_catalog(files)))
     else:
-        ready = from_results(folder, selector, dataset, load_catalog(files))
+        ready = from_results(folder, selector, dataset, load_catalog(files), trust_code=trust_code)
     require_fixed_beta(ready.system.similarity)
     return explain_texts(ready.system, ready.pipeline, Batch(texts), texts)
 

@@ -1,8 +1,10 @@
 """Where a command's flow is to run. It imports little, since Prefect's server is started only after it."""
 
+import re
 import sys
 from pathlib import Path
 
+from flows.cli.options import as_setting
 from flows.run_options import RunOptions
 from icds_core.base.settings import validated
 from icds_core.io.addresses import absolute_place
@@ -26,6 +28,9 @@ def submitted(cluster: str | None, out: Path, store: str | None) -> bool:
     require_lasting(out, store, to_submit=takes_jobs(cluster))
     if not (cluster and takes_jobs(cluster)):
         return False
+    from icds_core.plugins.secrets import require_no_secret
+
+    require_no_secret([as_setting(re.sub(r"^--[\w-]+=", "", each)) for each in sys.argv[1:]], "The Ray job")
     arguments = iter(sys.argv[1:])
     kept = []
     for argument in arguments:

@@ -60,6 +60,7 @@ def serve(
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.settings import CorpusSettings
     from icds_core.io.addresses import place_name
+    from icds_core.plugins.secrets import require_no_secret
     from tasks import local_prefect
     from tasks.cluster import takes_jobs
 
@@ -77,6 +78,7 @@ def serve(
         settings = validated(
             CorpusSettings, values if isinstance(values, dict) else {"sources": [values]}, "--build-corpus"
         )
+        require_no_secret(values, "The deployment")
         find_inputs(settings, counting["out"], load_catalog(catalog or ()))
         counting["settings"] = settings.model_dump(mode="json", exclude_defaults=True)
     with where.store_chosen():

@@ -34,6 +34,9 @@ ResultsOut = Annotated[
 SkipUnavailable = Annotated[
     bool, typer.Option("--skip-unavailable", help="Go on without required entries that cannot be had.")
 ]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Run the plug-ins, and load the pickles, that someone else's folder names.")
+]
 Cluster = Annotated[
     str | None,
     typer.Option(
@@ -62,8 +65,9 @@ Wait = Annotated[
 def as_setting(text: str) -> Any:
     """A value as a suite would have it: a name, or a YAML mapping in braces."""
     from icds_core.io.yaml_files import parse_yaml
+    from icds_core.plugins.secrets import masked
 
-    return parse_yaml(text, text) if text.lstrip().startswith("{") else text
+    return masked(parse_yaml(text, "The value in braces")) if text.lstrip().startswith("{") else text
 
 
 def as_axis(texts: list[str] | None) -> list[Any] | None:

@@ -43,13 +43,8 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
     from icds_core.embedders.preferences import PreferenceEmbedder
-    from icds_core.embedders.registry import find_embedder
-
-    pass
-    from icds_core.embedders.registry import EmbedderSpec
+    from icds_core.embedders.registry import EmbedderSpec, find_embedder
     from icds_core.execution.work import Runner
-
-    pass
     from icds_core.preferences.inspection import Inspector
     from icds_core.preferences.settings import PRESETS
     from icds_core.results.labels import embedder_label
@@ -174,9 +169,10 @@ def export(
     """Write some words' preference vectors to Parquet."""
     import numpy as np
 
-    from icds_core.preferences.inspection import check_export_target, slots_of, words_called
+    from icds_core.cache.written_files import require_ours
+    from icds_core.preferences.inspection import slots_of, words_called
 
-    check_export_target(out)
+    require_ours(out)
     inspector, label = _open(embedder, corpus, catalog)
     slots = inspector.preferences.slots
     found = {word: slots_of(slots, words_called(slots, word), relation or (), side) for word in words}

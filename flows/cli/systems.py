@@ -29,7 +29,6 @@ OnDataset = Annotated[str | None, _setting("With --config: the dataset whose fit
 Saved = Annotated[
     Path | None, typer.Option("--system", metavar="DIR", help="A saved system, in place of the settings.")
 ]
-TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run the plug-ins that a saved system holds.")]
 _AXES = {
     "embedder": "embedders",
     "transform": "transforms",
@@ -63,7 +62,9 @@ def _system(given: Mapping[str, Any]) -> "ReadySystem":
         return saving.load(Path(given["system"]), trust_code=given["trust_code"])
     catalog = load_catalog(given["catalog"] or ())
     if given["config"]:
-        return from_results(given["results"], given["config"], given["dataset"], catalog)
+        return from_results(
+            given["results"], given["config"], given["dataset"], catalog, trust_code=given["trust_code"]
+        )
     if not named.keys() & {"embedder", "preset"}:
         raise IcdsError("Name a system: by --embedder, --preset, --config or --system.")
     values = {_AXES[option]: options.as_setting(value) for option, (value,) in named.items()}
@@ -87,7 +88,7 @@ def encode(
     results: Results = Path("results"),
     dataset: OnDataset = None,
     system: Saved = None,
-    trust_code: TrustCode = False,
+    trust_code: options.TrustCode = False,
     encoding: Annotated[str | None, _setting("Of a file that is not UTF-8.")] = None,
     cluster: options.Cluster = None,
     store: options.StorePlace = None,
@@ -146,7 +147,7 @@ def export(
     results: Results = Path("results"),
     dataset: OnDataset = None,
     system: Saved = None,
-    trust_code: TrustCode = False,
+    trust_code: options.TrustCode = False,
     words: Annotated[
         int, typer.Option(min=1, help="The size of the table, for an embedder that takes any word.")
     ] = 100_000,

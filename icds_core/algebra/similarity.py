@@ -157,7 +157,7 @@ def from_plugin(plugin: Plugin, left: Floats, left_rows: Ints, right: Floats, ri
             with np.errstate(all="ignore"):
                 value = np.asarray(function(a, b), np.float64)
         except Exception as error:
-            raise plugin.failure(error) from error
+            raise plugin.failure(error) from plugin.cause(error)
         if value.size != 1:
             raise IcdsError(f"The similarity {plugin.label} must return one number, not shape {value.shape}.")
         values[pair] = value.item()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,9 @@ from icds_core.syntax.tokens import LEMMA
 
 _NUMERAL = r"^[+-]?\d[\d.,:/]*$"
 _IN_THOUSANDS = r"^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+CHARACTERS_TO_ALIGN = 200_000  # at a time, since each word's vector is held
+MOST_WORD_PAIRS = 16_000_000  # of two texts under `transport`, which needs them all at once
+_WORD_PAIRS_AT_A_TIME = 2**22
 _MOST_STEPS = 2**31 - 1  # of the network simplex; POT's own limit cuts it short on long texts
 
 
@@ -108,45 +111,80 @@ class WordByWord(OfWords):
         return WordSets(bounds[:-1], bounds[1:], places[kept], units, norms[kept], hashes, numbers[kept], roles[kept])
 
 
-def matches(sets: WordSets, a: int, b: int, options: TransportOptions) -> tuple[Floats, Floats]:
-    """For each word of text `a` and each of `b`: how alike they are, and their match's share in the similarity."""
+class Matches(NamedTuple):
+    """Each has a word of either text, by its number there. The similarity is the sum of `alike` times `share`."""
+
+    in_a: Ints
+    in_b: Ints
+    alike: Floats
+    share: Floats
+
+    @property
+    def total(self) -> float:
+        return float(self.alike @ self.share)
+
+
+def matches(sets: WordSets, a: int, b: int, options: TransportOptions) -> Matches:
     one, other = (slice(sets.first[text], sets.stop[text]) for text in (a, b))
+    if one.start == one.stop or other.start == other.stop:
+        return Matches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+    # An unknown word is taken to be rare, and weighs what the pair's heaviest word does.
+    largest = max(sets.norms[one].max(), sets.norms[other].max()) or 1
+    of_a, of_b = (np.where(sets.norms[side], sets.norms[side] / largest, 1) ** options.power for side in (one, other))
+    of_a, of_b = of_a / of_a.sum(), of_b / of_b.sum()
+    if isinstance(options, GreedyOptions):
+        return _greedy(sets, one, other, of_a, of_b, options)
+    if len(of_a) * len(of_b) > MOST_WORD_PAIRS:
+        raise IcdsError(
+            f"`transport` would match {len(of_a):,} words with {len(of_b):,}; the limit is {MOST_WORD_PAIRS:,} "
+            "pairs of words. Cut the texts, or use `greedy`."
+        )
+    return _transport(_alike(sets, one, other, options), of_a, of_b)
+
+
+def _alike(sets: WordSets, one: slice, other: slice, options: TransportOptions) -> Floats:
     alike = (sets.units[one] @ sets.units[other].T).astype(np.float64).clip(-1, 1)
     if options.match != "vectors":
         alike[(sets.numbers[one, None] == sets.numbers[other]) & (sets.numbers[other] > 0)] = 0
         alike[sets.spellings[one, None] == sets.spellings[other]] = 1
     if options.roles:
         alike[(sets.roles[one, None] != sets.roles[other]) & (alike > 0)] *= 1 - options.roles
-    if not alike.size or not np.isfinite(alike).all():
-        return alike, np.zeros_like(alike)
-    # An unknown word is taken to be rare, and weighs what the pair's heaviest word does.
-    largest = max(sets.norms[one].max(), sets.norms[other].max()) or 1
-    of_a, of_b = (np.where(sets.norms[side], sets.norms[side] / largest, 1) ** options.power for side in (one, other))
-    of_a, of_b = of_a / of_a.sum(), of_b / of_b.sum()
-    if isinstance(options, GreedyOptions):
-        return alike, _greedy(alike, of_a, of_b, directed=options.directed)
-    return alike, _transport(alike, of_a, of_b)
+    return alike
 
 
-def _greedy(alike: Floats, of_a: Floats, of_b: Floats, *, directed: bool) -> Floats:
-    shares = np.zeros_like(alike)
-    shares[alike.argmax(axis=0), np.arange(len(of_b))] = of_b
-    if directed:
-        return shares
-    shares[np.arange(len(of_a)), alike.argmax(axis=1)] += of_a
-    return shares / 2
+def _greedy(sets: WordSets, one: slice, other: slice, of_a: Floats, of_b: Floats, options: GreedyOptions) -> Matches:
+    """A few words of `a` at a time, so that texts of any length fit in memory."""
+    step, words_b = max(1, _WORD_PAIRS_AT_A_TIME // len(of_b)), np.arange(len(of_b))
+    partners_of_a, best_of_a = [], []
+    for start in range(0, len(of_a), step):
+        alike = _alike(sets, slice(one.start + start, min(one.start + start + step, one.stop)), other, options)
+        partners_of_a.append(alike.argmax(axis=1))
+        best_of_a.append(alike[np.arange(len(alike)), partners_of_a[-1]])
+        partners = alike.argmax(axis=0)
+        best = alike[partners, words_b]
+        if not start:
+            partners_of_b, best_of_b = partners, best
+        else:
+            partners_of_b = np.where(best > best_of_b, start + partners, partners_of_b)
+            best_of_b = np.maximum(best, best_of_b)
+    if options.directed:
+        return Matches(partners_of_b, words_b, best_of_b, of_b)
+    in_a, in_b = np.concatenate([partners_of_b, np.arange(len(of_a))]), np.concatenate([words_b, *partners_of_a])
+    return Matches(in_a, in_b, np.concatenate([best_of_b, *best_of_a]), np.concatenate([of_b, of_a]) / 2)
 
 
-def _transport(alike: Floats, of_a: Floats, of_b: Floats) -> Floats:
+def _transport(alike: Floats, of_a: Floats, of_b: Floats) -> Matches:
     import ot  # it takes seconds to import
 
+    if not np.isfinite(alike).all():  # the score says so
+        return Matches(np.zeros(1, np.int64), np.zeros(1, np.int64), np.full(1, np.nan), np.ones(1))
     shares, record = ot.emd(of_a, of_b, 1 - alike, numItermax=_MOST_STEPS, log=True)
     if record["warning"]:
         raise IcdsError(f"No optimal transport was found between two texts: {record['warning']}")
-    return np.asarray(shares)
+    in_a, in_b = np.nonzero(shares)
+    return Matches(in_a, in_b, alike[in_a, in_b], shares[in_a, in_b])
 
 
 def aligned(sets: WordSets, left: Ints, right: Ints, options: TransportOptions) -> Floats:
     """The similarity of each pair of texts; 0 where one has no word."""
-    found = (matches(sets, a, b, options) for a, b in zip(left.tolist(), right.tolist(), strict=True))
-    return np.array([np.vdot(alike, shares) for alike, shares in found], np.float64)
+    return np.fromiter((matches(sets, a, b, options).total for a, b in zip(left, right, strict=True)), np.float64)

@@ -6,9 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from icds_core.base.privacy import without_secrets
+
 
 class IcdsError(Exception):
     """Bad input, or a run that cannot go on. The message names the cause."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_secrets(message))
 
 
 class UnavailableError(IcdsError):
@@ -63,7 +68,7 @@ def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") 
 
 def describe(error: BaseException) -> str:
     """A library's exception as one short line."""
-    lines = str(error).strip().splitlines()
+    lines = without_secrets(str(error)).strip().splitlines()
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
 
 

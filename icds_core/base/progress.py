@@ -11,10 +11,11 @@ from functools import cache
 from typing import Any, Protocol
 
 from icds_core.base.errors import counted, printable
+from icds_core.base.privacy import without_secrets
 
 
 def _as_printable(record: logging.LogRecord) -> bool:
-    record.msg, record.args = printable(record.getMessage()), ()
+    record.msg, record.args = printable(without_secrets(record.getMessage())), ()
     return True
 
 

@@ -11,8 +11,8 @@ from icds_core.cache.entries import LOCK, MANIFEST, PROBES, LostWorkError, Store
 from icds_core.io.copies import copies_folder
 from icds_core.io.folders import BusyError, File, LocalFolder
 
-# Parsing takes days, and training cannot be repeated exactly. They go only when they are named.
-PRECIOUS = ("corpus-parses", "corpus-word2vec")
+# Parsing takes days, and no run could repeat the others exactly. They go only when they are named.
+PRECIOUS = ("corpus-parses", "corpus-word2vec", "consent", "written")
 LEFTOVERS, COPIES = "leftovers", "copies"
 _STAGES_BY_PARSER = ("parses", "corpus-parses")
 

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.home import home
+from icds_core.base.privacy import without_logins
 from icds_core.base.progress import log
 from icds_core.base.settings import Settings, validated
 from icds_core.io.addresses import address_of
@@ -22,6 +23,7 @@ from icds_core.io.yaml_files import read_yaml
 EntryKind = Literal["dataset", "embedder", "parser", "wordlist", "corpus", "counts", "resource"]
 MANY_LANGUAGES = "mul"  # ISO 639's code for texts in several
 LANGUAGE = "<language>"  # in a name, it stands for the code of each dataset's language
+WIKIPEDIA = "wikipedia"  # the entry, and the format, of the hub's dataset
 PLACES = ("mirror", "path", "package", "url", "hub", "pip", "conda")
 
 
@@ -83,7 +85,7 @@ class Source(Settings):
         return self.model_copy(update={key: f"{getattr(self, key).rstrip('/')}/{name}"})
 
     def __str__(self) -> str:
-        return f"{self.place} {getattr(self, self.place)}"
+        return without_logins(f"{self.place} {getattr(self, self.place)}")
 
 
 class Entry(Settings):

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.base.hashing import digest
 from icds_core.base.home import home, mirror
+from icds_core.base.privacy import shareable
 from icds_core.base.progress import progress
 from icds_core.catalog import hub, packages
 from icds_core.catalog.download import download, host_answers, require_checksum
@@ -174,7 +175,7 @@ def provenance_of(resource: Resource | None, catalog: Catalog) -> dict[str, Any]
     credit = {"licence": listed.entry.licence, "citation": listed.entry.citation} if listed else {}
     return {
         "entry": resource.name,
-        "origin": resource.origin,
+        "origin": shareable(resource.origin),
         "checksum": resource.checksum,
         "revision": resource.revision,
         **credit,

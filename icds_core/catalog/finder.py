@@ -1,6 +1,7 @@
 """From the names in a user's settings to files and code. It never downloads: what is not at hand becomes a need."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from icds_core.base.hashing import digest
 from icds_core.cache import open_store
 from icds_core.cache.entries import Store
 from icds_core.catalog import hub
-from icds_core.catalog.entries import Catalog, EntryKind, Listed, load_catalog
+from icds_core.catalog.entries import WIKIPEDIA, Catalog, EntryKind, Listed, load_catalog
 from icds_core.catalog.fetch import Fetcher, Resource, not_to_be_had
 from icds_core.execution.needs import BlockedError, NeedKind, Needs
 from icds_core.execution.work import Runner
@@ -20,6 +21,8 @@ from icds_core.io.checksums import content_checksum
 from icds_core.io.folders import open_folder
 from icds_core.io.paths import anchored, looks_like_path, path_label
 from icds_core.plugins import Plugin, entry_point, names_plugin
+from icds_core.plugins.consent import UntrustedError, has_run, note_run
+from icds_core.plugins.secrets import with_secrets
 from icds_core.plugins.sources import of_file, of_module
 
 T = TypeVar("T")
@@ -45,9 +48,11 @@ class Finder:
     # A system is saved with what its names were found to be, and loaded with copies of that.
     found: dict[str, Resource] = field(default_factory=dict)
     plugins: dict[str, Plugin] = field(default_factory=dict)
-    saved: Mapping[str, SavedFile] = field(default_factory=dict)
+    saved: Mapping[str, SavedFile] | None = None
     pins: Mapping[str, str] = field(default_factory=dict)  # what the settings left open, such as a hub's commit
-    is_trusted: bool = True  # the settings are the user's own, so the code and the pickles that they name may be loaded
+    is_stored: bool = False  # the settings come out of a folder, which may be someone else's
+    is_trusted: bool = True  # the code and the pickles that they name may be loaded
+    _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)  # those written out, by each plug-in's id
 
     def at(self, base: Path) -> "Finder":
         return replace(self, base=base)
@@ -62,8 +67,8 @@ class Finder:
         return {each.origin: each.revision for each in self.found.values() if each.revision}
 
     def path(self, name: str) -> Path:
-        if name in self.saved:
-            return self.saved[name].path
+        if self.saved is not None:  # any other name stands for no file, whatever lies outside the folder
+            return self.saved[name].path if name in self.saved else Path(os.devnull, digest(name))
         address = address_from(name, self.base)
         if address and not self.needs.outcome(address, "copy", None, lambda _: open_folder(address).local()):
             raise BlockedError
@@ -71,27 +76,34 @@ class Finder:
 
     def label(self, name: str) -> str:
         """What result tables call a file."""
-        return self.saved[name].label if name in self.saved else path_label(name, self.base)
+        return self.saved[name].label if self.saved and name in self.saved else path_label(name, self.base)
 
     def names_file(self, name: str) -> bool:
         return not self.catalog.is_reserved(name) and (looks_like_path(name) or self.path(name).exists())
 
     def find(self, name: str, *kinds: EntryKind) -> Resource:
         """A catalog name of one of `kinds`, or a path."""
-        is_file = name in self.saved or self.names_file(name)
+        is_file = name in (self.saved or ()) or self.names_file(name)
         self.found[name] = resource = self._file(name) if is_file else self.entry(self.catalog.get(name, *kinds))
         return resource
 
     def _file(self, name: str) -> Resource:
         path = self.path(name)
         place = address_from(name, self.base) or path
+        if self.saved is not None and name not in self.saved:
+            raise IcdsError(f"The saved system {self.base} names '{name}', which lies outside its folder.")
         if not path.exists():
+            if re.match(r"(?i)(https?|ftp)://", name):
+                raise UnavailableError(f"{name} is an address. Download it, or give it an entry in your catalog.")
             raise UnavailableError(f"The file {place} does not exist.")
-        origin = "path" if self.is_trusted else "saved"
+        origin = "path" if self.is_trusted or self.saved is None else "saved"
         return Resource(self.label(name), path, content_checksum(path), f"{origin} {place}")
 
     def entry(self, listed: Listed) -> Resource:
-        entry = listed.entry
+        if (entry := listed.entry).format == WIKIPEDIA:
+            raise UnavailableError(
+                f"'{listed.name}' is fetched only as far as it is counted: icds corpus build {listed.name} --words 40M."
+            )
         for path in filter(None, (source.path for source in entry.sources)):
             self.at(listed.base).path(path)
         if resource := self.fetcher.at_hand(listed):
@@ -136,21 +148,36 @@ class Finder:
         target = name if names_plugin(name) else entry_point(axis, name)
         if target is None:
             return None
-        if not self.is_trusted:
-            raise IcdsError(
-                f"This system runs the plug-in {name}. "
-                "If you trust its code, load it with trust_code=True or --trust-code."
-            )
+        if not self.is_trusted and self.saved is not None:
+            raise UntrustedError.of(f"runs the plug-in {name}")
         where, _, attribute = target.rpartition(":")
-        saved = self.saved.get(name)
-        base = saved.base if saved and saved.base else self.base
+        saved = (self.saved or {}).get(name)
+        base = saved.base if saved and saved.base else self.path(".") if self.saved is not None else self.base
         if where.endswith(".py"):
+            if self.saved is not None and not saved:
+                self._file(where)  # which refuses it
             sources = of_file(saved.path if saved else self.path(where), base)
             label = saved.label if saved else f"{self.label(where)}:{attribute}"
         else:
             label, sources = name, of_module(where, base if target == name else None)
         self.plugins[name] = plugin = Plugin.of(label, attribute, sources)
-        return plugin.given(arguments or {}, self._argument_path)
+        marked = with_secrets(arguments or {}, lambda secret: secret, name.rpartition(":")[2])
+        plugin = plugin.given(marked, self._argument_path, as_stored=self.is_stored)
+        if not (self.is_trusted or plugin.has_been_run):
+            raise UntrustedError.of(f"runs the plug-in {plugin.label}, which you have not run as it is now")
+        if self._secrets.setdefault(plugin.id, plugin.written_secrets) != plugin.written_secrets:
+            raise IcdsError(
+                f"{plugin.label} is named twice, and differs only in an argument that is taken for a secret. "
+                "If that is none, give it another name."
+            )
+        return plugin
+
+    def require_consent(self, pickle: Resource) -> None:
+        """Unpickling runs code."""
+        if self.is_trusted:
+            note_run(pickle.checksum_with_companions)
+        elif not has_run(pickle.checksum_with_companions):
+            raise UntrustedError.of(f"unpickles {pickle.name}, which you have not loaded as it is now")
 
     def _argument_path(self, text: str) -> Path | None:
         if not os.path.exists(self.path(text)):  # noqa: PTH110 (Path.exists fails on a long text)

@@ -1,6 +1,7 @@
 """What a model's small files say of it: its parts, which weights it loads, and whether it brings code of its own."""
 
 import json
+import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -82,6 +83,8 @@ def first_part(folder: Path) -> Part:
 def require_usable(folder: Path, name: object) -> None:
     """Needs no weights. Without its own code, a library would put a stock network in a model's place, or ask."""
     for part in all_parts(folder):
+        if not Path(os.path.normpath(part.folder)).is_relative_to(os.path.normpath(folder)):
+            raise BrokenModelError(f"The model {name} names the module {part.folder}, which lies outside its folder.")
         custom_code = [f"`auto_map` in {file}" for file in _CONFIGS if _setting(part.folder / file, "auto_map")]
         custom_code += [] if part.type.startswith("sentence_transformers.") else [f"the module {part.type}"]
         if custom_code:

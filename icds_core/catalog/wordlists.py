@@ -48,10 +48,11 @@ def _wordfreq_words(path: Path) -> list[str]:
     return [word for band in wordfreq.read_cBpack(str(path)) for word in band]
 
 
-def wordfreq_code(language: str) -> str:
+def wordfreq_code(language: str, advice: str) -> str:
+    """`advice` says what to do for a language that wordfreq lacks."""
     import wordfreq
 
     code = language.partition("-")[0]
     if code not in wordfreq.available_languages():  # wordfreq itself would fall back on the nearest language
-        raise UnavailableError(f"wordfreq has no frequencies for the language {language}.")
+        raise UnavailableError(f"wordfreq has no frequencies for the language {language}. {advice}")
     return code

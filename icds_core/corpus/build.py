@@ -1,8 +1,10 @@
 """A whole corpus, from its files to a folder of counts. The flow and the tests differ only in the runner."""
 
 import json
+import math
 import shutil
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,12 +14,14 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, counted
 from icds_core.base.hashing import digest, package_versions
+from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
 from icds_core.base.text_table import TextTable
 from icds_core.cache import Store, open_store
-from icds_core.catalog.entries import Catalog
+from icds_core.catalog.entries import WIKIPEDIA, Catalog
 from icds_core.catalog.fetch import Resource, provenance_of
 from icds_core.catalog.finder import Finder
+from icds_core.catalog.wikipedia import Shard, shards_of
 from icds_core.corpus import parsing, reading, word2vec
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus
@@ -55,6 +59,7 @@ class CorpusInputs:
     language: str
     parser: TreeSource | None  # None if all is CoNLL-U
     left_out: LeftOut
+    shards: list[Shard]  # of Wikipedia, which are fetched only as far as they are needed
 
 
 @dataclass(frozen=True)
@@ -77,12 +82,13 @@ class Built:
         return TextTable("Left out" if rows else "Counted", ["count", "what"], rows, notes)
 
 
-def find_inputs(settings: CorpusSettings, out: Location, catalog: Catalog) -> CorpusInputs:
+def find_inputs(settings: CorpusSettings, out: Location, catalog: Catalog, base: Path | None = None) -> CorpusInputs:
     """Fetches what is needed, and refuses what can be seen to be wrong before any work is done."""
     check_target(out)
-    finder, left_out = Finder(catalog), Counter[str]()
+    finder, left_out = Finder(catalog, base or Path.cwd()), Counter[str]()
     resources, named = [], []
-    for name in settings.sources:
+    wikis = [name for name in settings.sources if _is_wikipedia(name, finder)]
+    for name in (name for name in settings.sources if name not in wikis):
         resource, files = _source(name, finder)
         if _resolved(out).is_relative_to(_resolved(resource.path)):
             raise IcdsError(
@@ -91,14 +97,37 @@ def find_inputs(settings: CorpusSettings, out: Location, catalog: Catalog) -> Co
         resources.append(resource)
         named += pieces_of(files, settings.format, settings.encoding, left_out)
     pieces = list({(piece.path.resolve(), piece.part): piece for piece in named}.values())
-    if not pieces:
+    if not (pieces or wikis):
         raise IcdsError(f"There are no corpus files in {', '.join(settings.sources)}.")
     language = _language(settings, catalog, pieces)
-    needs_parser = any(piece.format != "conllu" for piece in pieces)
+    needs_parser = wikis or any(piece.format != "conllu" for piece in pieces)
     parser = (
         finder.ready(lambda: find_parser(settings.parser, language, finder)).for_corpora() if needs_parser else None
     )
-    return CorpusInputs(resources, pieces, language, parser, left_out)
+    shards = [shard for name in dict.fromkeys(wikis) for shard in shards_of(catalog.get(name), language)]
+    return CorpusInputs(resources, pieces, language, parser, left_out, shards)
+
+
+def _is_wikipedia(name: str, finder: Finder) -> bool:
+    """A user's own file or folder of that name goes first."""
+    listed = finder.catalog.listed.get(name)
+    return bool(listed and listed.entry.format == WIKIPEDIA and not finder.names_file(name))
+
+
+def _read_shards(inputs: CorpusInputs, words: int | None, store: Store, runner: Runner) -> Iterator[pl.DataFrame]:
+    """From the first, until they hold so many words. Each joins the `inputs`."""
+    if inputs.shards and words is None:
+        size = sum(shard.size for shard in inputs.shards) / 1e6
+        log.warning(
+            "With no --words, all of it is fetched: %s, %s MB.", counted(len(inputs.shards), "shard"), f"{size:,.0f}"
+        )
+    taken = 0
+    for shard in inputs.shards:
+        inputs.resources.append(resource := runner.step("Fetch a shard", shard.fetch))
+        inputs.pieces.extend(pieces := pieces_of(resource.path, "parquet", None, inputs.left_out))
+        yield (index := read_corpus(pieces, store, runner, inputs.left_out))
+        if (taken := taken + int(index["words"].sum())) >= (words or math.inf):
+            return
 
 
 def _source(name: str, finder: Finder) -> tuple[Resource, Path | list[RemoteFile]]:
@@ -127,15 +156,21 @@ def _language(settings: CorpusSettings, catalog: Catalog, pieces: list[Piece]) -
     return settings.language or next(iter(languages), "en")
 
 
-def build_corpus(settings: CorpusSettings, out: Location, catalog: Catalog, runner: Runner) -> Built:
+def build_corpus(
+    settings: CorpusSettings, out: Location, catalog: Catalog, runner: Runner, base: Path | None = None
+) -> Built:
+    """Relative sources start from `base`, by default the working folder."""
     store = open_store()
-    return store.run(partial(_build, settings, out, catalog, store, runner))
+    return store.run(partial(_build, settings, out, catalog, base, store, runner))
 
 
-def _build(settings: CorpusSettings, out: Location, catalog: Catalog, store: Store, runner: Runner) -> Built:
-    inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, catalog))
+def _build(
+    settings: CorpusSettings, out: Location, catalog: Catalog, base: Path | None, store: Store, runner: Runner
+) -> Built:
+    inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, catalog, base))
     left_out, parser = inputs.left_out, inputs.parser
     whole = read_corpus(inputs.pieces, store, runner, left_out)
+    whole = pl.concat([whole, *_read_shards(inputs, settings.words, store, runner)])
     index, newly_parsed = _drawn(whole, settings), 0
     if parser:
         parsed, newly_parsed = parse_articles(index.filter(~pl.col("parsed")), parser, store, runner)
@@ -178,7 +213,7 @@ def _build(settings: CorpusSettings, out: Location, catalog: Catalog, store: Sto
         "packages": package_versions("icds", "mwparserfromhell", "spacy", "stanza", "polars", "gensim"),
     }
     files = index["file"].unique().to_list()
-    parses = pl.col("file").replace_strict(files, store.each(store.address, files))
+    parses = pl.col("file").replace_strict(files, list(map(without_home, store.each(store.address, files))))
     articles = index.select("title", "article", "words", parses=parses)
     runner.step("Write the counts", partial(_publish, open_folder(out), record, articles, merged, vectors))
     return Built(record, newly_parsed)
@@ -205,9 +240,9 @@ def _publish(
         shutil.copyfile(merged.words_file, files[WORDS_FILE])
         if vectors:
             shutil.copyfile(vectors.file, files[VECTORS_FILE])
+        articles.write_parquet(files.setdefault(ARTICLES_FILE, changes.new_file()))
         record = record | {"files": {name: read_checksum(file) for name, file in files.items()}}
-        files |= {name: changes.new_file() for name in (ARTICLES_FILE, RECORD_FILE)}
-        articles.write_parquet(files[ARTICLES_FILE])
+        files[RECORD_FILE] = changes.new_file()
         files[RECORD_FILE].write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
         for name in (COUNTS_FILE, WORDS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
             changes.replace(name, files.get(name))  # vectors of other counts go; the store still has them

@@ -3,7 +3,8 @@
 import html
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.articles import SHORTEST_WIKI_LINE, Article, LeftOut, article_of
@@ -44,12 +45,17 @@ def read_json_lines(path: CorpusFile, lines: Iterable[str], left_out: LeftOut) -
             continue
         try:
             record = json.loads(line)
-            body = record["text"].encode().decode().split("\n")
+            record["text"].encode()
         except (ValueError, KeyError, TypeError, AttributeError):
             raise IcdsError(f"{path}, line {number}: expected a JSON object with a `text`.") from None
-        title = None if record.get("title") is None else str(record["title"])
-        is_wiki = title is not None and "url" in record
-        yield _article(title, body, left_out) if is_wiki else article_of(body, left_out, title=title)
+        yield article_of_record(record, left_out)
+
+
+def article_of_record(record: Mapping[str, Any], left_out: LeftOut) -> Article:
+    """One with a title and an address is taken for a wiki's."""
+    title, body = None if record.get("title") is None else str(record["title"]), record["text"].split("\n")
+    is_wiki = title is not None and "url" in record
+    return _article(title, body, left_out) if is_wiki else article_of(body, left_out, title=title)
 
 
 def _article(title: str | None, body: list[str], left_out: LeftOut) -> Article:

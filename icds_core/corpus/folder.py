@@ -38,12 +38,22 @@ def check_target(out: Location) -> None:
     present = (
         [each.name for each in folder.files()] if address_of(out) else [n for n in ours if folder.local(n).exists()]
     )
-    for name in ours:
-        if name in present and not _is_built(folder):
+    for name in (name for name in ours if name in present):
+        if not _is_as_built(folder, name):
             raise IcdsError(
-                f"{place_name(out)}/{name} was not made by `icds corpus build`, and would be replaced. "
-                "Choose another --out."
+                f"{place_name(out)}/{name} was not made by `icds corpus build`, or was changed since, and would be "
+                "replaced. Choose another --out, or remove it."
             )
+
+
+def _is_as_built(folder: Folder, name: str) -> bool:
+    try:
+        files = dict(json.loads(folder.read(RECORD_FILE) or b"")["files"])
+    except (ValueError, KeyError, TypeError):
+        return False
+    if name in files:
+        return bool(checksum(folder.local(name)) == files[name])
+    return _is_built(folder) and name in (RECORD_FILE, ARTICLES_FILE)  # older records give no checksum for the latter
 
 
 def earlier_vectors(out: Folder, key: str) -> Path | None:
@@ -94,12 +104,12 @@ def word_counts_in(resource: Resource) -> Resource:
 
 def _counts_and_vectors(folder: Resource) -> tuple[Resource, Resource | None]:
     found = _built_files(folder, COUNTS_FILE, VECTORS_FILE)
-    vectors = found.get(VECTORS_FILE)
-    return found[COUNTS_FILE], vectors and replace(vectors, name=f"{folder.name}/{VECTORS_FILE}")
+    vectors, origin = found.get(VECTORS_FILE), f"in {folder.origin}"  # not the user's own path, so never unpickled
+    return found[COUNTS_FILE], vectors and replace(vectors, name=f"{folder.name}/{VECTORS_FILE}", origin=origin)
 
 
 def _built_files(folder: Resource, needed: str, *optional: str) -> dict[str, Resource]:
-    again = "Run `icds corpus build` again; it reuses finished work."
+    again = "Remove the folder and run `icds corpus build` again; it reuses finished work."
     try:
         record = json.loads((folder.path / RECORD_FILE).read_text("utf-8"))
         version, files = record["format_version"], dict(record["files"])

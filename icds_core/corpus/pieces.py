@@ -10,6 +10,7 @@ from pathlib import Path
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.articles import LeftOut
 from icds_core.corpus.dumps import ByteRange, language_of, ranges_of
+from icds_core.corpus.parquet_texts import ranges_of_groups
 from icds_core.corpus.plain_text import looks_wrapped
 from icds_core.corpus.settings import CorpusFormat
 from icds_core.io.checksums import checksum, visible_files
@@ -40,9 +41,11 @@ def pieces_of(
             format or format_of(path, encoding),
             checksum(path) if isinstance(path, Path) else path.checksum,
         )
-        parts, language = (
-            (ranges_of(path), language_of(path)) if found == "mediawiki" else ([(0, path.stat().st_size)], None)
-        )
+        parts, language = [(0, path.stat().st_size)], None
+        if found == "mediawiki":
+            parts, language = ranges_of(path), language_of(path)
+        elif found == "parquet":
+            parts = ranges_of_groups(path)
         pieces += [Piece(path, content, found, encoding, part, language) for part in parts]
     return pieces
 
@@ -68,7 +71,7 @@ def _files(source: Path | Sequence[RemoteFile], left_out: LeftOut) -> Iterator[C
 def format_of(path: CorpusFile, encoding: str | None) -> CorpusFormat:
     start = first_bytes(path, 1_000)
     if start.startswith(b"PAR1"):
-        raise IcdsError(f"{path} is a Parquet file, not text. Counts need no building: give them to --corpus.")
+        return "parquet"
     if b"<mediawiki" in start:
         return "mediawiki"
     with closing(lines_of(path, encoding)) as stream:

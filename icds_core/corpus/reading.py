@@ -14,6 +14,7 @@ from icds_core.cache.input_files import located
 from icds_core.corpus.articles import Article, LeftOut
 from icds_core.corpus.dumps import read_dump
 from icds_core.corpus.extracted import read_doc_elements, read_json_lines
+from icds_core.corpus.parquet_texts import read_parquet_texts
 from icds_core.corpus.pieces import Piece
 from icds_core.corpus.plain_text import read_text, read_wrapped
 from icds_core.corpus.treebanks import read_treebank
@@ -42,6 +43,8 @@ def _key(piece: Piece) -> str:
 def _articles(piece: Piece, left_out: LeftOut) -> Iterator[Article]:
     if piece.format == "mediawiki":
         return read_dump(piece.path, piece.part, left_out)
+    if piece.format == "parquet":
+        return read_parquet_texts(piece.path, piece.part, left_out)
     lines = lines_of(piece.path, piece.encoding)
     if piece.format in ("text", "wrapped"):
         return (read_text if piece.format == "text" else read_wrapped)(lines, left_out)

@@ -9,7 +9,7 @@ from icds_core.base.settings import Settings
 from icds_core.catalog.entries import Language
 from icds_core.syntax.parsers.base import ParserSpec
 
-CorpusFormat = Literal["mediawiki", "wikiextractor", "jsonl", "conllu", "text", "wrapped"]
+CorpusFormat = Literal["mediawiki", "wikiextractor", "jsonl", "parquet", "conllu", "text", "wrapped"]
 
 # `obl:*` is `obl` with any preposition, each a relation of its own.
 RELATIONS = (

@@ -17,7 +17,7 @@ from icds_core.datasets.rows import FileRow, Rows
 from icds_core.datasets.tables import Table
 
 ROWS_ABOVE_HEADER = 30
-LONGEST_TEXT = 100_000
+LONGEST_TEXT = 100_000  # characters
 _TEXT = "(text|sentence|sent|word|phrase|term|question|item|s|w)"
 # For each role, patterns of names from the surest to the least sure.
 NAMES = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from icds_core.base.errors import IcdsError, UnavailableError
-from icds_core.catalog.entries import Listed
+from icds_core.catalog.entries import WIKIPEDIA, Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import MEAN
@@ -34,6 +34,8 @@ class Status:
 
 
 def status_of(listed: Listed, finder: Finder) -> Status:
+    if listed.entry.format == WIKIPEDIA:
+        return Status("on demand", f"'{listed.name}' has no checksums of its own. The hub's commit fixes its files.")
     try:
         resources = finder.needs.planned(partial(resources_of, listed, finder), ())
     except UnavailableError as error:

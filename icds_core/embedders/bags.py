@@ -52,7 +52,9 @@ class Bag(Model):
         wanted = sorted(set(options.documents or [usual])) if name == "tfidf" else []
         view, composition = options.view(name, is_sparse=True), _COMPOSITIONS[name]
         if wanted == [WORDFREQ]:
-            code = wordfreq_code(request.language)
+            code = wordfreq_code(
+                request.language, "Give tfidf a text of your own: {name: tfidf, documents: texts.txt}."
+            )
             model = cls(digest(name, code, package_versions(WORDFREQ))[:16], name, frequencies=code)
             return Embedder(name, model, view, composition=composition)
         documents = tuple(find_texts(each, request.language, request.finder) for each in wanted)

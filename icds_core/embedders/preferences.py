@@ -15,6 +15,7 @@ from icds_core.cache.entries import Store
 from icds_core.cache.input_files import Paths
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
+from icds_core.corpus.default_counts import COUNTED_HERE, counted_wikipedia, default_corpus
 from icds_core.corpus.folder import Corpus, find_corpus
 from icds_core.embedders.base import Embedder, EmbedderOptions, Model
 from icds_core.embedders.encoding import WordEncoder, WordVectors
@@ -34,8 +35,6 @@ from icds_core.preferences.settings import PRESETS, PreferenceOptions
 from icds_core.preferences.spaces import Rows, lengths, placed, unit
 from icds_core.syntax.trees import Words
 from icds_core.vectors.table import open_table
-
-DEFAULT_CORPUS = "wikipedia-sample-counts"
 
 
 class PreferenceEmbedderOptions(EmbedderOptions, PreferenceOptions):
@@ -69,7 +68,7 @@ class PreferenceEmbedder(Model):
                 f"Embedder '{name}' has no option `{foreign[0]}`. It has {', '.join(preset)}, context and corpus."
             )
         settings = PreferenceOptions(**{key: given.get(key, value) for key, value in preset.items()})
-        corpus = _corpus(options.corpus or request.corpus, request.finder)
+        corpus = _corpus(options.corpus or request.corpus, request.language, request.finder)
         table = _table(name, options.vectors, corpus, request.finder) if is_dense else None
         identity = digest(corpus.counts.checksum, table and table.checksum_with_companions)[:16]
         model = cls(identity, corpus.name + (f" and {table.name}" if table else ""), table, corpus=corpus)
@@ -116,16 +115,15 @@ class PreferenceEmbedder(Model):
         return {f"corpus {self.corpus.name}": self.corpus.counts.checksum[:16], **table}
 
 
-def _corpus(name: str | None, finder: Finder) -> Corpus:
+def _corpus(name: str | None, language: str, finder: Finder) -> Corpus:
+    if name is None:
+        return default_corpus(language, finder)
+    if COUNTED_HERE.fullmatch(name) and (finder.saved or not finder.path(name).exists()):
+        return counted_wikipedia(name, finder)
     try:
-        return find_corpus(name or DEFAULT_CORPUS, finder)
+        return find_corpus(name, finder)
     except UnavailableError as error:
-        if name:
-            raise IcdsError(str(error)) from error  # a corpus that was asked for is never optional
-        raise UnavailableError(
-            "A preference model needs dependency counts. To supply them, run `icds corpus build` and give its folder "
-            "to --corpus, or set ICDS_MIRROR to a folder that holds wikipedia_sample_counts."
-        ) from error
+        raise IcdsError(str(error)) from error  # a corpus that was asked for is never optional
 
 
 def _table(name: str, vectors: str | None, corpus: Corpus, finder: Finder) -> Resource:

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, StrictInt, model_validator
 
-from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.errors import IcdsError, UnavailableError, unknown_name
 from icds_core.base.hashing import digest
+from icds_core.base.privacy import without_home
 from icds_core.base.settings import Axis, Named, require_keys, validated, values_of
 from icds_core.catalog.entries import LANGUAGE, Catalog
 from icds_core.catalog.fetch import Resource
@@ -73,13 +74,20 @@ class EmbedderSpec(Named):
 
 def find_embedder(spec: EmbedderSpec, language: str, finder: Finder, corpus: str | None = None) -> Embedder:
     request = EmbedderRequest(spec.name.replace(LANGUAGE, language), finder, spec.options, language, corpus)
+    if LANGUAGE in spec.name and not (
+        request.names_file or request.name in installed_names("embedders") or ":" in spec.name
+    ):
+        raise UnavailableError(
+            f"There is no embedder {request.name} for the language {language}. "
+            "To supply one, give it an entry in your catalog, or name another model with --embedder."
+        )
     kind, listed = _kind_of(request), request.listed
     if foreign := sorted(request.options.keys() - kind.Options.model_fields.keys()):
         raise IcdsError(
-            f"Embedder '{spec.label or spec.name}' is a {kind.kind}, which has no option `{foreign[0]}`. "
+            f"Embedder '{spec.label or request.name}' is a {kind.kind}, which has no option `{foreign[0]}`. "
             f"It has {', '.join(kind.Options.model_fields)}."
         )
-    options = validated(kind.Options, request.options, f"Embedder '{spec.name}'")
+    options = validated(kind.Options, request.options, f"Embedder '{request.name}'")
     found = kind.find(request, options)
     if listed:
         found = replace(found, language=listed.entry.language, preset=listed.entry.options)
@@ -88,7 +96,10 @@ def find_embedder(spec: EmbedderSpec, language: str, finder: Finder, corpus: str
         wanted = DEFAULT_STOPWORDS if options.stopwords is True else options.stopwords
         found = _with_stop_list(found, start.find(wanted, "wordlist"), language, finder.catalog)
     view = replace(found.view, dotless_i=has_dotless_i(language) and bool(found.view.lowercase or found.stop_list))
-    name, drop_empty = spec.label or (spec.name if LANGUAGE in spec.name else found.name), options.empty_texts == "drop"
+    name, drop_empty = (
+        spec.label or (without_home(spec.name) if LANGUAGE in spec.name else found.name),
+        options.empty_texts == "drop",
+    )
     return replace(found, name=name, view=view, drop_empty=drop_empty, is_swept=bool(spec.layers))
 
 

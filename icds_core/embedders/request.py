@@ -11,6 +11,7 @@ from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.hub import GatedError, is_commit
+from icds_core.vectors.files import is_pickle
 
 _FILE_SUFFIXES = (".bin", ".txt", ".vec", ".kv", ".gz", ".bz2", ".xz", ".zip", ".model", ".w2v", ".emb")
 
@@ -58,7 +59,10 @@ class EmbedderRequest:
         if revision and not isinstance(revision, str):
             raise IcdsError(f"Embedder '{name}': `revision` is a text, and {revision} needs quotation marks.")
         if not repository or (self.listed and not revision):
-            return self.finder.find(name, "embedder")
+            resource = self.finder.find(name, "embedder")
+            if not self.listed and resource.origin.startswith("path") and is_pickle(resource.path):
+                self.finder.require_consent(resource)
+            return resource
         try:
             resource = self.finder.from_hub(name, repository, revision)
         except GatedError:

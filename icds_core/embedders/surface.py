@@ -16,6 +16,7 @@ from icds_core.embedders.request import EmbedderRequest
 from icds_core.embedders.view import View
 from icds_core.syntax.trees import Words
 
+_WITHOUT_FREQUENCIES = "Leave the control `frequency` out, by naming the others with --control."
 _COMPOSITIONS = {"length": "sum", "frequency": "mean"}
 
 
@@ -30,7 +31,7 @@ class Surface(Model):
     @classmethod
     def find(cls, request: EmbedderRequest, options: EmbedderOptions) -> Embedder:
         name = request.name
-        code = wordfreq_code(request.language) if name == "frequency" else None
+        code = wordfreq_code(request.language, _WITHOUT_FREQUENCIES) if name == "frequency" else None
         model = cls(digest(name, code, code and package_versions(WORDFREQ))[:16], name, language=code)
         view = View(lowercase=True, punctuation=False)
         return Embedder(name, model, view, composition=_COMPOSITIONS[name])

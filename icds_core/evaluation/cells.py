@@ -39,7 +39,8 @@ class Cell(System):
 
     @property
     def sources(self) -> dict[str, str]:
-        return super().sources | {f"dataset {part.dataset.name}": part.dataset.facts.id for part in self.parts}
+        read = (part.dataset for part in self.parts if part.dataset.is_read)  # a dry run downloads none
+        return super().sources | {f"dataset {each.name}": each.facts.id for each in read}
 
     @property
     def given(self) -> Dataset:

@@ -32,24 +32,30 @@ _OF_A_TEXT = pl.Schema({"words": pl.Int64(), "depth": pl.Int64(), "unknown": pl.
 
 
 def analysed_pairs(
-    configurations: Sequence[str], dataset: str | None, folder: Location, parser: ParserSpec | None, catalog: Catalog
+    configurations: Sequence[str],
+    dataset: str | None,
+    folder: Location,
+    parser: ParserSpec | None,
+    catalog: Catalog,
+    *,
+    trust_code: bool,
 ) -> pl.DataFrame:
     if not configurations:
         raise IcdsError("Name a configuration, by the id that a leaderboard prints.")
     scores = filtered(prepared(read_scores(folder)), [Condition("dataset", dataset or ANY)])
     setups = (one_setup(scores, each).filter(~IS_MEAN) for each in configurations)
-    if not (frames := [_of_row(row, parser, catalog) for rows in setups for row in rows.to_dicts()]):
+    if not (frames := [_of_row(row, parser, catalog, trust_code) for rows in setups for row in rows.to_dicts()]):
         raise IcdsError(f"{dataset} is a mean. Choose one of its datasets.")
     return pl.concat(frames)
 
 
-def _of_row(row: Row, parser: ParserSpec | None, catalog: Catalog) -> pl.DataFrame:
+def _of_row(row: Row, parser: ParserSpec | None, catalog: Catalog, trust_code: bool) -> pl.DataFrame:
     dataset, store = stored_dataset(row), open_store()
     if (predictions := stored_predictions(row, dataset)) is None:
         raise IcdsError(f"The predictions of {setup_label(row)} were not kept. Run it again with `predictions: all`.")
     given, facts = dataset, pl.DataFrame(schema=_OF_A_TEXT).clear(len(dataset.texts))
     if row["composition"] != IMPORTED:
-        recorded = recorded_system(row, catalog, needs_dataset=True)
+        recorded = recorded_system(row, catalog, needs_dataset=True, trust_code=trust_code)
         assert recorded.dataset is not None
         given = recorded.system.as_given(recorded.dataset.data)
         facts = _as_read(recorded.system, given, row["language"], store)

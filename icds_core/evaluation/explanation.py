@@ -33,7 +33,7 @@ class Explanation:
     result: str = ""  # as in "cosine = 0.5"
 
 
-def explain_pair(row: Row, item_id: int, catalog: Catalog) -> Explanation:
+def explain_pair(row: Row, item_id: int, catalog: Catalog, *, trust_code: bool) -> Explanation:
     """`row` is one of the scores."""
     dataset = stored_dataset(row)
     if dataset.mean:
@@ -47,7 +47,7 @@ def explain_pair(row: Row, item_id: int, catalog: Catalog) -> Explanation:
     first = f"Gold {item['gold']:.4g}; prediction {'not in the tables' if stored is None else f'{stored:.4f}'}."
     if row["composition"] == IMPORTED:
         return Explanation([first, *map(repr, texts), "It was imported, so no more is known of it."])
-    recorded = recorded_system(row, catalog, needs_dataset=True)
+    recorded = recorded_system(row, catalog, needs_dataset=True, trust_code=trust_code)
     assert recorded.dataset is not None
     system, given = recorded.system, recorded.system.as_given(recorded.dataset.data)
     if system.similarity.beta == "estimated":

@@ -9,7 +9,7 @@ import numpy as np
 
 from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import Similarity, sparse_products
-from icds_core.algebra.word_matching import aligned
+from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, aligned
 from icds_core.base.arrays import Floats, Ints
 from icds_core.cache import Store
 from icds_core.embedders.base import Model
@@ -29,7 +29,6 @@ from icds_core.transforms.sample_words import recall_words
 STAGE = "measurements"
 STAGE_VERSION = 7
 PHRASE_PAIRS_AT_A_TIME = 400
-CHARACTERS_TO_ALIGN = 200_000  # at a time, since each word's vector is held
 MEMORY_PER_JOB_BYTES = 2**29
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.privacy import without_home, without_logins
 from icds_core.base.progress import log
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.source import DatasetSource, pairs_in
@@ -84,7 +85,7 @@ class Plan:
     @property
     def left_out(self) -> list[str]:
         """A line for each entry that was skipped, and for each reason that made cells impossible."""
-        lines = [f"Skipped the {each.kind} {each.name}: {each.reason}" for each in self.skipped]
+        lines = [f"Skipped the {each.kind} {without_logins(each.name)}: {each.reason}" for each in self.skipped]
         return lines + [
             f"Left out {counted(count, 'impossible cell')}: {why}." for why, count in self.impossible.items()
         ]
@@ -92,6 +93,7 @@ class Plan:
 
 def _full_name(name: str, datasets: list[str]) -> str:
     """A file may be named without the options that show in its dataset's name, where only one fits."""
+    name = without_home(name)
     path, _, options = name.removesuffix(")").partition("(")
     fitting = [each for each in datasets if each.startswith(f"{path}(") and options in each]
     return fitting[0] if len(fitting) == 1 and name not in datasets else name
@@ -100,7 +102,7 @@ def _full_name(name: str, datasets: list[str]) -> str:
 def make_plan(suite: Suite, finder: Finder, *, skip_unavailable: bool = False) -> Plan:
     """Reads what is at hand, and downloads, builds and embeds nothing. What it lacks is left in `finder.needs`."""
     settings, failures, studies = suite.settings, Failures(), suite.settings.studies or ()
-    finder = finder.at(suite.base)
+    finder = suite.finder(finder)
     resolver = Resolver(finder, settings.language, skip_unavailable, settings.corpus, failures)
     plan, metrics = Plan(suite, resolver.skipped, failures=failures), find_metrics(settings.metrics or (), finder)
     plan.add(cell for grid in settings.blocks for _, cell in cells_of(grid, resolver, plan.impossible, metrics))

@@ -9,10 +9,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from icds_core.base.hashing import package_versions
+from icds_core.base.privacy import shareable, with_texts, without_home
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import provenance_of
 from icds_core.datasets.texts import Texts
 from icds_core.evaluation.plan import Plan
+from icds_core.plugins.secrets import as_stored
 from icds_core.results.schema import FORMAT_VERSION
 from icds_core.results.studies import RECORD_KEY, StudyResult
 from icds_core.stats.bootstrap import SEED
@@ -52,7 +54,7 @@ class RunRecord:
         options = {dataset.name: dataset.options.model_dump() for dataset in plan.datasets}
         as_json = {
             "settings": {
-                **plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True),
+                **as_stored(plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True)),
                 "base": plan.suite.base,
                 **({RECORD_KEY: list(map(asdict, studies))} if studies else {}),
             },
@@ -65,7 +67,7 @@ class RunRecord:
             "models": models,
             "seeds": {"bootstrap": SEED}
             | {name: values["seed"] for name, values in options.items() if "seed" in values},
-            "skipped": [asdict(skipped) for skipped in plan.skipped],
+            "skipped": with_texts([asdict(skipped) for skipped in plan.skipped], shareable),
             "impossible": plan.impossible,
             "warnings": self.warnings,
         }
@@ -75,17 +77,20 @@ class RunRecord:
             "started": self.started,
             "finished": datetime.now(UTC),
             "status": "completed" if error is None else "failed",
-            "error": error,
-            "runner": self.runner,
+            "error": error and without_home(error),
+            "runner": shareable(self.runner),
             "format_version": FORMAT_VERSION,
             "n_cells": len(plan.cells),
             "n_computed": self.computed,
             "n_reused": self.reused,
-            **{name: json.dumps(value, ensure_ascii=False, default=str) for name, value in as_json.items()},
+            **{
+                name: json.dumps(with_texts(value, without_home), ensure_ascii=False, default=str)
+                for name, value in as_json.items()
+            },
         }
 
 
 def finished_row(row: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
     """A run's row, with what has happened since it was made."""
-    every = list(dict.fromkeys([*json.loads(row["warnings"]), *warnings]))
+    every = list(dict.fromkeys([*json.loads(row["warnings"]), *map(without_home, warnings)]))
     return row | {"finished": datetime.now(UTC), "warnings": json.dumps(every, ensure_ascii=False)}

@@ -1,6 +1,7 @@
 """Finding the system behind a row of the scores again, from the record of the run that wrote it."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.settings import as_list, validated
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
+from icds_core.corpus.default_counts import COUNTED_HERE
 from icds_core.datasets.formats import MEAN, DatasetSpec
 from icds_core.datasets.source import DatasetSource
 from icds_core.datasets.traits import TextTraits
@@ -23,11 +25,20 @@ from icds_core.evaluation.resolver import Resolver
 from icds_core.execution.needs import EVERY_NEED, BlockedError
 from icds_core.io.addresses import address_of
 from icds_core.pipeline.system import System
+from icds_core.plugins import names_plugin
+from icds_core.plugins.consent import UntrustedError
 from icds_core.results.studies import RECORD_KEY
 from icds_core.results.tables import Row, scan
 from icds_core.suite.loading import Suite
 from icds_core.suite.settings import Grid, SuiteSettings
 from icds_core.transforms.base import SCORED
+
+_OF_PLUGINS = {
+    "transforms": "transform",
+    "parsers": "parser",
+    "compositions": "composition",
+    "similarities": "similarity",
+}
 
 
 @dataclass(frozen=True)
@@ -39,13 +50,13 @@ class Recorded:
     commits: dict[str, str]  # of the hub's models, which may have moved on since
 
 
-def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recorded:
+def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool, trust_code: bool) -> Recorded:
     """An equal `config_id` proves that its models and plug-ins are still the same."""
-    suite = _suite_of(row)
-    finder, datasets = Finder(catalog, suite.base), _datasets(suite)
+    suite, faults = _suite_of(row, trust_code), list[IcdsError]()
+    finder, datasets = suite.finder(Finder(catalog)), _datasets(suite)
 
     def on_plain_texts() -> Recorded | None:
-        return _matching(row, suite, _resolver(suite, finder), None)
+        return _matching(row, suite, _resolver(suite, finder), None, faults)
 
     def on_its_dataset() -> Recorded | None:
         resolver = _resolver(suite, finder)
@@ -56,7 +67,7 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recor
             filter(None, map(resolver.dataset, [*_named(datasets, row["dataset"], catalog), *means]))
         ):
             if dataset.is_read and dataset.facts.id == row["dataset_id"]:
-                return _matching(row, suite, resolver, dataset)
+                return _matching(row, suite, resolver, dataset, faults)
         return None
 
     # Much of a suite may be at hand no longer, so nothing is downloaded while a look is enough.
@@ -65,6 +76,8 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recor
         with suppress(BlockedError):
             if found := finder.needs.planned(search, kinds):
                 return found
+    if faults:
+        raise next((each for each in faults if isinstance(each, UntrustedError)), faults[0])
     raise IcdsError(
         "This configuration's dataset, model or plug-in has changed or is not at hand, so it cannot be run again."
     )
@@ -72,7 +85,7 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool) -> Recor
 
 def recorded_dataset(name: str, suite: Suite, catalog: Catalog) -> DatasetSpec | None:
     """The suite's dataset that the tables call so."""
-    finder = Finder(catalog, suite.base)
+    finder = suite.finder(Finder(catalog))
 
     def search() -> DatasetSpec | None:
         found = ((spec, _resolver(suite, finder).dataset(spec)) for spec in _named(_datasets(suite), name, catalog))
@@ -86,15 +99,18 @@ def _datasets(suite: Suite) -> list[DatasetSpec]:
     return [*(spec for grid in _grids(suite) for spec in grid.datasets or ()), *of_studies]
 
 
-def _suite_of(row: Row) -> Suite:
+def _suite_of(row: Row, trust_code: bool) -> Suite:
     runs = scan("runs", row["folder"]).filter(run_id=row["run_id"]).collect()
     if not runs.height:
         raise IcdsError(f"{row['folder']} lacks the record of the run {row['run_id']}.")
     settings = json.loads(runs["settings"][0])
-    base = Path(settings.pop("base", "."))
+    base = Path(os.path.expanduser(settings.pop("base", ".")))  # noqa: PTH111 (Path.expanduser fails on a stranger's ~name)
     settings.pop(RECORD_KEY, None)
+    if COUNTED_HERE.fullmatch(corpus := json.loads(row["options"]).get("corpus", "")):  # the default differs by machine
+        settings["corpus"] = corpus
     checked = validated(SuiteSettings, settings, "The run's record")
-    return Suite(runs["suite"][0], checked, base if base.is_dir() or address_of(base) else Path.cwd())
+    base = base if base.is_dir() or address_of(base) else Path.cwd()
+    return Suite(runs["suite"][0], checked, base, is_stored=True, is_trusted=trust_code)
 
 
 def _resolver(suite: Suite, finder: Finder) -> Resolver:
@@ -122,26 +138,41 @@ def _named(specs: Iterable[Any], name: str, catalog: Catalog) -> list[Any]:
     ]
 
 
-def _matching(row: Row, suite: Suite, resolver: Resolver, dataset: DatasetSource | None) -> Recorded | None:
+def _matching(
+    row: Row, suite: Suite, resolver: Resolver, dataset: DatasetSource | None, faults: list[IcdsError]
+) -> Recorded | None:
+    """The `faults` of the suite's other systems, such as a plug-in that is not trusted, do not stand in its way."""
     texts = dataset.traits if dataset else TextTraits(row["dataset"], row["language"])
-    for whole in _grids(suite):
-        transforms = [
-            spec
-            for spec in whole.transforms or ()
-            if dataset or SCORED not in as_list(spec.options.get("fit_on") or "")
-        ]
-        embedders = _named(whole.embedders or (), row["embedder"], resolver.finder.catalog)
-        if not embedders or (whole.transforms and not transforms):
+    control = json.loads(row["options"]).get("control")
+    for grid in (each for whole in _grids(suite) for each in _candidates(whole, row, resolver.finder.catalog)):
+        (transform,), (spec,) = grid.transforms or [None], similarities_of(grid)
+        if transform and not dataset and SCORED in as_list(transform.options.get("fit_on") or ""):
             continue
-        grid = whole.model_copy(update={"embedders": embedders, "transforms": transforms})
-        similarities = [(spec, find_similarity(spec, resolver.finder)) for spec in similarities_of(grid)]
-        for choice, (spec, asked) in product(choices_of(grid, resolver, texts, dataset), similarities):
-            for system in _systems(choice, asked, json.loads(row["options"]).get("control")):
-                if isinstance(choice, GridChoice) and system.config_id == row["config_id"]:
-                    return Recorded(
-                        system, {**choice.asked, "similarities": spec}, dataset, suite, resolver.finder.commits
-                    )
+        try:
+            asked = find_similarity(spec, resolver.finder)
+            for choice in choices_of(grid, resolver, texts, dataset):
+                for system in _systems(choice, asked, control):
+                    if isinstance(choice, GridChoice) and system.config_id == row["config_id"]:
+                        axes = {**choice.asked, "similarities": spec}
+                        return Recorded(system, axes, dataset, suite, resolver.finder.commits)
+        except IcdsError as error:
+            faults.append(error)
     return None
+
+
+def _candidates(whole: Grid, row: Row, catalog: Catalog) -> Iterator[Grid]:
+    """A grid for each combination of the values that may be plug-ins, less the plug-ins that the row rules out."""
+
+    def may_be(spec: Any, label: str | None) -> bool:
+        return not (label and names_plugin(spec.name or "")) or spec.name.rpartition(":")[2] in label
+
+    embedders = _named(whole.embedders or (), row["embedder"], catalog)
+    axes = {"embedders": [spec for spec in embedders if spec.label or may_be(spec, row["embedder"])]}
+    for axis, column in _OF_PLUGINS.items():
+        if specs := getattr(whole, axis):
+            axes[axis] = [spec for spec in specs if may_be(spec, row[column])]
+    for values in product(*axes.values()):
+        yield whole.model_copy(update={axis: (value,) for axis, value in zip(axes, values, strict=True)})
 
 
 def _systems(choice: GridChoice | str, asked: Similarity, control: str | None) -> Iterator[System]:

@@ -9,18 +9,22 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.entries import Catalog
+from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.evaluation.imported import IMPORTED
 from icds_core.evaluation.recorded import recorded_dataset, recorded_system
 from icds_core.io.addresses import Location, absolute_place
 from icds_core.results.filters import filtered, one_setup, prepared
 from icds_core.results.tables import read_scores
+from icds_core.stats.metrics.registry import find_metrics
 from icds_core.suite.loading import Suite, make_suite
 
 _BESIDE_IT = ("datasets", "metrics", "controls", "language")  # the settings that are no part of a configuration
 
 
-def score_suite(values: Mapping[str, Any], config: str | None, folder: Location, catalog: Catalog) -> Suite:
+def score_suite(
+    values: Mapping[str, Any], config: str | None, folder: Location, catalog: Catalog, *, trust_code: bool
+) -> Suite:
     """What `score` runs: its settings, or else that configuration of the results in the folder."""
     if config is None:
         return make_suite("score", values)
@@ -32,7 +36,8 @@ def score_suite(values: Mapping[str, Any], config: str | None, folder: Location,
     row = rows.filter(is_wanted | ~is_wanted.any()).row(0, named=True)
     if row["composition"] == IMPORTED:
         raise IcdsError(f"The predictions of {row['config_id'][:8]} were imported, so it cannot be run again.")
-    recorded = recorded_system(row, catalog, needs_dataset=rows.select(is_wanted.any()).item())
+    recorded = recorded_system(row, catalog, needs_dataset=rows.select(is_wanted.any()).item(), trust_code=trust_code)
+    find_metrics(asked.metrics or (), Finder(catalog, recorded.suite.base))  # naming them is the user's consent
     axes = recorded.asked | {"embedders": recorded.asked["embedders"].model_copy(update={"layers": None})}
     control: Sequence[str] = list(filter(None, [json.loads(row["options"]).get("control")]))
 

@@ -63,6 +63,7 @@ class Resolver:
     ) -> T | None:
         key = f"{kind} {language} {spec!r}"
         if key not in self._found:
+            name = spec.name.replace(LANGUAGE, language)
             try:
                 with self.finder.needs.marked(optional=spec.optional):
                     self._found[key] = find()
@@ -70,12 +71,12 @@ class Resolver:
                 if self.failures is None:
                     raise
                 self._found[key] = None
-                self.failures.add(spec.name, spec.name, error)
+                self.failures.add(name, name, error)
             except UnavailableError as error:
                 if not (spec.optional or self.skip_unavailable):
                     raise
                 self._found[key] = None
-                if (skipped := Skipped(kind, spec.name, str(error))) not in self.skipped:
+                if (skipped := Skipped(kind, name, str(error))) not in self.skipped:
                     self.skipped.append(skipped)
         return self._found[key]
 

@@ -158,7 +158,8 @@ def try_report(out: Location, runner: Runner, pairs: int) -> bool:
             spread = partial(call_in, folder, runner, "Testing and drawing", pairs)
             write_report(Path(out), unless_current=True, spread=spread)
     except Exception as error:
-        log.warning("The tables are written, but the report is not (%s). Try `icds report`.", describe(error))
+        why = error if isinstance(error, IcdsError) else f"{describe(error)}. Try `icds report`."
+        log.warning("The tables are written, but the report is not: %s", why)
         return False
     return True
 

@@ -13,6 +13,7 @@ import polars as pl
 from icds_core.base.errors import IcdsError, counted, describe
 from icds_core.base.hashing import digest
 from icds_core.base.progress import collected_warnings, log, progress
+from icds_core.cache.written_files import replacing
 from icds_core.datasets.source import DatasetSource
 from icds_core.evaluation.provenance import finished_row
 from icds_core.evaluation.scoring import Scored
@@ -20,9 +21,9 @@ from icds_core.io.addresses import Location, place_name
 from icds_core.io.atomic import written_aside
 from icds_core.io.folders import open_folder
 from icds_core.io.parquet_parts import VERSION_KEY
-from icds_core.io.transactions import Changes, require_writable, transaction
+from icds_core.io.transactions import Changes, pending_swaps, require_inside, require_writable, transaction
 from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, table_of
-from icds_core.results.tables import LOCK, check_version
+from icds_core.results.tables import LOCK, TABLES, check_version
 
 _METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
 _CONTENTS_KEY = "icds_contents"  # of a predictions file: each configuration, and a checksum of its predictions
@@ -34,6 +35,7 @@ class ResultsFolder:
         """Refuses a folder that could not take the results, before any work is spent on them."""
         self.name, self.folder = place_name(place), open_folder(place)
         require_writable(self.folder, f"The results folder {self.name}")
+        require_inside(self.folder, [*pending_swaps(self.folder), *(f"{table}/*" for table in TABLES)])
         for table in ("scores", "items"):
             for file in self.folder.local(table).glob("*.parquet"):
                 check_version(file)
@@ -217,5 +219,5 @@ def dataset_file_name(dataset: DatasetSource) -> str:
 
 def write_dataset(dataset: DatasetSource, file: Path) -> None:
     """One dataset by itself, with the columns of the `items` table. It reads back as a pair file."""
-    with written_aside(file) as scratch:
+    with replacing(file), written_aside(file) as scratch:
         _items_table(dataset).write_parquet(scratch, metadata=_METADATA)

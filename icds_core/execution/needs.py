@@ -11,7 +11,7 @@ from icds_core.base.progress import warnings_not_repeated
 T = TypeVar("T")
 
 # In the order in which they are met. What a dataset holds can decide which parser is needed, so it comes early.
-NeedKind = Literal["copy", "dataset", "read", "download", "build"]
+NeedKind = Literal["copy", "dataset", "read", "download", "build", "corpus"]
 EVERY_NEED: tuple[NeedKind, ...] = get_args(NeedKind)
 
 
@@ -31,7 +31,7 @@ class Need:
 class Needs:
     unmet: dict[Hashable, Need] = field(default_factory=dict)
     _outcomes: dict[Hashable, Any] = field(default_factory=dict)
-    _optional: bool = False
+    is_optional: bool = False  # what is being looked for
 
     @property
     def downloads(self) -> list[str]:
@@ -41,7 +41,7 @@ class Needs:
     def outcome(self, key: Hashable, kind: NeedKind, label: str | None, meet: Callable[[bool], T]) -> T | None:
         """What `meet` gave, or the error that it raised. Until it has been called, None."""
         if key not in self._outcomes:
-            self.unmet.setdefault(key, Need(kind, label, meet)).optional &= self._optional
+            self.unmet.setdefault(key, Need(kind, label, meet)).optional &= self.is_optional
         elif isinstance(self._outcomes[key], IcdsError):
             raise self._outcomes[key]
         return self._outcomes.get(key)
@@ -49,11 +49,11 @@ class Needs:
     @contextmanager
     def marked(self, *, optional: bool) -> Iterator[None]:
         """For the needs that are noted in the block."""
-        before, self._optional = self._optional, optional
+        before, self.is_optional = self.is_optional, optional
         try:
             yield
         finally:
-            self._optional = before
+            self.is_optional = before
 
     def planned(self, plan: Callable[[], T], kinds: tuple[NeedKind, ...] = EVERY_NEED) -> T:
         """Plans, and meets the needs of these kinds, until none of them is left. Copies are always made."""

@@ -15,6 +15,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from icds_core.base.hardware import DEVICE_VARIABLE, collect_garbage_seldom
+from icds_core.base.privacy import without_secrets
 from icds_core.base.progress import log
 from icds_core.cache import Store
 from icds_core.cache.input_files import FileBundle
@@ -105,6 +106,7 @@ def _warnings_gathered() -> Iterator[dict[str, None]]:
     messages: dict[str, None] = {}
 
     def keep(message: str) -> None:
+        message = without_secrets(message)  # only this process may know them
         messages[message if len(messages) < MOST_WARNINGS else "A job had more warnings than are shown."] = None
 
     class Gatherer(logging.Handler):

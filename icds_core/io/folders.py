@@ -113,6 +113,8 @@ class LocalFolder:
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Iterator[StillHeld]:
         self.root.mkdir(parents=True, exist_ok=True)
         kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        if (self.root / name).is_symlink():  # opening it would make a file wherever it points
+            raise IcdsError(f"The folder {self} is damaged: its {name} is a link. Remove that.")
         with (self.root / name).open("a+b") as file:
             try:
                 fcntl.flock(file, kind | fcntl.LOCK_NB)

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from icds_core.base.privacy import without_home
 from icds_core.io.addresses import address_from
 from icds_core.io.buckets import Bucket
 from icds_core.io.copies import copy_path
@@ -24,7 +25,8 @@ def path_label(name: str, base: Path) -> str:
     if address := address_from(name, base):
         return address
     full = os.path.normpath(anchored(name, base))
-    return min(os.path.relpath(full), full, key=len)
+    passes_home = without_home(full) != full and without_home(str(Path.cwd())) == str(Path.cwd())
+    return without_home(full if passes_home else min(os.path.relpath(full), full, key=len))
 
 
 def companions(path: Path) -> list[Path]:

@@ -1,15 +1,17 @@
 """Changing several files of an output at once: staged aside, written in a journal, then swapped in.
 
-Until the journal is written, nothing has changed. After that, whoever comes next finishes the swaps.
+Until the journal is written, nothing has changed. After that, the next writer finishes the swaps, and a reader looks
+up what they will give. A folder may come from anyone, so no name in it is believed to stay inside it.
 """
 
 import json
 import os
+import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from icds_core.base.errors import IcdsError, StorageError, full_disk_named
@@ -44,6 +46,7 @@ class Changes:
     def commit(self, still_held: StillHeld) -> None:
         """All that can fail comes before the journal, and an interrupt waits for the last swap."""
         folder = self.folder
+        require_inside(folder, self._files)
         if isinstance(folder, LocalFolder):
             for parent in {(folder.root / name).parent for name in self._files}:
                 parent.mkdir(parents=True, exist_ok=True)
@@ -67,6 +70,7 @@ class Changes:
 def transaction(folder: Folder, lock: str) -> Iterator[Changes]:
     """One writer at a time."""
     with full_disk_named(folder), folder.lock(lock) as still_held:
+        require_inside(folder, [_JOURNAL])
         _swap(folder)
         folder.delete(each.name for each in folder.files(_STAGING))  # left by a writer that was killed
         scratch = folder.root / _STAGING if isinstance(folder, LocalFolder) else Path(tempfile.mkdtemp())
@@ -80,20 +84,60 @@ def transaction(folder: Folder, lock: str) -> Iterator[Changes]:
 
 
 def settle(folder: Folder, lock: str) -> None:
-    """For a reader: waits for a writer that is between two swaps, or finishes for one that was killed there."""
-    if folder.read(_JOURNAL) is not None:
-        with suppress(OSError, StorageError), folder.lock(lock):
+    """For a writer that looks before it works: finishes for one that was killed between two swaps."""
+    if pending_swaps(folder):
+        with folder.lock(lock):
             _swap(folder)
-            return
-        raise IcdsError(f"A run was stopped while it wrote {folder}. Any run that may write there will finish it.")
+
+
+def require_inside(folder: Folder, names: Iterable[str]) -> None:
+    """A name that is itself a link is safe, since only the link would be replaced."""
+    for name in names:
+        is_inside = "\0" not in name and not {"", ".", ".."} & set(name.split("/"))
+        if is_inside and isinstance(folder, LocalFolder):
+            is_inside = Path(os.path.realpath((folder.root / name).parent)).is_relative_to(folder.root.resolve())
+        if not is_inside:
+            raise IcdsError(f"The folder {folder} is damaged: the path to {name!r} leads outside it.")
+
+
+def pending_swaps(folder: Folder) -> dict[str, str | None]:
+    """Each file that an unfinished transaction changes, with its staged copy, or None if it is removed."""
+    if (written := folder.read(_JOURNAL)) is None:
+        return {}
+    try:
+        swaps = {name: staged and f"{_STAGING}/{staged}" for name, staged in json.loads(written).items()}
+        is_sound = all(staged is None or _is_staged_file(folder, staged) for staged in swaps.values())
+    except (ValueError, AttributeError, TypeError):
+        is_sound = False
+    if not is_sound:
+        raise IcdsError(f"The folder {folder} is damaged: ICDS did not write its {_JOURNAL}.")
+    require_inside(folder, [_JOURNAL, *swaps])
+    return swaps
+
+
+def _is_staged_file(folder: Folder, name: str) -> bool:
+    """One swap must not bring in a link for the next to follow."""
+    if not re.fullmatch(rf"{_STAGING}/\w+\.partial", name):
+        return False
+    return not isinstance(folder, LocalFolder) or not ((file := folder.root / name).is_symlink() or file.is_dir())
+
+
+def committed_files(folder: Folder, under: str) -> list[Path]:
+    """The Parquet files below `under`, as they will be once any pending swaps are made. It writes nothing."""
+    swaps = {name: staged for name, staged in pending_swaps(folder).items() if name.startswith(f"{under}/")}
+    # Before the listing, so that a file which is swapped in meanwhile is in one of the two.
+    waiting = {name: file for name, staged in swaps.items() if staged and (file := folder.local(staged)).exists()}
+    root = folder.local(under)
+    files = {f"{under}/{file.relative_to(root)}": file for file in root.rglob("[!.]*.parquet")} | waiting
+    return [files[name] for name in sorted(files, key=Path) if swaps.get(name, name)]
 
 
 def _swap(folder: Folder) -> None:
-    if (journal := folder.read(_JOURNAL)) is None:
+    if not (swaps := pending_swaps(folder)):
         return
-    for name, staged in json.loads(journal).items():
+    for name, staged in swaps.items():
         if staged is None:
             folder.delete([name])
         else:
-            folder.move(f"{_STAGING}/{staged}", name)
+            folder.move(staged, name)
     folder.delete([_JOURNAL])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from icds_core.algebra.compositions.roles import RoleBinding
 from icds_core.algebra.embedded_words import EmbeddedWords
@@ -64,17 +65,19 @@ def _of_roles(words: EmbeddedWords, composition: RoleBinding) -> Account:
 
 def _of_alignment(words: EmbeddedWords, composition: WordByWord, options: TransportOptions) -> Account:
     sets, offsets, forms = composition.of_words(words), words.words.offsets, words.words.forms
-    alike, shares = matches(sets, 0, 1, options)
+    found = matches(sets, 0, 1, options)
     places = [sets.places[sets.first[text] : sets.stop[text]] + offsets[text] for text in (0, 1)]
     gave, remarks = np.zeros((len(forms), 1)), {}
-    for own, others, likeness, share in zip(places, places[::-1], (alike, alike.T), (shares, shares.T), strict=True):
-        gave[own, 0] = (likeness * share).sum(axis=1)
-        for word, of_word, moved in zip(own, likeness, share, strict=True):
-            partners = [at for at in np.argsort(-moved, kind="stable")[:2] if moved[at] > 0]
-            remarks[int(word)] = ", ".join(f"{forms[others[at]]} {of_word[at]:.2f}" for at in partners)
+    pairs = pl.DataFrame({"a": places[0][found.in_a], "b": places[1][found.in_b], "share": found.share})
+    pairs = pairs.with_columns(alike=found.alike).group_by("a", "b").agg(pl.col("alike").first(), pl.col("share").sum())
+    for own, other in ("ab", "ba"):
+        np.add.at(gave[:, 0], pairs[own].to_numpy(), (pairs["alike"] * pairs["share"]).to_numpy())
+        chief = pairs.filter(pl.col("share") > 0).sort(-pl.col("share"), other).group_by(own).agg(pl.all().head(2))
+        for word, partners, alike in chief.select(own, other, "alike").rows():
+            remarks[word] = ", ".join(f"{forms[at]} {value:.2f}" for at, value in zip(partners, alike, strict=True))
     roles = words.roles(grammar_of(composition.language or "")) if composition.reads_labels else None
     texts = _texts(words, roles, np.zeros(len(forms), bool), gave, remarks, with_roles=composition.with_roles)
-    return Account(("gave",), texts, float(np.vdot(alike, shares)), is_alignment=True)
+    return Account(("gave",), texts, found.total, is_alignment=True)
 
 
 def _texts(

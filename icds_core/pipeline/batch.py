@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Ints
+from icds_core.base.errors import IcdsError, excerpt
+from icds_core.datasets.columns import LONGEST_TEXT
 from icds_core.pipeline.recipe import RANDOM_TREES, Recipe
 from icds_core.syntax.alignment import locate
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
@@ -25,6 +27,11 @@ class Batch:
     texts: Sequence[str]
     trees: Trees = field(default_factory=dict)  # those that are at hand. Other parsers are run
     targets: Ints | None = None  # each text's span, for the read-out `target`
+
+    def __post_init__(self) -> None:
+        if (longest := max(map(len, self.texts), default=0)) > LONGEST_TEXT:
+            text = excerpt(max(self.texts, key=len), 30)
+            raise IcdsError(f"The text {text} has {longest:,} characters; the limit is {LONGEST_TEXT:,}.")
 
     @classmethod
     def of_words(cls, words: Sequence[str]) -> "Batch":

@@ -1,8 +1,9 @@
 """A user's own code, named as `file.py:name`, as `package.module:name`, or by a package's entry point."""
 
 import importlib
+import os
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -13,12 +14,14 @@ from typing import Any
 
 from icds_core.base.errors import IcdsError, describe, unknown_name
 from icds_core.base.hashing import digest
+from icds_core.base.privacy import without_home
 from icds_core.cache import LostWorkError, Store, open_store
 from icds_core.cache.input_files import Paths, located
 from icds_core.io.checksums import checksum, content_checksum
-from icds_core.plugins import imported_files
-from icds_core.plugins.arguments import paths_found, paths_in, with_paths
+from icds_core.plugins import consent, imported_files
+from icds_core.plugins.arguments import all_of, converted, paths_found
 from icds_core.plugins.private_import import PrivatePackage
+from icds_core.plugins.secrets import Secret
 from icds_core.plugins.sources import Sources, reachable_from
 
 STAGE = "plug-in-imports"
@@ -33,15 +36,20 @@ class Plugin:
     imported: tuple[tuple[Path, str], ...] = ()  # the user's other files that it loads, with their checksums
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # a file's name has become its path
     arguments_content: str = "{}"  # with each file's checksum in its place
+    written_secrets: tuple[str, ...] = field(default=(), repr=False)  # those that are no part of that
 
     @classmethod
     def of(cls, label: str, attribute: str, sources: Sources) -> "Plugin":
         return cls(label, attribute, sources, _checksum(sources, attribute))
 
-    def given(self, arguments: Mapping[str, Any], locate: Callable[[str], Path | None]) -> "Plugin":
+    def given(self, arguments: dict[str, Any], locate: Callable[[str], Path | None], *, as_stored: bool) -> "Plugin":
+        """`arguments` have their secrets marked. One that stored settings spell out is part of the stored id."""
         found, shown = paths_found(arguments, locate), ", ".join(f"{k}={v}" for k, v in sorted(arguments.items()))
-        label, content = self.label + (f"({shown})" if shown else ""), repr(with_paths(found, content_checksum))
-        return replace(self, label=label, arguments=found, arguments_content=content)
+        content = converted(found, Path, content_checksum)
+        content = converted(content, Secret, lambda each: each.written or each) if as_stored else content
+        written = tuple(each.written for each in all_of(found, Secret) if each.written and not as_stored)
+        label = without_home(self.label + (f"({shown})" if shown else ""))
+        return replace(self, label=label, arguments=found, arguments_content=repr(content), written_secrets=written)
 
     @property
     def id(self) -> str:
@@ -50,13 +58,14 @@ class Plugin:
 
     @property
     def key(self) -> str:
-        """Of all the code that it runs, and its arguments."""
-        return digest(self.id, [each for _, each in self.imported]) if self.imported else self.id
+        """Of all the code that it runs, and its arguments. What only looks like a secret may change its results."""
+        others = [*(each for _, each in self.imported), *self.written_secrets]
+        return digest(self.id, others) if others else self.id
 
     @property
     def files(self) -> list[Paths]:
         """What a worker must have."""
-        return [self.sources.bundle, *((path,) for path in paths_in(self.arguments))]
+        return [self.sources.bundle, *((path,) for path in all_of(self.arguments, Path))]
 
     @property
     def _stage(self) -> str:
@@ -64,14 +73,26 @@ class Plugin:
 
     def loaded(self) -> "Plugin":
         """With all that it loads as it starts, and all that earlier runs saw it load later."""
-        files = {Path(file) for entry in open_store().entries(self._stage) for file in entry.facts["files"]}
-        plugin = None
+        files, plugin = self._seen_earlier(), None
         while True:
             files = reachable_from(self.sources, files | imported_files.seen(self._stage))
             found = replace(self, imported=tuple((file, checksum(file)) for file in sorted(files)))
             if found == plugin:
+                consent.note_run(self.id, self._from_its_folder(files))
                 return found
             (plugin := found).load()
+
+    def _seen_earlier(self) -> set[Path]:
+        return {Path(file) for entry in open_store().entries(self._stage) for file in entry.facts["files"]}
+
+    def _from_its_folder(self, files: Iterable[Path]) -> dict[str, str]:
+        return {os.path.relpath(file, self.sources.files[0].resolve().parent): checksum(file) for file in files}
+
+    @property
+    def has_been_run(self) -> bool:
+        """By this user, with these arguments and these modules. It loads nothing."""
+        modules = self._from_its_folder(reachable_from(self.sources, self._seen_earlier()))
+        return consent.has_run(self.id, self.sources.files[0].resolve().parent, modules)
 
     def require_keyed(self, store: Store) -> None:
         """Before its work is stored. If it has loaded a file that its key lacks, the run starts over with that."""
@@ -94,7 +115,8 @@ class Plugin:
 
     def function(self) -> Callable[..., Any]:
         """With its arguments."""
-        return partial(self.load(), **with_paths(self.arguments, lambda path: str(located(path))))
+        arguments = converted(self.arguments, Path, lambda path: str(located(path)))
+        return partial(self.load(), **converted(arguments, Secret, Secret.value))
 
     def instance(self) -> Any:
         """A class is made with the arguments. A function gets them on every call."""
@@ -108,7 +130,11 @@ class Plugin:
         except IcdsError:
             raise
         except Exception as error:
-            raise self.failure(error) from error
+            raise self.failure(error) from self.cause(error)
+
+    def cause(self, error: Exception) -> Exception | None:
+        """Prefect logs the cause of an error as it is, and a plug-in's may quote a secret."""
+        return None if all_of(self.arguments, Secret) else error
 
     def failure(self, error: BaseException) -> IcdsError:
         """The error for an exception in the user's code, with the last of its lines that ran."""

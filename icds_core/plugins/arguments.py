@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from icds_core.base.errors import IcdsError
+from icds_core.plugins.secrets import Secret
+
+T = TypeVar("T")
 
 
 def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
@@ -18,7 +21,7 @@ def paths_found(arguments: Mapping[str, Any], locate: Callable[[str], Path | Non
     def found(value: Any) -> Any:
         if isinstance(value, str | Path) and re.search(r"\w", str(value)):  # "." and "/" are more likely separators
             return locate(str(value)) or str(value)
-        if not isinstance(value, str | int | float | None):
+        if not isinstance(value, str | int | float | Secret | None):
             raise IcdsError(
                 f"A plug-in's arguments are texts, numbers, lists and mappings, not {type(value).__name__}."
             )
@@ -27,11 +30,11 @@ def paths_found(arguments: Mapping[str, Any], locate: Callable[[str], Path | Non
     return _mapped(dict(arguments), found)
 
 
-def with_paths(arguments: dict[str, Any], convert: Callable[[Path], Any]) -> Any:
-    return _mapped(arguments, lambda value: convert(value) if isinstance(value, Path) else value)
+def converted(arguments: dict[str, Any], kind: type[T], convert: Callable[[T], Any]) -> Any:
+    return _mapped(arguments, lambda value: convert(value) if isinstance(value, kind) else value)
 
 
-def paths_in(arguments: dict[str, Any]) -> list[Path]:
-    paths: list[Path] = []
-    with_paths(arguments, paths.append)
-    return paths
+def all_of(arguments: dict[str, Any], kind: type[T]) -> list[T]:
+    found: list[T] = []
+    converted(arguments, kind, found.append)
+    return found

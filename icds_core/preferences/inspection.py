@@ -9,6 +9,7 @@ import polars as pl
 
 from icds_core.base.arrays import Ints, runs_of
 from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.cache.written_files import replacing
 from icds_core.corpus.counts_file import LEXICAL
 from icds_core.io.parquet_parts import write_parts
 from icds_core.preferences.selection import Preferences
@@ -62,18 +63,6 @@ def described(slots: Slots, numbers: Ints) -> pl.DataFrame:
     )
 
 
-def check_export_target(target: Path) -> None:
-    """Only an earlier export is replaced."""
-    try:
-        is_free = not target.exists() or (
-            target.is_file() and pl.scan_parquet(target, glob=False).collect_schema() == EXPORT
-        )
-    except pl.exceptions.PolarsError:
-        is_free = False
-    if not is_free:
-        raise IcdsError(f"{target} exists, and is not an export of preferences. Name another file with --out.")
-
-
 @dataclass(frozen=True)
 class Inspector:
     preferences: Preferences
@@ -120,7 +109,8 @@ class Inspector:
 
     def export(self, slots: Ints, target: Path, facts: dict[str, object]) -> None:
         """A row for each value of each slot's preference vector that is not zero."""
-        write_parts(self._exported(slots), EXPORT, target, EXPORT_FORMAT_VERSION, facts)
+        with replacing(target):
+            write_parts(self._exported(slots), EXPORT, target, EXPORT_FORMAT_VERSION, facts)
 
     def _exported(self, slots: Ints) -> Iterator[pl.DataFrame]:
         index = self.preferences.slots

@@ -10,6 +10,7 @@ from matplotlib.patches import FancyArrowPatch, Patch
 from matplotlib.path import Path as Outline
 
 from icds_core.base.errors import IcdsError
+from icds_core.cache.written_files import replacing
 from icds_core.io.folders import open_folder
 from icds_core.pipeline.accounts import Account, Word
 from icds_core.results.report.charts import styled
@@ -50,7 +51,8 @@ def write_picture(account: Account, title: str, file: Path) -> None:
             ]
             figure.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False)
         figure.savefig(stream := io.BytesIO(), format=file.suffix[1:].lower(), dpi=150)
-    open_folder(file.parent).write(file.name, stream.getvalue())
+    with replacing(file):
+        open_folder(file.parent).write(file.name, stream.getvalue())
 
 
 def _caption(word: Word) -> str:

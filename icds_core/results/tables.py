@@ -14,7 +14,7 @@ from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.io.addresses import place_name
 from icds_core.io.folders import open_folder
 from icds_core.io.parquet_parts import VERSION_KEY
-from icds_core.io.transactions import settle
+from icds_core.io.transactions import committed_files, pending_swaps
 from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, SCORES
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, INTERVAL_NOTE
 
@@ -22,7 +22,6 @@ Row = Mapping[str, Any]
 
 LOCK = ".lock"
 MOST_OPEN_FILES = 200
-_CURRENT = ("scores", "predictions", "items")
 TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
 # The first release named no method. The interval of the raters' agreement is as it was then.
 HAS_EARLIER_INTERVAL = (
@@ -61,19 +60,24 @@ def _scan(table: str, folders: Sequence[str | Path]) -> pl.LazyFrame:
     frames = []
     for folder in dict.fromkeys(map(place_name, folders or ["results"])):
         place = open_folder(folder)
-        settle(place, LOCK)
-        if not any(place.local(name).is_dir() for name in ("scores", "runs")):
+        if not any(place.local(name).is_dir() for name in ("scores", "runs")) and not pending_swaps(place):
             raise IcdsError(f"{folder} holds no results. `icds run`, and `icds score` with --out, write them.")
-        files = sorted(file for file in place.local(table).rglob("*.parquet") if not file.name.startswith("."))
-        for file in files:
-            check_version(file)
-        with ExitStack() as stack:
-            # Polars opens a path for its footer and again for its rows, and a run may replace the file in between.
-            can_change = table in _CURRENT and len(files) <= MOST_OPEN_FILES
-            sources: Any = [stack.enter_context(file.open("rb")) for file in files] if can_change else files
-            frame = pl.scan_parquet(sources, glob=False) if files else pl.LazyFrame(schema=TABLES[table])
+        try:
+            frame = _scan_files(committed_files(place, table), table)
+        except FileNotFoundError:  # a run has just swapped it in, or removed it
+            frame = _scan_files(committed_files(place, table), table)
         frames.append(frame.with_columns(folder=pl.lit(str(folder))))
     return pl.concat(frames)
+
+
+def _scan_files(files: list[Path], table: str) -> pl.LazyFrame:
+    for file in files:
+        check_version(file)
+    with ExitStack() as stack:
+        # Polars opens a path for its footer and again for its rows, and a run may replace the file in between.
+        are_few = len(files) <= MOST_OPEN_FILES
+        sources: Any = [stack.enter_context(file.open("rb")) for file in files] if are_few else files
+        return pl.scan_parquet(sources, glob=False) if files else pl.LazyFrame(schema=TABLES[table])
 
 
 def check_version(file: Path) -> None:
@@ -81,6 +85,8 @@ def check_version(file: Path) -> None:
         with file.open("rb") as stream:
             version = pl.read_parquet_metadata(stream).get(VERSION_KEY)
     except (pl.exceptions.PolarsError, OSError) as error:
+        if isinstance(error, FileNotFoundError) and not file.is_symlink():
+            raise
         raise IcdsError(f"{file} is not a readable table ({describe(error)}). Move it away.") from error
     if version != str(FORMAT_VERSION):
         found = f"has format version {version}" if version else "was not written by ICDS"

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Settings, validated
 from icds_core.catalog.entries import LANGUAGE, load_built_in
+from icds_core.catalog.finder import Finder
 from icds_core.embedders.registry import EmbedderSpec
 from icds_core.io.addresses import absolute_place, place_name
 from icds_core.io.paths import looks_like_path
@@ -29,6 +30,12 @@ class Suite:
     name: str
     settings: SuiteSettings
     base: Path  # relative paths start here
+    is_stored: bool = False  # it comes out of a results folder
+    is_trusted: bool = True
+
+    def finder(self, finder: Finder) -> Finder:
+        """For the names in it."""
+        return replace(finder, base=self.base, is_stored=self.is_stored, is_trusted=self.is_trusted)
 
     def with_corpus(self, name: str | None) -> "Suite":
         """`name` comes from the command line, so a path starts from the working folder."""

@@ -1,14 +1,19 @@
-"""The similarity of composed vectors, dense or sparse: row by row, or each with each."""
+"""The similarity of composed vectors, or of texts word by word: row by row, or each with each."""
 
 import numpy as np
 from scipy import sparse
 
 from icds_core.algebra.similarity import Similarity, sparse_products
-from icds_core.base.arrays import Floats, runs_of
+from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, WordSets, aligned
+from icds_core.base.arrays import Floats, Ints, distinct, runs_of
 from icds_core.base.errors import IcdsError
 from icds_core.embedders.sparse_words import without_empty_columns
+from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.pipeline import Vectors
+from icds_core.systems.ready import ReadySystem
+from icds_core.systems.reporting import warn_of_gaps
 
+MOST_ALIGNED_PAIRS = 10_000_000  # of each with each; they take some minutes
 _PAIRS_AT_A_TIME = 2**20
 
 
@@ -47,7 +52,10 @@ def row_by_row(similarity: Similarity, left: Vectors, right: Vectors) -> Floats:
 def each_with_each(similarity: Similarity, left: Vectors, right: Vectors) -> Floats:
     """In single precision, and a few rows at a time."""
     _check(similarity, left, right)
-    out = np.empty((left.shape[0], right.shape[0]), np.float32)
+    try:
+        out = np.empty((left.shape[0], right.shape[0]), np.float32)
+    except MemoryError:
+        raise IcdsError(f"{left.shape[0]:,} by {right.shape[0]:,} similarities do not fit in memory.") from None
     if sparse.issparse(left):
         both = without_empty_columns(sparse.vstack([left, right], format="csr"))
         left, right = both[: len(out)], both[len(out) :]
@@ -62,4 +70,51 @@ def each_with_each(similarity: Similarity, left: Vectors, right: Vectors) -> Flo
             dots = dots.toarray() if sparse.issparse(dots) else dots
             values = similarity.of_products(np.column_stack([ic_left[run][rows], ic_right[columns], dots.ravel()]))
         out[run] = values.reshape(-1, out.shape[1])
+    return out
+
+
+def _lengths(texts: list[str]) -> Ints:
+    return np.fromiter(map(len, texts), np.int64, len(texts)) + 1
+
+
+def _words_of(ready: ReadySystem, texts: list[str]) -> tuple[WordSets, Ints]:
+    """And their coverage, added up."""
+    different, places = distinct(texts)
+    words, coverage = ready.vectors(Batch(different))
+    return words[places], coverage[places].sum(axis=0)
+
+
+def aligned_row_by_row(ready: ReadySystem, left: list[str], right: list[str]) -> Floats:
+    require_one_length(len(left), len(right))
+    out, options, totals = np.zeros(len(left), np.float32), ready.system.similarity.alignment, []
+    assert options is not None
+    for run in runs_of(_lengths(left) + _lengths(right), CHARACTERS_TO_ALIGN) if left else ():
+        (words, coverage), rows = _words_of(ready, [*left[run], *right[run]]), np.arange(len(out[run]))
+        out[run] = aligned(words, rows, rows + len(rows), options)
+        totals.append(coverage)
+    if totals:
+        warn_of_gaps(ready.system.embedder.name, np.sum(totals, axis=0), 2 * len(left))
+    return out
+
+
+def aligned_each_with_each(ready: ReadySystem, left: list[str], right: list[str]) -> Floats:
+    similarity, totals = ready.system.similarity, []
+    assert similarity.alignment is not None
+    if len(left) * len(right) > MOST_ALIGNED_PAIRS:
+        raise IcdsError(
+            f"`{similarity.name}` would align {len(left):,} texts with {len(right):,}; the limit is "
+            f"{MOST_ALIGNED_PAIRS:,} pairs. Find candidates by the cosine, and give those to `similarity_pairwise`."
+        )
+    if not (out := np.zeros((len(left), len(right)), np.float32)).size:
+        return out
+    for rows in runs_of(_lengths(left), CHARACTERS_TO_ALIGN):
+        of_left, coverage = _words_of(ready, left[rows])
+        totals.append(coverage)
+        for columns in runs_of(_lengths(right), CHARACTERS_TO_ALIGN):
+            of_right, coverage = _words_of(ready, right[columns])
+            totals += [] if rows.start else [coverage]
+            a, b = np.indices(shape := out[rows, columns].shape).reshape(2, -1)
+            values = aligned(WordSets.joined([of_left, of_right]), a, b + len(of_left), similarity.alignment)
+            out[rows, columns] = values.reshape(shape)
+    warn_of_gaps(ready.system.embedder.name, np.sum(totals, axis=0), len(left) + len(right))
     return out

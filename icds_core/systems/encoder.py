@@ -9,8 +9,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from icds_core.algebra.word_matching import aligned
-from icds_core.base.arrays import Floats, Ints, distinct
+from icds_core.base.arrays import Floats, distinct
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
 from icds_core.base.progress import progress as progress_of
@@ -20,7 +19,7 @@ from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.pipeline import Vectors
 from icds_core.results.labels import AXES
 from icds_core.systems import ready, saving
-from icds_core.systems.comparing import each_with_each, require_one_length, row_by_row
+from icds_core.systems.comparing import aligned_each_with_each, aligned_row_by_row, each_with_each, row_by_row
 from icds_core.systems.ready import ReadySystem, content_key, one_of_each, prepared_system
 from icds_core.systems.reporting import in_single_precision, warn_of_gaps
 
@@ -68,15 +67,18 @@ class Encoder:
         return encoder
 
     @classmethod
-    def from_results(cls, folder: str | Path, configuration: str, *, dataset: str | None = None) -> "Encoder":
+    def from_results(
+        cls, folder: str | Path, configuration: str, *, dataset: str | None = None, trust_code: bool = False
+    ) -> "Encoder":
         """The system behind some scores. The files that it names must be as they were.
 
         Args:
             folder: a results folder, or its s3:// address.
             configuration: the start of a `config_id`, or conditions as in `embedder=minilm,composition=inf`.
             dataset: whose estimate of β, or whose `fit_on: scored`, to take where it was scored on several.
+            trust_code: run the plug-ins and load the pickles that it names. Those that you have run need no trust.
         """
-        return cls._of(ready.from_results(folder, configuration, dataset, load_catalog()))
+        return cls._of(ready.from_results(folder, configuration, dataset, load_catalog(), trust_code=trust_code))
 
     @classmethod
     def load(cls, folder: str | Path, *, trust_code: bool = False) -> "Encoder":
@@ -120,17 +122,13 @@ class Encoder:
     def similarity(self, a: Any, b: Any) -> Floats:
         """Of every one of `a` with every one of `b`: shape (a, b). Each side is texts, or vectors from `encode`."""
         if self._ready.system.similarity.alignment:
-            left, right = self._texts(a), self._texts(b)
-            rows, columns = np.indices(shape := (len(left), len(right))).reshape(2, -1)
-            return self._aligned([*left, *right], rows, columns + len(left)).reshape(shape)
+            return aligned_each_with_each(self._ready, self._texts(a), self._texts(b))
         return each_with_each(self._ready.system.similarity, self._vectors(a), self._vectors(b))
 
     def similarity_pairwise(self, a: Any, b: Any) -> Floats:
         """Of each one of `a` with the one beside it in `b`: shape (pairs,). These are the predictions of `score`."""
         if self._ready.system.similarity.alignment:
-            left, right = self._texts(a), self._texts(b)
-            require_one_length(len(left), len(right))
-            return self._aligned([*left, *right], np.arange(len(left)), np.arange(len(left)) + len(left))
+            return aligned_row_by_row(self._ready, self._texts(a), self._texts(b))
         return row_by_row(self._ready.system.similarity, self._vectors(a), self._vectors(b)).astype(np.float32)
 
     @property
@@ -156,17 +154,10 @@ class Encoder:
             raise IcdsError(f"`{self._ready.system.similarity.name}` compares words, so it takes texts, not vectors.")
         return _listed(side)
 
-    def _aligned(self, texts: list[str], left: Ints, right: Ints) -> Floats:
-        if not len(left):
-            return np.zeros(0, np.float32)
-        options = self._ready.system.similarity.alignment
-        assert options is not None
-        return aligned(self._composed(texts), left, right, options).astype(np.float32)
-
     def _vectors(self, side: Any) -> Vectors:
         if sparse.issparse(side):
             return side
-        if not isinstance(side, Iterable):
+        if not isinstance(side := _in_order(side), Iterable):
             raise IcdsError(f"A similarity takes texts or vectors, not {side!r:.60}.")
         side = side.detach().cpu() if hasattr(side, "detach") else side
         side = [side] if isinstance(side, str) else side if hasattr(side, "__array__") else list(side)
@@ -180,8 +171,17 @@ class Encoder:
             raise IcdsError("A similarity takes texts, or vectors of one length.") from None
 
 
+def _in_order(side: Any) -> Any:
+    """PyArrow's items are scalars of its own, and not strings."""
+    if isinstance(side, Mapping | Set):
+        raise IcdsError(
+            f"The texts must be a list or a column of strings, not a {type(side).__name__}: it has no order."
+        )
+    return side.to_pylist() if hasattr(side, "to_pylist") and not hasattr(side, "columns") else side
+
+
 def _listed(texts: str | Iterable[str]) -> list[str]:
-    if isinstance(texts, Mapping | Set | bytes) or hasattr(texts, "columns") or not isinstance(texts, Iterable):
+    if isinstance(texts := _in_order(texts), bytes) or hasattr(texts, "columns") or not isinstance(texts, Iterable):
         raise IcdsError(f"The texts must be a list or a column of strings, not a {type(texts).__name__}.")
     listed = [texts] if isinstance(texts, str) else list(texts)
     for number, text in enumerate(listed):

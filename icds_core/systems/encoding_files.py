@@ -16,8 +16,10 @@ from icds_core.base.errors import IcdsError, full_disk_named
 from icds_core.base.hashing import digest
 from icds_core.base.progress import log, progress
 from icds_core.cache.entries import Store
+from icds_core.cache.written_files import replacing, require_ours
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
+from icds_core.datasets.columns import LONGEST_TEXT
 from icds_core.execution.work import Runner, Work
 from icds_core.io.addresses import Location, address_of
 from icds_core.io.array_files import read_arrays, write_arrays
@@ -48,7 +50,11 @@ class TextFile:
 
     def parts(self) -> Iterator[list[str]]:
         part, size = list[str](), 0
-        for line in lines_of(self.path, self.encoding):
+        for number, line in enumerate(lines_of(self.path, self.encoding), 1):
+            if len(line) > LONGEST_TEXT:
+                raise IcdsError(
+                    f"{self.path}, line {number} has {len(line):,} characters; the limit is {LONGEST_TEXT:,}."
+                )
             part.append(line)
             if len(part) == LINES_AT_A_TIME or (size := size + len(line)) > CHARACTERS_AT_A_TIME:
                 yield part
@@ -74,6 +80,7 @@ def check_files(source: str, out: Location, finder: Finder) -> Path:
     if Path(out).is_dir() or (Path(out).exists() and Path(out).samefile(require_file(path))):
         raise IcdsError(f"--out names a file to write, and {out} is a folder or the texts themselves.")
     require_writable(open_folder(Path(out).parent), out)
+    require_ours(Path(out))
     return require_file(path)
 
 
@@ -81,7 +88,8 @@ def encode_file(ready: ReadySystem, file: TextFile, sizes: list[int], out: Locat
     """Nothing is at `out` until all of it is."""
     totals, first, width = np.zeros(len(COVERAGE), np.int64), 0, 0
     ready.require_vectors()
-    with _target(out) as scratch, closing(WRITERS[Path(out).suffix.lower()](scratch, ready)) as writer:
+    writer_of = WRITERS[Path(out).suffix.lower()]
+    with replacing(Path(out)), _target(out) as scratch, closing(writer_of(scratch, ready)) as writer:
         for texts, vectors, coverage in (
             _on_workers(ready, file, sizes, runner) if runner else _here(ready, file, sizes)
         ):

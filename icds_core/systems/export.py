@@ -6,8 +6,8 @@ from pathlib import Path
 
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.fetch import Resource
-from icds_core.io.atomic import folder_replaced
 from icds_core.io.checksums import visible_files
+from icds_core.io.replacing import folder_replaced
 from icds_core.pipeline.system import System
 from icds_core.systems.ready import ReadySystem
 from icds_core.systems.saving import copy_visible, write_system
@@ -29,7 +29,7 @@ def export(ready: ReadySystem, folder: Path, vocabulary_size: int) -> Exported:
     ready.require_vectors()
     if system.recipe.view.is_sparse:
         raise IcdsError(f"{system.embedder.name} has sparse vectors, which sentence-transformers does not take.")
-    with folder_replaced(folder.expanduser(), RECORD_FILE) as scratch:
+    with folder_replaced(folder.expanduser()) as scratch:
         if (reason := why_not_static(system)) is None:
             exported = Exported(False, write_static(ready, scratch, vocabulary_size))
         elif resource := _unchanged_model(system):

@@ -154,7 +154,9 @@ def with_parameters(system: System, parameters: Arrays) -> System:
     return replace(system, recipe=replace(system.recipe, transform=transform))
 
 
-def from_results(folder: Location, configuration: str, dataset: str | None, catalog: Catalog) -> ReadySystem:
+def from_results(
+    folder: Location, configuration: str, dataset: str | None, catalog: Catalog, *, trust_code: bool
+) -> ReadySystem:
     rows = _rows_of(folder, configuration, dataset)
     row = rows.row(0, named=True)
     if control := json.loads(row["options"]).get("control"):
@@ -166,7 +168,7 @@ def from_results(folder: Location, configuration: str, dataset: str | None, cata
             else "roles or a target word, which plain texts lack"
         )
         raise IcdsError(f"The configuration {row['config_id'][:8]} rests on {what}, so it cannot encode texts.")
-    recorded = recorded_system(row, catalog, needs_dataset=False)
+    recorded = recorded_system(row, catalog, needs_dataset=False, trust_code=trust_code)
     asked = recorded.asked | {"embedders": recorded.asked["embedders"].model_copy(update={"layers": None})}
     if isinstance(recorded.system.similarity.beta, str):  # it is that of the dataset, where there is just one
         beta = row["beta"] if rows["beta"].n_unique() == 1 else None
@@ -175,7 +177,7 @@ def from_results(folder: Location, configuration: str, dataset: str | None, cata
     settings = SystemSettings.model_construct(**axes, language=row["language"], corpus=recorded.suite.settings.corpus)
     ready = prepared_system(
         settings,
-        Finder(catalog, recorded.suite.base, pins=recorded.commits),
+        recorded.suite.finder(Finder(catalog, pins=recorded.commits)),
         partial(resolved, scored=recorded.dataset),
     )
     if _parts(ready.system) != _parts(recorded.system):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 from pydantic import Field
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import package_versions
+from icds_core.base.hashing import digest, package_versions
+from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
 from icds_core.base.settings import Settings, validated
 from icds_core.catalog.entries import Catalog, Entry, Listed, Source, load_catalog
@@ -18,11 +20,13 @@ from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, SavedFile
 from icds_core.embedders.transformer import INT8_SOURCE
 from icds_core.io.array_files import read_arrays, write_arrays
-from icds_core.io.atomic import folder_replaced
 from icds_core.io.checksums import checksum, content_checksum, visible_files
 from icds_core.io.folders import open_folder
+from icds_core.io.replacing import folder_replaced, listed_files
 from icds_core.pipeline.system import System
 from icds_core.plugins import Plugin, names_plugin
+from icds_core.plugins.arguments import converted
+from icds_core.plugins.secrets import as_stored
 from icds_core.systems.ready import ReadySystem, SystemSettings, prepared_system, resolved, with_parameters
 from icds_core.vectors.files import is_pickle, open_vectors, write_vectors
 
@@ -49,7 +53,7 @@ class _Record(Settings):
 
 
 def save(ready: ReadySystem, folder: Path) -> None:
-    with folder_replaced(folder.expanduser(), RECORD_FILE) as scratch:
+    with folder_replaced(folder.expanduser()) as scratch:
         write_system(ready, scratch)
 
 
@@ -76,9 +80,9 @@ def write_system(ready: ReadySystem, folder: Path) -> None:
         format_version=FORMAT_VERSION,
         written_by=f"icds {package_versions('icds')['icds']}",
         config_id=ready.config_id,
-        settings=ready.settings.model_dump(mode="json", by_alias=True, exclude_none=True),
+        settings=as_stored(ready.settings.model_dump(by_alias=True, exclude_none=True)),
         entries={listed.name: _without_places(listed.entry) for listed in entries},
-        copies=copies,
+        copies={without_home(name): copy for name, copy in copies.items()},
         pins=pins,
     )
     contents = {name: checksum(folder / name) for name in visible_files(folder)}
@@ -86,13 +90,17 @@ def write_system(ready: ReadySystem, folder: Path) -> None:
         *_opened(_Record.model_validate_json(record.model_dump_json()), folder, trust_code=True), is_fitted=True
     )
     for plugin, again in zip(system.plugins, reopened.plugins, strict=True):
-        if plugin.id != again.id:
+        if plugin.checksum != again.checksum or _arguments_of(plugin) != _arguments_of(again):
             raise IcdsError(
                 f"The plug-in {plugin.label} would not be the same when loaded. "
                 "Its arguments are saved as JSON, so keys must be texts and numbers finite."
             )
     record = record.model_copy(update={"sources": reopened.sources, "contents": contents})
     (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2, exclude_none=True) + "\n", "utf-8")
+
+
+def _arguments_of(plugin: Plugin) -> str:
+    return repr(converted(plugin.arguments, Path, content_checksum))
 
 
 def _is_public(name: str, catalog: Catalog) -> bool:
@@ -106,7 +114,7 @@ def _copy(resource: Resource, folder: Path, inside: str, may_be_table: bool) -> 
         raise IcdsError(f"{resource.name} has changed since this system was made. Make it again, and then save it.")
     (target := folder / inside / resource.path.resolve().name).parent.mkdir(parents=True)
     if may_be_table and is_pickle(resource.path):
-        with open_vectors(resource.path, named_by_user=True) as vectors:
+        with open_vectors(resource.path, named_by_user=resource.origin.startswith("path")) as vectors:
             write_vectors(vectors, target)
     else:
         copy_visible(resource.path, target)
@@ -138,12 +146,14 @@ def _copy_code(plugin: Plugin, folder: Path, inside: str) -> _Copy:
 def _without_places(entry: Entry) -> Entry:
     """Its file is copied, unless it is on the hub."""
     sources = tuple(source for source in entry.sources if source.hub) or (Source(mirror="saved"),)
-    return entry.model_copy(update={"sources": sources, "checksum": None})
+    return entry.model_copy(update={"sources": sources, "checksum": None, "options": as_stored(entry.options)})
 
 
 def load(folder: Path, *, trust_code: bool) -> ReadySystem:
     folder = open_folder(folder).local()
     record = _read_record(folder)
+    for link in filter(Path.is_symlink, folder.rglob("*")):
+        _inside(folder, str(link.relative_to(folder)))
     for name, expected in record.contents.items():
         if not (file := _inside(folder, name)).is_file() or checksum(file) != expected:
             raise IcdsError(f"{file} is missing, or is not the file that was saved. Copy the system again.")
@@ -158,7 +168,25 @@ def load(folder: Path, *, trust_code: bool) -> ReadySystem:
         return with_parameters(system, read_arrays(folder / TRANSFORM_FILE) if is_fitted else {})
 
     ready = prepared_system(*_opened(record, folder, trust_code=trust_code), as_saved)
-    return replace(ready, config_id=record.config_id)
+    is_as_saved = (listed_files(folder) or {}).get(RECORD_FILE) == checksum(folder / RECORD_FILE)
+    return replace(ready, config_id=record.config_id if is_as_saved else _id_anew(ready, record, folder))
+
+
+def _id_anew(ready: ReadySystem, record: _Record, folder: Path) -> str:
+    """For settings that may have been edited. The texts of a fit are part of an id, and are not saved."""
+    found, finder = ready.config_id, ready.finder
+    if ready.system.recipe.transform and ready.system.recipe.transform.is_fitted:
+        found = digest(found, checksum(folder / TRANSFORM_FILE))[:16]
+        with suppress(IcdsError):  # unless the texts are public
+            found = record.config_id if resolved(ready.settings, finder).config_id == record.config_id else found
+    if found != record.config_id:
+        log.warning(
+            "%s does not show that its settings are as they were saved, so its id is %s, and not %s.",
+            folder,
+            found[:8],
+            record.config_id[:8],
+        )
+    return found
 
 
 def _read_record(folder: Path) -> _Record:
@@ -175,7 +203,10 @@ def _read_record(folder: Path) -> _Record:
 
 
 def _inside(folder: Path, name: str) -> Path:
-    if Path(name).is_absolute() or ".." in Path(name).parts:
+    real = folder.resolve()
+    # In the hub's cache, every file is a link into the repository's `blobs`.
+    places = [real, *(each.parent / "blobs" for each in real.parents if each.name == "snapshots")]
+    if ".." in Path(name).parts or not any(map(Path(os.path.realpath(folder / name)).is_relative_to, places)):
         raise IcdsError(f"{folder / RECORD_FILE} names '{name}', which lies outside its folder.")
     return folder / name
 
@@ -188,6 +219,5 @@ def _opened(record: _Record, folder: Path, *, trust_code: bool) -> tuple[SystemS
         for name, copy in record.copies.items()
     }
     catalog = Catalog({name: each for name, each in load_catalog().listed.items() if each.is_built_in} | entries)
-    # No file is there, so a name that was not saved is not taken for one.
-    finder = Finder(catalog, folder / "nothing", saved=saved, pins=record.pins, is_trusted=trust_code)
+    finder = Finder(catalog, folder, saved=saved, pins=record.pins, is_stored=True, is_trusted=trust_code)
     return validated(SystemSettings, record.settings, str(folder / RECORD_FILE)), finder

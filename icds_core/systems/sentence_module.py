@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from sentence_transformers.base.modules.input_module import InputModule
 
+from icds_core.io.replacing import write_listing
 from icds_core.systems import saving
 from icds_core.systems.encoder import Encoder
 from icds_core.systems.ready import ReadySystem
@@ -27,6 +28,7 @@ class IcdsModule(InputModule):
 
     def save(self, output_path: str, *_: Any, **__: Any) -> None:
         saving.write_system(self._system, Path(output_path))
+        write_listing(Path(output_path))
 
     def get_embedding_dimension(self) -> int:
         return self._encoder.width

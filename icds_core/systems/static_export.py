@@ -74,7 +74,9 @@ def write_static(ready: ReadySystem, folder: Path, vocabulary_size: int) -> list
 def _common_words(language: str, count: int, *, cased: bool) -> list[str]:
     import wordfreq
 
-    words = wordfreq.top_n_list(wordfreq_code(language), count)
+    words = wordfreq.top_n_list(
+        wordfreq_code(language, "Export a table of word vectors, or use `Encoder.save`."), count
+    )
     others = [*string.punctuation, "...", "--", *map(str, range(2_101)), "n't", "'s", "'re", "'ve", "'ll", "'d", "'m"]
     return [*words, *(map(str.capitalize, words) if cased else ()), *others]
 

@@ -20,6 +20,10 @@ from icds_core.io.textfiles import read_lines
 from icds_core.syntax.spelling import folded, has_dotless_i
 from icds_core.syntax.trees import Words
 
+WITHOUT_WORDFREQ = (
+    "Give the transform word counts of your own as `p`, such as a folder from `icds corpus build`, "
+    "and a text of your own as `fit_on` if it is fitted."
+)
 _CLITIC = re.compile(r"n't|'(s|re|ve|ll|d|m)")  # which our parsers cut off, and wordfreq does not
 _HEADING = re.compile(r"(?i)(?!(nan?|n/a|null|inf|infinity)$)[^\W\d]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
@@ -55,7 +59,7 @@ class WordFreq(Frequencies):
     def __init__(self, language: str) -> None:
         import wordfreq
 
-        self._code = wordfreq_code(language)
+        self._code = wordfreq_code(language, WITHOUT_WORDFREQ)
         self._share = lru_cache(maxsize=200_000)(self._share)  # type: ignore[method-assign]
         super().__init__(wordfreq.get_frequency_dict(self._code), language)
         self._contracted = [(word, share) for word, share in self._shares.items() if "'" in word]

@@ -16,7 +16,7 @@ from icds_core.embedders.networks.model_facts import is_transformer
 from icds_core.embedders.request import EmbedderRequest
 from icds_core.embedders.transformer import Transformer, TransformerOptions
 from icds_core.syntax.spelling import has_dotless_i
-from icds_core.transforms.frequencies import Probabilities, WordFreq, of_counts, read_word_counts
+from icds_core.transforms.frequencies import WITHOUT_WORDFREQ, Probabilities, WordFreq, of_counts, read_word_counts
 
 COUNTS_STAGE, _COUNTS_VERSION = "word-counts", 2
 
@@ -46,7 +46,7 @@ class ProbabilitySource:
 
 
 def wordfreq_source(language: str) -> ProbabilitySource:
-    code = wordfreq_code(language)
+    code = wordfreq_code(language, WITHOUT_WORDFREQ)
     return ProbabilitySource(digest(package_versions(WORDFREQ), code)[:16], WORDFREQ, language=code)
 
 

@@ -15,7 +15,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -28,6 +28,7 @@ from icds_core.base.errors import IcdsError, UnavailableError, describe, excerpt
 from icds_core.io.array_files import read_arrays, write_arrays
 from icds_core.io.paths import companions
 
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError)
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _LONGEST_WORD_BYTES = 4096
 _ARRAYS_FILE, _WORDS_FILE = "table.safetensors", "words.json"
@@ -57,8 +58,9 @@ def is_table_folder(folder: Path) -> bool:
 
 
 def is_pickle(path: Path) -> bool:
-    with ExitStack() as stack:
+    with ExitStack() as stack, suppress(IcdsError, OSError, *_DAMAGE):  # reading it will name the fault
         return path.is_file() and re.match(rb"\x80[\x02-\x05]", _decompressed(path, stack).read(2)) is not None
+    return False
 
 
 def write_vectors(source: VectorFile, folder: Path) -> None:
@@ -97,7 +99,7 @@ def open_vectors(path: Path, *, named_by_user: bool) -> Iterator[VectorFile]:
                 yield _from_gensim(_load_pickle(path, stream))
             else:
                 yield VectorFile(_word2vec_rows(path, stream))
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError) as error:
+    except _DAMAGE as error:
         raise IcdsError(f"{path} is damaged or cut short: {describe(error)}") from error
 
 

@@ -66,5 +66,5 @@ def test_the_commands_that_show_what_was_learnt():
         {("run", "run"): 4, ("run", "lead"): 1}
         | {("coach", word): value for word, value in {"coach": 3, "manager": 1, "team": 3, "club": 1}.items()}
     )
-    assert "is not an export" in icds("corpus", "export", "run", *model, "--out", "counts.parquet", fails=True).stderr
+    assert "would be lost" in icds("corpus", "export", "run", *model, "--out", "counts.parquet", fails=True).stderr
     assert "do not have 'eats'" in icds("corpus", "expects", "eats", "obj", *model, fails=True).stderr

@@ -74,12 +74,14 @@ def test_sparse_vectors_are_columns_and_values(cli):
     ],
 )
 def test_a_fault_gets_a_message_and_leaves_the_earlier_file(cli, arguments, message):
-    files = {"texts.txt": TEXT.encode(), "latin.txt": b"a\ncaf\xe9\n", "empty.txt": b"", "v.npy": b"earlier"}
+    files = {"texts.txt": TEXT.encode(), "latin.txt": b"a\ncaf\xe9\n", "empty.txt": b""}
     for name, content in (files | {"bad.py": b"def f(a, b): return 1 / 0"}).items():
         Path(name).write_bytes(content)
+    cli("encode", "texts.txt", "--out", "v.npy", "--embedder", "vectors.txt")
+    earlier = Path("v.npy").read_bytes()
     with pytest.raises(icds_core.IcdsError, match=message):
         cli("encode", *arguments.split())
-    assert (Path("v.npy").read_bytes(), list(Path().glob(".*partial"))) == (b"earlier", [])
+    assert (Path("v.npy").read_bytes(), list(Path().glob(".*partial"))) == (earlier, [])
 
 
 @pytest.mark.operations

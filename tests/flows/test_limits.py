@@ -1,8 +1,9 @@
-"""Small files that stand for something huge are refused, under a cap on memory and on processor time."""
+"""What is huge, or unpacks to it, is refused or done in pieces, under a cap on memory and on processor time."""
 
 import gzip
 import resource
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import openpyxl
 import polars as pl
 import pytest
 
+from tests.support import toys
 from tests.support.commands import ICDS
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -95,3 +97,63 @@ def nested(template):
 def test_suites(suite, cause):
     Path("suite.yaml").write_text(f"datasets: pairs.tsv\nembedders: vectors.txt\n{suite}\n")
     assert cause in refused("run", "suite.yaml", "--dry-run")
+
+
+def in_python(program):
+    """What it prints, or its IcdsError, within 4 GB and a minute of processor time."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9, 4 * 10**9))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    lines = ["from icds_core import *", "try:", f"    {program}", "except IcdsError as error:", "    print(error)"]
+    command = [sys.executable, "-c", "\n".join(lines)]
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap, timeout=300)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+    return done.stdout
+
+
+def long_pair():
+    """27,500 words on each side. Half of the second text is `b`, at a cosine of 0.6 from `a`."""
+    Path("ab.txt").write_text("a 1 0\nb 0.6 0.8\nc 0 2\n")
+    toys.write_pairs("long.tsv", [("a " * 27_500, "a b " * 13_750, 3), ("a", "b", 2), ("a", "c", 1)])
+
+
+def test_greedy_aligns_long_texts_in_pieces():
+    long_pair()
+    scored = "score('long.tsv', embedder='ab.txt', similarity='greedy', language='en', out='results')"
+    found = in_python(f"{scored}; print(scan('predictions').collect()['prediction'][0])")
+    assert float(found) == pytest.approx((1 + (1 + 0.6) / 2) / 2, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        ("score('long.tsv', embedder='ab.txt', similarity='transport')", "the limit is 16,000,000 pairs of words"),
+        (
+            "Encoder(embedder='ab.txt', similarity='greedy').similarity(['a'] * 10_000, ['b'] * 10_000)",
+            "the limit is 10,000,000 pairs",
+        ),
+        ("Encoder(embedder='ab.txt').encode('a ' * 500_000)", "1,000,000 characters; the limit is 100,000"),
+        ("compose('a ' * 500_000, embedder='ab.txt')", "the limit is 100,000"),
+        ("Encoder(embedder='ab.txt').similarity(*[['a'] * 100_000] * 2)", "do not fit in memory"),
+    ],
+    ids=["transport", "each with each", "encode", "compose", "cosines"],
+)
+def test_texts_and_alignments(program, cause):
+    long_pair()
+    assert cause in in_python(program)
+
+
+def test_a_long_line_is_named():
+    Path("texts.txt").write_text("cat\n" + "a " * 500_000)
+    assert "line 2 has 1,000,000 characters" in refused("encode", "texts.txt", "--embedder=vectors.txt", "--out=v.npy")
+
+
+def test_many_texts_are_aligned_in_pieces():
+    """Their word vectors would take 8 GB at once."""
+    toys.write_vectors("wide.txt", {"a": [1] * 1_000, "b": [1, 0] * 500})
+    texts = "['a ' * 500 + 'b ' * (n % 500) + str(n) for n in range(2_700)]"
+    encoder = "Encoder(embedder='wide.txt', similarity={'name': 'greedy', 'directed': True})"
+    found = in_python(f"print(*{encoder}.similarity({texts}, 'b')[[0, 2_699], 0])")
+    assert list(map(float, found.split())) == pytest.approx([0.5**0.5, 1], abs=1e-5)

@@ -180,7 +180,7 @@ def test_every_citation_of_a_paper_has_a_venue():
     assert len({entry.partition(",")[0].partition("{")[2] for entry in entries}) == len(citations)
     for entry in (entry for entry in entries if "year =" in entry):
         assert re.search("journal|booktitle|publisher|howpublished", entry), entry
-    assert sum("note =" in entry for entry in entries) == 3
+    assert sum("note =" in entry for entry in entries) == 4
 
 
 @pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])

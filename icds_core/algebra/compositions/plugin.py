@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -17,7 +18,7 @@ from icds_core.plugins import Plugin
 
 def plugin_composition(plugin: Plugin) -> Composition:
     try:
-        parameters = list(signature(plugin.function()).parameters.values())
+        parameters = list(signature(partial(plugin.load(), **plugin.arguments)).parameters.values())
     except ValueError:  # as for a compiled function
         parameters = []
     required = [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
@@ -65,7 +66,7 @@ def _merge(function: Callable[..., Any], plugin: Plugin, a: Floats, b: Floats) -
     try:
         merged = np.array(function(a, b), np.float64)
     except Exception as error:
-        raise plugin.failure(error) from error
+        raise plugin.failure(error) from plugin.cause(error)
     if merged.shape != a.shape:
         raise IcdsError(f"The composition {plugin.label} must return a vector of shape {a.shape}, not {merged.shape}.")
     if not np.isfinite(merged).all():

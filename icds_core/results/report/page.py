@@ -1,7 +1,9 @@
 """Putting the report together: one HTML file that needs nothing else."""
 
 import base64
+import hashlib
 import json
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,7 +15,9 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
+from icds_core.base.progress import log
 from icds_core.cache import open_store
+from icds_core.cache.written_files import replacing
 from icds_core.io.addresses import absolute_place, place_name
 from icds_core.io.folders import open_folder
 from icds_core.io.paths import path_label
@@ -35,7 +39,8 @@ from icds_core.results.tables import read_scores, scan
 from icds_core.stats.intervals import RESAMPLES
 
 REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
-_HEAD_BYTES = 1_000
+_CHECKSUM = re.compile(rb'(?<=<meta name="checksum" content=")\w*')
+_OF_ANY_REPORT = re.compile(rb'<meta name="edition" content="\w+">.*<title>ICDS: ', re.DOTALL)
 _PAGE_VERSION = 6  # raise it when the same tables give another page
 _SCRIPTS = ("common", "saving", "panels", "leaderboard")
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
@@ -78,7 +83,7 @@ def write_report(
     # The runs behind the scores, and any that failed since.
     runs = runs.filter(pl.col("run_id").is_in(main["run_id"].implode()) | (pl.col("run_id") == pl.col("run_id").last()))
     edition = _edition(scores, runs, conditions)
-    if unless_current and edition.encode() in (open_folder(target.parent).read(target.name) or b"")[:_HEAD_BYTES]:
+    if edition.encode() in _earlier_page(target) and unless_current:
         return place_name(target)
     main = _as_run(with_current_intervals(main), folder)  # the other metrics are shown without their intervals
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
@@ -122,14 +127,38 @@ def write_report(
         citations=citations,
         bibtex=as_bibtex(citations).encode(),
     )
-    files = {target: html.encode()}
+    files = {}
     if figures:
         captions = "".join(f"{each.name}: {each.title}. {each.caption}\n" for each in charts)
         files[figures / "captions.txt"] = captions.encode()
         files |= {figures / f"{each.name}.{form}": drawn for each in charts for form, drawn in each.files.items()}
-    for file, content in files.items():
-        open_folder(file.parent).write(file.name, content)
+    with replacing(*files):
+        for file, content in files.items():
+            open_folder(file.parent).write(file.name, content)
+    if (earlier := _earlier_page(target)) and not _CHECKSUM.search(earlier):  # it may have been edited
+        kept = f"{target.stem}-{hashlib.sha256(earlier).hexdigest()[:8]}{target.suffix}"
+        open_folder(target.parent).write(kept, earlier)
+        log.info("The earlier report has no checksum, and is kept as %s.", kept)
+    open_folder(target.parent).write(target.name, _with_checksum(html.encode()))
     return place_name(target)
+
+
+def _with_checksum(page: bytes) -> bytes:
+    """It is in the page, which may be copied or made again on any machine."""
+    bare = _CHECKSUM.sub(b"", page, 1)
+    return _CHECKSUM.sub(hashlib.sha256(bare).hexdigest().encode(), bare, 1)
+
+
+def _earlier_page(target: Path) -> bytes:
+    """Refuses a file that is not a report, or was edited since it was written."""
+    page = open_folder(target.parent).read(target.name) or b""
+    is_ours = _OF_ANY_REPORT.search(page) and page == _with_checksum(page)
+    if target.is_symlink() or (page and not is_ours):
+        raise IcdsError(
+            f"{place_name(target)} is not a report as ICDS wrote it, and would be lost. "
+            "Move it away, or name another file with `icds report --out`."
+        )
+    return page
 
 
 def _as_run(scores: pl.DataFrame, folder: Path) -> pl.DataFrame:

@@ -9,7 +9,6 @@ from typing import Any
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
 from icds_core.cache.input_files import located
-from icds_core.catalog.entries import LANGUAGE
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.io.checksums import content_checksum
@@ -40,7 +39,7 @@ class Spacy(TreeSource):
         resource = _installed_model(name) or finder.find(name, "parser", "embedder")
         model = None if resource.is_pending else _checked_name(resource, language)
         if model and not spec.model and name.startswith(f"{language}_"):  # one system, whatever the language
-            model = LANGUAGE + model.removeprefix(language)
+            model = model.removeprefix(f"{language}_")
         return cls(resource.checksum[:16], cls.kind, ("sequence", "dependency"), model, resource)
 
     def open(self) -> Parser:

@@ -134,3 +134,12 @@ def test_only_a_symmetric_similarity_is_warned_of_on_ordered_pairs(caplog):
     with caplog.at_level(logging.WARNING, "icds"):
         icds_core.score({"name": "pairs.tsv", "ordered": True}, embedder="vectors.txt", similarity=similarities)
     assert "the order of a pair matters, and greedy is the same both ways" in caplog.text
+
+
+def test_greedy_in_pieces_is_greedy_at_once(toy, monkeypatch):
+    encoder, texts = icds_core.Encoder(embedder="vectors.txt", similarity="greedy"), [each[0] for each in toys.PAIRS]
+    at_once = encoder.similarity(texts, texts[1:])
+    monkeypatch.setattr("icds_core.algebra.word_matching._WORD_PAIRS_AT_A_TIME", 9)
+    monkeypatch.setattr("icds_core.systems.comparing.CHARACTERS_TO_ALIGN", 30)
+    assert encoder.similarity(texts, texts[1:]) == pytest.approx(at_once, abs=1e-6)
+    assert encoder.similarity_pairwise(texts[:-1], texts[1:]) == pytest.approx(at_once.diagonal(), abs=1e-6)

@@ -52,6 +52,7 @@ def test_every_built_in_entry_is_valid_and_can_be_pinned_down():
     catalog = load_catalog()
     statuses = {name: status_of(listed, Finder(catalog)) for name, listed in catalog.listed.items()}
     only_mirrored = {"wikipedia-sample", "wikipedia-sample-counts"}
+    assert statuses.pop("wikipedia").word == "on demand"
     assert {status.word for name, status in statuses.items() if name not in only_mirrored} == {"at hand", "not fetched"}
     sources = [source for listed in catalog.listed.values() for source in listed.entry.sources]
     assert all(source.revision for source in sources if source.hub)

@@ -185,7 +185,7 @@ def test_a_long_paragraph_is_cut_between_sentences_and_no_word_is_lost():
         (b"Fine.\ncaf\xe9 au lait\n", r"line 2: this is not utf-8 text.*--encoding"),
         (b"a\0b\0\0\0c", "NUL character"),
         (b"PK\3\4....", "a zip archive"),
-        (b"PAR1....", "give them to --corpus"),
+        (b"PAR1....", "damaged or cut short"),
         (b"<?xml version='1.0'?><TEI/>", "no MediaWiki dump"),
         ('[\n  {"text": "Owls hunt."}\n]', "a table or one JSON value"),
         ('// exported today\n{"text": "Owls hunt."}\n', "line 1: expected a JSON object"),

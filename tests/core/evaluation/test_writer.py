@@ -17,6 +17,7 @@ from icds_core.evaluation import writer
 from icds_core.evaluation.run import evaluate, try_report
 from icds_core.execution.work import Runner
 from icds_core.io import leases
+from icds_core.io.folders import open_folder
 from icds_core.results import schema
 from icds_core.results.report import sections
 from icds_core.suite.loading import load_suite, make_suite
@@ -206,15 +207,20 @@ icds_core.score("pairs.tsv", embedder="vectors.txt", out=sys.argv[1])
 
 
 @pytest.mark.parametrize("place", ["folder", pytest.param("bucket", marks=pytest.mark.operations)])
-def test_a_writer_killed_between_two_swaps_is_finished_by_whoever_comes_next(place, request, monkeypatch):
+def test_a_writer_killed_between_two_swaps_is_read_whole_and_finished_by_the_next(place, request, monkeypatch):
     monkeypatch.setattr(leases, "LAPSES_AFTER_SECONDS", 1.5)
     out = request.getfixturevalue("bucket") if place == "bucket" else "results"
     icds_core.score("pairs.tsv", embedder="vectors.txt", out=out)
     toys.write_pairs("pairs.tsv", toys.PAIRS[1:])
     assert subprocess.run([sys.executable, "-c", KILLED_BETWEEN_SWAPS, out]).returncode == -9
+    before = open_folder(out).files()
     tables = {name: icds_core.scan(name, out).collect() for name in SCHEMAS}
+    assert open_folder(out).files() == before
     assert set(tables["scores"]["n"]) == {tables["predictions"].height} == {tables["items"].height} == {4}
     assert tables["runs"].height == 2
+    icds_core.score("pairs.tsv", embedder="vectors.txt", composition="sum", out=out)
+    assert not open_folder(out).files(".staging")
+    assert icds_core.scan("predictions", out).collect().height == 8
 
 
 def test_a_reader_never_sees_half_a_table():

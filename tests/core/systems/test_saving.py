@@ -89,7 +89,7 @@ def test_format_1_still_loads():
                     r.update(sources={}) or r["settings"]["embedders"][0].update(name=os.path.realpath("vectors.kv"))
                 )
             ),
-            "is a pickle",
+            "outside its folder",
         ),
     ],
 )
@@ -104,7 +104,7 @@ def test_saving_loses_nothing(toy):
     (encoder := Encoder(embedder="vectors.txt")).save("saved")
     Path("saved/notes.txt").write_text("mine")
     for target in ("saved", "pairs.tsv", "."):
-        with pytest.raises(IcdsError, match="holds other files"):
+        with pytest.raises(IcdsError, match="which would be lost"):
             encoder.save(target)
     toys.write_vectors("vectors.txt", {"cat": [1, 2]})
     with pytest.raises(IcdsError, match="has changed since"):
