@@ -57,6 +57,7 @@ nav:
           - suites.md
           - encoding.md
           - plugins.md
+          - sharing.md
           - catalog.md
           - operations.md
       - Systems:
