@@ -6,12 +6,10 @@ import numpy as np
 from numba import njit
 
 from icds_core.algebra.program import MERGE, Program, Terms
-from icds_core.algebra.simd import combine, prefetch
 from icds_core.base.arrays import Floats, Ints
 
 # Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
 _FAST = {"reassoc", "contract"}
-_STEPS_AHEAD = 12  # by which a leaf's vector is asked for before it is needed
 BOUND_SLACK = 1 + 1e-5  # norms that differ only by rounding are equal
 _LARGEST_LOG = math.log(1e60)
 
@@ -88,6 +86,23 @@ def _rescale(out: Floats, out_row: int, table: Floats, row: int, scale: float) -
         out[out_row, k] = factor * table[row, k]
 
 
+@njit(cache=True, fastmath=_FAST, forceinline=True, _nrt=False)
+def _merge(
+    stack: Floats, top: int, scale_a: float, other: Floats, row: int, scale_b: float
+) -> tuple[float, float, float]:
+    """Sets a row of the stack to the sum of two scaled rows, a and b. Gives ‖a‖², ‖b‖² and ⟨a, b⟩, all in one pass."""
+    factor_a, factor_b = stack.dtype.type(scale_a), stack.dtype.type(scale_b)
+    ic_a = ic_b = dot = stack.dtype.type(0)
+    own, added = stack[top], other[row]
+    for k in range(len(own)):
+        a, b = factor_a * own[k], factor_b * added[k]
+        own[k] = a + b
+        ic_a += a * a
+        ic_b += b * b
+        dot += a * b
+    return np.float64(ic_a), np.float64(ic_b), np.float64(dot)
+
+
 # It allocates nothing, and so can do without reference counts, which would cost as much as a merge.
 @njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 def _fold(
@@ -104,26 +119,17 @@ def _fold(
     out: Floats,
 ) -> None:
     # A node is `scale * stack`: rescaling waits for the next merge, which reads the vector anyway.
-    ahead = 0
     for text in range(len(offsets) - 1):
         top, place, end = -1, offsets[text], offsets[text + 1]
         while place < end:
             step = steps[place]
             place += 1
-            while ahead < min(place + _STEPS_AHEAD, len(steps)):
-                if steps[ahead] != MERGE:
-                    prefetch(table, steps[ahead])
-                ahead += 1
             if step == MERGE:
                 top -= 1
-                ic_a, ic_b, dot = combine(stack, top, stack, top, scale[top], stack, top + 1, scale[top + 1])
+                ic_a, ic_b, dot = _merge(stack, top, scale[top], stack, top + 1, scale[top + 1])
             elif place < end and steps[place] == MERGE:  # a leaf that is merged at once need not be pushed
                 place += 1
-                ic_a, ic_b, dot = combine(stack, top, stack, top, scale[top], table, step, None)
-            elif place + 1 < end and steps[place + 1] == MERGE:  # nor need two
-                top += 1
-                ic_a, ic_b, dot = combine(stack, top, table, step, None, table, steps[place], None)
-                place += 2
+                ic_a, ic_b, dot = _merge(stack, top, scale[top], table, step, 1.0)
             else:
                 top += 1
                 scale[top] = 1.0
@@ -133,7 +139,7 @@ def _fold(
                 bounded[text] += mu * mu * max(ic_a, ic_b) <= BOUND_SLACK * min(ic_a, ic_b)
             ic_sum = ic_a + ic_b + 2 * dot
             if ic_sum < (ic_a + ic_b) / 4:  # so much has cancelled that the sum itself must be measured
-                ic_sum = combine(stack, top, stack, top, None, stack, top, 0.0)[0]
+                ic_sum = _merge(stack, top, 1.0, stack, top, 0.0)[0]
             if not math.isfinite(ic_sum + ic_a + ic_b):
                 scale[top] = math.nan
             elif ic_sum <= noise * noise * (ic_a + ic_b):  # a + b = 0 has no direction
