@@ -11,10 +11,9 @@ import secrets
 import site
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import DEFAULT, patch
 
 from icds_core.base.errors import ClusterError, describe
 from icds_core.base.home import home
@@ -65,16 +64,6 @@ def _environment_of_workers() -> dict[str, str]:
     }
 
 
-def _without_unused_services() -> AbstractContextManager[object]:
-    """The autoscaler, the forwarder of logs and the collector of usage slow the start, and do nothing here.
-
-    Ray works without them, but `ray.init` has no setting that leaves them out.
-    """
-    return patch.multiple(
-        "ray._private.node.Node", start_monitor=DEFAULT, start_log_monitor=DEFAULT, start_api_server=DEFAULT
-    )
-
-
 @contextmanager
 def local_ray(**resources: int) -> Iterator[Any]:
     """Yields the `ray` module, connected to a fresh instance, or to that of an outer block.
@@ -90,7 +79,6 @@ def local_ray(**resources: int) -> Iterator[Any]:
                 progress("Starting Ray", None, "servers"),
                 environment(_environment_of_workers()),
                 own_sigterm_kept(),
-                _without_unused_services(),
             ):
                 ray.init(
                     address="local",

@@ -147,12 +147,6 @@ def test_work_that_needs_most_of_the_memory_takes_turns(ray):
         assert [each.result(120).results for each in both] == [[None]] * 2
 
 
-def test_ray_starts_no_service_that_a_run_has_no_use_for(ray):
-    scripts = {Path(word).name for each in psutil.Process().children() for word in each.cmdline()}
-    assert "raylet" in scripts
-    assert not scripts & {"monitor.py", "log_monitor.py", "dashboard.py"}
-
-
 @pytest.mark.parametrize(("jobs", "is_kept"), [(2, True), (1, False)])
 def test_an_early_actor_has_its_imports_and_gives_way_if_its_shape_is_wrong(ray, jobs, is_kept):
     work = Work.of_calls("Looking", [(1, lambda: "tabnanny" in sys.modules)] * 2, "parts", 0, ())

@@ -14,7 +14,6 @@ from icds_core.catalog.finder import Finder
 from icds_core.io.checksums import content_checksum
 from icds_core.syntax.parsers.base import ParserSpec, TreeSource
 from icds_core.syntax.parsers.plain_spelling import PlainParser
-from icds_core.syntax.parsers.spacy_rules import RememberedMatches
 from icds_core.syntax.sentences import Parser, Sentence
 
 MOST_NEW_STRINGS = 1_000_000  # a pipeline remembers every word that it has met, so it is replaced now and then
@@ -83,9 +82,6 @@ class SpacyParser:
                 self._pipeline = spacy.load(self._folder, exclude=["ner"])
         except Exception as error:
             raise IcdsError(f"The spaCy model in {self._folder} cannot be loaded: {describe(error)}") from error
-        for _, component in self._pipeline.pipeline:
-            if type(component) is spacy.pipeline.AttributeRuler:
-                component.match = RememberedMatches(component)
         self._strings_at_start = len(self._pipeline.vocab.strings)
 
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:

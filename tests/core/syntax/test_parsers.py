@@ -151,14 +151,3 @@ def test_spacy_models_in_two_folders_have_two_names(toy, spacy_model):
         "pairs.tsv", embedder="vectors.txt", parser=[{"name": "spacy", "model": name} for name in ("one", "two")]
     )
     assert [json.loads(row["options"])["parser_model"] for row in rows] == ["one", "two"]
-
-
-def test_remembering_the_rulers_matches_changes_no_label(spacy_model):
-    import spacy
-
-    texts = ["I have had what she has n't got, because that is that.", "Let's see: he's gone to do it, hasn't he? No."]
-    texts = [*texts, *(text for pair in toys.PAIRS for text in pair[:2]), *texts]
-    plain = spacy.load(spacy_model, exclude=["ner"]).pipe(texts)
-    for ours, theirs in zip(SpacyParser(spacy_model).parse(texts), plain, strict=True):
-        labels = [pair for sentence in ours for pair in zip(sentence.lemmas, sentence.tags, strict=True)]
-        assert labels == [(token.lemma_, token.pos_) for token in theirs]
