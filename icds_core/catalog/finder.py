@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.base.hashing import digest
+from icds_core.base.privacy import holds_secret
+from icds_core.base.progress import log
 from icds_core.cache import open_store
 from icds_core.cache.entries import Store
 from icds_core.catalog import hub
@@ -21,8 +23,9 @@ from icds_core.io.checksums import content_checksum
 from icds_core.io.folders import open_folder
 from icds_core.io.paths import anchored, looks_like_path, path_label
 from icds_core.plugins import Plugin, entry_point, names_plugin
+from icds_core.plugins.arguments import all_of
 from icds_core.plugins.consent import UntrustedError, has_run, note_run
-from icds_core.plugins.secrets import with_secrets
+from icds_core.plugins.secrets import Secret, with_secrets
 from icds_core.plugins.sources import of_file, of_module
 
 T = TypeVar("T")
@@ -161,7 +164,7 @@ class Finder:
         else:
             label, sources = name, of_module(where, base if target == name else None)
         self.plugins[name] = plugin = Plugin.of(label, attribute, sources)
-        marked = with_secrets(arguments or {}, lambda secret: secret, name.rpartition(":")[2])
+        marked = with_secrets(arguments or {}, name, lambda secret: secret, self.is_file)
         plugin = plugin.given(marked, self._argument_path, as_stored=self.is_stored)
         if not (self.is_trusted or plugin.has_been_run):
             raise UntrustedError.of(f"runs the plug-in {plugin.label}, which you have not run as it is now")
@@ -169,6 +172,10 @@ class Finder:
             raise IcdsError(
                 f"{plugin.label} is named twice, and differs only in an argument that is taken for a secret. "
                 "If that is none, give it another name."
+            )
+        if not self.is_stored and any(each.written is not None for each in all_of(marked, Secret)):
+            log.warning(
+                "%s: each $VARIABLE stands for a secret, which is not stored. Set it to use this later.", plugin.label
             )
         return plugin
 
@@ -179,8 +186,12 @@ class Finder:
         elif not has_run(pickle.checksum_with_companions):
             raise UntrustedError.of(f"unpickles {pickle.name}, which you have not loaded as it is now")
 
+    def is_file(self, text: str) -> bool:
+        """Or a folder. An address with a login is not looked for."""
+        return not holds_secret(text) and os.path.exists(self.path(text))  # noqa: PTH110 (Path.exists fails on a long text)
+
     def _argument_path(self, text: str) -> Path | None:
-        if not os.path.exists(self.path(text)):  # noqa: PTH110 (Path.exists fails on a long text)
+        if not self.is_file(text):
             return None
         self.found[text] = resource = self._file(text)
         return resource.path

@@ -49,7 +49,14 @@ def counted_wikipedia(name: str, finder: Finder) -> Corpus:
             "A preference model needs dependency counts. To supply them, name a --corpus, or use such a model once "
             f"where it is not optional, which counts {WORDS:,} words of Wikipedia."
         )
-    find_parser(_SPACY, language, replace(finder, found={}))  # one that cannot be had is reported before any download
+    try:
+        find_parser(_SPACY, language, replace(finder, found={}))  # before any download
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"A preference model needs counts, and spaCy cannot make them here ({str(error).split('. ')[0]}). "
+            f"To supply them, run `icds corpus build wikipedia --language {language} --words 40M`, which uses Stanza, "
+            "and give its folder to --corpus."
+        ) from error
     finder.needs.outcome(name, "corpus", f"{name} ({_COST})", partial(_count, language, folder, finder))
     return Corpus(name, Resource.pending(name, WIKIPEDIA), WORDS, language, vectors)
 

@@ -9,7 +9,7 @@ from icds_core.base.errors import IcdsError, describe
 from icds_core.corpus.articles import Article, LeftOut
 from icds_core.corpus.dumps import ByteRange
 from icds_core.corpus.extracted import article_of_record
-from icds_core.io.streams import CorpusFile
+from icds_core.io.streams import CorpusFile, is_compressed
 
 BYTES_PER_PIECE = 2**24
 
@@ -20,6 +20,8 @@ def _opened(path: CorpusFile) -> Iterator[tuple[Any, list[str]]]:
     import pyarrow as pa
     from pyarrow import parquet
 
+    if is_compressed(path):
+        raise IcdsError(f"{path} is a Parquet file that was compressed again. Unpack it first.")
     with path.open("rb") as stream:
         try:
             file = parquet.ParquetFile(stream)

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from icds_core.base.hashing import package_versions
@@ -14,6 +15,7 @@ from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import provenance_of
 from icds_core.datasets.texts import Texts
 from icds_core.evaluation.plan import Plan
+from icds_core.io.paths import exists
 from icds_core.plugins.secrets import as_stored
 from icds_core.results.schema import FORMAT_VERSION
 from icds_core.results.studies import RECORD_KEY, StudyResult
@@ -52,9 +54,10 @@ class RunRecord:
             for part in parts
         ]
         options = {dataset.name: dataset.options.model_dump() for dataset in plan.datasets}
+        is_file = partial(exists, base=plan.suite.base)
         as_json = {
             "settings": {
-                **as_stored(plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True)),
+                **as_stored(plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True), is_file),
                 "base": plan.suite.base,
                 **({RECORD_KEY: list(map(asdict, studies))} if studies else {}),
             },

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from icds_core.evaluation.failures import Failures
 from icds_core.evaluation.grid import similarities_of, with_averaged
 from icds_core.evaluation.resolver import Resolver
 from icds_core.execution.needs import EVERY_NEED, BlockedError
-from icds_core.io.addresses import address_of
+from icds_core.io.addresses import absolute_place, address_of
 from icds_core.pipeline.system import System
 from icds_core.plugins import names_plugin
 from icds_core.plugins.consent import UntrustedError
@@ -52,14 +53,13 @@ class Recorded:
 
 def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool, trust_code: bool) -> Recorded:
     """An equal `config_id` proves that its models and plug-ins are still the same."""
-    suite, faults = _suite_of(row, trust_code), list[IcdsError]()
-    finder, datasets = suite.finder(Finder(catalog)), _datasets(suite)
+    faults = list[IcdsError]()
 
-    def on_plain_texts() -> Recorded | None:
+    def on_plain_texts(suite: Suite, finder: Finder) -> Recorded | None:
         return _matching(row, suite, _resolver(suite, finder), None, faults)
 
-    def on_its_dataset() -> Recorded | None:
-        resolver = _resolver(suite, finder)
+    def on_its_dataset(suite: Suite, finder: Finder) -> Recorded | None:
+        resolver, datasets = _resolver(suite, finder), _datasets(suite)
         means = [
             spec for spec in datasets if spec.name in catalog.listed and catalog.get(spec.name).entry.format == MEAN
         ]
@@ -72,10 +72,15 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool, trust_co
 
     # Much of a suite may be at hand no longer, so nothing is downloaded while a look is enough.
     searches = [on_its_dataset] if needs_dataset else [on_plain_texts, on_its_dataset]
-    for kinds, search in product((("read", "build"), EVERY_NEED), searches):
-        with suppress(BlockedError):
-            if found := finder.needs.planned(search, kinds):
+    suites = [(suite, suite.finder(Finder(catalog))) for suite in _suites_of(row, trust_code)]
+    for kinds, search, (suite, finder) in product((("read", "build"), EVERY_NEED), searches, suites):
+        try:
+            if found := finder.needs.planned(partial(search, suite, finder), kinds):
                 return found
+        except BlockedError:
+            continue
+        except IcdsError as error:
+            faults.append(error)
     if faults:
         raise next((each for each in faults if isinstance(each, UntrustedError)), faults[0])
     raise IcdsError(
@@ -99,7 +104,8 @@ def _datasets(suite: Suite) -> list[DatasetSpec]:
     return [*(spec for grid in _grids(suite) for spec in grid.datasets or ()), *of_studies]
 
 
-def _suite_of(row: Row, trust_code: bool) -> Suite:
+def _suites_of(row: Row, trust_code: bool) -> list[Suite]:
+    """One for each folder in which its files may lie, now that the results may have moved."""
     runs = scan("runs", row["folder"]).filter(run_id=row["run_id"]).collect()
     if not runs.height:
         raise IcdsError(f"{row['folder']} lacks the record of the run {row['run_id']}.")
@@ -109,8 +115,9 @@ def _suite_of(row: Row, trust_code: bool) -> Suite:
     if COUNTED_HERE.fullmatch(corpus := json.loads(row["options"]).get("corpus", "")):  # the default differs by machine
         settings["corpus"] = corpus
     checked = validated(SuiteSettings, settings, "The run's record")
-    base = base if base.is_dir() or address_of(base) else Path.cwd()
-    return Suite(runs["suite"][0], checked, base, is_stored=True, is_trusted=trust_code)
+    beside = [] if address_of(row["folder"]) else [Path(absolute_place(row["folder"])).resolve().parent]
+    bases = dict.fromkeys(each for each in (base, *beside, Path.cwd()) if each.is_dir() or address_of(each))
+    return [Suite(runs["suite"][0], checked, each, is_stored=True, is_trusted=trust_code) for each in bases]
 
 
 def _resolver(suite: Suite, finder: Finder) -> Resolver:

@@ -57,4 +57,4 @@ def score_suite(
             "controls": tuple(dict.fromkeys([*(asked.controls or ()), *control])) or None,
         }
     )
-    return replace(recorded.suite, name="score", settings=settings)
+    return replace(recorded.suite, name="score", settings=settings, is_stored=False)  # it is recorded anew

@@ -2,8 +2,10 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from icds_core.base.errors import IcdsError
 from icds_core.base.privacy import without_home
 from icds_core.io.addresses import address_from
 from icds_core.io.buckets import Bucket
@@ -18,6 +20,13 @@ def anchored(name: str, base: Path) -> Path:
     if address := address_from(name, base):
         return copy_path(Bucket.at(address))
     return (base / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path.expanduser fails on Excel's ~$name)
+
+
+def exists(name: str, base: Path) -> bool:
+    """For any text. In a bucket, it goes by this machine's copy."""
+    with suppress(IcdsError):
+        return os.path.exists(anchored(name, base))  # noqa: PTH110 (Path.exists fails on a long text)
+    return False
 
 
 def path_label(name: str, base: Path) -> str:

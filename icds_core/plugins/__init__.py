@@ -21,7 +21,7 @@ from icds_core.io.checksums import checksum, content_checksum
 from icds_core.plugins import consent, imported_files
 from icds_core.plugins.arguments import all_of, converted, paths_found
 from icds_core.plugins.private_import import PrivatePackage
-from icds_core.plugins.secrets import Secret
+from icds_core.plugins.secrets import HOME, Secret
 from icds_core.plugins.sources import Sources, reachable_from
 
 STAGE = "plug-in-imports"
@@ -43,12 +43,18 @@ class Plugin:
         return cls(label, attribute, sources, _checksum(sources, attribute))
 
     def given(self, arguments: dict[str, Any], locate: Callable[[str], Path | None], *, as_stored: bool) -> "Plugin":
-        """`arguments` have their secrets marked. One that stored settings spell out is part of the stored id."""
+        """`arguments` have their secrets marked. Stored settings enter the id as they are, as they did then."""
         found, shown = paths_found(arguments, locate), ", ".join(f"{k}={v}" for k, v in sorted(arguments.items()))
         content = converted(found, Path, content_checksum)
-        content = converted(content, Secret, lambda each: each.written or each) if as_stored else content
-        written = tuple(each.written for each in all_of(found, Secret) if each.written and not as_stored)
-        label = without_home(self.label + (f"({shown})" if shown else ""))
+        secrets = all_of(found, Secret)
+        if as_stored:
+            content = converted(content, Secret, lambda each: each if each.written is None else each.written)
+            secrets = [each for each in secrets if each.written is None]
+        else:
+            content = converted(content, str, lambda text: without_home(text, HOME))
+        written = tuple(filter(None, (each.possible_setting for each in secrets)))
+        label = without_home(self.label + (f"({shown})" if shown else "")).replace(HOME, "~")
+        found = converted(found, str, lambda text: text.replace(f"{HOME}/", f"{Path.home()}/"))
         return replace(self, label=label, arguments=found, arguments_content=repr(content), written_secrets=written)
 
     @property

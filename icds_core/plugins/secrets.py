@@ -9,71 +9,99 @@ from typing import Any
 from pydantic import SecretStr
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.privacy import holds_secret, keep_secret, names_secret, shareable, with_texts, without_home
+from icds_core.base.privacy import holds_secret, is_secret, keep_secret, shareable, with_texts, without_home
 
 FROM_ENV = "from_env"
+HOME = "<home>"  # in an argument that names no file, where a `~` would reach the plug-in as it is
+_OURS = "ICDS_"  # starts the variable that stands in for a secret which was written out
+
+IsFile = Callable[[str], object]
 
 
 @dataclass(frozen=True, repr=False)
 class Secret:
     variable: str
-    written: str | None = None  # its value, where the settings spell that out
+    written: str | float | None = None  # its value, where the settings spell that out
 
     def __repr__(self) -> str:
         return f"${self.variable}"
 
-    def value(self) -> str:
-        if (value := self.written or os.environ.get(self.variable)) is None:
+    @property
+    def possible_setting(self) -> str | None:
+        """Its value, unless the user has called it a secret: what only looks like one may change the results."""
+        if self.written is None:
+            return os.environ.get(self.variable) if self.variable.startswith(_OURS) else None
+        return str(self.written)
+
+    def value(self) -> str | float:
+        if (value := os.environ.get(self.variable) if self.written is None else self.written) is None:
             raise IcdsError(
                 f"A plug-in takes a secret from the environment variable {self.variable}, which is not set."
             )
-        return keep_secret(value)
+        keep_secret(str(value))
+        return value
 
 
-def with_secrets(value: Any, convert: Callable[[Secret], Any], name: str, key: object = "") -> Any:
-    """The arguments of the plug-in `name`, with each secret among them converted."""
-    if isinstance(value, Mapping) and list(value) == [FROM_ENV]:
-        if not re.fullmatch(r"[A-Za-z_]\w*", str(value[FROM_ENV]), re.ASCII):
-            raise IcdsError(f"`{FROM_ENV}` takes the name of an environment variable, as in {{{FROM_ENV}: MY_KEY}}.")
-        return convert(Secret(value[FROM_ENV]))
-    if isinstance(value, Mapping):
-        return {inner: with_secrets(item, convert, f"{name}_{inner}", inner) for inner, item in value.items()}
+def with_secrets(arguments: Any, name: str, convert: Callable[[Secret], Any], is_file: IsFile) -> Any:
+    """The arguments of the plug-in `name`, with each secret among them converted. A file's name is none."""
+
+    def walk(value: Any, path: str, key: object, is_within_secret: bool) -> Any:
+        is_within_secret = is_within_secret or is_secret(key)
+        if isinstance(value, Mapping) and list(value) == [FROM_ENV]:
+            if not re.fullmatch(r"[A-Za-z_]\w*", str(value[FROM_ENV]), re.ASCII):
+                raise IcdsError(f"`{FROM_ENV}` takes the name of a variable, as in {{{FROM_ENV}: MY_KEY}}.")
+            return convert(Secret(value[FROM_ENV]))
+        if isinstance(value, Mapping):
+            return {inner: walk(item, f"{path}_{inner}", inner, is_within_secret) for inner, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(walk(item, f"{path}_{at}", key, is_within_secret) for at, item in enumerate(value))
+        value = value.get_secret_value() if isinstance(value, SecretStr) else value
+        may_be_secret = is_within_secret or is_secret(key, value) or holds_secret(str(value))
+        if not may_be_secret or type(value) not in (str, int) or value == "" or is_file(str(value)):
+            return value
+        keep_secret(str(value))
+        return convert(Secret(re.sub(r"[^A-Z0-9]+", "_", path.upper()), value))
+
+    return walk(arguments, _OURS + name.rpartition(":")[2], "", False)
+
+
+def _in_settings(value: Any, of_arguments: Callable[[Any, str], Any], of_texts: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
-        return type(value)(with_secrets(item, convert, f"{name}_{at}", key) for at, item in enumerate(value))
-    text = value.get_secret_value() if isinstance(value, SecretStr) else value
-    if isinstance(text, str) and text and (names_secret(key) or holds_secret(text)):
-        return convert(Secret(re.sub(r"[^A-Z0-9]+", "_", f"ICDS_{name}".upper()), keep_secret(text)))
-    return value
-
-
-def _in_settings(value: Any, convert: Callable[[Secret], Any], other: Callable[[str], str]) -> Any:
-    """`other` converts the texts that are no plug-in's arguments."""
-    if isinstance(value, list | tuple):
-        return [_in_settings(item, convert, other) for item in value]
+        return [_in_settings(item, of_arguments, of_texts) for item in value]
     if not isinstance(value, dict):
-        return with_texts(value, other)
-    name = str(value.get("name")).rpartition(":")[2]
+        return with_texts(value, of_texts)
     return {
-        with_texts(key, other): (
-            with_secrets(item, convert, name) if key == "arguments" else _in_settings(item, convert, other)
+        with_texts(key, of_texts): (
+            of_arguments(item, str(value.get("name")))
+            if key == "arguments"
+            else _in_settings(item, of_arguments, of_texts)
         )
         for key, item in value.items()
     }
 
 
-def as_stored(settings: Any) -> Any:
+def as_stored(settings: Any, is_file: IsFile) -> Any:
     """Settings as others may see them. A secret that was written out is left to a variable."""
-    return with_texts(_in_settings(settings, lambda secret: {FROM_ENV: secret.variable}, shareable), without_home)
+
+    def stored(arguments: Any, name: str) -> Any:
+        hidden = with_secrets(arguments, name, lambda secret: {FROM_ENV: secret.variable}, is_file)
+        return with_texts(hidden, lambda text: without_home(text, "~" if is_file(text) else HOME))
+
+    return _in_settings(settings, stored, shareable)
 
 
 def masked(settings: Any) -> Any:
     """Settings as a flow's parameters, of which Prefect keeps a copy."""
-    return _in_settings(settings, lambda s: SecretStr(s.written) if s.written else {FROM_ENV: s.variable}, str)
+
+    def mask(secret: Secret) -> Any:
+        return {FROM_ENV: secret.variable} if secret.written is None else SecretStr(str(secret.written))
+
+    return _in_settings(settings, lambda arguments, name: with_secrets(arguments, name, mask, os.path.exists), str)
 
 
 def require_no_secret(settings: Any, keeper: str) -> None:
     def refuse(secret: Secret) -> None:
-        if secret.written:
+        if secret.written is not None:
             raise IcdsError(f"{keeper} would keep a plug-in's secret. Write it as {{{FROM_ENV}: VARIABLE}}.")
 
-    _in_settings(settings, refuse, str)
+    _in_settings(settings, lambda arguments, name: with_secrets(arguments, name, refuse, os.path.exists), str)

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.privacy import without_home
 from icds_core.datasets.dataset import POOLED
 from icds_core.results.labels import (
     AXES,
@@ -45,6 +46,7 @@ class Condition:
 
     def _accepts(self, value: object) -> bool:
         wanted = {self.value, *self.value.split("|")}
+        wanted |= set(map(without_home, wanted))  # a shell expands the `~` of a file's name
         if isinstance(value, int | float) and not isinstance(value, bool):
             return any(
                 re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", each) and float(each) == value for each in wanted
@@ -107,6 +109,7 @@ def filtered(scores: pl.DataFrame, conditions: Sequence[Condition]) -> pl.DataFr
 
 def one_setup(scores: pl.DataFrame, selector: str) -> pl.DataFrame:
     """The rows of one configuration, named by the start of its `config_id`, an embedder, or conditions with commas."""
+    selector = without_home(selector) if without_home(selector) in scores["embedder"] else selector
     if selector in scores["embedder"]:
         is_plain = pl.col("embedder_label") == selector  # it goes before the same embedder with options
         found = scores.filter(embedder=selector)

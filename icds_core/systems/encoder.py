@@ -1,7 +1,7 @@
 """The public encoder."""
 
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, KeysView, Mapping, Set
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeAlias, cast
@@ -173,7 +173,7 @@ class Encoder:
 
 def _in_order(side: Any) -> Any:
     """PyArrow's items are scalars of its own, and not strings."""
-    if isinstance(side, Mapping | Set):
+    if isinstance(side, Mapping | Set) and not isinstance(side, KeysView):
         raise IcdsError(
             f"The texts must be a list or a column of strings, not a {type(side).__name__}: it has no order."
         )

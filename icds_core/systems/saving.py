@@ -12,7 +12,7 @@ from pydantic import Field
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest, package_versions
-from icds_core.base.privacy import without_home
+from icds_core.base.privacy import is_secret, with_texts, without_home
 from icds_core.base.progress import log
 from icds_core.base.settings import Settings, validated
 from icds_core.catalog.entries import Catalog, Entry, Listed, Source, load_catalog
@@ -60,6 +60,11 @@ def save(ready: ReadySystem, folder: Path) -> None:
 def write_system(ready: ReadySystem, folder: Path) -> None:
     finder, system = ready.finder, ready.system
     copies: dict[str, _Copy] = {}
+    for name, value in (item for plugin in system.plugins for item in plugin.arguments.items()):
+        if is_secret(name.removesuffix("_file").removesuffix("_path")) and isinstance(value, Path):
+            raise IcdsError(
+                f"A copy of `{name}`, {value.name}, would be saved. Give its path as {{from_env: VARIABLE}}."
+            )
     pins = finder.commits | {name: version for name, version in system.sources.items() if name == INT8_SOURCE}
     for name, resource in sorted(finder.found.items()):
         if resource.origin not in pins and not _is_public(name, finder.catalog):
@@ -80,7 +85,7 @@ def write_system(ready: ReadySystem, folder: Path) -> None:
         format_version=FORMAT_VERSION,
         written_by=f"icds {package_versions('icds')['icds']}",
         config_id=ready.config_id,
-        settings=as_stored(ready.settings.model_dump(by_alias=True, exclude_none=True)),
+        settings=as_stored(ready.settings.model_dump(by_alias=True, exclude_none=True), finder.found.get),
         entries={listed.name: _without_places(listed.entry) for listed in entries},
         copies={without_home(name): copy for name, copy in copies.items()},
         pins=pins,
@@ -146,7 +151,9 @@ def _copy_code(plugin: Plugin, folder: Path, inside: str) -> _Copy:
 def _without_places(entry: Entry) -> Entry:
     """Its file is copied, unless it is on the hub."""
     sources = tuple(source for source in entry.sources if source.hub) or (Source(mirror="saved"),)
-    return entry.model_copy(update={"sources": sources, "checksum": None, "options": as_stored(entry.options)})
+    return entry.model_copy(
+        update={"sources": sources, "checksum": None, "options": with_texts(entry.options, without_home)}
+    )
 
 
 def load(folder: Path, *, trust_code: bool) -> ReadySystem:

@@ -21,8 +21,8 @@ from icds_core.syntax.spelling import folded, has_dotless_i
 from icds_core.syntax.trees import Words
 
 WITHOUT_WORDFREQ = (
-    "Give the transform word counts of your own as `p`, such as a folder from `icds corpus build`, "
-    "and a text of your own as `fit_on` if it is fitted."
+    "Give a fitted transform a text of your own as `fit_on`. One that weighs words, as `sif` or `alpha` do, also "
+    "needs word counts as `p`, such as a folder from `icds corpus build`."
 )
 _CLITIC = re.compile(r"n't|'(s|re|ve|ll|d|m)")  # which our parsers cut off, and wordfreq does not
 _HEADING = re.compile(r"(?i)(?!(nan?|n/a|null|inf|infinity)$)[^\W\d]")

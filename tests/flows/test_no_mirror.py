@@ -150,12 +150,14 @@ def test_parquet_is_read_as_json_lines_are(spacy_model, monkeypatch):
     ("settings", "advice"),
     [
         ({"embedder": "<language>_core_news_md"}, "no embedder gl_core_news_md for the language gl. To supply one"),
+        ({"embedder": "explicit"}, "run `icds corpus build wikipedia --language gl --words 40M`"),
         ({"embedder": "tfidf"}, "language gl. Give tfidf a text of your own"),
         ({"embedder": "frequency"}, "language gl. Leave the control `frequency` out"),
-        ({"embedder": "vectors.txt", "preset": "whitened"}, "language gl. Give the transform word counts"),
+        ({"embedder": "vectors.txt", "preset": "whitened"}, "language gl. Give a fitted transform a text of your own"),
     ],
 )
-def test_a_language_that_lacks_a_resource_is_told_what_to_do(toy, settings, advice):
+def test_a_language_that_lacks_a_resource_is_told_what_to_do(toy, settings, advice, monkeypatch):
+    monkeypatch.setenv("ICDS_MIRROR", "")
     with pytest.raises(IcdsError, match=advice):
         icds_core.score("pairs.tsv", language="gl", **settings)
 

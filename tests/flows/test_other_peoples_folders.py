@@ -268,6 +268,7 @@ def test_columns_are_taken_and_sets_are_not(similarity):
     encoder, texts = Encoder(embedder="vectors.txt", similarity=similarity), ["a cat", "the dog"]
     expected = encoder.similarity(texts, texts)
     columns = pa.array(texts), pa.chunked_array([texts[:1], texts[1:]]), pl.Series(texts), pd.Series(texts, [7, 3])
+    columns += (dict.fromkeys(texts).keys(),)
     for column in columns:
         assert np.array_equal(encoder.similarity(column, column), expected)
         assert encoder.similarity_pairwise(column, texts[::-1]) == pytest.approx([expected[0, 1]] * 2, abs=1e-6)

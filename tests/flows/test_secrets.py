@@ -15,7 +15,7 @@ from tests.support import corpora, toys
 from tests.support.commands import icds
 from tests.support.server import serve
 
-KEY, PASSWORD, TOKEN = "sk-live-77aa", "hunter/2pw", "tok99zz"
+KEY, PASSWORD, TOKEN, PIN = "sk-live-77aa", "hunter/2pw", "tok99zz", 837192045511
 SERVICE = f"""
 import warnings
 def embed(texts, api_key, options=None, file=None):
@@ -24,6 +24,7 @@ def embed(texts, api_key, options=None, file=None):
     warnings.warn(f"slow answer for {{api_key}}")
     return [[[len(word), ord(word[0])] for word in text] for text in texts]
 def add(a, b, token): return a + len(token) * b
+def any_of(a, b, **given): return a + sum(len(open(x).read() if x.endswith('.txt') else x) for x in given.values()) * b
 """
 
 
@@ -51,12 +52,13 @@ def shared_text(*folders):
 
 def assert_private(text, *others):
     assert text
-    for secret in (KEY, "hunter", TOKEN, *map(str, others)):
+    for secret in (KEY, "hunter", TOKEN, str(PIN), *map(str, others)):
         assert secret not in text, text[max(0, text.index(secret) - 200) :][:400]
 
 
 def service(home, key=KEY):
     options = {"headers": {"Authorization": f"Bearer {TOKEN}"}, "proxy": f"http://me:{PASSWORD}@localhost"}
+    options |= {"cookie": {"session": TOKEN}, "password": PIN, "openaiKey": KEY, "log": str(home / "none.log")}
     arguments = {"api_key": key, "options": options, "file": str(home / "stop.txt")}
     return {"name": f"{home}/service.py:embed", "arguments": arguments}
 
@@ -122,6 +124,52 @@ def test_what_only_looks_like_a_secret_still_changes_the_scores(home):
     assert_private(shared_text("s"))
     with pytest.raises(IcdsError, match="taken for a secret"):
         values("qx", "qxqxqx")
+
+
+def test_a_value_from_a_stand_in_variable_is_never_served_from_the_store(home, monkeypatch):
+    settings = {"embedder": "~/vectors.txt", "composition": {"name": "~/service.py:add", "arguments": {"token": "qx"}}}
+    first = icds_core.score("~/pairs.tsv", out="results", **settings).row(0, named=True)
+    for token, is_same in (("qx", True), ("qxqxqx", False)):
+        monkeypatch.setenv("ICDS_ADD_TOKEN", token)
+        assert (icds_core.score("~/pairs.tsv", config=first["config_id"])["value"][0] == first["value"]) == is_same
+
+
+def test_ordinary_arguments_stay_as_they_are(home, cli):
+    def composition(**arguments):
+        return {"name": "~/service.py:any_of", "arguments": arguments}
+
+    def score(*compositions):
+        return toys.pooled("~/pairs.tsv", embedder="~/vectors.txt", composition=compositions, out="results")
+
+    rows = score(composition(key="sum", pad_token="[PAD]"), composition(key="maximum", pad_token="[PAD]"))
+    assert "key=sum, pad_token=[PAD]" in rows[0]["composition"] and rows[0]["value"] != rows[1]["value"]
+    for weight in ("1", "12345"):
+        Path("w1.txt").write_text(weight)
+        rows += score(composition(weight_key="w1.txt", log=str(home / "none.log")))
+    assert rows[2]["value"] != rows[3]["value"]
+    (encoder := Encoder.from_results("results", rows[3]["config_id"])).save("saved")
+    assert np.array_equal(Encoder.load("saved", trust_code=True).encode("a cat"), encoder.encode("a cat"))
+    assert_private(shared_text("results", "saved"), home)
+    with pytest.raises(IcdsError, match="A copy of `api_key_file`"):
+        Encoder(embedder="~/vectors.txt", composition=composition(api_key_file="w1.txt")).save("other")
+
+
+def test_a_file_in_the_home_folder_is_found_by_its_full_path(home, cli, monkeypatch):
+    monkeypatch.chdir(home.parent)
+    icds_core.score("~/pairs.tsv", embedder="~/vectors.txt", out="results")
+    assert "~/pairs.tsv" in cli("results", "--dataset", home / "pairs.tsv", "--embedder", home / "vectors.txt")
+
+
+def test_results_find_their_files_in_another_home(home, monkeypatch):
+    for name in ("pairs.tsv", "vectors.txt"):
+        (home / name).rename(name)
+    config = icds_core.score("pairs.tsv", embedder="vectors.txt", out="results")["config_id"][0]
+    (bob := home.with_name("bob") / "work").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(bob.parent))
+    monkeypatch.chdir(bob)
+    toys.write_vectors("vectors.txt", {"cat": [1, 2]})
+    assert Encoder.from_results(home / "work/results", config).width == 6
+    assert icds_core.load_pairs(config, results=home / "work/results").height == 5
 
 
 @pytest.mark.parametrize(
