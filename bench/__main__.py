@@ -28,9 +28,9 @@ PARTS = {
     "growth": ("growth", "rows"),
     "driver": ("scaling", "driver_rows", 1_000_000),  # pairs
     "workers": ("scaling", "worker_rows", 1_000_000),
+    "workers-quick": ("scaling", "suite_rows", "quick"),
+    "workers-beyond": ("scaling", "suite_rows", "beyond"),
     "report": ("report", "rows", 10_000),  # cells
-    "release-quick": ("release", "rows", "quick", 2),  # rounds
-    "release-beyond": ("release", "rows", "beyond", 1),
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

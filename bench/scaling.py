@@ -89,3 +89,10 @@ def worker_rows(pairs: int) -> Iterator[Row]:
         yield faster(1.7, f"{work}: 2 workers of one core, beside one", *seconds, agreement)
         # Few of these workers find a core, but the jobs are cut for them all.
         yield from predictions(work, _afresh(load, pairs, MOST_PARTS)[0].log, one.log)
+
+
+def suite_rows(name: str) -> Iterator[Row]:
+    """A built-in suite from an empty store, played again on more workers."""
+    with fresh_store() as scratch:
+        run = icds("run", name, "--out", scratch / "out")
+    yield from predictions(f"`{name}`", run.log)

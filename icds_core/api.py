@@ -35,11 +35,6 @@ from icds_core.systems.reporting import require_finite, warn_of_gaps
 Vector: TypeAlias = NDArray[np.floating[Any]]
 
 
-class _Unsaid(str):
-    """A default that a preset may take the place of."""
-
-
-_COSINE = _Unsaid("cosine")
 _kept_pipeline = lru_cache(maxsize=2)(Pipeline)  # so that `compose` need not load its model for each text
 
 
@@ -86,7 +81,7 @@ def compare(
     a: str | Nested | Vector,
     b: str | Nested | Vector,
     *,
-    similarity: Setting = _COSINE,
+    similarity: Setting | None = None,
     embedder: Setting | None = None,
     transform: Setting | None = None,
     preset: str | None = None,
@@ -98,10 +93,10 @@ def compare(
 ) -> float:
     """The similarity of two vectors (NumPy arrays), or of two texts or trees, which are composed as by `compose`.
 
-    The similarity is the preset's, if it has one and none is named. ICM needs a fixed β here,
+    If no similarity is named, it is the preset's, or else the cosine. ICM needs a fixed β here,
     as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
     """
-    asked: dict[str, Any] = {"similarities": None if similarity is _COSINE else similarity, "preset": preset}
+    asked: dict[str, Any] = {"similarities": similarity, "preset": preset}
     finder, (spec,) = Finder(), similarities_of(one_of_each("compare", asked))
     require_fixed_beta(function := finder.ready(partial(find_similarity, spec, finder)))
     axes = asked | {"embedders": embedder, "transforms": transform, "compositions": composition, "parsers": parser}
