@@ -1,5 +1,6 @@
 """Faster linear layers on a CPU, through oneDNN: with the weights repacked, or on 8-bit integers."""
 
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -7,7 +8,10 @@ import torch
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from icds_core.base.errors import IcdsError
+
 _FEWEST_WEIGHTS = 100_000  # below this, repacking gains nothing
+_FIRST_UNTRIED = (2, 15)  # of PyTorch's releases
 
 
 def _linear_layers(model: torch.nn.Module) -> list[tuple[Any, torch.Tensor, torch.Tensor]]:
@@ -25,15 +29,28 @@ def speed_up(model: torch.nn.Module) -> None:
             module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
     # With AVX-512, oneDNN multiplies up to 2.7 times as fast as PyTorch's default on AMD's processors, and a tenth
     # faster on Intel's. With AVX2 alone it is an eighth slower.
-    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512":
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and _repacking_works():
         turned = [
             (each, each.weight.detach().T, each.bias.detach()) for each in model.modules() if type(each) is Conv1D
         ]
         for layer, weight, bias in (*_linear_layers(model), *turned):
             if weight.numel() >= _FEWEST_WEIGHTS:
-                layer.forward = partial(
-                    _repacked, torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 1024), bias
-                )
+                layer.forward = partial(_repacked, _repack(weight), bias)
+
+
+def _repacking_works() -> bool:
+    """Its operators are private, so they are used only in the releases that they were tried in, and tried again."""
+    if torch.__version__ >= _FIRST_UNTRIED:
+        return False
+    weight, x = torch.arange(12.0).reshape(3, 4), torch.arange(8.0).reshape(2, 4)
+    try:
+        return bool(torch.equal(_repacked(_repack(weight), torch.ones(3), x), x @ weight.T + 1))
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _repack(weight: torch.Tensor) -> Any:
+    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 1024)
 
 
 def _repacked(packed: Any, bias: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
@@ -64,8 +81,13 @@ def _product(steps: torch.Tensor, packed: Any, scales: torch.Tensor) -> torch.Te
 @cache
 def weight_bits() -> int:
     """Processors that lack VNNI add two products in 16 bits, and so can take only weights of 7."""
-    found = _product(torch.full((64, 256), 255), _packed(torch.full((64, 256), 127)), torch.ones(64))
-    return 8 if (found == 256 * 255 * 127).all() else 7
+    with suppress(AttributeError, RuntimeError, TypeError):  # these operators too are private
+        for bits in (8, 7):
+            largest = 2 ** (bits - 1) - 1
+            found = _product(torch.full((64, 256), 255), _packed(torch.full((64, 256), largest)), torch.ones(64))
+            if (found == 256 * 255 * largest).all():
+                return bits
+    raise IcdsError(f"`precision: int8` does not work in PyTorch {torch.__version__} on this processor. Use float32.")
 
 
 def _quantised(

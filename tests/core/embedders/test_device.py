@@ -182,3 +182,16 @@ def test_a_gpt2_that_is_sped_up_gives_the_same_numbers(monkeypatch):
         expected = model(ids := torch.randint(500, (3, 9))).logits
         cpu_layers.speed_up(model)
         assert (model(ids).logits - expected).abs().max() < 1e-4 * expected.abs().max()
+
+
+@pytest.mark.parametrize("operator", [lambda *_: torch.zeros(2, 3), None], ids=["wrong", "gone"])
+def test_a_private_operator_that_has_changed_is_not_used(operator, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", operator, raising=False)
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", operator, raising=False)
+    layer, x = torch.nn.Linear(400, 400), torch.ones(2, 400)
+    expected = layer(x)
+    cpu_layers.speed_up(layer)
+    assert torch.equal(layer(x), expected)
+    with pytest.raises(IcdsError, match="does not work in PyTorch"):
+        cpu_layers.weight_bits.__wrapped__()
