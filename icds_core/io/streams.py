@@ -1,7 +1,6 @@
 """A corpus file as a stream of bytes or lines, whether or not it is compressed."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -15,7 +14,7 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, describe
 from icds_core.io.objects import RemoteFile
-from icds_core.io.textfiles import encoding_by_mark
+from icds_core.io.textfiles import encoding_of
 
 CHARACTERS_AT_A_TIME = 2**20
 
@@ -68,12 +67,7 @@ def first_bytes(path: CorpusFile, count: int) -> bytes:
 
 @contextmanager
 def _decoded(path: CorpusFile, encoding: str | None) -> Iterator[tuple[IO[str], str]]:
-    """Unless it is named, the encoding is UTF-8 or that of a byte-order mark."""
-    chosen = encoding or encoding_by_mark(first_bytes(path, 400)) or "utf-8"
-    try:
-        codecs.lookup(chosen)
-    except LookupError:
-        raise IcdsError(f"'{chosen}' is not the name of an encoding.") from None
+    chosen = encoding_of(first_bytes(path, 4), encoding)
     with opened(path) as stream:
         try:
             # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
@@ -124,7 +118,7 @@ def _whole_lines(text: IO[str]) -> Iterator[str]:
 
 def _checked(line: str, path: CorpusFile, number: int, encoding: str) -> str:
     if "\0" in line:
-        raise IcdsError(f"{path}, line {number}: a NUL character, so this is not plain text.")
+        raise IcdsError(f"{path}, line {number}: a NUL character, so this is not plain {encoding} text.")
     try:
         line.isascii() or line.encode()
     except UnicodeEncodeError:

@@ -56,7 +56,7 @@ VARIANTS = {
     "row numbers": delimited([(n, *row) for n, row in enumerate(ROWS)]),
     "byte-order mark": delimited().encode("utf-8-sig"),
     "utf-16": delimited(delimiter="\t").encode("utf-16"),
-    "windows-1252": delimited(lineterminator="\r\n").encode("cp1252"),
+    "windows line ends": delimited(lineterminator="\r\n"),
     "doubled returns": delimited(lineterminator="\r\r\n"),
     "decomposed letters": delimited().replace("é", "e\u0301"),
     "decimal commas": delimited([HEADER, *((a, b, str(c).replace(".", ",")) for a, b, c in ROWS)], delimiter=";"),
@@ -124,6 +124,17 @@ def test_options_settle_what_is_ambiguous():
     assert read("a,b,score,rating\nx,y,1,2\nx,z,2,1\ny,z,3,3\n", columns={"gold": "Rating"})[0] == ("x", "y", 2)
     assert read(workbook([HEADER, *ROWS[::-1]], [HEADER, *ROWS]), sheet="s1") == ROWS
     assert read("да,нет,1\nx,y,2\nx,z,3".encode("cp1251"), encoding="cp1251")[0] == ("да", "нет", 1)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp1252", "café"), ("cp1251", "кот"), ("cp1250", "żółw"), ("utf-16-le", "x")]
+)
+def test_an_encoding_is_never_guessed(encoding, word):
+    content = f"a,b,1\n{word},c,2\nd,e,3\n".encode(encoding)
+    with pytest.raises(IcdsError, match=r"line [12]: .*`encoding: cp1252`"):
+        read(content)
+    assert read(content, encoding=encoding)[1] == (word, "c", 2)
+    assert read(content.decode(encoding).encode("utf-8-sig"), encoding=encoding)[1] == (word, "c", 2)
 
 
 def test_rows_of_raters_become_pair_means():
