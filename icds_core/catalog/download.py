@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from filelock import FileLock
@@ -19,14 +19,11 @@ T = TypeVar("T")
 
 PAUSES_BETWEEN_TRIES = (1.0, 3.0)
 PROBE_SECONDS = 4.0
+BUSY_TRIES, BACKOFF_SECONDS, LONGEST_WAIT_SECONDS = 5, 0.5, 120
 
 
 class TransientError(UnavailableError):
     """A failure that another try may not meet."""
-
-
-def error_for_status(status: int) -> type[UnavailableError]:
-    return TransientError if status >= 500 or status in (408, 429) else UnavailableError
 
 
 def retried(attempt: Callable[[], T], *, hurried: bool) -> T:
@@ -104,7 +101,7 @@ def _transfer_while_it_grows(url: str, file: Path, what: str, hurried: bool) -> 
     while True:
         before = _size(file)
         try:
-            _transfer(url, file, what, PROBE_SECONDS if hurried else 60)
+            _transfer(url, file, what, hurried)
         except TransientError as error:
             if hurried or _size(file) <= before:
                 kept = f", and the {_size(file):,} bytes that arrived are kept" if _size(file) else ""
@@ -114,23 +111,46 @@ def _transfer_while_it_grows(url: str, file: Path, what: str, hurried: bool) -> 
             return before > 0
 
 
-def _transfer(url: str, file: Path, what: str, longest_silence: float) -> None:
+def _session(hurried: bool) -> Any:
+    """A server that answers is waited for, even for an optional entry. One that does not gets no second try then."""
+    import requests
+    from urllib3 import Retry
+
+    silences = 0 if hurried else 2
+    retry = Retry(
+        total=BUSY_TRIES,
+        connect=silences,
+        read=silences,
+        status_forcelist=(408, 429, 500, 502, 503, 504),
+        backoff_factor=BACKOFF_SECONDS,
+        retry_after_max=LONGEST_WAIT_SECONDS,
+        raise_on_status=False,
+    )
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+    return session
+
+
+def _transfer(url: str, file: Path, what: str, hurried: bool) -> None:
     import requests
 
     host, start = urlsplit(url).hostname, _size(file)
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
     try:
-        with requests.get(url, headers=headers, stream=True, timeout=(10, longest_silence)) as answer:
+        with _session(hurried) as session:
+            try:
+                answer = session.get(url, headers=headers, stream=True, timeout=(10, PROBE_SECONDS if hurried else 60))
+            except requests.RequestException as error:
+                raise UnavailableError(f"{host} cannot be reached ({type(error).__name__})") from error
             if start and answer.status_code == 416:  # there is no more
                 return
             if not answer.ok:
-                raise error_for_status(answer.status_code)(f"{host} answered HTTP {answer.status_code}")
+                raise UnavailableError(f"{host} answered HTTP {answer.status_code}")
             left = int(answer.headers.get("Content-Length", 0)) or None
             mode = "ab" if answer.status_code == 206 else "wb"  # some servers send the whole again
-            with file.open(mode) as out, progress(f"Downloading {what}", None, "bytes") as advance:
+            with answer, file.open(mode) as out, progress(f"Downloading {what}", None, "bytes") as advance:
                 for chunk in answer.iter_content(2**16):
                     advance(out.write(chunk), left)
-    except requests.exceptions.ChunkedEncodingError as error:
-        raise TransientError(f"the transfer from {host} broke off") from error
     except requests.RequestException as error:
-        raise TransientError(f"{host} cannot be reached ({type(error).__name__})") from error
+        raise TransientError(f"the transfer from {host} broke off") from error

@@ -15,7 +15,6 @@ from icds_core.base.progress import log
 from icds_core.catalog.download import (
     PROBE_SECONDS,
     TransientError,
-    error_for_status,
     require_checksum,
     retried,
     within_seconds,
@@ -231,7 +230,7 @@ def _listing(repository: str, revision: str, hurried: bool) -> tuple[str, dict[s
     except HfHubHTTPError as error:
         status = error.response.status_code
         private = " (there is no such model, or it is private and needs HF_TOKEN)" * (status == 401)
-        raise error_for_status(status)(
+        raise (TransientError if status >= 500 or status in (408, 429) else UnavailableError)(
             f"the hub answered HTTP {status} for the revision {revision}{private}"
         ) from error
     except TransientError:

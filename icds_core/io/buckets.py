@@ -17,7 +17,7 @@ from icds_core.io.folders import File, StillHeld
 from icds_core.io.leases import lease
 
 PARALLEL_REQUESTS = 16
-_TRIES = 5  # of a download
+_TRIES = 5  # of a request
 _REFUSALS = ("403", "401", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 
 
@@ -32,7 +32,7 @@ def _client(endpoint: str | None, _settings: tuple[tuple[str, str], ...]) -> Any
 
     config = Config(
         connect_timeout=5,
-        retries={"mode": "standard"},
+        retries={"mode": "standard", "total_max_attempts": _TRIES},
         max_pool_connections=PARALLEL_REQUESTS,
         # Not every S3-compatible server knows the optional checksums. The store has its own.
         request_checksum_calculation="when_required",
@@ -86,7 +86,9 @@ class Bucket:
                 raise StorageError(f"{self}: there is no bucket '{self.name}'. Create it first.") from None
             if code in _REFUSALS:
                 raise StorageError(f"{self} refuses these credentials ({code}).") from None
-            raise StorageError(f"A request to {self} failed: {describe(error)}") from error
+            is_busy = error.response["ResponseMetadata"].get("HTTPStatusCode", 0) in (429, 500, 502, 503, 504)
+            kind = LostConnectionError if is_busy else StorageError
+            raise kind(f"A request to {self} failed: {describe(error)}") from error
         except (ConnectionError, HTTPClientError, IncompleteReadError) as error:
             raise LostConnectionError(f"A request to {self} failed: {describe(error)}") from error
         except (BotoCoreError, Boto3Error) as error:

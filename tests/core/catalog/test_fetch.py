@@ -2,6 +2,7 @@ import hashlib
 import io
 import json
 import socket
+import time
 import zipfile
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def _private_downloads(tmp_path, monkeypatch):
     monkeypatch.setenv("ICDS_MIRROR", str(tmp_path / "mirror"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "PAUSES_BETWEEN_TRIES", (0, 0))
+    monkeypatch.setattr(download, "BACKOFF_SECONDS", 0)
 
 
 def sha256(content):
@@ -76,6 +78,18 @@ def test_a_failing_or_broken_transfer_is_tried_again():
     with serve(lambda *_: next(answers)) as (address, _):
         assert fetch(catalog_with({"url": f"{address}/f.txt"})).path.read_bytes() == CONTENT
     assert len(downloaded()) == 1
+
+
+@pytest.mark.parametrize("hurried", [False, True])
+def test_a_busy_server_is_asked_again_when_it_says(hurried):
+    ready = time.monotonic() + 1
+
+    def answer(*_):
+        return (200, CONTENT) if time.monotonic() >= ready else (429, b"", {"Retry-After": 1})
+
+    with serve(answer) as (address, requests):
+        assert fetch(catalog_with({"url": f"{address}/f.txt"}), hurried=hurried).path.read_bytes() == CONTENT
+    assert requests.count(("GET", "/f.txt")) <= 2
 
 
 def test_a_source_that_lacks_the_file_gives_way_to_the_next():
