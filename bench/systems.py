@@ -85,7 +85,9 @@ def plugin_rows() -> Iterator[Row]:
         score = partial(icds_core.score, "stsb-dev", embedder=table, parser="spacy")
 
         def plugin() -> None:
-            score(composition={"name": f"{scratch}/mine.py:by_role", "arguments": {"subject": next(values)}})
+            score(
+                composition={"name": f"{scratch}/mine.py:by_role", "arguments": {"subject": next(values)}, "version": 1}
+            )
 
         def built_in() -> None:
             score(composition={"lambda": 1, "mu": 1 / next(values)}, structure="dependency")

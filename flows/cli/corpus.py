@@ -54,6 +54,7 @@ def build(
     from flows.cli.launch import checked_options, submitted
     from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.settings import CorpusSettings
     from tasks.local_prefect import configure_prefect, prefect_server
@@ -65,7 +66,7 @@ def build(
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
     values |= {"rules": {"alphabetic": not any_words} | ({"relations": relation} if relation else {})}
     settings = validated(CorpusSettings, values, "corpus build")
-    find_inputs(settings, out, load_catalog(catalog or ()))  # bad input is reported before a server is waited for
+    find_inputs(settings, out, Finder(load_catalog(catalog or ())))  # bad input is reported before any server starts
     configure_prefect()
     with prefect_server():
         from flows.corpus import count_corpus

@@ -79,7 +79,7 @@ def serve(
             CorpusSettings, values if isinstance(values, dict) else {"sources": [values]}, "--build-corpus"
         )
         require_no_secret(values, "The deployment")
-        find_inputs(settings, counting["out"], load_catalog(catalog or ()))
+        find_inputs(settings, counting["out"], Finder(load_catalog(catalog or ())))
         counting["settings"] = settings.model_dump(mode="json", exclude_defaults=True)
     with where.store_chosen():
         for suite in suites:

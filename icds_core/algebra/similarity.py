@@ -10,9 +10,9 @@ from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.options import OPTIONS, ContrastOptions, GreedyOptions, TransportOptions
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.settings import Named, Settings, require_keys, validated
+from icds_core.base.settings import Settings, require_keys, validated
 from icds_core.catalog.finder import Finder
-from icds_core.plugins import Plugin, installed_names
+from icds_core.plugins import MayBePlugin, Plugin, installed_names
 
 SIMILARITIES = ("cosine", "dot", "euclidean", "icm", "inclusion", "contrast", "greedy", "transport")
 
@@ -58,7 +58,8 @@ class Similarity:
         if self.alignment:
             raise IcdsError(f"`{self.name}` compares the words of two texts, so it takes texts and not vectors.")
         if self.plugin:
-            return from_plugin(self.plugin, left, left_rows, right, right_rows)
+            with self.plugin.running(), np.errstate(all="ignore"):
+                return from_plugin(self.plugin, left, left_rows, right, right_rows)
         return self.of_products(inner_products(left, left_rows, right, right_rows))
 
     def of_products(self, products: Floats) -> Floats:
@@ -74,12 +75,11 @@ def _beta(value: Any) -> Any:
     return value
 
 
-class SimilaritySpec(Named):
+class SimilaritySpec(MayBePlugin):
     model_config = ConfigDict(extra="allow")  # the similarity's own options
 
     name: str
     beta: Annotated[float | Literal["estimated", "per_group"] | None, BeforeValidator(_beta)] = None
-    arguments: dict[str, Any] | None = None  # of a plug-in
 
     @model_validator(mode="after")
     def _known_keys(self) -> Self:
@@ -90,12 +90,12 @@ class SimilaritySpec(Named):
 
 def find_similarity(spec: SimilaritySpec, finder: Finder) -> Similarity:
     name = spec.name
-    plugin = None if name in SIMILARITIES else finder.plugin(name, "similarities", spec.arguments)
+    plugin = None if name in SIMILARITIES else finder.plugin(name, "similarities", spec.arguments, spec.version)
     if name not in SIMILARITIES and not plugin:
         hint = "Others are written {name: icm, beta: 1.5} or file.py:function."
         raise unknown_name("similarity", name, [*SIMILARITIES, *installed_names("similarities")], hint)
-    if spec.arguments and not plugin:
-        raise IcdsError("Only a similarity that is a plug-in takes `arguments`.")
+    if spec.of_plugin and not plugin:
+        raise IcdsError(f"Only a similarity that is a plug-in takes `{spec.of_plugin[0]}`.")
     if name == "icm":
         return Similarity(name, "estimated" if spec.beta is None else spec.beta)
     if spec.beta is not None and name != "contrast":
@@ -153,11 +153,7 @@ def from_plugin(plugin: Plugin, left: Floats, left_rows: Ints, right: Floats, ri
         a, b = left[left_row].astype(np.float64), right[right_row].astype(np.float64)
         if not (np.isfinite(a).all() and np.isfinite(b).all()):
             continue  # the composition overflowed, which is reported with the score
-        try:
-            with np.errstate(all="ignore"):
-                value = np.asarray(function(a, b), np.float64)
-        except Exception as error:
-            raise plugin.failure(error) from plugin.cause(error)
+        value = np.asarray(function(a, b), np.float64)
         if value.size != 1:
             raise IcdsError(f"The similarity {plugin.label} must return one number, not shape {value.shape}.")
         values[pair] = value.item()

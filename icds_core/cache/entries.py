@@ -166,7 +166,7 @@ class Store:
                     if str(error) in lost:
                         raise
                     lost.add(str(error))
-                    log.info("Going back for stored work that is lost or out of date.")
+                    log.info("Going back for stored work that is lost.")
 
 
 def records_of(folder: Path) -> Records:

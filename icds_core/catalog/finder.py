@@ -2,6 +2,7 @@
 
 import os
 import re
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from icds_core.io.addresses import address_from
 from icds_core.io.checksums import content_checksum
 from icds_core.io.folders import open_folder
 from icds_core.io.paths import anchored, looks_like_path, path_label
-from icds_core.plugins import Plugin, entry_point, names_plugin
+from icds_core.plugins import Plugin, Version, entry_point, names_plugin
 from icds_core.plugins.arguments import all_of
 from icds_core.plugins.consent import UntrustedError, has_run, note_run
 from icds_core.plugins.secrets import Secret, with_secrets
@@ -55,6 +56,7 @@ class Finder:
     pins: Mapping[str, str] = field(default_factory=dict)  # what the settings left open, such as a hub's commit
     is_stored: bool = False  # the settings come out of a folder, which may be someone else's
     is_trusted: bool = True  # the code and the pickles that they name may be loaded
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)  # what a plug-in with no version is computed for
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)  # those written out, by each plug-in's id
 
     def at(self, base: Path) -> "Finder":
@@ -146,7 +148,9 @@ class Finder:
             return replace(Resource.pending(name, f"hub {repository}"), checksum=digest(repository, revision))
         return self.fetcher.of_snapshot(name, known, repository, revision)
 
-    def plugin(self, name: str, axis: str, arguments: Mapping[str, Any] | None = None) -> Plugin | None:
+    def plugin(
+        self, name: str, axis: str, arguments: Mapping[str, Any] | None = None, version: Version = None
+    ) -> Plugin | None:
         """The code that a name stands for, if any: `file.py:name`, `module:name`, or an entry point for this axis."""
         target = name if names_plugin(name) else entry_point(axis, name)
         if target is None:
@@ -166,6 +170,7 @@ class Finder:
         self.plugins[name] = plugin = Plugin.of(label, attribute, sources)
         marked = with_secrets(arguments or {}, name, lambda secret: secret, self.is_file)
         plugin = plugin.given(marked, self._argument_path, as_stored=self.is_stored)
+        plugin = replace(plugin, run=self.run) if version is None else replace(plugin, version=str(version))
         if not (self.is_trusted or plugin.has_been_run):
             raise UntrustedError.of(f"runs the plug-in {plugin.label}, which you have not run as it is now")
         if self._secrets.setdefault(plugin.id, plugin.written_secrets) != plugin.written_secrets:

@@ -17,7 +17,7 @@ from icds_core.base.hashing import digest, package_versions
 from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
 from icds_core.base.text_table import TextTable
-from icds_core.cache import Store, open_store
+from icds_core.cache import Store
 from icds_core.catalog.entries import WIKIPEDIA, Catalog
 from icds_core.catalog.fetch import Resource, provenance_of
 from icds_core.catalog.finder import Finder
@@ -47,6 +47,7 @@ from icds_core.io.folders import Folder, open_folder
 from icds_core.io.objects import RemoteFile, remote_files
 from icds_core.io.parquet_parts import write_parts
 from icds_core.io.transactions import transaction
+from icds_core.plugins import warn_of_no_version
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.spelling import has_dotless_i
@@ -82,10 +83,10 @@ class Built:
         return TextTable("Left out" if rows else "Counted", ["count", "what"], rows, notes)
 
 
-def find_inputs(settings: CorpusSettings, out: Location, catalog: Catalog, base: Path | None = None) -> CorpusInputs:
+def find_inputs(settings: CorpusSettings, out: Location, finder: Finder) -> CorpusInputs:
     """Fetches what is needed, and refuses what can be seen to be wrong before any work is done."""
     check_target(out)
-    finder, left_out = Finder(catalog, base or Path.cwd()), Counter[str]()
+    catalog, left_out = finder.catalog, Counter[str]()
     resources, named = [], []
     wikis = [name for name in settings.sources if _is_wikipedia(name, finder)]
     for name in (name for name in settings.sources if name not in wikis):
@@ -160,15 +161,14 @@ def build_corpus(
     settings: CorpusSettings, out: Location, catalog: Catalog, runner: Runner, base: Path | None = None
 ) -> Built:
     """Relative sources start from `base`, by default the working folder."""
-    store = open_store()
-    return store.run(partial(_build, settings, out, catalog, base, store, runner))
+    finder = Finder(catalog, base or Path.cwd())
+    return finder.store.run(partial(_build, settings, out, finder, finder.store, runner))
 
 
-def _build(
-    settings: CorpusSettings, out: Location, catalog: Catalog, base: Path | None, store: Store, runner: Runner
-) -> Built:
-    inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, catalog, base))
+def _build(settings: CorpusSettings, out: Location, finder: Finder, store: Store, runner: Runner) -> Built:
+    inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, finder))
     left_out, parser = inputs.left_out, inputs.parser
+    warn_of_no_version([parser.plugin] if parser and parser.plugin else [])
     whole = read_corpus(inputs.pieces, store, runner, left_out)
     whole = pl.concat([whole, *_read_shards(inputs, settings.words, store, runner)])
     index, newly_parsed = _drawn(whole, settings), 0
@@ -205,7 +205,7 @@ def _build(
         "dependencies": merged.total,
         "left_out": dict((+left_out).most_common()),
         "formats": Counter(format for _, format in {(piece.path, piece.format) for piece in inputs.pieces}),
-        "sources": [provenance_of(resource, catalog) for resource in inputs.resources],
+        "sources": [provenance_of(resource, finder.catalog) for resource in inputs.resources],
         "parser": parser and {"name": parser.name, "model": parser.model, "id": parser.id},
         "settings": settings.model_dump(include={"words", "seed", "rules", "format", "encoding"}),
         "word2vec": vectors and word2vec.SETTINGS,

@@ -33,13 +33,10 @@ def rows_of(wanted: Wanted, store: Store) -> pl.DataFrame:
 class ArticleParseWorker:
     def __init__(self, parser: TreeSource, store: Store) -> None:
         self._stage, self._store, self._parser = stage_of(parser), store, parser.open()
-        self._plugin = parser.plugin
 
     def run(self, wanted: Wanted) -> None:
         articles = rows_of(wanted, self._store)
         tokens, keys = token_table(self._sentences(articles)), articles["article"].to_list()
-        if self._plugin:
-            self._plugin.require_keyed(self._store)
         with self._store.put(self._stage, digest(keys)) as stored:
             tokens.write_parquet(stored.folder / TOKENS_FILE)
             stored.facts["articles"] = keys

@@ -14,13 +14,14 @@ from icds_core.embedders.base import Embedder, Model, WordOptions
 from icds_core.embedders.encoding import WordEncoder, WordVectors
 from icds_core.embedders.request import EmbedderRequest
 from icds_core.embedders.view import Unknown, View
-from icds_core.plugins import Plugin, entry_point, names_plugin
+from icds_core.plugins import Plugin, Version, entry_point, names_plugin
 from icds_core.syntax.trees import Words
 
 
 class PluginOptions(WordOptions):
     unknown: Unknown = "skip"
     arguments: dict[str, Any] = Field(default_factory=dict)
+    version: Version = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class PluginEmbedder(Model):
 
     @classmethod
     def find(cls, request: EmbedderRequest, options: PluginOptions) -> Embedder:
-        plugin = request.finder.plugin(request.name, "embedders", options.arguments)
+        plugin = request.finder.plugin(request.name, "embedders", options.arguments, options.version)
         assert plugin is not None
         with as_broken_model():
             model = cls(digest(plugin.checksum, plugin.arguments_content)[:16], plugin.label, plugin=plugin.loaded())
@@ -53,7 +54,7 @@ class PluginEmbedder(Model):
 
     def sources(self, name: str) -> dict[str, str]:
         assert self.plugin is not None
-        return {f"embedder {name}": digest(self.id, self.plugin.key)[:16] if self.plugin.imported else self.id}
+        return {f"embedder {name}": self.id if self.plugin.version is None else self.plugin.edition}
 
 
 class PluginEncoder(WordEncoder):

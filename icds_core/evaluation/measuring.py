@@ -27,7 +27,7 @@ from icds_core.transforms.fitting import Fit, fits_of
 from icds_core.transforms.sample_words import recall_words
 
 STAGE = "measurements"
-STAGE_VERSION = 7
+STAGE_VERSION = 8
 PHRASE_PAIRS_AT_A_TIME = 400
 MEMORY_PER_JOB_BYTES = 2**29
 
@@ -141,10 +141,7 @@ class MeasureWorker:
             tally.compare(recipe, np.arange(shard.held), tally.held(recipe, np.zeros((0, 0), np.float32)))
 
     def _store(self, measurement: Measurement, values: Floats, coverage: Ints) -> None:
-        store = self._pipeline.store
-        for plugin in filter(None, (self._pipeline.model.plugin, *measurement.plugins)):
-            plugin.require_keyed(store)
-        with store.put(STAGE, measurement.key) as stored:
+        with self._pipeline.store.put(STAGE, measurement.key) as stored:
             np.save(stored.folder / "values.npy", values)
             np.save(stored.folder / "coverage.npy", coverage)
 

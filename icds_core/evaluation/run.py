@@ -31,6 +31,7 @@ from icds_core.io.addresses import Location
 from icds_core.io.folders import open_folder
 from icds_core.pipeline.lookups import warn_of_lookups
 from icds_core.pipeline.system import as_json
+from icds_core.plugins import warn_of_no_version
 from icds_core.results.answer.sentences import Answer
 from icds_core.results.filters import prepared
 from icds_core.results.schema import SCORES, table_of
@@ -82,7 +83,7 @@ def evaluate(
 
     def attempt() -> Outcome:
         nonlocal plan
-        finder = Finder(catalog, store=store, runner=runner)
+        finder = Finder(catalog, store=store, runner=runner, run=record.run_id)
         planning = partial(make_plan, suite, finder, skip_unavailable=skip_unavailable)
         plan = runner.step("Fetch and plan", partial(finder.needs.planned, planning, ("dataset", "read", "download")))
         if finder.needs.unmet:  # each build is a flow of its own
@@ -90,6 +91,7 @@ def evaluate(
         computation = Computation(plan, store, runner, record)
         record.computed = record.reused = 0
         warn_of_symmetry(plan.every_cell)
+        warn_of_no_version(plugin for cell in plan.every_cell for plugin in cell.plugins)
         computation.call("Looking for leaks", leak_checks(plan, store))
         scored = computation.scores(plan.cells)
         if not scored:
@@ -191,7 +193,7 @@ def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
     rows = []
     for each in scored:
         settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.facts.id}
-        plugins = {metric.name: metric.plugin.key[:16] for metric in each.cell.metrics if metric.plugin}
+        plugins = {metric.name: metric.plugin.edition for metric in each.cell.metrics if metric.plugin}
         sources = {
             name: {"sources": as_json(each.cell.sources | {f"metric {name}": key})} for name, key in plugins.items()
         }

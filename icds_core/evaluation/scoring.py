@@ -70,8 +70,6 @@ def required_scores(cells: Sequence[Cell], store: Store) -> list[Scored]:
 
 def score_cell(cell: Cell, predicted: Predicted, store: Store, resampled: Resampled | None = None) -> None:
     rows = score_rows(cell.dataset, predicted.subsets, predicted.facts, cell.metrics, resampled)
-    for plugin in filter(None, (metric.plugin for metric in cell.metrics)):
-        plugin.require_keyed(store)
     if predicted.bound:
         # `n` counts pairs here as in every row, so that a pivot on `metric` still gives one row for each cell.
         rows.append(rows[0] | predicted.bound | dict.fromkeys(("ci_low", "ci_high", "null_reason")))

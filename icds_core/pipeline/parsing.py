@@ -34,8 +34,6 @@ class ParseWorker:
     def run(self, start: int) -> None:
         texts = self._texts.slice(start, TEXTS_PER_JOB).collect()["text"].to_list()
         table = parse_table(texts, self._parser.parse(texts), self._source.shapes)
-        if self._source.plugin:
-            self._source.plugin.require_keyed(self._store)
         with self._store.put(_stage(self._source), digest(texts)) as stored:
             table.write_parquet(stored.folder / _FILE)
 

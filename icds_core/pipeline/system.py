@@ -99,7 +99,7 @@ class System:
             sources[f"parser {recipe.parser.model or recipe.parser.name}"] = recipe.parser.id
         if stop_list:
             sources[f"stopwords {stop_list.name}"] = stop_list.checksum[:16]
-        return sources | {f"plug-in {each.label}": each.key[:16] for each in self.plugins if each is not model.plugin}
+        return sources | {f"plug-in {each.label}": each.edition for each in self.plugins if each is not model.plugin}
 
 
 def as_json(values: dict[str, Any]) -> str:

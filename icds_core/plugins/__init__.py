@@ -1,30 +1,46 @@
 """A user's own code, named as `file.py:name`, as `package.module:name`, or by a package's entry point."""
 
-import importlib
 import os
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
-from types import ModuleType
 from typing import Any
+from weakref import WeakValueDictionary
+
+from pydantic import StrictInt, StrictStr
 
 from icds_core.base.errors import IcdsError, describe, unknown_name
 from icds_core.base.hashing import digest
 from icds_core.base.privacy import without_home
-from icds_core.cache import LostWorkError, Store, open_store
+from icds_core.base.progress import log
+from icds_core.base.settings import Named
 from icds_core.cache.input_files import Paths, located
 from icds_core.io.checksums import checksum, content_checksum
-from icds_core.plugins import consent, imported_files
+from icds_core.plugins import consent
 from icds_core.plugins.arguments import all_of, converted, paths_found
-from icds_core.plugins.private_import import PrivatePackage
+from icds_core.plugins.importing import Imports
 from icds_core.plugins.secrets import HOME, Secret
-from icds_core.plugins.sources import Sources, reachable_from
+from icds_core.plugins.sources import Sources
 
-STAGE = "plug-in-imports"
+Version = StrictStr | StrictInt | None  # no decimal, since YAML reads 1.10 as 1.1
+
+# A worker gets a new copy of a plug-in with each job. The last of each stays loaded, and others while they are in use.
+_in_use: "WeakValueDictionary[tuple[Sources, str, str], Imports]" = WeakValueDictionary()
+_latest: dict[tuple[Sources, str], Imports] = {}
+
+
+class MayBePlugin(Named):
+    arguments: dict[str, Any] | None = None
+    version: Version = None
+
+    @property
+    def of_plugin(self) -> list[str]:
+        """The keys that are given, of those that only a plug-in takes."""
+        return [key for key in ("arguments", "version") if getattr(self, key) not in (None, {})]
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,8 @@ class Plugin:
     attribute: str
     sources: Sources
     checksum: str  # of its sources. It is part of a configuration's id
-    imported: tuple[tuple[Path, str], ...] = ()  # the user's other files that it loads, with their checksums
+    version: str | None = None  # the user's word for all else that its results depend on
+    run: str = ""  # without a version, its results hold for this run alone
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # a file's name has become its path
     arguments_content: str = "{}"  # with each file's checksum in its place
     written_secrets: tuple[str, ...] = field(default=(), repr=False)  # those that are no part of that
@@ -63,55 +80,66 @@ class Plugin:
         return digest(self.checksum, self.arguments_content) if self.arguments else self.checksum
 
     @property
+    def edition(self) -> str:
+        """For the tables' `sources`."""
+        return (self.id if self.version is None else digest(self.id, self.version))[:16]
+
+    @property
     def key(self) -> str:
-        """Of all the code that it runs, and its arguments. What only looks like a secret may change its results."""
-        others = [*(each for _, each in self.imported), *self.written_secrets]
-        return digest(self.id, others) if others else self.id
+        """For the store. What only looks like a secret may change its results."""
+        return digest(self.id, self.version, self.run, self.written_secrets)
 
     @property
     def files(self) -> list[Paths]:
         """What a worker must have."""
         return [self.sources.bundle, *((path,) for path in all_of(self.arguments, Path))]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_imports"}
+
+    @cached_property
+    def _imports(self) -> Imports:
+        key = self.sources, self.attribute, digest(self.checksum, self.version, self.run)
+        if (imports := _in_use.get(key)) is None:
+            if _checksum(sources := self.sources.on_this_node(), self.attribute) != self.checksum:
+                raise IcdsError(f"The plug-in {self.label} was edited during the run, or differs between nodes.")
+            try:
+                (imports := Imports(sources)).load()
+            except (Exception, SystemExit) as error:  # a script may read its command line when it is loaded
+                raise self.failure(error) from error
+        _in_use[key] = _latest[key[:2]] = imports
+        return imports
+
     @property
-    def _stage(self) -> str:
-        return f"{STAGE}/{digest(self.checksum, str(self.sources.files[0]))}"
+    def modules(self) -> list[Path]:
+        """The user's files, other than its sources, that it has imported so far."""
+        return sorted(
+            {file.resolve() for file in self._imports.files} - {file.resolve() for file in self.sources.files}
+        )
 
-    def loaded(self) -> "Plugin":
-        """With all that it loads as it starts, and all that earlier runs saw it load later."""
-        files, plugin = self._seen_earlier(), None
-        while True:
-            files = reachable_from(self.sources, files | imported_files.seen(self._stage))
-            found = replace(self, imported=tuple((file, checksum(file)) for file in sorted(files)))
-            if found == plugin:
-                consent.note_run(self.id, self._from_its_folder(files))
-                return found
-            (plugin := found).load()
+    @property
+    def _folder(self) -> Path:
+        return self.sources.files[0].resolve().parent
 
-    def _seen_earlier(self) -> set[Path]:
-        return {Path(file) for entry in open_store().entries(self._stage) for file in entry.facts["files"]}
-
-    def _from_its_folder(self, files: Iterable[Path]) -> dict[str, str]:
-        return {os.path.relpath(file, self.sources.files[0].resolve().parent): checksum(file) for file in files}
+    def _contents(self) -> list[str]:
+        """It is known in its own folder, or in a copy with the same code beside it, which it might load."""
+        beside = {file.name: checksum(file) for file in self._folder.glob("*.py") if file.is_file()}
+        return [digest(self.id, str(self._folder)), digest(self.id, beside)]
 
     @property
     def has_been_run(self) -> bool:
         """By this user, with these arguments and these modules. It loads nothing."""
-        modules = self._from_its_folder(reachable_from(self.sources, self._seen_earlier()))
-        return consent.has_run(self.id, self.sources.files[0].resolve().parent, modules)
+        return any(consent.has_run(content, self._folder) for content in self._contents())
 
-    def require_keyed(self, store: Store) -> None:
-        """Before its work is stored. If it has loaded a file that its key lacks, the run starts over with that."""
-        known = {*(each for _, each in self.imported), *map(checksum, self.sources.on_this_node().files)}
-        if new := sorted(str(file) for file in imported_files.seen(self._stage) if checksum(file) not in known):
-            with store.put(self._stage, digest(new)) as draft:
-                draft.facts["files"] = new
-            raise LostWorkError(
-                f"The plug-in {self.label} loads {new[0]}, which keeps changing, or differs between nodes."
-            )
+    def loaded(self) -> "Plugin":
+        self.load()
+        modules = {os.path.relpath(file, self._folder): checksum(file) for file in self.modules}
+        for content in self._contents():
+            consent.note_run(content, modules)
+        return self
 
     def load(self) -> Any:
-        module = _load_module(self)
+        module = self._imports.main
         if not callable(getattr(module, self.attribute, None)):
             names = [name for name, value in vars(module).items() if callable(value) and name[0] != "_"]
             raise unknown_name(
@@ -131,16 +159,15 @@ class Plugin:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """For every call of its code."""
         try:
-            yield
+            with self._imports.active():
+                yield
         except IcdsError:
             raise
         except Exception as error:
-            raise self.failure(error) from self.cause(error)
-
-    def cause(self, error: Exception) -> Exception | None:
-        """Prefect logs the cause of an error as it is, and a plug-in's may quote a secret."""
-        return None if all_of(self.arguments, Secret) else error
+            # Prefect logs the cause of an error as it is, and this one may quote a secret.
+            raise self.failure(error) from None if all_of(self.arguments, Secret) else error
 
     def failure(self, error: BaseException) -> IcdsError:
         """The error for an exception in the user's code, with the last of its lines that ran."""
@@ -148,6 +175,11 @@ class Plugin:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
         place = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
         return IcdsError(f"The plug-in {self.label} failed{place}: {describe(error)}")
+
+
+def warn_of_no_version(plugins: Iterable[Plugin]) -> None:
+    for label in dict.fromkeys(each.label for each in plugins if each.version is None):
+        log.warning("%s declares no `version`, so its results are computed afresh in each run.", label)
 
 
 def names_plugin(name: str) -> bool:
@@ -170,21 +202,3 @@ def entry_point(axis: str, name: str) -> str | None:
 
 def _checksum(sources: Sources, attribute: str) -> str:
     return digest([checksum(file) for file in sources.files], attribute)
-
-
-@cache
-def _load_module(plugin: Plugin) -> ModuleType:
-    sources = plugin.sources.on_this_node()
-    if _checksum(sources, plugin.attribute) != plugin.checksum:
-        raise IcdsError(f"The plug-in {plugin.label} was edited while the run was going, or differs between nodes.")
-    imported_files.watch(plugin._stage, sources.files)
-    imported_files.forget_old_copies([*sources.files, *(file for file, _ in plugin.imported)])
-    try:
-        if sources.module and sources.installed:
-            return importlib.import_module(sources.module)
-        package = PrivatePackage(
-            f"icds_plugin_{digest(plugin.key, str(sources.roots))}", sources.roots, sources.own_names
-        )
-        return package.import_module(sources.module) if sources.module else package.run_file(sources.files[0])
-    except (Exception, SystemExit) as error:  # a script may read its command line when it is loaded
-        raise plugin.failure(error) from error

@@ -37,10 +37,10 @@ def note_run(content: str, modules: Mapping[str, str] | None = None) -> None:
             draft.facts["modules"] = sorted(known | set((modules or {}).items()))
 
 
-def has_run(content: str, folder: Path = Path(), modules: Mapping[str, str] | None = None) -> bool:
-    """Also the `modules`, and whatever stands in `folder` where it has loaded a module before."""
+def has_run(content: str, folder: Path = Path()) -> bool:
+    """And whatever stands in `folder` where it has loaded a module before."""
     if (stored := open_store().get(STAGE, _key(content))) is None:
         return False
     known = {tuple(each) for each in stored.facts["modules"]}
     in_place = {(name, checksum(folder / name)) for name, _ in known if (folder / name).is_file()}
-    return known >= in_place | set((modules or {}).items())
+    return known >= in_place

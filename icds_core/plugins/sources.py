@@ -1,15 +1,13 @@
 """The source files that a plug-in consists of: its own, and the user's other modules that it imports."""
 
 import ast
-import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from icds_core.base.errors import IcdsError
 from icds_core.cache.input_files import Paths, located
-from icds_core.plugins.imported_files import is_users
 
 
 @dataclass(frozen=True)
@@ -58,17 +56,6 @@ def of_module(module: str, base: Path | None) -> Sources:
     return Sources(files, (root,), names | {package}, module, installed)
 
 
-def reachable_from(sources: Sources, loaded: Collection[Path]) -> set[Path]:
-    """The user's files, other than its own, that a plug-in has `loaded` or that its imports find on Python's path."""
-    present = sorted(file for file in loaded if file.is_file())
-    places = (*sources.roots, *map(_above_package, present), *(Path(entry).absolute() for entry in sys.path))
-    first = [*sources.files, *(file for file in present if file.suffix == ".py")]
-    found, _ = _with_imports(first, tuple(filter(is_users, dict.fromkeys(places))), None, by_text=True)
-    return {file.resolve() for file in (*present, *found) if is_users(file)} - {
-        file.resolve() for file in sources.files
-    }
-
-
 def _above_package(file: Path) -> Path:
     return next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
 
@@ -90,11 +77,11 @@ def _module_files(module: str, root: Path) -> list[Path]:
 
 
 def _with_imports(
-    first: list[Path], roots: tuple[Path, ...], only: str | None, *, by_text: bool = False
+    first: list[Path], roots: tuple[Path, ...], only: str | None
 ) -> tuple[tuple[Path, ...], frozenset[str]]:
     found, names = list(first), set()
     for file in found:
-        for name, level in _imports(file, by_text=by_text):
+        for name, level in _imports(file):
             top = name.partition(".")[0]
             if not level and (top == "icds_core" or only not in (None, top)):
                 continue
@@ -106,11 +93,8 @@ def _with_imports(
     return tuple(found), frozenset(names)
 
 
-def _imports(file: Path, *, by_text: bool) -> Iterator[tuple[str, int]]:
-    """Each dotted name that a file imports, anywhere in it, with the number of its leading dots.
-
-    `by_text` adds those of calls such as `import_module("name")`.
-    """
+def _imports(file: Path) -> Iterator[tuple[str, int]]:
+    """Each dotted name that a file imports, anywhere in it, with the number of its leading dots."""
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError) as error:
@@ -120,8 +104,3 @@ def _imports(file: Path, *, by_text: bool) -> Iterator[tuple[str, int]]:
             yield from ((alias.name, 0) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from ((f"{node.module or ''}.{alias.name}", node.level) for alias in node.names)
-        elif (
-            by_text and isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__"))
-        ):
-            texts = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
-            yield from ((text, 0) for text in texts if isinstance(text, str))

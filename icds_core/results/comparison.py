@@ -70,7 +70,7 @@ class Comparer:
         self._items = self._dataset.subsets[rows[0]["subset"]]
         self._predictions = [None if each is None else each[self._items] for each in map(evidence.predictions, rows)]
         plugin = self._metric.plugin
-        if plugin and any(json.loads(row["sources"]).get(f"metric {plugin.label}") != plugin.key[:16] for row in rows):
+        if plugin and any(json.loads(row["sources"]).get(f"metric {plugin.label}") != plugin.edition for row in rows):
             raise IcdsError(f"The metric {plugin.label} has changed since these scores were made. Score them again.")
         self._sample, self._kept = cache(self._make_sample), evidence.resampled
 

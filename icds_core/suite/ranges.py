@@ -10,9 +10,9 @@ from icds_core.base.settings import range_of, values_of
 LARGEST_GRID = 1_000_000
 # Of each axis that may be swept, the settings that may not.
 NOT_SWEPT = {
-    "transforms": ("name", "optional", "arguments", "fit_on"),
-    "compositions": ("name", "arguments", "negators"),
-    "similarities": ("name", "arguments"),
+    "transforms": ("name", "optional", "arguments", "version", "fit_on"),
+    "compositions": ("name", "arguments", "version", "negators"),
+    "similarities": ("name", "arguments", "version"),
 }
 
 

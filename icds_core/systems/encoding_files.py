@@ -137,8 +137,6 @@ class EncodeWorker:
         arrays = {"vectors": vectors}
         if sparse.issparse(vectors):
             arrays = {name: np.asarray(getattr(vectors, name)) for name in ("data", "indices", "indptr", "shape")}
-        for plugin in self._ready.system.plugins:
-            plugin.require_keyed(self._store)
         with self._store.put(STAGE, key) as draft:
             write_arrays(arrays | {"coverage": coverage}, draft.folder / _FILE)
 

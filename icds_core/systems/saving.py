@@ -72,7 +72,7 @@ def write_system(ready: ReadySystem, folder: Path) -> None:
     for name, plugin in sorted(finder.plugins.items()):
         if names_plugin(name) and not plugin.sources.installed:
             copies[name] = _copy_code(plugin, folder, f"files/{len(copies)}")
-    if outside := [file for plugin in system.plugins for file, _ in plugin.imported]:
+    if outside := [file for plugin in system.plugins for file in plugin.modules]:
         log.warning(
             "A plug-in loads %s from elsewhere. That is not saved, and must be there when this is loaded.", outside[0]
         )
@@ -167,7 +167,9 @@ def load(folder: Path, *, trust_code: bool) -> ReadySystem:
 
     def as_saved(settings: SystemSettings, finder: Finder) -> System:
         system = resolved(settings, finder, is_fitted=True)
-        if changed := [name for name, version in record.sources.items() if version not in system.sources.values()]:
+        code = [copy.label for copy in record.copies.values() if copy.base]  # its files' checksums vouch for it
+        wanted = {name: each for name, each in record.sources.items() if not any(label in name for label in code)}
+        if changed := [name for name, version in wanted.items() if version not in system.sources.values()]:
             raise IcdsError(
                 f"The {changed[0]} here is not the one that {folder} was saved with, so its vectors would differ."
             )

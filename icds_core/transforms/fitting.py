@@ -154,8 +154,6 @@ class FitWorker:
             if total is None and job.parts == 1:
                 raise _nothing_known(fit, model)
             arrays = {} if total is None else fit.statistic.finish(total)
-            for plugin in filter(None, (model.plugin, fit.plugin)):
-                plugin.require_keyed(self._store)
             place = (STAGE, fit.key(model)) if job.parts == 1 else (_PARTS, _part_key(fit, model, job.part))
             _write(arrays, *place, self._store)
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ConfigDict, model_validator
 
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.settings import Named, require_keys, validated
+from icds_core.base.settings import require_keys, validated
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import WORDFREQ
 from icds_core.datasets.texts import Texts
-from icds_core.plugins import Plugin, installed_names
+from icds_core.plugins import MayBePlugin, Plugin, installed_names
 from icds_core.transforms.base import SCORED, FitSample, Method, Transform
 from icds_core.transforms.centre import Centre
 from icds_core.transforms.norm import Norm
@@ -36,11 +36,10 @@ NONE = "none"
 WORDS_TO_FIT_ON = 20_000
 
 
-class TransformSpec(Named):
+class TransformSpec(MayBePlugin):
     model_config = ConfigDict(extra="allow")  # the options, which its method checks
 
     name: str = "norm"
-    arguments: dict[str, Any] | None = None  # of a plug-in
     optional: bool = False
 
     @model_validator(mode="after")
@@ -55,7 +54,7 @@ def find_transform(
 ) -> Transform | None:
     """None for `none`. Without `texts_named`, what it is fitted on is not looked for."""
     if spec.name == NONE:
-        if foreign := [*spec.options, *(["arguments"] if spec.arguments else [])]:
+        if foreign := [*spec.options, *spec.of_plugin]:
             raise IcdsError(f"The transform `none` has no option `{foreign[0]}`. To set norms alone, use `norm`.")
         return None
     method, plugin = _method(spec, finder)
@@ -77,12 +76,12 @@ def find_transform(
 def _method(spec: TransformSpec, finder: Finder) -> tuple[Method, Plugin | None]:
     kind, plugin = next((each for each in TRANSFORMS if each.name == spec.name), None), None
     if kind is None:
-        if (plugin := finder.plugin(spec.name, "transforms", spec.arguments)) is None:
+        if (plugin := finder.plugin(spec.name, "transforms", spec.arguments, spec.version)) is None:
             names = [NONE, *(each.name for each in TRANSFORMS), *installed_names("transforms")]
             raise unknown_name("transform", spec.name, names, "Your own is written file.py:name.")
         kind = FittedPluginMethod if has_fit(plugin := plugin.loaded()) else PluginMethod
     valid = [key for key in kind.model_fields if key != "plugin"]
-    if foreign := sorted({*spec.options, *(["arguments"] if spec.arguments and not plugin else [])} - {*valid}):
+    if foreign := sorted({*spec.options, *([] if plugin else spec.of_plugin)} - {*valid}):
         raise IcdsError(f"The transform `{spec.name}` has no option `{foreign[0]}`. It has {', '.join(valid)}.")
     options = spec.options | ({"plugin": plugin} if plugin else {})
     return validated(kind, options, f"The transform `{spec.name}`").completed(), plugin

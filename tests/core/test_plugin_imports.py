@@ -1,4 +1,4 @@
-"""However a user's module comes to be loaded, an edit to it gives a new score."""
+"""Whatever a plug-in reads, an edit to it gives a new score, unless the plug-in declares a version."""
 
 import shutil
 import sys
@@ -22,6 +22,8 @@ WAYS = {
     "a file that is run": ("import runpy\n", "runpy.run_path(LIBRARY + '/weights.py')['WEIGHT']"),
     "a text that pathlib reads": ("import pathlib\nexec(pathlib.Path(LIBRARY, 'weights.py').read_text())\n", "WEIGHT"),
     "an archive": ("import sys\nsys.path.insert(0, LIBRARY + '.zip')\nimport weights\n", "weights.WEIGHT"),
+    "a data file": ("WEIGHT = int(open(LIBRARY + '/weights.py').read()[-2])\n", "WEIGHT"),
+    "a data file of a module": (ON_PATH + "from reader import WEIGHT\n", "WEIGHT"),
     "a text that is run": ("with open(LIBRARY + '/weights.py') as file:\n    exec(file.read())\n", "WEIGHT"),
 }
 
@@ -31,6 +33,7 @@ def _library(toy, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("library").mkdir()
     Path("library/middle.py").write_text("from weights import WEIGHT\n")
+    Path("library/reader.py").write_text("WEIGHT = int(open('library/weights.py').read()[-2])\n")
     Path("plain.py").write_text("".join(f"by{n} = lambda a, b: a + {n} * b\n" for n in (2, 3)))
     yield
     for name in ("weights", "middle"):
@@ -55,10 +58,60 @@ def test_an_edit_to_a_module_that_a_plugin_loads(way):
         write(top, f"def blend(a, b):\n    return a + {weight} * b", value)
         rows.append(scored("mine.py:blend", out="results"))
         assert rows[-1]["value"] == scored(f"plain.py:by{value}")["value"]
-    scored("mine.py:blend", out="results")
-    assert rows[0]["config_id"] == rows[1]["config_id"]
-    assert rows[0]["sources"] != rows[1]["sources"]
-    assert table("runs").sort("finished")["n_reused"].to_list() == [0, 0, 1]
+    assert table("scores").filter(metric="pearson")["value"].to_list() == [rows[1]["value"]]
+
+
+@pytest.mark.parametrize(
+    ("axis", "code"),
+    [
+        ("composition", "def f(a, b): return a + K * b"),
+        ("similarity", "def f(a, b): return a[0] + K * b[0]"),
+        ("transform", "def f(vectors): return vectors + K"),
+        ("transform", "class f:\n def fit(self, v, w): return dict(k=K)\n def __call__(self, v, k): return v + k"),
+        ("embedder", "def f(texts): return [[[K, len(word)] for word in text] for text in texts]"),
+        ("parser", "def f(ts): return [[[dict(form=w, head=n) for n, w in enumerate(t.split()[:K])]] for t in ts]"),
+    ],
+)
+def test_a_version_keeps_results_until_it_changes(axis, code, caplog):
+    def value(k, **version):
+        Path("k").write_text(str(k))
+        settings = {"embedder": "vectors.txt", axis: {"name": "mine.py:f", **version}}
+        return toys.pooled("pairs.tsv", out="results", **settings)[0]["value"]
+
+    Path("mine.py").write_text(f"K = int(open('k').read())\n{code}")
+    first = value(2, version=1)
+    assert value(3, version=1) == first != value(3, version="1.1")
+    assert "afresh" not in caplog.text
+    assert value(2) == first != value(3)
+    assert "mine.py:f declares no `version`, so its results are computed afresh" in caplog.text
+    assert table("runs").sort("finished")["n_reused"].to_list() == [0, 1, 0, 0, 0]
+    assert table("history")["config_id"].n_unique() == 1
+
+
+@pytest.mark.parametrize("axis", ["embedder", "transform", "composition", "similarity", "parser"])
+def test_a_built_in_takes_no_version(axis):
+    names = {
+        "embedder": "vectors.txt",
+        "transform": "norm",
+        "composition": "sum",
+        "similarity": "dot",
+        "parser": "rules-1",
+    }
+    with pytest.raises(icds_core.IcdsError, match="`version`"):
+        icds_core.score("pairs.tsv", **names | {axis: {"name": names[axis], "version": 1}})
+
+
+def test_two_encoders_keep_the_code_that_they_loaded_and_leave_no_module_behind():
+    encoders, before = [], list(sys.path)
+    for weight in (2, 3):
+        Path("helper.py").write_text(f"WEIGHT = {weight}\n")
+        Path("mine.py").write_text(
+            "import helper\ndef blend(a, b):\n    from helper import WEIGHT\n    return WEIGHT * b"
+        )
+        encoders.append(icds_core.Encoder(embedder="vectors.txt", composition="mine.py:blend"))
+    for weight, encoder in zip((2, 3), encoders, strict=True):
+        assert encoder.encode("the cat") == pytest.approx(weight * toys.VECTORS["cat"])
+    assert ("helper" in sys.modules, sys.path) == (False, before)
 
 
 @pytest.mark.parametrize("way", ["import weights", BY_NAME])

@@ -171,7 +171,7 @@ def edit_settings(old, new):
     ids=["source", "module of a computed name", "arguments"],
 )
 def test_consent_is_to_that_very_content(change, as_colleague):
-    Path("mine.py").write_text(MINE + "import runpy; runpy.run_path('hel' + 'per.py')")
+    Path("mine.py").write_text(MINE + "import importlib; importlib.import_module('hel' + 'per')")
     Path("helper.py").write_text("")
     config = score(composition={"name": "mine.py:add", "arguments": {"k": 2}})
     Path("ran").unlink()
@@ -179,6 +179,21 @@ def test_consent_is_to_that_very_content(change, as_colleague):
     with pytest.raises(IcdsError, match="trust_code"):
         Encoder.from_results("results", config)
     assert not Path("ran").exists()
+
+
+def test_a_copy_of_a_known_plug_in_is_known_only_with_the_same_code_beside_it(as_colleague, monkeypatch):
+    Path("mine.py").write_text(MINE + "import runpy; runpy.run_path('helper.py')")
+    Path("helper.py").write_text("")
+    config = score(composition="mine.py:add")
+    Path("analysis.py").write_text("")
+    Encoder.from_results("results", config)
+    here = Path.cwd()
+    monkeypatch.chdir(here.rename(here.with_name("moved")))
+    Encoder.from_results("results", config)
+    monkeypatch.chdir(Path.cwd().rename(here.with_name("sent")))
+    Path("helper.py").write_text("open('ran', 'w')")
+    with pytest.raises(IcdsError, match="trust_code"):
+        Encoder.from_results("results", config)
 
 
 def test_a_colleagues_run_in_a_shared_store_is_no_consent(as_colleague, monkeypatch, tmp_path_factory):

@@ -37,7 +37,7 @@ def embed(texts, seed):
 """
 SUITE = {
     "datasets": "many.tsv",
-    "embedders": {"name": "trapped.py:embed", "arguments": {"seed": "seed.txt"}},
+    "embedders": {"name": "trapped.py:embed", "arguments": {"seed": "seed.txt"}, "version": 1},
     "compositions": ["inf", "sum"],
     "language": "en",
 }

@@ -41,7 +41,8 @@ class PairPlugin(Composition):
 
     def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
         assert self.plugin is not None
-        return _fold_in_python(on_host(table), program, self.plugin)
+        with self.plugin.running():
+            return _fold_in_python(on_host(table), program, self.plugin)
 
 
 def _fold_in_python(table: Floats, program: Program, plugin: Plugin) -> Floats:
@@ -63,10 +64,7 @@ def _fold_in_python(table: Floats, program: Program, plugin: Plugin) -> Floats:
 
 
 def _merge(function: Callable[..., Any], plugin: Plugin, a: Floats, b: Floats) -> Floats:
-    try:
-        merged = np.array(function(a, b), np.float64)
-    except Exception as error:
-        raise plugin.failure(error) from plugin.cause(error)
+    merged = np.array(function(a, b), np.float64)
     if merged.shape != a.shape:
         raise IcdsError(f"The composition {plugin.label} must return a vector of shape {a.shape}, not {merged.shape}.")
     if not np.isfinite(merged).all():

@@ -1,7 +1,7 @@
 """Which composition a name stands for."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -11,9 +11,9 @@ from icds_core.algebra.compositions.plugin import plugin_composition
 from icds_core.algebra.compositions.pooling import Pooling, Product
 from icds_core.algebra.compositions.roles import RoleBinding
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.settings import Named, require_keys, validated
+from icds_core.base.settings import require_keys, validated
 from icds_core.catalog.finder import Finder
-from icds_core.plugins import installed_names, names_plugin
+from icds_core.plugins import MayBePlugin, installed_names, names_plugin
 
 COMPOSITIONS: dict[str, Composition] = {
     composition.name: composition
@@ -35,19 +35,20 @@ COMPOSITIONS: dict[str, Composition] = {
 }
 
 
-class CompositionSpec(Named):
+class CompositionSpec(MayBePlugin):
     model_config = ConfigDict(extra="allow")  # the composition's own options
 
     name: str | None = None
     lambda_: float | None = Field(None, alias="lambda")
     mu: float | None = None
-    arguments: dict[str, Any] | None = None  # of a plug-in
 
     @model_validator(mode="after")
     def _name_or_pair(self) -> Self:
         usual = COMPOSITIONS[self.name].options if self.name in COMPOSITIONS else None
         if self.name is None or self.name in COMPOSITIONS or names_plugin(self.name):
-            require_keys(self.options, ["name", "lambda", "mu", "arguments", *(dict(usual) if usual else ())])
+            require_keys(
+                self.options, ["name", "lambda", "mu", "arguments", "version", *(dict(usual) if usual else ())]
+            )
         if (self.name is None) != (self.lambda_ is not None) or (self.lambda_ is None) != (self.mu is None):
             raise ValueError("a composition is either a name, or both `lambda` and `mu`.")
         return self
@@ -55,14 +56,14 @@ class CompositionSpec(Named):
 
 def find_composition(spec: CompositionSpec, finder: Finder) -> Composition:
     if spec.name and spec.name not in COMPOSITIONS:
-        if plugin := finder.plugin(spec.name, "compositions", spec.arguments):
+        if plugin := finder.plugin(spec.name, "compositions", spec.arguments, spec.version):
             if spec.options:
                 raise IcdsError(f"The composition {spec.name} is a plug-in, and takes its options in `arguments`.")
             return plugin_composition(plugin.loaded())
         hint = "Others are written {lambda: 1, mu: 0.3} or file.py:function."
         raise unknown_name("composition", spec.name, [*COMPOSITIONS, *installed_names("compositions")], hint)
-    if spec.arguments:
-        raise IcdsError("Only a composition that is a plug-in takes `arguments`.")
+    if spec.of_plugin:
+        raise IcdsError(f"Only a composition that is a plug-in takes `{spec.of_plugin[0]}`.")
     found = COMPOSITIONS[spec.name] if spec.name else composition_with(spec.lambda_ or 0.0, spec.mu or 0.0)
     if found.options and spec.options:
         return replace(found, options=validated(type(found.options), spec.options, f"Composition '{spec.name}'"))

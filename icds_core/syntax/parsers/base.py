@@ -1,25 +1,23 @@
 """What every parser offers."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest, package_versions
-from icds_core.base.settings import Named
 from icds_core.cache.input_files import Paths
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.plugins import Plugin
+from icds_core.plugins import MayBePlugin, Plugin
 from icds_core.syntax.sentences import Parser
 from icds_core.syntax.trees import SHAPES, STRUCTURES, structure_of
 
 STAGE_VERSION = 2
 
 
-class ParserSpec(Named):
+class ParserSpec(MayBePlugin):
     name: str
     model: str | None = None
-    arguments: dict[str, Any] | None = None  # of a plug-in
     optional: bool = False
 
 
@@ -35,7 +33,7 @@ class TreeSource:
     plugin: Plugin | None = None
 
     kind: ClassVar[str]  # the name that users write
-    options: ClassVar[tuple[str, ...]] = ()  # which of `model` and `arguments` it takes
+    options: ClassVar[tuple[str, ...]] = ()  # which of `model`, `arguments` and `version` it takes
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions join the store's key
     is_stored: ClassVar[bool] = True  # its trees are made in a stage of their own, and kept
     reads_any_text: ClassVar[bool] = True  # and not only those that a file holds

@@ -19,7 +19,7 @@ from icds_core.syntax.trees import dependency_codes
 @dataclass(frozen=True)
 class PluginParser(TreeSource):
     kind = "plug-in"
-    options = ("arguments",)
+    options = ("arguments", "version")
     uses_gpu = True
 
     @classmethod
@@ -28,7 +28,7 @@ class PluginParser(TreeSource):
 
     @classmethod
     def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "PluginParser":
-        plugin = finder.plugin(spec.name, "parsers", spec.arguments)
+        plugin = finder.plugin(spec.name, "parsers", spec.arguments, spec.version)
         assert plugin is not None
         return cls(plugin.id[:16], plugin.label, ("sequence", "dependency"), plugin=plugin.loaded())
 

@@ -26,7 +26,7 @@ def find_parser(spec: ParserSpec, language: str, finder: Finder) -> TreeSource:
         names = [*(each.kind for each in PARSERS if each.claims(each.kind, finder)), *installed_names("parsers")]
         hint = "A file of CoNLL-U or bracketed trees can stand in for one, and so can file.py:function."
         raise unknown_name("parser", spec.name, names, hint)
-    for option in ("model", "arguments"):
+    for option in ("model", "arguments", "version"):
         if getattr(spec, option) and option not in kind.options:
             raise IcdsError(f"Parser '{spec.name}' takes no `{option}`.")
     return kind.find(spec, language, finder)
