@@ -14,4 +14,4 @@ def write(name="shared.tsv"):
     toys.write_vectors("vectors.txt", toys.VECTORS)
 
 
-SETTINGS = {"embedder": "vectors.txt", "composition": "inf", "similarity": ["cosine", "icm"], "language": "en"}
+SETTINGS = {"embedder": "vectors.txt", "composition": "sum", "similarity": ["cosine", "icm"], "language": "en"}

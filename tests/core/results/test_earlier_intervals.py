@@ -28,6 +28,8 @@ def test_they_are_shown_as_a_run_gives_them_now_and_the_tables_stay(cli):
     shown = pl.DataFrame(json.loads(cli(*EVERY_ROW))).sort(KEY)
     assert shown.select(*KEY, "value").equals(stored.select(*KEY, "value"))
     assert now.select(KEY).equals(stored.select(KEY))
+    # Another processor wrote the folder, and BLAS kernels round the last bit differently.
+    assert now["value"].to_list() == pytest.approx(stored["value"].to_list(), rel=0, abs=1e-14)
     assert ((now["ci_high"] - now["ci_low"]) > 1.02 * (stored["ci_high"] - stored["ci_low"])).all()
     for end in ("ci_low", "ci_high"):
         assert shown[end].to_list() == pytest.approx(now[end].to_list())
