@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-operations test-gpu docs lint reproduce downloads
+.PHONY: run check test test-operations test-gpu docs lint reproduce downloads
 
 run: downloads $(INSTALLED)
 	$(BIN)/icds run quick
@@ -15,6 +15,10 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN
 
 test: downloads $(INSTALLED)
 	$(PYTEST) --dist worksteal
+
+# Quick: the linters, and the core's tests that need no network, model or server.
+check: lint
+	$(PYTEST) --dist worksteal -q -rfE -m 'not outside and not operations and not reproduction' tests/core
 
 # Real installs, clusters, schedules and faults, on loopback.
 test-operations: $(INSTALLED)

@@ -29,6 +29,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.get_closest_marker("long") is None)
 
 
+@pytest.fixture(scope="session")
+def _outside(request):
+    """For the fixtures that bring a download, a model or a server. A test may ask for those as it runs."""
+    if "not outside" in request.config.getoption("markexpr"):
+        pytest.skip("needs the network, a model or a server")
+
+
 def use_home(patch, folder):
     """An empty store, with the user's downloads, so that WordNet and spaCy's model are fetched only once."""
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
@@ -66,7 +73,7 @@ def _no_report_from_score(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def mirror():
+def mirror(_outside):
     if not MIRROR:
         pytest.skip("needs the public data sets: set ICDS_MIRROR to a folder that holds them")
     return MIRROR
@@ -80,7 +87,7 @@ def toy():
 
 
 @pytest.fixture(scope="session")
-def spacy_model_if_any():
+def spacy_model_if_any(_outside):
     catalog = load_catalog()
     try:
         return Fetcher().fetch(catalog.get("spacy-en"), hurried=True).path
@@ -96,14 +103,14 @@ def spacy_model(spacy_model_if_any):
 
 
 @pytest.fixture(scope="session")
-def tiny_models(tmp_path_factory):
+def tiny_models(_outside, tmp_path_factory):
     from tests.support.tiny_transformers import build_all
 
     return build_all(tmp_path_factory.mktemp("models"))
 
 
 @pytest.fixture(scope="session")
-def stanza_models(tmp_path_factory):
+def stanza_models(_outside, tmp_path_factory):
     from tests.support.tiny_stanza import train
 
     return train(tmp_path_factory.mktemp("stanza"))
@@ -138,7 +145,7 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
-def program():
+def program(_outside):
     """The path of a program that the tests need. CI must have it; elsewhere its tests are skipped."""
 
     def find(name):
@@ -166,7 +173,7 @@ def bucket(s3_server, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def _prefect_url(tmp_path_factory):
+def _prefect_url(_outside, tmp_path_factory):
     log = (folder := tmp_path_factory.mktemp("dashboard")) / "log"
     with started([ICDS, "dashboard", "--port", 0], log, env=os.environ | {"ICDS_HOME": str(folder)}) as server:
         yield (

@@ -53,6 +53,7 @@ def test_misuse_gets_a_message(call, message):
         call()
 
 
+@pytest.mark.outside
 def test_the_manuals_python_runs():
     (code,) = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text("utf-8"), re.DOTALL)
     names = {}

@@ -92,6 +92,7 @@ def test_parsers(kind, request):
 
 
 @pytest.mark.parametrize("name", [name for name in COMPOSITIONS if name != INCREMENTAL])  # that one needs roles
+@pytest.mark.outside
 def test_compositions(name, request):
     settings = {"composition": name}
     if isinstance(COMPOSITIONS[name], ModelPooling):

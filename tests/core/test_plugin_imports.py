@@ -115,6 +115,7 @@ def test_two_encoders_keep_the_code_that_they_loaded_and_leave_no_module_behind(
 
 
 @pytest.mark.parametrize("way", ["import weights", BY_NAME])
+@pytest.mark.outside
 def test_across_processes_with_pythonpath(way):
     statement = way if way.startswith("import ") else f"weights = {way}"
     for value in (2, 3):

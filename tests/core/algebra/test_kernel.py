@@ -97,6 +97,7 @@ def test_overflow_shows_and_does_not_pass_for_zero(composed):
     assert np.isnan(composed([["w0", "w1"] * 200], (100, 0))).all()
 
 
+@pytest.mark.outside
 def test_kernel_and_transformer_import_on_a_bare_gpu_box():
     absent = ["polars", "pyarrow", "pydantic", "gensim", "ray", "prefect", "sentence_transformers"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"

@@ -149,6 +149,7 @@ def test_it_sees_structure_but_its_norm_is_no_information():
     assert [each.number for each in verdicts if each.holds] == [3, 6]
 
 
+@pytest.mark.outside
 def test_the_preset_takes_a_phrase_sets_own_roles():
     header = [f"{role}_{side}" for side in "ab" for role in ("subject", "verb", "object")] + ["gold"]
     others = [("cat", "chased", "dog"), ("dog", "chased", "cat"), ("owl", "hunts", "tea")]

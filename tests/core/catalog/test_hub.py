@@ -10,6 +10,7 @@ from icds_core.catalog.entries import load_catalog
 from tests.support.commands import icds
 from tests.support.server import serve
 
+pytestmark = pytest.mark.outside
 PINNED, MAIN = "a" * 40, "b" * 40
 FILES = {
     "config.json": b"{}",

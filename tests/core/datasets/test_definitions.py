@@ -13,7 +13,7 @@ from tests.support import toys
 
 
 @pytest.fixture(scope="module")
-def wordnet():
+def wordnet(_outside):
     catalog = load_catalog()
     return WordNet(Fetcher().fetch(catalog.get("wordnet")).path)
 

@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.commands import CHECKOUT
 
+pytestmark = pytest.mark.outside
 NOT_ON_A_GPU_BOX = ["polars", "pyarrow", "pydantic", "ray", "prefect", "gensim", "spacy", "sentence_transformers"]
 
 

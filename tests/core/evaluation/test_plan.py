@@ -126,6 +126,7 @@ def test_no_is_norwegian():
     assert plan_of("suite.yaml").cells[0].settings["language"] == "no"
 
 
+@pytest.mark.outside
 def test_planning_downloads_and_builds_nothing_until_its_needs_are_met(toy):
     content = Path("vectors.txt").read_bytes()
     with serve(lambda *_: (200, content)) as (address, requests):

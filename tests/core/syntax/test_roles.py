@@ -120,6 +120,7 @@ def test_a_tree_5000_levels_deep():
     assert negated(tree).count("B") == 5001
 
 
+@pytest.mark.outside
 def test_of_two_antonyms_one_is_negative():
     finder = Finder()
     found = read_antonyms(finder.ready(lambda: finder.find("wordnet", "resource")).path)

@@ -124,6 +124,7 @@ def test_a_system_that_was_scored_on_a_datasets_own_words_says_so(files, caplog)
         Encoder.from_results("results", "readout=head")
 
 
+@pytest.mark.outside
 def test_mteb_evaluates_it_as_it_is(toy, tmp_path):
     import datasets
     import mteb
@@ -153,6 +154,7 @@ def test_mteb_evaluates_it_as_it_is(toy, tmp_path):
         assert result.scores["test"][0]["pearson"] == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.outside
 def test_the_manuals_python_runs():
     exec(*code_blocks("encoding.md"), names := {})
     assert names["pairs"] == pytest.approx([names["every"][0, 1], names["every"][1, 2]])
