@@ -99,7 +99,7 @@ class Plugin:
 
     @cached_property
     def _imports(self) -> Imports:
-        key = self.sources, self.attribute, digest(self.checksum, self.version, self.run)
+        key = self.sources, self.attribute, self.key  # with its arguments, since it may keep what it makes of them
         if (imports := _in_use.get(key)) is None:
             if _checksum(sources := self.sources.on_this_node(), self.attribute) != self.checksum:
                 raise IcdsError(f"The plug-in {self.label} was edited during the run, or differs between nodes.")

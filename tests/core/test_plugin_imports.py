@@ -101,6 +101,13 @@ def test_a_built_in_takes_no_version(axis):
         icds_core.score("pairs.tsv", **names | {axis: {"name": names[axis], "version": 1}})
 
 
+def test_each_set_of_arguments_has_a_module_of_its_own():
+    Path("mine.py").write_text("kept = {}\ndef blend(a, b, k): return a + kept.setdefault('k', k) * b")
+    both = [{"name": "mine.py:blend", "arguments": {"k": k}} for k in (2, 3)]
+    rows = toys.pooled("pairs.tsv", embedder="vectors.txt", composition=both)
+    assert [row["value"] for row in rows] == [scored(f"plain.py:by{k}")["value"] for k in (2, 3)]
+
+
 def test_two_encoders_keep_the_code_that_they_loaded_and_leave_no_module_behind():
     encoders, before = [], list(sys.path)
     for weight in (2, 3):
