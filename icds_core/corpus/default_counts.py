@@ -20,7 +20,7 @@ from icds_core.syntax.parsers.registry import find_parser
 SAMPLE = "wikipedia-sample-counts"
 WORDS = 40_000_000  # as many as the sample has
 COUNTED_HERE = re.compile(r"wikipedia-([a-z]{2,3})-40m")
-_COST = "up to 450 MB to download, and about 2 hours of parsing on one core, shared among a run's workers"
+_COST = "420 MB to download for English, and up to 2 hours of parsing on one core, shared among a run's workers"
 _SPACY = ParserSpec(name="spacy")
 
 

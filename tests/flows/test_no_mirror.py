@@ -41,7 +41,7 @@ def test_every_entry_that_is_needed_has_an_address(name, monkeypatch, cli):
     if name in SUITES:
         shown = cli("run", name, "--dry-run")
         assert "<language>" not in shown
-        assert ("wikipedia-en-40m (up to 450 MB" in " ".join(shown.split())) == (name in ("beyond", "dependency-2021"))
+        assert ("wikipedia-en-40m (420 MB" in " ".join(shown.split())) == (name in ("beyond", "dependency-2021"))
 
 
 def articles(number):
@@ -94,7 +94,7 @@ def test_a_preference_model_counts_wikipedia_for_itself(no_mirror, prefect_url):
         assert "Skipped the embedder explicit-2021" in icds("run", "optional.yaml", "--dry-run", env=hub).stdout
         assert not requests
         told = icds("run", "needed.yaml", env=hub).stderr
-    assert told.index("450 MB to download, and about") < told.index("Fetching 20231101.en")
+    assert told.index("420 MB to download for English, and up to") < told.index("Fetching 20231101.en")
     scores = table("scores").filter(metric="spearman", subset="all")
     assert [json.loads(each)["corpus"] for each in scores["options"]] == ["wikipedia-en-40m"] * 2
     assert scores["value"].null_count() == 0
