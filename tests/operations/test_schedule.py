@@ -43,9 +43,10 @@ def served(process, log):
 
 def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy, program):
     Path("tasks.py").write_text(EMBEDDER)  # by this name it would hide our own package
-    toys.write_suite("earlier.yaml", datasets="pairs.tsv", embedders=["tasks.py:Broken", "tasks.py:embed"])
+    embed = {"name": "tasks.py:embed", "version": 1}
+    toys.write_suite("earlier.yaml", datasets="pairs.tsv", embedders=["tasks.py:Broken", embed])
     icds("run", "earlier.yaml", fails=True)
-    toys.write_suite("nightly.yaml", datasets="pairs.tsv", embedders=["vectors.txt", "tasks.py:embed"])
+    toys.write_suite("nightly.yaml", datasets="pairs.tsv", embedders=["vectors.txt", embed])
     icds("score", "pairs.tsv", "--embedder", "vectors.txt")
 
     command = [ICDS, "serve", "nightly.yaml", "--cron", "* * * * *", "--port", 0]
