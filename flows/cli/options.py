@@ -64,10 +64,12 @@ Wait = Annotated[
 
 def as_setting(text: str) -> Any:
     """A value as a suite would have it: a name, or a YAML mapping in braces."""
+    if not text.lstrip().startswith("{"):
+        return text
     from icds_core.io.yaml_files import parse_yaml
     from icds_core.plugins.secrets import masked
 
-    return masked(parse_yaml(text, "The value in braces")) if text.lstrip().startswith("{") else text
+    return masked(parse_yaml(text, "The value in braces"))
 
 
 def as_axis(texts: list[str] | None) -> list[Any] | None:

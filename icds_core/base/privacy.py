@@ -44,11 +44,15 @@ def without_logins(text: str) -> str:
     return _QUERY.sub(rf"\1{HIDDEN}", _LOGIN.sub(rf"\1{HIDDEN}@", text))
 
 
+def _hidden_if_secret(setting: re.Match[str]) -> str:
+    name, separator, value = setting.groups()
+    return name + separator + (HIDDEN if is_secret(name, value) else value)
+
+
 def without_secrets(message: str) -> str:
     for secret in sorted(filter(None, tuple(_secrets)), key=len, reverse=True):
         message = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", HIDDEN, message)
-    hide = lambda found: found[1] + found[2] + HIDDEN if is_secret(found[1], found[3]) else found[0]  # noqa: E731
-    return _SETTING.sub(hide, without_logins(message))
+    return _SETTING.sub(_hidden_if_secret, without_logins(message))
 
 
 def without_home(text: str, mark: str = "~") -> str:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
 from icds_core.base.hashing import digest
@@ -29,11 +30,16 @@ class Shard:
         """From the hub's cache, if it is there."""
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        place = {"repo_id": self.repository, "filename": self.name, "repo_type": "dataset", "revision": self.revision}
-        if not isinstance(file := try_to_load_from_cache(**place), str):  # type: ignore[arg-type]
+        place: dict[str, Any] = {
+            "repo_id": self.repository,
+            "filename": self.name,
+            "repo_type": "dataset",
+            "revision": self.revision,
+        }
+        if not isinstance(file := try_to_load_from_cache(**place), str):
             log.info("Fetching %s (%s MB) from the hub.", self.name, f"{self.size / 1e6:,.0f}")
             try:
-                file = hf_hub_download(**place)  # type: ignore[call-overload]
+                file = hf_hub_download(**place)
             except Exception as error:  # whatever the hub library's HTTP client raises
                 raise UnavailableError(f"The hub did not deliver {self.name} ({describe(error)}).") from error
         return Resource(

@@ -162,12 +162,12 @@ def build_corpus(
 ) -> Built:
     """Relative sources start from `base`, by default the working folder."""
     finder = Finder(catalog, base or Path.cwd())
-    return finder.store.run(partial(_build, settings, out, finder, finder.store, runner))
+    return finder.store.run(partial(_build, settings, out, finder, runner))
 
 
-def _build(settings: CorpusSettings, out: Location, finder: Finder, store: Store, runner: Runner) -> Built:
+def _build(settings: CorpusSettings, out: Location, finder: Finder, runner: Runner) -> Built:
     inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, finder))
-    left_out, parser = inputs.left_out, inputs.parser
+    left_out, parser, store = inputs.left_out, inputs.parser, finder.store
     warn_of_no_version([parser.plugin] if parser and parser.plugin else [])
     whole = read_corpus(inputs.pieces, store, runner, left_out)
     whole = pl.concat([whole, *_read_shards(inputs, settings.words, store, runner)])

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -44,9 +45,13 @@ class Condition:
             raise IcdsError(f"'{text}' is not a condition such as embedder=minilm, layer=2 or composition!=sum.")
         return cls(found[1], found[3].strip(), bool(found[2]))
 
+    @cached_property
+    def _wanted(self) -> set[str]:
+        written = {self.value, *self.value.split("|")}
+        return written | set(map(without_home, written))  # a shell expands the `~` of a file's name
+
     def _accepts(self, value: object) -> bool:
-        wanted = {self.value, *self.value.split("|")}
-        wanted |= set(map(without_home, wanted))  # a shell expands the `~` of a file's name
+        wanted = self._wanted
         if isinstance(value, int | float) and not isinstance(value, bool):
             return any(
                 re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", each) and float(each) == value for each in wanted
@@ -76,9 +81,8 @@ class Condition:
         }
         known = {as_text(value) for values in found.values() for value in values.values()}
         for part in self.value.split("|") if self.value not in known else ():
-            if not any(
-                Condition(self.key, part)._accepts(value) for values in found.values() for value in values.values()
-            ):
+            alone = Condition(self.key, part)
+            if not any(alone._accepts(value) for values in found.values() for value in values.values()):
                 raise unknown_name(self.key, part, sorted(known)[:200], "Only what these results hold can be named.")
         tests = (
             pl.col(column).is_in(pl.Series(cells, dtype=scores.schema[column]).implode(), nulls_equal=True)

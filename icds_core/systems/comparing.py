@@ -5,10 +5,9 @@ from scipy import sparse
 
 from icds_core.algebra.similarity import Similarity, sparse_products
 from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, WordSets, aligned
-from icds_core.base.arrays import Floats, Ints, distinct, runs_of
+from icds_core.base.arrays import Floats, Ints, runs_of
 from icds_core.base.errors import IcdsError
 from icds_core.embedders.sparse_words import without_empty_columns
-from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.pipeline import Vectors
 from icds_core.systems.ready import ReadySystem
 from icds_core.systems.reporting import warn_of_gaps
@@ -77,19 +76,12 @@ def _lengths(texts: list[str]) -> Ints:
     return np.fromiter(map(len, texts), np.int64, len(texts)) + 1
 
 
-def _words_of(ready: ReadySystem, texts: list[str]) -> tuple[WordSets, Ints]:
-    """And their coverage, added up."""
-    different, places = distinct(texts)
-    words, coverage = ready.vectors(Batch(different))
-    return words[places], coverage[places].sum(axis=0)
-
-
 def aligned_row_by_row(ready: ReadySystem, left: list[str], right: list[str]) -> Floats:
     require_one_length(len(left), len(right))
     out, options, totals = np.zeros(len(left), np.float32), ready.system.similarity.alignment, []
     assert options is not None
     for run in runs_of(_lengths(left) + _lengths(right), CHARACTERS_TO_ALIGN) if left else ():
-        (words, coverage), rows = _words_of(ready, [*left[run], *right[run]]), np.arange(len(out[run]))
+        (words, coverage), rows = ready.of_texts([*left[run], *right[run]]), np.arange(len(out[run]))
         out[run] = aligned(words, rows, rows + len(rows), options)
         totals.append(coverage)
     if totals:
@@ -108,10 +100,10 @@ def aligned_each_with_each(ready: ReadySystem, left: list[str], right: list[str]
     if not (out := np.zeros((len(left), len(right)), np.float32)).size:
         return out
     for rows in runs_of(_lengths(left), CHARACTERS_TO_ALIGN):
-        of_left, coverage = _words_of(ready, left[rows])
+        of_left, coverage = ready.of_texts(left[rows])
         totals.append(coverage)
         for columns in runs_of(_lengths(right), CHARACTERS_TO_ALIGN):
-            of_right, coverage = _words_of(ready, right[columns])
+            of_right, coverage = ready.of_texts(right[columns])
             totals += [] if rows.start else [coverage]
             a, b = np.indices(shape := out[rows, columns].shape).reshape(2, -1)
             values = aligned(WordSets.joined([of_left, of_right]), a, b + len(of_left), similarity.alignment)

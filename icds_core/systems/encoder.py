@@ -9,13 +9,11 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from icds_core.base.arrays import Floats, distinct
+from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
-from icds_core.base.progress import progress as progress_of
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
-from icds_core.pipeline.batch import Batch
 from icds_core.pipeline.pipeline import Vectors
 from icds_core.results.labels import AXES
 from icds_core.systems import ready, saving
@@ -143,11 +141,9 @@ class Encoder:
         return ModelMeta.create_empty({"name": f"icds/{self.config_id}", "revision": revision, "embed_dim": self.width})
 
     def _composed(self, texts: list[str], *, shown: bool = False) -> Vectors:
-        different, places = distinct(texts)
-        with progress_of("Encoding", len(different), "texts", shown=shown) as advance:
-            vectors, coverage = self._ready.vectors(Batch(different), advance)
-        warn_of_gaps(self._ready.system.embedder.name, coverage[places].sum(axis=0), len(texts))
-        return vectors if len(different) == len(texts) else vectors[places]
+        vectors, totals = self._ready.of_texts(texts, shown=shown)
+        warn_of_gaps(self._ready.system.embedder.name, totals, len(texts))
+        return vectors
 
     def _texts(self, side: Any) -> list[str]:
         if sparse.issparse(side) or (hasattr(side, "__array__") and np.asarray(side).dtype.kind == "f"):

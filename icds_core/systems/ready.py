@@ -13,10 +13,10 @@ from scipy import sparse
 
 from icds_core.algebra.compositions.base import INCREMENTAL
 from icds_core.algebra.similarity import SimilaritySpec, find_similarity
-from icds_core.base.arrays import Arrays, Ints
+from icds_core.base.arrays import Arrays, Ints, distinct
 from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.hashing import digest
-from icds_core.base.progress import log
+from icds_core.base.progress import log, progress
 from icds_core.base.settings import validated
 from icds_core.cache.entries import Store
 from icds_core.catalog.entries import Catalog, Language
@@ -94,6 +94,13 @@ class ReadySystem:
         elif vectors.size:
             self.__dict__["width"] = vectors.shape[1]
         return vectors, coverage
+
+    def of_texts(self, texts: list[str], *, shown: bool = False) -> tuple[Vectors, Ints]:
+        """Composes each distinct text once. The coverage is added up. `shown` draws a progress bar."""
+        different, places = distinct(texts)
+        with progress("Encoding", len(different), "texts", shown=shown) as advance:
+            vectors, coverage = self.vectors(Batch(different), advance)
+        return vectors if len(different) == len(texts) else vectors[places], coverage[places].sum(axis=0)
 
 
 def one_of_each(where: str, values: Mapping[str, Any]) -> SystemSettings:

@@ -83,7 +83,8 @@ def write_report(
     # The runs behind the scores, and any that failed since.
     runs = runs.filter(pl.col("run_id").is_in(main["run_id"].implode()) | (pl.col("run_id") == pl.col("run_id").last()))
     edition = _edition(scores, runs, conditions)
-    if edition.encode() in _earlier_page(target) and unless_current:
+    earlier = _earlier_page(target)  # before the slow parts, since it may refuse
+    if unless_current and edition.encode() in earlier:
         return place_name(target)
     main = _as_run(with_current_intervals(main), folder)  # the other metrics are shown without their intervals
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
