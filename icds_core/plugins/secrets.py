@@ -94,7 +94,8 @@ def masked(settings: Any) -> Any:
     """Settings as a flow's parameters, of which Prefect keeps a copy."""
 
     def mask(secret: Secret) -> Any:
-        return {FROM_ENV: secret.variable} if secret.written is None else SecretStr(str(secret.written))
+        written: Any = secret.written  # a number stays one
+        return {FROM_ENV: secret.variable} if written is None else SecretStr(written)
 
     return _in_settings(settings, lambda arguments, name: with_secrets(arguments, name, mask, os.path.exists), str)
 

@@ -154,6 +154,14 @@ def test_ordinary_arguments_stay_as_they_are(home, cli):
         Encoder(embedder="~/vectors.txt", composition=composition(api_key_file="w1.txt")).save("other")
 
 
+def test_a_number_that_is_taken_for_a_secret_stays_a_number(home, cli):
+    Path("scaled.py").write_text("def add(a, b, token): return a + token * b")
+    composition = {"name": "scaled.py:add", "arguments": {"token": 271828}}
+    flags = "--embedder", "~/vectors.txt", "--composition", json.dumps(composition), "--format", "json"
+    (expected,) = toys.pooled("~/pairs.tsv", embedder="~/vectors.txt", composition=composition)
+    assert json.loads(cli("score", "~/pairs.tsv", *flags))[0]["value"] == expected["value"]
+
+
 def test_a_file_in_the_home_folder_is_found_by_its_full_path(home, cli, monkeypatch):
     monkeypatch.chdir(home.parent)
     icds_core.score("~/pairs.tsv", embedder="~/vectors.txt", out="results")
