@@ -96,10 +96,9 @@ def find_embedder(spec: EmbedderSpec, language: str, finder: Finder, corpus: str
         wanted = DEFAULT_STOPWORDS if options.stopwords is True else options.stopwords
         found = _with_stop_list(found, start.find(wanted, "wordlist"), language, finder.catalog)
     view = replace(found.view, dotless_i=has_dotless_i(language) and bool(found.view.lowercase or found.stop_list))
-    name, drop_empty = (
-        spec.label or (without_home(spec.name) if LANGUAGE in spec.name else found.name),
-        options.empty_texts == "drop",
-    )
+    of_any_language = without_home(spec.name).replace(LANGUAGE, "*")
+    name = spec.label or (of_any_language if LANGUAGE in spec.name else found.name)
+    drop_empty = options.empty_texts == "drop"
     return replace(found, name=name, view=view, drop_empty=drop_empty, is_swept=bool(spec.layers))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from icds_core.base.errors import counted
 from icds_core.base.progress import log
 from icds_core.cache import Store
-from icds_core.catalog.entries import LANGUAGE
 from icds_core.embedders.base import Embedder
 
 LOOKUP_COUNTS = ("tokens", "unknown", "stopped", "cut", "lost_by_case", "changed_by_case")
@@ -23,8 +22,7 @@ def lookup_notes(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
 
 
 def warn_of_lookups(embedder: Embedder, dataset: str, counts: Mapping[str, int], store: Store) -> None:
-    model = embedder.model
-    where = f"{model.name if LANGUAGE in embedder.name else embedder.name} on {dataset}"
+    where, model = f"{embedder.name} on {dataset}", embedder.model
     for fact, advice in lookup_notes(counts):
         log.warning("%s: %s. %s.", where, fact, advice)
     if embedder.stop_list and not counts["stopped"]:

@@ -71,6 +71,7 @@ def test_a_name_may_stand_for_a_table_in_each_language():
     rows = toys.pooled({"name": "mean", "of": datasets}, embedder="<language>.txt")
     alone = [toys.pooled(each, embedder=f"{each['label']}.txt")[0]["value"] for each in datasets]
     assert [row["value"] for row in rows] == pytest.approx([*alone, sum(alone) / 2])
+    assert {row["embedder"] for row in rows} == {"*.txt"}
 
 
 def test_a_path_on_the_command_line_starts_from_the_working_folder(cli):
