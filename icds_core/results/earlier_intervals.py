@@ -1,4 +1,4 @@
-"""Intervals that the first release stored. They take pairs that share a text to be independent, and are too narrow."""
+"""Stored intervals that name no method. They take pairs that share a text to be independent, and are too narrow."""
 
 import numpy as np
 import polars as pl

@@ -23,7 +23,7 @@ Row = Mapping[str, Any]
 LOCK = ".lock"
 MOST_OPEN_FILES = 200
 TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
-# The first release named no method. The interval of the raters' agreement is as it was then.
+# These name no method. The interval of the raters' agreement needs no widening.
 HAS_EARLIER_INTERVAL = (
     pl.col("ci_low").is_not_null()
     & (pl.col("metric") != AGREEMENT)
