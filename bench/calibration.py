@@ -17,11 +17,10 @@ from threadpoolctl import threadpool_limits
 
 import icds_core
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.home import mirror
+from icds_core.base.paths import mirror
 from icds_core.datasets.dataset import Dataset, make_items
-from icds_core.stats.differences import paired_bootstrap
 from icds_core.stats.estimators import Estimator, estimator_of
-from icds_core.stats.intervals import RESAMPLES, estimated
+from icds_core.stats.intervals import RESAMPLES, estimated, paired_bootstrap
 from icds_core.stats.metrics.registry import METRICS, without_ending
 from icds_core.stats.names import FISHER_MEAN
 

@@ -16,11 +16,11 @@ from subprocess import PIPE, STDOUT
 import psutil
 
 from bench.timing import Row
-from icds_core.base.home import mirror
+from icds_core.base.paths import mirror
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import Plan, make_plan
-from icds_core.suite.loading import Suite
-from tasks.environment import environment
+from icds_core.evaluation.suite import Suite
+from tasks.local_ray import environment
 
 ICDS = Path(sys.executable).with_name("icds")
 EMPTY_FLOW = """

@@ -7,7 +7,7 @@ import sys
 
 import polars as pl
 
-from icds_core.corpus.counts_file import TRIPLE
+from icds_core.corpus.folder import TRIPLE
 
 COMMONEST, TOLERANCE = 1_000, 0.15
 

@@ -17,13 +17,12 @@ from threadpoolctl import threadpool_limits
 
 from bench.commands import fresh_store, icds
 from bench.timing import Row, faster, side_by_side, within
-from icds_core.base.home import mirror
+from icds_core.base.executor import Runner
+from icds_core.base.paths import mirror
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.corpus.build import build_corpus
-from icds_core.corpus.counts_file import LEXICAL
-from icds_core.corpus.settings import CorpusSettings
-from icds_core.execution.work import Runner
+from icds_core.corpus.folder import LEXICAL, CorpusSettings
 
 PEER_ARTICLES = 25
 

@@ -16,15 +16,15 @@ from bench.networks import difference, encoder_of, sentence_vectors
 from bench.timing import Row, at_most, faster, side_by_side, within
 from icds_core.algebra.similarity import estimate_beta, from_products
 from icds_core.base.arrays import Floats, Ints
-from icds_core.cache import Store
+from icds_core.base.executor import Runner
+from icds_core.base.folders import LocalFolder
+from icds_core.base.store import Store
 from icds_core.embedders.networks.encoder import TransformerEncoder
 from icds_core.embedders.view import View
+from icds_core.evaluation.computing import Schedule
 from icds_core.evaluation.measuring import measured
-from icds_core.evaluation.schedule import Schedule
-from icds_core.execution.work import Runner
-from icds_core.io.folders import LocalFolder
+from icds_core.evaluation.suite import make_suite
 from icds_core.stats.estimators import measure
-from icds_core.suite.loading import make_suite
 
 MODELS = {"MiniLM": "minilm", "BERT-base": "sentence-transformers/bert-base-nli-mean-tokens"}
 EVERY_WAY = {

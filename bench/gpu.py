@@ -21,7 +21,7 @@ import transformers
 from bench.networks import built_models, difference, encoder_of, made_up_texts, sentence_vectors
 from bench.timing import HEADER, Row, side_by_side, within
 from icds_core.algebra import device_kernel, kernel
-from icds_core.algebra.program import Program, Terms, compile_forest, compile_groups
+from icds_core.algebra.kernel import Program, Terms, compile_forest, compile_groups
 from icds_core.base.arrays import Floats, Ints, on_host
 from icds_core.base.hardware import DEVICE_VARIABLE, device
 from icds_core.embedders.networks import encoder as encoders

@@ -11,13 +11,12 @@ import icds_core
 from bench.encoders import folder_of
 from bench.systems import sentences
 from bench.timing import Row, at_most, side_by_side
-from icds_core.algebra.embedded_words import EmbeddedWords
+from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import unit_rows
-from icds_core.base.home import mirror
-from icds_core.pipeline.batch import Batch
-from icds_core.syntax.grammars import grammar_of
-from icds_core.syntax.roles import AGENT, PATIENT
-from icds_core.syntax.sentences import parse_table
+from icds_core.base.paths import mirror
+from icds_core.syntax.roles import AGENT, PATIENT, grammar_of
+from icds_core.syntax.tokens import parse_table
+from icds_core.systems.batch import Batch
 
 
 def rows(count: int) -> Iterator[Row]:

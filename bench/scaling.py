@@ -16,8 +16,8 @@ import icds_core
 from bench.commands import Run, fresh_store, icds
 from bench.prediction import predictions
 from bench.timing import Row, faster, within
-from icds_core.base.home import mirror
-from icds_core.evaluation.large_cells import MOST_PARTS
+from icds_core.base.paths import mirror
+from icds_core.evaluation.computing import MOST_PARTS
 
 FEW_PAIRS = 1_000
 _TABLE = str(Path(mirror() or ".", "vectors_sample/vectors.bin"))

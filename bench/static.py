@@ -13,23 +13,21 @@ from threadpoolctl import threadpool_limits
 from bench.commands import planned
 from bench.timing import Row, at_most, side_by_side, within
 from icds_core.algebra.compositions.registry import COMPOSITIONS
-from icds_core.algebra.kernel import fold, inner_products
-from icds_core.algebra.program import MERGE, Program, compile_forest
+from icds_core.algebra.kernel import MERGE, Program, compile_forest, fold, inner_products
 from icds_core.algebra.similarity import estimate_beta, from_products
 from icds_core.base.arrays import Floats, sums_by_item
-from icds_core.base.home import mirror
-from icds_core.cache import open_store
+from icds_core.base.paths import mirror
+from icds_core.base.store import open_store
 from icds_core.datasets.dataset import Dataset
-from icds_core.evaluation.cells import Cell
-from icds_core.pipeline.batch import Batch
-from icds_core.pipeline.parsing import trees_of
-from icds_core.pipeline.pipeline import Pipeline
-from icds_core.pipeline.recipe import Recipe
-from icds_core.stats.metrics.pearson import pearson
-from icds_core.suite.loading import make_suite
+from icds_core.evaluation.grid import Cell
+from icds_core.evaluation.suite import make_suite
+from icds_core.stats.metrics.correlation import pearson
 from icds_core.syntax.parsers.base import RELEASED
-from icds_core.syntax.sentences import as_batch
+from icds_core.syntax.tokens import as_batch
 from icds_core.syntax.trees import SHAPES
+from icds_core.systems.batch import Batch, trees_of
+from icds_core.systems.pipeline import Pipeline
+from icds_core.systems.recipe import Recipe
 
 EXPECTED = Path(__file__).parents[1] / "tests/data/static_grid.csv"
 AXES = ("dataset", "structure", "direction", "composition", "similarity")

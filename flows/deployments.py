@@ -14,10 +14,9 @@ from prefect.runner import Runner
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from flows.corpus import count_corpus
-from flows.evaluate import evaluate_suite
+from flows.flows import count_corpus, evaluate_suite
 from icds_core.base.hashing import digest
-from icds_core.io.addresses import absolute_place
+from icds_core.base.paths import absolute_place
 
 Parameters = dict[str, Any]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from icds_core.base.settings import Settings
-from tasks.environment import environment
+from tasks.local_ray import environment
 from tasks.placement import Request
 
 

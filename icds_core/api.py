@@ -11,26 +11,25 @@ from numpy.typing import NDArray
 
 from icds_core.algebra.similarity import find_similarity
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Runner
 from icds_core.base.progress import log
 from icds_core.base.settings import validated
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import find_specified
-from icds_core.evaluation.error_analysis import analysed_pairs
+from icds_core.evaluation.explanation import analysed_pairs
 from icds_core.evaluation.grid import similarities_of
-from icds_core.evaluation.rerunning import score_suite
+from icds_core.evaluation.recorded import score_suite
 from icds_core.evaluation.run import evaluate
-from icds_core.execution.work import Runner
-from icds_core.pipeline.batch import Batch
-from icds_core.pipeline.pipeline import Pipeline
-from icds_core.results.caveats import caveats
+from icds_core.reports.leaderboard import caveats
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.trees import Nested
-from icds_core.systems.comparing import require_fixed_beta, row_by_row
+from icds_core.systems.batch import Batch
+from icds_core.systems.comparing import require_finite, require_fixed_beta, row_by_row, warn_of_gaps
 from icds_core.systems.encoder import Encoder, Setting
+from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.ready import one_of_each, prepared_system, resolved
-from icds_core.systems.reporting import require_finite, warn_of_gaps
 
 Vector: TypeAlias = NDArray[np.floating[Any]]
 

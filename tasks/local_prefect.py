@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from icds_core.base.errors import IcdsError, describe
-from icds_core.base.home import home
+from icds_core.base.paths import home
 from icds_core.base.progress import log, progress
-from tasks.environment import environment, keep_off_proxies
+from tasks.local_ray import environment, keep_off_proxies
 
 STARTUP_SECONDS = 180  # Prefect's own 20 is barely enough on two cores
 
@@ -74,7 +74,7 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Non
                 stack.enter_context(_own_server(0, meanwhile, temporary=True))
         import httpx
 
-        from tasks.silent_runs import watch_for_silent_runs
+        from tasks.dashboard import watch_for_silent_runs
 
         watch_for_silent_runs()
         try:

@@ -8,18 +8,50 @@ Import Ray only through `import_ray`, since it reads the first of them when it i
 import logging
 import os
 import secrets
+import signal
 import site
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import ClusterError, describe
-from icds_core.base.home import home
+from icds_core.base.paths import home, written_aside
 from icds_core.base.progress import progress
-from icds_core.io.atomic import written_aside
-from tasks.environment import environment, keep_off_proxies, own_sigterm_kept
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def keep_off_proxies(*hosts: str) -> None:
+    """Our processes talk to each other on loopback or within a cluster, which a user's proxy cannot reach."""
+    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if listed != "*":
+        direct = dict.fromkeys(filter(None, [*listed.split(","), "127.0.0.1", "localhost", *hosts]))
+        os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(direct)))
+
+
+@contextmanager
+def own_sigterm_kept() -> Iterator[None]:
+    """The handler that Ray installs kills its processes under our feet."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
 
 # Only jobs and small results pass through the object store; vectors and predictions never do.
 OBJECT_STORE_BYTES = 256 * 2**20

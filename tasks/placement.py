@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from icds_core.base.errors import ClusterError
+from icds_core.base.executor import Work
 from icds_core.base.hardware import device
-from icds_core.execution.work import Work
 
 MOST_THREADS = 16  # more gain little, and would be taken from the cluster's other users
 SPARE_BYTES = 2**32

@@ -2,26 +2,40 @@
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack
-from contextvars import copy_context
+from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from icds_core.base.errors import counted
+from icds_core.base.executor import Done, Forecast, Runner, Work, memory_for
 from icds_core.base.progress import Advance, log
-from icds_core.cache import open_store
-from icds_core.execution.nodes import Probe, probing
-from icds_core.execution.work import Done, Runner, Work, memory_for
+from icds_core.base.store import Store, open_store
+from icds_core.base.worker import Probe, probing
 from tasks.actor_pool import ActorPool, live_nodes
 from tasks.cluster import check_nodes, joined
-from tasks.dashboard_output import with_progress_artifact
-from tasks.early_start import early_pool
+from tasks.dashboard import with_progress_artifact
 from tasks.local_ray import local_ray
 from tasks.placement import Request, Shape, no_node_fits, placement
+
+early_pool: ContextVar[ActorPool | None] = ContextVar("early_pool", default=None)
+
+
+@contextmanager
+def started_early(forecast: Forecast, request: Request, store: Store) -> Iterator[None]:
+    """A flow that runs in the block takes the pool over."""
+    with local_ray() as ray, closing(ActorPool(ray, store, request.for_this_machine(live_nodes(ray)))) as pool:
+        pool.start_early(forecast)
+        token = early_pool.set(pool)
+        try:
+            yield
+        finally:
+            early_pool.reset(token)
+
 
 T = TypeVar("T")
 

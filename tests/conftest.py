@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 from icds_core.base.errors import UnavailableError
-from icds_core.base.home import home
-from icds_core.base.home import mirror as mirror_folder
+from icds_core.base.paths import home
+from icds_core.base.paths import mirror as mirror_folder
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.evaluation.run import evaluate

@@ -1,7 +1,7 @@
 import pytest
 
 from bench.prediction import predicted_seconds
-from icds_core.execution.work import Done
+from icds_core.base.executor import Done
 
 
 def line(start, end, jobs):

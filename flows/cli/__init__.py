@@ -8,20 +8,8 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import (
-    compare,
-    corpus,
-    data,
-    evaluation,
-    explain,
-    operations,
-    preferences,
-    properties,
-    results,
-    store,
-    systems,
-)
-from flows.cli.output import show_log
+from flows.cli import corpus, data, evaluation, operations, properties, results, systems
+from flows.cli.options import show_log
 from icds_core.base.errors import IcdsError, printable
 from icds_core.base.hardware import collect_garbage_seldom
 from icds_core.base.privacy import without_secrets
@@ -33,18 +21,18 @@ app.command("import")(evaluation.import_)
 app.command()(systems.encode)
 app.command()(systems.export)
 app.command()(results.results)
-app.command()(compare.compare)
-app.command()(explain.explain)
+app.command()(results.compare)
+app.command()(systems.explain)
 app.command()(results.report)
 app.command()(properties.properties)
 app.command()(operations.dashboard)
 app.command()(operations.serve)
 app.add_typer(data.app, name="data")
-app.add_typer(store.app, name="store")
+app.add_typer(operations.app, name="store")
 corpus_app = typer.Typer(
     no_args_is_help=True, help="Count a corpus's dependencies, and look into what they teach.", rich_markup_mode=None
 )
-for command in (corpus.build, preferences.expects, preferences.compose, preferences.export):
+for command in (corpus.build, corpus.expects, corpus.compose, corpus.export):
     corpus_app.command()(command)
 app.add_typer(corpus_app, name="corpus")
 

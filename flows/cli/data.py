@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.options import CatalogFiles, as_setting
-from flows.cli.output import print_table
+from flows.cli.options import CatalogFiles, as_setting, print_table
 from icds_core.base.errors import IcdsError
 
 app = typer.Typer(
@@ -23,7 +22,7 @@ def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
     from icds_core.base.text_table import TextTable
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
-    from icds_core.datasets.inventory import status_of
+    from icds_core.datasets.loading import status_of
 
     finder = Finder(load_catalog(catalog or ()))
     entries = [finder.catalog.get(name) for name in names or finder.catalog.names()]
@@ -48,7 +47,7 @@ def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...")], catalo
     """Download entries, and what they are built from, unless they are at hand."""
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
-    from icds_core.datasets.inventory import resources_of
+    from icds_core.datasets.loading import resources_of
 
     finder = Finder(load_catalog(catalog or ()))
     for listed in [finder.catalog.get(name) for name in names]:
@@ -65,7 +64,7 @@ def verify(names: Names = None, catalog: CatalogFiles = None) -> None:
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.fetch import Fetcher
     from icds_core.catalog.finder import Finder
-    from icds_core.datasets.inventory import status_of
+    from icds_core.datasets.loading import status_of
 
     finder = Finder(load_catalog(catalog or ()), fetcher=Fetcher(afresh=True))
     statuses = {name: status_of(finder.catalog.get(name), finder) for name in names or finder.catalog.names()}
@@ -111,7 +110,7 @@ def build(
         datasets.append(dataset)
     configure_prefect()
     with prefect_server():
-        from flows.build import build_dataset
+        from flows.flows import build_dataset
 
         for dataset in datasets:
             file = out / dataset_file_name(dataset)

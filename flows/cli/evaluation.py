@@ -10,9 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from flows.cli import options
-from flows.cli.options import CatalogFiles, CorpusName, as_axis
-from flows.cli.output import print_data
-from icds_core.io.addresses import place_name
+from flows.cli.options import CatalogFiles, CorpusName, as_axis, print_data
+from icds_core.base.paths import place_name
 
 
 def run(
@@ -73,7 +72,7 @@ def run(
         configure_prefect()
         with ExitStack() as ray, prefect_server(meanwhile=look):
             from flows.cli.summary import print_outcome, showing
-            from flows.evaluate import evaluate_suite
+            from flows.flows import evaluate_suite
 
             show = output.enter_context(showing(partial(print_outcome, out=out, top=top, subsets=subsets)))
             outcome = evaluate_suite(
@@ -165,13 +164,13 @@ def score(
     --embedder '{name: gpt2, layer: 2}'.
     """
     from flows.cli.summary import print_outcome, showing
+    from icds_core.base.executor import Runner
     from icds_core.base.progress import log
     from icds_core.catalog.entries import load_catalog
-    from icds_core.evaluation.rerunning import score_suite
+    from icds_core.evaluation.recorded import score_suite
     from icds_core.evaluation.run import Outcome, evaluate
-    from icds_core.execution.work import Runner
-    from icds_core.results.caveats import caveats
-    from icds_core.results.formats import spreadsheet_csv
+    from icds_core.reports.formats import spreadsheet_csv
+    from icds_core.reports.leaderboard import caveats
 
     if not (embedder or preset or config):
         raise typer.BadParameter("it is missing. Give it, or a --preset.", param_hint="--embedder")
@@ -222,7 +221,7 @@ def import_(
     from flows.cli.summary import print_outcome
     from icds_core.catalog.entries import load_catalog
     from icds_core.evaluation.imported import import_predictions
-    from icds_core.suite.loading import make_suite
+    from icds_core.evaluation.suite import make_suite
 
     suite = make_suite("import", {"datasets": as_axis([dataset]), "embedders": name or file.stem, "language": language})
     print_outcome(

@@ -8,14 +8,13 @@ from pathlib import Path
 from flows.run_options import RunOptions
 from icds_core.base.errors import ClusterError
 from icds_core.base.progress import log
-from icds_core.catalog.finder import Finder
-from icds_core.evaluation.forecast import forecast
+from icds_core.catalog.finder import BlockedError, Finder
+from icds_core.evaluation.computing import forecast
 from icds_core.evaluation.plan import Plan, make_plan
+from icds_core.evaluation.suite import Suite
 from icds_core.evaluation.writer import ResultsFolder
-from icds_core.execution.needs import BlockedError
-from icds_core.suite.loading import Suite
 from tasks.cluster import cluster_address
-from tasks.early_start import started_early
+from tasks.runner import started_early
 
 
 def first_look(suite: Suite, out: Path, finder: Finder, *, skip_unavailable: bool, builds: bool = False) -> Plan | None:

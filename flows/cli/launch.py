@@ -6,11 +6,10 @@ from pathlib import Path
 
 from flows.cli.options import as_setting
 from flows.run_options import RunOptions
+from icds_core.base.paths import absolute_place
 from icds_core.base.settings import validated
-from icds_core.io.addresses import absolute_place
-from tasks.cluster import require_answer, takes_jobs
+from tasks.cluster import require_answer, require_lasting, submit, takes_jobs
 from tasks.placement import Request
-from tasks.ray_jobs import require_lasting, submit
 
 
 def checked_options(
@@ -28,7 +27,7 @@ def submitted(cluster: str | None, out: Path, store: str | None) -> bool:
     require_lasting(out, store, to_submit=takes_jobs(cluster))
     if not (cluster and takes_jobs(cluster)):
         return False
-    from icds_core.plugins.secrets import require_no_secret
+    from icds_core.base.secrets import require_no_secret
 
     require_no_secret([as_setting(re.sub(r"^--[\w-]+=", "", each)) for each in sys.argv[1:]], "The Ray job")
     arguments = iter(sys.argv[1:])

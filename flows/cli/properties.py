@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli.options import CatalogFiles, as_axis
-from flows.cli.output import print_table
+from flows.cli.options import CatalogFiles, as_axis, print_table
 from icds_core.base.errors import IcdsError
 from icds_core.base.text_table import TextTable, as_figure
 
 if TYPE_CHECKING:
     from icds_core.algebra.properties import PropertyVerdict
     from icds_core.catalog.finder import Finder
-    from icds_core.suite.settings import Grid
+    from icds_core.evaluation.suite import Grid
 
 # The rows of the article's Table 2.
 _ARTICLE = {
@@ -51,8 +50,8 @@ def properties(
     from icds_core.base.settings import validated
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
+    from icds_core.evaluation.suite import Grid
     from icds_core.results.labels import composition_label, similarity_label
-    from icds_core.suite.settings import Grid
 
     if pairs and not embedder:
         raise IcdsError("`--pairs` goes with `--embedder`.")
@@ -108,7 +107,7 @@ def _embedder_table(grid: "Grid", finder: "Finder", language: str, words: int) -
     from icds_core.algebra.properties import NAMES
     from icds_core.evaluation.embedder_properties import angular_isometry, information_measurability
     from icds_core.evaluation.resolver import Resolver
-    from icds_core.pipeline.pipeline import Pipeline
+    from icds_core.systems.pipeline import Pipeline
 
     def found_by(resolver: Resolver) -> tuple[list[Any], list[Any]]:
         embedders = (resolver.embedder(spec, language) for spec in grid.embedders or ())

@@ -1,22 +1,27 @@
-"""`icds results` and `icds report`. They read the tables, and start nothing."""
+"""`icds results`, `compare` and `report`. They read the tables, and start nothing."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli.options import ChooseBy, ResultsFolders
-from flows.cli.output import print_data, print_lines, print_table
-from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.stats.names import PairedTest
+from flows.cli.options import ChooseBy, ResultsFolders, print_data, print_lines, print_table
+from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.text_table import as_figure, as_interval, as_p
+from icds_core.stats.names import PairedTest, method_of
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from icds_core.reports.paper_table import PaperTable
+    from icds_core.results.comparison import Comparison
     from icds_core.results.filters import Condition
-    from icds_core.results.paper_table import PaperTable
+    from icds_core.stats.metrics.base import Metric
+
 
 ROWS_ON_SCREEN = 20
 LABEL = "tab:results"
@@ -98,14 +103,13 @@ def results(
     test: Test = "bootstrap",
 ) -> None:
     """Filter, pivot or query the scores, and write them as a table for the screen, a spreadsheet or a paper."""
+    from icds_core.reports.overview import overview, recorded_table
+    from icds_core.reports.paper_table import paper_table, ranked
     from icds_core.results.earlier_intervals import with_current_intervals
     from icds_core.results.filters import ANY, Condition, filtered, prepared
     from icds_core.results.labels import interval_notes
-    from icds_core.results.overview import overview, recorded_table
-    from icds_core.results.paper_table import paper_table, ranked
     from icds_core.results.query import Query, answer, beside_controls
-    from icds_core.results.schema import SCORES
-    from icds_core.results.tables import read_scores, run_sql
+    from icds_core.results.tables import SCORES, read_scores, run_sql
 
     for_paper, as_data = (
         format in (OutputFormat.markdown, OutputFormat.latex),
@@ -166,7 +170,7 @@ def results(
 
 
 def _of_study(name: str, folders: list[Path]) -> "PaperTable":
-    from icds_core.results.studies import recorded_studies
+    from icds_core.reports.studies import recorded_studies
     from icds_core.results.tables import read_scores, scan
 
     studies = recorded_studies(scan("runs", *folders).collect(), read_scores(*folders))
@@ -176,7 +180,7 @@ def _of_study(name: str, folders: list[Path]) -> "PaperTable":
 
 
 def _write(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool, label: str) -> None:
-    from icds_core.results.formats import as_frame
+    from icds_core.reports.formats import as_frame
 
     if format in (OutputFormat.csv, OutputFormat.json):
         write_frame(as_frame(table, intervals), format, digits, [table.title, *table.notes])
@@ -189,7 +193,7 @@ def write_frame(
 ) -> None:
     """Notes on CSV or JSON go to standard error."""
     from icds_core.base.progress import log
-    from icds_core.results.formats import as_paper_table, spreadsheet_csv
+    from icds_core.reports.formats import as_paper_table, spreadsheet_csv
 
     if format in (OutputFormat.csv, OutputFormat.json):
         print_data(spreadsheet_csv(frame) if format is OutputFormat.csv else frame.write_json() + "\n")
@@ -200,7 +204,7 @@ def write_frame(
 
 
 def write_table(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool, label: str = LABEL) -> None:
-    from icds_core.results.formats import as_latex, as_markdown, as_text_table
+    from icds_core.reports.formats import as_latex, as_markdown, as_text_table
 
     if format is OutputFormat.table:
         print_table(as_text_table(table, digits, intervals))
@@ -222,11 +226,147 @@ def report(
     where: Annotated[list[str] | None, _many("KEY=VALUE", "Only these configurations, as for `icds results`.")] = None,
 ) -> None:
     """Make the report again from the tables: one HTML file that opens offline."""
+    from icds_core.reports.page import write_report
     from icds_core.results.filters import Condition
-    from icds_core.results.report.page import write_report
 
     conditions = [*named_conditions(dataset=dataset), *map(Condition.parse, where or ())]
     print(
         f"The report is {write_report(folder, out, figures, conditions)}."
         + (f" Figures are in {figures}." if figures else "")
     )
+
+
+_COLUMNS = "dataset,subset,metric,n,,first,second,difference,95% interval,test,p,p (Holm),verdict"
+_TESTS = {
+    "williams": "williams: Williams's t (Steiger 1980), two-tailed. It takes the pairs to be independent and normal, "
+    "and where they are not, its p is too small.",
+    "bootstrap": "bootstrap: a paired bootstrap, two-tailed.",
+    "identical": "identical: the same predictions within rounding; such systems count once in the correction.",
+}
+
+
+def _plugin_metrics(names: Sequence[str]) -> Sequence["Metric"]:
+    """Code runs only if the user names it, and never because a table does."""
+    from icds_core.stats.metrics.registry import METRICS, find_metrics, is_score, without_ending
+
+    wanted = [
+        name for name in names if is_score(name) and without_ending(name) not in (*METRICS, "*") and "|" not in name
+    ]
+    if not wanted:
+        return ()
+    from icds_core.catalog.finder import Finder
+
+    finder = Finder()
+    return finder.ready(lambda: find_metrics(wanted, finder))
+
+
+def compare(
+    configurations: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CONFIGURATION...", help="Each an id from `icds results`, or as in embedder=minilm,composition=inf."
+        ),
+    ],
+    folders: ResultsFolders = None,
+    dataset: Datasets = None,
+    metric: Metrics = None,
+    subset: Subsets = None,
+    against_first: Annotated[
+        bool, typer.Option("--against-first", help="Test the others against the first only.")
+    ] = False,
+    average: Annotated[
+        bool, typer.Option("--average", help="Also test the mean over datasets, through Fisher's z.")
+    ] = False,
+    test: Test = "bootstrap",
+    resamples: Annotated[int, typer.Option(min=1_000, max=1_000_000)] = 10_000,
+    format: OutputFormat = OutputFormat.table,
+) -> None:
+    """Test whether configurations differ, on the pairs that both scored, with Holm's correction."""
+    import polars as pl
+
+    from icds_core.reports.paper_table import PaperTable
+    from icds_core.results.comparison import compare_setups
+    from icds_core.results.filters import filtered, one_setup, prepared
+    from icds_core.results.labels import setup_label
+    from icds_core.results.query import with_average
+    from icds_core.results.tables import read_scores
+
+    if not 2 <= len(configurations) <= 26:
+        raise IcdsError("compare takes from 2 to 26 configurations.")
+    whole = prepared(read_scores(*folders or ()))
+    scores = filtered(whole, named_conditions(dataset=dataset, metric=metric, subset=subset))
+    setups = [one_setup(scores, selector) for selector in configurations]
+    remarks: list[str] = []
+    if average:
+        averaged, remarks = with_average(
+            pl.concat(setups).unique(["setup", "dataset_label", "subset", "metric"], maintain_order=True)
+        )
+        setups = [averaged.filter(setup=each["setup"][0]) for each in setups]
+    pairs = [pair for pair in combinations(range(len(setups)), 2) if not (against_first and pair[0])]
+    found, notes = compare_setups(setups, pairs, test, resamples, _plugin_metrics(metric or ()))
+    notes += remarks
+    if test == "williams" and any(each.verdict.test == "bootstrap" for _, each in found):
+        notes.append("Williams's test serves Pearson alone, so the other metrics have the bootstrap.")
+    if format in (OutputFormat.csv, OutputFormat.json):
+        rows = [_as_record(each, setup_label(each.a), setup_label(each.b)) for _, each in found]
+        write_frame(pl.DataFrame(rows, infer_schema_length=None), format, 4, notes)
+        return
+    notes[:0] = [
+        f"{_letter(at)} is {setup_label(setup.row(0, named=True))} ({setup['config_id'][0][:8]})."
+        for at, setup in enumerate(setups)
+    ]
+    tests = {each.question for _, each in found if each.p_holm is not None}
+    notes += [text for name, text in _TESTS.items() if any(each.verdict.test == name for _, each in found)]
+    if tests:
+        notes += [
+            *_methods([each for _, each in found], resamples),
+            f"Holm's correction is over {counted(len(tests), 'test')}.",
+        ]
+    cells: list[list[Any]] = [_as_cells(*each) for each in found]
+    write_table(
+        PaperTable("Differences, on the pairs that both scored", _COLUMNS.split(","), cells, notes), format, 4, False
+    )
+
+
+def _methods(comparisons: list["Comparison"], resamples: int) -> list[str]:
+    """What each dataset's bootstrap rests on."""
+    factors: dict[tuple[str, str], list[float]] = {}
+    for each in comparisons:
+        if each.verdict.unit:
+            factors.setdefault((each.a["dataset"], each.verdict.unit), []).extend(filter(None, [each.verdict.widening]))
+    return [
+        f"{dataset}: {method_of(unit, widenings)} ({resamples:,} paired resamples)."
+        for (dataset, unit), widenings in factors.items()
+    ]
+
+
+def _letter(at: int) -> str:
+    return chr(ord("A") + at)
+
+
+def _as_record(each: "Comparison", a: str, b: str) -> dict[str, Any]:
+    verdict = each.verdict
+    return {
+        **{name: each.a[name] for name in ("dataset", "subset", "metric")},
+        **{"a": a, "b": b, "config_a": each.a["config_id"], "config_b": each.b["config_id"], "n": each.n},
+        **{"value_a": each.value_a, "value_b": each.value_b, "difference": each.difference},
+        **{"ci_low": verdict.low, "ci_high": verdict.high, "test": verdict.test, "t": verdict.statistic},
+        **{"p": verdict.p, "p_holm": each.p_holm, "differs": each.differs},
+        **{"unit": verdict.unit, "widening": verdict.widening},
+    }
+
+
+def _as_cells(pair: tuple[int, int], each: "Comparison") -> list[str]:
+    letters, verdict = [_letter(at) for at in pair], each.verdict
+    better = f"{letters[(each.difference or 0) < 0]} is better"
+    said = better if each.differs else "no clear difference" if each.p_holm is not None else ""
+    return [
+        *(each.a[name] for name in ("dataset", "subset", "metric")),
+        f"{each.n:,}",
+        " − ".join(letters),
+        *map(as_figure, (each.value_a, each.value_b, each.difference)),
+        as_interval(verdict.low, verdict.high),
+        verdict.test + ("" if verdict.statistic is None else f" t={verdict.statistic:.2f}"),
+        *map(as_p, (verdict.p, each.p_holm)),
+        said,
+    ]

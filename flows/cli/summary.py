@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from flows.cli.output import WIDTH, print_lines, print_prose, print_table
+from flows.cli.options import WIDTH, print_lines, print_prose, print_table
 from icds_core.base.errors import counted
+from icds_core.base.paths import place_name
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.run import Outcome, PartlyFailedError
 from icds_core.evaluation.scoring import stored_scores
-from icds_core.evaluation.summary import Summary
-from icds_core.io.addresses import place_name
+from icds_core.reports.leaderboard import embedder_of
+from icds_core.reports.overview import published_tables
+from icds_core.reports.summary import Summary
 from icds_core.results.labels import composition_label, similarity_label
-from icds_core.results.leaderboard import embedder_of
-from icds_core.results.published import published_tables
 
 
 def print_plan(plan: Plan | None, finder: Finder) -> None:

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from icds_core.base.errors import unknown_name
-from icds_core.io.paths import looks_like_path
-from icds_core.suite.loading import Suite, load_suite
+from icds_core.base.files import looks_like_path
+from icds_core.evaluation.suite import Suite, load_suite
 
 
 def find_suite(name: str) -> Suite:

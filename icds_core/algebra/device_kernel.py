@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from numba import njit
 
-from icds_core.algebra.kernel import BOUND_SLACK
-from icds_core.algebra.program import MERGE, Program, Terms
+from icds_core.algebra.kernel import BOUND_SLACK, MERGE, Program, Terms
 from icds_core.base.arrays import Floats, Ints, offsets_of, sums_by_item
 
 

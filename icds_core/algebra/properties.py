@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from icds_core.algebra.compositions.base import Composition, OfWords
-from icds_core.algebra.embedded_words import EmbeddedWords
-from icds_core.algebra.program import compile_forest
+from icds_core.algebra.kernel import compile_forest
 from icds_core.algebra.similarity import Similarity
+from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Mask
 from icds_core.base.errors import IcdsError
-from icds_core.syntax.sentences import Sentence, as_batch, parse_table
+from icds_core.syntax.tokens import Sentence, as_batch, parse_table
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
 NAMES = {

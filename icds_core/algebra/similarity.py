@@ -1,18 +1,57 @@
-"""The similarity functions. Those that are built in and take two vectors need only three inner products."""
+"""The similarities of two vectors, and their options."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from icds_core.algebra.kernel import inner_products
-from icds_core.algebra.options import OPTIONS, ContrastOptions, GreedyOptions, TransportOptions
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.settings import Settings, require_keys, validated
+from icds_core.base.plugins import MayBePlugin, Plugin, installed_names
+from icds_core.base.settings import Axis, Settings, require_keys, validated
 from icds_core.catalog.finder import Finder
-from icds_core.plugins import MayBePlugin, Plugin, installed_names
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class RoleOptions(Settings):
+    rho: Share = 0.3  # the structure's share of the vector
+    pair_share: Share = 0.7  # within the structure, that of the pairs of words; the roles have the rest
+    # Neighbours as they are written, or with the arguments in their usual order, or both; or else the tree's edges.
+    pairs: Literal["written", "usual", "both", "edges"] = "both"
+    within: Literal["sum", "inf"] = "sum"  # how the words of a role's phrase are composed
+    # What counts as negating. Each takes in those before it, and the last three come from WordNet's antonyms.
+    negation: Literal["none", "negators", "affixes", "adjectives", "verbs"] = "adjectives"
+    negators: Axis[str] = None  # in place of the language's own
+
+
+class ContrastOptions(Settings):
+    """By default, only what the second text holds beyond the first counts against the pair."""
+
+    alpha_a: float = 1.5
+    alpha_b: float = 1.0
+    beta: float = 1.5
+
+
+class TransportOptions(Settings):
+    power: Annotated[float, Field(ge=0, le=8)] = 2.0  # of its norm, as a word's weight. At 2 that is its information
+    roles: Share = 0.0  # what a match loses where the two words' roles differ
+    match: Literal["vectors", "forms", "lemmas"] = "vectors"
+
+
+class GreedyOptions(TransportOptions):
+    directed: bool = False  # only the second text's words look for partners
+
+
+OPTIONS: dict[str, type[Settings]] = {
+    "roles": RoleOptions,
+    "contrast": ContrastOptions,
+    "greedy": GreedyOptions,
+    "transport": TransportOptions,
+}
+
 
 SIMILARITIES = ("cosine", "dot", "euclidean", "icm", "inclusion", "contrast", "greedy", "transport")
 

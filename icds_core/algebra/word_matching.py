@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from icds_core.algebra.compositions.base import OfWords
-from icds_core.algebra.embedded_words import EmbeddedWords
-from icds_core.algebra.options import GreedyOptions, TransportOptions
+from icds_core.algebra.similarity import GreedyOptions, TransportOptions
+from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, offsets_of, sums_by_item
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.finder import Finder
-from icds_core.syntax.grammars import grammar_of
+from icds_core.syntax.roles import grammar_of
 from icds_core.syntax.spelling import folded
 from icds_core.syntax.tokens import LEMMA
 

@@ -1,14 +1,17 @@
-"""Array types, and helpers for batches held flat: item `i` is `values[offsets[i]:offsets[i + 1]]`."""
+"""Array types, the few operations on ragged arrays that many stages need, and files of arrays."""
 
 from collections.abc import Sequence
 from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from safetensors import numpy as safetensors
 
 if TYPE_CHECKING:
     import torch
+
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -62,3 +65,12 @@ def renumbered(numbers: Ints, size: int) -> tuple[Ints, Ints]:
 def are_alike(one: Floats, other: Floats, tolerance: float) -> bool:
     """Two vectors, within a share of their length."""
     return one.shape == other.shape and bool(np.linalg.norm(one - other) <= tolerance * np.linalg.norm(other))
+
+
+def write_arrays(arrays: Arrays, file: Path) -> None:
+    """The library's own `save_file` would let no other user read it."""
+    file.write_bytes(safetensors.save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
+
+
+def read_arrays(file: Path) -> Arrays:
+    return dict(safetensors.load_file(file))

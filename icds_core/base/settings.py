@@ -1,11 +1,13 @@
-"""Checking the settings that users write."""
+"""Reading and checking the settings that users write."""
 
+import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
+import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,6 +20,9 @@ from pydantic import (
 )
 
 from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.files import read_text
+from icds_core.base.folders import open_folder
+from icds_core.base.paths import address_of
 
 
 class Settings(BaseModel):
@@ -154,3 +159,70 @@ def range_of(setting: Mapping[str, Any]) -> tuple[Decimal, Decimal, int]:
     if (stop - start) % step:
         raise ValueError(f"steps of {step} from {start} miss {stop}. Give a `step` that reaches it.")
     return start, step, int((stop - start) / step) + 1
+
+
+MOST_REPEATED_VALUES = 50_000
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Refuses a repeated key, which YAML would settle silently in favour of the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# Only true and false are truth values: `language: no` is Norwegian. And nothing is a date.
+_BOOLEAN = "tag:yaml.org,2002:bool"
+_Loader.yaml_implicit_resolvers = {
+    first: [
+        (tag, re.compile(r"(?i)^(true|false)$") if tag == _BOOLEAN else rule)
+        for tag, rule in rules
+        if not tag.endswith("timestamp")
+    ]
+    for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def _check_size(text: str, where: str) -> None:
+    """Counts the values that the aliases stand for, before anything is built of them."""
+    sizes, unfinished, total, repeated = dict[str, float](), list[tuple[str, float]](), 0.0, 0.0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            size = sizes.get(str(event.anchor), 0)
+            total, repeated = total + size, repeated + size
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[str(event.anchor)] = 1 + len(event.value) // 100
+            total += sizes[str(event.anchor)]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            sizes[str(event.anchor)] = math.inf  # for an alias within what it stands for
+            unfinished.append((str(event.anchor), total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = unfinished.pop()
+            sizes[anchor] = total - before
+        if repeated > MOST_REPEATED_VALUES:
+            raise IcdsError(f"{where}: its aliases stand for over {MOST_REPEATED_VALUES:,} values.")
+
+
+def parse_yaml(text: str, where: str) -> Any:
+    try:
+        _check_size(text, where)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise IcdsError(f"{where}{line}: not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise IcdsError(f"{where}: not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def read_yaml(path: Path) -> Any:
+    address = address_of(path)
+    file = open_folder(address).local() if address else path
+    if address and not file.exists():
+        raise IcdsError(f"The file {address} does not exist.")
+    return parse_yaml(read_text(file), address or str(path))

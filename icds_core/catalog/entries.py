@@ -13,12 +13,10 @@ from langcodes import tag_is_valid
 from pydantic import AfterValidator, Field, model_validator
 
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.home import home
+from icds_core.base.paths import address_of, home
 from icds_core.base.privacy import without_logins
 from icds_core.base.progress import log
-from icds_core.base.settings import Settings, validated
-from icds_core.io.addresses import address_of
-from icds_core.io.yaml_files import read_yaml
+from icds_core.base.settings import Settings, read_yaml, validated
 
 EntryKind = Literal["dataset", "embedder", "parser", "wordlist", "corpus", "counts", "resource"]
 MANY_LANGUAGES = "mul"  # ISO 639's code for texts in several

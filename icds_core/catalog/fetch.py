@@ -1,5 +1,6 @@
 """Getting hold of a catalog entry's file or folder, from the first of its sources that has it."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -10,18 +11,23 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-from icds_core.base.errors import IcdsError, UnavailableError
-from icds_core.base.hashing import digest
-from icds_core.base.home import home, mirror
+from icds_core.base.errors import IcdsError, UnavailableError, describe
+from icds_core.base.files import anchored, companions
+from icds_core.base.hashing import checksum, content_checksum, digest
+from icds_core.base.paths import address_from, home, mirror, written_aside
 from icds_core.base.privacy import shareable
-from icds_core.base.progress import progress
-from icds_core.catalog import hub, packages
-from icds_core.catalog.download import download, host_answers, require_checksum
+from icds_core.base.progress import log, progress
+from icds_core.catalog import hub
+from icds_core.catalog.download import (
+    conda_download,
+    download,
+    host_answers,
+    pip_download,
+    require_checksum,
+    unpack,
+    within_seconds,
+)
 from icds_core.catalog.entries import Catalog, Listed, Source
-from icds_core.io.addresses import address_from
-from icds_core.io.atomic import written_aside
-from icds_core.io.checksums import checksum, content_checksum
-from icds_core.io.paths import anchored, companions
 
 
 @dataclass(frozen=True)
@@ -127,15 +133,13 @@ def _fetch_member(source: Source, member: str, folder: Path, target: Path, *, wh
     if source.url:
         partial = target.with_name(".archive.partial")  # the folder is gone after an interruption
         download(source.url, str(source.checksum), folder / "archive", partial, what=what, hurried=hurried)
-        packages.unpack(folder / "archive", member, target)
+        unpack(folder / "archive", member, target)
         return
     with progress(f"Downloading {what} with {source.place}", None, "packages"):
         if source.pip:
-            packages.unpack(
-                packages.pip_download(source.pip, str(source.checksum), folder, hurried=hurried), member, target
-            )
+            unpack(pip_download(source.pip, str(source.checksum), folder, hurried=hurried), member, target)
         else:
-            found = packages.conda_download(str(source.conda), member, folder, hurried=hurried)
+            found = conda_download(str(source.conda), member, folder, hurried=hurried)
             (shutil.copytree if found.is_dir() else shutil.copy)(found, target)
 
 
@@ -180,3 +184,70 @@ def provenance_of(resource: Resource | None, catalog: Catalog) -> dict[str, Any]
         "revision": resource.revision,
         **credit,
     }
+
+
+_WIKI_CODES = {"nb": "no", "yue": "zh-yue", "fil": "tl"}  # where a Wikipedia does not go by its language's code
+
+
+@dataclass(frozen=True)
+class Shard:
+    entry: str
+    repository: str
+    revision: str | None
+    name: str
+    size: int
+
+    def fetch(self) -> Resource:
+        """From the hub's cache, if it is there."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        place: dict[str, Any] = {
+            "repo_id": self.repository,
+            "filename": self.name,
+            "repo_type": "dataset",
+            "revision": self.revision,
+        }
+        if not isinstance(file := try_to_load_from_cache(**place), str):
+            log.info("Fetching %s (%s MB) from the hub.", self.name, f"{self.size / 1e6:,.0f}")
+            try:
+                file = hf_hub_download(**place)
+            except Exception as error:  # whatever the hub library's HTTP client raises
+                raise UnavailableError(f"The hub did not deliver {self.name} ({describe(error)}).") from error
+        return Resource(
+            self.entry, Path(file), checksum(Path(file)), f"hub {self.repository}/{self.name}", self.revision
+        )
+
+
+def shards_of(listed: Listed, language: str) -> list[Shard]:
+    """In order. The list is kept, so that shards which are at hand need no network."""
+    source, code = listed.entry.sources[0], language.partition("-")[0]
+    repository, folder = str(source.hub), f"{listed.entry.options['dump']}.{_WIKI_CODES.get(code, code)}"
+    note = home() / "hub" / f"{digest(repository, source.revision, folder)}.json"
+    if not note.exists():
+        sizes = _listing(repository, source.revision, folder)
+        with written_aside(note) as scratch:
+            scratch.write_text(json.dumps(sizes))
+    sizes = json.loads(note.read_text())
+    return [Shard(listed.name, repository, source.revision, name, sizes[name]) for name in sorted(sizes)]
+
+
+def _listing(repository: str, revision: str | None, folder: str) -> dict[str, int]:
+    from huggingface_hub import HfApi, RepoFile
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def ask() -> dict[str, int]:
+        found = HfApi().list_repo_tree(repository, folder, revision=revision, repo_type="dataset")
+        return {each.path: each.size for each in found if isinstance(each, RepoFile) and each.path.endswith(".parquet")}
+
+    try:
+        sizes = within_seconds(60, ask)
+    except EntryNotFoundError:
+        sizes = {}
+    except Exception as error:  # whatever the hub library's HTTP client raises
+        raise UnavailableError(
+            f"The hub's dataset {repository} cannot be had ({describe(error)}). "
+            "To supply it, set HF_ENDPOINT to a hub that has it, or count a dump or texts of your own."
+        ) from error
+    if not sizes:
+        raise IcdsError(f"The hub's dataset {repository} has no folder {folder}. Check the code of the language.")
+    return sizes

@@ -1,35 +1,102 @@
-"""From the names in a user's settings to files and code. It never downloads: what is not at hand becomes a need."""
+"""From the names in a user's settings to files and code."""
 
 import os
 import re
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
-from icds_core.base.errors import IcdsError, UnavailableError
-from icds_core.base.hashing import digest
+from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
+from icds_core.base.executor import Runner
+from icds_core.base.files import anchored, looks_like_path, path_label
+from icds_core.base.folders import open_folder
+from icds_core.base.hashing import content_checksum, digest
+from icds_core.base.paths import address_from
+from icds_core.base.plugin_code import of_file, of_module
+from icds_core.base.plugins import Plugin, UntrustedError, Version, entry_point, has_run, names_plugin, note_run
 from icds_core.base.privacy import holds_secret
-from icds_core.base.progress import log
-from icds_core.cache import open_store
-from icds_core.cache.entries import Store
+from icds_core.base.progress import log, warnings_not_repeated
+from icds_core.base.secrets import Secret, all_of, with_secrets
+from icds_core.base.store import Store, open_store
 from icds_core.catalog import hub
 from icds_core.catalog.entries import WIKIPEDIA, Catalog, EntryKind, Listed, load_catalog
 from icds_core.catalog.fetch import Fetcher, Resource, not_to_be_had
-from icds_core.execution.needs import BlockedError, NeedKind, Needs
-from icds_core.execution.work import Runner
-from icds_core.io.addresses import address_from
-from icds_core.io.checksums import content_checksum
-from icds_core.io.folders import open_folder
-from icds_core.io.paths import anchored, looks_like_path, path_label
-from icds_core.plugins import Plugin, Version, entry_point, names_plugin
-from icds_core.plugins.arguments import all_of
-from icds_core.plugins.consent import UntrustedError, has_run, note_run
-from icds_core.plugins.secrets import Secret, with_secrets
-from icds_core.plugins.sources import of_file, of_module
 
 T = TypeVar("T")
+
+# In the order in which they are met. What a dataset holds can decide which parser is needed, so it comes early.
+NeedKind = Literal["copy", "dataset", "read", "download", "build", "corpus"]
+EVERY_NEED: tuple[NeedKind, ...] = get_args(NeedKind)
+
+
+class BlockedError(Exception):
+    """Planning cannot go on until the needs that it has noted are met."""
+
+
+@dataclass
+class Need:
+    kind: NeedKind
+    label: str | None  # None for a check that what is at hand is still current
+    meet: Callable[[bool], Any]  # it is told whether the need is optional, and so should be given up within seconds
+    optional: bool = True
+
+
+@dataclass
+class Needs:
+    unmet: dict[Hashable, Need] = field(default_factory=dict)
+    _outcomes: dict[Hashable, Any] = field(default_factory=dict)
+    is_optional: bool = False  # what is being looked for
+
+    @property
+    def downloads(self) -> list[str]:
+        labels = (need.label for need in self.unmet.values() if need.kind != "build")
+        return list(dict.fromkeys(filter(None, labels)))
+
+    def outcome(self, key: Hashable, kind: NeedKind, label: str | None, meet: Callable[[bool], T]) -> T | None:
+        """What `meet` gave, or the error that it raised. Until it has been called, None."""
+        if key not in self._outcomes:
+            self.unmet.setdefault(key, Need(kind, label, meet)).optional &= self.is_optional
+        elif isinstance(self._outcomes[key], IcdsError):
+            raise self._outcomes[key]
+        return self._outcomes.get(key)
+
+    @contextmanager
+    def marked(self, *, optional: bool) -> Iterator[None]:
+        """For the needs that are noted in the block."""
+        before, self.is_optional = self.is_optional, optional
+        try:
+            yield
+        finally:
+            self.is_optional = before
+
+    def planned(self, plan: Callable[[], T], kinds: tuple[NeedKind, ...] = EVERY_NEED) -> T:
+        """Plans, and meets the needs of these kinds, until none of them is left. Copies are always made."""
+        with warnings_not_repeated() as next_round:
+            while True:
+                self.unmet.clear()
+                try:
+                    result = plan()
+                    if not any(map(self._meet, kinds)):
+                        return result
+                except BlockedError:
+                    if not any(map(self._meet, ("copy", *kinds))):
+                        raise
+                next_round()
+
+    def _meet(self, kind: NeedKind) -> bool:
+        """Gives whether there was anything to do."""
+        needs = {key: need for key, need in self.unmet.items() if need.kind == kind}
+        for key, need in needs.items():
+            try:
+                self._outcomes[key] = need.meet(need.optional)
+            except (UnavailableError, BrokenModelError) as error:
+                self._outcomes[key] = error
+                if not need.optional:  # the plan says whether it can do without, before more is downloaded
+                    break
+        return bool(needs)
 
 
 @dataclass(frozen=True)

@@ -13,41 +13,36 @@ from typing import Any
 import polars as pl
 
 from icds_core.base.errors import IcdsError, counted
-from icds_core.base.hashing import digest, package_versions
+from icds_core.base.executor import Runner
+from icds_core.base.folders import Folder, open_folder, transaction
+from icds_core.base.hashing import digest, package_versions, read_checksum
+from icds_core.base.paths import Location, address_from, address_of, place_name
+from icds_core.base.plugins import warn_of_no_version
 from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
+from icds_core.base.s3 import RemoteFile, remote_files
+from icds_core.base.store import Store
+from icds_core.base.tables import write_parts
 from icds_core.base.text_table import TextTable
-from icds_core.cache import Store
 from icds_core.catalog.entries import WIKIPEDIA, Catalog
-from icds_core.catalog.fetch import Resource, provenance_of
+from icds_core.catalog.fetch import Resource, Shard, provenance_of, shards_of
 from icds_core.catalog.finder import Finder
-from icds_core.catalog.wikipedia import Shard, shards_of
-from icds_core.corpus import parsing, reading, word2vec
-from icds_core.corpus.articles import LeftOut
-from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus
-from icds_core.corpus.counts_file import COUNTS, FORMAT_VERSION
+from icds_core.corpus import counting, reading, word2vec
+from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus, parse_articles
 from icds_core.corpus.folder import (
     ARTICLES_FILE,
+    COUNTS,
     COUNTS_FILE,
+    FORMAT_VERSION,
     LOCK_FILE,
     RECORD_FILE,
     VECTORS_FILE,
     WORDS_FILE,
+    CorpusSettings,
     check_target,
 )
-from icds_core.corpus.parsing import parse_articles
-from icds_core.corpus.pieces import Piece, pieces_of
-from icds_core.corpus.reading import read_corpus
-from icds_core.corpus.sampling import sample
-from icds_core.corpus.settings import CorpusSettings
-from icds_core.execution.work import Runner
-from icds_core.io.addresses import Location, address_from, address_of, place_name
-from icds_core.io.checksums import read_checksum
-from icds_core.io.folders import Folder, open_folder
-from icds_core.io.objects import RemoteFile, remote_files
-from icds_core.io.parquet_parts import write_parts
-from icds_core.io.transactions import transaction
-from icds_core.plugins import warn_of_no_version
+from icds_core.corpus.formats import LeftOut
+from icds_core.corpus.reading import Piece, pieces_of, read_corpus, sample
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.spelling import has_dotless_i
@@ -176,7 +171,7 @@ def _build(settings: CorpusSettings, out: Location, finder: Finder, runner: Runn
         parsed, newly_parsed = parse_articles(index.filter(~pl.col("parsed")), parser, store, runner)
         index = pl.concat([parsed, index.filter("parsed")])
     dotless_i = has_dotless_i(inputs.language)
-    tokens_key = digest(reading.STAGE_VERSION, parser and parsing.stage_of(parser), dotless_i)
+    tokens_key = digest(reading.STAGE_VERSION, parser and counting.stage_of(parser), dotless_i)
     merged = count_corpus(index, tokens_key, settings.rules, store, runner, left_out, dotless_i=dotless_i)
     if left_out[UNKNOWN_LABELS] > merged.total:
         raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's models. Use Stanza.")

@@ -1,4 +1,4 @@
-"""The cheap stages: counting the dependencies of parsed articles, and merging those counts range by range."""
+"""Parsing a corpus's articles, and counting their dependencies."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,16 +9,102 @@ from pathlib import Path
 
 import polars as pl
 
+from icds_core.base.executor import Runner, Work
 from icds_core.base.hashing import digest
-from icds_core.cache import Store, Stored
-from icds_core.corpus.articles import LeftOut
-from icds_core.corpus.counts_file import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE
-from icds_core.corpus.parsing import by_file, in_jobs, rows_of
-from icds_core.corpus.settings import CountingRules
-from icds_core.execution.work import Runner, Work
-from icds_core.io.parquet_parts import VERSION_KEY
+from icds_core.base.store import LostWorkError, Store, Stored
+from icds_core.base.tables import VERSION_KEY
+from icds_core.corpus.folder import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE, CountingRules
+from icds_core.corpus.formats import LeftOut
 from icds_core.syntax.labels import UNKNOWN, normalised
-from icds_core.syntax.tokens import LEMMA, NO_LEMMA, for_lower_casing
+from icds_core.syntax.parsers.base import TreeSource
+from icds_core.syntax.tokens import LEMMA, NO_LEMMA, TOKENS_FILE, Sentence, for_lower_casing, token_table
+
+PARSE_VERSION = 1
+WORDS_PER_PARSE = 150_000
+WORDS_PER_BATCH = 4_000  # bounds the parser's memory
+
+Wanted = dict[str, list[str]]  # articles, by the file that holds them
+
+
+def stage_of(parser: TreeSource) -> str:
+    return f"corpus-parses/{digest(STAGE_VERSION, parser.key)}"
+
+
+def rows_of(wanted: Wanted, store: Store) -> pl.DataFrame:
+    return pl.concat(
+        pl.scan_parquet(store.file(file), glob=False).filter(pl.col("article").is_in(keys)).collect()
+        for file, keys in wanted.items()
+    )
+
+
+class ArticleParseWorker:
+    def __init__(self, parser: TreeSource, store: Store) -> None:
+        self._stage, self._store, self._parser = stage_of(parser), store, parser.open()
+
+    def run(self, wanted: Wanted) -> None:
+        articles = rows_of(wanted, self._store)
+        tokens, keys = token_table(self._sentences(articles)), articles["article"].to_list()
+        with self._store.put(self._stage, digest(keys)) as stored:
+            tokens.write_parquet(stored.folder / TOKENS_FILE)
+            stored.facts["articles"] = keys
+
+    def _sentences(self, articles: pl.DataFrame) -> Iterator[tuple[str, Sentence]]:
+        paragraphs = articles.with_columns(pl.col("text").str.split("\n")).explode("text", empty_as_null=False)
+        words = pl.col("text").str.count_matches(" ", literal=True) + 1
+        for _, batch in paragraphs.group_by(batch=words.cum_sum() // WORDS_PER_BATCH, maintain_order=True):
+            for article, sentences in zip(batch["article"], self._parser.parse(batch["text"].to_list()), strict=True):
+                yield from ((article, sentence) for sentence in sentences)
+
+
+def _parsed(parser: TreeSource, store: Store) -> pl.DataFrame:
+    """The file that holds each parsed article's tokens."""
+    rows = [
+        (key, file)
+        for entry in store.entries(stage_of(parser))
+        for file in [entry.reference(TOKENS_FILE)]
+        for key in entry.facts["articles"]
+    ]
+    table = pl.DataFrame(rows, {"article": pl.String, "file": pl.String}, orient="row")
+    return table.unique("article", keep="first", maintain_order=True)
+
+
+def in_jobs(index: pl.DataFrame, words_per_job: int) -> list[pl.DataFrame]:
+    before = pl.col("words").cum_sum() - pl.col("words")
+    return index.with_columns(job=before // words_per_job).partition_by("job", include_key=False)
+
+
+def by_file(index: pl.DataFrame) -> Wanted:
+    return dict(index.group_by("file", maintain_order=True).agg("article").rows())
+
+
+def parse_articles(index: pl.DataFrame, parser: TreeSource, store: Store, runner: Runner) -> tuple[pl.DataFrame, int]:
+    """The index, whose files now hold tokens, and how many articles had to be parsed for it."""
+    parsed = _parsed(parser, store)
+    missing = index.unique("article", keep="first", maintain_order=True).join(
+        parsed, on="article", how="anti", maintain_order="left"
+    )
+    if missing.height:
+        words = int(missing["words"].sum())
+        jobs = in_jobs(missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, words // 16)))  # a small corpus is shared too
+        runner.do(
+            Work(
+                f"Parsing with {parser.name}",
+                partial(ArticleParseWorker, parser, store),
+                ((int(job["words"].sum()), by_file(job)) for job in jobs),
+                len(jobs),
+                words,
+                memory_bytes=max(parser.memory_bytes, 2 * 2**30),
+                uses_gpu=parser.uses_gpu,
+                unit="words",
+                inputs=lambda _: parser.files,
+            )
+        )
+        parsed = _parsed(parser, store)
+    found = index.drop("file").join(parsed, on="article", maintain_order="left").select(index.columns)
+    if found.height != index.height:
+        raise LostWorkError("Stored parses were removed while the run was going. Run it again.")
+    return found, missing.height
+
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
 STAGE_VERSION = 4

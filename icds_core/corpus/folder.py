@@ -1,22 +1,189 @@
-"""The folder that the corpus flow writes, and the other things that may stand for a counted corpus."""
+"""A corpus's settings and its counts, as a folder or a table holds them."""
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import PositiveInt
+import polars as pl
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from icds_core.base.errors import IcdsError
+from icds_core.base.errors import IcdsError, UnavailableError, describe
+from icds_core.base.folders import Folder, LocalFolder, open_folder, require_writable, settle
+from icds_core.base.hashing import checksum
+from icds_core.base.paths import Location, address_of, home, place_name
+from icds_core.base.progress import log
 from icds_core.base.settings import Settings, validated
+from icds_core.base.tables import VERSION_KEY, FileRow, read_table
+from icds_core.catalog.entries import WIKIPEDIA, Language, load_built_in
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.corpus.counts_file import FORMAT_VERSION, checked_facts
-from icds_core.io.addresses import Location, address_of, place_name
-from icds_core.io.checksums import checksum
-from icds_core.io.folders import Folder, LocalFolder, open_folder
-from icds_core.io.transactions import require_writable, settle
+from icds_core.datasets.columns import place_of, plain_name
+from icds_core.syntax.parsers.base import ParserSpec
+from icds_core.syntax.parsers.registry import find_parser
+
+CorpusFormat = Literal["mediawiki", "wikiextractor", "jsonl", "parquet", "conllu", "text", "wrapped"]
+
+# `obl:*` is `obl` with any preposition, each a relation of its own.
+RELATIONS = (
+    "nsubj",
+    "obj",
+    "iobj",
+    "amod",
+    "compound",
+    "advmod",
+    "conj",
+    "appos",
+    "xcomp",
+    "nmod:poss",
+    "obl:*",
+    "nmod:*",
+)
+OTHER_RELATIONS = ("acl", "advcl", "ccomp", "csubj", "flat", "nmod", "obl", "parataxis")
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
+
+
+def _as_number(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (found := re.fullmatch(r"(\d+|\d+\.\d+(?=[kmbg])|\d{1,3}(?:[,_]\d{3})+)([kmbg]?)", value.strip().lower())):
+        raise ValueError(f"'{value}' is not a number of words, such as 500000, 4M or 2.5B.")
+    return round(float(re.sub("[,_]", "", found[1])) * _MULTIPLES[found[2]])
+
+
+def _known_relations(names: tuple[str, ...]) -> tuple[str, ...]:
+    if unknown := [name for name in names if name not in (*RELATIONS, *OTHER_RELATIONS)]:
+        raise ValueError(f"'{unknown[0]}' is not one of {', '.join((*RELATIONS, *OTHER_RELATIONS))}.")
+    return tuple(sorted(set(names)))
+
+
+class CountingRules(Settings):
+    relations: Annotated[tuple[str, ...], AfterValidator(_known_relations)] = tuple(sorted(RELATIONS))
+    alphabetic: bool = True  # count only lemmas that are all letters
+
+
+class CorpusSettings(Settings):
+    sources: tuple[str, ...]  # catalog names, files and folders
+    format: CorpusFormat | None = None
+    encoding: str | None = None
+    language: Language | None = None
+    parser: ParserSpec = ParserSpec(name="stanza")
+    words: Annotated[Annotated[int, Field(gt=0)] | None, BeforeValidator(_as_number)] = None
+    seed: int = 0
+    rules: CountingRules = CountingRules()
+    word2vec: bool = True
+    retrain: bool = False
+
+
+FORMAT_VERSION = 1
+TRIPLE = ("head", "head_pos", "relation", "dependent", "dependent_pos")
+COUNTS = pl.Schema(dict.fromkeys(TRIPLE, pl.String) | {"count": pl.Int64})
+LEXICAL = ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
+ROWS_PER_BATCH = 2_000_000
+_NOT_NORMALISED = ("dobj", "pobj", "nsubjpass", "nsubj:pass", "agent", "obl:agent")
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """The file, or a folder's Parquet files; none for a table in another format."""
+    if path.is_dir():
+        return sorted(file for file in path.rglob("*.parquet") if not file.name.startswith((".", "_")))
+    with path.open("rb") as stream:
+        return [path] if stream.read(4) == b"PAR1" else []
+
+
+def checked_facts(path: Path) -> dict[str, str]:
+    """Refuses what does not have the columns of counts. Gives the notes of a file that the corpus flow wrote."""
+    files, notes = parquet_files(path), {}
+    for file in files:
+        with _faults_named(file), file.open("rb") as stream:
+            notes = pl.read_parquet_metadata(stream)
+            _places(file, list(pl.scan_parquet(file, glob=False).collect_schema()))
+        if notes.get(VERSION_KEY, str(FORMAT_VERSION)) != str(FORMAT_VERSION):
+            raise IcdsError(f"{file} has format version {notes[VERSION_KEY]}; this release reads {FORMAT_VERSION}.")
+    if not files and (path.is_dir() or not _has_header(path)):
+        raise IcdsError(
+            f"{path} holds no counts, which are a table with the columns {', '.join(COUNTS)}. "
+            "If it is a corpus's text, count it first with `icds corpus build`, and name the folder that this writes."
+        )
+    return {name.removeprefix("icds_"): value for name, value in notes.items()} if len(files) == 1 else {}
+
+
+def _has_header(path: Path) -> bool:
+    with path.open("rb") as stream:
+        start = stream.read(4_096)
+    return start.startswith(b"PK") or re.search(rb"(?i)head.?pos", start.replace(b"\0", b"")) is not None
+
+
+@contextmanager
+def _faults_named(file: Path) -> Iterator[None]:
+    from pyarrow import ArrowException
+
+    try:
+        yield
+    except (pl.exceptions.PolarsError, ArrowException) as error:
+        raise IcdsError(f"{file} cannot be read as counts: {describe(error)}") from error
+
+
+def _places(path: Path, names: list[str]) -> list[int]:
+    return [place_of(name, FileRow(0, names), path) for name in COUNTS]
+
+
+def batches_of(path: Path) -> Iterator[pl.DataFrame]:
+    """Checked rows, with lemmas in lower case. A triple may stand in several rows."""
+    from pyarrow import parquet
+
+    files = parquet_files(path)
+    if not files:
+        yield _from_other_table(path)
+    for file in files:
+        with _faults_named(file), parquet.ParquetFile(file, pre_buffer=False) as reader:
+            names = reader.schema_arrow.names
+            wanted, first = [names[place] for place in _places(file, names)], 1
+            for batch in reader.iter_batches(ROWS_PER_BATCH, columns=wanted):
+                rows = pl.DataFrame(batch).select(
+                    pl.col(old).alias(new) for old, new in zip(wanted, COUNTS, strict=True)
+                )
+                yield _checked(rows, f"{file}, row", range(first, first := first + rows.height))
+
+
+def _from_other_table(path: Path) -> pl.DataFrame:
+    rows = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None).rows
+    at = next((at for at, row in enumerate(rows) if "headpos" in map(plain_name, row.cells)), 0)
+    places, width, rows = _places(path, rows[at].cells), len(rows[at].cells), rows[at + 1 :]
+    if odd := next((row for row in rows if len(row.cells) <= max(places) or any(row.cells[width:])), None):
+        raise IcdsError(f"{path}, line {odd.line} has {len(odd.cells)} fields, where {width} are expected.")
+    cells = [[row.cells[place] for place in places] for row in rows]
+    table = pl.DataFrame(cells, dict.fromkeys(COUNTS, pl.String), orient="row")
+    return _checked(table, f"{path}, line", [row.line for row in rows])
+
+
+def _checked(rows: pl.DataFrame, where: str, numbers: Sequence[int]) -> pl.DataFrame:
+    rows = rows.with_columns(pl.col(TRIPLE).cast(pl.String), pl.col("count").cast(pl.Float64, strict=False))
+    count, relation = pl.col("count"), pl.col("relation").str.to_lowercase()
+    for faulty, cause in (
+        (pl.any_horizontal(pl.col(TRIPLE).fill_null("") == ""), "a word, tag or relation is missing"),
+        (
+            ~(count.is_between(0, 2**53) & (count % 1 == 0)).fill_null(False),
+            "the count is not a whole number of 0 or more",
+        ),
+        (
+            relation.is_in(_NOT_NORMALISED),
+            "the relation is not normalised (`obj` for dobj and passive subjects, `obl:in`)",
+        ),
+    ):
+        if len(found := rows.select(faulty.arg_true()).to_series()):
+            raise IcdsError(f"{where} {numbers[found[0]]}: {cause}.")
+    return rows.with_columns(
+        pl.col("head", "dependent").str.normalize("NFC").str.to_lowercase(),
+        pl.col("head_pos", "dependent_pos").str.to_uppercase(),
+        relation,
+        count.cast(pl.Int64),
+    )
+
 
 COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE = "counts.parquet", "word2vec.bin", "articles.parquet"
 WORDS_FILE = "words.parquet"
@@ -124,3 +291,61 @@ def _built_files(folder: Resource, needed: str, *optional: str) -> dict[str, Res
             raise IcdsError(f"{file} is missing, or is not the file that {RECORD_FILE} describes. {again}")
         found[name] = replace(folder, path=file, checksum=files[name])
     return found
+
+
+SAMPLE = "wikipedia-sample-counts"
+WORDS = 40_000_000  # as many as the sample has
+COUNTED_HERE = re.compile(r"wikipedia-([a-z]{2,3})-40m")
+_COST = "420 MB to download for English, and up to 2 hours of parsing on one core, shared among a run's workers"
+_SPACY = ParserSpec(name="spacy")
+
+
+def default_corpus(language: str, finder: Finder) -> Corpus:
+    """The sample's counts where a mirror has them, and otherwise as much of Wikipedia, counted here once."""
+    name = f"wikipedia-{language.partition('-')[0]}-40m"
+    if name not in (finder.saved or ()):
+        with suppress(UnavailableError):
+            return find_corpus(SAMPLE, finder)
+        if finder.is_stored:  # its scores would name the other, had they rested on it
+            raise UnavailableError(f"This system rests on {SAMPLE}. Set ICDS_MIRROR to a folder that holds them.")
+    return counted_wikipedia(name, finder)
+
+
+def counted_wikipedia(name: str, finder: Finder) -> Corpus:
+    language, folder = COUNTED_HERE.sub(r"\1", name), home() / "corpora" / name
+    table = "en_core_web_lg" if language == "en" else f"{language}_core_news_md"  # as for the sample: no word2vec
+    vectors = table if table in finder.catalog.listed else None
+    if name in (finder.saved or ()) or (folder / RECORD_FILE).exists():
+        place, apart = name if finder.saved else str(folder), replace(finder, found={})
+        found = find_corpus(place, apart)
+        finder.found[name] = replace(apart.found[place], name=name)  # so that a saved system holds them
+        return replace(found, name=name, counts=replace(found.counts, name=name), vectors=vectors)
+    if finder.needs.is_optional and name not in finder.needs.unmet:
+        raise UnavailableError(
+            "A preference model needs dependency counts. To supply them, name a --corpus, or use such a model once "
+            f"where it is not optional, which counts {WORDS:,} words of Wikipedia."
+        )
+    try:
+        find_parser(_SPACY, language, replace(finder, found={}))  # before any download
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"A preference model needs counts, and spaCy cannot make them here ({str(error).split('. ')[0]}). "
+            f"To supply them, run `icds corpus build wikipedia --language {language} --words 40M`, which uses Stanza, "
+            "and give its folder to --corpus."
+        ) from error
+    finder.needs.outcome(name, "corpus", f"{name} ({_COST})", partial(_count, language, folder, finder))
+    return Corpus(name, Resource.pending(name, WIKIPEDIA), WORDS, language, vectors)
+
+
+def _count(language: str, folder: Path, finder: Finder, _is_optional: bool) -> None:
+    from icds_core.corpus.build import build_corpus
+
+    log.warning(
+        "No corpus is named, so %s words of Wikipedia are now counted into %s: %s. It is done once, and goes on where "
+        "it was stopped. --corpus names other counts.",
+        f"{WORDS:,}",
+        folder,
+        _COST,
+    )
+    settings = CorpusSettings(sources=(WIKIPEDIA,), language=language, parser=_SPACY, words=WORDS, word2vec=False)
+    build_corpus(settings, folder, load_built_in(), finder.runner, base=folder)  # where no file hides the name

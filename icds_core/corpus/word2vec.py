@@ -11,17 +11,16 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Runner, Work
+from icds_core.base.folders import Folder
 from icds_core.base.hardware import threads
 from icds_core.base.hashing import digest, package_versions
 from icds_core.base.progress import log
-from icds_core.cache import Store
-from icds_core.corpus.counting import WORDS_PER_JOB, distinct_articles
+from icds_core.base.store import Store
+from icds_core.corpus.counting import WORDS_PER_JOB, by_file, distinct_articles, in_jobs, rows_of
 from icds_core.corpus.folder import VECTORS_FILE, earlier_vectors
-from icds_core.corpus.parsing import by_file, in_jobs, rows_of
-from icds_core.execution.work import Runner, Work
-from icds_core.io.folders import Folder
+from icds_core.embedders.vector_table import alike_note
 from icds_core.syntax.tokens import LEMMA, for_lower_casing
-from icds_core.vectors.checks import alike_note
 
 STAGE = "corpus-word2vec"
 STAGE_VERSION = 1

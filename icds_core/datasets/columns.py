@@ -13,8 +13,7 @@ from pydantic import PositiveInt
 from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, excerpt, unknown_name
 from icds_core.base.settings import Axis, Settings
-from icds_core.datasets.rows import FileRow, Rows
-from icds_core.datasets.tables import Table
+from icds_core.base.tables import FileRow, Rows, Table
 
 ROWS_ABOVE_HEADER = 30
 LONGEST_TEXT = 100_000  # characters

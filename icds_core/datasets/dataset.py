@@ -1,19 +1,53 @@
-"""A dataset: rated pairs of texts, with the trees that came with them, if any."""
+"""A dataset: its table of items, and what follows from that.
+
+Raise the measurements' STAGE_VERSION with any change to that order.
+"""
 
 import json
-from collections.abc import Callable
+import random
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from itertools import accumulate
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Ints, Mask, renumbered
-from icds_core.base.errors import IcdsError
+from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.hashing import digest, digest_of_list
-from icds_core.datasets.targets import targets_of, without_marks
-from icds_core.syntax.phrases import PHRASE_SHAPE, phrases_in
+from icds_core.syntax.phrases import PHRASE_SHAPE, Phrase, phrase_table, phrases_in
+from icds_core.syntax.trees import SHAPES
+
+_OPEN, _CLOSE = "<strong>", "</strong>"
+MARKED = re.compile(f"{_OPEN}(.+?){_CLOSE}")
+
+
+def marked(word: str) -> str:
+    return _OPEN + word + _CLOSE
+
+
+def targets_of(texts: pl.Series) -> Ints | None:
+    """Each target's span in its text without the tags; None unless every text has just one."""
+    if not all((texts.str.count_matches(tag, literal=True) == 1).all() for tag in (_OPEN, _CLOSE)):
+        return None
+    spans = np.array([(text.index(_OPEN), text.index(_CLOSE) - len(_OPEN)) for text in texts], np.int64)
+    return spans if (spans[:, 0] < spans[:, 1]).all() else None
+
+
+def without_marks(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(f"{_OPEN}|{_CLOSE}", "")
+
+
+def marks_note(texts: pl.Series) -> str | None:
+    """Tags that mark no targets may be a text's own HTML, and so they stay in it."""
+    if not (tagged := int(texts.str.contains_any([_OPEN, _CLOSE]).sum())) or targets_of(texts) is not None:
+        return None
+    odd = next(text for text in texts if targets_of(pl.Series([text])) is None)
+    return f"the {_OPEN} tags in {counted(tagged, 'text')} stay there, as {excerpt(odd)} marks no single target"
+
 
 T = TypeVar("T")
 POOLED = "all"
@@ -182,3 +216,129 @@ def make_items(where: str, **columns: Any) -> pl.DataFrame:
     if (items["subset"] == POOLED).any():
         raise IcdsError(f"{where} has a subset called '{POOLED}', the name of the pooled figure. Rename it.")
     return items
+
+
+@dataclass(frozen=True)
+class DatasetFacts:
+    id: str
+    pairs: int
+    texts: int  # distinct ones
+    task: str | None
+    roles: list[str] | None
+    has_groups: bool
+    has_targets: bool
+    has_candidates: bool
+    has_other_texts: bool
+    unscored: int
+    uncertain_trees: int
+    reading: str | None
+    notes: list[str]
+    marks: str | None  # a note on marked targets
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "DatasetFacts":
+        return cls(
+            id=dataset.id,
+            pairs=dataset.items.height,
+            texts=len(dataset.texts),
+            task=dataset.task,
+            roles=None if dataset.roles is None else sorted(dataset.roles),
+            has_groups=dataset.groups is not None,
+            has_targets=dataset.targets is not None,
+            has_candidates=dataset.has_candidates,
+            has_other_texts=dataset.has_other_texts,
+            unscored=dataset.unscored,
+            uncertain_trees=dataset.uncertain_trees,
+            reading=dataset.reading,
+            notes=dataset.notes,
+            marks=marks_note(pl.concat([dataset.items["text_a"], dataset.items["text_b"]])),
+        )
+
+
+_CHUNK = re.compile(rf"(?:{MARKED.pattern}|\S)+")  # what spaces part, with a marked target in one piece
+
+
+def _order(text: str, count: int) -> list[int]:
+    """Only `random()` is promised to give the same numbers in every release of Python."""
+    chance = random.Random(MARKED.sub(r"\1", text))
+    return sorted(range(count), key=lambda _: chance.random())
+
+
+def _shuffled(text: str) -> str:
+    chunks = [found[0] for found in _CHUNK.finditer(text)]
+    return " ".join(chunks[at] for at in _order(text, len(chunks)))
+
+
+def with_shuffled_words(dataset: Dataset) -> Dataset:
+    """Trees and roles that came with the texts keep their shape, and other words take the places in them."""
+    trees, texts = dataset.trees, {text: _shuffled(text) for text in dataset.texts}
+    if trees is not None and PHRASE_SHAPE in trees.columns:
+        phrases = {
+            each.text: Phrase(tuple(each.words[at] for at in _order(each.text, len(each.words))), each.roles)
+            for each in phrases_in(trees)
+        }
+        trees, texts = phrase_table(phrases.values()), {text: each.text for text, each in phrases.items()}
+    elif trees is not None:
+        trees = pl.DataFrame([_shuffled_row(row) for row in trees.to_dicts()], trees.schema)
+    return Dataset(dataset.items.with_columns(pl.col("text_a", "text_b").replace_strict(texts)), trees)
+
+
+def _shuffled_row(row: dict[str, Any]) -> dict[str, Any]:
+    spans = [found.span() for found in _CHUNK.finditer(row["text"])]
+    order, moves = _order(row["text"], len(spans)), np.zeros(max(len(spans), 1), np.int64)
+    for at, start in zip(order, accumulate((spans[at][1] - spans[at][0] + 1 for at in order), initial=0), strict=False):
+        moves[at] = start - spans[at][0]
+    shuffled: dict[str, Any] = row | {"text": _shuffled(row["text"])}
+    for shape in (shape for shape in SHAPES if shape in row):
+        tree = row[shape]
+        moved = moves[np.maximum(np.searchsorted([start for start, _ in spans], tree["starts"], "right") - 1, 0)]
+        places = np.argsort(tree["starts"] + moved, kind="stable").tolist()
+        shuffled[shape] = tree | {end: (tree[end] + moved)[places].tolist() for end in ("starts", "ends")}
+        shuffled[shape]["words"] = [tree["words"][at] for at in places]
+        if shape == "dependency_l2r":
+            shuffled |= {name: [row[name][at] for at in places] for name in ("lemmas", "tags") if name in row}
+    return shuffled
+
+
+MeanKind = Literal["plain", "fisher"]
+
+
+def as_mean(parts: Mapping[str, Dataset], mean: MeanKind) -> Dataset:
+    """Each part is a subset. Parts with the very same scores, such as translations, are resampled together."""
+    has_questions, frames = all(part.has_questions for part in parts.values()), []
+    details = json.dumps({"mean": mean} | ({"task": CHOICE} if has_questions else {}))
+    for name, part in parts.items():
+        alike = [other for other, each in parts.items() if each.items["gold"].equals(part.items["gold"])]
+        if part.binary:  # labels are equal by their layout alone
+            alike = [name]
+        is_grouped = len(alike) > 1 or part.items["group"].count()
+        group = (
+            f"{alike[0]} " + pl.Series(parts[alike[0]].units).cast(pl.String) if is_grouped else pl.lit(None, pl.String)
+        )
+        frame = part.items.select("text_a", "text_b", "gold", source_id=pl.col("item_id").cast(pl.String))
+        frames.append(frame.with_columns(subset=pl.lit(name), group=group, details=pl.lit(details)))
+    return Dataset(make_items("The mean", **pl.concat(frames).to_dict()))
+
+
+def _pair_keys(dataset: Dataset) -> pl.Series:
+    sides = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|</?strong>", "")
+    return dataset.items.select(
+        pl.concat_str(pl.min_horizontal(sides), pl.max_horizontal(sides), separator=" ")
+    ).to_series()
+
+
+def shared_pairs(dataset: Dataset, others: Sequence[Dataset]) -> Mask:
+    """Its items that one of the others holds, in either order and whatever the case or spacing."""
+    theirs = pl.concat([pl.Series([], dtype=pl.String), *map(_pair_keys, others)])
+    return dataset.with_whole_questions(_pair_keys(dataset).is_in(theirs.implode()).to_numpy())
+
+
+def unseen_pairs(parts: Mapping[str, Dataset], others: Sequence[Dataset]) -> Dataset:
+    """The rated pairs of the parts that none of the others holds, each once. They keep their subsets."""
+    if odd := [name for name, part in parts.items() if part.task or part.trees is not None]:
+        raise IcdsError(f"Pairs can be taken only from sets of plain rated pairs, which {odd[0]} is not.")
+    every = Dataset(pl.concat(part.items for part in parts.values()))
+    kept = every.items.filter(~shared_pairs(every, others) & _pair_keys(every).is_first_distinct().to_numpy())
+    lost, total = every.items.height - kept.height, every.items.height
+    note = f"{lost:,} of {total:,} pairs are left out, as a test set holds them or they stand twice"
+    return Dataset(make_items("What the test sets leave", **kept.drop("item_id").to_dict()), notes=[note])

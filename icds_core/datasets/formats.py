@@ -8,23 +8,29 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt
 
+from icds_core.base.executor import located
 from icds_core.base.settings import Named, Settings, as_list
-from icds_core.cache import Store
-from icds_core.cache.input_files import located
+from icds_core.base.store import Store
 from icds_core.catalog.entries import Catalog, EntryKind, Language
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist, unquoted
-from icds_core.datasets.benchmarks import SemEvalOptions, read_comparisons, read_semeval, read_sts3k
-from icds_core.datasets.combining import as_mean, unseen_pairs
-from icds_core.datasets.dataset import Dataset
-from icds_core.datasets.definitions import build_def2def, build_word2def
-from icds_core.datasets.in_context import read_cosimlex, read_relpron
+from icds_core.datasets.benchmarks import (
+    SemEvalOptions,
+    read_balanced_word2def,
+    read_comparisons,
+    read_cosimlex,
+    read_released_pairs,
+    read_released_word2def,
+    read_relpron,
+    read_semeval,
+    read_sts3k,
+)
+from icds_core.datasets.dataset import Dataset, as_mean, unseen_pairs
+from icds_core.datasets.definitions import WordNet, build_def2def, build_word2def
 from icds_core.datasets.minimal_pairs import build_minimal_pairs
 from icds_core.datasets.pairs import PairOptions, read_ml2010, read_pairs
-from icds_core.datasets.released import read_balanced_word2def, read_released_pairs, read_released_word2def
-from icds_core.datasets.wordnet import WordNet
+from icds_core.embedders.vector_table import open_table
 from icds_core.syntax.phrases import TARGET
-from icds_core.vectors.table import open_table
 
 
 class DatasetSpec(Named):

@@ -12,8 +12,8 @@ from typing import Any
 
 import conllu
 
+from icds_core.base.files import read_text
 from icds_core.datasets.dataset import Dataset, make_items
-from icds_core.io.textfiles import read_text
 
 MOST_WORDS = 30
 Token = Any  # of the conllu library

@@ -1,9 +1,10 @@
-"""Files of rated pairs: a user's own, and the public sets that come as plain tables."""
+"""A user's file of pairs."""
 
 import json
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,17 +14,63 @@ from pydantic import Field, model_validator
 
 from icds_core.base.arrays import Mask
 from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.files import split_lines
 from icds_core.base.settings import Settings
+from icds_core.base.tables import NOT_A_VALUE, FileRow, Rows, Table, read_table, text_of
 from icds_core.datasets.columns import LONGEST_TEXT, Columns, Layout, as_number, find_layout, is_number, place_of
 from icds_core.datasets.dataset import Dataset, make_items
-from icds_core.datasets.question_columns import find_question_layout
-from icds_core.datasets.questions import AnswerForm, read_questions
-from icds_core.datasets.repeats import merged_repeats
+from icds_core.datasets.questions import AnswerForm, find_question_layout, read_questions
 from icds_core.datasets.role_columns import find_role_layout, has_roles, phrase_columns, split_at_signs
-from icds_core.datasets.rows import FileRow, Rows
-from icds_core.datasets.tables import NOT_A_VALUE, Table, read_table, text_of
-from icds_core.io.textfiles import split_lines
 from icds_core.syntax.phrases import NOUN_OF
+
+
+def _pair(*, unordered: bool) -> pl.Expr:
+    """What makes two rows one pair. A word's part of speech belongs to its side, and a phrase's roles to its text."""
+    if not unordered:
+        return pl.struct("text_a", "text_b", "subset", "details")
+    tag = pl.col("details").str.json_path_match
+    sides = [pl.concat_str(f"text_{side}", tag(f"$.pos_{side}"), separator="\0", ignore_nulls=True) for side in "ab"]
+    return pl.struct("subset", one=pl.min_horizontal(sides), other=pl.max_horizontal(sides))
+
+
+def merged_repeats(
+    where: str,
+    items: pl.DataFrame,
+    raters: Sequence[str] | None,
+    notes: list[str],
+    *,
+    are_phrases: bool,
+    ordered: bool | None,
+) -> pl.DataFrame:
+    """One row for each pair, with its mean, unless repeats may be items of their own. Adds to `notes`.
+
+    `ordered` is None where the user has not said whether order matters.
+    """
+    unordered = ordered is False
+    repeats = items.height - items.select(_pair(unordered=unordered)).n_unique()
+    again = f"pairs stand again in {counted(repeats, 'row')}"
+    advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
+    if not raters and not (repeats and (are_phrases or unordered)):
+        notes += [f"{again}, and each row is scored by itself. {advice}"] if 3 * repeats >= items.height else []
+        return items
+    notes += [] if raters else [f"{again}, so each pair's mean is taken. {advice}"]
+    means = (
+        items.with_columns(rater=pl.Series(raters or [None] * items.height, dtype=pl.String))
+        .group_by(_pair(unordered=unordered).alias("pair"), maintain_order=True)
+        .agg(pl.exclude("gold", "rater", "ratings", "raters", "source_id").first(), ratings="gold", raters="rater")
+    )
+    gold = [math.fsum(ratings) / len(ratings) for ratings in means["ratings"].to_list()]
+    items = make_items(where, gold=gold, **means.drop("pair").to_dict())
+    loosely = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\W", "")
+    if split := items.height - items.select(loosely, "subset", "details").n_unique():
+        notes.append(f"only case, spaces or punctuation set {counted(split, 'pair')} apart from another")
+    if not ordered and (turned := items.height - items.select(_pair(unordered=True)).n_unique()):
+        notes.append(
+            f"both orders were rated for {counted(turned, 'pair')}, and each order has its own mean. "
+            "If order does not matter, `unordered: true` makes them one"
+        )
+    return items
+
 
 _TAGGED_WORD = re.compile(r"(\S+)-([nvjar])")
 _ML2010_WORDS = ("s1lemma1", "s1lemma2", "s2lemma1", "s2lemma2")

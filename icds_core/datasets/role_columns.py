@@ -9,6 +9,7 @@ import polars as pl
 from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.progress import log
+from icds_core.base.tables import FileRow, Rows, Table
 from icds_core.datasets.columns import (
     NAMES,
     ROWS_ABOVE_HEADER,
@@ -21,8 +22,6 @@ from icds_core.datasets.columns import (
     require_own_columns,
     with_named_texts,
 )
-from icds_core.datasets.rows import FileRow, Rows
-from icds_core.datasets.tables import Table
 from icds_core.syntax.phrases import ROLES, Phrase, phrase_table
 
 _SPELLINGS = {role: role for role in ROLES} | {

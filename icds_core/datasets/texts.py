@@ -7,17 +7,15 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from icds_core.base.errors import IcdsError
+from icds_core.base.files import is_compressed, read_lines, require_file
 from icds_core.base.hashing import digest
-from icds_core.cache import Store
+from icds_core.base.store import Store
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.loading import find_dataset
-from icds_core.datasets.source import DatasetSource
-from icds_core.io.streams import is_compressed
-from icds_core.io.textfiles import read_lines, require_file
+from icds_core.datasets.loading import DatasetSource, find_dataset
 from icds_core.syntax import tokeniser
-from icds_core.syntax.parsers.rules import Rules
-from icds_core.syntax.sentences import Sentence, parse_table
+from icds_core.syntax.parsers.base import Rules
+from icds_core.syntax.tokens import Sentence, parse_table
 
 STAGE = "texts"
 STAGE_VERSION = 2

@@ -1,25 +1,127 @@
-"""What every kind of embedder offers."""
+"""What every kind of embedder offers, and what it is asked for."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+from scipy import sparse
+
 from icds_core.algebra.similarity import Similarity
-from icds_core.base.errors import IcdsError, ImpossibleError
+from icds_core.base.arrays import Floats, Ints
+from icds_core.base.errors import IcdsError, ImpossibleError, UnavailableError
+from icds_core.base.executor import Paths, Runner
+from icds_core.base.hardware import network
 from icds_core.base.hashing import package_versions, source_checksum
+from icds_core.base.plugins import Plugin
 from icds_core.base.settings import Settings
-from icds_core.cache.entries import Store
-from icds_core.cache.input_files import Paths
+from icds_core.base.store import Store
+from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Resource
+from icds_core.catalog.finder import Finder
+from icds_core.catalog.hub import GatedError, is_commit
 from icds_core.datasets.texts import Texts
-from icds_core.datasets.traits import TextTraits
-from icds_core.embedders.encoding import WordEncoder
-from icds_core.embedders.request import EmbedderRequest
-from icds_core.embedders.view import Lowercase, Unknown, View
-from icds_core.execution.networks import network
-from icds_core.execution.work import Runner
-from icds_core.plugins import Plugin
+from icds_core.embedders.vector_files import is_pickle
+from icds_core.embedders.view import Lowercase, Unknown, View, WordEncoder, WordVectors
+from icds_core.preferences.spaces import Rows
+from icds_core.syntax.texts import TextTraits
+
+
+@dataclass(frozen=True)
+class TextColumns:
+    """Text `t` has the columns `columns[offsets[t]:offsets[t + 1]]` of the whole space."""
+
+    columns: Ints
+    offsets: Ints
+    width: int
+
+    def spread(self, vectors: Floats) -> Rows:
+        """The texts' composed vectors, back in the whole space."""
+        used = np.arange(vectors.shape[1]) < np.diff(self.offsets)[:, None]
+        parts = vectors[used].astype(np.float64), self.columns, self.offsets
+        return sparse.csr_array(parts, (len(vectors), self.width))
+
+
+def sparse_word_vectors(rows: Rows, offsets: Ints) -> WordVectors:
+    """`rows` has one for each word, and text `t` has the words `offsets[t]:offsets[t + 1]`. An empty row is unknown."""
+    sizes, texts, width = np.diff(rows.indptr), np.arange(len(offsets), dtype=np.int64), rows.shape[1]
+    owners = np.repeat(np.repeat(texts[:-1], np.diff(offsets)), sizes)
+    keys, places = np.unique(owners * width + rows.indices, return_inverse=True)
+    starts, known = np.searchsorted(keys, texts * width), sizes > 0
+    first = np.maximum(np.cumsum(known) - 1, 0)
+    table = np.zeros((int(known.sum()), max(1, int(np.diff(starts).max(initial=0)))), np.float32)
+    table[np.repeat(first, sizes), places - starts[owners]] = rows.data
+    return WordVectors(table, first, first + known, ~known, columns=TextColumns(keys % width, starts, width))
+
+
+def without_empty_columns(rows: Rows) -> Rows:
+    used, columns = np.unique(rows.indices, return_inverse=True)
+    return sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], max(1, len(used))))
+
+
+_FILE_SUFFIXES = (".bin", ".txt", ".vec", ".kv", ".gz", ".bz2", ".xz", ".zip", ".model", ".w2v", ".emb")
+
+
+@dataclass(frozen=True)
+class EmbedderRequest:
+    name: str
+    finder: Finder
+    given: Mapping[str, Any] = field(default_factory=dict)  # the user's options
+    language: str = "en"
+    corpus: str | None = None  # for a preference model that names none
+
+    @property
+    def listed(self) -> Listed | None:
+        catalog, name = self.finder.catalog, self.name
+        is_listed = catalog.is_reserved(name) or (
+            name in catalog.names("embedder") and not self.finder.names_file(name)
+        )
+        return catalog.get(name, "embedder") if is_listed else None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """With those of its catalog entry."""
+        options = {**(self.listed.entry.options if self.listed else {}), **self.given}
+        return {key: value for key, value in options.items() if value is not None}
+
+    @property
+    def repository(self) -> str | None:
+        """On the hub."""
+        if self.listed:
+            return next((source.hub for source in self.listed.entry.sources if source.hub), None)
+        shaped = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.name) and not self.name.endswith(_FILE_SUFFIXES)
+        return self.name if shaped and not self.finder.path(self.name).exists() else None
+
+    @property
+    def names_file(self) -> bool:
+        """Or a folder, whether by a path, in the catalog or on the hub."""
+        return bool(self.listed) or self.finder.names_file(self.name)
+
+    @cached_property
+    def resource(self) -> Resource:
+        name, repository, revision = self.name, self.repository, self.options.get("revision")
+        if revision and not repository:
+            raise IcdsError(f"Embedder '{name}' is not a model on the hub, and so has no `revision`.")
+        if revision and not isinstance(revision, str):
+            raise IcdsError(f"Embedder '{name}': `revision` is a text, and {revision} needs quotation marks.")
+        if not repository or (self.listed and not revision):
+            resource = self.finder.find(name, "embedder")
+            if not self.listed and resource.origin.startswith("path") and is_pickle(resource.path):
+                self.finder.require_consent(resource)
+            return resource
+        try:
+            resource = self.finder.from_hub(name, repository, revision)
+        except GatedError:
+            raise
+        except UnavailableError as error:
+            raise UnavailableError(
+                f"'{name}' cannot be had: it is no local path, and {error}. To supply it, name a folder that holds it."
+            ) from error
+        if is_commit(revision) and resource.revision != revision and not resource.is_pending:
+            raise UnavailableError(f"'{name}' cannot be had at the commit {revision}. Name a folder that holds it.")
+        return resource
 
 
 class EmbedderOptions(Settings):

@@ -9,12 +9,10 @@ from pydantic import Field
 
 from icds_core.base.errors import IcdsError, as_broken_model, excerpt
 from icds_core.base.hashing import digest
-from icds_core.cache.entries import Store
-from icds_core.embedders.base import Embedder, Model, WordOptions
-from icds_core.embedders.encoding import WordEncoder, WordVectors
-from icds_core.embedders.request import EmbedderRequest
-from icds_core.embedders.view import Unknown, View
-from icds_core.plugins import Plugin, Version, entry_point, names_plugin
+from icds_core.base.plugins import Plugin, Version, entry_point, names_plugin
+from icds_core.base.store import Store
+from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
+from icds_core.embedders.view import Unknown, View, WordEncoder, WordVectors
 from icds_core.syntax.trees import Words
 
 

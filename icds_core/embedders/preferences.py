@@ -10,31 +10,23 @@ from scipy import sparse
 
 from icds_core.base.arrays import Mask
 from icds_core.base.errors import IcdsError, UnavailableError
+from icds_core.base.executor import Paths, Runner
 from icds_core.base.hashing import digest
-from icds_core.cache.entries import Store
-from icds_core.cache.input_files import Paths
+from icds_core.base.plugins import names_plugin
+from icds_core.base.store import Store
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.corpus.default_counts import COUNTED_HERE, counted_wikipedia, default_corpus
-from icds_core.corpus.folder import Corpus, find_corpus
-from icds_core.embedders.base import Embedder, EmbedderOptions, Model
-from icds_core.embedders.encoding import WordEncoder, WordVectors
-from icds_core.embedders.request import EmbedderRequest
-from icds_core.embedders.sparse_words import sparse_word_vectors
+from icds_core.corpus.folder import COUNTED_HERE, Corpus, counted_wikipedia, default_corpus, find_corpus
+from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, sparse_word_vectors
 from icds_core.embedders.transformer import Transformer
-from icds_core.embedders.view import Context, View
-from icds_core.execution.work import Runner
-from icds_core.plugins import names_plugin
-from icds_core.preferences import model as preference_models
-from icds_core.preferences.incremental import Composed
-from icds_core.preferences.links import linked
-from icds_core.preferences.model import PreferenceModel
-from icds_core.preferences.selection import Preferences
-from icds_core.preferences.sentences import SentenceComposer
+from icds_core.embedders.vector_table import open_table
+from icds_core.embedders.view import Context, View, WordEncoder, WordVectors
+from icds_core.preferences import selection
+from icds_core.preferences.composing import Composed, SentenceComposer, linked
+from icds_core.preferences.selection import PreferenceModel, Preferences
 from icds_core.preferences.settings import PRESETS, PreferenceOptions
 from icds_core.preferences.spaces import Rows, lengths, placed, unit
 from icds_core.syntax.trees import Words
-from icds_core.vectors.table import open_table
 
 
 class PreferenceEmbedderOptions(EmbedderOptions, PreferenceOptions):
@@ -82,14 +74,14 @@ class PreferenceEmbedder(Model):
     def prepare(self, embedders: Sequence[Embedder], store: Store, runner: Runner) -> None:
         if self.resource:
             open_table(self.resource, store).warn_of_faults(self.resource.name)
-        preference_models.prepare((self.preference_model(each.view) for each in embedders), store, runner)
+        selection.prepare((self.preference_model(each.view) for each in embedders), store, runner)
 
     def open(self, store: Store) -> "PreferenceEncoder":
         return PreferenceEncoder(lambda view: self.preference_model(view).open(store))
 
     @property
     def versions(self) -> dict[str, str | None]:
-        return super().versions | {"preferences": str(preference_models.STAGE_VERSION)}
+        return super().versions | {"preferences": str(selection.STAGE_VERSION)}
 
     @property
     def files(self) -> list[Paths]:

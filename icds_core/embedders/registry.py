@@ -8,21 +8,19 @@ from pydantic import BeforeValidator, ConfigDict, StrictInt, model_validator
 
 from icds_core.base.errors import IcdsError, UnavailableError, unknown_name
 from icds_core.base.hashing import digest
+from icds_core.base.plugins import installed_names
 from icds_core.base.privacy import without_home
 from icds_core.base.settings import Axis, Named, require_keys, validated, values_of
 from icds_core.catalog.entries import LANGUAGE, Catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist, unquoted
-from icds_core.embedders.bags import Bag
-from icds_core.embedders.base import Embedder, Model, WordOptions
+from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
+from icds_core.embedders.baselines import Bag, Surface
 from icds_core.embedders.plugin import PluginEmbedder
 from icds_core.embedders.preferences import PreferenceEmbedder
-from icds_core.embedders.request import EmbedderRequest
-from icds_core.embedders.surface import Surface
 from icds_core.embedders.table import StaticEmbedder
 from icds_core.embedders.transformer import Transformer
-from icds_core.plugins import installed_names
 from icds_core.syntax.spelling import folded, has_dotless_i
 
 # The first that claims a name gets it.

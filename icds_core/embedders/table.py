@@ -10,18 +10,14 @@ from pydantic import BeforeValidator
 
 from icds_core.base.arrays import Ints, Mask
 from icds_core.base.errors import BrokenModelError, IcdsError
-from icds_core.cache.entries import Store
-from icds_core.cache.input_files import Paths
-from icds_core.embedders.base import Embedder, Model, WordOptions
-from icds_core.embedders.encoding import WordEncoder, WordVectors
-from icds_core.embedders.request import EmbedderRequest
-from icds_core.embedders.view import Unknown, View
-from icds_core.execution.work import Runner
+from icds_core.base.executor import Paths, Runner
+from icds_core.base.store import Store
+from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
+from icds_core.embedders.vector_files import is_table_folder
+from icds_core.embedders.vector_table import UNKNOWN, WORD, StaticTable, open_table
+from icds_core.embedders.view import Unknown, View, WordEncoder, WordVectors
 from icds_core.syntax.spelling import plain
 from icds_core.syntax.trees import Words
-from icds_core.vectors.checks import WORD
-from icds_core.vectors.files import is_table_folder
-from icds_core.vectors.table import UNKNOWN, StaticTable, open_table
 
 
 def _key_pattern(value: Any) -> Any:

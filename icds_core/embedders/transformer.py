@@ -6,16 +6,14 @@ from typing import Any, Literal
 from pydantic import StrictInt
 
 from icds_core.base.errors import IcdsError, ImpossibleError, as_broken_model
+from icds_core.base.executor import located
 from icds_core.base.hashing import digest, package_versions
 from icds_core.base.settings import Axis
-from icds_core.cache.entries import Store
-from icds_core.cache.input_files import located
-from icds_core.embedders.base import Embedder, Model, WordOptions
-from icds_core.embedders.encoding import WordEncoder
+from icds_core.base.store import Store
+from icds_core.catalog.finder import BlockedError
+from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
 from icds_core.embedders.networks.model_facts import ModelFacts, is_transformer, read_model_facts
-from icds_core.embedders.request import EmbedderRequest
-from icds_core.embedders.view import Precision, Unknown, View, WordPooling
-from icds_core.execution.needs import BlockedError
+from icds_core.embedders.view import Precision, Unknown, View, WordEncoder, WordPooling
 
 INT8_SOURCE = "int8 weights"
 
@@ -67,8 +65,7 @@ class Transformer(Model):
 
     def open(self, store: Store) -> WordEncoder:
         from icds_core.embedders.networks.encoder import TransformerEncoder  # PyTorch takes seconds to import
-        from icds_core.embedders.networks.network import Network
-        from icds_core.embedders.networks.static_network import StaticNetwork
+        from icds_core.embedders.networks.network import Network, StaticNetwork
 
         assert self.resource is not None and self.facts is not None
         network = (StaticNetwork if self.facts.is_static else Network)(

@@ -1,19 +1,20 @@
-"""The ways of reading an embedder."""
+"""The ways of reading an embedder, and the word vectors that it then gives."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from icds_core.base.arrays import Mask
-from icds_core.syntax.alignment import TREEBANK_ESCAPES
-from icds_core.syntax.spelling import folded, plain
+from icds_core.base.arrays import Floats, Ints, Mask, VectorTable
+from icds_core.syntax.spelling import TREEBANK_ESCAPES, folded, plain
 from icds_core.syntax.trees import Words
 
 if TYPE_CHECKING:
+    from icds_core.embedders.base import TextColumns
     from icds_core.preferences.settings import PreferenceOptions
+
 
 WordPooling = Literal["pieces", "first", "mean", "alone"]
 Precision = Literal["float32", "float16", "bfloat16", "int8"]
@@ -78,3 +79,87 @@ def is_punctuation(word: str) -> bool:
     if word.isalnum():
         return False
     return word in TREEBANK_ESCAPES or all(mark == "`" or unicodedata.category(mark)[0] == "P" for mark in word)
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    """Word `w` of a batch is the rows `first[w]:stop[w]` of `table`; none, if it is to be left out."""
+
+    table: VectorTable
+    first: Ints
+    stop: Ints
+    unknown: Mask
+    filtered: Mask | None = None  # the words that the embedder itself leaves out on purpose
+    backed_off: Mask | None = None
+    unlisted: Mask | None = None  # the words for which a transform had no frequency
+    columns: "TextColumns | None" = None  # where each text has columns of its own
+    counted: Mapping[str, Mask] = field(default_factory=dict)  # words to tell the user of, by the name of their count
+
+    @classmethod
+    def from_rows(cls, table: Floats, rows: Ints) -> "WordVectors":
+        """One row for each word, and a negative one for an unknown word."""
+        first = np.maximum(rows, 0)
+        return cls(table, first, first + (rows >= 0), rows < 0)
+
+    @classmethod
+    def from_vectors(
+        cls, vectors: Sequence[Floats | None], width: int = 0, places: Ints | slice = slice(None)
+    ) -> "WordVectors":
+        """The words are `vectors[places]`, where None is an unknown one. `width` serves if all are unknown."""
+        known = np.array([vector is not None for vector in vectors], bool)
+        present = [vector for vector in vectors if vector is not None]
+        table = np.array(present, np.float32) if present else np.zeros((0, width), np.float32)
+        return cls.from_rows(table, np.where(known, np.cumsum(known) - 1, -1)[places])
+
+
+class Encoding(Protocol):
+    """A batch of texts, as one embedder sees them."""
+
+    @property
+    def truncated(self) -> Mask:
+        """Which texts were too long for the model."""
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors: ...
+
+
+class WordEncoder:
+    """A model that has been loaded. A subclass gives `word_vectors`; or `encode`, if its views can share work."""
+
+    characters_per_batch = 100_000
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors:
+        """Of all the words of a batch. Punctuation and stop words are left out afterwards."""
+        raise NotImplementedError
+
+    def encode(self, texts: Sequence[str], views: Collection[View]) -> Encoding:
+        """Does the expensive work for a batch once, for all the views that will be asked of it."""
+        return _WordByWord(self, np.zeros(len(texts), bool))
+
+
+@dataclass(frozen=True)
+class _WordByWord:
+    encoder: WordEncoder
+    truncated: Mask
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors:
+        return self.encoder.word_vectors(view, words)
+
+
+@runtime_checkable
+class Vocabulary(Protocol):
+    """An encoder that knows which words it has, so that those which a tokeniser cuts up can be put together."""
+
+    def finds(self, view: View, forms: list[str]) -> Mask: ...
+
+    def holds(self, view: View, forms: list[str]) -> Mask:
+        """Under the view, or else as they are written."""
+
+
+@runtime_checkable
+class LoneWords(Protocol):
+    """An encoder that embeds each word by itself, and remembers its vector."""
+
+    def worth_keeping(self, view: View, words: Sequence[str]) -> dict[str, Floats]:
+        """By their spelling under the view. Empty where it is as quick to embed them again."""
+
+    def recall(self, view: View, vectors: Mapping[str, Floats]) -> None: ...

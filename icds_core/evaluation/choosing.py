@@ -5,11 +5,10 @@ import polars as pl
 from icds_core.base.progress import log
 from icds_core.evaluation.grid import with_averaged
 from icds_core.evaluation.plan import Plan
-from icds_core.results.evidence import Evidence
 from icds_core.results.filters import prepared
 from icds_core.results.labels import IS_SCRAMBLED
-from icds_core.results.leaks import without_leaks
-from icds_core.results.selection import Criterion, chosen_on_dev, chosen_setups, unchosen_notes
+from icds_core.results.selection import Criterion, chosen_on_dev, chosen_setups, unchosen_notes, without_leaks
+from icds_core.results.tables import Evidence
 
 
 def with_study_choices(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:

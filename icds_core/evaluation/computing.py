@@ -1,33 +1,201 @@
-"""From cells to their scores. Each model is fitted, run and scored beside the others, and beside the parsers."""
+"""From cells to their scores.
 
+A resample depends only on its number. So the scores and intervals are those that one job would give.
+"""
+
+import json
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 from icds_core.base.arrays import runs_of
 from icds_core.base.errors import counted
+from icds_core.base.executor import Forecast, Paths, Runner, Work
+from icds_core.base.hashing import digest
 from icds_core.base.progress import log
-from icds_core.cache import Store
-from icds_core.datasets.source import pairs_in
+from icds_core.base.store import Store
+from icds_core.catalog.finder import Finder
+from icds_core.datasets.loading import MANY_PAIRS, pairs_in
 from icds_core.embedders.base import Model
-from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.large_cells import large_cells
-from icds_core.evaluation.measuring import measured
+from icds_core.evaluation import measuring
+from icds_core.evaluation.grid import Cell
+from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker, measured
 from icds_core.evaluation.plan import Plan
-from icds_core.evaluation.predicting import predict
-from icds_core.evaluation.provenance import RunRecord
-from icds_core.evaluation.schedule import Schedule
-from icds_core.evaluation.scoring import Scored, required_scores, score_cell, score_mean, stored_scores
-from icds_core.evaluation.stored_shards import StoredShards
-from icds_core.execution.work import Runner, Work
+from icds_core.evaluation.predicting import Predicted, predict, store_rivals
+from icds_core.evaluation.scoring import Scored, required_scores, score_cell, score_mean, scores_key, stored_scores
+from icds_core.evaluation.shards import CutKey, StoredShards
+from icds_core.evaluation.writer import RunRecord
+from icds_core.stats.intervals import RESAMPLES
+from icds_core.stats.summary import resampled_scores
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
-from icds_core.transforms.fitting import make_fits
+from icds_core.systems.batch import parse_work
+from icds_core.transforms.fitting import PARTS, Fit, fits_of, make_fits
+
+
+class Schedule:
+    """The measurements that some cells need and the store lacks, by model and shard."""
+
+    def __init__(self, cells: list[Cell], store: Store, runner: Runner) -> None:
+        self._store, self._runner = store, runner
+        by_cut = {cell.cut: cell for cell in cells}
+        self.shards = {cut: StoredShards(cut, store) for cut in by_cut}
+        uncut = [cell for cut, cell in by_cut.items() if not self.shards[cut].is_cut]
+        cuts = [partial(_cut, cell, self.shards[cell.cut]) for cell in uncut]
+        large = {cell.dataset.name: cell.dataset for cell in uncut if cell.dataset.facts.pairs >= MANY_PAIRS}
+        meanwhile = [partial(store_rivals, dataset, store) for dataset in large.values()]
+        runner.call("Cutting into shards", [*cuts, *meanwhile], pairs_in(cell.dataset for cell in uncut))
+        wanted = {
+            self.shards[cell.cut].key_of(key, number): (cell, number)
+            for key, cell in {cell.measurement_key: cell for cell in cells}.items()
+            for number in range(len(self.shards[cell.cut].facts))
+        }
+        self._missing: dict[Model, dict[tuple[CutKey, int], MeasureJob]] = {}
+        is_stored = store.each(lambda key: store.get(measuring.STAGE, key) is not None, wanted)
+        for key, (cell, number) in (each for each, found in zip(wanted.items(), is_stored, strict=True) if not found):
+            jobs, shard = self._missing.setdefault(cell.embedder.model, {}), (cell.cut, number)
+            measurement = Measurement(key, cell.recipe, None if cell.similarity.takes_products else cell.similarity)
+            jobs.setdefault(shard, MeasureJob(*shard, [])).measurements.append(measurement)
+
+    def __bool__(self) -> bool:
+        return bool(self._missing)
+
+    def _jobs(self, model: Model | None = None) -> list[MeasureJob]:
+        return [job for each, jobs in self._missing.items() if model in (None, each) for job in jobs.values()]
+
+    def parsers(self, model: Model | None = None) -> list[TreeSource]:
+        """Those whose stored trees the model needs, or else any model."""
+        found = dict.fromkeys(parser for job in self._jobs(model) for parser in job.shapes_by_parser)
+        return [parser for parser in found if parser.is_stored]
+
+    def parsing(self, parser: TreeSource) -> AbstractContextManager[Work]:
+        wanted = list(dict.fromkeys((job.cut, job.shard) for job in self._jobs() if parser in job.shapes_by_parser))
+        texts = sum(self.shards[cut].facts[number].texts for cut, number in wanted)
+        return parse_work(parser, partial(_texts_of, self.shards, wanted), texts, self._store, self._runner)
+
+    def fits(self, model: Model) -> list[Fit]:
+        recipes = dict.fromkeys(each.recipe for job in self._jobs(model) for each in job.measurements)
+        return [fit for each in recipes for fit in fits_of(each.transform, each.view)]
+
+    def measuring(self, model: Model, has_failed: Callable[[TreeSource | None], bool]) -> Work:
+        jobs = [
+            replace(job, measurements=kept)
+            for job in self._jobs(model)
+            if (kept := [each for each in job.measurements if not has_failed(each.recipe.parser)])
+        ]
+        # The longest first, so that no worker is left alone with one at the end.
+        jobs.sort(key=lambda job: -self.shards[job.cut].facts[job.shard].cost)
+        sized = [(self.shards[job.cut].facts[job.shard].texts, job) for job in jobs]
+        load = partial(MeasureWorker, model, self._store)
+        work = Work.of(f"{model.verb} with {model.title}", load, sized, model.memory_bytes, "texts")
+        if any(_language_models(job.measurements) for job in jobs):
+            work = replace(work, memory_bytes=work.memory_bytes + 2 * 2**30, uses_gpu=True)
+        return replace(work, uses_gpu=work.uses_gpu or model.uses_gpu, inputs=partial(_inputs, model))
+
+
+def _cut(cell: Cell, shards: StoredShards) -> None:
+    shards.cut(cell.given)
+
+
+def _texts_of(shards: Mapping[CutKey, StoredShards], wanted: Sequence[tuple[CutKey, int]]) -> pl.Series:
+    return pl.concat(shards[cut].texts(number).select("text").collect() for cut, number in wanted)["text"]
+
+
+def _inputs(model: Model, job: MeasureJob) -> list[Paths]:
+    plugins = {plugin for each in job.measurements for plugin in each.plugins}
+    return [*model.files, *(paths for plugin in plugins for paths in plugin.files), *_language_models(job.measurements)]
+
+
+def _language_models(measurements: list[Measurement]) -> set[Paths]:
+    models = {each.recipe.transform.language_model for each in measurements if each.recipe.transform}
+    return {(model.path,) for model in models if model}
+
+
+STAGE = "predictions"
+_PARTS = "resamples"
+CELLS_PER_JOB = 8  # they share the drawing, which takes as long as a cell
+MOST_PARTS = 16  # each sorts its cells' predictions again
+
+
+@dataclass(frozen=True)
+class LargeCells:
+    """Of one dataset."""
+
+    cells: list[Cell]
+    parts: int  # of the resamples
+
+    def score(self, shards: Mapping[CutKey, StoredShards], store: Store, runner: Runner) -> None:
+        cells, dataset = self.cells, self.cells[0].dataset
+
+        def do(verb: str, jobs: Iterable[tuple[int, Callable[[], None]]], unit: str) -> None:
+            runner.do(Work.of_calls(f"{verb} {dataset.name}", list(jobs), unit, dataset.facts.pairs, ()))
+
+        left = (cell for cell in cells if not store.get(STAGE, scores_key(cell)))
+        alike = [list(each) for _, each in groupby(left, lambda cell: (cell.measurement_key, cell.cut))]
+        do("Predicting", ((len(each), partial(_predict, each, shards[each[0].cut], store)) for each in alike), "cells")
+        parts = [range(*ends) for ends in pairwise(RESAMPLES * at // self.parts for at in range(self.parts + 1))]
+        groups = [cells[at : at + CELLS_PER_JOB] for at in range(0, len(cells), CELLS_PER_JOB)]
+        do("Resampling", ((1, partial(_resample, some, part, store)) for some in groups for part in parts), "parts")
+        do("Scoring", ((1, partial(_score, cell, parts, store)) for cell in cells), "cells")
+
+
+def large_cells(cells: Sequence[Cell], runner: Runner) -> list[LargeCells]:
+    """Those that are too few to keep the workers busy, by dataset."""
+    by_dataset: dict[str, list[Cell]] = {}
+    for cell in (cell for cell in cells if cell.dataset.facts.pairs >= MANY_PAIRS):
+        by_dataset.setdefault(cell.dataset.name, []).append(cell)
+    found = []
+    for alike in by_dataset.values():
+        jobs = -(-len(alike) // CELLS_PER_JOB)
+        if (parts := min(-(-runner.workers_for(alike[0].dataset.facts.pairs) // jobs), MOST_PARTS)) > 1:
+            found.append(LargeCells(alike, parts))
+    return found
+
+
+def _predict(cells: Sequence[Cell], shards: StoredShards, store: Store) -> None:
+    """They share a measurement."""
+    values, coverage = measured(cells[0].measurement_key, shards, store)
+    for cell in cells:
+        predicted = predict(cell, values, coverage, store)
+        with store.put(STAGE, scores_key(cell)) as draft:
+            np.savez(draft.folder / "items.npz", allow_pickle=False, **predicted.arrays)
+            np.savez(draft.folder / "subsets.npz", *(array for each in predicted.subsets.values() for array in each))
+            (draft.folder / "facts.json").write_text(json.dumps([predicted.facts, predicted.bound]))
+
+
+def _predictions(cell: Cell, store: Store) -> Predicted:
+    folder = store.require(STAGE, scores_key(cell)).folder
+    facts, bound = json.loads((folder / "facts.json").read_bytes())
+    with np.load(folder / "items.npz") as arrays, np.load(folder / "subsets.npz") as flat:
+        subsets = {name: (flat[f"arr_{2 * at}"], flat[f"arr_{2 * at + 1}"]) for at, name in enumerate(facts)}
+        return Predicted(dict(arrays), subsets, facts, bound)
+
+
+def _part_key(cell: Cell, part: range) -> str:
+    return digest(scores_key(cell), part.start, part.stop)
+
+
+def _resample(cells: Sequence[Cell], part: range, store: Store) -> None:
+    for cell in (cell for cell in cells if not store.get(_PARTS, _part_key(cell, part))):
+        subsets, dataset = _predictions(cell, store).subsets, cell.dataset
+        found = resampled_scores(dataset.data, subsets, cell.metrics, dataset.metric, part)
+        with store.put(_PARTS, _part_key(cell, part)) as draft:
+            draft.facts["scores"] = list(found)
+            np.save(draft.folder / "values.npy", np.reshape([*found.values()], (len(found), len(part))))
+
+
+def _score(cell: Cell, parts: Sequence[range], store: Store) -> None:
+    stored = [store.require(_PARTS, _part_key(cell, part)) for part in parts]
+    values = np.hstack([np.load(each.file("values.npy")) for each in stored])
+    resampled = {(subset, name): row for (subset, name), row in zip(stored[0].facts["scores"], values, strict=True)}
+    score_cell(cell, _predictions(cell, store), store, resampled)
+
 
 T = TypeVar("T")
 
@@ -155,3 +323,25 @@ def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
                 name,
                 counted(count, "text"),
             )
+
+
+_MODULES = ("icds_core.evaluation.computing",)
+_JOBS_AFTER_READING = 8  # a file that is worth a worker has at least so many shards, unless its texts are few
+
+
+def forecast(plan: Plan | None, finder: Finder) -> Forecast | None:
+    """None unless there will surely be work. A download may fail, and leave nothing to do."""
+    needs = {need.kind for need in finder.needs.unmet.values()}
+    if "read" in needs:
+        return Forecast(1, _JOBS_AFTER_READING, False, _MODULES)
+    if plan is None or (finder.needs.downloads and "build" not in needs):
+        return None
+    cells = plan.cells
+    if "build" not in needs:
+        cells = [cell for cell, scored in zip(cells, stored_scores(cells, finder.store), strict=True) if not scored]
+    if not cells:
+        return None
+    first = max((cell.embedder.model for cell in cells), key=lambda model: model.uses_gpu)
+    is_fitted = first.uses_gpu and any(fits_of(cell.recipe.transform, cell.recipe.view) for cell in cells)
+    jobs = len({(cell.embedder.model, cell.dataset.name) for cell in cells}) + PARTS * is_fitted
+    return Forecast(jobs, jobs, first.uses_gpu, (*_MODULES, *first.modules))

@@ -11,14 +11,14 @@ from icds_core.base.arrays import Floats, Mask
 from icds_core.base.errors import IcdsError
 from icds_core.datasets.dataset import Dataset
 from icds_core.embedders.base import Embedder
-from icds_core.pipeline.batch import Batch
-from icds_core.pipeline.coverage import COVERAGE
-from icds_core.pipeline.pipeline import Pipeline
-from icds_core.pipeline.recipe import make_recipe, needs_words
 from icds_core.stats.estimators import measure
 from icds_core.stats.metrics.base import Measured
 from icds_core.syntax.parsers.base import RELEASED
-from icds_core.transforms.frequencies import WordFreq
+from icds_core.systems.batch import Batch
+from icds_core.systems.coverage import COVERAGE
+from icds_core.systems.pipeline import Pipeline
+from icds_core.systems.recipe import make_recipe, needs_words
+from icds_core.transforms.probabilities import WordFreq
 
 
 @dataclass(frozen=True)

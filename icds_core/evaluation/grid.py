@@ -1,19 +1,84 @@
-"""From one grid to its possible cells."""
+"""A cell is a system on a dataset. From one grid to its possible cells, and to their controls."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
 
 from icds_core.algebra.compositions.registry import find_composition
 from icds_core.algebra.similarity import SimilaritySpec, find_similarity
 from icds_core.base.errors import IcdsError, ImpossibleError
+from icds_core.base.hashing import digest, package_versions
 from icds_core.base.progress import log
-from icds_core.datasets.source import DatasetSource
-from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.choices import GridChoice, Position, choices_of
+from icds_core.datasets.dataset import Dataset
+from icds_core.datasets.loading import DatasetSource
+from icds_core.embedders.baselines import Bag, Surface
+from icds_core.evaluation import measuring
 from icds_core.evaluation.resolver import Resolver
+from icds_core.evaluation.shards import CutKey
+from icds_core.evaluation.suite import Grid, SuiteSettings
 from icds_core.stats.metrics.base import Metric
 from icds_core.stats.summary import main_metric
-from icds_core.suite.settings import Grid
+from icds_core.syntax.parsers.base import GivenTrees
+from icds_core.systems.choices import GridChoice, Position, choices_of
+from icds_core.systems.recipe import RANDOM_TREES, SHUFFLED, with_control
+from icds_core.systems.system import System
+
+
+@dataclass(frozen=True, eq=False)
+class Cell(System):
+    dataset: DatasetSource
+    metrics: tuple[Metric, ...] = ()  # beside those of the dataset's task
+    parts: tuple["Cell", ...] = ()  # of a mean: the same system on each of its datasets
+
+    @classmethod
+    def mean_of(cls, parts: Sequence["Cell"], dataset: DatasetSource) -> "Cell":
+        """It is described as the system on plain texts is."""
+        plain = min(parts, key=lambda part: isinstance(part.recipe.parser, GivenTrees))
+        return replace(plain, dataset=dataset, parts=tuple(parts))
+
+    @cached_property
+    def config_id(self) -> str:
+        ids = [part.config_id for part in self.parts] or [super().config_id]
+        return ids[0] if len(set(ids)) == 1 else digest(ids)[:16]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"dataset": self.dataset.name, "language": self.dataset.language}
+
+    @property
+    def sources(self) -> dict[str, str]:
+        read = (part.dataset for part in self.parts if part.dataset.is_read)  # a dry run downloads none
+        return super().sources | {f"dataset {each.name}": each.facts.id for each in read}
+
+    @property
+    def given(self) -> Dataset:
+        return self.as_given(self.dataset.data)
+
+    @property
+    def given_id(self) -> str:
+        return digest(self.dataset.facts.id, self.recipe.control == SHUFFLED)
+
+    @cached_property
+    def cut(self) -> CutKey:
+        transform = self.recipe.transform
+        return CutKey(self.given_id, self.embedder.model.is_slow or bool(transform and transform.language_model))
+
+    @cached_property
+    def measurement_key(self) -> str:
+        """Covers everything that can change the numbers measured for its pairs."""
+        own = self.similarity.plugin.key if self.similarity.plugin else None
+        aligning = self.similarity.alignment and (self.similarity.identity, package_versions("POT"))
+        return digest(measuring.STAGE_VERSION, self.given_id, self.vectors_key, own or aligning)
+
+
+def with_parts(cells: Iterable[Cell]) -> list[Cell]:
+    """A mean comes after the cells that it is the mean of."""
+    return [each for cell in cells for each in (*cell.parts, cell)]
+
 
 # When a value of one axis is skipped, the axes whose values might have had their only possible cells with it.
 _MAY_NEED = {
@@ -100,3 +165,43 @@ def _values(choice: GridChoice) -> list[tuple[str, str]]:
         [] if choice.composition.order_free else [("structure", choice.structure), ("direction", choice.direction)]
     )
     return values + of_tree
+
+
+def baseline_cells(
+    settings: SuiteSettings, resolver: Resolver, impossible: Counter[str], metrics: tuple[Metric, ...]
+) -> list[Cell]:
+    if not (grid := settings.control_grid).embedders:
+        return []
+    apart = replace(resolver, finder=resolver.finder.at(Path(__file__).parent))  # from a user's file called `length`
+    return [cell for _, cell in cells_of(grid, apart, impossible, metrics, strict=False)]
+
+
+def scrambled_cells(cells: Iterable[Cell], controls: Collection[str], impossible: Counter[str]) -> Iterator[Cell]:
+    """Each system on shuffled words, and on random trees, wherever that makes it another."""
+    for cell, control in product(cells, [name for name in (SHUFFLED, RANDOM_TREES) if name in controls]):
+        try:
+            found = [_scrambled(part, control) for part in cell.parts or [cell]]
+        except ImpossibleError as reason:
+            impossible[str(reason)] += 1
+            continue
+        if len(scrambled := list(filter(None, found))) == len(found):
+            yield Cell.mean_of(scrambled, cell.dataset) if cell.parts else scrambled[0]
+
+
+def _scrambled(cell: Cell, control: str) -> Cell | None:
+    recipe = with_control(cell.recipe, control, cell.embedder, cell.dataset.traits)
+    return replace(cell, recipe=recipe) if recipe else None
+
+
+def warn_of_symmetry(cells: Iterable[Cell]) -> None:
+    """Where the order of a pair matters, a similarity that cannot see it is worth a word."""
+    blind: dict[str, dict[str, None]] = {}
+    for cell in cells:
+        if (
+            cell.dataset.traits.is_ordered
+            and cell.similarity.is_symmetric
+            and not isinstance(cell.embedder.model, Bag | Surface)
+        ):
+            blind.setdefault(cell.dataset.name, {})[cell.similarity.name] = None
+    for name, similarities in blind.items():
+        log.warning("%s: the order of a pair matters, and %s is the same both ways.", name, " or ".join(similarities))

@@ -11,32 +11,28 @@ import polars as pl
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.similarity import Similarity
 from icds_core.base.errors import IcdsError, counted
-from icds_core.base.hashing import digest
+from icds_core.base.executor import Runner
+from icds_core.base.files import path_label, require_file
+from icds_core.base.hashing import checksum, digest
 from icds_core.base.progress import collected_warnings, log
-from icds_core.cache import open_store
+from icds_core.base.store import open_store
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.predictions import read_predictions
 from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.view import View
-from icds_core.evaluation.at_hand import RunEvidence
-from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.findings import answers
+from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.plan import Plan
-from icds_core.evaluation.provenance import RunRecord
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.run import Outcome, scores_table, try_report
-from icds_core.evaluation.scoring import score_rows, store_scores
-from icds_core.evaluation.writer import ResultsFolder
-from icds_core.execution.work import Runner
-from icds_core.io.checksums import checksum
-from icds_core.io.paths import path_label
-from icds_core.io.textfiles import require_file
-from icds_core.pipeline.recipe import Recipe
-from icds_core.pipeline.system import as_json
+from icds_core.evaluation.scoring import RunEvidence, score_rows, store_scores
+from icds_core.evaluation.suite import Suite
+from icds_core.evaluation.writer import ResultsFolder, RunRecord
+from icds_core.reports.findings import answers
 from icds_core.results.filters import prepared
-from icds_core.suite.loading import Suite
+from icds_core.systems.recipe import Recipe
+from icds_core.systems.system import as_json
 
 IMPORTED = "imported"
 

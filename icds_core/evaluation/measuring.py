@@ -11,20 +11,17 @@ from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import Similarity, sparse_products
 from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, aligned
 from icds_core.base.arrays import Floats, Ints
-from icds_core.cache import Store
+from icds_core.base.plugins import Plugin
+from icds_core.base.store import Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
-from icds_core.evaluation.shards import Shard, pairs_in_batches
-from icds_core.evaluation.stored_shards import CutKey, StoredShards
-from icds_core.pipeline.batch import Batch
-from icds_core.pipeline.coverage import COVERAGE
-from icds_core.pipeline.parsing import stored_parses, trees_of
-from icds_core.pipeline.pipeline import Pipeline
-from icds_core.pipeline.recipe import Recipe
-from icds_core.plugins import Plugin
+from icds_core.evaluation.shards import CutKey, Shard, StoredShards, pairs_in_batches
 from icds_core.syntax.parsers.base import GivenTrees, TreeSource
-from icds_core.transforms.fitting import Fit, fits_of
-from icds_core.transforms.sample_words import recall_words
+from icds_core.systems.batch import Batch, stored_parses, trees_of
+from icds_core.systems.coverage import COVERAGE
+from icds_core.systems.pipeline import Pipeline
+from icds_core.systems.recipe import Recipe
+from icds_core.transforms.fitting import Fit, fits_of, recall_words
 
 STAGE = "measurements"
 STAGE_VERSION = 8

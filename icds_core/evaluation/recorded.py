@@ -1,8 +1,8 @@
-"""Finding the system behind a row of the scores again, from the record of the run that wrote it."""
+"""Finding the system behind a row of the scores again."""
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,28 +10,29 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from icds_core.algebra.similarity import Similarity, find_similarity
 from icds_core.base.errors import IcdsError, ImpossibleError
+from icds_core.base.paths import Location, absolute_place, address_of
+from icds_core.base.plugins import UntrustedError, names_plugin
 from icds_core.base.settings import as_list, validated
 from icds_core.catalog.entries import Catalog
-from icds_core.catalog.finder import Finder
-from icds_core.corpus.default_counts import COUNTED_HERE
+from icds_core.catalog.finder import EVERY_NEED, BlockedError, Finder
+from icds_core.corpus.folder import COUNTED_HERE
 from icds_core.datasets.formats import MEAN, DatasetSpec
-from icds_core.datasets.source import DatasetSource
-from icds_core.datasets.traits import TextTraits
-from icds_core.evaluation.choices import GridChoice, choices_of
-from icds_core.evaluation.failures import Failures
+from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation.grid import similarities_of, with_averaged
-from icds_core.evaluation.resolver import Resolver
-from icds_core.execution.needs import EVERY_NEED, BlockedError
-from icds_core.io.addresses import absolute_place, address_of
-from icds_core.pipeline.system import System
-from icds_core.plugins import names_plugin
-from icds_core.plugins.consent import UntrustedError
-from icds_core.results.studies import RECORD_KEY
-from icds_core.results.tables import Row, scan
-from icds_core.suite.loading import Suite
-from icds_core.suite.settings import Grid, SuiteSettings
+from icds_core.evaluation.imported import IMPORTED
+from icds_core.evaluation.resolver import Failures, Resolver
+from icds_core.evaluation.suite import Grid, Suite, SuiteSettings, make_suite
+from icds_core.reports.studies import RECORD_KEY
+from icds_core.results.filters import filtered, one_setup, prepared
+from icds_core.results.tables import Row, read_scores, scan
+from icds_core.stats.metrics.registry import find_metrics
+from icds_core.syntax.texts import TextTraits
+from icds_core.systems.choices import GridChoice, choices_of
+from icds_core.systems.system import System
 from icds_core.transforms.base import SCORED
 
 _OF_PLUGINS = {
@@ -187,3 +188,44 @@ def _systems(choice: GridChoice | str, asked: Similarity, control: str | None) -
         with suppress(ImpossibleError):
             for system in map(choice.system, choice.similarities([asked])):
                 yield replace(system, recipe=replace(system.recipe, control=control))
+
+
+_BESIDE_IT = ("datasets", "metrics", "controls", "language")  # the settings that are no part of a configuration
+
+
+def score_suite(
+    values: Mapping[str, Any], config: str | None, folder: Location, catalog: Catalog, *, trust_code: bool
+) -> Suite:
+    """What `score` runs: its settings, or else that configuration of the results in the folder."""
+    if config is None:
+        return make_suite("score", values)
+    if named := [name for name, value in values.items() if value and name not in _BESIDE_IT]:
+        raise IcdsError(f"A configuration from the results is a whole system, so `{named[0]}` has no place beside it.")
+    asked = make_suite("score", {**values, "embedders": "any"}).settings
+    rows = one_setup(filtered(prepared(read_scores(folder)), []), config)
+    is_wanted = pl.col("dataset").is_in([each.name for each in asked.datasets or ()])
+    row = rows.filter(is_wanted | ~is_wanted.any()).row(0, named=True)
+    if row["composition"] == IMPORTED:
+        raise IcdsError(f"The predictions of {row['config_id'][:8]} were imported, so it cannot be run again.")
+    recorded = recorded_system(row, catalog, needs_dataset=rows.select(is_wanted.any()).item(), trust_code=trust_code)
+    find_metrics(asked.metrics or (), Finder(catalog, recorded.suite.base))  # naming them is the user's consent
+    axes = recorded.asked | {"embedders": recorded.asked["embedders"].model_copy(update={"layers": None})}
+    control: Sequence[str] = list(filter(None, [json.loads(row["options"]).get("control")]))
+
+    def dataset(spec: DatasetSpec) -> DatasetSpec:
+        """The suite's paths start from its own folder, and the user's from the working one."""
+        if not spec.model_fields_set - {"name"} and (own := recorded_dataset(spec.name, recorded.suite, catalog)):
+            return own
+        return spec if spec.name in catalog.listed else spec.model_copy(update={"name": absolute_place(spec.name)})
+
+    settings = asked.model_copy(
+        update={
+            **{axis: (value,) for axis, value in axes.items() if value is not None},
+            "datasets": tuple(map(dataset, asked.datasets or ())),
+            "language": asked.language or recorded.suite.settings.language,
+            "metrics": asked.metrics or recorded.suite.settings.metrics,
+            "corpus": recorded.suite.settings.corpus,
+            "controls": tuple(dict.fromkeys([*(asked.controls or ()), *control])) or None,
+        }
+    )
+    return replace(recorded.suite, name="score", settings=settings, is_stored=False)  # it is recorded anew

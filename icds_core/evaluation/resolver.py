@@ -1,27 +1,70 @@
 """Turning the names in a suite into datasets, embedders and parsers, each found once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
 from icds_core.algebra.compositions.base import Composition, OfWords
-from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
+from icds_core.base.errors import BrokenModelError, IcdsError, InfrastructureError, UnavailableError
 from icds_core.base.progress import log
 from icds_core.catalog.entries import LANGUAGE, MANY_LANGUAGES
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
-from icds_core.datasets.loading import find_specified
-from icds_core.datasets.source import DatasetSource
+from icds_core.datasets.loading import DatasetSource, find_specified
 from icds_core.datasets.texts import Texts, find_texts, texts_of
 from icds_core.embedders.base import Embedder
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
-from icds_core.evaluation.failures import Failures
-from icds_core.stats.tasks import task_of
+from icds_core.stats.summary import task_of
 from icds_core.syntax.parsers.base import ParserSpec, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.transforms.base import SCORED, Transform
 from icds_core.transforms.registry import TransformSpec, find_transform
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str  # of the model or parser
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name} failed: {self.reason}"
+
+
+@dataclass
+class Failures:
+    by_part: dict[Hashable, Failure] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Failure]:
+        return iter(dict.fromkeys(self.by_part.values()))
+
+    def __bool__(self) -> bool:
+        return bool(self.by_part)
+
+    def __contains__(self, part: Hashable) -> bool:
+        return part in self.by_part
+
+    def add(self, part: Hashable, name: str, error: IcdsError) -> None:
+        self.by_part[part] = Failure(name, str(error))
+
+    def as_error(self) -> IcdsError:
+        """For a run that has nothing else to show."""
+        reasons = {failure.reason for failure in self}
+        return IcdsError(reasons.pop() if len(reasons) == 1 else "\n".join(map(str, self)))
+
+    @contextmanager
+    def of(self, part: Hashable, name: str, *, others_remain: bool) -> Iterator[None]:
+        """Notes an error in the block as that part's, unless it would befall any other too."""
+        try:
+            yield
+        except InfrastructureError:
+            raise
+        except IcdsError as error:
+            self.add(part, name, error)
+            if others_remain:
+                log.warning("%s failed, and the run goes on without it: %s", name, error)
+
 
 T = TypeVar("T")
 

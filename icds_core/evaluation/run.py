@@ -9,34 +9,30 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError, counted, describe, reason_of
+from icds_core.base.executor import Runner, call_in
+from icds_core.base.folders import open_folder
+from icds_core.base.paths import Location
+from icds_core.base.plugins import warn_of_no_version
 from icds_core.base.progress import collected_warnings, log, progress
+from icds_core.base.store import Store, open_store
 from icds_core.base.text_table import TextTable
-from icds_core.cache import Store, open_store
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
 from icds_core.embedders.base import Embedder
-from icds_core.evaluation.at_hand import RunEvidence
 from icds_core.evaluation.choosing import with_choice, with_study_choices
 from icds_core.evaluation.computing import Computation
-from icds_core.evaluation.controls import scrambled_cells, warn_of_symmetry
-from icds_core.evaluation.findings import answers, findings, study_results
-from icds_core.evaluation.overlaps import leak_checks
-from icds_core.evaluation.plan import Plan, make_plan
-from icds_core.evaluation.provenance import RunRecord
-from icds_core.evaluation.scoring import Scored
-from icds_core.evaluation.writer import ResultsFolder
-from icds_core.execution.outputs import call_in
-from icds_core.execution.work import Runner
-from icds_core.io.addresses import Location
-from icds_core.io.folders import open_folder
-from icds_core.pipeline.lookups import warn_of_lookups
-from icds_core.pipeline.system import as_json
-from icds_core.plugins import warn_of_no_version
-from icds_core.results.answer.sentences import Answer
+from icds_core.evaluation.grid import scrambled_cells, warn_of_symmetry
+from icds_core.evaluation.plan import Plan, leak_checks, make_plan
+from icds_core.evaluation.scoring import RunEvidence, Scored
+from icds_core.evaluation.suite import Suite
+from icds_core.evaluation.writer import ResultsFolder, RunRecord
+from icds_core.reports.answer import Answer
+from icds_core.reports.findings import answers, findings, study_results
+from icds_core.reports.studies import StudyResult
 from icds_core.results.filters import prepared
-from icds_core.results.schema import SCORES, table_of
-from icds_core.results.studies import StudyResult
-from icds_core.suite.loading import Suite
+from icds_core.results.tables import SCORES, table_of
+from icds_core.systems.coverage import warn_of_lookups
+from icds_core.systems.system import as_json
 
 _REPORT_LOCK = ".report.lock"
 
@@ -152,7 +148,7 @@ def _what_failed(plan: Plan, scored: int) -> str | None:
 
 def try_report(out: Location, runner: Runner, pairs: int) -> bool:
     """The tables are safe by now, and a fault in drawing them must not pass for a failed run. Says if it worked."""
-    from icds_core.results.report.page import write_report
+    from icds_core.reports.page import write_report
 
     try:
         # Of runs that end together, the last to write must be the last to have read.

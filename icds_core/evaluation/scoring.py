@@ -3,20 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.hashing import digest, package_versions, source_checksum
-from icds_core.cache import Store, Stored
-from icds_core.cache.entries import LostWorkError
-from icds_core.datasets.dataset import POOLED
-from icds_core.datasets.source import DatasetSource
-from icds_core.evaluation import ties
-from icds_core.evaluation.cells import Cell
+from icds_core.base.store import LostWorkError, Store, Stored
+from icds_core.datasets.dataset import POOLED, Dataset
+from icds_core.datasets.loading import DatasetSource
+from icds_core.evaluation import predicting
+from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.predicting import Predicted, dropped_items
+from icds_core.results.tables import Evidence, Row, rests_on_subsets
 from icds_core.stats.metrics.base import Metric
+from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.summary import Resampled, scores_of
 
 STAGE = "scores"
@@ -52,7 +53,7 @@ def scores_key(cell: Cell) -> str:
     metrics = [(each.name, each.plugin.key if each.plugin else source_checksum(each)) for each in cell.metrics]
     source = [*map(scores_key, cell.parts)] or cell.measurement_key
     scoring = cell.dataset.facts.id, cell.config_id, cell.dataset.metric, metrics
-    return digest(STAGE_VERSION, ties.STAGE_VERSION, package_versions("scipy", "numpy"), source, scoring)
+    return digest(STAGE_VERSION, predicting.STAGE_VERSION, package_versions("scipy", "numpy"), source, scoring)
 
 
 def stored_scores(cells: Sequence[Cell], store: Store) -> list[Scored | None]:
@@ -118,3 +119,23 @@ def store_scores(cell: Cell, key: str, rows: list[dict[str, Any]], arrays: dict[
             np.save(stored.folder / _RESAMPLED, rows[0]["resampled"])
         stored.facts["rows"] = [{name: row[name] for name in row if name != "resampled"} for row in rows]
     return Scored(cell, store.require(STAGE, key))
+
+
+class RunEvidence(Evidence):
+    def __init__(self, scored: Sequence[Scored]) -> None:
+        super().__init__()
+        self._scored = {(each.cell.dataset.name, each.cell.config_id): each for each in scored}
+        self.metrics = METRICS | {metric.name: metric for each in scored[:1] for metric in each.cell.metrics}
+
+    def dataset(self, row: Row) -> Dataset:
+        return self._scored[row["dataset"], row["config_id"]].cell.dataset.data
+
+    def resampled(self, row: Row) -> Floats | None:
+        scored = self._scored[row["dataset"], row["config_id"]]
+        is_main = all(row[name] == scored.rows[0][name] for name in ("subset", "metric"))
+        return scored.resampled() if is_main else None
+
+    def predictions(self, row: Row) -> Floats:
+        arrays = self._scored[row["dataset"], row["config_id"]].predictions()
+        of_subsets = arrays.get("subset_prediction") if rests_on_subsets(row) else None
+        return cast("Floats", arrays["prediction"] if of_subsets is None else of_subsets)

@@ -9,16 +9,13 @@ import numpy as np
 from icds_core.base.errors import IcdsError, counted
 from icds_core.base.progress import log
 from icds_core.datasets.dataset import POOLED
-from icds_core.evaluation.cells import Cell
-from icds_core.evaluation.choices import Position
-from icds_core.evaluation.grid import cells_of, with_averaged
+from icds_core.evaluation.grid import Cell, cells_of, with_averaged
 from icds_core.evaluation.resolver import Resolver
-from icds_core.results.evidence import Evidence
-from icds_core.results.leaks import unseen_scores
-from icds_core.results.selection import Criterion, merit
-from icds_core.results.tables import Row
+from icds_core.evaluation.suite import Grid, Study, SuiteSettings
+from icds_core.results.selection import Criterion, merit, unseen_scores
+from icds_core.results.tables import Evidence, Row
 from icds_core.stats.metrics.base import Metric
-from icds_core.suite.settings import Grid, Study, SuiteSettings
+from icds_core.systems.choices import Position
 
 Candidate = dict[str, Cell]  # by dataset
 CellRows = Mapping[tuple[str, str], Sequence[Row]]  # each cell's scores, by dataset and `config_id`

@@ -1,9 +1,14 @@
-"""Writing a run into a results folder: staged aside, swapped in file by file, one writer at a time."""
+"""Writing a run, and its record, into a results folder."""
 
 import json
+import platform
 import re
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +16,102 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.errors import IcdsError, counted, describe
-from icds_core.base.hashing import digest
+from icds_core.base.files import exists
+from icds_core.base.folders import Changes, open_folder, pending_swaps, require_inside, require_writable, transaction
+from icds_core.base.hashing import digest, package_versions
+from icds_core.base.paths import Location, place_name, written_aside
+from icds_core.base.privacy import shareable, with_texts, without_home
 from icds_core.base.progress import collected_warnings, log, progress
-from icds_core.cache.written_files import replacing
-from icds_core.datasets.source import DatasetSource
-from icds_core.evaluation.provenance import finished_row
+from icds_core.base.replacing import replacing
+from icds_core.base.secrets import as_stored
+from icds_core.base.tables import VERSION_KEY
+from icds_core.catalog.entries import Catalog
+from icds_core.catalog.fetch import provenance_of
+from icds_core.datasets.loading import DatasetSource
+from icds_core.datasets.texts import Texts
+from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.scoring import Scored
-from icds_core.io.addresses import Location, place_name
-from icds_core.io.atomic import written_aside
-from icds_core.io.folders import open_folder
-from icds_core.io.parquet_parts import VERSION_KEY
-from icds_core.io.transactions import Changes, pending_swaps, require_inside, require_writable, transaction
-from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, table_of
-from icds_core.results.tables import LOCK, TABLES, check_version
+from icds_core.reports.studies import RECORD_KEY, StudyResult
+from icds_core.results.tables import FORMAT_VERSION, ITEMS, LOCK, PREDICTIONS, RUNS, TABLES, check_version, table_of
+from icds_core.stats.bootstrap import SEED
+
+_PACKAGES = (
+    *("icds", "numpy", "numba", "scipy", "polars", "pyarrow", "gensim", "torch", "transformers", "tokenizers"),
+    *("sentence-transformers", "stanza", "spacy", "ray", "prefect", "wordfreq"),
+)
+
+
+@dataclass
+class RunRecord:
+    runner: str
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    _suffix: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+    warnings: list[str] = field(default_factory=list)
+    computed: int = 0
+    reused: int = 0
+
+    @property
+    def run_id(self) -> str:
+        return f"{self.started:%Y%m%dT%H%M%S}-{self._suffix}"
+
+    def row(
+        self, plan: Plan, catalog: Catalog, error: str | None = None, studies: Sequence[StudyResult] = ()
+    ) -> dict[str, Any]:
+        stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.every_cell))
+        resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
+        resources += [resource for model in plan.models for resource in model.data]
+        for each in plan.fitted_on:
+            resources += each.resources if isinstance(each, Texts) else filter(None, [each.resource])
+        models = [
+            {"kind": part.kind, "name": part.name, "id": part.id, **provenance_of(part.resource, catalog)}
+            for parts in (plan.models, plan.parsers)
+            for part in parts
+        ]
+        options = {dataset.name: dataset.options.model_dump() for dataset in plan.datasets}
+        is_file = partial(exists, base=plan.suite.base)
+        as_json = {
+            "settings": {
+                **as_stored(plan.suite.settings.model_dump(exclude_defaults=True, by_alias=True), is_file),
+                "base": plan.suite.base,
+                **({RECORD_KEY: list(map(asdict, studies))} if studies else {}),
+            },
+            "packages": {
+                "python": platform.python_version(),
+                "platform": platform.platform(),
+                **package_versions(*_PACKAGES),
+            },
+            "data": [provenance_of(resource, catalog) for resource in dict.fromkeys(resources)],
+            "models": models,
+            "seeds": {"bootstrap": SEED}
+            | {name: values["seed"] for name, values in options.items() if "seed" in values},
+            "skipped": with_texts([asdict(skipped) for skipped in plan.skipped], shareable),
+            "impossible": plan.impossible,
+            "warnings": self.warnings,
+        }
+        return {
+            "run_id": self.run_id,
+            "suite": plan.suite.name,
+            "started": self.started,
+            "finished": datetime.now(UTC),
+            "status": "completed" if error is None else "failed",
+            "error": error and without_home(error),
+            "runner": shareable(self.runner),
+            "format_version": FORMAT_VERSION,
+            "n_cells": len(plan.cells),
+            "n_computed": self.computed,
+            "n_reused": self.reused,
+            **{
+                name: json.dumps(with_texts(value, without_home), ensure_ascii=False, default=str)
+                for name, value in as_json.items()
+            },
+        }
+
+
+def finished_row(row: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
+    """A run's row, with what has happened since it was made."""
+    every = list(dict.fromkeys([*json.loads(row["warnings"]), *map(without_home, warnings)]))
+    return row | {"finished": datetime.now(UTC), "warnings": json.dumps(every, ensure_ascii=False)}
+
 
 _METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
 _CONTENTS_KEY = "icds_contents"  # of a predictions file: each configuration, and a checksum of its predictions

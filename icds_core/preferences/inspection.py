@@ -9,9 +9,9 @@ import polars as pl
 
 from icds_core.base.arrays import Ints, runs_of
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.cache.written_files import replacing
-from icds_core.corpus.counts_file import LEXICAL
-from icds_core.io.parquet_parts import write_parts
+from icds_core.base.replacing import replacing
+from icds_core.base.tables import write_parts
+from icds_core.corpus.folder import LEXICAL
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import SIDES, Slots, slot_key
 from icds_core.preferences.spaces import VALUES_AT_A_TIME, ExplicitSpace, Rows, unit

@@ -1,4 +1,7 @@
-"""The two word spaces. Both give their vectors as SciPy sparse rows, so that one composition serves both."""
+"""Word spaces: the explicit one, weighted by an association measure, and the dense one.
+
+Numba's cache sees edits to this file only: touch it after changing `ppmi`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,14 +10,84 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numba import njit
+from numba.extending import register_jitable
 from scipy import sparse
+from scipy.special import xlog1py
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, places_in, runs_of
-from icds_core.preferences.association import association
-from icds_core.preferences.kernels import sums_within
-from icds_core.preferences.mapped import append, mapped
-from icds_core.preferences.slots import MISSING, Slots, slot_key
-from icds_core.vectors.table import UNKNOWN, StaticTable
+from icds_core.embedders.vector_table import UNKNOWN, StaticTable
+from icds_core.preferences.slots import MISSING, Slots, append, mapped, slot_key
+
+
+@register_jitable
+def ppmi(excess: Any, expected: Any) -> Any:
+    return np.log1p(excess / expected) / np.log(2)
+
+
+def association(measure: str, joint: Ints, word: Ints, context: Ints | int, total: int) -> Floats:
+    """Zero for a pair seen no more often than chance would have it, except under `count`."""
+    seen, words, contexts = (np.asarray(counts, np.float64) for counts in (joint, word, context))
+    if measure == "count":
+        return seen
+    expected = words * contexts / total
+    excess = np.maximum(seen - expected, 0)
+    if measure == "ppmi":
+        return np.asarray(ppmi(excess, expected))
+    # Dunning's G². Each cell is off by the same excess, and log1p keeps that exact beside a total of billions.
+    cells = ((seen, 1), (words - seen, -1), (contexts - seen, -1), (total - words - contexts + seen, 1))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        terms = sum(xlog1py(cell, np.maximum(sign * excess / (cell - sign * excess), -1)) for cell, sign in cells)
+    return np.where(excess > 0, np.maximum(2 * terms, 0), 0.0)
+
+
+@njit(cache=True, nogil=True)
+def support_of(wanted: Mask, slots: Ints, links: Floats, index: Any, totals: Any, is_weighted: bool) -> Floats:
+    """For each wanted word: how many of the slots it fills, or the sum of their `links` times its PPMI with each."""
+    (offsets, fillers, counts), (word_totals, slot_totals, total) = index, totals
+    support = np.zeros(len(wanted))
+    for place, slot in enumerate(slots):
+        for at in range(offsets[slot], offsets[slot + 1]):
+            filler = fillers[at]
+            if not is_weighted:
+                support[filler] += wanted[filler]
+            elif wanted[filler]:
+                expected = float(word_totals[filler]) * slot_totals[slot] / total
+                if counts[at] > expected:
+                    support[filler] += links[place] * ppmi(counts[at] - expected, expected)
+    return support
+
+
+@njit(cache=True, nogil=True)
+def sums_within(words: Any, asking: Any, weights: Any, space: Any, width: int, unit_fillers: bool) -> Any:
+    """Each row of `weights` sums some rows of the `space`; each word that asks for it gets the sum in its own columns.
+
+    All four are compressed rows. Gives the values for those of `words`, and which sums had a filler with a vector.
+    """
+    (word_ends, columns), (asking_ends, askers) = words, asking
+    (weight_ends, fillers, factors), (ends, contexts, values) = weights, space
+    found, seen, total = np.zeros(len(columns)), np.zeros(len(weight_ends) - 1, np.bool_), np.zeros(width)
+    for row in range(len(seen)):
+        own = askers[asking_ends[row] : asking_ends[row + 1]]
+        for word in own:  # the other columns are never read, and need not be cleared
+            for at in range(word_ends[word], word_ends[word + 1]):
+                total[columns[at]] = 0
+        for place in range(weight_ends[row], weight_ends[row + 1]):
+            start, stop, factor = ends[fillers[place]], ends[fillers[place] + 1], factors[place]
+            if stop > start:
+                seen[row] = True
+                if unit_fillers:
+                    squares = 0.0
+                    for at in range(start, stop):
+                        squares += np.float64(values[at]) ** 2
+                    factor /= np.sqrt(squares)
+                for at in range(start, stop):
+                    total[contexts[at]] += factor * values[at]
+        for word in own:
+            for at in range(word_ends[word], word_ends[word + 1]):
+                found[at] = total[columns[at]]
+    return found, seen
+
 
 Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
 Lemma = tuple[str, str]  # lemma and part of speech

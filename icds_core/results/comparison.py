@@ -10,11 +10,10 @@ import polars as pl
 
 from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError
-from icds_core.results.evidence import Evidence
 from icds_core.results.labels import setup_label
-from icds_core.results.tables import Row
-from icds_core.stats.differences import Verdict, holm, identical, paired_bootstrap, williams
+from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import Estimator, estimator_of
+from icds_core.stats.intervals import Verdict, holm, identical, paired_bootstrap, williams
 from icds_core.stats.metrics.base import Metric
 from icds_core.stats.metrics.registry import METRICS, is_score, without_ending
 from icds_core.stats.names import ALPHA, PairedTest

@@ -37,8 +37,7 @@ def with_current_intervals(scores: pl.DataFrame) -> pl.DataFrame:
 def _ends(rows: pl.DataFrame) -> list[tuple[int, float | None, float | None, str]]:
     """`rows` are of one dataset in one folder."""
     from icds_core.stats.estimators import estimator_of
-    from icds_core.stats.intervals import unit_of, widened, widening_of  # SciPy and Numba take a second to load
-    from icds_core.stats.shared_texts import shared_texts
+    from icds_core.stats.intervals import shared_texts, unit_of, widened, widening_of
 
     first = rows.row(0, named=True)
     dataset, table = stored_dataset(first), scan("predictions", first["folder"])

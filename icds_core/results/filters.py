@@ -22,7 +22,7 @@ from icds_core.results.labels import (
     setup_label,
     varying_axes,
 )
-from icds_core.results.schema import SCORES
+from icds_core.results.tables import SCORES
 
 ANY = "*"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from icds_core.algebra.options import OPTIONS
+from icds_core.algebra.similarity import OPTIONS
 from icds_core.base.errors import counted
 from icds_core.preferences.settings import PRESETS
 from icds_core.results.tables import Row

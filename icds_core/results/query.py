@@ -1,18 +1,104 @@
-"""What `icds results` asks of the scores."""
+"""Narrowing the scores, and averaging them over datasets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
+from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError
-from icds_core.results.averages import with_average
-from icds_core.results.evidence import Evidence
+from icds_core.base.hashing import digest
+from icds_core.datasets.dataset import POOLED
+from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.filters import ANY, Condition, filtered
-from icds_core.results.labels import IS_CONTROL, IS_MEAN, IS_SCRAMBLED, setup_label
-from icds_core.results.leaks import without_leaks
-from icds_core.results.selection import FIGURE, Criterion, best_on_test, chosen_on_dev, chosen_setups, unchosen_notes
-from icds_core.stats.metrics.registry import is_score
-from icds_core.stats.names import PairedTest
+from icds_core.results.labels import AXES, IS_CONTROL, IS_MEAN, IS_SCRAMBLED, having, label_of, setup_label
+from icds_core.results.selection import (
+    FIGURE,
+    Criterion,
+    best_on_test,
+    chosen_on_dev,
+    chosen_setups,
+    label_columns,
+    unchosen_notes,
+    without_leaks,
+)
+from icds_core.results.tables import Evidence, stored_dataset
+from icds_core.stats.metrics.registry import METRICS, is_correlation, is_score
+from icds_core.stats.names import INTERVAL_NOTE, PairedTest
+
+AVERAGE = "Fisher mean"
+_OF_A_PART = ("dataset_label", "dataset", "dataset_id", "config_id", "folder", "subset", "metric")
+_Z_95 = 1.959964
+
+
+def _most_correlation(datasets: pl.DataFrame) -> Floats:
+    """A bound on how far each two datasets' errors go together, from the shares of their pairs that have a text of
+    the other. So a second copy of a dataset narrows nothing.
+    """
+    data = [stored_dataset(row) for row in datasets.to_dicts()]
+    shares = np.array(
+        [
+            [one.texts.is_in(other.texts.implode()).to_numpy()[one.pairs].any(axis=1).mean() for other in data]
+            for one in data
+        ]
+    )
+    return np.sqrt(shares * shares.T)
+
+
+def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tuple[pl.DataFrame, list[str]]:
+    """Adds rows for the mean over datasets through Fisher's z: of each configuration, or each value of `per`.
+
+    Also gives notes on what it covers.
+    """
+    scores = with_current_intervals(scores)
+    rows = scores.filter(having(scores, is_correlation), ~IS_MEAN, subset=POOLED)
+    datasets, metrics = (rows[name].unique(maintain_order=True).to_list() for name in ("dataset_label", "metric"))
+    if len(datasets) < 2 or rows.select("dataset_label", "metric").n_unique() > len(datasets):
+        raise IcdsError("An average needs one pooled correlation on each of two or more datasets.")
+    correlations = _most_correlation(rows.unique("dataset_label", keep="first", maintain_order=True))
+    keys = ["setup"] if per is None else label_columns(per) or ["subset"]
+    rows = rows.unique([*keys, "dataset_label"], maintain_order=True)
+    z, low, high = (pl.col(name).arctanh() for name in ("value", "ci_low", "ci_high"))
+    errors = [((high - low) / (2 * _Z_95)).filter(pl.col("dataset_label") == name).first() for name in datasets]
+    terms = (correlations[i, j] * errors[i] * errors[j] for i, j in np.argwhere(correlations))
+    error = pl.sum_horizontal(terms, ignore_nulls=False).sqrt() / len(datasets)
+    shared = [name for name in (*map(label_of, AXES), "setup", "config_id") if name not in keys]
+    means = rows.group_by(keys, maintain_order=True).agg(
+        *(pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()) for name in shared),
+        pl.col("selection").max(),
+        pl.col("n").sum(),
+        parts=pl.struct(_OF_A_PART).sort_by("dataset_label"),
+        value=z.mean().tanh(),
+        ci_low=(z.mean() - _Z_95 * error).tanh(),
+        ci_high=(z.mean() + _Z_95 * error).tanh(),
+        complete=z.is_finite().sum() == len(datasets),
+    )
+    overlap = np.count_nonzero(correlations) > len(datasets)
+    method = "from the datasets' own, " + (
+        "widened for the texts that they share" if overlap else "which share no text"
+    )
+    notes = [f"{AVERAGE}: over {', '.join(datasets)}, through Fisher's z. Its interval is {method}."]
+    if lacking := int((~means["complete"]).sum()):
+        notes.append(
+            f"There is no mean for {lacking:,} of {means.height:,}, which lack a correlation below 1 on one of them."
+        )
+    named = dict.fromkeys(("dataset", "dataset_label"), AVERAGE) | {
+        "subset": POOLED,
+        "metric": metrics[0] if len(metrics) == 1 else "correlation",
+        "note": INTERVAL_NOTE + method,
+        # Only the mean of one plain metric can be tested.
+        "dataset_id": digest(sorted(set(rows["dataset_id"])))[:16]
+        if set(metrics) <= {metrics[0]} & set(METRICS)
+        else None,
+    }
+    means = (
+        means.filter("complete")
+        .drop("complete")
+        .with_columns(pl.col(map(label_of, AXES)).fill_null(""), **{name: pl.lit(text) for name, text in named.items()})
+    )
+    return pl.concat([scores, means], how="diagonal_relaxed"), notes
+
 
 _OF_THE_FIGURE = ("dataset", "dataset_id", "subset", "metric")
 
@@ -77,11 +163,7 @@ def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) 
     controls = whole.filter(IS_CONTROL).join(shown, on=FIGURE, how="semi")
     if not controls.height:
         return []
-    from icds_core.results.controls import (  # SciPy and Numba take a second to load
-        against_best_control,
-        control_notes,
-        without_control,
-    )
+    from icds_core.reports.controls import against_best_control, control_notes, without_control
 
     systems = set(map(setup_label, shown.to_dicts()))
     is_of_shown = pl.Series([without_control(setup_label(row)) in systems for row in controls.to_dicts()])

@@ -1,22 +1,67 @@
-"""Reading the tables of one or several results folders."""
+"""The tables of a results folder: their columns, and reading them."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError, describe, unknown_name
+from icds_core.base.folders import committed_files, open_folder, pending_swaps
+from icds_core.base.paths import place_name
 from icds_core.base.progress import log
-from icds_core.datasets.dataset import POOLED, Dataset
-from icds_core.io.addresses import place_name
-from icds_core.io.folders import open_folder
-from icds_core.io.parquet_parts import VERSION_KEY
-from icds_core.io.transactions import committed_files, pending_swaps
-from icds_core.results.schema import FORMAT_VERSION, ITEMS, PREDICTIONS, RUNS, SCORES
+from icds_core.base.tables import VERSION_KEY
+from icds_core.datasets.dataset import ITEM_COLUMNS, POOLED, Dataset, as_mean
+from icds_core.stats.metrics.base import Metric
+from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, INTERVAL_NOTE
+
+FORMAT_VERSION = 1
+
+
+def _of(dtype: Any, names: str) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), dtype)
+
+
+SCORES = pl.Schema(
+    _of(pl.String, "run_id config_id dataset dataset_id subset language embedder embedder_id transform parser")
+    | _of(pl.String, "structure direction composition")
+    | _of(pl.Float64, "lambda mu")
+    | _of(pl.String, "readout similarity")
+    | _of(pl.Float64, "beta")
+    | _of(pl.String, "options sources metric")
+    | _of(pl.Float64, "value ci_low ci_high")
+    | _of(pl.String, "null_reason note selection")
+    | _of(pl.Int64, "n n_unscored n_empty_pairs n_collapsed_pairs")
+    | _of(pl.Int64, "n_tokens n_unknown_tokens n_filtered_tokens n_truncated_texts n_backed_off_texts")
+)
+
+PREDICTIONS = pl.Schema(
+    _of(pl.String, "config_id dataset dataset_id")
+    | _of(pl.Int64, "item_id")
+    | _of(pl.Float64, "gold")
+    | _of(pl.Float32, "prediction subset_prediction")
+    | _of(pl.Boolean, "empty")
+)
+
+ITEMS = pl.Schema(_of(pl.String, "dataset dataset_id") | dict(ITEM_COLUMNS))
+
+RUNS = pl.Schema(
+    _of(pl.String, "run_id suite")
+    | _of(pl.Datetime("us", "UTC"), "started finished")
+    | _of(pl.String, "status error runner")
+    | _of(pl.Int64, "format_version n_cells n_computed n_reused")
+    | _of(pl.String, "settings packages data models seeds skipped impossible warnings")
+)
+
+
+def table_of(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    """Columns that a row lacks are null."""
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
+
 
 Row = Mapping[str, Any]
 
@@ -121,3 +166,32 @@ def run_sql(query: str, *folders: str | Path) -> pl.DataFrame:
         return pl.SQLContext(frames).execute(query).collect(engine="streaming")
     except pl.exceptions.PolarsError as error:
         raise IcdsError(f"The query failed ({describe(error)}). The tables are {', '.join(TABLES)}.") from None
+
+
+class Evidence:
+    """From the rows' own folders. A run gives its own, which need not have been written."""
+
+    metrics: Mapping[str, Metric] = METRICS
+
+    def __init__(self) -> None:
+        self._datasets: dict[tuple[str, str, str], Dataset] = {}
+        self._tables: dict[str, pl.LazyFrame] = {}
+
+    def dataset(self, row: Row) -> Dataset:
+        if (key := (row["folder"], row["dataset"], row["dataset_id"])) not in self._datasets:
+            parts = {part["dataset_label"]: self.dataset(part) for part in row.get("parts") or ()}
+            self._datasets[key] = as_mean(parts, "fisher") if parts else stored_dataset(row)
+        return self._datasets[key]
+
+    def resampled(self, row: Row) -> Floats | None:
+        """Its score in the resamples of its interval, where those are at hand."""
+        return None
+
+    def predictions(self, row: Row) -> Floats | None:
+        """One for each item, with NaN where there is none. None if they were not kept."""
+        if not row.get("parts"):
+            if (folder := row["folder"]) not in self._tables:
+                self._tables[folder] = scan("predictions", folder)
+            return stored_predictions(row, self.dataset(row), self._tables[folder])
+        found = [each for each in map(self.predictions, row["parts"]) if each is not None]
+        return np.concatenate(found) if len(found) == len(row["parts"]) else None

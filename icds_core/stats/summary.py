@@ -1,21 +1,72 @@
-"""Every score of one system on one dataset: pooled, by subset and averaged, each with its interval."""
+"""All the scores that a dataset's task gives to some predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import unknown_name
-from icds_core.datasets.dataset import POOLED, Dataset
-from icds_core.stats.estimators import Estimator, FisherMean, Scorer, estimator_of
-from icds_core.stats.intervals import RESAMPLES, estimated
+from icds_core.datasets.dataset import CHANGE, POOLED, RANKING, Dataset
+from icds_core.stats.bootstrap import draws
+from icds_core.stats.estimators import Estimator, FisherMean, Scorer, estimator_of, measure
+from icds_core.stats.intervals import RESAMPLES, estimated, with_interval
 from icds_core.stats.metrics.base import Measured, Metric
 from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, ON_RATINGS
-from icds_core.stats.raters import rater_agreement
-from icds_core.stats.tasks import task_of
+
+_GRADED = ("pearson", "spearman", "harmonic_mean")
+
+
+@dataclass(frozen=True)
+class Task:
+    fits: Callable[[Dataset], bool]
+    of_pairs: tuple[str, ...]  # the first is the main metric, unless there is one `of_groups`
+    of_groups: tuple[str, ...] = ()  # these need whole groups, and so all the subsets together
+
+    def metrics(self, *, pooled: bool) -> tuple[Metric, ...]:
+        return tuple(METRICS[name] for name in (*(self.of_groups if pooled else ()), *self.of_pairs))
+
+
+PHRASES = Task(lambda data: data.roles is not None, ("harmonic_mean", "pearson", "spearman"))
+GRADED = Task(lambda data: True, _GRADED)
+# The first that fits a dataset is its task.
+TASKS = [
+    Task(lambda data: data.has_questions, ("accuracy",)),
+    Task(lambda data: data.task == RANKING, ("roc_auc",), ("map",)),
+    Task(lambda data: data.task == CHANGE, _GRADED, ("change",)),
+    Task(lambda data: data.binary, ("roc_auc",)),
+    PHRASES,
+    GRADED,
+]
+
+
+def task_of(dataset: Dataset, *, on_ratings: bool = False) -> Task:
+    """Single ratings are graded, whatever their means are."""
+    return next(task for task in ((PHRASES, GRADED) if on_ratings else TASKS) if task.fits(dataset))
+
+
+def rater_agreement(items: pl.DataFrame, resamples: int) -> tuple[Measured, int]:
+    """The mean, over raters, of Spearman's correlation between their ratings and the others' mean of those pairs.
+
+    Also gives how many raters have such a correlation. The interval resamples them.
+    """
+    rating = pl.col("ratings")
+    rows = items.select("item_id", "ratings", "raters").explode("ratings", "raters", empty_as_null=False)
+    total, count = (value.over("item_id") - value.over("item_id", "raters") for value in (rating.sum(), rating.len()))
+    rows = rows.with_columns(others=pl.when(count > 0).then((total / count).round(9))).drop_nulls("others")
+    each = [
+        measure("spearman", rater["ratings"].to_numpy(), rater["others"].to_numpy()).value
+        for rater in rows.partition_by("raters")
+    ]
+    values = np.array([value for value in each if value is not None])
+    if not len(values):
+        return Measured(None, "no rater shares three differently rated pairs with others"), 0
+    means = np.concatenate([values @ block / len(values) for block in draws(len(values), resamples)])
+    return with_interval(Measured(float(values.mean())), means, len(values), "raters", None, -1.0), len(values)
+
 
 Predictions = Mapping[str, tuple[Ints, Floats]]  # the items that were scored, and theirs: `POOLED`, then each subset
 Resampled = dict[tuple[str, str], Floats]  # by subset and metric

@@ -1,4 +1,4 @@
-"""One set of labels, and one shape of tree, whatever the parser: those of Universal Dependencies.
+"""Mapping parsers' labels to those of Universal Dependencies.
 
 spaCy's English models use another scheme, in which prepositions and copulas are heads. Each rule here either turns
 that scheme into UD or applies to both, so a corpus never needs to say which one it uses. Its German models use a third.
@@ -6,8 +6,76 @@ that scheme into UD or applies to both, so a corpus never needs to say which one
 
 import polars as pl
 
-from icds_core.syntax.tiger import from_tiger
 from icds_core.syntax.tokens import LEMMA
+
+_TIGER_RENAMED = {
+    **dict.fromkeys(("oa", "oa2", "og"), "dobj"),
+    **dict.fromkeys(("pnc", "nmc", "adc", "avc", "uc"), "compound"),
+    **dict.fromkeys(("cp", "pm", "cm"), "mark"),
+    **dict.fromkeys(("ep", "ph"), "expl"),
+    **dict.fromkeys(("cd", "ju"), "cc"),
+    **dict.fromkeys(("par", "rs"), "parataxis"),
+    **dict.fromkeys(("oc", "re"), "ccomp"),
+    **dict.fromkeys(("mo", "mnr", "op", "pg", "cvc", "ams"), "advmod"),
+    **{"sb": "nsubj", "sp": "nsubj", "sbp": "agent", "da": "dative", "pd": "attr", "ag": "poss", "ng": "neg"},
+    **{"cj": "conj", "rc": "relcl", "svp": "prt", "app": "appos", "ac": "fixed", "dm": "intj", "vo": "vocative"},
+    "nk": "compound",
+}
+_MODIFIERS = ("mo", "mnr", "op", "pg", "cvc")
+_TIGER_NOMINALS = ("NOUN", "PROPN", "PRON", "NUM", "X")
+
+_tiger_row, _tiger_up, _tiger_label, _pos = map(pl.col, ("row", "up", "relation", "pos"))
+
+
+def from_tiger(words: pl.DataFrame) -> pl.DataFrame:
+    """Words with other labels are left as they are."""
+    if not words["relation"].is_in([*_TIGER_RENAMED]).any():
+        return words
+    under_conjunction = (_tiger_label == "cj") & (_tiger_label.gather(_tiger_up) == "cd")
+    words = _verbs_as_heads(
+        words.with_columns(up=pl.when(under_conjunction).then(_tiger_up.gather(_tiger_up)).otherwise(_tiger_up))
+    )
+    is_modifier, in_phrase = _tiger_label.is_in(_MODIFIERS), _tiger_label == "nk"
+    cases = {
+        "prep": is_modifier & (_pos == "ADP"),
+        "advcl": is_modifier & _pos.is_in(("VERB", "AUX")),
+        "npadvmod": is_modifier & _pos.is_in(_TIGER_NOMINALS),
+        "pobj": in_phrase & _pos.is_in(_TIGER_NOMINALS) & (_pos.gather(_tiger_up) == "ADP"),
+        "det": in_phrase & (_pos == "DET"),
+        "amod": in_phrase & (_pos == "ADJ"),
+        "nummod": in_phrase & (_pos == "NUM"),
+        "nsubjpass": (_tiger_label == "sb") & _tiger_up.is_in(_tiger_up.filter(_tiger_label == "auxpass").implode()),
+    }
+    found = (pl.when(test).then(pl.lit(label)) for label, test in cases.items())
+    return words.with_columns(relation=pl.coalesce(*found, _tiger_label.replace(_TIGER_RENAMED)))
+
+
+def _verbs_as_heads(words: pl.DataFrame) -> pl.DataFrame:
+    """In "wurde gejagt" the auxiliary is the head. Its verb takes its place, the highest auxiliary's first."""
+    is_complement = (_tiger_label == "oc") & _pos.is_in(("VERB", "AUX")) & (_pos.gather(_tiger_up) == "AUX")
+    is_highest = is_complement & ~is_complement.gather(_tiger_up).fill_null(False)
+    form = pl.col("form").str.to_lowercase()
+    # "werden" also makes the future, with an infinitive; but never in its past forms, nor with an agent's phrase.
+    is_participle = (form != pl.col("lemma")) | _tiger_row.is_in(_tiger_up.filter(_tiger_label == "sbp").implode())
+    is_past = form.str.contains("^(wurde|worden)")
+    while (heirs := words.filter(is_highest).group_by(auxiliary=_tiger_up).agg(heir=_tiger_row.first())).height:
+        words = words.join(heirs, left_on="row", right_on="auxiliary", how="left", maintain_order="left")
+        heir = pl.col("heir")
+        promoted = heir.gather(_tiger_up) == _tiger_row
+        is_passive = is_past | ((pl.col("lemma") == "werden") & is_participle.gather(heir))
+        auxiliary = pl.when(is_passive).then(pl.lit("auxpass")).otherwise(pl.lit("aux"))
+        words = words.with_columns(
+            up=pl.when(promoted).then(_tiger_up.gather(_tiger_up)).otherwise(pl.coalesce(heir, _tiger_up)),
+            relation=pl.when(promoted)
+            .then(_tiger_label.gather(_tiger_up))
+            .when(heir.is_not_null())
+            .then(auxiliary)
+            .otherwise(_tiger_label),
+        )
+        above = pl.coalesce(heir.gather(_tiger_up), _tiger_up)
+        words = words.with_columns(up=above).drop("heir")
+    return words
+
 
 UNKNOWN = "unknown"  # the relation given for a label of none of these schemes
 

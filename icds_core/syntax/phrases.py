@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from icds_core.syntax.sentences import Sentence, tree_column, tree_of
+from icds_core.syntax.tokens import Sentence, tree_column, tree_of
 from icds_core.syntax.trees import CLOSE, OPEN, SHAPES, Tree
 
 READOUTS = ("text", "head", "dependent", "subject", "object")

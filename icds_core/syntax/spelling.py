@@ -1,9 +1,12 @@
-"""One spelling for each word, however it was typed or typeset."""
+"""Plain spelling, and finding a parser's words in the text as it was written."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import regex
+
+from icds_core.syntax.trees import CLOSE, OPEN, Span, Tree
 
 MARKS = {
     **dict.fromkeys("‘’‛", "'"),
@@ -66,3 +69,118 @@ def folded(word: str, *, dotless_i: bool) -> str:
         return word.lower()
     word = unicodedata.normalize("NFC", plain(word))
     return (word.translate(str.maketrans(DOTLESS_I)) if dotless_i else word).lower()
+
+
+TREEBANK_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+NOWHERE = (0, 0)
+
+# Treebanks rewrite quotes, dashes and dots, so both sides are compared in one spelling.
+_SPELLING = str.maketrans(
+    {'"': "''", **dict.fromkeys("`´ʼ′＇", "'"), "—": "--", "–": "--", **dict.fromkeys("\u200b\u200c\u200d", "")}
+)
+
+
+def skeleton(text: str) -> str:
+    """A text or word without spaces and in plain punctuation: the same however it was cut into words."""
+    for escape, bracket in TREEBANK_ESCAPES.items():
+        text = text.replace(escape, bracket)
+    return "".join(unicodedata.normalize("NFD", plain(text)).translate(_SPELLING).split())
+
+
+def locate(words: Sequence[str], text: str) -> list[Span]:
+    """The span of each word, given in text order; `NOWHERE` for one that is not in the text."""
+    letters = [skeleton(character) for character in text]
+    bare = "".join(letters)
+    origin = [place for place, letter in enumerate(letters) for _ in letter]
+    spans, cursor = [], 0
+    for word in map(skeleton, words):
+        # One character back, since "etc." at a sentence's end is written as "etc." and ".".
+        places = (cursor, cursor - 1, bare.find(word, cursor, cursor + len(word) + 8))
+        start = next((place for place in places if place >= 0 and bare.startswith(word, place)), None)
+        if start is None or not word:
+            spans.append(NOWHERE)
+        else:
+            cursor = start + len(word)
+            spans.append((origin[start], origin[cursor - 1] + 1))
+    return spans
+
+
+def place_dependency_tree(
+    words: list[str], codes: list[int], in_order: Sequence[Tree], *, head_first: bool
+) -> tuple[Tree, bool]:
+    """Gives spans to a dependency tree that lists its words by head, from trees that list them in text order.
+
+    Also returns whether the places are certain. They are where the tree is projective or no word repeats.
+    """
+    forms = [skeleton(word) for word in words]
+    for ordered in in_order:
+        order = _projective_order(forms, codes, [skeleton(word) for word in ordered.words], head_first)
+        if order is not None:
+            return _in_text_order(words, codes, [ordered.spans[place] for place in order]), True
+    occurrences: dict[str, list[Span]] = {}
+    for ordered in reversed(in_order):
+        in_tree: dict[str, list[Span]] = {}
+        for word, span in zip(ordered.words, ordered.spans, strict=True):
+            in_tree.setdefault(skeleton(word), []).append(span)
+        occurrences |= in_tree
+    certain = all(len(occurrences.get(form, ())) == 1 for form in forms)
+    return _in_text_order(words, codes, _nearest_occurrences(forms, occurrences)), certain
+
+
+def _in_text_order(words: list[str], codes: list[int], spans: list[Span]) -> Tree:
+    order = sorted(range(len(words)), key=spans.__getitem__)
+    number = {word: place for place, word in enumerate(order)}
+    return Tree([words[word] for word in order], sorted(spans), [number.get(code, code) for code in codes])
+
+
+def _nearest_occurrences(forms: list[str], occurrences: dict[str, list[Span]]) -> list[Span]:
+    """Each repeated word takes the free occurrence nearest to its neighbours in the tree that do not repeat."""
+    unique = {word: occurrences[form][0] for word, form in enumerate(forms) if len(occurrences.get(form, ())) == 1}
+    spans = []
+    for word, form in enumerate(forms):
+        near = [unique[other][0] for other in sorted(unique, key=lambda other: abs(other - word))[:2]]
+        free = [span for span in occurrences.get(form, ()) if span not in spans] or [NOWHERE]
+        spans.append(unique.get(word) or min(free, key=lambda span: sum(abs(span[0] - start) for start in near)))
+    return spans
+
+
+def _projective_order(forms: list[str], codes: list[int], text: list[str], head_first: bool) -> list[int] | None:
+    """Each word's place in `text`, if heads can be put among their dependents so that the tree reads as it."""
+    if len(forms) != len(text):
+        return None
+    children: list[list[int]] = [[] for _ in range(len(forms) + 1)]  # words, then lists; the first list is the top
+    sizes = [1] * len(forms) + [len(forms)]
+    stack = [len(forms)]
+    for code in codes:
+        if code == CLOSE:
+            closed = stack.pop()
+            sizes[closed] = sum(sizes[child] for child in children[closed])
+            continue
+        children[stack[-1]].append(len(children) if code == OPEN else code)
+        if code == OPEN:
+            stack.append(len(children))
+            children.append([])
+            sizes.append(0)
+
+    @cache
+    def fit(node: int, start: int) -> dict[int, int] | None:
+        if node < len(forms):
+            return {node: start} if text[start] == forms[node] else None
+        if not children[node]:
+            return {}
+        head = children[node][0 if head_first else -1]
+        rest = [child for child in children[node] if child != head]
+        for slot in range(len(rest) + 1):
+            places: dict[int, int] = {}
+            at = start
+            for child in (*rest[:slot], head, *rest[slot:]):
+                if (found := fit(child, at)) is None:
+                    break
+                places |= found
+                at += sizes[child]
+            else:
+                return places
+        return None
+
+    places = fit(len(forms), 0)
+    return None if places is None else [places[word] for word in range(len(forms))]

@@ -10,8 +10,8 @@ import numpy as np
 import regex
 
 from icds_core.base.arrays import Ints, Mask, distinct, offsets_of, places_in
-from icds_core.syntax.sentences import Sentence
 from icds_core.syntax.spelling import UNSPACED_WORD, plain, plain_places
+from icds_core.syntax.tokens import Sentence
 from icds_core.syntax.trees import CLOSE, OPEN, Forest, Words
 
 NAME = "rules-1"

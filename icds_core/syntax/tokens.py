@@ -1,15 +1,123 @@
-"""A table of parses with one row for each word, with the parser's own labels."""
+"""Parsed sentences, the tables that hold their trees and tokens, and random trees in their place."""
 
-from collections.abc import Iterable, Sequence
+import random
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 from numba import njit
 
-from icds_core.base.arrays import Ints
-from icds_core.syntax.sentences import LABELS, Sentence, as_batch
+from icds_core.base.arrays import Ints, distinct, offsets_of
 from icds_core.syntax.spelling import DOTLESS_I
-from icds_core.syntax.trees import CLOSE, OPEN, Words
+from icds_core.syntax.trees import CLOSE, OPEN, SHAPES, Forest, Span, Tree, Words, dependency_codes
+
+LABELS = ("lemmas", "tags", "relations")
+TREE_SCHEMA = pl.Schema(
+    {"words": pl.List(pl.String), "starts": pl.List(pl.Int32), "ends": pl.List(pl.Int32), "codes": pl.List(pl.Int32)}
+)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    words: list[str]
+    spans: list[Span]  # character offsets in the whole text
+    lemmas: list[str | None] | None = None
+    tags: list[str | None] | None = None
+    heads: list[int] | None = None  # a word's number in this sentence; -1 for the root
+    relations: list[str | None] | None = None
+    constituency: list[int] | None = None  # tree codes
+
+
+@dataclass(frozen=True)
+class WrittenSentence:
+    """A sentence from a file of trees, whose words have no spans until it is found in a text."""
+
+    sentence: Sentence
+    surface: list[str]  # its tokens as the text spells them: "del" for the words "de" and "el"
+    surface_of_word: list[int]
+
+
+class Parser(Protocol):
+    def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
+        """The sentences of each text: one list per text, in order, and an empty one for an empty text."""
+
+
+def tree_of(sentences: Sequence[Sentence], shape: str) -> Tree:
+    """A text's tree: the list of its sentences' trees."""
+    tree = Tree([], [], [])
+    for sentence in sentences:
+        before = len(tree.words)
+        tree.codes.extend((OPEN, *(code + before if code >= 0 else code for code in _codes(sentence, shape)), CLOSE))
+        tree.words.extend(sentence.words)
+        tree.spans.extend(sentence.spans)
+    return tree
+
+
+def _codes(sentence: Sentence, shape: str) -> Sequence[int]:
+    if shape == "sequence" or len(sentence.words) == 1:
+        return range(len(sentence.words))
+    if shape == "constituency":
+        assert sentence.constituency is not None
+        return sentence.constituency
+    assert sentence.heads is not None
+    return dependency_codes(sentence.heads, head_first=shape == "dependency_l2r")
+
+
+def tree_column(shape: str, trees: Sequence[Tree]) -> pl.Series:
+    lists: dict[str, list[Sequence[object]]] = {
+        "words": [tree.words for tree in trees],
+        "starts": [[start for start, _ in tree.spans] for tree in trees],
+        "ends": [[end for _, end in tree.spans] for tree in trees],
+        "codes": [tree.codes for tree in trees],
+    }
+    return pl.DataFrame([_list_column(name, rows, TREE_SCHEMA[name]) for name, rows in lists.items()]).to_struct(shape)
+
+
+def _list_column(name: str, rows: Sequence[Sequence[object]], dtype: pl.DataType) -> pl.Series:
+    import pyarrow as pa  # Arrow converts nested lists many times faster than Polars does
+
+    inner = pa.string() if dtype == pl.List(pl.String) else pa.int32()
+    return pl.Series(name, pa.array(rows, pa.list_(inner)))
+
+
+def parse_table(texts: Sequence[str], parsed: Sequence[Sequence[Sentence]], shapes: Collection[str]) -> pl.DataFrame:
+    """One row per text: a tree of each shape, and the parser's labels of its words."""
+    labels = [
+        _list_column(
+            name,
+            [[label for sentence in text for label in _labels(sentence, name)] for text in parsed],
+            pl.List(pl.String),
+        )
+        for name in LABELS
+    ]
+    trees = [tree_column(shape, [tree_of(text, shape) for text in parsed]) for shape in shapes]
+    return pl.DataFrame([pl.Series("text", texts, pl.String), *trees, *labels])
+
+
+def _labels(sentence: Sentence, name: str) -> list[str | None]:
+    return getattr(sentence, name) or [None] * len(sentence.words)
+
+
+def as_batch(trees: pl.Series) -> tuple[Words, Forest]:
+    """A column of trees as the flat arrays that embedders and the kernel take."""
+    fields = trees.struct.unnest()
+
+    def flat(name: str) -> pl.Series:
+        return fields[name].explode(empty_as_null=False)
+
+    def offsets(name: str) -> Ints:
+        return offsets_of(fields[name].list.len().to_numpy())
+
+    words = Words(
+        *distinct(flat("words").to_list()), flat("starts").to_numpy(), flat("ends").to_numpy(), offsets("words")
+    )
+    codes, bounds = flat("codes").to_numpy(), offsets("codes")
+    words_before = np.repeat(words.offsets[:-1], np.diff(bounds))
+    return words, Forest(np.where(codes >= 0, codes + words_before, codes).astype(np.int32), bounds)
+
 
 # `id` counts a sentence's words from 1, and `head` is 0 for its root, as in CoNLL-U. A sentence's rows are adjacent.
 TOKENS = pl.Schema(
@@ -82,3 +190,45 @@ def heads_in(codes: Ints, count: int) -> Ints:
                 open_lists[depth] = code
         before = code
     return heads
+
+
+def with_random_trees(table: pl.DataFrame) -> pl.DataFrame:
+    """Of a table of parses. The words keep their order and their labels."""
+    for shape in (shape for shape in SHAPES[1:] if shape in table.columns):
+        codes = [_random_codes(words, shape) for words in table[shape].struct.field("words").to_list()]
+        table = table.with_columns(pl.col(shape).struct.with_fields(pl.Series("codes", codes, pl.List(pl.Int32))))
+    return table
+
+
+def with_random_relations(table: pl.DataFrame) -> pl.DataFrame:
+    """Each text's relations change places. A word's relation tells its role even where its head is wrong."""
+    if "relations" not in table.columns:
+        return table
+    shuffled = []
+    for text, relations in table.select("dependency_l2r", "relations").iter_rows():
+        chance = random.Random(" ".join(["relations", *text["words"]])).random
+        shuffled.append(
+            [relation for _, relation in sorted(((chance(), each) for each in relations), key=itemgetter(0))]
+        )
+    return table.with_columns(pl.Series("relations", shuffled, pl.List(pl.String)))
+
+
+def _random_codes(words: Sequence[str], shape: str) -> list[int]:
+    if len(words) < 2:
+        return [OPEN, *range(len(words)), CLOSE]
+    chance = random.Random(" ".join(words)).random
+    if shape == "constituency":
+        return _brackets(len(words), chance)
+    order, heads = sorted(range(len(words)), key=lambda _: chance()), [-1] * len(words)
+    for placed, word in enumerate(order[1:], 1):  # each hangs from one of those that were drawn before it
+        heads[word] = order[int(chance() * placed)]
+    return [OPEN, *dependency_codes(heads, head_first=shape == "dependency_l2r"), CLOSE]
+
+
+def _brackets(count: int, chance: Callable[[], float]) -> list[int]:
+    """Two neighbours are joined at a time."""
+    parts = [[word] for word in range(count)]
+    while len(parts) > 1:
+        at = int(chance() * (len(parts) - 1))
+        parts[at : at + 2] = [[OPEN, *parts[at], *parts[at + 1], CLOSE]]
+    return parts[0]

@@ -14,12 +14,18 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
-from icds_core.pipeline.pipeline import Vectors
 from icds_core.results.labels import AXES
 from icds_core.systems import ready, saving
-from icds_core.systems.comparing import aligned_each_with_each, aligned_row_by_row, each_with_each, row_by_row
+from icds_core.systems.comparing import (
+    aligned_each_with_each,
+    aligned_row_by_row,
+    each_with_each,
+    in_single_precision,
+    row_by_row,
+    warn_of_gaps,
+)
+from icds_core.systems.pipeline import Vectors
 from icds_core.systems.ready import ReadySystem, content_key, one_of_each, prepared_system
-from icds_core.systems.reporting import in_single_precision, warn_of_gaps
 
 Setting: TypeAlias = str | Path | Mapping[str, Any]
 

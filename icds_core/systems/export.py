@@ -1,17 +1,121 @@
 """A folder that sentence-transformers loads. It needs ICDS only where that library cannot compute the system itself."""
 
 import json
-from dataclasses import dataclass
+import shutil
+import string
+import unicodedata
+from dataclasses import dataclass, replace
+from itertools import compress, islice
 from pathlib import Path
+from typing import Any
 
-from icds_core.base.errors import IcdsError
+import numpy as np
+import regex
+
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.hashing import visible_files
+from icds_core.base.progress import progress
+from icds_core.base.replacing import folder_replaced
 from icds_core.catalog.fetch import Resource
-from icds_core.io.checksums import visible_files
-from icds_core.io.replacing import folder_replaced
-from icds_core.pipeline.system import System
+from icds_core.catalog.wordlists import wordfreq_code
+from icds_core.embedders.view import View
+from icds_core.syntax import tokeniser
+from icds_core.syntax.parsers.base import RELEASED, Rules
+from icds_core.syntax.spelling import DOTLESS_I, MARKS
+from icds_core.systems.batch import Batch
 from icds_core.systems.ready import ReadySystem
 from icds_core.systems.saving import copy_visible, write_system
-from icds_core.systems.static_export import why_not_static, write_static
+from icds_core.systems.system import System
+
+_UNKNOWN = "[UNK]"
+_KEPT_STOP = "\ue000"  # stands for an abbreviation's full stop, which is told by capitals that lower-casing removes
+_WORDS_AT_A_TIME = 20_000
+
+
+def why_not_static(system: System) -> str | None:
+    recipe, view = system.recipe, system.recipe.view
+    reasons = {
+        f"it composes by `{recipe.composition.name}`": recipe.composition.name not in ("sum", "mean"),
+        "its word vectors depend on their context": system.embedder.model.sees_context(view)
+        or (recipe.transform and recipe.transform.language_model),
+        "a parser finds its words": not isinstance(recipe.parser, Rules),
+        "its similarity depends on the length of the vectors": system.similarity.name != "cosine",
+        "it looks words up in a way of its own": view.compounds
+        or view.lowercase == "fallback"
+        or view.unknown == "subwords",
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def write_static(ready: ReadySystem, folder: Path, vocabulary_size: int) -> list[str]:
+    """Gives notes for the user."""
+    from model2vec import StaticModel
+
+    system, language = ready.system, ready.settings.language
+    view, recipe = system.recipe.view, replace(system.recipe, parser=RELEASED)
+    listed, notes = system.embedder.model.vocabulary(view, ready.finder.store), []
+    if listed is None:
+        listed = _common_words(language, vocabulary_size, cased=not view.lowercase)
+        notes.append(
+            f"{system.embedder.name} takes any word, but the table skips those that it lacks. It is made from "
+            f"the {vocabulary_size:,} commonest words, with numbers, marks and contractions added."
+        )
+    keys = _keys(listed, view, language)
+    words, rows, names = list(keys.values()), [np.zeros((1, ready.width), np.float32)], [_UNKNOWN]
+    with progress("Making the table", len(words), "candidates") as advance:
+        for start in range(0, len(words), _WORDS_AT_A_TIME):
+            part = words[start : start + _WORDS_AT_A_TIME]
+            vectors, _ = ready.pipeline.vectors(Batch.of_words(part), recipe, advance)
+            rows += [vectors[vectors.any(axis=1)]] if vectors.shape[1] else []
+            names += compress(islice(keys, start, None), vectors.any(axis=1))
+    model = StaticModel(np.concatenate(rows), _tokenizer(names, view, language), normalize=True, max_length=None)
+    model.save_pretrained(folder)
+    shutil.copymode(folder / "config.json", folder / "model.safetensors")  # it is written for its owner alone
+    (folder / "README.md").write_text(f"Exported by ICDS: the configuration {ready.config_id}. See icds-export.json.\n")
+    return [f"It is a table of {counted(len(names) - 1, 'token')}, and it scales a text's vector to norm 1.", *notes]
+
+
+def _common_words(language: str, count: int, *, cased: bool) -> list[str]:
+    import wordfreq
+
+    words = wordfreq.top_n_list(
+        wordfreq_code(language, "Export a table of word vectors, or use `Encoder.save`."), count
+    )
+    others = [*string.punctuation, "...", "--", *map(str, range(2_101)), "n't", "'s", "'re", "'ve", "'ll", "'d", "'m"]
+    return [*words, *(map(str.capitalize, words) if cased else ()), *others]
+
+
+def _keys(words: list[str], view: View, language: str) -> dict[str, str]:
+    """The words that the tokeniser can give, by their keys in the exported table."""
+    token = regex.compile("|".join(tokeniser.rules_of(language)))
+    spelled = (unicodedata.normalize("NFC", word) for word in view.spelled(words))
+    keys = {word: word for word in spelled if token.fullmatch(word) or token.fullmatch(f"a{word}", pos=1)}
+    if tokeniser.is_english(language):
+        keys |= {view.spelled([word])[0] + _KEPT_STOP: f"{word}." for word in tokeniser.ENGLISH_ABBREVIATIONS}
+    return keys
+
+
+def _tokenizer(names: list[str], view: View, language: str) -> Any:
+    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+    changes: list[tuple[Any, str]] = [
+        *MARKS.items(),
+        (Regex(r"(?<=\p{Latin})[`´′＇ʼ](?=\p{Latin})"), "'"),
+        (Regex("[\u00ad\u200e\u200f\u2060\ufeff]"), ""),
+    ]
+    changes += [(letters, unicodedata.normalize("NFKC", letters)) for letters in "ﬀﬁﬂﬃﬄ"]
+    rules = tokeniser.rules_of(language)
+    if tokeniser.is_english(language):
+        abbreviation = "|".join(rf"(?<=\b{word})\." for word in tokeniser.ENGLISH_ABBREVIATIONS)
+        changes.append((Regex(abbreviation), _KEPT_STOP))
+        rules = [rf"\p{{L}}+{_KEPT_STOP}", *(rule.replace(r"|\.)", rf"|\.|{_KEPT_STOP})") for rule in rules[1:])]
+    changes += DOTLESS_I.items() if view.lowercase and view.dotless_i else ()
+    steps = [normalizers.NFC(), *(normalizers.Replace(*change) for change in changes)]
+    tokenizer = Tokenizer(models.WordLevel({name: number for number, name in enumerate(names)}, unk_token=_UNKNOWN))
+    tokenizer.normalizer = normalizers.Sequence([*steps, *([normalizers.Lowercase()] if view.lowercase else [])])
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex("|".join(rules)), "removed", invert=True)
+    return tokenizer
+
 
 RECORD_FILE = "icds-export.json"
 FORMAT_VERSION = 1

@@ -16,31 +16,30 @@ from icds_core.algebra.similarity import SimilaritySpec, find_similarity
 from icds_core.base.arrays import Arrays, Ints, distinct
 from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.hashing import digest
+from icds_core.base.paths import Location
 from icds_core.base.progress import log, progress
 from icds_core.base.settings import validated
-from icds_core.cache.entries import Store
+from icds_core.base.store import Store
 from icds_core.catalog.entries import Catalog, Language
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.source import DatasetSource
-from icds_core.datasets.traits import TextTraits
+from icds_core.datasets.loading import DatasetSource
 from icds_core.embedders.base import Model
-from icds_core.evaluation.choices import UNSPLIT, choices_of
 from icds_core.evaluation.grid import similarities_of
 from icds_core.evaluation.imported import IMPORTED
 from icds_core.evaluation.recorded import recorded_system
 from icds_core.evaluation.resolver import Resolver
-from icds_core.io.addresses import Location
-from icds_core.pipeline.batch import Batch
-from icds_core.pipeline.pipeline import Pipeline, Vectors
-from icds_core.pipeline.system import System
+from icds_core.evaluation.suite import Grid
 from icds_core.results.filters import ANY, Condition, filtered, one_setup, prepared
 from icds_core.results.labels import IS_MEAN
 from icds_core.results.tables import read_scores
-from icds_core.suite.settings import Grid
-from icds_core.syntax.parsers.base import BY_ROLES, RELEASED
-from icds_core.syntax.parsers.rules import Rules
+from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, Rules
 from icds_core.syntax.spelling import UNSPACED_WORD
+from icds_core.syntax.texts import TextTraits
 from icds_core.syntax.tokeniser import is_split
+from icds_core.systems.batch import Batch
+from icds_core.systems.choices import UNSPLIT, choices_of
+from icds_core.systems.pipeline import Pipeline, Vectors
+from icds_core.systems.system import System
 
 
 class SystemSettings(Grid):

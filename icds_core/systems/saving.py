@@ -10,25 +10,23 @@ from typing import Any
 
 from pydantic import Field
 
+from icds_core.base.arrays import read_arrays, write_arrays
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import digest, package_versions
+from icds_core.base.folders import open_folder
+from icds_core.base.hashing import checksum, content_checksum, digest, package_versions, visible_files
+from icds_core.base.plugins import Plugin, names_plugin
 from icds_core.base.privacy import is_secret, with_texts, without_home
 from icds_core.base.progress import log
+from icds_core.base.replacing import folder_replaced, listed_files
+from icds_core.base.secrets import as_stored, converted
 from icds_core.base.settings import Settings, validated
 from icds_core.catalog.entries import Catalog, Entry, Listed, Source, load_catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, SavedFile
 from icds_core.embedders.transformer import INT8_SOURCE
-from icds_core.io.array_files import read_arrays, write_arrays
-from icds_core.io.checksums import checksum, content_checksum, visible_files
-from icds_core.io.folders import open_folder
-from icds_core.io.replacing import folder_replaced, listed_files
-from icds_core.pipeline.system import System
-from icds_core.plugins import Plugin, names_plugin
-from icds_core.plugins.arguments import converted
-from icds_core.plugins.secrets import as_stored
+from icds_core.embedders.vector_files import is_pickle, open_vectors, write_vectors
 from icds_core.systems.ready import ReadySystem, SystemSettings, prepared_system, resolved, with_parameters
-from icds_core.vectors.files import is_pickle, open_vectors, write_vectors
+from icds_core.systems.system import System
 
 FORMAT_VERSION = 1
 RECORD_FILE, TRANSFORM_FILE = "icds.json", "transform.safetensors"

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from sentence_transformers.base.modules.input_module import InputModule
 
-from icds_core.io.replacing import write_listing
+from icds_core.base.replacing import write_listing
 from icds_core.systems import saving
 from icds_core.systems.encoder import Encoder
 from icds_core.systems.ready import ReadySystem

@@ -1,19 +1,22 @@
-"""What every transform offers. It maps each word's vector, and may then weigh it by the word's probability."""
+"""What every transform offers, and the setting of a word's norm."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+from pydantic import Field
 
 from icds_core.base.arrays import Arrays, Floats, Ints
+from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import package_versions, source_checksum
+from icds_core.base.plugins import Plugin
 from icds_core.base.settings import Settings
 from icds_core.catalog.fetch import Resource
 from icds_core.datasets.texts import Texts
-from icds_core.plugins import Plugin
 from icds_core.syntax.trees import Words
-from icds_core.transforms.frequencies import Probabilities
-from icds_core.transforms.probabilities import ProbabilitySource
+from icds_core.transforms.probabilities import Probabilities, ProbabilitySource
 
 SCORED = "scored"  # as `fit_on`: the texts of whichever dataset is being scored
 _FIRST_OPTIONS = ("weighted", "components", "strength", "a", "alpha")  # they stand in every id, even as None
@@ -146,3 +149,34 @@ class Transform:
     def sources(self) -> dict[str, str]:
         """The version behind each name."""
         return {f"{'text' if isinstance(each, Texts) else 'p'} {each.name}": each.id for each in self.inputs}
+
+
+Alpha = Annotated[float, Field(ge=0, le=8)]
+
+
+class SetsNorms(Method):
+    """For a transform that sets the norms last, if it is given `alpha`."""
+
+    alpha: Alpha | None = None
+    p: str | None = None
+
+    @property
+    def uses_p(self) -> bool:
+        return bool(self.alpha)
+
+    @property
+    def sets_norms(self) -> bool:
+        return self.alpha is not None
+
+    def completed(self) -> Method:
+        if self.p and self.alpha is None:
+            raise IcdsError(f"The transform `{self.name}` uses `p` only to set norms, so it needs `alpha` too.")
+        return self
+
+    def word_weights(self, surprisals: Floats, parameters: Arrays) -> Floats:
+        return np.maximum(surprisals, 0) ** float(self.alpha or 0)
+
+
+class Norm(SetsNorms):
+    name = "norm"
+    alpha: Alpha = 0.5

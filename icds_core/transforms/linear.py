@@ -1,18 +1,85 @@
-"""What the transforms share that are a linear map, fitted on the moments of word vectors."""
+"""The transforms that are a shift and a matrix: `centre`, `standardise`, `remove_top` and `whiten`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
 
-from pydantic import StrictBool
+import numpy as np
+from pydantic import Field, StrictBool
 
 from icds_core.base.arrays import Arrays, Floats
 from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Axis, Count
 from icds_core.catalog.wordlists import WORDFREQ
-from icds_core.transforms.base import EmbeddedSample, Method, Statistic
-from icds_core.transforms.moments import Moments, summed_moments
-from icds_core.transforms.norm import SetsNorms
+from icds_core.transforms.base import EmbeddedSample, Method, SetsNorms, Statistic
 from icds_core.transforms.probabilities import ProbabilitySource
+
+# A direction whose spread is this small, beside the vectors' own size, holds only single precision's rounding.
+_ROUNDING = 2e-6
+_SUMS = ("count", "weight", "first", "second")
+
+
+@dataclass
+class Moments:
+    """Weighted sums of 1, x and x xᵀ."""
+
+    count: int = 0
+    weight: float = 0.0
+    first: Any = 0.0
+    second: Any = 0.0
+
+    def add(self, vectors: Floats, weights: Floats) -> None:
+        if len(vectors):
+            roots = np.sqrt(weights)
+            scaled = vectors * roots[:, None]
+            self.count, self.weight = self.count + len(vectors), self.weight + float(weights.sum())
+            self.first, self.second = self.first + roots @ scaled, self.second + scaled.T @ scaled
+
+    def as_arrays(self) -> Arrays:
+        return {name: np.asarray(getattr(self, name)) for name in _SUMS}
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Moments":
+        return cls(int(arrays["count"]), float(arrays["weight"]), arrays["first"], arrays["second"])
+
+    @classmethod
+    def mixed(cls, parts: Sequence["Moments"]) -> "Moments":
+        """Each part counts alike, whatever its size."""
+        first, second = (sum(getattr(each, name) / each.weight for each in parts) for name in ("first", "second"))
+        return cls(sum(each.count for each in parts), len(parts), first, second)
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(self.first / self.weight)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.asarray(self.second / self.weight - np.outer(self.mean, self.mean))
+
+    @cached_property
+    def axes(self) -> tuple[Floats, Floats]:
+        """The variances, largest first, and their directions as columns."""
+        return principal_axes(self.covariance)
+
+    @property
+    def noise(self) -> float:
+        """The variance that rounding alone could give."""
+        return float(_ROUNDING**2 * np.trace(self.second) / self.weight / len(self.mean))
+
+
+def summed_moments(parts: Sequence[Arrays]) -> Arrays:
+    return {name: np.asarray(sum(part[name] for part in parts)) for name in _SUMS}
+
+
+def principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
+    values, directions = np.linalg.eigh(matrix)
+    return values[::-1], directions[:, ::-1]
+
+
+def powers_of(variances: Floats, power: float, noise: float) -> Floats:
+    """A direction in which the sample does not vary is dropped, rather than blown up."""
+    return np.power(variances, power, out=np.zeros(len(variances)), where=variances > noise)
 
 
 def linear(centre: Floats, matrix: Floats) -> Arrays:
@@ -92,3 +159,44 @@ class Linear(FittedOnWords):
 
     def apply(self, vectors: Floats, parameters: Arrays) -> Floats:
         return mapped_linearly(vectors, parameters)
+
+
+class Centre(Linear):
+    name = "centre"
+
+    def linear_map(self, moments: Moments) -> Arrays:
+        return linear(moments.mean, np.ones(len(moments.mean)))
+
+
+class Standardise(Linear):
+    name = "standardise"
+
+    def linear_map(self, moments: Moments) -> Arrays:
+        return linear(moments.mean, powers_of(np.diag(moments.covariance), -0.5, moments.noise))
+
+
+class RemoveTop(Linear):
+    name = "remove_top"
+    components: Count = 1
+
+    @property
+    def components_needed(self) -> int:
+        return self.components
+
+    def linear_map(self, moments: Moments) -> Arrays:
+        top = moments.axes[1][:, : self.components]
+        return linear(moments.mean, np.eye(len(top)) - top @ top.T)
+
+
+class Whiten(Linear):
+    name = "whiten"
+    strength: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+    @property
+    def components_needed(self) -> None:
+        return None
+
+    def linear_map(self, moments: Moments) -> Arrays:
+        values, directions = moments.axes
+        scales = powers_of(values, -self.strength / 2, moments.noise)
+        return linear(moments.mean, (directions * scales) @ directions.T)  # turned back, so that `max` keeps its axes

@@ -1,4 +1,4 @@
-"""`sif` (Arora, Liang and Ma 2017): weighs words by a / (p + a), and removes the sentences' common component."""
+"""Smooth inverse frequency, and its unsupervised form."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,16 +7,14 @@ from typing import Annotated, cast
 import numpy as np
 from pydantic import Field
 
-from icds_core.base.arrays import Arrays, Floats, offsets_of
+from icds_core.base.arrays import Arrays, Floats, offsets_of, unit_rows
 from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Axis, Count
 from icds_core.catalog.wordlists import WORDFREQ
 from icds_core.datasets.texts import DEFAULT_TEXT
 from icds_core.transforms.base import EmbeddedSample, Method, Statistic
-from icds_core.transforms.frequencies import Frequencies
-from icds_core.transforms.linear import enough_moments, linear, mapped_linearly
-from icds_core.transforms.moments import Moments, principal_axes, summed_moments
-from icds_core.transforms.probabilities import ProbabilitySource
+from icds_core.transforms.linear import Moments, enough_moments, linear, mapped_linearly, principal_axes, summed_moments
+from icds_core.transforms.probabilities import Frequencies, ProbabilitySource
 
 
 class Smoothed(Method):
@@ -99,3 +97,26 @@ class Sif(Smoothed):
 
     def word_weights(self, surprisals: Floats, parameters: Arrays) -> Floats:
         return self.a / (np.exp(-surprisals) + self.a)
+
+
+class Usif(Smoothed):
+    name = "usif"
+    components: Count = 5
+
+    def smoothing(self, frequencies: Frequencies, sentence_length: float) -> float:
+        """From the share of the vocabulary that is commoner than a walk of one sentence's length would make it."""
+        size = len(frequencies.listed)
+        common = float(np.mean(frequencies.listed > 1 - (1 - 1 / size) ** sentence_length))
+        if not common:
+            raise IcdsError("`usif` finds no word that is commoner than chance. Its `p` needs a larger vocabulary.")
+        return (1 - common) / (common * size / 2)
+
+    def scaled(self, vectors: Floats) -> Floats:
+        return unit_rows(vectors)
+
+    def shares_removed(self, variances: Floats) -> Floats:
+        return variances / float(variances.sum())
+
+    def word_weights(self, surprisals: Floats, parameters: Arrays) -> Floats:
+        a = float(parameters["a"])
+        return a / (np.exp(-surprisals) + a / 2)

@@ -13,9 +13,8 @@ from icds_core.base.arrays import Floats, Ints, Mask, offsets_of
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
 from icds_core.embedders.networks import cpu_layers
-from icds_core.embedders.networks.batching import TokenBudget
 from icds_core.embedders.networks.encoder import pieces_of
-from icds_core.embedders.networks.model_facts import LOCAL
+from icds_core.embedders.networks.model_facts import LOCAL, TokenBudget
 from icds_core.syntax.trees import Words
 
 _TOKENS_PER_PASS = 512  # each has a number for every entry of the vocabulary

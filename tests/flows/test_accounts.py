@@ -8,11 +8,11 @@ import pytest
 import icds_core
 from flows.suites import find_suite
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Runner
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import evaluate
-from icds_core.execution.work import Runner
+from icds_core.reports.maps import frontiers
 from icds_core.results.filters import prepared
-from icds_core.results.report.frontiers import frontiers
 from icds_core.results.tables import read_scores, scan
 from tests.support import labelled, toys
 from tests.support.commands import table

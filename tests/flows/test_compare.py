@@ -10,7 +10,7 @@ from scipy import stats
 
 import icds_core
 from icds_core.base.errors import IcdsError
-from icds_core.stats.differences import holm, williams
+from icds_core.stats.intervals import holm, williams
 from tests.support import study as made_up
 from tests.support import toys
 from tests.support.commands import snapshot, table

@@ -15,7 +15,7 @@ import nbformat
 import pytest
 
 from docs import notebook
-from tasks.environment import environment
+from tasks.local_ray import environment
 from tests.support import toys
 from tests.support.commands import CHECKOUT, icds, table
 

@@ -15,10 +15,10 @@ from flows.suites import find_suite
 from icds_core import Encoder, IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
-from icds_core.corpus import parquet_texts
+from icds_core.corpus import wikipedia
 from icds_core.evaluation.plan import make_plan
-from icds_core.suite.loading import make_suite
-from icds_core.suite.presets import RECIPES
+from icds_core.evaluation.suite import make_suite
+from icds_core.systems.presets import RECIPES
 from tests.support import corpora, toys
 from tests.support.commands import CHECKOUT, icds, table
 from tests.support.hub_wikipedia import hub_with, shard_of
@@ -125,7 +125,7 @@ def test_a_million_words_give_real_scores(mirror, no_mirror, prefect_url, monkey
 
 
 def test_parquet_is_read_as_json_lines_are(spacy_model, monkeypatch):
-    monkeypatch.setattr(parquet_texts, "BYTES_PER_PIECE", 2_000)
+    monkeypatch.setattr(wikipedia, "BYTES_PER_PIECE", 2_000)
     rows = pl.DataFrame([*articles(0)[:20], ("empty", "")], ["title", "text"], orient="row")
     rows.write_ndjson("texts.jsonl")
     rows.select(Text=pl.col("text").replace("", None), n=1).write_parquet("texts.bin", row_group_size=3)

@@ -225,7 +225,7 @@ def test_a_pickle_is_loaded_only_with_consent(as_colleague, cli):
 
 
 def test_a_corpus_folder_cannot_bring_a_pickle():
-    from icds_core.io.checksums import checksum
+    from icds_core.base.hashing import checksum
 
     corpora.build(corpora.write_clauses())
     Path("corpus/word2vec.bin").write_bytes(pickle.dumps(Trace()))

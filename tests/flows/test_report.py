@@ -12,11 +12,11 @@ import polars as pl
 import pytest
 
 import icds_core
+from icds_core.base.executor import Runner
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import evaluate
-from icds_core.execution.work import Runner
-from icds_core.results.report.bibtex import as_bibtex
-from icds_core.suite.loading import make_suite
+from icds_core.evaluation.suite import make_suite
+from icds_core.reports.page import as_bibtex
 from tests.support import browser, toys
 from tests.support.browser import LAPTOP, PHONE, column, saved
 from tests.support.commands import table
@@ -249,7 +249,7 @@ def test_the_figures_save_as_svg_and_pdf_and_none_compares_unlike_systems(cli):
 
 
 def test_a_fault_in_the_report_does_not_lose_the_run(cli, monkeypatch, caplog):
-    monkeypatch.setattr("icds_core.results.report.charts.scatter", lambda *_: 1 / 0)
+    monkeypatch.setattr("icds_core.reports.charts.scatter", lambda *_: 1 / 0)
     rows = json.loads(cli("score", "dev.tsv", "--embedder", "vectors.txt", "--out", "new", "--format", "json"))
     assert table("scores", "new").height == len(rows)
     assert "The tables are written, but the report is not" in caplog.text

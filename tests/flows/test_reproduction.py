@@ -7,7 +7,7 @@ import icds_core
 from flows.suites import find_suite
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import make_plan
-from icds_core.results.published import PublishedFigure, reproduce
+from icds_core.reports.overview import PublishedFigure, reproduce
 from tests.support import toys
 from tests.support.commands import icds, table
 

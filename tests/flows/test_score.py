@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from icds_core.base.text_table import TextTable
-from icds_core.results.schema import SCORES
+from icds_core.results.tables import SCORES
 from tests.support import toys
 from tests.support.commands import icds, snapshot, table
 

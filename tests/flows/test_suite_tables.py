@@ -7,11 +7,11 @@ import pytest
 
 from flows.suites import find_suite
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Runner
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import make_plan
 from icds_core.evaluation.run import evaluate
-from icds_core.execution.work import Runner
 from tests.support import study as made_up
 from tests.support import toys
 from tests.support.commands import table

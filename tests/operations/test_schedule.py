@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from icds_core.io.folders import open_folder
+from icds_core.base.folders import open_folder
 from tests.support import corpora, prefect_api, toys
 from tests.support.browser import QUIET
 from tests.support.commands import ICDS, icds, table

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from icds_core.base.home import home
+from icds_core.base.executor import Runner
+from icds_core.base.paths import home
 from icds_core.catalog.entries import load_catalog
-from icds_core.datasets.source import MANY_PAIRS
+from icds_core.datasets.loading import MANY_PAIRS
 from icds_core.evaluation.run import evaluate
-from icds_core.execution.work import Runner
-from icds_core.suite.loading import load_suite
-from tasks.environment import environment
+from icds_core.evaluation.suite import load_suite
+from tasks.local_ray import environment
 from tasks.runner import PAIRS_WORTH_A_HANDOVER
 from tests.support import toys
 from tests.support.commands import ICDS, icds, table

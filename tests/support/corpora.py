@@ -6,11 +6,10 @@ from xml.sax.saxutils import escape
 
 import polars as pl
 
+from icds_core.base.executor import Runner
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus.build import build_corpus
-from icds_core.corpus.counts_file import COUNTS
-from icds_core.corpus.settings import CorpusSettings
-from icds_core.execution.work import Runner
+from icds_core.corpus.folder import COUNTS, CorpusSettings
 
 # Few enough that every preference can be worked out on paper.
 CLAUSES = {

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from icds_core.syntax.labels import normalised
-from icds_core.syntax.sentences import Sentence, parse_table
-from icds_core.syntax.tokens import tokens_of
+from icds_core.syntax.tokens import Sentence, parse_table, tokens_of
 
 
 def _fields(tree):

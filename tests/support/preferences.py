@@ -3,12 +3,12 @@
 import math
 from collections import Counter, defaultdict
 
-from icds_core.cache import Store
+from icds_core.base.executor import Runner
+from icds_core.base.store import Store
 from icds_core.catalog.finder import Finder
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
-from icds_core.execution.work import Runner
 from icds_core.preferences.inspection import described
-from icds_core.preferences.model import prepare
+from icds_core.preferences.selection import prepare
 
 
 def open_model(corpus, name="explicit-2021", **options):

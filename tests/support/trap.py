@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import icds_core
 from icds_core.evaluation.shards import MOST_HELD_TEXTS
-from tasks.environment import environment
+from tasks.local_ray import environment
 from tests.support import toys
 from tests.support.processes import wait_for
 

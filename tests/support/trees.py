@@ -1,6 +1,6 @@
 """Flat trees as nested lists, for comparing."""
 
-from icds_core.syntax.sentences import tree_of
+from icds_core.syntax.tokens import tree_of
 from icds_core.syntax.trees import CLOSE, OPEN
 
 

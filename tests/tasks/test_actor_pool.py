@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from icds_core.base.errors import IcdsError, LostConnectionError
-from icds_core.cache import Store
-from icds_core.execution.work import Forecast, Work
+from icds_core.base.executor import Forecast, Work
+from icds_core.base.store import Store
 from tasks import actor_pool
 from tasks.local_ray import local_ray
 from tasks.placement import Request

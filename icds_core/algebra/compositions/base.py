@@ -1,22 +1,22 @@
-"""What every composition offers."""
+"""What every composition offers, the 2022 article's function F, and the poolings."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from icds_core.algebra import kernel
-from icds_core.algebra.program import Program
-from icds_core.base.arrays import Floats, Ints, VectorTable
+from icds_core.algebra.kernel import Program
+from icds_core.base.arrays import Floats, Ints, VectorTable, on_host
 from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
-    from icds_core.algebra.embedded_words import EmbeddedWords
-    from icds_core.algebra.word_batch import WordBatch
+    from icds_core.algebra.words import EmbeddedWords, WordBatch
+    from icds_core.base.plugins import Plugin
     from icds_core.base.settings import Settings
     from icds_core.catalog.finder import Finder
-    from icds_core.plugins import Plugin
+
 
 INCREMENTAL = "incremental"
 
@@ -100,7 +100,7 @@ class OfWordBatch(OfWords):
         raise NotImplementedError
 
     def of_words(self, words: "EmbeddedWords") -> Floats:
-        from icds_core.algebra.word_batch import WordBatch
+        from icds_core.algebra.words import WordBatch
 
         return self.compose(WordBatch(words))
 
@@ -118,3 +118,32 @@ def with_kernels(table: VectorTable, program: Program) -> tuple[ModuleType, obje
     """And the program as they take it."""
     kernels = kernels_for(table)
     return kernels, program if isinstance(table, np.ndarray) else kernels.levels_of(program, table.device)
+
+
+@dataclass(frozen=True)
+class General(Composition):
+    # μ = (smaller norm / larger norm) ** ratio_power. The name stands for it in a configuration's id.
+    ratio_power: int = field(default=0, compare=False)
+
+    def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
+        (kernels, steps), mu = with_kernels(table, program), 1.0 if self.mu is None else self.mu
+        return on_host(kernels.fold(table, steps, self.lambda_, mu, self.ratio_power, bounded))
+
+
+@dataclass(frozen=True)
+class Pooling(Composition):
+    """`sum`, `mean` or `max`."""
+
+    order_free = True
+
+    def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
+        kernels, steps = with_kernels(table, program)
+        return on_host(kernels.pool(table, steps, self.name))
+
+
+@dataclass(frozen=True)
+class Product(Composition):
+    order_free = True
+
+    def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
+        return kernel.product(on_host(table), program)

@@ -1,19 +1,91 @@
-"""Which composition a name stands for."""
+"""Which composition a name stands for: one of ours, or a user's."""
 
-from dataclasses import replace
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from inspect import signature
+from typing import Any, Self
 
+import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
-from icds_core.algebra.compositions.base import INCREMENTAL, Composition, ModelPooling
-from icds_core.algebra.compositions.general import General
-from icds_core.algebra.compositions.plugin import plugin_composition
-from icds_core.algebra.compositions.pooling import Pooling, Product
+from icds_core.algebra.compositions.base import (
+    INCREMENTAL,
+    Composition,
+    General,
+    ModelPooling,
+    OfWordBatch,
+    Pooling,
+    Product,
+)
 from icds_core.algebra.compositions.roles import RoleBinding
+from icds_core.algebra.kernel import MERGE, Program
+from icds_core.algebra.words import WordBatch
+from icds_core.base.arrays import Floats, Ints, VectorTable, on_host
 from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.plugins import MayBePlugin, Plugin, installed_names, names_plugin
 from icds_core.base.settings import require_keys, validated
 from icds_core.catalog.finder import Finder
-from icds_core.plugins import MayBePlugin, installed_names, names_plugin
+
+
+def plugin_composition(plugin: Plugin) -> Composition:
+    try:
+        parameters = list(signature(partial(plugin.load(), **plugin.arguments)).parameters.values())
+    except ValueError:  # as for a compiled function
+        parameters = []
+    required = [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
+    if len(parameters) == len(required) == 1 and required != ["batch"]:
+        raise IcdsError(f"The composition {plugin.label} must take two vectors, or one parameter called `batch`.")
+    return (BatchPlugin if required == ["batch"] else PairPlugin)(plugin.label, plugin=plugin)
+
+
+@dataclass(frozen=True)
+class BatchPlugin(OfWordBatch):
+    def compose(self, batch: WordBatch) -> Floats:
+        assert self.plugin is not None
+        with self.plugin.running():
+            return np.array(self.plugin.function()(batch), np.float64)
+
+
+@dataclass(frozen=True)
+class PairPlugin(Composition):
+    takes_sparse = False
+
+    def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
+        assert self.plugin is not None
+        with self.plugin.running():
+            return _fold_in_python(on_host(table), program, self.plugin)
+
+
+def _fold_in_python(table: Floats, program: Program, plugin: Plugin) -> Floats:
+    # One call per merge: a function written for two vectors would be silently wrong on two matrices.
+    out = np.zeros((len(program.offsets) - 1, table.shape[1]), table.dtype)
+    table, function = np.asarray(table), plugin.function()
+    for text in range(len(out)):
+        stack: list[Floats] = []
+        for step in program.steps[program.offsets[text] : program.offsets[text + 1]].tolist():
+            if step != MERGE:
+                stack.append(table[step].astype(np.float64))
+                continue
+            top, below = stack.pop(), stack.pop()
+            stack.append(_merge(function, plugin, *((top, below) if program.backwards else (below, top))))
+        if stack:
+            with np.errstate(over="ignore"):  # an overflow is reported with the score
+                out[text] = stack[0]
+    return out
+
+
+def _merge(function: Callable[..., Any], plugin: Plugin, a: Floats, b: Floats) -> Floats:
+    merged = np.array(function(a, b), np.float64)
+    if merged.shape != a.shape:
+        raise IcdsError(f"The composition {plugin.label} must return a vector of shape {a.shape}, not {merged.shape}.")
+    if not np.isfinite(merged).all():
+        raise IcdsError(
+            f"The composition {plugin.label} returned NaN or infinity for vectors of norm "
+            f"{np.linalg.norm(a):.3g} and {np.linalg.norm(b):.3g}."
+        )
+    return merged
+
 
 COMPOSITIONS: dict[str, Composition] = {
     composition.name: composition

@@ -7,16 +7,25 @@ from typing import Self
 import numpy as np
 
 from icds_core.algebra.compositions.base import OfWords, kernels_for, with_kernels
-from icds_core.algebra.embedded_words import EmbeddedWords
-from icds_core.algebra.options import RoleOptions
-from icds_core.algebra.program import Terms, compile_groups
+from icds_core.algebra.kernel import Terms, compile_groups
+from icds_core.algebra.similarity import RoleOptions
+from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, Mask, VectorTable, offsets_of, on_host
 from icds_core.base.progress import log
-from icds_core.catalog.antonyms import read_antonyms
 from icds_core.catalog.finder import Finder
-from icds_core.syntax.grammars import Grammar, grammar_of
-from icds_core.syntax.negation import AFFIXED, NegativeWords, negated_words
-from icds_core.syntax.roles import AGENT, OTHER, PATIENT, PREDICATE, WordRoles
+from icds_core.catalog.wordlists import read_antonyms
+from icds_core.syntax.roles import (
+    AFFIXED,
+    AGENT,
+    OTHER,
+    PATIENT,
+    PREDICATE,
+    Grammar,
+    NegativeWords,
+    WordRoles,
+    grammar_of,
+    negated_words,
+)
 
 ROLE_WEIGHTS = {PREDICATE: 0.5, OTHER: 0.5}  # they cannot change places, and so say less of the structure
 NEIGHBOUR_WEIGHTS = (1.0, 0.7, 0.49)  # of the next content word, the one after it, and so on

@@ -18,10 +18,9 @@ from icds_core.base.arrays import (
     sums_by_item,
 )
 from icds_core.base.errors import IcdsError
-from icds_core.embedders.encoding import WordEncoder, WordVectors
-from icds_core.embedders.networks.batching import TokenBudget
+from icds_core.embedders.networks.model_facts import TokenBudget
 from icds_core.embedders.networks.network import Network, Pieces
-from icds_core.embedders.view import View
+from icds_core.embedders.view import View, WordEncoder, WordVectors
 from icds_core.syntax.trees import Words
 
 # On a CPU, padding is wasted work. On a GPU, a pass costs about the same until it is large.

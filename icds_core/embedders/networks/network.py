@@ -1,8 +1,9 @@
-"""A Hugging Face model: loading it, cutting texts into pieces, and running it no deeper than is needed."""
+"""A transformer or a static model from the hub, loaded onto its device."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, takewhile
@@ -12,13 +13,39 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from safetensors import safe_open
+from tokenizers import Tokenizer
 
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
-from icds_core.catalog.model_files import first_part
+from icds_core.catalog.hub import first_part
 from icds_core.embedders.networks import cpu_layers
 from icds_core.embedders.networks.model_facts import LOCAL
-from icds_core.embedders.networks.prefix import ReadPrefix
+
+_LONGEST = 1024  # pieces. In longer texts, some models rescale all positions, and so the prefix's too
+
+
+class ReadPrefix:
+    def __init__(self, model: Any, ids: torch.Tensor) -> None:
+        """`ids` is one row of pieces."""
+        output = model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=True, output_hidden_states=True)
+        self._ids, self._size = ids, ids.shape[1]
+        self._cache, self._states = output.cache, [*output.hidden_states[:-1], output.last_hidden_state]
+
+    def begins(self, inputs: dict[str, torch.Tensor]) -> bool:
+        """Not so where the tokeniser joins its end to a text's start."""
+        ids = inputs["input_ids"]
+        return self._size < ids.shape[1] <= _LONGEST and bool((ids[:, : self._size] == self._ids).all())
+
+    def rest_of(self, inputs: dict[str, torch.Tensor]) -> dict[str, Any]:
+        cache = deepcopy(self._cache)  # a pass adds to it
+        cache.batch_repeat_interleave(len(inputs["input_ids"]))
+        return inputs | {"input_ids": inputs["input_ids"][:, self._size :], "cache": cache}
+
+    def joined(self, rest: dict[int, torch.Tensor]) -> dict[int, torch.Tensor]:
+        """Each layer's states, of the prefix and then of the rest."""
+        return {at: torch.cat([self._states[at].expand(len(own), -1, -1), own], 1) for at, own in rest.items()}
+
 
 ModelInputs = dict[str, torch.Tensor]
 
@@ -280,3 +307,51 @@ class Network:
         """By the sentence encoder's own `encode`. The prefix is its prompt, and takes the place of a default one."""
         options = {"prompt": self.prefix or None, "convert_to_tensor": True, "show_progress_bar": False}
         return self.sentence_encoder.encode(list(texts), **options)
+
+
+def _is_model2vec(folder: Path) -> bool:
+    if not (file := folder / "model.safetensors").is_file() or not (folder / "config.json").is_file():
+        return False
+    with safe_open(file, "numpy") as weights:
+        return "embeddings" in list(weights.keys())
+
+
+class StaticNetwork(Network):
+    def _load(self, has_head: bool) -> None:
+        if self.precision:
+            raise IcdsError(f"The model in {self.folder} is a table with no layers, and so takes no `precision`.")
+        self._model2vec: Any = None
+        if first_part(self.folder).route is None and _is_model2vec(self.folder):
+            from model2vec import StaticModel  # unlike sentence-transformers, it skips unknown pieces and cuts texts
+
+            self._model2vec = model = StaticModel.from_pretrained(self.folder)
+            table = model.embedding if model.token_mapping is None else model.embedding[model.token_mapping]
+            table = table.astype(np.float32) * (1 if model.weights is None else model.weights[:, None])
+            self._table, tokeniser, self.longest = torch.as_tensor(table), model.tokenizer, model.max_length
+        else:
+            self._load_sentence_encoder()
+            module = text_modules(self.sentence_encoder, self.folder)[0]
+            self._table, tokeniser = module.embedding.weight.detach(), module.tokenizer
+            self.longest = (tokeniser.truncation or {}).get("max_length")
+        self._table = self._table.to(self.device, torch.float32)
+        self._tokeniser = Tokenizer.from_str(tokeniser.to_str())
+        self._tokeniser.no_truncation()
+        self._tokeniser.no_padding()
+        unknown = getattr(self._tokeniser.model, "unk_token", None) or "[UNK]"
+        self.unknown_id, self._padding_id = self._tokeniser.token_to_id(unknown), 0
+        self.width, self.can_pad, self.head_shares_the_pass = self._table.shape[1], True, False
+
+    def _pieces(self, texts: list[str]) -> list[Pieces]:
+        return [
+            Pieces(ids, [0] * len(ids), whole.offsets[: len(ids)], len(ids) < len(whole.ids))
+            for whole in self._tokeniser.encode_batch(texts, add_special_tokens=False)
+            for ids in [whole.ids[: self.longest]]
+        ]
+
+    def hidden_states(self, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
+        return {0: self._table[inputs["input_ids"]]}
+
+    def own_vectors(self, texts: Sequence[str]) -> torch.Tensor:
+        if self._model2vec is None:
+            return super().own_vectors(texts)
+        return torch.as_tensor(self._model2vec.encode(self.prefixed(texts)))

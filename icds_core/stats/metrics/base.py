@@ -1,4 +1,4 @@
-"""What every metric offers. A figure that does not exist is None, with the reason."""
+"""What every metric offers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,10 +7,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from icds_core.base.arrays import Floats, Ints
+from icds_core.base.plugins import Plugin
 from icds_core.datasets.dataset import FEWEST_PAIRS
-from icds_core.plugins import Plugin
 from icds_core.stats import bootstrap
 from icds_core.stats.bootstrap import Resamples
+
+
+def standardised(values: Floats) -> tuple[Floats, float]:
+    """Also gives the standard deviation."""
+    largest = np.abs(values).max()
+    centred = values / largest - (values / largest).mean()
+    return centred / centred.std(), float(centred.std() * largest)
+
+
+def tie_levels(values: Floats) -> Ints:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def weight_below(levels: Ints, weights: Floats) -> Floats:
+    """For each row, the weight of the rows below it, and half that of its own level."""
+    totals = np.bincount(levels, weights)
+    return (np.cumsum(totals) - totals / 2)[levels]
+
 
 MOST_LEFT_OUT = 10_000  # rows, one at a time, for a metric that has no formula for their influence
 

@@ -1,23 +1,35 @@
-"""Which metric a name stands for."""
+"""Which metric a name stands for: one of ours, or a user's."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from icds_core.base.errors import unknown_name
-from icds_core.plugins import installed_names
-from icds_core.stats.metrics.accuracy import Accuracy
-from icds_core.stats.metrics.average_precision import MeanAveragePrecision
-from icds_core.stats.metrics.base import Metric
-from icds_core.stats.metrics.change import Change
-from icds_core.stats.metrics.harmonic_mean import HarmonicMean
-from icds_core.stats.metrics.pearson import Pearson
-from icds_core.stats.metrics.plugin import PluginMetric
-from icds_core.stats.metrics.roc_auc import RocAuc
-from icds_core.stats.metrics.spearman import Spearman
+import numpy as np
+
+from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.plugins import Plugin, installed_names
+from icds_core.stats.metrics.base import Metric, Observations
+from icds_core.stats.metrics.classification import Accuracy, MeanAveragePrecision, RocAuc
+from icds_core.stats.metrics.correlation import Change, HarmonicMean, Pearson, Spearman
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, IN_BOUND, ON_RATINGS
 
 if TYPE_CHECKING:
     from icds_core.catalog.finder import Finder
+
+
+class PluginMetric(Metric):
+    plugin: Plugin
+
+    def __init__(self, plugin: Plugin) -> None:
+        self.name = self.title = plugin.label
+        self.plugin = plugin
+
+    def value(self, rows: Observations) -> float:
+        with self.plugin.running(), np.errstate(all="ignore"):
+            value = np.asarray(self.plugin.function()(rows.gold.copy(), rows.predictions.copy()), np.float64)
+        if value.size != 1:
+            raise IcdsError(f"The metric {self.name} must return one number, not shape {value.shape}.")
+        return value.item() if np.isfinite(value.item()) else np.nan
+
 
 METRICS: dict[str, Metric] = {
     metric.name: metric

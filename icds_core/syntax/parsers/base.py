@@ -1,15 +1,18 @@
-"""What every parser offers."""
+"""What every source of trees offers, and those that need no model."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Paths
 from icds_core.base.hashing import digest, package_versions
-from icds_core.cache.input_files import Paths
+from icds_core.base.plugins import MayBePlugin, Plugin
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.plugins import MayBePlugin, Plugin
-from icds_core.syntax.sentences import Parser
+from icds_core.syntax import tokeniser
+from icds_core.syntax.spelling import NOWHERE, plain, plain_places
+from icds_core.syntax.tokens import Parser, Sentence
 from icds_core.syntax.trees import SHAPES, STRUCTURES, structure_of
 
 STAGE_VERSION = 2
@@ -85,3 +88,43 @@ class GivenTrees(TreeSource):
 
 RELEASED = GivenTrees("released", "released", STRUCTURES)
 BY_ROLES = GivenTrees("roles", "roles", STRUCTURES)  # the columns of a phrase set
+
+
+@dataclass(frozen=True)
+class PlainParser:
+    """Parses each text in plain spelling. The spans are still those of the text as it was written."""
+
+    parser: Parser
+
+    def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
+        plain_texts = list(map(plain, texts))
+        return [
+            sentences if text == read else _placed(sentences, list(plain_places(text)))
+            for text, read, sentences in zip(texts, plain_texts, self.parser.parse(plain_texts), strict=True)
+        ]
+
+
+def _placed(sentences: list[Sentence], places: list[int]) -> list[Sentence]:
+    return [
+        replace(each, spans=[span if span == NOWHERE else (places[span[0]], places[span[1]]) for span in each.spans])
+        for each in sentences
+    ]
+
+
+@dataclass(frozen=True)
+class Rules(TreeSource):
+    language: str = "en"
+
+    kind = tokeniser.NAME
+    is_stored = False  # it is quicker than reading its words back
+
+    @classmethod
+    def of(cls, language: str) -> "Rules":
+        return cls(f"{cls.kind}/{language}", cls.kind, ("sequence",), language=language)
+
+    @classmethod
+    def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "Rules":
+        return cls.of(language)
+
+    def open(self) -> tokeniser.Tokeniser:
+        return tokeniser.Tokeniser(self.language)

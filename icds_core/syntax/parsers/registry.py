@@ -1,14 +1,82 @@
-"""Which parser a name stands for."""
+"""Which parser a name stands for: one of ours, or a user's."""
 
-from icds_core.base.errors import IcdsError, unknown_name
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+from icds_core.base.errors import IcdsError, excerpt, unknown_name
+from icds_core.base.plugins import Plugin, entry_point, installed_names, names_plugin
 from icds_core.catalog.finder import Finder
-from icds_core.plugins import installed_names
-from icds_core.syntax.parsers.base import ParserSpec, TreeSource
-from icds_core.syntax.parsers.plugin import PluginParser
-from icds_core.syntax.parsers.rules import Rules
+from icds_core.syntax.parsers.base import ParserSpec, PlainParser, Rules, TreeSource
 from icds_core.syntax.parsers.spacy import Spacy
 from icds_core.syntax.parsers.stanza import Stanza
 from icds_core.syntax.parsers.tree_files import FileOfTrees
+from icds_core.syntax.spelling import NOWHERE, locate
+from icds_core.syntax.tokens import Parser, Sentence
+from icds_core.syntax.trees import dependency_codes
+
+
+@dataclass(frozen=True)
+class PluginParser(TreeSource):
+    kind = "plug-in"
+    options = ("arguments", "version")
+    uses_gpu = True
+
+    @classmethod
+    def claims(cls, name: str, finder: Finder) -> bool:
+        return names_plugin(name) or entry_point("parsers", name) is not None
+
+    @classmethod
+    def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "PluginParser":
+        plugin = finder.plugin(spec.name, "parsers", spec.arguments, spec.version)
+        assert plugin is not None
+        return cls(plugin.id[:16], plugin.label, ("sequence", "dependency"), plugin=plugin.loaded())
+
+    def open(self) -> Parser:
+        assert self.plugin is not None
+        return PlainParser(_Caller(self.plugin))
+
+
+class _Caller:
+    def __init__(self, plugin: Plugin) -> None:
+        self._plugin, self._parse = plugin, plugin.instance()
+
+    def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
+        filled = [text for text in texts if text.strip()]
+        with self._plugin.running():
+            answers = [[list(words) for words in text] for text in self._parse(list(filled))] if filled else []
+        if len(answers) != len(filled):
+            raise IcdsError(f"The parser {self._plugin.label} must return a list of sentences for each text.")
+        parsed = dict(zip(filled, map(self._sentences, filled, answers), strict=True))
+        return [parsed.get(text, []) for text in texts]
+
+    def _sentences(self, text: str, answer: list[list[Any]]) -> list[Sentence]:
+        try:
+            sentences = [_sentence(words) for words in answer if words]
+            spans = locate([word for each in sentences for word in each.words], text)
+            if not spans or 2 * spans.count(NOWHERE) > len(spans):
+                raise ValueError("its words do not spell the text")
+        except ValueError as error:
+            raise IcdsError(f"The parser {self._plugin.label} gave no tree for {excerpt(text)}: {error}.") from None
+        places = iter(spans)
+        return [replace(each, spans=list(islice(places, len(each.words)))) for each in sentences]
+
+
+def _sentence(words: list[Any]) -> Sentence:
+    if not all(isinstance(word, Mapping) for word in words):
+        raise ValueError("each text is a list of sentences, and each sentence a list of mappings")
+    words = [word for word in words if not isinstance(word.get("id"), tuple)]  # CoNLL-U's ranges and empty nodes
+    if not all(isinstance(word.get("form"), str) and isinstance(word.get("head"), Integral) for word in words):
+        raise ValueError("each word needs a `form`, and as its `head` a word's number from 1, or 0 for the root")
+    heads = [int(word["head"]) - 1 for word in words]
+    dependency_codes(heads, head_first=True)
+    lemmas, tags, relations = (
+        [None if word.get(name) is None else str(word[name]) for word in words] for name in ("lemma", "upos", "deprel")
+    )
+    return Sentence([word["form"] for word in words], [], lemmas, tags, heads, relations)
+
 
 # The first that claims a name gets it.
 PARSERS: list[type[TreeSource]] = [

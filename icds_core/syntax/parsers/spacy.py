@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
-from icds_core.cache.input_files import located
+from icds_core.base.executor import located
+from icds_core.base.hashing import content_checksum
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.io.checksums import content_checksum
-from icds_core.syntax.parsers.base import ParserSpec, TreeSource
-from icds_core.syntax.parsers.plain_spelling import PlainParser
-from icds_core.syntax.sentences import Parser, Sentence
+from icds_core.syntax.parsers.base import ParserSpec, PlainParser, TreeSource
+from icds_core.syntax.tokens import Parser, Sentence
 
 MOST_NEW_STRINGS = 1_000_000  # a pipeline remembers every word that it has met, so it is replaced now and then
 

@@ -1,21 +1,118 @@
-"""A file of ready-made trees, standing in for a parser."""
+"""Trees from a user's CoNLL-U or bracketed file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import conllu
+from conllu.exceptions import ParseException
 
 from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.executor import located
+from icds_core.base.files import read_lines
 from icds_core.base.progress import log
-from icds_core.cache.input_files import located
 from icds_core.catalog.finder import Finder
-from icds_core.io.textfiles import read_lines
-from icds_core.syntax.alignment import locate, skeleton
 from icds_core.syntax.parsers.base import ParserSpec, TreeSource
-from icds_core.syntax.parsers.bracket_files import read_brackets
-from icds_core.syntax.parsers.conllu_files import read_conllu
-from icds_core.syntax.sentences import Parser, Sentence, WrittenSentence
-from icds_core.syntax.trees import Span
+from icds_core.syntax.spelling import NOWHERE, TREEBANK_ESCAPES, locate, skeleton
+from icds_core.syntax.tokens import Parser, Sentence, WrittenSentence
+from icds_core.syntax.trees import CLOSE, OPEN, Span, dependency_codes
+
+
+def read_brackets(path: Path, lines: list[str]) -> list[WrittenSentence]:
+    """Labels and traces are dropped. A tree may run over several lines."""
+    sentences = []
+    words: list[str] = []
+    codes: list[int] = []
+    labels: list[str] = []
+    expects_label, first_line = False, 1
+    for number, line in enumerate(lines, 1):
+        if not labels and line.lstrip().startswith("#"):
+            continue
+        for token in re.findall(r"[()]|[^() \t]+", line):
+            if token == "(":
+                first_line = first_line if labels else number
+                labels.append("")
+                codes.append(OPEN)
+            elif not labels:
+                raise IcdsError(f"{path}, line {number}: '{token}' stands outside any tree.")
+            elif token == ")":
+                labels.pop()
+                codes.append(CLOSE)
+            elif expects_label:
+                labels[-1] = token
+            elif labels[-1] != "-NONE-":
+                codes.append(len(words))
+                words.append(TREEBANK_ESCAPES.get(token, token))
+            expects_label = token == "("
+            if not labels:
+                sentence = Sentence(words, [NOWHERE] * len(words), constituency=codes)
+                sentences.append(WrittenSentence(sentence, words, list(range(len(words)))))
+                words, codes = [], []
+    if labels:
+        raise IcdsError(f"{path}, line {first_line}: this tree's brackets are never closed.")
+    return sentences
+
+
+_FIELDS = 10
+
+
+def read_conllu(path: Path, lines: list[str]) -> list[WrittenSentence]:
+    """The basic tree of each sentence, over syntactic words: ranges give the spelling, and empty nodes are dropped."""
+    sentences = []
+    for number, (line, block) in enumerate(_blocks(lines), 1):
+        where = f"{path}, sentence {number} (line {line})"
+        rows = [row for row in block if not row.startswith("#")]
+        if any(row.count("\t") != _FIELDS - 1 for row in rows):
+            raise IcdsError(f"{where}: a word's line needs {_FIELDS} fields with tabs between them.")
+        if not rows:
+            continue
+        try:
+            # The library also cuts fields at two spaces, which a form may hold.
+            tokens = conllu.parse("\n".join(" ".join(filter(None, row.split(" "))) for row in rows))[0]
+            sentences.append(_sentence(tokens))
+        except (ParseException, ValueError) as error:
+            raise IcdsError(f"{where} is not a dependency tree: {error}.") from None
+    return sentences
+
+
+def _blocks(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    block: list[str] = []
+    for number, line in enumerate([*lines, ""], 1):
+        if line.strip():
+            block.append(line.strip())
+        elif block:
+            yield number - len(block), block
+            block = []
+
+
+def _sentence(tokens: Any) -> WrittenSentence:
+    words = [token for token in tokens if isinstance(token["id"], int)]
+    if [word["id"] for word in words] != list(range(1, len(words) + 1)):
+        raise ValueError("its words are not numbered 1, 2, 3 and so on")
+    if any(word["head"] is None for word in words):
+        raise ValueError("a word has no head")
+    heads = [word["head"] - 1 for word in words]
+    dependency_codes(heads, head_first=True)
+    ranges = {token["id"][0]: token for token in tokens if isinstance(token["id"], tuple) and token["id"][1] == "-"}
+    surface: list[str] = []
+    surface_of_word, covered_to = [], 0
+    for word in words:
+        if word["id"] > covered_to:
+            written = ranges.get(word["id"])
+            surface.append((written or word)["form"])
+            covered_to = written["id"][2] if written else word["id"]
+        surface_of_word.append(len(surface) - 1)
+    sentence = Sentence(
+        [word["form"] for word in words],
+        [NOWHERE] * len(words),
+        lemmas=[word["lemma"] for word in words],
+        tags=[word["upos"] for word in words],
+        heads=heads,
+        relations=[word["deprel"] for word in words],
+    )
+    return WrittenSentence(sentence, surface, surface_of_word)
 
 
 @dataclass(frozen=True)

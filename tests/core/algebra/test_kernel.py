@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from icds_core.algebra.compositions.registry import COMPOSITIONS, composition_with
-from icds_core.algebra.program import compile_forest
+from icds_core.algebra.kernel import compile_forest
 from icds_core.base.arrays import offsets_of
 from icds_core.syntax.trees import Forest, flatten
 from tests.support import reference
@@ -101,6 +101,6 @@ def test_overflow_shows_and_does_not_pass_for_zero(composed):
 def test_kernel_and_transformer_import_on_a_bare_gpu_box():
     absent = ["polars", "pyarrow", "pydantic", "gensim", "ray", "prefect", "sentence_transformers"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
-    code += "import icds_core.algebra.compositions.general, icds_core.algebra.device_kernel\n"
+    code += "import icds_core.algebra.compositions.base, icds_core.algebra.device_kernel\n"
     code += "import icds_core.embedders.networks.encoder"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

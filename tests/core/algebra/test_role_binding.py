@@ -11,8 +11,7 @@ from icds_core.algebra.compositions.roles import signs_of
 from icds_core.algebra.properties import Search, check_composition
 from icds_core.base.errors import IcdsError
 from icds_core.syntax.phrases import Phrase, sentence_of
-from icds_core.syntax.random_trees import with_random_relations
-from icds_core.syntax.sentences import parse_table
+from icds_core.syntax.tokens import parse_table, with_random_relations
 from icds_core.syntax.trees import SHAPES
 from tests.support import labelled, reference, toys
 

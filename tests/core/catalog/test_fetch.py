@@ -9,13 +9,12 @@ from pathlib import Path
 import pytest
 
 from icds_core.base.errors import IcdsError, UnavailableError
-from icds_core.base.home import home
+from icds_core.base.paths import home
 from icds_core.catalog import download
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.inventory import status_of
-from icds_core.datasets.loading import find_dataset
+from icds_core.datasets.loading import find_dataset, status_of
 from tests.support import toys
 from tests.support.commands import icds
 from tests.support.server import serve

@@ -7,7 +7,7 @@ import pytest
 
 import icds_core
 from icds_core.base.errors import IcdsError
-from icds_core.corpus import parsing
+from icds_core.corpus import counting
 from icds_core.syntax.parsers.spacy import SpacyParser
 from tests.support import spanish, toys
 from tests.support.commands import CHECKOUT
@@ -35,7 +35,7 @@ def write_phrases():
 
 
 def test_only_what_changed_is_parsed_and_a_stopped_job_resumes(spacy_model, monkeypatch):
-    monkeypatch.setattr(parsing, "WORDS_PER_JOB", 1)
+    monkeypatch.setattr(counting, "WORDS_PER_JOB", 1)
     loaded, calls = SpacyParser(spacy_model), []
 
     def parse(_, texts):

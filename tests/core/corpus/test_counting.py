@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from icds_core.base.errors import IcdsError
-from icds_core.corpus import counting, treebanks
-from icds_core.corpus.counts_file import COUNTS, LEXICAL, TRIPLE
+from icds_core.corpus import counting, formats
+from icds_core.corpus.folder import COUNTS, LEXICAL, TRIPLE
 from tests.support.corpora import build, conllu, triples
 
 # Each sentence as UD has it, as spaCy's English models have it, and its triples.
@@ -117,7 +117,7 @@ def test_ranges_empty_nodes_a_literal_underscore_and_no_final_blank_line():
     ],
 )
 def test_a_tree_that_is_none_names_file_and_sentence(sentence, cause, monkeypatch):
-    monkeypatch.setattr(treebanks, "LINES_PER_BLOCK", 2)
+    monkeypatch.setattr(formats, "LINES_PER_BLOCK", 2)
     good = "Owls/owl/NOUN/2/nsubj hunt/hunt/VERB/0/root"
     with pytest.raises(IcdsError, match=rf"corpus\.conllu, sentence 3 \(line 7\) is not a dependency tree: {cause}"):
         counted(conllu(good, good, sentence))
@@ -144,7 +144,7 @@ def test_spacys_german_labels_are_counted_as_uds():
 
 
 def test_ewt_in_many_parts_equals_a_plain_count(mirror, monkeypatch):
-    monkeypatch.setattr(treebanks, "LINES_PER_BLOCK", 7_000)
+    monkeypatch.setattr(formats, "LINES_PER_BLOCK", 7_000)
     monkeypatch.setattr(counting, "WORDS_PER_JOB", 4_000)
     monkeypatch.setattr(counting, "ROWS_PER_GROUP", 100)
     monkeypatch.setattr(counting, "ROWS_PER_MERGE", 1_000)

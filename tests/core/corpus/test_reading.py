@@ -10,15 +10,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from icds_core.base import files
 from icds_core.base.errors import IcdsError
-from icds_core.cache import Store
+from icds_core.base.executor import Runner
+from icds_core.base.store import Store
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.corpus import dumps
-from icds_core.corpus.pieces import pieces_of
-from icds_core.corpus.reading import STAGE, read_corpus
-from icds_core.execution.work import Runner
-from icds_core.io import streams
+from icds_core.corpus import wikipedia
+from icds_core.corpus.reading import STAGE, pieces_of, read_corpus
 from tests.support.corpora import dump, page
 
 OWL = """{{Infobox bird|name=Owl|image={{nested|x}}}}
@@ -109,16 +108,16 @@ def within_tags(source):
 @pytest.mark.parametrize("cuts", [between_pages, within_tags, lambda source: range(97, len(source), 97)])
 @pytest.mark.parametrize("size", [150, 700])
 def test_a_multistream_dump_is_split_and_every_page_is_read_once(cuts, size, monkeypatch):
-    monkeypatch.setattr(dumps, "BYTES_PER_RANGE", size)
+    monkeypatch.setattr(wikipedia, "BYTES_PER_RANGE", size)
     file = written(b"".join(multistream(cuts)))
-    assert len(dumps.ranges_of(Path(file))) > 3
+    assert len(wikipedia.ranges_of(Path(file))) > 3
     assert [title for title, _ in read(file)[0]] == [f"Page {n}" for n in range(60)]
 
 
 @pytest.mark.parametrize("size", [700, 10**6])
 @pytest.mark.parametrize("spoil", [lambda parts: b"".join(parts[:-2]), lambda parts: b"".join(parts)[:-30]])
 def test_a_dump_cut_short_is_an_error_even_between_two_streams(size, spoil, monkeypatch):
-    monkeypatch.setattr(dumps, "BYTES_PER_RANGE", size)
+    monkeypatch.setattr(wikipedia, "BYTES_PER_RANGE", size)
     with pytest.raises(IcdsError, match=r"corpus\.dat is cut short"):
         read(written(spoil(multistream(between_pages))))
 
@@ -212,11 +211,11 @@ def test_lines_read_in_columns_are_the_lines_read_one_by_one(end, monkeypatch):
     path = Path("lines.txt")
     path.write_bytes(end.join(["\ufeffone", "", "twö\u2028", "\ufeffthree", "", "", "last"]).encode())
     for size in range(1, 40):
-        monkeypatch.setattr(streams, "CHARACTERS_AT_A_TIME", size)
-        assert pl.concat(streams.line_columns_of(path)).to_list() == list(streams.lines_of(path))
+        monkeypatch.setattr(files, "CHARACTERS_AT_A_TIME", size)
+        assert pl.concat(files.line_columns_of(path)).to_list() == list(files.lines_of(path))
     path.write_bytes(path.read_bytes() + b"\xff")
     with pytest.raises(IcdsError, match="line 7: this is not utf-8"):
-        list(streams.line_columns_of(path))
+        list(files.line_columns_of(path))
 
 
 @pytest.mark.parametrize(

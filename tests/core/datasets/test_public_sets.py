@@ -5,9 +5,8 @@ import pytest
 
 from icds_core import load_dataset, score
 from icds_core.base.errors import IcdsError
-from icds_core.datasets.combining import shared_pairs
-from icds_core.datasets.dataset import Dataset
-from icds_core.datasets.released import read_released_pairs
+from icds_core.datasets.benchmarks import read_released_pairs
+from icds_core.datasets.dataset import Dataset, shared_pairs
 from tests.support import toys
 
 

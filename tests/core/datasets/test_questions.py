@@ -9,7 +9,7 @@ import pytest
 
 import icds_core
 from icds_core.base.errors import IcdsError
-from icds_core.stats.shared_texts import SharedQuestions
+from icds_core.stats.intervals import SharedQuestions
 from tests.support import toys
 
 ROWS = [("cat", "dog", "tea", "owl"), ("owl", "mouse", "cold", "old"), ("tea", "cold", "cat", "dog, old")]

@@ -2,8 +2,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from icds_core.datasets.rows import FileRow, Rows
-from icds_core.datasets.tables import read_table
+from icds_core.base.tables import FileRow, Rows, read_table
 
 RAGGED = st.lists(st.lists(st.text("a é\x1f\u3000\u200b", max_size=3), max_size=4), max_size=6)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import icds_core
-from icds_core.embedders.bags import BagEncoder
+from icds_core.embedders.baselines import BagEncoder
 from tests.support import reference, toys
 from tests.support.commands import table
 

@@ -13,9 +13,9 @@ from icds_core.algebra import device_kernel
 from icds_core.base.errors import IcdsError
 from icds_core.embedders.networks import cpu_layers
 from icds_core.embedders.networks import encoder as transformer
-from icds_core.embedders.networks.batching import TokenBudget
+from icds_core.embedders.networks.model_facts import TokenBudget
 from icds_core.embedders.networks.network import Network
-from tasks.environment import environment
+from tasks.local_ray import environment
 from tests.support import toys
 from tests.support.commands import table
 

@@ -10,12 +10,9 @@ from wordfreq import zipf_frequency
 
 import icds_core
 from icds_core.base.errors import IcdsError
-from icds_core.datasets.dataset import Dataset, make_items
-from icds_core.datasets.shuffling import with_shuffled_words
+from icds_core.datasets.dataset import Dataset, make_items, with_shuffled_words
 from icds_core.syntax.phrases import Phrase, phrase_table, phrases_in, sentence_of
-from icds_core.syntax.random_trees import with_random_trees
-from icds_core.syntax.sentences import parse_table
-from icds_core.syntax.tokens import heads_in
+from icds_core.syntax.tokens import heads_in, parse_table, with_random_trees
 from icds_core.syntax.trees import SHAPES, dependency_codes
 from tests.support import study as made_up
 from tests.support import toys

@@ -6,9 +6,9 @@ import pytest
 import icds_core
 from flows.cli.first_look import first_look
 from icds_core.catalog.finder import Finder
-from icds_core.datasets import source
-from icds_core.evaluation.forecast import forecast
-from icds_core.suite.loading import load_suite
+from icds_core.datasets import loading
+from icds_core.evaluation.computing import forecast
+from icds_core.evaluation.suite import load_suite
 from tests.support import toys
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -33,6 +33,6 @@ def test_workers_start_early_only_for_the_models_that_have_work(tiny_models):
 
 
 def test_a_large_file_is_work_before_there_is_a_plan(monkeypatch):
-    monkeypatch.setattr(source, "MANY_PAIRS", 0)
+    monkeypatch.setattr(loading, "MANY_PAIRS", 0)
     found = forecast_for("vectors.txt")
     assert found.jobs == 1 < found.most_jobs

@@ -5,12 +5,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import icds_core
+from icds_core.base.executor import Runner
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation import large_cells, schedule, ties
+from icds_core.evaluation import computing, predicting
 from icds_core.evaluation.run import PartlyFailedError, evaluate
-from icds_core.execution.work import Runner
-from icds_core.suite.loading import load_suite
-from tasks.environment import environment
+from icds_core.evaluation.suite import load_suite
+from tasks.local_ray import environment
 from tests.support import toys
 
 
@@ -39,7 +39,7 @@ def write_pairs(kind):
 
 
 def take_as_large(monkeypatch):
-    for module in (large_cells, schedule, ties):
+    for module in (computing, predicting):
         monkeypatch.setattr(module, "MANY_PAIRS", 100)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import icds_core
-from icds_core.embedders.encoding import WordVectors
+from icds_core.embedders.view import WordVectors
 from icds_core.evaluation.measuring import MeasureWorker
 
 pytestmark = pytest.mark.usefixtures("toy")

@@ -9,7 +9,7 @@ from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import make_plan
-from icds_core.suite.loading import load_suite, make_suite
+from icds_core.evaluation.suite import load_suite, make_suite
 from tests.support import toys
 from tests.support.server import serve
 from tests.support.toys import write_suite

@@ -7,7 +7,7 @@ import pytest
 
 import icds_core
 from icds_core.evaluation import measuring, shards
-from icds_core.pipeline.batch import parts_of
+from icds_core.systems.batch import parts_of
 from tests.support import reference, toys
 from tests.support.commands import table
 
@@ -94,7 +94,7 @@ def test_predictions_do_not_depend_on_shards_batches_or_memory(toy, monkeypatch,
     monkeypatch.setattr(shards, "MOST_HELD_TEXTS", 3)
     monkeypatch.setattr(shards, "MOST_TEXTS", 10)
     monkeypatch.setattr(measuring, "MEMORY_PER_JOB_BYTES", 0 if spill else 2**20)
-    monkeypatch.setattr("icds_core.pipeline.pipeline.parts_of", lambda texts, numbers, _: parts_of(texts, numbers, 30))
+    monkeypatch.setattr("icds_core.systems.pipeline.parts_of", lambda texts, numbers, _: parts_of(texts, numbers, 30))
     rows = toys.pooled("many.tsv", embedder="vectors.txt", similarity=["icm", "mine.py:lopsided"], out="results")
     a, b = (np.array([reference.fold(pair[side], toys.VECTORS, "inf") for pair in pairs]) for side in (0, 1))
     total, dot = (a**2 + b**2).sum(axis=1), (a * b).sum(axis=1)

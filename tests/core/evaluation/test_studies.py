@@ -11,14 +11,14 @@ import icds_core
 from flows.suites import find_suite
 from icds_core.algebra import device_kernel
 from icds_core.algebra.compositions.registry import composition_with
-from icds_core.algebra.program import compile_forest
+from icds_core.algebra.kernel import compile_forest
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Runner
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import PartlyFailedError, evaluate
-from icds_core.execution.work import Runner
+from icds_core.reports.maps import heat_maps
+from icds_core.reports.studies import StudyResult
 from icds_core.results.filters import prepared
-from icds_core.results.report.heat_maps import heat_maps
-from icds_core.results.studies import StudyResult
 from icds_core.syntax.trees import Forest
 from tests.support import reference, toys
 from tests.support.commands import table

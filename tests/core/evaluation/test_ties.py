@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 
-from icds_core.evaluation.ties import bag_numbers
+from icds_core.evaluation.predicting import bag_numbers
 
 
 def test_order_and_case_leave_a_bag_the_same_and_repeats_and_marks_do_not():

@@ -11,16 +11,16 @@ import polars as pl
 import pytest
 
 import icds_core
+from icds_core.base import s3
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Runner
+from icds_core.base.folders import open_folder
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation import writer
 from icds_core.evaluation.run import evaluate, try_report
-from icds_core.execution.work import Runner
-from icds_core.io import leases
-from icds_core.io.folders import open_folder
-from icds_core.results import schema
-from icds_core.results.report import sections
-from icds_core.suite.loading import load_suite, make_suite
+from icds_core.evaluation.suite import load_suite, make_suite
+from icds_core.reports import sections
+from icds_core.results import tables as schema
 from tests.support import toys
 from tests.support.commands import CHECKOUT, snapshot, table
 
@@ -198,9 +198,9 @@ def test_an_interrupt_between_two_swaps_does_not_mix_versions(monkeypatch):
 KILLED_BETWEEN_SWAPS = """
 import os, signal, sys
 import icds_core
-from icds_core.io import buckets, folders
+from icds_core.base import folders, s3
 
-for kind in (folders.LocalFolder, buckets.Bucket):
+for kind in (folders.LocalFolder, s3.Bucket):
     kind.move = lambda *given, move=kind.move: os.kill(os.getpid(), 9) if "scores" in given[2] else move(*given)
 icds_core.score("pairs.tsv", embedder="vectors.txt", out=sys.argv[1])
 """
@@ -208,7 +208,7 @@ icds_core.score("pairs.tsv", embedder="vectors.txt", out=sys.argv[1])
 
 @pytest.mark.parametrize("place", ["folder", pytest.param("bucket", marks=pytest.mark.operations)])
 def test_a_writer_killed_between_two_swaps_is_read_whole_and_finished_by_the_next(place, request, monkeypatch):
-    monkeypatch.setattr(leases, "LAPSES_AFTER_SECONDS", 1.5)
+    monkeypatch.setattr(s3, "LAPSES_AFTER_SECONDS", 1.5)
     out = request.getfixturevalue("bucket") if place == "bucket" else "results"
     icds_core.score("pairs.tsv", embedder="vectors.txt", out=out)
     toys.write_pairs("pairs.tsv", toys.PAIRS[1:])

@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 import icds_core
-from icds_core.corpus.counts_file import COUNTS
-from icds_core.preferences import indexing, selection, spaces
-from icds_core.preferences.association import association
-from icds_core.preferences.incremental import Composer
+from icds_core.corpus.folder import COUNTS
+from icds_core.preferences import selection, slots, spaces
+from icds_core.preferences.composing import Composer
+from icds_core.preferences.spaces import association
 from icds_core.syntax.phrases import READOUTS, Phrase
 from tests.support import toys
 from tests.support.commands import table
@@ -120,7 +120,7 @@ def test_totals_beyond_32_bits():
     ids=str,
 )
 def test_every_cell_equals_the_method_written_plainly(options, monkeypatch):
-    for module, name in ((indexing, "ENTRIES_PER_PART"), (spaces, "VALUES_AT_A_TIME"), (selection, "VALUES_AT_A_TIME")):
+    for module, name in ((slots, "ENTRIES_PER_PART"), (spaces, "VALUES_AT_A_TIME"), (selection, "VALUES_AT_A_TIME")):
         monkeypatch.setattr(module, name, 90)
     monkeypatch.setattr("icds_core.evaluation.measuring.PHRASE_PAIRS_AT_A_TIME", 8)
     random = np.random.RandomState(0)

@@ -6,7 +6,7 @@ import pytest
 
 import icds_core
 from icds_core.base.errors import IcdsError
-from icds_core.corpus.counts_file import TRIPLE
+from icds_core.corpus.folder import TRIPLE
 from tests.support import toys
 from tests.support.commands import table
 from tests.support.corpora import CLAUSES, counts_table

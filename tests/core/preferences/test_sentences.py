@@ -8,13 +8,12 @@ import pytest
 
 import icds_core
 from icds_core.base.errors import IcdsError
-from icds_core.corpus.counts_file import COUNTS
-from icds_core.preferences import sentences
-from icds_core.preferences.links import linked
-from icds_core.preferences.sentences import SentenceComposer
+from icds_core.corpus.folder import COUNTS
+from icds_core.preferences import composing
+from icds_core.preferences.composing import SentenceComposer, linked
 from icds_core.syntax.parsers.spacy import SpacyParser
 from icds_core.syntax.parsers.tree_files import TreeFile
-from icds_core.syntax.sentences import parse_table
+from icds_core.syntax.tokens import parse_table
 from tests.support import corpora, reference, toys
 from tests.support.commands import table
 from tests.support.preferences import Plain, by_context, open_model
@@ -49,7 +48,7 @@ def predictions(dataset, **settings):
 
 @pytest.mark.parametrize("name", ["explicit", "explicit-2021", "dense", "dense-2021"])
 def test_on_subject_verb_object_it_is_the_2021_method(name, monkeypatch):
-    monkeypatch.setattr(sentences, "_STEPS_AT_A_TIME", 5)
+    monkeypatch.setattr(composing, "_STEPS_AT_A_TIME", 5)
     Path("text.conllu").write_text(corpora.clauses(300, seed=0))
     corpora.build("text.conllu", language="en")
     toys.write_pairs(

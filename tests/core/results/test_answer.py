@@ -7,20 +7,18 @@ import polars as pl
 import pytest
 
 import icds_core
+from icds_core.base.executor import Runner
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.run import evaluate
-from icds_core.execution.work import Runner
-from icds_core.results.answer import testing
-from icds_core.results.answer.changes import changes_among
-from icds_core.results.answer.standing import in_order
+from icds_core.evaluation.suite import make_suite
+from icds_core.reports import testing
+from icds_core.reports.charts import changes_of
+from icds_core.reports.standing import changes_among, in_order
 from icds_core.results.comparison import Comparer
-from icds_core.results.evidence import Evidence
 from icds_core.results.filters import filtered, prepared
 from icds_core.results.labels import AXES, label_of
-from icds_core.results.report.charts import changes_of
-from icds_core.results.tables import read_scores
+from icds_core.results.tables import Evidence, read_scores
 from icds_core.stats import bootstrap
-from icds_core.suite.loading import make_suite
 from tests.support import toys
 from tests.support.commands import table
 

@@ -1,5 +1,5 @@
 import icds_core
-from icds_core.results.movement import movement
+from icds_core.reports.changes import movement
 from tests.support import toys
 
 

@@ -9,11 +9,11 @@ import pytest
 import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.finder import Finder
-from icds_core.syntax.parsers import stanza_models as models
+from icds_core.syntax.parsers import stanza
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.parsers.spacy import SpacyParser
-from icds_core.syntax.sentences import tree_of
+from icds_core.syntax.tokens import tree_of
 from tests.support import reference, spanish, toys
 from tests.support.commands import icds
 from tests.support.server import serve
@@ -82,11 +82,11 @@ def test_spanish_end_to_end_is_the_same_from_stanza_and_from_a_file(stanza_model
 
 def test_stanza_is_the_default_and_its_published_models_are_downloaded_once(stanza_models):
     """The tiny models stand on a server laid out as Stanza's own. Like most languages, they lack constituency."""
-    files = {name: (stanza_models / f"{name}.pt").read_bytes() for name in (*models.PROCESSORS[:-1], "pretrain")}
+    files = {name: (stanza_models / f"{name}.pt").read_bytes() for name in (*stanza.PROCESSORS[:-1], "pretrain")}
     index = {name: {"toy": {"md5": hashlib.md5(content).hexdigest()}} for name, content in files.items()}
     for name in ("pos", "depparse"):
         index[name]["toy"]["dependencies"] = [{"model": "pretrain", "package": "toy"}]
-    index |= {"lang_name": "Spanish", "packages": {"default": dict.fromkeys(models.PROCESSORS[:-1], "toy")}}
+    index |= {"lang_name": "Spanish", "packages": {"default": dict.fromkeys(stanza.PROCESSORS[:-1], "toy")}}
 
     def answer(_, path):
         return 200, json.dumps({"es": index}).encode() if path.endswith(".json") else files[path.split("/")[1]]

@@ -4,10 +4,10 @@ import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from icds_core.syntax.parsers.plain_spelling import PlainParser
-from icds_core.syntax.sentences import Sentence, as_batch, parse_table
+from icds_core.syntax.parsers.base import PlainParser
 from icds_core.syntax.spelling import plain
 from icds_core.syntax.tokeniser import Tokeniser, rules_of
+from icds_core.syntax.tokens import Sentence, as_batch, parse_table
 
 BITS = [*"aB7éİ猫 ...!?\"')(-,’‘“…`\t\n\u00a0\u00ad\u200b\u200d\u0301ﬁ😀", " ", " ", "Mr.", "n't", "U.S.", "cat", "The"]
 

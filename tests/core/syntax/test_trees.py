@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from icds_core.base.errors import IcdsError
-from icds_core.syntax.alignment import locate, place_dependency_tree
 from icds_core.syntax.parsers.tree_files import TreeFile, read_tree_file
-from icds_core.syntax.sentences import tree_of
+from icds_core.syntax.spelling import locate, place_dependency_tree
 from icds_core.syntax.tokeniser import Tokeniser
+from icds_core.syntax.tokens import tree_of
 from icds_core.syntax.trees import Tree, flatten
 from tests.support.trees import nest, nested
 

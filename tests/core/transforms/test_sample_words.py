@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from icds_core.embedders.networks.network import Network
-from icds_core.transforms import sample_words
-from tasks.environment import environment
+from icds_core.transforms import fitting
+from tasks.local_ray import environment
 from tests.support import toys
 
 
@@ -21,7 +21,7 @@ def test_the_words_of_a_fit_are_not_embedded_again_and_the_scores_are_the_same(t
         return [row["value"] for row in rows], max(map(read.count, toys.WORDS))
 
     values, times = scored("keeping")
-    monkeypatch.setattr(sample_words, "MOST_BYTES", 0)
+    monkeypatch.setattr(fitting, "MOST_BYTES", 0)
     afresh, times_afresh = scored("not-keeping")
     assert (times, times_afresh) == (1, 2)
     assert values == pytest.approx(afresh, abs=1e-5)

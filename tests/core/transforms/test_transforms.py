@@ -15,10 +15,10 @@ import wordfreq
 import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.embedders.networks.network import Network
-from icds_core.syntax.sentences import as_batch, parse_table
 from icds_core.syntax.tokeniser import Tokeniser
+from icds_core.syntax.tokens import as_batch, parse_table
 from icds_core.transforms import fitting
-from icds_core.transforms.frequencies import WordFreq, read_word_counts
+from icds_core.transforms.probabilities import WordFreq, read_word_counts
 from icds_core.transforms.surprisal import Surprisal
 from tests.support import corpora, reference, toys
 from tests.support.commands import table
@@ -274,7 +274,7 @@ def test_what_a_transform_cannot_reach(tiny_models):
 
 
 def test_a_preset_fills_in_only_what_is_left_open():
-    from icds_core.suite.presets import RECIPES
+    from icds_core.systems.presets import RECIPES
 
     recipe, text = RECIPES["whitened"], "The old cat sleeps."
     spelled = {"transform": recipe["transforms"], "composition": recipe["compositions"]}

@@ -1,0 +1,171 @@
+"""The Prefect flows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from datetime import UTC
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import flow
+from prefect.runtime import deployment, flow_run
+from prefect.states import Cancelled
+
+from flows.run_options import RunOptions
+from flows.suites import find_suite
+from icds_core.base.errors import reason_of
+from icds_core.base.executor import Runner
+from icds_core.base.folders import BusyError, open_folder
+from icds_core.base.progress import log
+from icds_core.base.text_table import TextTable
+from icds_core.catalog.entries import load_catalog
+from icds_core.corpus.build import Built, build_corpus
+from icds_core.corpus.folder import CorpusSettings
+from icds_core.evaluation.run import Outcome, PartlyFailedError, evaluate
+from icds_core.reports.changes import movement
+from icds_core.reports.summary import Summary
+from tasks.cluster import cluster_address, require_lasting
+from tasks.dashboard import logged_to_prefect, publish_tables, watch_for_silent_runs
+from tasks.runner import PrefectRunner, as_task
+
+
+def build_dataset(name: str, action: Callable[[], object], write: Callable[[], object] | None = None) -> None:
+    """Builds a dataset into the store, as a flow of its own or inside a running one. `write` copies it to a file."""
+    steps = {"Build": action} | ({"Write Parquet": write} if write else {})
+
+    @flow(name="icds-build-dataset", flow_run_name=lambda: name, persist_result=False)
+    def build() -> None:
+        for step in steps.items():
+            as_task(*step)
+
+    build()
+
+
+SCHEDULE_LOCK = ".scheduled"
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def cancelled_if_busy(run: Callable[P, T]) -> Callable[P, T]:
+    """A run that comes due while its deployment's last is still going would find nothing to do after it."""
+
+    @wraps(run)
+    def guarded(*given: P.args, **named: P.kwargs) -> Any:
+        try:
+            return run(*given, **named)
+        except BusyError:
+            return Cancelled(message="This deployment's last run is still going.")
+
+    return guarded
+
+
+def run_name(subject: str) -> str:
+    """A deployment's runs differ only in their time."""
+    return f"{subject} {flow_run.scheduled_start_time.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if deployment.id else subject
+
+
+@contextmanager
+def running(subject: str, out: Path, where: RunOptions, workers: int | None) -> Iterator[PrefectRunner]:
+    with ExitStack() as cleanup:
+        cleanup.enter_context(logged_to_prefect())
+        try:
+            cleanup.enter_context(chdir(where.folder or "."))
+            cleanup.enter_context(where.store_chosen())
+            require_lasting(out, where.store)
+            if deployment.id:
+                watch_for_silent_runs()  # a work pool starts it without our command
+                # Not Prefect's concurrency limit, whose slot stays taken for good if its server is killed mid-run.
+                cleanup.enter_context(open_folder(out).lock(f"{SCHEDULE_LOCK}-{deployment.id}", wait=False))
+                cleanup.enter_context(open_folder(out).lock(SCHEDULE_LOCK))
+            yield PrefectRunner(cleanup, build_dataset, cluster_address(where.cluster), where.request(workers))
+        except BusyError:
+            raise
+        except Exception as error:
+            publish_tables("Failures", subject, [_failures(error)])
+            raise
+
+
+def _failures(error: Exception) -> TextTable:
+    if isinstance(error, PartlyFailedError) and error.outcome:
+        rows = [[failure.name, failure.reason] for failure in error.outcome.plan.failures]
+        return TextTable("Failures", ["what", "why"], rows, str(error).splitlines()[-1:])
+    return TextTable("Failures", ["what", "why"], [["the run", reason_of(error)]])
+
+
+ROWS_IN_ARTIFACT = 10
+
+
+@flow(
+    name="icds-evaluate", flow_run_name=lambda: run_name(Path(flow_run.parameters["suite"]).stem), persist_result=False
+)
+@cancelled_if_busy
+def evaluate_suite(
+    suite: str,
+    out: str | Path,
+    catalogs: tuple[str | Path, ...] = (),
+    skip_unavailable: bool = False,
+    workers: int | None = None,
+    corpus: str | None = None,
+    where: RunOptions | None = None,
+    embedders: list[Any] | None = None,
+    controls: bool | list[str] | None = None,
+) -> Outcome:
+    """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
+    with running(Path(suite).stem, Path(out), where or RunOptions(), workers) as runner:
+        found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(controls)
+        catalog = load_catalog([*map(Path, catalogs)])
+        outcome = None
+        try:
+            return (outcome := evaluate(found, catalog, runner, out=out, skip_unavailable=skip_unavailable))
+        except PartlyFailedError as error:
+            outcome = error.outcome
+            raise
+        finally:
+            if outcome:
+                runner.step("Show the scores", partial(_show, outcome, Path(out)))
+
+
+def _show(outcome: Outcome, out: Path) -> None:
+    name, record = outcome.plan.suite.name, outcome.record
+    boards, legend = (summary := Summary(outcome)).leaderboards(top=ROWS_IN_ARTIFACT, subsets=False)
+    counts = f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused."
+    publish_tables(
+        "Leaderboard", name, [*summary.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])]
+    )
+    if found := [*(study.as_text() for study in outcome.studies), *outcome.findings]:
+        publish_tables("Findings", name, found)
+    moved = movement(out, name, outcome.scores)
+    publish_tables("Moved", name, [moved])
+    log.info("%s", moved.notes[0])
+
+
+def _subject(out: str | Path) -> str:
+    return Path(out).absolute().name
+
+
+@flow(name="icds-corpus", flow_run_name=lambda: run_name(_subject(flow_run.parameters["out"])), persist_result=False)
+@cancelled_if_busy
+def count_corpus(
+    settings: CorpusSettings,
+    out: str | Path,
+    catalogs: tuple[str | Path, ...] = (),
+    workers: int | None = None,
+    where: RunOptions | None = None,
+) -> Built:
+    """Reads, samples, parses, counts and merges in Ray actors, doing only what the store lacks."""
+    with running(_subject(out), Path(out), where or RunOptions(), workers) as runner:
+        built = build_corpus(settings, out, load_catalog([*map(Path, catalogs)]), runner)
+        publish_tables("Corpus", _subject(out), [built.summary(out)])
+        return built
+
+
+def encode_on_ray(
+    action: Callable[[Runner], None], subject: str, out: Path, where: RunOptions, workers: int | None
+) -> None:
+    @flow(name="icds-encode", flow_run_name=lambda: subject, persist_result=False)
+    def encode() -> None:
+        with running(subject, out, where, workers) as runner:
+            action(runner)
+
+    encode()

@@ -1,0 +1,214 @@
+"""Finding and reading users' files: text, compressed or in a bucket."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+import webencodings
+
+from icds_core.base.errors import IcdsError, UnavailableError, describe
+from icds_core.base.paths import address_from
+from icds_core.base.privacy import without_home
+from icds_core.base.s3 import Bucket, RemoteFile, copy_path
+
+
+def anchored(name: str, base: Path) -> Path:
+    """A path that the user wrote, read from the folder of the file that it was written in.
+
+    For an s3:// address it is that of this machine's copy, which `Finder.path` brings up to date.
+    """
+    if address := address_from(name, base):
+        return copy_path(Bucket.at(address))
+    return (base / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path.expanduser fails on Excel's ~$name)
+
+
+def exists(name: str, base: Path) -> bool:
+    """For any text. In a bucket, it goes by this machine's copy."""
+    with suppress(IcdsError):
+        return os.path.exists(anchored(name, base))  # noqa: PTH110 (Path.exists fails on a long text)
+    return False
+
+
+def path_label(name: str, base: Path) -> str:
+    """What result tables call a file: its path from the working folder, so `a/vectors.bin` is not `b/vectors.bin`."""
+    if address := address_from(name, base):
+        return address
+    full = os.path.normpath(anchored(name, base))
+    passes_home = without_home(full) != full and without_home(str(Path.cwd())) == str(Path.cwd())
+    return without_home(full if passes_home else min(os.path.relpath(full), full, key=len))
+
+
+def companions(path: Path) -> list[Path]:
+    """The arrays that gensim saves beside a large model."""
+    beside = (file for file in path.parent.iterdir() if file.name.startswith(path.name + "."))
+    return sorted(file for file in beside if file.suffix in (".npy", ".npz"))
+
+
+def looks_like_path(name: str) -> bool:
+    return "/" in name or re.search(r"\.[A-Za-z]\w*$", name) is not None
+
+
+def require_file(path: Path) -> Path:
+    if not path.exists():
+        raise UnavailableError(f"The file {path} does not exist.")
+    if path.is_dir():
+        raise IcdsError(f"{path} is a folder, where a file is needed.")
+    return path
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return decoded(require_file(path).read_bytes(), path, encoding)
+
+
+def encoding_of(start: bytes, named: str | None) -> str:
+    """That of the byte-order mark, or else the one that is named, or else UTF-8."""
+    try:
+        usual = webencodings.Encoding(named or "utf-8", codecs.lookup(named or "utf-8"))
+    except LookupError:
+        raise IcdsError(f"'{named}' is not the name of an encoding.") from None
+    return str(webencodings.decode(start[:4], usual, "ignore")[1].codec_info.name)
+
+
+def decoded(data: bytes, path: Path, encoding: str | None) -> str:
+    """A file's text, with plain line ends."""
+    advice = "Save it as UTF-8. For a file of pairs, you can name its encoding instead, as in `encoding: cp1252`."
+    try:
+        text = data.decode(chosen := encoding_of(data, encoding))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise IcdsError(f"{path}, line {line}: this is not {chosen} text. {advice}") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise IcdsError(f"{path}, line {line}: a NUL character, so this is not plain {chosen} text. {advice}")
+    return text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    return split_lines(read_text(path, encoding))
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines end at line feeds only: `str.splitlines` would also cut at characters that texts may hold."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+CHARACTERS_AT_A_TIME = 2**20
+
+CorpusFile = Path | RemoteFile
+
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
+_OPENERS |= {b"BZh%d" % level: bz2.open for level in range(1, 10)}
+_UNREAD = {b"PK\3\4": "a zip archive", b"7z\xbc\xaf": "a 7z archive", b"\x28\xb5\x2f\xfd": "a Zstandard file"}
+
+
+def cut_short(path: CorpusFile) -> IcdsError:
+    return IcdsError(f"{path} is cut short. Copy or download it again; finished work is kept.")
+
+
+@contextmanager
+def damage_named(path: CorpusFile) -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise cut_short(path) from None
+    except (OSError, zlib.error, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise IcdsError(
+            f"{path} is damaged ({describe(error)}). Copy or download it again; finished work is kept."
+        ) from None
+
+
+@contextmanager
+def opened(path: CorpusFile) -> Iterator[IO[bytes]]:
+    """The compression is told from the content."""
+    with path.open("rb") as raw:
+        start = raw.read(8)
+    if kind := next((kind for mark, kind in _UNREAD.items() if start.startswith(mark)), None):
+        raise IcdsError(f"{path} is {kind}. Unpack it first; only bzip2, gzip and xz files are read as they are.")
+    unpacked = next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), nullcontext)
+    with damage_named(path), path.open("rb") as raw, unpacked(raw) as stream:
+        yield stream
+
+
+def is_compressed(path: CorpusFile) -> bool:
+    with path.open("rb") as raw:
+        return bool(raw.read(8).startswith((*_OPENERS, *_UNREAD)))
+
+
+def first_bytes(path: CorpusFile, count: int) -> bytes:
+    with opened(path) as stream:
+        return stream.read(count)
+
+
+@contextmanager
+def _decoded(path: CorpusFile, encoding: str | None) -> Iterator[tuple[IO[str], str]]:
+    chosen = encoding_of(first_bytes(path, 4), encoding)
+    with opened(path) as stream:
+        try:
+            # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
+            yield io.TextIOWrapper(stream, chosen, "surrogateescape", newline=""), chosen
+        except UnicodeError:
+            raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
+
+
+def lines_of(path: CorpusFile, encoding: str | None = None) -> Generator[str, None, None]:
+    """Lines without their ends."""
+    with _decoded(path, encoding) as (text, chosen):
+        after_return = False
+        for number, raw in enumerate(text, 1):
+            if not (after_return and raw == "\r\n"):  # the end of a line that ended "\r\r\n"
+                yield _checked(raw.rstrip("\r\n").removeprefix("\ufeff"), path, number, chosen)
+            after_return = raw.endswith("\r")
+
+
+def line_columns_of(path: CorpusFile, encoding: str | None = None) -> Iterator[pl.Series]:
+    """The same lines many at a time, for files whose lines are short."""
+    with _decoded(path, encoding) as (text, chosen):
+        before = 0
+        for block in _whole_lines(text):
+            if "\r" in block:
+                block = block.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            try:
+                lines = pl.Series([_checked(block, path, 0, chosen)]).str.strip_suffix("\n").str.split("\n")[0]
+            except IcdsError:
+                for number, line in enumerate(block.split("\n"), before + 1):
+                    _checked(line, path, number, chosen)
+                raise
+            before += len(lines)
+            yield lines.str.strip_prefix("\ufeff") if "\ufeff" in block else lines
+
+
+def _whole_lines(text: IO[str]) -> Iterator[str]:
+    rest = ""
+    while more := text.read(CHARACTERS_AT_A_TIME):
+        block = rest + more
+        # A return at the very end may be half of a line's end.
+        end = block.rfind("\n") + 1 or block.rstrip("\r").rfind("\r") + 1
+        rest = block[end:]
+        if end:
+            yield block[:end]
+    if rest:
+        yield rest
+
+
+def _checked(line: str, path: CorpusFile, number: int, encoding: str) -> str:
+    if "\0" in line:
+        raise IcdsError(f"{path}, line {number}: a NUL character, so this is not plain {encoding} text.")
+    try:
+        line.isascii() or line.encode()
+    except UnicodeEncodeError:
+        raise IcdsError(
+            f"{path}, line {number}: this is not {encoding} text. Name its encoding, as in --encoding cp1252."
+        ) from None
+    return line

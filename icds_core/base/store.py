@@ -1,0 +1,189 @@
+"""The store: each expensive result under a key made from its inputs."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from icds_core.base.errors import StorageError, full_disk_named
+from icds_core.base.folders import Folder, LocalFolder, open_folder
+from icds_core.base.hashing import REMEMBER_FROM_BYTES, read_checksum
+from icds_core.base.paths import address_of, home, written_aside
+from icds_core.base.progress import log
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+LOCK = ".in-use"
+PROBES = "probes"  # the folder in which a cluster's nodes show that they see the store
+
+T = TypeVar("T")
+Records = dict[str, dict[str, Any]]  # by file name
+
+
+class LostWorkError(StorageError):
+    """An entry was damaged or removed after a run had counted on it."""
+
+
+@dataclass
+class Draft:
+    """An entry that is being made."""
+
+    folder: Path
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One piece of work: files, and small JSON facts about them. A file is fetched and checked when it is asked for."""
+
+    store: "Store"
+    stage: str
+    key: str
+    records: Records
+    facts: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return entry_name(self.stage, self.key)
+
+    def file(self, name: str) -> Path:
+        return self.store.checked(self, [name]) / name
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.store.checked(self, self.records)
+
+    def reference(self, name: str) -> str:
+        """What `Store.file` takes, on any node."""
+        return f"{self.stage}/{self.key}/{name}"
+
+
+def entry_name(stage: str, key: str) -> str:
+    return f"v{FORMAT_VERSION}/{stage}/{key}".rstrip("/")
+
+
+@dataclass(frozen=True)
+class Store:
+    place: Folder = field(default_factory=lambda: LocalFolder(home() / "store"))
+
+    def get(self, stage: str, key: str) -> Stored | None:
+        """The entry, if it is there and looks whole. A damaged one is removed, so that it is made again."""
+        content = self.place.read(f"{entry_name(stage, key)}/{MANIFEST}")
+        if content is None:
+            return None
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            manifest = json.loads(content)
+            stored = Stored(self, stage, key, manifest["files"], manifest["facts"])
+            if self._looks_whole(stored):
+                return stored
+        self._discard(stage, key)
+        return None
+
+    def each(self, action: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """Maps an action that reads the store, several at a time where that pays."""
+        return list(map(action, items))
+
+    def entries(self, stage: str) -> list[Stored]:
+        return list(filter(None, self.each(lambda key: self.get(stage, key), self.keys(stage))))
+
+    def require(self, stage: str, key: str) -> Stored:
+        """An entry that this run has made or seen."""
+        stored = self.get(stage, key)
+        if stored is None:
+            raise self.lost(f"{stage}/{key}")
+        return stored
+
+    def file(self, reference: str) -> Path:
+        stage, key, name = reference.rsplit("/", 2)
+        return self.require(stage, key).file(name)
+
+    def address(self, reference: str) -> str:
+        """Where another program finds a file."""
+        return f"{self.place}/v{FORMAT_VERSION}/{reference}"
+
+    def lost(self, what: str) -> LostWorkError:
+        return LostWorkError(f"Work that this run stored in {self.place} is gone ({what}). Run it again.")
+
+    def remove(self, stage: str, key: str) -> None:
+        self.place.delete([f"{entry_name(stage, key)}/{MANIFEST}"])  # first, so that no half of an entry is left
+        self.place.clear(entry_name(stage, key))
+
+    def keys(self, stage: str) -> list[str]:
+        return sorted(path.name for path in self.place.local(entry_name(stage, "")).glob("[!.]*"))
+
+    @contextmanager
+    def put(self, stage: str, key: str) -> Iterator[Draft]:
+        """Yields an entry to fill. Others see it only once the block has succeeded."""
+        target = self.place.local(entry_name(stage, key))
+        with full_disk_named(self.place), written_aside(target) as scratch:
+            scratch.mkdir()
+            yield (draft := Draft(scratch))
+            (scratch / MANIFEST).write_text(json.dumps({"files": records_of(scratch), "facts": draft.facts}))
+            if target.exists() and not (target / MANIFEST).exists():
+                self._discard(stage, key)
+
+    def checked(self, stored: Stored, names: Iterable[str], *, in_full: bool = False) -> Path:
+        """The folder that holds these files of an entry. A table of gigabytes must open at once, and is trusted."""
+        folder = self.place.local(stored.name)
+        with suppress(FileNotFoundError):
+            small = (name for name in names if in_full or stored.records[name]["size"] < REMEMBER_FROM_BYTES)
+            if all(read_checksum(folder / name) == stored.records[name]["sha256"] for name in small):
+                return folder
+        raise self._damaged(stored)
+
+    def _looks_whole(self, stored: Stored) -> bool:
+        folder = self.place.local(stored.name)
+        for name, record in stored.records.items():
+            stat = (folder / name).stat()
+            touched = stat.st_mtime_ns != record["modified"]
+            if stat.st_size != record["size"] or (touched and read_checksum(folder / name) != record["sha256"]):
+                return False
+        with suppress(OSError):
+            os.utime(folder / MANIFEST)  # `prune` goes by the last use
+        return True
+
+    def _damaged(self, stored: Stored) -> LostWorkError:
+        self._discard(stored.stage, stored.key)
+        return self.lost(f"{stored.stage}/{stored.key}")
+
+    def _discard(self, stage: str, key: str) -> None:
+        log.warning("The stored work in %s/%s is damaged and will be made again.", self.place, entry_name(stage, key))
+        self.remove(stage, key)
+
+    def run(self, action: Callable[[], T]) -> T:
+        """Keeps `prune` away from a run, and starts it over if work that it counted on is lost, which redoes that."""
+        lost: set[str] = set()
+        with self.place.lock(LOCK, shared=True):
+            while True:
+                try:
+                    return action()
+                except LostWorkError as error:
+                    if str(error) in lost:
+                        raise
+                    lost.add(str(error))
+                    log.info("Going back for stored work that is lost.")
+
+
+def records_of(folder: Path) -> Records:
+    return {
+        path.name: {"size": stat.st_size, "modified": stat.st_mtime_ns, "sha256": read_checksum(path)}
+        for path in folder.iterdir()
+        for stat in [path.stat()]
+    }
+
+
+__all__ = ["LostWorkError", "Store", "Stored", "open_store"]
+
+
+def open_store() -> Store:
+    """The one that ICDS_STORE names, or else the one in ICDS_HOME."""
+    place = os.environ.get("ICDS_STORE") or home() / "store"
+    if address_of(place):
+        from icds_core.base.s3 import BucketStore
+
+        return BucketStore(open_folder(place))
+    return Store(open_folder(place))

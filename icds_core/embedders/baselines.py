@@ -1,0 +1,176 @@
+"""The embedders that serve as controls: `overlap`, `tfidf`, `length` and `frequency`."""
+
+import hashlib
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from icds_core.algebra.similarity import Similarity
+from icds_core.base.errors import IcdsError
+from icds_core.base.hashing import digest, package_versions
+from icds_core.base.settings import Axis
+from icds_core.base.store import Store
+from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
+from icds_core.datasets.texts import DEFAULT_TEXT, Texts, find_texts
+from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, WordOptions, sparse_word_vectors
+from icds_core.embedders.view import View, WordEncoder, WordVectors, is_punctuation
+from icds_core.syntax.texts import TextTraits
+from icds_core.syntax.trees import Words
+
+_OF_BAGS = {"overlap": "max", "tfidf": "sum"}  # whether a word occurs, and how often
+_SENTENCE_WORDS = 20
+_COLUMN_BYTES = 5  # of a word's hash. Two words of a pair share a column about once in ten billion pairs
+
+
+class BagOptions(WordOptions):
+    documents: Axis[str] = None
+
+
+@dataclass(frozen=True)
+class Bag(Model):
+    documents: tuple[Texts, ...] = field(default=(), compare=False)  # whose sentences give TF-IDF its weights
+    frequencies: str | None = None  # or else the language whose frequencies in wordfreq do
+
+    kind = "bag of words"
+    names = _OF_BAGS
+    Options = BagOptions
+
+    @classmethod
+    def find(cls, request: EmbedderRequest, options: BagOptions) -> Embedder:
+        name = request.name
+        if options.documents and name == "overlap":
+            raise IcdsError("Embedder 'overlap' weighs every word alike, and has no option `documents`.")
+        usual = DEFAULT_TEXT if request.language.partition("-")[0] == "en" else WORDFREQ
+        wanted = sorted(set(options.documents or [usual])) if name == "tfidf" else []
+        view, composition = options.view(name, is_sparse=True), _OF_BAGS[name]
+        if wanted == [WORDFREQ]:
+            code = wordfreq_code(
+                request.language, "Give tfidf a text of your own: {name: tfidf, documents: texts.txt}."
+            )
+            model = cls(digest(name, code, package_versions(WORDFREQ))[:16], name, frequencies=code)
+            return Embedder(name, model, view, composition=composition)
+        documents = tuple(find_texts(each, request.language, request.finder) for each in wanted)
+        model = cls(digest(name, [each.id for each in documents])[:16], name, documents=documents)
+        return Embedder(name, model, view, composition=composition)
+
+    def open(self, store: Store) -> "BagEncoder":
+        sentences = (each.sentences(store)["sequence"].struct.field("words") for each in self.documents)
+        return BagEncoder([words for each in sentences for words in each.to_list()], self.frequencies)
+
+    @property
+    def fitted_on(self) -> tuple[Texts, ...]:
+        return self.documents
+
+    def options(self, view: View) -> dict[str, Any]:
+        documents = WORDFREQ if self.frequencies else "+".join(each.name for each in self.documents)
+        return {"baseline": self.name, "documents": documents or None}
+
+    def sources(self, name: str) -> dict[str, str]:
+        return {f"text {each.name}": each.id for each in self.documents} or super().sources(name)
+
+    def sees_context(self, view: View) -> bool:
+        return False
+
+
+def _terms(view: View, words: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", word) for word in view.spelled(words)]
+
+
+@dataclass(frozen=True)
+class Documents:
+    count: int
+    holding: Counter[str]  # how many hold each word
+
+    @classmethod
+    def of(cls, texts: Sequence[Sequence[str]], view: View) -> "Documents":
+        return cls(len(texts), Counter(term for words in texts for term in set(_terms(view, words))))
+
+    def idf(self, term: str) -> float:
+        """Smoothed, as if one more document held every word."""
+        return 1 + math.log((1 + self.count) / (1 + self.holding[term]))
+
+
+@dataclass(frozen=True)
+class _Sentences:
+    """Documents of `_SENTENCE_WORDS` words each, drawn by their frequencies in a language."""
+
+    language: str
+
+    def idf(self, term: str) -> float:
+        import wordfreq
+
+        share = wordfreq.word_frequency(term, self.language, minimum=1e-8) if not is_punctuation(term) else 1.0
+        return 1 - math.log(1 - (1 - share) ** _SENTENCE_WORDS)
+
+
+class BagEncoder(WordEncoder):
+    characters_per_batch = 20_000
+
+    def __init__(self, documents: Sequence[Sequence[str]], frequencies: str | None = None) -> None:
+        """With neither, every word weighs 1."""
+        self.documents = cache(lambda view: _Sentences(frequencies) if frequencies else Documents.of(documents, view))
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors:
+        terms, documents, numbers = _terms(view, words.types), self.documents(view), words.numbers
+        weights = np.array([documents.idf(term) for term in terms])
+        hashes = (hashlib.blake2b(term.encode(), digest_size=_COLUMN_BYTES).digest() for term in terms)
+        columns = np.fromiter(map(int.from_bytes, hashes), np.int64)
+        parts = weights[numbers], columns[numbers], np.arange(len(numbers) + 1)
+        return sparse_word_vectors(sparse.csr_array(parts, (len(numbers), 256**_COLUMN_BYTES)), words.offsets)
+
+
+_WITHOUT_FREQUENCIES = "Leave the control `frequency` out, by naming the others with --control."
+_COMPOSITIONS = {"length": "sum", "frequency": "mean"}
+
+
+@dataclass(frozen=True)
+class Surface(Model):
+    language: str | None = None  # of the frequencies
+
+    kind = "control"
+    names = _COMPOSITIONS
+    Options = EmbedderOptions
+
+    @classmethod
+    def find(cls, request: EmbedderRequest, options: EmbedderOptions) -> Embedder:
+        name = request.name
+        code = wordfreq_code(request.language, _WITHOUT_FREQUENCIES) if name == "frequency" else None
+        model = cls(digest(name, code, code and package_versions(WORDFREQ))[:16], name, language=code)
+        view = View(lowercase=True, punctuation=False)
+        return Embedder(name, model, view, composition=_COMPOSITIONS[name])
+
+    def open(self, store: Store) -> "SurfaceEncoder":
+        return SurfaceEncoder(self.language)
+
+    def options(self, view: View) -> dict[str, Any]:
+        return {"baseline": self.name, "punctuation": None}
+
+    def sees_context(self, view: View) -> bool:
+        return False
+
+    def similarities(self, texts: TextTraits) -> list[Similarity]:
+        """How near the two numbers are; and, where the task has a side, every way in which they could give it away."""
+        sided = ("a_minus_b", "b_minus_a") if texts.is_ordered else ("b", "minus_b") if texts.has_candidates else ()
+        return [Similarity(name) for name in ("euclidean", *sided)]
+
+
+class SurfaceEncoder(WordEncoder):
+    def __init__(self, language: str | None) -> None:
+        self._language = language
+
+    def word_vectors(self, view: View, words: Words) -> WordVectors:
+        """1 for each word, or its Zipf frequency: from 0.5 for one that wordfreq lacks, to nearly 8."""
+        import wordfreq
+
+        code = self._language
+        numbers = [
+            wordfreq.zipf_frequency(form, code, minimum=0.5) if code else 1.0 for form in view.spelled(words.types)
+        ]
+        return WordVectors.from_rows(np.array(numbers, np.float32).reshape(-1, 1), words.numbers)

@@ -1,0 +1,275 @@
+"""Files of static vectors, read as a stream of words and rows. The format is told from the content.
+
+gensim reads its own files and fastText's. The word2vec and GloVe formats are read here: gensim holds the whole
+table in memory, goes by the extension, cuts words at spaces and ignores rows beyond the promised count.
+"""
+
+import bz2
+import gzip
+import json
+import lzma
+import re
+import shutil
+import struct
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from icds_core.base.arrays import Floats, read_arrays, write_arrays
+from icds_core.base.errors import IcdsError, UnavailableError, describe, excerpt
+from icds_core.base.files import companions
+
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError)
+_FASTTEXT_MAGIC = struct.pack("<i", 793712314)
+_LONGEST_WORD_BYTES = 4096
+_ARRAYS_FILE, _WORDS_FILE = "table.safetensors", "words.json"
+_HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
+
+WordRows = Iterator[tuple[str, Floats]]
+
+
+@dataclass(frozen=True)
+class Subwords:
+    """fastText's vectors of character n-grams."""
+
+    vectors: Floats
+    shortest: int
+    longest: int
+
+
+@dataclass(frozen=True)
+class VectorFile:
+    rows: WordRows
+    subwords: Subwords | None = None
+
+
+def is_table_folder(folder: Path) -> bool:
+    """A spaCy model, or a table that `write_vectors` wrote."""
+    return (folder / "vocab" / "key2row").is_file() or (folder / _ARRAYS_FILE).is_file()
+
+
+def is_pickle(path: Path) -> bool:
+    with ExitStack() as stack, suppress(IcdsError, OSError, *_DAMAGE):  # reading it will name the fault
+        return path.is_file() and re.match(rb"\x80[\x02-\x05]", _decompressed(path, stack).read(2)) is not None
+    return False
+
+
+def write_vectors(source: VectorFile, folder: Path) -> None:
+    """In a form that holds all of any table, and no code."""
+    words, vectors = zip(*source.rows, strict=True)
+    arrays = {"vectors": np.array(vectors, np.float32)}
+    if subwords := source.subwords:
+        arrays |= {"subwords": subwords.vectors, "lengths": np.array([subwords.shortest, subwords.longest])}
+    folder.mkdir()
+    write_arrays(arrays, folder / _ARRAYS_FILE)
+    (folder / _WORDS_FILE).write_text(json.dumps(words))
+
+
+def _read_table(folder: Path) -> VectorFile:
+    arrays, words = read_arrays(folder / _ARRAYS_FILE), json.loads((folder / _WORDS_FILE).read_text())
+    subwords = Subwords(arrays["subwords"], *arrays["lengths"].tolist()) if "subwords" in arrays else None
+    return VectorFile(zip(words, arrays["vectors"], strict=True), subwords)
+
+
+@contextmanager
+def open_vectors(path: Path, *, named_by_user: bool) -> Iterator[VectorFile]:
+    """A pickle can run code when it is loaded, so one is read only if the user named it."""
+    if path.is_dir():
+        yield _read_table(path) if (path / _ARRAYS_FILE).is_file() else VectorFile(_spacy_rows(path))
+        return
+    try:
+        with ExitStack() as stack:
+            stream = _decompressed(path, stack)
+            start = stream.read(4)
+            stream.seek(0)
+            if start == _FASTTEXT_MAGIC:
+                yield _from_gensim(_load_fasttext(path, stream))
+            elif is_pickle(path):
+                if not named_by_user:
+                    raise IcdsError(f"{path} is a pickle, which is loaded only when you name its path yourself.")
+                yield _from_gensim(_load_pickle(path, stream))
+            else:
+                yield VectorFile(_word2vec_rows(path, stream))
+    except _DAMAGE as error:
+        raise IcdsError(f"{path} is damaged or cut short: {describe(error)}") from error
+
+
+def _decompressed(path: Path, stack: ExitStack) -> Any:
+    stream = stack.enter_context(path.open("rb"))
+    start = stream.peek(10)[:10]
+    if start.startswith(b"\x1f\x8b"):
+        return stack.enter_context(gzip.open(stream))
+    if re.match(rb"BZh\d1AY&SY", start):
+        return stack.enter_context(bz2.open(stream))
+    if start.startswith(b"\xfd7zXZ"):
+        return stack.enter_context(lzma.open(stream))
+    if start.startswith(b"PK\x03\x04"):
+        archive = stack.enter_context(zipfile.ZipFile(stream))
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise IcdsError(f"{path} holds {len(names)} files ({', '.join(names[:5])}). Unpack it and name one.")
+        return stack.enter_context(archive.open(names[0]))
+    return stream
+
+
+def _word2vec_rows(path: Path, stream: IO[bytes]) -> WordRows:
+    if stream.read(2) in (b"\xff\xfe", b"\xfe\xff"):
+        raise IcdsError(f"{path} is UTF-16 text. Save it as UTF-8.")
+    stream.seek(0)
+    first = stream.readline(2**20).removeprefix(b"\xef\xbb\xbf")
+    if first.strip().count(b"\r") > 1:
+        raise IcdsError(f"{path} ends its lines with carriage returns alone. Save it with line feeds.")
+    header = _HEADER.fullmatch(first)
+    if header is None:
+        yield from _text_rows(path, chain([first], stream), None, 1)
+        return
+    promised, width = int(header[1]), int(header[2])
+    if not 0 < width <= 2**20:
+        raise IcdsError(f"{path}: its first line promises vectors of {width} numbers.")
+    sample = stream.read(_LONGEST_WORD_BYTES + 64 * width)
+    stream.seek(stream.tell() - len(sample))
+    count = 0
+    for row in _text_rows(path, stream, width, 2) if _is_text(sample) else _binary_rows(path, stream, width):
+        count += 1
+        yield row
+    if count != promised:
+        raise IcdsError(f"{path}: its first line promises {promised:,} vectors, but it holds {count:,}.")
+
+
+def _is_text(sample: bytes) -> bool:
+    """Whether the first row is a word and numbers in writing. Raw floats hardly ever look so."""
+    row = sample.lstrip(b"\r\n").partition(b"\n")[0]
+    raw_bytes = len(re.findall(rb"[\x00-\x08\x0e-\x1f]", sample))
+    written = re.fullmatch(rb"(?i).*[ \t]([-+]?[0-9.,]+(e[-+]?[0-9]+)?|[-+]?nan|[-+]?inf)\s*", row)
+    return 100 * raw_bytes < len(sample) + 1 and (written is not None or sample.isascii())
+
+
+def _decoded(word: bytes) -> str:
+    # A character that was cut in two becomes U+FFFD, so the word cannot pass for a shorter one.
+    return word.decode("utf-8", "replace")
+
+
+def _text_rows(path: Path, lines: Iterator[bytes] | IO[bytes], width: int | None, first_line: int) -> WordRows:
+    for number, line in enumerate(lines, first_line):
+        if not line.strip():
+            continue
+        width = width or _width_of(path, line)
+        word, *fields = line.rsplit(None, width)  # bytes split at ASCII spaces only
+        if len(fields) == width - 1 and line[:1].isspace():  # the word is itself a space
+            word, fields = line[:1], [word, *fields]
+        try:
+            if len(fields) != width or _has_numbers_left(word):
+                raise ValueError
+            with np.errstate(over="ignore"):
+                vector = np.array(fields, np.float32)
+        except ValueError:
+            shown = excerpt(_decoded(line.strip()), 40)
+            raise IcdsError(f"{path}, line {number}: expected a word and {width} numbers, not {shown}.") from None
+        yield _decoded(word.strip() or word), vector
+
+
+def _has_numbers_left(word: bytes) -> bool:
+    """A word may hold spaces ("st louis", "route 66"), but one that ends in a fraction is a row too long."""
+    return re.search(rb"\s[-+]?[0-9]*\.[0-9]+(e[-+]?[0-9]+)?$", word) is not None
+
+
+def _width_of(path: Path, line: bytes) -> int:
+    width = 0
+    for field in reversed(line.split()[1:]):
+        try:
+            float(field)
+        except ValueError:
+            break
+        width += 1
+    if not width:
+        raise IcdsError(
+            f"{path} is not a file of word vectors: it starts with {excerpt(_decoded(line.strip()), 40)}. "
+            "The formats read are word2vec (text and binary), GloVe, fastText and gensim."
+        )
+    return width
+
+
+def _binary_rows(path: Path, stream: IO[bytes], width: int) -> WordRows:
+    size, data, at = 4 * width, b"", 0
+    while True:
+        space = data.find(b" ", at, at + _LONGEST_WORD_BYTES)
+        if space >= 0 and space + 1 + size <= len(data):
+            yield _decoded(data[at:space].lstrip(b"\n")), np.frombuffer(data, "<f4", width, space + 1)
+            at = space + 1 + size
+        elif space < 0 and len(data) - at > _LONGEST_WORD_BYTES:
+            raise IcdsError(f"{path} does not hold the binary vectors of {width} numbers that it promises.")
+        elif more := stream.read(2**22):
+            data, at = data[at:] + more, 0
+        else:
+            return  # a row cut short shows in the count
+
+
+@contextmanager
+def _as_gensim_opens_it(path: Path, stream: Any) -> Iterator[str]:
+    """gensim decompresses by the extension, so it gets a plain copy of a file whose extension would mislead it."""
+    compressed = isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile | zipfile.ZipExtFile)
+    if (path.suffix == ".gz" and isinstance(stream, gzip.GzipFile)) or not (
+        compressed or path.suffix in (".gz", ".bz2", ".xz", ".zst")
+    ):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, "vectors").open("wb") as plain:
+            shutil.copyfileobj(stream, plain)
+        for file in companions(path):
+            Path(folder, "vectors" + file.name.removeprefix(path.name)).symlink_to(file.absolute())
+        yield str(Path(folder, "vectors"))
+
+
+def _load_fasttext(path: Path, stream: Any) -> Any:
+    from gensim.models.fasttext import load_facebook_vectors
+
+    try:
+        with _as_gensim_opens_it(path, stream) as name:
+            return load_facebook_vectors(name)
+    except Exception as error:
+        raise IcdsError(f"{path} cannot be read as a fastText model: {describe(error)}") from error
+
+
+def _load_pickle(path: Path, stream: Any) -> Any:
+    from gensim.models import KeyedVectors
+    from gensim.utils import SaveLoad
+
+    try:
+        with _as_gensim_opens_it(path, stream) as name:
+            model = SaveLoad.load(name, mmap=None if name.endswith(".gz") else "r")
+    except FileNotFoundError as error:
+        raise IcdsError(f"{path} needs the file {Path(error.filename).name} beside it, which is missing.") from error
+    except Exception as error:
+        raise IcdsError(f"{path} cannot be read as a gensim file: {describe(error)}") from error
+    vectors = getattr(model, "wv", model)
+    if not isinstance(vectors, KeyedVectors):
+        raise IcdsError(f"{path} holds a {type(model).__name__}, not word vectors.")
+    return vectors
+
+
+def _from_gensim(vectors: Any) -> VectorFile:
+    rows = zip(map(str, vectors.index_to_key), vectors.vectors, strict=True)
+    if getattr(vectors, "bucket", 0):
+        return VectorFile(rows, Subwords(vectors.vectors_ngrams, vectors.min_n, vectors.max_n))
+    return VectorFile(rows)
+
+
+def _spacy_rows(folder: Path) -> WordRows:
+    try:
+        from spacy.vocab import Vocab
+    except ImportError:
+        raise UnavailableError(
+            f"Reading the vectors of {folder.name} needs spaCy: install the `spacy` extra."
+        ) from None
+    vocabulary = Vocab().from_disk(folder / "vocab", exclude=["lookups"])
+    for key, row in vocabulary.vectors.key2row.items():
+        yield vocabulary.strings[key], vocabulary.vectors.data[row]

@@ -1,1 +1,0 @@
-"""Work for pools of workers, and the runner that needs no Ray."""

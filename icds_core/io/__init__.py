@@ -1,1 +1,0 @@
-"""Local and remote files and folders, and writing them whole or not at all."""

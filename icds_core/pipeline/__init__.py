@@ -1,1 +1,0 @@
-"""Texts in, vectors out: tokenise, parse, embed, transform, compose."""

@@ -1,0 +1,190 @@
+"""A standing in a few plain sentences."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from icds_core.base.errors import counted
+from icds_core.base.text_table import as_figure, as_interval
+from icds_core.datasets.dataset import POOLED
+from icds_core.reports.overview import PublishedFigure, SuiteTable
+from icds_core.reports.paper_table import listed
+from icds_core.reports.standing import Change, Entrant, Standing, is_chosen, systems
+from icds_core.results.labels import AXES, is_baseline, label_of, setup_label, short_label
+from icds_core.results.tables import Row
+from icds_core.stats.metrics.registry import metric_title
+
+AXIS_TITLES = {axis: axis for axis in AXES} | {"readout": "read-out"}
+
+Published = tuple[float, str]  # a figure, and whose it is
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Of one dataset."""
+
+    rows: Sequence[Row]  # `in_order`
+    standing: Standing
+    published: Sequence[Published] = ()
+
+    @cached_property
+    def by_id(self) -> Mapping[str, Row]:
+        return {row["config_id"]: row for row in self.rows}
+
+    @cached_property
+    def axes(self) -> list[str]:
+        """Those that name a system: the embedder, and any other that varies. A lone system is named in full."""
+        rows = [row for row in self.rows if not is_baseline(row)]
+        return [
+            axis
+            for axis in AXES
+            if axis == "embedder" or len({row[label_of(axis)] for row in rows}) > 1 or len(rows) < 2
+        ]
+
+    @property
+    def constants(self) -> str | None:
+        """The choices that never vary, said once."""
+        first = next((row for row in self.rows if not is_baseline(row)), self.rows[0])
+        labels = ((axis, setup_label(first, [axis])) for axis in AXES if axis not in self.axes)
+        same = [f"{AXIS_TITLES[axis]} {label}" for axis, label in labels if label]
+        return f"Every system has: {', '.join(same)}." if same else None
+
+    def name(self, row: Row) -> str:
+        return short_label(row) if is_baseline(row) else setup_label(row, self.axes)
+
+    @property
+    def best(self) -> Row | None:
+        return self.leader(self._systems[0]) if self._systems else None
+
+    def leader(self, entrant: Entrant) -> Row:
+        return self.by_id[entrant.ids[0]]
+
+    @cached_property
+    def _scored(self) -> list[Entrant]:
+        return [each for each in self.standing.entrants if self.leader(each)["value"] is not None]
+
+    @cached_property
+    def _systems(self) -> list[Entrant]:
+        return [each for each in self._scored if not self.leader(each)["is_control"]] or self._scored
+
+    def sentences(self) -> list[str]:
+        if (best := self.best) is None:
+            return ["No system has a score here."]
+        if best["is_control"] and any(not row["is_control"] for row in self.rows):
+            return [f"Only controls have a score here. The highest is {self.name(best)}, with {_score(best)}."]
+        count, choice = len(self._systems), self._choice()
+        among = f"{count:,} systems" + ", controls aside," * (count < len(self._scored))
+        if count == 1:
+            said = f"{self.name(best)} scores {_score(best)}."
+        elif choice:
+            said = f"Picked on these same pairs, the best of {among} is {self.name(best)}, with {_score(best)}."
+        else:
+            said = f"The best of {among} is {self.name(best)}, with {_score(best)}."
+        it = "That best system" if choice else "It"  # "It" would be read as the chosen one
+        standing = (self._equals(it), self._beside_controls(it, best), self._beside_published(it, best))
+        return list(filter(None, (choice, said, *standing)))
+
+    def _choice(self) -> str | None:
+        chosen = list(filter(is_chosen, systems(self.rows)))
+        if not chosen or len(self._systems) == 1:
+            return None
+        first = chosen[0]
+        if len(chosen) == 1:
+            return (
+                f"The system {first['selection']} is {self.name(first)}. Its {_score(first)} is the figure to report."
+            )
+        among = f"{len(chosen)} systems chosen on development data"
+        return f"Of {among}, the highest is {self.name(first)}, with {_score(first)}."
+
+    def _equals(self, it: str) -> str | None:
+        others = self._systems[1:]
+        tied, worse, better = ([each for each in others if each.mark == mark] for mark in ("tied", "worse", "better"))
+        untested = len(others) - len(tied) - len(worse) - len(better)
+        if not others:
+            return None
+        if untested == len(others):
+            return "The others were not tested against it."
+        parts = []
+        if tied:
+            named = f"{', among them' * (len(tied) > 1)} {self.name(self.leader(tied[0]))}"
+            parts.append(f"cannot be told apart from{f' {len(tied):,} others' * (len(tied) > 1)}{named}")
+        if worse:
+            whom = "the other" if len(others) == 1 else counted(len(worse), "other")
+            parts.append(f"is clearly better than {whom}")
+        if better:
+            parts.append(f"is clearly worse than {counted(len(better), 'other')} on the pairs that both scored")
+        return f"{it} {', and '.join(parts)}." + f" Not tested against it: {untested:,}." * bool(untested)
+
+    def _beside_controls(self, it: str, best: Row) -> str | None:
+        found = ((each, self.by_id[name]) for each in self._scored for name in each.ids)
+        entrant, control = next((each for each in found if each[1]["is_control"]), (None, None))
+        if entrant is None or control is None or best["is_control"]:
+            return None
+        name = control["embedder_label"]
+        if entrant is self._systems[0]:
+            return f"{it} gives the same predictions as the control {name}."
+        gap, *ends = entrant.behind or [best["value"] - control["value"]]
+        where = ", on the pairs that both scored" * (bool(ends) and best["n"] != control["n"])
+        interval = f" (the difference lies in {as_interval(*ends)})" if ends else ""
+        return f"{it} is {abs(gap):.4f} {'above' if gap >= 0 else 'below'} the best control, {name}{where}{interval}."
+
+    def _beside_published(self, it: str, best: Row) -> str | None:
+        if not self.published or _left_pairs_out(best):
+            return None
+        figure, whose = max(self.published)
+        gap = best["value"] - figure
+        where = "equals" if abs(gap) < 5e-5 else f"is {abs(gap):.4f} {'above' if gap > 0 else 'below'}"
+        return f"{it} {where} the highest published figure that the suite lists, {as_figure(figure)} ({whose})."
+
+    def weightiest(self) -> str | None:
+        """The choices by how far they move the score."""
+        reach: dict[str, Change] = {}
+        for each in sorted(self.standing.changes, key=lambda each: -abs(each.difference)):
+            if each.low is not None and each.high is not None and not each.low - 5e-5 <= 0 <= each.high + 5e-5:
+                reach.setdefault(each.axis, each)
+        tested = dict.fromkeys(each.axis for each in self.standing.changes if each.low is not None)
+        if not tested:
+            return None
+        if any(each.low is None for each in self.standing.changes):
+            clear = listed([f"the {AXIS_TITLES[axis]}" for axis in reach], "and")
+            return (
+                f"Some changes were not tested. Of the others, changing {clear} clearly moved the score."
+                if reach
+                else None
+            )
+        idle = listed([AXIS_TITLES[axis] for axis in tested if axis not in reach], "or")
+        if not reach:
+            return f"Changing the {idle} made no clear difference."
+        moved = [f"the {AXIS_TITLES[axis]} (by up to {abs(each.difference):.3f})" for axis, each in reach.items()]
+        return (
+            f"What moved the score: {listed(moved, 'and')}."
+            + f" Changing the {idle} made no clear difference." * bool(idle)
+        )
+
+
+def _left_pairs_out(row: Row) -> bool:
+    return bool(row["n_empty_pairs"]) and (row["n_tokens"] is None or '"empty_texts": "drop"' in row["options"])
+
+
+def _score(row: Row) -> str:
+    return (
+        f"{metric_title(row['metric'])} {as_figure(row['value'])} {as_interval(row['ci_low'], row['ci_high'])}".strip()
+    )
+
+
+def published_for(row: Row, tables: Sequence[SuiteTable], figures: Sequence[PublishedFigure]) -> list[Published]:
+    """Those of the row's dataset and metric."""
+    found = [
+        (value, rival.name)
+        for table in tables
+        for rival in table.rivals
+        for column, value in zip(table.columns, rival.figures, strict=False)
+        if value is not None and (column.dataset, column.subset) == (row["dataset"], POOLED)
+        if column.metric in (None, row["metric"])
+    ]
+    return found + [
+        (each.published, ", ".join(filter(None, (each.source, each.label))))
+        for each in figures
+        if each.published is not None
+        and (each.where.get("dataset"), each.where.get("metric")) == (row["dataset"], row["metric"])
+    ]

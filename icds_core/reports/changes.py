@@ -1,0 +1,84 @@
+"""Where two runs, or two systems, differ."""
+
+import json
+from collections.abc import Sequence
+
+import polars as pl
+
+from icds_core.base.errors import IcdsError, counted
+from icds_core.base.paths import Location
+from icds_core.base.text_table import TextTable, as_figure
+from icds_core.datasets.dataset import POOLED
+from icds_core.results.filters import prepared
+from icds_core.results.labels import AXES, setup_label
+from icds_core.results.tables import Row, scan, stored_dataset, stored_predictions
+
+SMALLEST_MOVE = 5e-5  # what four decimals can show
+MOST_ROWS = 30
+# A cell as its user names it. `config_id` would not do: it changes with the model, which is what moves a score.
+_NAMES = ("dataset", "metric", *AXES, "lambda", "mu")
+
+
+def movement(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
+    """Of each cell's main score, all pairs pooled. The first note sums it up."""
+    runs = scan("runs", out).filter(pl.col("run_id") != scores["run_id"][0], suite=suite).select("run_id", "finished")
+    with_scores = runs.join(scan("history", out).select("run_id").unique(), on="run_id").collect()
+    columns = ["dataset", "configuration", "metric", "before", "now", "change", "what changed"]
+    if not with_scores.height:
+        return TextTable("Scores that moved", columns, [], [f"This is the first run of {suite} in these tables."])
+    last = with_scores.sort("finished")["run_id"][-1]
+    before, now = _by_name(scan("history", out).filter(run_id=last).collect()), _by_name(scores)
+    both = [(before[name], now[name]) for name in now if name in before]
+    moved = sorted((pair for pair in both if _size(*pair) >= SMALLEST_MOVE), key=lambda pair: -_size(*pair))
+    rows = [
+        [
+            *(new["dataset"], setup_label(new), new["metric"], as_figure(old["value"]), as_figure(new["value"])),
+            "" if None in (old["value"], new["value"]) else f"{new['value'] - old['value']:+.4f}",
+            _cause(old, new),
+        ]
+        for old, new in moved[:MOST_ROWS]
+    ]
+    summary = (
+        f"Since the run {last}, {len(moved):,} of {counted(len(both), 'score')} moved; "
+        f"{len(now) - len(both):,} new, {len(before) - len(both):,} no longer scored."
+    )
+    cut = [f"The {MOST_ROWS} largest moves are shown; `history` has both runs."] if len(moved) > MOST_ROWS else []
+    return TextTable("Scores that moved", columns, rows, [summary, *cut])
+
+
+def _by_name(scores: pl.DataFrame) -> dict[tuple[object, ...], Row]:
+    found: dict[tuple[object, ...], Row] = {}
+    for row in prepared(scores).filter("is_main", subset=POOLED).iter_rows(named=True):
+        options = json.loads(row["options"]) | {"corpus_words": None}
+        beta = row["beta"] if options.get("beta") == "fixed" else None
+        found[*(row[name] for name in _NAMES), json.dumps(options, sort_keys=True), beta] = row
+    return found
+
+
+def _size(old: Row, new: Row) -> float:
+    if old["value"] is None or new["value"] is None:
+        return 0 if old["value"] == new["value"] else float("inf")
+    return float(abs(new["value"] - old["value"]))
+
+
+def _cause(old: Row, new: Row) -> str:
+    before, now = json.loads(old["sources"]), json.loads(new["sources"])
+    changed = [name for name in now if before.get(name) != now[name]]
+    return ", ".join(["the dataset"] * (old["dataset_id"] != new["dataset_id"]) + changed) or "the software"
+
+
+def disagreements(rows: Sequence[Row]) -> pl.DataFrame:
+    """The items, with `A`, perhaps `B`, and their ranks as shares. One configuration is set against the gold scores."""
+    dataset = stored_dataset(rows[0])
+    items, names = dataset.items.select("item_id", "text_a", "text_b", "gold"), ["gold"]
+    for name, row in zip("AB", rows, strict=False):
+        predictions = stored_predictions(row, dataset)
+        if predictions is None:
+            raise IcdsError(
+                f"The predictions of {setup_label(row)} were not kept. Run it again with `predictions: all`."
+            )
+        items = items.with_columns(pl.Series(name, predictions, nan_to_null=True)).drop_nulls(name)
+        names.append(name)
+    items = items.with_columns(((pl.col(names).rank() - 0.5) / pl.len()).name.suffix(" rank"))
+    gap = (pl.col(names[-1]).rank() - pl.col(names[-2]).rank()).abs()
+    return items.sort(gap, descending=True, maintain_order=True)

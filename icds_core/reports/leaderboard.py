@@ -1,0 +1,193 @@
+"""The leaderboard of a dataset, and the caveats on its scores."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from icds_core.base.errors import counted
+from icds_core.base.text_table import TextTable, as_figure, as_interval
+from icds_core.datasets.dataset import POOLED
+from icds_core.reports.answer import AXIS_TITLES, Answer
+from icds_core.reports.standing import Change, Mark, is_chosen
+from icds_core.results.labels import embedder_label, having, interval_notes, on_different_pairs
+from icds_core.results.tables import Row
+from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score
+from icds_core.stats.names import AGREEMENT, NO_FREQUENCY, OF_DATASETS, ON_RATINGS, PairedTest, described_test
+
+Presets = Mapping[str, Row]  # the options that each catalog name stands for
+_MARKS: dict[Mark | None, str] = {"worse": "†", "better": "‡"}
+
+
+def embedder_of(row: Row, presets: Presets) -> str:
+    return embedder_label(row["embedder"], json.loads(row["options"]), presets.get(row["embedder"], {}))
+
+
+def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTable:
+    """`scores` has every metric of the answer's rows. Past the `top`, the chosen and each embedder's best are shown."""
+    first, entrants = answer.rows[0], answer.standing.entrants
+    main, found = first["metric"], scores["metric"].unique(maintain_order=True)
+    others = [name for name in found if name != main and (is_plain_score(name) or name == main + ON_RATINGS)]
+    values = {(config, metric): value for config, metric, value in scores.select("config_id", "metric", "value").rows()}
+    ranked, one_n = scores.filter(metric=main), len({row["n"] for row in answer.rows}) == 1
+    rows, shown, embedders = [], [], set[str]()
+    is_marked = any(each.mark in _MARKS for each in entrants)
+    for rank, entrant in enumerate(entrants, 1):
+        row = answer.leader(entrant)
+        if top is None or rank <= top or is_chosen(row) or row["embedder_label"] not in embedders:
+            role = "(control)" if row["is_control"] else "(chosen)"
+            remarks = [f"(+{len(entrant.ids) - 1})"] * (len(entrant.ids) > 1) + [role] * is_chosen(row)
+            score = as_figure(row["value"]) + _MARKS.get(entrant.mark, " " * is_marked)
+            figures = [as_figure(values.get((row["config_id"], name))) for name in others]
+            cells = [
+                str(rank),
+                " ".join([answer.name(row), *remarks]),
+                score,
+                as_interval(row["ci_low"], row["ci_high"]),
+            ]
+            rows.append([*cells, *figures, *([] if one_n else [f"{row['n']:,}"]), row["config_id"][:8]])
+            shown.append(row["config_id"])
+        embedders.add(row["embedder_label"])
+    titles = ["on ratings" if name.endswith(ON_RATINGS) else column_title(name) for name in others]
+    notes = [
+        answer.constants,
+        *interval_notes(ranked.filter(pl.col("config_id").is_in(shown))),
+        *_rater_notes(scores, main),
+    ]
+    if how := re.search(f"the [^;]*{OF_DATASETS}", ranked["note"].drop_nulls().str.join(";")[0]):
+        notes.insert(0, f"Each score is {how[0]}.")
+    if len(rows) < len(entrants):
+        which = "the chosen, and " * any(map(is_chosen, answer.rows))
+        more = f", then {which}other embedders' best" if len(rows) > (top or 0) else ""
+        notes.append(f"The top {top} of {len(entrants):,}{more}.")
+    if on_different_pairs(ranked):
+        notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
+    if unscored := first["n_unscored"]:
+        notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
+    name = first["dataset"] + ("" if first["subset"] == POOLED else f", subset {first['subset']}")
+    return TextTable(
+        f"{name}: {counted(first['n'], counted_by(main))}" if one_n else name,
+        ["#", "system", column_title(main), "95% interval", *titles, *([] if one_n else ["n"]), "id"],
+        rows,
+        [*filter(None, notes), *(_gap_notes(answer.rows) if first["subset"] == POOLED else ()), *_flags(scores, shown)],
+        expendable=("harmonic",) * (main != "harmonic_mean") + ("id",) * (len(others) > 2),
+        lead=[*answer.sentences(), *filter(None, [answer.weightiest()])] if first["subset"] == POOLED else [],
+    )
+
+
+def changes_table(answer: Answer) -> TextTable | None:
+    """For each choice, the change that helps most and the one that harms most."""
+    by_axis: dict[str, list[Change]] = {}
+    for each in answer.standing.changes:
+        by_axis.setdefault(each.axis, []).append(each)
+    rows = [
+        [
+            AXIS_TITLES[axis],
+            f"{each.before} → {each.after}",
+            f"{each.difference:+z.4f}",
+            as_interval(each.low, each.high),
+        ]
+        for axis, changes in by_axis.items()
+        for each in dict.fromkeys((changes[0], changes[-1]))
+    ]
+    columns = ["changing only", "from → to", f"moves {column_title(answer.rows[0]['metric'])}", "95% interval"]
+    return TextTable("", columns, rows) if rows else None
+
+
+def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedTest) -> list[str]:
+    """Of the signs that these tables use."""
+    cells = " ".join(cell for table in tables for row in table.rows for cell in row)
+    tests = " or ".join(dict.fromkeys(described_test(test, each.rows[0]["metric"]) for each in answers))
+    is_tested = any(each.mark in ("tied", *_MARKS) for answer in answers for each in answer.standing.entrants)
+    said = {
+        "Brackets hold 95% intervals.": "[" in cells,
+        "† is clearly worse than the best system.": "†" in cells,
+        "‡ is clearly better than the best system, and is a control or was scored on other pairs.": "‡" in cells,
+        f"Clearly means p < 0.05 after Holm's correction ({tests}).": is_tested,
+        "(+3) means that three more configurations give the same predictions.": bool(re.search(r"\(\+\d+\)", cells)),
+        "A change is the mean over the settings that were run both ways, under the cosine if that was run.": "→"
+        in cells,
+        "Its interval is not corrected, so it can leave out zero where the leaderboard has a tie.": "→" in cells,
+        "The best is picked on the pairs that score it, so its score is optimistic.": any(
+            len(each.standing.entrants) > 1 for each in answers
+        ),
+    }
+    return [sentence for sentence, applies in said.items() if applies]
+
+
+def _gap_notes(rows: Sequence[Row]) -> list[str]:
+    by_embedder: dict[str, list[Row]] = {}
+    for row in rows:
+        by_embedder.setdefault(row["embedder_label"], []).append(row)
+    by_gaps: dict[str, list[str]] = {}
+    for embedder, its_rows in by_embedder.items():
+        by_gaps.setdefault(", ".join(gaps_of(its_rows)), []).append(embedder)
+    return [f"{'; '.join(embedders)}: {gaps}." for gaps, embedders in by_gaps.items() if gaps]
+
+
+def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
+    if AGREEMENT not in table["metric"] or main + ON_RATINGS not in table["metric"]:
+        return []
+    ratings = max(table.filter(metric=main + ON_RATINGS)["n"])
+    agreement = table.filter(metric=AGREEMENT).sort("n_empty_pairs").row(0, named=True)
+    return [
+        f"Scores are on each pair's mean rating; `on ratings` is {column_title(main)} on the {ratings:,} single ones.",
+        f"Agreement of {counted(agreement['n'], 'rater')}, each with the others' mean (Spearman): "
+        f"{as_figure(agreement['value'])}.",
+    ]
+
+
+def gaps_of(rows: Sequence[Row]) -> list[str]:
+    """What an embedder missed. Its configurations may cut texts differently, so the worst is given."""
+    if rows[0]["n_tokens"] is None:  # imported
+        return [f"no prediction for {counted(rows[0]['n_empty_pairs'], 'pair')}"] if rows[0]["n_empty_pairs"] else []
+    dropped = json.loads(rows[0]["options"])["empty_texts"] == "drop"
+    gaps = []
+    for column, words in (
+        ("n_unknown_tokens", "of {n_tokens:,} tokens unknown"),
+        ("n_filtered_tokens", "of {n_tokens:,} tokens filtered out"),
+        ("n_collapsed_pairs", "of the pairs with a text whose words compose to the zero vector"),
+        ("n_truncated_texts", "of the texts truncated"),
+        ("n_backed_off_texts", "of the texts backed off from a slot that the corpus never fills"),
+        (
+            "n_empty_pairs",
+            "of the pairs with no known word in a text, " + ("dropped" if dropped else "scored as the zero vector"),
+        ),
+    ):
+        worst = max(rows, key=lambda row: row[column])
+        if worst[column]:
+            varies = any(row[column] != worst[column] for row in rows)
+            gaps.append(f"{'up to ' if varies else ''}{worst[column]:,} {words.format(**worst)}")
+    return gaps
+
+
+def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
+    """Null scores are counted wherever they rank; other flags only on the rows shown."""
+    note = pl.when(pl.col("config_id").is_in(shown)).then("note")
+    kinds = (
+        pl.lit("the score is null: ") + pl.col("null_reason"),
+        note.str.extract(r"((?:too few independent|every resample)[^;]*)"),
+        pl.when(note.str.contains("outside", literal=True)).then(pl.lit("β is outside (1, 2)")),
+        note.str.extract(f"([0-9,]+ {NO_FREQUENCY})"),
+        pl.when(note.str.contains("sign", literal=True)).then(
+            pl.lit("`harmonic` is a plain mean, as the signs differ")
+        ),
+    )
+    flags = pl.concat(
+        table.filter(having(table, is_plain_score)).select("config_id", flag=kind) for kind in kinds
+    ).drop_nulls()
+    counts = flags.group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
+    return [f"In {counted(count, 'row')}, {flag}." for flag, count in counts.rows()]
+
+
+def caveats(scores: pl.DataFrame, presets: Presets) -> Iterator[str]:
+    main = scores.filter(subset=POOLED).unique(["dataset", "config_id"], keep="first", maintain_order=True)
+    grouped: dict[str, list[Row]] = {}
+    for row in main.iter_rows(named=True):
+        grouped.setdefault(f"{embedder_of(row, presets)} on {row['dataset']}", []).append(row)
+    for where, rows in grouped.items():
+        reasons = [row["null_reason"] for row in rows if row["null_reason"]]
+        nulls = [f"no score for {counted(len(reasons), 'configuration')} ({reasons[0]})"] if reasons else []
+        if found := gaps_of(rows) + nulls:
+            yield f"{where}: {', '.join(found)}."

@@ -1,0 +1,229 @@
+"""A suite's own table, and its scores beside the published ones."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+
+import polars as pl
+from pydantic import BeforeValidator, model_validator
+
+from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.settings import Axis, Settings, as_list
+from icds_core.base.text_table import TextTable, as_figure
+from icds_core.datasets.dataset import POOLED
+from icds_core.reports.paper_table import Figure, PaperCell, PaperTable, figures_of, option_notes, ranked
+from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, short_label
+from icds_core.results.tables import scan
+from icds_core.stats.metrics.registry import column_title, metric_title
+from icds_core.stats.names import PairedTest
+
+
+class PublishedFigure(Settings):
+    """A figure from an article, to be shown beside the best score of the cells that match `where`."""
+
+    source: str
+    where: dict[str, str | int | float | list[int] | None]  # values of score columns, or of keys in `options`
+    published: float | None = None
+    recomputed: float | None = None  # by an independent implementation
+    tolerance: float | None = None
+    label: str | None = None  # the article's name for the setting
+    note: str | None = None
+
+
+_BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")
+
+
+@dataclass(frozen=True)
+class Reproduced:
+    figure: PublishedFigure
+    value: float | None  # None where no cell matched
+    candidates: int
+    corpus: str | None  # of a preference model
+
+    @property
+    def verdict(self) -> str:
+        figure = self.figure
+        if self.value is None:
+            return "not run"
+        if figure.recomputed is None or figure.tolerance is None:
+            return ""
+        return "met" if abs(self.value - figure.recomputed) <= figure.tolerance else "MISSED"
+
+
+def reproduce(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[Reproduced]:
+    """Each published figure, with the best pooled score among the cells that it speaks of."""
+    rows = [
+        {**row, **json.loads(row["options"])}
+        for row in scores.filter(~IS_SCRAMBLED, subset=POOLED).drop_nulls("value").to_dicts()
+    ]
+    found = [
+        [row for row in rows if all(row.get(key) == value for key, value in figure.where.items())] for figure in figures
+    ]
+    best = [max(matching, key=lambda row: row["value"], default={}) for matching in found]
+    return [
+        Reproduced(figure, row.get("value"), len(matching), corpus_label(row) if "corpus" in row else None)
+        for figure, matching, row in zip(figures, found, best, strict=True)
+    ]
+
+
+def published_tables(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[TextTable]:
+    """One for each of the article's tables."""
+    by_source: dict[str, list[Reproduced]] = {}
+    for each in reproduce(figures, scores):
+        by_source.setdefault(each.figure.source, []).append(each)
+    return [_table(source, alike) for source, alike in sorted(by_source.items())]
+
+
+def _table(source: str, figures: list[Reproduced]) -> TextTable:
+    cells = list(map(_cells, figures))
+    columns = [name for name in cells[0] if any(row[name] for row in cells)]
+    notes = list(dict.fromkeys(each.figure.note for each in figures if each.figure.note))
+    if "recomputed" in columns:
+        notes.append("`recomputed` is an independent implementation's figure; `met` means within its tolerance.")
+    if any(each.candidates > 1 for each in figures):
+        notes.append("* The best of several settings, chosen on the test data, as in the article.")
+    rows = [[row[name] for name in columns] for row in cells]
+    return TextTable(f"Beside the published figures: {source}", columns, rows, notes)
+
+
+def _cells(each: Reproduced) -> dict[str, str]:
+    figure, where = each.figure, dict(each.figure.where)
+    dataset, embedder, metric = (str(where.pop(key, "")) for key in ("dataset", "embedder", "metric"))
+    setting = [
+        str(value) if key in _BARE_KEYS else f"{key}={value}" for key, value in where.items() if value is not None
+    ]
+    return {
+        "dataset": dataset,
+        "embedder": embedder,
+        "setting": figure.label or " ".join(setting),
+        "metric": column_title(metric),
+        "here": "" if each.value is None else as_figure(each.value) + ("*" if each.candidates > 1 else ""),
+        "published": "" if figure.published is None else as_figure(figure.published),
+        "recomputed": "" if figure.recomputed is None else as_figure(figure.recomputed),
+        "corpus here": each.corpus or "",
+        "": each.verdict,
+    }
+
+
+class TableColumn(Settings):
+    title: str
+    dataset: str
+    subset: str = POOLED
+    metric: str | None = None  # by default the dataset's main one
+
+
+class Rival(Settings):
+    name: str
+    source: str
+    figures: tuple[float | None, ...]  # one for each column; the last may be left out
+
+
+class Frontier(Settings):
+    """The titles of two columns, which the report draws against each other."""
+
+    x: str
+    y: str
+
+
+class SuiteTable(Settings):
+    title: str
+    columns: Annotated[tuple[TableColumn, ...], BeforeValidator(as_list)]
+    rivals: tuple[Rival, ...] = ()
+    note: str | None = None
+    frontiers: Axis[Frontier] = None
+
+    @model_validator(mode="after")
+    def _fitting(self) -> Self:
+        if long := [each.name for each in self.rivals if len(each.figures) > len(self.columns)]:
+            raise ValueError(f"the rival '{long[0]}' has more figures than the table has columns.")
+        if len(titles := {each.title for each in self.columns}) < len(self.columns):
+            raise ValueError("two columns have one title.")
+        if unknown := [title for each in self.frontiers or () for title in (each.x, each.y) if title not in titles]:
+            raise ValueError(f"`frontiers`: {unknown_name('column', unknown[0], titles)}")
+        return self
+
+    def rows_of(self, scores: pl.DataFrame) -> pl.DataFrame:
+        """The prepared scores that it shows, each with the title of its `column`."""
+        return pl.concat(
+            scores.filter(
+                pl.col("metric") == each.metric if each.metric else "is_main", dataset=each.dataset, subset=each.subset
+            ).with_columns(column=pl.lit(each.title))
+            for each in self.columns
+        )
+
+
+def recorded_table(suite: str, folders: Sequence[Path]) -> SuiteTable:
+    """That of the suite's latest run in these folders."""
+    tables = recorded_tables(scan("runs", *folders).collect())
+    if suite not in tables:
+        raise unknown_name("suite with a table in these results", suite, tables, "`icds run standard` makes one.")
+    return tables[suite]
+
+
+def recorded_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
+    written = {
+        name: json.loads(text).get("table") for name, text in runs.sort("finished").select("suite", "settings").rows()
+    }
+    return {name: SuiteTable(**table) for name, table in written.items() if table}
+
+
+def overview(
+    table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None, baseline: str | None = None
+) -> PaperTable:
+    """`scores` are its `rows_of`. A system has a row if it has more than half of the columns."""
+    if scores.select("column", "dataset_id").n_unique() > scores["column"].n_unique():
+        raise IcdsError("The folders hold different versions of a dataset of this table.")
+    names = [
+        row["embedder"] if row["is_control"] else short_label(row)
+        for row in scores.with_columns(is_control=IS_CONTROL).to_dicts()
+    ]
+    named = scores.with_columns(system=pl.Series(names, dtype=pl.String), is_control=IS_CONTROL).filter(~IS_SCRAMBLED)
+    is_twice = (pl.len().over("system", "column") > 1).any().over("system") & ~pl.col("is_control")
+    named = named.with_columns(
+        system=pl.when(is_twice).then(pl.col("system") + " " + pl.col("embedder_id").str.head(8)).otherwise("system")
+    )
+    across = [each.title for each in table.columns if each.title in named["column"]]
+    kept = named.filter(2 * pl.col("column").n_unique().over("system") > len(across))
+    systems = kept.unique("system", maintain_order=True).sort("is_control", maintain_order=True)
+    best = ranked(kept, None)[0].unique(["system", "column"], maintain_order=True)
+    figures, notes = figures_of(best, marks, baseline)
+    cells = dict(zip(best.select("system", "column").rows(), figures, strict=True))
+    rows: list[list[PaperCell]] = [
+        [name + " (control)" * is_control, *(cells.get((name, title)) for title in across)]
+        for name, is_control in systems.select("system", "is_control").rows()
+    ]
+    for rival in table.rivals:
+        published = {
+            each.title: Figure(value)
+            for each, value in zip(table.columns, rival.figures, strict=False)
+            if value is not None
+        }
+        rows += [[f"{rival.name} (published)", *map(published.get, across)]] if published.keys() & across else []
+    notes[:0] = _notes(table, named, kept, across, has_rivals=len(rows) > systems.height)
+    rules = sorted({int((~systems["is_control"]).sum()), systems.height} - {0, len(rows)})
+    return PaperTable(
+        table.title, ["system", *across], rows, notes, rules, " ".join([f"{table.title}.", *option_notes(kept)])
+    )
+
+
+def _notes(
+    table: SuiteTable, named: pl.DataFrame, kept: pl.DataFrame, across: list[str], *, has_rivals: bool
+) -> list[str]:
+    metrics = named.group_by("metric", maintain_order=True).agg(pl.col("column").unique(maintain_order=True)).rows()
+    notes = [
+        "; ".join(metric_title(metric) + f" on {', '.join(titles)}" * (len(metrics) > 1) for metric, titles in metrics)
+        + "."
+    ]
+    notes += filter(None, [table.note])
+    if kept.filter("is_control").select("system", "column").is_duplicated().any():
+        notes.append("A control with several forms has its best in each column.")
+    if lacking := [each.title for each in table.columns if each.title not in across]:
+        notes.append(f"Not scored: {', '.join(lacking)}.")
+    if partial := named["system"].n_unique() - kept["system"].n_unique():
+        notes.append(f"Left out, with scores in half of the columns or fewer: {counted(partial, 'system')}.")
+    if has_rivals:
+        sources = "; ".join(dict.fromkeys(each.source for each in table.rivals))
+        notes.append(f"Published figures were neither recomputed nor ranked, and are from: {sources}.")
+    return notes

@@ -1,1 +1,0 @@
-"""What a dataset's scores say: the best system, its equals, and the choices that mattered."""

@@ -1,1 +1,0 @@
-"""What a user may write in a suite, and its checks."""

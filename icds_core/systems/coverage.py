@@ -1,0 +1,67 @@
+"""What is counted for each text as it is composed, and what the user is told of it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from icds_core.base.arrays import Ints
+from icds_core.base.errors import counted
+from icds_core.base.progress import log
+from icds_core.base.store import Store
+from icds_core.embedders.base import Embedder
+
+# What is counted for each text. With no parser, a token is a transformer's piece. An `unlisted` word has no frequency.
+# Of its `merges`, those are `bounded` that fall inside the bound of Theorem 1. A word of a table that the tokeniser
+# left in pieces is `cut`, and a token that is `stopped` is in the stop list.
+COVERAGE = (
+    "tokens",
+    "unknown",
+    "filtered",
+    "truncated",
+    "empty",
+    "backed_off",
+    "zero",
+    "unlisted",
+    "merges",
+    "bounded",
+    "stopped",
+    "cut",
+    "lost_by_case",
+    "changed_by_case",
+)
+Counts = dict[str, Any]  # some of COVERAGE
+
+
+def coverage_table(counts: Counts, texts: int) -> Ints:
+    table = np.zeros((texts, len(COVERAGE)), np.int32)
+    for name, values in counts.items():
+        table[:, COVERAGE.index(name)] = values
+    return table
+
+
+LOOKUP_COUNTS = ("tokens", "unknown", "stopped", "cut", "lost_by_case", "changed_by_case")
+
+
+def lookup_notes(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+    """Each fact, with the way to change it."""
+    if counts["cut"]:
+        fact = f"the tokeniser cuts up a word of the table in {counted(counts['cut'], 'place')}"
+        yield fact, "`compounds: whole` keeps such words whole"
+    if counts["lost_by_case"] or counts["changed_by_case"]:
+        lost, changed = counted(counts["lost_by_case"], "token"), f"{counts['changed_by_case']:,}"
+        fact = f"lower-casing loses {lost} that the table holds, and gives {changed} another vector"
+        yield fact, "`lowercase: fallback` tries the written form first"
+
+
+def warn_of_lookups(embedder: Embedder, dataset: str, counts: Mapping[str, int], store: Store) -> None:
+    where, model = f"{embedder.name} on {dataset}", embedder.model
+    for fact, advice in lookup_notes(counts):
+        log.warning("%s: %s. %s.", where, fact, advice)
+    if embedder.stop_list and not counts["stopped"]:
+        example = min(embedder.view.stopwords)
+        log.warning("%s: no token is in the stop list %s, which has %r.", where, embedder.stop_list.name, example)
+    if 2 * counts["unknown"] > counts["tokens"]:
+        shown = model.advice_on_unknown_words(store)
+        unknown = f"{counts['unknown']:,} of {counted(counts['tokens'], 'token')}"
+        log.warning("%s: %s are unknown. Check the embedder's language.%s", where, unknown, shown)

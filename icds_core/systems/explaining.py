@@ -1,0 +1,286 @@
+"""How a text became its vector, and what each word gave to a pair's score."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import polars as pl
+
+from icds_core.algebra.compositions.base import INCREMENTAL, ModelPooling
+from icds_core.algebra.compositions.roles import RoleBinding
+from icds_core.algebra.kernel import MERGE, Program, compile_forest
+from icds_core.algebra.similarity import TransportOptions
+from icds_core.algebra.word_matching import WordByWord, matches
+from icds_core.algebra.words import EmbeddedWords
+from icds_core.base.arrays import Floats, Mask, offsets_of, on_host, places_in
+from icds_core.embedders.base import without_empty_columns
+from icds_core.embedders.view import WordVectors
+from icds_core.preferences.composing import Composer
+from icds_core.preferences.inspection import Inspector
+from icds_core.preferences.selection import Preferences
+from icds_core.preferences.spaces import lengths, unit
+from icds_core.syntax.phrases import Phrase
+from icds_core.syntax.roles import WordRoles, grammar_of
+from icds_core.syntax.trees import Forest
+from icds_core.systems.batch import Batch
+from icds_core.systems.pipeline import PhraseBatch, Pipeline
+from icds_core.systems.recipe import Recipe
+from icds_core.systems.system import System
+
+if TYPE_CHECKING:
+    from icds_core.embedders.networks.encoder import TransformerEncoding
+
+
+@dataclass(frozen=True)
+class Word:
+    form: str
+    head: int | None  # its place in the text, or -1; None without a parser
+    relation: str
+    role: str  # empty for a word that takes none, such as an article
+    is_negated: bool
+    gave: Floats  # a number for each part of the account
+    remark: str
+
+
+@dataclass(frozen=True)
+class Account:
+    """What the words of either text gave adds up to the `total`."""
+
+    parts: tuple[str, ...]
+    texts: list[list[Word]]
+    total: float
+    is_alignment: bool = False
+
+
+def account_of(pipeline: Pipeline, batch: Batch, system: System) -> Account | None:
+    """Of a batch of two texts. None for a system whose score does not fall into its words' shares."""
+    recipe, options = system.recipe, system.similarity.alignment
+    if not isinstance(composition := recipe.composition, RoleBinding | WordByWord):
+        return None
+    words = pipeline.embedded(batch, recipe, next(pipeline.readers(batch, [recipe.view])).prepared(recipe))
+    if isinstance(composition, RoleBinding):
+        return _of_roles(words, composition)
+    assert options is not None
+    return _of_alignment(words, composition, options)
+
+
+def _of_roles(words: EmbeddedWords, composition: RoleBinding) -> Account:
+    binding, owners, width = composition.bound(words), words.words.texts, words.table.shape[1]
+    vectors, factors = composition.joined(binding.whole, *(part.summed() for part in binding.parts))
+    facing, gave = vectors[1 - owners].astype(np.float64), np.zeros((len(owners), 3))
+    gave[:, 0] = (on_host(words.pooled(np.arange(len(owners) + 1), "sum")) * facing[:, :width]).sum(axis=1)
+    for column, part in enumerate(binding.parts, 1):
+        terms = part.summed(np.arange(len(part.words) + 1))
+        np.add.at(gave[:, column], part.words, (terms * facing[part.words[:, 0], width:]).sum(axis=1)[:, None] / 2)
+    texts = _texts(words, binding.roles, binding.negated, gave * factors[owners], {})
+    return Account(("whole", "role", "pairs"), texts, float(vectors[0].astype(np.float64) @ vectors[1]))
+
+
+def _of_alignment(words: EmbeddedWords, composition: WordByWord, options: TransportOptions) -> Account:
+    sets, offsets, forms = composition.of_words(words), words.words.offsets, words.words.forms
+    found = matches(sets, 0, 1, options)
+    places = [sets.places[sets.first[text] : sets.stop[text]] + offsets[text] for text in (0, 1)]
+    gave, remarks = np.zeros((len(forms), 1)), {}
+    pairs = pl.DataFrame({"a": places[0][found.in_a], "b": places[1][found.in_b], "share": found.share})
+    pairs = pairs.with_columns(alike=found.alike).group_by("a", "b").agg(pl.col("alike").first(), pl.col("share").sum())
+    for own, other in ("ab", "ba"):
+        np.add.at(gave[:, 0], pairs[own].to_numpy(), (pairs["alike"] * pairs["share"]).to_numpy())
+        chief = pairs.filter(pl.col("share") > 0).sort(-pl.col("share"), other).group_by(own).agg(pl.all().head(2))
+        for word, partners, alike in chief.select(own, other, "alike").rows():
+            remarks[word] = ", ".join(f"{forms[at]} {value:.2f}" for at, value in zip(partners, alike, strict=True))
+    roles = words.roles(grammar_of(composition.language or "")) if composition.reads_labels else None
+    texts = _texts(words, roles, np.zeros(len(forms), bool), gave, remarks, with_roles=composition.with_roles)
+    return Account(("gave",), texts, found.total, is_alignment=True)
+
+
+def _texts(
+    words: EmbeddedWords,
+    roles: WordRoles | None,
+    negated: Mask,
+    gave: Floats,
+    remarks: dict[int, str],
+    *,
+    with_roles: bool = True,
+) -> list[list[Word]]:
+    def word(at: int, start: int) -> Word:
+        state = "filtered out" if words.filtered[at] else "" if words.known[at] else "unknown"
+        remark = "; ".join(filter(None, (state, remarks.get(at))))
+        if roles is None:
+            return Word(words.words.forms[at], None, "", "", False, gave[at], remark)
+        form, up, relation = words.tokens.select("form", "up", "relation").row(at)
+        role, head = roles.of(at) if with_roles and roles.is_content[at] else "", -1 if up is None else up - start
+        return Word(words.words.forms[at] or form, head, relation, role, bool(role and negated[at]), gave[at], remark)
+
+    offsets = words.words.offsets.tolist()
+    return [[word(at, offsets[text]) for at in range(offsets[text], offsets[text + 1])] for text in (0, 1)]
+
+
+def by_role(words: list[Word]) -> dict[str, float]:
+    """What the words of each role gave through their role."""
+    totals: dict[str, float] = {}
+    for word in (word for word in words if word.role):
+        totals[word.role] = totals.get(word.role, 0) + float(word.gave[len(word.gave) // 2])
+    return totals
+
+
+def account_lines(account: Account, text: int) -> Iterator[str]:
+    words, numbers = account.texts[text], [*account.parts, *(["in all"] if account.parts[1:] else [])]
+
+    def figures(gave: Floats) -> list[str]:
+        return [f"{value:z.3f}" for value in [*gave, gave.sum()][: len(numbers)]]
+
+    rows = [["word", "relation", "role", *numbers, "partners" if account.is_alignment else ""]]
+    for lead, word in _as_tree(words):
+        rows.append([lead + word.form, word.relation, "negated " * word.is_negated + word.role, *figures(word.gave)])
+        rows[-1].append(word.remark)
+    total = sum((word.gave for word in words), np.zeros(len(account.parts)))
+    rows.append(["all words", "", "", *figures(total), ""])
+    used = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
+    widths = {at: max(len(row[at]) for row in rows) for at in used}
+    for row in rows:
+        cells = (row[at].rjust(widths[at]) if 0 <= at - 3 < len(numbers) else row[at].ljust(widths[at]) for at in used)
+        yield "  ".join(cells).rstrip()
+    if totals := by_role(words):
+        yield "By role: " + ", ".join(f"{role} {value:z.3f}" for role, value in totals.items())
+
+
+def _as_tree(words: list[Word]) -> Iterator[tuple[str, Word]]:
+    below: dict[int, list[int]] = {}
+    for at, word in enumerate(words):
+        below.setdefault(-1 if word.head is None else word.head, []).append(at)
+    to_do = [(at, "", "") for at in reversed(below.get(-1, []))]
+    while to_do:
+        at, lead, indent = to_do.pop()
+        yield lead, words[at]
+        for child in reversed(children := below.get(at, [])):
+            is_last = child == children[-1]
+            to_do.append((child, indent + ("└ " if is_last else "├ "), indent + ("  " if is_last else "│ ")))
+
+
+TOO_LONG = "The text was too long for the model, and was cut."
+MOST_LEAVES = 300  # of a tree that is drawn
+
+
+@dataclass(frozen=True)
+class Trace:
+    vector: Floats
+    lines: list[str]
+
+
+def _ic(vectors: Floats) -> list[str]:
+    return [f"IC {value:.4g}" for value in np.square(vectors.astype(np.float64)).sum(axis=1)]
+
+
+def trace_texts(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> list[Trace]:
+    _, vectors, _ = next(pipeline.compose(batch, [recipe]))
+    if recipe.view.is_sparse:
+        vectors = without_empty_columns(vectors).toarray()
+    parts = (batch.part(np.array([at])) for at in range(len(batch.texts)))
+    return [
+        Trace(vector, [*_text_lines(pipeline, part, recipe), f"The text: {_ic(vector[None])[0]}"])
+        for part, vector in zip(parts, vectors, strict=True)
+    ]
+
+
+def _text_lines(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> Iterator[str]:
+    pooled, reader = isinstance(recipe.composition, ModelPooling), next(pipeline.readers(batch, [recipe.view]))
+    encoding = reader.encoding
+    if recipe.parser:
+        (words, forest, _), leaves = reader.words_of(recipe), reader.prepared(recipe).leaves
+        wanted = np.ones(len(words.forms), bool) if words.wanted is None else words.wanted
+        tokens, filtered = words.forms, cast("Mask", leaves.filtered)
+        leaves, filtered = replace(leaves, unknown=leaves.unknown & ~filtered), filtered & wanted
+    else:
+        pieces = cast("TransformerEncoding", encoding)
+        tokens = [batch.texts[0][start:end].strip() or "␣" for start, end in pieces.spans]
+        numbers, filtered = np.arange(len(tokens)), np.zeros(len(tokens), bool)
+        table = np.zeros((len(tokens), 0)) if pooled else reader.prepared(recipe).leaves.table
+        leaves = WordVectors(table, numbers, numbers + 1, pieces.unknown)
+        forest = Forest(numbers.astype(np.int32), np.array([0, len(tokens)]))
+    yield f"Tokens: {' · '.join(filter(None, tokens))}"
+    masks = {
+        "Unknown": leaves.unknown,
+        "Filtered out": filtered,
+        "Backed off": leaves.backed_off,
+        "No frequency": leaves.unlisted,
+    }
+    for title, mask in masks.items():
+        if mask is not None and mask.any():
+            yield f"{title}: {' · '.join(token for token, flag in zip(tokens, mask, strict=True) if flag)}"
+    if encoding.truncated.any():
+        yield TOO_LONG
+    if pooled:
+        yield f"The vector is the model's `{recipe.composition.name}` pooling, so there is no tree."
+    else:
+        yield from _leaf_lines(tokens, leaves, forest, recipe)
+
+
+def _leaf_lines(tokens: list[str], leaves: WordVectors, forest: Forest, recipe: Recipe) -> Iterator[str]:
+    sizes = leaves.stop - leaves.first
+    names = [
+        token + (f"#{piece + 1}" if size > 1 else "")
+        for token, size in zip(tokens, sizes, strict=True)
+        for piece in range(size)
+    ]
+    table, bounds = on_host(leaves.table[places_in(leaves.first, leaves.stop)]), offsets_of(sizes)
+    if not names:
+        yield "No word has a vector, so the text is the zero vector."
+    elif recipe.composition.order_free or len(names) > MOST_LEAVES:
+        yield from (f"{name}  {ic}" for name, ic in zip(names[:MOST_LEAVES], _ic(table), strict=False))
+        yield from [f"… and {len(names) - MOST_LEAVES:,} more: too many to draw."] if len(names) > MOST_LEAVES else []
+    else:
+        yield from _tree_lines(
+            names, table, compile_forest(forest, bounds[:-1], bounds[1:], backwards=recipe.direction == "r2l"), recipe
+        )
+
+
+def _tree_lines(names: list[str], table: Floats, program: Program, recipe: Recipe) -> Iterator[str]:
+    """Each step makes a node. The steps from the node's first leaf to that one are a program that gives its vector."""
+    steps, starts, children, stack = program.steps, list[int](), list[list[int]](), list[int]()
+    for at, step in enumerate(steps):
+        below = [stack.pop(), stack.pop()][::-1] if step == MERGE else []
+        starts.append(starts[below[0]] if below else at)
+        children.append(below[::-1] if program.backwards else below)
+        stack.append(at)
+    firsts, stops = np.array(starts), np.arange(len(steps)) + 1
+    nodes = Program(steps[places_in(firsts, stops)], offsets_of(stops - firsts), program.depth, program.backwards)
+    contents = _ic(recipe.composition.apply(table, nodes))
+    to_do = [(len(steps) - 1, "", "")]
+    while to_do:
+        node, lead, indent = to_do.pop()
+        words = [names[leaf] for leaf in sorted(steps[starts[node] : node + 1]) if leaf != MERGE]
+        shown = " ".join(words if len(words) <= 8 else [*words[:3], "…", *words[-3:]])
+        yield f"{lead}{f'[{shown}]' if children[node] else shown}  {contents[node]}"
+        if children[node]:
+            to_do += [
+                (children[node][1], f"{indent}└ ", f"{indent}  "),
+                (children[node][0], f"{indent}├ ", f"{indent}│ "),
+            ]
+
+
+def trace_phrases(preferences: Preferences, phrases: Sequence[Phrase], recipe: Recipe) -> tuple[list[Trace], list[str]]:
+    """Also gives the contexts that the two vectors' cosine mostly comes from."""
+    vectors, _ = PhraseBatch(preferences, phrases).composed(recipe)
+    dense = vectors[:, np.unique(vectors.indices)] if preferences.options.association else vectors
+    traces = [
+        Trace(vector, list(_phrase_lines(preferences, phrase, recipe)))
+        for phrase, vector in zip(phrases, dense.toarray(), strict=True)
+    ]
+    shared = unit(vectors[[0]]).multiply(unit(vectors[[1]])).tocsr()
+    contexts = [
+        f"{name} ({value * lengths(shared)[0]:.3f})" for name, value in Inspector(preferences).contexts(shared, 8)
+    ]
+    return traces, [f"Shared contexts, each with its part of the cosine: {'; '.join(contexts)}"] if contexts else []
+
+
+def _phrase_lines(preferences: Preferences, phrase: Phrase, recipe: Recipe) -> Iterator[str]:
+    composer = Composer(preferences, [phrase])
+    directions = ("l2r", "r2l") if recipe.direction == "both" else (recipe.direction or "l2r",)
+    for place, (word, role) in enumerate(zip(phrase.words, phrase.roles, strict=True)):
+        parts = ["unknown" if composer.unknown[0, place] else f"IC {lengths(composer.bare[place])[0] ** 2:.4g} alone"]
+        for direction in directions if recipe.composition.name == INCREMENTAL else ():
+            composed = composer.word(place, direction)
+            how = direction + ", backed off" * bool(composed.backed_off[0])
+            parts.append(f"{lengths(composed.vectors)[0] ** 2:.4g} in context ({how})")
+        yield f"{word} ({role}): {', '.join(parts)}"

@@ -1,0 +1,200 @@
+"""How a text becomes one vector, and which settings can go together."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from icds_core.algebra.compositions.base import INCREMENTAL, Composition, ModelPooling, OfWords
+from icds_core.algebra.compositions.registry import COMPOSITIONS
+from icds_core.algebra.word_matching import WordByWord
+from icds_core.base.errors import ImpossibleError
+from icds_core.base.plugins import Plugin
+from icds_core.embedders.base import Embedder
+from icds_core.embedders.view import View
+from icds_core.syntax.parsers.base import BY_ROLES, TreeSource
+from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, readout_shape
+from icds_core.syntax.texts import TextTraits
+from icds_core.syntax.tokens import PARSE_COLUMNS
+from icds_core.syntax.trees import shape_of
+from icds_core.transforms.base import Transform
+
+SHUFFLED, RANDOM_TREES = "shuffled", "random-trees"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a text becomes one vector. An axis that does not apply is None."""
+
+    view: View
+    composition: Composition
+    parser: TreeSource | None = None
+    structure: str | None = None
+    direction: str | None = None
+    readout: str = "text"
+    transform: Transform | None = None
+    control: str | None = None  # what is done to spoil the structure
+
+    @property
+    def reads_parses(self) -> bool:
+        return reads_parses(self.view, self.composition)
+
+    @property
+    def spoils_relations(self) -> bool:
+        return self.control == RANDOM_TREES and isinstance(self.composition, OfWords) and self.composition.reads_trees
+
+    @property
+    def keeps_words(self) -> bool:
+        """Whether it gives a text's words, for an alignment, and no vector."""
+        return isinstance(self.composition, WordByWord)
+
+    @property
+    def shape(self) -> str:
+        if self.view.reads_roles:
+            return PHRASE_SHAPE
+        if self.readout not in ("text", TARGET):
+            return readout_shape(self.readout, self.direction)
+        return shape_of(self.structure or "sequence", self.direction or "l2r")
+
+    @property
+    def columns(self) -> list[str]:
+        """What it reads of its parser's table."""
+        has_parses = self.reads_parses and self.parser and "dependency" in self.parser.structures
+        parse = () if not has_parses else (PHRASE_SHAPE,) if self.parser == BY_ROLES else PARSE_COLUMNS
+        return list(dict.fromkeys([self.shape, *parse]))
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        parts = (self.parser, self.transform, self.composition)
+        return [part.plugin for part in parts if part and part.plugin]
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """Without the settings that do not apply, so that a new one leaves existing identities alone."""
+        settings = self.view.identity | {
+            "composition": self.composition.identity,
+            "parser": self.parser and self.parser.id,
+        }
+        settings |= {"structure": self.structure, "direction": self.direction}
+        settings["readout"] = None if self.readout == "text" else self.readout
+        settings["transform"] = self.transform and self.transform.identity
+        settings["control"] = self.control
+        return {name: value for name, value in settings.items() if value is not None}
+
+
+def reads_parses(view: View, composition: Composition) -> bool:
+    return view.context is not None or (isinstance(composition, OfWords) and composition.reads_labels)
+
+
+def needs_words(embedder: Embedder, composition: Composition, structure: str) -> bool:
+    """A transformer's poolings, and its pieces in a row, need no tokeniser but its own."""
+    in_a_row = composition.order_free or structure == "sequence"
+    takes_pieces = embedder.view.words == "pieces" and in_a_row and not isinstance(composition, OfWords)
+    return not (isinstance(composition, ModelPooling) or takes_pieces)
+
+
+def make_recipe(
+    embedder: Embedder, composition: Composition, parser: TreeSource | None, structure: str, direction: str
+) -> Recipe:
+    """Raises ImpossibleError. `parser` is None where `needs_words` is false."""
+    _check_view(embedder, composition, parser)
+    if direction == "both" and not composition.order_free:
+        raise ImpossibleError(f"only `{INCREMENTAL}` composition has the direction `both`")
+    if isinstance(composition, ModelPooling):
+        return Recipe(embedder.model.pooling_view(embedder, composition.name), composition)
+    wanted = "sequence" if composition.order_free else structure
+    if parser and wanted not in parser.structures:
+        raise ImpossibleError(f"the parser {parser.name} gives no {wanted} trees")
+    if composition.order_free:
+        return Recipe(embedder.view, composition, parser)
+    return Recipe(embedder.view, composition, parser, structure, direction)
+
+
+def _check_view(embedder: Embedder, composition: Composition, parser: TreeSource | None) -> None:
+    view = embedder.view
+    if view.reads_roles:
+        raise ImpossibleError(
+            f"{embedder.name} needs phrases whose words have roles, such as those of gs2011, or a parser"
+        )
+    if composition.name == INCREMENTAL and view.preferences:
+        raise ImpossibleError(f"`{INCREMENTAL}` takes phrases with roles, and no `context`")
+    if composition.name == INCREMENTAL:
+        raise ImpossibleError(f"`{INCREMENTAL}` needs a preference model, which {embedder.name} is not")
+    if view.context and parser and "dependency" not in parser.structures:
+        raise ImpossibleError(f"{embedder.name} needs dependency trees, and the parser {parser.name} gives none")
+    if view.is_sparse and not composition.takes_sparse:
+        taker = "a plug-in composition" if composition.plugin else f"`{composition.name}`"
+        taker = "an alignment" if isinstance(composition, WordByWord) else taker
+        raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to {taker}")
+
+
+def make_target_recipe(embedder: Embedder, parser: TreeSource | None, dataset: TextTraits) -> Recipe:
+    """The mean of the leaves inside a text's target. Raises ImpossibleError."""
+    if not dataset.has_targets:
+        raise ImpossibleError(
+            f"the read-out `{TARGET}` needs one <strong>word</strong> in every text of {dataset.name}"
+        )
+    return replace(make_recipe(embedder, COMPOSITIONS["mean"], parser, "sequence", "l2r"), readout=TARGET)
+
+
+def with_transform(recipe: Recipe, transform: Transform | None, embedder: Embedder) -> Recipe:
+    """Raises ImpossibleError."""
+    if transform is None:
+        return recipe
+    view, name = recipe.view, transform.name
+    if isinstance(recipe.composition, ModelPooling):
+        raise ImpossibleError(f"a transform changes word vectors, which `{recipe.composition.name}` does not read")
+    if view.reads_roles:
+        raise ImpossibleError(f"a transform needs the word vectors of {embedder.name}, so give it a `context`")
+    if view.is_sparse and (transform.is_fitted or transform.plugin):
+        raise ImpossibleError(f"`{name}` needs dense vectors, and those of {embedder.name} are sparse")
+    if view.context not in (None, "none") and transform.is_fitted:
+        raise ImpossibleError(f"`{name}` is fitted on unparsed text, so it needs {embedder.name} with `context: none`")
+    if view.words == "pieces" and transform.p:
+        raise ImpossibleError(
+            f"weighing by p needs whole words, so give {embedder.name} `words: mean` or `words: first`"
+        )
+    return replace(recipe, transform=transform)
+
+
+def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextTraits) -> Recipe | None:
+    """None where the control would be the system itself. Raises ImpossibleError."""
+    parser, model, composition = recipe.parser, embedder.model, recipe.composition
+    reads_trees = isinstance(composition, OfWords) and composition.reads_trees
+    if control == RANDOM_TREES:
+        wants_heads = reads_trees or recipe.view.context not in (None, "none")
+        reads_heads = wants_heads and parser and "dependency" in parser.structures
+        has_tree = reads_heads or (recipe.structure in ("constituency", "dependency") and not recipe.view.reads_roles)
+        return replace(recipe, control=control) if has_tree else None
+    is_bag = composition.order_free and not (reads_trees or isinstance(composition, ModelPooling))
+    in_context = model.sees_context(recipe.view) or (recipe.transform and recipe.transform.language_model)
+    if is_bag and not in_context and recipe.readout in ("text", TARGET):
+        return None
+    if parser and not parser.reads_any_text:
+        raise ImpossibleError(f"{parser.name} has no trees for shuffled words")
+    if not texts.is_split:
+        raise ImpossibleError(f"the words of {texts.name} cannot be shuffled, since no spaces part them")
+    return replace(recipe, control=control)
+
+
+def make_phrase_recipe(
+    embedder: Embedder, composition: Composition, direction: str, readout: str, dataset: TextTraits
+) -> Recipe:
+    """For a preference model, or for the vector of one word: both need roles. Raises ImpossibleError."""
+    view, roles = embedder.view, dataset.roles
+    if roles is None:
+        needs = f"the read-out `{readout}`" if readout != "text" else embedder.name
+        hint = ", or else a parser" if readout == "text" else ""
+        raise ImpossibleError(f"{needs} needs phrases whose words have roles, which {dataset.name} does not give{hint}")
+    if readout in ("subject", "object") and readout not in roles:
+        raise ImpossibleError(f"not every phrase of {dataset.name} has a word for the read-out `{readout}`")
+    if composition.name == INCREMENTAL:
+        if not view.reads_roles:
+            _check_view(embedder, composition, None)
+        return Recipe(view, composition, BY_ROLES, "dependency", direction, readout)
+    if view.reads_roles and composition.name != "sum":
+        raise ImpossibleError(f"{embedder.name} composes by `{INCREMENTAL}` or `sum`, not by `{composition.name}`")
+    if readout == "dependent" and direction == "both":
+        raise ImpossibleError(f"only `{INCREMENTAL}` composition has the direction `both`")
+    if view.words == "pieces":
+        view = replace(view, words="first", punctuation=True)
+    return Recipe(view, COMPOSITIONS["sum"], BY_ROLES, None, direction if readout == "dependent" else None, readout)

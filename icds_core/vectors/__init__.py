@@ -1,1 +1,0 @@
-"""Files of word vectors, and the memory-mapped table that they become."""

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from icds_core.base import executor
+from icds_core.base.executor import FileBundle, NotHereError, located
+from icds_core.base.store import Store
+
+
+def test_a_node_never_takes_another_file_of_the_same_size_and_time(monkeypatch):
+    file = Path("weights").absolute()
+
+    def write(content):
+        file.write_text(content)
+        os.utime(file, (0, 0))
+
+    for content in ("old", "new"):
+        monkeypatch.setattr(executor, "_received", {})
+        write(content)
+        parcel = FileBundle.of((file,))
+        parcel.receive(Store())
+        assert located(file) == file
+        file.rename("aside")
+        write("odd")  # as the node has it
+        with pytest.raises(NotHereError):
+            parcel.receive(Store())
+        Path("aside").replace(file)
+        parcel.send(Store())
+        write("odd")
+        parcel.receive(Store())
+        assert located(file).read_text() == content
