@@ -18,7 +18,7 @@ import psutil
 from bench.timing import Row
 from icds_core.base.paths import mirror
 from icds_core.catalog.finder import Finder
-from icds_core.evaluation.plan import Plan, make_plan
+from icds_core.evaluation.plan import Plan, fetch, make_plan
 from icds_core.evaluation.suite import Suite
 from tasks.local_ray import environment
 
@@ -114,4 +114,4 @@ def running_again() -> Iterator[Row]:
 
 def planned(suite: Suite) -> Plan:
     finder = Finder()
-    return finder.ready(lambda: make_plan(suite, finder))
+    return make_plan(suite, fetch(suite, finder))

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from bench.commands import fresh_store, icds
 from bench.timing import Row, faster, side_by_side, within
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.paths import mirror
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
@@ -94,7 +94,7 @@ def conllu_to_counts(copies: int) -> Iterator[Row]:
         def ours() -> pl.DataFrame:
             with fresh_store() as scratch:
                 settings = CorpusSettings(sources=(str(file),), language="en", word2vec=False)
-                build_corpus(settings, scratch / "out", load_catalog(), Runner())
+                build_corpus(settings, scratch / "out", load_catalog(), Executor())
                 return pl.read_parquet(scratch / "out/counts.parquet")
 
         seconds, (counts, theirs) = side_by_side(ours, lambda: with_the_library(file), rounds=3)

@@ -16,7 +16,7 @@ from bench.networks import difference, encoder_of, sentence_vectors
 from bench.timing import Row, at_most, faster, side_by_side, within
 from icds_core.algebra.similarity import estimate_beta, from_products
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.folders import LocalFolder
 from icds_core.base.store import Store
 from icds_core.embedders.networks.encoder import TransformerEncoder
@@ -88,7 +88,7 @@ def every_way(name: str, rounds: int) -> Row:
     plan = planned(suite)
     data = plan.datasets[0].data
     with tempfile.TemporaryDirectory() as scratch:
-        schedule = Schedule(plan.cells, store := Store(LocalFolder(Path(scratch))), Runner())
+        schedule = Schedule(plan.cells, store := Store(LocalFolder(Path(scratch))), Executor())
         work = schedule.measuring(plan.models[0], lambda _: False)
         worker, jobs = work.load(), [job for _, job in work.jobs]
 

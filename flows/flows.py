@@ -14,19 +14,20 @@ from prefect.states import Cancelled
 from flows.run_options import RunOptions
 from flows.suites import find_suite
 from icds_core.base.errors import reason_of
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.folders import BusyError, open_folder
 from icds_core.base.progress import log
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus.build import Built, build_corpus
 from icds_core.corpus.folder import CorpusSettings
-from icds_core.evaluation.run import Outcome, PartlyFailedError, evaluate
 from icds_core.reports.changes import movement
+from icds_core.reports.studies import study_text
 from icds_core.reports.summary import Summary
+from icds_core.run import Outcome, PartlyFailedError, evaluate
 from tasks.cluster import cluster_address, require_lasting
 from tasks.dashboard import logged_to_prefect, publish_tables, watch_for_silent_runs
-from tasks.runner import PrefectRunner, as_task
+from tasks.ray_executor import RayExecutor, as_task
 
 
 def build_dataset(name: str, action: Callable[[], object], write: Callable[[], object] | None = None) -> None:
@@ -66,7 +67,7 @@ def run_name(subject: str) -> str:
 
 
 @contextmanager
-def running(subject: str, out: Path, where: RunOptions, workers: int | None) -> Iterator[PrefectRunner]:
+def running(subject: str, out: Path, where: RunOptions, workers: int | None) -> Iterator[RayExecutor]:
     with ExitStack() as cleanup:
         cleanup.enter_context(logged_to_prefect())
         try:
@@ -78,7 +79,7 @@ def running(subject: str, out: Path, where: RunOptions, workers: int | None) -> 
                 # Not Prefect's concurrency limit, whose slot stays taken for good if its server is killed mid-run.
                 cleanup.enter_context(open_folder(out).lock(f"{SCHEDULE_LOCK}-{deployment.id}", wait=False))
                 cleanup.enter_context(open_folder(out).lock(SCHEDULE_LOCK))
-            yield PrefectRunner(cleanup, build_dataset, cluster_address(where.cluster), where.request(workers))
+            yield RayExecutor(cleanup, build_dataset, cluster_address(where.cluster), where.request(workers))
         except BusyError:
             raise
         except Exception as error:
@@ -112,18 +113,18 @@ def evaluate_suite(
     controls: bool | list[str] | None = None,
 ) -> Outcome:
     """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
-    with running(Path(suite).stem, Path(out), where or RunOptions(), workers) as runner:
+    with running(Path(suite).stem, Path(out), where or RunOptions(), workers) as executor:
         found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(controls)
         catalog = load_catalog([*map(Path, catalogs)])
         outcome = None
         try:
-            return (outcome := evaluate(found, catalog, runner, out=out, skip_unavailable=skip_unavailable))
+            return (outcome := evaluate(found, catalog, executor, out=out, skip_unavailable=skip_unavailable))
         except PartlyFailedError as error:
             outcome = error.outcome
             raise
         finally:
             if outcome:
-                runner.step("Show the scores", partial(_show, outcome, Path(out)))
+                executor.step("Show the scores", partial(_show, outcome, Path(out)))
 
 
 def _show(outcome: Outcome, out: Path) -> None:
@@ -133,7 +134,7 @@ def _show(outcome: Outcome, out: Path) -> None:
     publish_tables(
         "Leaderboard", name, [*summary.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])]
     )
-    if found := [*(study.as_text() for study in outcome.studies), *outcome.findings]:
+    if found := [*(study_text(study) for study in outcome.studies), *outcome.findings]:
         publish_tables("Findings", name, found)
     moved = movement(out, name, outcome.scores)
     publish_tables("Moved", name, [moved])
@@ -154,18 +155,18 @@ def count_corpus(
     where: RunOptions | None = None,
 ) -> Built:
     """Reads, samples, parses, counts and merges in Ray actors, doing only what the store lacks."""
-    with running(_subject(out), Path(out), where or RunOptions(), workers) as runner:
-        built = build_corpus(settings, out, load_catalog([*map(Path, catalogs)]), runner)
+    with running(_subject(out), Path(out), where or RunOptions(), workers) as executor:
+        built = build_corpus(settings, out, load_catalog([*map(Path, catalogs)]), executor)
         publish_tables("Corpus", _subject(out), [built.summary(out)])
         return built
 
 
 def encode_on_ray(
-    action: Callable[[Runner], None], subject: str, out: Path, where: RunOptions, workers: int | None
+    action: Callable[[Executor], None], subject: str, out: Path, where: RunOptions, workers: int | None
 ) -> None:
     @flow(name="icds-encode", flow_run_name=lambda: subject, persist_result=False)
     def encode() -> None:
-        with running(subject, out, where, workers) as runner:
-            action(runner)
+        with running(subject, out, where, workers) as executor:
+            action(executor)
 
     encode()

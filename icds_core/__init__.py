@@ -7,11 +7,11 @@ from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
     from icds_core.api import compare, compose, load_dataset, load_pairs, score
+    from icds_core.encoder import Encoder
     from icds_core.results.tables import scan
-    from icds_core.systems.encoder import Encoder
 
 __all__ = ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "load_pairs", "scan", "score"]
-_MODULES = {"scan": "results.tables", "Encoder": "systems.encoder"}
+_MODULES = {"scan": "results.tables", "Encoder": "encoder"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,23 +11,23 @@ from numpy.typing import NDArray
 
 from icds_core.algebra.similarity import find_similarity
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.progress import log
 from icds_core.base.settings import validated
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import find_specified
+from icds_core.encoder import Encoder, Setting
 from icds_core.evaluation.explanation import analysed_pairs
 from icds_core.evaluation.grid import similarities_of
 from icds_core.evaluation.recorded import score_suite
-from icds_core.evaluation.run import evaluate
 from icds_core.reports.leaderboard import caveats
+from icds_core.run import evaluate
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.trees import Nested
 from icds_core.systems.batch import Batch
 from icds_core.systems.comparing import require_finite, require_fixed_beta, row_by_row, warn_of_gaps
-from icds_core.systems.encoder import Encoder, Setting
 from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.ready import one_of_each, prepared_system, resolved
 
@@ -70,7 +70,7 @@ def _vector(text: str | Nested, axes: dict[str, Any]) -> Vector:
     if recipe.view.is_sparse:
         raise IcdsError(f"compose: {embedder_name} has sparse vectors. `score` and `Encoder` take it.")
     batch = Batch([text]) if isinstance(text, str) else Batch.of_tree(text, recipe.shape)
-    vectors, coverage = ready.finder.store.run(partial(ready.vectors, batch))
+    vectors, coverage = ready.vectors(batch)
     require_finite(vectors, batch.texts)
     warn_of_gaps(embedder_name, coverage[0], 1)
     return np.asarray(vectors[0])
@@ -97,7 +97,7 @@ def compare(
     """
     asked: dict[str, Any] = {"similarities": similarity, "preset": preset}
     finder, (spec,) = Finder(), similarities_of(one_of_each("compare", asked))
-    require_fixed_beta(function := finder.ready(partial(find_similarity, spec, finder)))
+    require_fixed_beta(function := find_similarity(spec, finder))
     axes = asked | {"embedders": embedder, "transforms": transform, "compositions": composition, "parsers": parser}
     axes |= {"structures": structure, "directions": direction, "language": language}
     if function.alignment:
@@ -186,7 +186,7 @@ def score(
     axes |= {"controls": controls}
     place, catalog = None if out is None else Path(out), load_catalog()
     suite = score_suite(axes, config, results, catalog, trust_code=trust_code)
-    outcome = evaluate(suite, catalog, Runner(), out=place, answer=False)
+    outcome = evaluate(suite, catalog, Executor(), out=place, answer=False)
     for line in (*outcome.plan.left_out, *caveats(outcome.scores, outcome.plan.presets)):
         log.warning("%s", line)
     return outcome.scores
@@ -196,7 +196,7 @@ def load_dataset(dataset: Setting) -> pl.DataFrame:
     """A dataset's pairs, with the columns of the `items` table. It is fetched or built if need be."""
     spec = validated(DatasetSpec, dataset if isinstance(dataset, Mapping) else {"name": dataset}, "load_dataset")
     finder = Finder()
-    return finder.ready(partial(find_specified, spec, finder)).read().items
+    return find_specified(spec, finder).read().items
 
 
 def load_pairs(

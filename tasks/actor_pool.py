@@ -6,7 +6,7 @@ A job goes only to an actor that has just answered, so one that waits for room, 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from functools import cache, partial
 from typing import Any
 
 from icds_core.base.errors import ClusterError, IcdsError, InfrastructureError, LostConnectionError, describe
-from icds_core.base.executor import Done, FileBundle, Forecast, NotHereError, Work, memory_for
+from icds_core.base.executor import Done, FileBundle, NotHereError, Work
 from icds_core.base.progress import Advance, log
 from icds_core.base.store import Store
 from icds_core.base.worker import Answer, Probe, WorkerHost
@@ -145,14 +145,6 @@ class ActorPool:
         self._is_crowded, self._is_stopped, self._failed_starts = False, False, 0
         self.threads = 0  # that may yet bring work, and for which cores are left
 
-    def start_early(self, forecast: Forecast) -> None:
-        """On a private Ray, where an actor that fits is as good as placed. They wait for any work that they serve."""
-        nodes = live_nodes(self._ray)
-        _, shape = placement(self._request, nodes, forecast.jobs, memory_for(0), uses_gpu=forecast.uses_gpu)
-        shape = shape.with_spare_memory(nodes)
-        for _ in range(min(forecast.most_jobs, shape.room_on(nodes), self._request.workers or forecast.most_jobs)):
-            self._start(shape, forecast.modules).answered = time.monotonic()
-
     def run(self, work: Work, advance: Advance) -> Done:
         queue = JobQueue(work, self._ray.put(work.load), self._store, advance)
         with self._lock:
@@ -214,9 +206,9 @@ class ActorPool:
         while queue := self._neediest(self._can_grow):
             self._assign(self._start(self._demands[queue].shape), queue)
 
-    def _start(self, shape: Shape, modules: Sequence[str] = ()) -> _Actor:
+    def _start(self, shape: Shape) -> _Actor:
         host = self._host.options(num_cpus=shape.cpus, num_gpus=shape.gpus, memory=shape.memory or None)
-        self._actors.append(_Actor(host.remote(shape.cpus, shape.gpus > 0, self._store, self._probe, modules), shape))
+        self._actors.append(_Actor(host.remote(shape.cpus, shape.gpus > 0, self._store, self._probe), shape))
         return self._actors[-1]
 
     def _weigh_demands(self) -> None:

@@ -12,7 +12,7 @@ from icds_core.base.paths import home
 from icds_core.base.paths import mirror as mirror_folder
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.evaluation.run import evaluate
+from icds_core.run import evaluate
 from tests.support import toys
 from tests.support.commands import ICDS
 from tests.support.processes import started, wait_for

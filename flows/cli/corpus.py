@@ -106,7 +106,7 @@ Ranking = list[tuple[str, float]]
 def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tuple["Inspector", str]:
     """The model, and a line that says which it is."""
     from icds_core.base.errors import unknown_name
-    from icds_core.base.executor import Runner
+    from icds_core.base.executor import Executor
     from icds_core.base.settings import validated
     from icds_core.base.store import open_store
     from icds_core.catalog.entries import load_catalog
@@ -122,9 +122,9 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     if spec.name not in PRESETS:
         raise unknown_name("preference model", spec.name, PRESETS)
     finder = Finder(load_catalog(catalog or ()))
-    found = finder.ready(lambda: find_embedder(spec, "en", finder, corpus))
+    found = find_embedder(spec, "en", finder, corpus)
     assert isinstance(found.model, PreferenceEmbedder)
-    found.model.prepare([found], open_store(), Runner())
+    found.model.prepare([found], open_store(), Executor())
     model = found.model.preference_model(found.view)
     return Inspector(model.open(open_store())), embedder_label(found.name, model.described, found.preset)
 

@@ -1,5 +1,6 @@
 """`icds data`: the catalog, and the datasets that are built from it."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -51,7 +52,7 @@ def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...")], catalo
 
     finder = Finder(load_catalog(catalog or ()))
     for listed in [finder.catalog.get(name) for name in names]:
-        for resource in finder.ready(partial(resources_of, listed, finder)):
+        for resource in resources_of(listed, finder):
             print(f"{resource.name}: {resource.path}")
             if resource.name in finder.catalog.listed:
                 finder.catalog.get(resource.name).warn_of_licence()
@@ -102,7 +103,7 @@ def build(
     for setting in map(as_setting, names or ["def2def", "word2def"]):
         values = (setting if isinstance(setting, dict) else {"name": setting}) | ({"pairs": pairs} if pairs else {})
         spec = validated(DatasetSpec, values | {"optional": False}, "data build")
-        dataset = finder.needs.planned(lambda: Resolver(finder).dataset(spec), ("dataset", "read", "download"))  # noqa: B023
+        dataset = Resolver(replace(finder, may_build=False)).dataset(spec)
         if dataset is None or not dataset.format.built:
             raise IcdsError(
                 f"'{values['name']}' is read as it is. `icds data build` makes def2def and word2def datasets."

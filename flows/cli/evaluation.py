@@ -51,26 +51,29 @@ def run(
 
     def look() -> None:
         """Its imports take a second, in which Prefect's server is starting already."""
-        from flows.cli.first_look import first_look, ready_for
         from flows.cli.summary import print_plan
         from flows.suites import find_suite
+        from icds_core.base.progress import log
         from icds_core.catalog.entries import load_catalog
         from icds_core.catalog.finder import Finder
+        from icds_core.evaluation.plan import dry_plan
+        from icds_core.evaluation.writer import ResultsFolder
 
         found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
         finder = Finder(load_catalog(catalog or ()))
-        plan = first_look(found, out, finder, skip_unavailable=skip_unavailable, builds=dry_run)
+        ResultsFolder(out)
+        plan = dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=dry_run)
         if dry_run:
             print_plan(plan, finder)
-        else:
-            ray.enter_context(ready_for(plan, finder, where, workers))
+        elif finder.to_download:
+            log.info("To download: %s.", ", ".join(finder.to_download))
 
     with where.store_chosen(), ExitStack() as output:
         if dry_run:
             look()
             return
         configure_prefect()
-        with ExitStack() as ray, prefect_server(meanwhile=look):
+        with prefect_server(meanwhile=look):
             from flows.cli.summary import print_outcome, showing
             from flows.flows import evaluate_suite
 
@@ -164,13 +167,13 @@ def score(
     --embedder '{name: gpt2, layer: 2}'.
     """
     from flows.cli.summary import print_outcome, showing
-    from icds_core.base.executor import Runner
+    from icds_core.base.executor import Executor
     from icds_core.base.progress import log
     from icds_core.catalog.entries import load_catalog
     from icds_core.evaluation.recorded import score_suite
-    from icds_core.evaluation.run import Outcome, evaluate
     from icds_core.reports.formats import spreadsheet_csv
     from icds_core.reports.leaderboard import caveats
+    from icds_core.run import Outcome, evaluate
 
     if not (embedder or preset or config):
         raise typer.BadParameter("it is missing. Give it, or a --preset.", param_hint="--embedder")
@@ -204,7 +207,7 @@ def score(
 
     with showing(write) as show:
         with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
-            outcome = evaluate(suite, entries, Runner(), out=out, answer=format is ScoreFormat.table)
+            outcome = evaluate(suite, entries, Executor(), out=out, answer=format is ScoreFormat.table)
         show(outcome)
 
 
@@ -220,8 +223,8 @@ def import_(
     """Score another system's predictions, and add them to the tables to be compared like any other."""
     from flows.cli.summary import print_outcome
     from icds_core.catalog.entries import load_catalog
-    from icds_core.evaluation.imported import import_predictions
     from icds_core.evaluation.suite import make_suite
+    from icds_core.run import import_predictions
 
     suite = make_suite("import", {"datasets": as_axis([dataset]), "embedders": name or file.stem, "language": language})
     print_outcome(

@@ -59,7 +59,6 @@ def serve(
 
     The server is the one at PREFECT_API_URL, or a running `icds dashboard`, or else a dashboard of its own.
     """
-    from flows.cli.first_look import first_look
     from flows.cli.launch import checked_options
     from flows.suites import find_suite
     from icds_core.base.paths import place_name
@@ -69,6 +68,8 @@ def serve(
     from icds_core.catalog.finder import Finder
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.folder import CorpusSettings
+    from icds_core.evaluation.plan import dry_plan
+    from icds_core.evaluation.writer import ResultsFolder
     from tasks import local_prefect
     from tasks.cluster import takes_jobs
 
@@ -94,12 +95,9 @@ def serve(
             if build_corpus:  # there may be no counts to plan with yet
                 find_suite(suite)
             else:
-                first_look(
-                    find_suite(suite).with_corpus(corpus),
-                    out,
-                    Finder(load_catalog(catalog or ())),
-                    skip_unavailable=skip_unavailable,
-                )
+                ResultsFolder(out)
+                found, finder = find_suite(suite).with_corpus(corpus), Finder(load_catalog(catalog or ()))
+                dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=False)
     evaluation = {"out": place_name(out), "corpus": corpus, "skip_unavailable": skip_unavailable, **shared}
     with ExitStack() as stack:
         if not local_prefect.known_server():

@@ -65,13 +65,13 @@ def properties(
     finder = Finder(load_catalog(catalog or ()))
     search = Search(trials, seed, width, smallest_ratio)
     of_compositions, of_similarities = {}, {}
-    for found in finder.ready(lambda: [find_composition(spec, finder) for spec in grid.compositions or ()]):
+    for found in [find_composition(spec, finder) for spec in grid.compositions or ()]:
         options = json.dumps({"composition_options": found.written_options or {}})
         label = composition_label(
             {"composition": found.name, "lambda": found.lambda_, "mu": found.mu, "options": options}
         )
         of_compositions[label] = list(check_composition(found, search))
-    for function in finder.ready(lambda: [find_similarity(spec, finder) for spec in grid.similarities or ()]):
+    for function in [find_similarity(spec, finder) for spec in grid.similarities or ()]:
         options = json.dumps({"similarity_options": function.written_options or {}})
         label = similarity_label({"similarity": function.name, "options": options})
         label = label if function.beta is None else f"icm β={function.beta}"
@@ -113,7 +113,7 @@ def _embedder_table(grid: "Grid", finder: "Finder", language: str, words: int) -
         embedders = (resolver.embedder(spec, language) for spec in grid.embedders or ())
         return list(filter(None, map(resolver.dataset, grid.datasets or ()))), list(filter(None, embedders))
 
-    datasets, embedders = finder.ready(lambda: found_by(Resolver(finder, language)))
+    datasets, embedders = found_by(Resolver(finder, language))
     rows, notes = (
         [],
         [] if datasets else [f"Property 2 was not measured: name rated word pairs in {language} with --pairs."],

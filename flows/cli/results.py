@@ -103,12 +103,13 @@ def results(
     test: Test = "bootstrap",
 ) -> None:
     """Filter, pivot or query the scores, and write them as a table for the screen, a spreadsheet or a paper."""
+    from icds_core.reports.controls import beside_controls
     from icds_core.reports.overview import overview, recorded_table
     from icds_core.reports.paper_table import paper_table, ranked
     from icds_core.results.earlier_intervals import with_current_intervals
     from icds_core.results.filters import ANY, Condition, filtered, prepared
     from icds_core.results.labels import interval_notes
-    from icds_core.results.query import Query, answer, beside_controls
+    from icds_core.results.query import Query, answer
     from icds_core.results.tables import SCORES, read_scores, run_sql
 
     for_paper, as_data = (
@@ -170,13 +171,14 @@ def results(
 
 
 def _of_study(name: str, folders: list[Path]) -> "PaperTable":
-    from icds_core.reports.studies import recorded_studies
+    from icds_core.reports.studies import study_table
+    from icds_core.results.records import recorded_studies
     from icds_core.results.tables import read_scores, scan
 
     studies = recorded_studies(scan("runs", *folders).collect(), read_scores(*folders))
     if name not in studies:
         raise unknown_name("study in these results", name, studies, "A study counts until its data or systems change.")
-    return studies[name].for_paper()
+    return study_table(studies[name])
 
 
 def _write(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool, label: str) -> None:
@@ -257,7 +259,7 @@ def _plugin_metrics(names: Sequence[str]) -> Sequence["Metric"]:
     from icds_core.catalog.finder import Finder
 
     finder = Finder()
-    return finder.ready(lambda: find_metrics(wanted, finder))
+    return find_metrics(wanted, finder)
 
 
 def compare(

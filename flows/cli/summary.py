@@ -13,17 +13,17 @@ from icds_core.base.paths import place_name
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import Plan
-from icds_core.evaluation.run import Outcome, PartlyFailedError
 from icds_core.evaluation.scoring import stored_scores
 from icds_core.reports.leaderboard import embedder_of
 from icds_core.reports.overview import published_tables
 from icds_core.reports.summary import Summary
 from icds_core.results.labels import composition_label, similarity_label
+from icds_core.run import Outcome, PartlyFailedError
 
 
 def print_plan(plan: Plan | None, finder: Finder) -> None:
     if plan is None:
-        print_lines(f"The plan depends on what is still to be downloaded: {', '.join(finder.needs.downloads)}.")
+        print_lines(f"The plan depends on what is still to be downloaded: {', '.join(finder.to_download)}.")
         return
     cells, stored, presets = Counter[tuple[str, str]](), Counter[tuple[str, str]](), plan.presets
     at_hand = [cell for cell in plan.cells if cell.dataset.is_read]
@@ -46,7 +46,7 @@ def print_plan(plan: Plan | None, finder: Finder) -> None:
         f"Then the study '{study.name}' scores 1 of its {len(study.candidates):,} on {', '.join(study.test_sets)}."
         for study in plan.studies
     ]
-    if downloads := finder.needs.downloads:
+    if downloads := finder.to_download:
         notes.append(f"To download: {', '.join(downloads)}. Optional ones may be skipped.")
     columns = ["dataset", "pairs", "texts", "embedder", "cells", "stored"]
     print_table(TextTable(f"Plan of {plan.suite.name}", columns, rows, notes + plan.left_out))

@@ -123,8 +123,9 @@ def encode(
             with prefect_server():
                 from flows.flows import encode_on_ray
 
-                def action(runner: Any) -> None:
-                    ready.finder.store.run(lambda: encode_file(ready, texts, sizes, out, runner))
+                def action(executor: Any) -> None:
+                    with ready.finder.store.in_use():
+                        encode_file(ready, texts, sizes, out, executor)
 
                 encode_on_ray(action, texts.path.name, out, where, workers)
         else:

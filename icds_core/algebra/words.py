@@ -128,3 +128,32 @@ class WordBatch:
     @cached_property
     def relations(self) -> NDArray[np.object_]:
         return self._source.tokens["relation"].to_numpy(writable=True)
+
+
+@dataclass(frozen=True)
+class Word:
+    form: str
+    head: int | None  # its place in the text, or -1; None without a parser
+    relation: str
+    role: str  # empty for a word that takes none, such as an article
+    is_negated: bool
+    gave: Floats  # a number for each part of the account
+    remark: str
+
+
+@dataclass(frozen=True)
+class Account:
+    """What the words of either text gave adds up to the `total`."""
+
+    parts: tuple[str, ...]
+    texts: list[list[Word]]
+    total: float
+    is_alignment: bool = False
+
+
+def by_role(words: list[Word]) -> dict[str, float]:
+    """What the words of each role gave through their role."""
+    totals: dict[str, float] = {}
+    for word in (word for word in words if word.role):
+        totals[word.role] = totals.get(word.role, 0) + float(word.gave[len(word.gave) // 2])
+    return totals

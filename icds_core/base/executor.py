@@ -147,16 +147,6 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """A guess at a run's first work. A wrong one costs only a worker's start."""
-
-    jobs: int  # that will be there at once, and so share the cores out
-    most_jobs: int  # soon after
-    uses_gpu: bool
-    modules: tuple[str, ...]  # that its workers will import
-
-
-@dataclass(frozen=True)
 class _Caller:
     """A worker gets all the functions at once, so what they share is loaded once."""
 
@@ -180,8 +170,8 @@ class Done:
         return f"{jobs}: {sum(self.seconds):.1f} s in all, the longest {max(self.seconds):.1f} s"
 
 
-class Runner:
-    """Runs everything in this process. The Prefect and Ray runner overrides all but `do` and `call`."""
+class Executor:
+    """Runs everything in this process. The Prefect and Ray executor overrides all but `do` and `call`."""
 
     name = "in process"
 
@@ -257,15 +247,15 @@ def _if_seen(sign: _Sign, action: Callable[[], T]) -> list[T]:
     return [action()] if sign.is_seen else []
 
 
-def call_in(folder: Folder, runner: Runner, name: str, pairs: int, actions: Sequence[Callable[[], T]]) -> list[T]:
-    """As `Runner.call`. The driver does what went to a worker that cannot use the folder."""
-    if not runner.offloads(pairs):
+def call_in(folder: Folder, executor: Executor, name: str, pairs: int, actions: Sequence[Callable[[], T]]) -> list[T]:
+    """As `Executor.call`. The driver does what went to a worker that cannot use the folder."""
+    if not executor.offloads(pairs):
         return [action() for action in actions]
     sign = _Sign(folder, f".seen-{uuid.uuid4().hex}", os.getuid())
     with full_disk_named(folder):
         folder.write(sign.name, b"")
     try:
-        answers = runner.call(name, [partial(_if_seen, sign, action) for action in actions], pairs)
+        answers = executor.call(name, [partial(_if_seen, sign, action) for action in actions], pairs)
     finally:
         with suppress(OSError, IcdsError):
             folder.delete([sign.name])

@@ -21,6 +21,8 @@ from icds_core.base.paths import address_from
 from icds_core.base.privacy import without_home
 from icds_core.base.s3 import Bucket, RemoteFile, copy_path
 
+LONGEST_TEXT = 100_000  # characters
+
 
 def anchored(name: str, base: Path) -> Path:
     """A path that the user wrote, read from the folder of the file that it was written in.

@@ -147,16 +147,14 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
-def warnings_not_repeated() -> Iterator[Callable[[], None]]:
-    """For work that is done in rounds. Yields the function to call between two of them."""
-    earlier, current = set[str](), set[str]()
+def no_warnings() -> Iterator[None]:
+    """For a look at what is then done in earnest, and warned of."""
 
-    def is_new(record: logging.LogRecord) -> bool:
-        current.add(record.getMessage())
-        return record.levelno < logging.WARNING or record.getMessage() not in earlier
+    def is_no_warning(record: logging.LogRecord) -> bool:
+        return record.levelno < logging.WARNING
 
-    log.addFilter(is_new)
+    log.addFilter(is_no_warning)
     try:
-        yield lambda: earlier.update(current)
+        yield
     finally:
-        log.removeFilter(is_new)
+        log.removeFilter(is_no_warning)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -154,18 +154,9 @@ class Store:
         log.warning("The stored work in %s/%s is damaged and will be made again.", self.place, entry_name(stage, key))
         self.remove(stage, key)
 
-    def run(self, action: Callable[[], T]) -> T:
-        """Keeps `prune` away from a run, and starts it over if work that it counted on is lost, which redoes that."""
-        lost: set[str] = set()
-        with self.place.lock(LOCK, shared=True):
-            while True:
-                try:
-                    return action()
-                except LostWorkError as error:
-                    if str(error) in lost:
-                        raise
-                    lost.add(str(error))
-                    log.info("Going back for stored work that is lost.")
+    def in_use(self) -> AbstractContextManager[object]:
+        """Keeps `prune` away during the block."""
+        return self.place.lock(LOCK, shared=True)
 
 
 def records_of(folder: Path) -> Records:
@@ -174,9 +165,6 @@ def records_of(folder: Path) -> Records:
         for path in folder.iterdir()
         for stat in [path.stat()]
     }
-
-
-__all__ = ["LostWorkError", "Store", "Stored", "open_store"]
 
 
 def open_store() -> Store:

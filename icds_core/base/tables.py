@@ -355,3 +355,7 @@ def write_parts(
     with written_aside(target) as scratch, parquet.ParquetWriter(scratch, schema, compression="zstd") as writer:
         for part in parts:
             writer.write_table(part.rechunk().to_arrow().cast(schema), row_group_size=250_000)
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())

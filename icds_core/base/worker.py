@@ -14,7 +14,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -98,7 +97,7 @@ class Answer(NamedTuple):
 
 
 class WorkerHost:
-    def __init__(self, threads: int, has_gpu: bool, store: Store, probe: Probe | None, modules: Iterable[str]) -> None:
+    def __init__(self, threads: int, has_gpu: bool, store: Store, probe: Probe | None) -> None:
         self._threads, self._has_gpu, self._store, self._probe = threads, has_gpu, store, probe
         self._worker: Worker | None = None
         self._modules, self._collected = 0, time.monotonic()
@@ -108,9 +107,6 @@ class WorkerHost:
         os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": str(threads > 1).lower()})
         if not has_gpu:  # any that it could see belongs to another actor
             os.environ.update({"CUDA_VISIBLE_DEVICES": "", DEVICE_VARIABLE: "cpu"})
-        for module in modules:
-            with suppress(Exception):  # the job that needs it reports the fault
-                import_module(module)
         self._freeze_libraries()
 
     def take_on(self, load: Callable[[], "Worker"], has_room: bool) -> None:

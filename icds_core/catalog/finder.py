@@ -3,14 +3,13 @@
 import os
 import re
 import uuid
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, cast
 
 from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.files import anchored, looks_like_path, path_label
 from icds_core.base.folders import open_folder
 from icds_core.base.hashing import content_checksum, digest
@@ -18,7 +17,7 @@ from icds_core.base.paths import address_from
 from icds_core.base.plugin_code import of_file, of_module
 from icds_core.base.plugins import Plugin, UntrustedError, Version, entry_point, has_run, names_plugin, note_run
 from icds_core.base.privacy import holds_secret
-from icds_core.base.progress import log, warnings_not_repeated
+from icds_core.base.progress import log
 from icds_core.base.secrets import Secret, all_of, with_secrets
 from icds_core.base.store import Store, open_store
 from icds_core.catalog import hub
@@ -27,76 +26,9 @@ from icds_core.catalog.fetch import Fetcher, Resource, not_to_be_had
 
 T = TypeVar("T")
 
-# In the order in which they are met. What a dataset holds can decide which parser is needed, so it comes early.
-NeedKind = Literal["copy", "dataset", "read", "download", "build", "corpus"]
-EVERY_NEED: tuple[NeedKind, ...] = get_args(NeedKind)
 
-
-class BlockedError(Exception):
-    """Planning cannot go on until the needs that it has noted are met."""
-
-
-@dataclass
-class Need:
-    kind: NeedKind
-    label: str | None  # None for a check that what is at hand is still current
-    meet: Callable[[bool], Any]  # it is told whether the need is optional, and so should be given up within seconds
-    optional: bool = True
-
-
-@dataclass
-class Needs:
-    unmet: dict[Hashable, Need] = field(default_factory=dict)
-    _outcomes: dict[Hashable, Any] = field(default_factory=dict)
-    is_optional: bool = False  # what is being looked for
-
-    @property
-    def downloads(self) -> list[str]:
-        labels = (need.label for need in self.unmet.values() if need.kind != "build")
-        return list(dict.fromkeys(filter(None, labels)))
-
-    def outcome(self, key: Hashable, kind: NeedKind, label: str | None, meet: Callable[[bool], T]) -> T | None:
-        """What `meet` gave, or the error that it raised. Until it has been called, None."""
-        if key not in self._outcomes:
-            self.unmet.setdefault(key, Need(kind, label, meet)).optional &= self.is_optional
-        elif isinstance(self._outcomes[key], IcdsError):
-            raise self._outcomes[key]
-        return self._outcomes.get(key)
-
-    @contextmanager
-    def marked(self, *, optional: bool) -> Iterator[None]:
-        """For the needs that are noted in the block."""
-        before, self.is_optional = self.is_optional, optional
-        try:
-            yield
-        finally:
-            self.is_optional = before
-
-    def planned(self, plan: Callable[[], T], kinds: tuple[NeedKind, ...] = EVERY_NEED) -> T:
-        """Plans, and meets the needs of these kinds, until none of them is left. Copies are always made."""
-        with warnings_not_repeated() as next_round:
-            while True:
-                self.unmet.clear()
-                try:
-                    result = plan()
-                    if not any(map(self._meet, kinds)):
-                        return result
-                except BlockedError:
-                    if not any(map(self._meet, ("copy", *kinds))):
-                        raise
-                next_round()
-
-    def _meet(self, kind: NeedKind) -> bool:
-        """Gives whether there was anything to do."""
-        needs = {key: need for key, need in self.unmet.items() if need.kind == kind}
-        for key, need in needs.items():
-            try:
-                self._outcomes[key] = need.meet(need.optional)
-            except (UnavailableError, BrokenModelError) as error:
-                self._outcomes[key] = error
-                if not need.optional:  # the plan says whether it can do without, before more is downloaded
-                    break
-        return bool(needs)
+class NotFetchedError(Exception):
+    """A dry run cannot go on without something that it may not download."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +45,13 @@ class Finder:
     catalog: Catalog = field(default_factory=load_catalog)
     base: Path = field(default_factory=Path.cwd)  # relative paths start here
     store: Store = field(default_factory=open_store)
-    needs: Needs = field(default_factory=Needs)
     fetcher: Fetcher = field(default_factory=Fetcher)
-    runner: Runner = field(default_factory=Runner)  # for the datasets that have to be built, or are large
+    executor: Executor = field(default_factory=Executor)  # for the datasets that have to be built, or are large
+    may_download: bool = True  # a dry run may not. What it lacks is pending, and listed in `to_download`
+    may_build: bool = True  # datasets, and read large ones
+    is_optional: bool = False  # what is being looked for, so a host gets only seconds to answer
+    to_download: dict[str, None] = field(default_factory=dict)
+    _downloads: dict[Hashable, Any] = field(default_factory=dict)  # what each gave, or its error
     # A system is saved with what its names were found to be, and loaded with copies of that.
     found: dict[str, Resource] = field(default_factory=dict)
     plugins: dict[str, Plugin] = field(default_factory=dict)
@@ -129,9 +65,22 @@ class Finder:
     def at(self, base: Path) -> "Finder":
         return replace(self, base=base)
 
-    def ready(self, find: Callable[[], T]) -> T:
-        """What `find` gives once all its needs are met."""
-        return self.needs.planned(find)
+    def download(self, key: Hashable, label: str | None, fetch: Callable[[bool], T]) -> T | None:
+        """What `fetch` gives, which is tried once and told whether it is optional. None in a dry run.
+
+        `label` is None for a check that what is here is still current.
+        """
+        if not self.may_download:
+            self.to_download.update({label: None} if label else {})
+            return None
+        if (key := (key, self.is_optional)) not in self._downloads:
+            try:
+                self._downloads[key] = fetch(self.is_optional)
+            except (UnavailableError, BrokenModelError) as error:
+                self._downloads[key] = error
+        if isinstance(outcome := self._downloads[key], IcdsError):
+            raise outcome
+        return cast("T", outcome)
 
     @property
     def commits(self) -> dict[str, str]:
@@ -142,8 +91,8 @@ class Finder:
         if self.saved is not None:  # any other name stands for no file, whatever lies outside the folder
             return self.saved[name].path if name in self.saved else Path(os.devnull, digest(name))
         address = address_from(name, self.base)
-        if address and not self.needs.outcome(address, "copy", None, lambda _: open_folder(address).local()):
-            raise BlockedError
+        if address and address not in self._downloads:  # in a dry run too
+            self._downloads[address] = open_folder(address).local()
         return anchored(name, self.base)
 
     def label(self, name: str) -> str:
@@ -188,9 +137,8 @@ class Finder:
             return self.from_hub(listed.name, first.hub, None)
         if first.hub:
             return self._from_hub(listed.name, label, first.hub, first.revision, fetch)
-        kind: NeedKind = "dataset" if entry.kind == "dataset" else "download"
         key, origin = (listed.name, entry.checksum), f"{first} {first.member}" if first.member else str(first)
-        return self.needs.outcome(key, kind, label, fetch) or Resource.pending(listed.name, origin)
+        return self.download(key, label, fetch) or Resource.pending(listed.name, origin)
 
     def from_hub(self, name: str, repository: str, revision: str | None) -> Resource:
         revision = self.pins.get(f"hub {repository}", revision)
@@ -209,7 +157,7 @@ class Finder:
         key = name, repository, revision
         if known and not is_final and hub.is_commit(revision) and known.commit != revision:
             known = None  # `main` stands in only once the hub has failed to give that commit
-        if not is_final and (resource := self.needs.outcome(key, "download", None if known else label, fetch)):
+        if not is_final and (resource := self.download(key, None if known else label, fetch)):
             return resource
         if known is None:
             return replace(Resource.pending(name, f"hub {repository}"), checksum=digest(repository, revision))

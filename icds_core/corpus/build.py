@@ -1,4 +1,4 @@
-"""A whole corpus, from its files to a folder of counts. The flow and the tests differ only in the runner."""
+"""A whole corpus, from its files to a folder of counts. The flow and the tests differ only in the executor."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from icds_core.base.errors import IcdsError, counted
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.folders import Folder, open_folder, transaction
 from icds_core.base.hashing import digest, package_versions, read_checksum
 from icds_core.base.paths import Location, address_from, address_of, place_name
@@ -97,9 +97,7 @@ def find_inputs(settings: CorpusSettings, out: Location, finder: Finder) -> Corp
         raise IcdsError(f"There are no corpus files in {', '.join(settings.sources)}.")
     language = _language(settings, catalog, pieces)
     needs_parser = wikis or any(piece.format != "conllu" for piece in pieces)
-    parser = (
-        finder.ready(lambda: find_parser(settings.parser, language, finder)).for_corpora() if needs_parser else None
-    )
+    parser = find_parser(settings.parser, language, finder).for_corpora() if needs_parser else None
     shards = [shard for name in dict.fromkeys(wikis) for shard in shards_of(catalog.get(name), language)]
     return CorpusInputs(resources, pieces, language, parser, left_out, shards)
 
@@ -110,7 +108,7 @@ def _is_wikipedia(name: str, finder: Finder) -> bool:
     return bool(listed and listed.entry.format == WIKIPEDIA and not finder.names_file(name))
 
 
-def _read_shards(inputs: CorpusInputs, words: int | None, store: Store, runner: Runner) -> Iterator[pl.DataFrame]:
+def _read_shards(inputs: CorpusInputs, words: int | None, store: Store, executor: Executor) -> Iterator[pl.DataFrame]:
     """From the first, until they hold so many words. Each joins the `inputs`."""
     if inputs.shards and words is None:
         size = sum(shard.size for shard in inputs.shards) / 1e6
@@ -119,9 +117,9 @@ def _read_shards(inputs: CorpusInputs, words: int | None, store: Store, runner: 
         )
     taken = 0
     for shard in inputs.shards:
-        inputs.resources.append(resource := runner.step("Fetch a shard", shard.fetch))
+        inputs.resources.append(resource := executor.step("Fetch a shard", shard.fetch))
         inputs.pieces.extend(pieces := pieces_of(resource.path, "parquet", None, inputs.left_out))
-        yield (index := read_corpus(pieces, store, runner, inputs.left_out))
+        yield (index := read_corpus(pieces, store, executor, inputs.left_out))
         if (taken := taken + int(index["words"].sum())) >= (words or math.inf):
             return
 
@@ -133,7 +131,7 @@ def _source(name: str, finder: Finder) -> tuple[Resource, Path | list[RemoteFile
             raise IcdsError(f"The file {address} does not exist.")
         content = digest({str(each).removeprefix(address): each.checksum for each in files})
         return Resource(address, Path(address), content, f"path {address}"), files
-    resource = finder.ready(lambda: finder.find(name, "corpus"))
+    resource = finder.find(name, "corpus")
     return resource, resource.path
 
 
@@ -153,26 +151,27 @@ def _language(settings: CorpusSettings, catalog: Catalog, pieces: list[Piece]) -
 
 
 def build_corpus(
-    settings: CorpusSettings, out: Location, catalog: Catalog, runner: Runner, base: Path | None = None
+    settings: CorpusSettings, out: Location, catalog: Catalog, executor: Executor, base: Path | None = None
 ) -> Built:
     """Relative sources start from `base`, by default the working folder."""
     finder = Finder(catalog, base or Path.cwd())
-    return finder.store.run(partial(_build, settings, out, finder, runner))
+    with finder.store.in_use():
+        return _build(settings, out, finder, executor)
 
 
-def _build(settings: CorpusSettings, out: Location, finder: Finder, runner: Runner) -> Built:
-    inputs = runner.step("Find the corpus", partial(find_inputs, settings, out, finder))
+def _build(settings: CorpusSettings, out: Location, finder: Finder, executor: Executor) -> Built:
+    inputs = executor.step("Find the corpus", partial(find_inputs, settings, out, finder))
     left_out, parser, store = inputs.left_out, inputs.parser, finder.store
     warn_of_no_version([parser.plugin] if parser and parser.plugin else [])
-    whole = read_corpus(inputs.pieces, store, runner, left_out)
-    whole = pl.concat([whole, *_read_shards(inputs, settings.words, store, runner)])
+    whole = read_corpus(inputs.pieces, store, executor, left_out)
+    whole = pl.concat([whole, *_read_shards(inputs, settings.words, store, executor)])
     index, newly_parsed = _drawn(whole, settings), 0
     if parser:
-        parsed, newly_parsed = parse_articles(index.filter(~pl.col("parsed")), parser, store, runner)
+        parsed, newly_parsed = parse_articles(index.filter(~pl.col("parsed")), parser, store, executor)
         index = pl.concat([parsed, index.filter("parsed")])
     dotless_i = has_dotless_i(inputs.language)
     tokens_key = digest(reading.STAGE_VERSION, parser and counting.stage_of(parser), dotless_i)
-    merged = count_corpus(index, tokens_key, settings.rules, store, runner, left_out, dotless_i=dotless_i)
+    merged = count_corpus(index, tokens_key, settings.rules, store, executor, left_out, dotless_i=dotless_i)
     if left_out[UNKNOWN_LABELS] > merged.total:
         raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's models. Use Stanza.")
     if not merged.total:
@@ -184,7 +183,7 @@ def _build(settings: CorpusSettings, out: Location, finder: Finder, runner: Runn
             tokens_key,
             settings.seed,
             store,
-            runner,
+            executor,
             open_folder(out),
             again=settings.retrain,
             dotless_i=dotless_i,
@@ -210,7 +209,7 @@ def _build(settings: CorpusSettings, out: Location, finder: Finder, runner: Runn
     files = index["file"].unique().to_list()
     parses = pl.col("file").replace_strict(files, list(map(without_home, store.each(store.address, files))))
     articles = index.select("title", "article", "words", parses=parses)
-    runner.step("Write the counts", partial(_publish, open_folder(out), record, articles, merged, vectors))
+    executor.step("Write the counts", partial(_publish, open_folder(out), record, articles, merged, vectors))
     return Built(record, newly_parsed)
 
 

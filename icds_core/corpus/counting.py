@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from icds_core.base.executor import Runner, Work
+from icds_core.base.executor import Executor, Work
 from icds_core.base.hashing import digest
 from icds_core.base.store import LostWorkError, Store, Stored
 from icds_core.base.tables import VERSION_KEY
@@ -77,7 +77,9 @@ def by_file(index: pl.DataFrame) -> Wanted:
     return dict(index.group_by("file", maintain_order=True).agg("article").rows())
 
 
-def parse_articles(index: pl.DataFrame, parser: TreeSource, store: Store, runner: Runner) -> tuple[pl.DataFrame, int]:
+def parse_articles(
+    index: pl.DataFrame, parser: TreeSource, store: Store, executor: Executor
+) -> tuple[pl.DataFrame, int]:
     """The index, whose files now hold tokens, and how many articles had to be parsed for it."""
     parsed = _parsed(parser, store)
     missing = index.unique("article", keep="first", maintain_order=True).join(
@@ -86,7 +88,7 @@ def parse_articles(index: pl.DataFrame, parser: TreeSource, store: Store, runner
     if missing.height:
         words = int(missing["words"].sum())
         jobs = in_jobs(missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, words // 16)))  # a small corpus is shared too
-        runner.do(
+        executor.do(
             Work(
                 f"Parsing with {parser.name}",
                 partial(ArticleParseWorker, parser, store),
@@ -226,7 +228,7 @@ def count_corpus(
     tokens_key: str,
     rules: CountingRules,
     store: Store,
-    runner: Runner,
+    executor: Executor,
     left_out: LeftOut,
     *,
     dotless_i: bool,
@@ -237,24 +239,24 @@ def count_corpus(
         for job in in_jobs(distinct_articles(index), WORDS_PER_JOB)
     }
     missing = [(int(job["words"].sum()), (key, job)) for key, job in jobs.items() if store.get(STAGE, key) is None]
-    runner.do(Work.of("Counting", partial(CountWorker, rules, dotless_i, store), missing, 2 * 2**30, "words"))
+    executor.do(Work.of("Counting", partial(CountWorker, rules, dotless_i, store), missing, 2 * 2**30, "words"))
     partials = [store.require(STAGE, key) for key in jobs]
     for each in partials:
         left_out.update(each.facts["left_out"])
     marks = [mark for each in partials for mark in each.facts["marks"]]
     key = digest(list(jobs))
     words = [] if store.get(MERGED_STAGE, key) else [(1, (key, [each.reference(_WORDS_FILE) for each in partials]))]
-    runner.do(Work.of("Adding up the words", partial(WordsWorker, store), words, 2 * 2**30, "tables"))
-    return _merge([each.reference(_FILE) for each in partials], key, marks, store, runner)
+    executor.do(Work.of("Adding up the words", partial(WordsWorker, store), words, 2 * 2**30, "tables"))
+    return _merge([each.reference(_FILE) for each in partials], key, marks, store, executor)
 
 
-def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, runner: Runner) -> Merged:
+def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, executor: Executor) -> Merged:
     """`marks` is an even sample of the rows' heads, from which ranges of a bounded size are cut."""
     step = max(1, ROWS_PER_MERGE // ROWS_PER_GROUP)
     bounds: list[str | None] = [*sorted({"", *sorted(marks)[step::step]}), None]
     ranges = [(digest(key, first, stop), first, stop) for first, stop in pairwise(bounds)]
     missing = [(1, job) for job in ranges if store.get(MERGED_STAGE, job[0]) is None]
-    runner.do(Work.of("Merging", partial(MergeWorker, files, store), missing, 2 * 2**30, "ranges"))
+    executor.do(Work.of("Merging", partial(MergeWorker, files, store), missing, 2 * 2**30, "ranges"))
     parts = [store.require(MERGED_STAGE, job[0]) for job in ranges]
     triples, total = (sum(part.facts[name] for part in parts) for name in ("rows", "total"))
     return Merged(parts, triples, total, store.require(MERGED_STAGE, key))

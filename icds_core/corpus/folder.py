@@ -12,17 +12,16 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from icds_core.base.errors import IcdsError, UnavailableError, describe
+from icds_core.base.errors import IcdsError, UnavailableError, describe, unknown_name
 from icds_core.base.folders import Folder, LocalFolder, open_folder, require_writable, settle
 from icds_core.base.hashing import checksum
 from icds_core.base.paths import Location, address_of, home, place_name
 from icds_core.base.progress import log
 from icds_core.base.settings import Settings, validated
-from icds_core.base.tables import VERSION_KEY, FileRow, read_table
+from icds_core.base.tables import VERSION_KEY, plain_name, read_table
 from icds_core.catalog.entries import WIKIPEDIA, Language, load_built_in
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.columns import place_of, plain_name
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.parsers.registry import find_parser
 
@@ -129,7 +128,13 @@ def _faults_named(file: Path) -> Iterator[None]:
 
 
 def _places(path: Path, names: list[str]) -> list[int]:
-    return [place_of(name, FileRow(0, names), path) for name in COUNTS]
+    plain = list(map(plain_name, names))
+    for name in COUNTS:
+        if plain.count(plain_name(name)) > 1:
+            raise IcdsError(f"{path} has more than one column '{name}'.")
+        if plain_name(name) not in plain:
+            raise IcdsError(f"{path}: {unknown_name('column', name, names)}")
+    return [plain.index(plain_name(name)) for name in COUNTS]
 
 
 def batches_of(path: Path) -> Iterator[pl.DataFrame]:
@@ -320,7 +325,7 @@ def counted_wikipedia(name: str, finder: Finder) -> Corpus:
         found = find_corpus(place, apart)
         finder.found[name] = replace(apart.found[place], name=name)  # so that a saved system holds them
         return replace(found, name=name, counts=replace(found.counts, name=name), vectors=vectors)
-    if finder.needs.is_optional and name not in finder.needs.unmet:
+    if finder.is_optional:
         raise UnavailableError(
             "A preference model needs dependency counts. To supply them, name a --corpus, or use such a model once "
             f"where it is not optional, which counts {WORDS:,} words of Wikipedia."
@@ -333,7 +338,9 @@ def counted_wikipedia(name: str, finder: Finder) -> Corpus:
             f"To supply them, run `icds corpus build wikipedia --language {language} --words 40M`, which uses Stanza, "
             "and give its folder to --corpus."
         ) from error
-    finder.needs.outcome(name, "corpus", f"{name} ({_COST})", partial(_count, language, folder, finder))
+    finder.download(name, f"{name} ({_COST})", partial(_count, language, folder, finder))
+    if finder.may_download:
+        return counted_wikipedia(name, finder)
     return Corpus(name, Resource.pending(name, WIKIPEDIA), WORDS, language, vectors)
 
 
@@ -348,4 +355,4 @@ def _count(language: str, folder: Path, finder: Finder, _is_optional: bool) -> N
         _COST,
     )
     settings = CorpusSettings(sources=(WIKIPEDIA,), language=language, parser=_SPACY, words=WORDS, word2vec=False)
-    build_corpus(settings, folder, load_built_in(), finder.runner, base=folder)  # where no file hides the name
+    build_corpus(settings, folder, load_built_in(), finder.executor, base=folder)  # where no file hides the name

@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner, Work, located
+from icds_core.base.executor import Executor, Work, located
 from icds_core.base.files import CorpusFile, first_bytes, line_columns_of, lines_of
 from icds_core.base.hashing import checksum, digest, package_versions, visible_files
 from icds_core.base.s3 import RemoteFile
@@ -198,13 +198,13 @@ class ReadWorker:
             stored.facts["left_out"] = +left_out
 
 
-def read_corpus(pieces: Sequence[Piece], store: Store, runner: Runner, left_out: LeftOut) -> pl.DataFrame:
+def read_corpus(pieces: Sequence[Piece], store: Store, executor: Executor, left_out: LeftOut) -> pl.DataFrame:
     """The index of all articles, in the order of the files. It holds no text, so it fits in memory."""
     found: dict[str, Stored | None] = {key: store.get(STAGE, key) for key in set(map(_key, pieces))}
     missing = {_key(piece): piece for piece in pieces if found[_key(piece)] is None}
     jobs = [(piece.part[1] - piece.part[0], piece) for piece in missing.values()]
     work = Work.of("Reading", partial(ReadWorker, store), jobs, 2**30, "bytes")
-    runner.do(replace(work, inputs=lambda piece: [(piece.path,)] if isinstance(piece.path, Path) else []))
+    executor.do(replace(work, inputs=lambda piece: [(piece.path,)] if isinstance(piece.path, Path) else []))
     indexes = [INDEX.to_frame()]
     for key in map(_key, pieces):
         stored = found[key] or store.require(STAGE, key)

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner, Work
+from icds_core.base.executor import Executor, Work
 from icds_core.base.folders import Folder
 from icds_core.base.hardware import threads
 from icds_core.base.hashing import digest, package_versions
@@ -19,8 +19,8 @@ from icds_core.base.progress import log
 from icds_core.base.store import Store
 from icds_core.corpus.counting import WORDS_PER_JOB, by_file, distinct_articles, in_jobs, rows_of
 from icds_core.corpus.folder import VECTORS_FILE, earlier_vectors
-from icds_core.embedders.vector_table import alike_note
 from icds_core.syntax.tokens import LEMMA, for_lower_casing
+from icds_core.vectors.table import alike_note
 
 STAGE = "corpus-word2vec"
 STAGE_VERSION = 1
@@ -81,7 +81,7 @@ def trained(
     tokens_key: str,
     seed: int,
     store: Store,
-    runner: Runner,
+    executor: Executor,
     out: Folder,
     *,
     again: bool,
@@ -97,7 +97,7 @@ def trained(
     if store.get(STAGE, key) is None:
         log.info("Training word2vec, which shows no progress. The counts are stored; --no-word2vec goes without it.")
         job = int(index["words"].sum()), (key, articles, seed)
-        runner.do(Work.of("Training word2vec", partial(TrainWorker, store, dotless_i), [job], 4 * 2**30, "words"))
+        executor.do(Work.of("Training word2vec", partial(TrainWorker, store, dotless_i), [job], 4 * 2**30, "words"))
     stored = store.require(STAGE, key)
     if note := stored.facts.get("note"):
         log.warning("The dense space: %s.", note)

@@ -13,10 +13,9 @@ from pydantic import PositiveInt
 from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, excerpt, unknown_name
 from icds_core.base.settings import Axis, Settings
-from icds_core.base.tables import FileRow, Rows, Table
+from icds_core.base.tables import FileRow, Rows, Table, plain_name
 
 ROWS_ABOVE_HEADER = 30
-LONGEST_TEXT = 100_000  # characters
 _TEXT = "(text|sentence|sent|word|phrase|term|question|item|s|w)"
 # For each role, patterns of names from the surest to the least sure.
 NAMES = {
@@ -137,10 +136,6 @@ def is_number(cell: str) -> bool:
 
 def as_number(cell: str) -> float:
     return float(_TRUTH.get(cell.lower(), cell).replace(",", ".").replace("−", "-"))
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 def place_of(column: Column, header: FileRow | None, path: Path) -> int:

@@ -29,8 +29,8 @@ from icds_core.datasets.dataset import Dataset, as_mean, unseen_pairs
 from icds_core.datasets.definitions import WordNet, build_def2def, build_word2def
 from icds_core.datasets.minimal_pairs import build_minimal_pairs
 from icds_core.datasets.pairs import PairOptions, read_ml2010, read_pairs
-from icds_core.embedders.vector_table import open_table
 from icds_core.syntax.phrases import TARGET
+from icds_core.vectors.table import open_table
 
 
 class DatasetSpec(Named):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from icds_core.base.store import Store, Stored
 from icds_core.base.tables import binary_format
 from icds_core.catalog.entries import MANY_LANGUAGES, WIKIPEDIA, Catalog, Listed, load_built_in
 from icds_core.catalog.fetch import Resource
-from icds_core.catalog.finder import BlockedError, Finder
+from icds_core.catalog.finder import Finder, NotFetchedError
 from icds_core.datasets.columns import NAMES
 from icds_core.datasets.dataset import DIRECTION, Dataset, DatasetFacts
 from icds_core.datasets.formats import FORMATS, MEAN, DatasetFormat, DatasetInputs, DatasetSpec
@@ -130,37 +130,40 @@ class DatasetSource:
             raise IcdsError(f"The dataset '{self.name}' is in {self.language}, but `language` is {asked}.")
         self.language = asked or self.language
 
-    def read_or_note(self, finder: Finder) -> None:
-        """Reads what is at hand. What has to be built is a need."""
-        if self.is_pending:
+    def read_if_allowed(self, finder: Finder) -> None:
+        """Reads or builds it, unless a dry run lacks its files or may not take that long."""
+        if self.is_pending or not (finder.may_build or self._is_quickly_read):
             return
         for part in self._listed:
-            if part._is_to_be_built:
-                part.read_or_note(finder)
-                return
-        if self._is_to_be_built:
-            finder.needs.outcome(self.key, "build", self.name, lambda _: finder.runner.build(self.name, self.stored))
-        else:
-            self._note_if_large(finder)
-            self._read_facts()
+            part.read_if_allowed(finder)
+        self._store_if_slow(finder)
+        self._read_facts()
 
     def has_other_texts(self, finder: Finder) -> bool:
-        self._note_if_large(finder)
+        if not (finder.may_build or self._is_quickly_read):
+            raise NotFetchedError
+        self._store_if_slow(finder)
         return bool(self.stored().facts["has_other_texts"])
 
-    def _note_if_large(self, finder: Finder) -> None:
-        if self.store.get(STAGE, self.key) is None and (pairs := _guessed_pairs(self.resources)) >= MANY_PAIRS:
+    @property
+    def _is_quickly_read(self) -> bool:
+        if self.store.get(STAGE, self.key):
+            return True
+        is_small = not self.format.built and _guessed_pairs(self.resources) < MANY_PAIRS
+        return is_small and all(part._is_quickly_read for part in self._listed)
+
+    def _store_if_slow(self, finder: Finder) -> None:
+        """A large file is read by a worker."""
+        if self._is_quickly_read:
+            return
+        if self.format.built:
+            finder.executor.build(self.name, self.stored)
+        else:
             name, files = f"Reading {finder.label(self.name)}", [(each.path,) for each in self.resources]
-            reading = partial(finder.runner.call, name, [self._store], pairs, files)
-            if not finder.needs.outcome(self.key, "read", None, lambda _: reading()):
-                raise BlockedError
+            finder.executor.call(name, [self._store], _guessed_pairs(self.resources), files)
 
     def _store(self) -> None:
         self.stored()
-
-    @property
-    def _is_to_be_built(self) -> bool:
-        return self.format.built and self.store.get(STAGE, self.key) is None
 
     def stored(self) -> Stored:
         stored = self.store.get(STAGE, self.key)
@@ -359,7 +362,7 @@ def status_of(listed: Listed, finder: Finder) -> Status:
     if listed.entry.format == WIKIPEDIA:
         return Status("on demand", f"'{listed.name}' has no checksums of its own. The hub's commit fixes its files.")
     try:
-        resources = finder.needs.planned(partial(resources_of, listed, finder), ())
+        resources = resources_of(listed, replace(finder, may_download=False))
     except UnavailableError as error:
         return Status("missing", str(error))
     except IcdsError as error:

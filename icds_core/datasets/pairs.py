@@ -14,10 +14,10 @@ from pydantic import Field, model_validator
 
 from icds_core.base.arrays import Mask
 from icds_core.base.errors import IcdsError, counted, excerpt
-from icds_core.base.files import split_lines
+from icds_core.base.files import LONGEST_TEXT, split_lines
 from icds_core.base.settings import Settings
 from icds_core.base.tables import NOT_A_VALUE, FileRow, Rows, Table, read_table, text_of
-from icds_core.datasets.columns import LONGEST_TEXT, Columns, Layout, as_number, find_layout, is_number, place_of
+from icds_core.datasets.columns import Columns, Layout, as_number, find_layout, is_number, place_of
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.questions import AnswerForm, find_question_layout, read_questions
 from icds_core.datasets.role_columns import find_role_layout, has_roles, phrase_columns, split_at_signs

@@ -11,8 +11,8 @@ from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.files import split_lines
 from icds_core.base.progress import log
-from icds_core.base.tables import FileRow, binary_format, read_table, text_of
-from icds_core.datasets.columns import NAMES, ROWS_ABOVE_HEADER, as_number, by_name, is_number, place_of, plain_name
+from icds_core.base.tables import FileRow, binary_format, plain_name, read_table, text_of
+from icds_core.datasets.columns import NAMES, ROWS_ABOVE_HEADER, as_number, by_name, is_number, place_of
 from icds_core.datasets.dataset import Dataset
 
 _NAMES = {role: NAMES[role] for role in ("text_a", "text_b", "id")} | {"item_id": ("itemid",)}

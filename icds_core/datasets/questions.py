@@ -12,9 +12,9 @@ from string import ascii_uppercase
 from typing import Literal, cast, get_args
 
 from icds_core.base.errors import IcdsError, counted, excerpt
-from icds_core.base.tables import NOT_A_VALUE, FileRow, Table, texts_in
+from icds_core.base.files import LONGEST_TEXT
+from icds_core.base.tables import NOT_A_VALUE, FileRow, Table, plain_name, texts_in
 from icds_core.datasets.columns import (
-    LONGEST_TEXT,
     NAMES,
     ROWS_ABOVE_HEADER,
     Column,
@@ -23,7 +23,6 @@ from icds_core.datasets.columns import (
     by_name,
     is_number,
     place_of,
-    plain_name,
 )
 from icds_core.datasets.dataset import CHOICE, DIRECTION, FEWEST_PAIRS, Dataset, make_items
 

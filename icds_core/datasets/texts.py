@@ -1,44 +1,19 @@
-"""Unlabelled text, on which transforms and TF-IDF are fitted. It travels to the workers through the store."""
+"""Finding text to fit on, in a dataset or a plain file."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-
-import polars as pl
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.files import is_compressed, read_lines, require_file
 from icds_core.base.hashing import digest
-from icds_core.base.store import Store
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.loading import DatasetSource, find_dataset
 from icds_core.syntax import tokeniser
-from icds_core.syntax.parsers.base import Rules
-from icds_core.syntax.tokens import Sentence, parse_table
+from icds_core.syntax.texts import Texts
 
-STAGE = "texts"
-STAGE_VERSION = 2
-DEFAULT_TEXT = "lee-news"
 LARGEST_FILE_BYTES = 2**26
 _PAIR_FILES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods")
 _NOT_PROSE = re.compile(r'<mediawiki|<doc |\{"|\d+(\t[^\t]*){9}$')
-_FILE = "sentences.parquet"
-
-
-@dataclass(frozen=True)
-class Texts:
-    id: str  # a hash of the content and of its language
-    name: str = field(compare=False)
-    resources: tuple[Resource, ...] = field(default=(), compare=False)
-
-    @property
-    def key(self) -> str:
-        return digest(STAGE_VERSION, self.id)
-
-    def sentences(self, store: Store) -> pl.DataFrame:
-        """Each one's `text`, its words as a `sequence`, and the `whole` text that it is part of."""
-        return pl.read_parquet(store.require(STAGE, self.key).file(_FILE), glob=False)
 
 
 def find_texts(name: str, language: str, finder: Finder) -> Texts:
@@ -49,7 +24,7 @@ def find_texts(name: str, language: str, finder: Finder) -> Texts:
         raise IcdsError(f"'{name}' is in {declared}, but the pairs are in {language}. Name a text of your own.")
     is_file = finder.names_file(name) and not (listed and finder.path(name).is_dir())
     if name.lower().endswith(_PAIR_FILES) if is_file else listed and listed.entry.kind == "dataset":
-        (dataset := find_dataset(name, {}, finder)).read_or_note(finder)
+        (dataset := find_dataset(name, {}, finder)).read_if_allowed(finder)
         return texts_of(dataset, language)
     resource = finder.find(name, "corpus", "dataset")
     if resource.is_pending:
@@ -57,8 +32,8 @@ def find_texts(name: str, language: str, finder: Finder) -> Texts:
     if require_file(resource.path).stat().st_size > LARGEST_FILE_BYTES:
         raise IcdsError(f"{resource.name} is too large to fit on. Give a sample of {LARGEST_FILE_BYTES >> 20} MiB.")
     texts = Texts(digest(tokeniser.NAME, language, resource.checksum)[:16], resource.name, (resource,))
-    if store.get(STAGE, texts.key) is None:
-        _store(texts, _plain_lines(resource), language, store)
+    if not texts.is_in(store):
+        texts.save(_plain_lines(resource), language, store)
     return texts
 
 
@@ -77,24 +52,6 @@ def texts_of(dataset: DatasetSource, language: str) -> Texts:
         return Texts(dataset.key, dataset.name)
     lines = dataset.data.bare_texts.unique(maintain_order=True).to_list()
     texts = Texts(digest(tokeniser.NAME, language, lines)[:16], dataset.name, tuple(dataset.resources))
-    if dataset.store.get(STAGE, texts.key) is None:
-        _store(texts, lines, language, dataset.store)
+    if not texts.is_in(dataset.store):
+        texts.save(lines, language, dataset.store)
     return texts
-
-
-def _store(texts: Texts, lines: Sequence[str], language: str, store: Store) -> None:
-    rules = Rules.of(language)
-    if not tokeniser.is_split(lines, language):
-        raise IcdsError(f"{texts.name} cannot be fitted on: {rules.name} finds no words in a language without spaces.")
-    wholes, parts, sentences = [], [], []
-    for line, parsed in zip(lines, rules.open().parse(lines), strict=True):
-        for sentence in parsed:
-            start, spans = sentence.spans[0][0], sentence.spans
-            wholes.append(line.strip())
-            parts.append(line[start : spans[-1][1]])
-            sentences.append([Sentence(sentence.words, [(first - start, end - start) for first, end in spans])])
-    if not sentences:
-        raise IcdsError(f"{texts.name} has no text to fit on.")
-    table = parse_table(parts, sentences, ["sequence"]).select("text", "sequence", whole=pl.Series(wholes))
-    with store.put(STAGE, texts.key) as draft:
-        table.write_parquet(draft.folder / _FILE)

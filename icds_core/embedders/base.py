@@ -12,7 +12,7 @@ from scipy import sparse
 from icds_core.algebra.similarity import Similarity
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, ImpossibleError, UnavailableError
-from icds_core.base.executor import Paths, Runner
+from icds_core.base.executor import Executor, Paths
 from icds_core.base.hardware import network
 from icds_core.base.hashing import package_versions, source_checksum
 from icds_core.base.plugins import Plugin
@@ -22,11 +22,10 @@ from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.hub import GatedError, is_commit
-from icds_core.datasets.texts import Texts
-from icds_core.embedders.vector_files import is_pickle
 from icds_core.embedders.view import Lowercase, Unknown, View, WordEncoder, WordVectors
 from icds_core.preferences.spaces import Rows
-from icds_core.syntax.texts import TextTraits
+from icds_core.syntax.texts import FindTexts, Texts, TextTraits
+from icds_core.vectors.files import is_pickle
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,7 @@ class EmbedderRequest:
     given: Mapping[str, Any] = field(default_factory=dict)  # the user's options
     language: str = "en"
     corpus: str | None = None  # for a preference model that names none
+    find_texts: FindTexts | None = None
 
     @property
     def listed(self) -> Listed | None:
@@ -182,7 +182,7 @@ class Model:
     def opened(self, store: Store) -> WordEncoder:
         return network(self, partial(self.open, store)) if self.uses_gpu else self.open(store)
 
-    def prepare(self, embedders: Sequence["Embedder"], store: Store, runner: Runner) -> None:
+    def prepare(self, embedders: Sequence["Embedder"], store: Store, executor: Executor) -> None:
         """Does in one place what every worker would otherwise do."""
 
     @property
@@ -214,11 +214,6 @@ class Model:
     def memory_bytes(self) -> int:
         """A generous guess at one worker's needs."""
         return 2**30
-
-    @property
-    def modules(self) -> tuple[str, ...]:
-        """The slow imports of `open`, which a worker can make while it waits for its first job."""
-        return ()
 
     @property
     def title(self) -> str:

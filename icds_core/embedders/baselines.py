@@ -18,10 +18,9 @@ from icds_core.base.hashing import digest, package_versions
 from icds_core.base.settings import Axis
 from icds_core.base.store import Store
 from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
-from icds_core.datasets.texts import DEFAULT_TEXT, Texts, find_texts
 from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, WordOptions, sparse_word_vectors
 from icds_core.embedders.view import View, WordEncoder, WordVectors, is_punctuation
-from icds_core.syntax.texts import TextTraits
+from icds_core.syntax.texts import DEFAULT_TEXT, Texts, TextTraits
 from icds_core.syntax.trees import Words
 
 _OF_BAGS = {"overlap": "max", "tfidf": "sum"}  # whether a word occurs, and how often
@@ -56,7 +55,8 @@ class Bag(Model):
             )
             model = cls(digest(name, code, package_versions(WORDFREQ))[:16], name, frequencies=code)
             return Embedder(name, model, view, composition=composition)
-        documents = tuple(find_texts(each, request.language, request.finder) for each in wanted)
+        assert request.find_texts
+        documents = tuple(request.find_texts(each, request.language, request.finder) for each in wanted)
         model = cls(digest(name, [each.id for each in documents])[:16], name, documents=documents)
         return Embedder(name, model, view, composition=composition)
 

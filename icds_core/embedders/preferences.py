@@ -10,7 +10,7 @@ from scipy import sparse
 
 from icds_core.base.arrays import Mask
 from icds_core.base.errors import IcdsError, UnavailableError
-from icds_core.base.executor import Paths, Runner
+from icds_core.base.executor import Executor, Paths
 from icds_core.base.hashing import digest
 from icds_core.base.plugins import names_plugin
 from icds_core.base.store import Store
@@ -19,7 +19,6 @@ from icds_core.catalog.finder import Finder
 from icds_core.corpus.folder import COUNTED_HERE, Corpus, counted_wikipedia, default_corpus, find_corpus
 from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, sparse_word_vectors
 from icds_core.embedders.transformer import Transformer
-from icds_core.embedders.vector_table import open_table
 from icds_core.embedders.view import Context, View, WordEncoder, WordVectors
 from icds_core.preferences import selection
 from icds_core.preferences.composing import Composed, SentenceComposer, linked
@@ -27,6 +26,7 @@ from icds_core.preferences.selection import PreferenceModel, Preferences
 from icds_core.preferences.settings import PRESETS, PreferenceOptions
 from icds_core.preferences.spaces import Rows, lengths, placed, unit
 from icds_core.syntax.trees import Words
+from icds_core.vectors.table import open_table
 
 
 class PreferenceEmbedderOptions(EmbedderOptions, PreferenceOptions):
@@ -71,10 +71,10 @@ class PreferenceEmbedder(Model):
         assert view.preferences is not None
         return PreferenceModel(self.corpus, self.resource, view.preferences)
 
-    def prepare(self, embedders: Sequence[Embedder], store: Store, runner: Runner) -> None:
+    def prepare(self, embedders: Sequence[Embedder], store: Store, executor: Executor) -> None:
         if self.resource:
             open_table(self.resource, store).warn_of_faults(self.resource.name)
-        selection.prepare((self.preference_model(each.view) for each in embedders), store, runner)
+        selection.prepare((self.preference_model(each.view) for each in embedders), store, executor)
 
     def open(self, store: Store) -> "PreferenceEncoder":
         return PreferenceEncoder(lambda view: self.preference_model(view).open(store))

@@ -22,6 +22,7 @@ from icds_core.embedders.preferences import PreferenceEmbedder
 from icds_core.embedders.table import StaticEmbedder
 from icds_core.embedders.transformer import Transformer
 from icds_core.syntax.spelling import folded, has_dotless_i
+from icds_core.syntax.texts import FindTexts
 
 # The first that claims a name gets it.
 EMBEDDERS: list[type[Model]] = [
@@ -70,8 +71,10 @@ class EmbedderSpec(Named):
         return [self.model_copy(update={"layer": (layer,)}) for layer in self.layers or ()] or [self]
 
 
-def find_embedder(spec: EmbedderSpec, language: str, finder: Finder, corpus: str | None = None) -> Embedder:
-    request = EmbedderRequest(spec.name.replace(LANGUAGE, language), finder, spec.options, language, corpus)
+def find_embedder(
+    spec: EmbedderSpec, language: str, finder: Finder, corpus: str | None = None, find_texts: FindTexts | None = None
+) -> Embedder:
+    request = EmbedderRequest(spec.name.replace(LANGUAGE, language), finder, spec.options, language, corpus, find_texts)
     if LANGUAGE in spec.name and not (
         request.names_file or request.name in installed_names("embedders") or ":" in spec.name
     ):

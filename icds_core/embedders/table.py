@@ -10,14 +10,14 @@ from pydantic import BeforeValidator
 
 from icds_core.base.arrays import Ints, Mask
 from icds_core.base.errors import BrokenModelError, IcdsError
-from icds_core.base.executor import Paths, Runner
+from icds_core.base.executor import Executor, Paths
 from icds_core.base.store import Store
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
-from icds_core.embedders.vector_files import is_table_folder
-from icds_core.embedders.vector_table import UNKNOWN, WORD, StaticTable, open_table
 from icds_core.embedders.view import Unknown, View, WordEncoder, WordVectors
 from icds_core.syntax.spelling import plain
 from icds_core.syntax.trees import Words
+from icds_core.vectors.files import is_table_folder
+from icds_core.vectors.table import UNKNOWN, WORD, StaticTable, open_table
 
 
 def _key_pattern(value: Any) -> Any:
@@ -62,7 +62,7 @@ class StaticEmbedder(Model):
         assert self.resource is not None
         return open_table(self.resource, store)
 
-    def prepare(self, embedders: Sequence[Embedder], store: Store, runner: Runner) -> None:
+    def prepare(self, embedders: Sequence[Embedder], store: Store, executor: Executor) -> None:
         for each in embedders:
             table = self._table(store).with_keys(each.view.key_pattern, store)
             table.warn_of_faults(self.name)

@@ -10,7 +10,7 @@ from icds_core.base.executor import located
 from icds_core.base.hashing import digest, package_versions
 from icds_core.base.settings import Axis
 from icds_core.base.store import Store
-from icds_core.catalog.finder import BlockedError
+from icds_core.catalog.finder import NotFetchedError
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
 from icds_core.embedders.networks.model_facts import ModelFacts, is_transformer, read_model_facts
 from icds_core.embedders.view import Precision, Unknown, View, WordEncoder, WordPooling
@@ -50,7 +50,7 @@ class Transformer(Model):
             and not listed.is_built_in
             and any(each.member for each in listed.entry.sources)
         ):
-            raise BlockedError  # an archive may hold a table or a transformer
+            raise NotFetchedError  # an archive may hold a table or a transformer
         return bool(request.repository) if resource.is_pending else is_transformer(resource.path)
 
     @classmethod
@@ -103,11 +103,6 @@ class Transformer(Model):
     def memory_bytes(self) -> int:
         files = self.resource.path.rglob("*") if self.resource else ()
         return 2**30 + 2 * sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin"))
-
-    @property
-    def modules(self) -> tuple[str, ...]:
-        head = ["sentence_transformers"] if self.facts and self.facts.has_head else []
-        return "icds_core.embedders.networks.encoder", "transformers.modeling_utils", *head
 
     @property
     def title(self) -> str:

@@ -17,11 +17,10 @@ import polars as pl
 
 from icds_core.base.arrays import runs_of
 from icds_core.base.errors import counted
-from icds_core.base.executor import Forecast, Paths, Runner, Work
+from icds_core.base.executor import Executor, Paths, Work
 from icds_core.base.hashing import digest
 from icds_core.base.progress import log
 from icds_core.base.store import Store
-from icds_core.catalog.finder import Finder
 from icds_core.datasets.loading import MANY_PAIRS, pairs_in
 from icds_core.embedders.base import Model
 from icds_core.evaluation import measuring
@@ -36,21 +35,21 @@ from icds_core.stats.intervals import RESAMPLES
 from icds_core.stats.summary import resampled_scores
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
 from icds_core.systems.batch import parse_work
-from icds_core.transforms.fitting import PARTS, Fit, fits_of, make_fits
+from icds_core.transforms.fitting import Fit, fits_of, make_fits
 
 
 class Schedule:
     """The measurements that some cells need and the store lacks, by model and shard."""
 
-    def __init__(self, cells: list[Cell], store: Store, runner: Runner) -> None:
-        self._store, self._runner = store, runner
+    def __init__(self, cells: list[Cell], store: Store, executor: Executor) -> None:
+        self._store, self._executor = store, executor
         by_cut = {cell.cut: cell for cell in cells}
         self.shards = {cut: StoredShards(cut, store) for cut in by_cut}
         uncut = [cell for cut, cell in by_cut.items() if not self.shards[cut].is_cut]
         cuts = [partial(_cut, cell, self.shards[cell.cut]) for cell in uncut]
         large = {cell.dataset.name: cell.dataset for cell in uncut if cell.dataset.facts.pairs >= MANY_PAIRS}
         meanwhile = [partial(store_rivals, dataset, store) for dataset in large.values()]
-        runner.call("Cutting into shards", [*cuts, *meanwhile], pairs_in(cell.dataset for cell in uncut))
+        executor.call("Cutting into shards", [*cuts, *meanwhile], pairs_in(cell.dataset for cell in uncut))
         wanted = {
             self.shards[cell.cut].key_of(key, number): (cell, number)
             for key, cell in {cell.measurement_key: cell for cell in cells}.items()
@@ -77,7 +76,7 @@ class Schedule:
     def parsing(self, parser: TreeSource) -> AbstractContextManager[Work]:
         wanted = list(dict.fromkeys((job.cut, job.shard) for job in self._jobs() if parser in job.shapes_by_parser))
         texts = sum(self.shards[cut].facts[number].texts for cut, number in wanted)
-        return parse_work(parser, partial(_texts_of, self.shards, wanted), texts, self._store, self._runner)
+        return parse_work(parser, partial(_texts_of, self.shards, wanted), texts, self._store, self._executor)
 
     def fits(self, model: Model) -> list[Fit]:
         recipes = dict.fromkeys(each.recipe for job in self._jobs(model) for each in job.measurements)
@@ -130,11 +129,11 @@ class LargeCells:
     cells: list[Cell]
     parts: int  # of the resamples
 
-    def score(self, shards: Mapping[CutKey, StoredShards], store: Store, runner: Runner) -> None:
+    def score(self, shards: Mapping[CutKey, StoredShards], store: Store, executor: Executor) -> None:
         cells, dataset = self.cells, self.cells[0].dataset
 
         def do(verb: str, jobs: Iterable[tuple[int, Callable[[], None]]], unit: str) -> None:
-            runner.do(Work.of_calls(f"{verb} {dataset.name}", list(jobs), unit, dataset.facts.pairs, ()))
+            executor.do(Work.of_calls(f"{verb} {dataset.name}", list(jobs), unit, dataset.facts.pairs, ()))
 
         left = (cell for cell in cells if not store.get(STAGE, scores_key(cell)))
         alike = [list(each) for _, each in groupby(left, lambda cell: (cell.measurement_key, cell.cut))]
@@ -145,7 +144,7 @@ class LargeCells:
         do("Scoring", ((1, partial(_score, cell, parts, store)) for cell in cells), "cells")
 
 
-def large_cells(cells: Sequence[Cell], runner: Runner) -> list[LargeCells]:
+def large_cells(cells: Sequence[Cell], executor: Executor) -> list[LargeCells]:
     """Those that are too few to keep the workers busy, by dataset."""
     by_dataset: dict[str, list[Cell]] = {}
     for cell in (cell for cell in cells if cell.dataset.facts.pairs >= MANY_PAIRS):
@@ -153,7 +152,7 @@ def large_cells(cells: Sequence[Cell], runner: Runner) -> list[LargeCells]:
     found = []
     for alike in by_dataset.values():
         jobs = -(-len(alike) // CELLS_PER_JOB)
-        if (parts := min(-(-runner.workers_for(alike[0].dataset.facts.pairs) // jobs), MOST_PARTS)) > 1:
+        if (parts := min(-(-executor.workers_for(alike[0].dataset.facts.pairs) // jobs), MOST_PARTS)) > 1:
             found.append(LargeCells(alike, parts))
     return found
 
@@ -206,13 +205,13 @@ PAIRS_PER_JOB = 100_000  # of scoring, over all its cells
 class Computation:
     plan: Plan
     store: Store
-    runner: Runner
+    executor: Executor
     record: RunRecord
     pairs: int = 0  # over the cells that were computed
 
     def call(self, name: str, actions: Sequence[Callable[[], T]]) -> list[T]:
         """For functions that read the plan's datasets and predictions."""
-        return self.runner.call(name, actions, self.offered)
+        return self.executor.call(name, actions, self.offered)
 
     @property
     def offered(self) -> int:
@@ -248,8 +247,8 @@ class Computation:
 
     def _measure_and_score(self, every: list[Cell], cells: list[Cell]) -> None:
         """Every model is prepared, since that also tells of the faults in its files."""
-        schedule, runner, failures = Schedule(cells, self.store, self.runner), self.runner, self.plan.failures
-        large = [] if self._has_own_metric else large_cells(cells, runner)
+        schedule, executor, failures = Schedule(cells, self.store, self.executor), self.executor, self.plan.failures
+        large = [] if self._has_own_metric else large_cells(cells, executor)
         pending = _by_model([cell for cell in cells if not any(cell in each.cells for each in large)])
         parsed = {parser: threading.Event() for parser in schedule.parsers()}
 
@@ -259,17 +258,17 @@ class Computation:
                     failures.of(parser, parser.name, others_remain=len(self.plan.parsers) > 1),
                     schedule.parsing(parser) as work,
                 ):
-                    runner.do(work)
+                    executor.do(work)
             finally:
                 parsed[parser].set()
 
         def run(model: Model, all_own: list[Cell]) -> None:
             with self._failing(model):
-                model.prepare(list(dict.fromkeys(cell.embedder for cell in all_own)), self.store, runner)
-                make_fits(model, schedule.fits(model), self.store, runner)
+                model.prepare(list(dict.fromkeys(cell.embedder for cell in all_own)), self.store, executor)
+                make_fits(model, schedule.fits(model), self.store, executor)
                 for parser in schedule.parsers(model):
                     parsed[parser].wait()
-                runner.do(schedule.measuring(model, lambda parser: parser in failures))
+                executor.do(schedule.measuring(model, lambda parser: parser in failures))
             own = self._sound(pending.get(model, ()))
             self._score(f"Scoring with {model.title}", own, list(self._scoring_jobs(own, schedule)))
 
@@ -277,10 +276,10 @@ class Computation:
             *(partial(parse, each) for each in parsed),
             *(partial(run, *each) for each in _by_model(every).items()),
         ]
-        (runner if schedule or (cells and runner.offloads(self.pairs)) else Runner()).side_by_side(actions)
+        (executor if schedule or (cells and executor.offloads(self.pairs)) else Executor()).side_by_side(actions)
         for each in large:  # of all models together, so that each resample is drawn once
             if sound := self._sound(each.cells):
-                replace(each, cells=sound).score(schedule.shards, self.store, runner)
+                replace(each, cells=sound).score(schedule.shards, self.store, executor)
 
     def _scoring_jobs(self, cells: list[Cell], schedule: Schedule) -> Iterator[tuple[int, Callable[[], None]]]:
         sizes = np.array([cell.dataset.facts.pairs for cell in cells])
@@ -290,7 +289,7 @@ class Computation:
 
     def _score(self, name: str, cells: list[Cell], jobs: Sequence[tuple[int, Callable[[], None]]]) -> None:
         work = Work.of_calls(name, jobs, "cells", pairs_in(cell.dataset for cell in cells), ())
-        self.runner.do(replace(work, is_light=self._has_own_metric or not self.runner.offloads(self.pairs)))
+        self.executor.do(replace(work, is_light=self._has_own_metric or not self.executor.offloads(self.pairs)))
 
 
 def _score_cells(cells: Sequence[tuple[Cell, StoredShards]], store: Store) -> None:
@@ -323,25 +322,3 @@ def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
                 name,
                 counted(count, "text"),
             )
-
-
-_MODULES = ("icds_core.evaluation.computing",)
-_JOBS_AFTER_READING = 8  # a file that is worth a worker has at least so many shards, unless its texts are few
-
-
-def forecast(plan: Plan | None, finder: Finder) -> Forecast | None:
-    """None unless there will surely be work. A download may fail, and leave nothing to do."""
-    needs = {need.kind for need in finder.needs.unmet.values()}
-    if "read" in needs:
-        return Forecast(1, _JOBS_AFTER_READING, False, _MODULES)
-    if plan is None or (finder.needs.downloads and "build" not in needs):
-        return None
-    cells = plan.cells
-    if "build" not in needs:
-        cells = [cell for cell, scored in zip(cells, stored_scores(cells, finder.store), strict=True) if not scored]
-    if not cells:
-        return None
-    first = max((cell.embedder.model for cell in cells), key=lambda model: model.uses_gpu)
-    is_fitted = first.uses_gpu and any(fits_of(cell.recipe.transform, cell.recipe.view) for cell in cells)
-    jobs = len({(cell.embedder.model, cell.dataset.name) for cell in cells}) + PARTS * is_fitted
-    return Forecast(jobs, jobs, first.uses_gpu, (*_MODULES, *first.modules))

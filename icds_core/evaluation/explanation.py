@@ -8,17 +8,17 @@ import numpy as np
 import polars as pl
 
 from icds_core.algebra.similarity import Similarity
+from icds_core.algebra.words import Account
 from icds_core.base.errors import IcdsError
 from icds_core.base.paths import Location
 from icds_core.base.store import LostWorkError, Store, open_store
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.dataset import Dataset
-from icds_core.evaluation.imported import IMPORTED
 from icds_core.evaluation.recorded import recorded_system
 from icds_core.results.filters import ANY, Condition, filtered, one_setup, prepared
 from icds_core.results.labels import IS_MEAN, setup_label
-from icds_core.results.tables import Row, read_scores, stored_dataset, stored_predictions
+from icds_core.results.tables import IMPORTED, Row, read_scores, stored_dataset, stored_predictions
 from icds_core.syntax.parsers.base import GivenTrees, ParserSpec, Rules, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.phrases import phrases_in
@@ -26,7 +26,7 @@ from icds_core.syntax.tokens import as_batch, parse_table
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 from icds_core.systems.batch import Batch, parts_of, stored_parses, trees_of
 from icds_core.systems.coverage import COVERAGE
-from icds_core.systems.explaining import TOO_LONG, Account, Trace, account_lines, account_of, trace_phrases, trace_texts
+from icds_core.systems.explaining import TOO_LONG, Trace, account_lines, account_of, trace_phrases, trace_texts
 from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.system import System
 
@@ -150,7 +150,7 @@ def _of_row(row: Row, parser: ParserSpec | None, catalog: Catalog, trust_code: b
         facts = _as_read(recorded.system, given, row["language"], store)
     if parser:
         finder = Finder(catalog)
-        source = finder.ready(lambda: find_parser(parser, row["language"], finder))
+        source = find_parser(parser, row["language"], finder)
         if "dependency" not in source.structures:
             raise IcdsError(f"The parser {source.name} gives no dependency trees.")
         trees = _trees(source, given, ["dependency_l2r"], store)

@@ -8,7 +8,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from icds_core.algebra.compositions.registry import find_composition
 from icds_core.algebra.similarity import SimilaritySpec, find_similarity
 from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.hashing import digest, package_versions
@@ -23,8 +22,9 @@ from icds_core.evaluation.suite import Grid, SuiteSettings
 from icds_core.stats.metrics.base import Metric
 from icds_core.stats.summary import main_metric
 from icds_core.syntax.parsers.base import GivenTrees
+from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 from icds_core.systems.choices import GridChoice, Position, choices_of
-from icds_core.systems.recipe import RANDOM_TREES, SHUFFLED, with_control
+from icds_core.systems.recipe import with_control
 from icds_core.systems.system import System
 
 
@@ -103,8 +103,6 @@ def cells_of(
     A mean brings its datasets with it, and has a cell for each position that is possible on all of them.
     """
     asked = [find_similarity(spec, resolver.finder) for spec in similarities_of(grid)]
-    for written in grid.compositions or ():  # a misspelt name is refused before any dataset is read
-        find_composition(written, resolver.finder)
     if grid.compositions and all(each.alignment for each in asked):
         log.warning("`%s` compares words, so it uses no composition.", asked[0].name)
     named = [resolver.dataset(spec) for spec in grid.datasets or ()]
@@ -118,7 +116,7 @@ def cells_of(
         if dataset.averaged:
             yield from _means(dataset, found)
             continue
-        if dataset.is_pending and not dataset.is_checked:  # it may turn out to have roles or targets
+        if not (dataset.is_read or dataset.is_checked):  # it may turn out to have roles or targets
             excused |= _MAY_NEED["parser"]
         for choice in choices_of(grid, resolver, dataset.traits, dataset):
             if isinstance(choice, str):

@@ -2,27 +2,30 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from icds_core.algebra.compositions.registry import find_composition
+from icds_core.algebra.similarity import find_similarity
 from icds_core.base.errors import IcdsError, counted, unknown_name
 from icds_core.base.privacy import without_home, without_logins
-from icds_core.base.progress import log
+from icds_core.base.progress import log, no_warnings
 from icds_core.base.store import Store
-from icds_core.catalog.finder import BlockedError, Finder
+from icds_core.catalog.finder import Finder, NotFetchedError
 from icds_core.datasets.dataset import FEWEST_PAIRS, shared_pairs
 from icds_core.datasets.loading import DatasetSource, pairs_in
-from icds_core.datasets.texts import Texts
 from icds_core.embedders.base import Model
-from icds_core.evaluation.grid import Cell, baseline_cells, cells_of, scrambled_cells, with_parts
+from icds_core.evaluation.grid import Cell, baseline_cells, cells_of, scrambled_cells, with_averaged, with_parts
 from icds_core.evaluation.resolver import Failures, Resolver, Skipped
 from icds_core.evaluation.studies import StudyPlan, plan_study
 from icds_core.evaluation.suite import Suite
 from icds_core.stats.metrics.registry import find_metrics
 from icds_core.syntax.parsers.base import TreeSource
+from icds_core.syntax.texts import Texts
 from icds_core.transforms.base import SCORED
 from icds_core.transforms.probabilities import ProbabilitySource
 
@@ -101,11 +104,43 @@ def _full_name(name: str, datasets: list[str]) -> str:
     return fitting[0] if len(fitting) == 1 and name not in datasets else name
 
 
-def make_plan(suite: Suite, finder: Finder, *, skip_unavailable: bool = False) -> Plan:
-    """Reads what is at hand, and downloads, builds and embeds nothing. What it lacks is left in `finder.needs`."""
-    settings, failures, studies = suite.settings, Failures(), suite.settings.studies or ()
-    finder = suite.finder(finder)
-    resolver = Resolver(finder, settings.language, skip_unavailable, settings.corpus, failures)
+def fetch(suite: Suite, finder: Finder, *, skip_unavailable: bool = False) -> Resolver:
+    """Downloads, builds and reads what the suite names. A misspelt name is refused before any of that."""
+    if finder.may_download:
+        with no_warnings(), suppress(NotFetchedError):
+            fetch(suite, replace(finder, may_download=False, may_build=False), skip_unavailable=skip_unavailable)
+    settings = suite.settings
+    resolver = Resolver(suite.finder(finder), settings.language, skip_unavailable, settings.corpus, Failures())
+    for grid in settings.every_grid:
+        for composition in grid.compositions or ():
+            find_composition(composition, resolver.finder)
+        for similarity in grid.similarities or ():
+            find_similarity(similarity, resolver.finder)
+    named = [
+        (spec, dataset.traits.language)
+        for grid in settings.every_grid
+        for dataset in with_averaged(filter(None, map(resolver.dataset, grid.datasets or ())))
+        for swept in grid.embedders or ()
+        for spec in swept.each_layer
+        if not dataset.averaged
+    ]
+    for spec, language in sorted(named, key=lambda each: each[0].optional):  # an optional one may use what these fetch
+        resolver.embedder(spec, language)
+    return resolver
+
+
+def make_plan(suite: Suite, resolver: Resolver) -> Plan:
+    """`resolver` comes from `fetch`. A parser is fetched here, since it takes the cells to tell whether one is used.
+
+    Raises NotFetchedError in a dry run, if the plan depends on a dataset that is not here.
+    """
+    settings, failures, studies, finder = (
+        suite.settings,
+        resolver.failures,
+        suite.settings.studies or (),
+        resolver.finder,
+    )
+    assert failures is not None
     plan, metrics = Plan(suite, resolver.skipped, failures=failures), find_metrics(settings.metrics or (), finder)
     plan.add(cell for grid in settings.blocks for _, cell in cells_of(grid, resolver, plan.impossible, metrics))
     plan.add(list(scrambled_cells(plan.cells, settings.controls or (), plan.impossible)))
@@ -116,8 +151,8 @@ def make_plan(suite: Suite, finder: Finder, *, skip_unavailable: bool = False) -
         plan.add(baseline_cells(settings, resolver, plan.impossible, metrics))
     names = [dataset.name for dataset in plan.datasets]
     is_short = not plan.cells or (settings.choose_on and not set(settings.choose_on) < set(names))
-    if is_short and any(need.kind == "dataset" for need in finder.needs.unmet.values()):
-        raise BlockedError  # what a dataset holds may yet make its cells possible
+    if is_short and not all(dataset.is_read for dataset in resolver.datasets):
+        raise NotFetchedError  # what a dataset holds may yet make its cells possible
     if not plan.cells:
         raise (
             failures.as_error()
@@ -168,3 +203,11 @@ def _require_unseen_pairs(study: str, dev: Sequence[DatasetSource], test: Sequen
             f"The study '{study}' has nothing to choose on: its test sets hold the pairs of "
             f"{', '.join(each.name for each in dev)}. A study needs test pairs that it has not seen."
         )
+
+
+def dry_plan(suite: Suite, finder: Finder, *, skip_unavailable: bool, may_build: bool) -> Plan | None:
+    """It downloads nothing, and lists that in `finder.to_download`. None if no plan can be made without it."""
+    with suppress(NotFetchedError):
+        dry = replace(finder, may_download=False, may_build=may_build)
+        return make_plan(suite, fetch(suite, dry, skip_unavailable=skip_unavailable))
+    return None

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,17 +17,16 @@ from icds_core.base.paths import Location, absolute_place, address_of
 from icds_core.base.plugins import UntrustedError, names_plugin
 from icds_core.base.settings import as_list, validated
 from icds_core.catalog.entries import Catalog
-from icds_core.catalog.finder import EVERY_NEED, BlockedError, Finder
+from icds_core.catalog.finder import Finder, NotFetchedError
 from icds_core.corpus.folder import COUNTED_HERE
 from icds_core.datasets.formats import MEAN, DatasetSpec
 from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation.grid import similarities_of, with_averaged
-from icds_core.evaluation.imported import IMPORTED
 from icds_core.evaluation.resolver import Failures, Resolver
 from icds_core.evaluation.suite import Grid, Suite, SuiteSettings, make_suite
-from icds_core.reports.studies import RECORD_KEY
 from icds_core.results.filters import filtered, one_setup, prepared
-from icds_core.results.tables import Row, read_scores, scan
+from icds_core.results.records import RECORD_KEY
+from icds_core.results.tables import IMPORTED, Row, read_scores, scan
 from icds_core.stats.metrics.registry import find_metrics
 from icds_core.syntax.texts import TextTraits
 from icds_core.systems.choices import GridChoice, choices_of
@@ -74,11 +72,12 @@ def recorded_system(row: Row, catalog: Catalog, *, needs_dataset: bool, trust_co
     # Much of a suite may be at hand no longer, so nothing is downloaded while a look is enough.
     searches = [on_its_dataset] if needs_dataset else [on_plain_texts, on_its_dataset]
     suites = [(suite, suite.finder(Finder(catalog))) for suite in _suites_of(row, trust_code)]
-    for kinds, search, (suite, finder) in product((("read", "build"), EVERY_NEED), searches, suites):
+    for may_download, search, (suite, finder) in product((False, True), searches, suites):
         try:
-            if found := finder.needs.planned(partial(search, suite, finder), kinds):
+            trial = replace(finder, may_download=may_download, to_download={})
+            if found := search(suite, trial):
                 return found
-        except BlockedError:
+        except NotFetchedError:
             continue
         except IcdsError as error:
             faults.append(error)
@@ -97,7 +96,7 @@ def recorded_dataset(name: str, suite: Suite, catalog: Catalog) -> DatasetSpec |
         found = ((spec, _resolver(suite, finder).dataset(spec)) for spec in _named(_datasets(suite), name, catalog))
         return next((spec for spec, dataset in found if dataset and dataset.name == name), None)
 
-    return finder.ready(search)
+    return search()
 
 
 def _datasets(suite: Suite) -> list[DatasetSpec]:

@@ -13,12 +13,13 @@ from icds_core.catalog.entries import LANGUAGE, MANY_LANGUAGES
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import DatasetSource, find_specified
-from icds_core.datasets.texts import Texts, find_texts, texts_of
+from icds_core.datasets.texts import find_texts, texts_of
 from icds_core.embedders.base import Embedder
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
 from icds_core.stats.summary import task_of
 from icds_core.syntax.parsers.base import ParserSpec, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
+from icds_core.syntax.texts import Texts
 from icds_core.transforms.base import SCORED, Transform
 from icds_core.transforms.registry import TransformSpec, find_transform
 
@@ -102,14 +103,13 @@ class Resolver:
         kind: str,
         spec: DatasetSpec | EmbedderSpec | ParserSpec | TransformSpec | _Asked,
         language: str,
-        find: Callable[[], T],
+        find: Callable[["Resolver"], T],
     ) -> T | None:
         key = f"{kind} {language} {spec!r}"
         if key not in self._found:
             name = spec.name.replace(LANGUAGE, language)
             try:
-                with self.finder.needs.marked(optional=spec.optional):
-                    self._found[key] = find()
+                self._found[key] = find(replace(self, finder=replace(self.finder, is_optional=spec.optional)))
             except BrokenModelError as error:
                 if self.failures is None:
                     raise
@@ -123,8 +123,12 @@ class Resolver:
                     self.skipped.append(skipped)
         return self._found[key]
 
+    @property
+    def datasets(self) -> list[DatasetSource]:
+        return [each for each in self._by_name.values() if isinstance(each, DatasetSource)]
+
     def dataset(self, spec: DatasetSpec) -> DatasetSource | None:
-        return self._once("dataset", spec, "", lambda: self._dataset(spec))
+        return self._once("dataset", spec, "", lambda own: own._dataset(spec))
 
     def _dataset(self, spec: DatasetSpec) -> DatasetSource:
         return self._taken(find_specified(spec, self.finder), spec.language or self.language)
@@ -146,16 +150,16 @@ class Resolver:
             raise IcdsError(f"The dataset '{source.name}' is named with two main metrics. Give one a `label`.")
         earlier.metric = earlier.metric or source.metric
         if not earlier.is_read:
-            earlier.read_or_note(self.finder)
+            earlier.read_if_allowed(self.finder)
         if earlier.averaged and earlier.is_read:
             earlier.metric = earlier.metric or _shared_metric(earlier)
         return earlier
 
     def embedder(self, spec: EmbedderSpec, language: str) -> Embedder | None:
-        return self._once("embedder", spec, language, lambda: self._embedder(spec, language))
+        return self._once("embedder", spec, language, lambda own: own._embedder(spec, language))
 
     def _embedder(self, spec: EmbedderSpec, language: str) -> Embedder:
-        found = find_embedder(spec, language, self.finder, self.corpus)
+        found = find_embedder(spec, language, self.finder, self.corpus, find_texts)
         if found.language not in (None, language):
             log.warning(
                 "%s was made for the language %s, but is used on texts in %s.", found.name, found.language, language
@@ -170,11 +174,11 @@ class Resolver:
     def transform(self, spec: TransformSpec, language: str, scored: DatasetSource | None) -> Transform | None:
         """None also for `none`."""
 
-        def texts(name: str) -> Texts:
+        def texts(finder: Finder, name: str) -> Texts:
             if name != SCORED:
                 if (key := f"texts {language} {name}") not in self._found:
                     # A saved system holds the fit, and so has no need of these files.
-                    self._found[key] = find_texts(name, language, replace(self.finder, found={}))
+                    self._found[key] = find_texts(name, language, replace(finder, found={}))
                 return cast("Texts", self._found[key])
             if scored is None:
                 raise IcdsError(f"`fit_on: {SCORED}` needs a dataset that is being scored.")
@@ -182,17 +186,20 @@ class Resolver:
 
         is_on_scored = scored and SCORED in str(spec.options.get("fit_on"))
         where = f"{language} {scored.name}" if scored and is_on_scored else language
-        finding = partial(find_transform, spec, language, self.finder, None if self.is_fitted else texts)
-        return self._once("transform", spec, where, finding)
+
+        def find(own: Resolver) -> Transform | None:
+            return find_transform(spec, language, own.finder, None if self.is_fitted else partial(texts, own.finder))
+
+        return self._once("transform", spec, where, find)
 
     def composition(self, composition: Composition, language: str) -> Composition | None:
         if not isinstance(composition, OfWords):
             return composition
-        finding = partial(composition.for_language, language, self.finder)
-        return self._once("composition", _Asked(composition.name, composition), language, finding)
+        asked = _Asked(composition.name, composition)
+        return self._once("composition", asked, language, lambda own: composition.for_language(language, own.finder))
 
     def parser(self, spec: ParserSpec, language: str) -> TreeSource | None:
-        return self._once("parser", spec, language, lambda: find_parser(spec, language, self.finder))
+        return self._once("parser", spec, language, lambda own: find_parser(spec, language, own.finder))
 
 
 def _shared_metric(mean: DatasetSource) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.hashing import digest, package_versions, source_checksum
@@ -15,10 +16,11 @@ from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation import predicting
 from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.predicting import Predicted, dropped_items
-from icds_core.results.tables import Evidence, Row, rests_on_subsets
+from icds_core.results.tables import SCORES, Evidence, Row, rests_on_subsets, table_of
 from icds_core.stats.metrics.base import Metric
 from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.summary import Resampled, scores_of
+from icds_core.systems.system import as_json
 
 STAGE = "scores"
 STAGE_VERSION = 8
@@ -139,3 +141,15 @@ class RunEvidence(Evidence):
         arrays = self._scored[row["dataset"], row["config_id"]].predictions()
         of_subsets = arrays.get("subset_prediction") if rests_on_subsets(row) else None
         return cast("Floats", arrays["prediction"] if of_subsets is None else of_subsets)
+
+
+def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
+    rows = []
+    for each in scored:
+        settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.facts.id}
+        plugins = {metric.name: metric.plugin.edition for metric in each.cell.metrics if metric.plugin}
+        sources = {
+            name: {"sources": as_json(each.cell.sources | {f"metric {name}": key})} for name, key in plugins.items()
+        }
+        rows += [settings | row | sources.get(row["metric"], {}) for row in each.rows]
+    return table_of(rows, SCORES)

@@ -23,14 +23,14 @@ from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.embedders.baselines import Bag
 from icds_core.embedders.registry import EmbedderSpec
-from icds_core.reports.overview import PublishedFigure, SuiteTable
+from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS, PairedTest
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.phrases import READOUTS, TARGET
+from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 from icds_core.syntax.trees import DIRECTIONS, STRUCTURES
 from icds_core.systems.presets import RECIPES
-from icds_core.systems.recipe import RANDOM_TREES, SHUFFLED
 from icds_core.transforms.registry import TransformSpec
 
 LARGEST_GRID = 1_000_000
@@ -213,6 +213,16 @@ class SuiteSettings(Grid):
     def blocks(self) -> list[Grid]:
         """Each grid, with the suite's own axes where it names none."""
         return [grid.completed(self) for grid in self.grids or ([] if self.studies else [Grid()])]
+
+    @property
+    def every_grid(self) -> list[Grid]:
+        """With those of the studies and their rivals, each on all the datasets that it may meet."""
+        found = self.blocks
+        for study in self.studies or ():
+            datasets = (blocks := study.blocks(self))[0].datasets or ()
+            found += [grid.model_copy(update={"datasets": (*study.dev_sets, *datasets)}) for grid in blocks]
+            found += [grid.completed(Grid.model_construct(datasets=datasets)) for grid in study.against or ()]
+        return found
 
     @property
     def control_grid(self) -> Grid:

@@ -28,12 +28,12 @@ from icds_core.base.tables import VERSION_KEY
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import provenance_of
 from icds_core.datasets.loading import DatasetSource
-from icds_core.datasets.texts import Texts
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.scoring import Scored
-from icds_core.reports.studies import RECORD_KEY, StudyResult
+from icds_core.results.records import RECORD_KEY, StudyResult
 from icds_core.results.tables import FORMAT_VERSION, ITEMS, LOCK, PREDICTIONS, RUNS, TABLES, check_version, table_of
 from icds_core.stats.bootstrap import SEED
+from icds_core.syntax.texts import Texts
 
 _PACKAGES = (
     *("icds", "numpy", "numba", "scipy", "polars", "pyarrow", "gensim", "torch", "transformers", "tokenizers"),

@@ -10,13 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, runs_of
-from icds_core.base.executor import Runner, Work, located
+from icds_core.base.executor import Executor, Work, located
 from icds_core.base.hashing import digest
 from icds_core.base.progress import log
 from icds_core.base.store import Store
 from icds_core.catalog.fetch import Resource
 from icds_core.corpus.folder import Corpus
-from icds_core.embedders.vector_table import open_table
 from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING, Entries, Slots, write_index
 from icds_core.preferences.spaces import (
@@ -32,6 +31,7 @@ from icds_core.preferences.spaces import (
     write_explicit_space,
 )
 from icds_core.syntax.spelling import has_dotless_i
+from icds_core.vectors.table import open_table
 
 _SMALLEST_ROW = 50  # values, whose memory two arrays take however short they are
 
@@ -204,7 +204,7 @@ class SpaceWorker:
             write_explicit_space(model.slots(self.store), stored.folder, **model.weighting)
 
 
-def prepare(models: Iterable[PreferenceModel], store: Store, runner: Runner) -> None:
+def prepare(models: Iterable[PreferenceModel], store: Store, executor: Executor) -> None:
     """Builds the indexes and spaces that the store lacks."""
     models = list(models)
     indexes = {model.index_key: model for model in models}
@@ -216,7 +216,9 @@ def prepare(models: Iterable[PreferenceModel], store: Store, runner: Runner) -> 
         with _preparing[stage]:
             jobs = [(1, model) for key, model in wanted.items() if store.get(stage, key) is None]
             work = Work.of(name, partial(worker, store), jobs, 3 * 2**30, "settings")
-            runner.do(replace(work, inputs=lambda each: [(each.corpus.counts.path,)]) if stage == INDEX_STAGE else work)
+            executor.do(
+                replace(work, inputs=lambda each: [(each.corpus.counts.path,)]) if stage == INDEX_STAGE else work
+            )
     for key, model in indexes.items():
         for what, count in store.require(INDEX_STAGE, key).facts["left_out"].items():
             report = log.warning if what.startswith("rows") else log.info  # a floor is the user's own choice

@@ -16,8 +16,8 @@ from scipy import sparse
 from scipy.special import xlog1py
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, places_in, runs_of
-from icds_core.embedders.vector_table import UNKNOWN, StaticTable
 from icds_core.preferences.slots import MISSING, Slots, append, mapped, slot_key
+from icds_core.vectors.table import UNKNOWN, StaticTable
 
 
 @register_jitable

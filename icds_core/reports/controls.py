@@ -10,13 +10,15 @@ from icds_core.base.text_table import TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.standing import IS_CHOSEN, is_chosen
 from icds_core.results.comparison import Comparer, Comparison, corrected
-from icds_core.results.labels import IS_CONTROL, having, setup_label, short_label
-from icds_core.results.selection import FIGURE
+from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, having, setup_label, short_label
+from icds_core.results.selection import (
+    FIGURE,
+)
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.intervals import RESAMPLES
 from icds_core.stats.metrics.registry import column_title, without_ending
 from icds_core.stats.names import PairedTest, described_test
-from icds_core.systems.recipe import RANDOM_TREES, SHUFFLED
+from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 
 MOST_SYSTEMS = 20  # that are set beside their own controls
 _OUTCOMES = ("does not beat", "does not clearly beat", "is untested against", "beats")
@@ -153,3 +155,14 @@ def control_tables(scores: pl.DataFrame, test: PairedTest, evidence: Evidence) -
     best = against_best_control(scores, test, evidence)
     own = (own_control_table(scores, control, test, evidence) for control in _MEANS)
     return [*filter(None, own), *([best_control_table(best, test)] if best else [])]
+
+
+def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) -> list[str]:
+    """Notes on the best system shown. Its controls count whether or not they are shown."""
+    controls = whole.filter(IS_CONTROL).join(shown, on=FIGURE, how="semi")
+    if not controls.height:
+        return []
+    systems = set(map(setup_label, shown.to_dicts()))
+    is_of_shown = pl.Series([without_control(setup_label(row)) in systems for row in controls.to_dicts()])
+    rows = pl.concat([shown.filter(~IS_CONTROL), controls.filter(~IS_SCRAMBLED | is_of_shown)], how="diagonal_relaxed")
+    return control_notes(against_best_control(rows, test, Evidence()))

@@ -19,10 +19,10 @@ from icds_core.reports.controls import control_tables
 from icds_core.reports.formats import as_text_table
 from icds_core.reports.overview import overview
 from icds_core.reports.standing import Standing, in_order, standing_key
-from icds_core.reports.studies import StudyLine, StudyResult
 from icds_core.reports.testing import tested_standing
 from icds_core.results.comparison import Comparer, Comparison, corrected
 from icds_core.results.labels import IS_CONTROL, interval_notes, setup_label, short_label
+from icds_core.results.records import StudyLine, StudyResult
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.metrics.registry import metric_title
 from icds_core.stats.names import PairedTest, described_test

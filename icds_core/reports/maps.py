@@ -11,8 +11,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from icds_core.reports.charts import COLOURS, WIDTH, Chart, styled, wrapped
-from icds_core.reports.overview import Frontier, SuiteTable, recorded_tables
+from icds_core.reports.overview import recorded_tables
 from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, label_of, short_label
+from icds_core.results.records import Frontier, SuiteTable
 from icds_core.results.tables import Row
 from icds_core.stats.metrics.registry import metric_title
 from icds_core.stats.names import IN_BOUND

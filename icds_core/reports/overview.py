@@ -4,33 +4,18 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
 
 import polars as pl
-from pydantic import BeforeValidator, model_validator
 
 from icds_core.base.errors import IcdsError, counted, unknown_name
-from icds_core.base.settings import Axis, Settings, as_list
 from icds_core.base.text_table import TextTable, as_figure
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.paper_table import Figure, PaperCell, PaperTable, figures_of, option_notes, ranked
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, short_label
+from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.results.tables import scan
 from icds_core.stats.metrics.registry import column_title, metric_title
 from icds_core.stats.names import PairedTest
-
-
-class PublishedFigure(Settings):
-    """A figure from an article, to be shown beside the best score of the cells that match `where`."""
-
-    source: str
-    where: dict[str, str | int | float | list[int] | None]  # values of score columns, or of keys in `options`
-    published: float | None = None
-    recomputed: float | None = None  # by an independent implementation
-    tolerance: float | None = None
-    label: str | None = None  # the article's name for the setting
-    note: str | None = None
-
 
 _BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")
 
@@ -105,53 +90,6 @@ def _cells(each: Reproduced) -> dict[str, str]:
         "corpus here": each.corpus or "",
         "": each.verdict,
     }
-
-
-class TableColumn(Settings):
-    title: str
-    dataset: str
-    subset: str = POOLED
-    metric: str | None = None  # by default the dataset's main one
-
-
-class Rival(Settings):
-    name: str
-    source: str
-    figures: tuple[float | None, ...]  # one for each column; the last may be left out
-
-
-class Frontier(Settings):
-    """The titles of two columns, which the report draws against each other."""
-
-    x: str
-    y: str
-
-
-class SuiteTable(Settings):
-    title: str
-    columns: Annotated[tuple[TableColumn, ...], BeforeValidator(as_list)]
-    rivals: tuple[Rival, ...] = ()
-    note: str | None = None
-    frontiers: Axis[Frontier] = None
-
-    @model_validator(mode="after")
-    def _fitting(self) -> Self:
-        if long := [each.name for each in self.rivals if len(each.figures) > len(self.columns)]:
-            raise ValueError(f"the rival '{long[0]}' has more figures than the table has columns.")
-        if len(titles := {each.title for each in self.columns}) < len(self.columns):
-            raise ValueError("two columns have one title.")
-        if unknown := [title for each in self.frontiers or () for title in (each.x, each.y) if title not in titles]:
-            raise ValueError(f"`frontiers`: {unknown_name('column', unknown[0], titles)}")
-        return self
-
-    def rows_of(self, scores: pl.DataFrame) -> pl.DataFrame:
-        """The prepared scores that it shows, each with the title of its `column`."""
-        return pl.concat(
-            scores.filter(
-                pl.col("metric") == each.metric if each.metric else "is_main", dataset=each.dataset, subset=each.subset
-            ).with_columns(column=pl.lit(each.title))
-            for each in self.columns
-        )
 
 
 def recorded_table(suite: str, folders: Sequence[Path]) -> SuiteTable:

@@ -29,10 +29,11 @@ from icds_core.reports.formats import LATEX_MARKS, latex_text
 from icds_core.reports.overview import recorded_tables
 from icds_core.reports.sections import board, changes, drawings, heading
 from icds_core.reports.standing import IS_CHOSEN, Standing, in_order, standing_key
-from icds_core.reports.studies import recorded_studies
+from icds_core.reports.studies import study_text
 from icds_core.reports.testing import tested_standing
 from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.filters import ANY, Condition, filtered, prepared
+from icds_core.results.records import recorded_studies
 from icds_core.results.tables import SCORES, Evidence, read_scores, scan
 from icds_core.stats.intervals import RESAMPLES
 
@@ -251,7 +252,7 @@ def write_report(
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
-        studies=[] if conditions else [each.as_text() for each in recorded_studies(runs, whole).values()],
+        studies=[] if conditions else [study_text(each) for each in recorded_studies(runs, whole).values()],
         answers=[(heading(each), each, changes(each)) for each in answers],
         has_controls=any(row["is_control"] for each in answers for row in each.rows),
         boards=[

@@ -17,9 +17,10 @@ from icds_core.reports.answer import AXIS_TITLES, Answer
 from icds_core.reports.controls import control_tables
 from icds_core.reports.formats import as_text_table
 from icds_core.reports.leaderboard import gaps_of
-from icds_core.reports.overview import PublishedFigure, overview, published_tables, recorded_tables
+from icds_core.reports.overview import overview, published_tables, recorded_tables
 from icds_core.reports.standing import is_chosen
 from icds_core.results.labels import AXES, IS_SCRAMBLED, interval_notes, is_baseline, on_different_pairs, setup_label
+from icds_core.results.records import PublishedFigure
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import Evidence, Row, scan
 from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score, metric_title
@@ -250,12 +251,12 @@ def drawings(
     changes = [(each.rows[0]["dataset"], each.rows[0]["metric"], each.standing.changes) for each in answers]
     changed = [axis for axis in AXES if any(change.axis == axis for *_, found in changes for change in found)]
     return [
-        partial(_draw, "frontiers", "frontiers", with_subsets, runs),
+        partial(_draw, "maps", "frontiers", with_subsets, runs),
         partial(_draw, "charts", "best_of_each", main, "embedder"),
         *(partial(_draw, "charts", "changes_of", changes, axis) for axis in changed),
         *([partial(_draw, "charts", "as_in_the_article", main)] if published_figures(runs) else []),
         partial(_draw, "charts", "scatter", main, [each.best for each in answers if each.best]),
-        partial(_draw, "heat_maps", "heat_maps", scores),
+        partial(_draw, "maps", "heat_maps", scores),
     ]
 
 

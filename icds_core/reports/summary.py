@@ -6,14 +6,15 @@ import polars as pl
 
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
-from icds_core.evaluation.run import Outcome
 from icds_core.reports.answer import Answer
 from icds_core.reports.leaderboard import changes_table, leaderboard, legend
 from icds_core.reports.paper_table import ranked
 from icds_core.reports.standing import Entrant, Standing, in_order
+from icds_core.reports.studies import study_text
 from icds_core.results.filters import prepared
 from icds_core.results.labels import IS_CONTROL, interval_notes, short_label
 from icds_core.results.selection import Criterion
+from icds_core.run import Outcome
 from icds_core.stats.metrics.registry import column_title
 
 
@@ -24,7 +25,7 @@ class Summary:
 
     def choices(self) -> Iterator[TextTable]:
         """What was chosen on development data, and how it did on the rest."""
-        yield from (study.as_text() for study in self._outcome.studies)
+        yield from (study_text(study) for study in self._outcome.studies)
         settings, scores = self._settings, self._scores
         if settings.choose_on and scores["selection"].count():
             by = pl.col("metric") == settings.choose_by if settings.choose_by else pl.lit(False)

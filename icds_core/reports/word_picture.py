@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Patch
 from matplotlib.path import Path as Outline
 
+from icds_core.algebra.words import Account, Word
 from icds_core.base.errors import IcdsError
 from icds_core.base.folders import open_folder
 from icds_core.base.replacing import replacing
 from icds_core.reports.charts import styled
 from icds_core.syntax.roles import AGENT, OBLIQUE, OTHER, PATIENT, PREDICATE
-from icds_core.systems.explaining import Account, Word
 
 FORMATS = (".png", ".svg", ".pdf")
 MOST_WORDS = 80

@@ -12,9 +12,8 @@ from icds_core.base.hashing import digest
 from icds_core.datasets.dataset import POOLED
 from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.filters import ANY, Condition, filtered
-from icds_core.results.labels import AXES, IS_CONTROL, IS_MEAN, IS_SCRAMBLED, having, label_of, setup_label
+from icds_core.results.labels import AXES, IS_MEAN, IS_SCRAMBLED, having, label_of
 from icds_core.results.selection import (
-    FIGURE,
     Criterion,
     best_on_test,
     chosen_on_dev,
@@ -25,7 +24,7 @@ from icds_core.results.selection import (
 )
 from icds_core.results.tables import Evidence, stored_dataset
 from icds_core.stats.metrics.registry import METRICS, is_correlation, is_score
-from icds_core.stats.names import INTERVAL_NOTE, PairedTest
+from icds_core.stats.names import INTERVAL_NOTE
 
 AVERAGE = "Fisher mean"
 _OF_A_PART = ("dataset_label", "dataset", "dataset_id", "config_id", "folder", "subset", "metric")
@@ -156,16 +155,3 @@ def _metric_shown(query: Query, shown: pl.DataFrame, rivals: pl.DataFrame) -> st
     metric, *others = shown["metric"].unique()
     is_asked = any(each.key == "metric" for each in query.conditions) and not others and is_score(metric)
     return metric if is_asked and set(query.choose_on) <= set(rivals.filter(metric=metric)["dataset"]) else None
-
-
-def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) -> list[str]:
-    """Notes on the best system shown. Its controls count whether or not they are shown."""
-    controls = whole.filter(IS_CONTROL).join(shown, on=FIGURE, how="semi")
-    if not controls.height:
-        return []
-    from icds_core.reports.controls import against_best_control, control_notes, without_control
-
-    systems = set(map(setup_label, shown.to_dicts()))
-    is_of_shown = pl.Series([without_control(setup_label(row)) in systems for row in controls.to_dicts()])
-    rows = pl.concat([shown.filter(~IS_CONTROL), controls.filter(~IS_SCRAMBLED | is_of_shown)], how="diagonal_relaxed")
-    return control_notes(against_best_control(rows, test, Evidence()))

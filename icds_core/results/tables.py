@@ -66,6 +66,7 @@ def table_of(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFra
 Row = Mapping[str, Any]
 
 LOCK = ".lock"
+IMPORTED = "imported"  # the composition of another system's predictions
 MOST_OPEN_FILES = 200
 TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
 # These name no method. The interval of the raters' agreement needs no widening.

@@ -11,18 +11,19 @@ import polars as pl
 
 from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, StorageError, excerpt
-from icds_core.base.executor import Runner, Work
+from icds_core.base.executor import Executor, Work
+from icds_core.base.files import LONGEST_TEXT
 from icds_core.base.hardware import network
 from icds_core.base.hashing import digest
 from icds_core.base.store import LostWorkError, Store
-from icds_core.datasets.columns import LONGEST_TEXT
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, phrases_in, sentence_of
 from icds_core.syntax.spelling import locate
+from icds_core.syntax.texts import RANDOM_TREES
 from icds_core.syntax.tokeniser import Tokeniser
 from icds_core.syntax.tokens import Parser, as_batch, parse_table, tree_column, with_random_relations, with_random_trees
 from icds_core.syntax.trees import Forest, Nested, Tree, Words, flatten
-from icds_core.systems.recipe import RANDOM_TREES, Recipe
+from icds_core.systems.recipe import Recipe
 from icds_core.transforms.fitting import Fitted, Information
 
 Trees = Mapping[str, pl.DataFrame]  # by parser id: a row for each text, a column for each shape
@@ -160,12 +161,12 @@ def stored_parses(parser: TreeSource, store: Store) -> pl.LazyFrame:
 
 @contextmanager
 def parse_work(
-    parser: TreeSource, texts: Callable[[], pl.Series], most: int, store: Store, runner: Runner
+    parser: TreeSource, texts: Callable[[], pl.Series], most: int, store: Store, executor: Executor
 ) -> Iterator[Work]:
     """The work of parsing those texts that the store lacks. They reach the workers through the store."""
     key = uuid.uuid4().hex
     try:
-        (count,) = runner.call(
+        (count,) = executor.call(
             "Finding the texts to parse", [partial(_store_unparsed, parser, texts, key, store)], most
         )
         starts = range(0, count, TEXTS_PER_JOB)

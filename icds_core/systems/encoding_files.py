@@ -16,8 +16,8 @@ from scipy import sparse
 
 from icds_core.base.arrays import Ints, distinct, read_arrays, write_arrays
 from icds_core.base.errors import IcdsError, full_disk_named
-from icds_core.base.executor import Runner, Work
-from icds_core.base.files import lines_of, require_file
+from icds_core.base.executor import Executor, Work
+from icds_core.base.files import LONGEST_TEXT, lines_of, require_file
 from icds_core.base.folders import open_folder, require_writable
 from icds_core.base.hashing import digest
 from icds_core.base.paths import Location, address_of, written_aside
@@ -27,7 +27,6 @@ from icds_core.base.store import Store
 from icds_core.base.tables import VERSION_KEY
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
-from icds_core.datasets.columns import LONGEST_TEXT
 from icds_core.systems.batch import Batch
 from icds_core.systems.comparing import in_single_precision, warn_of_gaps
 from icds_core.systems.coverage import COVERAGE
@@ -133,7 +132,7 @@ class TextFile:
 
 def check_files(source: str, out: Location, finder: Finder) -> Path:
     """Gives the file of texts."""
-    path = finder.ready(lambda: finder.path(source))
+    path = finder.path(source)
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise IcdsError(f"{source} is a pipe or a device. Save the texts in a file, and name that.")
     if Path(out).suffix.lower() not in WRITERS:
@@ -145,14 +144,14 @@ def check_files(source: str, out: Location, finder: Finder) -> Path:
     return require_file(path)
 
 
-def encode_file(ready: ReadySystem, file: TextFile, sizes: list[int], out: Location, runner: Runner | None) -> None:
+def encode_file(ready: ReadySystem, file: TextFile, sizes: list[int], out: Location, executor: Executor | None) -> None:
     """Nothing is at `out` until all of it is."""
     totals, first, width = np.zeros(len(COVERAGE), np.int64), 0, 0
     ready.require_vectors()
     writer_of = WRITERS[Path(out).suffix.lower()]
     with replacing(Path(out)), _target(out) as scratch, closing(writer_of(scratch, ready)) as writer:
         for texts, vectors, coverage in (
-            _on_workers(ready, file, sizes, runner) if runner else _here(ready, file, sizes)
+            _on_workers(ready, file, sizes, executor) if executor else _here(ready, file, sizes)
         ):
             if (width := width or vectors.shape[1]) != vectors.shape[1]:
                 raise IcdsError(f"The system's vectors change their width after line {first:,}.")
@@ -203,7 +202,7 @@ class EncodeWorker:
 
 
 def _on_workers(
-    ready: ReadySystem, file: TextFile, sizes: list[int], runner: Runner
+    ready: ReadySystem, file: TextFile, sizes: list[int], executor: Executor
 ) -> Iterator[tuple[list[str], Vectors, Ints]]:
     """The parts wait in the store, where a stopped run finds them again, and go once they are written."""
     system, store, model = ready.system, ready.finder.store, ready.system.embedder.model
@@ -218,7 +217,7 @@ def _on_workers(
         *(each for plugin in system.plugins for each in plugin.files),
     ]
     files += [(language_model.path,)] if language_model else []
-    runner.do(
+    executor.do(
         Work(
             f"Encoding with {model.title}",
             partial(EncodeWorker, system, ready.settings, store),

@@ -12,7 +12,7 @@ from icds_core.algebra.compositions.roles import RoleBinding
 from icds_core.algebra.kernel import MERGE, Program, compile_forest
 from icds_core.algebra.similarity import TransportOptions
 from icds_core.algebra.word_matching import WordByWord, matches
-from icds_core.algebra.words import EmbeddedWords
+from icds_core.algebra.words import Account, EmbeddedWords, Word, by_role
 from icds_core.base.arrays import Floats, Mask, offsets_of, on_host, places_in
 from icds_core.embedders.base import without_empty_columns
 from icds_core.embedders.view import WordVectors
@@ -30,27 +30,6 @@ from icds_core.systems.system import System
 
 if TYPE_CHECKING:
     from icds_core.embedders.networks.encoder import TransformerEncoding
-
-
-@dataclass(frozen=True)
-class Word:
-    form: str
-    head: int | None  # its place in the text, or -1; None without a parser
-    relation: str
-    role: str  # empty for a word that takes none, such as an article
-    is_negated: bool
-    gave: Floats  # a number for each part of the account
-    remark: str
-
-
-@dataclass(frozen=True)
-class Account:
-    """What the words of either text gave adds up to the `total`."""
-
-    parts: tuple[str, ...]
-    texts: list[list[Word]]
-    total: float
-    is_alignment: bool = False
 
 
 def account_of(pipeline: Pipeline, batch: Batch, system: System) -> Account | None:
@@ -114,14 +93,6 @@ def _texts(
 
     offsets = words.words.offsets.tolist()
     return [[word(at, offsets[text]) for at in range(offsets[text], offsets[text + 1])] for text in (0, 1)]
-
-
-def by_role(words: list[Word]) -> dict[str, float]:
-    """What the words of each role gave through their role."""
-    totals: dict[str, float] = {}
-    for word in (word for word in words if word.role):
-        totals[word.role] = totals.get(word.role, 0) + float(word.gave[len(word.gave) // 2])
-    return totals
 
 
 def account_lines(account: Account, text: int) -> Iterator[str]:

@@ -14,7 +14,7 @@ from icds_core.algebra.word_matching import WordSets
 from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, are_alike, sums_by_item
 from icds_core.base.errors import IcdsError, counted, excerpt
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.hardware import is_device_full
 from icds_core.base.progress import log
 from icds_core.base.store import Store
@@ -93,8 +93,8 @@ class Pipeline:
 
     def prepare(self, embedder: Embedder, recipe: Recipe) -> None:
         """Converts, indexes and fits in this process. A run has its workers do the same."""
-        self.model.prepare([embedder], self.store, Runner())
-        make_fits(self.model, fits_of(recipe.transform, recipe.view), self.store, Runner(), lambda: self.encoder)
+        self.model.prepare([embedder], self.store, Executor())
+        make_fits(self.model, fits_of(recipe.transform, recipe.view), self.store, Executor(), lambda: self.encoder)
 
     def readers(self, batch: Batch, views: Collection[View]) -> Iterator[ViewReader]:
         encoding, words = self.encoder.encode(batch.texts, views), BatchWords(batch, self.fitted, self._parsers)

@@ -25,13 +25,12 @@ from icds_core.catalog.finder import Finder
 from icds_core.datasets.loading import DatasetSource
 from icds_core.embedders.base import Model
 from icds_core.evaluation.grid import similarities_of
-from icds_core.evaluation.imported import IMPORTED
 from icds_core.evaluation.recorded import recorded_system
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.suite import Grid
 from icds_core.results.filters import ANY, Condition, filtered, one_setup, prepared
 from icds_core.results.labels import IS_MEAN
-from icds_core.results.tables import read_scores
+from icds_core.results.tables import IMPORTED, read_scores
 from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, Rules
 from icds_core.syntax.spelling import UNSPACED_WORD
 from icds_core.syntax.texts import TextTraits
@@ -136,7 +135,7 @@ def resolved(
         except ImpossibleError as reason:
             raise IcdsError(f"This is not possible: {reason}.") from None
 
-    return finder.ready(system)
+    return system()
 
 
 def prepared_system(
@@ -152,7 +151,8 @@ def prepared_system(
         parameters = pipeline.fitted.parameters(recipe.transform, recipe.view) if recipe.transform else {}
         return ReadySystem(with_parameters(system, parameters), system.config_id, settings, finder, pipeline)
 
-    return finder.store.run(prepare)
+    with finder.store.in_use():
+        return prepare()
 
 
 def with_parameters(system: System, parameters: Arrays) -> System:

@@ -13,12 +13,10 @@ from icds_core.embedders.base import Embedder
 from icds_core.embedders.view import View
 from icds_core.syntax.parsers.base import BY_ROLES, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, readout_shape
-from icds_core.syntax.texts import TextTraits
+from icds_core.syntax.texts import RANDOM_TREES, TextTraits
 from icds_core.syntax.tokens import PARSE_COLUMNS
 from icds_core.syntax.trees import shape_of
 from icds_core.transforms.base import Transform
-
-SHUFFLED, RANDOM_TREES = "shuffled", "random-trees"
 
 
 @dataclass(frozen=True)

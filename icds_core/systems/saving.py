@@ -24,9 +24,9 @@ from icds_core.catalog.entries import Catalog, Entry, Listed, Source, load_catal
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, SavedFile
 from icds_core.embedders.transformer import INT8_SOURCE
-from icds_core.embedders.vector_files import is_pickle, open_vectors, write_vectors
 from icds_core.systems.ready import ReadySystem, SystemSettings, prepared_system, resolved, with_parameters
 from icds_core.systems.system import System
+from icds_core.vectors.files import is_pickle, open_vectors, write_vectors
 
 FORMAT_VERSION = 1
 RECORD_FILE, TRANSFORM_FILE = "icds.json", "transform.safetensors"

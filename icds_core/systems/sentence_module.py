@@ -8,8 +8,8 @@ import torch
 from sentence_transformers.base.modules.input_module import InputModule
 
 from icds_core.base.replacing import write_listing
+from icds_core.encoder import Encoder
 from icds_core.systems import saving
-from icds_core.systems.encoder import Encoder
 from icds_core.systems.ready import ReadySystem
 
 

@@ -11,7 +11,8 @@ from icds_core.base.hashing import digest, source_checksum
 from icds_core.base.plugins import Plugin
 from icds_core.datasets.dataset import Dataset, with_shuffled_words
 from icds_core.embedders.base import Embedder
-from icds_core.systems.recipe import SHUFFLED, Recipe
+from icds_core.syntax.texts import SHUFFLED
+from icds_core.systems.recipe import Recipe
 from icds_core.transforms import fitting
 
 _OF_VIEWS = ("combine", "words", "lowercase", "compounds", "key_pattern", "unknown", "context")

@@ -14,7 +14,7 @@ from icds_core.base.hashing import package_versions, source_checksum
 from icds_core.base.plugins import Plugin
 from icds_core.base.settings import Settings
 from icds_core.catalog.fetch import Resource
-from icds_core.datasets.texts import Texts
+from icds_core.syntax.texts import Texts
 from icds_core.syntax.trees import Words
 from icds_core.transforms.probabilities import Probabilities, ProbabilitySource
 

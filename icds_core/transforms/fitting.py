@@ -24,13 +24,13 @@ from icds_core.base.arrays import (
     write_arrays,
 )
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Paths, Runner, Work
+from icds_core.base.executor import Executor, Paths, Work
 from icds_core.base.hashing import digest, source_checksum
 from icds_core.base.plugins import Plugin
 from icds_core.base.store import Store
-from icds_core.datasets.texts import Texts
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import LoneWords, View, WordEncoder, WordVectors
+from icds_core.syntax.texts import Texts
 from icds_core.syntax.tokens import as_batch, tree_column
 from icds_core.syntax.trees import Tree, Words
 from icds_core.transforms.base import Divisible, EmbeddedSample, FitSample, Method, SetsNorms, Statistic, Transform
@@ -111,7 +111,11 @@ class FitJob:
 
 
 def make_fits(
-    model: Model, fits: Sequence[Fit], store: Store, runner: Runner, encoder: Callable[[], WordEncoder] | None = None
+    model: Model,
+    fits: Sequence[Fit],
+    store: Store,
+    executor: Executor,
+    encoder: Callable[[], WordEncoder] | None = None,
 ) -> None:
     """Those that the store lacks. `encoder` gives one that is open in this process."""
     by_sample: dict[FitSample, list[Fit]] = {}
@@ -127,9 +131,9 @@ def make_fits(
                 jobs.append(FitJob(left, part, parts))
     load, memory = partial(FitWorker, model, store, encoder), model.memory_bytes + 2**30
     work = Work.of(f"Fitting transforms of {model.name}", load, [(1, job) for job in jobs], memory, "parts")
-    runner.do(replace(work, uses_gpu=model.uses_gpu, inputs=partial(_inputs, model)))
+    executor.do(replace(work, uses_gpu=model.uses_gpu, inputs=partial(_inputs, model)))
     merges = [(1, partial(_merge, fit, model, store)) for fit in divided]
-    runner.do(Work.of_calls(f"Adding up the fits of {model.name}", merges, "fits", 0, ()))
+    executor.do(Work.of_calls(f"Adding up the fits of {model.name}", merges, "fits", 0, ()))
 
 
 def _inputs(model: Model, job: FitJob) -> list[Paths]:

@@ -14,7 +14,7 @@ from icds_core.base.plugins import MayBePlugin, Plugin, installed_names
 from icds_core.base.settings import require_keys, validated
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import WORDFREQ
-from icds_core.datasets.texts import Texts
+from icds_core.syntax.texts import Texts
 from icds_core.transforms.base import SCORED, EmbeddedSample, FitSample, Method, Norm, SetsNorms, Statistic, Transform
 from icds_core.transforms.linear import Centre, FittedOnWords, RemoveTop, Standardise, Whiten
 from icds_core.transforms.probabilities import ProbabilitySource, find_probabilities, wordfreq_source

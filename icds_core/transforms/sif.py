@@ -11,7 +11,7 @@ from icds_core.base.arrays import Arrays, Floats, offsets_of, unit_rows
 from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Axis, Count
 from icds_core.catalog.wordlists import WORDFREQ
-from icds_core.datasets.texts import DEFAULT_TEXT
+from icds_core.syntax.texts import DEFAULT_TEXT
 from icds_core.transforms.base import EmbeddedSample, Method, Statistic
 from icds_core.transforms.linear import Moments, enough_moments, linear, mapped_linearly, principal_axes, summed_moments
 from icds_core.transforms.probabilities import Frequencies, ProbabilitySource

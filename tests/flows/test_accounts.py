@@ -8,12 +8,12 @@ import pytest
 import icds_core
 from flows.suites import find_suite
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation.run import evaluate
 from icds_core.reports.maps import frontiers
 from icds_core.results.filters import prepared
 from icds_core.results.tables import read_scores, scan
+from icds_core.run import evaluate
 from tests.support import labelled, toys
 from tests.support.commands import table
 
@@ -86,7 +86,7 @@ def test_a_frontier_follows_rho_and_holds_the_rivals():
         compositions=["sum", ROLES | {"rho": [0.6, 0.1, 0.3]}],
         table={"title": "Both", "columns": columns, "rivals": rivals, "frontiers": {"x": "one", "y": "two"}},
     )
-    scores = evaluate(find_suite(suite), load_catalog(), Runner(), out=Path("results")).scores
+    scores = evaluate(find_suite(suite), load_catalog(), Executor(), out=Path("results")).scores
     (chart,) = frontiers(prepared(read_scores(Path("results"))), scan("runs", Path("results")).collect())
     line, plain, rival = (each.get_xydata().tolist() for each in chart.figure.axes[0].lines)
     values = scores.filter(metric="pearson").pivot("dataset", index="config_id", values="value").drop("config_id")

@@ -143,7 +143,7 @@ def test_imported_predictions_are_scored_and_compared_like_ours(cli, compared):
 
 
 def test_one_name_for_two_systems_in_two_folders_is_never_taken_for_one(cli, compared, monkeypatch):
-    monkeypatch.setattr("icds_core.evaluation.imported.try_report", lambda *_: None)
+    monkeypatch.setattr("icds_core.run.try_report", lambda *_: None)
     for folder, seed in (("one", 1), ("two", 2)):
         values = np.random.RandomState(seed).normal(size=90).astype(str)
         values[seed] = ""

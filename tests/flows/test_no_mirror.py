@@ -16,7 +16,7 @@ from icds_core import Encoder, IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
 from icds_core.corpus import wikipedia
-from icds_core.evaluation.plan import make_plan
+from icds_core.evaluation.plan import dry_plan
 from icds_core.evaluation.suite import make_suite
 from icds_core.systems.presets import RECIPES
 from tests.support import corpora, toys
@@ -33,8 +33,8 @@ def test_every_entry_that_is_needed_has_an_address(name, monkeypatch, cli):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
     suite = find_suite(name) if name in SUITES else make_suite(name, {"datasets": "stsb-test", "preset": name})
     finder = Finder(catalog := load_catalog())
-    plan = finder.needs.planned(lambda: make_plan(suite, finder), ())
-    needed = {label.split()[0] for label in finder.needs.downloads} & {*catalog.names()}
+    plan = dry_plan(suite, finder, skip_unavailable=False, may_build=False)
+    needed = {label.split()[0] for label in finder.to_download} & {*catalog.names()}
     assert needed and plan.cells
     for entry in needed:
         assert {source.place for source in catalog.get(entry).entry.sources} & {"url", "hub", "pip"}, entry

@@ -12,11 +12,11 @@ import polars as pl
 import pytest
 
 import icds_core
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.suite import make_suite
 from icds_core.reports.page import as_bibtex
+from icds_core.run import evaluate
 from tests.support import browser, toys
 from tests.support.browser import LAPTOP, PHONE, column, saved
 from tests.support.commands import table
@@ -43,7 +43,7 @@ def test_a_run_writes_a_report_that_works_offline(opened, cli):
         "compositions": ["sum", "mean"],
         "published": [{"source": "Table 9", "published": 0.123, "where": where}],
     }
-    evaluate(make_suite("mine", settings), load_catalog(), Runner(), out=Path("results"))
+    evaluate(make_suite("mine", settings), load_catalog(), Executor(), out=Path("results"))
     best = on_test_set()
     with opened(REPORT) as page:
         assert f"with Pearson {best['value'][0]:.4f}" in page.text_content("#answer")

@@ -7,11 +7,11 @@ import pytest
 
 from flows.suites import find_suite
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.finder import Finder
-from icds_core.evaluation.plan import make_plan
-from icds_core.evaluation.run import evaluate
+from icds_core.evaluation.plan import dry_plan
+from icds_core.run import evaluate
 from tests.support import study as made_up
 from tests.support import toys
 from tests.support.commands import table
@@ -35,7 +35,7 @@ def test_the_table_has_systems_then_controls_then_rivals_and_goes_into_a_paper(c
     suite = toys.write_suite(
         "mine.yaml", datasets=mean, embedders="vectors.txt", compositions="sum", controls="overlap", table=TABLE
     )
-    found = evaluate(find_suite(suite), load_catalog(), Runner(), out=Path("results"), report=False).findings[0]
+    found = evaluate(find_suite(suite), load_catalog(), Executor(), out=Path("results"), report=False).findings[0]
     assert [row[0] for row in found.rows] == ["vectors.txt · sum", "overlap (control)", "Theirs (published)"]
     value = (
         table("scores").filter(embedder="vectors.txt", dataset="a.tsv", subset="x", metric="pearson")["value"].item()
@@ -54,14 +54,16 @@ def test_the_table_has_systems_then_controls_then_rivals_and_goes_into_a_paper(c
 @pytest.mark.parametrize(("suite", "datasets"), [("standard", 8), ("structure", 8), ("multilingual", 5)])
 def test_each_suite_takes_a_users_model_and_needs_only_its_own_sets(suite, datasets, monkeypatch):
     monkeypatch.setenv("ICDS_MIRROR", "")
-    plan = make_plan(find_suite(suite).with_embedders(["vectors.txt"]), finder := Finder())
+    plan = dry_plan(
+        find_suite(suite).with_embedders(["vectors.txt"]), finder := Finder(), skip_unavailable=False, may_build=False
+    )
     names = {dataset.name for dataset in plan.datasets}
     shown = {each.dataset for each in plan.suite.settings.table.columns}
     assert shown | {name for study in plan.studies for name in study.dev_sets} == names and len(shown) == datasets
     assert {cell.embedder.name for cell in plan.cells} == {"vectors.txt", "overlap", "tfidf", "length", "frequency"}
     if "sts-dev-clean" in names:  # it is what the seven sets leave of two others
         names |= {"stsb-dev", "stsb-train", "sick", *(f"sts{year}" for year in range(2012, 2017))}
-    assert {need.label for need in finder.needs.unmet.values() if need.kind == "dataset"} <= names
+    assert {label.split()[0] for label in finder.to_download} & {*finder.catalog.names("dataset")} <= names
 
 
 def test_a_name_may_stand_for_a_table_in_each_language():

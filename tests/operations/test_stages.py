@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.paths import home
 from icds_core.catalog.entries import load_catalog
 from icds_core.datasets.loading import MANY_PAIRS
-from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.suite import load_suite
+from icds_core.run import evaluate
 from tasks.local_ray import environment
-from tasks.runner import PAIRS_WORTH_A_HANDOVER
+from tasks.ray_executor import PAIRS_WORTH_A_HANDOVER
 from tests.support import toys
 from tests.support.commands import ICDS, icds, table
 from tests.support.cutting_proxy import cutting_proxy
@@ -77,7 +77,7 @@ def write_pairs(count, chance):
 
 def run_undisturbed():
     with environment({"ICDS_STORE": "undisturbed-store"}):
-        evaluate(load_suite(Path("suite.yaml")), load_catalog(), Runner(), out="undisturbed", report=False)
+        evaluate(load_suite(Path("suite.yaml")), load_catalog(), Executor(), out="undisturbed", report=False)
 
 
 @pytest.fixture

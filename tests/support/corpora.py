@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 
 import polars as pl
 
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus.build import build_corpus
 from icds_core.corpus.folder import COUNTS, CorpusSettings
@@ -60,7 +60,7 @@ def dump(*pages, language="en"):
     return f"{start}<siteinfo><namespaces>{spaces}</namespaces></siteinfo>\n{''.join(pages)}</mediawiki>\n"
 
 
-class Watcher(Runner):
+class Watcher(Executor):
     """Notes how much each kind of work did."""
 
     def __init__(self):
@@ -71,9 +71,9 @@ class Watcher(Runner):
         return super().distribute(work, advance)
 
 
-def build(*sources, out="corpus", runner=None, **settings):
+def build(*sources, out="corpus", executor=None, **settings):
     settings = CorpusSettings(sources=tuple(map(str, sources)), **{"word2vec": False, **settings})
-    return build_corpus(settings, Path(out), load_catalog(), runner or Runner())
+    return build_corpus(settings, Path(out), load_catalog(), executor or Executor())
 
 
 def triples(out="corpus"):

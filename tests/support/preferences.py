@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.store import Store
 from icds_core.catalog.finder import Finder
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
@@ -14,7 +14,7 @@ from icds_core.preferences.selection import prepare
 def open_model(corpus, name="explicit-2021", **options):
     found = find_embedder(EmbedderSpec(name=name, **options), "en", Finder(), corpus)
     model = found.model.preference_model(found.view)
-    prepare([model], Store(), Runner())
+    prepare([model], Store(), Executor())
     return model.open(Store())
 
 

@@ -1,5 +1,4 @@
 import os
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,7 +10,7 @@ import psutil
 import pytest
 
 from icds_core.base.errors import IcdsError, LostConnectionError
-from icds_core.base.executor import Forecast, Work
+from icds_core.base.executor import Work
 from icds_core.base.store import Store
 from tasks import actor_pool
 from tasks.local_ray import local_ray
@@ -145,14 +144,6 @@ def test_work_that_needs_most_of_the_memory_takes_turns(ray):
     with closing(actor_pool.ActorPool(ray, Store(), Request(cpus=1))) as pool, ThreadPoolExecutor(2) as threads:
         both = [threads.submit(pool.run, work, lambda *_: None) for _ in range(2)]
         assert [each.result(120).results for each in both] == [[None]] * 2
-
-
-@pytest.mark.parametrize(("jobs", "is_kept"), [(2, True), (1, False)])
-def test_an_early_actor_has_its_imports_and_gives_way_if_its_shape_is_wrong(ray, jobs, is_kept):
-    work = Work.of_calls("Looking", [(1, lambda: "tabnanny" in sys.modules)] * 2, "parts", 0, ())
-    with closing(actor_pool.ActorPool(ray, Store(), Request())) as pool:
-        pool.start_early(Forecast(jobs, jobs, False, ("no_such_module", "tabnanny")))
-        assert pool.run(work, lambda *_: None).results == [is_kept] * 2
 
 
 def test_work_that_comes_later_gets_an_actor_before_the_earlier_is_done(ray):

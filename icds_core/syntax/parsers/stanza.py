@@ -180,7 +180,7 @@ class Stanza(TreeSource):
         else:
             name, label = f"{language}/default", f"Stanza's models for {language}"
             fetch = partial(download_models, language)
-            models = models_at_hand(language) or finder.needs.outcome(label, "download", label, fetch)
+            models = models_at_hand(language) or finder.download(label, label, fetch)
         if models is None:
             return cls(name, cls.kind, STRUCTURES)
         structures = tuple(structure for structure, processor in _GIVEN_BY.items() if processor in models.processors)

@@ -13,7 +13,7 @@ import pytest
 import icds_core
 from icds_core.base import s3
 from icds_core.base.errors import IcdsError, LostConnectionError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.folders import BusyError, open_folder, transaction
 from icds_core.base.paths import home, written_aside
 from icds_core.base.store import open_store
@@ -21,8 +21,8 @@ from icds_core.catalog.entries import load_catalog
 from icds_core.corpus import wikipedia
 from icds_core.corpus.build import build_corpus
 from icds_core.corpus.folder import CorpusSettings
-from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.suite import load_suite
+from icds_core.run import evaluate
 from tests.core.corpus.test_reading import DUMP, read
 from tests.support import corpora, toys
 from tests.support.cutting_proxy import cutting_proxy
@@ -54,7 +54,7 @@ def test_a_suite_in_a_bucket_finds_its_files_beside_it_and_sees_them_change(buck
         s3_server.write(f"{bucket}/{name}", Path(Path(name).name).read_bytes())
 
     def there():
-        return evaluate(load_suite(Path(f"{bucket}/suite/s.yaml")), load_catalog(), Runner(), out=None).scores.row(
+        return evaluate(load_suite(Path(f"{bucket}/suite/s.yaml")), load_catalog(), Executor(), out=None).scores.row(
             0, named=True
         )
 
@@ -146,7 +146,7 @@ def test_word2vec_is_trained_again_only_on_request_even_with_a_new_store(bucket,
     for store, retrain, trainings in (("one", False, 1), (f"{bucket}/two", False, 1), ("one", True, 2)):
         monkeypatch.setenv("ICDS_STORE", store)
         settings = CorpusSettings(sources=["text.conllu"], language="en", retrain=retrain)
-        build_corpus(settings, f"{bucket}/corpus", load_catalog(), Runner())
+        build_corpus(settings, f"{bucket}/corpus", load_catalog(), Executor())
         assert caplog.text.count("Training word2vec, which") == trainings
         parses = pl.read_parquet(s3_server.read(f"{bucket}/corpus/articles.parquet"))["parses"][0]
         assert pl.read_parquet(s3_server.read(parses) if store != "one" else parses).height == 300
@@ -171,7 +171,7 @@ def test_a_bucket_that_cannot_be_used_is_one_message(bucket, monkeypatch, out, v
 def test_a_lock_in_a_corpus_folder_does_not_keep_it_from_being_read(bucket, s3_server):
     Path("text.conllu").write_text(corpora.clauses(100, seed=0))
     build_corpus(
-        CorpusSettings(sources=["text.conllu"], language="en", word2vec=False), bucket, load_catalog(), Runner()
+        CorpusSettings(sources=["text.conllu"], language="en", word2vec=False), bucket, load_catalog(), Executor()
     )
     s3_server.write(f"{bucket}/.corpus.lock/sole-1", b"held")
     toys.write_pairs("phrases.tsv", corpora.CLAUSE_PAIRS, corpora.CLAUSE_COLUMNS)

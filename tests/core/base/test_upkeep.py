@@ -44,8 +44,8 @@ def test_prune_spares_the_recent_the_precious_and_what_is_not_ours(store, cli):
 
 
 def test_prune_refuses_while_a_run_is_going(store, cli):
-    with pytest.raises(IcdsError, match="A run is using the store"):
-        store.run(lambda: cli("store", "prune", "--older-than", 0))
+    with pytest.raises(IcdsError, match="A run is using the store"), store.in_use():
+        cli("store", "prune", "--older-than", 0)
     with pytest.raises(IcdsError, match="Did you mean 'scores'"):
         cli("store", "prune", "--stage", "score")
 

@@ -63,8 +63,8 @@ def test_every_built_in_entry_is_valid_and_can_be_pinned_down():
 def test_the_mirror_comes_before_a_download_and_a_download_happens_once():
     with serve(lambda *_: (200, CONTENT)) as (address, requests):
         catalog = catalog_with({"mirror": "f.txt"}, {"url": f"{address}/f.txt"})
-        assert (finder := Finder(catalog)).find("mine").is_pending
-        assert (finder.needs.downloads, requests) == (["mine"], [])
+        assert (finder := Finder(catalog, may_download=False)).find("mine").is_pending
+        assert (list(finder.to_download), requests) == (["mine"], [])
         assert fetch(catalog).path.read_bytes() == fetch(catalog).path.read_bytes() == CONTENT
         Path("mirror").mkdir()
         Path("mirror/f.txt").write_bytes(CONTENT)
@@ -211,7 +211,7 @@ def test_an_entry_of_several_files_takes_each_from_the_source_that_has_it(caplog
         ]
         files = {"STS.input.news.txt": sha256(inputs), "STS.gs.news.txt": sha256(gold)}
         finder = Finder(catalog_with(*sources, checksum=None, files=files, format="semeval", licence="not stated"))
-        items = finder.ready(lambda: find_dataset("mine", {}, finder)).read().items
+        items = find_dataset("mine", {}, finder).read().items
     assert items["text_a", "gold"].rows() == [("a", 1), ("c", 2), ("d", 3)] and len(requests) == 2
     assert "The licence of mine is not stated" in caplog.text
 

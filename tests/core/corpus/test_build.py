@@ -54,10 +54,10 @@ def test_only_what_changed_is_parsed_and_a_stopped_job_resumes(spacy_model, monk
     whole, content = triples(), Path("corpus/counts.parquet").read_bytes()
     assert (whole["chase", "obj", "mouse"], whole["eat", "obj", "mouse"], whole["eat", "nsubj", "owl"]) == (4, 4, 1)
 
-    build("dump.xml", parser="spacy", runner=(again := Watcher()))
+    build("dump.xml", parser="spacy", executor=(again := Watcher()))
     assert (again.done, Path("corpus/counts.parquet").read_bytes()) == ({}, content)
 
-    build("dump.xml", parser="spacy", rules={"relations": ["obj"]}, runner=(recount := Watcher()))
+    build("dump.xml", parser="spacy", rules={"relations": ["obj"]}, executor=(recount := Watcher()))
     assert set(recount.done) == {"Counting", "Adding", "Merging"}
     assert triples() == {triple: count for triple, count in whole.items() if triple[1] == "obj"}
 
@@ -105,8 +105,8 @@ def test_word2vec_is_trained_on_lemmas_once_and_serves_the_dense_space():
     assert Path("corpus/word2vec.bin").read_bytes().startswith(b"9 300\n")
     assert len(icds_core.compose("run", embedder="corpus/word2vec.bin")) == 300
     for retrain in (False, True):
-        build("toy.conllu", language="en", word2vec=True, retrain=retrain, runner=(runner := Watcher()))
-        assert ("Training" in runner.done) == retrain
+        build("toy.conllu", language="en", word2vec=True, retrain=retrain, executor=(executor := Watcher()))
+        assert ("Training" in executor.done) == retrain
     options = json.loads(toys.pooled(write_phrases(), embedder="dense", corpus="corpus")[0]["options"])
     assert (options["vectors"], options["corpus_words"]) == ("corpus/word2vec.bin", 120)
 

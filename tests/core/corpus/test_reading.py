@@ -12,7 +12,7 @@ import pytest
 
 from icds_core.base import files
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.store import Store
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
@@ -55,7 +55,7 @@ def read(path, format=None, encoding=None):
     index = read_corpus(
         pieces_of(path if isinstance(path, list) else Path(path), format, encoding, left_out),
         Store(),
-        Runner(),
+        Executor(),
         left_out,
     )
     texts = {key: text for file in index["file"].unique() for key, text in pl.read_parquet(Store().file(file)).rows()}

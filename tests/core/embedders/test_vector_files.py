@@ -171,7 +171,7 @@ def test_a_pickle_that_the_user_did_not_name_is_not_loaded(monkeypatch):
 def test_a_table_is_converted_once(monkeypatch):
     Path("table").write_bytes(TEXT)
     vector("cat")
-    monkeypatch.delattr("icds_core.embedders.vector_table.open_vectors")
+    monkeypatch.delattr("icds_core.vectors.table.open_vectors")
     Path("table").rename("moved")
     assert vector("cat", "moved") == TABLE["cat"]
 

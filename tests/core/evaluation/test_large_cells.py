@@ -5,16 +5,16 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import icds_core
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation import computing, predicting
-from icds_core.evaluation.run import PartlyFailedError, evaluate
 from icds_core.evaluation.suite import load_suite
+from icds_core.run import PartlyFailedError, evaluate
 from tasks.local_ray import environment
 from tests.support import toys
 
 
-class Many(Runner):
+class Many(Executor):
     def __init__(self, workers):
         self.workers, self.jobs = workers, {}
 
@@ -43,9 +43,9 @@ def take_as_large(monkeypatch):
         monkeypatch.setattr(module, "MANY_PAIRS", 100)
 
 
-def run(runner, out):
+def run(executor, out):
     with environment({"ICDS_STORE": f"{out}-store"}):
-        evaluate(load_suite(Path("suite.yaml")), load_catalog(), runner, out=out, report=False)
+        evaluate(load_suite(Path("suite.yaml")), load_catalog(), executor, out=out, report=False)
 
 
 @pytest.mark.parametrize("kind", ["rated", "labelled"])
@@ -54,11 +54,11 @@ def test_workers_that_share_the_resamples_give_what_one_job_gives(toy, kind, mon
     embedders = ["vectors.txt", {"name": "vectors.txt", "empty_texts": "drop"}]
     grid = {"embedders": embedders, "compositions": ["sum", "inf", "avg"], "similarities": ["cosine", "icm"]}
     toys.write_suite("suite.yaml", datasets=["many.tsv", "pairs.tsv"], language="en", **grid)
-    run(Runner(), "whole")
+    run(Executor(), "whole")
     take_as_large(monkeypatch)
-    run(runner := Many(13), "shared")
-    assert (runner.jobs["Resampling many.tsv"], runner.jobs["Scoring many.tsv"]) == (14, 12)
-    assert "Resampling pairs.tsv" not in runner.jobs
+    run(executor := Many(13), "shared")
+    assert (executor.jobs["Resampling many.tsv"], executor.jobs["Scoring many.tsv"]) == (14, 12)
+    assert "Resampling pairs.tsv" not in executor.jobs
     for table, keys in (("scores", ["subset", "metric"]), ("predictions", ["item_id"])):
         one, other = (
             icds_core.scan(table, out).drop("folder", "run_id", strict=False).sort("dataset", "config_id", *keys)
@@ -74,8 +74,10 @@ def test_cells_that_fill_the_workers_are_not_divided(toy, monkeypatch):
         "suite.yaml", datasets="many.tsv", language="en", embedders="vectors.txt", compositions=compositions
     )
     take_as_large(monkeypatch)
-    run(runner := Many(2), "results")
-    assert [name for name in runner.jobs if name.startswith(("Resampling", "Scoring"))] == ["Scoring with vectors.txt"]
+    run(executor := Many(2), "results")
+    assert [name for name in executor.jobs if name.startswith(("Resampling", "Scoring"))] == [
+        "Scoring with vectors.txt"
+    ]
 
 
 def test_a_model_that_fails_leaves_the_others_large_cells_scored(toy, monkeypatch):
@@ -84,8 +86,8 @@ def test_a_model_that_fails_leaves_the_others_large_cells_scored(toy, monkeypatc
     toys.write_suite("suite.yaml", datasets="many.tsv", language="en", embedders=["broken.py:embed", "vectors.txt"])
     take_as_large(monkeypatch)
     with pytest.raises(PartlyFailedError, match="no vectors today"):
-        run(runner := Many(2), "results")
-    assert runner.jobs["Scoring many.tsv"] == 1
+        run(executor := Many(2), "results")
+    assert executor.jobs["Scoring many.tsv"] == 1
     assert set(icds_core.scan("scores", "results").collect()["embedder"]) == {"vectors.txt"}
 
 
@@ -93,6 +95,6 @@ def test_a_large_cell_with_no_score_says_why(toy, monkeypatch):
     toys.write_pairs("many.tsv", [(f"qq{at}", f"zz{at}", at % 5) for at in range(120)] + [("cat", "qq", 1)])
     toys.write_suite("suite.yaml", datasets="many.tsv", language="en", embedders="vectors.txt")
     take_as_large(monkeypatch)
-    run(runner := Many(2), "results")
-    assert runner.jobs["Resampling many.tsv"] == 2
+    run(executor := Many(2), "results")
+    assert executor.jobs["Resampling many.tsv"] == 2
     assert set(icds_core.scan("scores", "results").collect()["null_reason"]) == {"constant predictions"}

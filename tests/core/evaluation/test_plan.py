@@ -8,7 +8,7 @@ from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.catalog.finder import Finder
-from icds_core.evaluation.plan import make_plan
+from icds_core.evaluation.plan import dry_plan, fetch, make_plan
 from icds_core.evaluation.suite import load_suite, make_suite
 from tests.support import toys
 from tests.support.server import serve
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("toy")
 
 
 def plan_of(file, **options):
-    return make_plan(load_suite(Path(file)), Finder(), **options)
+    return make_plan(suite := load_suite(Path(file)), fetch(suite, Finder(), **options))
 
 
 def plan(skip_unavailable=False, **settings):
@@ -127,7 +127,7 @@ def test_no_is_norwegian():
 
 
 @pytest.mark.outside
-def test_planning_downloads_and_builds_nothing_until_its_needs_are_met(toy):
+def test_a_dry_plan_downloads_and_builds_nothing_and_a_misspelt_name_is_refused_first(toy):
     content = Path("vectors.txt").read_bytes()
     with serve(lambda *_: (200, content)) as (address, requests):
         entry = {"kind": "embedder", "licence": "-", "citation": "-", "checksum": hashlib.sha256(content).hexdigest()}
@@ -137,9 +137,12 @@ def test_planning_downloads_and_builds_nothing_until_its_needs_are_met(toy):
         Fetcher().fetch(finder.catalog.get("wordnet"))
         transform = {"name": "centre", "fit_on": "scored"}
         suite = make_suite("s", {"datasets": built, "embedders": name, "transforms": transform})
-        (cell,) = make_plan(suite, finder).cells
+        (cell,) = dry_plan(suite, finder, skip_unavailable=False, may_build=False).cells
         assert (requests, finder.store.keys("datasets"), cell.dataset.is_read) == ([], [], False)
-        assert sorted(need.kind for need in finder.needs.unmet.values()) == ["build", "download"]
-        (cell,) = finder.ready(lambda: make_plan(suite, finder)).cells
+        assert list(finder.to_download) == [name]
+        with pytest.raises(IcdsError, match="Did you mean 'minilm'"):
+            fetch(make_suite("s", {"datasets": built, "embedders": [name, "minilmm"]}), finder)
+        assert requests == []
+        (cell,) = make_plan(suite, fetch(suite, finder)).cells
         shutil.rmtree(cell.embedder.model.resource.path.parents[1])
-    assert (len(requests), finder.needs.unmet, cell.dataset.is_read) == (1, {}, True)
+    assert (len(requests), cell.dataset.is_read) == (1, True)

@@ -13,12 +13,12 @@ from icds_core.algebra import device_kernel
 from icds_core.algebra.compositions.registry import composition_with
 from icds_core.algebra.kernel import compile_forest
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation.run import PartlyFailedError, evaluate
 from icds_core.reports.maps import heat_maps
-from icds_core.reports.studies import StudyResult
 from icds_core.results.filters import prepared
+from icds_core.results.records import StudyResult
+from icds_core.run import PartlyFailedError, evaluate
 from icds_core.syntax.trees import Forest
 from tests.support import reference, toys
 from tests.support.commands import table
@@ -41,7 +41,7 @@ def run(test="bootstrap", **study):
     suite = toys.write_suite(
         "suite.yaml", language="en", embedders="vectors.txt", predictions="best", test=test, studies=[study]
     )
-    return evaluate(find_suite(suite), load_catalog(), Runner(), out=Path("results"), report=False)
+    return evaluate(find_suite(suite), load_catalog(), Executor(), out=Path("results"), report=False)
 
 
 def test_a_suite_names_the_test_and_a_study_the_metric_to_choose_by(cli):
@@ -110,7 +110,7 @@ def test_only_a_studys_choice_gets_a_mean_and_controls_of_its_own():
     suite = toys.write_suite(
         "suite.yaml", datasets=mean, embedders="vectors.txt", controls=["shuffled", "length"], studies=[study]
     )
-    scores = evaluate(find_suite(suite), load_catalog(), Runner(), out=None).scores.filter(dataset="both")
+    scores = evaluate(find_suite(suite), load_catalog(), Executor(), out=None).scores.filter(dataset="both")
     assert scores["mu", "selection"].rows() == [(-2, None), (0.4, "chosen on dev.tsv"), (0.4, None)]
 
 

@@ -13,14 +13,14 @@ import pytest
 import icds_core
 from icds_core.base import s3
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.base.folders import open_folder
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation import writer
-from icds_core.evaluation.run import evaluate, try_report
 from icds_core.evaluation.suite import load_suite, make_suite
 from icds_core.reports import sections
 from icds_core.results import tables as schema
+from icds_core.run import evaluate, try_report
 from tests.support import toys
 from tests.support.commands import CHECKOUT, snapshot, table
 
@@ -113,7 +113,7 @@ def test_a_suite_chooses_whose_predictions_are_kept(keep, configurations):
         "compositions": ["sum", "avg", "max"],
         "predictions": keep,
     }
-    scores = evaluate(make_suite("s", axes), load_catalog(), Runner(), out=Path("results")).scores
+    scores = evaluate(make_suite("s", axes), load_catalog(), Executor(), out=Path("results")).scores
     ranked = scores.filter(metric="pearson").sort("value", descending=True)["config_id"]
     kept = {config for file in snapshot("results/predictions") for config in pl.read_parquet(file)["config_id"]}
     assert kept == set(ranked[:configurations])
@@ -162,14 +162,14 @@ def test_two_suites_own_files_of_one_name_do_not_replace_each_other():
         folder.mkdir()
         toys.write_vectors(folder / "v.txt", dict(list(toys.VECTORS.items())[number:]))
         suite = load_suite(toys.write_suite(folder / "s.yaml", datasets="../pairs.tsv", embedders="v.txt"))
-        evaluate(suite, load_catalog(), Runner(), out=Path("results"))
+        evaluate(suite, load_catalog(), Executor(), out=Path("results"))
     assert current("dataset", "embedder") == [("pairs.tsv", "a/v.txt"), ("pairs.tsv", "b/v.txt")]
 
 
 def test_a_run_that_repeats_the_last_rewrites_neither_predictions_nor_report():
     def run(compositions):
         suite = make_suite("s", {"datasets": "pairs.tsv", "embedders": "vectors.txt", "compositions": compositions})
-        evaluate(suite, load_catalog(), Runner(), out=Path("results"))
+        evaluate(suite, load_catalog(), Executor(), out=Path("results"))
         return [file.stat().st_mtime_ns for file in (*snapshot("results/predictions"), Path("results/report.html"))]
 
     first = run(["sum", "inf"])
@@ -275,10 +275,10 @@ def test_a_slow_report_does_not_overwrite_a_later_runs(toy, monkeypatch):
     def add_a_system():
         has_read.wait()
         toys.pooled("pairs.tsv", embedder="vectors.txt", composition="inf_squared", out="results")
-        try_report(Path("results"), Runner(), 0)
+        try_report(Path("results"), Executor(), 0)
 
     monkeypatch.setattr(sections, "citations", slowly)
     (later := threading.Thread(target=add_a_system)).start()
-    try_report(Path("results"), Runner(), 0)
+    try_report(Path("results"), Executor(), 0)
     later.join()
     assert "inf_squared" in Path("results/report.html").read_text()

@@ -7,9 +7,8 @@ import polars as pl
 import pytest
 
 import icds_core
-from icds_core.base.executor import Runner
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation.run import evaluate
 from icds_core.evaluation.suite import make_suite
 from icds_core.reports import testing
 from icds_core.reports.charts import changes_of
@@ -18,6 +17,7 @@ from icds_core.results.comparison import Comparer
 from icds_core.results.filters import filtered, prepared
 from icds_core.results.labels import AXES, label_of
 from icds_core.results.tables import Evidence, read_scores
+from icds_core.run import evaluate
 from icds_core.stats import bootstrap
 from tests.support import toys
 from tests.support.commands import table
@@ -33,7 +33,7 @@ def changes(*rows):
 
 def answer(**settings):
     settings = {"datasets": "test.tsv", "embedders": "vectors.txt", "language": "en"} | settings
-    return evaluate(make_suite("mine", settings), load_catalog(), Runner(), out=Path("new"), report=False).answers[0]
+    return evaluate(make_suite("mine", settings), load_catalog(), Executor(), out=Path("new"), report=False).answers[0]
 
 
 def test_a_better_embedder_that_lacks_the_transform_does_not_speak_against_it():

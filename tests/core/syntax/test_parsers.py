@@ -22,7 +22,7 @@ from tests.support.trees import nested
 
 def opened(language, **spec):
     finder = Finder()
-    return finder.ready(lambda: find_parser(ParserSpec(**spec), language, finder)).open()
+    return find_parser(ParserSpec(**spec), language, finder).open()
 
 
 @pytest.fixture(params=["rules-1", "spacy", "stanza", "file"])

@@ -121,7 +121,7 @@ def test_a_tree_5000_levels_deep():
 @pytest.mark.outside
 def test_of_two_antonyms_one_is_negative():
     finder = Finder()
-    found = read_antonyms(finder.ready(lambda: finder.find("wordnet", "resource")).path)
+    found = read_antonyms(finder.find("wordnet", "resource").path)
     for words, pairs in [
         (
             found.adjectives,

@@ -17,7 +17,7 @@ from tests.support.server import serve
 
 def found(language):
     finder = Finder()
-    return finder.ready(lambda: find_parser(ParserSpec(name="stanza"), language, finder))
+    return find_parser(ParserSpec(name="stanza"), language, finder)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from icds_core import Encoder, IcdsError
-from icds_core.embedders.vector_files import is_pickle
+from icds_core.vectors.files import is_pickle
 from tests.conftest import use_home
 from tests.support import toys
 from tests.support.commands import CHECKOUT

@@ -1,37 +1,49 @@
-"""A whole evaluation. `icds run`, `icds score` and the Python API differ only in the runner that they pass."""
+"""A whole evaluation, and the import of another system's predictions."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from icds_core.algebra.compositions.base import Composition
+from icds_core.algebra.similarity import Similarity
 from icds_core.base.errors import IcdsError, counted, describe, reason_of
-from icds_core.base.executor import Runner, call_in
+from icds_core.base.executor import Executor, call_in
+from icds_core.base.files import path_label, require_file
 from icds_core.base.folders import open_folder
+from icds_core.base.hashing import checksum, digest
 from icds_core.base.paths import Location
 from icds_core.base.plugins import warn_of_no_version
 from icds_core.base.progress import collected_warnings, log, progress
 from icds_core.base.store import Store, open_store
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import Catalog
+from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.embedders.base import Embedder
+from icds_core.datasets.predictions import read_predictions
+from icds_core.embedders.base import Embedder, Model
+from icds_core.embedders.view import View
 from icds_core.evaluation.choosing import with_choice, with_study_choices
 from icds_core.evaluation.computing import Computation
-from icds_core.evaluation.grid import scrambled_cells, warn_of_symmetry
-from icds_core.evaluation.plan import Plan, leak_checks, make_plan
-from icds_core.evaluation.scoring import RunEvidence, Scored
+from icds_core.evaluation.grid import Cell, scrambled_cells, warn_of_symmetry
+from icds_core.evaluation.plan import Plan, fetch, leak_checks, make_plan
+from icds_core.evaluation.resolver import Resolver
+from icds_core.evaluation.scoring import RunEvidence, Scored, score_rows, scores_table, store_scores
 from icds_core.evaluation.suite import Suite
 from icds_core.evaluation.writer import ResultsFolder, RunRecord
 from icds_core.reports.answer import Answer
 from icds_core.reports.findings import answers, findings, study_results
-from icds_core.reports.studies import StudyResult
 from icds_core.results.filters import prepared
-from icds_core.results.tables import SCORES, table_of
+from icds_core.results.records import StudyResult
+from icds_core.results.tables import IMPORTED
 from icds_core.systems.coverage import warn_of_lookups
+from icds_core.systems.recipe import Recipe
 from icds_core.systems.system import as_json
 
 _REPORT_LOCK = ".report.lock"
@@ -65,7 +77,7 @@ class PartlyFailedError(IcdsError):
 def evaluate(
     suite: Suite,
     catalog: Catalog,
-    runner: Runner,
+    executor: Executor,
     *,
     out: Location | None,
     skip_unavailable: bool = False,
@@ -73,18 +85,16 @@ def evaluate(
     answer: bool = True,
 ) -> Outcome:
     """Without an `answer`, or a report to hold it, nothing is tested but the studies."""
-    store, record = open_store(), RunRecord(runner.name)
+    store, record = open_store(), RunRecord(executor.name)
     results = None if out is None else ResultsFolder(out)
     plan: Plan | None = None
 
     def attempt() -> Outcome:
         nonlocal plan
-        finder = Finder(catalog, store=store, runner=runner, run=record.run_id)
-        planning = partial(make_plan, suite, finder, skip_unavailable=skip_unavailable)
-        plan = runner.step("Fetch and plan", partial(finder.needs.planned, planning, ("dataset", "read", "download")))
-        if finder.needs.unmet:  # each build is a flow of its own
-            plan = finder.ready(planning)
-        computation = Computation(plan, store, runner, record)
+        finder = Finder(catalog, store=store, executor=executor, run=record.run_id)
+        resolver = executor.step("Fetch", partial(fetch, suite, finder, skip_unavailable=skip_unavailable))
+        plan = executor.step("Plan", partial(make_plan, suite, resolver))
+        computation = Computation(plan, store, executor, record)
         record.computed = record.reused = 0
         warn_of_symmetry(plan.every_cell)
         warn_of_no_version(plugin for cell in plan.every_cell for plugin in cell.plugins)
@@ -108,9 +118,9 @@ def evaluate(
                 row = record.row(plan, catalog, _what_failed(plan, len(scored)), studies)
                 publishing = [partial(results.publish, scores, scored, suite.settings.predictions, row)]
                 writing = partial(
-                    call_in, results.folder, runner, "Writing the tables", computation.offered, publishing
+                    call_in, results.folder, executor, "Writing the tables", computation.offered, publishing
                 )
-                runner.step("Write the tables", writing)
+                executor.step("Write the tables", writing)
 
         def test() -> None:
             try:
@@ -119,22 +129,22 @@ def evaluate(
             except Exception as error:  # it must wait until the tables are safe
                 answered.set_exception(error)
 
-        (runner if runner.offloads(plan.pairs) else Runner()).side_by_side([write, test])
+        (executor if executor.offloads(plan.pairs) else Executor()).side_by_side([write, test])
         found = computation.call("Testing the findings", findings(plan, whole, evidence) if answer else [])
         return Outcome(
             plan, record, scores, answered.result(), studies, [table for tables in found for table in tables]
         )
 
-    with collected_warnings() as record.warnings:
+    with collected_warnings() as record.warnings, store.in_use():
         try:
-            outcome = store.run(attempt)
+            outcome = attempt()
         except BaseException as error:
             if results and plan:
                 with suppress(OSError, IcdsError):  # the first error is the one to report
                     results.record_failure(record.row(plan, catalog, reason_of(error)))
             raise
     if out and report:
-        outcome.has_report = runner.step("Write the report", partial(try_report, out, runner, outcome.plan.pairs))
+        outcome.has_report = executor.step("Write the report", partial(try_report, out, executor, outcome.plan.pairs))
     if message := _what_failed(outcome.plan, record.computed + record.reused):
         raise PartlyFailedError(message, outcome)
     return outcome
@@ -146,14 +156,14 @@ def _what_failed(plan: Plan, scored: int) -> str | None:
     return "\n".join([*map(str, plan.failures), f"The run went on, and scored {counted(scored, 'other cell')}."])
 
 
-def try_report(out: Location, runner: Runner, pairs: int) -> bool:
+def try_report(out: Location, executor: Executor, pairs: int) -> bool:
     """The tables are safe by now, and a fault in drawing them must not pass for a failed run. Says if it worked."""
     from icds_core.reports.page import write_report
 
     try:
         # Of runs that end together, the last to write must be the last to have read.
         with (folder := open_folder(out)).lock(_REPORT_LOCK), progress("Writing the report", None, "files"):
-            spread = partial(call_in, folder, runner, "Testing and drawing", pairs)
+            spread = partial(call_in, folder, executor, "Testing and drawing", pairs)
             write_report(Path(out), unless_current=True, spread=spread)
     except Exception as error:
         why = error if isinstance(error, IcdsError) else f"{describe(error)}. Try `icds report`."
@@ -185,13 +195,53 @@ def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
         warn_of_lookups(embedder, dataset, {name: max(found[name] for found in counts) for name in counts[0]}, store)
 
 
-def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
-    rows = []
-    for each in scored:
-        settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.facts.id}
-        plugins = {metric.name: metric.plugin.edition for metric in each.cell.metrics if metric.plugin}
-        sources = {
-            name: {"sources": as_json(each.cell.sources | {f"metric {name}": key})} for name, key in plugins.items()
-        }
-        rows += [settings | row | sources.get(row["metric"], {}) for row in each.rows]
-    return table_of(rows, SCORES)
+class _Predictions(Model):
+    kind = "predictions"
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedCell(Cell):
+    @cached_property
+    def config_id(self) -> str:
+        """The system's name is all that is known of it, and ties its datasets together."""
+        return self.embedder.model.id
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        file = self.embedder.model.resource
+        assert file is not None
+        sources = as_json({f"predictions of {self.embedder.name}": file.checksum[:16]})
+        unknown = dict.fromkeys(("readout", "similarity"))
+        return super().settings | unknown | {"options": "{}", "sources": sources}
+
+
+def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, column: str | None) -> Outcome:
+    """`suite` names one dataset, and as its one embedder the system."""
+    store, record, results = open_store(), RunRecord("import"), ResultsFolder(out)
+    (grid,) = suite.settings.blocks
+    assert grid.datasets and grid.embedders
+    name, spec, finder = grid.embedders[0].name, grid.datasets[0], Finder(catalog, suite.base, store)
+    with collected_warnings() as record.warnings:
+        source = Resolver(finder, suite.settings.language).dataset(spec)
+        if source is None:
+            raise IcdsError(f"The dataset '{grid.datasets[0].name}' cannot be had.")
+        dataset, values = source.data, read_predictions(require_file(file), source.data, column)
+        values[dataset.with_whole_questions(np.isnan(values))] = np.nan
+        if missing := int(np.isnan(values).sum()):
+            log.warning(
+                "%s has no prediction for %s of %s, which are left out.", file, counted(missing, "pair"), source.name
+            )
+    resource = Resource(path_label(str(file), Path.cwd()), file, checksum(file), f"path {file.absolute()}")
+    model = _Predictions(digest(IMPORTED, name)[:16], name, resource)
+    embedder = Embedder(name, model, View())
+    cell = ImportedCell(embedder, Recipe(View(), Composition(IMPORTED)), Similarity(IMPORTED), source)
+    kept = {subset: items[~np.isnan(values[items])] for subset, items in dataset.subsets.items()}
+    facts = {subset: {"n_empty_pairs": len(dataset.subsets[subset]) - len(items)} for subset, items in kept.items()}
+    rows = score_rows(source, {subset: (items, values[items]) for subset, items in kept.items()}, facts)
+    key = digest(IMPORTED, record.run_id)
+    scored = store_scores(cell, key, rows, {"prediction": values, "empty": np.isnan(values)}, store)
+    plan, scores, record.computed = Plan(suite, [], [cell]), scores_table([scored], record.run_id), 1
+    results.publish(scores, [scored], "all", record.row(plan, catalog))
+    whole = prepared(scores.with_columns(folder=pl.lit("")))
+    answered = answers(plan, whole, RunEvidence([scored]), store, lambda *_: None)
+    return Outcome(plan, record, scores, answered, has_report=try_report(out, Executor(), 0))

@@ -20,8 +20,8 @@ from icds_core.base.hashing import content_checksum, digest
 from icds_core.base.progress import Advance, log, progress
 from icds_core.base.store import Store, Stored
 from icds_core.catalog.fetch import Resource
-from icds_core.embedders.vector_files import WordRows, open_vectors
 from icds_core.syntax.spelling import plain
+from icds_core.vectors.files import WordRows, open_vectors
 
 WORD = "{word}"  # in a pattern of keys
 _PREFIXED = re.compile(r"((?:/[\w-]+)+/|[A-Za-z-]{2,8}[:/])[^\W\d].*")

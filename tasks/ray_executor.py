@@ -1,41 +1,26 @@
-"""The runner that makes each step of a run a Prefect task, and hands the heavy ones to Ray."""
+"""The executor that makes each step of a run a Prefect task, and hands the heavy ones to Ray."""
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, contextmanager
-from contextvars import ContextVar, copy_context
+from contextlib import ExitStack
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from icds_core.base.errors import counted
-from icds_core.base.executor import Done, Forecast, Runner, Work, memory_for
+from icds_core.base.executor import Done, Executor, Work, memory_for
 from icds_core.base.progress import Advance, log
-from icds_core.base.store import Store, open_store
+from icds_core.base.store import open_store
 from icds_core.base.worker import Probe, probing
 from tasks.actor_pool import ActorPool, live_nodes
 from tasks.cluster import check_nodes, joined
 from tasks.dashboard import with_progress_artifact
 from tasks.local_ray import local_ray
 from tasks.placement import Request, Shape, no_node_fits, placement
-
-early_pool: ContextVar[ActorPool | None] = ContextVar("early_pool", default=None)
-
-
-@contextmanager
-def started_early(forecast: Forecast, request: Request, store: Store) -> Iterator[None]:
-    """A flow that runs in the block takes the pool over."""
-    with local_ray() as ray, closing(ActorPool(ray, store, request.for_this_machine(live_nodes(ray)))) as pool:
-        pool.start_early(forecast)
-        token = early_pool.set(pool)
-        try:
-            yield
-        finally:
-            early_pool.reset(token)
-
 
 T = TypeVar("T")
 
@@ -55,7 +40,7 @@ def as_task(name: str, action: Callable[[], T]) -> T:
     return results[0]
 
 
-class PrefectRunner(Runner):
+class RayExecutor(Executor):
     """A cluster is joined and checked at once; a private Ray starts only for work. Both end with `cleanup`."""
 
     name = "Prefect and Ray"
@@ -112,7 +97,7 @@ class PrefectRunner(Runner):
             self._request = self._request.for_this_machine(live_nodes(self._ray))
             self._require_fit()
         if self._pool is None:
-            self._pool = early_pool.get() or ActorPool(self._ray, self._store, self._request, self._probe)
+            self._pool = ActorPool(self._ray, self._store, self._request, self._probe)
             self._cleanup.callback(self._pool.close)
 
     def side_by_side(self, actions: Sequence[Callable[[], None]]) -> None:

@@ -1,0 +1,1 @@
+"""Opening what earlier releases stored. Nothing below this package knows an old format."""

@@ -1,0 +1,1 @@
+"""Files of word vectors, and the tables that they are converted to."""
