@@ -147,14 +147,16 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
-def no_warnings() -> Iterator[None]:
-    """For a look at what is then done in earnest, and warned of."""
+def each_warning_once() -> Iterator[None]:
+    seen = set[str]()
 
-    def is_no_warning(record: logging.LogRecord) -> bool:
-        return record.levelno < logging.WARNING
+    def is_new(record: logging.LogRecord) -> bool:
+        before = len(seen)
+        seen.add(record.getMessage())
+        return record.levelno < logging.WARNING or len(seen) > before
 
-    log.addFilter(is_no_warning)
+    log.addFilter(is_new)
     try:
         yield
     finally:
-        log.removeFilter(is_no_warning)
+        log.removeFilter(is_new)

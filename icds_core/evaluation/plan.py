@@ -13,7 +13,7 @@ from icds_core.algebra.compositions.registry import find_composition
 from icds_core.algebra.similarity import find_similarity
 from icds_core.base.errors import IcdsError, counted, unknown_name
 from icds_core.base.privacy import without_home, without_logins
-from icds_core.base.progress import log, no_warnings
+from icds_core.base.progress import each_warning_once, log
 from icds_core.base.store import Store
 from icds_core.catalog.finder import Finder, NotFetchedError
 from icds_core.datasets.dataset import FEWEST_PAIRS, shared_pairs
@@ -106,9 +106,14 @@ def _full_name(name: str, datasets: list[str]) -> str:
 
 def fetch(suite: Suite, finder: Finder, *, skip_unavailable: bool = False) -> Resolver:
     """Downloads, builds and reads what the suite names. A misspelt name is refused before any of that."""
-    if finder.may_download:
-        with no_warnings(), suppress(NotFetchedError):
-            fetch(suite, replace(finder, may_download=False, may_build=False), skip_unavailable=skip_unavailable)
+    with each_warning_once():
+        if finder.may_download:
+            with suppress(NotFetchedError):
+                _look_up(suite, replace(finder, may_download=False, may_build=False), skip_unavailable)
+        return _look_up(suite, finder, skip_unavailable)
+
+
+def _look_up(suite: Suite, finder: Finder, skip_unavailable: bool) -> Resolver:
     settings = suite.settings
     resolver = Resolver(suite.finder(finder), settings.language, skip_unavailable, settings.corpus, Failures())
     for grid in settings.every_grid:

@@ -6,7 +6,7 @@ import pytest
 import icds_core
 from flows.suites import find_suite
 from icds_core.catalog.finder import Finder
-from icds_core.evaluation.plan import fetch, make_plan
+from icds_core.evaluation.plan import dry_plan
 from icds_core.reports.overview import reproduce
 from icds_core.results.records import PublishedFigure
 from tests.support import toys
@@ -63,7 +63,7 @@ def test_the_articles_suites_can_be_planned(suite, mirror):
 
 def test_each_figure_of_the_2021_article_is_exactly_one_cell_of_its_suite(mirror):
     suite = find_suite("dependency-2021")
-    plan = make_plan(suite, fetch(suite, Finder()))
+    plan = dry_plan(suite, Finder(), skip_unavailable=False, may_build=False)
     scores = pl.DataFrame(
         [cell.settings | {"subset": "all", "metric": "harmonic_mean", "value": 0.0} for cell in plan.cells],
         infer_schema_length=None,

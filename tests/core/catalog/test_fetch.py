@@ -220,7 +220,7 @@ def test_a_users_entry_keeps_a_name_that_the_catalog_took_later(caplog):
     Path("mine.txt").write_bytes(CONTENT)
     entry = {"kind": "dataset", "licence": "CC0", "citation": "None", "sources": [{"path": "mine.txt"}]}
     Path("mine.yaml").write_text(json.dumps({"entries": {"sts2012": entry}}))
-    finder = Finder(load_catalog([Path("mine.yaml")]))
+    finder = Finder(load_catalog([Path("mine.yaml")]), may_download=False)
     assert find_dataset("sts2012", {}, finder).read().items.height == 3 and "hides the built-in" in caplog.text
     assert find_dataset("seven-set-mean", {}, finder).averaged[0].format_name == "semeval"
 

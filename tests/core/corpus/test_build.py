@@ -35,7 +35,7 @@ def write_phrases():
 
 
 def test_only_what_changed_is_parsed_and_a_stopped_job_resumes(spacy_model, monkeypatch):
-    monkeypatch.setattr(counting, "WORDS_PER_JOB", 1)
+    monkeypatch.setattr(counting, "WORDS_PER_PARSE", 1)
     loaded, calls = SpacyParser(spacy_model), []
 
     def parse(_, texts):

@@ -16,8 +16,8 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.reports.maps import heat_maps
+from icds_core.reports.studies import study_text
 from icds_core.results.filters import prepared
-from icds_core.results.records import StudyResult
 from icds_core.run import PartlyFailedError, evaluate
 from icds_core.syntax.trees import Forest
 from tests.support import reference, toys
@@ -45,9 +45,7 @@ def run(test="bootstrap", **study):
 
 
 def test_a_suite_names_the_test_and_a_study_the_metric_to_choose_by(cli):
-    (found,) = map(
-        StudyResult.as_text, run("williams", choose_by="spearman", against=[{"embedders": "overlap"}]).studies
-    )
+    (found,) = map(study_text, run("williams", choose_by="spearman", against=[{"embedders": "overlap"}]).studies)
     assert found.rows[1][7] == "williams"
     assert "on dev.tsv (Spearman 1.0000)" in found.lead[0]
     cli("report")
@@ -63,7 +61,7 @@ def test_only_the_winner_on_dev_meets_the_test_set_and_is_tested_against_each_ri
     (chosen,) = scores.filter(dataset="test.tsv", composition="lambda_mu").to_dicts()
     assert (chosen["lambda"], chosen["mu"], chosen["selection"]) == (0.5, 0.4, "chosen on dev.tsv")
     assert scores["selection"].count() == 1
-    (found,) = map(StudyResult.as_text, outcome.studies)
+    (found,) = map(study_text, outcome.studies)
     rival = scores.filter(embedder="vectors.txt", composition="sum").row(0, named=True)
     assert [row[2:4] for row in found.rows[:2]] == [
         ["chosen", f"{chosen['value']:.4f}"],
@@ -83,7 +81,7 @@ def test_pairs_that_a_reported_set_holds_are_left_out_of_every_kind_of_choice(ca
         [{"lambda": 1, "mu": 0.2}, {"lambda": 0.5, "mu": 0.4}],
         "30 of the 38 pairs of both.tsv stand in test.tsv too",
     )
-    (found,) = map(StudyResult.as_text, run(choose_on="both.tsv", compositions=compositions).studies)
+    (found,) = map(study_text, run(choose_on="both.tsv", compositions=compositions).studies)
     assert "(Pearson 1.0000): vectors.txt · λ=0.5 μ=0.4" in found.lead[0] and counted in found.notes[0]
     caplog.clear()
     rows = toys.pooled(
@@ -116,7 +114,7 @@ def test_only_a_studys_choice_gets_a_mean_and_controls_of_its_own():
 
 def test_a_rival_without_a_score_is_counted():
     toys.write_vectors("other.txt", {word: [1, 0] for word in toys.WORDS})
-    (found,) = map(StudyResult.as_text, run(against={"embedders": "other.txt", "compositions": "max"}).studies)
+    (found,) = map(study_text, run(against={"embedders": "other.txt", "compositions": "max"}).studies)
     assert (len(found.rows), found.notes[0]) == (1, "Left out for want of a score: 1 result of the rivals.")
 
 
