@@ -4,7 +4,6 @@ It needs only that a listing shows what was just written. Ages go by the server'
 """
 
 import io
-import json
 import os
 import random
 import shutil
@@ -12,7 +11,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -398,9 +397,10 @@ class BucketStore(Store):
             if self.get(stage, key) is None:  # the first stays, as in a folder
                 for name in records:
                     self.place.take(object_name(entry, name, records), draft.folder / name)
-                self.place.write(f"{entry}/{MANIFEST}", json.dumps({"files": records, "facts": draft.facts}).encode())
+                stored = Stored(self, stage, key, records, draft.facts)
+                self._publish(stored, self._versions(stored))
 
-    def checked(self, stored: Stored, names: Iterable[str], *, in_full: bool = False) -> Path:
+    def sound_copy(self, stored: Stored, names: Collection[str], *, in_full: bool) -> Path | None:
         assert isinstance(self.place, Bucket)
         passing = in_full or stored.stage.partition("/")[0] in _READ_ONCE
         content = digest({name: each["sha256"] for name, each in stored.records.items()})
@@ -413,10 +413,9 @@ class BucketStore(Store):
                 self.place.download(self.place.key(object_name(stored.name, name, stored.records)), file)
                 if checksum(file) == expected:
                     continue
-            raise self._damaged(stored)
+            return None
         return folder
 
-    def _looks_whole(self, stored: Stored) -> bool:
-        sizes = {each.name: each.size for each in self.place.files(stored.name)}
-        records = stored.records
-        return all(sizes.get(object_name(stored.name, name, records)) == records[name]["size"] for name in records)
+    def _versions(self, stored: Stored) -> dict[str, str]:
+        listed = {each.name: f"{each.size}-{each.version}" for each in self.place.files(stored.name)}
+        return {name: listed.get(object_name(stored.name, name, stored.records), "") for name in stored.records}

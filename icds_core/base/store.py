@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -78,7 +78,7 @@ class Store:
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             manifest = json.loads(content)
             stored = Stored(self, stage, key, manifest["files"], manifest["facts"])
-            if self._looks_whole(stored):
+            if self._is_whole(stored):
                 return stored
         self._discard(stage, key)
         return None
@@ -126,29 +126,42 @@ class Store:
             if target.exists() and not (target / MANIFEST).exists():
                 self._discard(stage, key)
 
-    def checked(self, stored: Stored, names: Iterable[str], *, in_full: bool = False) -> Path:
-        """The folder that holds these files of an entry. A table of gigabytes must open at once, and is trusted."""
+    def checked(self, stored: Stored, names: Collection[str]) -> Path:
+        """The folder that holds these files of an entry. This finds what `get` cannot: a disk's silent decay."""
+        if (folder := self.sound_copy(stored, names, in_full=False)) is None:
+            self._discard(stored.stage, stored.key)
+            raise self.lost(f"{stored.stage}/{stored.key}")
+        return folder
+
+    def sound_copy(self, stored: Stored, names: Collection[str], *, in_full: bool) -> Path | None:
+        """None if a checksum is wrong. A table of gigabytes must open at once, and is read only `in_full`."""
         folder = self.place.local(stored.name)
         with suppress(FileNotFoundError):
             small = (name for name in names if in_full or stored.records[name]["size"] < REMEMBER_FROM_BYTES)
             if all(read_checksum(folder / name) == stored.records[name]["sha256"] for name in small):
                 return folder
-        raise self._damaged(stored)
+        return None
 
-    def _looks_whole(self, stored: Stored) -> bool:
-        folder = self.place.local(stored.name)
-        for name, record in stored.records.items():
-            stat = (folder / name).stat()
-            touched = stat.st_mtime_ns != record["modified"]
-            if stat.st_size != record["size"] or (touched and read_checksum(folder / name) != record["sha256"]):
+    def _is_whole(self, stored: Stored) -> bool:
+        """Reads only the files that are not of the version in the manifest, as after damage or in a copied store."""
+        records, versions = stored.records, self._versions(stored)
+        if touched := [name for name in records if records[name].get("version") != versions[name]]:
+            if self.sound_copy(stored, touched, in_full=True) is None:
                 return False
-        with suppress(OSError):
-            os.utime(folder / MANIFEST)  # `prune` goes by the last use
+            with suppress(OSError, StorageError):  # a store may be read-only
+                self._publish(stored, versions)
+        if isinstance(self.place, LocalFolder):
+            with suppress(OSError):
+                os.utime(self.place.local(f"{stored.name}/{MANIFEST}"))  # `prune` goes by the last use
         return True
 
-    def _damaged(self, stored: Stored) -> LostWorkError:
-        self._discard(stored.stage, stored.key)
-        return self.lost(f"{stored.stage}/{stored.key}")
+    def _versions(self, stored: Stored) -> dict[str, str]:
+        folder = self.place.local(stored.name)
+        return {name: version_of(folder / name) for name in stored.records}
+
+    def _publish(self, stored: Stored, versions: dict[str, str]) -> None:
+        records = {name: record | {"version": versions[name]} for name, record in stored.records.items()}
+        self.place.write(f"{stored.name}/{MANIFEST}", json.dumps({"files": records, "facts": stored.facts}).encode())
 
     def _discard(self, stage: str, key: str) -> None:
         log.warning("The stored work in %s/%s is damaged and will be made again.", self.place, entry_name(stage, key))
@@ -159,11 +172,16 @@ class Store:
         return self.place.lock(LOCK, shared=True)
 
 
+def version_of(file: Path) -> str:
+    """By the time of its last change, which no program can set back as it can the modification time."""
+    stat = file.stat()
+    return f"{stat.st_size}-{stat.st_ctime_ns}"
+
+
 def records_of(folder: Path) -> Records:
     return {
-        path.name: {"size": stat.st_size, "modified": stat.st_mtime_ns, "sha256": read_checksum(path)}
-        for path in folder.iterdir()
-        for stat in [path.stat()]
+        file.name: {"size": file.stat().st_size, "version": version_of(file), "sha256": read_checksum(file)}
+        for file in folder.iterdir()
     }
 
 

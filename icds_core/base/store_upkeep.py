@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.folders import BusyError, File, LocalFolder
 from icds_core.base.s3 import copies_folder
-from icds_core.base.store import LOCK, MANIFEST, PROBES, LostWorkError, Store, Stored, entry_name
+from icds_core.base.store import LOCK, MANIFEST, PROBES, Store, Stored, entry_name
 
 # Parsing takes days, and no run could repeat the others exactly. They go only when they are named.
 PRECIOUS = ("corpus-parses", "corpus-word2vec", "consent", "written")
@@ -97,9 +97,9 @@ def verify(store: Store) -> tuple[int, int]:
 
 def _is_sound(store: Store, item: Item) -> bool:
     stage, _, key = item.folder.partition("/")[2].rpartition("/")
-    with suppress(LostWorkError, ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError):
         manifest = json.loads(store.place.read(f"{item.folder}/{MANIFEST}") or b"")  # `get` would count as a use
-        store.checked(Stored(store, stage, key, manifest["files"], {}), manifest["files"], in_full=True)
-        return True
+        if store.sound_copy(Stored(store, stage, key, manifest["files"], {}), manifest["files"], in_full=True):
+            return True
     store.remove(stage, key)
     return False

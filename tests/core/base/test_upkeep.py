@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import time
 from pathlib import Path
 
@@ -73,3 +74,12 @@ def test_damage_that_keeps_size_and_time_is_found_before_it_is_used(caplog):
         os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert toys.pooled("pairs.tsv", embedder="vectors.txt", similarity="dot", out="results")[0]["value"] == first
     assert caplog.text.count("is damaged") == 2
+
+
+def test_a_copied_store_is_read_once_and_then_trusted_again(monkeypatch, caplog):
+    with open_store().put("stage", "key") as draft:
+        (draft.folder / "file").write_text("content")
+    monkeypatch.setenv("ICDS_STORE", shutil.copytree(home() / "store", "copy"))
+    assert open_store().get("stage", "key") and "damaged" not in caplog.text
+    monkeypatch.setattr("hashlib.file_digest", lambda *_: pytest.fail("it was read again"))
+    assert open_store().get("stage", "key")
