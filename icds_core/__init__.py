@@ -8,10 +8,10 @@ from icds_core.base.errors import IcdsError
 if TYPE_CHECKING:
     from icds_core.api import compare, compose, load_dataset, load_pairs, score
     from icds_core.encoder import Encoder
-    from icds_core.results.tables import scan
+    from icds_core.migrations import scan
 
 __all__ = ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "load_pairs", "scan", "score"]
-_MODULES = {"scan": "results.tables", "Encoder": "encoder"}
+_MODULES = {"scan": "migrations", "Encoder": "encoder"}
 
 
 def __getattr__(name: str) -> Any:

@@ -108,7 +108,8 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
     for subset, items in dataset.subsets.items():
         kept = items[~dropped[items]]
         groups = None if dataset.groups is None else dataset.groups[kept]
-        predictions, beta, beta_note = _similarities(cell.similarity, values[kept], groups)
+        predictions, betas = _similarities(cell.similarity, values[kept], groups)
+        beta = _beta_facts(cell.similarity, betas)
         predictions = with_ties(rivals[kept], predictions, cell.similarity.name, values[kept])
         if (target := arrays.get("prediction" if subset == POOLED else "subset_prediction")) is not None:
             target[kept] = np.where(np.isfinite(predictions), predictions, np.nan)
@@ -116,11 +117,12 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
         texts[pairs[items]] = True
         predicted[subset], unlisted = (kept, predictions), int(counts["unlisted"][texts].sum())
         lookups = {name: int(counts[name][texts].sum()) for name in LOOKUP_COUNTS}
-        notes = [beta_note, f"{unlisted:,} {NO_FREQUENCY}" if unlisted else None]
+        notes = [beta.get("note"), f"{unlisted:,} {NO_FREQUENCY}" if unlisted else None]
         facts[subset] = {
-            "beta": beta,
+            **beta,
             "note": "; ".join(filter(None, [*notes, *(fact for fact, _ in lookup_notes(lookups))])) or None,
             "lookups": lookups,
+            "n_unlisted_tokens": unlisted,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
             "n_tokens": int(counts["tokens"][texts].sum()),
@@ -139,28 +141,36 @@ def dropped_items(cell: Cell, empty: Mask) -> Mask:
     return cell.dataset.data.with_whole_questions(empty & cell.embedder.drop_empty)
 
 
-def _similarities(
-    similarity: Similarity, values: Floats, groups: Ints | None
-) -> tuple[Floats, float | None, str | None]:
-    """Predictions in single precision, as the tables hold them, so that a score can be worked out again from there."""
-    beta, note = similarity.beta, None
+def _similarities(similarity: Similarity, values: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
+    """Predictions in single precision, as the tables hold them, so that a score can be worked out again from there.
+
+    Also gives ICM's β, or each group's, where there is one.
+    """
+    beta = similarity.beta
     with np.errstate(all="ignore"):  # an overflow becomes the score's null reason
         if not similarity.takes_products:
-            return values[:, 0].astype(np.float32), None, None
-        if isinstance(similarity.options, ContrastOptions):
-            return similarity.of_products(values).astype(np.float32), similarity.options.beta, None
+            return values[:, 0].astype(np.float32), np.empty(0)
         if beta == "per_group":
             assert groups is not None
             betas = estimate_beta(values, groups)
-            known = betas[np.isfinite(betas)]
-            if len(known):
-                outside = int(((known <= 1) | (known >= 2)).sum())
-                note = f"β per group runs from {known.min():.3f} to {known.max():.3f}"
-                note += f", and is outside (1, 2) in {outside} groups" if outside else ""
-            return from_products("icm", values, np.nan_to_num(betas[groups])).astype(np.float32), None, note
-        if isinstance(beta, str):
-            estimate = float(estimate_beta(values)[0])
-            beta = estimate if np.isfinite(estimate) else None
-        if beta is not None and not 1 < beta < 2:
-            note = "β is outside (1, 2)"
-        return replace(similarity, beta=beta or 0.0).of_products(values).astype(np.float32), beta, note
+            predictions = from_products("icm", values, np.nan_to_num(betas[groups]))
+        elif isinstance(beta, str):
+            betas = estimate_beta(values)
+            predictions = replace(similarity, beta=float(betas[0]) if np.isfinite(betas[0]) else 0.0).of_products(
+                values
+            )
+        else:
+            betas, predictions = np.array([beta], float), replace(similarity, beta=beta or 0.0).of_products(values)
+        return predictions.astype(np.float32), betas[np.isfinite(betas)]
+
+
+def _beta_facts(similarity: Similarity, betas: Floats) -> dict[str, Any]:
+    if isinstance(similarity.options, ContrastOptions):
+        return {"beta": similarity.options.beta}
+    if not len(betas):
+        return {}
+    outside = int(((betas <= 1) | (betas >= 2)).sum())
+    if similarity.beta != "per_group":
+        return {"beta": float(betas[0]), "beta_outside": outside > 0, "note": "β is outside (1, 2)" * outside}
+    note = f"β per group runs from {betas.min():.3f} to {betas.max():.3f}"
+    return {"beta_outside": outside > 0, "note": note + f", and is outside (1, 2) in {outside} groups" * (outside > 0)}

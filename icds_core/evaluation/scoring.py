@@ -23,7 +23,7 @@ from icds_core.stats.summary import Resampled, scores_of
 from icds_core.systems.system import as_json
 
 STAGE = "scores"
-STAGE_VERSION = 8
+STAGE_VERSION = 9
 _FILE, _RESAMPLED = "predictions.npz", "resampled.npy"
 
 
@@ -34,8 +34,13 @@ class Scored:
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """One for each subset and metric; the pooled main metric comes first."""
+        """One for each subset and metric."""
         return list(self.stored.facts["rows"])
+
+    @property
+    def main(self) -> Row:
+        """The row of the pooled main metric."""
+        return next(row for row in self.rows if row["is_main"] and row["subset"] == POOLED)
 
     @property
     def content(self) -> str:
@@ -47,7 +52,7 @@ class Scored:
             return dict(arrays)
 
     def resampled(self) -> Floats | None:
-        """Of the first row. Tests between systems take the same resamples, and so need not draw them again."""
+        """Of the main row. Tests between systems take the same resamples, and so need not draw them again."""
         return np.load(self.stored.file(_RESAMPLED)) if _RESAMPLED in self.stored.records else None
 
 
@@ -75,7 +80,8 @@ def score_cell(cell: Cell, predicted: Predicted, store: Store, resampled: Resamp
     rows = score_rows(cell.dataset, predicted.subsets, predicted.facts, cell.metrics, resampled)
     if predicted.bound:
         # `n` counts pairs here as in every row, so that a pivot on `metric` still gives one row for each cell.
-        rows.append(rows[0] | predicted.bound | dict.fromkeys(("ci_low", "ci_high", "null_reason")))
+        counts = {name: value for name, value in rows[0].items() if not name.startswith(("ci_", "null_reason"))}
+        rows.append(counts | predicted.bound | {"is_main": False, "signs_differ": False})
     store_scores(cell, scores_key(cell), rows, predicted.arrays, store)
 
 
@@ -85,8 +91,8 @@ def score_mean(cell: Cell, store: Store) -> None:
     found = [part.predictions() for part in parts]
     arrays = {name: np.concatenate([each[name] for each in found]) for name in ("prediction", "empty")}
     dropped = np.concatenate([dropped_items(part.cell, each["empty"]) for part, each in zip(parts, found, strict=True)])
-    counts = [name for name in parts[0].rows[0] if name.startswith("n_")]
-    facts: dict[str, Any] = {name: sum(part.rows[0][name] for part in parts) for name in counts}
+    counts = [name for name in parts[0].main if name.startswith("n_") and name != "n_datasets"]
+    facts: dict[str, Any] = {name: sum(part.main[name] for part in parts) for name in counts}
     facts["beta"] = cell.similarity.beta if isinstance(cell.similarity.beta, float) else None
     kept = np.flatnonzero(~dropped)
     rows = score_rows(cell.dataset, {POOLED: (kept, arrays["prediction"][kept])}, {POOLED: facts}, cell.metrics)
@@ -101,16 +107,13 @@ def score_rows(
     resampled: Resampled | None = None,
 ) -> list[dict[str, Any]]:
     """Rows of the `scores` table. `facts` has each subset's counts, and perhaps a `note`."""
+    data = dataset.data
+    of_mean = {"mean_kind": data.mean, "n_datasets": len(data.subsets) - 1} if data.mean else {}
     return [
-        {
-            **facts[score.subset],
-            **{"subset": score.subset, "metric": score.metric, "n": score.n, "value": score.measured.value},
-            **{"ci_low": score.measured.low, "ci_high": score.measured.high, "null_reason": score.measured.null_reason},
-            "note": "; ".join(filter(None, (facts[score.subset].get("note"), score.measured.note))) or None,
-            "resampled": score.measured.resampled,
-            "n_unscored": dataset.data.unscored if score.subset == POOLED else None,
-        }
-        for score in scores_of(dataset.data, predicted, metrics, dataset.metric, resampled)
+        {"beta_outside": False, **facts[score.subset], **score.columns(), **of_mean}
+        | {"note": "; ".join(filter(None, (facts[score.subset].get("note"), score.measured.note))) or None}
+        | {"n_unscored": data.unscored if score.subset == POOLED else None}
+        for score in scores_of(data, predicted, metrics, dataset.metric, resampled)
     ]
 
 
@@ -134,8 +137,7 @@ class RunEvidence(Evidence):
 
     def resampled(self, row: Row) -> Floats | None:
         scored = self._scored[row["dataset"], row["config_id"]]
-        is_main = all(row[name] == scored.rows[0][name] for name in ("subset", "metric"))
-        return scored.resampled() if is_main else None
+        return scored.resampled() if row["is_main"] and row["subset"] == POOLED else None
 
     def predictions(self, row: Row) -> Floats:
         arrays = self._scored[row["dataset"], row["config_id"]].predictions()

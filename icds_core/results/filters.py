@@ -92,10 +92,10 @@ class Condition:
 
 
 def prepared(scores: pl.DataFrame) -> pl.DataFrame:
-    """Labelled scores, where `is_main` marks each dataset's main metric: the first of its latest rows."""
+    """Labelled scores, where folders that disagree on a dataset's main metric all take the last one's."""
     if not scores.height:
         raise IcdsError("There are no scores: no run has finished in this folder.")
-    main = pl.col("metric").filter(pl.col("config_id") == pl.col("config_id").last()).first()
+    main = pl.col("metric").filter("is_main").last()
     return labelled(scores).with_columns(is_main=pl.col("metric") == main.over("dataset", "dataset_id"))
 
 

@@ -9,7 +9,7 @@ from icds_core.algebra.similarity import OPTIONS
 from icds_core.base.errors import counted
 from icds_core.preferences.settings import PRESETS
 from icds_core.results.tables import Row
-from icds_core.stats.names import INTERVAL_NOTE, OF_DATASETS, method_of
+from icds_core.stats.names import INTERVAL_NOTE, method_of
 
 AXES = ("embedder", "transform", "composition", "structure", "direction", "parser", "readout", "similarity")
 _DEFAULT_OPTIONS = {
@@ -36,7 +36,7 @@ _NOT_IN_LABEL = (
 )
 IS_SCRAMBLED = pl.col("options").str.json_path_match("$.control").is_not_null()
 IS_CONTROL = pl.col("options").str.json_path_match("$.baseline").is_not_null() | IS_SCRAMBLED
-IS_MEAN = pl.col("note").str.contains(OF_DATASETS).any().over("dataset")
+IS_MEAN = pl.col("mean_kind").is_not_null()
 _OWN_WORDS = ("released", "roles", "rules-1")  # what a dataset gets where no parser is named
 
 
@@ -182,10 +182,12 @@ def is_baseline(row: Row) -> bool:
 
 
 def interval_notes(scores: pl.DataFrame) -> list[str]:
-    """What the rows' intervals rest on, from their notes."""
-    parts = scores["note"].str.extract_groups(INTERVAL_NOTE + r"bootstrap of (\w+)(?:, widened ([0-9.]+))?").struct
-    units = " or ".join(parts.field("1").drop_nulls().unique(maintain_order=True))
-    return [f"Intervals: {method_of(units, parts.field('2').cast(pl.Float64))}."] if units else []
+    """What the rows' intervals rest on."""
+    if "ci_unit" not in scores.columns:
+        parts = scores["note"].str.extract_groups(INTERVAL_NOTE + r"bootstrap of (\w+)(?:, widened ([0-9.]+))?").struct
+        scores = pl.DataFrame({"ci_unit": parts.field("1"), "ci_widening": parts.field("2").cast(pl.Float64)})
+    units = " or ".join(scores["ci_unit"].drop_nulls().unique(maintain_order=True))
+    return [f"Intervals: {method_of(units, scores['ci_widening'])}."] if units else []
 
 
 def having(scores: pl.DataFrame, test: Callable[[str], bool]) -> pl.Expr:

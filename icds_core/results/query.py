@@ -10,7 +10,6 @@ from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.filters import ANY, Condition, filtered
 from icds_core.results.labels import AXES, IS_MEAN, IS_SCRAMBLED, having, label_of
 from icds_core.results.selection import (
@@ -50,7 +49,6 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
 
     Also gives notes on what it covers.
     """
-    scores = with_current_intervals(scores)
     rows = scores.filter(having(scores, is_correlation), ~IS_MEAN, subset=POOLED)
     datasets, metrics = (rows[name].unique(maintain_order=True).to_list() for name in ("dataset_label", "metric"))
     if len(datasets) < 2 or rows.select("dataset_label", "metric").n_unique() > len(datasets):
@@ -86,6 +84,7 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
         "subset": POOLED,
         "metric": metrics[0] if len(metrics) == 1 else "correlation",
         "note": INTERVAL_NOTE + method,
+        "ci_method": "datasets",
         # Only the mean of one plain metric can be tested.
         "dataset_id": digest(sorted(set(rows["dataset_id"])))[:16]
         if set(metrics) <= {metrics[0]} & set(METRICS)

@@ -1,7 +1,11 @@
-"""The tables of a results folder: their columns, and reading them."""
+"""The tables of a results folder: their columns, reading them, and adding a run to them."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +13,34 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats
-from icds_core.base.errors import IcdsError, describe, unknown_name
-from icds_core.base.folders import committed_files, open_folder, pending_swaps
-from icds_core.base.paths import place_name
-from icds_core.base.progress import log
+from icds_core.base.errors import IcdsError, counted, describe, unknown_name
+from icds_core.base.folders import (
+    Changes,
+    committed_files,
+    open_folder,
+    pending_swaps,
+    require_inside,
+    require_writable,
+    transaction,
+)
+from icds_core.base.hashing import digest
+from icds_core.base.paths import Location, place_name
+from icds_core.base.privacy import without_home
+from icds_core.base.progress import collected_warnings, log, progress
 from icds_core.base.tables import VERSION_KEY
 from icds_core.datasets.dataset import ITEM_COLUMNS, POOLED, Dataset, as_mean
 from icds_core.stats.metrics.base import Metric
 from icds_core.stats.metrics.registry import METRICS
-from icds_core.stats.names import AGREEMENT, FISHER_MEAN, INTERVAL_NOTE
+from icds_core.stats.names import FISHER_MEAN
 
-FORMAT_VERSION = 1
+Row = Mapping[str, Any]
+
+FORMAT_VERSION = 2
+IMPORTED = "imported"  # the composition of another system's predictions
+MOST_OPEN_FILES = 200
+_LOCK = ".lock"
+_CONTENTS_KEY = "icds_contents"  # of a predictions file: each configuration, and a checksum of its predictions
+_ROWS_AT_A_TIME = 1_000_000
 
 
 def _of(dtype: Any, names: str) -> dict[str, Any]:
@@ -37,6 +58,11 @@ SCORES = pl.Schema(
     | _of(pl.String, "null_reason note selection")
     | _of(pl.Int64, "n n_unscored n_empty_pairs n_collapsed_pairs")
     | _of(pl.Int64, "n_tokens n_unknown_tokens n_filtered_tokens n_truncated_texts n_backed_off_texts")
+    | _of(pl.Int64, "n_unlisted_tokens n_datasets")
+    | _of(pl.String, "mean_kind ci_method ci_unit ci_flag")
+    | _of(pl.Float64, "ci_widening")
+    | _of(pl.Boolean, "is_main beta_outside signs_differ")
+    | _of(pl.String, "spec")
 )
 
 PREDICTIONS = pl.Schema(
@@ -57,90 +83,292 @@ RUNS = pl.Schema(
     | _of(pl.String, "settings packages data models seeds skipped impossible warnings")
 )
 
+TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
+# A file carries the format in which its table last changed, so that no migration copies the predictions for nothing.
+VERSIONS = {"scores": 2, "predictions": 1, "items": 1, "history": 2, "runs": 1}
 
-def table_of(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+
+def table_of(rows: Sequence[Row], schema: pl.Schema) -> pl.DataFrame:
     """Columns that a row lacks are null."""
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
 
 
-Row = Mapping[str, Any]
-
-LOCK = ".lock"
-IMPORTED = "imported"  # the composition of another system's predictions
-MOST_OPEN_FILES = 200
-TABLES = {"scores": SCORES, "predictions": PREDICTIONS, "items": ITEMS, "history": SCORES, "runs": RUNS}
-# These name no method. The interval of the raters' agreement needs no widening.
-HAS_EARLIER_INTERVAL = (
-    pl.col("ci_low").is_not_null()
-    & (pl.col("metric") != AGREEMENT)
-    & ~pl.col("note").fill_null("").str.contains(INTERVAL_NOTE, literal=True)
-)
+def items_table(name: str, dataset: Dataset) -> pl.DataFrame:
+    return dataset.items.with_columns(dataset=pl.lit(name), dataset_id=pl.lit(dataset.id)).select(ITEMS.names())
 
 
-def scan(table: str, *folders: str | Path) -> pl.LazyFrame:
-    """A result table as a lazy frame: `scores`, `predictions`, `items`, `history` or `runs`.
-
-    It spans the given folders or s3:// addresses, by default ./results, and a last column `folder`
-    tells them apart.
-    It keeps to the files as they are now, whatever a run writes later.
-    Raises IcdsError for a folder that holds no results, or results of a later release.
-    """
-    if table not in TABLES:
-        raise unknown_name("table", table, TABLES)
-    frame = _scan(table, folders)
-    if table == "scores" and (earlier := frame.filter(HAS_EARLIER_INTERVAL).select(pl.len()).collect().item()):
-        log.warning(
-            "%s of these scores have intervals from an earlier release, which are too narrow where pairs share texts. "
-            "`icds results` shows them corrected, and running their suite again replaces them.",
-            f"{earlier:,}",
-        )
-    return frame
+def file_stem(dataset: str) -> str:
+    """A safe file name, distinct for distinct names even where the file system ignores case."""
+    plain = re.sub(r"[^a-z0-9-]+", "-", dataset.lower()).strip("-")[-60:]
+    return plain if plain == dataset else f"{plain}.{digest(dataset)[:8]}".lstrip(".")
 
 
-def read_scores(*folders: str | Path) -> pl.DataFrame:
-    """Whoever shows their intervals passes them through `with_current_intervals` first."""
-    return _scan("scores", folders).collect()
+@dataclass(frozen=True)
+class Predictions:
+    """Those of one configuration on one dataset. They are loaded only if the folder lacks them."""
+
+    dataset: str
+    config_id: str
+    embedder_id: str
+    checksum: str
+    load: Callable[[], dict[str, Any]]  # an array over the items for each column, where NaN stands for a null
 
 
-def _scan(table: str, folders: Sequence[str | Path]) -> pl.LazyFrame:
-    frames = []
-    for folder in dict.fromkeys(map(place_name, folders or ["results"])):
-        place = open_folder(folder)
-        if not any(place.local(name).is_dir() for name in ("scores", "runs")) and not pending_swaps(place):
-            raise IcdsError(f"{folder} holds no results. `icds run`, and `icds score` with --out, write them.")
+class Results:
+    """A results folder on disk or in a bucket, or several for reading. `migrations.open_results` opens one."""
+
+    def __init__(self, *folders: Location) -> None:
+        self.folders = list(dict.fromkeys(map(place_name, folders or ["results"])))
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """With a last column `folder`. It keeps to the files as they are now, whatever a run writes later."""
+        if table not in TABLES:
+            raise unknown_name("table", table, TABLES)
+        frames = []
+        for name in self.folders:
+            folder = open_folder(name)
+            if not any(folder.local(each).is_dir() for each in ("scores", "runs")) and not pending_swaps(folder):
+                raise IcdsError(f"{name} holds no results. `icds run`, and `icds score` with --out, write them.")
+            try:
+                frame = self._scan_files(name, table, committed_files(folder, table))
+            except FileNotFoundError:  # a run has just swapped it in, or removed it
+                frame = self._scan_files(name, table, committed_files(folder, table))
+            frames.append(frame.with_columns(folder=pl.lit(name)))
+        return pl.concat(frames)
+
+    def scores(self) -> pl.DataFrame:
+        """The current ones."""
+        return self.scan("scores").collect()
+
+    def sql(self, query: str) -> pl.DataFrame:
+        frames = {name: self.scan(name) for name in TABLES if name in query.lower()}
         try:
-            frame = _scan_files(committed_files(place, table), table)
-        except FileNotFoundError:  # a run has just swapped it in, or removed it
-            frame = _scan_files(committed_files(place, table), table)
-        frames.append(frame.with_columns(folder=pl.lit(str(folder))))
-    return pl.concat(frames)
+            return pl.SQLContext(frames).execute(query).collect(engine="streaming")
+        except pl.exceptions.PolarsError as error:
+            raise IcdsError(f"The query failed ({describe(error)}). The tables are {', '.join(TABLES)}.") from None
+
+    def require_writable(self) -> None:
+        """Refuses a folder that could not take a run, before any work is spent on it."""
+        (name,) = self.folders
+        require_writable(folder := open_folder(name), f"The results folder {name}")
+        require_inside(folder, [*pending_swaps(folder), *(f"{table}/*" for table in TABLES)])
+        for table in ("scores", "items"):
+            for file in folder.local(table).glob("*.parquet"):
+                self._check_version(file, table)
+
+    def add_run(
+        self, run: Row, scores: pl.DataFrame, datasets: Mapping[str, Dataset], predictions: Sequence[Predictions]
+    ) -> None:
+        """Makes a run's scores the current ones, all at once. `run` is its row of `runs`."""
+        with (
+            collected_warnings() as warnings,
+            self._transaction() as changes,
+            progress("Writing the tables", len(datasets), "datasets") as advance,
+        ):
+            for name, dataset in datasets.items():
+                own = [each for each in predictions if each.dataset == name]
+                _stage_dataset(changes, name, dataset, scores.filter(dataset=name), own)
+                advance(1)
+            _drop_outdated_means(changes, datasets)
+            stage(changes, f"history/{run['run_id']}.parquet", scores.lazy())
+            every = list(dict.fromkeys([*json.loads(run["warnings"]), *map(without_home, warnings)]))
+            _stage_run(
+                changes, {**run, "finished": datetime.now(UTC), "warnings": json.dumps(every, ensure_ascii=False)}
+            )
+
+    def add_failed_run(self, run: Row) -> None:
+        """One that has no scores."""
+        with self._transaction() as changes:
+            _stage_run(changes, run)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Changes]:
+        (name,) = self.folders
+        try:
+            with transaction(open_folder(name), _LOCK) as changes:
+                yield changes
+        except pl.exceptions.PolarsError as error:
+            raise IcdsError(
+                f"The tables in {name} are as they were, since updating them failed: {describe(error)}"
+            ) from error
+
+    def _check_version(self, file: Path, table: str) -> None:
+        check_version(file, table)
+
+    def _scan_files(self, folder: str, table: str, files: Sequence[Path]) -> pl.LazyFrame:
+        for file in files:
+            check_version(file, table)
+        with ExitStack() as stack:
+            # Polars opens a path for its footer and again for its rows, and a run may replace the file in between.
+            are_few = len(files) <= MOST_OPEN_FILES
+            sources: Any = [stack.enter_context(file.open("rb")) for file in files] if are_few else files
+            return pl.scan_parquet(sources, glob=False) if files else pl.LazyFrame(schema=TABLES[table])
 
 
-def _scan_files(files: list[Path], table: str) -> pl.LazyFrame:
-    for file in files:
-        check_version(file)
-    with ExitStack() as stack:
-        # Polars opens a path for its footer and again for its rows, and a run may replace the file in between.
-        are_few = len(files) <= MOST_OPEN_FILES
-        sources: Any = [stack.enter_context(file.open("rb")) for file in files] if are_few else files
-        return pl.scan_parquet(sources, glob=False) if files else pl.LazyFrame(schema=TABLES[table])
-
-
-def check_version(file: Path) -> None:
+def metadata_of(file: Path) -> dict[str, str]:
     try:
         with file.open("rb") as stream:
-            version = pl.read_parquet_metadata(stream).get(VERSION_KEY)
+            return pl.read_parquet_metadata(stream)
     except (pl.exceptions.PolarsError, OSError) as error:
         if isinstance(error, FileNotFoundError) and not file.is_symlink():
             raise
         raise IcdsError(f"{file} is not a readable table ({describe(error)}). Move it away.") from error
-    if version != str(FORMAT_VERSION):
+
+
+def check_version(file: Path, table: str) -> None:
+    if (version := metadata_of(file).get(VERSION_KEY)) != str(VERSIONS[table]):
         found = f"has format version {version}" if version else "was not written by ICDS"
-        raise IcdsError(f"{file} {found}, and this release knows version {FORMAT_VERSION}. Choose another folder.")
+        raise IcdsError(f"{file} {found}, and this release knows version {VERSIONS[table]}. Choose another folder.")
+
+
+def _scratch(changes: Changes, table: str, rows: pl.LazyFrame, notes: Mapping[str, str] | None = None) -> Path:
+    rows.sink_parquet(file := changes.new_file(), metadata={VERSION_KEY: str(VERSIONS[table]), **(notes or {})})
+    return file
+
+
+def stage(changes: Changes, name: str, rows: pl.LazyFrame, notes: Mapping[str, str] | None = None) -> None:
+    """`name` is a file's path in the folder, and so starts with its table."""
+    changes.replace(name, _scratch(changes, name.split("/", maxsplit=1)[0], rows, notes))
+
+
+def _stage_run(changes: Changes, run: Row) -> None:
+    stage(changes, f"runs/{run['run_id']}.parquet", table_of([run], RUNS).lazy())
+
+
+def _stage_dataset(
+    changes: Changes, name: str, dataset: Dataset, new: pl.DataFrame, predictions: Sequence[Predictions]
+) -> None:
+    stem = file_stem(name)
+    current = changes.folder.local(f"scores/{stem}.parquet")
+    valid = _still_valid(pl.read_parquet(current, glob=False), new) if current.exists() else new.clear()
+    is_chosen_anew = pl.col("embedder").is_in(new.drop_nulls("selection")["embedder"].implode())
+    earlier = valid.filter(~pl.col("config_id").is_in(new["config_id"].implode())).with_columns(
+        selection=pl.when(~is_chosen_anew).then("selection"),
+        is_main=pl.col("metric").is_in(new.filter("is_main")["metric"].implode()),
+    )
+    items = items_table(name, dataset)
+    stage(changes, f"items/{stem}.parquet", items.lazy())
+    present = changes.folder.local(f"predictions/{stem}")
+    for embedder in sorted({file.stem for file in present.glob("*.parquet")} | {p.embedder_id for p in predictions}):
+        own = [each for each in predictions if each.embedder_id == embedder]
+        _stage_predictions(changes, present / f"{embedder}.parquet", stem, items, own, set(valid["config_id"]))
+    stage(changes, f"scores/{stem}.parquet", pl.concat([earlier, new]).lazy())
+
+
+def _still_valid(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """The earlier scores whose dataset, models and plug-ins are still what their names stand for.
+
+    Those of a system that now comes under another `config_id` give way too.
+    """
+    versions = {name: version for text in new["sources"].unique() for name, version in json.loads(text).items()}
+    outdated = {
+        text: changed
+        for text in old["sources"].unique()
+        if (changed := [name for name, version in json.loads(text).items() if versions.get(name, version) != version])
+    }
+    valid = old.filter(pl.col("dataset_id") == new["dataset_id"][0], ~pl.col("sources").is_in(list(outdated)))
+    if lost := old["config_id"].n_unique() - valid["config_id"].n_unique():
+        same_data = old["dataset_id"][0] == new["dataset_id"][0]
+        what = ", ".join(sorted({name for names in outdated.values() for name in names})) if same_data else "dataset"
+        log.warning(
+            "%s: the %s changed, so `history` alone now holds %s.",
+            new["dataset"][0],
+            what,
+            counted(lost, "earlier configuration"),
+        )
+    added = _descriptions(new)
+    described = set(added.values())
+    renamed = [config for config, each in _descriptions(valid).items() if each in described and config not in added]
+    return valid.filter(~pl.col("config_id").is_in(renamed))
+
+
+_DESCRIPTIVE = "language embedder transform parser structure direction composition lambda mu readout similarity"
+
+
+def _descriptions(scores: pl.DataFrame) -> dict[str, str]:
+    """By `config_id`: all that its rows say of a system, which holds however a release computes its ids."""
+    found = {}
+    for row in scores.unique("config_id").iter_rows(named=True):
+        options = json.loads(row["options"]) | {"baseline": None}  # that follows from the embedder
+        sources = {name: each for name, each in json.loads(row["sources"]).items() if not name.startswith("metric ")}
+        beta = row["beta"] if options.get("beta") == "fixed" else None
+        columns = [row[name] for name in _DESCRIPTIVE.split()]
+        found[row["config_id"]] = json.dumps([columns, beta, options, sources], sort_keys=True)
+    return found
+
+
+def _stage_predictions(
+    changes: Changes, file: Path, stem: str, items: pl.DataFrame, added: Sequence[Predictions], valid: set[str]
+) -> None:
+    """Of one model on one dataset. A run with nothing new rewrites nothing."""
+    name, present = f"predictions/{stem}/{file.name}", _checksums(file) if file.exists() else {}
+    staying = {config: checksum for config, checksum in present.items() if config in valid}
+    new = {each.config_id: each for each in added if staying.get(each.config_id) != each.checksum}
+    staying = {config: checksum for config, checksum in staying.items() if config not in new}
+    if not new and staying == present:
+        return
+    notes = {_CONTENTS_KEY: json.dumps(staying | {key: each.checksum for key, each in new.items()}, sort_keys=True)}
+    # In order of `config_id`, and never all in memory.
+    ordered, size = [new[config] for config in sorted(new)], max(1, _ROWS_AT_A_TIME // items.height)
+    chunks = ([_predictions_table(items, each) for each in ordered[at : at + size]] for at in range(0, len(new), size))
+    parts = [_scratch(changes, "predictions", pl.concat(chunk).lazy(), notes) for chunk in chunks]
+    if not staying and len(parts) < 2:
+        changes.replace(name, parts[0] if parts else None)
+        return
+    rows = pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame(schema=PREDICTIONS)
+    if staying:
+        old = pl.scan_parquet(file, glob=False).filter(pl.col("config_id").is_in(list(staying)))
+        rows = old.merge_sorted(rows, "config_id")
+    stage(changes, name, rows, notes)
+
+
+def _checksums(file: Path) -> dict[str, str]:
+    """By `config_id`. A file without the note matches no checksum."""
+    check_version(file, "predictions")
+    if noted := metadata_of(file).get(_CONTENTS_KEY):
+        return dict(json.loads(noted))
+    configs = pl.scan_parquet(file, glob=False).select(pl.col("config_id").unique()).collect(engine="streaming")
+    return dict.fromkeys(configs["config_id"], "")
+
+
+def _predictions_table(items: pl.DataFrame, predictions: Predictions) -> pl.DataFrame:
+    arrays = predictions.load()
+    arrays.setdefault("subset_prediction", np.full_like(arrays["prediction"], np.nan))
+    columns = (pl.Series(name, values, nan_to_null=True) for name, values in arrays.items())
+    return items.with_columns(*columns, config_id=pl.lit(predictions.config_id)).select(PREDICTIONS.names())
+
+
+def _drop_outdated_means(changes: Changes, datasets: Mapping[str, Dataset]) -> None:
+    """Those that this run does not score, of a dataset that it finds changed."""
+    now, written = {f"dataset {name}": each.id for name, each in datasets.items()}, set(map(file_stem, datasets))
+    for file in (file for file in changes.folder.local("scores").glob("*.parquet") if file.stem not in written):
+        for name, sources in pl.read_parquet(file, columns=["dataset", "sources"], n_rows=1, glob=False).rows():
+            if changed := [part for part, old in json.loads(sources).items() if now.get(part, old) != old]:
+                log.warning("%s: the %s changed, so `history` alone now holds this mean.", name, changed[0])
+                predictions = changes.folder.local(f"predictions/{file.stem}").glob("*.parquet")
+                paths = [f"predictions/{file.stem}/{each.name}" for each in predictions]
+                for path in (f"scores/{file.name}", f"items/{file.name}", *paths):
+                    changes.replace(path, None)
+
+
+def scan(table: str, *folders: Location) -> pl.LazyFrame:
+    from icds_core.migrations import open_results
+
+    return open_results(*folders).scan(table)
+
+
+def read_scores(*folders: Location) -> pl.DataFrame:
+    return scan("scores", *folders).collect()
+
+
+def run_sql(query: str, *folders: Location) -> pl.DataFrame:
+    from icds_core.migrations import open_results
+
+    return open_results(*folders).sql(query)
 
 
 def stored_dataset(row: Row) -> Dataset:
-    items = scan("items", row["folder"]).filter(dataset=row["dataset"], dataset_id=row["dataset_id"]).collect()
+    items = Results(row["folder"]).scan("items").filter(dataset=row["dataset"], dataset_id=row["dataset_id"]).collect()
     if not items.height:
         raise IcdsError(f"{row['folder']} lacks the items of {row['dataset']}. Run its suite again.")
     return Dataset(items, known_id=row["dataset_id"])
@@ -155,18 +383,10 @@ def stored_predictions(row: Row, dataset: Dataset, table: pl.LazyFrame | None = 
     """One for each item, with NaN where there is none: those that the row's score rests on."""
     value = pl.coalesce("subset_prediction", "prediction") if rests_on_subsets(row) else pl.col("prediction")
     wanted = {name: row[name] for name in ("config_id", "dataset", "dataset_id")}
-    table = scan("predictions", row["folder"]) if table is None else table
+    table = Results(row["folder"]).scan("predictions") if table is None else table
     found = table.filter(**wanted).select("item_id", value=value).collect()
     aligned = dataset.items.select("item_id").join(found, on="item_id", how="left", maintain_order="left")
     return aligned["value"].to_numpy() if found.height else None
-
-
-def run_sql(query: str, *folders: str | Path) -> pl.DataFrame:
-    frames = {name: scan(name, *folders) for name in TABLES if name in query.lower()}
-    try:
-        return pl.SQLContext(frames).execute(query).collect(engine="streaming")
-    except pl.exceptions.PolarsError as error:
-        raise IcdsError(f"The query failed ({describe(error)}). The tables are {', '.join(TABLES)}.") from None
 
 
 class Evidence:
@@ -192,7 +412,7 @@ class Evidence:
         """One for each item, with NaN where there is none. None if they were not kept."""
         if not row.get("parts"):
             if (folder := row["folder"]) not in self._tables:
-                self._tables[folder] = scan("predictions", folder)
+                self._tables[folder] = Results(folder).scan("predictions")
             return stored_predictions(row, self.dataset(row), self._tables[folder])
         found = [each for each in map(self.predictions, row["parts"]) if each is not None]
         return np.concatenate(found) if len(found) == len(row["parts"]) else None

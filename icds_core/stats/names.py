@@ -13,6 +13,13 @@ IN_BOUND = "merges_in_bound"  # no score, but a fact about the composition
 NO_FREQUENCY = "tokens have no frequency, and count as the rarest word"  # in a note, after their number
 OF_DATASETS = r"of \d+ datasets"  # in the note of a mean over datasets
 INTERVAL_NOTE = "interval: "  # starts the last part of a score's note, which gives the method and the unit
+BOOTSTRAP = "bootstrap"  # a `ci_method`
+# Each `ci_flag`, in words.
+INTERVAL_FLAGS = {
+    "too_few": "too few independent rows to resample, so there is no interval",
+    "whole_range": "too few independent rows to resample, so the interval is the whole range",
+    "no_spread": "every resample gives this value, so the interval understates the doubt",
+}
 
 
 def method_of(unit: str, widenings: Iterable[float | None]) -> str:

@@ -1,8 +1,9 @@
 """All the scores that a dataset's task gives to some predictions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,12 +11,20 @@ import polars as pl
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import unknown_name
 from icds_core.datasets.dataset import CHANGE, POOLED, RANKING, Dataset
-from icds_core.stats.bootstrap import draws
+from icds_core.stats.bootstrap import draws, percentile_interval, usable
 from icds_core.stats.estimators import Estimator, FisherMean, Scorer, estimator_of, measure
-from icds_core.stats.intervals import RESAMPLES, estimated, with_interval
+from icds_core.stats.intervals import RESAMPLES, unit_of, widened, widening_of
 from icds_core.stats.metrics.base import Measured, Metric
 from icds_core.stats.metrics.registry import METRICS
-from icds_core.stats.names import AGREEMENT, FISHER_MEAN, ON_RATINGS
+from icds_core.stats.names import (
+    AGREEMENT,
+    BOOTSTRAP,
+    FISHER_MEAN,
+    INTERVAL_FLAGS,
+    INTERVAL_NOTE,
+    ON_RATINGS,
+    method_of,
+)
 
 _GRADED = ("pearson", "spearman", "harmonic_mean")
 
@@ -48,7 +57,42 @@ def task_of(dataset: Dataset, *, on_ratings: bool = False) -> Task:
     return next(task for task in ((PHRASES, GRADED) if on_ratings else TASKS) if task.fits(dataset))
 
 
-def rater_agreement(items: pl.DataFrame, resamples: int) -> tuple[Measured, int]:
+@dataclass(frozen=True)
+class Estimate(Measured):
+    """A value, and what its interval rests on."""
+
+    unit: str | None = None  # what was resampled
+    widening: float | None = None  # None where no text is shared
+    flag: str | None = None  # one of INTERVAL_FLAGS
+
+
+def estimated(estimator: Estimator, metric: Metric) -> Estimate:
+    """The metric with its interval."""
+    measured = estimator.measured(metric)
+    if measured.value is None:
+        return Estimate(None, measured.null_reason)
+    resampled, (widening, note) = estimator.resampled(metric, RESAMPLES), widening_of(estimator, metric)
+    found = Estimate(measured.value, note=note or measured.note, resampled=resampled, widening=widening)
+    return _with_interval(found, unit_of(estimator.dataset), estimator.distinct_units, metric.lowest)
+
+
+def _with_interval(found: Estimate, unit: str, units: int, lowest: float | None) -> Estimate:
+    """The metric runs from `lowest` to 1, if its range is known."""
+    assert found.value is not None and found.resampled is not None
+    values = usable(found.resampled, units)
+    if values is None and lowest is None:
+        return replace(found, widening=None, flag="too_few", note=INTERVAL_FLAGS["too_few"])
+    low, high = (lowest or 0.0, 1.0) if values is None else percentile_interval(values, units)
+    flag = "whole_range" if values is None else "no_spread" if high - low < 1e-9 else None
+    low, high, widening = min(low, found.value), max(high, found.value), None if values is None else found.widening
+    if widening:
+        low, high = widened(low, found.value, high, widening, lowest)
+    notes = found.note, flag and INTERVAL_FLAGS[flag], INTERVAL_NOTE + method_of(unit, [widening])
+    note = "; ".join(filter(None, notes))
+    return replace(found, low=low, high=high, unit=unit, widening=widening, flag=flag, note=note)
+
+
+def rater_agreement(items: pl.DataFrame, resamples: int) -> tuple[Estimate, int]:
     """The mean, over raters, of Spearman's correlation between their ratings and the others' mean of those pairs.
 
     Also gives how many raters have such a correlation. The interval resamples them.
@@ -63,9 +107,9 @@ def rater_agreement(items: pl.DataFrame, resamples: int) -> tuple[Measured, int]
     ]
     values = np.array([value for value in each if value is not None])
     if not len(values):
-        return Measured(None, "no rater shares three differently rated pairs with others"), 0
+        return Estimate(None, "no rater shares three differently rated pairs with others"), 0
     means = np.concatenate([values @ block / len(values) for block in draws(len(values), resamples)])
-    return with_interval(Measured(float(values.mean())), means, len(values), "raters", None, -1.0), len(values)
+    return _with_interval(Estimate(float(values.mean()), resampled=means), "raters", len(values), -1.0), len(values)
 
 
 Predictions = Mapping[str, tuple[Ints, Floats]]  # the items that were scored, and theirs: `POOLED`, then each subset
@@ -76,8 +120,20 @@ Resampled = dict[tuple[str, str], Floats]  # by subset and metric
 class Score:
     subset: str
     metric: str
-    measured: Measured
+    measured: Estimate
     n: int
+    is_main: bool
+    signs_differ: bool  # so that a harmonic mean is a plain one
+
+    def columns(self) -> dict[str, Any]:
+        """As the table of scores names them, and the resamples."""
+        found = self.measured
+        return {
+            **{name: getattr(self, name) for name in ("subset", "metric", "n", "is_main", "signs_differ")},
+            **{name: getattr(found, name) for name in ("value", "null_reason", "resampled")},
+            **{f"ci_{name}": getattr(found, name) for name in ("low", "high", "unit", "widening", "flag")},
+            "ci_method": found.unit and BOOTSTRAP,
+        }
 
 
 @dataclass(frozen=True)
@@ -96,7 +152,7 @@ def scores_of(
     resampled: Resampled | None = None,
 ) -> list[Score]:
     """The pooled main metric comes first: `main`, or else the task's. Those `asked` for follow the task's own."""
-    scores = []
+    scores: list[Score] = []
     for each in _wanted(dataset, predicted, asked, main):
         estimator, metric, items = each.estimator, each.metric, each.estimator.items
         if metric is None:
@@ -106,7 +162,9 @@ def scores_of(
                 estimator.kept[metric.name, RESAMPLES] = resampled[each.subset, each.name]
             found = estimated(estimator, metric)
             count = estimator.size if isinstance(estimator, FisherMean) else estimator.count(metric)
-        scores.append(Score(each.subset, each.name, found, count))
+        is_main = not scores or each.name == scores[0].metric
+        signs_differ = bool(metric and metric.parts and not dataset.mean and estimator.measured(metric).note)
+        scores.append(Score(each.subset, each.name, found, count, is_main, signs_differ))
     return scores
 
 
@@ -162,6 +220,6 @@ class _Rated:
 
 
 @lru_cache(maxsize=64)
-def _agreement(rated: _Rated) -> tuple[Measured, int]:
+def _agreement(rated: _Rated) -> tuple[Estimate, int]:
     """The same for every system that scores the same pairs."""
     return rater_agreement(rated.items, RESAMPLES)

@@ -16,7 +16,6 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.base.folders import open_folder
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation import writer
 from icds_core.evaluation.suite import load_suite, make_suite
 from icds_core.reports import sections
 from icds_core.results import tables as schema
@@ -59,7 +58,7 @@ def assert_consistent():
 
 @pytest.mark.parametrize("rows_at_a_time", [7, 1000])
 def test_runs_add_up_and_each_cell_stands_once(monkeypatch, rows_at_a_time):
-    monkeypatch.setattr(writer, "_ROWS_AT_A_TIME", rows_at_a_time)
+    monkeypatch.setattr(schema, "_ROWS_AT_A_TIME", rows_at_a_time)
     toys.write_pairs("Other [1].tsv", toys.PAIRS[1:])
     score(composition=["sum", "inf", "ind"])
     score(["pairs.tsv", "Other [1].tsv"], composition=["inf", "avg", "joint"])
@@ -71,7 +70,8 @@ def test_runs_add_up_and_each_cell_stands_once(monkeypatch, rows_at_a_time):
         (5, 1, "completed"),
     ]
     assert {name: table(name).schema for name in SCHEMAS} == SCHEMAS
-    assert {pl.read_parquet_metadata(file)["icds_format_version"] for file in snapshot("results")} == {"1"}
+    versions = {(file.parts[1], pl.read_parquet_metadata(file)["icds_format_version"]) for file in snapshot("results")}
+    assert versions == {("scores", "2"), ("history", "2"), ("items", "1"), ("predictions", "1"), ("runs", "1")}
 
 
 def test_a_new_version_of_a_dataset_replaces_the_old_and_history_keeps_it(caplog):
@@ -125,7 +125,7 @@ def test_a_failed_run_is_recorded_and_earlier_results_stay_whole(monkeypatch):
     Path("mine.py").write_text("f = lambda a, b: 1 / 0")
     with pytest.raises(IcdsError):
         score(composition=["sum", "mine.py:f"])
-    monkeypatch.setattr(writer._Tables, "write_run", lambda *_: open("/no/such/folder", "w"))  # noqa: PTH123, SIM115
+    monkeypatch.setattr(schema, "_stage_run", lambda *_: open("/no/such/folder", "w"))  # noqa: PTH123, SIM115
     with pytest.raises(FileNotFoundError):
         score(composition="sum")
     after = snapshot("results")
@@ -249,7 +249,8 @@ def test_results_stored_in_format_1_open_whole_and_take_new_runs():
     score(composition="joint")
     for name, old in before.items():
         assert old.height
-        assert old.join(table(name), on=old.columns, nulls_equal=True, how="anti").is_empty()
+        kept = [each for each in old.columns if name != "scores" or each != "note"]  # it gains the interval's method
+        assert old.join(table(name), on=kept, nulls_equal=True, how="anti").is_empty()
     assert current("composition") == [("inf",), ("joint",)]
     assert_consistent()
 

@@ -49,10 +49,10 @@ def test_without_predictions_none_is_shown(cli, caplog):
     cli("report")
 
 
-def test_the_raw_table_opens_whole_with_a_warning_until_a_run_replaces_them(caplog):
-    assert icds_core.scan("scores").drop("folder").collect().equals(table("scores"))
-    assert "24 of these scores have intervals from an earlier release" in caplog.text
-    icds_core.score("shared.tsv", out="results", **shared_texts.SETTINGS)
-    caplog.clear()
-    assert icds_core.scan("scores").collect().height == 24
-    assert "earlier release" not in caplog.text
+def test_history_keeps_the_intervals_that_the_run_gave():
+    stored = table("history")
+    icds_core.score("shared.tsv", out="results", embedder="vectors.txt", composition="max", language="en")
+    earlier = table("history").filter(composition="sum")
+    assert earlier.select(stored.columns).equals(stored)
+    assert set(earlier["ci_method"]) == {"unwidened"}
+    assert set(table("scores")["ci_method"]) == {"bootstrap"}

@@ -1,0 +1,151 @@
+"""Results in format 1, whose scores gave their main metric by the order of rows, and their flags only in `note`.
+
+Its earliest intervals name no method. They take pairs that share a text to be independent, and are too narrow.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from icds_core.base.errors import counted
+from icds_core.base.folders import committed_files, open_folder
+from icds_core.base.progress import log
+from icds_core.base.tables import VERSION_KEY
+from icds_core.datasets.dataset import Dataset
+from icds_core.results.tables import SCORES, TABLES, Evidence, Predictions, Results, Row, metadata_of, stage, table_of
+from icds_core.stats.metrics.registry import METRICS, without_ending
+from icds_core.stats.names import AGREEMENT, BOOTSTRAP, INTERVAL_NOTE, method_of
+
+_UNWIDENED = "unwidened"  # the `ci_method` of the earliest intervals
+_WITHHELD = "none, since the stored one ignores shared texts and the predictions were not kept"
+_INTERVAL = ("ci_low", "ci_high", "ci_method", "ci_unit", "ci_widening", "note")
+
+
+class MigratingResults(Results):
+    """Reading migrates in memory, and writes nothing. Adding a run first migrates on disk, in one transaction."""
+
+    def add_run(
+        self, run: Row, scores: pl.DataFrame, datasets: Mapping[str, Dataset], predictions: Sequence[Predictions]
+    ) -> None:
+        if self._old_files():
+            with self._transaction() as changes:
+                for table, file in self._old_files():  # again, now that no other run can migrate them
+                    stage(changes, f"{table}/{file.name}", _migrated(self.folders[0], table, file).lazy())
+        super().add_run(run, scores, datasets, predictions)
+
+    def _old_files(self) -> list[tuple[str, Path]]:
+        folder = open_folder(self.folders[0])
+        return [(table, file) for table in TABLES for file in committed_files(folder, table) if _is_old(file, table)]
+
+    def _check_version(self, file: Path, table: str) -> None:
+        if not _is_old(file, table):
+            super()._check_version(file, table)
+
+    def _scan_files(self, folder: str, table: str, files: Sequence[Path]) -> pl.LazyFrame:
+        if not (old := [file for file in files if _is_old(file, table)]):
+            return super()._scan_files(folder, table, files)
+        current = super()._scan_files(folder, table, [file for file in files if file not in old])
+        return pl.concat([*(_migrated(folder, table, file).lazy() for file in old), current])
+
+
+def _is_old(file: Path, table: str) -> bool:
+    return table in ("scores", "history") and metadata_of(file).get(VERSION_KEY) == "1"
+
+
+def _migrated(folder: str, table: str, file: Path) -> pl.DataFrame:
+    """`history` keeps each interval as its run gave it."""
+    with file.open("rb") as stream:
+        rows = pl.read_parquet(stream)
+    if "is_main" in rows.columns:  # a run has migrated it since its version was read
+        return rows
+    rows = _with_specs(_with_typed_columns(rows), folder).select(SCORES.names()).cast(SCORES)
+    return _with_current_intervals(rows, folder) if table == "scores" else rows
+
+
+def _with_typed_columns(rows: pl.DataFrame) -> pl.DataFrame:
+    note, metric, config = pl.col("note").fill_null(""), pl.col("metric"), pl.col("config_id")
+    of_cell = "dataset", "config_id", "subset"  # the row of the merges has a note of its own
+    unit = note.str.extract(r"interval: bootstrap of (\w+)")
+    unit = pl.when(pl.col("ci_low").is_not_null(), metric == AGREEMENT).then(pl.lit("raters")).otherwise(unit)
+    mean = note.str.extract(r"the (plain mean|mean through Fisher's z) of \d+ datasets")
+    n_datasets = note.str.extract(r" of (\d+) datasets").cast(pl.Int64).max().over("dataset")
+    unlisted = note.str.extract(r"([0-9,]+) tokens have no frequency").str.replace_all(",", "").cast(pl.Int64)
+    return rows.with_columns(
+        is_main=metric == metric.filter(config == config.last()).first().over("dataset"),
+        mean_kind=mean.replace({"plain mean": "plain", "mean through Fisher's z": "fisher"}).max().over("dataset"),
+        n_datasets=n_datasets,
+        n_unlisted_tokens=pl.when(pl.col("n_tokens").is_not_null(), n_datasets.is_null()).then(
+            unlisted.fill_null(0).max().over(of_cell)
+        ),
+        beta_outside=note.str.contains("outside (1, 2)", literal=True).any().over(of_cell),
+        signs_differ=note.str.contains("differ in sign"),
+        ci_unit=unit,
+        ci_widening=note.str.extract(r", widened ([0-9.]+) times").cast(pl.Float64),
+        ci_method=pl.coalesce(
+            pl.when(unit.is_not_null()).then(pl.lit(BOOTSTRAP)),
+            pl.when(pl.col("ci_low").is_not_null()).then(pl.lit(_UNWIDENED)),
+        ),
+        ci_flag=note.str.extract("(there is no interval|the interval is the whole range|every resample)").replace(
+            {
+                "there is no interval": "too_few",
+                "the interval is the whole range": "whole_range",
+                "every resample": "no_spread",
+            }
+        ),
+    )
+
+
+def _with_specs(rows: pl.DataFrame, folder: str) -> pl.DataFrame:
+    runs = Results(folder).scan("runs").filter(pl.col("run_id").is_in(rows["run_id"].implode()))
+    settings, specs = dict(runs.select("run_id", "settings").collect().rows()), list[str | None]([None] * rows.height)
+    for (run_id,), own in rows.with_row_index().partition_by("run_id", as_dict=True).items():
+        if run_id in settings:
+            for at, spec in zip(own["index"], specs_of_run(json.loads(settings[run_id]), own), strict=True):
+                specs[at] = spec
+    return rows.with_columns(spec=pl.Series(specs, dtype=pl.String))
+
+
+def specs_of_run(settings: Mapping[str, Any], rows: pl.DataFrame) -> list[str | None]:
+    """The `spec` of each of a run's rows, from its `settings` in `runs`. None where it cannot be told."""
+    return [None] * rows.height
+
+
+def _with_current_intervals(scores: pl.DataFrame, folder: str) -> pl.DataFrame:
+    """Widens the earliest intervals as a run would now. Without the predictions, such a row has no interval."""
+    numbered, evidence = scores.with_row_index(), Evidence()
+    if not (earlier := numbered.filter(ci_method=_UNWIDENED).with_columns(folder=pl.lit(folder)).to_dicts()):
+        return scores
+    rows = [_with_current_interval(row, evidence) for row in earlier]
+    if withheld := sum(row["ci_method"] is None for row in rows):
+        log.warning(
+            "No interval is shown for %s of %s: the stored ones ignore shared texts, and the predictions were not "
+            "kept. Run their suite again.",
+            counted(withheld, "score"),
+            scores["dataset"][0],
+        )
+    changed = table_of(rows, numbered.select("index", *_INTERVAL).schema)
+    return numbered.update(changed, on="index", include_nulls=True).drop("index")
+
+
+def _with_current_interval(row: Row, evidence: Evidence) -> Row:
+    from icds_core.stats.estimators import estimator_of  # SciPy and Numba take a second to load
+    from icds_core.stats.intervals import shared_texts, unit_of, widened, widening_of
+
+    def noted(method: str) -> str:
+        return "; ".join(filter(None, (row["note"], INTERVAL_NOTE + method)))
+
+    dataset = evidence.dataset(row)
+    items, low, high, factor = dataset.subsets[row["subset"]], row["ci_low"], row["ci_high"], None
+    if shared_texts(dataset, items):
+        if (predictions := evidence.predictions(row)) is None:
+            return {"index": row["index"], **dict.fromkeys(_INTERVAL), "note": noted(_WITHHELD)}
+        scored, metric = items[~np.isnan(predictions[items])], METRICS[without_ending(row["metric"])]
+        if factor := widening_of(estimator_of(row["metric"], dataset, scored, predictions[scored]), metric)[0]:
+            low, high = widened(low, row["value"], high, factor, metric.lowest)
+    unit = unit_of(dataset)
+    interval = low, high, BOOTSTRAP, unit, factor, noted(method_of(unit, [factor]))
+    return {"index": row["index"], **dict(zip(_INTERVAL, interval, strict=True))}

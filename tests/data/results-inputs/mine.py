@@ -1,0 +1,2 @@
+def blend(a, b):
+    return a + 2 * b
