@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from itertools import combinations
 from pathlib import Path
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from flows.cli.options import ChooseBy, ResultsFolders, print_data, print_lines, print_table
 from icds_core.base.errors import IcdsError, counted, unknown_name
-from icds_core.base.text_table import as_figure, as_interval, as_p
+from icds_core.base.progress import log
+from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.stats.names import PairedTest, method_of
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from icds_core.reports.paper_table import PaperTable
     from icds_core.results.comparison import Comparison
     from icds_core.results.filters import Condition
     from icds_core.stats.metrics.base import Metric
@@ -33,6 +35,10 @@ class OutputFormat(StrEnum):
     json = "json"
     markdown = "markdown"
     latex = "latex"
+
+    @property
+    def is_data(self) -> bool:
+        return self in (OutputFormat.csv, OutputFormat.json)
 
 
 def _many(metavar: str, text: str) -> Any:
@@ -112,10 +118,8 @@ def results(
     from icds_core.results.query import Query, answer
     from icds_core.results.tables import SCORES, read_scores, run_sql
 
-    for_paper, as_data = (
-        format in (OutputFormat.markdown, OutputFormat.latex),
-        format in (OutputFormat.csv, OutputFormat.json),
-    )
+    as_data, on_screen = format.is_data, format is OutputFormat.table
+    for_paper = not (as_data or on_screen)
     digits = digits or (3 if for_paper else 4)
     conditions = named_conditions(dataset=dataset, embedder=embedder, metric=metric, subset=subset)
     conditions += map(Condition.parse, where or ())
@@ -127,93 +131,83 @@ def results(
     if baseline and (as_data or marks is False):
         raise IcdsError("--baseline sets the marks, and this output has none. `icds compare` gives tests as data.")
     is_narrowed = query != Query() or pivot or top or marks or baseline or suite
+
+    def write(table: TextTable, intervals: bool) -> None:
+        _write_table(replace(table, digits=digits, intervals=intervals), format, label)
+
     if sql is not None:
         if is_narrowed or study:
             raise IcdsError("--sql stands alone: filter, group and limit within the query.")
-        write_frame(run_sql(sql, *folders or ()), format, digits, label=label)
-        return
+        frame = run_sql(sql, *folders or ())
+        return _write_data(frame, format, []) if as_data else write(_table_of(frame), False)
     if study is not None:
         if is_narrowed:
             raise IcdsError("--study has its own rows, columns and tests.")
-        _write(_of_study(study, folders or []), format, digits, intervals is not False, label)
-        return
+        return write(_of_study(study, folders or []), intervals is not False)
     is_marked = (for_paper or test == "williams" or bool(baseline) if marks is None else marks) and not as_data
-    whole = prepared(read_scores(*folders or ()))
+    whole, marked_by = prepared(read_scores(*folders or ())), test if is_marked else None
     if suite:
         if query != Query(conditions) or pivot or top or dataset or metric or subset:
             raise IcdsError("--table has its own columns. --embedder and --where choose its rows.")
-        layout, marking = recorded_table(suite, folders or []), (test if is_marked else None, baseline)
+        layout = recorded_table(suite, folders or [])
         rows = layout.rows_of(filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)]))
         if not rows.height:
             raise IcdsError(f"No score of the table of {suite} meets the conditions.")
-        table = overview(layout, with_current_intervals(rows) if intervals else rows, *marking)
+        table = overview(layout, with_current_intervals(rows) if intervals else rows, marked_by, baseline)
         table.notes.extend([] if as_data else beside_controls(rows, whole, test))
-        _write(table, format, digits, bool(intervals), label)
-        return
+        return write(table, bool(intervals))
     scores, notes = answer(query, whole, with_dev=pivot == "dataset" and not as_data)
     notes += [] if as_data else beside_controls(scores, whole, test)
-    scores, cut = ranked(scores, None if pivot else top or (ROWS_ON_SCREEN if format is OutputFormat.table else None))
-    intervals = not pivot if intervals is None else intervals
+    top, intervals = top or (ROWS_ON_SCREEN if on_screen else None), not pivot if intervals is None else intervals
+    scores, cut = ranked(scores, None if pivot else top)
     if as_data and not pivot:
-        write_frame(with_current_intervals(scores).select(*SCORES, "folder"), format, digits, [*notes, *cut])
-        return
+        return _write_data(with_current_intervals(scores).select(*SCORES, "folder"), format, [*notes, *cut])
     if intervals:
         scores = with_current_intervals(scores)
         notes += interval_notes(scores)
-    table = paper_table(
-        scores, pivot=pivot, rows_by=query.rows_by, marks=test if is_marked else None, baseline=baseline
-    )
-    table = table.cut_to(top or (ROWS_ON_SCREEN if format is OutputFormat.table else None)) if pivot else table
+    table = paper_table(scores, pivot=pivot, rows_by=query.rows_by, top=top, marks=marked_by, baseline=baseline)
     table.notes[:0] = [*notes, *cut]
-    if format is OutputFormat.table and any(note.startswith("The top") for note in table.notes):
+    if on_screen and any(note.startswith("The top") for note in table.notes):
         table.notes.append("--top shows more.")
-    _write(table.without("id") if format is OutputFormat.latex else table, format, digits, intervals, label)
+    return write(table.without("id") if format is OutputFormat.latex else table, intervals)
 
 
-def _of_study(name: str, folders: list[Path]) -> "PaperTable":
-    from icds_core.reports.studies import study_table
+def _of_study(name: str, folders: list[Path]) -> TextTable:
+    from icds_core.reports.overview import study_table
     from icds_core.results.records import recorded_studies
     from icds_core.results.tables import read_scores, scan
 
     studies = recorded_studies(scan("runs", *folders).collect(), read_scores(*folders))
     if name not in studies:
         raise unknown_name("study in these results", name, studies, "A study counts until its data or systems change.")
-    return study_table(studies[name])
+    return study_table(studies[name], for_paper=True)
 
 
-def _write(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool, label: str) -> None:
-    from icds_core.reports.formats import as_frame
+def _table_of(frame: "pl.DataFrame") -> TextTable:
+    def cell(value: object) -> str | Score:
+        return Score(value) if isinstance(value, float) else "" if value is None else " ".join(str(value).split())
 
-    if format in (OutputFormat.csv, OutputFormat.json):
-        write_frame(as_frame(table, intervals), format, digits, [table.title, *table.notes])
+    return TextTable("", frame.columns, [list(map(cell, row)) for row in frame.rows()])
+
+
+def _write_data(frame: "pl.DataFrame", format: OutputFormat, notes: list[str]) -> None:
+    """The notes go to standard error."""
+    from icds_core.reports.formats import spreadsheet_csv
+
+    print_data(spreadsheet_csv(frame) if format is OutputFormat.csv else frame.write_json() + "\n")
+    for note in notes:
+        log.info("%s", note)
+
+
+def _write_table(table: TextTable, format: OutputFormat, label: str = LABEL) -> None:
+    from icds_core.reports.formats import as_frame, as_latex, as_markdown
+
+    if format.is_data:
+        _write_data(as_frame(table), format, [table.title, *table.notes])
+    elif format is OutputFormat.table:
+        print_table(table)
     else:
-        write_table(table, format, digits, intervals, label)
-
-
-def write_frame(
-    frame: "pl.DataFrame", format: OutputFormat, digits: int, notes: list[str] | None = None, label: str = LABEL
-) -> None:
-    """Notes on CSV or JSON go to standard error."""
-    from icds_core.base.progress import log
-    from icds_core.reports.formats import as_paper_table, spreadsheet_csv
-
-    if format in (OutputFormat.csv, OutputFormat.json):
-        print_data(spreadsheet_csv(frame) if format is OutputFormat.csv else frame.write_json() + "\n")
-        for note in notes or ():
-            log.info("%s", note)
-    else:
-        write_table(as_paper_table(frame, notes or []), format, digits, False, label)
-
-
-def write_table(table: "PaperTable", format: OutputFormat, digits: int, intervals: bool, label: str = LABEL) -> None:
-    from icds_core.reports.formats import as_latex, as_markdown, as_text_table
-
-    if format is OutputFormat.table:
-        print_table(as_text_table(table, digits, intervals))
-    elif format is OutputFormat.latex:
-        print_lines(as_latex(table, digits, intervals, label).rstrip())
-    else:
-        print_lines(as_markdown(table, digits, intervals).rstrip())
+        print_lines(as_latex(table, label) if format is OutputFormat.latex else as_markdown(table))
 
 
 def report(
@@ -232,10 +226,8 @@ def report(
     from icds_core.results.filters import Condition
 
     conditions = [*named_conditions(dataset=dataset), *map(Condition.parse, where or ())]
-    print(
-        f"The report is {write_report(folder, out, figures, conditions)}."
-        + (f" Figures are in {figures}." if figures else "")
-    )
+    written = write_report(folder, out, figures, conditions)
+    print(f"The report is {written}." + (f" Figures are in {figures}." if figures else ""))
 
 
 _COLUMNS = "dataset,subset,metric,n,,first,second,difference,95% interval,test,p,p (Holm),verdict"
@@ -258,8 +250,7 @@ def _plugin_metrics(names: Sequence[str]) -> Sequence["Metric"]:
         return ()
     from icds_core.catalog.finder import Finder
 
-    finder = Finder()
-    return find_metrics(wanted, finder)
+    return find_metrics(wanted, Finder())
 
 
 def compare(
@@ -286,7 +277,6 @@ def compare(
     """Test whether configurations differ, on the pairs that both scored, with Holm's correction."""
     import polars as pl
 
-    from icds_core.reports.paper_table import PaperTable
     from icds_core.results.comparison import compare_setups
     from icds_core.results.filters import filtered, one_setup, prepared
     from icds_core.results.labels import setup_label
@@ -309,25 +299,21 @@ def compare(
     notes += remarks
     if test == "williams" and any(each.verdict.test == "bootstrap" for _, each in found):
         notes.append("Williams's test serves Pearson alone, so the other metrics have the bootstrap.")
-    if format in (OutputFormat.csv, OutputFormat.json):
+    if format.is_data:
         rows = [_as_record(each, setup_label(each.a), setup_label(each.b)) for _, each in found]
-        write_frame(pl.DataFrame(rows, infer_schema_length=None), format, 4, notes)
+        _write_data(pl.DataFrame(rows, infer_schema_length=None), format, notes)
         return
     notes[:0] = [
-        f"{_letter(at)} is {setup_label(setup.row(0, named=True))} ({setup['config_id'][0][:8]})."
+        f"{ascii_uppercase[at]} is {setup_label(setup.row(0, named=True))} ({setup['config_id'][0][:8]})."
         for at, setup in enumerate(setups)
     ]
     tests = {each.question for _, each in found if each.p_holm is not None}
     notes += [text for name, text in _TESTS.items() if any(each.verdict.test == name for _, each in found)]
     if tests:
-        notes += [
-            *_methods([each for _, each in found], resamples),
-            f"Holm's correction is over {counted(len(tests), 'test')}.",
-        ]
-    cells: list[list[Any]] = [_as_cells(*each) for each in found]
-    write_table(
-        PaperTable("Differences, on the pairs that both scored", _COLUMNS.split(","), cells, notes), format, 4, False
-    )
+        notes += _methods([each for _, each in found], resamples)
+        notes.append(f"Holm's correction is over {counted(len(tests), 'test')}.")
+    cells = [_as_cells(*each) for each in found]
+    _write_table(TextTable("Differences, on the pairs that both scored", _COLUMNS.split(","), cells, notes), format)
 
 
 def _methods(comparisons: list["Comparison"], resamples: int) -> list[str]:
@@ -340,10 +326,6 @@ def _methods(comparisons: list["Comparison"], resamples: int) -> list[str]:
         f"{dataset}: {method_of(unit, widenings)} ({resamples:,} paired resamples)."
         for (dataset, unit), widenings in factors.items()
     ]
-
-
-def _letter(at: int) -> str:
-    return chr(ord("A") + at)
 
 
 def _as_record(each: "Comparison", a: str, b: str) -> dict[str, Any]:
@@ -359,7 +341,7 @@ def _as_record(each: "Comparison", a: str, b: str) -> dict[str, Any]:
 
 
 def _as_cells(pair: tuple[int, int], each: "Comparison") -> list[str]:
-    letters, verdict = [_letter(at) for at in pair], each.verdict
+    letters, verdict = [ascii_uppercase[at] for at in pair], each.verdict
     better = f"{letters[(each.difference or 0) < 0]} is better"
     said = better if each.differs else "no clear difference" if each.p_holm is not None else ""
     return [

@@ -1,60 +1,106 @@
-"""A table for people to read."""
+"""A table for people to read, and how it looks in a terminal. `reports.formats` writes it in the other forms."""
 
+import io
 import re
 import textwrap
-from dataclasses import dataclass, field
-from itertools import zip_longest
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from icds_core.base.errors import printable
+
+_GAP = 2  # between columns
+_NUMERIC = re.compile(r"[-+0-9.,*†‡?%<\[\] ]*|null")
+
+
+@dataclass(frozen=True)
+class Score:
+    """A cell that stays a number until its table is written."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    top: float | None = None  # the highest value that it competes with
+    mark: str = ""  # † or ‡, where it is clearly worse or better than what it is tested against
+    chosen_on_test: bool = False
+
+
+def _joined(value: str, marks: str, interval: str, is_best: bool) -> str:
+    return value + marks + interval
 
 
 @dataclass(frozen=True)
 class TextTable:
     title: str
-    columns: list[str]
-    rows: list[list[str]]
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]  # each a text, a `Score`, or None where there is nothing
     notes: list[str] = field(default_factory=list)
     expendable: tuple[str, ...] = ()  # columns to leave out, in this order, where there is too little room
     lead: list[str] = field(default_factory=list)  # sentences that go before it
+    caption: str = ""  # in a paper, in place of the title
+    rules: Sequence[int] = ()  # in LaTeX, the rows that have a line above them
+    digits: int = 4  # of its scores
+    intervals: bool = False  # whether its scores show theirs
+
+    def without(self, *names: str) -> Self:
+        kept = [at for at, name in enumerate(self.columns) if name not in names]
+        rows = [[row[at] for at in kept] for row in self.rows]
+        return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
+
+    def texts(
+        self, text: Callable[[str], str] = str, score: Callable[[str, str, str, bool], str] = _joined
+    ) -> list[list[str]]:
+        """The header and the rows. `score` gets a value, its marks, its interval, and whether it is the best."""
+        digits = self.digits
+
+        def written(cell: str | Score | None) -> str:
+            if not isinstance(cell, Score):
+                return text(cell or "")
+            if cell.value is None:
+                return "null"
+            has_interval = self.intervals and cell.low is not None
+            interval = f" [{cell.low:.{digits}f}, {cell.high:.{digits}f}]" if has_interval else ""
+            is_best = cell.top is not None and round(cell.value, digits) >= round(cell.top, digits)  # to a reader
+            return score(f"{cell.value:z.{digits}f}", "*" * cell.chosen_on_test + cell.mark, interval, is_best)
+
+        return [list(map(written, row)) for row in (self.columns, *self.rows)]
+
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds figures alone. Those stand to the right, and are never broken."""
+        return [
+            all(map(_NUMERIC.fullmatch, cells)) and bool(re.search("[0-9]|null", "".join(cells)))
+            for _, *cells in zip(*self.texts(), strict=True)
+        ]
 
     def lines(self, room: int | None = None) -> list[str]:
         """Where there is too little room, columns of words go on in the next line. Nothing is cut."""
-        rows = [[printable(cell) for cell in row] for row in (self.columns, *self.rows)]
-        columns = [_Column(list(cells)) for cells in zip(*rows, strict=True)]
+        from rich import box, cells, console, table, text  # `icds --help` has no need of it
 
-        def excess() -> int:
-            return sum(each.width + 2 for each in columns) - 2 - room if room else 0
-
-        for name in self.expendable:
-            if excess() > 0:
-                columns = [each for each in columns if each.cells[0] != name]
-        while excess() > 0 and (wide := [each for each in columns if each.width > each.narrowest]):
-            max(wide, key=lambda each: each.width - each.narrowest if each.is_numeric else each.width).width -= 1
-        header, *body = (_row(columns, at) for at in range(len(rows)))
-        rule = "─" * (sum(each.width + 2 for each in columns) - 2)
-        return [*header, rule, *(line for lines in body for line in lines)]
-
-
-class _Column:
-    def __init__(self, cells: list[str]) -> None:
-        self.cells, self.width, body = cells, max(map(len, cells)), cells[1:]
-        self.is_numeric = any(map(re.compile(r"[0-9]|null").search, body)) and all(
-            re.fullmatch(r"[-+0-9.,*†‡?%<\[\] ]*|null", cell) for cell in body
+        header, *rows = self.texts(printable)
+        numeric, widths, narrowest = self.numeric(), [], []
+        for is_numeric, name, *body in zip(numeric, header, *rows, strict=True):
+            unbroken = name.split() + (body if is_numeric else " ".join(body).split())
+            narrowest.append(max(map(cells.cell_len, unbroken), default=0))
+            widths.append(max(map(cells.cell_len, "\n".join([name, *body]).split("\n"))))
+        # Rich would cut words to keep to the room, so it is told the widths.
+        while room and sum(widths) + _GAP * (len(widths) - 1) > room:
+            if spare := [name for name in self.expendable if name in self.columns]:
+                return self.without(spare[0]).lines(room)
+            if not (wide := [at for at, width in enumerate(widths) if width > narrowest[at]]):
+                break
+            widths[max(wide, key=lambda at: widths[at] - narrowest[at] * numeric[at])] -= 1
+        grid = table.Table(
+            box=box.HORIZONTALS, show_header=False, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
         )
-        whole = [*cells[0].split(), *(body if self.is_numeric else (word for cell in body for word in cell.split()))]
-        self.narrowest = max(map(len, whole), default=0)
-
-    def lines(self, row: int) -> list[str]:
-        cell = self.cells[row]
-        parts = [cell] if len(cell) <= self.width else wrapped(cell, self.width)
-        return [part.rjust(self.width) if self.is_numeric else part.ljust(self.width) for part in parts]
-
-
-def _row(columns: list[_Column], at: int) -> list[str]:
-    return [
-        "  ".join(part or " " * column.width for part, column in zip(parts, columns, strict=True)).rstrip()
-        for parts in zip_longest(*(column.lines(at) for column in columns))
-    ]
+        for width, is_numeric in zip(widths, numeric, strict=True):
+            grid.add_column(width=width, justify="right" if is_numeric else "left")
+        grid.add_row(*map(text.Text, header), end_section=True)  # a `Text` is never taken as markup
+        for row in rows:  # a figure may end in a space, which stands for a mark
+            padded = (cell.rjust(width * right) for cell, width, right in zip(row, widths, numeric, strict=True))
+            grid.add_row(*(text.Text(cell, justify="left") for cell in padded))
+        drawn = io.StringIO()
+        console.Console(file=drawn, width=sum(widths) + _GAP * len(widths), height=1, color_system=None).print(grid)
+        return [line.rstrip() for line in drawn.getvalue().split("\n")[:-1]]
 
 
 def wrapped(text: str, room: int | None) -> list[str]:

@@ -7,14 +7,12 @@ from functools import cached_property
 from icds_core.base.errors import counted
 from icds_core.base.text_table import as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports.paper_table import listed
+from icds_core.reports.paper_table import AXIS_TITLES, listed
 from icds_core.reports.standing import Change, Entrant, Standing, is_chosen, systems
 from icds_core.results.labels import AXES, is_baseline, label_of, setup_label, short_label
 from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.results.tables import Row
 from icds_core.stats.metrics.registry import metric_title
-
-AXIS_TITLES = {axis: axis for axis in AXES} | {"readout": "read-out"}
 
 Published = tuple[float, str]  # a figure, and whose it is
 

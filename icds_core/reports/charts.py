@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from icds_core.reports.answer import AXIS_TITLES
+from icds_core.reports.paper_table import AXIS_TITLES
 from icds_core.reports.standing import Change
 from icds_core.results.labels import IS_CONTROL, having, label_of, setup_label, varying_axes
 from icds_core.results.query import AVERAGE, with_average

@@ -1,14 +1,14 @@
-"""Writing a table as text, CSV, Markdown or LaTeX. In each, a user's text stays text."""
+"""Writing a table as CSV, Markdown or LaTeX, and citations as BibTeX. In each, a user's text stays text."""
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import polars as pl
 import polars.selectors
 
-from icds_core.base.text_table import TextTable
-from icds_core.reports.paper_table import Figure, PaperCell, PaperTable
+from icds_core.base.text_table import Score, TextTable
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -49,78 +49,44 @@ def spreadsheet_csv(table: pl.DataFrame) -> str:
     return guarded.rename(lambda name: f"'{name}" if re.search(formula, name) and name != "-" else name).write_csv()
 
 
-def as_frame(table: PaperTable, intervals: bool) -> pl.DataFrame:
+def as_frame(table: TextTable) -> pl.DataFrame:
     """A pivot's values, and a last column that says if some were chosen on the test data."""
     columns: dict[str, pl.Series] = {}
     for at, name in enumerate(table.columns):
-        cells = [cell.value if isinstance(cell := row[at], Figure) else cell for row in table.rows]
-        columns[name if name not in columns else f"{name} ({at + 1})"] = pl.Series(cells, strict=False)
-        for end in ("low", "high") if intervals and _numeric(table)[at] else ():
-            columns[f"{name} ci_{end}"] = pl.Series(
-                [getattr(row[at], end, None) for row in table.rows], dtype=pl.Float64
-            )
-    chosen = [any(isinstance(cell, Figure) and cell.chosen_on_test for cell in row) for row in table.rows]
+        cells = [row[at] for row in table.rows]
+        values = [getattr(cell, "value", cell) for cell in cells]
+        columns[name if name not in columns else f"{name} ({at + 1})"] = pl.Series(values, strict=False)
+        for end in ("low", "high") if table.intervals and any(isinstance(cell, Score) for cell in cells) else ():
+            columns[f"{name} ci_{end}"] = pl.Series([getattr(cell, end, None) for cell in cells], dtype=pl.Float64)
+    chosen = [any(isinstance(cell, Score) and cell.chosen_on_test for cell in row) for row in table.rows]
     return pl.DataFrame(columns | ({"chosen_on_test": pl.Series(chosen)} if any(chosen) else {}))
 
 
-def as_paper_table(frame: pl.DataFrame, notes: list[str]) -> PaperTable:
-    def cell(value: object) -> PaperCell:
-        return Figure(value) if isinstance(value, float) else None if value is None else str(value)
-
-    return PaperTable("", frame.columns, [list(map(cell, row)) for row in frame.rows()], notes)
+def as_text_table(table: TextTable, digits: int, intervals: bool) -> TextTable:
+    return replace(table, rows=replace(table, digits=digits, intervals=intervals).texts()[1:])
 
 
-def _figure(figure: Figure, digits: int, intervals: bool) -> tuple[str, str, str]:
-    """The value, its marks, and its interval."""
-    if figure.value is None:
-        return "null", "", ""
-    interval = f" [{figure.low:.{digits}f}, {figure.high:.{digits}f}]" if intervals and figure.low is not None else ""
-    return f"{figure.value:z.{digits}f}", "*" * figure.chosen_on_test + figure.mark, interval
+def _legend(table: TextTable) -> list[str]:
+    scores = [cell for row in table.rows for cell in row if isinstance(cell, Score)]
+    bold = ["The best is in bold."] * any(each.top is not None for each in scores)
+    return [*bold, *["Brackets hold 95% intervals."] * (table.intervals and bool(scores)), *table.notes]
 
 
-def _body(table: PaperTable, text: Callable[[str], str], figure: Callable[[Figure], str]) -> list[list[str]]:
-    def written(cell: PaperCell) -> str:
-        return figure(cell) if isinstance(cell, Figure) else text(" ".join((cell or "").split()))
+def as_markdown(table: TextTable, *, section: bool = False, clean: Callable[[str], str] = str) -> str:
+    """A `section` of a page has a heading, and a paragraph for each note. Every text goes through `clean` first."""
 
-    return [list(map(written, table.columns)), *(list(map(written, row)) for row in table.rows)]
-
-
-def _numeric(table: PaperTable) -> list[bool]:
-    return [
-        name == "n" or any(isinstance(row[at], Figure) for row in table.rows) for at, name in enumerate(table.columns)
-    ]
-
-
-def as_text_table(table: PaperTable, digits: int, intervals: bool) -> TextTable:
-    header, *rows = _body(table, str, lambda figure: "".join(_figure(figure, digits, intervals)))
-    return TextTable(table.title, header, rows, table.notes)
-
-
-def _legend(table: PaperTable, intervals: bool) -> list[str]:
-    figures = [cell for row in table.rows for cell in row if isinstance(cell, Figure)]
-    bold = ["The best is in bold."] * any(each.top is not None for each in figures)
-    return [*bold, *["Brackets hold 95% intervals."] * (intervals and bool(figures)), *table.notes]
-
-
-def as_markdown(table: PaperTable, digits: int, intervals: bool) -> str:
     def text(plain: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", " ".join(plain.split()))
+        return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", " ".join(clean(plain).split()))
 
-    def figure(cell: Figure) -> str:
-        value, marks, interval = _figure(cell, digits, intervals)
-        return (f"**{value}**" if cell.is_best(digits) else value) + text(marks) + interval
+    def score(value: str, marks: str, interval: str, is_best: bool) -> str:
+        return (f"**{value}**" if is_best else value) + text(marks) + interval
 
-    header, *rows = _body(table, text, figure)
-    rule = ["---:" if numeric else "---" for numeric in _numeric(table)]
-    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-    return (
-        "\n\n".join(
-            filter(
-                None, [text(table.caption or table.title), "\n".join(lines), text(" ".join(_legend(table, intervals)))]
-            )
-        )
-        + "\n"
-    )
+    header, *rows = table.texts(text, score)
+    rule = ["---:" if numeric else "---" for numeric in table.numeric()]
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows)) if rows or not section else ""
+    title = table.title and f"### {text(table.title)}" if section else text(table.caption or table.title)
+    notes = ("\n\n" if section else " ").join(map(text, _legend(table)))
+    return "\n\n".join(filter(None, [title, text(" ".join(table.lead)), grid, notes]))
 
 
 def latex_text(plain: str) -> str:
@@ -128,29 +94,68 @@ def latex_text(plain: str) -> str:
     return re.sub(r"-(?=-)", "-{}", "".join(mark for mark in marks if mark.isprintable()))
 
 
-def as_latex(table: PaperTable, digits: int, intervals: bool, label: str) -> str:
-    def figure(cell: Figure) -> str:
-        value, marks, interval = (part.replace("-", "$-$") for part in _figure(cell, digits, intervals))
-        raised = marks.replace("†", r"\dagger").replace("‡", r"\ddagger")
-        raised = (f"$^{{{raised}}}$" if intervals else f"\\rlap{{$^{{{raised}}}$}}") if marks else ""
-        return (
-            (f"\\textbf{{{value}}}" if cell.is_best(digits) else value)
-            + raised
-            + (f" {{\\footnotesize{interval}}}" if interval else "")
-        )
+def as_latex(table: TextTable, label: str) -> str:
+    def score(value: str, marks: str, interval: str, is_best: bool) -> str:
+        raised = "$^{" + marks.replace("†", r"\dagger").replace("‡", r"\ddagger") + "}$"
+        parts = [
+            rf"\textbf{{{value}}}" if is_best else value,
+            marks and (raised if table.intervals else rf"\rlap{{{raised}}}"),
+            interval and rf" {{\footnotesize{interval}}}",
+        ]
+        return "".join(parts).replace("-", "$-$")
 
-    header, *rows = (" & ".join(row) + r" \\" for row in _body(table, latex_text, figure))
+    header, *rows = (" & ".join(row) + r" \\" for row in table.texts(latex_text, score))
     rows = [r"\midrule " * (at in table.rules) + row for at, row in enumerate(rows)]
-    caption = [table.caption or (table.title and f"{table.title}."), *_legend(table, intervals)]
+    caption = [table.caption or (table.title and f"{table.title}."), *_legend(table)]
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
         r"\centering" + r"\footnotesize\setlength{\tabcolsep}{4pt}" * bool(table.rules),  # a suite's table is wide
-        rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in _numeric(table))}}}",
+        rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric())}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}",
         rf"\caption{{{latex_text(' '.join(caption))}}}",
         rf"\label{{{label}}}",
         r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)
+
+
+_CITATION = re.compile(
+    r"(?P<authors>.+?)(?P<editor>, editor)? \((?P<year>\d{4})\)\. (?P<title>.+?)\."
+    r"(?: (?P<venue>(?!doi:).+?)\.?)?(?: doi:(?P<doi>\S+))?"
+)
+_JOURNAL = re.compile(r"(?P<journal>.+) (?P<volume>\d+)(?:\((?P<number>\d+)\))?")
+
+
+def as_bibtex(citations: Sequence[str]) -> str:
+    """One that is written otherwise becomes a note."""
+    entries: dict[str, str] = {}
+    for citation in citations:
+        kind, fields = _fields(citation)
+        letters = unicodedata.normalize("NFKD", re.split(r"[ ,]", citation)[0]).lower()
+        key = (re.sub("[^a-z]", "", letters) or "source") + fields.get("year", "")
+        key += "x" * sum(other.rstrip("x") == key.rstrip("x") for other in entries)
+        entries[key] = (
+            f"@{kind}{{{key},\n" + "".join(f"  {name} = {{{text}}},\n" for name, text in fields.items()) + "}\n"
+        )
+    return "\n".join(entries.values())
+
+
+def _fields(citation: str) -> tuple[str, dict[str, str]]:
+    if not (found := _CITATION.fullmatch(citation)):
+        return "misc", {"note": latex_text(citation)}
+    names = re.split(r", | and ", found["authors"].removesuffix(" et al."))
+    people = " and ".join(
+        [*(f"{{{latex_text(name)}}}" for name in names), *["others"] * found["authors"].endswith("al.")]
+    )
+    fields = {"editor" if found["editor"] else "author": people, "title": f"{{{latex_text(found['title'])}}}"}
+    fields |= {name: found[name] for name in ("year", "doi") if found[name]}
+    venue = found["venue"] or ""
+    if journal := _JOURNAL.fullmatch(venue):
+        return "article", fields | {name: latex_text(text) for name, text in journal.groupdict().items() if text}
+    if venue.startswith("Proceedings"):
+        return "inproceedings", fields | {"booktitle": latex_text(venue)}
+    if found["editor"] and venue:
+        return "book", fields | {"publisher": latex_text(venue)}
+    return "misc", fields | ({"howpublished": latex_text(venue)} if venue else {})

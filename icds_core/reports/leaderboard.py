@@ -9,7 +9,8 @@ import polars as pl
 from icds_core.base.errors import counted
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports.answer import AXIS_TITLES, Answer
+from icds_core.reports.answer import Answer
+from icds_core.reports.paper_table import AXIS_TITLES
 from icds_core.reports.standing import Change, Mark, is_chosen
 from icds_core.results.labels import embedder_label, having, interval_notes, on_different_pairs
 from icds_core.results.tables import Row

@@ -1,4 +1,4 @@
-"""A suite's own table, and its scores beside the published ones."""
+"""A suite's tables: its own, its studies', and its scores beside the published ones."""
 
 import json
 from collections.abc import Sequence
@@ -8,14 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError, counted, unknown_name
-from icds_core.base.text_table import TextTable, as_figure
+from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports.paper_table import Figure, PaperCell, PaperTable, figures_of, option_notes, ranked
+from icds_core.reports.paper_table import marked_scores, option_notes, ranked
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, short_label
-from icds_core.results.records import PublishedFigure, SuiteTable
+from icds_core.results.records import PublishedFigure, StudyResult, SuiteTable
 from icds_core.results.tables import scan
 from icds_core.stats.metrics.registry import column_title, metric_title
-from icds_core.stats.names import PairedTest
+from icds_core.stats.names import ALPHA, PairedTest
 
 _BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")
 
@@ -109,15 +109,13 @@ def recorded_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
 
 def overview(
     table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None, baseline: str | None = None
-) -> PaperTable:
+) -> TextTable:
     """`scores` are its `rows_of`. A system has a row if it has more than half of the columns."""
     if scores.select("column", "dataset_id").n_unique() > scores["column"].n_unique():
         raise IcdsError("The folders hold different versions of a dataset of this table.")
-    names = [
-        row["embedder"] if row["is_control"] else short_label(row)
-        for row in scores.with_columns(is_control=IS_CONTROL).to_dicts()
-    ]
-    named = scores.with_columns(system=pl.Series(names, dtype=pl.String), is_control=IS_CONTROL).filter(~IS_SCRAMBLED)
+    named = scores.filter(~IS_SCRAMBLED).with_columns(is_control=IS_CONTROL)
+    names = [row["embedder"] if row["is_control"] else short_label(row) for row in named.to_dicts()]
+    named = named.with_columns(system=pl.Series(names, dtype=pl.String))
     is_twice = (pl.len().over("system", "column") > 1).any().over("system") & ~pl.col("is_control")
     named = named.with_columns(
         system=pl.when(is_twice).then(pl.col("system") + " " + pl.col("embedder_id").str.head(8)).otherwise("system")
@@ -126,24 +124,24 @@ def overview(
     kept = named.filter(2 * pl.col("column").n_unique().over("system") > len(across))
     systems = kept.unique("system", maintain_order=True).sort("is_control", maintain_order=True)
     best = ranked(kept, None)[0].unique(["system", "column"], maintain_order=True)
-    figures, notes = figures_of(best, marks, baseline)
+    figures, notes = marked_scores(best, marks, baseline)
     cells = dict(zip(best.select("system", "column").rows(), figures, strict=True))
-    rows: list[list[PaperCell]] = [
+    rows = [
         [name + " (control)" * is_control, *(cells.get((name, title)) for title in across)]
         for name, is_control in systems.select("system", "is_control").rows()
     ]
     for rival in table.rivals:
         published = {
-            each.title: Figure(value)
+            each.title: Score(value)
             for each, value in zip(table.columns, rival.figures, strict=False)
             if value is not None
         }
-        rows += [[f"{rival.name} (published)", *map(published.get, across)]] if published.keys() & across else []
+        if published.keys() & across:
+            rows.append([f"{rival.name} (published)", *map(published.get, across)])
     notes[:0] = _notes(table, named, kept, across, has_rivals=len(rows) > systems.height)
     rules = sorted({int((~systems["is_control"]).sum()), systems.height} - {0, len(rows)})
-    return PaperTable(
-        table.title, ["system", *across], rows, notes, rules, " ".join([f"{table.title}.", *option_notes(kept)])
-    )
+    caption = " ".join([f"{table.title}.", *option_notes(kept)])
+    return TextTable(table.title, ["system", *across], rows, notes, caption=caption, rules=rules, digits=3)
 
 
 def _notes(
@@ -165,3 +163,27 @@ def _notes(
         sources = "; ".join(dict.fromkeys(each.source for each in table.rivals))
         notes.append(f"Published figures were neither recomputed nor ranked, and are from: {sources}.")
     return notes
+
+
+def study_table(study: StudyResult, *, for_paper: bool = False) -> TextTable:
+    """In a terminal each interval has a column, which can be left out. In a paper it stands by its score."""
+    rows: list[list[object]] = []
+    for each in study.lines:
+        score, behind = (Score(value, low, high) for value, low, high in (each.score, each.behind))
+        where = ["", ""] if each.rival and not for_paper else [each.dataset, column_title(each.metric)]
+        test: Sequence[object] = (
+            [behind, as_interval(behind.low, behind.high), each.test, as_p(each.p)] if each.rival else [None] * 4
+        )
+        rows.append([*where, each.rival or "chosen", score, as_interval(score.low, score.high), *test])
+    columns = ["dataset", "metric", "system", "score", "95% interval", "chosen − it", "its interval", "test"]
+    if for_paper:
+        title = f"The system of the study “{study.name}” beside its rivals, on the test sets"
+        notes = [study.choice, *study.notes, "Each p is after Holm's correction."]
+        rules = [at for at, each in enumerate(study.lines) if at and not each.rival]
+        return TextTable(title, [*columns, "p"], rows, notes, rules=rules).without("95% interval", *columns[-2:])
+    tested = [each for each in study.lines if each.rival and each.behind[0] is not None]
+    gaps = [each.behind[0] or 0 for each in tested if each.p is not None and each.p < ALPHA]
+    won, lost = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
+    verdict = f"Of {counted(len(tested), 'comparison')} with rivals, it clearly wins {won} and clearly loses {lost}."
+    lead, expendable = [study.choice, *[verdict] * bool(tested)], ("test", "its interval", "metric")
+    return TextTable(f"Study: {study.name}", [*columns, "p (Holm)"], rows, list(study.notes), expendable, lead)

@@ -5,7 +5,6 @@ import hashlib
 import json
 import re
 import shlex
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -25,57 +24,16 @@ from icds_core.base.store import open_store
 from icds_core.catalog.entries import load_catalog
 from icds_core.reports import sections
 from icds_core.reports.answer import Answer, published_for
-from icds_core.reports.formats import LATEX_MARKS, latex_text
-from icds_core.reports.overview import recorded_tables
+from icds_core.reports.formats import LATEX_MARKS, as_bibtex
+from icds_core.reports.overview import recorded_tables, study_table
 from icds_core.reports.sections import board, changes, drawings, heading
 from icds_core.reports.standing import IS_CHOSEN, Standing, in_order, standing_key
-from icds_core.reports.studies import study_text
 from icds_core.reports.testing import tested_standing
 from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.filters import ANY, Condition, filtered, prepared
 from icds_core.results.records import recorded_studies
 from icds_core.results.tables import SCORES, Evidence, read_scores, scan
 from icds_core.stats.intervals import RESAMPLES
-
-_CITATION = re.compile(
-    r"(?P<authors>.+?)(?P<editor>, editor)? \((?P<year>\d{4})\)\. (?P<title>.+?)\."
-    r"(?: (?P<venue>(?!doi:).+?)\.?)?(?: doi:(?P<doi>\S+))?"
-)
-_JOURNAL = re.compile(r"(?P<journal>.+) (?P<volume>\d+)(?:\((?P<number>\d+)\))?")
-
-
-def as_bibtex(citations: Sequence[str]) -> str:
-    """One that is written otherwise becomes a note."""
-    entries: dict[str, str] = {}
-    for citation in citations:
-        kind, fields = _fields(citation)
-        letters = unicodedata.normalize("NFKD", re.split(r"[ ,]", citation)[0]).lower()
-        key = (re.sub("[^a-z]", "", letters) or "source") + fields.get("year", "")
-        key += "x" * sum(other.rstrip("x") == key.rstrip("x") for other in entries)
-        entries[key] = (
-            f"@{kind}{{{key},\n" + "".join(f"  {name} = {{{text}}},\n" for name, text in fields.items()) + "}\n"
-        )
-    return "\n".join(entries.values())
-
-
-def _fields(citation: str) -> tuple[str, dict[str, str]]:
-    if not (found := _CITATION.fullmatch(citation)):
-        return "misc", {"note": latex_text(citation)}
-    names = re.split(r", | and ", found["authors"].removesuffix(" et al."))
-    people = " and ".join(
-        [*(f"{{{latex_text(name)}}}" for name in names), *["others"] * found["authors"].endswith("al.")]
-    )
-    fields = {"editor" if found["editor"] else "author": people, "title": f"{{{latex_text(found['title'])}}}"}
-    fields |= {name: found[name] for name in ("year", "doi") if found[name]}
-    venue = found["venue"] or ""
-    if journal := _JOURNAL.fullmatch(venue):
-        return "article", fields | {name: latex_text(text) for name, text in journal.groupdict().items() if text}
-    if venue.startswith("Proceedings"):
-        return "inproceedings", fields | {"booktitle": latex_text(venue)}
-    if found["editor"] and venue:
-        return "book", fields | {"publisher": latex_text(venue)}
-    return "misc", fields | ({"howpublished": latex_text(venue)} if venue else {})
-
 
 TERMS = {
     "system": "One way of giving a pair of texts a number: an embedder, a composition and a similarity together.",
@@ -252,7 +210,7 @@ def write_report(
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
-        studies=[] if conditions else [study_text(each) for each in recorded_studies(runs, whole).values()],
+        studies=[] if conditions else [study_table(each) for each in recorded_studies(runs, whole).values()],
         answers=[(heading(each), each, changes(each)) for each in answers],
         has_controls=any(row["is_control"] for each in answers for row in each.rows),
         boards=[

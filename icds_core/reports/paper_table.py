@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.text_table import Score, TextTable
 from icds_core.datasets.dataset import POOLED
+from icds_core.results.comparison import Comparer, corrected
 from icds_core.results.filters import one_setup
 from icds_core.results.labels import AXES, label_of, on_different_pairs, setup_label, varying_axes
 from icds_core.results.selection import FIGURE, ON_TEST
@@ -15,6 +16,12 @@ from icds_core.results.tables import Row
 from icds_core.stats.metrics.registry import METRICS, metric_title, without_ending
 from icds_core.stats.names import AGREEMENT, PairedTest, described_test
 
+MOST_TESTED = 50  # rows of one figure that are tested against the best
+_TOP_IS_A_CHOICE = "a choice made on the test data, and so optimistic"
+AXIS_TITLES = {axis: axis for axis in AXES} | {"readout": "read-out"}
+_COLUMNS = {"dataset": "dataset_label", "subset": "subset", "metric": "metric"} | {
+    name: label_of(name) for name in AXES
+}
 # The defaults that move scores. A row's label names any other value, so these would go unsaid.
 _DEFAULTS = {
     ("lowercase", True): "words are looked up in lower case",
@@ -35,32 +42,21 @@ def listed(names: Collection[str], last: str = "and") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def caption_of(scores: pl.DataFrame) -> str:
+def _caption(scores: pl.DataFrame) -> str:
     def values(column: str) -> list[str]:
         return scores[column].drop_nulls().unique(maintain_order=True).to_list()
 
-    metrics = [
-        metric_title(name)
-        + " correlation" * (name in ("pearson", "spearman"))
-        + " of the correlations" * (name == "harmonic_mean")
-        for name in values("metric")
-    ]
-    what = listed(metrics) + " with the gold scores" * all(
-        getattr(METRICS.get(name), "is_correlation", 0) for name in values("metric")
-    )
-    subsets = (
-        "over all pairs"
-        if values("subset") == [POOLED]
-        else "by subset"
-        if values("subset")[1:]
-        else f"in the subset {values('subset')[0]}"
-    )
+    endings = {"pearson": " correlation", "spearman": " correlation", "harmonic_mean": " of the correlations"}
+    what = listed([metric_title(name) + endings.get(name, "") for name in values("metric")])
+    what += " with the gold scores" * all(name in METRICS and METRICS[name].is_correlation for name in values("metric"))
+    subset, *others = values("subset")
+    where = "by subset" if others else "over all pairs" if subset == POOLED else f"in the subset {subset}"
     shared = [
-        f"the {'read-out' if axis == 'readout' else axis} {label}"
+        f"the {AXIS_TITLES[axis]} {label}"
         for axis in AXES
         if len(labels := values(label_of(axis))) == 1 and (label := labels[0]) and (axis, label) != ("readout", "text")
     ]
-    sentences = [f"{what[0].upper()}{what[1:]} on {listed(values('dataset'))}, {subsets}."]
+    sentences = [f"{what[0].upper()}{what[1:]} on {listed(values('dataset'))}, {where}."]
     sentences += [f"Every system has {listed(shared)}."] * bool(shared)
     return " ".join([*sentences, *option_notes(scores)])
 
@@ -79,54 +75,6 @@ def option_notes(scores: pl.DataFrame) -> list[str]:
     return notes
 
 
-MOST_TESTED = 50  # rows of one figure that are tested against the best
-_TOP_IS_A_CHOICE = "a choice made on the test data, and so optimistic"
-_TITLES = {"readout": "read-out"}
-_PLAINER = {f"subset {POOLED}": "All pairs pooled"}
-_COLUMNS = {"dataset": "dataset_label", "subset": "subset", "metric": "metric"} | {
-    axis: label_of(axis) for axis in AXES
-}
-
-
-@dataclass(frozen=True)
-class Figure:
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-    top: float | None = None  # the highest value that it competes with
-    mark: str = ""  # † or ‡, where it is clearly worse or better than what it is tested against
-    chosen_on_test: bool = False
-
-    def is_best(self, digits: int) -> bool:
-        """As far as a reader can see."""
-        return self.value is not None and self.top is not None and round(self.value, digits) >= round(self.top, digits)
-
-
-PaperCell = str | Figure | None
-
-
-@dataclass(frozen=True)
-class PaperTable:
-    title: str
-    columns: list[str]
-    rows: list[list[PaperCell]]
-    notes: list[str] = field(default_factory=list)
-    rules: Sequence[int] = ()  # the rows that have a line above them
-    caption: str | None = None  # in a paper, in place of the title
-
-    def without(self, column: str) -> "PaperTable":
-        kept = [at for at, name in enumerate(self.columns) if name != column]
-        return replace(
-            self, columns=[self.columns[at] for at in kept], rows=[[row[at] for at in kept] for row in self.rows]
-        )
-
-    def cut_to(self, top: int | None) -> "PaperTable":
-        if top is None or top >= len(self.rows):
-            return self
-        cut = f"The top {top} of {len(self.rows):,} rows, ordered by dataset and score: {_TOP_IS_A_CHOICE}."
-        return replace(self, rows=self.rows[:top], notes=[cut, *self.notes])
-
-
 def ranked(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[str]]:
     """The best first within each figure, cut to the `top`."""
     scores = scores.with_row_index("place").with_columns(pl.col("place").min().over(FIGURE))
@@ -136,9 +84,9 @@ def ranked(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[st
     return kept, [cut] if kept.height < scores.height else []
 
 
-def figures_of(
+def marked_scores(
     scores: pl.DataFrame, marks: PairedTest | None, baseline: str | None = None
-) -> tuple[list[Figure], list[str]]:
+) -> tuple[list[Score], list[str]]:
     """`scores` is ranked. Each is tested against the best on the same data, or else against the named `baseline`."""
     figures, notes, untested, tests = [], [], dict[str, int](), dict[str, None]()
     bases = _baselines(scores, baseline) if baseline else {}
@@ -154,7 +102,7 @@ def figures_of(
         top = rows[0]["value"] if is_score and len(rows) > 1 else None
         for at, row in enumerate(rows):
             on_test = is_score and row["selection"] == ON_TEST
-            figures.append(Figure(row["value"], row["ci_low"], row["ci_high"], top, found.get(at, ""), on_test))
+            figures.append(Score(row["value"], row["ci_low"], row["ci_high"], top, found.get(at, ""), on_test))
         if on_different_pairs(group):
             notes.append(f"{name}: the rows were scored on different pairs, so they are not comparable.")
     how = f"{' or '.join(tests)}; p < 0.05 after Holm's correction"
@@ -185,8 +133,6 @@ def _baselines(scores: pl.DataFrame, selector: str) -> dict[tuple[object, ...], 
 
 def _marks(rows: Sequence[Row], rival: int, test: PairedTest) -> dict[int, str]:
     """By place, for the rows that could be tested against the rival."""
-    from icds_core.results.comparison import Comparer, corrected  # SciPy and Numba take a second to load
-
     if without_ending(rows[0]["metric"]) not in METRICS or rows[0].get("dataset_id") is None:
         return {}
     others = [at for at in range(len(rows)) if at != rival][: MOST_TESTED - 1]
@@ -203,14 +149,15 @@ def _text(row: Row, name: str) -> str:
     return metric_title(row["metric"]) if name == "metric" else row[_COLUMNS[name]] or "none" * (name == "transform")
 
 
-def _title(scores: pl.DataFrame, constant: Sequence[str]) -> str:
-    row = scores.row(0, named=True)
+def _title(row: Row, constant: Sequence[str]) -> str:
+    texts = {name: _text(row, name) for name in sorted(constant, key=lambda name: name != "subset")}
     parts = [
-        f"{_TITLES.get(name, name)} {text}" if name in (*AXES, "subset") else text
-        for name in constant
-        if (text := _text(row, name))
+        text if name in ("dataset", "metric") else f"{AXIS_TITLES.get(name, name)} {text}"
+        for name, text in texts.items()
+        if text
     ]
-    return "; ".join(_PLAINER.get(part, part) for part in parts if part not in ("read-out text", "transform none"))
+    plainer = {f"subset {POOLED}": "All pairs pooled", "read-out text": "", "transform none": ""}
+    return "; ".join(filter(None, (plainer.get(part, part) for part in parts)))
 
 
 def paper_table(
@@ -218,57 +165,52 @@ def paper_table(
     *,
     pivot: str | None,
     rows_by: Sequence[str] | None,
+    top: int | None,
     marks: PairedTest | None,
-    baseline: str | None = None,
-) -> PaperTable:
-    """`scores` is ranked. With a pivot, `rows_by` names the axes of the rows; by default, all that vary.
+    baseline: str | None,
+) -> TextTable:
+    """`scores` is ranked. A pivot keeps its `top` rows, which the axes `rows_by` name; by default, all that vary.
 
     `marks` is the test of each score against the best, or against the `baseline`, if any.
     """
-    (figures, notes), caption = figures_of(scores, marks, baseline), caption_of(scores)
     if pivot is not None and pivot not in _COLUMNS:
         raise unknown_name("pivot", pivot, _COLUMNS)
+    cells, notes = marked_scores(scores, marks, baseline)
     varying = [name for name, column in _COLUMNS.items() if scores[column].n_unique() > 1]
-    title = _title(
-        scores, sorted((name for name in _COLUMNS if name not in varying), key=lambda name: name != "subset")
-    )
-    rows = scores.to_dicts()
+    rows: list[list[str | Score | None]]
     if pivot is None:
-        extra = ["folder"] if scores["folder"].drop_nulls().n_unique() > 1 else []
-        body: list[list[PaperCell]] = [
-            [
-                *(_text(row, name) for name in varying),
-                figure,
-                f"{row['n']:,}",
-                (row["config_id"] or "")[:8],
-                *(row[name] or "" for name in extra),
-            ]
-            for row, figure in zip(rows, figures, strict=True)
+        folder = ["folder"] * (scores["folder"].drop_nulls().n_unique() > 1)
+        columns = [*(AXIS_TITLES.get(name, name) for name in varying), "score", "n", "id", *folder]
+        rows = [
+            [*(_text(row, name) for name in varying), cell, f"{row['n']:,}", (row["config_id"] or "")[:8]]
+            + [row[name] or "" for name in folder]
+            for row, cell in zip(scores.to_dicts(), cells, strict=True)
         ]
-        return PaperTable(
-            title,
-            [*(_TITLES.get(name, name) for name in varying), "score", "n", "id", *extra],
-            body,
-            notes,
-            caption=caption,
-        )
-    keys = [name for name in varying if name != pivot and (rows_by is None or name not in AXES or name in rows_by)]
+    else:
+        keys = [name for name in varying if name != pivot and (rows_by is None or name not in AXES or name in rows_by)]
+        columns, rows = _pivoted(scores, cells, pivot, keys)
+        if top and top < len(rows):
+            notes.insert(0, f"The top {top} of {len(rows):,} rows, ordered by dataset and score: {_TOP_IS_A_CHOICE}.")
+            rows = rows[:top]
+    title = _title(scores.row(0, named=True), [name for name in _COLUMNS if name not in varying])
+    return TextTable(title, columns, rows, notes, caption=_caption(scores))
+
+
+def _pivoted(
+    scores: pl.DataFrame, cells: Sequence[Score], pivot: str, keys: list[str]
+) -> tuple[list[str], list[list[str | Score | None]]]:
+    """The columns and the rows. `keys` name a row."""
+    rows, has_one_metric = scores.to_dicts(), pl.col("metric").n_unique().over("dataset_label") == 1
     # Where each dataset has its own metric, that belongs in the heading.
-    in_heading = (
-        pivot == "dataset"
-        and "metric" in keys
-        and scores.select("dataset_label", "metric").n_unique() == scores["dataset_label"].n_unique()
-    )
+    in_heading = pivot == "dataset" and "metric" in keys and scores.select(has_one_metric.all()).item()
     keys = [name for name in keys if not (in_heading and name == "metric")]
     headings = [(_text(row, pivot) or "-") + (f" ({_text(row, 'metric')})" if in_heading else "") for row in rows]
     names = [tuple(_text(row, name) for name in keys) for row in rows]
-    columns = [_TITLES.get(name, name) for name in keys]
+    columns = [AXIS_TITLES.get(name, name) for name in keys]
     if len(set(zip(names, headings, strict=True))) < len(rows):  # the same settings, in several folders or versions
         names = [
             (*name, row["folder"] or "", (row["embedder_id"] or "")[:8]) for name, row in zip(names, rows, strict=True)
         ]
         columns += ["folder", "model"]
-    cells = dict(zip(zip(names, headings, strict=True), figures, strict=True))
-    across = list(dict.fromkeys(headings))
-    body = [[*name, *(cells.get((name, heading)) for heading in across)] for name in dict.fromkeys(names)]
-    return PaperTable(title, [*columns, *across], body, notes, caption=caption)
+    placed, across = dict(zip(zip(names, headings, strict=True), cells, strict=True)), list(dict.fromkeys(headings))
+    return columns + across, [[*name, *(placed.get((name, each)) for each in across)] for name in dict.fromkeys(names)]

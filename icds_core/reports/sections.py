@@ -13,11 +13,11 @@ import polars as pl
 
 from icds_core.base.errors import counted
 from icds_core.base.text_table import TextTable, as_figure, as_interval
-from icds_core.reports.answer import AXIS_TITLES, Answer
+from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
-from icds_core.reports.formats import as_text_table
 from icds_core.reports.leaderboard import gaps_of
 from icds_core.reports.overview import overview, published_tables, recorded_tables
+from icds_core.reports.paper_table import AXIS_TITLES
 from icds_core.reports.standing import is_chosen
 from icds_core.results.labels import AXES, IS_SCRAMBLED, interval_notes, is_baseline, on_different_pairs, setup_label
 from icds_core.results.records import PublishedFigure
@@ -131,7 +131,7 @@ def test_asked_for(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
 def overviews(scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
     """The tables of the suites that have one."""
     found = [(table, table.rows_of(scores)) for table in recorded_tables(runs).values()]
-    return [as_text_table(overview(table, rows, None), 3, False) for table, rows in found if rows.height]
+    return [overview(table, rows, None) for table, rows in found if rows.height]
 
 
 def controls(main: pl.DataFrame, scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:

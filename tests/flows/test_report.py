@@ -15,7 +15,7 @@ import icds_core
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
-from icds_core.reports.page import as_bibtex
+from icds_core.reports.formats import as_bibtex
 from icds_core.run import evaluate
 from tests.support import browser, toys
 from tests.support.browser import LAPTOP, PHONE, column, saved
