@@ -21,7 +21,7 @@ from icds_core.base.store import open_store
 from icds_core.datasets.dataset import Dataset
 from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.suite import make_suite
-from icds_core.stats.metrics.correlation import pearson
+from icds_core.stats.metrics.registry import pearson
 from icds_core.syntax.parsers.base import RELEASED
 from icds_core.syntax.tokens import as_batch
 from icds_core.syntax.trees import SHAPES

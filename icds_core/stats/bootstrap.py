@@ -3,7 +3,7 @@
 The counts depend only on the number of units. So all systems meet the same resamples, and their differences are paired.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ def _block(units: int, number: int) -> Any:
     if (block := _blocks.get((units, number))) is not None:
         return block
     random = np.random.default_rng([SEED, number])
-    block = np.stack([_counts(random.integers(units, size=units)) for _ in range(_width(units))], 1)
+    drawn = (random.integers(units, size=units) for _ in range(_width(units)))
+    block = np.stack([np.bincount(each, minlength=units).astype(np.uint8) for each in drawn], 1)
     # They are always read in order, so dropping the oldest of one size would leave none of use.
     if not _has_room(block):
         for key in [key for key in [*_blocks] if key[0] != units]:
@@ -45,15 +46,6 @@ def _has_room(block: Any) -> bool:
     return bool(sum(each.nbytes for each in [block, *_blocks.values()]) <= _BYTES_KEPT)
 
 
-@njit(cache=True, nogil=True)
-def _counts(drawn: Ints) -> Any:
-    """In bytes, which stay in the processor's cache where `bincount`'s would not."""
-    counts = np.zeros(len(drawn), np.uint8)
-    for unit in drawn:
-        counts[unit] += 1
-    return counts
-
-
 def draws(units: int, resamples: Resamples, rows: int = 1) -> Iterator[Any]:
     """The counts, in blocks that are narrow enough for a table of `rows` by their width."""
     wanted = range(resamples) if isinstance(resamples, int) else resamples
@@ -63,28 +55,25 @@ def draws(units: int, resamples: Resamples, rows: int = 1) -> Iterator[Any]:
         yield from (np.ascontiguousarray(block[:, start : start + most]) for start in range(0, block.shape[1], most))
 
 
-def draws_in_order(of_rows: Ints, units: int, resamples: Resamples, rows: int = 1) -> Iterator[tuple[Ints, Any]]:
-    """Each block of counts, with each row's place in it. `of_rows` are the rows' units.
-
-    Where rows seldom share a unit, the block is put in their order: a loop that jumps about waits for the memory.
-    """
-    is_worth_it, in_turn = len(of_rows) <= 2 * units, np.arange(len(of_rows))
-    for block in draws(units, resamples, rows):
-        yield (in_turn, block.take(of_rows, axis=0)) if is_worth_it else (of_rows, block)
+def resampled_sums(terms: Sequence[Floats], of_rows: Ints, units: int, resamples: Resamples) -> Floats:
+    """Of each series of terms, in each resample. A series has a term for each row, whose unit is in `of_rows`."""
+    by_row, of_rows = np.stack(terms, axis=1, dtype=np.float64), of_rows.astype(np.int64)
+    return np.hstack([_sums(by_row, of_rows, block) for block in draws(units, resamples)])
 
 
-def correlation_of_sums(total: Floats, x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:
-    """From weighted sums; NaN where a resample is constant."""
-    with np.errstate(all="ignore"):
-        spreads = xx - x * x / total, yy - y * y / total
-        varies = (spreads[0] > 1e-11 * xx) & (spreads[1] > 1e-11 * yy)
-        return np.where(varies, np.clip((xy - x * y / total) / np.sqrt(spreads[0] * spreads[1]), -1, 1), np.nan)
-
-
-def by_prediction(predictions: Floats) -> tuple[Ints, Ints]:
-    """The rows in order, and where each run of ties ends."""
-    ordered = predictions[order := np.argsort(predictions)]
-    return order, np.append(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, len(order))
+@njit(cache=True, nogil=True)
+def _sums(terms: Floats, of_rows: Ints, counts: Any) -> Any:
+    """A matrix product would do, but its last digits depend on how the resamples are shared among workers."""
+    width = counts.shape[1]
+    sums, drawn = np.zeros((terms.shape[1], width)), np.zeros(width)
+    for row, unit in enumerate(of_rows):
+        for at in range(width):
+            drawn[at] = counts[unit, at]
+        for series in range(len(sums)):
+            total, term = sums[series], terms[row, series]
+            for at in range(width):
+                total[at] += term * drawn[at]
+    return sums
 
 
 def usable(values: Floats, units: int) -> Floats | None:
@@ -93,12 +82,7 @@ def usable(values: Floats, units: int) -> Floats | None:
     return finite if units >= FEWEST_UNITS and 2 * len(finite) > len(values) else None
 
 
-def percentile_interval(values: Floats, units: int) -> tuple[float, float]:
-    low, high = percentile_intervals(values, units)
-    return float(low), float(high)
-
-
-def percentile_intervals(values: Floats, units: int) -> Floats:
+def percentile_interval(values: Floats, units: int) -> Floats:
     """Hesterberg's expanded percentiles, of each row: plain ones are too narrow for few units, as z is beside t."""
     tail = special.ndtr(np.sqrt(units / (units - 1)) * special.stdtrit(units - 1, (1 - LEVEL) / 2))
     return np.asarray(np.quantile(values, [tail, 1 - tail], axis=-1))

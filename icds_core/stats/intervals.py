@@ -8,13 +8,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import cast
 
 import numpy as np
-from numba import njit
 from scipy import sparse, special
 
-from icds_core.base.arrays import Floats, Ints, renumbered
+from icds_core.base.arrays import Floats, Ints
 from icds_core.datasets.dataset import Dataset
 from icds_core.stats import bootstrap
 from icds_core.stats.bootstrap import LEVEL
@@ -23,7 +21,9 @@ from icds_core.stats.metrics.base import Measured, Metric, is_constant
 from icds_core.stats.metrics.registry import METRICS
 from icds_core.stats.names import INTERVAL_NOTE, method_of
 
+RESAMPLES = 1_000
 MOST_LINKS = 20_000_000  # between questions, that are listed one by one
+_INSIDE = 1 - 1e-12
 
 
 def t_quantile(degrees_of_freedom: float) -> float:
@@ -34,22 +34,16 @@ def _numbered(*keys: Ints) -> Ints:
     """Rows that are equal in all the keys get one number."""
     numbers: Ints = np.zeros(len(keys[0]), np.int64)
     for key in keys:
-        size = int((joined := numbers * (int(key.max(initial=0)) + 1) + key).max(initial=0)) + 1
-        numbers = (renumbered(joined, size) if size <= 8 * len(key) else np.unique(joined, return_inverse=True))[1]
+        numbers = np.unique(numbers * (int(key.max(initial=0)) + 1) + key, return_inverse=True)[1]
     return numbers.astype(np.int32)
 
 
-@njit(cache=True, nogil=True)
-def _sums(members: Ints, values: Floats, rows: Ints | None = None) -> Floats:
-    """Of each series of `values`, within each set. `members` has the set of each of `rows`, or else of every row."""
-    sums = np.zeros((len(values), members.max() + 1 if len(members) else 0))
-    for series in range(len(values)):
-        for at in range(len(members)):
-            sums[series, members[at]] += values[series, at if rows is None else rows[at]]
-    return sums
+def _sums(members: Ints, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+    """Of each series of `values`, within each set. `members` has the set of each of `rows`."""
+    return np.stack([np.bincount(members, series[rows]) for series in values])
 
 
-def _products(members: Ints, values: Floats, rows: Ints | None = None) -> Floats:
+def _products(members: Ints, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
     return (sums := _sums(members, values, rows)) @ sums.T
 
 
@@ -73,10 +67,7 @@ class SharedTexts:
             (1, twice, _numbered(low[twice], high[twice], units[twice])),
         ]
         ones = np.ones((1, len(pairs)))
-        self._links_within, self.links = self._within_units(ones).item(), self._across_units(ones).item()
-
-    def _within_units(self, values: Floats) -> Floats:
-        return _products(self._units, values)
+        self._links_within, self.links = _products(self._units, ones).item(), self._across_units(ones).item()
 
     def _across_units(self, values: Floats) -> Floats:
         """For each two series a and b, the sum of `a[i] * b[j]` over the rows that share a text and not a unit."""
@@ -87,19 +78,14 @@ class SharedTexts:
         """As for the number of equal, separate clusters that would link as many couples of rows."""
         return max(1.0, len(self._units) ** 2 / (self._links_within + self.links) - 1)
 
-    def widening(self, influence: Floats) -> float:
-        return float(self.widenings(influence[None], np.ones((1, 1)))[0])
-
     def widenings(self, influences: Floats, weights: Floats) -> Floats:
         """Of an interval: that of the standard error, times that of Student's t. One for each row of `weights`, which
         combines the systems whose `influences` these are.
 
         It is never a narrowing, since on few texts the dyadic variance is noisy, and can even be negative.
         """
-        within, across = (
-            ((weights @ each) * weights).sum(axis=1)
-            for each in (self._within_units(influences), self._across_units(influences))
-        )
+        products = _products(self._units, influences), self._across_units(influences)
+        within, across = (((weights @ each) * weights).sum(axis=1) for each in products)
         couples = influences.shape[1] ** 2
         # Influences add up to zero, which hides a share of the variance: that of the links among all couples of rows.
         unhidden = (couples - self._links_within) / max(couples - self._links_within - self.links, couples / 10)
@@ -149,34 +135,26 @@ def shared_texts(dataset: Dataset, items: Ints) -> SharedTexts | None:
     return _shared_texts(_Items(dataset.id, items.astype(np.int64).tobytes(), dataset))
 
 
-RESAMPLES = 1_000
-_INSIDE = 1 - 1e-12
-
-
 def unit_of(dataset: Dataset) -> str:
     """What the bootstrap draws."""
     return "questions" if dataset.has_questions else "groups" if dataset.items["group"].count() else "pairs"
 
 
-def influences_on(metric: Metric, *estimators: Estimator) -> tuple[list[Floats], str | None]:
+def _influences(metric: Metric, estimators: Sequence[Estimator]) -> tuple[Floats, str | None]:
     """Where the metric's own cannot be told, those on Pearson's correlation stand in; and then a note that says so."""
-    found = [each for each in (estimator.influence(metric) for estimator in estimators) if each is not None]
-    if len(found) == len(estimators):
-        return found, None
-    stand_in = METRICS["pearson"]
-    found = [
-        np.zeros(len(each.items)) if each.measured(stand_in).value is None else cast("Floats", each.influence(stand_in))
-        for each in estimators
-    ]
-    return found, "the widening is that of Pearson's correlation"
+    if all(each.influence(metric) is not None for each in estimators):
+        return np.array([each.influence(metric) for each in estimators]), None
+    stand_in, none = METRICS["pearson"], np.zeros(len(estimators[0].items))
+    found = [none if each.measured(stand_in).value is None else each.influence(stand_in) for each in estimators]
+    return np.array(found), "the widening is that of Pearson's correlation"
 
 
 def widening_of(estimator: Estimator, metric: Metric) -> tuple[float | None, str | None]:
     """None where no text is shared; and a note."""
     if not (shared := shared_texts(estimator.dataset, estimator.items)):
         return None, None
-    (influence,), note = influences_on(metric, estimator)
-    return shared.widening(influence), note
+    influences, note = _influences(metric, [estimator])
+    return shared.widenings(influences, np.ones((1, 1))).item(), note
 
 
 def estimated(estimator: Estimator, metric: Metric) -> Measured:
@@ -198,7 +176,7 @@ def with_interval(
     values, flag = bootstrap.usable(resampled, units), None
     if values is None and lowest is None:
         return replace(measured, note="too few independent rows to resample, so there is no interval")
-    low, high = (lowest or 0.0, 1.0) if values is None else bootstrap.percentile_interval(values, units)
+    low, high = (lowest or 0.0, 1.0) if values is None else bootstrap.percentile_interval(values, units).tolist()
     if values is None:
         flag, widening = "too few independent rows to resample, so the interval is the whole range", None
     elif high - low < 1e-9:
@@ -272,7 +250,7 @@ def contrasts(systems: Sequence[Estimator], weights: Floats, metric: Metric, res
         differences[np.abs(weights) @ is_undefined > 0] = np.nan
     widenings, freedom = [None] * len(weights), units - 1.0
     if shared := shared_texts(first.dataset, first.items):
-        factors = shared.widenings(np.stack(influences_on(metric, *systems)[0]), weights)
+        factors = shared.widenings(_influences(metric, systems)[0], weights)
         observed = (weights @ [each.measured(metric).value or 0.0 for each in systems])[:, None]
         widenings, freedom = factors.tolist(), min(freedom, shared.degrees_of_freedom)
         differences = observed + factors[:, None] * (differences - observed)
@@ -280,7 +258,7 @@ def contrasts(systems: Sequence[Estimator], weights: Floats, metric: Metric, res
     def judged(values: Floats) -> Floats:
         # The widening holds the larger quantile of t already, so that must not count twice.
         distance = bootstrap.distance_from_zero(values, units) * t_quantile(freedom) / t_quantile(units - 1)
-        return np.stack([2 * special.stdtr(freedom, -distance), *bootstrap.percentile_intervals(values, units)], -1)
+        return np.stack([2 * special.stdtr(freedom, -distance), *bootstrap.percentile_interval(values, units)], -1)
 
     figures = np.full((len(weights), 3), np.nan)
     is_whole = np.isfinite(differences).all(axis=1) & (units >= bootstrap.FEWEST_UNITS)

@@ -1,34 +1,14 @@
 """What every metric offers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.plugins import Plugin
 from icds_core.datasets.dataset import FEWEST_PAIRS
-from icds_core.stats import bootstrap
-from icds_core.stats.bootstrap import Resamples
-
-
-def standardised(values: Floats) -> tuple[Floats, float]:
-    """Also gives the standard deviation."""
-    largest = np.abs(values).max()
-    centred = values / largest - (values / largest).mean()
-    return centred / centred.std(), float(centred.std() * largest)
-
-
-def tie_levels(values: Floats) -> Ints:
-    return np.unique(values, return_inverse=True)[1]
-
-
-def weight_below(levels: Ints, weights: Floats) -> Floats:
-    """For each row, the weight of the rows below it, and half that of its own level."""
-    totals = np.bincount(levels, weights)
-    return (np.cumsum(totals) - totals / 2)[levels]
-
+from icds_core.stats.bootstrap import Resamples, draws
 
 MOST_LEFT_OUT = 10_000  # rows, one at a time, for a metric that has no formula for their influence
 
@@ -65,7 +45,7 @@ class Metric:
     chance = 0.0
     counts = "pair"  # what its `n` counts: pairs, or the questions that they make up
     is_correlation = False  # so that means go through Fisher's z
-    parts: tuple["Metric", ...] = ()  # the metrics that it is made of, if it gives `combined`
+    parts: tuple["Metric", ...] = ()  # of a harmonic mean, which is worked out from them and gives no `value`
     plugin: Plugin | None = None
 
     def __eq__(self, other: object) -> bool:
@@ -85,7 +65,7 @@ class Metric:
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         """Its value in each resample of the units."""
-        counts = (column[rows.units] for block in bootstrap.draws(rows.unit_count, resamples) for column in block.T)
+        counts = (column[rows.units] for block in draws(rows.unit_count, resamples) for column in block.T)
         return np.array([self._of(rows, np.repeat(np.arange(len(drawn)), drawn)) for drawn in counts])
 
     def influence(self, rows: Observations) -> Floats | None:
@@ -94,16 +74,6 @@ class Metric:
             return None
         without = np.array([self._of(rows, np.delete(every, row)) for row in every])
         return np.nan_to_num(np.nanmean(without) - without) if np.isfinite(without).any() else None
-
-    def combined(self, *values: Any) -> Floats:
-        raise NotImplementedError
-
-    def combined_influence(self, values: Sequence[float], influences: Sequence[Floats]) -> Floats:
-        raise NotImplementedError
-
-    def note(self, *values: float) -> str | None:
-        """On a combination of these values."""
-        return None
 
     def _of(self, rows: Observations, places: Ints) -> float:
         some = Observations(rows.gold[places], rows.predictions[places], rows.units[places], rows.unit_count)
@@ -120,28 +90,19 @@ class Correlation(Metric):
         return "constant predictions" if is_constant(rows.predictions, np.float32) else None
 
 
-def why_not_labels(gold: Floats) -> str | None:
-    if not np.isin(gold, (0, 1)).all():
-        return "the gold scores are not all 0 or 1"
-    return "only one class" if gold.min() == gold.max() else None
+def tie_levels(values: Floats) -> Ints:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def weight_below(levels: Ints, weights: Floats | None = None) -> Floats:
+    """For each row, the weight of the rows below it, and half that of its own level. By default each row weighs 1."""
+    totals = np.bincount(levels, weights)
+    return (np.cumsum(totals) - totals / 2)[levels]
 
 
 def ranks(values: Floats) -> Floats:
     """From 1, with ties sharing their mean."""
-    (order, ends), found = bootstrap.by_prediction(values), np.empty(len(values))
-    sizes = np.diff(ends, prepend=0)
-    found[order] = np.repeat(ends - (sizes - 1) / 2, sizes)
-    return found
-
-
-def ratio(above: Floats, below: Floats) -> Floats:
-    return np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
-
-
-def fisher_mean(correlations: Floats) -> Floats:
-    """The mean along the first axis, through Fisher's z."""
-    with np.errstate(all="ignore"):
-        return np.asarray(np.tanh(np.arctanh(correlations).mean(axis=0)))
+    return weight_below(tie_levels(values)) + 0.5
 
 
 def is_constant(values: Floats, precision: type[np.floating]) -> bool:

@@ -1,19 +1,300 @@
-"""Which metric a name stands for: one of ours, or a user's."""
+"""The metrics, and which one a name stands for: one of ours, or a user's."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba import njit
 
+from icds_core.base.arrays import Floats, Ints, Mask
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import Plugin, installed_names
-from icds_core.stats.metrics.base import Metric, Observations
-from icds_core.stats.metrics.classification import Accuracy, MeanAveragePrecision, RocAuc
-from icds_core.stats.metrics.correlation import Change, HarmonicMean, Pearson, Spearman
+from icds_core.stats.bootstrap import Resamples, draws, resampled_sums
+from icds_core.stats.metrics.base import Correlation, Metric, Observations, ranks, tie_levels, weight_below
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, IN_BOUND, ON_RATINGS
 
 if TYPE_CHECKING:
     from icds_core.catalog.finder import Finder
+
+
+def pearson(x: Floats, y: Floats) -> float:
+    """SciPy's takes a second to import."""
+    return _cosine(_centred(x), _centred(y))
+
+
+def _centred(values: Floats) -> Floats:
+    """And scaled, so that no square overflows."""
+    scaled = values / np.abs(values).max()
+    return np.asarray(scaled - scaled.mean())
+
+
+def _cosine(x: Floats, y: Floats) -> float:
+    return min(max(float(x @ y) / math.sqrt(float(x @ x) * float(y @ y)), -1.0), 1.0)
+
+
+def _influence_on_cosine(x: Floats, y: Floats) -> Floats:
+    x, y = x / np.linalg.norm(x), y / np.linalg.norm(y)
+    return np.asarray(x * y - (x @ y) * (x * x + y * y) / 2)
+
+
+def _correlation_of_sums(total: Any, x: Any, y: Any, xx: Floats, yy: Floats, xy: Floats) -> Floats:
+    """NaN where a resample is constant."""
+    with np.errstate(all="ignore"):
+        spreads = xx - x * x / total, yy - y * y / total
+        varies = (spreads[0] > 1e-11 * xx) & (spreads[1] > 1e-11 * yy)
+        return np.where(varies, np.clip((xy - x * y / total) / np.sqrt(spreads[0] * spreads[1]), -1, 1), np.nan)
+
+
+class Pearson(Correlation):
+    name, title = "pearson", "Pearson"
+
+    def value(self, rows: Observations) -> float:
+        return pearson(rows.gold, rows.predictions)
+
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
+        x, y = _centred(rows.gold), _centred(rows.predictions)
+        terms = np.ones(len(x)), x, y, x * x, y * y, x * y
+        return _correlation_of_sums(*resampled_sums(terms, rows.units, rows.unit_count, resamples))
+
+    def influence(self, rows: Observations) -> Floats:
+        return _influence_on_cosine(_centred(rows.gold), _centred(rows.predictions))
+
+
+class Spearman(Correlation):
+    name, title = "spearman", "Spearman"
+
+    def value(self, rows: Observations) -> float:
+        return pearson(ranks(rows.gold), ranks(rows.predictions))
+
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
+        total, xx, yy, xy = _run_by_prediction(_rank_sums, tie_levels(rows.gold), rows, resamples)
+        return _correlation_of_sums(total, total * total / 2, total * total / 2, xx, yy, xy)
+
+    def influence(self, rows: Observations) -> Floats:
+        """Pearson's on the ranks, and then a row also lifts the rank of every row above it."""
+        of_gold, of_predictions = tie_levels(rows.gold), tie_levels(rows.predictions)
+        x, y = (weight_below(levels) - len(levels) / 2 for levels in (of_gold, of_predictions))
+        # How the correlation moves with each rank. These add up to zero, so the sum above a row is minus that below.
+        by_x, by_y = y - x * (x @ y) / (x @ x), x - y * (x @ y) / (y @ y)
+        lifts = (weight_below(of_gold, by_x) + weight_below(of_predictions, by_y)) / math.sqrt((x @ x) * (y @ y))
+        return _influence_on_cosine(x, y) - lifts
+
+
+def _run_by_prediction(kernel: Any, levels: Ints | Mask, rows: Observations, resamples: Resamples) -> Floats:
+    """Gives a kernel each block of counts; the rows' levels and units, in order; and where each run of ties ends."""
+    order = np.argsort(rows.predictions)
+    ends = np.append(np.flatnonzero(np.diff(rows.predictions[order])) + 1, len(order))
+    levels, units = levels[order], rows.units[order].astype(np.int64)
+    blocks = draws(rows.unit_count, resamples, int(levels.max()) + 1)
+    if len(units) <= 2 * rows.unit_count:  # the counts too are put in order, or the loops would wait for the memory
+        blocks, units = map(partial(np.take, indices=units, axis=0), blocks), np.arange(len(units))
+    return np.hstack([kernel(block, levels, units, ends) for block in blocks])
+
+
+@njit(cache=True, nogil=True)
+def _rank_sums(counts: Any, levels: Ints, units: Ints, ends: Ints) -> Any:
+    """Σ1, Σx², Σy² and Σxy of the ranks within each resample, where the lowest row runs from 0 to 1."""
+    width, start = counts.shape[1], 0
+    gold_ranks = np.zeros((levels.max() + 1, width))  # at first, how many rows each level has
+    total, xx, yy, xy = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    below, size, run = np.zeros(width), np.zeros(width), np.zeros(width)
+    for row, level in enumerate(levels):
+        x, drawn = gold_ranks[level], counts[units[row]]
+        for at in range(width):
+            x[at] += drawn[at]
+    for level in range(len(gold_ranks)):
+        x = gold_ranks[level]
+        for at in range(width):
+            count = x[at]
+            x[at] = rank = below[at] + count / 2
+            xx[at] += count * rank * rank
+            below[at] += count
+    for end in ends:
+        for row in range(start, end):
+            x, drawn = gold_ranks[levels[row]], counts[units[row]]
+            for at in range(width):
+                size[at] += drawn[at]
+                run[at] += drawn[at] * x[at]
+        for at in range(width):
+            rank = total[at] + size[at] / 2
+            yy[at] += size[at] * rank * rank
+            xy[at] += run[at] * rank
+            total[at] += size[at]
+            size[at] = run[at] = 0
+        start = end
+    return total, xx, yy, xy
+
+
+class HarmonicMean(Correlation):
+    name, title, long_title = "harmonic_mean", "harmonic", "harmonic mean"
+    parts = (Pearson(), Spearman())
+
+
+class Change(Correlation):
+    name, title, long_title = "change", "change", "correlation of the change"
+
+    def why_undefined(self, rows: Observations) -> str | None:
+        if np.bincount(rows.units).max() > 2:
+            return "a group has more than two pairs"
+        *_, rated, predicted = _changes(rows)
+        return None if rated.any() and predicted.any() else super().why_undefined(rows) or "no change is predicted"
+
+    def value(self, rows: Observations) -> float:
+        *_, x, y = _changes(rows)
+        return _cosine(x, y)
+
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
+        _, after, x, y = _changes(rows)
+        sums = resampled_sums((x * x, y * y, x * y), rows.units[after], rows.unit_count, resamples)
+        return _correlation_of_sums(1, 0, 0, *sums)  # it is not centred
+
+    def influence(self, rows: Observations) -> Floats:
+        (before, after, x, y), influence = _changes(rows), np.zeros(len(rows.gold))
+        influence[before] = influence[after] = _influence_on_cosine(x, y) / 2
+        return influence
+
+
+def _changes(rows: Observations) -> tuple[Ints, Ints, Floats, Floats]:
+    """Each unit's two rows, and the rated and the predicted change between them."""
+    gold, predictions, units, _ = rows
+    order = np.argsort(units, kind="stable")
+    second = np.flatnonzero(np.diff(units[order]) == 0) + 1
+    before, after = order[second - 1], order[second]
+    x, y = gold[after] - gold[before], predictions[after] - predictions[before]
+    y[np.abs(y) <= 8 * np.finfo(np.float32).eps * np.abs(predictions).max(initial=0)] = 0  # rounding is no change
+    return before, after, x, y
+
+
+def _why_not_labels(gold: Floats) -> str | None:
+    if not np.isin(gold, (0, 1)).all():
+        return "the gold scores are not all 0 or 1"
+    return "only one class" if gold.min() == gold.max() else None
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
+
+
+class RocAuc(Metric):
+    name, title = "roc_auc", "ROC-AUC"
+    lowest, chance = 0.0, 0.5
+
+    def why_undefined(self, rows: Observations) -> str | None:
+        return _why_not_labels(rows.gold)  # all ties have a true AUC of 0.5
+
+    def value(self, rows: Observations) -> float:
+        positive = rows.gold == 1
+        wins = weight_below(tie_levels(rows.predictions), 1 - rows.gold)[positive].sum()
+        return float(wins / (positive.sum() * (~positive).sum()))
+
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
+        wins, positives, negatives = _run_by_prediction(_wins, rows.gold == 1, rows, resamples)
+        return _ratio(wins, positives * negatives)
+
+    def influence(self, rows: Observations) -> Floats:
+        levels, positive, negative = tie_levels(rows.predictions), rows.gold == 1, rows.gold == 0
+        beats = weight_below(levels, negative / negative.sum())
+        beaten_by = 1 - weight_below(levels, positive / positive.sum())
+        auc = beats[positive].mean()
+        return np.where(positive, (beats - auc) / positive.sum(), (beaten_by - auc) / negative.sum())
+
+
+@njit(cache=True, nogil=True)
+def _wins(counts: Any, positive: Mask, units: Ints, ends: Ints) -> Any:
+    """How often a positive outranks a negative, a tie counting a half; and how many there are of each."""
+    width, start = counts.shape[1], 0
+    wins, positives, below = np.zeros(width), np.zeros(width), np.zeros(width, np.int32)
+    for end in ends:
+        for step in range(3):  # a run's positives meet the negatives before and after its own join them
+            for row in range(start, end):
+                drawn = counts[units[row]]
+                if step == 1 and not positive[row]:
+                    for at in range(width):
+                        below[at] += drawn[at]
+                elif step != 1 and positive[row]:
+                    for at in range(width):
+                        wins[at] += 0.5 * drawn[at] * below[at]
+                        positives[at] += 0.5 * drawn[at]
+        start = end
+    return wins, positives, below
+
+
+class _MeanOverGroups(Metric, ABC):
+    """The mean of a score that each unit gets, over the units that have a right pair."""
+
+    lowest = 0.0
+
+    @abstractmethod
+    def scores(self, rows: Observations) -> Floats:
+        """Of each unit; zero for one with no right pair."""
+
+    def why_undefined(self, rows: Observations) -> str | None:
+        return _why_not_labels(rows.gold) or ("the pairs have no groups" if np.bincount(rows.units).max() < 2 else None)
+
+    def value(self, rows: Observations) -> float:
+        return float(self.scores(rows)[_right_pairs(rows) > 0].mean())
+
+    def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
+        asked = np.flatnonzero(_right_pairs(rows))
+        return _ratio(
+            *resampled_sums((self.scores(rows)[asked], np.ones(len(asked))), asked, rows.unit_count, resamples)
+        )
+
+
+def _right_pairs(rows: Observations) -> Floats:
+    return np.bincount(rows.units, rows.gold, rows.unit_count).astype(float)
+
+
+class Accuracy(_MeanOverGroups):
+    name, title = "accuracy", "accuracy"
+    chance, counts = 0.5, "question"
+
+    def scores(self, rows: Observations) -> Floats:
+        gold, predictions, units, count = rows
+        highest = np.full(count, -np.inf)
+        np.maximum.at(highest, units, predictions)
+        on_top = predictions == highest[units]
+        return np.bincount(units, gold * on_top, count) / np.maximum(np.bincount(units, on_top, count), 1)
+
+    def influence(self, rows: Observations) -> Floats:
+        """A question's own is shared among its pairs."""
+        scores, asked = self.scores(rows), _right_pairs(rows) > 0
+        of_units = asked * (scores - scores[asked].mean()) / asked.sum()
+        return np.asarray(of_units[rows.units] / np.bincount(rows.units)[rows.units])
+
+
+class MeanAveragePrecision(_MeanOverGroups):
+    name, title = "map", "MAP"
+
+    def scores(self, rows: Observations) -> Floats:
+        return _average_precisions(rows)[0]
+
+    def influence(self, rows: Observations) -> Floats:
+        """A unit's own is put down to its relevant pairs."""
+        (precisions, influence), relevant = _average_precisions(rows), _right_pairs(rows)
+        size = np.count_nonzero(relevant)
+        influence += rows.gold * ((precisions - precisions.sum() / size) / np.maximum(relevant, 1))[rows.units]
+        return influence / size
+
+
+def _average_precisions(rows: Observations) -> tuple[Floats, Floats]:
+    """Of each unit, and each pair's influence on it. Ties all take the last of their ranks, so they never flatter."""
+    gold, predictions, units, count = rows
+    values, influence, order = np.zeros(count), np.zeros(len(gold)), np.argsort(units, kind="stable")
+    for pairs in np.split(order, np.flatnonzero(np.diff(units[order])) + 1):
+        if not (relevant := gold[pairs]).any():
+            continue
+        level = tie_levels(-predictions[pairs])
+        hits, places = np.bincount(level, relevant), np.cumsum(np.bincount(level))
+        precisions = np.cumsum(hits) / places
+        values[units[pairs[0]]] = value = precisions @ hits / hits.sum()
+        # A pair is counted in the precision of every relevant pair from its own rank down.
+        gain, loss = (np.cumsum((hits * terms / places)[::-1])[::-1][level] for terms in (1, precisions))
+        influence[pairs] = (relevant * (precisions[level] - value + gain) - loss) / hits.sum()
+    return values, influence
 
 
 class PluginMetric(Metric):
@@ -82,14 +363,9 @@ def column_title(name: str) -> str:
 
 def metric_title(name: str) -> str:
     bare = without_ending(name)
-    title = (
-        (METRICS[bare].long_title or METRICS[bare].title)
-        if bare in METRICS
-        else bare
-        if is_score(name)
-        else bare.replace("_", " ")
-    )
-    return title + _ENDINGS.get(name.removeprefix(bare), "")
+    if metric := METRICS.get(bare):
+        return (metric.long_title or metric.title) + _ENDINGS.get(name.removeprefix(bare), "")
+    return name if is_score(name) else name.replace("_", " ")
 
 
 def is_plain_score(name: str) -> bool:

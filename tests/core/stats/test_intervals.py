@@ -146,4 +146,4 @@ def test_an_interval_ends_at_numpys_quantiles(units):
     values = np.random.RandomState(0).normal(size=(3, 997))
     tail = stats.norm.cdf(np.sqrt(units / (units - 1)) * stats.t.ppf(0.025, units - 1))
     expected = np.quantile(values, [tail, 1 - tail], axis=1)
-    assert bootstrap.percentile_intervals(values, units) == pytest.approx(expected, abs=1e-12)
+    assert bootstrap.percentile_interval(values, units) == pytest.approx(expected, abs=1e-12)

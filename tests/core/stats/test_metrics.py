@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from icds_core.stats.estimators import measure
-from icds_core.stats.metrics.registry import METRICS
-
-HARMONIC = METRICS["harmonic_mean"]
+from icds_core.stats.estimators import harmonic_mean, measure
 
 
 def values(gold, predictions, binary=False):
@@ -46,8 +43,9 @@ def test_a_figure_that_does_not_exist_has_a_reason(gold, predictions, reason):
 
 
 def test_the_harmonic_mean_is_a_flagged_plain_mean_where_signs_differ():
-    assert (HARMONIC.combined(0.2, 0.6), HARMONIC.note(0.2, 0.6)) == (pytest.approx(0.3), None)
-    assert HARMONIC.combined(-0.2, -0.6) == pytest.approx(-0.3)
-    assert HARMONIC.combined(0, 0) == 0
-    assert HARMONIC.combined(-0.2, 0.6) == pytest.approx(0.2)
-    assert "plain mean" in HARMONIC.note(-0.2, 0.6)
+    assert harmonic_mean(np.array([0.2, -0.2, 0, -0.2]), np.array([0.6, -0.6, 0, 0.6])) == pytest.approx(
+        [0.3, -0.3, 0, 0.2]
+    )
+    gold = np.arange(6.0)
+    assert measure("harmonic_mean", gold, gold**2).note is None
+    assert "plain mean" in measure("harmonic_mean", gold, np.array([1, 2, 3, 4, 5, -99])).note
