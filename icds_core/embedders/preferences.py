@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from icds_core.base.arrays import Mask
+from icds_core.base.arrays import Ints, Mask
 from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.hashing import digest
@@ -46,10 +46,6 @@ class PreferenceEmbedder(Model):
     Options = PreferenceEmbedderOptions
     libraries = ("scipy",)
     verb = "Composing"
-
-    @classmethod
-    def claims(cls, request: EmbedderRequest) -> bool:
-        return request.name in cls.names
 
     @classmethod
     def find(cls, request: EmbedderRequest, options: PreferenceEmbedderOptions) -> Embedder:
@@ -161,8 +157,8 @@ class PreferenceEncoding:
             return _dense(
                 unit(preferences.space.vectors([(preferences.slots.as_lemma(form), "") for form in words.forms]))
             )
-        text = linked(words.parses, dotless_i=preferences.slots.dotless_i)
-        places = text.places_of(words)
+        parsed, text = linked(words.parses, dotless_i=preferences.slots.dotless_i)
+        places = _places_among(parsed, words)
         lexical = np.array([text.tags[place] is not None for place in places], bool)
         wanted = np.flatnonzero(lexical if words.wanted is None else lexical & words.wanted)
         composed = Composed(sparse.csr_array((0, preferences.space.width)), np.zeros(0, bool))
@@ -175,6 +171,14 @@ class PreferenceEncoding:
         # A product's length says how many factors it has, and would let one word decide alone.
         leaves = sparse_word_vectors(unit(rows), words.offsets) if view.is_sparse else _dense(rows)
         return replace(leaves, filtered=~lexical, backed_off=backed_off)
+
+
+def _places_among(parsed: Words, words: Words) -> Ints:
+    """`words` are the parsed ones, or some of them."""
+    if np.array_equal(words.offsets, parsed.offsets):
+        return np.arange(len(words.forms))
+    stride = int(parsed.ends.max(initial=0)) + 1
+    return np.searchsorted(parsed.texts * stride + parsed.starts, words.texts * stride + words.starts)
 
 
 def _dense(rows: Rows) -> WordVectors:

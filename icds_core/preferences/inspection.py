@@ -13,7 +13,7 @@ from icds_core.base.replacing import replacing
 from icds_core.base.tables import write_parts
 from icds_core.corpus.folder import LEXICAL
 from icds_core.preferences.selection import Preferences
-from icds_core.preferences.slots import SIDES, Slots, slot_key
+from icds_core.preferences.slots import SIDES, Slots
 from icds_core.preferences.spaces import VALUES_AT_A_TIME, ExplicitSpace, Rows, unit
 
 NEIGHBOURS_AMONG = 5_000  # the commonest words of a part of speech; rarer ones have noisy vectors
@@ -30,11 +30,8 @@ _SLOTS_AT_A_TIME = 16
 def words_called(slots: Slots, name: str) -> Ints:
     """`run` is each word with that lemma; `run/VERB` is one."""
     lemma, _, pos = name.rpartition("/")
-    wanted = (
-        {"lemma": slots.as_lemma(lemma), "pos": pos.upper()}
-        if pos.upper() in LEXICAL and lemma
-        else {"lemma": slots.as_lemma(name)}
-    )
+    wanted = {"lemma": lemma, "pos": pos.upper()} if pos.upper() in LEXICAL and lemma else {"lemma": name}
+    wanted["lemma"] = slots.as_lemma(wanted["lemma"])
     found = slots.words.with_row_index().filter(**wanted)["index"]
     if not len(found):
         raise IcdsError(f"The counts do not have '{name}'. They hold lemmas of {', '.join(LEXICAL)} only.")
@@ -47,7 +44,7 @@ def slots_of(slots: Slots, words: Ints, relations: Sequence[str], side: str | No
         raise unknown_name("relation", unknown[0], slots.relations)
     numbers = np.array([slots.relations.index(name) for name in dict.fromkeys(relations or slots.relations)])
     sides = np.array([SIDES.index(side)] if side else range(len(SIDES)))
-    found = slots.with_keys(slot_key(words[:, None, None], numbers[:, None], sides, len(slots.relations)).ravel())
+    found = slots.of(words[:, None, None], numbers[:, None], sides).ravel()
     found = found[slots.sizes(found) > 0]
     return found[np.argsort(-slots.totals[found], kind="stable")]
 

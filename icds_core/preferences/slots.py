@@ -6,20 +6,31 @@ the other side. To each filler the slot is a context, so slots are also the dime
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from icds_core.base.arrays import Ints, places_in, runs_of
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import LEXICAL, batches_of
 from icds_core.syntax.spelling import folded
+
+HEAD, DEPENDENT = 0, 1  # the side that a slot's own word is on
+SIDES = ("head", "dependent")
+MISSING = -1
+
+WORDS_FILE = "words.parquet"
+KEYS, ENDS, TOTALS, FILLERS, COUNTS = "keys.int64", "ends.int64", "totals.int64", "fillers.int32", "counts.int64"
+ENTRIES_PER_PART = 4_000_000
+_read = partial(pl.read_parquet, glob=False)
+
+Lemma = tuple[str, str]  # lemma and part of speech
 
 
 def append(folder: Path, arrays: dict[str, ArrayLike]) -> None:
@@ -29,26 +40,14 @@ def append(folder: Path, arrays: dict[str, ArrayLike]) -> None:
             np.asarray(values, name.rpartition(".")[2]).tofile(stream)
 
 
-def mapped(folder: Path, name: str) -> Any:
+def mapped(folder: Path, name: str) -> NDArray[Any]:
     file, dtype = folder / name, name.rpartition(".")[2]
     return np.asarray(np.memmap(file, dtype, "r")) if file.stat().st_size else np.zeros(0, dtype)
-
-
-HEAD, DEPENDENT = 0, 1  # the side that a slot's own word is on
-SIDES = ("head", "dependent")
-MISSING = -1
-
-WORDS_FILE = "words.parquet"
-KEYS, ENDS, TOTALS, FILLERS, COUNTS = "keys.int64", "ends.int64", "totals.int64", "fillers.int32", "counts.int64"
 
 
 def slot_key(word: Any, relation: Any, side: Any, relations: int) -> Any:
     """Sorts by word. A slot's key and that of the relation's other side differ only in the last bit."""
     return (word * relations + relation) * 2 + side
-
-
-def word_name(lemma: Any, pos: Any) -> Any:
-    return lemma + "/" + pos
 
 
 @dataclass(frozen=True)
@@ -76,71 +75,46 @@ class Slots:
     @cached_property
     def words(self) -> pl.DataFrame:
         """`name`, `lemma`, `pos` and `total`, in order of name. A word's number is its row."""
-        return pl.read_parquet(self.folder / WORDS_FILE, glob=False)
+        return _read(self.folder / WORDS_FILE)
 
     @cached_property
     def word_totals(self) -> Ints:
         return self.words["total"].to_numpy()
 
     @cached_property
-    def _arrays(self) -> dict[str, Ints]:
-        return {name: mapped(self.folder, name) for name in (KEYS, ENDS, TOTALS, FILLERS, COUNTS)}
-
-    @property
     def keys(self) -> Ints:
-        return self._arrays[KEYS]
-
-    @property
-    def totals(self) -> Ints:
-        return self._arrays[TOTALS]
-
-    @property
-    def offsets(self) -> Ints:
-        return self._arrays[ENDS]
-
-    @property
-    def filled(self) -> tuple[Ints, Ints, Ints]:
-        """The slots' offsets, and the fillers and counts that those point into."""
-        return self.offsets, self._arrays[FILLERS], self._arrays[COUNTS]
+        return mapped(self.folder, KEYS)
 
     @cached_property
-    def _found(self) -> dict[tuple[str, str], int]:
-        return {}
+    def totals(self) -> Ints:
+        return mapped(self.folder, TOTALS)
 
-    def word(self, lemma: str, pos: str) -> int:
-        """A noun that was only seen as a proper noun is taken as that."""
-        number = self._found.get((lemma, pos), MISSING)
-        if number == MISSING and (number := self._search(lemma, pos)) != MISSING:
-            self._found[lemma, pos] = number
-        return number
+    @cached_property
+    def filled(self) -> tuple[Ints, Ints, Ints]:
+        """The slots' offsets, and the fillers and counts that those point into."""
+        return mapped(self.folder, ENDS), mapped(self.folder, FILLERS), mapped(self.folder, COUNTS)
 
-    def _search(self, lemma: str, pos: str) -> int:
+    def numbers(self, words: Sequence[Lemma]) -> Ints:
+        """Each word's, or `MISSING`. A noun that was only seen as a proper noun is taken as that."""
         names = self.words["name"]
-        for name in (word_name(lemma, tag) for tag in ((pos, "PROPN") if pos == "NOUN" else (pos,))):
-            place = int(names.search_sorted(name, "left"))
-            if place < len(names) and names[place] == name:
-                return place
-        return MISSING
 
-    def with_keys(self, keys: Ints) -> Ints:
+        def search(keys: list[str]) -> Ints:
+            places = names.search_sorted(wanted := pl.Series(keys, dtype=pl.String), "left").clip(0, len(names) - 1)
+            return np.where(names.gather(places) == wanted, places.cast(pl.Int64), MISSING)
+
+        found = search([f"{lemma}/{pos}" for lemma, pos in words])
+        proper = search([f"{lemma}/{pos.replace('NOUN', 'PROPN')}" for lemma, pos in words])
+        return np.where(found == MISSING, proper, found)
+
+    def of(self, words: Ints, relations: Ints | int, sides: Ints | int) -> Ints:
+        """The slot of each word, relation and side, by their numbers; or `MISSING`."""
+        keys = slot_key(np.asarray(words, np.int64), relations, sides, len(self.relations))
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, places, MISSING)
+        return np.where((self.keys[places] == keys) & (relations != MISSING), places, MISSING)
 
     def find(self, words: Ints, relation: str, side: int) -> Ints:
         """Each word's slot, or `MISSING`."""
-        if relation not in self.relations:
-            raise IcdsError(f"{self.corpus} has no `{relation}` dependency at all, and the phrases need that relation.")
-        keys = slot_key(np.asarray(words, np.int64), self.relations.index(relation), side, len(self.relations))
-        return self.with_keys(keys)
-
-    def find_each(self, word: int, relations: list[str], side: int) -> Ints:
-        """A word's slot for each of these relations that the corpus has, or `MISSING`."""
-        numbers = np.array([self._relation_numbers[name] for name in relations if name in self._relation_numbers], int)
-        return self.with_keys(slot_key(word, numbers, side, len(self.relations)))
-
-    @cached_property
-    def _relation_numbers(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.relations)}
+        return self.of(words, self.relations.index(relation) if relation in self.relations else MISSING, side)
 
     def parts(self, slots: Ints) -> tuple[Ints, Ints, Ints]:
         """The word, relation and side of each slot."""
@@ -149,17 +123,13 @@ class Slots:
 
     def sizes(self, slots: Ints) -> Ints:
         """How many fillers each has."""
-        return np.where(slots == MISSING, 0, self.offsets[slots + 1] - self.offsets[slots])
+        offsets = self.filled[0]
+        return np.where(slots == MISSING, 0, offsets[slots + 1] - offsets[slots])
 
     def entries(self, slots: Ints) -> Entries:
-        starts, sizes = self.offsets[slots], self.sizes(slots)
-        places, owner = places_in(starts, starts + sizes), np.repeat(np.arange(len(slots)), sizes)
-        return Entries(owner, self._arrays[FILLERS][places].astype(np.int64), self._arrays[COUNTS][places])
-
-
-ENTRIES_PER_PART = 4_000_000
-
-_count = pl.col("count")
+        (offsets, fillers, counts), sizes = self.filled, self.sizes(slots)
+        places = places_in(offsets[slots], offsets[slots] + sizes)
+        return Entries(np.repeat(np.arange(len(slots)), sizes), fillers[places].astype(np.int64), counts[places])
 
 
 def write_index(counts: Path, folder: Path, *, min_word: int, min_triple: int) -> dict[str, Any]:
@@ -184,10 +154,6 @@ def write_index(counts: Path, folder: Path, *, min_word: int, min_triple: int) -
     return {"relations": relations, "total": total, "left_out": +left_out}
 
 
-def _read(file: Path) -> pl.DataFrame:
-    return pl.read_parquet(file, glob=False)
-
-
 def _in_runs_of_words(
     batches: Iterator[pl.DataFrame], words: pl.DataFrame, relations: list[str], scratch: Path
 ) -> Iterator[pl.DataFrame]:
@@ -206,15 +172,15 @@ def _lexical(counts: Path, left_out: Counter[str]) -> Iterator[pl.DataFrame]:
     for batch in batches_of(counts):
         kept = batch.filter(pl.col("head_pos").is_in(LEXICAL), pl.col("dependent_pos").is_in(LEXICAL))
         left_out[f"rows with a word that is no {', '.join(LEXICAL)}"] += batch.height - kept.height
-        names = {side: word_name(pl.col(side), pl.col(f"{side}_pos")) for side in SIDES}
-        yield kept.filter(_count > 0).select("relation", "count", **names)
+        names = {side: pl.col(side) + "/" + pl.col(f"{side}_pos") for side in SIDES}
+        yield kept.filter(pl.col("count") > 0).select("relation", "count", **names)
 
 
 def _vocabulary(batches: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, list[str]]:
     words = pl.DataFrame(schema={"name": pl.String, "total": pl.Int64, "rows": pl.Int64})
     relations: set[str] = set()
     for batch in batches:
-        sides = [batch.select(name=side, total=_count, rows=pl.lit(1, pl.Int64)) for side in SIDES]
+        sides = [batch.select(name=side, total="count", rows=pl.lit(1, pl.Int64)) for side in SIDES]
         words = pl.concat([words, *sides]).group_by("name").sum()
         relations.update(batch["relation"].unique())
     parts = pl.col("name").str.extract_groups(r"(?s)^(?<lemma>.*)/(?<pos>[A-Z]+)$")
@@ -241,11 +207,8 @@ def _append_slots(entries: pl.DataFrame, words: int, folder: Path, written: int,
     order = np.argsort((keys - keys.min()) * (words + 1) + fillers)
     keys, fillers = keys[order], fillers[order]
     triples = np.flatnonzero(np.diff(keys, prepend=-1) | np.diff(fillers, prepend=-2))
-    keys, fillers, counts = (
-        keys[triples],
-        fillers[triples],
-        np.add.reduceat(entries["count"].to_numpy()[order], triples),
-    )
+    keys, fillers = keys[triples], fillers[triples]
+    counts = np.add.reduceat(entries["count"].to_numpy()[order], triples)
     firsts, kept = np.flatnonzero(np.diff(keys, prepend=-1)), (fillers >= 0) & (counts >= min_triple)
     ends = written + np.cumsum(np.add.reduceat(kept.astype(np.int64), firsts))
     append(folder, {KEYS: keys[firsts], TOTALS: np.add.reduceat(counts, firsts), ENDS: ends})

@@ -1,13 +1,10 @@
-"""Word spaces: the explicit one, weighted by an association measure, and the dense one.
-
-Numba's cache sees edits to this file only: touch it after changing `ppmi`.
-"""
+"""Word spaces: the explicit one, weighted by an association measure, and the dense one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit
@@ -16,8 +13,13 @@ from scipy import sparse
 from scipy.special import xlog1py
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, places_in, runs_of
-from icds_core.preferences.slots import MISSING, Slots, append, mapped, slot_key
+from icds_core.preferences.slots import MISSING, Lemma, Slots, append, mapped, slot_key
 from icds_core.vectors.table import UNKNOWN, StaticTable
+
+Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
+
+VALUES_AT_A_TIME = 4_000_000
+_ENDS, _CONTEXTS, _WEIGHTS = "ends.int64", "contexts.int32", "weights.float32"
 
 
 @register_jitable
@@ -89,13 +91,6 @@ def sums_within(words: Any, asking: Any, weights: Any, space: Any, width: int, u
     return found, seen
 
 
-Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
-Lemma = tuple[str, str]  # lemma and part of speech
-
-VALUES_AT_A_TIME = 4_000_000
-_ENDS, _CONTEXTS, _WEIGHTS = "ends.int64", "contexts.int32", "weights.float32"
-
-
 def lengths(rows: Rows) -> Floats:
     return np.asarray(np.sqrt(rows.multiply(rows).sum(axis=1)))
 
@@ -106,12 +101,9 @@ def scaled(rows: Rows, factors: Floats) -> Rows:
     )
 
 
-def inverse(values: Floats) -> Floats:
-    return np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
-
-
 def unit(rows: Rows) -> Rows:
-    return scaled(rows, inverse(lengths(rows)))
+    sizes = lengths(rows)
+    return scaled(rows, np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0))
 
 
 def placed(rows: Rows, places: Ints, count: int) -> Rows:
@@ -121,40 +113,15 @@ def placed(rows: Rows, places: Ints, count: int) -> Rows:
     return sparse.csr_array((rows.data, rows.indices, offsets_of(sizes)), (count, rows.shape[1]))
 
 
-class Space(Protocol):
-    @property
-    def width(self) -> int: ...
-
-    def sizes(self, words: Ints) -> Ints:
-        """How many values the rows of these words hold."""
-
-    def rows(self, words: Ints) -> Rows:
-        """The vectors of words by their numbers in the index; zero for a word that has none."""
-
-    def vectors(self, words: Sequence[Lemma]) -> Rows: ...
-
-    def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
-        """The operator ⊙, applied with each preference in turn."""
-
-    def neutral(self, words: Rows) -> Rows:
-        """For each word, the preference that leaves it as it is."""
-
-    def sums_for(self, words: Rows, weights: Rows, places: Ints, *, unit_fillers: bool) -> tuple[Rows, Mask]:
-        """For each word, what can matter to it of the `weighted_sums` at its place."""
-
-    def mean(self, one: Rows, other: Rows) -> Rows: ...
-
-
-def weighted_sums(space: Space, weights: Rows, *, unit_fillers: bool) -> tuple[Rows, Mask]:
+def weighted_sums(space: "Space", weights: Rows, *, unit_fillers: bool) -> tuple[Rows, Mask]:
     """Of the words' vectors, by each row of weights; and which sums had a word with a vector."""
     fillers, columns = np.unique(weights.indices.astype(np.int64), return_inverse=True)
     weights = sparse.csr_array((weights.data, columns, weights.indptr), (weights.shape[0], len(fillers))).tocsc()
     total, seen = sparse.csr_array((weights.shape[0], space.width)), np.zeros(weights.shape[0], bool)
     for run in runs_of(space.sizes(fillers), VALUES_AT_A_TIME):
         rows, in_run = space.rows(fillers[run]), weights[:, run].tocsr()
-        sizes = lengths(rows)
-        seen |= in_run @ sizes > 0
-        total += in_run @ (scaled(rows, inverse(sizes)) if unit_fillers else rows)
+        seen |= in_run @ lengths(rows) > 0
+        total += in_run @ (unit(rows) if unit_fillers else rows)
     total.sort_indices()
     return total, seen
 
@@ -175,28 +142,32 @@ class ExplicitSpace:
         return len(self.slots.keys)
 
     def sizes(self, words: Ints) -> Ints:
+        """How many values the rows of these words hold."""
         offsets = self._arrays[0]
         return np.where(words == MISSING, 0, offsets[words + 1] - offsets[words])
 
     def rows(self, words: Ints) -> Rows:
+        """The vectors of words by their numbers in the index; zero for a word that has none."""
         (offsets, contexts, weights), sizes = self._arrays, self.sizes(words)
         places = places_in(offsets[words], offsets[words] + sizes)
         parts = weights[places].astype(np.float64), contexts[places], offsets_of(sizes)
         return sparse.csr_array(parts, (len(words), self.width))
 
     def vectors(self, words: Sequence[Lemma]) -> Rows:
-        return self.rows(np.array([self.slots.word(*word) for word in words], np.int64))
+        return self.rows(self.slots.numbers(words))
 
     def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
+        """The operator ⊙, applied with each preference in turn."""
         for preference in preferences:
             words = words.multiply(preference).tocsr()
         return words
 
     def neutral(self, words: Rows) -> Rows:
+        """For each word, the preference that leaves it as it is."""
         return words.sign()
 
     def sums_for(self, words: Rows, weights: Rows, places: Ints, *, unit_fillers: bool) -> tuple[Rows, Mask]:
-        """The rest of a sum would be multiplied by zeros."""
+        """For each word, the `weighted_sums` at its place, in its own columns: the rest would meet zeros."""
         asking = offsets_of(np.bincount(places, minlength=weights.shape[0])), np.argsort(places)
         wanted, fillers = ((each.indptr.astype(np.int64), each.indices.astype(np.int64)) for each in (words, weights))
         values, seen = sums_within(wanted, asking, (*fillers, weights.data), self._arrays, self.width, unit_fillers)
@@ -218,11 +189,11 @@ def write_explicit_space(
     first_slots = np.searchsorted(slots.keys, slot_key(np.arange(slots.words.height + 1), 0, 0, len(slots.relations)))
     append(folder, {_ENDS: [0]})
     written = 0
-    for run in runs_of(np.diff(slots.offsets[first_slots]), VALUES_AT_A_TIME):
+    for run in runs_of(np.diff(slots.filled[0][first_slots]), VALUES_AT_A_TIME):
         in_run = np.arange(first_slots[run.start], first_slots[run.stop])
         entries = slots.entries(in_run)
         words, relations, sides = (part[entries.owner] for part in slots.parts(in_run))
-        columns = slots.with_keys(slot_key(entries.fillers, relations, 1 - sides, len(slots.relations)))
+        columns = slots.of(entries.fillers, relations, 1 - sides)
         totals = slots.totals[columns]
         weights = association(measure, entries.counts, slots.word_totals[words], totals, slots.total)
         kept = np.flatnonzero((weights > 0) & (totals >= floor))
@@ -286,3 +257,6 @@ class DenseSpace:
 
     def mean(self, one: Rows, other: Rows) -> Rows:
         return (one + other) / 2
+
+
+Space: TypeAlias = ExplicitSpace | DenseSpace

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import icds_core
+from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import COUNTS
 from icds_core.preferences import selection, slots, spaces
 from icds_core.preferences.composing import Composer
@@ -78,6 +79,11 @@ def test_an_adjective_adds_what_it_expects_to_its_noun_alone():
 def test_an_unseen_slot_backs_off_and_says_so(on_paper):
     assert on_paper("unicorn run", "head", roles=SVO[:2]) == ({"manager": 1, "athlete": 3, "team": 1, "race": 3}, True)
     assert on_paper("Unicorn RUN team", "dependent") == ({"train": 4, "run": 4, "lead": 1}, True)
+
+
+def test_a_phrase_whose_relation_the_corpus_lacks_is_refused(on_paper):
+    with pytest.raises(IcdsError, match="no `amod` dependency at all"):
+        on_paper("young team", "head", roles=("adjective", "noun"))
 
 
 def test_log_likelihood_is_scipys_g_test_and_is_kept_only_above_chance():

@@ -34,7 +34,7 @@ LONG = (
 def parsed(tree):
     Path("trees.conllu").write_text(corpora.conllu(tree))
     texts = [" ".join(word.split("/")[0] for word in tree.split())]
-    return linked(parse_table(texts, TreeFile(Path("trees.conllu")).parse(texts), ["dependency_l2r"]))
+    return linked(parse_table(texts, TreeFile(Path("trees.conllu")).parse(texts), ["dependency_l2r"]))[1]
 
 
 def links_of(text):
@@ -101,7 +101,7 @@ def test_a_relative_pronoun_stands_for_its_noun_in_either_scheme(spacy_model):
     clause = "teams/team/NOUN/0/root that/that/PRON/4/obj coaches/coach/NOUN/4/nsubj train/train/VERB/1/acl:relcl"
     assert links_of(parsed(clause)) == {("train", "obj", "team"), ("train", "nsubj", "coach")}
     texts = ["The dog that chased the cat was bitten by a snake in the garden.", ""]
-    text = linked(parse_table(texts, SpacyParser(spacy_model).parse(texts), ["dependency_l2r"]))
+    text = linked(parse_table(texts, SpacyParser(spacy_model).parse(texts), ["dependency_l2r"]))[1]
     assert {
         ("chase", "nsubj", "dog"),
         ("chase", "obj", "cat"),
