@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from datetime import UTC
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -11,7 +11,6 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled
 
-from flows.run_options import RunOptions
 from flows.suites import find_suite
 from icds_core.base.errors import reason_of
 from icds_core.base.executor import Executor
@@ -19,30 +18,22 @@ from icds_core.base.folders import BusyError, open_folder
 from icds_core.base.progress import log
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import load_catalog
-from icds_core.corpus.build import Built, build_corpus
+from icds_core.catalog.finder import Finder
+from icds_core.corpus.build import CorpusBuild
 from icds_core.corpus.folder import CorpusSettings
+from icds_core.datasets.loading import DatasetSource
+from icds_core.evaluation.writer import write_dataset
 from icds_core.reports.changes import movement
 from icds_core.reports.studies import study_text
-from icds_core.reports.summary import Summary
-from icds_core.run import Outcome, PartlyFailedError, evaluate
+from icds_core.run import PartlyFailedError, Run
+from tasks import stages
 from tasks.cluster import cluster_address, require_lasting
 from tasks.dashboard import logged_to_prefect, publish_tables, watch_for_silent_runs
-from tasks.ray_executor import RayExecutor, as_task
-
-
-def build_dataset(name: str, action: Callable[[], object], write: Callable[[], object] | None = None) -> None:
-    """Builds a dataset into the store, as a flow of its own or inside a running one. `write` copies it to a file."""
-    steps = {"Build": action} | ({"Write Parquet": write} if write else {})
-
-    @flow(name="icds-build-dataset", flow_run_name=lambda: name, persist_result=False)
-    def build() -> None:
-        for step in steps.items():
-            as_task(*step)
-
-    build()
-
+from tasks.placement import RunOptions
+from tasks.ray_executor import RayExecutor
 
 SCHEDULE_LOCK = ".scheduled"
+ROWS_IN_ARTIFACT = 10
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -79,7 +70,7 @@ def running(subject: str, out: Path, where: RunOptions, workers: int | None) -> 
                 # Not Prefect's concurrency limit, whose slot stays taken for good if its server is killed mid-run.
                 cleanup.enter_context(open_folder(out).lock(f"{SCHEDULE_LOCK}-{deployment.id}", wait=False))
                 cleanup.enter_context(open_folder(out).lock(SCHEDULE_LOCK))
-            yield RayExecutor(cleanup, build_dataset, cluster_address(where.cluster), where.request(workers))
+            yield RayExecutor(cleanup, where.request(workers), cluster_address(where.cluster))
         except BusyError:
             raise
         except Exception as error:
@@ -92,9 +83,6 @@ def _failures(error: Exception) -> TextTable:
         rows = [[failure.name, failure.reason] for failure in error.outcome.plan.failures]
         return TextTable("Failures", ["what", "why"], rows, str(error).splitlines()[-1:])
     return TextTable("Failures", ["what", "why"], [["the run", reason_of(error)]])
-
-
-ROWS_IN_ARTIFACT = 10
 
 
 @flow(
@@ -111,32 +99,41 @@ def evaluate_suite(
     where: RunOptions | None = None,
     embedders: list[Any] | None = None,
     controls: bool | list[str] | None = None,
-) -> Outcome:
+) -> Run:
     """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
     with running(Path(suite).stem, Path(out), where or RunOptions(), workers) as executor:
         found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(controls)
         catalog = load_catalog([*map(Path, catalogs)])
-        outcome = None
-        try:
-            return (outcome := evaluate(found, catalog, executor, out=out, skip_unavailable=skip_unavailable))
-        except PartlyFailedError as error:
-            outcome = error.outcome
-            raise
-        finally:
-            if outcome:
-                executor.step("Show the scores", partial(_show, outcome, Path(out)))
+        run = Run(found, catalog, executor, out=out, skip_unavailable=skip_unavailable)
+        with run.recording():
+            run = stages.fetch(run)
+            run = stages.plan(run)
+            run = _compute(run)
+            if run.plan.studies:
+                run = stages.choose(run)
+                run = _compute(run)
+            run = stages.write(run)
+            run = stages.report(run)
+        stages.as_task("Show the scores", _show)(run, Path(out))
+        run.require_no_failure()
+        return run
 
 
-def _show(outcome: Outcome, out: Path) -> None:
-    name, record = outcome.plan.suite.name, outcome.record
-    boards, legend = (summary := Summary(outcome)).leaderboards(top=ROWS_IN_ARTIFACT, subsets=False)
+def _compute(run: Run) -> Run:
+    run = stages.parse(run)
+    run = stages.fit(run)
+    run = stages.predict(run)
+    return stages.score(run)
+
+
+def _show(run: Run, out: Path) -> None:
+    name, record = run.plan.suite.name, run.record
+    boards, legend = run.leaderboards(top=ROWS_IN_ARTIFACT, subsets=False)
     counts = f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused."
-    publish_tables(
-        "Leaderboard", name, [*summary.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])]
-    )
-    if found := [*(study_text(study) for study in outcome.studies), *outcome.findings]:
+    publish_tables("Leaderboard", name, [*run.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])])
+    if found := [*map(study_text, run.studies), *run.findings]:
         publish_tables("Findings", name, found)
-    moved = movement(out, name, outcome.scores)
+    moved = movement(out, name, run.scores)
     publish_tables("Moved", name, [moved])
     log.info("%s", moved.notes[0])
 
@@ -153,12 +150,30 @@ def count_corpus(
     catalogs: tuple[str | Path, ...] = (),
     workers: int | None = None,
     where: RunOptions | None = None,
-) -> Built:
+) -> CorpusBuild:
     """Reads, samples, parses, counts and merges in Ray actors, doing only what the store lacks."""
     with running(_subject(out), Path(out), where or RunOptions(), workers) as executor:
-        built = build_corpus(settings, out, load_catalog([*map(Path, catalogs)]), executor)
-        publish_tables("Corpus", _subject(out), [built.summary(out)])
-        return built
+        build = CorpusBuild(settings, out, Finder(load_catalog([*map(Path, catalogs)])), executor)
+        with build.store.in_use():
+            build = stages.fetch_corpus(build)
+            build = stages.read_corpus(build)
+            build = stages.parse_corpus(build)
+            build = stages.count_corpus(build)
+            build = stages.train_word2vec(build)
+            build = stages.write_corpus(build)
+        publish_tables("Corpus", _subject(out), [build.summary()])
+        return build
+
+
+def build_dataset(dataset: DatasetSource, file: Path) -> None:
+    """Builds it into the store, and copies it to the file."""
+
+    @flow(name="icds-build-dataset", flow_run_name=lambda: dataset.name, persist_result=False)
+    def build() -> None:
+        stages.as_task("Build", lambda: dataset.read().id)()
+        stages.as_task("Write Parquet", lambda: write_dataset(dataset, file))()
+
+    build()
 
 
 def encode_on_ray(
@@ -167,6 +182,6 @@ def encode_on_ray(
     @flow(name="icds-encode", flow_run_name=lambda: subject, persist_result=False)
     def encode() -> None:
         with running(subject, out, where, workers) as executor:
-            action(executor)
+            stages.as_task("Encode", action)(executor)
 
     encode()

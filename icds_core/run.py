@@ -1,10 +1,15 @@
-"""A whole evaluation, and the import of another system's predictions."""
+"""A whole evaluation, stage by stage, and the import of another system's predictions.
 
-from collections.abc import Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+    fetch → plan → parse → fit → predict → score → write → report
+
+A study chooses after `score`, and `parse` to `score` run again for its winner, so no loser meets a test set.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -14,34 +19,44 @@ import polars as pl
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.similarity import Similarity
 from icds_core.base.errors import IcdsError, counted, describe, reason_of
-from icds_core.base.executor import Executor, call_in
+from icds_core.base.executor import Executor, Job
 from icds_core.base.files import path_label, require_file
-from icds_core.base.folders import open_folder
+from icds_core.base.folders import Folder, open_folder
 from icds_core.base.hashing import checksum, digest
 from icds_core.base.paths import Location
 from icds_core.base.plugins import warn_of_no_version
 from icds_core.base.progress import collected_warnings, log, progress
 from icds_core.base.store import Store, open_store
-from icds_core.base.text_table import TextTable
+from icds_core.base.text_table import TextTable, as_figure
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
+from icds_core.datasets.dataset import POOLED
 from icds_core.datasets.predictions import read_predictions
 from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.view import View
+from icds_core.evaluation import plan as planning
 from icds_core.evaluation.choosing import with_choice, with_study_choices
-from icds_core.evaluation.computing import Computation
+from icds_core.evaluation.computing import Computation, has_own_metric
 from icds_core.evaluation.grid import Cell, scrambled_cells, warn_of_symmetry
-from icds_core.evaluation.plan import Plan, fetch, leak_checks, make_plan
+from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.scoring import RunEvidence, Scored, score_rows, scores_table, store_scores
+from icds_core.evaluation.studies import StudyPlan
 from icds_core.evaluation.suite import Suite
 from icds_core.evaluation.writer import ResultsFolder, RunRecord
+from icds_core.reports import findings
 from icds_core.reports.answer import Answer
-from icds_core.reports.findings import answers, findings, study_results
+from icds_core.reports.controls import control_tables
+from icds_core.reports.studies import study_text
+from icds_core.results.comparison import Comparer, Comparison, corrected
 from icds_core.results.filters import prepared
-from icds_core.results.records import StudyResult
-from icds_core.results.tables import IMPORTED
+from icds_core.results.labels import IS_CONTROL, interval_notes, setup_label, short_label
+from icds_core.results.records import StudyLine, StudyResult
+from icds_core.results.selection import Criterion
+from icds_core.results.tables import IMPORTED, Evidence, Row
+from icds_core.stats.metrics.registry import metric_title
+from icds_core.stats.names import PairedTest, described_test
 from icds_core.systems.coverage import warn_of_lookups
 from icds_core.systems.recipe import Recipe
 from icds_core.systems.system import as_json
@@ -49,27 +64,92 @@ from icds_core.systems.system import as_json
 _REPORT_LOCK = ".report.lock"
 
 
-class Outcome:
-    """No dataclass, since Prefect would search every cell of a flow's result for futures."""
+class Run:
+    """What the stages hand on. No dataclass, since Prefect would search every cell of a task's result for futures."""
+
+    resolver: Resolver
+    plan: Plan
+    computation: Computation  # of the cells whose turn it is
+    scores: pl.DataFrame
+    studies: Sequence[StudyResult] = ()
+    answers: Sequence[Answer] = ()  # one for each dataset
+    findings: Sequence[TextTable] = ()  # the suite's table, and those of the controls
+    is_written = has_report = False
 
     def __init__(
         self,
-        plan: Plan,
-        record: RunRecord,
-        scores: pl.DataFrame,
-        answers: Sequence[Answer] = (),  # one for each dataset
-        studies: Sequence[StudyResult] = (),
-        findings: Sequence[TextTable] = (),  # the suite's table, and those of the controls
-        has_report: bool = False,
+        suite: Suite,
+        catalog: Catalog,
+        executor: Executor,
+        *,
+        out: Location | None,
+        skip_unavailable: bool = False,
     ) -> None:
-        self.plan, self.record, self.scores, self.answers = plan, record, scores, answers
-        self.studies, self.findings, self.has_report = studies, findings, has_report
+        self.suite, self.catalog, self.executor, self.skip_unavailable = suite, catalog, executor, skip_unavailable
+        self.store, self.record, self.scored = open_store(), RunRecord(executor.name), list[Scored]()
+        self.out, self.results = out, None if out is None else ResultsFolder(out)
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """The stages run in this block. If they stop between the plan and the tables, the results folder says why."""
+        with collected_warnings() as self.record.warnings, self.store.in_use():
+            try:
+                yield
+            except BaseException as error:
+                if self.results and hasattr(self, "plan") and not self.is_written:
+                    with suppress(OSError, IcdsError):  # the first error is the one to report
+                        self.results.record_failure(self.record.row(self.plan, self.catalog, reason_of(error)))
+                raise
+
+    def map(
+        self, name: str, run: Callable[[Any], Any], inputs: Sequence[Any], folder: Folder | None = None
+    ) -> list[Any]:
+        """For a function that reads the plan's datasets and predictions, and may write to `folder`."""
+        pairs = 0 if has_own_metric(self.plan) else self.plan.pairs
+        return self.executor.map(Job.over(pairs, name, run, folder=folder), inputs)
+
+    @cached_property
+    def evidence(self) -> RunEvidence:
+        return RunEvidence(self.scored)
+
+    @cached_property
+    def prepared_scores(self) -> pl.DataFrame:
+        """With the columns that queries add."""
+        return prepared(self.scores.with_columns(folder=pl.lit("")))
+
+    @property
+    def failure(self) -> str | None:
+        if not self.plan.failures:
+            return None
+        scored = counted(len(self.scored), "other cell")
+        return "\n".join([*map(str, self.plan.failures), f"The run went on, and scored {scored}."])
+
+    def require_no_failure(self) -> None:
+        if self.failure:
+            raise PartlyFailedError(self.failure, self)
+
+    def choices(self) -> Iterator[TextTable]:
+        """What was chosen on development data, and how it did on the rest."""
+        yield from map(study_text, self.studies)
+        settings = self.plan.suite.settings
+        if settings.choose_on and self.scores["selection"].count():
+            criterion = Criterion(settings.choose_on, settings.choose_by)
+            yield findings.choice_table(self.prepared_scores, criterion, settings.choose_by)
+
+    def leaderboards(self, *, top: int | None, subsets: bool) -> tuple[list[TextTable], list[str]]:
+        """With the legend of their signs. A study's own sets are left to its table; those to choose on come last."""
+        settings, studies = self.plan.suite.settings, [study for study in self.plan.studies if study.made]
+        of_studies = {cell for study in studies for cell in (*study.dev_cells, *study.test_cells)}
+        wanted = {cell.dataset.name for cell in self.plan.cells if cell not in of_studies}
+        answers = [each for each in self.answers if each.rows[0]["dataset"] in wanted]
+        answers.sort(key=lambda each: each.rows[0]["dataset"] in (settings.choose_on or ()))
+        return findings.leaderboards(answers, self.prepared_scores, settings.test, top=top, subsets=subsets)
 
 
 class PartlyFailedError(IcdsError):
     """Some models failed. The others' scores are in `outcome`, and in the tables."""
 
-    def __init__(self, message: str, outcome: Outcome | None = None) -> None:
+    def __init__(self, message: str, outcome: Run | None = None) -> None:
         super().__init__(message)
         self.outcome = outcome
 
@@ -83,77 +163,121 @@ def evaluate(
     skip_unavailable: bool = False,
     report: bool = True,
     answer: bool = True,
-) -> Outcome:
-    """Without an `answer`, or a report to hold it, nothing is tested but the studies."""
-    store, record = open_store(), RunRecord(executor.name)
-    results = None if out is None else ResultsFolder(out)
-    plan: Plan | None = None
+) -> Run:
+    """All stages in a row. Without an `answer`, or a report to hold it, nothing is tested but the studies."""
+    run = Run(suite, catalog, executor, out=out, skip_unavailable=skip_unavailable)
+    with run.recording():
+        for stage in (fetch, plan, parse, fit, predict, score):
+            stage(run)
+        if run.plan.studies:
+            for stage in (choose, parse, fit, predict, score):
+                stage(run)
+        write(run)
+        if answer or (out and report):
+            report_on(run, with_page=report, with_findings=answer)
+    run.require_no_failure()
+    return run
 
-    def attempt() -> Outcome:
-        nonlocal plan
-        finder = Finder(catalog, store=store, executor=executor, run=record.run_id)
-        resolver = executor.step("Fetch", partial(fetch, suite, finder, skip_unavailable=skip_unavailable))
-        plan = executor.step("Plan", partial(make_plan, suite, resolver))
-        computation = Computation(plan, store, executor, record)
-        record.computed = record.reused = 0
-        warn_of_symmetry(plan.every_cell)
-        warn_of_no_version(plugin for cell in plan.every_cell for plugin in cell.plugins)
-        computation.call("Looking for leaks", leak_checks(plan, store))
-        scored = computation.scores(plan.cells)
-        if not scored:
-            raise plan.failures.as_error()
-        if plan.studies:
-            scored += _studied(computation, scored)
-        _warn_of_lookups(scored, store)
-        evidence = RunEvidence(scored)
-        scores = with_study_choices(scores_table(scored, record.run_id), plan)
-        if plan.suite.settings.choose_on:
-            (scores,) = computation.call("Choosing", [partial(with_choice, scores, plan, evidence)])
-        whole = prepared(scores.with_columns(folder=pl.lit("")))
-        studies = computation.call("Testing the choices", study_results(plan, whole, evidence))
-        answered = Future[list[Answer]]()
 
-        def write() -> None:
-            if results:
-                row = record.row(plan, catalog, _what_failed(plan, len(scored)), studies)
-                publishing = [partial(results.publish, scores, scored, suite.settings.predictions, row)]
-                writing = partial(
-                    call_in, results.folder, executor, "Writing the tables", computation.offered, publishing
-                )
-                executor.step("Write the tables", writing)
+def fetch(run: Run) -> Run:
+    """Downloads, builds and reads what the suite names."""
+    finder = Finder(run.catalog, store=run.store, executor=run.executor, run=run.record.run_id)
+    run.resolver = planning.fetch(run.suite, finder, skip_unavailable=run.skip_unavailable)
+    return run
 
-        def test() -> None:
-            try:
-                is_wanted = answer or (out and report)
-                answered.set_result(answers(plan, whole, evidence, store, computation.call) if is_wanted else [])
-            except Exception as error:  # it must wait until the tables are safe
-                answered.set_exception(error)
 
-        (executor if executor.offloads(plan.pairs) else Executor()).side_by_side([write, test])
-        found = computation.call("Testing the findings", findings(plan, whole, evidence) if answer else [])
-        return Outcome(
-            plan, record, scores, answered.result(), studies, [table for tables in found for table in tables]
+def plan(run: Run) -> Run:
+    """Lays out the cells, and says what is wrong with them before any work is spent."""
+    run.plan = planning.make_plan(run.suite, run.resolver)
+    warn_of_symmetry(run.plan.every_cell)
+    warn_of_no_version(plugin for cell in run.plan.every_cell for plugin in cell.plugins)
+    run.map("Looking for leaks", call, planning.leak_checks(run.plan, run.store))
+    run.computation = Computation(run.plan, run.plan.cells, run.store, run.executor)
+    return run
+
+
+def parse(run: Run) -> Run:
+    run.computation.parse()
+    return run
+
+
+def fit(run: Run) -> Run:
+    run.computation.fit()
+    return run
+
+
+def predict(run: Run) -> Run:
+    run.computation.predict()
+    return run
+
+
+def score(run: Run) -> Run:
+    scored, computed = run.computation.score()
+    run.scored += scored
+    run.record.computed += computed
+    run.record.reused += len(scored) - computed
+    if not run.scored:
+        raise run.plan.failures.as_error()
+    return run
+
+
+def choose(run: Run) -> Run:
+    """Makes each study's choice. The winners' cells on the test sets then have their turn."""
+    studies, settings, evidence = run.plan.studies, run.plan.suite.settings, RunEvidence(run.scored)
+    rows = {(each.cell.dataset.name, each.cell.config_id): each.rows for each in run.scored}
+    choices = run.map("Choosing", partial(StudyPlan.choice, rows=rows, evidence=evidence), studies)
+    for study, choice in zip(studies, choices, strict=True):
+        study.made = choice
+    tests = run.plan.add(cell for study in studies if study.chosen for cell in study.test_cells)
+    chosen = [study.chosen[name] for study in studies if study.chosen for name in study.test_sets]
+    tests += run.plan.add(scrambled_cells(chosen, settings.controls or (), run.plan.impossible))
+    run.computation = Computation(run.plan, tests, run.store, run.executor)
+    return run
+
+
+def write(run: Run) -> Run:
+    """Makes the table of scores, with what was chosen marked in it, and adds the run to its results folder."""
+    settings = run.plan.suite.settings
+    _warn_of_lookups(run.scored, run.store)
+    run.scores = with_study_choices(scores_table(run.scored, run.record.run_id), run.plan)
+    if settings.choose_on:
+        (run.scores,) = run.map("Choosing", partial(with_choice, plan=run.plan, evidence=run.evidence), [run.scores])
+    if studies := [study for study in run.plan.studies if study.made]:
+        main = run.prepared_scores.filter("is_main", subset=POOLED).to_dicts()
+        found = {(row["dataset"], row["config_id"]): row for row in main}
+        run.studies = run.map(
+            "Testing the choices", partial(_study_result, found, settings.test, run.evidence), studies
         )
-
-    with collected_warnings() as record.warnings, store.in_use():
-        try:
-            outcome = attempt()
-        except BaseException as error:
-            if results and plan:
-                with suppress(OSError, IcdsError):  # the first error is the one to report
-                    results.record_failure(record.row(plan, catalog, reason_of(error)))
-            raise
-    if out and report:
-        outcome.has_report = executor.step("Write the report", partial(try_report, out, executor, outcome.plan.pairs))
-    if message := _what_failed(outcome.plan, record.computed + record.reused):
-        raise PartlyFailedError(message, outcome)
-    return outcome
+    if run.results:
+        publish = partial(run.results.publish, run.scores, run.scored, settings.predictions)
+        row = run.record.row(run.plan, run.catalog, run.failure, run.studies)
+        run.map("Writing the tables", publish, [row], run.results.folder)
+    run.is_written = True
+    return run
 
 
-def _what_failed(plan: Plan, scored: int) -> str | None:
-    if not plan.failures:
-        return None
-    return "\n".join([*map(str, plan.failures), f"The run went on, and scored {counted(scored, 'other cell')}."])
+def report_on(run: Run, *, with_page: bool = True, with_findings: bool = True) -> Run:
+    """Tests the systems against each other and their controls, and writes the page into the results folder."""
+    settings, scores, store = run.plan.suite.settings, run.prepared_scores, run.store
+    testing = partial(findings.store_tests, settings.test, run.evidence, store)
+    run.map("Testing the systems", testing, findings.untested_systems(scores, settings.test, store))
+    run.answers = findings.answers(scores, settings.test, settings.table, settings.published, store)
+    if with_findings and (settings.table or scores.select(IS_CONTROL.any()).item()):
+        run.findings = _findings(run)
+    if with_page and run.out:
+        run.has_report = try_report(run.out, run.executor, run.plan.pairs)
+    return run
+
+
+def _findings(run: Run) -> list[TextTable]:
+    settings, scores, studies = run.plan.suite.settings, run.prepared_scores, run.plan.studies
+    shown = settings.table.rows_of(scores) if settings.table else scores.filter("is_main", subset=POOLED)
+    if studies and not (settings.table or settings.controls):  # their rivals are tested already
+        shown = shown.clear()
+    dev_sets = [*(settings.choose_on or ()), *(name for study in studies for name in study.dev_sets)]
+    testing = partial(control_tables, test=settings.test, evidence=run.evidence)
+    (controls,) = run.map("Testing the findings", testing, [shown.filter(~pl.col("dataset").is_in(dev_sets))])
+    return [*([findings.suite_table(settings.table, shown)] if settings.table and shown.height else []), *controls]
 
 
 def try_report(out: Location, executor: Executor, pairs: int) -> bool:
@@ -163,27 +287,13 @@ def try_report(out: Location, executor: Executor, pairs: int) -> bool:
     try:
         # Of runs that end together, the last to write must be the last to have read.
         with (folder := open_folder(out)).lock(_REPORT_LOCK), progress("Writing the report", None, "files"):
-            spread = partial(call_in, folder, executor, "Testing and drawing", pairs)
+            spread = partial(executor.map, Job.over(pairs, "Testing and drawing", call, folder=folder))
             write_report(Path(out), unless_current=True, spread=spread)
     except Exception as error:
         why = error if isinstance(error, IcdsError) else f"{describe(error)}. Try `icds report`."
         log.warning("The tables are written, but the report is not: %s", why)
         return False
     return True
-
-
-def _studied(computation: Computation, scored: list[Scored]) -> list[Scored]:
-    """Makes each study's choice, and gives the scores on the test sets."""
-    plan, evidence = computation.plan, RunEvidence(scored)
-    rows = {(each.cell.dataset.name, each.cell.config_id): each.rows for each in scored}
-    choosing = [partial(study.choice, rows, evidence) for study in plan.studies]
-    for study, choice in zip(plan.studies, computation.call("Choosing", choosing), strict=True):
-        study.made = choice
-    made = [study for study in plan.studies if study.chosen]
-    tests = plan.add(cell for study in made for cell in study.test_cells)
-    chosen = [study.chosen[name] for study in made if study.chosen for name in study.test_sets]
-    tests += plan.add(scrambled_cells(chosen, plan.suite.settings.controls or (), plan.impossible))
-    return computation.scores(tests)
 
 
 def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
@@ -193,6 +303,55 @@ def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
         by_embedder.setdefault((each.cell.embedder, each.cell.dataset.name), []).append(each.rows[0]["lookups"])
     for (embedder, dataset), counts in by_embedder.items():
         warn_of_lookups(embedder, dataset, {name: max(found[name] for found in counts) for name in counts[0]}, store)
+
+
+def _study_result(
+    found: Mapping[tuple[str, str], Row], test: PairedTest, evidence: Evidence, study: StudyPlan
+) -> StudyResult:
+    """Its choice beside its rivals. `found` has the main scores, by dataset and `config_id`."""
+    assert study.made
+
+    def results(cells: Sequence[Cell], dataset: str) -> list[Row]:
+        keys = dict.fromkeys((dataset, cell.config_id) for cell in cells if cell.dataset.name == dataset)
+        return [found[key] for key in keys if key in found]
+
+    chosen, lines, tests, picked = list((study.chosen or {}).values()), [], [], False
+    unscored = 0
+    for name in study.test_sets:
+        grids = [[row for row in results(cells, name) if row["value"] is not None] for cells in study.rivals]
+        unscored += sum(not result for result in grids)
+        picked |= any(len(result) > 1 for result in grids)
+        for result in results(chosen, name):
+            systems = [result, *(max(grid, key=lambda row: row["value"]) for grid in grids if grid)]
+            comparer = Comparer(systems, test, evidence=evidence)
+            tests += [comparer.compare(0, at) for at in range(1, len(systems))]
+            lines += [(row, at > 0) for at, row in enumerate(systems)]
+    verdicts = iter(corrected(tests))
+    body = [_study_line(row, next(verdicts) if is_rival else None) for row, is_rival in lines]
+    on_dev = ", ".join(
+        f"{row['dataset']} ({metric_title(row['metric'])} {as_figure(row['value'])})" for row in study.made.scores
+    )
+    label = setup_label(results(chosen, study.dev_sets[0])[0])
+    choice = f"Chosen of {counted(len(study.candidates), 'configuration')} on {on_dev}: {label}."
+    notes = list(study.made.notes)
+    if unscored:
+        notes.append(f"Left out for want of a score: {counted(unscored, 'result')} of the rivals.")
+    if picked:
+        notes.append("Each rival is the best of its grid on that test set, which favours it.")
+    notes += interval_notes(pl.DataFrame({"note": [row["note"] for row, _ in lines]}, {"note": pl.String}))
+    if tests:
+        notes.append(f"Tests: {' or '.join(dict.fromkeys(described_test(test, each.a['metric']) for each in tests))}.")
+    return StudyResult(study.name, choice, body, notes)
+
+
+def _study_line(row: Row, test: Comparison | None) -> StudyLine:
+    score = row["value"], row["ci_low"], row["ci_high"]
+    if test is None:
+        return StudyLine(row["dataset"], row["metric"], row["config_id"], None, score)
+    behind = test.difference, test.verdict.low, test.verdict.high
+    return StudyLine(
+        row["dataset"], row["metric"], row["config_id"], short_label(row), score, behind, test.verdict.test, test.p_holm
+    )
 
 
 class _Predictions(Model):
@@ -215,9 +374,10 @@ class ImportedCell(Cell):
         return super().settings | unknown | {"options": "{}", "sources": sources}
 
 
-def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, column: str | None) -> Outcome:
+def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, column: str | None) -> Run:
     """`suite` names one dataset, and as its one embedder the system."""
-    store, record, results = open_store(), RunRecord("import"), ResultsFolder(out)
+    run = Run(suite, catalog, Executor(), out=out)
+    store, record, run.record.runner = run.store, run.record, "import"
     (grid,) = suite.settings.blocks
     assert grid.datasets and grid.embedders
     name, spec, finder = grid.embedders[0].name, grid.datasets[0], Finder(catalog, suite.base, store)
@@ -240,8 +400,8 @@ def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, co
     rows = score_rows(source, {subset: (items, values[items]) for subset, items in kept.items()}, facts)
     key = digest(IMPORTED, record.run_id)
     scored = store_scores(cell, key, rows, {"prediction": values, "empty": np.isnan(values)}, store)
-    plan, scores, record.computed = Plan(suite, [], [cell]), scores_table([scored], record.run_id), 1
-    results.publish(scores, [scored], "all", record.row(plan, catalog))
-    whole = prepared(scores.with_columns(folder=pl.lit("")))
-    answered = answers(plan, whole, RunEvidence([scored]), store, lambda *_: None)
-    return Outcome(plan, record, scores, answered, has_report=try_report(out, Executor(), 0))
+    run.plan, run.scored, record.computed = Plan(suite, [], [cell]), [scored], 1
+    run.scores = scores_table(run.scored, record.run_id)
+    assert run.results
+    run.results.publish(run.scores, run.scored, "all", record.row(run.plan, catalog))
+    return report_on(run, with_findings=False)

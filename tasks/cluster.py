@@ -14,11 +14,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from icds_core.base.errors import ClusterError, IcdsError, describe
+import psutil
+
+from icds_core.base.errors import ClusterError, IcdsError, counted, describe
 from icds_core.base.paths import Location, address_of
 from icds_core.base.progress import log
 from icds_core.base.worker import Probe
 from tasks.local_ray import NO_REPORTS, ON_LOOPBACK, environment, keep_off_proxies, own_sigterm_kept
+from tasks.placement import Node
 
 ANSWER_SECONDS = 10
 NODE_SECONDS = 180
@@ -72,9 +75,7 @@ def joined(address: str) -> Iterator[Any]:
     os.environ.update(NO_REPORTS | (ON_LOOPBACK if require_answer(address) else {}))
     with environment({"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": str(ANSWER_SECONDS)}):
         import ray
-    from ray._private.services import find_node_ids
-
-    if not find_node_ids():
+    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
         raise ClusterError(
             f"No Ray node runs on this machine, so it cannot drive the cluster at {address}. "
             "Run this on one of its nodes, or submit it as a job with --cluster http://HOST:8265."
@@ -92,6 +93,10 @@ def joined(address: str) -> Iterator[Any]:
         yield ray
     finally:
         ray.shutdown()
+
+
+def live_nodes(ray: Any) -> list[Node]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def check_nodes(ray: Any, probe: Probe) -> None:
@@ -115,6 +120,9 @@ def check_nodes(ray: Any, probe: Probe) -> None:
         elif isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.RaySystemError):  # else the node has left
             lines = str(error).strip().splitlines()
             raise ClusterError(f"The node {name} cannot run ICDS ({lines[-1]}). Install it on every node.") from error
+    nodes = live_nodes(ray)
+    sizes = (counted(int(sum(node.get(name, 0) for node in nodes)), name) for name in ("CPU", "GPU"))
+    log.info("The cluster has %s, %s and %s; the store is %s.", counted(len(nodes), "node"), *sizes, probe.store.place)
 
 
 def require_lasting(out: Location, store: Location | None, *, to_submit: bool = False) -> None:

@@ -19,7 +19,7 @@ from prefect.exceptions import MissingContextError
 from prefect.logging import get_run_logger
 
 from icds_core.base.errors import describe
-from icds_core.base.executor import Work
+from icds_core.base.executor import Job
 from icds_core.base.privacy import shareable, without_home
 from icds_core.base.progress import Advance, log
 from icds_core.base.text_table import TextTable
@@ -67,17 +67,17 @@ def _if_it_answers(request: Callable[..., Any], *given: Any, **named: Any) -> An
     return None
 
 
-def with_progress_artifact(advance: Advance, work: Work) -> Advance:
-    artifact = _if_it_answers(create_progress_artifact, 0.0, description=work.name)
+def with_progress_artifact(advance: Advance, job: Job, size: int) -> Advance:
+    artifact = _if_it_answers(create_progress_artifact, 0.0, description=job.name)
     done, updated = 0, 0.0
 
     def both(amount: int, total: int | None = None) -> None:
         nonlocal done, updated
         advance(amount, total)
         done += amount
-        if artifact and (done == work.size or time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES):
-            text = f"{work.name}: {done:,} of {work.size:,} {work.unit}"
-            _if_it_answers(update_progress_artifact, artifact, 100 * done / max(work.size, 1), description=text)
+        if artifact and (done == size or time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES):
+            text = f"{job.name}: {done:,} of {size:,} {job.unit}"
+            _if_it_answers(update_progress_artifact, artifact, 100 * done / max(size, 1), description=text)
             updated = time.monotonic()
 
     return both

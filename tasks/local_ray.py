@@ -14,6 +14,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -68,9 +69,14 @@ NO_REPORTS = {
 _MEMORY_KEPT = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 
 
-def import_ray() -> Any:
-    if "ray" in sys.modules and sys.modules["ray._private.ray_constants"].ENABLE_RAY_CLUSTER:
+@cache
+def _require_first_import() -> None:
+    if "ray" in sys.modules and not ON_LOOPBACK.items() <= os.environ.items():
         raise ClusterError("Ray was imported before ICDS could confine it to loopback. Start the run in a new process.")
+
+
+def import_ray() -> Any:
+    _require_first_import()
     os.environ.update(ON_LOOPBACK | NO_REPORTS)
     keep_off_proxies()
     import ray

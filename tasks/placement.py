@@ -1,11 +1,17 @@
-"""How many actors a piece of work gets, and what each of them asks for."""
+"""Where the user wants work done, how many actors a stage gets, and what each of them asks for."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import Field
 
 from icds_core.base.errors import ClusterError
-from icds_core.base.executor import Work
+from icds_core.base.executor import Job
 from icds_core.base.hardware import device
+from icds_core.base.settings import Settings
+from tasks.local_ray import environment
 
 MOST_THREADS = 16  # more gain little, and would be taken from the cluster's other users
 SPARE_BYTES = 2**32
@@ -32,6 +38,25 @@ class Request:
         return replace(self, gpus=0) if is_idle else self
 
 
+class RunOptions(Settings):
+    """Where a flow's work is done. It is a parameter of the flows, so a deployment holds it."""
+
+    cluster: str | None = Field(
+        default=None, description="The Ray head's HOST:PORT. Without it, a private Ray is started."
+    )
+    store: str | None = Field(default=None, description="A folder or an s3:// address that every node sees.")
+    cpus_per_worker: int | None = Field(default=None, ge=1)
+    gpus_per_worker: float | None = Field(default=None, ge=0, description="Of embedding and Stanza actors.")
+    wait: float = Field(default=0, ge=0, description="Seconds to wait for a node that fits, as from an autoscaler.")
+    folder: Path | None = Field(default=None, description="Relative paths start here.")
+
+    def request(self, workers: int | None) -> Request:
+        return Request(workers, self.cpus_per_worker, self.gpus_per_worker, self.wait)
+
+    def store_chosen(self) -> AbstractContextManager[None]:
+        return environment({"ICDS_STORE": self.store} if self.store else {})
+
+
 @dataclass(frozen=True)
 class Shape:
     cpus: int
@@ -44,21 +69,15 @@ class Shape:
     def room_on(self, nodes: Sequence[Node]) -> int:
         return sum(map(self._room, nodes))
 
-    def fits_beside(self, others: Sequence["Shape"], nodes: Sequence[Node]) -> bool:
-        """By the cluster's totals. Ray finds the node, or makes the actor wait for one."""
-        return all(
-            sum(getattr(each, name) for each in (self, *others)) <= 1e-6 + sum(node.get(resource, 0) for node in nodes)
-            for name, resource in (("cpus", "CPU"), ("gpus", "GPU"), ("memory", "memory"))
-        )
-
     def with_spare_memory(self, nodes: Sequence[Node]) -> "Shape":
         """Up to its cores' share of a node, so that the actor can go on to work that needs more."""
         shares = [node.get("memory", 0) * self.cpus // node["CPU"] for node in nodes if self._room(node)]
         return replace(self, memory=max(self.memory, int(min([SPARE_BYTES, *shares])))) if self.memory else self
 
-    def serves(self, wanted: "Shape", work: Work) -> bool:
-        """Whether a running actor will do. Only for a network are more cores worth a new start."""
-        has_cores = self.cpus == wanted.cpus or (self.cpus < wanted.cpus and not work.uses_gpu)
+    def serves(self, wanted: "Shape", jobs: Sequence[Job]) -> bool:
+        """Whether a running actor will do. Only for a network or as large a job are more cores worth a new start."""
+        is_heavy = any(job.uses_gpu or job.memory_bytes >= SPARE_BYTES for job in jobs)
+        has_cores = self.cpus == wanted.cpus or (self.cpus < wanted.cpus and not is_heavy)
         return has_cores and self.gpus == wanted.gpus and self.memory >= wanted.memory
 
     def _room(self, node: Node) -> int:
@@ -80,10 +99,7 @@ def placement(
     uses_gpu: bool = False,
     most_cpus: int = MOST_THREADS,
 ) -> tuple[int, Shape]:
-    """As many actors as there are jobs and room for; they share the cores out. Asking for more wakes an autoscaler.
-
-    `jobs` counts those of the work that runs beside this one too.
-    """
+    """As many actors as there are jobs and room for; they share the cores out. Asking for more wakes an autoscaler."""
     cpus, gpus = request.cpus or 1, request.gpus if uses_gpu else 0
     if gpus is None:
         gpus = min(1, Shape(cpus, 1).room_on(nodes))

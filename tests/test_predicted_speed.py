@@ -1,11 +1,11 @@
 import pytest
 
 from bench.prediction import predicted_seconds
-from icds_core.base.executor import Done
+from tasks.ray_executor import effort
 
 
 def line(start, end, jobs):
-    return end, f"Embedding: 9 texts in {end - start:.1f} s ({Done([], jobs).effort})"
+    return end, f"Embedding: 9 texts in {end - start:.1f} s ({effort(jobs)})"
 
 
 @pytest.mark.parametrize(("workers", "seconds"), [(1, 40 + 30 + 8 + 6 + 3 + 2), (64, 30 + 6 + 3 + 2)])

@@ -79,7 +79,7 @@ def build(
         from flows.flows import count_corpus
 
         built = count_corpus(settings, place_name(out), tuple(catalog or ()), workers, where)
-    summary = built.summary(out)
+    summary = built.summary()
     if summary.rows:
         print_table(replace(summary, notes=[]))
     print(*summary.notes, sep="\n")

@@ -1,7 +1,6 @@
 """`icds data`: the catalog, and the datasets that are built from it."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -95,7 +94,7 @@ def build(
     from icds_core.catalog.finder import Finder
     from icds_core.datasets.formats import DatasetSpec
     from icds_core.evaluation.resolver import Resolver
-    from icds_core.evaluation.writer import dataset_file_name, write_dataset
+    from icds_core.evaluation.writer import dataset_file_name
     from tasks.local_prefect import configure_prefect, prefect_server
 
     finder = Finder(load_catalog(catalog or ()))
@@ -115,7 +114,7 @@ def build(
 
         for dataset in datasets:
             file = out / dataset_file_name(dataset)
-            build_dataset(dataset.name, dataset.read, partial(write_dataset, dataset, file))
+            build_dataset(dataset, file)
             print(
                 f"{dataset.name}: {dataset.data.items.height:,} pairs of {len(dataset.data.texts):,} texts, in {file}"
             )

@@ -173,7 +173,7 @@ def score(
     from icds_core.evaluation.recorded import score_suite
     from icds_core.reports.formats import spreadsheet_csv
     from icds_core.reports.leaderboard import caveats
-    from icds_core.run import Outcome, evaluate
+    from icds_core.run import Run, evaluate
 
     if not (embedder or preset or config):
         raise typer.BadParameter("it is missing. Give it, or a --preset.", param_hint="--embedder")
@@ -197,7 +197,7 @@ def score(
         trust_code=trust_code,
     ).with_corpus(corpus)
 
-    def write(outcome: Outcome) -> None:
+    def write(outcome: Run) -> None:
         if format is ScoreFormat.table:
             print_outcome(outcome, out, top=top, subsets=subsets)
             return

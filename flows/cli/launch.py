@@ -5,11 +5,10 @@ import sys
 from pathlib import Path
 
 from flows.cli.options import as_setting
-from flows.run_options import RunOptions
 from icds_core.base.paths import absolute_place
 from icds_core.base.settings import validated
 from tasks.cluster import require_answer, require_lasting, submit, takes_jobs
-from tasks.placement import Request
+from tasks.placement import Request, RunOptions
 
 
 def checked_options(

@@ -16,9 +16,8 @@ from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.scoring import stored_scores
 from icds_core.reports.leaderboard import embedder_of
 from icds_core.reports.overview import published_tables
-from icds_core.reports.summary import Summary
 from icds_core.results.labels import composition_label, similarity_label
-from icds_core.run import Outcome, PartlyFailedError
+from icds_core.run import PartlyFailedError, Run
 
 
 def print_plan(plan: Plan | None, finder: Finder) -> None:
@@ -68,11 +67,11 @@ def _axes(plan: Plan) -> list[str]:
     ]
 
 
-def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subsets: bool) -> None:
-    summary, settings = Summary(outcome), outcome.plan.suite.settings
-    boards, legend = summary.leaderboards(top=top, subsets=subsets)
+def print_outcome(outcome: Run, out: Path | None, *, top: int | None, subsets: bool) -> None:
+    settings = outcome.plan.suite.settings
+    boards, legend = outcome.leaderboards(top=top, subsets=subsets)
     published = published_tables(settings.published, outcome.scores)
-    for table in (*summary.choices(), *outcome.findings, *published, *boards):
+    for table in (*outcome.choices(), *outcome.findings, *published, *boards):
         print_table(table, WIDTH)
     if legend:
         print_prose(" ".join(legend), "")
@@ -88,7 +87,7 @@ def print_outcome(outcome: Outcome, out: Path | None, *, top: int | None, subset
 
 
 @contextmanager
-def showing(show: Callable[[Outcome], None]) -> Iterator[Callable[[Outcome], None]]:
+def showing(show: Callable[[Run], None]) -> Iterator[Callable[[Run], None]]:
     """If only some models fail in the block, the others' scores are shown before the error."""
     try:
         yield show

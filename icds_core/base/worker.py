@@ -7,28 +7,34 @@ import gc
 import logging
 import os
 import platform
+import shutil
 import sys
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from icds_core.base.errors import ClusterError, StorageError
-from icds_core.base.executor import FileBundle
+from icds_core.base.errors import ClusterError, IcdsError, StorageError, full_disk_named
+from icds_core.base.executor import Job, Paths, copied_roots
+from icds_core.base.folders import Folder, LocalFolder, require_writable
 from icds_core.base.hardware import DEVICE_VARIABLE, collect_garbage_seldom, drop_network, keep_networks
-from icds_core.base.hashing import files_checksum, package_versions
+from icds_core.base.hashing import checksum, digest, files_checksum, package_versions, visible_files
+from icds_core.base.paths import written_aside
 from icds_core.base.privacy import without_secrets
 from icds_core.base.progress import log
+from icds_core.base.s3 import copies_folder
 from icds_core.base.store import PROBES, Store
 
-if TYPE_CHECKING:
-    from icds_core.base.executor import Worker
-
-
+FILES_STAGE = "inputs"
+MOST_WARNINGS = 20  # of one job, beside our own
+SECONDS_BETWEEN_COLLECTIONS = 3
+SMALL_BYTES = 3 * 2**29  # of a job that is done beside the network of the last
+_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
 # The store's keys hold the driver's versions of these.
 _LIBRARIES = (
     *("numpy", "numba", "scipy", "polars", "gensim", "torch", "transformers", "tokenizers", "sentence-transformers"),
@@ -85,9 +91,115 @@ def probing(store: Store) -> Iterator[Probe]:
             store.place.clear(probe.name)
 
 
-MOST_WARNINGS = 20  # of one job, beside our own
-SECONDS_BETWEEN_COLLECTIONS = 3
-_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
+class MissingFilesError(Exception):
+    """The node lacks a bundle, and so does the store. The driver can send it."""
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    stamp: tuple[int, ...]
+    checksum: str
+
+    def is_here(self) -> bool:
+        """Equal times of change mean one file on a shared mount, which spares every node from reading it."""
+        stamp = _stamp(self.path)
+        return stamp == self.stamp or (stamp[0] == self.stamp[0] and checksum(self.path) == self.checksum)
+
+
+@dataclass(frozen=True)
+class FileBundle:
+    """Files and folders that belong together, and keep their places relative to each other."""
+
+    paths: Paths
+    files: tuple[_File, ...]
+
+    @classmethod
+    def of(cls, paths: Paths) -> "FileBundle":
+        files = (file for path in paths for file in ([path / name for name in visible_files(path)] or [path]))
+        return cls(paths, tuple(_File(file, _stamp(file), checksum(file)) for file in files if file.is_file()))
+
+    @cached_property
+    def key(self) -> str:
+        return digest([(str(file.path), file.checksum) for file in self.files])
+
+    def _is_here(self) -> bool:
+        return all(file.is_here() for file in self.files)
+
+    def send(self, store: Store) -> None:
+        if store.get(FILES_STAGE, self.key):
+            return
+        with store.put(FILES_STAGE, self.key) as draft:
+            for number, file in enumerate(each.path for each in self.files):
+                shutil.copyfile(file, draft.folder / str(number))
+            if not self._is_here():
+                raise IcdsError(f"{self.paths[0]} was changed while the run was going. Run it again.")
+
+    def receive(self, store: Store) -> None:
+        """Afterwards `located` knows the paths. On a shared mount nothing is copied."""
+        if self.paths in copied_roots or self._is_here():
+            return
+        stored = store.get(FILES_STAGE, self.key)
+        if stored is None:
+            raise MissingFilesError
+        root = copies_folder() / "bundles" / self.key
+        for number, file in enumerate(each.path for each in self.files):
+            copy = Path(os.path.normpath(root / file.relative_to(file.anchor)))
+            (root / file.parent.relative_to(file.anchor)).mkdir(parents=True, exist_ok=True)  # for a `..` in it
+            if not (copy.exists() and checksum(copy) == stored.records[str(number)]["sha256"]):
+                with full_disk_named(copies_folder()), written_aside(copy) as scratch:
+                    shutil.copyfile(stored.file(str(number)), scratch)
+        copied_roots[self.paths] = root
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    try:
+        stat = file.stat()
+    except OSError:
+        return (-1,)
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+class ForeignFolderError(Exception):
+    """The node cannot write to the job's folder. The driver can."""
+
+
+@dataclass(frozen=True)
+class Sign:
+    """An empty file, by which a node tells the driver's folder from another of the same name."""
+
+    folder: Folder
+    name: str
+    user: int
+
+    def require_seen(self) -> None:
+        if isinstance(self.folder, LocalFolder) and os.getuid() != self.user:
+            raise ForeignFolderError  # the user could not replace the files that this node would write
+        with suppress(OSError, IcdsError):
+            if self.folder.read(self.name) is not None:
+                require_writable(self.folder, self.folder)
+                return
+        raise ForeignFolderError
+
+
+@contextmanager
+def sign_in(folder: Folder) -> Iterator[Sign]:
+    sign = Sign(folder, f".seen-{uuid.uuid4().hex}", os.getuid())
+    with full_disk_named(folder):
+        folder.write(sign.name, b"")
+    try:
+        yield sign
+    finally:
+        with suppress(OSError, IcdsError):
+            folder.delete([sign.name])
+
+
+class Assignment(NamedTuple):
+    """What an actor is sent once for all the inputs of a job."""
+
+    job: Job
+    inputs: Sequence[Any] | None  # if they travel together. Each call then names one by its number
+    sign: Sign | None  # in the job's folder
 
 
 class Answer(NamedTuple):
@@ -96,10 +208,12 @@ class Answer(NamedTuple):
     seconds: float
 
 
-class WorkerHost:
+class Worker:
+    """The state of one actor: the job that it has loaded."""
+
     def __init__(self, threads: int, has_gpu: bool, store: Store, probe: Probe | None) -> None:
         self._threads, self._has_gpu, self._store, self._probe = threads, has_gpu, store, probe
-        self._worker: Worker | None = None
+        self._run: Callable[[Any], Any] | None = None
         self._modules, self._collected = 0, time.monotonic()
         collect_garbage_seldom()
         keep_networks()
@@ -109,28 +223,36 @@ class WorkerHost:
             os.environ.update({"CUDA_VISIBLE_DEVICES": "", DEVICE_VARIABLE: "cpu"})
         self._freeze_libraries()
 
-    def take_on(self, load: Callable[[], "Worker"], has_room: bool) -> None:
-        """Its answer tells that the actor is alive, on a node that is fit for work. With room, its network stays."""
-        self._worker, self._load = None, load
-        if not has_room:
-            drop_network()
+    def check(self) -> None:
+        """Its answer tells that the actor is alive, on a node that is fit for work."""
         if self._probe:
             self._probe.answer()
             self._probe = None
 
-    def run(self, job: Any, bundles: Iterable[FileBundle]) -> Answer:
+    def run(self, assignment: Assignment | None, item: Any, bundles: Iterable[FileBundle]) -> Answer:
+        """Without an `assignment`, it goes on with the last."""
+        if assignment:
+            self._take_on(assignment)
+        job, inputs, _ = self._assignment
         with _warnings_gathered() as messages:
             for bundle in bundles:
                 bundle.receive(self._store)
-            is_first, started = self._worker is None, time.monotonic()
-            if self._worker is None:
-                self._worker = self._load()
+            is_first, started = self._run is None, time.monotonic()
+            if self._run is None:
+                self._run = job.start()
                 self._fit_libraries()
-            result = self._worker.run(job)
+            result = self._run(item if inputs is None else inputs[item])
             if is_first:  # a model, and PyTorch with it, may load only when it is first used
                 self._fit_libraries()
         self._collect_garbage()
         return Answer(result, list(messages), time.monotonic() - started)
+
+    def _take_on(self, assignment: Assignment) -> None:
+        self._assignment, self._run = assignment, None
+        if assignment.sign:
+            assignment.sign.require_seen()
+        if not assignment.job.uses_gpu and assignment.job.memory_bytes > SMALL_BYTES:
+            drop_network()  # a job with a network makes room for itself
 
     def _collect_garbage(self) -> None:
         """A cycle in a library or a plug-in may hold a job's arrays. Older objects are looked at only now and then."""

@@ -1,4 +1,4 @@
-"""A whole corpus, from its files to a folder of counts. The flow and the tests differ only in the executor."""
+"""A whole corpus, from its files to a folder of counts. The stages are fetch, read, parse, count, train and write."""
 
 import json
 import math
@@ -6,7 +6,6 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, counted
 from icds_core.base.executor import Executor
-from icds_core.base.folders import Folder, open_folder, transaction
+from icds_core.base.folders import open_folder, transaction
 from icds_core.base.hashing import digest, package_versions, read_checksum
 from icds_core.base.paths import Location, address_from, address_of, place_name
 from icds_core.base.plugins import warn_of_no_version
@@ -28,7 +27,7 @@ from icds_core.catalog.entries import WIKIPEDIA, Catalog
 from icds_core.catalog.fetch import Resource, Shard, provenance_of, shards_of
 from icds_core.catalog.finder import Finder
 from icds_core.corpus import counting, reading, word2vec
-from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, count_corpus, parse_articles
+from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, Tokens, count_corpus, distinct_articles, parse_articles
 from icds_core.corpus.folder import (
     ARTICLES_FILE,
     COUNTS,
@@ -58,12 +57,27 @@ class CorpusInputs:
     shards: list[Shard]  # of Wikipedia, which are fetched only as far as they are needed
 
 
-@dataclass(frozen=True)
-class Built:
-    record: dict[str, Any]  # as in the folder's corpus.json
-    newly_parsed: int
+class CorpusBuild:
+    """What the stages hand on. No dataclass, since Prefect would search all that a task gives for futures."""
 
-    def summary(self, out: Location) -> TextTable:
+    inputs: CorpusInputs
+    index: pl.DataFrame  # of the articles that were drawn
+    words_in_sources: int
+    newly_parsed = 0  # articles
+    counts: Merged
+    vectors: word2vec.Vectors | None = None
+    record: dict[str, Any]  # as in the folder's corpus.json
+
+    def __init__(self, settings: CorpusSettings, out: Location, finder: Finder, executor: Executor) -> None:
+        self.settings, self.out, self.finder, self.store, self.executor = settings, out, finder, finder.store, executor
+
+    @property
+    def tokens(self) -> Tokens:
+        parser, dotless_i = self.inputs.parser, has_dotless_i(self.inputs.language)
+        key = digest(reading.STAGE_VERSION, parser and counting.stage_of(parser), dotless_i)
+        return Tokens(distinct_articles(self.index), key, dotless_i)
+
+    def summary(self) -> TextTable:
         record = self.record
         formats = ", ".join(f"{counted(count, 'file')} as {name}" for name, count in record["formats"].items())
         repeats = f", {record['repeated_articles']:,} of them repeats" if record["repeated_articles"] else ""
@@ -72,7 +86,7 @@ class Built:
         notes = [
             f"Read {formats}: {counted(record['words_in_sources'], 'word')}.",
             f"Took {counted(record['words'], 'word')} in {counted(record['articles'], 'article')}{repeats}{parsed}.",
-            f"Counted {record['dependencies']:,} dependencies, {triples}, into {place_name(out)}.",
+            f"Counted {record['dependencies']:,} dependencies, {triples}, into {place_name(self.out)}.",
         ]
         rows = [[f"{count:,}", what] for what, count in record["left_out"].items()]
         return TextTable("Left out" if rows else "Counted", ["count", "what"], rows, notes)
@@ -117,7 +131,7 @@ def _read_shards(inputs: CorpusInputs, words: int | None, store: Store, executor
         )
     taken = 0
     for shard in inputs.shards:
-        inputs.resources.append(resource := executor.step("Fetch a shard", shard.fetch))
+        inputs.resources.append(resource := shard.fetch())
         inputs.pieces.extend(pieces := pieces_of(resource.path, "parquet", None, inputs.left_out))
         yield (index := read_corpus(pieces, store, executor, inputs.left_out))
         if (taken := taken + int(index["words"].sum())) >= (words or math.inf):
@@ -152,91 +166,100 @@ def _language(settings: CorpusSettings, catalog: Catalog, pieces: list[Piece]) -
 
 def build_corpus(
     settings: CorpusSettings, out: Location, catalog: Catalog, executor: Executor, base: Path | None = None
-) -> Built:
-    """Relative sources start from `base`, by default the working folder."""
-    finder = Finder(catalog, base or Path.cwd())
-    with finder.store.in_use():
-        return _build(settings, out, finder, executor)
+) -> CorpusBuild:
+    """All stages in a row. Relative sources start from `base`, by default the working folder."""
+    build = CorpusBuild(settings, out, Finder(catalog, base or Path.cwd()), executor)
+    with build.store.in_use():
+        for stage in (fetch, read, parse, count, train, write):
+            stage(build)
+    return build
 
 
-def _build(settings: CorpusSettings, out: Location, finder: Finder, executor: Executor) -> Built:
-    inputs = executor.step("Find the corpus", partial(find_inputs, settings, out, finder))
-    left_out, parser, store = inputs.left_out, inputs.parser, finder.store
+def fetch(build: CorpusBuild) -> CorpusBuild:
+    build.inputs = find_inputs(build.settings, build.out, build.finder)
+    parser = build.inputs.parser
     warn_of_no_version([parser.plugin] if parser and parser.plugin else [])
-    whole = read_corpus(inputs.pieces, store, executor, left_out)
-    whole = pl.concat([whole, *_read_shards(inputs, settings.words, store, executor)])
-    index, newly_parsed = _drawn(whole, settings), 0
-    if parser:
-        parsed, newly_parsed = parse_articles(index.filter(~pl.col("parsed")), parser, store, executor)
-        index = pl.concat([parsed, index.filter("parsed")])
-    dotless_i = has_dotless_i(inputs.language)
-    tokens_key = digest(reading.STAGE_VERSION, parser and counting.stage_of(parser), dotless_i)
-    merged = count_corpus(index, tokens_key, settings.rules, store, executor, left_out, dotless_i=dotless_i)
-    if left_out[UNKNOWN_LABELS] > merged.total:
+    return build
+
+
+def read(build: CorpusBuild) -> CorpusBuild:
+    """Indexes the articles, and draws as many as were asked for."""
+    inputs, settings = build.inputs, build.settings
+    whole = read_corpus(inputs.pieces, build.store, build.executor, inputs.left_out)
+    whole = pl.concat([whole, *_read_shards(inputs, settings.words, build.store, build.executor)])
+    if not whole.height:
+        raise IcdsError(f"There is no prose in {', '.join(settings.sources)}.")
+    build.words_in_sources = size = int(whole["words"].sum())
+    if settings.words and size < settings.words:
+        log.warning("The corpus has only %s words, fewer than the %s asked for.", f"{size:,}", f"{settings.words:,}")
+    build.index = whole if settings.words is None else sample(whole, settings.words, settings.seed)
+    return build
+
+
+def parse(build: CorpusBuild) -> CorpusBuild:
+    if parser := build.inputs.parser:
+        unparsed = build.index.filter(~pl.col("parsed"))
+        parsed, build.newly_parsed = parse_articles(unparsed, parser, build.store, build.executor)
+        build.index = pl.concat([parsed, build.index.filter("parsed")])
+    return build
+
+
+def count(build: CorpusBuild) -> CorpusBuild:
+    left_out = build.inputs.left_out
+    build.counts = count_corpus(build.tokens, build.settings.rules, build.store, build.executor, left_out)
+    if left_out[UNKNOWN_LABELS] > build.counts.total:
         raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's models. Use Stanza.")
-    if not merged.total:
+    if not build.counts.total:
         raise IcdsError("The corpus has no dependency between two nouns, verbs, adjectives or adverbs (by UD's tags).")
-    vectors = None
-    if settings.word2vec:
-        vectors = word2vec.trained(
-            index,
-            tokens_key,
-            settings.seed,
-            store,
-            executor,
-            open_folder(out),
-            again=settings.retrain,
-            dotless_i=dotless_i,
-        )
-    record = {
+    return build
+
+
+def train(build: CorpusBuild) -> CorpusBuild:
+    if build.settings.word2vec:
+        out = open_folder(build.out)
+        build.vectors = word2vec.dense_vectors(build.tokens, build.settings, out, build.store, build.executor)
+    return build
+
+
+def write(build: CorpusBuild) -> CorpusBuild:
+    """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
+    store, vectors, build.record = build.store, build.vectors, _record(build)
+    stored = build.index["file"].unique().to_list()
+    parses = pl.col("file").replace_strict(stored, list(map(without_home, store.each(store.address, stored))))
+    with transaction(open_folder(build.out), LOCK_FILE) as changes:
+        names = (COUNTS_FILE, WORDS_FILE, *([VECTORS_FILE] if vectors else []), ARTICLES_FILE)
+        files = {name: changes.new_file() for name in names}
+        facts = {name: build.record[name] for name in ("words", "language")}
+        write_parts(build.counts.parts(), COUNTS, files[COUNTS_FILE], FORMAT_VERSION, facts)
+        shutil.copyfile(build.counts.words_file, files[WORDS_FILE])
+        if vectors:
+            shutil.copyfile(vectors.file, files[VECTORS_FILE])
+        build.index.select("title", "article", "words", parses=parses).write_parquet(files[ARTICLES_FILE])
+        record = build.record | {"files": {name: read_checksum(file) for name, file in files.items()}}
+        files[RECORD_FILE] = changes.new_file()
+        files[RECORD_FILE].write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        for name in (COUNTS_FILE, WORDS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
+            changes.replace(name, files.get(name))  # vectors of other counts go; the store still has them
+    return build
+
+
+def _record(build: CorpusBuild) -> dict[str, Any]:
+    inputs, index, parser, vectors = build.inputs, build.index, build.inputs.parser, build.vectors
+    return {
         "format_version": FORMAT_VERSION,
         "language": inputs.language,
         "words": int(index["words"].sum()),
         "articles": index.height,
         "repeated_articles": index.height - index["article"].n_unique(),
-        "words_in_sources": int(whole["words"].sum()),
-        "triples": merged.triples,
-        "dependencies": merged.total,
-        "left_out": dict((+left_out).most_common()),
+        "words_in_sources": build.words_in_sources,
+        "triples": build.counts.triples,
+        "dependencies": build.counts.total,
+        "left_out": dict((+inputs.left_out).most_common()),
         "formats": Counter(format for _, format in {(piece.path, piece.format) for piece in inputs.pieces}),
-        "sources": [provenance_of(resource, finder.catalog) for resource in inputs.resources],
+        "sources": [provenance_of(resource, build.finder.catalog) for resource in inputs.resources],
         "parser": parser and {"name": parser.name, "model": parser.model, "id": parser.id},
-        "settings": settings.model_dump(include={"words", "seed", "rules", "format", "encoding"}),
+        "settings": build.settings.model_dump(include={"words", "seed", "rules", "format", "encoding"}),
         "word2vec": vectors and word2vec.SETTINGS,
         "word2vec_key": vectors and vectors.key,
         "packages": package_versions("icds", "mwparserfromhell", "spacy", "stanza", "polars", "gensim"),
     }
-    files = index["file"].unique().to_list()
-    parses = pl.col("file").replace_strict(files, list(map(without_home, store.each(store.address, files))))
-    articles = index.select("title", "article", "words", parses=parses)
-    executor.step("Write the counts", partial(_publish, open_folder(out), record, articles, merged, vectors))
-    return Built(record, newly_parsed)
-
-
-def _drawn(whole: pl.DataFrame, settings: CorpusSettings) -> pl.DataFrame:
-    if not whole.height:
-        raise IcdsError(f"There is no prose in {', '.join(settings.sources)}.")
-    if settings.words is None:
-        return whole
-    if (size := int(whole["words"].sum())) < settings.words:
-        log.warning("The corpus has only %s words, fewer than the %s asked for.", f"{size:,}", f"{settings.words:,}")
-    return sample(whole, settings.words, settings.seed)
-
-
-def _publish(
-    out: Folder, record: dict[str, Any], articles: pl.DataFrame, merged: Merged, vectors: word2vec.Trained | None
-) -> None:
-    """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
-    with transaction(out, LOCK_FILE) as changes:
-        files = {name: changes.new_file() for name in (COUNTS_FILE, WORDS_FILE, *([VECTORS_FILE] if vectors else []))}
-        facts = {name: record[name] for name in ("words", "language")}
-        write_parts(merged.parts(), COUNTS, files[COUNTS_FILE], FORMAT_VERSION, facts)
-        shutil.copyfile(merged.words_file, files[WORDS_FILE])
-        if vectors:
-            shutil.copyfile(vectors.file, files[VECTORS_FILE])
-        articles.write_parquet(files.setdefault(ARTICLES_FILE, changes.new_file()))
-        record = record | {"files": {name: read_checksum(file) for name, file in files.items()}}
-        files[RECORD_FILE] = changes.new_file()
-        files[RECORD_FILE].write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        for name in (COUNTS_FILE, WORDS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
-            changes.replace(name, files.get(name))  # vectors of other counts go; the store still has them

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
 
-from icds_core.base.executor import Executor, Work
+from icds_core.base.executor import Executor, Job
 from icds_core.base.hashing import digest
 from icds_core.base.store import LostWorkError, Store, Stored
 from icds_core.base.tables import VERSION_KEY
@@ -17,9 +17,16 @@ from icds_core.corpus.folder import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE, Cou
 from icds_core.corpus.formats import LeftOut
 from icds_core.syntax.labels import UNKNOWN, normalised
 from icds_core.syntax.parsers.base import TreeSource
-from icds_core.syntax.tokens import LEMMA, NO_LEMMA, TOKENS_FILE, Sentence, for_lower_casing, token_table
+from icds_core.syntax.tokens import LEMMA, NO_LEMMA, TOKENS_FILE, Parser, Sentence, for_lower_casing, token_table
 
-PARSE_VERSION = 1
+STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
+STAGE_VERSION = 4
+WORDS_PER_JOB = 1_500_000
+ROWS_PER_MERGE = 4_000_000
+ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads
+UNKNOWN_LABELS = "dependencies with a label that is neither UD's nor spaCy's English"
+_FILE, _WORDS_FILE = "counts.parquet", "words.parquet"
+MEMORY_BYTES = 2 * 2**30
 WORDS_PER_PARSE = 150_000
 WORDS_PER_BATCH = 4_000  # bounds the parser's memory
 
@@ -37,23 +44,20 @@ def rows_of(wanted: Wanted, store: Store) -> pl.DataFrame:
     )
 
 
-class ArticleParseWorker:
-    def __init__(self, parser: TreeSource, store: Store) -> None:
-        self._stage, self._store, self._parser = stage_of(parser), store, parser.open()
+def _parse(stage: str, store: Store, parser: Parser, wanted: Wanted) -> None:
+    articles = rows_of(wanted, store)
+    tokens, keys = token_table(_sentences(articles, parser)), articles["article"].to_list()
+    with store.put(stage, digest(keys)) as stored:
+        tokens.write_parquet(stored.folder / TOKENS_FILE)
+        stored.facts["articles"] = keys
 
-    def run(self, wanted: Wanted) -> None:
-        articles = rows_of(wanted, self._store)
-        tokens, keys = token_table(self._sentences(articles)), articles["article"].to_list()
-        with self._store.put(self._stage, digest(keys)) as stored:
-            tokens.write_parquet(stored.folder / TOKENS_FILE)
-            stored.facts["articles"] = keys
 
-    def _sentences(self, articles: pl.DataFrame) -> Iterator[tuple[str, Sentence]]:
-        paragraphs = articles.with_columns(pl.col("text").str.split("\n")).explode("text", empty_as_null=False)
-        words = pl.col("text").str.count_matches(" ", literal=True) + 1
-        for _, batch in paragraphs.group_by(batch=words.cum_sum() // WORDS_PER_BATCH, maintain_order=True):
-            for article, sentences in zip(batch["article"], self._parser.parse(batch["text"].to_list()), strict=True):
-                yield from ((article, sentence) for sentence in sentences)
+def _sentences(articles: pl.DataFrame, parser: Parser) -> Iterator[tuple[str, Sentence]]:
+    paragraphs = articles.with_columns(pl.col("text").str.split("\n")).explode("text", empty_as_null=False)
+    words = pl.col("text").str.count_matches(" ", literal=True) + 1
+    for _, batch in paragraphs.group_by(batch=words.cum_sum() // WORDS_PER_BATCH, maintain_order=True):
+        for article, sentences in zip(batch["article"], parser.parse(batch["text"].to_list()), strict=True):
+            yield from ((article, sentence) for sentence in sentences)
 
 
 def _parsed(parser: TreeSource, store: Store) -> pl.DataFrame:
@@ -88,33 +92,21 @@ def parse_articles(
     if missing.height:
         words = int(missing["words"].sum())
         jobs = in_jobs(missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, words // 16)))  # a small corpus is shared too
-        executor.do(
-            Work(
-                f"Parsing with {parser.name}",
-                partial(ArticleParseWorker, parser, store),
-                ((int(job["words"].sum()), by_file(job)) for job in jobs),
-                len(jobs),
-                words,
-                memory_bytes=max(parser.memory_bytes, 2 * 2**30),
-                uses_gpu=parser.uses_gpu,
-                unit="words",
-                inputs=lambda _: parser.files,
-            )
+        job = Job(
+            f"Parsing with {parser.name}",
+            partial(_parse, stage_of(parser), store),
+            parser.open,
+            unit="words",
+            memory_bytes=max(parser.memory_bytes, MEMORY_BYTES),
+            uses_gpu=parser.uses_gpu,
+            files=lambda _: parser.files,
         )
+        executor.map(job, map(by_file, jobs), [int(each["words"].sum()) for each in jobs])
         parsed = _parsed(parser, store)
     found = index.drop("file").join(parsed, on="article", maintain_order="left").select(index.columns)
     if found.height != index.height:
         raise LostWorkError("Stored parses were removed while the run was going. Run it again.")
     return found, missing.height
-
-
-STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
-STAGE_VERSION = 4
-WORDS_PER_JOB = 1_500_000
-ROWS_PER_MERGE = 4_000_000
-ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads
-UNKNOWN_LABELS = "dependencies with a label that is neither UD's nor spaCy's English"
-_FILE, _WORDS_FILE = "counts.parquet", "words.parquet"
 
 
 def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.DataFrame:
@@ -150,56 +142,47 @@ def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut)
     return links.group_by(TRIPLE).agg(count=times.sum()).cast(COUNTS).sort(TRIPLE)
 
 
+def _count(rules: CountingRules, dotless_i: bool, store: Store, part: tuple[str, pl.DataFrame]) -> None:
+    key, articles = part
+    tokens = rows_of(by_file(articles), store).join(
+        articles.select("article", "times"), on="article", maintain_order="left"
+    )
+    counts = count_triples(for_lower_casing(tokens, dotless_i=dotless_i), rules, left_out := Counter[str]())
+    with store.put(STAGE, key) as stored:
+        counts.write_parquet(stored.folder / _FILE, row_group_size=ROWS_PER_GROUP)
+        tokens.group_by(word="form").agg(count=pl.col("times").sum()).write_parquet(stored.folder / _WORDS_FILE)
+        marks = counts["head"].gather_every(ROWS_PER_GROUP).to_list()
+        stored.facts.update(left_out=+left_out, rows=counts.height, marks=marks)
+
+
+def _scan(files: list[str], store: Store) -> pl.LazyFrame:
+    return pl.scan_parquet(store.each(store.file, files), glob=False)
+
+
+def _merge_range(store: Store, counts: pl.LazyFrame, heads: tuple[str, str, str | None]) -> None:
+    key, first, stop = heads
+    rows = counts.filter(pl.col("head") >= first)
+    rows = rows if stop is None else rows.filter(pl.col("head") < stop)
+    merged = rows.group_by(TRIPLE).agg(pl.col("count").sum()).collect(engine="streaming").sort(TRIPLE)
+    with store.put(MERGED_STAGE, key) as stored:
+        merged.write_parquet(stored.folder / _FILE)
+        stored.facts.update(rows=merged.height, total=merged["count"].sum())
+
+
+def _add_up_words(files: list[str], store: Store, key: str) -> None:
+    words = _scan(files, store).group_by("word").agg(pl.col("count").sum()).collect(engine="streaming")
+    with store.put(MERGED_STAGE, key) as stored:
+        ordered = words.sort("count", "word", descending=[True, False])
+        ordered.write_parquet(stored.folder / _WORDS_FILE, metadata={VERSION_KEY: str(FORMAT_VERSION)})
+
+
 @dataclass(frozen=True)
-class CountWorker:
-    rules: CountingRules
+class Tokens:
+    """A parsed corpus in the store."""
+
+    articles: pl.DataFrame  # as `distinct_articles` gives them
+    key: str  # stands for all that made the tokens
     dotless_i: bool
-    store: Store
-
-    def run(self, job: tuple[str, pl.DataFrame]) -> None:
-        key, articles = job
-        tokens = rows_of(by_file(articles), self.store).join(
-            articles.select("article", "times"), on="article", maintain_order="left"
-        )
-        counts = count_triples(
-            for_lower_casing(tokens, dotless_i=self.dotless_i), self.rules, left_out := Counter[str]()
-        )
-        with self.store.put(STAGE, key) as stored:
-            counts.write_parquet(stored.folder / _FILE, row_group_size=ROWS_PER_GROUP)
-            tokens.group_by(word="form").agg(count=pl.col("times").sum()).write_parquet(stored.folder / _WORDS_FILE)
-            marks = counts["head"].gather_every(ROWS_PER_GROUP).to_list()
-            stored.facts.update(left_out=+left_out, rows=counts.height, marks=marks)
-
-
-@dataclass(frozen=True)
-class MergeWorker:
-    files: list[str]
-    store: Store
-
-    @cached_property
-    def _paths(self) -> list[Path]:
-        return self.store.each(self.store.file, self.files)
-
-    def run(self, job: tuple[str, str, str | None]) -> None:
-        key, first, stop = job
-        rows = pl.scan_parquet(self._paths, glob=False).filter(pl.col("head") >= first)
-        rows = rows if stop is None else rows.filter(pl.col("head") < stop)
-        merged = rows.group_by(TRIPLE).agg(pl.col("count").sum()).collect(engine="streaming").sort(TRIPLE)
-        with self.store.put(MERGED_STAGE, key) as stored:
-            merged.write_parquet(stored.folder / _FILE)
-            stored.facts.update(rows=merged.height, total=merged["count"].sum())
-
-
-@dataclass(frozen=True)
-class WordsWorker:
-    store: Store
-
-    def run(self, job: tuple[str, list[str]]) -> None:
-        rows = pl.scan_parquet(self.store.each(self.store.file, job[1]), glob=False)
-        words = rows.group_by("word").agg(pl.col("count").sum()).collect(engine="streaming")
-        with self.store.put(MERGED_STAGE, job[0]) as stored:
-            ordered = words.sort("count", "word", descending=[True, False])
-            ordered.write_parquet(stored.folder / _WORDS_FILE, metadata={VERSION_KEY: str(FORMAT_VERSION)})
 
 
 @dataclass(frozen=True)
@@ -223,40 +206,31 @@ def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
     return once.sort("file", "article")
 
 
-def count_corpus(
-    index: pl.DataFrame,
-    tokens_key: str,
-    rules: CountingRules,
-    store: Store,
-    executor: Executor,
-    left_out: LeftOut,
-    *,
-    dotless_i: bool,
-) -> Merged:
-    """`index` names the files of the tokens, and `tokens_key` stands for all that made them."""
-    jobs = {
-        digest(STAGE_VERSION, tokens_key, rules.model_dump(), job.select("article", "times").rows()): job
-        for job in in_jobs(distinct_articles(index), WORDS_PER_JOB)
+def count_corpus(corpus: Tokens, rules: CountingRules, store: Store, executor: Executor, left_out: LeftOut) -> Merged:
+    parts = {
+        digest(STAGE_VERSION, corpus.key, rules.model_dump(), part.select("article", "times").rows()): part
+        for part in in_jobs(corpus.articles, WORDS_PER_JOB)
     }
-    missing = [(int(job["words"].sum()), (key, job)) for key, job in jobs.items() if store.get(STAGE, key) is None]
-    executor.do(Work.of("Counting", partial(CountWorker, rules, dotless_i, store), missing, 2 * 2**30, "words"))
-    partials = [store.require(STAGE, key) for key in jobs]
+    missing = {key: part for key, part in parts.items() if store.get(STAGE, key) is None}
+    job = Job("Counting", partial(_count, rules, corpus.dotless_i, store), unit="words", memory_bytes=MEMORY_BYTES)
+    executor.map(job, iter(missing.items()), [int(part["words"].sum()) for part in missing.values()])
+    partials, key = [store.require(STAGE, key) for key in parts], digest(list(parts))
     for each in partials:
         left_out.update(each.facts["left_out"])
-    marks = [mark for each in partials for mark in each.facts["marks"]]
-    key = digest(list(jobs))
-    words = [] if store.get(MERGED_STAGE, key) else [(1, (key, [each.reference(_WORDS_FILE) for each in partials]))]
-    executor.do(Work.of("Adding up the words", partial(WordsWorker, store), words, 2 * 2**30, "tables"))
-    return _merge([each.reference(_FILE) for each in partials], key, marks, store, executor)
+    if store.get(MERGED_STAGE, key) is None:
+        add_up = partial(_add_up_words, [each.reference(_WORDS_FILE) for each in partials], store)
+        executor.map(Job("Adding up the words", add_up, unit="tables", memory_bytes=MEMORY_BYTES), [key])
+    return _merge(partials, key, store, executor)
 
 
-def _merge(files: list[str], key: str, marks: Sequence[str], store: Store, executor: Executor) -> Merged:
-    """`marks` is an even sample of the rows' heads, from which ranges of a bounded size are cut."""
-    step = max(1, ROWS_PER_MERGE // ROWS_PER_GROUP)
+def _merge(partials: Sequence[Stored], key: str, store: Store, executor: Executor) -> Merged:
+    """Their `marks` are an even sample of the rows' heads, from which ranges of a bounded size are cut."""
+    marks, step = [mark for each in partials for mark in each.facts["marks"]], max(1, ROWS_PER_MERGE // ROWS_PER_GROUP)
     bounds: list[str | None] = [*sorted({"", *sorted(marks)[step::step]}), None]
     ranges = [(digest(key, first, stop), first, stop) for first, stop in pairwise(bounds)]
-    missing = [(1, job) for job in ranges if store.get(MERGED_STAGE, job[0]) is None]
-    executor.do(Work.of("Merging", partial(MergeWorker, files, store), missing, 2 * 2**30, "ranges"))
-    parts = [store.require(MERGED_STAGE, job[0]) for job in ranges]
+    scan = partial(_scan, [each.reference(_FILE) for each in partials], store)
+    job = Job("Merging", partial(_merge_range, store), scan, "ranges", MEMORY_BYTES)
+    executor.map(job, [heads for heads in ranges if store.get(MERGED_STAGE, heads[0]) is None])
+    parts = [store.require(MERGED_STAGE, heads[0]) for heads in ranges]
     triples, total = (sum(part.facts[name] for part in parts) for name in ("rows", "total"))
     return Merged(parts, triples, total, store.require(MERGED_STAGE, key))

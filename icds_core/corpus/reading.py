@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Executor, Work, located
+from icds_core.base.executor import Executor, Job, Paths, located
 from icds_core.base.files import CorpusFile, first_bytes, line_columns_of, lines_of
 from icds_core.base.hashing import checksum, digest, package_versions, visible_files
 from icds_core.base.s3 import RemoteFile
@@ -183,28 +183,27 @@ def _token_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFram
         yield index.drop("group"), tokens.filter(pl.col("group").is_in(firsts.implode())).drop("group")
 
 
-@dataclass(frozen=True)
-class ReadWorker:
-    store: Store
+def _read(store: Store, piece: Piece) -> None:
+    piece = replace(piece, path=located(piece.path)) if isinstance(piece.path, Path) else piece
+    left_out, parsed, indexes = Counter[str](), piece.format == "conllu", [INDEX.to_frame()]
+    with store.put(STAGE, _key(piece)) as stored:
+        for number, (index, content) in enumerate((_token_tables if parsed else _text_tables)(piece, left_out)):
+            content.write_parquet(stored.folder / (name := f"{number:06}.parquet"))
+            indexes.append(index.with_columns(file=pl.lit(name), parsed=parsed).cast(INDEX))
+        pl.concat(indexes).write_parquet(stored.folder / _INDEX_FILE)
+        stored.facts["left_out"] = +left_out
 
-    def run(self, piece: Piece) -> None:
-        piece = replace(piece, path=located(piece.path)) if isinstance(piece.path, Path) else piece
-        left_out, parsed, indexes = Counter[str](), piece.format == "conllu", [INDEX.to_frame()]
-        with self.store.put(STAGE, _key(piece)) as stored:
-            for number, (index, content) in enumerate((_token_tables if parsed else _text_tables)(piece, left_out)):
-                content.write_parquet(stored.folder / (name := f"{number:06}.parquet"))
-                indexes.append(index.with_columns(file=pl.lit(name), parsed=parsed).cast(INDEX))
-            pl.concat(indexes).write_parquet(stored.folder / _INDEX_FILE)
-            stored.facts["left_out"] = +left_out
+
+def _local_files(piece: Piece) -> list[Paths]:
+    return [(piece.path,)] if isinstance(piece.path, Path) else []
 
 
 def read_corpus(pieces: Sequence[Piece], store: Store, executor: Executor, left_out: LeftOut) -> pl.DataFrame:
     """The index of all articles, in the order of the files. It holds no text, so it fits in memory."""
     found: dict[str, Stored | None] = {key: store.get(STAGE, key) for key in set(map(_key, pieces))}
     missing = {_key(piece): piece for piece in pieces if found[_key(piece)] is None}
-    jobs = [(piece.part[1] - piece.part[0], piece) for piece in missing.values()]
-    work = Work.of("Reading", partial(ReadWorker, store), jobs, 2**30, "bytes")
-    executor.do(replace(work, inputs=lambda piece: [(piece.path,)] if isinstance(piece.path, Path) else []))
+    job = Job("Reading", partial(_read, store), unit="bytes", files=_local_files)
+    executor.map(job, iter(missing.values()), [piece.part[1] - piece.part[0] for piece in missing.values()])
     indexes = [INDEX.to_frame()]
     for key in map(_key, pieces):
         stored = found[key] or store.require(STAGE, key)

@@ -11,14 +11,14 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Executor, Work
+from icds_core.base.executor import Executor, Job
 from icds_core.base.folders import Folder
 from icds_core.base.hardware import threads
 from icds_core.base.hashing import digest, package_versions
 from icds_core.base.progress import log
 from icds_core.base.store import Store
-from icds_core.corpus.counting import WORDS_PER_JOB, by_file, distinct_articles, in_jobs, rows_of
-from icds_core.corpus.folder import VECTORS_FILE, earlier_vectors
+from icds_core.corpus.counting import WORDS_PER_JOB, Tokens, by_file, in_jobs, rows_of
+from icds_core.corpus.folder import VECTORS_FILE, CorpusSettings, earlier_vectors
 from icds_core.syntax.tokens import LEMMA, for_lower_casing
 from icds_core.vectors.table import alike_note
 
@@ -29,11 +29,11 @@ SETTINGS = {"sg": 0, "window": 5, "negative": 15, "vector_size": 300, "min_count
 SETTINGS["max_final_vocab"] = 1_000_000  # the commonest; their two matrices take 2.4 GB
 
 
-def _write_lemmas(articles: pl.DataFrame, store: Store, target: Path, *, dotless_i: bool) -> None:
+def _write_lemmas(corpus: Tokens, store: Store, target: Path) -> None:
     """A sentence a line, without punctuation."""
     with target.open("wb") as stream:
-        for job in in_jobs(articles, WORDS_PER_JOB):
-            tokens = for_lower_casing(rows_of(by_file(job), store), dotless_i=dotless_i)
+        for job in in_jobs(corpus.articles, WORDS_PER_JOB):
+            tokens = for_lower_casing(rows_of(by_file(job), store), dotless_i=corpus.dotless_i)
             tokens = tokens.with_columns(sentence=(pl.col("id") == 1).cum_sum())
             sentences = (
                 tokens.filter(pl.col("pos").ne_missing("PUNCT"))
@@ -45,60 +45,42 @@ def _write_lemmas(articles: pl.DataFrame, store: Store, target: Path, *, dotless
             lines.write_csv(stream, include_header=False, quote_style="never")
 
 
-@dataclass(frozen=True)
-class TrainWorker:
-    store: Store
-    dotless_i: bool
+def _train(corpus: Tokens, seed: int, store: Store, key: str) -> None:
+    from gensim.models import Word2Vec
 
-    def run(self, job: tuple[str, pl.DataFrame, int]) -> None:
-        from gensim.models import Word2Vec
-
-        key, articles, seed = job
-        with (
-            self.store.put(STAGE, key) as stored,
-            tempfile.TemporaryDirectory(dir=stored.folder.parent, prefix=".") as scratch,
-        ):
-            _write_lemmas(articles, self.store, text := Path(scratch, "lemmas.txt"), dotless_i=self.dotless_i)
-            model = Word2Vec(**SETTINGS, seed=seed, workers=threads())
-            model.build_vocab(corpus_file=str(text))
-            if len(model.wv) < 2:
-                raise IcdsError(
-                    f"Too few lemmas occur {SETTINGS['min_count']} times to train word2vec on. Add --no-word2vec."
-                )
-            model.train(corpus_file=str(text), total_words=model.corpus_total_words, epochs=model.epochs)
-            model.wv.save_word2vec_format(str(stored.folder / VECTORS_FILE), binary=True)
-            stored.facts["note"] = alike_note(model.wv.vectors)
+    with store.put(STAGE, key) as stored, tempfile.TemporaryDirectory(dir=stored.folder.parent, prefix=".") as scratch:
+        _write_lemmas(corpus, store, text := Path(scratch, "lemmas.txt"))
+        model = Word2Vec(**SETTINGS, seed=seed, workers=threads())
+        model.build_vocab(corpus_file=str(text))
+        if len(model.wv) < 2:
+            raise IcdsError(
+                f"Too few lemmas occur {SETTINGS['min_count']} times to train word2vec on. Add --no-word2vec."
+            )
+        model.train(corpus_file=str(text), total_words=model.corpus_total_words, epochs=model.epochs)
+        model.wv.save_word2vec_format(str(stored.folder / VECTORS_FILE), binary=True)
+        stored.facts["note"] = alike_note(model.wv.vectors)
 
 
 @dataclass(frozen=True)
-class Trained:
+class Vectors:
     key: str
     file: Path
 
 
-def trained(
-    index: pl.DataFrame,
-    tokens_key: str,
-    seed: int,
-    store: Store,
-    executor: Executor,
-    out: Folder,
-    *,
-    again: bool,
-    dotless_i: bool,
-) -> Trained:
-    articles = distinct_articles(index)
-    content = digest(articles.sort("article").select("article", "times").rows())
-    key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, seed, tokens_key, content)
-    if again:
+def dense_vectors(corpus: Tokens, settings: CorpusSettings, out: Folder, store: Store, executor: Executor) -> Vectors:
+    """Those that `out` or the store has of this corpus, unless the settings ask for a new training."""
+    content = digest(corpus.articles.sort("article").select("article", "times").rows())
+    key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, settings.seed, corpus.key, content)
+    if settings.retrain:
         store.remove(STAGE, key)
     elif earlier := earlier_vectors(out, key):  # the store's may be of a later training, for another folder
-        return Trained(key, earlier)
+        return Vectors(key, earlier)
     if store.get(STAGE, key) is None:
         log.info("Training word2vec, which shows no progress. The counts are stored; --no-word2vec goes without it.")
-        job = int(index["words"].sum()), (key, articles, seed)
-        executor.do(Work.of("Training word2vec", partial(TrainWorker, store, dotless_i), [job], 4 * 2**30, "words"))
+        train = partial(_train, corpus, settings.seed, store)
+        words = int((corpus.articles["words"] * corpus.articles["times"]).sum())
+        executor.map(Job("Training word2vec", train, unit="words", memory_bytes=4 * 2**30), [key], [words])
     stored = store.require(STAGE, key)
     if note := stored.facts.get("note"):
         log.warning("The dense space: %s.", note)
-    return Trained(key, stored.file(VECTORS_FILE))
+    return Vectors(key, stored.file(VECTORS_FILE))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.errors import IcdsError, UnavailableError, unknown_name
+from icds_core.base.executor import Job
 from icds_core.base.files import is_compressed, looks_like_path
 from icds_core.base.hashing import digest, package_versions
 from icds_core.base.progress import collected_warnings, log, progress
@@ -136,13 +137,13 @@ class DatasetSource:
             return
         for part in self._listed:
             part.read_if_allowed(finder)
-        self._store_if_slow(finder)
+        self._store_if_large(finder)
         self._read_facts()
 
     def has_other_texts(self, finder: Finder) -> bool:
         if not (finder.may_build or self._is_quickly_read):
             raise NotFetchedError
-        self._store_if_slow(finder)
+        self._store_if_large(finder)
         return bool(self.stored().facts["has_other_texts"])
 
     @property
@@ -152,15 +153,12 @@ class DatasetSource:
         is_small = not self.format.built and _guessed_pairs(self.resources) < MANY_PAIRS
         return is_small and all(part._is_quickly_read for part in self._listed)
 
-    def _store_if_slow(self, finder: Finder) -> None:
+    def _store_if_large(self, finder: Finder) -> None:
         """A large file is read by a worker."""
-        if self._is_quickly_read:
-            return
-        if self.format.built:
-            finder.executor.build(self.name, self.stored)
-        else:
+        if not (self._is_quickly_read or self.format.built):
             name, files = f"Reading {finder.label(self.name)}", [(each.path,) for each in self.resources]
-            finder.executor.call(name, [self._store], _guessed_pairs(self.resources), files)
+            job = Job.over(_guessed_pairs(self.resources), name, DatasetSource._store, files=lambda _: files)
+            finder.executor.map(job, [self])
 
     def _store(self) -> None:
         self.stored()

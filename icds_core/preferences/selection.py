@@ -1,8 +1,7 @@
 """Selectional preferences, and the model in the store that they are computed from."""
 
-import threading
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, runs_of
-from icds_core.base.executor import Executor, Work, located
+from icds_core.base.executor import Executor, Job, located
 from icds_core.base.hashing import digest
 from icds_core.base.progress import log
 from icds_core.base.store import Store
@@ -136,7 +135,6 @@ class Preferences:
 
 INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
 STAGE_VERSION = 1
-_preparing = {stage: threading.Lock() for stage in (INDEX_STAGE, SPACE_STAGE)}  # models side by side may share one
 
 
 @dataclass(frozen=True)
@@ -186,39 +184,29 @@ class PreferenceModel:
         return Preferences(slots, ExplicitSpace(slots, store.require(SPACE_STAGE, self.space_key).folder), self.options)
 
 
-@dataclass(frozen=True)
-class IndexWorker:
-    store: Store
-
-    def run(self, model: PreferenceModel) -> None:
-        with self.store.put(INDEX_STAGE, model.index_key) as stored:
-            stored.facts = write_index(located(model.corpus.counts.path), stored.folder, **model.floors)
+def _write_index(store: Store, model: PreferenceModel) -> None:
+    with store.put(INDEX_STAGE, model.index_key) as stored:
+        stored.facts = write_index(located(model.corpus.counts.path), stored.folder, **model.floors)
 
 
-@dataclass(frozen=True)
-class SpaceWorker:
-    store: Store
-
-    def run(self, model: PreferenceModel) -> None:
-        with self.store.put(SPACE_STAGE, model.space_key) as stored:
-            write_explicit_space(model.slots(self.store), stored.folder, **model.weighting)
+def _write_space(store: Store, model: PreferenceModel) -> None:
+    with store.put(SPACE_STAGE, model.space_key) as stored:
+        write_explicit_space(model.slots(store), stored.folder, **model.weighting)
 
 
 def prepare(models: Iterable[PreferenceModel], store: Store, executor: Executor) -> None:
     """Builds the indexes and spaces that the store lacks."""
-    models = list(models)
+    models, job = list(models), partial(Job, unit="settings", memory_bytes=3 * 2**30)
     indexes = {model.index_key: model for model in models}
     spaces = {model.space_key: model for model in models if model.table is None}
-    for name, worker, stage, wanted in (
-        ("Indexing the counts", IndexWorker, INDEX_STAGE, indexes),
-        ("Building the explicit space", SpaceWorker, SPACE_STAGE, spaces),
-    ):
-        with _preparing[stage]:
-            jobs = [(1, model) for key, model in wanted.items() if store.get(stage, key) is None]
-            work = Work.of(name, partial(worker, store), jobs, 3 * 2**30, "settings")
-            executor.do(
-                replace(work, inputs=lambda each: [(each.corpus.counts.path,)]) if stage == INDEX_STAGE else work
-            )
+    executor.map(
+        job("Indexing the counts", partial(_write_index, store), files=lambda model: [(model.corpus.counts.path,)]),
+        [model for key, model in indexes.items() if store.get(INDEX_STAGE, key) is None],
+    )
+    executor.map(
+        job("Building the explicit space", partial(_write_space, store)),
+        [model for key, model in spaces.items() if store.get(SPACE_STAGE, key) is None],
+    )
     for key, model in indexes.items():
         for what, count in store.require(INDEX_STAGE, key).facts["left_out"].items():
             report = log.warning if what.startswith("rows") else log.info  # a floor is the user's own choice

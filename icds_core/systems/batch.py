@@ -11,7 +11,7 @@ import polars as pl
 
 from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, StorageError, excerpt
-from icds_core.base.executor import Executor, Work
+from icds_core.base.executor import Executor, Job, Work
 from icds_core.base.files import LONGEST_TEXT
 from icds_core.base.hardware import network
 from icds_core.base.hashing import digest
@@ -166,20 +166,18 @@ def parse_work(
     """The work of parsing those texts that the store lacks. They reach the workers through the store."""
     key = uuid.uuid4().hex
     try:
-        (count,) = executor.call(
-            "Finding the texts to parse", [partial(_store_unparsed, parser, texts, key, store)], most
-        )
+        finding = Job.over(most, "Finding the texts to parse", partial(_store_unparsed, parser, texts, store))
+        (count,) = executor.map(finding, [key])
+        name, load = f"Parsing with {parser.name}", partial(ParseWorker, parser, key, store)
+        job = Job(name, ParseWorker.run, load, "texts", parser.memory_bytes, parser.uses_gpu, lambda _: parser.files)
         starts = range(0, count, TEXTS_PER_JOB)
-        jobs = [(min(TEXTS_PER_JOB, count - start), start) for start in starts]
-        load = partial(ParseWorker, parser, key, store)
-        work = Work.of(f"Parsing with {parser.name}", load, jobs, parser.memory_bytes, "texts")
-        yield replace(work, uses_gpu=parser.uses_gpu, inputs=lambda _: parser.files)
+        yield Work(job, starts, [min(TEXTS_PER_JOB, count - start) for start in starts])
     finally:
         with suppress(OSError, StorageError):
             store.remove(_UNPARSED, key)
 
 
-def _store_unparsed(parser: TreeSource, texts: Callable[[], pl.Series], key: str, store: Store) -> int:
+def _store_unparsed(parser: TreeSource, texts: Callable[[], pl.Series], store: Store, key: str) -> int:
     """Gives how many they are."""
     if store.get(_UNPARSED, key) is None:
         wanted = texts().unique(maintain_order=True).alias("text").to_frame().lazy()

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from icds_core.base.arrays import Ints, distinct, read_arrays, write_arrays
 from icds_core.base.errors import IcdsError, full_disk_named
-from icds_core.base.executor import Executor, Work
+from icds_core.base.executor import Executor, Job
 from icds_core.base.files import LONGEST_TEXT, lines_of, require_file
 from icds_core.base.folders import open_folder, require_writable
 from icds_core.base.hashing import digest
@@ -208,7 +208,6 @@ def _on_workers(
     system, store, model = ready.system, ready.finder.store, ready.system.embedder.model
     keys = [digest(key, texts) for key in [content_key(system)] for texts in file.parts()]
     missing = [store.get(STAGE, key) is None for key in keys]
-    jobs = ((len(texts), (key, texts)) for key, texts in compress(zip(keys, file.parts(), strict=True), missing))
     parser, transform = system.recipe.parser, system.recipe.transform
     language_model = transform and transform.language_model
     files = [
@@ -217,19 +216,16 @@ def _on_workers(
         *(each for plugin in system.plugins for each in plugin.files),
     ]
     files += [(language_model.path,)] if language_model else []
-    executor.do(
-        Work(
-            f"Encoding with {model.title}",
-            partial(EncodeWorker, system, ready.settings, store),
-            jobs,
-            sum(missing),
-            sum(compress(sizes, missing)),
-            model.memory_bytes + (parser.memory_bytes if parser and parser.is_stored else 0),
-            model.uses_gpu or bool(language_model or (parser and parser.uses_gpu)),
-            "lines",
-            lambda _: files,
-        )
+    job = Job(
+        f"Encoding with {model.title}",
+        EncodeWorker.run,
+        partial(EncodeWorker, system, ready.settings, store),
+        unit="lines",
+        memory_bytes=model.memory_bytes + (parser.memory_bytes if parser and parser.is_stored else 0),
+        uses_gpu=model.uses_gpu or bool(language_model or (parser and parser.uses_gpu)),
+        files=lambda _: files,
     )
+    executor.map(job, compress(zip(keys, file.parts(), strict=True), missing), list(compress(sizes, missing)))
     for key, texts in zip(keys, file.parts(), strict=True):
         found = read_arrays(store.require(STAGE, key).file(_FILE))
         parts = tuple(found.get(name) for name in ("data", "indices", "indptr"))

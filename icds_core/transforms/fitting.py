@@ -24,7 +24,7 @@ from icds_core.base.arrays import (
     write_arrays,
 )
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Executor, Paths, Work
+from icds_core.base.executor import Executor, Job, Paths, Work
 from icds_core.base.hashing import digest, source_checksum
 from icds_core.base.plugins import Plugin
 from icds_core.base.store import Store
@@ -118,25 +118,36 @@ def make_fits(
     encoder: Callable[[], WordEncoder] | None = None,
 ) -> None:
     """Those that the store lacks. `encoder` gives one that is open in this process."""
+    executor.map(*fitting_work(model, fits, store, encoder))
+    executor.map(*merging_work(model, fits, store))
+
+
+def fitting_work(
+    model: Model, fits: Sequence[Fit], store: Store, encoder: Callable[[], WordEncoder] | None = None
+) -> Work:
+    """It makes each fit that the store lacks, or its parts."""
     by_sample: dict[FitSample, list[Fit]] = {}
     for fit in dict.fromkeys(fits):
         if store.get(STAGE, fit.key(model)) is None:
             by_sample.setdefault(fit.sample, []).append(fit)
-    jobs, divided = list[FitJob](), list[Fit]()
+    jobs = []
     for shared in by_sample.values():
         parts = PARTS if model.uses_gpu and all(isinstance(fit.statistic, Divisible) for fit in shared) else 1
-        divided += shared * (parts > 1)
         for part in range(parts):
             if left := [fit for fit in shared if parts == 1 or not store.get(_PARTS, _part_key(fit, model, part))]:
                 jobs.append(FitJob(left, part, parts))
-    load, memory = partial(FitWorker, model, store, encoder), model.memory_bytes + 2**30
-    work = Work.of(f"Fitting transforms of {model.name}", load, [(1, job) for job in jobs], memory, "parts")
-    executor.do(replace(work, uses_gpu=model.uses_gpu, inputs=partial(_inputs, model)))
-    merges = [(1, partial(_merge, fit, model, store)) for fit in divided]
-    executor.do(Work.of_calls(f"Adding up the fits of {model.name}", merges, "fits", 0, ()))
+    name, load = f"Fitting transforms of {model.name}", partial(FitWorker, model, store, encoder)
+    memory, files = model.memory_bytes + 2**30, partial(_files, model)
+    return Work(Job(name, FitWorker.run, load, memory_bytes=memory, uses_gpu=model.uses_gpu, files=files), jobs)
 
 
-def _inputs(model: Model, job: FitJob) -> list[Paths]:
+def merging_work(model: Model, fits: Sequence[Fit], store: Store) -> Work:
+    """It adds up the parts that `fitting_work` has left."""
+    divided = [fit for fit in dict.fromkeys(fits) if store.get(STAGE, fit.key(model)) is None]
+    return Work(Job(f"Adding up the fits of {model.name}", partial(_merge, model, store), unit="fits"), divided)
+
+
+def _files(model: Model, job: FitJob) -> list[Paths]:
     return [*model.files, *(paths for fit in job.fits if fit.plugin for paths in fit.plugin.files)]
 
 
@@ -144,7 +155,7 @@ def _part_key(fit: Fit, model: Model, part: int) -> str:
     return digest(fit.key(model), part, PARTS)
 
 
-def _merge(fit: Fit, model: Model, store: Store) -> None:
+def _merge(model: Model, store: Store, fit: Fit) -> None:
     keys = [_part_key(fit, model, part) for part in range(PARTS)]
     if store.get(STAGE, fit.key(model)) is None:
         parts = [part for key in keys if (part := read_arrays(store.require(_PARTS, key).file(_FILE)))]

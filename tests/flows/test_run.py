@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -92,8 +93,12 @@ def test_run_with_stanza_in_ray_equals_score_in_process_and_prefect_sees_it(stan
     assert table("scores").drop("run_id").equals(table("scores", "in-process").drop("run_id"))
     assert table("predictions").equals(table("predictions", "in-process"))
     assert ("es", "COMPLETED") in recorded(prefect_url, "flow_runs")
-    steps = {"Parsing with stanza", "Embedding with vectores.txt", "Write the tables"}
-    assert {(name, "COMPLETED") for name in steps} <= recorded(prefect_url, "task_runs")
+    tasks = prefect_api.ask(prefect_url, "task_runs/filter", flow_runs={"name": {"any_": ["es"]}})
+    names = {task["id"]: task["name"] for task in tasks}
+    arrows = {(names[each["id"]], task["name"]) for task in tasks for each in task["task_inputs"]["run"]}
+    stages = ["Fetch", "Plan", "Parse", "Fit", "Predict", "Score", "Write the tables", "Report", "Show the scores"]
+    assert arrows == set(pairwise(stages))
+    assert {task["state_type"] for task in tasks} == {"COMPLETED"}
 
 
 @pytest.mark.operations

@@ -89,7 +89,7 @@ def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy,
             assert re.fullmatch(r"nightly \d{4}-\d\d-\d\d \d\d:\d\d UTC", second["name"])
             shows("/runs", second["name"], "earlier")
             shows(f"/runs/flow-run/{earlier['id']}#Logs", "Embedding with tasks.py:embed: Mind the gap.")
-            shows(f"/runs/flow-run/{second['id']}#Task Runs", "Embedding with vectors.txt", "Write the tables")
+            shows(f"/runs/flow-run/{second['id']}#Task Runs", "Predict", "Write the tables")
             shows(f"/runs/flow-run/{second['id']}#Artifacts", "leaderboard-nightly", "moved-nightly")
             value = table("scores").filter(embedder="vectors.txt", metric="pearson")["value"].item()
             shows(artifact(second, "Leaderboard"), "pairs.tsv: 5 pairs", "The best of 2 systems", f"{value:.4f}")

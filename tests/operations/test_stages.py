@@ -30,7 +30,7 @@ pytestmark = [pytest.mark.operations, pytest.mark.usefixtures("prefect_url")]
 STRIKES = {
     "Fitting transforms": ("os.rename", "/fit-parts/"),
     "Adding up the fits": ("os.rename", "/fits/"),
-    "Scoring with": ("os.rename", "/v1/scores/"),
+    "Scoring": ("os.rename", "/v1/scores/"),
     "Testing the systems": ("os.rename", "/standings/"),
     "Writing the tables": ("os.rename", "/results/scores/"),
     "Testing and drawing": ("import", "matplotlib"),
@@ -131,7 +131,7 @@ def test_a_worker_killed_in_each_stage(suite, struck):
 @pytest.mark.long
 def test_the_driver_killed_in_each_stage(suite, struck):
     for _ in STRIKES:
-        if (struck / "Scoring with").exists():  # with nothing to measure, a run of this size would start no worker
+        if (struck / "Scoring").exists():  # with nothing to measure, a run of this size would start no worker
             for folder in (home() / "store/v1/measurements", *list((home() / "store/v1/scores").glob("[!.]*"))[:1]):
                 shutil.rmtree(folder, ignore_errors=True)
         run = subprocess.Popen([ICDS, "run", "suite.yaml"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

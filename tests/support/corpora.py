@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 
 import polars as pl
 
-from icds_core.base.executor import Executor
+from icds_core.base.executor import Executor, sizes_of
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus.build import build_corpus
 from icds_core.corpus.folder import COUNTS, CorpusSettings
@@ -66,9 +66,10 @@ class Watcher(Executor):
     def __init__(self):
         self.done = {}
 
-    def distribute(self, work, advance):
-        self.done[work.name.split()[0]] = work.size
-        return super().distribute(work, advance)
+    def map(self, job, inputs, sizes=None):
+        if size := sum(sizes_of(inputs, sizes)):
+            self.done[job.name.split()[0]] = size
+        return super().map(job, inputs, sizes)
 
 
 def build(*sources, out="corpus", executor=None, **settings):

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from icds_core.base import executor
-from icds_core.base.executor import FileBundle, NotHereError, located
+from icds_core.base.executor import copied_roots, located
 from icds_core.base.store import Store
+from icds_core.base.worker import FileBundle, MissingFilesError
 
 
-def test_a_node_never_takes_another_file_of_the_same_size_and_time(monkeypatch):
+def test_a_node_never_takes_another_file_of_the_same_size_and_time():
     file = Path("weights").absolute()
 
     def write(content):
@@ -16,14 +16,14 @@ def test_a_node_never_takes_another_file_of_the_same_size_and_time(monkeypatch):
         os.utime(file, (0, 0))
 
     for content in ("old", "new"):
-        monkeypatch.setattr(executor, "_received", {})
+        copied_roots.pop((file,), None)
         write(content)
         parcel = FileBundle.of((file,))
         parcel.receive(Store())
         assert located(file) == file
         file.rename("aside")
         write("odd")  # as the node has it
-        with pytest.raises(NotHereError):
+        with pytest.raises(MissingFilesError):
             parcel.receive(Store())
         Path("aside").replace(file)
         parcel.send(Store())

@@ -18,12 +18,13 @@ class Many(Executor):
     def __init__(self, workers):
         self.workers, self.jobs = workers, {}
 
-    def workers_for(self, pairs):
+    def workers_for(self, job):
         return self.workers
 
-    def distribute(self, work, advance):
-        self.jobs[work.name] = work.count
-        return super().distribute(work, advance)
+    def map(self, job, inputs, sizes=None):
+        if results := super().map(job, inputs, sizes):
+            self.jobs[job.name] = len(results)
+        return results
 
 
 def write_pairs(kind):
@@ -75,9 +76,7 @@ def test_cells_that_fill_the_workers_are_not_divided(toy, monkeypatch):
     )
     take_as_large(monkeypatch)
     run(executor := Many(2), "results")
-    assert [name for name in executor.jobs if name.startswith(("Resampling", "Scoring"))] == [
-        "Scoring with vectors.txt"
-    ]
+    assert [name for name in executor.jobs if name.startswith(("Resampling", "Scoring"))] == ["Scoring"]
 
 
 def test_a_model_that_fails_leaves_the_others_large_cells_scored(toy, monkeypatch):
