@@ -1,7 +1,7 @@
 """The executor that runs jobs on Ray's actors.
 
-Ray repeats a job that lost its connection, but restarts no actor: one that it restarts keeps its size and its job, and
-waits in silence if no node has room for it any more. Here the job goes to an actor that has just answered instead.
+It asks Ray for no restarts or retries. An actor that Ray restarts keeps its size and its job, and waits in silence if
+no node has room for it any more; and Ray's retry prints a traceback. Here a job goes to an actor that has answered.
 """
 
 import sys
@@ -62,7 +62,7 @@ class _Queue:
         self._fresh, self.again = (_Item(*each) for each in enumerate(work.inputs)), deque[_Item]()
         self.results: list[Any] = [None] * len(self._sizes)
         self.left, self.running = len(self._sizes), 0  # those that are left include those that are running
-        self.deaths, self.has_sent_files = Counter[int](), set[int]()  # by the input's number
+        self.failures, self.has_sent_files = Counter[int](), set[int]()  # by the input's number
         self._seconds, self._warned, self._bundle = list[float](), set[str](), cache(FileBundle.of)
         self.context = ExitStack()
 
@@ -241,8 +241,7 @@ class RayExecutor(Executor):
     def _hand_out(self, actor: _Actor, queue: _Queue) -> None:
         assignment = None if actor.queue is queue else queue.assignment
         actor.queue, (actor.item, argument) = queue, queue.take()
-        run = actor.handle.run.options(max_task_retries=TRIES - 1, retry_exceptions=[LostConnectionError])
-        actor.ask(run.remote(assignment, argument, queue.bundles(actor.item)))
+        actor.ask(actor.handle.run.remote(assignment, argument, queue.bundles(actor.item)))
 
     def _settle(self, actor: _Actor, call: "Future[Any]", name: str) -> None:
         queue, item, error = actor.queue, actor.item, call.exception()
@@ -263,7 +262,6 @@ class RayExecutor(Executor):
             if error is None:
                 queue.finish(item, call.result())
             else:
-                actor.queue = None
                 (_after_death if has_died else self._after_error)(queue, item, error)
         except InfrastructureError:
             raise
@@ -276,6 +274,10 @@ class RayExecutor(Executor):
                 bundle.send(self._store)
             queue.has_sent_files.add(item.number)
             queue.again.append(item)
+        elif isinstance(error.cause, LostConnectionError) and queue.failures[item.number] + 1 < TRIES:
+            queue.failures[item.number] += 1
+            log.warning("%s: a job lost its connection to the storage, and is done again.", queue.job.name)
+            queue.again.append(item)
         elif isinstance(error.cause, ForeignFolderError):
             queue.finish(item, Answer(queue.job.start()(item.content), [], 0))
         else:
@@ -283,8 +285,8 @@ class RayExecutor(Executor):
 
 
 def _after_death(queue: _Queue, item: _Item, error: Any) -> None:
-    queue.deaths[item.number] += 1
-    if queue.deaths[item.number] >= TRIES:
+    queue.failures[item.number] += 1
+    if queue.failures[item.number] >= TRIES:
         raise IcdsError(
             f"{queue.job.name}: a worker died on the same job {TRIES} times ({describe(error)}). "
             "If memory ran out, try fewer `--workers`. Finished work is kept."

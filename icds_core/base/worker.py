@@ -233,7 +233,9 @@ class Worker:
         """Without an `assignment`, it goes on with the last."""
         if assignment:
             self._take_on(assignment)
-        job, inputs, _ = self._assignment
+        job, inputs, sign = self._assignment
+        if sign and self._run is None:
+            sign.require_seen()
         with _warnings_gathered() as messages:
             for bundle in bundles:
                 bundle.receive(self._store)
@@ -249,8 +251,6 @@ class Worker:
 
     def _take_on(self, assignment: Assignment) -> None:
         self._assignment, self._run = assignment, None
-        if assignment.sign:
-            assignment.sign.require_seen()
         if not assignment.job.uses_gpu and assignment.job.memory_bytes > SMALL_BYTES:
             drop_network()  # a job with a network makes room for itself
 
