@@ -44,7 +44,8 @@ from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.scoring import RunEvidence, Scored, score_rows, scores_table, store_scores
 from icds_core.evaluation.studies import StudyPlan
 from icds_core.evaluation.suite import Suite
-from icds_core.evaluation.writer import ResultsFolder, RunRecord
+from icds_core.evaluation.writer import RunRecord, write_run
+from icds_core.migrations import open_results
 from icds_core.reports import findings
 from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
@@ -87,7 +88,9 @@ class Run:
     ) -> None:
         self.suite, self.catalog, self.executor, self.skip_unavailable = suite, catalog, executor, skip_unavailable
         self.store, self.record, self.scored = open_store(), RunRecord(executor.name), list[Scored]()
-        self.out, self.results = out, None if out is None else ResultsFolder(out)
+        self.out, self.results = out, None if out is None else open_results(out)
+        if self.results:
+            self.results.require_writable()
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -98,7 +101,7 @@ class Run:
             except BaseException as error:
                 if self.results and hasattr(self, "plan") and not self.is_written:
                     with suppress(OSError, IcdsError):  # the first error is the one to report
-                        self.results.record_failure(self.record.row(self.plan, self.catalog, reason_of(error)))
+                        self.results.add_failed_run(self.record.row(self.plan, self.catalog, reason_of(error)))
                 raise
 
     def map(
@@ -248,10 +251,10 @@ def write(run: Run) -> Run:
         run.studies = run.map(
             "Testing the choices", partial(_study_result, found, settings.test, run.evidence), studies
         )
-    if run.results:
-        publish = partial(run.results.publish, run.scores, run.scored, settings.predictions)
+    if run.out and run.results:
+        publish = partial(write_run, run.results, run.scores, run.scored, settings.predictions)
         row = run.record.row(run.plan, run.catalog, run.failure, run.studies)
-        run.map("Writing the tables", publish, [row], run.results.folder)
+        run.map("Writing the tables", publish, [row], open_folder(run.out))
     run.is_written = True
     return run
 
@@ -402,6 +405,5 @@ def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, co
     scored = store_scores(cell, key, rows, {"prediction": values, "empty": np.isnan(values)}, store)
     run.plan, run.scored, record.computed = Plan(suite, [], [cell]), [scored], 1
     run.scores = scores_table(run.scored, record.run_id)
-    assert run.results
-    run.results.publish(run.scores, run.scored, "all", record.row(run.plan, catalog))
+    write_run(open_results(out), run.scores, run.scored, "all", record.row(run.plan, catalog))
     return report_on(run, with_findings=False)

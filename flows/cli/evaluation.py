@@ -57,11 +57,11 @@ def run(
         from icds_core.catalog.entries import load_catalog
         from icds_core.catalog.finder import Finder
         from icds_core.evaluation.plan import dry_plan
-        from icds_core.evaluation.writer import ResultsFolder
+        from icds_core.migrations import open_results
 
         found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
         finder = Finder(load_catalog(catalog or ()))
-        ResultsFolder(out)
+        open_results(out).require_writable()
         plan = dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=dry_run)
         if dry_run:
             print_plan(plan, finder)

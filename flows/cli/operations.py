@@ -69,7 +69,7 @@ def serve(
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.folder import CorpusSettings
     from icds_core.evaluation.plan import dry_plan
-    from icds_core.evaluation.writer import ResultsFolder
+    from icds_core.migrations import open_results
     from tasks import local_prefect
     from tasks.cluster import takes_jobs
 
@@ -95,7 +95,7 @@ def serve(
             if build_corpus:  # there may be no counts to plan with yet
                 find_suite(suite)
             else:
-                ResultsFolder(out)
+                open_results(out).require_writable()
                 found, finder = find_suite(suite).with_corpus(corpus), Finder(load_catalog(catalog or ()))
                 dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=False)
     evaluation = {"out": place_name(out), "corpus": corpus, "skip_unavailable": skip_unavailable, **shared}
