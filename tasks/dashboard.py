@@ -23,9 +23,13 @@ from icds_core.base.executor import Job
 from icds_core.base.privacy import shareable, without_home
 from icds_core.base.progress import Advance, log
 from icds_core.base.text_table import TextTable
+from icds_core.reports.formats import as_markdown
 
 SECONDS_BETWEEN_UPDATES = 2
 SECONDS_BETWEEN_TRIES = 600
+AUTOMATION = "icds-silent-runs"
+SILENCE = timedelta(minutes=10)  # a run sends a heartbeat every three
+_HEARTBEAT = "prefect.flow-run.heartbeat"
 
 _silent_until = 0.0
 
@@ -85,26 +89,12 @@ def with_progress_artifact(advance: Advance, job: Job, size: int) -> Advance:
 
 def publish_tables(kind: str, subject: str, tables: Iterable[TextTable]) -> None:
     """Under one key for each kind and subject, so that the dashboard keeps their history."""
-    key, text = re.sub(r"[^a-z0-9]+", "-", f"{kind} {subject}".lower()).strip("-"), "\n\n".join(map(_markdown, tables))
+    key = re.sub(r"[^a-z0-9]+", "-", f"{kind} {subject}".lower()).strip("-")
+    narrow = (table.without(*table.expendable) for table in tables)  # as the page is
+    text = "\n\n".join(as_markdown(table, section=True, clean=shareable) for table in narrow)
     _if_it_answers(create_markdown_artifact, text, key=key, description=f"{kind}: {subject}")
 
 
-def _markdown(table: TextTable) -> str:
-    kept = [at for at, name in enumerate(table.columns) if name not in table.expendable]  # the page is narrow
-    rows = [[_escaped(row[at]) for at in kept] for row in (table.columns, *table.rows)]
-    rows.insert(1, ["---"] * len(kept))
-    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows) if table.rows else ""
-    title, lead = table.title and f"### {_escaped(table.title)}", _escaped(" ".join(table.lead))
-    return "\n\n".join(filter(None, [title, lead, lines, *map(_escaped, table.notes)]))
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_|<\[])", r"\\\1", " ".join(shareable(text).split()))
-
-
-AUTOMATION = "icds-silent-runs"
-SILENCE = timedelta(minutes=10)  # a run sends a heartbeat every three
-_HEARTBEAT = "prefect.flow-run.heartbeat"
 
 
 def watch_for_silent_runs() -> None:

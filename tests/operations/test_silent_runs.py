@@ -21,9 +21,9 @@ from pathlib import Path
 from tasks.local_prefect import configure_prefect, prefect_server
 configure_prefect()
 from prefect import flow
-from tasks import silent_runs
+from tasks import dashboard
 
-name, silent_runs.SILENCE = sys.argv[1], timedelta(seconds=10)
+name, dashboard.SILENCE = sys.argv[1], timedelta(seconds=10)
 
 def wait():
     Path(name).touch()
