@@ -95,8 +95,6 @@ def publish_tables(kind: str, subject: str, tables: Iterable[TextTable]) -> None
     _if_it_answers(create_markdown_artifact, text, key=key, description=f"{kind}: {subject}")
 
 
-
-
 def watch_for_silent_runs() -> None:
     """An automation of that name is left as it is, so its owner can change it or turn it off."""
     ours = ResourceSpecification({"prefect.resource.role": "flow", "prefect.resource.name": "icds-*"})
