@@ -1,7 +1,7 @@
 """`icds properties`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -57,11 +57,8 @@ def properties(
         raise IcdsError("`--pairs` goes with `--embedder`.")
     asked = {"compositions": composition, "similarities": similarity, "embedders": embedder}
     axes = {**asked, "datasets": pairs or (["simlex999", "wordsim353"] if language == "en" else None)}
-    grid = validated(
-        Grid,
-        {name: as_axis(texts) for name, texts in (axes if any(asked.values()) else _ARTICLE).items()},
-        "properties",
-    )
+    given = {name: as_axis(texts) for name, texts in (axes if any(asked.values()) else _ARTICLE).items()}
+    grid = validated(Grid, given, "properties")
     finder = Finder(load_catalog(catalog or ()))
     search = Search(trials, seed, width, smallest_ratio)
     of_compositions, of_similarities = {}, {}
@@ -76,13 +73,10 @@ def properties(
         label = similarity_label({"similarity": function.name, "options": options})
         label = label if function.beta is None else f"icm β={function.beta}"
         of_similarities[label] = list(check_similarity(function, search))
-    for title, verdicts in (("composition", of_compositions), ("similarity", of_similarities)):
+    method = f"{trials:,} trials with seed {seed}, norms in a ratio down to {smallest_ratio:g}"
+    for kind, verdicts in (("composition", of_compositions), ("similarity", of_similarities)):
         if verdicts:
-            print_table(
-                _verdict_table(
-                    title, verdicts, f"{trials:,} trials with seed {seed}, norms in a ratio down to {smallest_ratio:g}"
-                )
-            )
+            print_table(_verdict_table(kind, verdicts, method))
     if grid.embedders:
         print_table(_embedder_table(grid, finder, language, words))
 
@@ -109,32 +103,19 @@ def _embedder_table(grid: "Grid", finder: "Finder", language: str, words: int) -
     from icds_core.evaluation.resolver import Resolver
     from icds_core.systems.pipeline import Pipeline
 
-    def found_by(resolver: Resolver) -> tuple[list[Any], list[Any]]:
-        embedders = (resolver.embedder(spec, language) for spec in grid.embedders or ())
-        return list(filter(None, map(resolver.dataset, grid.datasets or ()))), list(filter(None, embedders))
-
-    datasets, embedders = found_by(Resolver(finder, language))
-    rows, notes = (
-        [],
-        [] if datasets else [f"Property 2 was not measured: name rated word pairs in {language} with --pairs."],
-    )
+    resolver = Resolver(finder, language)
+    datasets = list(filter(None, map(resolver.dataset, grid.datasets or ())))
+    embedders = list(filter(None, (resolver.embedder(spec, language) for spec in grid.embedders or ())))
+    notes = [] if datasets else [f"Property 2 was not measured: name rated word pairs in {language} with --pairs."]
+    rows = []
     for found in embedders:
         pipeline = Pipeline(found.model, finder.store)
         results = [(1, f"−log p (wordfreq, {language})", information_measurability(found, pipeline, language, words))]
         results += [(2, dataset.name, angular_isometry(found, pipeline, dataset.data)) for dataset in datasets]
         for number, reference, result in results:
-            figures = [
-                as_figure(result.pearson.value),
-                as_figure(result.spearman.value),
-                f"{result.used:,}",
-                f"{result.unknown:,}",
-            ]
-            rows.append([found.name, f"{number} {NAMES[number]}", reference, *figures])
+            figures = [as_figure(result.pearson.value), as_figure(result.spearman.value), f"{result.used:,}"]
+            rows.append([found.name, f"{number} {NAMES[number]}", reference, *figures, f"{result.unknown:,}"])
             if result.pearson.null_reason:
                 notes.append(f"{found.name}, property {number} is null: {result.pearson.null_reason}.")
-    return TextTable(
-        "Properties of embedding",
-        ["embedder", "property", "against", "Pearson", "Spearman", "n", "unknown"],
-        rows,
-        notes,
-    )
+    columns = ["embedder", "property", "against", "Pearson", "Spearman", "n", "unknown"]
+    return TextTable("Properties of embedding", columns, rows, notes)

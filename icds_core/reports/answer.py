@@ -25,6 +25,14 @@ class Answer:
     standing: Standing
     published: Sequence[Published] = ()
 
+    @property
+    def dataset(self) -> str:
+        return str(self.rows[0]["dataset"])
+
+    @property
+    def metric(self) -> str:
+        return str(self.rows[0]["metric"])
+
     @cached_property
     def by_id(self) -> Mapping[str, Row]:
         return {row["config_id"]: row for row in self.rows}
@@ -33,11 +41,8 @@ class Answer:
     def axes(self) -> list[str]:
         """Those that name a system: the embedder, and any other that varies. A lone system is named in full."""
         rows = [row for row in self.rows if not is_baseline(row)]
-        return [
-            axis
-            for axis in AXES
-            if axis == "embedder" or len({row[label_of(axis)] for row in rows}) > 1 or len(rows) < 2
-        ]
+        varying = {axis for axis in AXES if len({row[label_of(axis)] for row in rows}) > 1}
+        return [axis for axis in AXES if axis == "embedder" or axis in varying or len(rows) < 2]
 
     @property
     def constants(self) -> str | None:
@@ -86,13 +91,11 @@ class Answer:
         chosen = list(filter(is_chosen, systems(self.rows)))
         if not chosen or len(self._systems) == 1:
             return None
-        first = chosen[0]
+        first, name, score = chosen[0], self.name(chosen[0]), _score(chosen[0])
         if len(chosen) == 1:
-            return (
-                f"The system {first['selection']} is {self.name(first)}. Its {_score(first)} is the figure to report."
-            )
+            return f"The system {first['selection']} is {name}. Its {score} is the figure to report."
         among = f"{len(chosen)} systems chosen on development data"
-        return f"Of {among}, the highest is {self.name(first)}, with {_score(first)}."
+        return f"Of {among}, the highest is {name}, with {score}."
 
     def _equals(self, it: str) -> str | None:
         others = self._systems[1:]
@@ -127,14 +130,15 @@ class Answer:
         return f"{it} is {abs(gap):.4f} {'above' if gap >= 0 else 'below'} the best control, {name}{where}{interval}."
 
     def _beside_published(self, it: str, best: Row) -> str | None:
-        if not self.published or _left_pairs_out(best):
+        drops_pairs = best["n_tokens"] is None or '"empty_texts": "drop"' in best["options"]
+        if not self.published or (drops_pairs and best["n_empty_pairs"]):
             return None
         figure, whose = max(self.published)
         gap = best["value"] - figure
         where = "equals" if abs(gap) < 5e-5 else f"is {abs(gap):.4f} {'above' if gap > 0 else 'below'}"
         return f"{it} {where} the highest published figure that the suite lists, {as_figure(figure)} ({whose})."
 
-    def weightiest(self) -> str | None:
+    def what_mattered(self) -> str | None:
         """The choices by how far they move the score."""
         reach: dict[str, Change] = {}
         for each in sorted(self.standing.changes, key=lambda each: -abs(each.difference)):
@@ -144,30 +148,23 @@ class Answer:
         if not tested:
             return None
         if any(each.low is None for each in self.standing.changes):
-            clear = listed([f"the {AXIS_TITLES[axis]}" for axis in reach], "and")
+            clear = listed([f"the {AXIS_TITLES[axis]}" for axis in reach])
             return (
                 f"Some changes were not tested. Of the others, changing {clear} clearly moved the score."
                 if reach
                 else None
             )
         idle = listed([AXIS_TITLES[axis] for axis in tested if axis not in reach], "or")
-        if not reach:
-            return f"Changing the {idle} made no clear difference."
-        moved = [f"the {AXIS_TITLES[axis]} (by up to {abs(each.difference):.3f})" for axis, each in reach.items()]
-        return (
-            f"What moved the score: {listed(moved, 'and')}."
-            + f" Changing the {idle} made no clear difference." * bool(idle)
+        moved = listed(
+            [f"the {AXIS_TITLES[axis]} (by up to {abs(each.difference):.3f})" for axis, each in reach.items()]
         )
-
-
-def _left_pairs_out(row: Row) -> bool:
-    return bool(row["n_empty_pairs"]) and (row["n_tokens"] is None or '"empty_texts": "drop"' in row["options"])
+        said = (moved and f"What moved the score: {moved}.", idle and f"Changing the {idle} made no clear difference.")
+        return " ".join(filter(None, said))
 
 
 def _score(row: Row) -> str:
-    return (
-        f"{metric_title(row['metric'])} {as_figure(row['value'])} {as_interval(row['ci_low'], row['ci_high'])}".strip()
-    )
+    interval = as_interval(row["ci_low"], row["ci_high"])
+    return f"{metric_title(row['metric'])} {as_figure(row['value'])} {interval}".strip()
 
 
 def published_for(row: Row, tables: Sequence[SuiteTable], figures: Sequence[PublishedFigure]) -> list[Published]:

@@ -1,28 +1,46 @@
-"""The report's figures: scores and their changes as points with intervals, and the two articles' own charts."""
+"""The report's figures: scores and their changes, the two articles' own charts, frontiers and heat maps."""
 
 import io
+import json
+import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from icds_core.reports.answer import Answer
+from icds_core.reports.overview import published_figures, recorded_tables
 from icds_core.reports.paper_table import AXIS_TITLES
 from icds_core.reports.standing import Change
-from icds_core.results.labels import IS_CONTROL, having, label_of, setup_label, varying_axes
+from icds_core.results.labels import (
+    AXES,
+    IS_CONTROL,
+    IS_SCRAMBLED,
+    having,
+    label_of,
+    setup_label,
+    short_label,
+    varying_axes,
+)
 from icds_core.results.query import AVERAGE, with_average
+from icds_core.results.records import Frontier, SuiteTable
 from icds_core.results.selection import ON_TEST, best_on_test
-from icds_core.results.tables import Row, stored_dataset, stored_predictions
+from icds_core.results.tables import Evidence, Row
 from icds_core.stats.metrics.registry import column_title, is_correlation, metric_title
+from icds_core.stats.names import IN_BOUND
 
 WIDTH = 6.8  # inches: a page's text
 MOST_BARS, MOST_PANELS, MOST_SERIES, MOST_POINTS = 12, 8, 6, 1_500
+FEWEST_SWEPT, MOST_MAPS, MOST_MAP_ROWS = 3, 6, 12
+MOST_WRITTEN_COLUMNS = 14  # of a heat map: with more, the cells have no room for their figures
+MOST_DRAWN_CELLS = 500  # more become a picture, since each shape adds to the report's size
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 _STYLE: Any = {
@@ -39,26 +57,22 @@ _STYLE: Any = {
     "svg.hashsalt": "icds",
 }
 
-Point = tuple[str, float, float | None, float | None]  # a label, a value, and the ends of its interval
 
-
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     name: str  # of its files
     title: str
     caption: str
     figure: Figure
 
-    def files(self) -> dict[str, bytes]:
-        """By format."""
-        found = {}
-        with styled():
-            self.figure.draw_without_rendering()
-            self.figure.set_layout_engine("none")  # or each format would lay it out again
-            for form, date in (("svg", "Date"), ("pdf", "CreationDate")):
-                self.figure.savefig(stream := io.BytesIO(), format=form, metadata={date: None})
-                found[form] = stream.getvalue()
-        return found
+
+class Drawing(NamedTuple):
+    """A chart as files, which another process can send back."""
+
+    name: str
+    title: str
+    caption: str
+    inches: float  # across
+    files: dict[str, bytes]  # by format
 
 
 @contextmanager
@@ -68,15 +82,39 @@ def styled() -> Iterator[None]:
         yield
 
 
-def as_in_the_article(scores: pl.DataFrame) -> list[Chart]:
-    """The 2022 article shows the best that each choice reached, whatever the other choices were."""
-    charts = [*best_of_each(scores, "composition"), *best_of_each(scores, "structure"), *_similarities(scores)]
+def drawing_jobs(
+    answers: Sequence[Answer], scores: pl.DataFrame, with_subsets: pl.DataFrame, runs: pl.DataFrame
+) -> list[Callable[[], list[Drawing]]]:
+    """`scores` has the pooled rows of every metric."""
+    scores = scores.filter(~IS_SCRAMBLED)
+    main = scores.filter("is_main").drop_nulls("value")
+    changes = [(each.dataset, each.metric, each.standing.changes) for each in answers]
+    changed = [axis for axis in AXES if any(change.axis == axis for *_, found in changes for change in found)]
     return [
-        replace(each, name=f"article-{each.name}", title=f"As in the article: {each.title.lower()}") for each in charts
+        partial(_draw, frontiers, with_subsets, runs),
+        partial(_draw, best_of_each, main, "embedder"),
+        *(partial(_draw, changes_of, changes, axis) for axis in changed),
+        *([partial(_draw, as_in_the_article, main)] if published_figures(runs) else []),
+        partial(_draw, scatter, main, [each.best for each in answers if each.best]),
+        partial(_draw, heat_maps, scores),
     ]
 
 
-def wrapped(text: str, width: int) -> str:
+def _draw(charts: Callable[..., Iterable[Chart]], *given: object) -> list[Drawing]:
+    drawings = []
+    with styled():
+        for name, title, caption, figure in charts(*given):
+            figure.draw_without_rendering()
+            figure.set_layout_engine("none")  # or each format would lay it out again
+            files = {}
+            for form, date in (("svg", "Date"), ("pdf", "CreationDate")):
+                figure.savefig(stream := io.BytesIO(), format=form, metadata={date: None})
+                files[form] = stream.getvalue()
+            drawings.append(Drawing(name, title, caption, float(figure.get_figwidth()), files))
+    return drawings
+
+
+def _wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, max_lines=3, placeholder=" …")
 
 
@@ -84,14 +122,16 @@ def _leading(best: pl.DataFrame, column: str, most: int) -> tuple[list[str], str
     """The labels by their mean rank over the datasets, and a remark if some are left out."""
     rank = pl.col("value").rank(descending=True).over("dataset") / pl.len().over("dataset")
     labels = best.with_columns(rank=rank).group_by(column).agg(pl.col("rank").mean()).sort("rank", column)[column]
-    return labels.head(most).to_list(), f" The leading {most} of {len(labels):,} are shown." if len(
-        labels
-    ) > most else ""
+    return labels.head(most).to_list(), f" The leading {most} of {len(labels):,} are shown." * (len(labels) > most)
 
 
-def _choice(best: pl.DataFrame) -> str:
+def _if_chosen(best: pl.DataFrame) -> str:
     chosen = (best["selection"] == ON_TEST).any()
     return " Each is the best of the other settings, picked on these same pairs, and so optimistic." if chosen else ""
+
+
+def _if_too_many(datasets: int) -> str:
+    return f" Only {MOST_PANELS} of the {datasets} datasets are shown." * (datasets > MOST_PANELS)
 
 
 def _panels(count: int, height: float) -> tuple[Figure, list[Any]]:
@@ -105,178 +145,310 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Any]]:
     return figure, panels[:count]
 
 
-def _datasets(scores: pl.DataFrame) -> tuple[list[pl.DataFrame], str]:
-    parts = scores.partition_by("dataset", maintain_order=True)
-    more = f" Only {MOST_PANELS} of the {len(parts)} datasets are shown." if len(parts) > MOST_PANELS else ""
-    return parts[:MOST_PANELS], more
-
-
-def _errors(row: Row) -> list[list[float]]:
-    if row["ci_low"] is None:
-        return [[np.nan], [np.nan]]
-    return [[max(0.0, row["value"] - row["ci_low"])], [max(0.0, row["ci_high"] - row["value"])]]
-
-
-def best_of_each(scores: pl.DataFrame, axis: str) -> list[Chart]:
-    """`scores` has one pooled row for each configuration and dataset. With nothing to compare, there is no chart."""
-    column = label_of(axis)
-    best = best_on_test(scores.filter(pl.col(column) != ""), [axis])
-    labels, cut = _leading(best, column, MOST_BARS)
-    if len(labels) < 2:
-        return []
-    parts, more = _datasets(best.filter(pl.col(column).is_in(labels)))
-    points = [part.select(column, "value", "ci_low", "ci_high").rows() for part in parts]
-    figure = _points(labels, [(part["dataset"][0], metric_title(part["metric"][0])) for part in parts], points)
-    met = scores.filter(pl.col(column).is_in(labels)).group_by(column).agg(met=pl.col("embedder_label").unique().sort())
-    if axis != "embedder" and met["met"].n_unique() > 1:
-        more += f" Not all were run with the same embedders, so the points differ in more than their {axis}."
-    caption = f"Points are scores, and lines are their 95% intervals.{_choice(best)}{cut}{more}"
-    return [Chart(f"{axis}s", f"The best system with each {axis}", caption, figure)]
-
-
-def changes_of(datasets: Sequence[tuple[str, str, Sequence[Change]]], axis: str) -> list[Chart]:
-    """Each dataset comes with its metric and its changes."""
-    parts = [(name, metric, own) for name, metric, found in datasets if (own := [c for c in found if c.axis == axis])]
-    more = f" Only {MOST_PANELS} of the {len(parts)} datasets are shown." * (len(parts) > MOST_PANELS)
-    points = [
-        [(f"{c.before} → {c.after}", c.difference, c.low, c.high) for c in own] for *_, own in parts[:MOST_PANELS]
-    ]
-    gains: dict[str, list[float]] = {}
-    for label, difference, *_ in (each for found in points for each in found):
-        gains.setdefault(label, []).append(difference)
-    labels = sorted(gains, key=lambda label: -np.mean(gains[label]))
-    if len(labels) > MOST_BARS:
-        labels, more = labels[: MOST_BARS // 2] + labels[-MOST_BARS // 2 :], f"{more} Only the two ends are shown."
-    titles = [(name, f"change in {column_title(metric)}") for name, metric, _ in parts[:MOST_PANELS]]
-    figure, title = _points(labels, titles, points, from_zero=True), AXIS_TITLES[axis]
-    caption = (
-        f"Each point compares systems that differ in their {title} alone, and is the mean over the settings that "
-        f"were run both ways{', under the cosine if that was run' * (axis != 'similarity')}. "
-        f"To the right of zero the change helps. Lines are 95% intervals of that mean.{more}"
-    )
-    name = {"embedder": "embedder-changes", "similarity": "similarities"}.get(axis, f"{axis}s")
-    return [Chart(name, f"Changing only the {title}", caption, figure)]
-
-
-def _points(
-    labels: Sequence[str], titles: Sequence[tuple[str, str]], points: Sequence[Sequence[Point]], from_zero: bool = False
-) -> Figure:
-    """A panel for each title, which comes with what its points measure."""
-    names = [wrapped(label, 30) for label in labels]
+def _points(labels: Sequence[str], datasets: Sequence[tuple[str, str, Any]], from_zero: bool = False) -> Figure:
+    """A panel for each dataset, which comes with what it measures and its points: a label, a value, an interval."""
+    names, datasets = [_wrapped(label, 30) for label in labels], datasets[:MOST_PANELS]
     height = 1.15 + len(labels) * (0.09 + 0.11 * max(name.count("\n") + 1 for name in names))
-    figure, panels = _panels(len(titles), height)
-    for panel, (title, measure), found in zip(panels, titles, points, strict=True):
-        shown = [(labels.index(label), *figures) for label, *figures in found if label in labels]
+    (figure, panels), rows, room = _panels(len(datasets), height), range(len(labels)), 70 // min(len(datasets), 5)
+    for panel, (title, measure, points) in zip(panels, datasets, strict=True):
+        shown = [(labels.index(label), *figures) for label, *figures in points if label in labels]
         places, values, lows, highs = np.array(shown, float).reshape(-1, 4).T
         if from_zero:
             panel.axvline(0, color="black", linewidth=0.6)
         panel.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.1)
         panel.plot(values, places, "o", color=COLOURS[0], markersize=3.2)
-        panel.set(title=wrapped(title, 70 // min(len(titles), 5)), ylim=(len(labels) - 0.5, -0.5))
-        panel.set_xlabel(wrapped(measure, 70 // min(len(titles), 5)))
-        panel.set_yticks(*((range(len(labels)), names) if panel.get_subplotspec().is_first_col() else ([],)))
-        panel.hlines(
-            range(len(labels)), 0, 1, "#EEEEEE", linewidth=0.5, transform=panel.get_yaxis_transform(), zorder=0
-        )
+        panel.set(title=_wrapped(title, room), xlabel=_wrapped(measure, room), ylim=(len(labels) - 0.5, -0.5))
+        panel.set_yticks(*((rows, names) if panel.get_subplotspec().is_first_col() else ([],)))
+        panel.hlines(rows, 0, 1, "#EEEEEE", linewidth=0.5, transform=panel.get_yaxis_transform(), zorder=0)
         panel.tick_params(axis="y", length=0)
         panel.spines.left.set_visible(False)
-        panel.locator_params(axis="x", nbins=4 if len(titles) < 4 else 2)
+        panel.locator_params(axis="x", nbins=4 if len(datasets) < 4 else 2)
     return figure
 
 
-def _similarities(scores: pl.DataFrame) -> list[Chart]:
+def best_of_each(scores: pl.DataFrame, axis: str) -> Iterator[Chart]:
+    """`scores` has one pooled row for each configuration and dataset. With nothing to compare, there is no chart."""
+    column = label_of(axis)
+    best = best_on_test(scores.filter(pl.col(column) != ""), [axis])
+    labels, cut = _leading(best, column, MOST_BARS)
+    if len(labels) < 2:
+        return
+    datasets = [
+        (part["dataset"][0], metric_title(part["metric"][0]), part.select(column, "value", "ci_low", "ci_high").rows())
+        for part in best.filter(pl.col(column).is_in(labels)).partition_by("dataset", maintain_order=True)
+    ]
+    caption = (
+        f"Points are scores, and lines are their 95% intervals.{_if_chosen(best)}{cut}{_if_too_many(len(datasets))}"
+    )
+    met = scores.filter(pl.col(column).is_in(labels)).group_by(column).agg(met=pl.col("embedder_label").unique().sort())
+    if axis != "embedder" and met["met"].n_unique() > 1:
+        caption += f" Not all were run with the same embedders, so the points differ in more than their {axis}."
+    yield Chart(f"{axis}s", f"The best system with each {axis}", caption, _points(labels, datasets))
+
+
+def changes_of(changes: Sequence[tuple[str, str, Sequence[Change]]], axis: str) -> Iterator[Chart]:
+    """`changes` has each dataset's name, its metric and its changes."""
+    datasets = [
+        (name, f"change in {column_title(metric)}", points)
+        for name, metric, found in changes
+        if (points := [(each.label, each.difference, each.low, each.high) for each in found if each.axis == axis])
+    ]
+    gains: dict[str, list[float]] = {}
+    for label, difference, *_ in (each for *_, points in datasets[:MOST_PANELS] for each in points):
+        gains.setdefault(label, []).append(difference)
+    labels, more = sorted(gains, key=lambda label: -np.mean(gains[label])), _if_too_many(len(datasets))
+    if len(labels) > MOST_BARS:
+        labels, more = labels[: MOST_BARS // 2] + labels[-MOST_BARS // 2 :], f"{more} Only the two ends are shown."
+    caption = (
+        f"Each point compares systems that differ in their {AXIS_TITLES[axis]} alone, and is the mean over the "
+        f"settings that were run both ways{', under the cosine if that was run' * (axis != 'similarity')}. "
+        f"To the right of zero the change helps. Lines are 95% intervals of that mean.{more}"
+    )
+    name = {"embedder": "embedder-changes", "similarity": "similarities"}.get(axis, f"{axis}s")
+    yield Chart(name, f"Changing only the {AXIS_TITLES[axis]}", caption, _points(labels, datasets, from_zero=True))
+
+
+def as_in_the_article(scores: pl.DataFrame) -> Iterator[Chart]:
+    """The 2022 article shows the best that each choice reached, whatever the other choices were."""
+    for each in (*best_of_each(scores, "composition"), *best_of_each(scores, "structure"), *_similarities(scores)):
+        yield each._replace(name=f"article-{each.name}", title=f"As in the article: {each.title.lower()}")
+
+
+def _similarities(scores: pl.DataFrame) -> Iterator[Chart]:
     axes = ["composition", "similarity"]
     across, series = map(label_of, axes)
     scores = scores.filter(pl.col(across) != "", pl.col(series) != "")
     correlations = scores.filter(having(scores, is_correlation))
     scores = correlations if correlations.height else scores.filter(pl.col("dataset") == pl.col("dataset").first())
     if scores[series].n_unique() < 2:
-        return []
+        return
     best = best_on_test(scores, axes)
     means, notes = best, [f"On {best['dataset'][0]}."]
     if best["dataset"].n_unique() > 1:
         means, notes = with_average(best, axes)
         means = means.filter(dataset=AVERAGE)
     if not means.height:
-        return []
+        return
     (groups, cut), (bars, cut_too) = _leading(means, across, MOST_BARS), _leading(means, series, MOST_SERIES)
-    figure = Figure((WIDTH, 2.7), layout="constrained")
+    figure, width = Figure((WIDTH, 2.7), layout="constrained"), 0.8 / len(bars)
     panel: Any = figure.subplots()
-    width = 0.8 / len(bars)
     for at, name in enumerate(sorted(bars)):
-        rows = means.filter(pl.col(series) == name, pl.col(across).is_in(groups)).to_dicts()
-        places = [groups.index(row[across]) + (at - (len(bars) - 1) / 2) * width for row in rows]
-        whiskers = {"yerr": np.hstack(list(map(_errors, rows))), "error_kw": {"linewidth": 0.6}} if rows else {}
+        rows = means.filter(pl.col(series) == name, pl.col(across).is_in(groups))
+        places = [groups.index(group) + (at - (len(bars) - 1) / 2) * width for group in rows[across]]
+        values, lows, highs = rows.select("value", "ci_low", "ci_high").to_numpy().T
+        whiskers = {"yerr": np.clip([values - lows, highs - values], 0, None), "error_kw": {"linewidth": 0.6}}
         panel.bar(
-            places,
-            [row["value"] for row in rows],
-            width,
-            color=COLOURS[at],
-            label=f" {wrapped(name, 24)}",
-            **whiskers,
+            places, values, width, color=COLOURS[at], label=f" {_wrapped(name, 24)}", **whiskers if places else {}
         )
     panel.axhline(0, color="black", linewidth=0.6)
-    panel.set_xticks(range(len(groups)), [wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
+    panel.set_xticks(range(len(groups)), [_wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
     panel.set_ylabel(metric_title(means["metric"][0]) + (", Fisher mean" if means["dataset"][0] == AVERAGE else ""))
     panel.tick_params(axis="x", length=0)
     panel.grid(axis="y")
     figure.legend(loc="outside upper center", ncols=len(bars), frameon=False, handletextpad=0.2)
-    caption = f"{' '.join(notes)} Whiskers are 95% intervals.{_choice(best)}{cut}{cut_too}"
-    return [Chart("similarities", "Similarities by composition", caption, figure)]
+    caption = f"{' '.join(notes)} Whiskers are 95% intervals.{_if_chosen(best)}{cut}{cut_too}"
+    yield Chart("similarities", "Similarities by composition", caption, figure)
 
 
-def _standardised(values: Any) -> Any:
-    return (values - values.mean()) / values.std()
-
-
-def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> list[Chart]:
-    graded = scores.filter(having(scores, is_correlation))
-    names = pl.DataFrame(
-        [(row["dataset"], row["config_id"]) for row in bests], {"dataset": str, "config_id": str}, orient="row"
-    )
-    best = best_on_test(graded.filter(~IS_CONTROL | IS_CONTROL.all()), []).select("dataset", "selection")
-    best = (
-        graded.drop("selection")
-        .join(names, on=names.columns, how="semi", maintain_order="left")
-        .join(best, on="dataset", maintain_order="left")
-    )
-    parts, more = _datasets(best)
-    clouds: list[Any] = []
-    for row in (part.row(0, named=True) for part in parts):
-        dataset = stored_dataset(row)
-        if (predictions := stored_predictions(row, dataset)) is not None:
-            known = ~np.isnan(predictions)
-            clouds.append(
-                (
-                    row,
-                    *map(
-                        _standardised, (dataset.items["gold"].to_numpy()[known], predictions[known].astype(np.float64))
-                    ),
-                )
-            )
+def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> Iterator[Chart]:
+    """Of each dataset's best system, where the score is a correlation."""
+    graded, evidence, clouds = scores.filter(having(scores, is_correlation)), Evidence(), list[Any]()
+    picked = best_on_test(graded.filter(~IS_CONTROL | IS_CONTROL.all()), [])
+    bests = [row for row in bests if row["dataset"] in picked["dataset"]]
+    for row in bests[:MOST_PANELS]:
+        if (predictions := evidence.predictions(row)) is not None:
+            both = np.stack([evidence.dataset(row).items["gold"], predictions])[:, ~np.isnan(predictions)]
+            clouds.append((row, *((each - each.mean()) / each.std() for each in both)))
     if not clouds:
-        return []
+        return
     figure, panels = _panels(len(clouds), 3.0 if len(clouds) < 3 else 2.3)
     for panel, (row, gold, predicted) in zip(panels, clouds, strict=True):
         shown = np.random.default_rng(0).permutation(len(gold))[:MOST_POINTS]
-        few = len(shown) < 400
-        panel.scatter(
-            gold[shown], predicted[shown], 9 if few else 3, COLOURS[0], alpha=0.6 if few else 0.35, linewidths=0
-        )
-        ends = np.array([gold.min(), gold.max()])
+        size, opacity = (9, 0.6) if len(shown) < 400 else (3, 0.35)
+        panel.scatter(gold[shown], predicted[shown], size, COLOURS[0], alpha=opacity, linewidths=0)
+        ends, title = np.array([gold.min(), gold.max()]), _wrapped(row["dataset"], 90 // min(len(clouds), 5))
         panel.plot(ends, ends * np.mean(gold * predicted), color=COLOURS[5], linewidth=1.2)
-        panel.set_title(
-            f"{wrapped(row['dataset'], 90 // min(len(clouds), 5))}\n{metric_title(row['metric'])} {row['value']:.3f}"
-        )
+        panel.set_title(f"{title}\n{metric_title(row['metric'])} {row['value']:.3f}")
         panel.grid()
     figure.supxlabel("rating (standardised)", fontsize=8)
     figure.supylabel("prediction (standardised)", fontsize=8)
     axes = list(dict.fromkeys(["embedder", *varying_axes(graded)]))
     which = "; ".join(f"{row['dataset']}: {setup_label(row, axes)}" for row, _, _ in clouds)
-    drawn = (
-        f" Of a larger set, {MOST_POINTS:,} pairs are drawn at random."
-        if any(len(gold) > MOST_POINTS for _, gold, _ in clouds)
-        else ""
-    )
-    caption = f"A point for each pair, and the least-squares line. {which}.{_choice(best)}{drawn}{more}"
-    return [Chart("scatter", "Predictions against ratings", caption, figure)]
+    caption = f"A point for each pair, and the least-squares line. {which}.{_if_chosen(picked)}"
+    if any(len(gold) > MOST_POINTS for _, gold, _ in clouds):
+        caption += f" Of a larger set, {MOST_POINTS:,} pairs are drawn at random."
+    yield Chart("scatter", "Predictions against ratings", caption + _if_too_many(len(bests)), figure)
+
+
+def frontiers(scores: pl.DataFrame, runs: pl.DataFrame) -> Iterator[Chart]:
+    for suite, table in recorded_tables(runs).items():
+        rows = table.rows_of(scores).filter(~IS_SCRAMBLED).drop_nulls("value")
+        for number, frontier in enumerate(table.frontiers or (), 1):
+            x, y = (rows.filter(column=title) for title in (frontier.x, frontier.y))
+            points = x.join(y.select("setup", "value", "ci_low", "ci_high", "metric"), on="setup", suffix="_y")
+            if points.height:
+                figure = _frontier(points, table, frontier)
+                caption = (
+                    "A line follows one system as ρ, the structure's share of its vector, grows. Bars are 95% "
+                    "intervals. Systems far to the left of the lines are not shown. Every ρ is scored on the data of "
+                    "the table, so this figure is not one to choose by."
+                )
+                name = f"frontier-{re.sub(r'[^0-9A-Za-z]+', '-', suite)}-{number}"
+                yield Chart(name, f"The frontier: {frontier.y} against {frontier.x}", caption, figure)
+
+
+def _frontier(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Figure:
+    figure = Figure((WIDTH, 5.2), layout="constrained")
+    axes = figure.subplots()
+    rho = pl.col("options").str.json_path_match("$.composition_options.rho").cast(pl.Float64)
+    names = [re.sub(r" rho=\S+", "", short_label(row)) for row in points.to_dicts()]
+    points = points.with_columns(system=pl.Series(names), rho=rho).with_columns(on_line=rho.count().over("system") > 1)
+    lines = points.filter("on_line").partition_by("system", maintain_order=True)
+    for number, line in enumerate(each.sort("rho") for each in lines):
+        _draw_line(axes, line, COLOURS[number % len(COLOURS)])
+    for label, marker, chosen in (("other systems", ".", ~IS_CONTROL), ("controls", "x", IS_CONTROL)):
+        if (others := points.filter(~pl.col("on_line"), chosen)).height:
+            axes.plot(others["value"], others["value_y"], marker, color="#888888", markersize=4, label=label)
+    titles, published = [each.title for each in table.columns], list[float]()
+    for rival in table.rivals:
+        figures = dict(zip(titles, rival.figures, strict=False))
+        x, y = figures.get(frontier.x), figures.get(frontier.y)
+        if x is not None and y is not None:
+            axes.plot(x, y, "D", color="black", markersize=3.5, label="_" if published else "published")
+            axes.annotate(rival.name.partition(" (")[0], (x, y), (5, -2), textcoords="offset points", fontsize=7)
+            published.append(x)
+    axes.set_xlabel(f"{frontier.x} ({metric_title(points['metric'][0])})")
+    axes.set_ylabel(f"{frontier.y} ({metric_title(points['metric_y'][0])})")
+    if lines:  # a control that is far below them would leave the lines no room
+        wanted = [*pl.concat(lines)["value"], *published]
+        room = max(wanted) - min(wanted) or 0.1
+        axes.set_xlim(min(wanted) - 0.15 * room, max(*wanted, *points["value"]) + 0.2 * room)
+    axes.grid()
+    figure.legend(loc="outside lower left", frameon=False, fontsize=7)
+    return figure
+
+
+def _draw_line(axes: Any, line: pl.DataFrame, colour: str) -> None:
+    axes.plot(line["value"], line["value_y"], "o-", color=colour, markersize=3, label=_wrapped(line["system"][0], 130))
+    bounded = line.drop_nulls(["ci_low", "ci_high", "ci_low_y", "ci_high_y"])
+    axes.hlines(bounded["value_y"], bounded["ci_low"], bounded["ci_high"], color=colour, linewidth=0.5, alpha=0.4)
+    axes.vlines(bounded["value"], bounded["ci_low_y"], bounded["ci_high_y"], color=colour, linewidth=0.5, alpha=0.4)
+    for x, y, rho in line.select("value", "value_y", "rho").rows():
+        axes.annotate(f"{rho:g}", (x, y), (-4, -7), textcoords="offset points", ha="right", fontsize=6.5, color=colour)
+
+
+class Sweep(NamedTuple):
+    name: str
+    symbol: str
+    axis: str  # whose label holds the setting
+    pattern: str = ""  # the setting in that label
+
+
+class MapCell(NamedTuple):
+    row: Row
+    x: float
+    labels: dict[str, Any]  # of the other settings
+
+
+_MU = Sweep("mu", "μ", "composition")  # its rows are always λ
+SWEEPS = (
+    _MU,
+    Sweep("beta", "β", "similarity", r" β=\S+"),
+    Sweep("layer", "layer", "embedder", r" layer=\S+"),
+    Sweep("alpha", "α", "transform", r" alpha=\S+"),
+)
+
+
+def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
+    """`scores` has the pooled rows of every metric."""
+    in_bound = scores.filter(metric=IN_BOUND).select("dataset", "config_id", share="value")
+    main = scores.filter("is_main").drop_nulls("value")
+    rows = main.join(in_bound, on=["dataset", "config_id"], how="left", maintain_order="left").to_dicts()
+    for sweep in SWEEPS:
+        groups: dict[tuple[str, str], list[MapCell]] = {}
+        for cell in filter(None, (_map_cell(sweep, row) for row in rows)):
+            groups.setdefault((cell.row["dataset"], cell.row["embedder"]), []).append(cell)
+        if not (slices := list(filter(None, (_slice(sweep, cells) for cells in groups.values())))):
+            continue
+        counts = [len({each.labels[axis] for each in cells}) for axis, cells in slices[:MOST_MAPS]]
+        heights = [0.95 + (0.3 if sweep is _MU else 0.24) * min(MOST_MAP_ROWS, count) for count in counts]
+        figure = Figure((WIDTH, sum(heights)), layout="constrained")
+        parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights).ravel()
+        for part, (axis, cells) in zip(parts, slices, strict=False):
+            _draw_map(part.subplots(), sweep, axis, cells)
+        caption = "The other settings are those of the best cell, which is boxed: it is the best on these same pairs."
+        caption += " Under each score is the share of merges inside Theorem 1's bound." * (sweep is _MU)
+        caption += f" A map shows its {MOST_MAP_ROWS} best rows." * (max(counts) > MOST_MAP_ROWS)
+        if len(slices) > MOST_MAPS:
+            caption += (
+                f" Only {MOST_MAPS} of {len(slices)} maps are shown; give `icds report` conditions for the others."
+            )
+        yield Chart(f"sweep-{sweep.name}", f"Sweep of {'λ and μ' if sweep is _MU else sweep.symbol}", caption, figure)
+
+
+def _map_cell(sweep: Sweep, row: Row) -> MapCell | None:
+    options = json.loads(row["options"])
+    values = options | {"mu": row["mu"], "beta": row["beta"] if options.get("beta") == "fixed" else None}
+    x = np.inf if values.get(sweep.name) == "last" else values.get(sweep.name)
+    if not isinstance(x, int | float):
+        return None
+    labels = {axis: row[label_of(axis)] for axis in AXES}
+    labels[sweep.axis] = row["lambda"] if sweep is _MU else re.sub(sweep.pattern, "", labels[sweep.axis])
+    if sweep is _MU and row["composition"] == "sum":  # it has no order, and so belongs to every one
+        labels |= {"structure": None, "direction": None}
+    return MapCell(row, x, labels)
+
+
+def _slice(sweep: Sweep, cells: list[MapCell]) -> tuple[str, list[MapCell]] | None:
+    """The axis of the rows, and the cells that differ from the best of a sweep only in that and the swept setting."""
+    lines: dict[tuple[Any, ...], list[MapCell]] = {}
+    for cell in cells:
+        fixed = (value for axis, value in cell.labels.items() if (sweep, axis) != (_MU, "composition"))
+        lines.setdefault(tuple(fixed), []).append(cell)
+    if sweep is _MU:  # the named compositions alone are no sweep
+        swept = [line for line in lines.values() if sum(each.row["composition"] == "lambda_mu" for each in line) >= 2]
+    else:
+        swept = [line for line in lines.values() if len({each.x for each in line}) >= FEWEST_SWEPT]
+    if not swept:
+        return None
+    best = max((cell for line in swept for cell in line), key=lambda cell: cell.row["value"])
+
+    def along(free: str) -> list[MapCell]:
+        held = {axis: label for axis, label in best.labels.items() if axis != free}
+        return [each for each in cells if all(each.labels[axis] in (label, None) for axis, label in held.items())]
+
+    slices = ((axis, along(axis)) for axis in (["composition"] if sweep is _MU else AXES))
+    return max(slices, key=lambda each: len(each[1]))
+
+
+def _draw_map(panel: Any, sweep: Sweep, axis: str, cells: list[MapCell]) -> None:
+    ranked = sorted(cells, key=lambda cell: -cell.row["value"])
+    best, ys = ranked[0], list(dict.fromkeys(each.labels[axis] for each in ranked))[:MOST_MAP_ROWS]
+    ys, xs = sorted(ys, reverse=True) if sweep is _MU else ys, sorted({each.x for each in cells})
+    rows = {(ys.index(each.labels[axis]), xs.index(each.x)): each.row for each in cells if each.labels[axis] in ys}
+    values = np.full((len(ys), len(xs)), np.nan)
+    for place, row in rows.items():
+        values[place] = row["value"]
+    image = panel.pcolormesh(np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5, values, cmap="viridis")
+    image.set_rasterized(values.size > MOST_DRAWN_CELLS)
+    for (y, x), row in rows.items() if len(xs) <= MOST_WRITTEN_COLUMNS else ():
+        text, colour = f"{row['value']:.3f}", "black" if image.norm(row["value"]) > 0.55 else "white"
+        # Outside λ = 1 and 0 < μ ≤ 1, no merge meets the bound.
+        if sweep is _MU and (row["share"] is not None or not (row["lambda"] == 1 and 0 < row["mu"] <= 1)):
+            text += f"\n{row['share'] or 0:.0%}"
+        panel.text(x, y, text, ha="center", va="center", size=6, color=colour)
+    corners = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]) / 2 + [
+        [xs.index(best.x)],
+        [ys.index(best.labels[axis])],
+    ]
+    panel.plot(*corners, color=COLOURS[5], linewidth=1.6, clip_on=False)
+    step = -(-len(xs) // MOST_WRITTEN_COLUMNS)
+    panel.set_xticks(range(0, len(xs), step), ["last" if np.isinf(each) else f"{each:g}" for each in xs[::step]])
+    names = [f"{each:g}" if sweep is _MU else _wrapped(each or "none", 40) for each in ys]
+    panel.set_yticks(range(len(ys)), names, size=6.5)
+    panel.set(xlabel=sweep.symbol, ylabel="λ" if sweep is _MU else "", ylim=(len(ys) - 0.5, -0.5))
+    fixed = setup_label({label_of(name): label for name, label in best.labels.items()} | {label_of(axis): ""})
+    panel.figure.suptitle(_wrapped(f"{best.row['dataset']}: {fixed}", 96), size=8.5)
+    panel.tick_params(length=0)
+    panel.spines[:].set_visible(False)
+    panel.figure.colorbar(image, label=metric_title(best.row["metric"]), pad=0.015, aspect=12)

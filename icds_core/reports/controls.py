@@ -11,9 +11,7 @@ from icds_core.datasets.dataset import POOLED
 from icds_core.reports.standing import IS_CHOSEN, is_chosen
 from icds_core.results.comparison import Comparer, Comparison, corrected
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, having, setup_label, short_label
-from icds_core.results.selection import (
-    FIGURE,
-)
+from icds_core.results.selection import FIGURE
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.intervals import RESAMPLES
 from icds_core.stats.metrics.registry import column_title, without_ending
@@ -25,11 +23,11 @@ _OUTCOMES = ("does not beat", "does not clearly beat", "is untested against", "b
 _MEANS = {SHUFFLED: "on shuffled words", RANDOM_TREES: "on random trees"}
 
 
-def without_control(label: str) -> str:
+def _without_control(label: str) -> str:
     return re.sub(r" control=\S+", "", label)
 
 
-def figure_name(row: Row) -> str:
+def _figure_name(row: Row) -> str:
     return str(row.get("column") or row["dataset_label"] + ("" if row["subset"] == POOLED else f" {row['subset']}"))
 
 
@@ -38,13 +36,10 @@ def _figures(scores: pl.DataFrame, evidence: Evidence) -> list[pl.DataFrame]:
     usable = scores.drop_nulls(["value", "dataset_id"]).filter(
         having(scores, lambda name: without_ending(name) in evidence.metrics)
     )
-    return [
-        each.sort("value", descending=True, maintain_order=True)
-        for each in usable.partition_by(FIGURE, maintain_order=True)
-    ]
+    return [each.sort("value", descending=True, maintain_order=True) for each in usable.partition_by(FIGURE)]
 
 
-def against_best_control(scores: pl.DataFrame, test: PairedTest, evidence: Evidence) -> list[Comparison]:
+def _against_best_control(scores: pl.DataFrame, test: PairedTest, evidence: Evidence) -> list[Comparison]:
     """One for each figure that has a system and a control. A system that was chosen on development data goes first."""
     found = []
     for rows in _figures(scores, evidence):
@@ -62,59 +57,30 @@ def _outcome(each: Comparison) -> str:
     return {False: _OUTCOMES[1], None: _OUTCOMES[2], True: _OUTCOMES[3]}[each.differs]
 
 
-def control_notes(comparisons: Sequence[Comparison]) -> list[str]:
-    """In plain words, for a caption."""
-    found: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
-    for each in comparisons:
-        scores = ", ".join(f"{short_label(row)} {row['value']:.3f}" for row in (each.a, each.b))
-        found[_outcome(each)].append(f"{figure_name(each.a)} ({scores})")
-    return [
-        f"Of the systems shown, the best {outcome} the best control on {'; '.join(places)}."
-        for outcome, places in found.items()
-        if places
-    ]
-
-
-def best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> TextTable:
-    columns = [
-        "dataset",
-        "metric",
-        "best system",
-        "score",
-        "best control",
-        "its score",
-        "95% interval of the gap",
-        "p (Holm)",
-        "the system",
-    ]
+def _best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> TextTable:
+    gap = "95% interval of the gap"
+    columns = ["dataset", "metric", "best system", "score", "best control", "its score", gap, "p (Holm)", "the system"]
     rows = [
         [
-            *(figure_name(each.a), column_title(each.a["metric"])),
-            *(
-                short_label(each.a) + " (chosen)" * is_chosen(each.a),
-                as_figure(each.a["value"]),
-                short_label(each.b),
-                as_figure(each.b["value"]),
-            ),
+            *(_figure_name(each.a), column_title(each.a["metric"])),
+            *(short_label(each.a) + " (chosen)" * is_chosen(each.a), as_figure(each.a["value"])),
+            *(short_label(each.b), as_figure(each.b["value"])),
             *(as_interval(each.verdict.low, each.verdict.high), as_p(each.p_holm), f"{_outcome(each)} it"),
         ]
         for each in comparisons
     ]
-    lost = [figure_name(each.a) for each in comparisons if _outcome(each) in _OUTCOMES[:2]]
+    lost = [_figure_name(each.a) for each in comparisons if _outcome(each) in _OUTCOMES[:2]]
     notes = [f"On {', '.join(lost)}, the best system is not shown to beat the best control."] if lost else []
-    notes += ["Where a system was chosen on development data, it stands here as the best."] * any(
-        is_chosen(each.a) for each in comparisons
-    )
+    if any(is_chosen(each.a) for each in comparisons):
+        notes.append("Where a system was chosen on development data, it stands here as the best.")
     tests = " or ".join(dict.fromkeys(described_test(test, each.a["metric"]) for each in comparisons))
     notes.append(
         f"To beat a control is to be above it at p < 0.05 after Holm's correction ({tests}; {RESAMPLES:,} resamples)."
     )
-    return TextTable(
-        "The best system beside the best control", columns, rows, notes, (columns[6], "metric", "best system")
-    )
+    return TextTable("The best system beside the best control", columns, rows, notes, (gap, "metric", "best system"))
 
 
-def own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evidence: Evidence) -> TextTable | None:
+def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evidence: Evidence) -> TextTable | None:
     """Each system's score less that of the same system under this control."""
     figures = [_with_own(figure, control) for figure in _figures(scores, evidence)]
     counts = Counter(short_label(system) for couples in figures for system, _ in couples)
@@ -126,13 +92,12 @@ def own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evid
             tests += [comparer.compare(at, at + 1) for at in range(0, len(rows), 2)]
     if not (tests := corrected(tests)):
         return None
-    cells = {(short_label(each.a), figure_name(each.a)): _gain(each) for each in tests}
+    cells = {(short_label(each.a), _figure_name(each.a)): _gain(each) for each in tests}
     across = list(dict.fromkeys(name for _, name in cells))
     body = [[system, *(cells.get((system, name), "") for name in across)] for system in systems[:MOST_SYSTEMS]]
     notes = ["* differs at p < 0.05, after Holm's correction over this table."]
-    notes += ["? untested, since the predictions were not kept or are too few."] * any(
-        each.differs is None for each in tests
-    )
+    if any(each.differs is None for each in tests):
+        notes.append("? untested, since the predictions were not kept or are too few.")
     if len(systems) > MOST_SYSTEMS:
         notes.append(f"The first {MOST_SYSTEMS} of {len(systems):,} systems. `icds compare` tests any other.")
     return TextTable(f"What each system gains over itself {_MEANS[control]}", ["system", *across], body, notes)
@@ -141,7 +106,7 @@ def own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evid
 def _with_own(figure: pl.DataFrame, control: str) -> list[tuple[Row, Row]]:
     """Each system that has this control, with it."""
     rows = {setup_label(row): row for row in figure.to_dicts()}
-    own = {without_control(label): row for label, row in rows.items() if f" control={control}" in label}
+    own = {_without_control(label): row for label, row in rows.items() if f" control={control}" in label}
     return [(rows[label], own[label]) for label in rows if label in own]
 
 
@@ -152,9 +117,9 @@ def _gain(each: Comparison) -> str:
 
 def control_tables(scores: pl.DataFrame, test: PairedTest, evidence: Evidence) -> list[TextTable]:
     """Of prepared scores; none where they hold no control."""
-    best = against_best_control(scores, test, evidence)
-    own = (own_control_table(scores, control, test, evidence) for control in _MEANS)
-    return [*filter(None, own), *([best_control_table(best, test)] if best else [])]
+    best = _against_best_control(scores, test, evidence)
+    own = (_own_control_table(scores, control, test, evidence) for control in _MEANS)
+    return [*filter(None, own), *([_best_control_table(best, test)] if best else [])]
 
 
 def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) -> list[str]:
@@ -163,6 +128,14 @@ def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) 
     if not controls.height:
         return []
     systems = set(map(setup_label, shown.to_dicts()))
-    is_of_shown = pl.Series([without_control(setup_label(row)) in systems for row in controls.to_dicts()])
+    is_of_shown = pl.Series([_without_control(setup_label(row)) in systems for row in controls.to_dicts()])
     rows = pl.concat([shown.filter(~IS_CONTROL), controls.filter(~IS_SCRAMBLED | is_of_shown)], how="diagonal_relaxed")
-    return control_notes(against_best_control(rows, test, Evidence()))
+    places: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
+    for each in _against_best_control(rows, test, Evidence()):
+        scores = ", ".join(f"{short_label(row)} {row['value']:.3f}" for row in (each.a, each.b))
+        places[_outcome(each)].append(f"{_figure_name(each.a)} ({scores})")
+    return [
+        f"Of the systems shown, the best {outcome} the best control on {'; '.join(found)}."
+        for outcome, found in places.items()
+        if found
+    ]

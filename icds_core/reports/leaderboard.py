@@ -18,6 +18,7 @@ from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_
 from icds_core.stats.names import AGREEMENT, NO_FREQUENCY, OF_DATASETS, ON_RATINGS, PairedTest, described_test
 
 Presets = Mapping[str, Row]  # the options that each catalog name stands for
+DIFFERENT_PAIRS = "These rows were scored on different pairs (see n), so their figures are not comparable."
 _MARKS: dict[Mark | None, str] = {"worse": "†", "better": "‡"}
 
 
@@ -41,13 +42,8 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
             remarks = [f"(+{len(entrant.ids) - 1})"] * (len(entrant.ids) > 1) + [role] * is_chosen(row)
             score = as_figure(row["value"]) + _MARKS.get(entrant.mark, " " * is_marked)
             figures = [as_figure(values.get((row["config_id"], name))) for name in others]
-            cells = [
-                str(rank),
-                " ".join([answer.name(row), *remarks]),
-                score,
-                as_interval(row["ci_low"], row["ci_high"]),
-            ]
-            rows.append([*cells, *figures, *([] if one_n else [f"{row['n']:,}"]), row["config_id"][:8]])
+            name, interval = " ".join([answer.name(row), *remarks]), as_interval(row["ci_low"], row["ci_high"])
+            rows.append([str(rank), name, score, interval, *figures, f"{row['n']:,}", row["config_id"][:8]])
             shown.append(row["config_id"])
         embedders.add(row["embedder_label"])
     titles = ["on ratings" if name.endswith(ON_RATINGS) else column_title(name) for name in others]
@@ -63,18 +59,23 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
         more = f", then {which}other embedders' best" if len(rows) > (top or 0) else ""
         notes.append(f"The top {top} of {len(entrants):,}{more}.")
     if on_different_pairs(ranked):
-        notes.append("These rows were scored on different pairs (see n), so their figures are not comparable.")
+        notes.append(DIFFERENT_PAIRS)
     if unscored := first["n_unscored"]:
         notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
     name = first["dataset"] + ("" if first["subset"] == POOLED else f", subset {first['subset']}")
-    return TextTable(
+    table = TextTable(
         f"{name}: {counted(first['n'], counted_by(main))}" if one_n else name,
-        ["#", "system", column_title(main), "95% interval", *titles, *([] if one_n else ["n"]), "id"],
+        ["#", "system", column_title(main), "95% interval", *titles, "n", "id"],
         rows,
         [*filter(None, notes), *(_gap_notes(answer.rows) if first["subset"] == POOLED else ()), *_flags(scores, shown)],
         expendable=("harmonic",) * (main != "harmonic_mean") + ("id",) * (len(others) > 2),
-        lead=[*answer.sentences(), *filter(None, [answer.weightiest()])] if first["subset"] == POOLED else [],
+        lead=[*answer.sentences(), *filter(None, [answer.what_mattered()])] if first["subset"] == POOLED else [],
     )
+    return table.without("n") if one_n else table
+
+
+def change_cells(each: Change) -> list[str]:
+    return [AXIS_TITLES[each.axis], each.label, f"{each.difference:+z.4f}", as_interval(each.low, each.high)]
 
 
 def changes_table(answer: Answer) -> TextTable | None:
@@ -82,37 +83,26 @@ def changes_table(answer: Answer) -> TextTable | None:
     by_axis: dict[str, list[Change]] = {}
     for each in answer.standing.changes:
         by_axis.setdefault(each.axis, []).append(each)
-    rows = [
-        [
-            AXIS_TITLES[axis],
-            f"{each.before} → {each.after}",
-            f"{each.difference:+z.4f}",
-            as_interval(each.low, each.high),
-        ]
-        for axis, changes in by_axis.items()
-        for each in dict.fromkeys((changes[0], changes[-1]))
-    ]
-    columns = ["changing only", "from → to", f"moves {column_title(answer.rows[0]['metric'])}", "95% interval"]
+    rows = [change_cells(each) for found in by_axis.values() for each in dict.fromkeys((found[0], found[-1]))]
+    columns = ["changing only", "from → to", f"moves {column_title(answer.metric)}", "95% interval"]
     return TextTable("", columns, rows) if rows else None
 
 
 def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedTest) -> list[str]:
     """Of the signs that these tables use."""
     cells = " ".join(cell for table in tables for row in table.rows for cell in row)
-    tests = " or ".join(dict.fromkeys(described_test(test, each.rows[0]["metric"]) for each in answers))
+    tests = " or ".join(dict.fromkeys(described_test(test, each.metric) for each in answers))
     is_tested = any(each.mark in ("tied", *_MARKS) for answer in answers for each in answer.standing.entrants)
+    has_changes, has_rivals = "→" in cells, any(len(each.standing.entrants) > 1 for each in answers)
     said = {
         "Brackets hold 95% intervals.": "[" in cells,
         "† is clearly worse than the best system.": "†" in cells,
         "‡ is clearly better than the best system, and is a control or was scored on other pairs.": "‡" in cells,
         f"Clearly means p < 0.05 after Holm's correction ({tests}).": is_tested,
-        "(+3) means that three more configurations give the same predictions.": bool(re.search(r"\(\+\d+\)", cells)),
-        "A change is the mean over the settings that were run both ways, under the cosine if that was run.": "→"
-        in cells,
-        "Its interval is not corrected, so it can leave out zero where the leaderboard has a tie.": "→" in cells,
-        "The best is picked on the pairs that score it, so its score is optimistic.": any(
-            len(each.standing.entrants) > 1 for each in answers
-        ),
+        "(+3) means that three more configurations give the same predictions.": re.search(r"\(\+\d+\)", cells),
+        "A change is the mean over the settings that were run both ways, under the cosine if that was run. "
+        "Its interval is not corrected, so it can leave out zero where the leaderboard has a tie.": has_changes,
+        "The best is picked on the pairs that score it, so its score is optimistic.": has_rivals,
     }
     return [sentence for sentence, applies in said.items() if applies]
 
@@ -143,7 +133,7 @@ def gaps_of(rows: Sequence[Row]) -> list[str]:
     """What an embedder missed. Its configurations may cut texts differently, so the worst is given."""
     if rows[0]["n_tokens"] is None:  # imported
         return [f"no prediction for {counted(rows[0]['n_empty_pairs'], 'pair')}"] if rows[0]["n_empty_pairs"] else []
-    dropped = json.loads(rows[0]["options"])["empty_texts"] == "drop"
+    fate = "dropped" if json.loads(rows[0]["options"])["empty_texts"] == "drop" else "scored as the zero vector"
     gaps = []
     for column, words in (
         ("n_unknown_tokens", "of {n_tokens:,} tokens unknown"),
@@ -151,10 +141,7 @@ def gaps_of(rows: Sequence[Row]) -> list[str]:
         ("n_collapsed_pairs", "of the pairs with a text whose words compose to the zero vector"),
         ("n_truncated_texts", "of the texts truncated"),
         ("n_backed_off_texts", "of the texts backed off from a slot that the corpus never fills"),
-        (
-            "n_empty_pairs",
-            "of the pairs with no known word in a text, " + ("dropped" if dropped else "scored as the zero vector"),
-        ),
+        ("n_empty_pairs", f"of the pairs with no known word in a text, {fate}"),
     ):
         worst = max(rows, key=lambda row: row[column])
         if worst[column]:

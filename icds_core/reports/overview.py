@@ -53,6 +53,12 @@ def reproduce(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[
     ]
 
 
+def published_figures(runs: pl.DataFrame) -> list[PublishedFigure]:
+    return [
+        PublishedFigure(**each) for text in runs["settings"].unique() for each in json.loads(text).get("published", ())
+    ]
+
+
 def published_tables(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[TextTable]:
     """One for each of the article's tables."""
     by_source: dict[str, list[Reproduced]] = {}

@@ -10,7 +10,7 @@ from flows.suites import find_suite
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.reports.maps import frontiers
+from icds_core.reports.charts import frontiers
 from icds_core.results.filters import prepared
 from icds_core.results.tables import read_scores, scan
 from icds_core.run import evaluate

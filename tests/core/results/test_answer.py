@@ -10,7 +10,7 @@ import icds_core
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
-from icds_core.reports import testing
+from icds_core.reports import standing
 from icds_core.reports.charts import changes_of
 from icds_core.reports.standing import changes_among, in_order
 from icds_core.results.comparison import Comparer
@@ -102,7 +102,7 @@ def test_where_texts_are_shared_each_test_is_the_one_that_compare_makes(toy):
         test = comparer.compare(0, at)
         assert test.verdict.widening > 1
         assert entrant.behind == pytest.approx([test.difference, test.verdict.low, test.verdict.high])
-    assert testing.tested_standing(rows, "bootstrap", Evidence()).entrants == found.standing.entrants
+    assert standing.tested_standing(rows, "bootstrap", Evidence()).entrants == found.standing.entrants
 
 
 @pytest.mark.usefixtures("study")
@@ -122,15 +122,15 @@ def test_the_same_predictions_are_one_system_and_a_control_is_never_the_best():
 
 @pytest.mark.usefixtures("study")
 def test_with_no_room_for_all_each_embedders_best_is_tested_and_the_rest_are_counted(monkeypatch):
-    monkeypatch.setattr(testing, "FEWEST_TESTED", 4)
-    monkeypatch.setattr(testing, "MOST_TESTED", 4)
+    monkeypatch.setattr(standing, "FEWEST_TESTED", 4)
+    monkeypatch.setattr(standing, "MOST_TESTED", 4)
     found = answer(embedders=["vectors.txt", "narrow.txt"], compositions=["sum", "inf", "avg", "ind", "joint"])
     tested = [found.leader(each)["embedder"] for each in found.standing.entrants if each.mark]
     assert tested == ["vectors.txt"] * 3 + ["narrow.txt"]
     assert "Not tested against it: 6." in " ".join(found.sentences())
     assert all(each.low is None for each in found.standing.changes)
     mixed = [replace(found.standing.changes[0], low=-1, high=1), *found.standing.changes[1:]]
-    assert replace(found, standing=replace(found.standing, changes=mixed)).weightiest() is None
+    assert replace(found, standing=replace(found.standing, changes=mixed)).what_mattered() is None
 
 
 @pytest.mark.usefixtures("study")
