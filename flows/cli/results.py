@@ -109,18 +109,19 @@ def results(
     test: Test = "bootstrap",
 ) -> None:
     """Filter, pivot or query the scores, and write them as a table for the screen, a spreadsheet or a paper."""
+    from icds_core.migrations import open_results
     from icds_core.reports.controls import beside_controls
-    from icds_core.reports.overview import overview, recorded_table
+    from icds_core.reports.overview import overview, recorded_tables, study_table
     from icds_core.reports.paper_table import paper_table, ranked
-    from icds_core.results.earlier_intervals import with_current_intervals
     from icds_core.results.filters import ANY, Condition, filtered, prepared
     from icds_core.results.labels import interval_notes
     from icds_core.results.query import Query, answer
-    from icds_core.results.tables import SCORES, read_scores, run_sql
+    from icds_core.results.records import recorded_studies
+    from icds_core.results.tables import SCORES
 
     as_data, on_screen = format.is_data, format is OutputFormat.table
     for_paper = not (as_data or on_screen)
-    digits = digits or (3 if for_paper else 4)
+    opened, digits = open_results(*folders or ()), digits or (3 if for_paper else 4)
     conditions = named_conditions(dataset=dataset, embedder=embedder, metric=metric, subset=subset)
     conditions += map(Condition.parse, where or ())
     query = Query(conditions, best_per or [], choose_on or [], average, choose_by)
@@ -138,22 +139,27 @@ def results(
     if sql is not None:
         if is_narrowed or study:
             raise IcdsError("--sql stands alone: filter, group and limit within the query.")
-        frame = run_sql(sql, *folders or ())
+        frame = opened.sql(sql)
         return _write_data(frame, format, []) if as_data else write(_table_of(frame), False)
     if study is not None:
         if is_narrowed:
             raise IcdsError("--study has its own rows, columns and tests.")
-        return write(_of_study(study, folders or []), intervals is not False)
+        if study not in (studies := recorded_studies(opened.scan("runs").collect(), opened.scores())):
+            raise unknown_name(
+                "study in these results", study, studies, "A study counts until its data or systems change."
+            )
+        return write(study_table(studies[study], for_paper=True), intervals is not False)
     is_marked = (for_paper or test == "williams" or bool(baseline) if marks is None else marks) and not as_data
-    whole, marked_by = prepared(read_scores(*folders or ())), test if is_marked else None
+    whole, marked_by = prepared(opened.scores()), test if is_marked else None
     if suite:
         if query != Query(conditions) or pivot or top or dataset or metric or subset:
             raise IcdsError("--table has its own columns. --embedder and --where choose its rows.")
-        layout = recorded_table(suite, folders or [])
-        rows = layout.rows_of(filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)]))
+        if suite not in (tables := recorded_tables(opened.scan("runs").collect())):
+            raise unknown_name("suite with a table in these results", suite, tables, "`icds run standard` makes one.")
+        rows = tables[suite].rows_of(filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)]))
         if not rows.height:
             raise IcdsError(f"No score of the table of {suite} meets the conditions.")
-        table = overview(layout, with_current_intervals(rows) if intervals else rows, marked_by, baseline)
+        table = overview(tables[suite], rows, marked_by, baseline)
         table.notes.extend([] if as_data else beside_controls(rows, whole, test))
         return write(table, bool(intervals))
     scores, notes = answer(query, whole, with_dev=pivot == "dataset" and not as_data)
@@ -161,26 +167,13 @@ def results(
     top, intervals = top or (ROWS_ON_SCREEN if on_screen else None), not pivot if intervals is None else intervals
     scores, cut = ranked(scores, None if pivot else top)
     if as_data and not pivot:
-        return _write_data(with_current_intervals(scores).select(*SCORES, "folder"), format, [*notes, *cut])
-    if intervals:
-        scores = with_current_intervals(scores)
-        notes += interval_notes(scores)
+        return _write_data(scores.select(*SCORES, "folder"), format, [*notes, *cut])
+    notes += interval_notes(scores) if intervals else []
     table = paper_table(scores, pivot=pivot, rows_by=query.rows_by, top=top, marks=marked_by, baseline=baseline)
     table.notes[:0] = [*notes, *cut]
     if on_screen and any(note.startswith("The top") for note in table.notes):
         table.notes.append("--top shows more.")
     return write(table.without("id") if format is OutputFormat.latex else table, intervals)
-
-
-def _of_study(name: str, folders: list[Path]) -> TextTable:
-    from icds_core.reports.overview import study_table
-    from icds_core.results.records import recorded_studies
-    from icds_core.results.tables import read_scores, scan
-
-    studies = recorded_studies(scan("runs", *folders).collect(), read_scores(*folders))
-    if name not in studies:
-        raise unknown_name("study in these results", name, studies, "A study counts until its data or systems change.")
-    return study_table(studies[name], for_paper=True)
 
 
 def _table_of(frame: "pl.DataFrame") -> TextTable:
@@ -277,15 +270,15 @@ def compare(
     """Test whether configurations differ, on the pairs that both scored, with Holm's correction."""
     import polars as pl
 
+    from icds_core.migrations import open_results
     from icds_core.results.comparison import compare_setups
     from icds_core.results.filters import filtered, one_setup, prepared
     from icds_core.results.labels import setup_label
     from icds_core.results.query import with_average
-    from icds_core.results.tables import read_scores
 
     if not 2 <= len(configurations) <= 26:
         raise IcdsError("compare takes from 2 to 26 configurations.")
-    whole = prepared(read_scores(*folders or ()))
+    whole = prepared(open_results(*folders or ()).scores())
     scores = filtered(whole, named_conditions(dataset=dataset, metric=metric, subset=subset))
     setups = [one_setup(scores, selector) for selector in configurations]
     remarks: list[str] = []

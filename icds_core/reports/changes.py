@@ -9,9 +9,10 @@ from icds_core.base.errors import IcdsError, counted
 from icds_core.base.paths import Location
 from icds_core.base.text_table import TextTable, as_figure
 from icds_core.datasets.dataset import POOLED
+from icds_core.migrations import open_results
 from icds_core.results.filters import prepared
 from icds_core.results.labels import AXES, setup_label
-from icds_core.results.tables import Row, scan, stored_dataset, stored_predictions
+from icds_core.results.tables import Evidence, Row
 
 SMALLEST_MOVE = 5e-5  # what four decimals can show
 MOST_ROWS = 30
@@ -21,13 +22,14 @@ _NAMES = ("dataset", "metric", *AXES, "lambda", "mu")
 
 def movement(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
     """Of each cell's main score, all pairs pooled. The first note sums it up."""
-    runs = scan("runs", out).filter(pl.col("run_id") != scores["run_id"][0], suite=suite).select("run_id", "finished")
-    with_scores = runs.join(scan("history", out).select("run_id").unique(), on="run_id").collect()
+    runs, history = map(open_results(out).scan, ("runs", "history"))
+    runs = runs.filter(pl.col("run_id") != scores["run_id"][0], suite=suite).select("run_id", "finished")
+    with_scores = runs.join(history.select("run_id").unique(), on="run_id").collect()
     columns = ["dataset", "configuration", "metric", "before", "now", "change", "what changed"]
     if not with_scores.height:
         return TextTable("Scores that moved", columns, [], [f"This is the first run of {suite} in these tables."])
     last = with_scores.sort("finished")["run_id"][-1]
-    before, now = _by_name(scan("history", out).filter(run_id=last).collect()), _by_name(scores)
+    before, now = _by_name(history.filter(run_id=last).collect()), _by_name(scores)
     both = [(before[name], now[name]) for name in now if name in before]
     moved = sorted((pair for pair in both if _size(*pair) >= SMALLEST_MOVE), key=lambda pair: -_size(*pair))
     rows = [
@@ -69,11 +71,10 @@ def _cause(old: Row, new: Row) -> str:
 
 def disagreements(rows: Sequence[Row]) -> pl.DataFrame:
     """The items, with `A`, perhaps `B`, and their ranks as shares. One configuration is set against the gold scores."""
-    dataset = stored_dataset(rows[0])
-    items, names = dataset.items.select("item_id", "text_a", "text_b", "gold"), ["gold"]
+    evidence = Evidence()
+    items, names = evidence.dataset(rows[0]).items.select("item_id", "text_a", "text_b", "gold"), ["gold"]
     for name, row in zip("AB", rows, strict=False):
-        predictions = stored_predictions(row, dataset)
-        if predictions is None:
+        if (predictions := evidence.predictions(row)) is None:
             raise IcdsError(
                 f"The predictions of {setup_label(row)} were not kept. Run it again with `predictions: all`."
             )

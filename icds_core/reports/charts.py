@@ -1,7 +1,6 @@
 """The report's figures: scores and their changes, the two articles' own charts, frontiers and heat maps."""
 
 import io
-import json
 import re
 import textwrap
 import warnings
@@ -17,7 +16,7 @@ from matplotlib.figure import Figure
 
 from icds_core.reports.answer import Answer
 from icds_core.reports.overview import published_figures, recorded_tables
-from icds_core.reports.paper_table import AXIS_TITLES
+from icds_core.reports.paper_table import AXIS_TITLES, without_option
 from icds_core.reports.standing import Change
 from icds_core.results.labels import (
     AXES,
@@ -301,7 +300,7 @@ def _frontier(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Fi
     figure = Figure((WIDTH, 5.2), layout="constrained")
     axes = figure.subplots()
     rho = pl.col("options").str.json_path_match("$.composition_options.rho").cast(pl.Float64)
-    names = [re.sub(r" rho=\S+", "", short_label(row)) for row in points.to_dicts()]
+    names = list(map(short_label, without_option(points, "composition", "rho").to_dicts()))
     points = points.with_columns(system=pl.Series(names), rho=rho).with_columns(on_line=rho.count().over("system") > 1)
     lines = points.filter("on_line").partition_by("system", maintain_order=True)
     for number, line in enumerate(each.sort("rho") for each in lines):
@@ -341,7 +340,6 @@ class Sweep(NamedTuple):
     name: str
     symbol: str
     axis: str  # whose label holds the setting
-    pattern: str = ""  # the setting in that label
 
 
 class MapCell(NamedTuple):
@@ -351,22 +349,17 @@ class MapCell(NamedTuple):
 
 
 _MU = Sweep("mu", "μ", "composition")  # its rows are always λ
-SWEEPS = (
-    _MU,
-    Sweep("beta", "β", "similarity", r" β=\S+"),
-    Sweep("layer", "layer", "embedder", r" layer=\S+"),
-    Sweep("alpha", "α", "transform", r" alpha=\S+"),
-)
+SWEEPS = (_MU, Sweep("beta", "β", "similarity"), Sweep("layer", "layer", "embedder"), Sweep("alpha", "α", "transform"))
 
 
 def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
     """`scores` has the pooled rows of every metric."""
     in_bound = scores.filter(metric=IN_BOUND).select("dataset", "config_id", share="value")
     main = scores.filter("is_main").drop_nulls("value")
-    rows = main.join(in_bound, on=["dataset", "config_id"], how="left", maintain_order="left").to_dicts()
+    main = main.join(in_bound, on=["dataset", "config_id"], how="left", maintain_order="left")
     for sweep in SWEEPS:
         groups: dict[tuple[str, str], list[MapCell]] = {}
-        for cell in filter(None, (_map_cell(sweep, row) for row in rows)):
+        for cell in _map_cells(sweep, main):
             groups.setdefault((cell.row["dataset"], cell.row["embedder"]), []).append(cell)
         if not (slices := list(filter(None, (_slice(sweep, cells) for cells in groups.values())))):
             continue
@@ -386,17 +379,16 @@ def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
         yield Chart(f"sweep-{sweep.name}", f"Sweep of {'λ and μ' if sweep is _MU else sweep.symbol}", caption, figure)
 
 
-def _map_cell(sweep: Sweep, row: Row) -> MapCell | None:
-    options = json.loads(row["options"])
-    values = options | {"mu": row["mu"], "beta": row["beta"] if options.get("beta") == "fixed" else None}
-    x = np.inf if values.get(sweep.name) == "last" else values.get(sweep.name)
-    if not isinstance(x, int | float):
-        return None
-    labels = {axis: row[label_of(axis)] for axis in AXES}
-    labels[sweep.axis] = row["lambda"] if sweep is _MU else re.sub(sweep.pattern, "", labels[sweep.axis])
-    if sweep is _MU and row["composition"] == "sum":  # it has no order, and so belongs to every one
-        labels |= {"structure": None, "direction": None}
-    return MapCell(row, x, labels)
+def _map_cells(sweep: Sweep, scores: pl.DataFrame) -> Iterator[MapCell]:
+    option = pl.col("options").str.json_path_match(f"$.{sweep.name}")
+    in_columns = {"mu": pl.col("mu"), "beta": pl.when(option == "fixed").then("beta")}
+    x = in_columns.get(sweep.name, option.replace("last", "inf").cast(pl.Float64, strict=False))
+    for row in without_option(scores.with_columns(x=x).drop_nulls("x"), sweep.axis, sweep.name).to_dicts():
+        labels = {axis: row[label_of(axis)] for axis in AXES}
+        if sweep is _MU:  # `sum` has no order, and so belongs to every one
+            labels |= {"structure": None, "direction": None} if row["composition"] == "sum" else {}
+            labels["composition"] = row["lambda"]
+        yield MapCell(row, row["x"], labels)
 
 
 def _slice(sweep: Sweep, cells: list[MapCell]) -> tuple[str, list[MapCell]] | None:

@@ -1,6 +1,5 @@
 """Systems beside their controls: the best of each, and each system beside its own."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,9 +7,10 @@ import polars as pl
 
 from icds_core.base.text_table import TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
+from icds_core.reports.paper_table import without_option
 from icds_core.reports.standing import IS_CHOSEN, is_chosen
 from icds_core.results.comparison import Comparer, Comparison, corrected
-from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, having, setup_label, short_label
+from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, having, label_of, setup_label, short_label
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.intervals import RESAMPLES
@@ -21,10 +21,6 @@ from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 MOST_SYSTEMS = 20  # that are set beside their own controls
 _OUTCOMES = ("does not beat", "does not clearly beat", "is untested against", "beats")
 _MEANS = {SHUFFLED: "on shuffled words", RANDOM_TREES: "on random trees"}
-
-
-def _without_control(label: str) -> str:
-    return re.sub(r" control=\S+", "", label)
 
 
 def _figure_name(row: Row) -> str:
@@ -82,7 +78,9 @@ def _best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> 
 
 def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evidence: Evidence) -> TextTable | None:
     """Each system's score less that of the same system under this control."""
-    figures = [_with_own(figure, control) for figure in _figures(scores, evidence)]
+    figures = [
+        _with_own(each, control) for each in _figures(scores, evidence) if each.select(IS_SCRAMBLED.any()).item()
+    ]
     counts = Counter(short_label(system) for couples in figures for system, _ in couples)
     systems = [system for system, _ in counts.most_common()]  # a sweep over a few figures must not crowd the rest out
     tests = []
@@ -105,9 +103,16 @@ def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evi
 
 def _with_own(figure: pl.DataFrame, control: str) -> list[tuple[Row, Row]]:
     """Each system that has this control, with it."""
-    rows = {setup_label(row): row for row in figure.to_dicts()}
-    own = {_without_control(label): row for label, row in rows.items() if f" control={control}" in label}
-    return [(rows[label], own[label]) for label in rows if label in own]
+    its_control = pl.col("options").str.json_path_match("$.control")
+    rows = figure.with_columns(system=_systems_of(figure))
+    own = {row["system"]: row for row in rows.filter(its_control == control).to_dicts()}
+    return [(row, own[row["system"]]) for row in rows.filter(~IS_SCRAMBLED).to_dicts() if row["system"] in own]
+
+
+def _systems_of(scores: pl.DataFrame) -> pl.Series:
+    """Each row's name. A system on shuffled words or random trees has that of the system itself."""
+    labels = without_option(scores, "embedder", "control").select(map(label_of, AXES))
+    return pl.Series(map(setup_label, labels.to_dicts()), dtype=pl.String)
 
 
 def _gain(each: Comparison) -> str:
@@ -124,12 +129,12 @@ def control_tables(scores: pl.DataFrame, test: PairedTest, evidence: Evidence) -
 
 def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) -> list[str]:
     """Notes on the best system shown. Its controls count whether or not they are shown."""
-    controls = whole.filter(IS_CONTROL).join(shown, on=FIGURE, how="semi")
-    if not controls.height:
+    if not whole.select(IS_CONTROL.any()).item():
         return []
-    systems = set(map(setup_label, shown.to_dicts()))
-    is_of_shown = pl.Series([_without_control(setup_label(row)) in systems for row in controls.to_dicts()])
-    rows = pl.concat([shown.filter(~IS_CONTROL), controls.filter(~IS_SCRAMBLED | is_of_shown)], how="diagonal_relaxed")
+    figures = whole.join(shown, on=FIGURE, how="semi", maintain_order="left")
+    is_of_shown = _systems_of(figures).is_in(list(map(setup_label, shown.to_dicts())))
+    controls = figures.filter(IS_CONTROL, ~IS_SCRAMBLED | is_of_shown)
+    rows = pl.concat([shown.filter(~IS_CONTROL), controls], how="diagonal_relaxed")
     places: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
     for each in _against_best_control(rows, test, Evidence()):
         scores = ", ".join(f"{short_label(row)} {row['value']:.3f}" for row in (each.a, each.b))

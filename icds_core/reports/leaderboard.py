@@ -15,7 +15,7 @@ from icds_core.reports.standing import Change, Mark, is_chosen
 from icds_core.results.labels import embedder_label, having, interval_notes, on_different_pairs
 from icds_core.results.tables import Row
 from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score
-from icds_core.stats.names import AGREEMENT, NO_FREQUENCY, OF_DATASETS, ON_RATINGS, PairedTest, described_test
+from icds_core.stats.names import AGREEMENT, INTERVAL_FLAGS, NO_FREQUENCY, ON_RATINGS, PairedTest, described_test
 
 Presets = Mapping[str, Row]  # the options that each catalog name stands for
 DIFFERENT_PAIRS = "These rows were scored on different pairs (see n), so their figures are not comparable."
@@ -52,8 +52,9 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
         *interval_notes(ranked.filter(pl.col("config_id").is_in(shown))),
         *_rater_notes(scores, main),
     ]
-    if how := re.search(f"the [^;]*{OF_DATASETS}", ranked["note"].drop_nulls().str.join(";")[0]):
-        notes.insert(0, f"Each score is {how[0]}.")
+    if first["mean_kind"]:
+        how = "mean through Fisher's z" if first["mean_kind"] == "fisher" else "plain mean"
+        notes.insert(0, f"Each score is the {how} of {first['n_datasets']} datasets.")
     if len(rows) < len(entrants):
         which = "the chosen, and " * any(map(is_chosen, answer.rows))
         more = f", then {which}other embedders' best" if len(rows) > (top or 0) else ""
@@ -152,27 +153,24 @@ def gaps_of(rows: Sequence[Row]) -> list[str]:
 
 def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
     """Null scores are counted wherever they rank; other flags only on the rows shown."""
-    note = pl.when(pl.col("config_id").is_in(shown)).then("note")
+    is_shown, unlisted = pl.col("config_id").is_in(shown), pl.col("n_unlisted_tokens")
+    of_words = {count: f"{count:,} {NO_FREQUENCY}" for count in table["n_unlisted_tokens"].unique() if count}
     kinds = (
         pl.lit("the score is null: ") + pl.col("null_reason"),
-        note.str.extract(r"((?:too few independent|every resample)[^;]*)"),
-        pl.when(note.str.contains("outside", literal=True)).then(pl.lit("β is outside (1, 2)")),
-        note.str.extract(f"([0-9,]+ {NO_FREQUENCY})"),
-        pl.when(note.str.contains("sign", literal=True)).then(
-            pl.lit("`harmonic` is a plain mean, as the signs differ")
-        ),
+        pl.when(is_shown).then(pl.col("ci_flag").replace(INTERVAL_FLAGS)),
+        pl.when(is_shown, "beta_outside").then(pl.lit("β is outside (1, 2)")),
+        pl.when(is_shown).then(unlisted.replace_strict(of_words, default=None, return_dtype=pl.String)),
+        pl.when(is_shown, "signs_differ").then(pl.lit("`harmonic` is a plain mean, as the signs differ")),
     )
-    flags = pl.concat(
-        table.filter(having(table, is_plain_score)).select("config_id", flag=kind) for kind in kinds
-    ).drop_nulls()
+    rows = table.filter(having(table, is_plain_score))
+    flags = pl.concat(rows.select("config_id", flag=kind) for kind in kinds).drop_nulls()
     counts = flags.group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
     return [f"In {counted(count, 'row')}, {flag}." for flag, count in counts.rows()]
 
 
 def caveats(scores: pl.DataFrame, presets: Presets) -> Iterator[str]:
-    main = scores.filter(subset=POOLED).unique(["dataset", "config_id"], keep="first", maintain_order=True)
     grouped: dict[str, list[Row]] = {}
-    for row in main.iter_rows(named=True):
+    for row in scores.filter("is_main", subset=POOLED).iter_rows(named=True):
         grouped.setdefault(f"{embedder_of(row, presets)} on {row['dataset']}", []).append(row)
     for where, rows in grouped.items():
         reasons = [row["null_reason"] for row in rows if row["null_reason"]]

@@ -3,17 +3,15 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
-from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.errors import IcdsError, counted
 from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.paper_table import marked_scores, option_notes, ranked
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, short_label
 from icds_core.results.records import PublishedFigure, StudyResult, SuiteTable
-from icds_core.results.tables import scan
 from icds_core.stats.metrics.registry import column_title, metric_title
 from icds_core.stats.names import ALPHA, PairedTest
 
@@ -98,15 +96,8 @@ def _cells(each: Reproduced) -> dict[str, str]:
     }
 
 
-def recorded_table(suite: str, folders: Sequence[Path]) -> SuiteTable:
-    """That of the suite's latest run in these folders."""
-    tables = recorded_tables(scan("runs", *folders).collect())
-    if suite not in tables:
-        raise unknown_name("suite with a table in these results", suite, tables, "`icds run standard` makes one.")
-    return tables[suite]
-
-
 def recorded_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
+    """By suite, each from its latest run."""
     written = {
         name: json.loads(text).get("table") for name, text in runs.sort("finished").select("suite", "settings").rows()
     }

@@ -21,15 +21,15 @@ from icds_core.base.paths import absolute_place, place_name
 from icds_core.base.progress import log
 from icds_core.base.replacing import replacing
 from icds_core.base.store import open_store
+from icds_core.migrations import open_results
 from icds_core.reports import sections
 from icds_core.reports.answer import Answer, published_for
 from icds_core.reports.formats import LATEX_MARKS, as_bibtex
 from icds_core.reports.overview import published_figures, recorded_tables, study_table
 from icds_core.reports.standing import IS_CHOSEN, Standing, in_order, standing_key, tested_standing
-from icds_core.results.earlier_intervals import with_current_intervals
 from icds_core.results.filters import ANY, Condition, filtered, prepared
 from icds_core.results.records import recorded_studies
-from icds_core.results.tables import SCORES, Evidence, read_scores, scan
+from icds_core.results.tables import SCORES, Evidence, Results
 from icds_core.stats.intervals import RESAMPLES
 
 REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
@@ -70,17 +70,18 @@ def write_report(
         raise IcdsError(f"The report is an HTML file, and {target} does not end in .html.")
     if fixed := [each.key for each in conditions if each.key in ("subset", "metric")]:
         raise IcdsError(f"The report shows each dataset's pooled scores, so it takes no condition on `{fixed[0]}`.")
-    whole = prepared(read_scores(folder).with_columns(folder=pl.lit(absolute_place(folder))))
+    results = open_results(folder)
+    whole = prepared(results.scores().with_columns(folder=pl.lit(absolute_place(folder))))
     scores = filtered(whole, [*conditions, Condition("metric", ANY)])
     shown = filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)])
-    main, runs = scores.filter("is_main"), scan("runs", folder).sort("finished", "run_id").collect()
+    main, runs = scores.filter("is_main"), results.scan("runs").sort("finished", "run_id").collect()
     # The runs behind the scores, and any that failed since.
     runs = runs.filter(pl.col("run_id").is_in(main["run_id"].implode()) | (pl.col("run_id") == pl.col("run_id").last()))
     edition = _edition(scores, runs, conditions)
     earlier = _earlier_page(target)  # before the slow parts, since it may refuse
     if unless_current and edition.encode() in earlier:
         return place_name(target)
-    main = _as_run(with_current_intervals(main), folder)  # the other metrics are shown without their intervals
+    main = _as_run(main, results)
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
     answers = _answers(main, runs, spread)
     from icds_core.reports.charts import drawing_jobs  # a report that is current needs no matplotlib
@@ -115,7 +116,7 @@ def write_report(
         charts=charts,
         overviews=sections.overviews(shown, runs),
         controls=controls,
-        published=sections.published(folder, runs),
+        published=sections.published(results, runs),
         coverage=sections.coverage(main, runs),
         provenance=sections.provenance(runs),
         citations=citations,
@@ -155,9 +156,9 @@ def _earlier_page(target: Path) -> bytes:
     return page
 
 
-def _as_run(scores: pl.DataFrame, folder: Path) -> pl.DataFrame:
+def _as_run(scores: pl.DataFrame, results: Results) -> pl.DataFrame:
     """The datasets in the order in which the latest runs have them, but those with a chosen system first."""
-    history = scan("history", folder).select("run_id", "dataset").unique(maintain_order=True).collect()
+    history = results.scan("history").select("run_id", "dataset").unique(maintain_order=True).collect()
     names = history.sort("run_id", descending=True, maintain_order=True)["dataset"].unique(maintain_order=True)
     place = pl.col("dataset").replace_strict(names, range(len(names)), default=len(names))
     return scores.sort(~IS_CHOSEN.any().over("dataset"), place, maintain_order=True)

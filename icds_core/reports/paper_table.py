@@ -10,9 +10,9 @@ from icds_core.base.text_table import Score, TextTable
 from icds_core.datasets.dataset import POOLED
 from icds_core.results.comparison import Comparer, corrected
 from icds_core.results.filters import one_setup
-from icds_core.results.labels import AXES, label_of, on_different_pairs, setup_label, varying_axes
+from icds_core.results.labels import AXES, label_of, labelled, on_different_pairs, setup_label, varying_axes
 from icds_core.results.selection import FIGURE, ON_TEST
-from icds_core.results.tables import Row
+from icds_core.results.tables import SCORES, Row
 from icds_core.stats.metrics.registry import METRICS, metric_title, without_ending
 from icds_core.stats.names import AGREEMENT, PairedTest, described_test
 
@@ -40,6 +40,17 @@ _STARTS = {
 def listed(names: Collection[str], last: str = "and") -> str:
     *others, final = [*names] or [""]
     return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def without_option(scores: pl.DataFrame, axis: str, option: str) -> pl.DataFrame:
+    """With an axis labelled as if no row had the option, so that rows which differ in that alone are named alike."""
+
+    def dropped(options: dict[str, object]) -> dict[str, object]:
+        return {name: value for name, value in options.items() if name != option}
+
+    options = {text: json.dumps(json.loads(text, object_hook=dropped)) for text in scores["options"].unique()}
+    plain = scores.select(*SCORES, "folder").with_columns(pl.col("options").replace(options))
+    return scores.with_columns(labelled(plain)[label_of(axis)])
 
 
 def _caption(scores: pl.DataFrame) -> str:

@@ -19,9 +19,9 @@ from icds_core.reports.paper_table import AXIS_TITLES
 from icds_core.reports.standing import is_chosen
 from icds_core.results.labels import AXES, interval_notes, is_baseline, on_different_pairs, setup_label
 from icds_core.results.selection import FIGURE
-from icds_core.results.tables import IMPORTED, Evidence, Row, scan
+from icds_core.results.tables import IMPORTED, Evidence, Results, Row
 from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score, metric_title
-from icds_core.stats.names import AGREEMENT, INTERVAL_NOTE, PairedTest, described_test
+from icds_core.stats.names import AGREEMENT, INTERVAL_NOTE, PairedTest, described_test, method_of
 
 MOST_ROWS = 200  # of any table but the leaderboard
 ARTICLES = (
@@ -105,7 +105,8 @@ def _numbered(texts: list[str]) -> dict[str, Any]:
 
 
 def _remark(row: Row) -> str:
-    flags = (row["note"] or "").partition(f"{INTERVAL_NOTE}bootstrap")[0].removesuffix("; ")
+    interval = INTERVAL_NOTE + method_of(row["ci_unit"], [row["ci_widening"]])  # said once, under the table
+    flags = (row["note"] or "").removesuffix(interval).removesuffix("; ")
     chosen = row["selection"] if is_chosen(row) and not row["is_control"] else None
     return "; ".join(filter(None, ("a control" * row["is_control"], row["null_reason"], flags, chosen)))
 
@@ -130,14 +131,14 @@ def controls(main: pl.DataFrame, scores: pl.DataFrame, runs: pl.DataFrame) -> li
     return control_tables(rows, paired_test(main, runs), Evidence())
 
 
-def published(folder: Path, runs: pl.DataFrame) -> list[TextTable]:
+def published(results: Results, runs: pl.DataFrame) -> list[TextTable]:
     """For the latest run of each suite that has published figures, that run's own scores."""
     latest = runs.filter(status="completed").unique("suite", keep="last", maintain_order=True)
     return [
         table
         for run in latest.iter_slices(1)
         if (figures := published_figures(run))
-        for table in published_tables(figures, scan("history", folder).filter(run_id=run["run_id"][0]).collect())
+        for table in published_tables(figures, results.scan("history").filter(run_id=run["run_id"][0]).collect())
     ]
 
 

@@ -10,13 +10,14 @@ import icds_core
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
+from icds_core.migrations import open_results
 from icds_core.reports import standing
 from icds_core.reports.charts import changes_of
 from icds_core.reports.standing import changes_among, in_order
 from icds_core.results.comparison import Comparer
 from icds_core.results.filters import filtered, prepared
 from icds_core.results.labels import AXES, label_of
-from icds_core.results.tables import Evidence, read_scores
+from icds_core.results.tables import Evidence
 from icds_core.run import evaluate
 from icds_core.stats import bootstrap
 from tests.support import toys
@@ -96,7 +97,7 @@ def test_where_texts_are_shared_each_test_is_the_one_that_compare_makes(toy):
     texts = [" ".join(chance.choice(toys.WORDS, 4)) for _ in range(40)]
     toys.write_pairs("test.tsv", [(a, b, len({*a.split()} & {*b.split()})) for a, b in chance.choice(texts, (200, 2))])
     found = answer(compositions=["sum", "avg", "max", "inf"])
-    rows = in_order(filtered(prepared(read_scores("new")), []))
+    rows = in_order(filtered(prepared(open_results("new").scores()), []))
     comparer = Comparer(rows, "bootstrap", 1_000)
     for at, entrant in enumerate(found.standing.entrants[1:], 1):
         test = comparer.compare(0, at)
