@@ -8,6 +8,8 @@ from difflib import get_close_matches
 
 from icds_core.base.privacy import without_secrets
 
+BUSY_STATUSES = (408, 429, 500, 502, 503, 504)  # of HTTP: the request is worth another try
+
 
 class IcdsError(Exception):
     """Bad input, or a run that cannot go on. The message names the cause."""

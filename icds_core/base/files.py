@@ -17,9 +17,9 @@ import polars as pl
 import webencodings
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
-from icds_core.base.paths import address_from
+from icds_core.base.folders import address_from
 from icds_core.base.privacy import without_home
-from icds_core.base.s3 import Bucket, RemoteFile, copy_path
+from icds_core.base.s3 import Bucket, RemoteFile
 
 LONGEST_TEXT = 100_000  # characters
 
@@ -30,7 +30,7 @@ def anchored(name: str, base: Path) -> Path:
     For an s3:// address it is that of this machine's copy, which `Finder.path` brings up to date.
     """
     if address := address_from(name, base):
-        return copy_path(Bucket.at(address))
+        return Bucket.at(address).copy_path()
     return (base / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path.expanduser fails on Excel's ~$name)
 
 

@@ -1,12 +1,12 @@
-"""A folder on disk or in a bucket, and changing several of its files at once.
+"""Paths and s3:// addresses, a folder at either, and writing one file aside or several at once.
 
-Until the journal is written, nothing has changed. After that, the next writer finishes the swaps, and a reader looks
-up what they will give. A folder may come from anyone, so no name in it is believed to stay inside it.
+A folder may come from anyone, so no name in it is believed to stay inside it.
 """
 
 import fcntl
 import json
 import os
+import posixpath
 import re
 import shutil
 import tempfile
@@ -18,10 +18,83 @@ from pathlib import Path
 from typing import Protocol
 
 from icds_core.base.errors import IcdsError, StorageError, full_disk_named
-from icds_core.base.paths import Location, address_of, written_aside
 from icds_core.base.progress import log
 
+Location = str | Path  # a path, or an s3:// address
 StillHeld = Callable[[], bool]
+
+_ADDRESS = re.compile(r"([A-Za-z][\w+]+):/+(.*)", re.DOTALL)  # a Path keeps only one of the two slashes
+_STAGING = ".staging"
+_JOURNAL = f"{_STAGING}/journal.json"
+
+
+def home() -> Path:
+    """The folder for downloads, the store and the local Prefect database."""
+    if chosen := os.environ.get("ICDS_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "icds"
+
+
+def mirror() -> Path | None:
+    chosen = os.environ.get("ICDS_MIRROR")
+    return Path(chosen).expanduser().absolute() if chosen else None
+
+
+def copies_folder() -> Path:
+    """Holds all that is only a copy of something in a bucket, or on another node."""
+    return home() / "copies"
+
+
+def address_of(place: Location) -> str | None:
+    """The address in its plain form, or None for a path."""
+    found = _ADDRESS.fullmatch(str(place))
+    if found is None:
+        return None
+    inside = posixpath.normpath(found[2])
+    if found[1].lower() != "s3" or not re.fullmatch(r"\w[\w.-]*(/.*)?", inside):
+        raise IcdsError(f"'{found[1]}://{found[2]}' is neither a path nor an address of the form s3://bucket/key.")
+    return f"s3://{inside}"
+
+
+def address_from(name: str, base: Path) -> str | None:
+    """The address that a name stands for, in a file that may itself lie in a bucket."""
+    if re.match(r"(?i)s3:/", name):
+        return address_of(name)
+    is_relative = not name.startswith(("/", "~"))
+    return address_of(f"{base}/{name}") if is_relative and str(base).startswith("s3:/") else None
+
+
+def place_name(place: Location) -> str:
+    return address_of(place) or str(Path(place))
+
+
+def absolute_place(place: Location) -> str:
+    return address_of(place) or str(Path(place).expanduser().absolute())
+
+
+def require_disk(target: Path) -> None:
+    if address := address_from(str(target), Path()):
+        raise IcdsError(f"This command writes to a disk, and not to an address such as {address}.")
+
+
+@contextmanager
+def written_aside(target: Path) -> Iterator[Path]:
+    """Yields a scratch path for a file or folder, which becomes `target` only if the block succeeds."""
+    require_disk(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        try:
+            scratch.replace(target)
+        except OSError:
+            if not (scratch.is_dir() and target.is_dir()):  # else another process made the same folder first
+                raise
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch, ignore_errors=True)
+        else:
+            scratch.unlink(missing_ok=True)
 
 
 class BusyError(IcdsError):
@@ -136,10 +209,6 @@ class LocalFolder:
             yield lambda: True
 
 
-_STAGING = ".staging"
-_JOURNAL = f"{_STAGING}/journal.json"
-
-
 def require_writable(folder: Folder, name: object) -> None:
     """Before hours of work are spent."""
     if not isinstance(folder, LocalFolder):
@@ -151,6 +220,8 @@ def require_writable(folder: Folder, name: object) -> None:
 
 
 class Changes:
+    """The files that a transaction replaces."""
+
     def __init__(self, folder: Folder, scratch: Path) -> None:
         self.folder, self._scratch = folder, scratch
         self._files: dict[str, Path | None] = {}
@@ -176,10 +247,9 @@ class Changes:
             folder.take(f"{_STAGING}/{file.name}", file)
         if not still_held():
             raise StorageError(f"The lock on {folder} lapsed while this run was stalled, so it wrote nothing.")
+        journal = {name: file and file.name for name, file in self._files.items()}
         try:
-            folder.write(
-                _JOURNAL, json.dumps({name: file and file.name for name, file in self._files.items()}).encode()
-            )
+            folder.write(_JOURNAL, json.dumps(journal).encode())
             _swap(folder)
         finally:
             _swap(folder)
@@ -187,7 +257,10 @@ class Changes:
 
 @contextmanager
 def transaction(folder: Folder, lock: str) -> Iterator[Changes]:
-    """One writer at a time."""
+    """One writer at a time. Until the journal is written, nothing has changed.
+
+    After that, the next writer finishes the swaps, and a reader looks up what they will give.
+    """
     with full_disk_named(folder), folder.lock(lock) as still_held:
         require_inside(folder, [_JOURNAL])
         _swap(folder)

@@ -15,13 +15,12 @@ from pydantic import StrictInt, StrictStr
 
 from icds_core.base.errors import IcdsError, describe, unknown_name
 from icds_core.base.executor import Paths, located
-from icds_core.base.hashing import checksum, content_checksum, digest
 from icds_core.base.plugin_code import Imports, Sources
 from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
 from icds_core.base.secrets import HOME, Secret, all_of, converted, paths_found
 from icds_core.base.settings import Named
-from icds_core.base.store import open_store
+from icds_core.base.store import checksum, content_checksum, digest, open_store
 
 STAGE = "consent"
 

@@ -12,10 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from icds_core.base.errors import IcdsError, full_disk_named
-from icds_core.base.hashing import checksum, digest, visible_files
-from icds_core.base.paths import address_of, home, place_name, require_disk
+from icds_core.base.folders import address_of, home, place_name, require_disk
 from icds_core.base.s3 import remote_files
-from icds_core.base.store import open_store
+from icds_core.base.store import checksum, digest, open_store, visible_files
 
 LISTING_FILE = "icds-files.json"
 FORMAT_VERSION = 1

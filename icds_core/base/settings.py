@@ -21,8 +21,7 @@ from pydantic import (
 
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.files import read_text
-from icds_core.base.folders import open_folder
-from icds_core.base.paths import address_of
+from icds_core.base.folders import address_of, open_folder
 
 
 class Settings(BaseModel):

@@ -7,8 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.folders import BusyError, File, LocalFolder
-from icds_core.base.s3 import copies_folder
+from icds_core.base.folders import BusyError, File, LocalFolder, copies_folder
 from icds_core.base.store import LOCK, MANIFEST, PROBES, Store, Stored, entry_name
 
 # Parsing takes days, and no run could repeat the others exactly. They go only when they are named.

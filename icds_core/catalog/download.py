@@ -17,9 +17,9 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from icds_core.base.errors import IcdsError, UnavailableError
-from icds_core.base.hashing import checksum, digest, read_checksum
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from icds_core.base.progress import log, progress
+from icds_core.base.store import checksum, digest, read_checksum
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from langcodes import tag_is_valid
 from pydantic import AfterValidator, Field, model_validator
 
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.paths import address_of, home
+from icds_core.base.folders import address_of, home
 from icds_core.base.privacy import without_logins
 from icds_core.base.progress import log
 from icds_core.base.settings import Settings, read_yaml, validated

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
 from icds_core.base.files import anchored, companions
-from icds_core.base.hashing import checksum, content_checksum, digest
-from icds_core.base.paths import address_from, home, mirror, written_aside
+from icds_core.base.folders import address_from, home, mirror, written_aside
 from icds_core.base.privacy import shareable
 from icds_core.base.progress import log, progress
+from icds_core.base.store import checksum, content_checksum, digest
 from icds_core.catalog import hub
 from icds_core.catalog.download import (
     conda_download,

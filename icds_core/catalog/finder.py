@@ -11,15 +11,13 @@ from typing import Any, TypeVar, cast
 from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
 from icds_core.base.executor import Executor
 from icds_core.base.files import anchored, looks_like_path, path_label
-from icds_core.base.folders import open_folder
-from icds_core.base.hashing import content_checksum, digest
-from icds_core.base.paths import address_from
+from icds_core.base.folders import address_from, open_folder
 from icds_core.base.plugin_code import of_file, of_module
 from icds_core.base.plugins import Plugin, UntrustedError, Version, entry_point, has_run, names_plugin, note_run
 from icds_core.base.privacy import holds_secret
 from icds_core.base.progress import log
 from icds_core.base.secrets import Secret, all_of, with_secrets
-from icds_core.base.store import Store, open_store
+from icds_core.base.store import Store, content_checksum, digest, open_store
 from icds_core.catalog import hub
 from icds_core.catalog.entries import WIKIPEDIA, Catalog, EntryKind, Listed, load_catalog
 from icds_core.catalog.fetch import Fetcher, Resource, not_to_be_had

@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from icds_core.base.errors import BrokenModelError, UnavailableError, describe
-from icds_core.base.hashing import checksum, digest, visible_files
-from icds_core.base.paths import home, written_aside
+from icds_core.base.folders import home, written_aside
 from icds_core.base.progress import log
+from icds_core.base.store import checksum, digest, visible_files
 from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, retried, within_seconds
 
 STATIC, TRANSFORMER, ROUTERS = "StaticEmbedding", "Transformer", ("Router", "Asym")

@@ -21,7 +21,7 @@ def serve(answer, with_headers=False):
             if self.command == "GET":
                 self.wfile.write(body)
 
-        do_HEAD = do_GET
+        do_HEAD = do_PUT = do_GET
 
         def log_message(self, *_):
             pass

@@ -14,8 +14,7 @@ import icds_core
 from icds_core.base import s3
 from icds_core.base.errors import IcdsError, LostConnectionError
 from icds_core.base.executor import Executor
-from icds_core.base.folders import BusyError, open_folder, transaction
-from icds_core.base.paths import home, written_aside
+from icds_core.base.folders import BusyError, home, open_folder, transaction, written_aside
 from icds_core.base.store import open_store
 from icds_core.catalog.entries import load_catalog
 from icds_core.corpus import wikipedia
@@ -44,7 +43,7 @@ def test_results_in_a_bucket_add_up_and_every_reader_opens_them(bucket, s3_serve
     assert cli("results", "--results", bucket) == cli("results")
     assert cli("report", "--results", bucket) == f"The report is {bucket}/report.html.\n"
     assert b"<html" in s3_server.read(f"{bucket}/report.html")
-    assert all(name.endswith((".parquet", ".html")) for name in s3_server.under(bucket))
+    assert not [name for name in s3_server.under(bucket) if not name.endswith((".parquet", ".html"))]
 
 
 def test_a_suite_in_a_bucket_finds_its_files_beside_it_and_sees_them_change(bucket, s3_server):

@@ -1,6 +1,6 @@
 import pytest
 
-from icds_core.base.hashing import digest, digest_of_list
+from icds_core.base.store import digest, digest_of_list
 
 
 @pytest.mark.parametrize("size", [1, 2, 100])

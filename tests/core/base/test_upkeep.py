@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from icds_core.base.store import open_store
 from tests.support import toys
 

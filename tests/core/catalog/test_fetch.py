@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from icds_core.base.errors import IcdsError, UnavailableError
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from icds_core.catalog import download
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher

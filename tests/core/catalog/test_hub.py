@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from icds_core.base.hashing import digest
+from icds_core.base.store import digest
 from icds_core.catalog.entries import load_catalog
 from tests.support.commands import icds
 from tests.support.server import serve

@@ -10,7 +10,7 @@ from huggingface_hub import constants
 
 import icds_core
 from icds_core import Encoder
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from icds_core.catalog import hub
 from tests.support import released, toys
 from tests.support.server import serve
