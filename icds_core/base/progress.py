@@ -5,9 +5,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 from icds_core.base.errors import counted, printable
@@ -42,24 +42,20 @@ def progress(
     remark: Callable[[], str | None] = lambda: None,
 ) -> Iterator[Advance]:
     """A bar on a terminal, and a line now and then anywhere else. Unless `shown` says, the log's level decides."""
-    tell: Callable[..., None] = _print if shown else log.info
     if not (log.isEnabledFor(logging.INFO) if shown is None else shown):
         yield lambda amount, total=None: None
         return
+    tell: Callable[[str], None] = partial(print, file=sys.stderr, flush=True) if shown else log.info
     started = time.monotonic()
-    with _bar(what, total, unit) if sys.stderr.isatty() else _lines(what, total, unit, tell) as advance:
+    with _bar(what, total, unit) if sys.stderr.isatty() else nullcontext(_Lines(what, total, unit, tell)) as advance:
         yield advance
     size = "" if total is None else f"{counted(total, unit.removesuffix('s'))} in "
-    tell("%s: %s%.1f s%s", what, size, time.monotonic() - started, f" ({note})" if (note := remark()) else "")
-
-
-def _print(message: str, *values: object) -> None:
-    print(message % values, file=sys.stderr, flush=True)
+    tell(f"{what}: {size}{time.monotonic() - started:.1f} s" + (f" ({note})" if (note := remark()) else ""))
 
 
 @cache
 def _bars() -> Any:
-    """One display, since stages run side by side."""
+    """One display, since stages may run side by side."""
     from rich import progress as rich
     from rich.console import Console
 
@@ -68,28 +64,20 @@ def _bars() -> Any:
         rich.TextColumn("{task.description}", markup=False),
         rich.BarColumn(),
         rich.TaskProgressColumn(),
+        rich.TextColumn("{task.completed:,.0f} {task.fields[unit]}"),
         rich.TimeElapsedColumn(),
-        rich.TextColumn("{task.fields[pace]}"),
+        rich.TimeRemainingColumn(),
     )
     return rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
 
 @contextmanager
 def _bar(what: str, total: int | None, unit: str) -> Iterator[Advance]:
-    from rich.filesize import decimal
-
-    pace = _Pace(total, unit)
-
-    def advance(amount: int, total: int | None = None) -> None:
-        speed = pace.after(amount, total)
-        bars.update(task, advance=amount, total=total, pace=f"{decimal(pace.done)}, " * (unit == "bytes") + speed)
-
     with _bars_change:
-        bars = _bars()
-        bars.start()
-        task = bars.add_task(printable(what), total=total, pace="")
+        (bars := _bars()).start()
+        task = bars.add_task(printable(what), total=total, unit=unit)
     try:
-        yield advance
+        yield lambda amount, total=None: bars.update(task, advance=amount, total=total)
     finally:
         with _bars_change:
             bars.remove_task(task)
@@ -98,30 +86,21 @@ def _bar(what: str, total: int | None, unit: str) -> Iterator[Advance]:
                 _bars.cache_clear()
 
 
-@contextmanager
-def _lines(what: str, expected: int | None, unit: str, tell: Callable[..., None]) -> Iterator[Advance]:
-    pace, last_line = _Pace(expected, unit), time.monotonic()
+class _Lines:
+    """For a log, in which Rich would draw nothing until the end."""
 
-    def advance(amount: int, total: int | None = None) -> None:
-        nonlocal last_line
-        speed = pace.after(amount, total)
-        if pace.done != pace.total and time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
-            last_line = time.monotonic()
-            tell("%s: %s%s %s, %s", what, f"{pace.done:,}", f" of {pace.total:,}" if pace.total else "", unit, speed)
+    def __init__(self, what: str, total: int | None, unit: str, tell: Callable[[str], None]) -> None:
+        self._what, self._total, self._unit, self._tell, self._done = what, total, unit, tell, 0
+        self._started = self._last_line = time.monotonic()
 
-    yield advance
-
-
-class _Pace:
-    def __init__(self, total: int | None, unit: str) -> None:
-        self.done, self.total, self._unit, self._started = 0, total, unit, time.monotonic()
-
-    def after(self, amount: int, total: int | None) -> str:
-        """The speed so far, and the time left at that speed."""
-        self.done, self.total = self.done + amount, total or self.total
-        speed = self.done / max(time.monotonic() - self._started, 1e-9)
-        left = f", {timedelta(seconds=round((self.total - self.done) / speed))} left" if self.total and speed else ""
-        return f"{speed:,.{0 if speed >= 10 else 2}f} {self._unit}/s{left}"
+    def __call__(self, amount: int, total: int | None = None) -> None:
+        self._done, self._total = done, total = self._done + amount, total or self._total
+        if done == total or (now := time.monotonic()) - self._last_line < SECONDS_BETWEEN_LINES:
+            return
+        self._last_line, speed = now, done / (now - self._started)
+        count = f"{done:,} of {total:,}" if total else f"{done:,}"
+        left = f", {timedelta(seconds=round((total - done) / speed))} left" if total and speed else ""
+        self._tell(f"{self._what}: {count} {self._unit}, {speed:,.{0 if speed >= 10 else 2}f} {self._unit}/s{left}")
 
 
 @contextmanager

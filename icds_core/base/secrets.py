@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import SecretStr
@@ -16,6 +15,7 @@ FROM_ENV = "from_env"
 HOME = "<home>"  # in an argument that names no file, where a `~` would reach the plug-in as it is
 _OURS = "ICDS_"  # starts the variable that stands in for a secret which was written out
 
+T = TypeVar("T")
 IsFile = Callable[[str], object]
 
 
@@ -109,30 +109,13 @@ def require_no_secret(settings: Any, keeper: str) -> None:
     _in_settings(settings, lambda arguments, name: with_secrets(arguments, name, refuse, os.path.exists), str)
 
 
-T = TypeVar("T")
-
-
-def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
+def converted(value: Any, kind: type[T], convert: Callable[[T], Any]) -> Any:
+    """Arguments with their keys in order, and with each single value of this kind converted."""
     if isinstance(value, dict):
-        return {key: _mapped(value[key], convert) for key in sorted(value, key=str)}
-    return [_mapped(item, convert) for item in value] if isinstance(value, list | tuple) else convert(value)
-
-
-def paths_found(arguments: Mapping[str, Any], locate: Callable[[str], Path | None]) -> Any:
-    def found(value: Any) -> Any:
-        if isinstance(value, str | Path) and re.search(r"\w", str(value)):  # "." and "/" are more likely separators
-            return locate(str(value)) or str(value)
-        if not isinstance(value, str | int | float | Secret | None):
-            raise IcdsError(
-                f"A plug-in's arguments are texts, numbers, lists and mappings, not {type(value).__name__}."
-            )
-        return value
-
-    return _mapped(dict(arguments), found)
-
-
-def converted(arguments: dict[str, Any], kind: type[T], convert: Callable[[T], Any]) -> Any:
-    return _mapped(arguments, lambda value: convert(value) if isinstance(value, kind) else value)
+        return {key: converted(value[key], kind, convert) for key in sorted(value, key=str)}
+    if isinstance(value, list | tuple):
+        return [converted(item, kind, convert) for item in value]
+    return convert(value) if isinstance(value, kind) else value
 
 
 def all_of(arguments: dict[str, Any], kind: type[T]) -> list[T]:

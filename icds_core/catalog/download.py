@@ -10,13 +10,14 @@ import threading
 import time
 import zipfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from icds_core.base.errors import IcdsError, UnavailableError
+from icds_core.base.errors import BUSY_STATUSES, IcdsError, UnavailableError
 from icds_core.base.folders import home
 from icds_core.base.progress import log, progress
 from icds_core.base.store import checksum, digest, read_checksum
@@ -44,21 +45,18 @@ def retried(attempt: Callable[[], T], *, hurried: bool) -> T:
 
 def within_seconds(seconds: float, attempt: Callable[[], T]) -> T:
     """Gives up on a call that hangs. Socket time-outs would not do: they do not cover looking a name up."""
-    results: list[T] = []
-    errors: list[Exception] = []
+    outcome: Future[T] = Future()
 
     def call() -> None:
         try:
-            results.append(attempt())
+            outcome.set_result(attempt())
         except Exception as error:
-            errors.append(error)
+            outcome.set_exception(error)
 
-    thread = threading.Thread(target=call, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if results:
-        return results[0]
-    raise errors[0] if errors else TransientError(f"no answer within {seconds:.0f} s")
+    threading.Thread(target=call, daemon=True).start()  # a pool's thread would keep the process from ending
+    if not wait([outcome], seconds).done:
+        raise TransientError(f"no answer within {seconds:.0f} s")
+    return outcome.result()
 
 
 def host_answers(url: str) -> bool:
@@ -127,7 +125,7 @@ def _session(hurried: bool) -> Any:
         total=BUSY_TRIES,
         connect=silences,
         read=silences,
-        status_forcelist=(408, 429, 500, 502, 503, 504),
+        status_forcelist=BUSY_STATUSES,
         backoff_factor=BACKOFF_SECONDS,
         retry_after_max=LONGEST_WAIT_SECONDS,
         raise_on_status=False,
@@ -226,10 +224,9 @@ def conda_download(package: str, member: str, folder: Path, *, hurried: bool) ->
 
 def _channel_answers(program: str, folder: Path) -> bool:
     """The program knows the user's mirror of the channel, but would itself wait a minute for it."""
+    settings = _run([program, "info", "--json"], {"CONDA_CHANNELS": "conda-forge"}, folder).stdout
     try:
-        channels = json.loads(_run([program, "info", "--json"], {"CONDA_CHANNELS": "conda-forge"}, folder).stdout)[
-            "channels"
-        ]
+        channels = json.loads(settings)["channels"]
     except (ValueError, KeyError):
         return False
     url = next((url for url in channels if "conda-forge" in url), "")

@@ -23,6 +23,8 @@ MANY_LANGUAGES = "mul"  # ISO 639's code for texts in several
 LANGUAGE = "<language>"  # in a name, it stands for the code of each dataset's language
 WIKIPEDIA = "wikipedia"  # the entry, and the format, of the hub's dataset
 PLACES = ("mirror", "path", "package", "url", "hub", "pip", "conda")
+BUILT_IN_BASE = Path(__file__).parent  # no file of a user's lies here
+_OWN = "(own)"
 
 
 def _checksum(text: str) -> str:
@@ -122,7 +124,15 @@ class Listed:
     name: str
     entry: Entry
     base: Path
-    is_built_in: bool = False
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.base == BUILT_IN_BASE
+
+    @property
+    def label(self) -> str:
+        """What result tables call it. A built-in name stands there only for the built-in entry."""
+        return self.name + _OWN if not self.is_built_in and self.name in _built_in() else self.name
 
     def of_file(self, name: str) -> "Listed":
         """As if one of its `files` were all that it has."""
@@ -139,7 +149,7 @@ class Listed:
 
 class _CatalogFile(Settings):
     version: Literal[1] = 1
-    reserved: tuple[str, ...] = ()  # of the built-in file
+    reserved: tuple[str, ...] = ()  # means nothing
     entries: dict[str, Any]
 
 
@@ -151,8 +161,14 @@ class Catalog:
         return [name for name, listed in self.listed.items() if not kinds or listed.entry.kind in kinds]
 
     def is_reserved(self, name: str) -> bool:
-        """Whether its entry goes before a file or a label of that name. A built-in one that came later does not."""
-        return name in self.listed and (not self.listed[name].is_built_in or name in _built_in()[1])
+        """Whether its entry goes before a file of that name: the user's own does, and a built-in one does not."""
+        return name in self.listed and not self.listed[name].is_built_in
+
+    def entry_of(self, label: str) -> Entry | None:
+        """That of a resource, by its name in result tables."""
+        listed = self.listed.get(label.removesuffix(_OWN))
+        listed = listed if listed and listed.label == label else _built_in().get(label)
+        return listed.entry if listed else None
 
     def get(self, name: str, *kinds: EntryKind, hint: str = "") -> Listed:
         if name in self.names(*kinds):
@@ -165,26 +181,24 @@ class Catalog:
 
 
 def _built_in_file() -> Path:
-    in_wheel = Path(__file__).with_name("data_catalog.yaml")
-    return in_wheel if in_wheel.exists() else Path(__file__).parents[2] / "data_catalog.yaml"
+    in_wheel = BUILT_IN_BASE / "data_catalog.yaml"
+    return (in_wheel if in_wheel.exists() else BUILT_IN_BASE.parents[1] / in_wheel.name).resolve()
 
 
-def _read(file: Path) -> tuple[dict[str, Listed], tuple[str, ...]]:
-    """Its entries, and the names that it reserves."""
-    written, is_built_in = validated(_CatalogFile, read_yaml(file), str(file)), file == _built_in_file().resolve()
-    if odd := [name for name in written.entries if not re.fullmatch(r"\w[\w.-]*", name)]:
+def _read(file: Path, base: Path) -> dict[str, Listed]:
+    entries = validated(_CatalogFile, read_yaml(file), str(file)).entries
+    if odd := [name for name in entries if not re.fullmatch(r"\w[\w.-]*", name)]:
         raise IcdsError(f"{file}: the name '{odd[0]}' may hold only letters, digits, dots and hyphens.")
-    entries = {name: validated(Entry, values, f"{file}, entry '{name}'") for name, values in written.entries.items()}
-    return {name: Listed(name, entry, file.parent, is_built_in) for name, entry in entries.items()}, written.reserved
+    return {name: Listed(name, validated(Entry, entries[name], f"{file}, entry '{name}'"), base) for name in entries}
 
 
 @cache
-def _built_in() -> tuple[dict[str, Listed], tuple[str, ...]]:
-    return _read(_built_in_file().resolve())
+def _built_in() -> dict[str, Listed]:
+    return _read(_built_in_file(), BUILT_IN_BASE)
 
 
 def load_built_in() -> Catalog:
-    return Catalog(dict(_built_in()[0]))
+    return Catalog(dict(_built_in()))
 
 
 def load_catalog(extra: Sequence[Path] = ()) -> Catalog:
@@ -192,12 +206,13 @@ def load_catalog(extra: Sequence[Path] = ()) -> Catalog:
     personal = home() / "catalog.yaml"
     named = [Path(name).expanduser() for name in re.split(r":(?!//)", os.environ.get("ICDS_CATALOG", "")) if name]
     files = [*([personal] if personal.exists() else []), *named, *extra]
-    listed, reserved = load_built_in().listed, _built_in()[1]
+    own: dict[str, Listed] = {}
     for file in dict.fromkeys(file if address_of(file) else file.resolve() for file in files):
-        for name, own in _read(file)[0].items() if file != _built_in_file().resolve() else ():
-            if name in listed and (name in reserved or not listed[name].is_built_in):
+        for name, listed in _read(file, file.parent).items() if file != _built_in_file() else ():
+            if own.setdefault(name, listed) is not listed:
                 raise IcdsError(f"{file}: '{name}' is in the catalog already. Give your entry another name.")
-            if name in listed:
-                log.warning("%s: '%s' hides the built-in entry of that name, which may be other data.", file, name)
-            listed[name] = own
-    return Catalog(listed)
+            if listed.label != name:
+                log.warning(
+                    "%s: '%s' hides the built-in entry of that name, and is called %s.", file, name, listed.label
+                )
+    return Catalog(_built_in() | own)

@@ -32,7 +32,7 @@ from icds_core.catalog.entries import Catalog, Listed, Source
 
 @dataclass(frozen=True)
 class Resource:
-    """A file or folder that is at hand; or, in a plan that still has needs, one that is pending."""
+    """A file or folder that is on this machine; or, in a dry run, one that is still to be downloaded."""
 
     name: str
     path: Path
@@ -73,7 +73,7 @@ class Fetcher:
             try:
                 if source.hub:
                     found = hub.snapshot(source.hub, source.revision, hurried=hurried)
-                    return self.of_snapshot(listed.name, found, source.hub, source.revision)
+                    return self.of_snapshot(listed.label, found, source.hub, source.revision)
                 return self._checked(listed, source, self._download(listed, source, hurried))
             except hub.GatedError:
                 raise
@@ -82,7 +82,9 @@ class Fetcher:
         raise not_to_be_had(listed, "; ".join(reasons))
 
     def of_snapshot(self, name: str, found: hub.Snapshot, repository: str, revision: str | None) -> Resource:
-        hub.warn_of_other_commit(found, repository, revision)
+        if revision and hub.is_commit(revision) and found.commit != revision:
+            message = "%s: the commit %s could not be had, so `main` (%s) is used and recorded."
+            log.warning(message, repository, revision[:7], found.commit[:7])
         verified = self.afresh and hub.verify(found, name)
         return Resource(name, found.folder, found.checksum, f"hub {repository}", found.commit, verified)
 
@@ -109,7 +111,7 @@ class Fetcher:
             require_checksum(path, expected, f"'{listed.name}' at {path}", advice, afresh=self.afresh)
         elif source.member and _unpacked_note(path).read_text() != content:
             raise IcdsError(f"Wrong checksum for '{listed.name}' at {path}: it changed after it was unpacked. {advice}")
-        return Resource(listed.name, path, content, str(source), verified=bool(expected or source.member))
+        return Resource(listed.label, path, content, str(source), verified=bool(expected or source.member))
 
     def _download(self, listed: Listed, source: Source, hurried: bool) -> Path:
         target = _download_path(listed, source)
@@ -175,8 +177,8 @@ def _how_to_supply(listed: Listed) -> str:
 def provenance_of(resource: Resource | None, catalog: Catalog) -> dict[str, Any]:
     if resource is None:
         return {}
-    listed = catalog.listed.get(resource.name)
-    credit = {"licence": listed.entry.licence, "citation": listed.entry.citation} if listed else {}
+    entry = catalog.entry_of(resource.name)
+    credit = {"licence": entry.licence, "citation": entry.citation} if entry else {}
     return {
         "entry": resource.name,
         "origin": shareable(resource.origin),
@@ -201,16 +203,11 @@ class Shard:
         """From the hub's cache, if it is there."""
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        place: dict[str, Any] = {
-            "repo_id": self.repository,
-            "filename": self.name,
-            "repo_type": "dataset",
-            "revision": self.revision,
-        }
-        if not isinstance(file := try_to_load_from_cache(**place), str):
+        place: dict[str, Any] = {"repo_type": "dataset", "revision": self.revision}
+        if not isinstance(file := try_to_load_from_cache(self.repository, self.name, **place), str):
             log.info("Fetching %s (%s MB) from the hub.", self.name, f"{self.size / 1e6:,.0f}")
             try:
-                file = hf_hub_download(**place)
+                file = hf_hub_download(self.repository, self.name, **place)
             except Exception as error:  # whatever the hub library's HTTP client raises
                 raise UnavailableError(f"The hub did not deliver {self.name} ({describe(error)}).") from error
         return Resource(
@@ -228,7 +225,7 @@ def shards_of(listed: Listed, language: str) -> list[Shard]:
         with written_aside(note) as scratch:
             scratch.write_text(json.dumps(sizes))
     sizes = json.loads(note.read_text())
-    return [Shard(listed.name, repository, source.revision, name, sizes[name]) for name in sorted(sizes)]
+    return [Shard(listed.label, repository, source.revision, name, sizes[name]) for name in sorted(sizes)]
 
 
 def _listing(repository: str, revision: str | None, folder: str) -> dict[str, int]:

@@ -12,14 +12,23 @@ from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
 from icds_core.base.executor import Executor
 from icds_core.base.files import anchored, looks_like_path, path_label
 from icds_core.base.folders import address_from, open_folder
-from icds_core.base.plugin_code import of_file, of_module
-from icds_core.base.plugins import Plugin, UntrustedError, Version, entry_point, has_run, names_plugin, note_run
+from icds_core.base.plugins import (
+    Plugin,
+    UntrustedError,
+    Version,
+    entry_point,
+    file_sources,
+    has_run,
+    module_sources,
+    names_plugin,
+    note_run,
+)
 from icds_core.base.privacy import holds_secret
 from icds_core.base.progress import log
 from icds_core.base.secrets import Secret, all_of, with_secrets
 from icds_core.base.store import Store, content_checksum, digest, open_store
 from icds_core.catalog import hub
-from icds_core.catalog.entries import WIKIPEDIA, Catalog, EntryKind, Listed, load_catalog
+from icds_core.catalog.entries import BUILT_IN_BASE, WIKIPEDIA, Catalog, EntryKind, Listed, load_built_in, load_catalog
 from icds_core.catalog.fetch import Fetcher, Resource, not_to_be_had
 
 T = TypeVar("T")
@@ -61,7 +70,8 @@ class Finder:
     _secrets: dict[str, tuple[str, ...]] = field(default_factory=dict)  # those written out, by each plug-in's id
 
     def at(self, base: Path) -> "Finder":
-        return replace(self, base=base)
+        """What a built-in entry names is built in, whatever the user's own entries are called."""
+        return replace(self, base=base, catalog=load_built_in() if base == BUILT_IN_BASE else self.catalog)
 
     def download(self, key: Hashable, label: str | None, fetch: Callable[[bool], T]) -> T | None:
         """What `fetch` gives, which is tried once and told whether it is optional. None in a dry run.
@@ -93,16 +103,31 @@ class Finder:
             self._downloads[address] = open_folder(address).local()
         return anchored(name, self.base)
 
+    def is_file(self, text: str) -> bool:
+        """Or a folder. An address with a login is not looked for."""
+        return not holds_secret(text) and os.path.exists(self.path(text))  # noqa: PTH110 (Path.exists fails on a long text)
+
     def label(self, name: str) -> str:
-        """What result tables call a file."""
-        return self.saved[name].label if self.saved and name in self.saved else path_label(name, self.base)
+        """What result tables call a file. That is never a name in the catalog."""
+        if self.saved and name in self.saved:
+            return self.saved[name].label
+        return f"./{label}" if (label := path_label(name, self.base)) in self.catalog.listed else label
 
     def names_file(self, name: str) -> bool:
-        return not self.catalog.is_reserved(name) and (looks_like_path(name) or self.path(name).exists())
+        """A user's entry goes first, then a file, then a built-in entry, then a folder, which may be a mere output."""
+        if (listed := self.catalog.listed.get(name)) is None:
+            return looks_like_path(name) or self.path(name).exists()
+        # A saved system holds a copy of an entry under the entry's own name.
+        return listed.is_built_in and self.path(name).is_file() and self.label(name) != name
 
     def find(self, name: str, *kinds: EntryKind) -> Resource:
         """A catalog name of one of `kinds`, or a path."""
-        is_file = name in (self.saved or ()) or self.names_file(name)
+        listed, is_file = self.catalog.listed.get(name), name in (self.saved or ()) or self.names_file(name)
+        if listed and listed.is_built_in and self.saved is None:
+            if is_file:
+                log.warning("The file %s hides the built-in entry '%s'.", self.label(name), name)
+            elif listed.entry.kind not in ("dataset", "wordlist") and self.path(name).is_dir():
+                log.warning("'%s' is the built-in entry. For the folder of that name, write ./%s.", name, name)
         self.found[name] = resource = self._file(name) if is_file else self.entry(self.catalog.get(name, *kinds))
         return resource
 
@@ -130,22 +155,26 @@ class Finder:
         if not entry.downloads:
             raise not_to_be_had(listed)
         label, first = listed.name + (f" ({entry.size})" if entry.size else ""), entry.downloads[0]
-        fetch = lambda optional: self.fetcher.fetch(listed, hurried=optional)  # noqa: E731
+
+        def fetch(optional: bool) -> Resource:
+            return self.fetcher.fetch(listed, hurried=optional)
+
         if first.hub and f"hub {first.hub}" in self.pins:
             return self.from_hub(listed.name, first.hub, None)
         if first.hub:
-            return self._from_hub(listed.name, label, first.hub, first.revision, fetch)
-        key, origin = (listed.name, entry.checksum), f"{first} {first.member}" if first.member else str(first)
-        return self.download(key, label, fetch) or Resource.pending(listed.name, origin)
+            return self._from_hub(listed.label, label, first.hub, first.revision, fetch)
+        key, origin = (listed.label, entry.checksum), f"{first} {first.member}" if first.member else str(first)
+        return self.download(key, label, fetch) or Resource.pending(listed.label, origin)
 
     def from_hub(self, name: str, repository: str, revision: str | None) -> Resource:
         revision = self.pins.get(f"hub {repository}", revision)
+        label = self.catalog.listed[name].label if name in self.catalog.listed else name
 
         def fetch(optional: bool) -> Resource:
             found = hub.snapshot(repository, revision, hurried=optional)
-            return self.fetcher.of_snapshot(name, found, repository, revision)
+            return self.fetcher.of_snapshot(label, found, repository, revision)
 
-        self.found[name] = resource = self._from_hub(name, f"hub {repository}", repository, revision, fetch)
+        self.found[name] = resource = self._from_hub(label, f"hub {repository}", repository, revision, fetch)
         return resource
 
     def _from_hub(
@@ -168,23 +197,11 @@ class Finder:
         target = name if names_plugin(name) else entry_point(axis, name)
         if target is None:
             return None
-        if not self.is_trusted and self.saved is not None:
-            raise UntrustedError.of(f"runs the plug-in {name}")
-        where, _, attribute = target.rpartition(":")
-        saved = (self.saved or {}).get(name)
-        base = saved.base if saved and saved.base else self.path(".") if self.saved is not None else self.base
-        if where.endswith(".py"):
-            if self.saved is not None and not saved:
-                self._file(where)  # which refuses it
-            sources = of_file(saved.path if saved else self.path(where), base)
-            label = saved.label if saved else f"{self.label(where)}:{attribute}"
-        else:
-            label, sources = name, of_module(where, base if target == name else None)
-        self.plugins[name] = plugin = Plugin.of(label, attribute, sources)
+        self.plugins[name] = plugin = self._code(name, target)
         marked = with_secrets(arguments or {}, name, lambda secret: secret, self.is_file)
-        plugin = plugin.given(marked, self._argument_path, as_stored=self.is_stored)
+        plugin = plugin.given(marked, self._argument_path)
         plugin = replace(plugin, run=self.run) if version is None else replace(plugin, version=str(version))
-        if not (self.is_trusted or plugin.has_been_run):
+        if not (self.is_trusted or plugin.has_been_run(self.store)):
             raise UntrustedError.of(f"runs the plug-in {plugin.label}, which you have not run as it is now")
         if self._secrets.setdefault(plugin.id, plugin.written_secrets) != plugin.written_secrets:
             raise IcdsError(
@@ -197,19 +214,30 @@ class Finder:
             )
         return plugin
 
-    def require_consent(self, pickle: Resource) -> None:
-        """Unpickling runs code."""
-        if self.is_trusted:
-            note_run(pickle.checksum_with_companions)
-        elif not has_run(pickle.checksum_with_companions):
-            raise UntrustedError.of(f"unpickles {pickle.name}, which you have not loaded as it is now")
-
-    def is_file(self, text: str) -> bool:
-        """Or a folder. An address with a login is not looked for."""
-        return not holds_secret(text) and os.path.exists(self.path(text))  # noqa: PTH110 (Path.exists fails on a long text)
+    def _code(self, name: str, target: str) -> Plugin:
+        where, _, attribute = target.rpartition(":")
+        is_file, base = where.endswith(".py"), self.base
+        if self.saved is not None:
+            if not self.is_trusted:
+                raise UntrustedError.of(f"runs the plug-in {name}")
+            copy = self.saved.get(name)
+            base = (copy and copy.base) or self.path(".")
+            if is_file:
+                copy = copy or SavedFile(name, self._file(where).path)  # which refuses it
+                return Plugin.of(copy.label, attribute, file_sources(copy.path, base))
+        if is_file:
+            return Plugin.of(f"{self.label(where)}:{attribute}", attribute, file_sources(self.path(where), base))
+        return Plugin.of(name, attribute, module_sources(where, base if target == name else None))
 
     def _argument_path(self, text: str) -> Path | None:
         if not self.is_file(text):
             return None
         self.found[text] = resource = self._file(text)
         return resource.path
+
+    def require_consent(self, pickle: Resource) -> None:
+        """Unpickling runs code."""
+        if self.is_trusted:
+            note_run(self.store, pickle.checksum_with_companions)
+        elif not has_run(self.store, pickle.checksum_with_companions):
+            raise UntrustedError.of(f"unpickles {pickle.name}, which you have not loaded as it is now")

@@ -1,15 +1,17 @@
 """Models from the Hugging Face hub, and which of their files are needed."""
 
+import glob
 import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
-from icds_core.base.errors import BrokenModelError, UnavailableError, describe
+from icds_core.base.errors import BUSY_STATUSES, BrokenModelError, UnavailableError, describe
 from icds_core.base.folders import home, written_aside
 from icds_core.base.progress import log
 from icds_core.base.store import checksum, digest, visible_files
@@ -17,6 +19,11 @@ from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_ch
 
 STATIC, TRANSFORMER, ROUTERS = "StaticEmbedding", "Transformer", ("Router", "Asym")
 _CONFIGS = ("config.json", "tokenizer_config.json", "processor_config.json", "preprocessor_config.json")
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+_SMALL = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.jinja", "*.tiktoken")
+# A model's id is a hash of these files, whether or not they are loaded.
+_IN_THE_ID = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.safetensors", "*pytorch_model*.bin")
+_OTHER_RUNTIMES = ("onnx", "openvino", "coreml", "original")
 
 
 @dataclass(frozen=True)
@@ -39,16 +46,17 @@ def read_json(file: Path, take: Callable[[Any], Any] = dict) -> Any:
         raise BrokenModelError(f"The model file {file} cannot be read: {describe(error)}") from error
 
 
+def _settings(file: Path) -> Any:
+    return read_json(file) if file.is_file() else {}
+
+
 def _modules(folder: Path) -> list[Part]:
+    def parts(modules: Any) -> list[Part]:
+        return [Part(folder / each["path"], each["type"]) for each in modules]
+
     if (folder / "modules.json").is_file():
-        return list(
-            read_json(
-                folder / "modules.json", lambda chain: [Part(folder / each["path"], each["type"]) for each in chain]
-            )
-        )
-    is_static = (folder / "config.json").is_file() and read_json(folder / "config.json").get(
-        "model_type"
-    ) == "model2vec"
+        return list(read_json(folder / "modules.json", parts))
+    is_static = _settings(folder / "config.json").get("model_type") == "model2vec"
     return [Part(folder, f"sentence_transformers.{STATIC if is_static else TRANSFORMER}")]
 
 
@@ -61,13 +69,8 @@ def all_parts(folder: Path) -> Iterator[Part]:
     for part in _modules(folder):
         yield part
         if part.kind in ROUTERS:
-            yield from (
-                Part(part.folder / name, type) for name, type in read_json(_router_config(part), _types).items()
-            )
-
-
-def _types(config: Any) -> dict[str, str]:
-    return dict(config["types"])
+            types = read_json(_router_config(part), lambda config: dict(config["types"]))
+            yield from (Part(part.folder / name, type) for name, type in types.items())
 
 
 def first_part(folder: Path) -> Part:
@@ -91,7 +94,7 @@ def require_usable(folder: Path, name: object) -> None:
     for part in all_parts(folder):
         if not Path(os.path.normpath(part.folder)).is_relative_to(os.path.normpath(folder)):
             raise BrokenModelError(f"The model {name} names the module {part.folder}, which lies outside its folder.")
-        custom_code = [f"`auto_map` in {file}" for file in _CONFIGS if _setting(part.folder / file, "auto_map")]
+        custom_code = [f"`auto_map` in {file}" for file in _CONFIGS if _settings(part.folder / file).get("auto_map")]
         custom_code += [] if part.type.startswith("sentence_transformers.") else [f"the module {part.type}"]
         if custom_code:
             raise BrokenModelError(
@@ -102,34 +105,15 @@ def require_usable(folder: Path, name: object) -> None:
         raise BrokenModelError(f"The model {name} starts with a {kind} module, not a {TRANSFORMER} or a {STATIC}.")
 
 
-def _setting(file: Path, key: str) -> Any:
-    return read_json(file).get(key) if file.is_file() else None
-
-
-def weights_of(folder: Path, part: Part, names: Collection[str]) -> list[str]:
+def _weights_of(folder: Path, part: Part, names: Collection[str]) -> list[str]:
     """Of a repository's files, the weights that the libraries load for one part."""
-    inside = PurePosixPath(part.folder.relative_to(folder))
-    beside = {PurePosixPath(name).name: name for name in names if PurePosixPath(name).parent == inside}
-
-    def shards(index: str) -> set[str]:
-        return set((_setting(part.folder / index, "weight_map") or {}).values()) if index.endswith(".json") else {index}
-
-    named = _setting(part.folder / "config.json", "transformers_weights")
-    choices = [
-        named,
-        "model.safetensors",
-        "model.safetensors.index.json",
-        "pytorch_model.bin",
-        "pytorch_model.bin.index.json",
-    ]
-    chosen = next((shards(choice) for choice in choices if choice in beside), set())
-    return [beside[name] for name in sorted({*chosen, "adapter_model.safetensors"}) if name in beside]
-
-
-_SMALL = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.jinja", "*.tiktoken")
-# A model's id is a hash of these files, whether or not they are loaded. Changing them would change users' `config_id`s.
-_IN_THE_ID = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.safetensors", "*pytorch_model*.bin")
-_OTHER_RUNTIMES = ("onnx", "openvino", "coreml", "original")
+    beside = {Path(name).name: name for name in names if (folder / name).parent == part.folder}
+    named = _settings(part.folder / "config.json").get("transformers_weights")
+    chosen = next((choice for choice in (named, *_WEIGHTS) if choice in beside), "")
+    shards = (
+        (_settings(part.folder / chosen).get("weight_map") or {}).values() if chosen.endswith(".json") else [chosen]
+    )
+    return [beside[name] for name in sorted({*shards, "adapter_model.safetensors"}) if name in beside]
 
 
 class GatedError(UnavailableError):
@@ -144,8 +128,7 @@ class Snapshot:
 
     @property
     def checksum(self) -> str:
-        at_hand = {name: checksum(self.folder / name) for name in _in_the_id(self.files)}
-        return digest(self.unfetched | at_hand)
+        return digest(self.unfetched | {name: checksum(self.folder / name) for name in _in_the_id(self.files)})
 
     @property
     def commit(self) -> str:
@@ -186,16 +169,6 @@ def snapshot(repository: str, revision: str | None, *, hurried: bool) -> Snapsho
             with written_aside(_note(repository, name)) as scratch:
                 scratch.write_text(json.dumps(noted))
     return known
-
-
-def warn_of_other_commit(known: Snapshot, repository: str, revision: str | None) -> None:
-    if revision and is_commit(revision) and known.commit != revision:
-        log.warning(
-            "%s: the commit %s could not be had, so `main` (%s) is used and recorded.",
-            repository,
-            revision[:7],
-            known.commit[:7],
-        )
 
 
 def verify(found: Snapshot, name: str) -> bool:
@@ -251,95 +224,78 @@ def _fits(name: str, patterns: Iterable[str]) -> bool:
 
 
 def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
+    """The small files come first, and say which others are needed."""
+    from huggingface_hub import snapshot_download
+
     try:
         commit, listed = retried(lambda: _listing(repository, revision, hurried), hurried=hurried)
     except UnavailableError as error:
         if isinstance(error, TransientError | GatedError) or not is_commit(revision):
             raise
-        revision = "main"  # some mirrors serve nothing else
-        commit, listed = retried(lambda: _listing(repository, revision, hurried), hurried=hurried)
+        return _download(repository, "main", hurried)  # some mirrors serve nothing else
     if not any(map(_is_weights, listed)):
         raise UnavailableError("the hub has no PyTorch weights for it")
     log.info("Fetching %s from the hub.", repository)
-    # Some mirrors serve files only by branch, others only by commit. By branch, the hub's cache learns the branch too.
-    try:
-        return _download_files(repository, revision, listed)
-    except TransientError:
-        return _download_files(repository, "main" if revision == commit else commit, listed)
+    files: list[str] = []
 
-
-def _download_files(repository: str, revision: str, listed: dict[str, str | None]) -> Snapshot:
-    """The small files come first, and say which others are needed. A copy that has the weights is whole."""
-    folders: dict[str, Path] = {}
-
-    def fetch(names: Iterable[str]) -> Path:
-        folders.update({name: _download_file(repository, revision, name) for name in names if name not in folders})
-        if len(set(folders.values())) != 1:
-            raise UnavailableError(
-                "the model changed while it was being downloaded" if folders else "it has no config.json"
+    def fetch(names: list[str]) -> Path:
+        files.extend(names)
+        with _hub_errors(repository, revision):  # it draws its own progress bars
+            folder = Path(
+                snapshot_download(repository, revision=revision, allow_patterns=list(map(glob.escape, names)))
             )
-        return next(iter(folders.values()))
+        if folder.name != commit:
+            raise UnavailableError("the model changed while it was being downloaded")
+        if missing := [name for name in names if not (folder / name).is_file()]:  # the library fell back on its cache
+            raise TransientError(f"the hub did not deliver {missing[0]}")
+        return folder
 
-    def small_files(inside: Path) -> list[str]:
-        return [name for name in listed if _fits(name, _SMALL) and PurePosixPath(name).parent == PurePosixPath(inside)]
+    def small_files(*folders: Path) -> list[str]:
+        return [name for name in listed if _fits(name, _SMALL) and Path(name).parent in folders and name not in files]
 
-    folder, parts = fetch([*small_files(Path()), *small_files(Path("additional_chat_templates"))]), []
-    for part in all_parts(folder):
-        fetch(small_files(part.folder.relative_to(folder)))
-        parts.append(part)
+    if not (first := small_files(Path(), Path("additional_chat_templates"))):
+        raise UnavailableError("it has no config.json")
+    for part in all_parts(folder := fetch(first)):
+        if names := small_files(Path(os.path.relpath(part.folder, folder))):
+            fetch(names)
     require_usable(folder, repository)
-    if not (weights := [name for part in parts for name in weights_of(folder, part, listed)]):
+    if not (weights := [name for part in all_parts(folder) for name in _weights_of(folder, part, listed)]):
         raise UnavailableError("the hub has no PyTorch weights for it under the usual names")
-    fetch(reversed(weights))
-    others = [name for name in _in_the_id(listed) if name not in folders]
-    at_hand = [name for name in others if (folder / name).is_file()]
-    return Snapshot(folder, [*folders, *at_hand], {name: sha256 for name in others if (sha256 := listed[name])})
-
-
-def _gated(repository: str) -> GatedError:
-    return GatedError(
-        f"The model {repository} is gated. Accept its terms on its page on the hub, "
-        "and set HF_TOKEN to a token of that account."
-    )
-
-
-def _download_file(repository: str, revision: str, name: str) -> Path:
-    """Gives the folder of the commit."""
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import GatedRepoError
-
-    try:
-        file = hf_hub_download(repository, name, revision=revision)  # it draws its own progress bar
-    except GatedRepoError as error:
-        raise _gated(repository) from error
-    except Exception as error:
-        raise TransientError(f"the hub did not deliver {name} ({type(error).__name__})") from error
-    return Path(file).parents[name.count("/")]
+    fetch(weights)
+    others = [name for name in _in_the_id(listed) if name not in files]
+    files += [name for name in others if (folder / name).is_file()]
+    return Snapshot(folder, files, {name: sha256 for name in others if (sha256 := listed[name])})
 
 
 def _listing(repository: str, revision: str, hurried: bool) -> tuple[str, dict[str, str | None]]:
     """The commit, and its files, with the checksums of the large ones."""
     from huggingface_hub import HfApi
-    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
 
     def ask() -> Any:
-        return HfApi().model_info(repository, revision=revision, timeout=seconds, files_metadata=True)
+        with _hub_errors(repository, revision):
+            return HfApi().model_info(repository, revision=revision, timeout=seconds, files_metadata=True)
 
-    seconds = PROBE_SECONDS if hurried else 20
+    info = within_seconds(seconds := PROBE_SECONDS if hurried else 20, ask)
+    return str(info.sha), {each.rfilename: each.lfs and each.lfs.sha256 for each in info.siblings or ()}
+
+
+@contextmanager
+def _hub_errors(repository: str, revision: str) -> Iterator[None]:
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
+
     try:
-        info = within_seconds(seconds, ask)
+        yield
     except GatedRepoError as error:
-        raise _gated(repository) from error
+        raise GatedError(
+            f"The model {repository} is gated. Accept its terms on its page on the hub, "
+            "and set HF_TOKEN to a token of that account."
+        ) from error
     except HfHubHTTPError as error:
         status = error.response.status_code
         private = " (there is no such model, or it is private and needs HF_TOKEN)" * (status == 401)
-        raise (TransientError if status >= 500 or status in (408, 429) else UnavailableError)(
-            f"the hub answered HTTP {status} for the revision {revision}{private}"
-        ) from error
-    except TransientError:
-        raise
+        kind = TransientError if status in BUSY_STATUSES else UnavailableError
+        raise kind(f"the hub answered HTTP {status} for the revision {revision}{private}") from error
     except HFValidationError as error:
         raise UnavailableError("that is not a valid name on the hub") from error
     except Exception as error:  # whatever the hub library's HTTP client raises
         raise TransientError(f"the hub cannot be reached ({type(error).__name__})") from error
-    return str(info.sha), {each.rfilename: each.lfs and each.lfs.sha256 for each in info.siblings or ()}

@@ -18,7 +18,7 @@ WORDFREQ = "wordfreq"
 
 def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozenset[str]:
     """The words of a list, which must not be known to be of another language."""
-    entry = catalog.listed[resource.name].entry if resource.name in catalog.listed else None
+    entry = catalog.entry_of(resource.name)
     if entry and entry.language not in (None, language, language.partition("-")[0]):
         raise IcdsError(f"The word list '{resource.name}' is for the language {entry.language}, not {language}.")
     if entry and entry.format == "by-language":

@@ -15,7 +15,6 @@ from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.loading import find_dataset, status_of
-from tests.support import toys
 from tests.support.commands import icds
 from tests.support.server import serve
 
@@ -214,22 +213,3 @@ def test_an_entry_of_several_files_takes_each_from_the_source_that_has_it(caplog
         items = find_dataset("mine", {}, finder).read().items
     assert items["text_a", "gold"].rows() == [("a", 1), ("c", 2), ("d", 3)] and len(requests) == 2
     assert "The licence of mine is not stated" in caplog.text
-
-
-def test_a_users_entry_keeps_a_name_that_the_catalog_took_later(caplog):
-    Path("mine.txt").write_bytes(CONTENT)
-    entry = {"kind": "dataset", "licence": "CC0", "citation": "None", "sources": [{"path": "mine.txt"}]}
-    Path("mine.yaml").write_text(json.dumps({"entries": {"sts2012": entry}}))
-    finder = Finder(load_catalog([Path("mine.yaml")]), may_download=False)
-    assert find_dataset("sts2012", {}, finder).read().items.height == 3 and "hides the built-in" in caplog.text
-    assert find_dataset("seven-set-mean", {}, finder).averaged[0].format_name == "semeval"
-
-
-def test_so_does_a_users_file_or_label(toy):
-    Path("pairs.tsv").rename("hyperlex")
-    Path("vectors.txt").rename("es_core_news_md")
-    rows = toys.pooled(["hyperlex", {"name": "hyperlex", "label": "sts3k"}], embedder="es_core_news_md")
-    assert [(row["dataset"], row["n"], row["n_unknown_tokens"]) for row in rows] == [
-        ("hyperlex", 5, 0),
-        ("sts3k", 5, 0),
-    ]

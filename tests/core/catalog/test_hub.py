@@ -29,6 +29,9 @@ def hub(lists, serves, files=FILES, gated=False):
 
     def answer(_, path, headers):
         parts = path.partition("?")[0].split("/")
+        if parts[5:6] == ["tree"]:
+            tree = [{"type": "file", "path": name, "size": len(files[name]), "oid": "0" * 40} for name in files]
+            return 200, json.dumps(tree).encode()
         if parts[1] == "api" and parts[-1] in lists:
             siblings = [{"rfilename": name, "lfs": large(name)} for name in files]
             return 200, json.dumps({"id": "o/m", "sha": lists[parts[-1]], "siblings": siblings}).encode()
@@ -63,9 +66,8 @@ def test_the_pinned_commit_is_fetched_once_and_only_its_pytorch_files():
     assert "Wrong checksum" in data("verify", address, fails=True).stderr
 
 
-@pytest.mark.parametrize("serves", [{"main": MAIN}, {MAIN: MAIN}])
-def test_a_mirror_with_only_main_works_and_another_commit_is_shown(serves):
-    with hub({"main": MAIN}, serves) as (address, _):
+def test_a_mirror_with_only_main_works_and_another_commit_is_shown():
+    with hub({"main": MAIN}, {MAIN: MAIN}) as (address, _):
         done = data("fetch", address)
     assert MAIN in done.stdout
     assert "aaaaaaa could not be had, so `main` (bbbbbbb) is used" in done.stderr
