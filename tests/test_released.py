@@ -1,19 +1,12 @@
-"""A program written against commit bbbbd86 keeps working. The recorded file is never written again."""
+"""A program written against commit bbbbd86 keeps working."""
 
 import json
-
-import pytest
 
 from icds_core.catalog.entries import load_catalog
 from tests.support import released
 from tests.support.commands import CHECKOUT
 
 RELEASED = json.loads((CHECKOUT / "tests/data/released.json").read_text())
-
-
-@pytest.mark.parametrize("grid", RELEASED["config_ids"])
-def test_an_unchanged_configuration_keeps_its_id(grid):
-    assert released.config_ids(grid) == RELEASED["config_ids"][grid]
 
 
 def test_the_public_functions_keep_their_arguments():

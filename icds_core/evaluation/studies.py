@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
+import polars as pl
 
 from icds_core.base.errors import IcdsError, counted
 from icds_core.base.progress import log
-from icds_core.datasets.dataset import POOLED
 from icds_core.evaluation.grid import Cell, cells_of, with_averaged
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.suite import Grid, Study, SuiteSettings
-from icds_core.results.selection import Criterion, merit, unseen_scores
-from icds_core.results.tables import Evidence, Row
+from icds_core.results.selection import Criterion, choose
+from icds_core.results.tables import SCORES, Evidence, Row, table_of
 from icds_core.stats.metrics.base import Metric
 from icds_core.systems.choices import Position
 
@@ -45,21 +44,7 @@ class StudyPlan:
 
     @property
     def criterion(self) -> Criterion:
-        return Criterion(self.dev_sets, self.choose_by)
-
-    def _dev_scores(self, name: str, rows: CellRows) -> list[Row] | None:
-        """Each candidate's, of the metric that the choice goes by. None if one was not scored."""
-        found: list[Row] = []
-        for config_id in (candidate[name].config_id for candidate in self.candidates):
-            if (name, config_id) not in rows:
-                return None
-            pooled = {row["metric"]: row for row in rows[name, config_id] if row["subset"] == POOLED}
-            is_kept = self.within is not None and name == self.dev_sets[-1]  # it goes by its own main metric
-            if not is_kept:
-                self.criterion.require_among(pooled, name)
-            metric = self.choose_by if self.choose_by and not is_kept else next(iter(pooled))
-            found.append({**pooled[metric], "dataset": name, "config_id": config_id})
-        return found
+        return Criterion(self.dev_sets, self.choose_by, self.within)
 
     @property
     def dev_cells(self) -> list[Cell]:
@@ -76,42 +61,29 @@ class StudyPlan:
 
     def choice(self, rows: CellRows, evidence: Evidence) -> Choice | None:
         """Of equals, the first. None is made among fewer than were asked for: it would pass for the real one."""
+        cells = [(at, each[name]) for name in self.dev_sets for at, each in enumerate(self.candidates)]
         tests = {name: self.candidates[0][name].dataset.data for name in self.test_sets}
-        on_dev, by_set = [self._dev_scores(name, rows) for name in self.dev_sets], []
-        leaks, limit = list[str](), None
-        for found in filter(None, on_dev):
-            unseen = unseen_scores(found, tests, evidence)
-            leaks += filter(None, [unseen.note])
-            if unseen.values is not None:
-                by_set.append([{**row, "value": value} for row, value in zip(found, unseen.values, strict=True)])
-        by_candidate = list(zip(*by_set, strict=True))
-        merits = list(map(merit, by_candidate))
-        if self.within is not None and all(on_dev):
-            merits, limit = self._within_limit(by_candidate, self.within)
-        if not all(on_dev) or not np.isfinite(merits).any():
+        is_complete = all((cell.dataset.name, cell.config_id) in rows for _, cell in cells)
+        selection = choose(_candidate_scores(cells, rows), self.criterion, tests, evidence) if is_complete else None
+        if selection is None or not selection.winners.height:
             log.warning("The study '%s' makes no choice, since its development scores are incomplete.", self.name)
             return None
-        for note in leaks:
+        for note in selection.leaks:
             log.warning("%s", note)
-        if lacking := int(np.isnan(merits).sum()):
+        if lacking := len(self.candidates) - selection.scores["setup"].n_unique():
             log.warning("The study '%s' leaves out %s with a null score.", self.name, counted(lacking, "configuration"))
-        best = int(np.nanargmax(merits))
-        return Choice(best, by_candidate[best], list(filter(None, [limit, *leaks])))
+        best, notes = selection.winners["setup"].item(), filter(None, [selection.limit, *selection.leaks])
+        return Choice(best, selection.scores.filter(setup=best).to_dicts(), list(notes))
 
-    def _within_limit(self, by_candidate: Sequence[Sequence[Row]], within: float) -> tuple[list[float], str | None]:
-        """Merits on the other sets, and the lowest of all for those that lose too much on the last; and a note."""
-        name = self.dev_sets[-1]
-        kept = [rows[-1]["value"] if rows[-1]["dataset"] == name else None for rows in by_candidate]
-        values = np.array(kept, float)
-        if np.isnan(values).all():
-            return [np.nan] * len(values), None
-        is_out = values < (best := np.nanmax(values)) - within
-        limit = (
-            f"{name} only sets a limit: {counted(int(is_out.sum()), 'configuration')} scored over {within:g} "
-            f"below the best there, {best:.3f}, and could not be chosen."
-        )
-        merits = [merit(rows[:-1]) for rows in by_candidate]
-        return list(np.where(np.isnan(values), np.nan, np.where(is_out & ~np.isnan(merits), -np.inf, merits))), limit
+
+def _candidate_scores(cells: Sequence[tuple[int, Cell]], rows: CellRows) -> pl.DataFrame:
+    """A table of scores whose `setup` is the candidate's place."""
+    found = [
+        {**row, "setup": at, "config_id": cell.config_id, "dataset": cell.dataset.name}
+        for at, cell in cells
+        for row in rows[cell.dataset.name, cell.config_id]
+    ]
+    return table_of(found, pl.Schema({**SCORES, "setup": pl.Int64()})).with_columns(dataset_label="dataset")
 
 
 def _grids_of(study: Study, suite: Grid) -> list[Grid]:

@@ -34,8 +34,15 @@ _NOT_IN_LABEL = (
     "similarity_options",
     *_OF_TRANSFORMS,
 )
-IS_SCRAMBLED = pl.col("options").str.json_path_match("$.control").is_not_null()
-IS_CONTROL = pl.col("options").str.json_path_match("$.baseline").is_not_null() | IS_SCRAMBLED
+
+
+def option(name: str) -> pl.Expr:
+    """A key of the column `options`, as text; null in the rows that lack it."""
+    return pl.col("options").str.json_path_match(f"$.{name}")
+
+
+IS_SCRAMBLED = option("control").is_not_null()
+IS_CONTROL = option("baseline").is_not_null() | IS_SCRAMBLED
 IS_MEAN = pl.col("mean_kind").is_not_null()
 _OWN_WORDS = ("released", "roles", "rules-1")  # what a dataset gets where no parser is named
 
@@ -109,12 +116,21 @@ def similarity_label(row: Row) -> str:
     )
 
 
-def _embedder_label(row: Row) -> str:
-    return embedder_label(row["embedder"], json.loads(row["options"]), PRESETS.get(row["embedder"], {}))
+def embedder_labels(scores: pl.DataFrame, without: str | None = None) -> pl.Series:
+    """Of each row. `without` names an option to leave out, so that rows which differ in it alone get one label."""
+
+    def label(row: Row) -> str:
+        options = {name: value for name, value in json.loads(row["options"]).items() if name != without}
+        return embedder_label(row["embedder"], options, PRESETS.get(row["embedder"], {}))
+
+    return _labels(scores, label, "embedder", "options")
 
 
-def _parser_label(row: Row) -> str:
-    return json.loads(row["options"]).get("parser_model") or row["parser"] or ""
+def _labels(scores: pl.DataFrame, label: Callable[[Row], str], *columns: str) -> pl.Series:
+    """A label is made once for each distinct value of the columns that it reads."""
+    distinct = scores.select(columns).unique()
+    labels = distinct.with_columns(label=pl.Series(map(label, distinct.to_dicts()), dtype=pl.String))
+    return scores.select(columns).join(labels, on=columns, nulls_equal=True, maintain_order="left")["label"]
 
 
 def label_of(axis: str) -> str:
@@ -127,23 +143,18 @@ def labelled(scores: pl.DataFrame) -> pl.DataFrame:
 
     That is wider than `config_id`, which differs where one dataset brings its own words and another does not.
     """
-    makers: dict[str, tuple[Callable[[Row], str], list[str]]] = {
-        "embedder": (_embedder_label, ["embedder", "options"]),
-        "transform": (transform_label, ["transform", "options"]),
-        "composition": (composition_label, ["composition", "lambda", "mu", "options"]),
-        "similarity": (similarity_label, ["similarity", "options", "beta"]),
-        "parser": (_parser_label, ["parser", "options"]),
-    }
-    for axis, (make, columns) in makers.items():
-        distinct = scores.select(columns).unique()
-        labels = distinct.with_columns(pl.Series(label_of(axis), map(make, distinct.to_dicts()), pl.String))
-        scores = scores.join(labels, on=columns, nulls_equal=True, maintain_order="left")
+    scores = scores.with_columns(
+        *(pl.col(axis).fill_null("").alias(label_of(axis)) for axis in ("structure", "direction", "readout")),
+        embedder_label=embedder_labels(scores),
+        transform_label=_labels(scores, transform_label, "transform", "options"),
+        composition_label=_labels(scores, composition_label, "composition", "lambda", "mu", "options"),
+        similarity_label=_labels(scores, similarity_label, "similarity", "options", "beta"),
+    )
     is_own = pl.col("parser").is_in(_OWN_WORDS).fill_null(False)
     has_rival = pl.col("parser").filter(is_own).n_unique().over("dataset") > 1
     version = pl.when(pl.col("dataset_id").n_unique().over("dataset") > 1).then("@" + pl.col("dataset_id").str.head(6))
     scores = scores.with_columns(
-        *(pl.col(axis).fill_null("").alias(label_of(axis)) for axis in AXES if axis not in makers),
-        parser_label=pl.when(is_own & ~has_rival).then(pl.lit("")).otherwise("parser_label"),
+        parser_label=pl.when(~is_own | has_rival).then(pl.coalesce(option("parser_model"), "parser")).fill_null(""),
         dataset_label=pl.col("dataset") + version.fill_null(""),
     )
     setup = pl.struct(*map(label_of, AXES), "embedder_id").rank("dense")
@@ -159,7 +170,7 @@ def labelled(scores: pl.DataFrame) -> pl.DataFrame:
 
 def on_different_pairs(rows: pl.DataFrame) -> bool:
     """Whether the rows of one figure left different pairs out, as far as their counts can tell."""
-    drops = pl.col("n_tokens").is_null() | pl.col("options").str.contains('"empty_texts": "drop"', literal=True)
+    drops = pl.col("n_tokens").is_null() | (option("empty_texts") == "drop")
     return rows["n"].n_unique() > 1 or rows.filter(drops, pl.col("n_empty_pairs") > 0)["embedder_id"].n_unique() > 1
 
 
@@ -178,7 +189,7 @@ def short_label(row: Row) -> str:
 
 def is_baseline(row: Row) -> bool:
     """With the composition that its name implies."""
-    return '"baseline"' in (row["options"] or "") and row["composition"] in ("sum", "mean", "max")
+    return "baseline" in json.loads(row["options"] or "{}") and row["composition"] in ("sum", "mean", "max")
 
 
 def interval_notes(scores: pl.DataFrame) -> list[str]:

@@ -11,16 +11,8 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.hashing import digest
 from icds_core.datasets.dataset import POOLED
 from icds_core.results.filters import ANY, Condition, filtered
-from icds_core.results.labels import AXES, IS_MEAN, IS_SCRAMBLED, having, label_of
-from icds_core.results.selection import (
-    Criterion,
-    best_on_test,
-    chosen_on_dev,
-    chosen_setups,
-    label_columns,
-    unchosen_notes,
-    without_leaks,
-)
+from icds_core.results.labels import AXES, IS_MEAN, having, label_of
+from icds_core.results.selection import Criterion, best_on_test, choose_for, label_columns
 from icds_core.results.tables import Evidence, stored_dataset
 from icds_core.stats.metrics.registry import METRICS, is_correlation, is_score
 from icds_core.stats.names import INTERVAL_NOTE
@@ -126,19 +118,13 @@ def answer(query: Query, whole: pl.DataFrame, *, with_dev: bool = False) -> tupl
         on_settings = [each for each in query.conditions if each.key not in _OF_THE_FIGURE]
         rivals = filtered(whole, [*on_settings, Condition("metric", ANY)])
         criterion = Criterion(query.choose_on, query.choose_by or _metric_shown(query, scores, rivals))
-        evidence, means = Evidence(), criterion.rows(rivals).filter(IS_MEAN).unique("dataset").to_dicts()
-        scores = scores.filter(
-            ~pl.col("dataset").is_in([part for row in means for part in evidence.dataset(row).subsets])
-        )
-        reported = scores.filter(~pl.col("dataset").is_in(query.choose_on))
-        unseen, usable, leaks = without_leaks(rivals.filter(~IS_SCRAMBLED), criterion, reported, evidence)
-        if not usable.dev_sets:
-            raise IcdsError(" ".join([*leaks, "Choose on another set, or show fewer with --dataset."]))
-        scores, notes = chosen_on_dev(scores, chosen_setups(unseen, usable, query.best_per), criterion)
-        notes += [usable.caption(rivals), *leaks, *unchosen_notes(rivals, criterion)]
+        scores, selection, notes = choose_for(scores, rivals, criterion, Evidence(), label_columns(query.best_per))
+        if not selection.criterion.dev_sets:
+            raise IcdsError(" ".join([*notes, "Choose on another set, or show fewer with --dataset."]))
         if not scores.height:
-            raise IcdsError(" ".join(notes))
-        on_dev = usable.rows(rivals).filter(pl.col("setup").is_in(scores["setup"].implode()))
+            raise IcdsError(" ".join(["There is no dataset to report on, beside those to choose on.", *notes]))
+        notes = [selection.criterion.caption(rivals), *notes]
+        on_dev = selection.criterion.rows(rivals).filter(pl.col("setup").is_in(scores["setup"].implode()))
     elif query.best_per:
         scores = best_on_test(scores, query.best_per)
     if query.average:

@@ -1,6 +1,6 @@
 """Picking the best configuration, on development data or on the test data."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, counted, unknown_name
 from icds_core.datasets.dataset import FEWEST_PAIRS, POOLED, Dataset, shared_pairs
-from icds_core.results.labels import AXES, IS_SCRAMBLED, label_of, setup_label
+from icds_core.results.labels import AXES, IS_MEAN, IS_SCRAMBLED, label_of, setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.metrics.registry import METRICS, is_score, metric_title, without_ending
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS
@@ -26,15 +26,6 @@ _CHANCES = {
 }
 _chance = pl.col("metric").replace_strict(_CHANCES, default=None, return_dtype=pl.Float64)
 _MERIT = pl.coalesce(((_value - _chance) / (1 - _chance)).clip(-1 + 1e-12, 1 - 1e-12).arctanh(), _value).mean()
-
-
-def merit(rows: Sequence[Row]) -> float:
-    """Of one configuration's scores on the development sets; NaN if one is null."""
-    if not rows or any(row["value"] is None for row in rows):
-        return np.nan
-    return float(
-        pl.DataFrame({name: [row[name] for row in rows] for name in ("metric", "value")}).select(_MERIT).item()
-    )
 
 
 def label_columns(per: Sequence[str]) -> list[str]:
@@ -57,6 +48,7 @@ class Criterion:
 
     dev_sets: Sequence[str]
     metric: str | None = None  # by default, each set's main metric
+    within: float | None = None  # of the best on the last set, by its main metric; that set then counts for no more
 
     @property
     def label(self) -> str:
@@ -68,14 +60,15 @@ class Criterion:
         if unknown := [name for name in self.dev_sets if name not in scores["dataset"]]:
             raise unknown_name("dataset to choose on", unknown[0], scores["dataset"].unique())
         pooled = scores.filter(pl.col("dataset").is_in(self.dev_sets), subset=POOLED)
-        for name in self.dev_sets:
-            self.require_among(pooled.filter(dataset=name)["metric"].unique(maintain_order=True), name)
-        return pooled.filter(pl.col("metric") == self.metric if self.metric else "is_main")
-
-    def require_among(self, metrics: Iterable[str], dataset: str) -> None:
-        usable = [name for name in metrics if is_score(name)]
-        if self.metric and self.metric not in usable:
-            raise IcdsError(f"{dataset} has no {self.metric} to choose by. It has: {', '.join(usable)}.")
+        if not self.metric:
+            return pooled.filter("is_main")
+        by_metric = self.dev_sets if self.within is None else self.dev_sets[:-1]
+        for name in by_metric:
+            usable = list(filter(is_score, pooled.filter(dataset=name)["metric"].unique(maintain_order=True)))
+            if self.metric not in usable:
+                raise IcdsError(f"{name} has no {self.metric} to choose by. It has: {', '.join(usable)}.")
+        is_asked = pl.col("metric") == self.metric
+        return pooled.filter(pl.when(pl.col("dataset").is_in(by_metric)).then(is_asked).otherwise("is_main"))
 
     def caption(self, scores: pl.DataFrame) -> str:
         metrics = dict(self.rows(scores).select("dataset", "metric").unique().rows())
@@ -85,72 +78,77 @@ class Criterion:
         return f"Each configuration was chosen on {', '.join(self.dev_sets)}, by {by}."
 
 
-def chosen_setups(scores: pl.DataFrame, criterion: Criterion, per: Sequence[str]) -> pl.DataFrame:
-    """For each value of the axes, a row of the configuration with the highest mean on the development sets.
-
-    The mean is of each set's pooled score, through Fisher's z. A configuration needs a score on every set.
-    """
-    rows, dev_sets = criterion.rows(scores.filter(~IS_SCRAMBLED)).drop_nulls("value"), criterion.dev_sets
-    if rows["dataset_id"].n_unique() > rows["dataset"].n_unique():
-        raise IcdsError("The folders hold different versions of a dataset to choose on.")
-    rows = rows.unique(["setup", "dataset"], maintain_order=True)
-    rows = rows.filter(pl.len().over("setup") == len(set(dev_sets))).with_columns(merit=_MERIT.over("setup"))
-    if not rows.height:
-        raise IcdsError(f"No configuration has a score on each of {', '.join(dev_sets)}.")
-    ranked = rows.sort("merit", descending=True, maintain_order=True)
-    return ranked.unique(label_columns(per), keep="first", maintain_order=True) if per else ranked.head(1)
-
-
-def unchosen_notes(scores: pl.DataFrame, criterion: Criterion) -> list[str]:
-    """On the configurations that could not compete, for want of a score on a development set."""
-    rows, dev_sets = criterion.rows(scores).drop_nulls("value"), criterion.dev_sets
-    complete = rows.filter(pl.col("dataset").n_unique().over("setup") == len(set(dev_sets)))
-    lacking = scores.filter(~pl.col("setup").is_in(complete["setup"].implode()))
-    names = ", ".join(lacking["embedder_label"].unique(maintain_order=True).head(8))
-    count = counted(lacking["setup"].n_unique(), "configuration")
-    return [f"Left out, with no score on {', '.join(dev_sets)}: {count} of {names}."] if lacking.height else []
-
-
-def chosen_on_dev(scores: pl.DataFrame, chosen: pl.DataFrame, criterion: Criterion) -> tuple[pl.DataFrame, list[str]]:
-    """The chosen configurations' rows on the other datasets, and notes on those that have none."""
-    others = scores.filter(~pl.col("dataset").is_in(criterion.dev_sets))
-    if not others.height:
-        raise IcdsError("There is no dataset to report on, beside those to choose on.")
-    kept = others.filter(pl.col("setup").is_in(chosen["setup"].implode()))
-    present = set(kept.select("setup", "dataset").rows())
-    notes = [
-        f"{setup_label(row)} was chosen, but has no score on {', '.join(lacking)}."
-        for row in chosen.to_dicts()
-        if (
-            lacking := [
-                name for name in others["dataset"].unique(maintain_order=True) if (row["setup"], name) not in present
-            ]
-        )
-    ]
-    return kept.with_columns(selection=pl.lit(criterion.label)), notes
-
-
 @dataclass(frozen=True)
-class Unseen:
-    values: list[float | None] | None  # None if too few pairs are left to choose on
-    note: str | None = None
+class Selection:
+    criterion: Criterion  # without the development sets that had nothing left to choose on
+    scores: pl.DataFrame  # on the development pairs that no reported set holds, of the setups that have one on each set
+    winners: pl.DataFrame  # one of those rows for each chosen setup
+    leaks: list[str]  # notes on the other pairs
+    limit: str | None = None  # a note on the setups that lose more than the criterion allows
 
 
-def unseen_scores(rows: Sequence[Row], reported: Mapping[str, Dataset], evidence: Evidence) -> Unseen:
-    """`rows` are pooled scores of one metric on one development set."""
-    name, metric, dataset = rows[0]["dataset"], rows[0]["metric"], evidence.dataset(rows[0])
-    masks = {other: shared_pairs(dataset, [each]) for other, each in reported.items()}
-    shared, stored = (
-        np.any([np.zeros(dataset.items.height, bool), *masks.values()], axis=0),
-        [row["value"] for row in rows],
+def choose(
+    scores: pl.DataFrame,
+    criterion: Criterion,
+    reported: Mapping[str, Dataset],
+    evidence: Evidence,
+    per: Sequence[str] = (),
+) -> Selection:
+    """For each value of the columns `per`, the first `setup` with the highest mean on the development sets.
+
+    The mean is of each set's pooled score, through Fisher's z, on the pairs that none of the `reported` sets holds.
+    """
+    parts, leaks = [scores.clear()], list[str]()
+    for part in criterion.rows(scores).partition_by("dataset_label", maintain_order=True):
+        values, note = _unseen_values(part.to_dicts(), reported, evidence)
+        parts += [] if values is None else [part.with_columns(value=pl.Series(values, dtype=pl.Float64))]
+        leaks += [note] if note else []
+    unseen = pl.concat(parts)
+    usable = replace(criterion, dev_sets=[name for name in criterion.dev_sets if name in unseen["dataset"]])
+    unseen = unseen.drop_nulls("value")
+    if unseen["dataset_id"].n_unique() > unseen["dataset"].n_unique():
+        raise IcdsError("The folders hold different versions of a dataset to choose on.")
+    unseen = unseen.unique(["setup", "dataset"], maintain_order=True)
+    complete = eligible = unseen.filter(pl.len().over("setup") == len(set(usable.dev_sets)))
+    limit = None
+    if criterion.within is not None:
+        kept = unseen.filter(dataset=criterion.dev_sets[-1])
+        inside, limit = _within_limit(kept, criterion.within) if kept.height else (kept, None)
+        eligible = complete.join(inside, on="setup", how="semi", maintain_order="left")
+        eligible = eligible.filter(pl.col("dataset") != criterion.dev_sets[-1])
+    ranked = eligible.sort(_MERIT.over("setup"), descending=True, maintain_order=True)
+    winners = ranked.unique(per, keep="first", maintain_order=True) if per else ranked.head(1)
+    return Selection(usable, complete, winners, leaks, limit)
+
+
+def _within_limit(rows: pl.DataFrame, within: float) -> tuple[pl.DataFrame, str]:
+    """Those of one set's rows that are near enough to its best, and a note on the others."""
+    best = max(rows["value"])
+    inside = rows.filter(_value >= best - within)
+    return inside, (
+        f"{rows['dataset'][0]} only sets a limit: {counted(rows.height - inside.height, 'configuration')} scored over "
+        f"{within:g} below the best there, {best:.3f}, and could not be chosen."
     )
-    if not shared.any():
-        return Unseen(stored)
-    holders = [other for other, mask in masks.items() if mask.any()]
-    holders = [other for other in holders if not reported[other].mean] or holders
-    fact = f"{shared.sum():,} of the {counted(len(shared), 'pair')} of {name} stand in {', '.join(holders)} too"
+
+
+def _unseen_values(
+    rows: Sequence[Row], reported: Mapping[str, Dataset], evidence: Evidence
+) -> tuple[list[float | None] | None, str | None]:
+    """Pooled scores of one metric on one development set, without the pairs that a reported set holds; and a note.
+
+    There are no values if too few pairs are left to choose on.
+    """
+    name, metric, dataset = rows[0]["dataset"], rows[0]["metric"], evidence.dataset(rows[0])
+    masks = {other: mask for other, each in reported.items() if (mask := shared_pairs(dataset, [each])).any()}
+    stored = [row["value"] for row in rows]
+    if not masks:
+        return stored, None
+    shared, holders = np.any(list(masks.values()), axis=0), [other for other in masks if not reported[other].mean]
+    fact = (
+        f"{shared.sum():,} of the {counted(len(shared), 'pair')} of {name} stand in {', '.join(holders or masks)} too"
+    )
     if (~shared).sum() < FEWEST_PAIRS:
-        return Unseen(None, f"{fact}, so nothing is chosen on it.")
+        return None, f"{fact}, so nothing is chosen on it."
     from icds_core.stats.estimators import estimator_of
 
     values: list[float | None] = []
@@ -158,27 +156,46 @@ def unseen_scores(rows: Sequence[Row], reported: Mapping[str, Dataset], evidence
         predictions, known = evidence.predictions(row), evidence.metrics.get(without_ending(metric))
         if predictions is None or known is None:
             why = "its predictions were not kept" if known else f"{metric} is a plug-in"
-            return Unseen(stored, f"{fact}, and COULD NOT be left out of the choice, since {why}. Choose in a run.")
+            return stored, f"{fact}, and COULD NOT be left out of the choice, since {why}. Choose in a run."
         items = np.flatnonzero(~shared & ~np.isnan(predictions))
         found = estimator_of(metric, dataset, items, predictions[items]).measured(known)
         values.append(None if row["value"] is None else found.value)
     if values.count(None) == len(values) > stored.count(None):  # as where a mean has lost a whole dataset
-        return Unseen(None, f"{fact}, and the rest give no {metric}, so nothing is chosen on it.")
-    return Unseen(values, f"{fact}, and are left out of the choice.")
+        return None, f"{fact}, and the rest give no {metric}, so nothing is chosen on it."
+    return values, f"{fact}, and are left out of the choice."
 
 
-def without_leaks(
-    scores: pl.DataFrame, criterion: Criterion, reported: pl.DataFrame, evidence: Evidence
-) -> tuple[pl.DataFrame, Criterion, list[str]]:
-    """The scores to choose by, what they are then chosen on, and notes. `reported` has rows of the sets to report."""
-    others = {
-        row["dataset_label"]: evidence.dataset(row)
-        for row in reported.unique("dataset_label", maintain_order=True).to_dicts()
-    }
-    parts, notes = [], list[str]()
-    for rows in criterion.rows(scores).partition_by("dataset_label", maintain_order=True):
-        unseen = unseen_scores(rows.to_dicts(), others, evidence)
-        parts += [] if unseen.values is None else [rows.with_columns(value=pl.Series(unseen.values, dtype=pl.Float64))]
-        notes += filter(None, [unseen.note])
-    kept = pl.concat([scores.clear(), *parts])
-    return kept, replace(criterion, dev_sets=[name for name in criterion.dev_sets if name in kept["dataset"]]), notes
+def choose_for(
+    shown: pl.DataFrame, rivals: pl.DataFrame, criterion: Criterion, evidence: Evidence, per: Sequence[str]
+) -> tuple[pl.DataFrame, Selection, list[str]]:
+    """Chooses among the prepared `rivals` for the other datasets that are `shown`, and gives the winners' rows there.
+
+    Those are none if no development set has anything left. The notes are on leaks, and on scores that are lacking.
+    """
+    means = criterion.rows(rivals).filter(IS_MEAN).unique("dataset").to_dicts()
+    seen = [*criterion.dev_sets, *(part for row in means for part in evidence.dataset(row).subsets if part != POOLED)]
+    others = shown.filter(~pl.col("dataset").is_in(seen))
+    firsts = others.unique("dataset_label", maintain_order=True).to_dicts()
+    reported = {row["dataset_label"]: evidence.dataset(row) for row in firsts}
+    selection = choose(rivals.filter(~IS_SCRAMBLED), criterion, reported, evidence, per)
+    if not (dev_sets := selection.criterion.dev_sets):
+        return others.clear(), selection, selection.leaks
+    if not selection.winners.height:
+        raise IcdsError(f"No configuration has a score on each of {', '.join(dev_sets)}.")
+    chosen = others.filter(pl.col("setup").is_in(selection.winners["setup"].implode()))
+    notes, datasets = list(selection.leaks), others["dataset"].unique(maintain_order=True)
+    for row in selection.winners.to_dicts():
+        if lacking := [name for name in datasets if name not in chosen.filter(setup=row["setup"])["dataset"]]:
+            notes.append(f"{setup_label(row)} was chosen, but has no score on {', '.join(lacking)}.")
+    notes += _unscored_notes(rivals, criterion)
+    return chosen.with_columns(selection=pl.lit(selection.criterion.label)), selection, notes
+
+
+def _unscored_notes(scores: pl.DataFrame, criterion: Criterion) -> list[str]:
+    """On the configurations that could not compete, for want of a score on a development set."""
+    rows, dev_sets = criterion.rows(scores).drop_nulls("value"), criterion.dev_sets
+    complete = rows.filter(pl.col("dataset").n_unique().over("setup") == len(set(dev_sets)))
+    lacking = scores.filter(~pl.col("setup").is_in(complete["setup"].implode()))
+    names = ", ".join(lacking["embedder_label"].unique(maintain_order=True).head(8))
+    count = counted(lacking["setup"].n_unique(), "configuration")
+    return [f"Left out, with no score on {', '.join(dev_sets)}: {count} of {names}."] if lacking.height else []

@@ -41,6 +41,7 @@ MOST_OPEN_FILES = 200
 _LOCK = ".lock"
 _CONTENTS_KEY = "icds_contents"  # of a predictions file: each configuration, and a checksum of its predictions
 _ROWS_AT_A_TIME = 1_000_000
+_DESCRIPTIVE = "language embedder transform parser structure direction composition lambda mu readout similarity".split()
 
 
 def _of(dtype: Any, names: str) -> dict[str, Any]:
@@ -276,25 +277,30 @@ def _still_valid(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
             what,
             counted(lost, "earlier configuration"),
         )
-    added = _descriptions(new)
-    described = set(added.values())
-    renamed = [config for config, each in _descriptions(valid).items() if each in described and config not in added]
-    return valid.filter(~pl.col("config_id").is_in(renamed))
+    return valid.filter(~pl.col("config_id").is_in(_renamed(valid, new)))
 
 
-_DESCRIPTIVE = "language embedder transform parser structure direction composition lambda mu readout similarity"
+def _renamed(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:
+    """The earlier ids of the systems that are added, which another release may have computed otherwise."""
+    added: dict[str, list[set[str]]] = {}
+    for row in new.unique("config_id").iter_rows(named=True):
+        added.setdefault(_description(row), []).append(_source_names(row))
+    others = old.join(new, on="config_id", how="anti").unique("config_id")
+    return [
+        row["config_id"]
+        for row in others.iter_rows(named=True)
+        if any(_source_names(row) <= names for names in added.get(_description(row), ()))
+    ]
 
 
-def _descriptions(scores: pl.DataFrame) -> dict[str, str]:
-    """By `config_id`: all that its rows say of a system, which holds however a release computes its ids."""
-    found = {}
-    for row in scores.unique("config_id").iter_rows(named=True):
-        options = json.loads(row["options"]) | {"baseline": None}  # that follows from the embedder
-        sources = {name: each for name, each in json.loads(row["sources"]).items() if not name.startswith("metric ")}
-        beta = row["beta"] if options.get("beta") == "fixed" else None
-        columns = [row[name] for name in _DESCRIPTIVE.split()]
-        found[row["config_id"]] = json.dumps([columns, beta, options, sources], sort_keys=True)
-    return found
+def _description(row: Row) -> str:
+    options = json.loads(row["options"]) | {"baseline": None}  # that follows from the embedder
+    beta = row["beta"] if options.get("beta") == "fixed" else None
+    return json.dumps([[row[name] for name in _DESCRIPTIVE], beta, options], sort_keys=True)
+
+
+def _source_names(row: Row) -> set[str]:
+    return {name for name in json.loads(row["sources"]) if not name.startswith("metric ")}
 
 
 def _stage_predictions(

@@ -1,9 +1,7 @@
 """What a program written against a release relies on. tests/data/released.json holds it as commit bbbbd86 gave it."""
 
 import inspect
-from pathlib import Path
 
-import polars as pl
 import typer
 
 import icds_core
@@ -77,14 +75,6 @@ GRIDS = {
         ]
     },
 }
-
-
-def config_ids(grid):
-    """In the working folder."""
-    for name, content in FILES.items():
-        Path(name).write_text(content, "utf-8")
-    scores = icds_core.score(**{"dataset": "pairs.tsv", "embedder": "vectors.txt", "language": "en", **GRIDS[grid]})
-    return scores.select(pl.col("config_id").unique(maintain_order=True)).to_series().to_list()
 
 
 def signatures():

@@ -97,6 +97,26 @@ def test_scores_of_an_edited_table_or_plug_in_are_not_left_looking_current():
     assert_consistent()
 
 
+def test_systems_that_differ_in_one_setting_do_not_replace_each_other():
+    Path("mine.py").write_text("def embed(texts, n):\n    return [[[n, len(word)] for word in text] for text in texts]")
+    for number in (1, 2):
+        score(similarity={"name": "icm", "beta": 1 + number / 4})
+        score(composition={"lambda": 1, "mu": number / 10})
+        score(embedder={"name": "mine.py:embed", "arguments": {"n": number}, "label": f"mine-{number}"})
+        score(transform={"name": "norm", "alpha": number, "p": "wordfreq"})
+    assert len(current("config_id")) == 8
+
+
+def test_earlier_rows_take_the_main_metric_of_the_latest_run():
+    score(composition="sum")
+    score({"name": "pairs.tsv", "metric": "spearman"}, composition="max")
+    assert table("scores").filter("is_main")["composition", "metric"].rows() == [
+        ("sum", "spearman"),
+        ("max", "spearman"),
+    ]
+    assert sorted(table("history").filter("is_main")["metric"]) == ["pearson", "spearman"]
+
+
 def test_files_of_one_name_in_two_folders_are_two_embedders():
     for number, folder in enumerate(map(Path, "ab")):
         folder.mkdir()
