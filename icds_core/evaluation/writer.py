@@ -13,9 +13,8 @@ from typing import Any
 import polars as pl
 
 from icds_core.base.files import exists
-from icds_core.base.folders import open_folder
 from icds_core.base.hashing import package_versions
-from icds_core.base.paths import Location, written_aside
+from icds_core.base.paths import written_aside
 from icds_core.base.privacy import shareable, with_texts, without_home
 from icds_core.base.replacing import replacing
 from icds_core.base.secrets import as_stored
@@ -121,20 +120,6 @@ def _best(scored: Sequence[Scored], scores: pl.DataFrame) -> list[Scored]:
     best = {(each.cell.dataset.name, each.cell.embedder.name, each.cell.recipe.control): each for each in ranked[::-1]}
     wanted = chosen | {(each.cell.dataset.name, each.cell.config_id) for each in best.values()}
     return [each for each in scored if (each.cell.dataset.name, each.cell.config_id) in wanted]
-
-
-class ResultsFolder:
-    def __init__(self, place: Location) -> None:
-        from icds_core.migrations import open_results
-
-        self.folder, self._results = open_folder(place), open_results(place)
-        self._results.require_writable()
-
-    def publish(self, scores: pl.DataFrame, scored: list[Scored], keep: str, run: Row) -> None:
-        write_run(self._results, scores, scored, keep, run)
-
-    def record_failure(self, run: Row) -> None:
-        self._results.add_failed_run(run)
 
 
 def dataset_file_name(dataset: DatasetSource) -> str:

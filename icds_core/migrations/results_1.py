@@ -4,7 +4,7 @@ Its earliest intervals name no method. They take pairs that share a text to be i
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,15 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.errors import counted
-from icds_core.base.folders import committed_files, open_folder
+from icds_core.base.folders import Folder, committed_files, open_folder
 from icds_core.base.progress import log
 from icds_core.base.tables import VERSION_KEY
 from icds_core.datasets.dataset import Dataset
-from icds_core.results.tables import SCORES, TABLES, Evidence, Predictions, Results, Row, metadata_of, stage, table_of
+from icds_core.results.tables import SCORES, Evidence, Predictions, Results, Row, metadata_of, stage, table_of
 from icds_core.stats.metrics.registry import METRICS, without_ending
 from icds_core.stats.names import AGREEMENT, BOOTSTRAP, INTERVAL_NOTE, method_of
 
+_CHANGED = ("scores", "history")
 _UNWIDENED = "unwidened"  # the `ci_method` of the earliest intervals
 _WITHHELD = "none, since the stored one ignores shared texts and the predictions were not kept"
 _INTERVAL = ("ci_low", "ci_high", "ci_method", "ci_unit", "ci_widening", "note")
@@ -31,15 +32,14 @@ class MigratingResults(Results):
     def add_run(
         self, run: Row, scores: pl.DataFrame, datasets: Mapping[str, Dataset], predictions: Sequence[Predictions]
     ) -> None:
-        if self._old_files():
+        (name,) = self.folders
+        if any(_old_files(open_folder(name), table) for table in _CHANGED):
             with self._transaction() as changes:
-                for table, file in self._old_files():  # again, now that no other run can migrate them
-                    stage(changes, f"{table}/{file.name}", _migrated(self.folders[0], table, file).lazy())
+                for table in _CHANGED:  # they are listed again, now that no other run can migrate them
+                    root, files = changes.folder.local(table), _old_files(changes.folder, table)
+                    for file, rows in zip(files, _migrated(name, table, files), strict=True):
+                        stage(changes, f"{table}/{file.relative_to(root)}", rows.lazy())
         super().add_run(run, scores, datasets, predictions)
-
-    def _old_files(self) -> list[tuple[str, Path]]:
-        folder = open_folder(self.folders[0])
-        return [(table, file) for table in TABLES for file in committed_files(folder, table) if _is_old(file, table)]
 
     def _check_version(self, file: Path, table: str) -> None:
         if not _is_old(file, table):
@@ -49,21 +49,26 @@ class MigratingResults(Results):
         if not (old := [file for file in files if _is_old(file, table)]):
             return super()._scan_files(folder, table, files)
         current = super()._scan_files(folder, table, [file for file in files if file not in old])
-        return pl.concat([*(_migrated(folder, table, file).lazy() for file in old), current])
+        return pl.concat([*(rows.lazy() for rows in _migrated(folder, table, old)), current])
 
 
 def _is_old(file: Path, table: str) -> bool:
-    return table in ("scores", "history") and metadata_of(file).get(VERSION_KEY) == "1"
+    return table in _CHANGED and metadata_of(file).get(VERSION_KEY) == "1"
 
 
-def _migrated(folder: str, table: str, file: Path) -> pl.DataFrame:
-    """`history` keeps each interval as its run gave it."""
-    with file.open("rb") as stream:
-        rows = pl.read_parquet(stream)
-    if "is_main" in rows.columns:  # a run has migrated it since its version was read
-        return rows
-    rows = _with_specs(_with_typed_columns(rows), folder).select(SCORES.names()).cast(SCORES)
-    return _with_current_intervals(rows, folder) if table == "scores" else rows
+def _old_files(folder: Folder, table: str) -> list[Path]:
+    return [file for file in committed_files(folder, table) if _is_old(file, table)]
+
+
+def _migrated(folder: str, table: str, files: Sequence[Path]) -> Iterator[pl.DataFrame]:
+    """The rows of each file. `history` keeps each interval as its run gave it."""
+    settings = dict(Results(folder).scan("runs").select("run_id", "settings").collect().rows())
+    for file in files:
+        with file.open("rb") as stream:
+            rows = pl.read_parquet(stream)
+        if "is_main" not in rows.columns:  # else a run has migrated it since its version was read
+            rows = _with_specs(_with_typed_columns(rows), settings).select(SCORES.names()).cast(SCORES)
+        yield _with_current_intervals(rows, folder) if table == "scores" else rows
 
 
 def _with_typed_columns(rows: pl.DataFrame) -> pl.DataFrame:
@@ -99,9 +104,8 @@ def _with_typed_columns(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_specs(rows: pl.DataFrame, folder: str) -> pl.DataFrame:
-    runs = Results(folder).scan("runs").filter(pl.col("run_id").is_in(rows["run_id"].implode()))
-    settings, specs = dict(runs.select("run_id", "settings").collect().rows()), list[str | None]([None] * rows.height)
+def _with_specs(rows: pl.DataFrame, settings: Mapping[str, str]) -> pl.DataFrame:
+    specs: list[str | None] = [None] * rows.height
     for (run_id,), own in rows.with_row_index().partition_by("run_id", as_dict=True).items():
         if run_id in settings:
             for at, spec in zip(own["index"], specs_of_run(json.loads(settings[run_id]), own), strict=True):

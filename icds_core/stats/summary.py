@@ -82,7 +82,7 @@ def _with_interval(found: Estimate, unit: str, units: int, lowest: float | None)
     values = usable(found.resampled, units)
     if values is None and lowest is None:
         return replace(found, widening=None, flag="too_few", note=INTERVAL_FLAGS["too_few"])
-    low, high = (lowest or 0.0, 1.0) if values is None else percentile_interval(values, units)
+    low, high = (lowest or 0.0, 1.0) if values is None else percentile_interval(values, units).tolist()
     flag = "whole_range" if values is None else "no_spread" if high - low < 1e-9 else None
     low, high, widening = min(low, found.value), max(high, found.value), None if values is None else found.widening
     if widening:

@@ -1,4 +1,4 @@
-"""files-e197a39 has a corpus that commit built from results-inputs, and what its `corpus export`, `encode` and `export` wrote."""
+"""files-e197a39 has a corpus, two exports of a model and two tables, which that commit made of results-inputs."""
 
 import shutil
 
