@@ -23,7 +23,7 @@ class Reproduced:
     figure: PublishedFigure
     value: float | None  # None where no cell matched
     candidates: int
-    corpus: str | None  # of a preference model
+    corpus: str  # of a preference model
 
     @property
     def verdict(self) -> str:
@@ -41,14 +41,14 @@ def reproduce(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[
         {**row, **json.loads(row["options"])}
         for row in scores.filter(~IS_SCRAMBLED, subset=POOLED).drop_nulls("value").to_dicts()
     ]
-    found = [
-        [row for row in rows if all(row.get(key) == value for key, value in figure.where.items())] for figure in figures
-    ]
-    best = [max(matching, key=lambda row: row["value"], default={}) for matching in found]
-    return [
-        Reproduced(figure, row.get("value"), len(matching), corpus_label(row) if "corpus" in row else None)
-        for figure, matching, row in zip(figures, found, best, strict=True)
-    ]
+    found = []
+    for figure in figures:
+        matching = [row for row in rows if all(row.get(key) == value for key, value in figure.where.items())]
+        best = max(matching, key=lambda row: row["value"], default={})
+        found.append(
+            Reproduced(figure, best.get("value"), len(matching), corpus_label(best) if "corpus" in best else "")
+        )
+    return found
 
 
 def published_figures(runs: pl.DataFrame) -> list[PublishedFigure]:
@@ -91,7 +91,7 @@ def _cells(each: Reproduced) -> dict[str, str]:
         "here": "" if each.value is None else as_figure(each.value) + ("*" if each.candidates > 1 else ""),
         "published": "" if figure.published is None else as_figure(figure.published),
         "recomputed": "" if figure.recomputed is None else as_figure(figure.recomputed),
-        "corpus here": each.corpus or "",
+        "corpus here": each.corpus,
         "": each.verdict,
     }
 

@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numba import njit
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.hashing import digest
@@ -229,7 +228,7 @@ def tested_standing(rows: Sequence[Row], test: PairedTest, evidence: Evidence) -
     leaders = _foremost([group[0] for group in alike])[:MOST_HEAD_TO_HEAD]
     shown = sorted({first, *(place[name] for name in _ids(leaders))})
     couples = [*((first, at) for at in range(len(alike))), *combinations(shown, 2)]
-    changes = _weighed_changes(systems(rows), place, len(alike))
+    changes = list(_weighed_changes(systems(rows), place, len(alike)))
     weights = np.zeros((len(couples), len(alike)))
     np.add.at(weights, (np.arange(len(couples))[:, None], np.array(couples)), [1, -1])
     weights = np.vstack([weights, *(each for _, each in changes if each is not None)])
@@ -296,13 +295,11 @@ def _twins(rows: Sequence[Row], predictions: dict[str, Floats]) -> list[list[Row
     return list(map(_plainest, groups))
 
 
-def _weighed_changes(rows: Sequence[Row], place: dict[str, int], width: int) -> list[tuple[Change, Floats | None]]:
+def _weighed_changes(rows: Sequence[Row], place: dict[str, int], width: int) -> Iterator[tuple[Change, Floats | None]]:
     """With the weights on the tested systems, unless the change rests on others too."""
-    found: list[tuple[Change, Floats | None]] = []
     for change, weights in changes_among(rows):
         places = [place.get(rows[at]["config_id"], -1) for at in weights]
-        found.append((change, None if -1 in places else np.bincount(places, [*weights.values()], width).astype(float)))
-    return found
+        yield change, None if -1 in places else np.bincount(places, [*weights.values()], width).astype(float)
 
 
 def _entrant(group: Sequence[Row], best: Row, test: Comparison | None) -> Entrant:
@@ -342,21 +339,13 @@ def _packed(values: Any, dtype: str) -> str:
     return base64.b64encode(np.array(values, float).astype(dtype).tobytes()).decode()
 
 
-@njit(cache=True, nogil=True)
 def _furthest_apart(ranked: Floats, count: int) -> Ints:
     """For each two rows, the places where they differ most. Of equals, the first."""
-    found = np.zeros((len(ranked) * (len(ranked) - 1) // 2, count), np.int64)
-    gaps, couple = np.empty(count, np.float32), 0
-    for one in range(len(ranked)):
-        for other in range(one + 1, len(ranked)):
-            gaps[:] = -1
-            for item in range(ranked.shape[1]):
-                gap = abs(ranked[one, item] - ranked[other, item])
-                if gap > gaps[count - 1]:
-                    at = count - 1
-                    while at > 0 and gap > gaps[at - 1]:
-                        gaps[at], found[couple, at] = gaps[at - 1], found[couple, at - 1]
-                        at -= 1
-                    gaps[at], found[couple, at] = gap, item
-            couple += 1
-    return found
+    found = []
+    for at, row in enumerate(ranked[:-1], 1):
+        gaps, places = np.abs(ranked[at:] - row), []
+        for _ in range(count):  # far faster than a sort, for so few
+            places.append(gaps.argmax(axis=1))
+            gaps[np.arange(len(gaps)), places[-1]] = -1
+        found.append(np.column_stack(places))
+    return np.concatenate(found)

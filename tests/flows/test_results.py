@@ -11,6 +11,8 @@ import pytest
 
 import icds_core
 from icds_core.base.errors import IcdsError
+from icds_core.base.text_table import Score, TextTable
+from icds_core.reports.formats import as_markdown
 from tests.support import study as made_up
 from tests.support.commands import CHECKOUT, table
 from tests.support.study import ODD_NAME
@@ -239,3 +241,27 @@ def test_a_table_for_a_paper_has_its_baseline_its_order_its_dev_column_and_a_cap
     assert "& dev.tsv (dev) & test.tsv" in chosen and "chosen on dev.tsv, by Pearson" in chosen
     assert r"\label{tab:x}" in chosen
     assert not re.search(r"\b[0-9a-f]{8}\b", cli("results", *fixed))
+
+
+def test_a_terminal_table_wraps_at_spaces_aligns_figures_and_takes_no_text_as_markup():
+    rows = [["[bold]a[/bold] :smile: b", "0.5†"], ["猫猫", "0.4 "]]
+    assert TextTable("", ["system", "its score"], rows).lines(20) == [
+        "system            its",
+        "                score",
+        "─────────────────────",
+        "[bold]a[/bold]   0.5†",
+        ":smile: b",
+        "猫猫             0.4",
+    ]
+
+
+def test_a_section_in_markdown_cleans_each_text_before_it_is_escaped():
+    rows = [["/my_home/a|b", Score(0.5, top=0.5)], ["c", None]]
+    shown = TextTable("Of /my_home", ["system", "score"], rows, ["A note."], lead=["First."], digits=2)
+    assert as_markdown(shown, section=True, clean=lambda text: text.replace("/my_home", "HOME")).split("\n\n") == [
+        "### Of HOME",
+        "First.",
+        "| system | score |\n| --- | ---: |\n| HOME/a\\|b | **0.50** |\n| c |  |",
+        "The best is in bold.",
+        "A note.",
+    ]
