@@ -1,9 +1,9 @@
 """The transforms that are a shift and a matrix: `centre`, `standardise`, `remove_top` and `whiten`."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field, StrictBool
@@ -20,56 +20,37 @@ _ROUNDING = 2e-6
 _SUMS = ("count", "weight", "first", "second")
 
 
-@dataclass
+def sums_of(vectors: Floats, weights: Floats) -> Arrays:
+    """How many vectors there are, and their weighted sums of 1, x and x xᵀ."""
+    roots = np.sqrt(weights)
+    scaled = vectors * roots[:, None]
+    sums = len(vectors), weights.sum(), roots @ scaled, scaled.T @ scaled
+    return dict(zip(_SUMS, map(np.asarray, sums), strict=True))
+
+
+class Summed:
+    """A statistic that is made of `sums_of`, so that workers can share its sample."""
+
+    def merged(self, parts: Sequence[Arrays | None]) -> Arrays:
+        present = [part for part in parts if part]
+        return present[0] | {name: np.asarray(sum(part[name] for part in present)) for name in _SUMS}
+
+    def finish(self, total: Arrays) -> Arrays:
+        return total
+
+
 class Moments:
-    """Weighted sums of 1, x and x xᵀ."""
+    """Of a sample, from the sums of each of its sources. Each source counts alike, whatever its size."""
 
-    count: int = 0
-    weight: float = 0.0
-    first: Any = 0.0
-    second: Any = 0.0
+    def __init__(self, sources: Sequence[Arrays]) -> None:
+        self.mean, self.second = (np.mean([each[name] / each["weight"] for each in sources], 0) for name in _SUMS[2:])
+        self.covariance: Floats = self.second - np.outer(self.mean, self.mean)
+        self.noise = float(_ROUNDING**2 * np.trace(self.second) / len(self.mean))  # the variance that rounding gives
 
-    def add(self, vectors: Floats, weights: Floats) -> None:
-        if len(vectors):
-            roots = np.sqrt(weights)
-            scaled = vectors * roots[:, None]
-            self.count, self.weight = self.count + len(vectors), self.weight + float(weights.sum())
-            self.first, self.second = self.first + roots @ scaled, self.second + scaled.T @ scaled
-
-    def as_arrays(self) -> Arrays:
-        return {name: np.asarray(getattr(self, name)) for name in _SUMS}
-
-    @classmethod
-    def of(cls, arrays: Arrays) -> "Moments":
-        return cls(int(arrays["count"]), float(arrays["weight"]), arrays["first"], arrays["second"])
-
-    @classmethod
-    def mixed(cls, parts: Sequence["Moments"]) -> "Moments":
-        """Each part counts alike, whatever its size."""
-        first, second = (sum(getattr(each, name) / each.weight for each in parts) for name in ("first", "second"))
-        return cls(sum(each.count for each in parts), len(parts), first, second)
-
-    @cached_property
-    def mean(self) -> Floats:
-        return np.asarray(self.first / self.weight)
-
-    @cached_property
-    def covariance(self) -> Floats:
-        return np.asarray(self.second / self.weight - np.outer(self.mean, self.mean))
-
-    @cached_property
+    @property
     def axes(self) -> tuple[Floats, Floats]:
         """The variances, largest first, and their directions as columns."""
         return principal_axes(self.covariance)
-
-    @property
-    def noise(self) -> float:
-        """The variance that rounding alone could give."""
-        return float(_ROUNDING**2 * np.trace(self.second) / self.weight / len(self.mean))
-
-
-def summed_moments(parts: Sequence[Arrays]) -> Arrays:
-    return {name: np.asarray(sum(part[name] for part in parts)) for name in _SUMS}
 
 
 def principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
@@ -96,35 +77,28 @@ def mapped_linearly(vectors: Floats, parameters: Arrays) -> Floats:
 
 def enough_moments(name: str, statistics: Sequence[Arrays], fit_on: str, components: int | None) -> Moments:
     """Enough to find that many `components`; or, given None, all."""
-    moments = Moments.mixed(list(map(Moments.of, statistics)))
+    moments, count = Moments(statistics), sum(int(each["count"]) for each in statistics)
     width = len(moments.mean)
     if components and components >= width:
         raise IcdsError(f"`{name}` cannot remove {components} components from vectors of {width} dimensions.")
-    if moments.count < (needed := width + 1 if components is None else components + 2):
+    if count < (needed := width + 1 if components is None else components + 2):
         raise IcdsError(
-            f"`{name}` needs at least {needed:,} vectors to be fitted on, and {fit_on} gives "
-            f"{moments.count:,}. Name more text in `fit_on`."
+            f"`{name}` needs at least {needed:,} vectors to be fitted on, and {fit_on} gives {count:,}. "
+            "Name more text in `fit_on`."
         )
     return moments
 
 
 @dataclass(frozen=True)
-class WordMoments:
+class WordMoments(Summed):
     weighted: bool
 
     @property
     def key(self) -> object:
         return self.weighted
 
-    def add(self, total: Moments | None, batch: EmbeddedSample) -> Moments:
-        (total := total or Moments()).add(batch.vectors, batch.weights[self.weighted][batch.word])
-        return total
-
-    def finish(self, total: Moments) -> Arrays:
-        return total.as_arrays()
-
-    def merged(self, parts: Sequence[Arrays]) -> Arrays:
-        return summed_moments(parts)
+    def add(self, total: Arrays | None, batch: EmbeddedSample) -> Arrays:
+        return self.merged([total, sums_of(batch.vectors, batch.weights[self.weighted][batch.word])])
 
 
 class FittedOnWords(SetsNorms):
@@ -143,8 +117,8 @@ class FittedOnWords(SetsNorms):
 class Linear(FittedOnWords):
     """A subclass gives `linear_map`."""
 
-    def linear_map(self, moments: Moments) -> Arrays:
-        raise NotImplementedError
+    @abstractmethod
+    def linear_map(self, moments: Moments) -> Arrays: ...
 
     @property
     def components_needed(self) -> int | None:

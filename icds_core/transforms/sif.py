@@ -1,5 +1,6 @@
 """Smooth inverse frequency, and its unsupervised form."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, cast
@@ -13,7 +14,7 @@ from icds_core.base.settings import Axis, Count
 from icds_core.catalog.wordlists import WORDFREQ
 from icds_core.syntax.texts import DEFAULT_TEXT
 from icds_core.transforms.base import EmbeddedSample, Method, Statistic
-from icds_core.transforms.linear import Moments, enough_moments, linear, mapped_linearly, principal_axes, summed_moments
+from icds_core.transforms.linear import Summed, enough_moments, linear, mapped_linearly, principal_axes, sums_of
 from icds_core.transforms.probabilities import Frequencies, ProbabilitySource
 
 
@@ -26,9 +27,9 @@ class Smoothed(Method):
     fit_size: Count | None = None
     p: str | None = None
 
+    @abstractmethod
     def smoothing(self, frequencies: Frequencies, sentence_length: float) -> float:
         """Its `a`."""
-        raise NotImplementedError
 
     def scaled(self, vectors: Floats) -> Floats:
         return vectors
@@ -64,7 +65,7 @@ class Smoothed(Method):
 
 
 @dataclass(frozen=True)
-class SentenceMoments:
+class SentenceMoments(Summed):
     method: Smoothed  # without the options that play no part here
     p: ProbabilitySource
 
@@ -72,20 +73,13 @@ class SentenceMoments:
     def key(self) -> object:
         return self.method.name, self.method.model_dump(exclude_none=True), self.p.key
 
-    def add(self, total: tuple[Moments, Arrays] | None, batch: EmbeddedSample) -> tuple[Moments, Arrays]:
+    def add(self, total: Arrays | None, batch: EmbeddedSample) -> Arrays:
         frequencies = cast("Frequencies", batch.probabilities(self.p))
-        moments, a = total or (Moments(), {"a": np.array(self.method.smoothing(frequencies, batch.sentence_length))})
+        a = {"a": total["a"] if total else np.array(self.method.smoothing(frequencies, batch.sentence_length))}
         weights = self.method.word_weights(frequencies.surprisals((), batch.words)[0], a)[batch.word, None]
         sizes = np.unique(batch.words.texts[batch.word], return_counts=True)[1]
         sums = np.add.reduceat(self.method.scaled(batch.vectors) * weights, offsets_of(sizes)[:-1])
-        moments.add(sums / sizes[:, None], np.ones(len(sizes)))
-        return moments, a
-
-    def finish(self, total: tuple[Moments, Arrays]) -> Arrays:
-        return total[0].as_arrays() | total[1]
-
-    def merged(self, parts: Sequence[Arrays]) -> Arrays:
-        return parts[0] | summed_moments(parts)
+        return self.merged([total, sums_of(sums / sizes[:, None], np.ones(len(sizes))) | a])
 
 
 class Sif(Smoothed):
