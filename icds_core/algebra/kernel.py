@@ -10,6 +10,11 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
 MERGE = -1
+# Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
+_FAST = {"reassoc", "contract"}
+BOUND_SLACK = 1 + 1e-5  # norms that differ only by rounding are equal
+_LARGEST_LOG = math.log(1e60)
+_Settings = tuple[float, float, int, float]  # λ, μ, the power of the ratio, and the share that is only rounding
 
 
 @dataclass(frozen=True)
@@ -93,23 +98,14 @@ def _compile(codes: Ints, bounds: Ints, first: Ints, stop: Ints, backwards: bool
     return deepest
 
 
-# Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
-_FAST = {"reassoc", "contract"}
-BOUND_SLACK = 1 + 1e-5  # norms that differ only by rounding are equal
-_LARGEST_LOG = math.log(1e60)
-
-
 def fold(
     table: Floats, program: Program, lambda_: float, mu: float, ratio_power: int = 0, bounded: Ints | None = None
 ) -> Floats:
     """One vector per text, by F(a, b) with μ multiplied by (smaller norm / larger norm) ** `ratio_power`."""
     out, stack = (np.empty((rows, table.shape[1]), table.dtype) for rows in (len(program.offsets) - 1, program.depth))
-    noise, room = 8 * float(np.finfo(table.dtype).eps), (stack, np.empty(program.depth))
-    settings, counts = (
-        (float(lambda_), float(mu), ratio_power, noise),
-        np.zeros(0, np.int64) if bounded is None else bounded,
-    )
-    _fold(_read_only(table), program.steps, program.offsets, *room, *settings, counts, out)
+    noise, scales = 8 * float(np.finfo(table.dtype).eps), np.empty(program.depth)
+    settings, counts = (float(lambda_), float(mu), ratio_power, noise), np.zeros(0, int) if bounded is None else bounded
+    _fold(_read_only(table), program.steps, program.offsets, stack, scales, settings, counts, out)
     return out
 
 
@@ -152,9 +148,8 @@ def _read_only(table: Floats) -> Floats:
 
 
 @njit(cache=True, inline="always", error_model="numpy")
-def _composed_ic(
-    ic_a: float, ic_b: float, dot: float, lambda_: float, mu: float, ratio_power: int, noise: float
-) -> float:
+def _composed_ic(ic_a: float, ic_b: float, dot: float, settings: _Settings) -> float:
+    lambda_, mu, ratio_power, noise = settings
     if ratio_power:
         larger = max(ic_a, ic_b)
         squared_ratio = min(ic_a, ic_b) / larger if larger > 0 else 0.0
@@ -196,13 +191,11 @@ def _fold(
     offsets: Ints,
     stack: Floats,
     scale: Floats,
-    lambda_: float,
-    mu: float,
-    ratio_power: int,
-    noise: float,
+    settings: _Settings,
     bounded: Ints,
     out: Floats,
 ) -> None:
+    _, mu, _, noise = settings
     # A node is `scale * stack`: rescaling waits for the next merge, which reads the vector anyway.
     for text in range(len(offsets) - 1):
         top, place, end = -1, offsets[text], offsets[text + 1]
@@ -230,7 +223,7 @@ def _fold(
             elif ic_sum <= noise * noise * (ic_a + ic_b):  # a + b = 0 has no direction
                 scale[top] = 0.0
             else:
-                scale[top] = math.sqrt(_composed_ic(ic_a, ic_b, dot, lambda_, mu, ratio_power, noise) * (1 / ic_sum))
+                scale[top] = math.sqrt(_composed_ic(ic_a, ic_b, dot, settings) * (1 / ic_sum))
         if top == 0:
             _rescale(out, text, stack, 0, scale[0])
         else:

@@ -24,8 +24,11 @@ from icds_core.syntax.texts import DEFAULT_TEXT, Texts, TextTraits
 from icds_core.syntax.trees import Words
 
 _OF_BAGS = {"overlap": "max", "tfidf": "sum"}  # whether a word occurs, and how often
+_OF_CONTROLS = {"length": "sum", "frequency": "mean"}
 _SENTENCE_WORDS = 20
 _COLUMN_BYTES = 5  # of a word's hash. Two words of a pair share a column about once in ten billion pairs
+_WITHOUT_FREQUENCIES = "Leave the control `frequency` out, by naming the others with --control."
+_WITHOUT_DOCUMENTS = "Give tfidf a text of your own: {name: tfidf, documents: texts.txt}."
 
 
 class BagOptions(WordOptions):
@@ -50,9 +53,7 @@ class Bag(Model):
         wanted = sorted(set(options.documents or [usual])) if name == "tfidf" else []
         view, composition = options.view(name, is_sparse=True), _OF_BAGS[name]
         if wanted == [WORDFREQ]:
-            code = wordfreq_code(
-                request.language, "Give tfidf a text of your own: {name: tfidf, documents: texts.txt}."
-            )
+            code = wordfreq_code(request.language, _WITHOUT_DOCUMENTS)
             model = cls(digest(name, code, package_versions(WORDFREQ))[:16], name, frequencies=code)
             return Embedder(name, model, view, composition=composition)
         assert request.find_texts
@@ -83,51 +84,31 @@ def _terms(view: View, words: Sequence[str]) -> list[str]:
     return [unicodedata.normalize("NFC", word) for word in view.spelled(words)]
 
 
-@dataclass(frozen=True)
-class Documents:
-    count: int
-    holding: Counter[str]  # how many hold each word
-
-    @classmethod
-    def of(cls, texts: Sequence[Sequence[str]], view: View) -> "Documents":
-        return cls(len(texts), Counter(term for words in texts for term in set(_terms(view, words))))
-
-    def idf(self, term: str) -> float:
-        """Smoothed, as if one more document held every word."""
-        return 1 + math.log((1 + self.count) / (1 + self.holding[term]))
-
-
-@dataclass(frozen=True)
-class _Sentences:
-    """Documents of `_SENTENCE_WORDS` words each, drawn by their frequencies in a language."""
-
-    language: str
-
-    def idf(self, term: str) -> float:
-        import wordfreq
-
-        share = wordfreq.word_frequency(term, self.language, minimum=1e-8) if not is_punctuation(term) else 1.0
-        return 1 - math.log(1 - (1 - share) ** _SENTENCE_WORDS)
-
-
 class BagEncoder(WordEncoder):
     characters_per_batch = 20_000
 
-    def __init__(self, documents: Sequence[Sequence[str]], frequencies: str | None = None) -> None:
+    def __init__(self, documents: Sequence[Sequence[str]], frequencies: str | None) -> None:
         """With neither, every word weighs 1."""
-        self.documents = cache(lambda view: _Sentences(frequencies) if frequencies else Documents.of(documents, view))
+        self._count, self._language = len(documents), frequencies
+        self._holding = cache(lambda view: Counter(term for words in documents for term in set(_terms(view, words))))
+
+    def _idf(self, terms: list[str], view: View) -> list[float]:
+        if self._language is None:  # smoothed, as if one more document held every word
+            holding = self._holding(view)
+            return [1 + math.log((1 + self._count) / (1 + holding[term])) for term in terms]
+        from wordfreq import word_frequency
+
+        # The documents are sentences whose words are drawn by their frequencies.
+        shares = (1.0 if is_punctuation(term) else word_frequency(term, self._language, minimum=1e-8) for term in terms)
+        return [1 - math.log(1 - (1 - share) ** _SENTENCE_WORDS) for share in shares]
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
-        terms, documents, numbers = _terms(view, words.types), self.documents(view), words.numbers
-        weights = np.array([documents.idf(term) for term in terms])
+        terms, numbers = _terms(view, words.types), words.numbers
+        weights = np.array(self._idf(terms, view))
         hashes = (hashlib.blake2b(term.encode(), digest_size=_COLUMN_BYTES).digest() for term in terms)
         columns = np.fromiter(map(int.from_bytes, hashes), np.int64)
         parts = weights[numbers], columns[numbers], np.arange(len(numbers) + 1)
         return sparse_word_vectors(sparse.csr_array(parts, (len(numbers), 256**_COLUMN_BYTES)), words.offsets)
-
-
-_WITHOUT_FREQUENCIES = "Leave the control `frequency` out, by naming the others with --control."
-_COMPOSITIONS = {"length": "sum", "frequency": "mean"}
 
 
 @dataclass(frozen=True)
@@ -135,7 +116,7 @@ class Surface(Model):
     language: str | None = None  # of the frequencies
 
     kind = "control"
-    names = _COMPOSITIONS
+    names = _OF_CONTROLS
     Options = EmbedderOptions
 
     @classmethod
@@ -144,7 +125,7 @@ class Surface(Model):
         code = wordfreq_code(request.language, _WITHOUT_FREQUENCIES) if name == "frequency" else None
         model = cls(digest(name, code, code and package_versions(WORDFREQ))[:16], name, language=code)
         view = View(lowercase=True, punctuation=False)
-        return Embedder(name, model, view, composition=_COMPOSITIONS[name])
+        return Embedder(name, model, view, composition=_OF_CONTROLS[name])
 
     def open(self, store: Store) -> "SurfaceEncoder":
         return SurfaceEncoder(self.language)
@@ -167,10 +148,8 @@ class SurfaceEncoder(WordEncoder):
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
         """1 for each word, or its Zipf frequency: from 0.5 for one that wordfreq lacks, to nearly 8."""
-        import wordfreq
+        from wordfreq import zipf_frequency
 
         code = self._language
-        numbers = [
-            wordfreq.zipf_frequency(form, code, minimum=0.5) if code else 1.0 for form in view.spelled(words.types)
-        ]
+        numbers = [zipf_frequency(form, code, minimum=0.5) if code else 1.0 for form in view.spelled(words.types)]
         return WordVectors.from_rows(np.array(numbers, np.float32).reshape(-1, 1), words.numbers)

@@ -29,6 +29,7 @@ from icds_core.base.files import companions
 
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError)
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
+_PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _LONGEST_WORD_BYTES = 4096
 _ARRAYS_FILE, _WORDS_FILE = "table.safetensors", "words.json"
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
@@ -58,7 +59,7 @@ def is_table_folder(folder: Path) -> bool:
 
 def is_pickle(path: Path) -> bool:
     with ExitStack() as stack, suppress(IcdsError, OSError, *_DAMAGE):  # reading it will name the fault
-        return path.is_file() and re.match(rb"\x80[\x02-\x05]", _decompressed(path, stack).read(2)) is not None
+        return path.is_file() and _PICKLE.match(_decompressed(path, stack).read(2)) is not None
     return False
 
 
@@ -90,12 +91,10 @@ def open_vectors(path: Path, *, named_by_user: bool) -> Iterator[VectorFile]:
             stream = _decompressed(path, stack)
             start = stream.read(4)
             stream.seek(0)
-            if start == _FASTTEXT_MAGIC:
-                yield _from_gensim(_load_fasttext(path, stream))
-            elif is_pickle(path):
-                if not named_by_user:
-                    raise IcdsError(f"{path} is a pickle, which is loaded only when you name its path yourself.")
-                yield _from_gensim(_load_pickle(path, stream))
+            if _PICKLE.match(start) and not named_by_user:
+                raise IcdsError(f"{path} is a pickle, which is loaded only when you name its path yourself.")
+            if _PICKLE.match(start) or start == _FASTTEXT_MAGIC:
+                yield _read_by_gensim(path, stream, is_fasttext=start == _FASTTEXT_MAGIC)
             else:
                 yield VectorFile(_word2vec_rows(path, stream))
     except _DAMAGE as error:
@@ -105,12 +104,9 @@ def open_vectors(path: Path, *, named_by_user: bool) -> Iterator[VectorFile]:
 def _decompressed(path: Path, stack: ExitStack) -> Any:
     stream = stack.enter_context(path.open("rb"))
     start = stream.peek(10)[:10]
-    if start.startswith(b"\x1f\x8b"):
-        return stack.enter_context(gzip.open(stream))
-    if re.match(rb"BZh\d1AY&SY", start):
-        return stack.enter_context(bz2.open(stream))
-    if start.startswith(b"\xfd7zXZ"):
-        return stack.enter_context(lzma.open(stream))
+    for mark, library in ((rb"\x1f\x8b", gzip), (rb"BZh\d1AY&SY", bz2), (rb"\xfd7zXZ", lzma)):
+        if re.match(mark, start):
+            return stack.enter_context(library.open(stream))
     if start.startswith(b"PK\x03\x04"):
         archive = stack.enter_context(zipfile.ZipFile(stream))
         names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
@@ -229,38 +225,24 @@ def _as_gensim_opens_it(path: Path, stream: Any) -> Iterator[str]:
         yield str(Path(folder, "vectors"))
 
 
-def _load_fasttext(path: Path, stream: Any) -> Any:
-    from gensim.models.fasttext import load_facebook_vectors
-
-    try:
-        with _as_gensim_opens_it(path, stream) as name:
-            return load_facebook_vectors(name)
-    except Exception as error:
-        raise IcdsError(f"{path} cannot be read as a fastText model: {describe(error)}") from error
-
-
-def _load_pickle(path: Path, stream: Any) -> Any:
+def _read_by_gensim(path: Path, stream: Any, *, is_fasttext: bool) -> VectorFile:
     from gensim.models import KeyedVectors
+    from gensim.models.fasttext import load_facebook_vectors
     from gensim.utils import SaveLoad
 
     try:
         with _as_gensim_opens_it(path, stream) as name:
-            model = SaveLoad.load(name, mmap=None if name.endswith(".gz") else "r")
+            mapping = None if name.endswith(".gz") else "r"
+            model = load_facebook_vectors(name) if is_fasttext else SaveLoad.load(name, mmap=mapping)
     except FileNotFoundError as error:
         raise IcdsError(f"{path} needs the file {Path(error.filename).name} beside it, which is missing.") from error
     except Exception as error:
-        raise IcdsError(f"{path} cannot be read as a gensim file: {describe(error)}") from error
-    vectors = getattr(model, "wv", model)
-    if not isinstance(vectors, KeyedVectors):
+        kind = "fastText model" if is_fasttext else "gensim file"
+        raise IcdsError(f"{path} cannot be read as a {kind}: {describe(error)}") from error
+    if not isinstance(table := getattr(model, "wv", model), KeyedVectors):
         raise IcdsError(f"{path} holds a {type(model).__name__}, not word vectors.")
-    return vectors
-
-
-def _from_gensim(vectors: Any) -> VectorFile:
-    rows = zip(map(str, vectors.index_to_key), vectors.vectors, strict=True)
-    if getattr(vectors, "bucket", 0):
-        return VectorFile(rows, Subwords(vectors.vectors_ngrams, vectors.min_n, vectors.max_n))
-    return VectorFile(rows)
+    subwords = Subwords(table.vectors_ngrams, table.min_n, table.max_n) if getattr(table, "bucket", 0) else None
+    return VectorFile(zip(map(str, table.index_to_key), table.vectors, strict=True), subwords)
 
 
 def _spacy_rows(folder: Path) -> WordRows:

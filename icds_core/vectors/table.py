@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -23,45 +23,18 @@ from icds_core.catalog.fetch import Resource
 from icds_core.syntax.spelling import plain
 from icds_core.vectors.files import WordRows, open_vectors
 
+STAGE, KEYS_STAGE = "tables", "table-keys"
+STAGE_VERSION = 2
+UNKNOWN = -1
+_ROWS_AT_A_TIME = 4096
 WORD = "{word}"  # in a pattern of keys
 _PREFIXED = re.compile(r"((?:/[\w-]+)+/|[A-Za-z-]{2,8}[:/])[^\W\d].*")
 _TAGGED = re.compile(r".+([_|/#-])(?:[A-Z]{1,6}|[nvjar])")
 _COMMONEST = 200  # tables list the commonest words first
 _ALIKE = 0.98
-
-
-def keys_note(words: Sequence[str]) -> str | None:
-    """Where most keys are a word with a prefix or a tag."""
-    sample = words[:: -(-len(words) // 2_000)]
-    patterns = {word: found[1] + WORD for word in sample if (found := _PREFIXED.fullmatch(word))}
-    patterns |= {word: f"{WORD}{found[1]}*" for word in sample if (found := _TAGGED.fullmatch(word))}
-    if 2 * len(patterns) <= len(sample):
-        return None
-    counts = Counter(patterns.values())
-    pattern = max(counts, key=lambda each: ("en" in re.split(r"\W", each), counts[each]))
-    key = next(word for word, fitting in patterns.items() if fitting == pattern)
-    return f'its keys look like {key!r}, and match no plain word. Give their pattern, as in `key_pattern: "{pattern}"`'
-
-
-def alike_note(vectors: Floats) -> str | None:
-    """Where the commonest words all point one way, as after training on too little text."""
-    rows = vectors[:_COMMONEST].astype(np.float64)
-    rows = rows[rows.any(axis=1)]
-    if len(rows) < 3 or rows.shape[1] < 2:
-        return None
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    if (median := float(np.median((rows @ rows.T)[np.triu_indices(len(rows), 1)]))) < _ALIKE:
-        return None
-    return (
-        f"its words nearly all point the same way (the median cosine among the first {len(rows)} is {median:.4f}), "
-        "as after training on too small a corpus, so its similarities mean little"
-    )
-
-
-STAGE, KEYS_STAGE = "tables", "table-keys"
-STAGE_VERSION = 2
-UNKNOWN = -1
-_ROWS_AT_A_TIME = 4096
+_UNIT_NOTE = (
+    "every vector has length 1, so norms carry no information: `inf` equals `joint` on two words, and ICM says little"
+)
 
 
 def _keys(words: Iterable[str]) -> Any:
@@ -102,15 +75,11 @@ class StaticTable:
         return StaticTable(self.stored, store.require(KEYS_STAGE, key))
 
     @property
-    def folder(self) -> Path:
-        return self.stored.folder
-
-    @property
     def facts(self) -> dict[str, Any]:
         return self.stored.facts
 
     def _mapped(self, name: str) -> Any:
-        return np.memmap(self.folder / name, np.float32, "r").reshape(-1, self.facts["width"])
+        return np.memmap(self.stored.folder / name, np.float32, "r").reshape(-1, self.facts["width"])
 
     @cached_property
     def vectors(self) -> Floats:
@@ -121,7 +90,7 @@ class StaticTable:
         return "subword_lengths" in self.facts
 
     def words(self) -> list[str]:
-        return list(json.loads((self.folder / "words.json").read_text()))
+        return list(json.loads((self.stored.folder / "words.json").read_text()))
 
     def warn_of_faults(self, name: str) -> None:
         for note in filter(None, [*self.facts["notes"], self.index is self.stored and self.facts["keys_note"]]):
@@ -162,40 +131,22 @@ def open_table(resource: Resource, store: Store) -> StaticTable:
 def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     with open_vectors(resource.path, named_by_user=resource.origin.startswith("path")) as source:
-        words, facts["width"], unit_length = _write_vectors(resource.path, source.rows, folder, advance)
+        words, unit_length = _write_vectors(resource.path, source.rows, folder, advance)
         if source.subwords:
             np.asarray(source.subwords.vectors, np.float32).tofile(folder / "subwords.f32")
             facts["subword_lengths"] = [source.subwords.shortest, source.subwords.longest]
     _write_index(words, np.arange(len(words)), folder)
     distinct = list({unicodedata.normalize("NFC", word): None for word in words})
     (folder / "words.json").write_text(json.dumps(distinct))
-    facts["examples"], facts["keys_note"] = distinct[len(distinct) // 20 :][:3], keys_note(distinct)
-    broken = [word for word in words if "\ufffd" in word]
-    facts["notes"] = notes = []
-    if repeated := len(words) - len(distinct):
-        notes.append(f"a word stands again in {counted(repeated, 'row')}; its first vector is used")
-    if broken:
-        notes.append(
-            f"invalid UTF-8 in {counted(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
-        )
-    if numbered := [word for word in words if " " in word and re.search(r" [-+]?[0-9]+$", word)]:
-        if 2 * len(numbered) > len(words):
-            raise IcdsError(f"{resource.path}: most rows are longer than the first, such as that of {numbered[0]!r}.")
-        notes.append(
-            f"a number ends {counted(len(numbered), 'word')}, such as {numbered[0]!r}; or such rows are too long"
-        )
-    if unit_length:
-        notes.append(
-            "every vector has length 1, so norms carry no information: "
-            "`inf` equals `joint` on two words, and ICM says little"
-        )
-    notes += filter(None, [alike_note(np.memmap(folder / "vectors.f32", np.float32, "r").reshape(-1, facts["width"]))])
-    return facts
+    vectors = np.memmap(folder / "vectors.f32", np.float32, "r").reshape(len(words), -1)
+    notes = [*_notes_on_words(resource.path, words, len(distinct)), unit_length and _UNIT_NOTE, alike_note(vectors)]
+    facts |= {"width": vectors.shape[1], "examples": distinct[len(distinct) // 20 :][:3]}
+    return facts | {"notes": list(filter(None, notes)), "keys_note": _keys_note(distinct)}
 
 
-def _write_vectors(path: Path, rows: WordRows, folder: Path, advance: Advance) -> tuple[list[str], int, bool]:
-    words: list[str] = []
-    width, unit_length = 0, True
+def _write_vectors(path: Path, rows: WordRows, folder: Path, advance: Advance) -> tuple[list[str], bool]:
+    """Gives the words, and whether all their vectors have length 1."""
+    words, unit_length = list[str](), True
     with (folder / "vectors.f32").open("wb") as out:
         while chunk := list(islice(rows, _ROWS_AT_A_TIME)):
             vectors = np.array([vector for _, vector in chunk], np.float32)
@@ -204,9 +155,47 @@ def _write_vectors(path: Path, rows: WordRows, folder: Path, advance: Advance) -
             norms = np.linalg.norm(vectors.astype(np.float64), axis=1)
             unit_length &= bool(np.all((np.abs(norms - 1) < 2e-3) | (norms == 0)))
             words += [word for word, _ in chunk]
-            width = vectors.shape[1]
             out.write(vectors.tobytes())
             advance(len(chunk))
     if not words:
         raise IcdsError(f"{path} holds no vectors.")
-    return words, width, unit_length
+    return words, unit_length
+
+
+def _notes_on_words(path: Path, words: list[str], distinct: int) -> Iterator[str]:
+    if repeated := len(words) - distinct:
+        yield f"a word stands again in {counted(repeated, 'row')}; its first vector is used"
+    if broken := [word for word in words if "\ufffd" in word]:
+        yield f"invalid UTF-8 in {counted(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
+    if numbered := [word for word in words if " " in word and re.search(r" [-+]?[0-9]+$", word)]:
+        if 2 * len(numbered) > len(words):
+            raise IcdsError(f"{path}: most rows are longer than the first, such as that of {numbered[0]!r}.")
+        yield f"a number ends {counted(len(numbered), 'word')}, such as {numbered[0]!r}; or such rows are too long"
+
+
+def _keys_note(words: Sequence[str]) -> str | None:
+    """Where most keys are a word with a prefix or a tag."""
+    sample = words[:: -(-len(words) // 2_000)]
+    patterns = {word: found[1] + WORD for word in sample if (found := _PREFIXED.fullmatch(word))}
+    patterns |= {word: f"{WORD}{found[1]}*" for word in sample if (found := _TAGGED.fullmatch(word))}
+    if 2 * len(patterns) <= len(sample):
+        return None
+    counts = Counter(patterns.values())
+    pattern = max(counts, key=lambda each: ("en" in re.split(r"\W", each), counts[each]))
+    key = next(word for word, fitting in patterns.items() if fitting == pattern)
+    return f'its keys look like {key!r}, and match no plain word. Give their pattern, as in `key_pattern: "{pattern}"`'
+
+
+def alike_note(vectors: Floats) -> str | None:
+    """Where the commonest words all point one way, as after training on too little text."""
+    rows = vectors[:_COMMONEST].astype(np.float64)
+    rows = rows[rows.any(axis=1)]
+    if len(rows) < 3 or rows.shape[1] < 2:
+        return None
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    if (median := float(np.median((rows @ rows.T)[np.triu_indices(len(rows), 1)]))) < _ALIKE:
+        return None
+    return (
+        f"its words nearly all point the same way (the median cosine among the first {len(rows)} is {median:.4f}), "
+        "as after training on too small a corpus, so its similarities mean little"
+    )
