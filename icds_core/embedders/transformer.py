@@ -1,6 +1,7 @@
 """A transformer, or a static sentence model, from the hub or a folder."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import StrictInt
@@ -12,10 +13,14 @@ from icds_core.base.settings import Axis
 from icds_core.base.store import Store
 from icds_core.catalog.finder import NotFetchedError
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
-from icds_core.embedders.networks.model_facts import ModelFacts, is_transformer, read_model_facts
+from icds_core.embedders.networks.model_facts import ModelFacts, read_model_facts
 from icds_core.embedders.view import Precision, Unknown, View, WordEncoder, WordPooling
 
 INT8_SOURCE = "int8 weights"
+
+
+def is_transformer(folder: Path) -> bool:
+    return (folder / "config.json").is_file() or (folder / "modules.json").is_file()
 
 
 class TransformerOptions(WordOptions):
@@ -44,12 +49,8 @@ class Transformer(Model):
         if not request.names_file:
             return False
         resource, listed = request.resource, request.listed
-        if (
-            resource.is_pending
-            and listed
-            and not listed.is_built_in
-            and any(each.member for each in listed.entry.sources)
-        ):
+        is_own_archive = listed and not listed.is_built_in and any(each.member for each in listed.entry.sources)
+        if resource.is_pending and is_own_archive:
             raise NotFetchedError  # an archive may hold a table or a transformer
         return bool(request.repository) if resource.is_pending else is_transformer(resource.path)
 
@@ -85,11 +86,8 @@ class Transformer(Model):
 
     @property
     def versions(self) -> dict[str, str | None]:
-        versions = super().versions | {
-            "bits": str(self.weight_bits),
-            "templates": self.facts.templates if self.facts else None,
-        }
-        return versions | (package_versions("model2vec") if self.facts and self.facts.is_static else {})
+        own = {"bits": str(self.weight_bits), "templates": self.facts.templates if self.facts else None}
+        return super().versions | own | (package_versions("model2vec") if self.facts and self.facts.is_static else {})
 
     @property
     def uses_gpu(self) -> bool:
@@ -109,16 +107,10 @@ class Transformer(Model):
         return " in ".join(filter(None, (self.name, self.precision)))
 
     def options(self, view: View) -> dict[str, Any]:
-        layers = view.layers or ()
-        layer = (
-            "last"
-            if self.facts and layers == (self.facts.layers,)
-            else list(layers)
-            if layers[1:]
-            else layers[0]
-            if layers
-            else None
-        )
+        layers = list(view.layers or ())
+        layer: object = layers[0] if len(layers) == 1 else layers or None
+        if self.facts and layer == self.facts.layers:
+            layer = "last"
         return {"layer": layer, "precision": self.precision, "prefix": self.prefix or None}
 
     def sources(self, name: str) -> dict[str, str]:
@@ -145,7 +137,7 @@ class Transformer(Model):
 
 
 def int8_bits() -> int:
-    from icds_core.embedders.networks.cpu_layers import weight_bits  # PyTorch takes seconds to import
+    from icds_core.embedders.networks.network import weight_bits  # PyTorch takes seconds to import
 
     return weight_bits()
 

@@ -3,19 +3,21 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from heapq import nsmallest
+from itertools import chain
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from icds_core.base.arrays import Floats, Mask
-from icds_core.base.errors import IcdsError, excerpt
+from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, on_host
+from icds_core.base.errors import IcdsError, describe, excerpt
 from icds_core.base.executor import located
 from icds_core.base.files import read_lines
+from icds_core.base.hardware import device
 from icds_core.base.hashing import digest, package_versions
 from icds_core.base.store import Store
 from icds_core.base.tables import binary_format, read_table
@@ -24,12 +26,14 @@ from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
 from icds_core.corpus.folder import word_counts_in
 from icds_core.embedders.base import EmbedderRequest
-from icds_core.embedders.networks.model_facts import is_transformer
-from icds_core.embedders.transformer import Transformer, TransformerOptions
+from icds_core.embedders.networks.model_facts import TokenBudget
+from icds_core.embedders.transformer import Transformer, TransformerOptions, is_transformer
 from icds_core.embedders.view import is_punctuation
 from icds_core.syntax.spelling import folded, has_dotless_i
 from icds_core.syntax.trees import Words
 
+COUNTS_STAGE, _COUNTS_VERSION = "word-counts", 2
+_TOKENS_PER_PASS = 512  # each has a number for every entry of the vocabulary
 WITHOUT_WORDFREQ = (
     "Give a fitted transform a text of your own as `fit_on`. One that weighs words, as `sif` or `alpha` do, also "
     "needs word counts as `p`, such as a folder from `icds corpus build`."
@@ -37,11 +41,6 @@ WITHOUT_WORDFREQ = (
 _CLITIC = re.compile(r"n't|'(s|re|ve|ll|d|m)")  # which our parsers cut off, and wordfreq does not
 _HEADING = re.compile(r"(?i)(?!(nan?|n/a|null|inf|infinity)$)[^\W\d]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
-
-
-class Probabilities(Protocol):
-    def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
-        """−log p of each word, in nats; and which words have no p of their own."""
 
 
 class Frequencies:
@@ -56,6 +55,7 @@ class Frequencies:
         return self._shares.get(word, 0.0)
 
     def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
+        """−log p of each word, in nats; and which words have no p of their own."""
         forms, numbers = [folded(form, dotless_i=self._dotless_i) for form in words.types], words.numbers
         rarest, commonest = self._range
         shares = np.array([self._shares.get(form, 0.0) if form.isalpha() else 0.0 for form in forms])
@@ -135,11 +135,71 @@ def _number(text: str) -> float | None:
         return None
 
 
-def of_counts(counts: pl.DataFrame, language: str) -> Frequencies:
-    return Frequencies(dict(counts.select("word", pl.col("count") / pl.col("count").sum()).iter_rows()), language)
+class Surprisal:
+    """How probable a word is in its context, by a language model that reads from left to right."""
+
+    def __init__(self, folder: Path) -> None:
+        import torch  # it takes seconds to import
+        from transformers import AutoModelForCausalLM
+
+        from icds_core.embedders.networks.network import load_pretrained, speed_up
+
+        try:
+            self._tokeniser, self._model, missing = load_pretrained(AutoModelForCausalLM, folder, torch.float32)
+        except Exception as error:
+            raise IcdsError(f"The language model in {folder} cannot be loaded: {describe(error)}") from error
+        if self._model.requires_grad_(False).to(device()).device.type == "cpu":
+            speed_up(self._model)
+        starts = (self._tokeniser.bos_token_id, self._tokeniser.eos_token_id)
+        self._start = next((token for token in starts if token is not None), None)
+        self._window = min(getattr(self._model.config, "max_position_embeddings", None) or 1024, 1024) - 1
+        if missing or self._start is None or not self._tokeniser.is_fast or self._looks_ahead():
+            raise IcdsError(f"Surprisal needs a model that predicts the next word, such as gpt2; {folder} holds none.")
+
+    def _log_shares(self, runs: Sequence[Sequence[int]]) -> Any:
+        """Of what may come at each place of some runs of one length."""
+        import torch
+
+        ids = torch.tensor([[self._start, *run[:-1]] for run in runs], device=self._model.device)
+        return self._model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits.log_softmax(-1)
+
+    def _looks_ahead(self) -> bool:
+        one, other = self._log_shares([[1, 2, 0], [1, 3, 0]])[:, :2]
+        return not one.allclose(other, atol=1e-4)
+
+    def _of_pieces(self, texts: list[list[int]], offsets: Ints) -> Floats:
+        """A text that is too long is read in windows, so that each piece has at least half a window before it."""
+        half, runs = self._window // 2, []
+        for ids, offset in zip(texts, offsets, strict=False):
+            for start in range(0, max(1, len(ids) - half), self._window - half):
+                runs.append((ids[start : start + self._window], offset + start, half if start else 0))
+        values = np.zeros(offsets[-1])
+
+        def read(batch: Ints) -> None:
+            ids = np.array([runs[at][0] for at in batch])
+            surprisals = -on_host(self._log_shares(ids.tolist())[(*np.indices(ids.shape), ids)])
+            for (_, place, known), row in zip((runs[at] for at in batch), surprisals, strict=True):
+                values[place + known : place + len(row)] = row[known:]
+
+        TokenBudget(_TOKENS_PER_PASS, 0).spend(np.array([len(run[0]) for run in runs], np.int64), read)
+        return values
+
+    def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
+        """A word's is the sum of its pieces', with the space before it."""
+        from icds_core.embedders.networks.encoder import pieces_of
+
+        cut = self._tokeniser(list(texts), add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        offsets = offsets_of([len(ids) for ids in cut["input_ids"]])
+        spans = np.array(list(chain.from_iterable(cut["offset_mapping"])), np.int64).reshape(-1, 2)
+        totals = np.concatenate([[0.0], np.cumsum(self._of_pieces(cut["input_ids"], offsets))])
+        spaced = [
+            texts[at].endswith(" ", 0, start) for at, start in zip(words.texts.tolist(), words.starts, strict=True)
+        ]
+        first, stop = pieces_of(replace(words, starts=words.starts - np.array(spaced, np.int64)), spans, offsets)
+        return totals[stop] - totals[first], stop == first
 
 
-COUNTS_STAGE, _COUNTS_VERSION = "word-counts", 2
+Probabilities = Frequencies | Surprisal
 
 
 @dataclass(frozen=True)
@@ -158,12 +218,11 @@ class ProbabilitySource:
     def open(self, store: Store) -> Probabilities:
         if self.resource is None:
             return WordFreq(self.language)
-        if not self.is_model:
-            file = store.require(COUNTS_STAGE, self.key).file("counts.parquet")
-            return of_counts(pl.read_parquet(file, glob=False), self.language)
-        from icds_core.transforms.surprisal import Surprisal  # PyTorch takes seconds to import
-
-        return Surprisal(located(self.resource.path))
+        if self.is_model:
+            return Surprisal(located(self.resource.path))
+        counts = pl.read_parquet(store.require(COUNTS_STAGE, self.key).file("counts.parquet"), glob=False)
+        shares = counts.select("word", pl.col("count") / pl.col("count").sum())
+        return Frequencies(dict(shares.iter_rows()), self.language)
 
 
 def wordfreq_source(language: str) -> ProbabilitySource:
@@ -183,9 +242,8 @@ def find_probabilities(name: str, language: str, finder: Finder) -> ProbabilityS
         model = Transformer.find(request, TransformerOptions()).model
         return ProbabilitySource(model.id, model.name, model.resource, is_model=True)
     if not (is_listed or finder.names_file(name)):
-        catalog.get(
-            name, "embedder", "wordlist", hint=f"`p` is {WORDFREQ}, a language model, or a file of word counts."
-        )
+        hint = f"`p` is {WORDFREQ}, a language model, or a file of word counts."
+        catalog.get(name, "embedder", "wordlist", hint=hint)
     if name in catalog.names("counts", "corpus"):
         raise IcdsError(f"'{name}' has no counts of words for `p`. A folder from `icds corpus build` has them.")
     resource = word_counts_in(finder.find(name, "wordlist"))

@@ -1,7 +1,6 @@
 """The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -53,37 +52,42 @@ class TransformerEncoder(WordEncoder):
         shared_head = with_head and (network.head_shares_the_pass or not normalised)
         forms, numbers = distinct(texts)  # those that differ only in their targets are equal here
         pieces = network.pieces(forms) if in_context else [Pieces([], [], [], False)] * len(forms)
-        lengths = np.array([len(text.ids) for text in pieces], np.int64)
-        bounds = offsets_of(lengths)
-        states = {layer: torch.zeros((bounds[-1], network.width), device=network.device) for layer in layers}
-        heads: list[tuple[Ints, torch.Tensor]] = []
-
-        def run(batch: Ints) -> None:
-            inputs = network.inputs([pieces[text].ids for text in batch])
-            found = network.hidden_states(inputs, layers | {network.layers} if shared_head else layers)
-            row, column = np.nonzero(np.arange(lengths[batch[0]]) < lengths[batch, None])
-            target, *source = torch.as_tensor(
-                np.stack([bounds[batch[row]] + column, row, column]), device=network.device
-            )
-            for layer in layers:
-                states[layer][target] = found[layer][tuple(source)].float()
-            if shared_head:
-                heads.append(
-                    (batch, network.head(inputs, found[network.layers], normalised=normalised).float().clone())
-                )
-
-        if layers or shared_head:
-            (self.budget.spend_on_cores if network.device.type == "cpu" else self.budget.spend)(lengths, run)
+        states, head = self._run(pieces, layers, with_head=shared_head, normalised=normalised)
         if with_head and not shared_head:
-            heads = [(np.arange(len(forms)), network.own_vectors(forms).float())]
-        outputs = (*states.values(), *(vectors for _, vectors in heads))
-        if network.precision and not all(vectors.isfinite().all() for vectors in outputs):
+            head = network.own_vectors(forms).float()
+        if network.precision and not all(vectors.isfinite().all() for vectors in (*states.values(), head)):
             raise IcdsError(f"The model in {network.folder} overflows {network.precision}. Choose another `precision`.")
-        encoding = _encoding(self, pieces, numbers, states, heads, alone)
+        encoding = TransformerEncoding(self, pieces, numbers, states, on_host(head), alone)
         if served:
             self._make_room()
             self._remember(texts, encoding, served)
         return encoding
+
+    def _run(
+        self, pieces: list[Pieces], layers: set[int], *, with_head: bool, normalised: bool
+    ) -> tuple[dict[int, torch.Tensor], torch.Tensor]:
+        """Each layer's states of all the pieces in turn; and the head's vector for each text, or one of no width."""
+        network, lengths = self.network, np.array([len(text.ids) for text in pieces], np.int64)
+        bounds, heads = offsets_of(lengths), list[tuple[Ints, torch.Tensor]]()
+        states = {layer: torch.zeros((bounds[-1], network.width), device=network.device) for layer in layers}
+
+        def run(batch: Ints) -> None:
+            inputs = network.inputs([pieces[text].ids for text in batch])
+            found = network.hidden_states(inputs, layers | {network.layers} if with_head else layers)
+            row, column = np.nonzero(np.arange(lengths[batch[0]]) < lengths[batch, None])
+            places = torch.as_tensor(np.stack([bounds[batch[row]] + column, row, column]), device=network.device)
+            for layer in layers:
+                states[layer][places[0]] = found[layer][places[1], places[2]].float()
+            if with_head:
+                vectors = network.head(inputs, found[network.layers], normalised=normalised)
+                heads.append((batch, vectors.float().clone()))
+
+        if layers or with_head:
+            (self.budget.spend_on_cores if network.device.type == "cpu" else self.budget.spend)(lengths, run)
+        head = torch.zeros((len(pieces), heads[0][1].shape[1] if heads else 0))
+        for batch, vectors in heads:
+            head[batch] = vectors.cpu()
+        return states, head
 
     def words_alone(self, view: View, words: Words, others: Collection[View]) -> WordVectors:
         """A static table: each distinct word encoded by itself, before any normalisation. `others` share the pass."""
@@ -121,35 +125,49 @@ def _as_table(view: View) -> View:
     return View(layers=view.layers, combine=view.combine)
 
 
-@dataclass(frozen=True)
 class TransformerEncoding:
     """The pieces of a batch, without the special tokens: text `t` has `offsets[t]:offsets[t + 1]`."""
 
-    encoder: TransformerEncoder
-    states: dict[int, torch.Tensor]  # by layer: (pieces, width)
-    first_states: dict[int, torch.Tensor]  # by layer: (texts, width), each text's first token
-    head: Floats
-    offsets: Ints
-    spans: Ints  # (pieces, 2)
-    unknown: Mask  # the pieces that are the tokeniser's unknown token
-    starts_special: bool
-    truncated: Mask
-    alone: frozenset[View]  # the tables of lone words that will be asked for
+    def __init__(
+        self,
+        encoder: TransformerEncoder,
+        of_distinct: list[Pieces],
+        numbers: Ints,
+        states: dict[int, torch.Tensor],
+        head: Floats,
+        alone: frozenset[View],
+    ) -> None:
+        """`states` and `head` are of the distinct texts, and `numbers` has each text's place among those.
+
+        `alone` are the tables of lone words that will be asked for.
+        """
+        self.encoder, self.head, self._alone = encoder, head[numbers], alone
+        pieces, bounds = [of_distinct[at] for at in numbers], offsets_of([len(text.ids) for text in of_distinct])
+        starts, stops = bounds[numbers], bounds[numbers + 1]
+        plain = np.array([not flag for text in pieces for flag in text.special], bool)
+        self.offsets = offsets_of(sums_by_item(plain, offsets_of(stops - starts)))
+        self.spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)[plain]
+        ids = np.array([number for text in pieces for number in text.ids], np.int64)
+        self.unknown: Mask = ids[plain] == encoder.network.unknown_id  # the tokeniser's unknown token
+        self.truncated: Mask = np.array([text.truncated for text in pieces], bool)
+        self.states = {layer: vectors[places_in(starts, stops)[plain]] for layer, vectors in states.items()}
+        self._has_cls = all(text.special[:1] == [1] for text in pieces)
+        self._first_states = {layer: vectors[starts] for layer, vectors in states.items() if self._has_cls}
 
     def piece_vectors(self, view: View) -> VectorTable:
         return _for_composing(_combined(self.states, view))
 
     def cls(self, view: View) -> Floats:
-        if not self.starts_special:
+        if not self._has_cls:
             raise IcdsError(f"The model in {self.encoder.network.folder} has no special first token for `cls`.")
-        return on_host(_combined(self.first_states, view))
+        return on_host(_combined(self._first_states, view))
 
     def piece_means(self, view: View) -> Floats:
         return on_host(_means(_combined(self.states, view), self.offsets[:-1], self.offsets[1:]))
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
         if view.words == "alone":
-            return self.encoder.words_alone(view, words, self.alone)
+            return self.encoder.words_alone(view, words, self._alone)
         first, stop = pieces_of(words, self.spans, self.offsets)
         known_before = offsets_of(~self.unknown)
         unknown = known_before[stop] == known_before[first]
@@ -163,46 +181,12 @@ class TransformerEncoding:
 def pieces_of(words: Words, spans: Ints, offsets: Ints) -> tuple[Ints, Ints]:
     """The run of pieces that overlap each word. Texts are laid far apart on one line, for one search."""
     stride = int(max(spans.max(initial=0), words.ends.max(initial=0))) + 1
-    texts = np.arange(len(offsets) - 1, dtype=np.int64) * stride
-    piece_base, word_base = (np.repeat(texts, np.diff(offsets)), np.repeat(texts, np.diff(words.offsets)))
+    piece_base, word_base = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)) * stride, words.texts * stride
     piece_ends = np.maximum.accumulate(piece_base + spans[:, 1])
     piece_starts = np.maximum.accumulate(piece_base + spans[:, 0])
     first = np.searchsorted(piece_ends, word_base + words.starts, "right")
     stop = np.searchsorted(piece_starts, word_base + words.ends, "left")
     return first, np.where(words.ends > words.starts, np.maximum(first, stop), first)
-
-
-def _encoding(
-    encoder: TransformerEncoder,
-    of_distinct: list[Pieces],
-    numbers: Ints,
-    states: dict[int, torch.Tensor],
-    heads: list[tuple[Ints, torch.Tensor]],
-    alone: frozenset[View],
-) -> TransformerEncoding:
-    """`states` and `heads` are of the distinct texts, and `numbers` has each text's place among those."""
-    pieces, bounds = [of_distinct[at] for at in numbers.tolist()], offsets_of([len(text.ids) for text in of_distinct])
-    starts, stops = bounds[numbers], bounds[numbers + 1]
-    plain = np.array([not flag for text in pieces for flag in text.special], bool)
-    ids = np.array([number for text in pieces for number in text.ids], np.int64)
-    spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)
-    starts_special = all(text.special[:1] == [1] for text in pieces)
-    head = np.zeros((len(of_distinct), heads[0][1].shape[1] if heads else 0), np.float32)
-    for batch, vectors in heads:
-        head[batch] = on_host(vectors)
-    unknown_id = encoder.network.unknown_id
-    return TransformerEncoding(
-        encoder,
-        {layer: vectors[places_in(starts, stops)[plain]] for layer, vectors in states.items()},
-        {layer: vectors[starts] for layer, vectors in states.items() if starts_special},
-        head[numbers],
-        offsets_of(sums_by_item(plain, offsets_of(stops - starts))),
-        spans[plain],
-        ids[plain] == (-1 if unknown_id is None else unknown_id),
-        starts_special,
-        np.array([text.truncated for text in pieces], bool),
-        alone,
-    )
 
 
 def _for_composing(table: torch.Tensor) -> VectorTable:

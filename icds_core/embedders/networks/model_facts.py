@@ -15,6 +15,8 @@ from icds_core.base.progress import log
 from icds_core.catalog.hub import STATIC, first_part, read_json, require_usable
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}  # left unset, the second is asked on the terminal
+SMALLER_BATCHES = "The GPU ran out of memory, so smaller batches are taken."
+_TEMPLATES = (".jinja", ".tiktoken")
 _LAYERS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
 
 
@@ -27,16 +29,10 @@ class ModelFacts:
     is_static: bool = False
 
 
-def is_transformer(folder: Path) -> bool:
-    return (folder / "config.json").is_file() or (folder / "modules.json").is_file()
-
-
 def read_model_facts(folder: Path) -> ModelFacts:
     require_usable(folder, f"in {folder}")
     first = first_part(folder)
-    templates = files_checksum(
-        folder, (name for name in visible_files(folder) if name.endswith((".jinja", ".tiktoken")))
-    )
+    templates = files_checksum(folder, (name for name in visible_files(folder) if name.endswith(_TEMPLATES)))
     if first.kind == STATIC:
         return ModelFacts(0, True, False, templates, is_static=True)
     has_head = (folder / "modules.json").is_file()
@@ -46,9 +42,7 @@ def read_model_facts(folder: Path) -> ModelFacts:
 def _layers(folder: Path) -> int:
     config = read_json(folder / "config.json")
     if isinstance(config.get("text_config"), dict):
-        from transformers import (
-            AutoConfig,
-        )  # seconds slower, but it knows the sizes that a file leaves at their defaults
+        from transformers import AutoConfig  # seconds slower, but it knows the sizes that a file leaves out
 
         try:
             config = AutoConfig.from_pretrained(folder, **LOCAL).get_text_config().to_dict()
@@ -72,9 +66,6 @@ def _starts_with_special_token(folder: Path) -> bool:
         return bool(tokeniser("a", return_special_tokens_mask=True)["special_tokens_mask"][0])
     except Exception as error:
         raise IcdsError(f"The tokeniser in {folder} cannot be read: {describe(error)}") from error
-
-
-SMALLER_BATCHES = "The GPU ran out of memory, so smaller batches are taken."
 
 
 @dataclass

@@ -1,11 +1,11 @@
-"""A transformer or a static model from the hub, loaded onto its device."""
+"""A transformer or a static model from the hub, loaded onto its device, and made faster on a CPU."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
@@ -15,42 +15,21 @@ import torch
 import transformers
 from safetensors import safe_open
 from tokenizers import Tokenizer
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
 
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
 from icds_core.catalog.hub import first_part
-from icds_core.embedders.networks import cpu_layers
 from icds_core.embedders.networks.model_facts import LOCAL
 
 _LONGEST = 1024  # pieces. In longer texts, some models rescale all positions, and so the prefix's too
-
-
-class ReadPrefix:
-    def __init__(self, model: Any, ids: torch.Tensor) -> None:
-        """`ids` is one row of pieces."""
-        output = model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=True, output_hidden_states=True)
-        self._ids, self._size = ids, ids.shape[1]
-        self._cache, self._states = output.cache, [*output.hidden_states[:-1], output.last_hidden_state]
-
-    def begins(self, inputs: dict[str, torch.Tensor]) -> bool:
-        """Not so where the tokeniser joins its end to a text's start."""
-        ids = inputs["input_ids"]
-        return self._size < ids.shape[1] <= _LONGEST and bool((ids[:, : self._size] == self._ids).all())
-
-    def rest_of(self, inputs: dict[str, torch.Tensor]) -> dict[str, Any]:
-        cache = deepcopy(self._cache)  # a pass adds to it
-        cache.batch_repeat_interleave(len(inputs["input_ids"]))
-        return inputs | {"input_ids": inputs["input_ids"][:, self._size :], "cache": cache}
-
-    def joined(self, rest: dict[int, torch.Tensor]) -> dict[int, torch.Tensor]:
-        """Each layer's states, of the prefix and then of the rest."""
-        return {at: torch.cat([self._states[at].expand(len(own), -1, -1), own], 1) for at, own in rest.items()}
-
+_NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
+_FEWEST_WEIGHTS = 100_000  # below this, repacking gains nothing
+_FIRST_UNTRIED = (2, 15)  # of PyTorch's releases
+_LONG_PROBE = "a much longer probe than the other one"
 
 ModelInputs = dict[str, torch.Tensor]
-
-_NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
-_OF_PREFIX = 2
 
 
 @dataclass(frozen=True)
@@ -58,9 +37,33 @@ class Pieces:
     """One text as the model gets it."""
 
     ids: list[int]
-    special: list[int]  # 1 for a special token, and _OF_PREFIX for a piece of the prefix
+    special: list[int]  # 1 for a special token, and 2 for a piece of the prefix
     spans: list[tuple[int, int]]
     truncated: bool
+
+
+class ReadPrefix:
+    """What a model that reads from left to right keeps of a prefix, so that it need not read it for each text."""
+
+    def __init__(self, model: Any, ids: torch.Tensor) -> None:
+        """`ids` is one row of pieces."""
+        output = model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=True, output_hidden_states=True)
+        self._ids, self._size = ids, ids.shape[1]
+        self._cache, self._states = output.cache, [*output.hidden_states[:-1], output.last_hidden_state]
+
+    def begins(self, inputs: ModelInputs) -> bool:
+        """Not so where the tokeniser joins its end to a text's start."""
+        ids = inputs["input_ids"]
+        return self._size < ids.shape[1] <= _LONGEST and bool((ids[:, : self._size] == self._ids).all())
+
+    def rest_of(self, inputs: ModelInputs) -> dict[str, Any]:
+        past = deepcopy(self._cache)  # a pass adds to it
+        past.batch_repeat_interleave(len(inputs["input_ids"]))
+        return inputs | {"input_ids": inputs["input_ids"][:, self._size :], "cache": past}
+
+    def joined(self, rest: dict[int, torch.Tensor]) -> dict[int, torch.Tensor]:
+        """Each layer's states, of the prefix and then of the rest."""
+        return {at: torch.cat([self._states[at].expand(len(own), -1, -1), own], 1) for at, own in rest.items()}
 
 
 class _DeepEnoughError(Exception):
@@ -78,13 +81,18 @@ def _keep(layer: int, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
             raise _DeepEnoughError
 
 
-def text_modules(sentence_encoder: Any, folder: Path) -> list[Any]:
-    """Those that a text passes through."""
-    (first, *rest), route = sentence_encoder, first_part(folder).route
-    return [*(first.sub_modules[route] if route else [first]), *rest]
+def load_pretrained(kind: Any, folder: Path, dtype: torch.dtype) -> tuple[Any, Any, list[str]]:
+    """The tokeniser, the model, and the names of the weights that it lacks, which the library fills at random."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    tokeniser = transformers.AutoTokenizer.from_pretrained(folder, **LOCAL)
+    model, report = kind.from_pretrained(folder, dtype=dtype, output_loading_info=True, **LOCAL)
+    return tokeniser, model.eval(), sorted(report["missing_keys"])
 
 
 class Network:
+    """A transformer. Probes show which shortcuts leave its numbers as they are, and only those are taken."""
+
     def __init__(
         self,
         folder: Path,
@@ -96,8 +104,6 @@ class Network:
         weight_bits: int | None = None,
     ) -> None:
         """`weight_bits` is for `int8`; by default, what this processor takes."""
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         self.folder, self.layers, self.precision, self.prefix = folder, layers, precision, prefix
         self._weight_bits, self._of_prompt = weight_bits, dict[str, Any]()
         halved = precision not in (None, "int8")
@@ -115,11 +121,14 @@ class Network:
             raise IcdsError(f"The model in {folder} cannot be loaded: {describe(error)}") from error
 
     def _load(self, has_head: bool) -> None:
-        self._load_plain(first_part(self.folder).folder)  # even under a head, for its check of the weights
+        # Even under a head, for the check of the weights. Only the pooler's and a decoder's are never used here.
+        folder = first_part(self.folder).folder
+        self.tokeniser, self.model, missing = load_pretrained(transformers.AutoModel, folder, self._dtype)
+        if missing := [key for key in missing if not key.startswith(("pooler", "decoder"))]:
+            raise IcdsError(f"The model in {self.folder} lacks {len(missing)} weights, such as {missing[0]}.")
         if has_head:
             del self.model
-            self._load_sentence_encoder()
-            reader, *self._head = text_modules(self.sentence_encoder, self.folder)
+            reader, *self._head = self._load_sentence_encoder()
             self.model, self.tokeniser = reader.auto_model, reader.tokenizer
             features = reader.preprocess(["a probe"], prompt=self.prefix or None)
             self._of_prompt = {name: features[name] for name in ("prompt_length",) if name in features}
@@ -140,10 +149,10 @@ class Network:
         self._can_end_early = self._watch_blocks()
         self.can_pad = self._padding_is_harmless()
         self.head_shares_the_pass = has_head and self._head_shares_the_pass()
-        if self.precision == "int8" and not cpu_layers.quantise(self.model, self._weight_bits):
+        if self.precision == "int8" and not quantise(self.model, self._weight_bits):
             raise IcdsError(f"The model in {self.folder} has no plain linear layers, which `precision: int8` needs.")
         if self.precision is None and self.device.type == "cpu":
-            cpu_layers.speed_up(self.model)
+            speed_up(self.model)
         if hasattr(self.model.config, "use_cache"):
             self.model.config.use_cache = False  # it serves only the generation of text
             if self.prefix and self.precision is None and self.device.type == "cpu":
@@ -152,7 +161,7 @@ class Network:
     @torch.inference_mode()
     def _prefix_read_once(self) -> ReadPrefix | None:
         """Where a probe shows that it gives the same states, as in a model that reads from left to right."""
-        texts = ["a much longer probe than the other one", *["a probe"] * self.can_pad]
+        texts = [_LONG_PROBE, *["a probe"] * self.can_pad]
         probe, layers = self._probe(*texts), range(self.layers + 1)
         size = sum(1 for _ in takewhile(bool, self.pieces(texts)[0].special))
         try:
@@ -168,21 +177,15 @@ class Network:
     def _alike(self, ours: torch.Tensor, theirs: torch.Tensor) -> bool:
         return ours.shape == theirs.shape and bool((ours - theirs).abs().max() <= self._rounding * theirs.abs().max())
 
-    def _load_plain(self, folder: Path) -> None:
-        self.tokeniser = transformers.AutoTokenizer.from_pretrained(folder, **LOCAL)
-        self.model, report = transformers.AutoModel.from_pretrained(
-            folder, dtype=self._dtype, output_loading_info=True, **LOCAL
-        )
-        # The library fills missing weights with random numbers. Only the pooler's are never used here.
-        if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler", "decoder"))):
-            raise IcdsError(f"The model in {self.folder} lacks {len(missing)} weights, such as {missing[0]}.")
-
-    def _load_sentence_encoder(self) -> None:
+    def _load_sentence_encoder(self) -> list[Any]:
+        """Gives the modules that a text passes through."""
         from sentence_transformers import SentenceTransformer
 
         self.sentence_encoder = SentenceTransformer(
             str(self.folder), device=str(self.device), model_kwargs={"dtype": self._dtype}, **LOCAL
         ).eval()
+        (first, *rest), route = self.sentence_encoder, first_part(self.folder).route
+        return [*(first.sub_modules[route] if route else [first]), *rest]
 
     def _longest_input(self) -> int | None:
         positions = getattr(self.model.config, "max_position_embeddings", None)
@@ -193,7 +196,7 @@ class Network:
         return min((limit for limit in limits if limit and 0 < limit < _NO_LIMIT), default=None)
 
     def pieces(self, texts: Sequence[str]) -> list[Pieces]:
-        found = self._pieces(self.prefixed(texts))
+        found = self._pieces([self.prefix + text for text in texts])
         return [self._from_text_start(each) for each in found] if self.prefix else found
 
     def _pieces(self, texts: list[str]) -> list[Pieces]:
@@ -209,15 +212,10 @@ class Network:
             )
         return results
 
-    def prefixed(self, texts: Sequence[str]) -> list[str]:
-        return [self.prefix + text for text in texts]
-
     def _from_text_start(self, pieces: Pieces) -> Pieces:
         """A piece that takes the prefix's last space into the first word belongs to the text."""
         size = len(self.prefix)
-        special = [
-            flag or _OF_PREFIX * (end <= size) for flag, (_, end) in zip(pieces.special, pieces.spans, strict=True)
-        ]
+        special = [flag or 2 * (end <= size) for flag, (_, end) in zip(pieces.special, pieces.spans, strict=True)]
         spans = [(max(start - size, 0), max(end - size, 0)) for start, end in pieces.spans]
         return replace(pieces, special=special, spans=spans)
 
@@ -280,7 +278,7 @@ class Network:
         """Not so where positions mix by other means than attention, as by a convolution."""
         alone, padded = (
             self.hidden_states(self._probe("a probe", *others), [self.layers])[self.layers][0]
-            for others in ([], ["a much longer probe than the other one"])
+            for others in ([], [_LONG_PROBE])
         )
         return self._alike(padded[: len(alone)], alone)
 
@@ -317,6 +315,8 @@ def _is_model2vec(folder: Path) -> bool:
 
 
 class StaticNetwork(Network):
+    """A table of sub-word pieces, read as a transformer that has only layer 0."""
+
     def _load(self, has_head: bool) -> None:
         if self.precision:
             raise IcdsError(f"The model in {self.folder} is a table with no layers, and so takes no `precision`.")
@@ -329,8 +329,7 @@ class StaticNetwork(Network):
             table = table.astype(np.float32) * (1 if model.weights is None else model.weights[:, None])
             self._table, tokeniser, self.longest = torch.as_tensor(table), model.tokenizer, model.max_length
         else:
-            self._load_sentence_encoder()
-            module = text_modules(self.sentence_encoder, self.folder)[0]
+            module = self._load_sentence_encoder()[0]
             self._table, tokeniser = module.embedding.weight.detach(), module.tokenizer
             self.longest = (tokeniser.truncation or {}).get("max_length")
         self._table = self._table.to(self.device, torch.float32)
@@ -354,4 +353,91 @@ class StaticNetwork(Network):
     def own_vectors(self, texts: Sequence[str]) -> torch.Tensor:
         if self._model2vec is None:
             return super().own_vectors(texts)
-        return torch.as_tensor(self._model2vec.encode(self.prefixed(texts)))
+        return torch.as_tensor(self._model2vec.encode([self.prefix + text for text in texts]))
+
+
+# Faster linear layers on a CPU, through oneDNN: with the weights repacked, or on 8-bit integers.
+
+
+def _layers(model: torch.nn.Module, *kinds: type) -> Iterator[tuple[Any, torch.Tensor, torch.Tensor]]:
+    """Each with its weights, a row for each output, and its bias."""
+    for layer in list[Any](each for each in model.modules() if type(each) in kinds):
+        weight = layer.weight.detach().T if type(layer) is Conv1D else layer.weight.detach()
+        yield layer, weight, torch.zeros(len(weight)) if layer.bias is None else layer.bias.detach()
+
+
+def speed_up(model: torch.nn.Module) -> None:
+    """The model then gives the same numbers, but for rounding."""
+    for module in model.modules():
+        if type(module) is NewGELUActivation:  # the same formula, in one step and not eight
+            module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
+    # With AVX-512, oneDNN multiplies up to 2.7 times as fast as PyTorch's default on AMD's processors, and a tenth
+    # faster on Intel's. With AVX2 alone it is an eighth slower.
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and _repacking_works():
+        for layer, weight, bias in _layers(model, torch.nn.Linear, Conv1D):
+            if weight.numel() >= _FEWEST_WEIGHTS:
+                layer.forward = partial(_repacked, _repack(weight), bias)
+
+
+def _repacking_works() -> bool:
+    """Its operators are private, so they are used only in the releases that they were tried in, and tried again."""
+    if torch.__version__ >= _FIRST_UNTRIED:
+        return False
+    weight, x = torch.arange(12.0).reshape(3, 4), torch.arange(8.0).reshape(2, 4)
+    try:
+        return bool(torch.equal(_repacked(_repack(weight), torch.ones(3), x), x @ weight.T + 1))
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _repack(weight: torch.Tensor) -> Any:
+    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 1024)
+
+
+def _repacked(packed: Any, bias: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), packed, bias, "none", [], "")
+
+
+def quantise(model: torch.nn.Module, bits: int | None = None) -> int:
+    """Gives the number of layers that were changed. Weights of more bits than this processor takes go in two halves."""
+    layers, bits = list(_layers(model, torch.nn.Linear)), bits or weight_bits()
+    for layer, weight, bias in layers:
+        scales = weight.abs().amax(1).clamp(min=1e-12) / (2 ** (bits - 1) - 1)
+        steps = (weight / scales[:, None]).round()
+        parts = [steps] if bits <= weight_bits() else [(steps / 2).floor(), (steps / 2).ceil()]
+        layer.forward = partial(_quantised, list(map(_packed, parts)), scales, steps.sum(1) * scales, bias)
+    return len(layers)
+
+
+def _packed(steps: torch.Tensor) -> Any:
+    return torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), None)
+
+
+def _product(steps: torch.Tensor, packed: Any, scales: torch.Tensor) -> torch.Tensor:
+    settings: Any = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, output scale or activation
+    zeros = torch.zeros(len(scales), dtype=torch.long)
+    return torch.ops.onednn.qlinear_pointwise(steps.to(torch.uint8), 1.0, 0, packed, scales, zeros, *settings)
+
+
+@cache
+def weight_bits() -> int:
+    """Processors that lack VNNI add two products in 16 bits, and so can take only weights of 7."""
+    with suppress(AttributeError, RuntimeError, TypeError):  # these operators too are private
+        for bits in (8, 7):
+            largest = 2 ** (bits - 1) - 1
+            found = _product(torch.full((64, 256), 255), _packed(torch.full((64, 256), largest)), torch.ones(64))
+            if (found == 256 * 255 * largest).all():
+                return bits
+    raise IcdsError(f"`precision: int8` does not work in PyTorch {torch.__version__} on this processor. Use float32.")
+
+
+def _quantised(
+    parts: list[Any], scales: torch.Tensor, sums: torch.Tensor, bias: torch.Tensor, x: torch.Tensor
+) -> torch.Tensor:
+    """Each token has a range of its own. With one for the batch, a few huge values would drown all the others."""
+    lowest = x.amin(-1, keepdim=True)
+    step = (x.amax(-1, keepdim=True) - lowest).clamp_(min=1e-12).div_(255)
+    steps = torch.addcdiv(0.5 - lowest / step, x, step)
+    product, *others = (_product(steps, packed, scales) for packed in parts)
+    product = sum(others, product)
+    return torch.addcmul(bias, product, step, out=product).addcmul_(lowest, sums)

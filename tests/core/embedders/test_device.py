@@ -11,8 +11,8 @@ import transformers as hf
 import icds_core
 from icds_core.algebra import device_kernel
 from icds_core.base.errors import IcdsError
-from icds_core.embedders.networks import cpu_layers
 from icds_core.embedders.networks import encoder as transformer
+from icds_core.embedders.networks import network
 from icds_core.embedders.networks.model_facts import TokenBudget
 from icds_core.embedders.networks.network import Network
 from tasks.local_ray import environment
@@ -153,13 +153,13 @@ def test_int8_is_stored_by_its_bits_and_every_worker_takes_those(tiny_models, mo
 
 @pytest.mark.parametrize("bits", [7, 8])
 def test_int8_weights_have_the_bits_asked_for_on_a_processor_that_takes_seven(bits, monkeypatch):
-    monkeypatch.setattr(cpu_layers, "weight_bits", lambda: 7)
+    monkeypatch.setattr(network, "weight_bits", lambda: 7)
     torch.manual_seed(0)
     layer, x = torch.nn.Linear(256, 8, bias=False), torch.randint(2, (3, 256)) * 255.0
     layer.weight.data = layer.weight.data.sign() * torch.rand(8, 256) ** 0.1
     step = layer.weight.data.abs().amax(1, keepdim=True) / (2 ** (bits - 1) - 1)
     expected = x @ ((layer.weight.data / step).round() * step).T
-    cpu_layers.quantise(layer, bits)
+    network.quantise(layer, bits)
     assert torch.allclose(layer(x), expected, atol=0.01)
 
 
@@ -180,7 +180,7 @@ def test_a_gpt2_that_is_sped_up_gives_the_same_numbers(monkeypatch):
         weights.data += 0.1 * torch.randn_like(weights)
     with torch.inference_mode():
         expected = model(ids := torch.randint(500, (3, 9))).logits
-        cpu_layers.speed_up(model)
+        network.speed_up(model)
         assert (model(ids).logits - expected).abs().max() < 1e-4 * expected.abs().max()
 
 
@@ -191,7 +191,7 @@ def test_a_private_operator_that_has_changed_is_not_used(operator, monkeypatch):
     monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", operator, raising=False)
     layer, x = torch.nn.Linear(400, 400), torch.ones(2, 400)
     expected = layer(x)
-    cpu_layers.speed_up(layer)
+    network.speed_up(layer)
     assert torch.equal(layer(x), expected)
     with pytest.raises(IcdsError, match="does not work in PyTorch"):
-        cpu_layers.weight_bits.__wrapped__()
+        network.weight_bits.__wrapped__()

@@ -18,8 +18,7 @@ from icds_core.embedders.networks.network import Network
 from icds_core.syntax.tokeniser import Tokeniser
 from icds_core.syntax.tokens import as_batch, parse_table
 from icds_core.transforms import fitting
-from icds_core.transforms.probabilities import WordFreq, read_word_counts
-from icds_core.transforms.surprisal import Surprisal
+from icds_core.transforms.probabilities import Surprisal, WordFreq, read_word_counts
 from tests.support import corpora, reference, toys
 from tests.support.commands import table
 
