@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -58,12 +58,11 @@ def _warn_of_profile() -> None:
 
 
 @contextmanager
-def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """A known server, which must answer, or else a temporary one. `meanwhile` is called before it is waited for."""
+def prefect_server() -> Iterator[None]:
+    """A known server, which must answer, or else a temporary one."""
     with ExitStack() as stack:
         with progress("Starting Prefect", None, "servers"):
             if url := known_server():
-                meanwhile()
                 stack.enter_context(_client_of(url))
                 _require_answer(url)
             else:
@@ -71,7 +70,7 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Non
                 # It keeps other users of the machine out.
                 names = ("PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING")
                 stack.enter_context(environment(dict.fromkeys(names, f"icds:{secrets.token_hex(16)}")))
-                stack.enter_context(_own_server(0, meanwhile, temporary=True))
+                stack.enter_context(_own_server(0, temporary=True))
         import httpx
 
         from tasks.dashboard import watch_for_silent_runs
@@ -100,21 +99,18 @@ def dashboard(port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
         stack.callback(lock.release)
         note.unlink(missing_ok=True)
         with progress("Starting Prefect", None, "servers"):
-            address, process = stack.enter_context(_own_server(port, lambda: None, temporary=False))
+            address, process = stack.enter_context(_own_server(port, temporary=False))
         note.write_text(f"{address}/api")
         stack.callback(note.unlink)
         yield address, process
 
 
 @contextmanager
-def _own_server(
-    port: int, meanwhile: Callable[[], None], *, temporary: bool
-) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+def _own_server(port: int, *, temporary: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     log_file = _folder() / "server.log"
     with ExitStack() as stack:
         with FileLock(_folder() / "start.lock"):  # two servers must not create the database at once
             address, process = stack.enter_context(_process(port, log_file, temporary=temporary))
-            meanwhile()
             stack.enter_context(_client_of(f"{address}/api"))
             import requests
 

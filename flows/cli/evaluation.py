@@ -1,7 +1,7 @@
 """`icds run` and `icds score`."""
 
 import sys
-from contextlib import ExitStack, redirect_stdout
+from contextlib import redirect_stdout
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -42,54 +42,38 @@ def run(
 ) -> None:
     """Run a suite's grid with Prefect and Ray, and write the result tables."""
     from flows.cli.launch import checked_options, submitted
-    from tasks.local_prefect import configure_prefect, prefect_server
 
     if submitted(cluster, out, store):
         return
+    from flows.cli.summary import print_outcome, print_plan, showing
+    from flows.suites import find_suite
+    from icds_core.base.progress import log
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
+    from icds_core.evaluation.plan import dry_plan
+    from icds_core.migrations import open_results
+    from tasks.local_prefect import configure_prefect, prefect_server
+
     where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     embedders, wanted = as_axis(embedder), controls or control
-
-    def look() -> None:
-        """Its imports take a second, in which Prefect's server is starting already."""
-        from flows.cli.summary import print_plan
-        from flows.suites import find_suite
-        from icds_core.base.progress import log
-        from icds_core.catalog.entries import load_catalog
-        from icds_core.catalog.finder import Finder
-        from icds_core.evaluation.plan import dry_plan
-        from icds_core.migrations import open_results
-
+    with where.store_chosen():
         found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
         finder = Finder(load_catalog(catalog or ()))
         open_results(out).require_writable()
-        plan = dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=dry_run)
+        plan = dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=dry_run)  # before a server starts
         if dry_run:
             print_plan(plan, finder)
-        elif finder.to_download:
-            log.info("To download: %s.", ", ".join(finder.to_download))
-
-    with where.store_chosen(), ExitStack() as output:
-        if dry_run:
-            look()
             return
+        if finder.to_download:
+            log.info("To download: %s.", ", ".join(finder.to_download))
         configure_prefect()
-        with prefect_server(meanwhile=look):
-            from flows.cli.summary import print_outcome, showing
-            from flows.flows import evaluate_suite
+        with showing(partial(print_outcome, out=out, top=top, subsets=subsets)) as show:
+            with prefect_server():
+                from flows.flows import evaluate_suite
 
-            show = output.enter_context(showing(partial(print_outcome, out=out, top=top, subsets=subsets)))
-            outcome = evaluate_suite(
-                suite,
-                place_name(out),
-                tuple(catalog or ()),
-                skip_unavailable,
-                workers,
-                corpus,
-                where,
-                embedders,
-                wanted,
-            )
-        show(outcome)
+                inputs = suite, place_name(out), tuple(catalog or ())
+                outcome = evaluate_suite(*inputs, skip_unavailable, workers, corpus, where, embedders, wanted)
+            show(outcome)
 
 
 class ScoreFormat(StrEnum):

@@ -1,4 +1,4 @@
-"""Where a command's flow is to run. It imports little, since Prefect's server is started only after it."""
+"""Where a command's flow is to run."""
 
 import re
 import sys

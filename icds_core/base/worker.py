@@ -32,7 +32,6 @@ from icds_core.base.store import PROBES, Store
 
 FILES_STAGE = "inputs"
 MOST_WARNINGS = 20  # of one job, beside our own
-SECONDS_BETWEEN_COLLECTIONS = 3
 SMALL_BYTES = 3 * 2**29  # of a job that is done beside the network of the last
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
 # The store's keys hold the driver's versions of these.
@@ -214,7 +213,7 @@ class Worker:
     def __init__(self, threads: int, has_gpu: bool, store: Store, probe: Probe | None) -> None:
         self._threads, self._has_gpu, self._store, self._probe = threads, has_gpu, store, probe
         self._run: Callable[[Any], Any] | None = None
-        self._modules, self._collected = 0, time.monotonic()
+        self._modules = 0
         collect_garbage_seldom()
         keep_networks()
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"), str(threads)))
@@ -246,22 +245,14 @@ class Worker:
             result = self._run(item if inputs is None else inputs[item])
             if is_first:  # a model, and PyTorch with it, may load only when it is first used
                 self._fit_libraries()
-        self._collect_garbage()
+        gc.collect()  # a cycle in a library or a plug-in may hold the job's arrays
+        self._freeze_libraries()
         return Answer(result, list(messages), time.monotonic() - started)
 
     def _take_on(self, assignment: Assignment) -> None:
         self._assignment, self._run = assignment, None
         if not assignment.job.uses_gpu and assignment.job.memory_bytes > SMALL_BYTES:
             drop_network()  # a job with a network makes room for itself
-
-    def _collect_garbage(self) -> None:
-        """A cycle in a library or a plug-in may hold a job's arrays. Older objects are looked at only now and then."""
-        if time.monotonic() - self._collected < SECONDS_BETWEEN_COLLECTIONS:
-            gc.collect(generation=1)
-        else:
-            gc.collect()
-            self._collected = time.monotonic()
-        self._freeze_libraries()
 
     def _freeze_libraries(self) -> None:
         """So that no later collection need look at a large library again."""

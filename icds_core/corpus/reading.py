@@ -38,6 +38,16 @@ from icds_core.corpus.wikipedia import (
     read_parquet_texts,
 )
 
+STAGE = "corpus-articles"
+STAGE_VERSION = 1
+MARKUP_VERSION = 2  # of what is made of a dump's markup
+WORDS_PER_FILE = 1_000_000
+
+# `file` is a reference into the store. It holds the article's text, or if it came `parsed`, its tokens.
+INDEX = pl.Schema(
+    {"article": pl.String, "title": pl.String, "words": pl.Int64, "file": pl.String, "parsed": pl.Boolean}
+)
+_INDEX_FILE = "index.parquet"
 _NOT_CORPUS = re.compile(r"(?i)(readme|licen[cs]e|copying|thumbs\.db|desktop\.ini)(\.\w+)?|.*multistream-index.*")
 _JSON_LINE = re.compile(r'\{\s*".*')
 _CONLLU_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){7,}|1 +(\S+ +){5}\d+( +\S+){3}")
@@ -121,18 +131,6 @@ def format_of(path: CorpusFile, encoding: str | None) -> CorpusFormat:
     if re.match(r"(?i)<(\?xml|!doctype|html|mediawiki)", first):
         raise IcdsError(f"{path} is XML or HTML, but no MediaWiki dump in UTF-8. Extract its text first.")
     return "wrapped" if looks_wrapped(lines) else "text"
-
-
-STAGE = "corpus-articles"
-STAGE_VERSION = 1
-MARKUP_VERSION = 2  # of what is made of a dump's markup
-WORDS_PER_FILE = 1_000_000
-
-# `file` is a reference into the store. It holds the article's text, or if it came `parsed`, its tokens.
-INDEX = pl.Schema(
-    {"article": pl.String, "title": pl.String, "words": pl.Int64, "file": pl.String, "parsed": pl.Boolean}
-)
-_INDEX_FILE = "index.parquet"
 
 
 def _key(piece: Piece) -> str:

@@ -32,6 +32,7 @@ from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 STAGE = "datasets"
 STAGE_VERSION = 8
 MANY_PAIRS = 100_000  # that a worker reads, while the plan waits
+_DEEPEST_NESTING = 5
 _BYTES_PER_PAIR = 50  # as a guess, in plain text; and a fifth of that where it is compressed
 
 
@@ -236,9 +237,6 @@ def _guessed_pairs(resources: Iterable[Resource]) -> int:
 def pairs_in(datasets: Iterable[DatasetSource]) -> int:
     """Each counts once."""
     return sum({each.name: each.facts.pairs for each in datasets}.values())
-
-
-_DEEPEST_NESTING = 5
 
 
 def find_dataset(name: str, options: Mapping[str, Any], finder: Finder, depth: int = 0) -> DatasetSource:

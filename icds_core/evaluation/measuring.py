@@ -59,13 +59,6 @@ class MeasureJob:
         return {parser: sorted(columns) for parser, columns in shapes.items()}
 
 
-@dataclass(frozen=True)
-class _Pass:
-    shard: Shard
-    batch: Batch  # with its trees, but for the tokeniser's, which the worker makes
-    measurements: list[Measurement]
-
-
 class MeasureWorker:
     def __init__(self, model: Model, store: Store) -> None:
         self._pipeline = Pipeline(model, store)
@@ -81,7 +74,7 @@ class MeasureWorker:
             view = each.recipe.view
             groups.setdefault(view if view.reads_roles else view.is_sparse or each.recipe.keeps_words, []).append(each)
         for kind, measurements in groups.items():
-            tally = _Tally(_Pass(shard, batch, measurements))
+            tally = _Tally(shard, batch, measurements)
             if kind is False:
                 self._stream(tally)
             else:
@@ -97,6 +90,7 @@ class MeasureWorker:
         self._recalled |= fits
 
     def _read(self, job: MeasureJob) -> tuple[Shard, Batch]:
+        """The batch has its trees, but for the tokeniser's, which the pipeline makes."""
         shards = self._shards(job.cut)
         (shard, targets), given = shards.shard(job.shard), shards.texts(job.shard)
         texts, trees = given.select("text").collect()["text"], {}
@@ -108,10 +102,10 @@ class MeasureWorker:
         return shard, Batch(texts.to_list(), trees, targets)
 
     def _by_pairs(self, tally: "_Tally", most_pairs: int | None) -> None:
-        whole, characters = tally.job.batch, self._pipeline.encoder.characters_per_batch
+        whole, characters = tally.batch, self._pipeline.encoder.characters_per_batch
         if any(recipe.keeps_words for recipe in tally.by_recipe):
             characters = min(characters, CHARACTERS_TO_ALIGN)
-        for run, numbers, pairs in pairs_in_batches(tally.job.shard.pairs, whole.texts, characters, most_pairs):
+        for run, numbers, pairs in pairs_in_batches(tally.shard.pairs, whole.texts, characters, most_pairs):
             for recipe, vectors, coverage in self._pipeline.compose(whole.part(numbers), list(tally.by_recipe)):
                 tally.coverage[recipe][numbers] = coverage
                 for each in tally.by_recipe[recipe]:
@@ -125,7 +119,7 @@ class MeasureWorker:
                     tally.values[each.key][run] = values
 
     def _stream(self, tally: "_Tally") -> None:
-        shard, whole, recipes = tally.job.shard, tally.job.batch, list(tally.by_recipe)
+        shard, whole, recipes = tally.shard, tally.batch, list(tally.by_recipe)
         for part, recipe, vectors, coverage in self._pipeline.compose_in_parts(whole, range(shard.held), recipes):
             tally.coverage[recipe][part] = coverage
             if vectors.shape[1]:
@@ -149,7 +143,7 @@ def measured(key: str, shards: StoredShards, store: Store) -> tuple[Floats, Ints
     for stored in store.each(lambda number: store.require(STAGE, shards.key_of(key, number)), range(len(shards.facts))):
         values.append(np.load(stored.folder / "values.npy"))
         coverage.append(np.load(stored.folder / "coverage.npy"))
-    return np.concatenate(values)[places.items], np.concatenate(coverage)[places.texts].astype(np.int64)
+    return np.concatenate(values)[places["items"]], np.concatenate(coverage)[places["texts"]].astype(np.int64)
 
 
 class _Allocator:
@@ -174,30 +168,26 @@ class _Allocator:
 class _Tally:
     """A job's held vectors and results."""
 
-    def __init__(self, job: _Pass) -> None:
-        self.job, self._shard = job, job.shard
+    def __init__(self, shard: Shard, batch: Batch, measurements: list[Measurement]) -> None:
+        self.shard, self.batch = shard, batch
         self._zeros = _Allocator().zeros
         self._held: dict[Recipe, Floats] = {}
         self.by_recipe: dict[Recipe, list[Measurement]] = {}
-        for measurement in job.measurements:
+        for measurement in measurements:
             self.by_recipe.setdefault(measurement.recipe, []).append(measurement)
-        pairs = len(job.shard.items)
-        self.values = {
-            each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in job.measurements
-        }
-        self.coverage = {
-            recipe: self._zeros((len(job.batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe
-        }
+        pairs = len(shard.items)
+        self.values = {each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in measurements}
+        self.coverage = {recipe: self._zeros((len(batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe}
 
     def held(self, recipe: Recipe, like: Floats) -> Floats:
         """The held texts' vectors, which are zero until a word has shown how wide they are."""
         if recipe not in self._held or self._held[recipe].shape[1] < like.shape[1]:
-            self._held[recipe] = self._zeros((self._shard.held, like.shape[1]), like.dtype)
+            self._held[recipe] = self._zeros((self.shard.held, like.shape[1]), like.dtype)
         return self._held[recipe]
 
     def compare(self, recipe: Recipe, batch: Ints, vectors: Floats) -> None:
         """Measures the pairs whose streamed text is in the batch."""
-        shard, held = self._shard, self.held(recipe, vectors)
+        shard, held = self.shard, self.held(recipe, vectors)
         if not vectors.shape[1]:
             vectors = np.zeros((len(batch), held.shape[1]), np.float32)
         row_of_text = np.full(len(shard.texts), -1)

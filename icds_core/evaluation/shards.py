@@ -6,7 +6,7 @@ depends on the number of workers, so finished shards serve any later run.
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,9 @@ from icds_core.base.hashing import digest
 from icds_core.base.store import Store, Stored
 from icds_core.datasets.dataset import Dataset
 
+STAGE = "shards"
+STAGE_VERSION = 3
+_PLACES = "places.npz"
 MOST_HELD_TEXTS = 2_048
 MOST_TEXTS = 12_000
 MOST_PAIRS = 100_000
@@ -131,11 +134,6 @@ def pairs_in_batches(
             start, size, seen = stop, 0, set()
 
 
-STAGE = "shards"
-STAGE_VERSION = 3
-_PLACES = "places.npz"
-
-
 class CutKey(NamedTuple):
     dataset_id: str  # as the systems get it
     is_fine: bool
@@ -150,14 +148,6 @@ class ShardFacts:
     @property
     def cost(self) -> int:
         return self.bytes + COST_OF_A_TEXT * self.texts
-
-
-@dataclass(frozen=True)
-class Places:
-    """Of each of a dataset's items and texts, among those of all its shards in a row."""
-
-    items: Ints
-    texts: Ints
 
 
 class StoredShards:
@@ -182,7 +172,7 @@ class StoredShards:
             for number, shard in enumerate(every):
                 texts = bare[shard.texts]
                 targets = {} if dataset.targets is None else {"targets": dataset.targets[shard.texts]}
-                np.savez(draft.folder / f"{number}.npz", allow_pickle=False, **_fields(shard), **targets)
+                np.savez(draft.folder / f"{number}.npz", allow_pickle=False, **asdict(shard), **targets)
                 table = texts.to_frame("text")
                 if dataset.trees is not None:
                     table = table.join(
@@ -209,9 +199,10 @@ class StoredShards:
             return shard, found.get("targets")
 
     @cached_property
-    def places(self) -> Places:
+    def places(self) -> dict[str, Ints]:
+        """Of each of the dataset's `items` and `texts`, among those of all its shards in a row."""
         with np.load(self._stored.file(_PLACES)) as found:
-            return Places(**found)
+            return dict(found)
 
     def texts(self, number: int) -> pl.LazyFrame:
         """Each `text` as an embedder gets it, with the trees that came with the dataset."""
@@ -224,7 +215,3 @@ def _first_places(runs: list[Ints]) -> Ints:
     places = np.full(numbers.max() + 1, len(numbers))
     np.minimum.at(places, numbers, np.arange(len(numbers)))
     return places
-
-
-def _fields(shard: Shard) -> dict[str, Ints]:
-    return {name: np.asarray(getattr(shard, name)) for name in ("items", "texts", "held", "pairs", "held_side")}

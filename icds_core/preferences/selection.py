@@ -32,6 +32,8 @@ from icds_core.preferences.spaces import (
 from icds_core.syntax.spelling import has_dotless_i
 from icds_core.vectors.table import open_table
 
+INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
+STAGE_VERSION = 1
 _SMALLEST_ROW = 50  # values, whose memory two arrays take however short they are
 
 
@@ -131,10 +133,6 @@ class Preferences:
     def sums(self, weights: Rows) -> Rows:
         """The preference vectors."""
         return weighted_sums(self.space, weights, unit_fillers=bool(self.options.unit_fillers))[0]
-
-
-INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
-STAGE_VERSION = 1
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,17 @@ from icds_core.syntax.trees import Forest, Nested, Tree, Words, flatten
 from icds_core.systems.recipe import Recipe
 from icds_core.transforms.fitting import Fitted, Information
 
+TEXTS_PER_JOB = 1_000
+_FILE = "parses.parquet"
+_UNPARSED, _TEXTS = "unparsed", "texts.parquet"
+
 Trees = Mapping[str, pl.DataFrame]  # by parser id: a row for each text, a column for each shape
 
 
 @dataclass(frozen=True)
 class Batch:
     texts: Sequence[str]
-    trees: Trees = field(default_factory=dict)  # those that are at hand. Other parsers are run
+    trees: Trees = field(default_factory=dict)  # those that are known. Other parsers are run
     targets: Ints | None = None  # each text's span, for the read-out `target`
 
     def __post_init__(self) -> None:
@@ -130,11 +134,6 @@ def parts_of(texts: Sequence[str], numbers: range, characters: int) -> Iterator[
     order = np.argsort(lengths, kind="stable")
     cuts = np.flatnonzero(np.diff(np.cumsum(lengths[order]) // characters)) + 1
     return iter(np.split(order + numbers.start, cuts) if numbers else ())
-
-
-TEXTS_PER_JOB = 1_000
-_FILE = "parses.parquet"
-_UNPARSED, _TEXTS = "unparsed", "texts.parquet"
 
 
 def _stage(parser: TreeSource) -> str:

@@ -2,13 +2,13 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib import format as npy
@@ -35,13 +35,11 @@ from icds_core.systems.ready import ReadySystem, SystemSettings, content_key
 from icds_core.systems.system import System
 
 FORMAT_VERSION = 1
-
-
-class VectorWriter(Protocol):
-    def write(self, first: int, texts: Sequence[str], vectors: Vectors) -> None:
-        """`first` is the number of the first text, from 0."""
-
-    def close(self) -> None: ...
+STAGE = "encoded"
+LINES_AT_A_TIME = 20_000
+CHARACTERS_AT_A_TIME = 2_000_000
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".conllu")
+_FILE = "vectors.safetensors"
 
 
 class NpyWriter:
@@ -56,6 +54,7 @@ class NpyWriter:
         npy.write_array_header_1_0(self._stream, {"descr": "<f4", "fortran_order": False, "shape": self._shape})
 
     def write(self, first: int, texts: Sequence[str], vectors: Vectors) -> None:
+        """`first` is the number of the first text, from 0."""
         self._stream.write(np.ascontiguousarray(vectors, "<f4").data)
         self._shape = first + len(texts), vectors.shape[1]
 
@@ -93,14 +92,7 @@ class ParquetWriter:
             self._writer.close()
 
 
-WRITERS: dict[str, Callable[[Path, ReadySystem], VectorWriter]] = {".parquet": ParquetWriter, ".npy": NpyWriter}
-
-
-STAGE = "encoded"
-LINES_AT_A_TIME = 20_000
-CHARACTERS_AT_A_TIME = 2_000_000
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".conllu")
-_FILE = "vectors.safetensors"
+WRITERS: dict[str, type[ParquetWriter | NpyWriter]] = {".parquet": ParquetWriter, ".npy": NpyWriter}
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,14 @@ from icds_core.syntax.trees import Tree, Words
 from icds_core.transforms.base import Divisible, EmbeddedSample, FitSample, Method, SetsNorms, Statistic, Transform
 from icds_core.transforms.probabilities import ProbabilitySource, WordFreq
 
+STAGE = "fits"
+STAGE_VERSION = 3
+SEED = 0
+PARTS = 8  # of a sample that a network embeds. It never depends on the workers, so nor does the fit
+_PARTS = "fit-parts"
+_CHARACTERS_AT_A_TIME = 30_000
+_FILE = "statistic.safetensors"
+_ROWS_AT_A_TIME = 1_024
 WORDS_STAGE = "sample-words"
 MOST_BYTES = 2**25  # of one part of a sample, under all its views
 _FORMS, _VECTORS = "forms.json", "vectors.safetensors"
@@ -58,15 +66,6 @@ def recall_words(encoder: WordEncoder, view: View, keys: Sequence[str], store: S
         for stored in filter(None, (store.get(WORDS_STAGE, key) for key in keys)):
             forms, vectors = json.loads(stored.file(_FORMS).read_bytes()), read_arrays(stored.file(_VECTORS))["vectors"]
             encoder.recall(view, dict(zip(forms, vectors, strict=True)))
-
-
-STAGE = "fits"
-STAGE_VERSION = 3
-SEED = 0
-PARTS = 8  # of a sample that a network embeds. It never depends on the workers, so nor does the fit
-_PARTS = "fit-parts"
-_CHARACTERS_AT_A_TIME = 30_000
-_FILE = "statistic.safetensors"
 
 
 @dataclass(frozen=True)
@@ -241,9 +240,6 @@ def _used_rows(leaves: WordVectors, view: View, words: Words) -> tuple[Floats, I
     vectors = on_host(leaves.table[places_in(leaves.first, stop)]).astype(np.float64)
     present = vectors.any(axis=1)
     return vectors[present], np.repeat(np.arange(len(stop)), stop - leaves.first)[present]
-
-
-_ROWS_AT_A_TIME = 1_024
 
 
 class Fitted:
