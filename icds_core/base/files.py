@@ -92,7 +92,11 @@ def decoded(data: bytes, path: Path, encoding: str | None) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise IcdsError(f"{path}, line {line}: a NUL character, so this is not plain {chosen} text. {advice}")
-    return text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return _with_plain_ends(text.removeprefix("\ufeff"))
+
+
+def _with_plain_ends(text: str) -> str:
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:
@@ -153,47 +157,36 @@ def first_bytes(path: CorpusFile, count: int) -> bytes:
         return stream.read(count)
 
 
-@contextmanager
-def _decoded(path: CorpusFile, encoding: str | None) -> Iterator[tuple[IO[str], str]]:
-    chosen = encoding_of(first_bytes(path, 4), encoding)
-    with opened(path) as stream:
-        try:
-            # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
-            yield io.TextIOWrapper(stream, chosen, "surrogateescape", newline=""), chosen
-        except UnicodeError:
-            raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
-
-
 def lines_of(path: CorpusFile, encoding: str | None = None) -> Generator[str, None, None]:
     """Lines without their ends."""
-    with _decoded(path, encoding) as (text, chosen):
-        after_return = False
-        for number, raw in enumerate(text, 1):
-            if not (after_return and raw == "\r\n"):  # the end of a line that ended "\r\r\n"
-                yield _checked(raw.rstrip("\r\n").removeprefix("\ufeff"), path, number, chosen)
-            after_return = raw.endswith("\r")
+    for block in _blocks_of(path, encoding, io.DEFAULT_BUFFER_SIZE):  # small, for those who want only the first lines
+        yield from split_lines(block)
 
 
 def line_columns_of(path: CorpusFile, encoding: str | None = None) -> Iterator[pl.Series]:
     """The same lines many at a time, for files whose lines are short."""
-    with _decoded(path, encoding) as (text, chosen):
-        before = 0
-        for block in _whole_lines(text):
-            if "\r" in block:
-                block = block.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-            try:
-                lines = pl.Series([_checked(block, path, 0, chosen)]).str.strip_suffix("\n").str.split("\n")[0]
-            except IcdsError:
-                for number, line in enumerate(block.split("\n"), before + 1):
-                    _checked(line, path, number, chosen)
-                raise
-            before += len(lines)
-            yield lines.str.strip_prefix("\ufeff") if "\ufeff" in block else lines
+    for block in _blocks_of(path, encoding, CHARACTERS_AT_A_TIME):
+        yield pl.Series([block]).str.strip_suffix("\n").str.split("\n")[0]
 
 
-def _whole_lines(text: IO[str]) -> Iterator[str]:
+def _blocks_of(path: CorpusFile, encoding: str | None, size: int) -> Iterator[str]:
+    """Checked text in whole lines, with plain line ends, and without the marks of files that were joined."""
+    chosen, line = encoding_of(first_bytes(path, 4), encoding), 1
+    with opened(path) as stream:
+        # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
+        text = io.TextIOWrapper(stream, chosen, "surrogateescape", newline="")
+        try:
+            for block in map(_with_plain_ends, _whole_lines(text, size)):
+                _require_text(block, path, line, chosen)
+                line += block.count("\n")
+                yield block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+        except UnicodeError:
+            raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
+
+
+def _whole_lines(text: IO[str], size: int) -> Iterator[str]:
     rest = ""
-    while more := text.read(CHARACTERS_AT_A_TIME):
+    while more := text.read(max(size, len(rest))):
         block = rest + more
         # A return at the very end may be half of a line's end.
         end = block.rfind("\n") + 1 or block.rstrip("\r").rfind("\r") + 1
@@ -204,13 +197,12 @@ def _whole_lines(text: IO[str]) -> Iterator[str]:
         yield rest
 
 
-def _checked(line: str, path: CorpusFile, number: int, encoding: str) -> str:
-    if "\0" in line:
-        raise IcdsError(f"{path}, line {number}: a NUL character, so this is not plain {encoding} text.")
+def _require_text(block: str, path: CorpusFile, first_line: int, encoding: str) -> None:
+    place, fault = block.find("\0"), f"a NUL character, so this is not plain {encoding} text."
     try:
-        line.isascii() or line.encode()
-    except UnicodeEncodeError:
-        raise IcdsError(
-            f"{path}, line {number}: this is not {encoding} text. Name its encoding, as in --encoding cp1252."
-        ) from None
-    return line
+        block.isascii() or block[: None if place < 0 else place].encode()
+    except UnicodeEncodeError as error:
+        place, fault = error.start, f"this is not {encoding} text. Name its encoding, as in --encoding cp1252."
+    if place >= 0:
+        line = first_line + block.count("\n", 0, place)
+        raise IcdsError(f"{path}, line {line}: {fault}")
