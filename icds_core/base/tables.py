@@ -9,95 +9,25 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from functools import cached_property
 from pathlib import Path
-from typing import overload
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from icds_core.base import workbook_process
-from icds_core.base.arrays import Ints, Mask, offsets_of, places_in
-from icds_core.base.errors import IcdsError, counted, describe, excerpt
+from icds_core.base.errors import IcdsError, counted, describe, excerpt, unknown_name
 from icds_core.base.files import decoded, first_bytes, is_compressed, require_file
 from icds_core.base.paths import written_aside
 from icds_core.base.progress import log
 
-_ROWS_AT_A_TIME = 1_000
-_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # Python's, which are more than those of Polars
-
-
-@dataclass(slots=True)  # not frozen, which is slow for a million
-class FileRow:
-    line: int
-    cells: list[str]
-
-
-@dataclass(frozen=True, eq=False)
-class Rows(Sequence[FileRow]):
-    """Row `i` stands on `lines[i]`, and has the cells from `starts[i]` to `stops[i]`."""
-
-    lines: Ints
-    starts: Ints
-    stops: Ints
-    cells: pl.Series
-
-    @classmethod
-    def of(cls, rows: Sequence[FileRow]) -> "Rows":
-        offsets = offsets_of([len(row.cells) for row in rows])
-        cells = pl.Series(list(chain.from_iterable(row.cells for row in rows)), dtype=pl.String)
-        return cls(np.array([row.line for row in rows], np.int64), offsets[:-1], offsets[1:], cells)
-
-    @classmethod
-    def of_columns(cls, columns: Sequence[pl.Series]) -> "Rows":
-        """Their names are the row on line 0."""
-        whole = [each for column in columns for each in (pl.Series([column.name]), column)]
-        cells = pl.concat([pl.Series(dtype=pl.String), *whole])
-        order = np.arange(len(cells)).reshape(len(columns), -1 if columns else 0).T
-        lines = np.arange(len(order))
-        return cls(lines, lines * len(columns), (lines + 1) * len(columns), cells.gather(order.ravel()))
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    @overload
-    def __getitem__(self, which: int) -> FileRow: ...
-    @overload
-    def __getitem__(self, which: slice | Ints | Mask) -> "Rows": ...
-    def __getitem__(self, which: int | slice | Ints | Mask) -> "FileRow | Rows":
-        if isinstance(which, int | np.integer):
-            return FileRow(int(self.lines[which]), self.cells[self.starts[which] : self.stops[which]].to_list())
-        return Rows(self.lines[which], self.starts[which], self.stops[which], self.cells)
-
-    def __iter__(self) -> Iterator[FileRow]:
-        for start in range(0, len(self), _ROWS_AT_A_TIME):
-            some = self[start : start + _ROWS_AT_A_TIME]
-            cells, bounds = self.cells.gather(places_in(some.starts, some.stops)).to_list(), offsets_of(some.widths)
-            for line, (first, stop) in zip(some.lines.tolist(), pairwise(bounds.tolist()), strict=True):
-                yield FileRow(line, cells[first:stop])
-
-    @property
-    def widths(self) -> Ints:
-        return self.stops - self.starts
-
-    def column(self, place: int) -> pl.Series:
-        """Null in a row that is too short."""
-        places = pl.Series(self.starts + min(place, len(self.cells)))
-        return self.cells.gather(places.set(pl.Series(self.widths <= place), None))
-
-    def are_filled(self, first: int = 0) -> Mask:
-        """Whether each row has anything in its cells from that place on."""
-        filled_before = offsets_of((self.cells.str.len_bytes() > 0).to_numpy())
-        return filled_before[self.stops] > filled_before[np.minimum(self.starts + first, self.stops)]
-
-    def tidied(self) -> "Rows":
-        """With no spaces around a cell, and without the empty rows."""
-        stripped = replace(self, cells=self.cells.str.strip_chars(_SPACES))
-        return stripped[stripped.are_filled()]
-
+VERSION_KEY = "icds_format_version"  # in every file's Parquet metadata
+ROWS_ABOVE_HEADER = 30
+NOT_A_VALUE = "\0"  # stands for a cell that is a fault only if its column is used
 
 LARGEST_FILE_BYTES = 2**30
 # A small file must not unpack to more than the machine holds. So past these sizes, a table must be large on disk too.
@@ -105,20 +35,112 @@ UNPACKED_BYTES, UNPACKED_BYTES_PER_BYTE = 2**23, 50
 CELLS, CELLS_PER_BYTE = 4_000_000, 5
 PARQUET_TEXT_BYTES, PARQUET_TEXT_BYTES_PER_BYTE = 2**27, 200
 WORKBOOK_BYTES = 2**28  # of its XML
-NOT_A_VALUE = "\0"  # stands for a cell that is a fault only if its column is used
+
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # Python's, which are more than those of Polars
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
-
-
 _LITERAL = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+
+Line = tuple[int, list[str]]  # its number, and its cells
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 @dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    cells: list[str]
+
+    @property
+    def where(self) -> str:
+        return f"{self.path}, line {self.line}"
+
+    @property
+    def excerpt(self) -> str:
+        return excerpt(" | ".join(self.cells).replace(NOT_A_VALUE, ""))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Its cells as a header's: in lower case, and without spaces or punctuation."""
+        return list(map(plain_name, self.cells))
+
+    def places(self, pattern: str) -> list[int]:
+        """Of the names that match."""
+        return [place for place, name in enumerate(self.names) if re.fullmatch(pattern, name)]
+
+    def place_of(self, name: str, advice: str = "") -> int:
+        if not (places := self.places(plain_name(name))):
+            raise IcdsError(f"{self.path}: {unknown_name('column', name, self.cells)}")
+        if len(places) > 1:
+            raise IcdsError(f"{self.path} has more than one column '{name}'. {advice}".strip())
+        return places[0]
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
-    rows: Rows  # without the empty ones
+    """The rows of a file, which may differ in width. Every cell is a string."""
+
+    path: Path
+    frame: pl.DataFrame  # each row's `line`, and the list of its `cells`
     named: bool = False  # the format itself says that the first row holds the columns' names
-    delimiter: str | None = None
+
+    @classmethod
+    def of(cls, path: Path, lines: Sequence[Line], *, named: bool = False) -> "Table":
+        """A line with no cell is left out. Polars takes one long list many times faster than many short ones."""
+        cells = pl.Series("cells", [cell for _, cells in lines for cell in cells], pl.String)
+        rows = np.repeat(np.arange(len(lines)), [len(cells) for _, cells in lines])
+        frame = pl.DataFrame([pl.Series("row", rows).set_sorted(), cells]).group_by("row", maintain_order=True).all()
+        numbers = pl.Series("line", [line for line, _ in lines], pl.Int64)
+        return cls(path, frame.select(numbers[frame["row"]], "cells"), named)
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __getitem__(self, which: slice | pl.Series) -> "Table":
+        return replace(self, frame=self.frame[which])
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [Row(self.path, *row) for row in self.frame.iter_rows()]
+
+    def row(self, number: int) -> Row:
+        return Row(self.path, *self.frame.row(number))
+
+    def first(self, test: pl.Series) -> Row | None:
+        return self.row(test.arg_true()[0]) if test.any() else None
+
+    def find_header(self, test: Callable[[Row], Any]) -> int | None:
+        """The number of the first row that passes, of those near the top."""
+        return next((at for at, row in enumerate(self[:ROWS_ABOVE_HEADER].rows) if test(row)), None)
+
+    @property
+    def widths(self) -> pl.Series:
+        return self.frame["cells"].list.len()
+
+    def column(self, place: int) -> pl.Series:
+        """Null in a row that is too short."""
+        return self.frame["cells"].list.get(min(place, 2**31), null_on_oob=True)
+
+    def check_widths(self, least: int, most: int | None) -> None:
+        """Blank cells at a row's end are not too many."""
+        if row := self.first(self.widths < least):
+            raise IcdsError(f"{row.where} has too few fields, where {least} are needed: {row.excerpt}.")
+        if most is not None and (row := self.first(self.frame["cells"].list.slice(most).list.join("") != "")):
+            raise IcdsError(
+                f"{row.where} has {len(row.cells)} fields, where {most} are expected. "
+                "Put a text or number that holds the delimiter in quotation marks."
+            )
+
+    def select(self, *names: str) -> pl.DataFrame:
+        """Each row's `line`, and its cells in the columns that the first row names so."""
+        header, body = self.row(0), self[1:]
+        places = list(map(header.place_of, names))
+        body.check_widths(max(places) + 1, len(header.cells))
+        return body.frame.select("line", *map(pl.Series.alias, map(body.column, places), names))
 
 
 def binary_format(path: Path) -> str | None:
@@ -145,23 +167,27 @@ def _check_cells(path: Path, cells: int) -> None:
 
 
 def read_table(
-    path: Path, *, encoding: str | None, delimiter: str | None, quoted: bool | None, sheet: str | None
+    path: Path,
+    *,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quoted: bool | None = None,
+    sheet: str | None = None,
 ) -> Table:
+    """With no spaces around a cell, and without the empty rows. The format is told from the content."""
     size = require_file(path).stat().st_size
     if size > LARGEST_FILE_BYTES:
         raise IcdsError(f"{path} has {size / 2**30:.1f} GiB; a pair file may have {LARGEST_FILE_BYTES // 2**30}.")
-    kind = binary_format(path)
-    if kind == "parquet":
-        table = _parquet(path)
-    elif kind == "workbook":
-        table = _workbook(path, sheet)
+    if kind := binary_format(path):
+        table = _parquet(path) if kind == "parquet" else _workbook(path, sheet)
     else:
         text = text_of(path, encoding)
         is_json = re.match(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"', text) and not delimiter
         table = _json(path, text) if is_json else _delimited(path, text, delimiter, quoted)
-    if not (rows := table.rows.tidied()):
+    frame = table.frame.with_columns(pl.col("cells").list.eval(pl.element().str.strip_chars(_SPACES)))
+    if (frame := frame.filter(pl.col("cells").list.eval(pl.element() != "").list.any())).is_empty():
         raise IcdsError(f"{path} is empty.")
-    return Table(rows, table.named, table.delimiter)
+    return replace(table, frame=frame)
 
 
 def _cell(value: object) -> str:
@@ -208,49 +234,41 @@ def _parquet(path: Path) -> Table:
         raise IcdsError(
             f"{path} holds over {most >> 20} MiB of text, far more than its size. If that is meant, save it as CSV."
         )
-    return Table(Rows.of_columns([_cells(each).fill_null("").alias(each.name) for each in frame]), named=True)
+    cells = [_cells(column).fill_null("") for column in frame]
+    body = pl.select(cells=pl.concat_list(cells) if cells else pl.Series(dtype=pl.List(pl.String)))
+    rows = pl.concat([pl.DataFrame({"cells": [frame.columns]}, body.schema), body])
+    return Table(path, rows.with_row_index("line"), named=True)
 
 
 def _cells(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return column.cast(pl.Float64).cast(pl.String).replace("NaN", "nan")
     if column.dtype == pl.String or column.dtype.is_integer():
         return column.cast(pl.String)
-    if column.dtype.is_float():  # Polars writes some otherwise than Python does. By their bits, since -0.0 equals 0.0
-        bits, places = np.unique(column.cast(pl.Float64).to_numpy().view(np.int64), return_inverse=True)
-        written = pl.Series(list(map(str, bits.view(np.float64).tolist())), dtype=pl.String)
-        return written.gather(places).set(column.is_null(), None)
     return pl.Series(list(map(_cell, column.to_list())), dtype=pl.String)
 
 
-def _workbook(path: Path, sheet: str | None) -> Table:
-    filled = {
-        name: rows for name, rows in _sheets(path, sheet).items() if any(sum(map(bool, row.cells)) > 1 for row in rows)
-    }
-    if len(filled) > 1:
-        raise IcdsError(f"{path} has several sheets ({', '.join(filled)}). Choose one with the option `sheet`.")
-    return Table(Rows.of(next(iter(filled.values()), [])))
-
-
-def _sheets(path: Path, wanted: str | None) -> dict[str, list[FileRow]]:
+def _workbook(path: Path, wanted: str | None) -> Table:
     too_large = IcdsError(
         f"{path} is too large to read as a workbook. Remove any stray cell far from the table, or save it as CSV."
     )
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > WORKBOOK_BYTES:
             raise too_large
-    sheets, cells = dict[str, list[FileRow]](), 0
+    sheets, count = dict[str, list[Line]](), 0
     command = [sys.executable, "-P", workbook_process.__file__, str(path), *filter(None, [wanted])]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         for record in (json.loads(line) for line in process.stdout or () if line.endswith(b"\n")):
             if "error" in record:
-                raise IcdsError(f"{path} cannot be read as a workbook: {record['error']}")
-            if wanted and wanted not in record.get("sheets", [wanted]):
-                raise IcdsError(f"{path} has no sheet '{wanted}'. It has: {', '.join(record['sheets'])}.")
-            if "cells" in record:
-                _check_cells(path, cells := cells + len(record["cells"]))
-                sheets.setdefault(record["sheet"], []).append(FileRow(record["line"], record["cells"]))
+                raise IcdsError(f"{path} {record['error']}")
+            _check_cells(path, count := count + len(record["cells"]))
+            sheets.setdefault(record["sheet"], []).append((record["line"], record["cells"]))
     if process.returncode:
         raise too_large
-    return sheets
+    filled = [name for name, lines in sheets.items() if any(sum(map(bool, cells)) > 1 for _, cells in lines)]
+    if len(filled) > 1:
+        raise IcdsError(f"{path} has several sheets ({', '.join(filled)}). Choose one with the option `sheet`.")
+    return Table.of(path, sheets[filled[0]] if filled else [])
 
 
 def _json(path: Path, text: str) -> Table:
@@ -267,8 +285,8 @@ def _json(path: Path, text: str) -> Table:
         if not isinstance(record, dict):
             raise IcdsError(f"{path}, line {line}: expected a JSON object, not {excerpt(json.dumps(record))}.")
     names = list(dict.fromkeys(name for _, record in records for name in record))
-    rows = [FileRow(line, [_cell(record.get(name)) for name in names]) for line, record in records]
-    return Table(Rows.of([FileRow(0, list(map(_cell, names))), *rows]), named=True)
+    lines = [(line, [_cell(record.get(name)) for name in names]) for line, record in records]
+    return Table.of(path, [(0, list(map(_cell, names))), *lines], named=True)
 
 
 def _delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None) -> Table:
@@ -276,40 +294,33 @@ def _delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None
         delimiter, text = delimiter or hint[1], text[hint.end() - 1 :]
     delimiter = delimiter or _guess_delimiter(text)
     if delimiter == " " and not quoted and not re.search(r'(?m)(^| )"', text):
-        return Table(_plain_rows(text, None), delimiter=" ")
-    if quoted is None:
-        quoted = delimiter != "\t" or _tabs_are_quoted(text)
-    return Table(_csv_rows(path, text, delimiter) if quoted else _plain_rows(text, delimiter), delimiter=delimiter)
+        return Table.of(path, list(enumerate(map(str.split, text.split("\n")), 1)))
+    if quoted or (quoted is None and (delimiter != "\t" or _tabs_are_quoted(text))):
+        return Table.of(path, _quoted_lines(path, text, delimiter))
+    return Table(path, pl.Series("cells", text.split("\n")).str.split(delimiter).to_frame().with_row_index("line", 1))
 
 
-def _plain_rows(text: str, delimiter: str | None) -> Rows:
-    return Rows.of([FileRow(line, part.split(delimiter)) for line, part in enumerate(text.split("\n"), 1)])
-
-
-def _csv_rows(path: Path, text: str, delimiter: str) -> Rows:
+def _quoted_lines(path: Path, text: str, delimiter: str) -> list[Line]:
     csv.field_size_limit(LARGEST_FILE_BYTES)
     trimmed = re.sub(r'(?m)" +$', '"', text)
     reader = csv.reader(io.StringIO(trimmed), delimiter=delimiter, strict=True, skipinitialspace=True)
-    rows, line = [], 1
+    lines, long, line = [], [], 1
     try:
         for cells in reader:
-            rows.append(FileRow(line, cells))
+            lines.append((line, cells))
+            if reader.line_num > line:
+                long.append(f"line {line} to {reader.line_num}")
             line = reader.line_num + 1
     except csv.Error as error:
         raise IcdsError(
             f"{path}, line {line}: the quotation marks do not pair up ({error}). "
             "If they are part of the texts, set the option `quoted: false`."
         ) from None
-    if long := [row for row in rows if any("\n" in cell for cell in row.cells)]:
-        log.warning(
-            "%s: a text runs over several lines in %s, first from line %d to %d. If stray quotation marks have "
-            "swallowed rows, set the option `quoted: false`.",
-            path,
-            counted(len(long), "row"),
-            long[0].line,
-            long[0].line + "".join(long[0].cells).count("\n"),
-        )
-    return Rows.of(rows)
+    if long:
+        advice = "If stray quotation marks have swallowed rows, set the option `quoted: false`."
+        count = counted(len(long), "row")
+        log.warning("%s: a text runs over several lines in %s, first from %s. %s", path, count, long[0], advice)
+    return lines
 
 
 def _tabs_are_quoted(text: str) -> bool:
@@ -341,9 +352,6 @@ def _guess_delimiter(text: str) -> str:
     return best
 
 
-VERSION_KEY = "icds_format_version"  # in every file's Parquet metadata
-
-
 def write_parts(
     parts: Iterable[pl.DataFrame], columns: pl.Schema, target: Path, version: int, facts: Mapping[str, object]
 ) -> None:
@@ -355,7 +363,3 @@ def write_parts(
     with written_aside(target) as scratch, parquet.ParquetWriter(scratch, schema, compression="zstd") as writer:
         for part in parts:
             writer.write_table(part.rechunk().to_arrow().cast(schema), row_group_size=250_000)
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())

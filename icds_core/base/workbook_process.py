@@ -19,9 +19,8 @@ _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}
 def _limit_memory() -> None:
     import psutil
 
-    with suppress(
-        ImportError, ValueError
-    ):  # where the system sets no such limit, an abort still ends only this process
+    # Where the system sets no such limit, an abort still ends only this process.
+    with suppress(ImportError, ValueError):
         import resource
 
         limit = psutil.Process().memory_info().vms + MEMORY_BYTES
@@ -52,12 +51,13 @@ def main(path: str, wanted: str | None = None) -> None:
     _limit_memory()
     try:
         book = fastexcel.read_excel(Path(path).read_bytes())
-        print(json.dumps({"sheets": book.sheet_names}))
+        if wanted not in (None, *book.sheet_names):
+            print(json.dumps({"error": f"has no sheet '{wanted}'. It has: {', '.join(book.sheet_names)}."}))
         for name in (name for name in book.sheet_names if wanted in (None, name)):
             for line, cells in _rows(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")):
                 print(json.dumps({"sheet": name, "line": line, "cells": cells}))
     except fastexcel.FastExcelError as error:
-        print(json.dumps({"error": str(error).strip().splitlines()[0][:300]}))
+        print(json.dumps({"error": f"cannot be read as a workbook: {str(error).strip().splitlines()[0][:300]}"}))
 
 
 if __name__ == "__main__":

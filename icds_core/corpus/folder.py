@@ -12,13 +12,13 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from icds_core.base.errors import IcdsError, UnavailableError, describe, unknown_name
+from icds_core.base.errors import IcdsError, UnavailableError, describe
 from icds_core.base.folders import Folder, LocalFolder, open_folder, require_writable, settle
 from icds_core.base.hashing import checksum
 from icds_core.base.paths import Location, address_of, home, place_name
 from icds_core.base.progress import log
 from icds_core.base.settings import Settings, validated
-from icds_core.base.tables import VERSION_KEY, plain_name, read_table
+from icds_core.base.tables import VERSION_KEY, Row, binary_format, read_table
 from icds_core.catalog.entries import WIKIPEDIA, Language, load_built_in
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
@@ -90,8 +90,7 @@ def parquet_files(path: Path) -> list[Path]:
     """The file, or a folder's Parquet files; none for a table in another format."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*.parquet") if not file.name.startswith((".", "_")))
-    with path.open("rb") as stream:
-        return [path] if stream.read(4) == b"PAR1" else []
+    return [path] if binary_format(path) == "parquet" else []
 
 
 def checked_facts(path: Path) -> dict[str, str]:
@@ -100,7 +99,7 @@ def checked_facts(path: Path) -> dict[str, str]:
     for file in files:
         with _faults_named(file), file.open("rb") as stream:
             notes = pl.read_parquet_metadata(stream)
-            _places(file, list(pl.scan_parquet(file, glob=False).collect_schema()))
+            _columns(file, list(pl.scan_parquet(file, glob=False).collect_schema()))
         if notes.get(VERSION_KEY, str(FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise IcdsError(f"{file} has format version {notes[VERSION_KEY]}; this release reads {FORMAT_VERSION}.")
     if not files and (path.is_dir() or not _has_header(path)):
@@ -127,14 +126,9 @@ def _faults_named(file: Path) -> Iterator[None]:
         raise IcdsError(f"{file} cannot be read as counts: {describe(error)}") from error
 
 
-def _places(path: Path, names: list[str]) -> list[int]:
-    plain = list(map(plain_name, names))
-    for name in COUNTS:
-        if plain.count(plain_name(name)) > 1:
-            raise IcdsError(f"{path} has more than one column '{name}'.")
-        if plain_name(name) not in plain:
-            raise IcdsError(f"{path}: {unknown_name('column', name, names)}")
-    return [plain.index(plain_name(name)) for name in COUNTS]
+def _columns(file: Path, names: list[str]) -> list[str]:
+    """Those of `COUNTS`, as the file spells them."""
+    return [names[place] for place in map(Row(file, 0, names).place_of, COUNTS)]
 
 
 def batches_of(path: Path) -> Iterator[pl.DataFrame]:
@@ -146,24 +140,17 @@ def batches_of(path: Path) -> Iterator[pl.DataFrame]:
         yield _from_other_table(path)
     for file in files:
         with _faults_named(file), parquet.ParquetFile(file, pre_buffer=False) as reader:
-            names = reader.schema_arrow.names
-            wanted, first = [names[place] for place in _places(file, names)], 1
-            for batch in reader.iter_batches(ROWS_PER_BATCH, columns=wanted):
-                rows = pl.DataFrame(batch).select(
-                    pl.col(old).alias(new) for old, new in zip(wanted, COUNTS, strict=True)
-                )
+            names, first = _columns(file, reader.schema_arrow.names), 1
+            for batch in reader.iter_batches(ROWS_PER_BATCH, columns=names):
+                rows = pl.DataFrame(batch.select(names).rename_columns(list(COUNTS)))
                 yield _checked(rows, f"{file}, row", range(first, first := first + rows.height))
 
 
 def _from_other_table(path: Path) -> pl.DataFrame:
-    rows = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None).rows
-    at = next((at for at, row in enumerate(rows) if "headpos" in map(plain_name, row.cells)), 0)
-    places, width, rows = _places(path, rows[at].cells), len(rows[at].cells), rows[at + 1 :]
-    if odd := next((row for row in rows if len(row.cells) <= max(places) or any(row.cells[width:])), None):
-        raise IcdsError(f"{path}, line {odd.line} has {len(odd.cells)} fields, where {width} are expected.")
-    cells = [[row.cells[place] for place in places] for row in rows]
-    table = pl.DataFrame(cells, dict.fromkeys(COUNTS, pl.String), orient="row")
-    return _checked(table, f"{path}, line", [row.line for row in rows])
+    table = read_table(path)
+    at = next((at for at, row in enumerate(table.rows) if "headpos" in row.names), 0)
+    rows = table[at:].select(*COUNTS)
+    return _checked(rows.drop("line"), f"{path}, line", rows["line"].to_list())
 
 
 def _checked(rows: pl.DataFrame, where: str, numbers: Sequence[int]) -> pl.DataFrame:

@@ -1,21 +1,21 @@
-"""Telling which rows of a table are pairs, and which column is what."""
+"""Which column of a user's table holds what: by the names that they give, the usual names, or its place."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
+from typing import Any
 
-import numpy as np
+import polars as pl
 from pydantic import PositiveInt
 
-from icds_core.base.arrays import Ints
-from icds_core.base.errors import IcdsError, excerpt, unknown_name
-from icds_core.base.settings import Axis, Settings
-from icds_core.base.tables import FileRow, Rows, Table, plain_name
+from icds_core.base.errors import IcdsError, excerpt
+from icds_core.base.settings import Axis, Settings, as_list
+from icds_core.base.tables import ROWS_ABOVE_HEADER, Row, Table, plain_name
+from icds_core.syntax.phrases import ROLES
 
-ROWS_ABOVE_HEADER = 30
 _TEXT = "(text|sentence|sent|word|phrase|term|question|item|s|w)"
 # For each role, patterns of names from the surest to the least sure.
 NAMES = {
@@ -32,16 +32,32 @@ NAMES = {
     "rater": ("(rater|annotator|participant|judge)(id)?",),
     "id": ("sourceid", "(pair)?id"),
 }
+_SPELLINGS = {role: role for role in ROLES} | {
+    "subject": "subj(ect)?",
+    "object": "obj(ect)?",
+    "adjective": "adj(ective)?",
+    "subject_adjective": "(adj(ective)?subj(ect)?|subj(ect)?adj(ective)?)",
+    "object_adjective": "(adj(ective)?obj(ect)?|obj(ect)?adj(ective)?)",
+}
+# A table may give its phrases word by word: a column for the subject, one for the verb, and so on.
+_WORD_NAMES = {
+    **{role: (f"{spelling}(a|1)?",) for role, spelling in _SPELLINGS.items()},
+    **{f"{role}_b": (f"{spelling}(b|2)",) for role, spelling in _SPELLINGS.items()},
+    "landmark": ("landmark",),
+}
+_PHRASE_NAMES = _WORD_NAMES | {role: rules for role, rules in NAMES.items() if role != "text_a"}
+_PHRASE_NAMES["gold"] += ("input|(rater|annotator)score",)
 _OF_A_PAIR = ("subset", "group", "rater", "id")  # a column that says this of a pair may hold one of its texts too
 _NO_TEXT = "source|pos|tag|genre|domain|split|type|category|topic|relation|lang(uage)?|notes?|comments?"
 _HOW_TO_NAME = "Name the columns, or count them from 1: `columns: {text_a: 1, text_b: 2, gold: 3}`."
+_HOW_TO_NAME_WORDS = "Name them, as in `columns: {subject: 1, verb: 2, object: 3, landmark: 4, gold: 5}`."
 _WITHOUT_SCORES = (
     "A file with no scores may be a choice, with `columns: {anchor: 1, positive: 2, negative: 3}`, "
     "or pairs that stand in their right order, with `task: direction`."
 )
-_NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_TRUTH = {"true": "1", "false": "0"}
+_NUMBER = r"(?i)^(?:[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|true|false)$"
 
+Names = Mapping[str, tuple[str, ...]]
 Column = PositiveInt | str
 
 
@@ -79,17 +95,31 @@ class Columns(Settings):
 
 @dataclass(frozen=True)
 class Layout:
-    places: dict[str, int]  # the column of each role that was found
-    header: FileRow | None
-    rows: Rows
-    above: Sequence[FileRow]  # titles and comments
-    width: int | None  # no row may have more fields
+    places: dict[str, int]  # the column of each role that was found. A role's second column is `negative 2`
+    body: Table
+    header: Row | None = None
+    above: Sequence[Row] = ()  # titles and comments
+    width: int | None = None  # no row may have more fields
     guessed: bool = False  # a text or the score was found by its position, or among other numbers
+
+    @classmethod
+    def below(cls, table: Table, at: int | None, places: dict[str, int], start: int = 0) -> "Layout":
+        """The rows under the header `at`, or if there is none, those from `start` on."""
+        if at is None:
+            return cls(places, table[start:], None, table[:start].rows)
+        return cls(places, table[at + 1 :], header := table.row(at), table[:at].rows, len(header.cells))
 
     @property
     def text_roles(self) -> list[str]:
         """The columns that hold the texts, whole or word by word."""
         return [role for role in self.places if role.startswith("text") or role not in NAMES]
+
+    @property
+    def has_phrases(self) -> bool:
+        return not _WORD_NAMES.keys().isdisjoint(self.places)
+
+    def places_of(self, role: str) -> list[int]:
+        return [place for name, place in self.places.items() if name.partition(" ")[0] == role]
 
     def name_of(self, place: int) -> str:
         name = self.header.cells[place] if self.header and place < len(self.header.cells) else ""
@@ -109,158 +139,187 @@ class Layout:
         titles = (row for row in self.above if not row.cells[0].startswith("#"))
         return [f"line {row.line} was taken as a title: {excerpt(' '.join(row.cells).strip())}" for row in titles]
 
-    def rows_with(self, only: Mapping[str, str], path: Path) -> Ints:
-        """The numbers of those that have these values in these columns."""
-        is_kept = np.ones(len(self.rows), bool)
-        for place, value in {place_of(column, self.header, path): value for column, value in only.items()}.items():
-            if not (has_value := (cells := self.rows.column(place)).eq_missing(value)).any():
+    @cached_property
+    def unread_words(self) -> list[int]:
+        """The columns that have no role, and hold words."""
+        unread = (place for place in range(_usual_width(self.body)) if place not in self.places.values())
+        return [place for place in unread if not _are_mostly_numbers([*filter(None, self.body[:1000].column(place))])]
+
+    def rows_with(self, only: Mapping[str, str]) -> pl.Series:
+        """The numbers of the rows that have these values in these columns."""
+        is_kept, path = pl.repeat(True, len(self.body), eager=True), self.body.path
+        for column, value in only.items():
+            cells = self.body.column(place := place_of(column, self.header, self.body))
+            if not (cells == value).any():
                 examples = ", ".join(map(excerpt, cells.drop_nulls().unique(maintain_order=True)[:5]))
                 raise IcdsError(
                     f"{path}: `only` keeps no row, as {self.name_of(place)} is never '{value}'. It has {examples}."
                 )
-            is_kept &= has_value.to_numpy()
-        return np.flatnonzero(is_kept)
+            is_kept &= cells == value
+        return is_kept.arg_true()
 
-    @property
-    def unread_words(self) -> list[int]:
-        """The columns that have no role, and hold words."""
-        rows = list(self.rows[:1000])
-        unread = (place for place in range(_usual_width(self.rows)) if place not in self.places.values())
-        cells = {place: [cell for row in rows for cell in row.cells[place : place + 1] if cell] for place in unread}
-        return [place for place, column in cells.items() if 2 * sum(map(is_number, column)) < len(column)]
+    def check_own_columns(self) -> None:
+        own = [place for role, place in self.places.items() if role not in _OF_A_PAIR]
+        if len(set(own)) < len(own):
+            raise IcdsError(f"{self.body.path}: one column is named for two roles.")
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None or cell.lower() in _TRUTH
+    return re.fullmatch(_NUMBER, cell) is not None
 
 
-def as_number(cell: str) -> float:
-    return float(_TRUTH.get(cell.lower(), cell).replace(",", ".").replace("−", "-"))
+def as_numbers(cells: pl.Series) -> pl.Series:
+    """Null where a cell is no number. A comma marks decimals, and `true` and `false` are 1 and 0."""
+    plain = cells.str.replace_many({",": ".", "−": "-", "true": "1", "false": "0"}, ascii_case_insensitive=True)
+    return plain.set(~cells.str.contains(_NUMBER), None).cast(pl.Float64, strict=False)
 
 
-def place_of(column: Column, header: FileRow | None, path: Path) -> int:
-    if isinstance(column, int):
-        return column - 1
-    if header is None:
-        raise IcdsError(f"{path} has no header with a column '{column}'. {_HOW_TO_NAME}")
-    places = [place for place, name in enumerate(header.cells) if plain_name(name) == plain_name(column)]
-    if len(places) > 1:
-        raise IcdsError(f"{path} has more than one column '{column}'. {_HOW_TO_NAME}")
-    if not places:
-        raise IcdsError(f"{path}: {unknown_name('column', column, header.cells)}")
-    return places[0]
-
-
-def find_layout(path: Path, table: Table, columns: Columns) -> Layout:
-    chosen = columns.model_dump(exclude_none=True)
-    rows = table.rows
-    if not chosen and _is_sts_benchmark(rows):
-        return Layout({"subset": 1, "gold": 4, "text_a": 5, "text_b": 6}, None, rows, [], None)
-    at = 0 if table.named else _header_with_names(rows, chosen)
-    if at is None:
-        named = {role: place_of(column, None, path) for role, column in chosen.items()}
-        places = _completed(path, named, None, rows)
-        start = first_pair(rows, places)
-        before = rows[start - 1].cells if start else []
-        is_header = len(before) > max(places.values()) and not before[0].startswith("#")
-        header = rows[start - 1] if is_header else None
-    else:
-        header, start = rows[at], at + 1
-        named = {role: place_of(column, header, path) for role, column in chosen.items()}
-        named = with_named_texts(path, header, named, NAMES)
-        places = _completed(path, named, header, rows[start:])
-    require_own_columns(path, places)
-    width: int | None = len(header.cells) if header and at is not None else _usual_width(rows[start:])
-    if header and header.cells[-1].endswith(("..", "…")):  # the last name stands for any number of fields
-        width = None
-    if "gold" not in named and places["gold"] < places["text_a"] and _numbers_rows(rows[start:], places["gold"]):
-        raise IcdsError(f"{path} has no scores: its only numbers count the rows. {_HOW_TO_NAME}")
-    # A set made for entailment has both a class and a rating, so say which was taken.
-    is_plain = "gold" in chosen or (header is not None and "gold" in map(plain_name, header.cells))
-    others = (cell for row in rows[start:][:10] for place, cell in enumerate(row.cells) if place not in places.values())
-    doubtful = not is_plain and any(map(is_number, others))
-    above = rows[: start - (header is not None)]
-    return Layout(places, header, rows[start:], above, width, guessed=places != named or at is None or doubtful)
-
-
-def _of_texts_and_score(places: dict[str, int]) -> dict[str, int]:
-    return {role: place for role, place in places.items() if role not in _OF_A_PAIR}
-
-
-def require_own_columns(path: Path, places: dict[str, int]) -> None:
-    if len(set((named := _of_texts_and_score(places)).values())) < len(named):
-        raise IcdsError(f"{path}: one column is named for two roles.")
-
-
-def with_named_texts(
-    path: Path, header: FileRow, chosen: dict[str, int], rules: Mapping[str, tuple[str, ...]]
-) -> dict[str, int]:
-    """Adds the roles that the header names. A column that was chosen as the group stays a text if its name says so."""
-    found = chosen | by_name(path, header, chosen, rules)
-    shared = {role: words for role, words in rules.items() if role not in (*_OF_A_PAIR, "gold", *found)}
-    taken = {role: place for role, place in found.items() if role not in _OF_A_PAIR or role not in chosen}
-    texts = by_name(path, header, taken, shared)
-    return found if "text_a" in rules and not {"text_a", "text_b"} <= {*found, *texts} else found | texts
-
-
-def _numbers_rows(rows: Rows, place: int) -> bool:
-    cells = list(filter(None, rows.column(place)))
+def counts_rows(cells: list[str]) -> bool:
+    """From 0 or from 1."""
     return len(cells) > 2 and cells in ([str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
-def _is_sts_benchmark(rows: Rows) -> bool:
-    return all(len(row.cells) >= 7 and row.cells[0].startswith("main-") for row in rows)
+def _are_mostly_numbers(cells: list[str]) -> bool:
+    return 2 * sum(map(is_number, cells)) >= len(cells)
 
 
-def _header_with_names(rows: Rows, chosen: dict[str, Column]) -> int | None:
-    wanted = {plain_name(column) for column in chosen.values() if isinstance(column, str)}
-    for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
-        names = set(map(plain_name, row.cells))
-        known = {
-            role
-            for role in ("text_a", "text_b", "gold")
-            if any(re.fullmatch(rule, name) for rule in NAMES[role] for name in names)
-        }
-        filled = len(names - {""}) + (len(known) == 2 and not row.cells[0])  # pandas leaves its index unnamed
-        if len(known) == 3 or (wanted & names and filled >= 3):
-            return place
-        if filled >= 3 and len(row.cells) == _usual_width(rows[place:]):
-            if any(map(is_number, row.cells)):
-                return place if len(known) == 2 and len(row.cells) > 3 else None  # else the pairs have begun
-            if known or wanted:
-                return place
-    return None
+def _usual_width(table: Table) -> int:
+    return Counter[int](table[:1000].widths).most_common(1)[0][0] if table else 0
 
 
-def by_name(path: Path, header: FileRow, taken: dict[str, int], rules: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
-    free = {place: plain_name(name) for place, name in enumerate(header.cells) if place not in taken.values()}
+def place_of(column: Column, header: Row | None, table: Table) -> int:
+    if isinstance(column, int):
+        return column - 1
+    if header is None:
+        raise IcdsError(f"{table.path} has no header with a column '{column}'. {_HOW_TO_NAME}")
+    return header.place_of(column, _HOW_TO_NAME)
+
+
+def names_given(chosen: Mapping[str, Any]) -> set[str]:
+    """Those of the user's `columns` that are no positions."""
+    return {plain_name(each) for value in chosen.values() for each in as_list(value) if isinstance(each, str)}
+
+
+def roles_named(row: Row, names: Names) -> set[str]:
+    return {role for role, patterns in names.items() if row.places("|".join(patterns))}
+
+
+def by_name(header: Row, taken: Mapping[str, int], names: Names, advice: str = _HOW_TO_NAME) -> dict[str, int]:
+    """The roles that the header names, of those roles and columns that are not taken."""
     found = {}
-    for role in rules.keys() - taken.keys():
-        for rule in rules[role]:
-            places = [place for place, name in free.items() if re.fullmatch(rule, name)]
-            if len(places) > 1:
-                names = " and ".join(f"'{header.cells[place]}'" for place in places)
-                raise IcdsError(f"{path}: both {names} could be the `{role}` column. {_HOW_TO_NAME}")
-            if places:
-                found[role] = places[0]
-                break
+    for role in (role for role in names if role not in taken):
+        matches = ([at for at in header.places(pattern) if at not in taken.values()] for pattern in names[role])
+        if len(places := next(filter(None, matches), [])) > 1:
+            both = " and ".join(f"'{header.cells[place]}'" for place in places)
+            raise IcdsError(f"{header.path}: both {both} could be the `{role}` column. {advice}")
+        if places:
+            found[role] = places[0]
     return found
 
 
-def _usual_width(rows: Rows) -> int:
-    return Counter(rows[:1000].widths.tolist()).most_common(1)[0][0] if rows else 0
+def find_layout(table: Table, columns: Columns) -> Layout:
+    """Of rated pairs, whose texts stand whole or word by word."""
+    chosen = columns.model_dump(exclude_none=True)
+    layout = _phrase_layout(table, chosen) or _pair_layout(table, chosen)
+    layout.check_own_columns()
+    return layout
 
 
-def _completed(path: Path, places: dict[str, int], header: FileRow | None, rows: Rows) -> dict[str, int]:
-    """Finds the texts and the score by position, where what is left leaves no doubt."""
+def _named_places(table: Table, at: int | None, chosen: dict[str, Column], names: Names) -> dict[str, int]:
+    """As the user or the header names them. A column that was chosen as the group stays a text if its name says so."""
+    header = None if at is None else table.row(at)
+    found = {role: place_of(column, header, table) for role, column in chosen.items()}
+    if header is None:
+        return found
+    found |= by_name(header, found, names)
+    taken = {role: place for role, place in found.items() if role not in _OF_A_PAIR or role not in chosen}
+    texts = by_name(header, taken, {role: names[role] for role in names if role not in (*_OF_A_PAIR, "gold")})
+    return found if "text_a" in names and not {"text_a", "text_b"} <= {*found, *texts} else found | texts
+
+
+def _phrase_layout(table: Table, chosen: dict[str, Column]) -> Layout | None:
+    """None for a table of whole texts."""
+    path, is_asked = table.path, not _WORD_NAMES.keys().isdisjoint(chosen)
+    if "text_a" in chosen and is_asked:
+        raise IcdsError(f"{path}: the first phrase is given by `text_a` or by its roles, not by both.")
+
+    def is_header(row: Row) -> bool:
+        if "text_a" in chosen or len(row.cells) < 4 or any(map(is_number, row.cells)):
+            return False
+        named = roles_named(row, NAMES | _WORD_NAMES)
+        if is_asked:
+            return len(named) > 1 or not names_given(chosen).isdisjoint(row.names)
+        return len(named & set(ROLES)) > 1 and "text_a" not in named
+
+    if (at := table.find_header(is_header)) is None and not is_asked:
+        return None
+    places = _named_places(table, at, chosen, _PHRASE_NAMES)
+    if "verb" in places and "noun" in places and "noun" not in chosen:  # as in Mitchell and Lapata's "noun verb"
+        if "subject" in places or "object" in places or "landmark" not in places:
+            raise IcdsError(f"{path}: the column `noun` may be the subject or the object. {_HOW_TO_NAME_WORDS}")
+        places = {role.replace("noun", "subject"): place for role, place in places.items()}
+    seconds = [role for role in places if role in ("landmark", "text_b") or role.endswith("_b")]
+    if not seconds:
+        raise IcdsError(f"{path} has roles, but no `landmark` or second phrase, such as `verb2`. {_HOW_TO_NAME_WORDS}")
+    if len(seconds) > 1 and ("text_b" in seconds or {"landmark", "verb_b"} <= set(seconds)):
+        raise IcdsError(f"{path}: both `{seconds[0]}` and `{seconds[1]}` give the second phrase. Remove one.")
+    if "landmark" in places and "verb" not in places:
+        raise IcdsError(
+            f"{path}: a `landmark` stands for the verb, and there is none. Call it `noun2` or `adjective2`."
+        )
+    if "gold" not in places:
+        raise IcdsError(f"{path} has roles, but no column called `score`, `rating` or `gold`. {_HOW_TO_NAME_WORDS}")
+    return Layout.below(table, at, places, _first_pair(table, places))
+
+
+def _pair_layout(table: Table, chosen: dict[str, Column]) -> Layout:
+    if not chosen and ((table.widths >= 7) & table.column(0).str.starts_with("main-")).all():  # the STS Benchmark
+        return Layout({"subset": 1, "gold": 4, "text_a": 5, "text_b": 6}, table)
+    at = 0 if table.named else _header_of_pairs(table, names_given(chosen))
+    layout = Layout.below(table, at, named := _named_places(table, at, chosen, NAMES))
+    layout = replace(layout, places=(places := _with_positions(layout)))
+    if at is None:  # the row above the first pair may hold unusual names
+        start = _first_pair(table, places)
+        before = table.row(start - 1).cells if start else []
+        is_header = len(before) > max(places.values()) and not before[0].startswith("#")
+        layout = Layout.below(table, start - 1 if is_header else None, places, start)
+        layout = replace(layout, width=_usual_width(layout.body))
+    header, body, gold = layout.header, layout.body, places["gold"]
+    if "gold" not in named and gold < places["text_a"] and counts_rows([*filter(None, body.column(gold))]):
+        raise IcdsError(f"{table.path} has no scores: its only numbers count the rows. {_HOW_TO_NAME}")
+    # A set made for entailment has both a class and a rating, so say which was taken.
+    others = (cell for row in body[:10].rows for place, cell in enumerate(row.cells) if place not in places.values())
+    is_doubtful = "gold" not in (*chosen, *(header.names if header else ())) and any(map(is_number, others))
+    is_open = header and header.cells[-1].endswith(("..", "…"))  # the last name stands for any number of fields
+    guessed = places != named or at is None or is_doubtful
+    return replace(layout, width=None if is_open else layout.width, guessed=guessed)
+
+
+def _header_of_pairs(table: Table, wanted: set[str]) -> int | None:
+    for at, row in enumerate(table[:ROWS_ABOVE_HEADER].rows):
+        known = len(roles_named(row, NAMES) - set(_OF_A_PAIR))
+        filled = len(set(row.names) - {""}) + (known == 2 and not row.cells[0])  # pandas leaves its index unnamed
+        if known == 3 or (wanted & set(row.names) and filled >= 3):
+            return at
+        if filled >= 3 and len(row.cells) == _usual_width(table[at:]):
+            if any(map(is_number, row.cells)):
+                return at if known == 2 and len(row.cells) > 3 else None  # else the pairs have begun
+            if known or wanted:
+                return at
+    return None
+
+
+def _with_positions(layout: Layout) -> dict[str, int]:
+    """Adds the texts and the score by position, where what is left leaves no doubt."""
+    places, header, body = layout.places, layout.header, layout.body
     missing = [role for role in ("text_a", "text_b") if role not in places]
     if not missing and "gold" in places:
         return places
-    width = _usual_width(rows)
-    full = [row.cells for row in rows[:1000] if len(row.cells) == width]
+    width = _usual_width(body)
+    full = [row.cells for row in body[:1000].rows if len(row.cells) == width]
     values = {place: [cells[place] for cells in full if cells[place]] for place in range(width)}
     free = [place for place in range(width) if values[place] and place not in places.values()]
-    numeric = [place for place in free if 2 * sum(map(is_number, values[place])) >= len(values[place])]
+    numeric = [place for place in free if _are_mostly_numbers(values[place])]
     if len(numeric) > ("gold" not in places) and numeric[0] == free[0] and _counts_up(values[free[0]]):
         free, numeric = free[1:], numeric[1:]
     if "gold" not in places and len(free) == len(missing) + 1 and not numeric:
@@ -268,18 +327,19 @@ def _completed(path: Path, places: dict[str, int], header: FileRow | None, rows:
     texts = [place for place in free if place not in numeric]
     # A column that was named as the group may be a text too: it is, if too few others can be. If one of those looks
     # less like a text than it does, the user must say.
-    names = dict(enumerate(map(plain_name, header.cells if header else ())))
+    names = dict(enumerate(header.names if header else ()))
     spare = {places[role] for role in ("group", "subset") if role in places and names.get(places[role]) != role}
     spare = {place for place in spare if not all(map(is_number, values.get(place, ())))}
-    spare -= set(_of_texts_and_score(places).values())
+    spare -= {place for role, place in places.items() if role not in _OF_A_PAIR}
     variety = max((len(set(values[place])) for place in spare), default=0)
     is_odd = "target" not in names.values() and any(re.fullmatch(_NO_TEXT, names.get(place, "")) for place in texts)
     if len(texts) < len(missing) or is_odd or any(len(set(values[place])) < variety for place in texts):
         texts = sorted({*texts, *spare})
     if len(texts if missing else []) != len(missing) or ("gold" not in places and len(numeric) != 1):
         seen = f"its columns are {', '.join(header.cells)}" if header else f"its rows have {width} fields"
-        seen += "" if header or not rows else f", as in {excerpt(' | '.join(rows[0].cells))}"
-        raise IcdsError(f"{path}: two texts and a score cannot be told apart; {seen}. {_HOW_TO_NAME} {_WITHOUT_SCORES}")
+        seen += "" if header or not body else f", as in {body.row(0).excerpt}"
+        advice = f"{_HOW_TO_NAME} {_WITHOUT_SCORES}"
+        raise IcdsError(f"{body.path}: two texts and a score cannot be told apart; {seen}. {advice}")
     return {"gold": numeric[0] if numeric else 0, **dict(zip(missing, texts, strict=False)), **places}
 
 
@@ -288,10 +348,10 @@ def _counts_up(cells: list[str]) -> bool:
     return len(numbers) >= len(cells) - 1 and all(a < b for a, b in pairwise(numbers))
 
 
-def first_pair(rows: Rows, places: dict[str, int]) -> int:
+def _first_pair(table: Table, places: dict[str, int]) -> int:
     """Skips titles, comments and at most one row of names. Any other row is a pair, and must be a good one."""
     named = False
-    for place, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
+    for place, row in enumerate(table[:ROWS_ABOVE_HEADER].rows):
         full = len(row.cells) > max(places.values())
         score = row.cells[places["gold"]] if full else ""
         if is_number(score):

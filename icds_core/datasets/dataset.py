@@ -1,7 +1,4 @@
-"""A dataset: its table of items, and what follows from that.
-
-Raise the measurements' STAGE_VERSION with any change to that order.
-"""
+"""A dataset: its table of items, what follows from that, and the datasets that are made from others."""
 
 import json
 import random
@@ -20,34 +17,6 @@ from icds_core.base.errors import IcdsError, counted, excerpt
 from icds_core.base.hashing import digest, digest_of_list
 from icds_core.syntax.phrases import PHRASE_SHAPE, Phrase, phrase_table, phrases_in
 from icds_core.syntax.trees import SHAPES
-
-_OPEN, _CLOSE = "<strong>", "</strong>"
-MARKED = re.compile(f"{_OPEN}(.+?){_CLOSE}")
-
-
-def marked(word: str) -> str:
-    return _OPEN + word + _CLOSE
-
-
-def targets_of(texts: pl.Series) -> Ints | None:
-    """Each target's span in its text without the tags; None unless every text has just one."""
-    if not all((texts.str.count_matches(tag, literal=True) == 1).all() for tag in (_OPEN, _CLOSE)):
-        return None
-    spans = np.array([(text.index(_OPEN), text.index(_CLOSE) - len(_OPEN)) for text in texts], np.int64)
-    return spans if (spans[:, 0] < spans[:, 1]).all() else None
-
-
-def without_marks(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all(f"{_OPEN}|{_CLOSE}", "")
-
-
-def marks_note(texts: pl.Series) -> str | None:
-    """Tags that mark no targets may be a text's own HTML, and so they stay in it."""
-    if not (tagged := int(texts.str.contains_any([_OPEN, _CLOSE]).sum())) or targets_of(texts) is not None:
-        return None
-    odd = next(text for text in texts if targets_of(pl.Series([text])) is None)
-    return f"the {_OPEN} tags in {counted(tagged, 'text')} stay there, as {excerpt(odd)} marks no single target"
-
 
 T = TypeVar("T")
 POOLED = "all"
@@ -71,6 +40,30 @@ ITEM_COLUMNS = pl.Schema(
         "details": pl.String(),  # JSON
     }
 )
+
+_OPEN, _CLOSE = "<strong>", "</strong>"
+MARKED = re.compile(f"{_OPEN}(.+?){_CLOSE}")
+_CHUNK = re.compile(rf"(?:{MARKED.pattern}|\S)+")  # what spaces part, with a marked target in one piece
+
+
+def marked(word: str) -> str:
+    return _OPEN + word + _CLOSE
+
+
+def _targets_of(texts: pl.Series) -> Ints | None:
+    """Each target's span in its text without the tags; None unless every text has just one."""
+    if not all((texts.str.count_matches(tag, literal=True) == 1).all() for tag in (_OPEN, _CLOSE)):
+        return None
+    spans = np.array([(text.index(_OPEN), text.index(_CLOSE) - len(_OPEN)) for text in texts], np.int64)
+    return spans if (spans[:, 0] < spans[:, 1]).all() else None
+
+
+def _marks_note(texts: pl.Series) -> str | None:
+    """Tags that mark no targets may be a text's own HTML, and so they stay in it."""
+    if not (tagged := int(texts.str.contains_any([_OPEN, _CLOSE]).sum())) or _targets_of(texts) is not None:
+        return None
+    odd = next(text for text in texts if _targets_of(pl.Series([text])) is None)
+    return f"the {_OPEN} tags in {counted(tagged, 'text')} stay there, as {excerpt(odd)} marks no single target"
 
 
 @dataclass(frozen=True)
@@ -120,21 +113,21 @@ class Dataset:
     def texts(self) -> pl.Series:
         """The distinct texts, in the order in which they first stand."""
         is_new = np.diff(np.maximum.accumulate(self.pairs.T.ravel()), prepend=-1) > 0
-        return self._both_sides.filter(is_new)
+        return self.both_sides.filter(is_new)
 
     @property
-    def _both_sides(self) -> pl.Series:
+    def both_sides(self) -> pl.Series:
         return pl.concat([self.items["text_a"], self.items["text_b"]]).alias("text")
 
     @cached_property
     def targets(self) -> Ints | None:
         """For each of `texts`, the span of its target in `bare_texts`."""
-        return targets_of(self.texts)
+        return _targets_of(self.texts)
 
     @cached_property
     def bare_texts(self) -> pl.Series:
         """`texts` as an embedder gets them. Two that differ only in their target are then equal."""
-        return self.texts if self.targets is None else without_marks(self.texts)
+        return self.texts if self.targets is None else self.texts.str.replace_all(f"{_OPEN}|{_CLOSE}", "")
 
     @cached_property
     def task(self) -> str | None:
@@ -170,7 +163,7 @@ class Dataset:
         """Each item's two places in `texts`: shape (items, 2)."""
         if self.known_pairs is not None:
             return self.known_pairs
-        rows = self._both_sides.to_frame().with_row_index("row")
+        rows = self.both_sides.to_frame().with_row_index("row")
         first = rows.select(pl.col("row").min().over("text")).to_series().to_numpy()
         return np.stack(np.split(renumbered(first, len(first))[1], 2), axis=1)
 
@@ -202,20 +195,25 @@ def _digest_of(column: pl.Series) -> str:
 
 
 def make_items(where: str, **columns: Any) -> pl.DataFrame:
-    """An items table from the columns that a source has; the others are null."""
+    """An items table from the columns that a source has; the others are null. A string stands in every row."""
     count = len(columns["gold"])
     if count < FEWEST_PAIRS:
         raise IcdsError(f"{where} has {count} scored pairs; a score needs at least {FEWEST_PAIRS}.")
     columns.setdefault("item_id", range(count))
     items = pl.DataFrame(
-        pl.Series(name, columns[name], dtype)
-        if columns.get(name) is not None
-        else pl.repeat(None, count, dtype=dtype, eager=True).alias(name)
+        pl.repeat(given, count, dtype=dtype, eager=True).alias(name)
+        if isinstance(given := columns.get(name), str | None)
+        else pl.Series(name, given, dtype)
         for name, dtype in ITEM_COLUMNS.items()
     )
     if (items["subset"] == POOLED).any():
         raise IcdsError(f"{where} has a subset called '{POOLED}', the name of the pooled figure. Rename it.")
     return items
+
+
+def items_of(where: str, names: Sequence[str], rows: Sequence[Sequence[object]], **others: Any) -> pl.DataFrame:
+    """`make_items` for a source that gives a row at a time."""
+    return make_items(where, **{name: [row[at] for row in rows] for at, name in enumerate(names)}, **others)
 
 
 @dataclass(frozen=True)
@@ -251,15 +249,12 @@ class DatasetFacts:
             uncertain_trees=dataset.uncertain_trees,
             reading=dataset.reading,
             notes=dataset.notes,
-            marks=marks_note(pl.concat([dataset.items["text_a"], dataset.items["text_b"]])),
+            marks=_marks_note(dataset.both_sides),
         )
 
 
-_CHUNK = re.compile(rf"(?:{MARKED.pattern}|\S)+")  # what spaces part, with a marked target in one piece
-
-
 def _order(text: str, count: int) -> list[int]:
-    """Only `random()` is promised to give the same numbers in every release of Python."""
+    """Stored scores rest on this order. Only `random()` is promised to be the same in every release of Python."""
     chance = random.Random(MARKED.sub(r"\1", text))
     return sorted(range(count), key=lambda _: chance.random())
 
@@ -300,10 +295,7 @@ def _shuffled_row(row: dict[str, Any]) -> dict[str, Any]:
     return shuffled
 
 
-MeanKind = Literal["plain", "fisher"]
-
-
-def as_mean(parts: Mapping[str, Dataset], mean: MeanKind) -> Dataset:
+def as_mean(parts: Mapping[str, Dataset], mean: Literal["plain", "fisher"]) -> Dataset:
     """Each part is a subset. Parts with the very same scores, such as translations, are resampled together."""
     has_questions, frames = all(part.has_questions for part in parts.values()), []
     details = json.dumps({"mean": mean} | ({"task": CHOICE} if has_questions else {}))

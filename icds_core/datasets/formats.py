@@ -1,36 +1,51 @@
-"""The dataset formats that a catalog entry can name: their options, inputs and readers."""
+"""The dataset formats that a catalog entry can name: each is a reader, with a declaration of what it takes."""
 
+import ast
+import csv
+import io
+import json
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
+import polars as pl
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt
 
+from icds_core.base.errors import IcdsError, excerpt, unknown_name
 from icds_core.base.executor import located
-from icds_core.base.settings import Named, Settings, as_list
+from icds_core.base.files import read_lines, read_text
+from icds_core.base.settings import Axis, Named, Settings, as_list
 from icds_core.base.store import Store
+from icds_core.base.tables import Line, Table, read_table
 from icds_core.catalog.entries import Catalog, EntryKind, Language
 from icds_core.catalog.fetch import Resource
-from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist, unquoted
-from icds_core.datasets.benchmarks import (
-    SemEvalOptions,
-    read_balanced_word2def,
-    read_comparisons,
-    read_cosimlex,
-    read_released_pairs,
-    read_released_word2def,
-    read_relpron,
-    read_semeval,
-    read_sts3k,
+from icds_core.catalog.wordlists import read_wordlist, unquoted
+from icds_core.datasets import builders
+from icds_core.datasets.columns import Layout, as_numbers, is_number
+from icds_core.datasets.dataset import (
+    CHANGE,
+    MARKED,
+    RANKING,
+    Dataset,
+    as_mean,
+    items_of,
+    make_items,
+    marked,
+    unseen_pairs,
 )
-from icds_core.datasets.dataset import Dataset, as_mean, unseen_pairs
-from icds_core.datasets.definitions import WordNet, build_def2def, build_word2def
-from icds_core.datasets.minimal_pairs import build_minimal_pairs
-from icds_core.datasets.pairs import PairOptions, read_ml2010, read_pairs
+from icds_core.datasets.pairs import PairOptions, lines_with_gold, rated_pairs, read_pairs
 from icds_core.syntax.phrases import TARGET
+from icds_core.syntax.spelling import locate, place_dependency_tree
+from icds_core.syntax.tokens import Sentence, parse_table, tree_column
+from icds_core.syntax.trees import CLOSE, OPEN, SHAPES, Tree, flatten
 from icds_core.vectors.table import open_table
+
+MEAN = "mean"
 
 
 class DatasetSpec(Named):
@@ -54,11 +69,9 @@ class DatasetInputs:
     lists: Mapping[str, Mapping[str, Dataset]]  # for each option that lists datasets, those by their names
 
     def path(self, role: str) -> Path:
+        if role not in self.files:
+            raise IcdsError(f"The catalog entry's `files` lack {role}.")
         return located(self.files[role].path)
-
-    @property
-    def paths(self) -> dict[str, Path]:
-        return {role: self.path(role) for role in self.files}
 
     def words(self, role: str) -> frozenset[str]:
         """An English word list, or the words of a table of vectors."""
@@ -68,11 +81,15 @@ class DatasetInputs:
         return frozenset(map(unquoted, read_wordlist(resource, self.catalog, "en")))
 
 
+Reader = Callable[[DatasetInputs, Any], Dataset]  # which gets the format's options too
+Inputs = Mapping[str, tuple[EntryKind, ...]]
+
+
 @dataclass(frozen=True)
 class DatasetFormat:
-    options: type[Settings]
-    read: Callable[[DatasetInputs, Any], Dataset]
-    inputs: Mapping[str, tuple[EntryKind, ...]]  # the options that name a catalog entry or a path
+    read: Reader
+    options: type[Settings] = Settings
+    inputs: Inputs = field(default_factory=dict)  # the options that name a catalog entry or a path
     has_file: bool = True
     has_files: bool = False  # its entry lists several
     lists: tuple[str, ...] = ()  # the options that list datasets
@@ -84,23 +101,21 @@ class DatasetFormat:
     readouts: tuple[str, ...] | None = None  # where only these make sense; the first is the default
 
 
-class ReleasedOptions(Settings):
-    texts: str
+FORMATS: dict[str, DatasetFormat] = {}
 
 
-class Def2DefOptions(Settings):
-    pairs: str
-    wordnet: str = "wordnet"
-    use_pos: bool = False
+def _format(name: str, *declared: Any, **flags: Any) -> Callable[[Reader], Reader]:
+    """Lists a reader in `FORMATS`, with the other fields of its `DatasetFormat`."""
+    return lambda read: FORMATS.setdefault(name, DatasetFormat(read, *declared, **flags)).read
 
 
-class Word2DefOptions(Def2DefOptions):
-    vocabulary: str = "wordfreq-en"
-    stopwords: str = DEFAULT_STOPWORDS
-    pool_size: PositiveInt = 30_000
-    negatives: PositiveInt = 100
-    seed: int = Field(30, ge=0, lt=2**32)
-    exclude: str | None = None  # a set of word pairs, whose words take no part
+_of_files = partial(_format, has_file=False, has_files=True)
+
+
+@_format("pairs", PairOptions, {"gold_file": ("resource",)})
+@_format("phrases", PairOptions, has_roles=True)
+def _pairs(inputs: DatasetInputs, options: PairOptions) -> Dataset:
+    return read_pairs(inputs.path("file"), options, inputs.path("gold_file") if options.gold_file else None)
 
 
 class MeanOptions(Settings):
@@ -113,101 +128,271 @@ class UnseenOptions(Settings):
     without: Annotated[tuple[DatasetSpec, ...], BeforeValidator(as_list)]
 
 
+@_format(MEAN, MeanOptions, has_file=False, lists=("of",))
 def _mean(inputs: DatasetInputs, options: MeanOptions) -> Dataset:
     return as_mean(inputs.lists["of"], "fisher" if options.fisher else "plain")
 
 
+@_format("unseen", UnseenOptions, has_file=False, lists=("of", "without"))
 def _unseen(inputs: DatasetInputs, _: UnseenOptions) -> Dataset:
     return unseen_pairs(inputs.lists["of"], list(inputs.lists["without"].values()))
 
 
-def _pairs(inputs: DatasetInputs, options: PairOptions) -> Dataset:
-    return read_pairs(inputs.path("file"), options, inputs.path("gold_file") if options.gold_file else None)
+_DEF2DEF: Inputs = {"pairs": ("dataset",), "wordnet": ("resource",)}
+_WORD2DEF: Inputs = {
+    **_DEF2DEF,
+    "vocabulary": ("wordlist", "embedder"),
+    "stopwords": ("wordlist",),
+    "exclude": ("dataset",),
+}
 
 
 @lru_cache(maxsize=1)
-def _wordnet(folder: Path, checksum: str) -> WordNet:
-    return WordNet(folder)
+def _wordnet(folder: Path, checksum: str) -> builders.WordNet:
+    return builders.WordNet(folder)
 
 
-def _def2def(inputs: DatasetInputs, options: Def2DefOptions) -> Dataset:
-    return build_def2def(
-        inputs.datasets["pairs"],
-        _wordnet(inputs.path("wordnet"), inputs.files["wordnet"].checksum),
-        use_pos=options.use_pos,
+@_format("def2def", builders.Def2DefOptions, _DEF2DEF, has_file=False, built=True)
+def _def2def(inputs: DatasetInputs, options: builders.Def2DefOptions) -> Dataset:
+    wordnet = _wordnet(inputs.path("wordnet"), inputs.files["wordnet"].checksum)
+    return builders.build_def2def(inputs.datasets["pairs"], wordnet, options)
+
+
+@_format("word2def", builders.Word2DefOptions, _WORD2DEF, has_file=False, built=True, has_groups=True)
+def _word2def(inputs: DatasetInputs, options: builders.Word2DefOptions) -> Dataset:
+    wordnet = _wordnet(inputs.path("wordnet"), inputs.files["wordnet"].checksum)
+    vocabulary, stopwords = inputs.words("vocabulary"), inputs.words("stopwords")
+    excluded = inputs.datasets["exclude"].texts if options.exclude else ()
+    return builders.build_word2def(inputs.datasets["pairs"], wordnet, vocabulary, stopwords, excluded, options)
+
+
+@_of_files("minimal-pairs")
+def _minimal_pairs(inputs: DatasetInputs, _: Settings) -> Dataset:
+    return builders.build_minimal_pairs(map(inputs.path, inputs.files))
+
+
+class ReleasedOptions(Settings):
+    texts: str
+
+
+_released = partial(_format, options=ReleasedOptions, inputs={"texts": ("resource",)}, has_trees=True)
+_RELEASED_COLUMNS = ("identifier", "text", "seq", "syn", "dep_left", "dep_right")
+# The article's WORD2DEF, to the pair: its generator's seed, and the spellings that GoogleNews knows.
+_ARTICLE_SEED, _ARTICLE_NEGATIVES = 30, 100
+_ARTICLE_SPELLINGS = {"colour": "color", "grey": "gray", "harbour": "harbor", "theatre": "theater"}
+
+
+class _ReleasedTexts:
+    """The 2022 article's file of texts, in which each has a tree of each shape, written as a Python list."""
+
+    def __init__(self, path: Path) -> None:
+        self.by_id: dict[str, str] = {}
+        self._trees: dict[str, list[Tree]] = {}
+        self._uncertain = 0  # texts that have words of uncertain place
+        literals: dict[str, list[str]] = {}
+        reader = csv.DictReader(io.StringIO(read_text(path)), delimiter="\t")  # which keeps the spaces around a text
+        if missing := set(_RELEASED_COLUMNS) - set(reader.fieldnames or ()):
+            raise IcdsError(f"{path} lacks the columns {', '.join(sorted(missing))}.")
+        for name, text, *written in map(itemgetter(*_RELEASED_COLUMNS), reader):
+            where = f"{path}, line {reader.line_num}"
+            if literals.setdefault(text, written) != written or self.by_id.setdefault(name, text) != text:
+                raise IcdsError(f"{where}: this id or text stands above with other contents.")
+            try:
+                self._trees[text] = self._trees.get(text) or self._place_words(text, written)
+            except (ValueError, SyntaxError, IcdsError):
+                raise IcdsError(f"{where}: a tree of {excerpt(text)} is no list of words.") from None
+
+    def _place_words(self, text: str, literals: list[str]) -> list[Tree]:
+        sequence, constituency, left, right = (flatten(ast.literal_eval(each)) for each in literals)
+        in_order = [Tree(words, locate(words, text), codes) for words, codes in (sequence, constituency)]
+        l2r, is_l2r_certain = place_dependency_tree(*left, in_order, head_first=True)
+        r2l, is_r2l_certain = place_dependency_tree(*right, in_order, head_first=False)
+        self._uncertain += not (is_l2r_certain and is_r2l_certain)
+        return [*in_order, l2r, r2l]
+
+    def dataset(self, items: pl.DataFrame) -> Dataset:
+        """A second text that the file lacks is a single word, which is its own tree."""
+        words = (word for word in items["text_b"].unique(maintain_order=True) if word not in self._trees)
+        trees = self._trees | {word: [Tree([word], [(0, len(word))], [0])] * len(SHAPES) for word in words}
+        columns = map(tree_column, SHAPES, zip(*trees.values(), strict=True))
+        return Dataset(items, pl.DataFrame([pl.Series("text", list(trees)), *columns]), uncertain_trees=self._uncertain)
+
+
+@_released("released-pairs")
+def _released_pairs(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
+    """DEF2DEF names its texts by the word defined; STS by an id whose first part is the subset."""
+    texts, path = _ReleasedTexts(inputs.path("texts")), inputs.path("file")
+    rows, by_word = [], not any("." in name for name in texts.by_id)
+    for row in (table := read_table(path, delimiter="\t", quoted=False)).rows:
+        if len(row.cells) != 4 or not set(row.cells[1:3]) <= texts.by_id.keys() or not is_number(row.cells[3]):
+            raise IcdsError(f"{row.where}: expected a number, two ids of {inputs.path('texts').name} and a score.")
+        number, a, b = row.cells[:3]
+        about = (None, a, b) if by_word else (a.partition(".")[0], None, None)
+        rows.append((number, texts.by_id[a], texts.by_id[b], *about))
+    names = ("source_id", "text_a", "text_b", "subset", "word_a", "word_b")
+    return texts.dataset(items_of(str(path), names, rows, gold=as_numbers(table.column(3))))
+
+
+@_released("released-word2def", has_groups=True)
+def _released_word2def(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
+    texts, pool = _ReleasedTexts(path := inputs.path("texts")), [*filter(None, read_lines(inputs.path("file")))]
+    defined = [(word, _ARTICLE_SPELLINGS.get(word, word), text) for word, text in texts.by_id.items()]
+    chance = np.random.RandomState(_ARTICLE_SEED)
+    return texts.dataset(builders.word2def_items(str(path), defined, pool, _ARTICLE_NEGATIVES, chance))
+
+
+@_released("balanced-word2def", has_file=False, has_groups=True)
+def _balanced_word2def(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
+    """Each definition against every defined word, so that nothing about a word alone tells right from wrong.
+
+    A definition that two words share is right for both.
+    """
+    texts = _ReleasedTexts(path := inputs.path("texts"))
+    words = {_ARTICLE_SPELLINGS.get(word, word): text for word, text in texts.by_id.items()}
+    right = pl.DataFrame({"text_a": list(words.values()), "text_b": list(words), "gold": 1.0})
+    defined = right.unique("text_a", keep="first", maintain_order=True).select(
+        "text_a", group="text_b", word_a="text_b"
     )
+    every = defined.join(right.select("text_b"), how="cross", maintain_order="left_right")
+    pairs = every.join(right, ["text_a", "text_b"], "left", maintain_order="left").fill_null(0)
+    return texts.dataset(make_items(str(path), **pairs.to_dict()))
 
 
-def _word2def(inputs: DatasetInputs, options: Word2DefOptions) -> Dataset:
-    return build_word2def(
-        inputs.datasets["pairs"],
-        _wordnet(inputs.path("wordnet"), inputs.files["wordnet"].checksum),
-        inputs.words("vocabulary"),
-        inputs.words("stopwords"),
-        **options.model_dump(include={"pool_size", "negatives", "seed", "use_pos"}),
-        excluded=inputs.datasets["exclude"].texts if options.exclude else (),
-    )
+def _rated(path: Path, lines: list[Line], roles: tuple[str, ...] = ("gold", "text_a", "text_b")) -> Dataset:
+    """Each line has its subset, and then a cell for each role. A single subset would only repeat the whole."""
+    if len({cells[0] for _, cells in lines}) == 1:
+        lines = [(line, ["", *cells[1:]]) for line, cells in lines]
+    places = {role: at for at, role in enumerate(("subset", *roles))}
+    return rated_pairs(Layout(places, Table.of(path, lines)), PairOptions())
 
 
-MEAN = "mean"
-_of_files = partial(DatasetFormat, inputs={}, has_file=False, has_files=True)
-_DEFINITION_INPUTS: dict[str, tuple[EntryKind, ...]] = {"pairs": ("dataset",), "wordnet": ("resource",)}
+def _folder(inputs: DatasetInputs) -> Path:
+    return inputs.path(next(iter(inputs.files))).parent
 
-FORMATS = {
-    "pairs": DatasetFormat(PairOptions, _pairs, {"gold_file": ("resource",)}),
-    "phrases": DatasetFormat(PairOptions, _pairs, {}, has_roles=True),
-    "ml2010": DatasetFormat(Settings, lambda inputs, _: read_ml2010(inputs.path("file")), {}, has_roles=True),
-    "released-pairs": DatasetFormat(
-        ReleasedOptions,
-        lambda inputs, _: read_released_pairs(inputs.path("texts"), inputs.path("file")),
-        {"texts": ("resource",)},
-        has_trees=True,
-    ),
-    "released-word2def": DatasetFormat(
-        ReleasedOptions,
-        lambda inputs, _: read_released_word2def(inputs.path("texts"), inputs.path("file")),
-        {"texts": ("resource",)},
-        has_trees=True,
-        has_groups=True,
-    ),
-    "balanced-word2def": DatasetFormat(
-        ReleasedOptions,
-        lambda inputs, _: read_balanced_word2def(inputs.path("texts")),
-        {"texts": ("resource",)},
-        has_file=False,
-        has_trees=True,
-        has_groups=True,
-    ),
-    "semeval": _of_files(SemEvalOptions, lambda inputs, options: read_semeval(inputs.paths, options)),
-    "sts3k": _of_files(Settings, lambda inputs, _: read_sts3k(inputs.paths)),
-    "comparisons": _of_files(Settings, lambda inputs, _: read_comparisons(inputs.paths)),
-    "minimal-pairs": _of_files(Settings, lambda inputs, _: build_minimal_pairs(inputs.paths)),
-    MEAN: DatasetFormat(MeanOptions, _mean, {}, has_file=False, lists=("of",)),
-    "unseen": DatasetFormat(UnseenOptions, _unseen, {}, has_file=False, lists=("of", "without")),
-    "cosimlex": DatasetFormat(
-        Settings, lambda inputs, _: read_cosimlex(inputs.path("file")), {}, has_groups=True, readouts=(TARGET,)
-    ),
-    "relpron": DatasetFormat(
-        Settings,
-        lambda inputs, _: read_relpron(inputs.path("file")),
-        {},
-        has_trees=True,
-        has_groups=True,
-        has_labels=True,
-        readouts=("text", TARGET),
-    ),
-    "def2def": DatasetFormat(Def2DefOptions, _def2def, _DEFINITION_INPUTS, has_file=False, built=True),
-    "word2def": DatasetFormat(
-        Word2DefOptions,
-        _word2def,
-        {
-            **_DEFINITION_INPUTS,
-            "vocabulary": ("wordlist", "embedder"),
-            "stopwords": ("wordlist",),
-            "exclude": ("dataset",),
-        },
-        has_file=False,
-        built=True,
-        has_groups=True,
-    ),
+
+class SemEvalOptions(Settings):
+    tracks: Axis[str] = None  # by default, all
+    scored_lines: dict[str, PositiveInt] = Field(default_factory=dict)  # of a track whose gold file ends early
+
+
+@_of_files("semeval", SemEvalOptions)
+def _semeval(inputs: DatasetInputs, options: SemEvalOptions) -> Dataset:
+    """Each track is a subset, with the files `….input.TRACK.txt` and `….gs.TRACK.txt`."""
+    found = filter(None, map(re.compile(r"(.*)\.input\.(.+)\.txt").fullmatch, inputs.files))
+    tracks, lines = {name[2]: (name[0], f"{name[1]}.gs.{name[2]}.txt") for name in found}, []
+    for track in dict.fromkeys(options.tracks or tracks):
+        if track not in tracks:
+            raise unknown_name("track", track, tracks)
+        pairs, gold = map(inputs.path, tracks[track])
+        of_track = lines_with_gold(pairs, gold, scored=options.scored_lines.get(track))
+        lines += [(line, [track, *cells[:3]]) for line, cells in of_track]
+    return _rated(_folder(inputs), lines)
+
+
+@_of_files("sts3k")
+def _sts3k(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """Two files list the lines of two subsets, from 0. The lines in neither are the negatives."""
+    files = {"adversarial": "STS3k_adv_noneg_indices.txt", "non-adversarial": "STS3k_non_adv_indices.txt"}
+    subsets = {int(at): subset for subset, name in files.items() for at in read_text(inputs.path(name)).split()}
+    table = read_table(inputs.path("STS3k_all.txt"), delimiter=";", quoted=False)
+    table.check_widths(3, 3)
+    lines = [(row.line, [subsets.get(at, "negative"), *row.cells]) for at, row in enumerate(table.rows)]
+    return _rated(table.path, lines, ("text_a", "text_b", "gold"))
+
+
+@_of_files("comparisons")
+def _comparisons(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """A kind's short and long sentences make one subset. An entailed pair gets 1, and a contradiction 0."""
+    lines, scores = [], {"0": "0", "2": "1"}
+    for ending in (name.removeprefix("labels.") for name in inputs.files if name.startswith("labels.")):
+        columns = (read_text(inputs.path(f"{part}.{ending}")).strip().splitlines() for part in ("labels", "s1", "s2"))
+        for line, (label, a, b) in enumerate(zip(*columns, strict=True), 1):
+            lines.append((line, [ending.split("_")[1], scores[label.strip()], a.strip(), b.strip()]))
+    return _rated(_folder(inputs), lines)
+
+
+_ML2010_ROLES = {
+    "verbobjects": ("object", "verb", "object_b", "verb_b"),
+    "adjectivenouns": ("adjective", "noun", "adjective_b", "noun_b"),
+    "compoundnouns": ("modifier", "noun", "modifier_b", "noun_b"),
 }
+
+
+@_format("ml2010", has_roles=True)
+def _ml2010(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """Mitchell and Lapata's 2010 file, where a column gives each row's roles."""
+    table, lines = read_table(inputs.path("file"), delimiter=" "), []
+    roles = sorted({role for each in _ML2010_ROLES.values() for role in each})
+    rows = table.select("type", "participant", "rating", "s1lemma1", "s1lemma2", "s2lemma1", "s2lemma2").rows()
+    for line, kind, rater, rating, *words in rows:
+        if kind not in _ML2010_ROLES:
+            raise IcdsError(f"{table.path}, line {line} is not a rating of {', '.join(_ML2010_ROLES)}.")
+        by_role = dict(zip(_ML2010_ROLES[kind], words, strict=True))
+        lines.append((line, [kind, rater, rating, *(by_role.get(role, "") for role in roles)]))
+    return _rated(table.path, lines, ("rater", "gold", *roles))
+
+
+@_format("cosimlex", has_groups=True, readouts=(TARGET,))
+def _cosimlex(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """Each row gives a pair for each of its contexts: that context twice, with one word marked and then the other."""
+    table, rows = read_table(path := inputs.path("file")), []
+    contexts = [
+        table.select("word1", "word2", f"context{n}", f"sim{n}", f"word1_context{n}", f"word2_context{n}") for n in "12"
+    ]
+    for group, both in enumerate(zip(*(each.rows() for each in contexts), strict=True)):
+        for number, (line, one, other, context, rating, *forms) in enumerate(both, 1):
+            a, b = _sides(context, forms, f"{path}, line {line}")
+            if not re.fullmatch(r"\d+([.,]\d+)?", rating):
+                raise IcdsError(f"{path}, line {line}: the rating {excerpt(rating)} is not a number.")
+            rows.append((a, b, float(rating.replace(",", ".")), one, other, f"context {number}", str(group)))
+    names = ("text_a", "text_b", "gold", "word_a", "word_b", "subset", "group")
+    return Dataset(items_of(str(path), names, rows, details=json.dumps({"task": CHANGE})))
+
+
+def _sides(context: str, forms: list[str], where: str) -> list[str]:
+    marks = list(MARKED.finditer(context))
+    found = [mark[1].strip().casefold() for mark in marks]
+    if sorted(found) != sorted(form.casefold() for form in forms):
+        raise IcdsError(f"{where}: a context must mark just '{forms[0]}' and '{forms[1]}' with <strong> tags.")
+    others = marks[::-1] if found[0] == forms[0].casefold() else marks
+    return [context[: other.start()] + other[1] + context[other.end() :] for other in others]
+
+
+_PROPERTY = re.compile(r"(SBJ|OBJ)\s+(\S+)_N:\s+(\S+)_N\s+that\s+(\S+)_([NV])\s+(\S+)_([NV])")
+
+
+@_format("relpron", has_trees=True, has_groups=True, has_labels=True, readouts=("text", TARGET))
+def _relpron(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """Every term against every property. A property's head noun is its target, and its tree comes from its roles."""
+    clauses: dict[str, Sentence] = {}
+    defines: dict[str, set[str]] = {}
+    for number, line in enumerate(read_lines(path := inputs.path("file")), 1):
+        if not line.strip():
+            continue
+        found = _PROPERTY.fullmatch(line.strip())
+        if not found or found[5] + found[7] != ("VN" if found[1] == "SBJ" else "NV"):
+            example = "OBJ kettle_N: vessel_N that cook_N heat_V"
+            raise IcdsError(f"{path}, line {number}: expected a line such as '{example}', not {excerpt(line)}.")
+        clause = _clause([found[3], "that", found[4], found[6]], of_subject=found[1] == "SBJ")
+        text = " ".join(clause.words)
+        if clauses.setdefault(text, clause) != clause:
+            raise IcdsError(f"{path}, line {number}: '{text}' stands as both a subject and an object clause.")
+        defines.setdefault(found[2], set()).add(text)
+    rows = [
+        (marked(term), " ".join([marked(clause.words[0]), *clause.words[1:]]), float(text in defines[term]), term)
+        for term in defines
+        for text, clause in clauses.items()
+    ]
+    items = items_of(str(path), ("text_a", "text_b", "gold", "group"), rows, details=json.dumps({"task": RANKING}))
+    texts = clauses | {term: Sentence([term], [(0, len(term))], [term], ["NOUN"], [-1], ["root"]) for term in defines}
+    return Dataset(items, parse_table(list(texts), [[each] for each in texts.values()], SHAPES))
+
+
+def _clause(words: list[str], *, of_subject: bool) -> Sentence:
+    spans = [word.span() for word in re.finditer(r"\S+", " ".join(words))]
+    if of_subject:
+        tags, heads, relations = "NOUN PRON VERB NOUN", [-1, 2, 0, 2], "root nsubj acl:relcl obj"
+    else:
+        tags, heads, relations = "NOUN PRON NOUN VERB", [-1, 3, 3, 0], "root obj nsubj acl:relcl"
+    brackets = [0, OPEN, 1, OPEN, 2, 3, CLOSE, CLOSE]
+    return Sentence(words, spans, [*words], [*tags.split()], heads, [*relations.split()], brackets)

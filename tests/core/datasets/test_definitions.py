@@ -7,7 +7,7 @@ from icds_core import load_dataset
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.datasets.definitions import WordNet, pool_words
+from icds_core.datasets.builders import WordNet, pool_words
 from tests.support import toys
 
 

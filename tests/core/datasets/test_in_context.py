@@ -130,7 +130,7 @@ def test_map_is_the_mean_of_each_terms_average_precision_ties_included():
     [
         ("relpron", "SBJ coach_N: manager_N that team_N train_V", "line 1: expected a line such as"),
         ("relpron", "", "has 0 scored pairs"),
-        ("cosimlex", "word1\tword2\tsim1\na\tb\t1", "no column context1"),
+        ("cosimlex", "word1\tword2\tsim1\na\tb\t1", "Unknown column 'context1'"),
         ("cosimlex", "\t".join(HEADER) + "\na\tb\ta b\ta b\t1\t2\ta\tb\ta\tb", "line 2: a context must mark"),
     ],
 )

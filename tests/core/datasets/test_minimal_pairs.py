@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from icds_core.datasets.minimal_pairs import build_minimal_pairs
+from icds_core.datasets.builders import build_minimal_pairs
 from tests.support import labelled
 
 TREES = [
@@ -14,7 +14,7 @@ TREES = [
 def test_each_sentence_gets_one_edit_that_changes_its_roles_and_one_that_keeps_them():
     file = Path(labelled.write_conllu("trees.conllu", TREES))
     file.write_text(file.read_text().replace("watched\tVERB\t_\t_", "watched\tVERB\t_\tTense=Past|VerbForm=Fin"))
-    assert build_minimal_pairs({"trees": file}).items.select("subset", "gold", "text_b").rows() == [
+    assert build_minimal_pairs([file]).items.select("subset", "gold", "text_b").rows() == [
         ("arguments", 0, "A vole watched the owl ."),
         ("arguments", 1, "A vole was watched by the owl ."),
         ("obliques", 0, "We took Oslo to tea"),

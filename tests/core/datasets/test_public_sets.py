@@ -5,7 +5,6 @@ import pytest
 
 from icds_core import load_dataset, score
 from icds_core.base.errors import IcdsError
-from icds_core.datasets.benchmarks import read_released_pairs
 from icds_core.datasets.dataset import Dataset, shared_pairs
 from tests.support import toys
 
@@ -104,5 +103,5 @@ def test_released_trees_are_parsed_as_literals_and_never_run():
     tree = "[open('ran', 'w').name]"
     toys.write_pairs("texts", [("x", "x", *[tree] * 4)], ("identifier", "text", "seq", "syn", "dep_left", "dep_right"))
     with pytest.raises(IcdsError, match="line 2: a tree of 'x' is no list of words"):
-        read_released_pairs(Path("texts"), Path("pairs"))
+        load_dataset({"name": "word2def-balanced", "texts": "./texts"})
     assert not Path("ran").exists()
