@@ -1,4 +1,4 @@
-"""From a cell's predictions to its scores, as the store holds them."""
+"""From a cell's predictions to its scores, as the store holds them; and from those to a run's table of scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +10,17 @@ import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.hashing import digest, package_versions, source_checksum
+from icds_core.base.progress import log
 from icds_core.base.store import LostWorkError, Store, Stored
 from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation import predicting
 from icds_core.evaluation.grid import Cell
+from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.predicting import Predicted, dropped_items
+from icds_core.results.filters import prepared
+from icds_core.results.labels import IS_SCRAMBLED, embedder_labels
+from icds_core.results.selection import Criterion, choose_for
 from icds_core.results.tables import SCORES, Evidence, Row, rests_on_subsets, table_of
 from icds_core.stats.metrics.base import Metric
 from icds_core.stats.metrics.registry import METRICS
@@ -25,6 +30,7 @@ from icds_core.systems.system import as_json
 STAGE = "scores"
 STAGE_VERSION = 9
 _FILE, _RESAMPLED = "predictions.npz", "resampled.npy"
+_SELECTION = pl.Schema(dict.fromkeys(("dataset", "config_id", "selection"), pl.String))
 
 
 @dataclass(frozen=True)
@@ -155,3 +161,39 @@ def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
         }
         rows += [settings | row | sources.get(row["metric"], {}) for row in each.rows]
     return table_of(rows, SCORES)
+
+
+def with_study_choices(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Marks each study's winner on its test sets."""
+    chosen = [
+        (name, study.chosen[name].config_id, study.criterion.label)
+        for study in plan.studies
+        if study.chosen
+        for name in study.test_sets
+    ]
+    return _with_selection(scores, pl.DataFrame(chosen, _SELECTION, orient="row"))
+
+
+def _with_selection(scores: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
+    key = ["dataset", "config_id"]
+    return scores.update(chosen.select(_SELECTION.names()).unique(key, keep="last"), on=key)
+
+
+def with_choice(scores: pl.DataFrame, plan: Plan, evidence: Evidence) -> pl.DataFrame:
+    """Marks, on the other datasets, each embedder's best configuration on the suite's development sets."""
+    settings, rows = plan.suite.settings, prepared(scores.with_columns(folder=pl.lit("")))
+    # A choice among fewer configurations than were asked for would pass for the real one.
+    incomplete = [cell.embedder.name for cell in plan.cells if plan.has_failed(cell)]
+    rivals = rows.filter(~pl.col("embedder").is_in(incomplete), ~IS_SCRAMBLED)
+    if not rivals.height:
+        return scores
+    is_swept = pl.col("config_id").is_in([cell.config_id for cell in plan.cells if cell.embedder.is_swept])
+    any_layer = embedder_labels(rivals, without="layer")
+    rivals = rivals.with_columns(
+        is_swept=is_swept, family=pl.when(is_swept).then(any_layer).otherwise("embedder_label")
+    )
+    criterion = Criterion(settings.choose_on or (), settings.choose_by)
+    chosen, selection, notes = choose_for(rows, rivals, criterion, evidence, ["is_swept", "family"])
+    for note in notes if selection.criterion.dev_sets else [*notes, "No configuration is chosen."]:
+        log.warning("%s", note)
+    return _with_selection(scores, chosen)

@@ -11,12 +11,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from icds_core.base.arrays import Floats
 from icds_core.base.errors import counted
 from icds_core.base.folders import Folder, committed_files, open_folder
 from icds_core.base.progress import log
 from icds_core.base.tables import VERSION_KEY
 from icds_core.datasets.dataset import Dataset
-from icds_core.results.tables import SCORES, Evidence, Predictions, Results, Row, metadata_of, stage, table_of
+from icds_core.results.tables import (
+    SCORES,
+    Predictions,
+    Results,
+    Row,
+    metadata_of,
+    rests_on_subsets,
+    stage,
+    stored_dataset,
+    stored_predictions,
+    table_of,
+)
 from icds_core.stats.metrics.registry import METRICS, without_ending
 from icds_core.stats.names import AGREEMENT, BOOTSTRAP, INTERVAL_NOTE, method_of
 
@@ -119,11 +131,18 @@ def specs_of_run(settings: Mapping[str, Any], rows: pl.DataFrame) -> list[str | 
 
 
 def _with_current_intervals(scores: pl.DataFrame, folder: str) -> pl.DataFrame:
-    """Widens the earliest intervals as a run would now. Without the predictions, such a row has no interval."""
-    numbered, evidence = scores.with_row_index(), Evidence()
-    if not (earlier := numbered.filter(ci_method=_UNWIDENED).with_columns(folder=pl.lit(folder)).to_dicts()):
+    """Widens the earliest intervals of one dataset as a run would now. Without the predictions, a row has none."""
+    numbered = scores.with_row_index()
+    if (earlier := numbered.filter(ci_method=_UNWIDENED).with_columns(folder=pl.lit(folder))).is_empty():
         return scores
-    rows = [_with_current_interval(row, evidence) for row in earlier]
+    dataset, table = stored_dataset(earlier.row(0, named=True)), Results(folder).scan("predictions")
+    rows: list[Row] = []
+    for of_system in earlier.partition_by("config_id"):
+        kinds = {rests_on_subsets(row): row for row in of_system.to_dicts()}
+        predictions = {kind: stored_predictions(row, dataset, table) for kind, row in kinds.items()}
+        rows += [
+            _with_current_interval(row, dataset, predictions[rests_on_subsets(row)]) for row in of_system.to_dicts()
+        ]
     if withheld := sum(row["ci_method"] is None for row in rows):
         log.warning(
             "No interval is shown for %s of %s: the stored ones ignore shared texts, and the predictions were not "
@@ -135,17 +154,16 @@ def _with_current_intervals(scores: pl.DataFrame, folder: str) -> pl.DataFrame:
     return numbered.update(changed, on="index", include_nulls=True).drop("index")
 
 
-def _with_current_interval(row: Row, evidence: Evidence) -> Row:
+def _with_current_interval(row: Row, dataset: Dataset, predictions: Floats | None) -> Row:
     from icds_core.stats.estimators import estimator_of  # SciPy and Numba take a second to load
     from icds_core.stats.intervals import shared_texts, unit_of, widened, widening_of
 
     def noted(method: str) -> str:
         return "; ".join(filter(None, (row["note"], INTERVAL_NOTE + method)))
 
-    dataset = evidence.dataset(row)
     items, low, high, factor = dataset.subsets[row["subset"]], row["ci_low"], row["ci_high"], None
     if shared_texts(dataset, items):
-        if (predictions := evidence.predictions(row)) is None:
+        if predictions is None:
             return {"index": row["index"], **dict.fromkeys(_INTERVAL), "note": noted(_WITHHELD)}
         scored, metric = items[~np.isnan(predictions[items])], METRICS[without_ending(row["metric"])]
         if factor := widening_of(estimator_of(row["metric"], dataset, scored, predictions[scored]), metric)[0]:

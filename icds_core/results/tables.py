@@ -367,12 +367,6 @@ def read_scores(*folders: Location) -> pl.DataFrame:
     return scan("scores", *folders).collect()
 
 
-def run_sql(query: str, *folders: Location) -> pl.DataFrame:
-    from icds_core.migrations import open_results
-
-    return open_results(*folders).sql(query)
-
-
 def stored_dataset(row: Row) -> Dataset:
     items = Results(row["folder"]).scan("items").filter(dataset=row["dataset"], dataset_id=row["dataset_id"]).collect()
     if not items.height:

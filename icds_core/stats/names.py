@@ -11,7 +11,6 @@ FISHER_MEAN = "_fisher_mean"  # ends the name of a metric's mean over a dataset'
 AGREEMENT = "rater_agreement"
 IN_BOUND = "merges_in_bound"  # no score, but a fact about the composition
 NO_FREQUENCY = "tokens have no frequency, and count as the rarest word"  # in a note, after their number
-OF_DATASETS = r"of \d+ datasets"  # in the note of a mean over datasets
 INTERVAL_NOTE = "interval: "  # starts the last part of a score's note, which gives the method and the unit
 BOOTSTRAP = "bootstrap"  # a `ci_method`
 # Each `ci_flag`, in words.

@@ -13,8 +13,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import icds_core
+from icds_core.base.executor import Executor
 from icds_core.base.folders import open_folder
+from icds_core.catalog.entries import load_catalog
+from icds_core.evaluation.suite import load_suite
 from icds_core.results.tables import SCORES, TABLES
+from icds_core.run import evaluate
 from tests.support.commands import CHECKOUT, snapshot, table
 
 DATA = CHECKOUT / "tests/data"
@@ -39,11 +43,6 @@ def by_system(scores):
 
 
 def score_again(cli, commit, out):
-    from icds_core.base.executor import Executor
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.evaluation.suite import load_suite
-    from icds_core.run import evaluate
-
     for suite in (commit, "turkish"):
         evaluate(load_suite(Path(f"{suite}.yaml")), load_catalog(), Executor(), out=Path(out), report=False)
     cli("import", "test.tsv", "theirs.txt", "--name", "theirs", "--out", out)
