@@ -33,50 +33,6 @@ FILES = {
 }
 
 
-def _table(**options):
-    return {"name": "vectors.txt", **options}
-
-
-GRIDS = {
-    "compositions": {"composition": ["sum", "mean", "max", "avg", "inf", "inf_squared", {"lambda": 1, "mu": 0.3}]},
-    "directions": {"composition": "joint", "direction": ["l2r", "r2l"]},
-    "similarities": {"similarity": ["dot", "euclidean", "icm", {"name": "icm", "beta": 1.5}]},
-    "options": {
-        "embedder": [
-            *(_table(lowercase=False), _table(punctuation="drop"), _table(unknown="zero"), _table(empty_texts="drop")),
-            *(_table(stopwords=each) for each in (True, "stop.txt", "quoted.txt")),
-        ]
-    },
-    "turkish": {"embedder": [_table(), _table(stopwords="stop.txt")], "language": "tr"},
-    "transforms": {
-        "transform": [
-            *("norm", "centre", {"name": "norm", "alpha": 2, "p": "counts.txt"}),
-            *({"name": name, "fit_on": "words.txt"} for name in ("standardise", "remove_top", "whiten", "sif")),
-        ]
-    },
-    "preset": {"preset": "whitened"},
-    "trees": {"parser": "trees.conllu", "structure": ["sequence", "dependency"]},
-    "bags": {"embedder": ["overlap", "tfidf", {"name": "tfidf", "documents": "words.txt"}]},
-    "plug-ins": {
-        "embedder": ["mine.py:embed", {"name": "mine.py:embed", "arguments": {"scale": 2}}],
-        "composition": "mine.py:blend",
-        "similarity": ["cosine", "mine.py:like"],
-    },
-    "phrases": {"dataset": "phrases.csv", "readout": ["text", "head", "dependent"]},
-    "preferences": {
-        "dataset": "phrases.csv",
-        "embedder": ["explicit", "explicit-2021", {"name": "dense", "vectors": "vectors.txt"}],
-        "corpus": "counts.csv",
-    },
-    "transformers": {
-        "embedder": [
-            *("minilm", "minilm-static", {"name": "minilm", "layer": 2, "words": "mean"}),
-            *({"name": "minilm", "prefix": "a "}, {"name": "minilm", "precision": "int8"}),
-        ]
-    },
-}
-
-
 def signatures():
     return {
         name: [
