@@ -119,6 +119,10 @@ class _Actor:
         # A plain future, since Ray's own waiting garbles the exception that Prefect raises on SIGTERM.
         self.call = reference.future()
 
+    def reluctance(self, queue: _Queue) -> tuple[bool, bool, int]:
+        """It stays with what it has loaded. Else networks go first, and then the job with the fewest actors."""
+        return queue is not self.queue, not queue.job.uses_gpu, queue.running
+
 
 class RayExecutor(Executor):
     """A cluster is joined and checked at once; a private Ray starts only for work. Both end with `cleanup`."""
@@ -235,8 +239,7 @@ class RayExecutor(Executor):
             elif actor.call and actor.call.done():
                 self._settle(actor, actor.call, queues[0].job.name)
                 if actor in self._actors and (waiting := [queue for queue in queues if queue.has_waiting]):
-                    # It stays with what it has loaded. Each job gets an actor before any gets two, to load less.
-                    self._hand_out(actor, min(waiting, key=lambda queue: (queue is not actor.queue, queue.running)))
+                    self._hand_out(actor, min(waiting, key=actor.reluctance))
 
     def _hand_out(self, actor: _Actor, queue: _Queue) -> None:
         assignment = None if actor.queue is queue else queue.assignment

@@ -135,8 +135,10 @@ class Computation:
 
     def predict(self) -> None:
         """Embeds and composes the texts, and stores what the similarities need of each pair."""
-        works = {model: self._measuring_work(model, jobs) for model, jobs in self._jobs().items()}
-        self._executor.map_all(works, self._fail)
+        self._executor.map_all(self.measuring_works(), self._fail)
+
+    def measuring_works(self) -> dict[Model, Work]:
+        return {model: self._measuring_work(model, jobs) for model, jobs in self._jobs().items()}
 
     def _measuring_work(self, model: Model, jobs: list[MeasureJob]) -> Work:
         # The longest first, so that no worker is left alone with one at the end.
@@ -192,6 +194,9 @@ class Computation:
         job = self._job(f"Resampling {name}", cells, partial(_resample, store), "parts")
         executor.map(job, list(product(groups, parts)))
         executor.map(self._job(f"Scoring {name}", cells, partial(_score_resampled, parts, store)), cells)
+
+
+Schedule = Computation  # as bench/encoders.py imports it
 
 
 def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
