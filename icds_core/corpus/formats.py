@@ -15,9 +15,10 @@ import numpy as np
 import polars as pl
 import regex
 
-from icds_core.base.arrays import Ints, Mask
+from icds_core.base.arrays import Mask
 from icds_core.base.errors import IcdsError
 from icds_core.base.files import CorpusFile, cut_short
+from icds_core.syntax.roles import nearest
 from icds_core.syntax.tokens import TOKENS
 
 LeftOut = Counter[str]  # how many things were dropped, by what they were
@@ -225,21 +226,12 @@ def _tokens(path: CorpusFile, rows: pl.DataFrame, left_out: LeftOut) -> pl.DataF
     ids, heads, sentences = (words[name].to_numpy() for name in ("id", "head", "sentence"))
     is_first = np.diff(sentences, prepend=-1) != 0
     firsts, places = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    sizes = np.diff(firsts, append=len(ids))
-    starts = firsts[places]
+    starts, sizes = firsts[places], np.diff(firsts, append=len(ids))
     refuse(words, ids != np.arange(len(ids)) - starts + 1, "its words are not numbered 1, 2, 3 and so on")
     refuse(words, (heads < 0) | (heads > sizes[places]), "a word has no head in the sentence")
     refuse(words, (heads == 0) & (np.bincount(places, heads == 0)[places] > 1), "it has more than one root")
-    refuse(words, heads[_tops(starts, heads, int(sizes.max(initial=0)))] != 0, "it has a cycle")
+    refuse(words, heads[nearest(heads == 0, starts + heads - 1)] != 0, "it has a cycle")
     return _with_articles(words).select("group", *TOKENS)
-
-
-def _tops(starts: Ints, heads: Ints, longest: int) -> Ints:
-    """The row that each word's chain of heads leads to: the root, unless the chain runs into a cycle."""
-    above = np.where(heads == 0, np.arange(len(heads)), starts + heads - 1)
-    for _ in range(longest.bit_length()):
-        above = above[above]
-    return above
 
 
 def _with_articles(words: pl.DataFrame) -> pl.DataFrame:

@@ -8,75 +8,6 @@ import polars as pl
 
 from icds_core.syntax.tokens import LEMMA
 
-_TIGER_RENAMED = {
-    **dict.fromkeys(("oa", "oa2", "og"), "dobj"),
-    **dict.fromkeys(("pnc", "nmc", "adc", "avc", "uc"), "compound"),
-    **dict.fromkeys(("cp", "pm", "cm"), "mark"),
-    **dict.fromkeys(("ep", "ph"), "expl"),
-    **dict.fromkeys(("cd", "ju"), "cc"),
-    **dict.fromkeys(("par", "rs"), "parataxis"),
-    **dict.fromkeys(("oc", "re"), "ccomp"),
-    **dict.fromkeys(("mo", "mnr", "op", "pg", "cvc", "ams"), "advmod"),
-    **{"sb": "nsubj", "sp": "nsubj", "sbp": "agent", "da": "dative", "pd": "attr", "ag": "poss", "ng": "neg"},
-    **{"cj": "conj", "rc": "relcl", "svp": "prt", "app": "appos", "ac": "fixed", "dm": "intj", "vo": "vocative"},
-    "nk": "compound",
-}
-_MODIFIERS = ("mo", "mnr", "op", "pg", "cvc")
-_TIGER_NOMINALS = ("NOUN", "PROPN", "PRON", "NUM", "X")
-
-_tiger_row, _tiger_up, _tiger_label, _pos = map(pl.col, ("row", "up", "relation", "pos"))
-
-
-def from_tiger(words: pl.DataFrame) -> pl.DataFrame:
-    """Words with other labels are left as they are."""
-    if not words["relation"].is_in([*_TIGER_RENAMED]).any():
-        return words
-    under_conjunction = (_tiger_label == "cj") & (_tiger_label.gather(_tiger_up) == "cd")
-    words = _verbs_as_heads(
-        words.with_columns(up=pl.when(under_conjunction).then(_tiger_up.gather(_tiger_up)).otherwise(_tiger_up))
-    )
-    is_modifier, in_phrase = _tiger_label.is_in(_MODIFIERS), _tiger_label == "nk"
-    cases = {
-        "prep": is_modifier & (_pos == "ADP"),
-        "advcl": is_modifier & _pos.is_in(("VERB", "AUX")),
-        "npadvmod": is_modifier & _pos.is_in(_TIGER_NOMINALS),
-        "pobj": in_phrase & _pos.is_in(_TIGER_NOMINALS) & (_pos.gather(_tiger_up) == "ADP"),
-        "det": in_phrase & (_pos == "DET"),
-        "amod": in_phrase & (_pos == "ADJ"),
-        "nummod": in_phrase & (_pos == "NUM"),
-        "nsubjpass": (_tiger_label == "sb") & _tiger_up.is_in(_tiger_up.filter(_tiger_label == "auxpass").implode()),
-    }
-    found = (pl.when(test).then(pl.lit(label)) for label, test in cases.items())
-    return words.with_columns(relation=pl.coalesce(*found, _tiger_label.replace(_TIGER_RENAMED)))
-
-
-def _verbs_as_heads(words: pl.DataFrame) -> pl.DataFrame:
-    """In "wurde gejagt" the auxiliary is the head. Its verb takes its place, the highest auxiliary's first."""
-    is_complement = (_tiger_label == "oc") & _pos.is_in(("VERB", "AUX")) & (_pos.gather(_tiger_up) == "AUX")
-    is_highest = is_complement & ~is_complement.gather(_tiger_up).fill_null(False)
-    form = pl.col("form").str.to_lowercase()
-    # "werden" also makes the future, with an infinitive; but never in its past forms, nor with an agent's phrase.
-    is_participle = (form != pl.col("lemma")) | _tiger_row.is_in(_tiger_up.filter(_tiger_label == "sbp").implode())
-    is_past = form.str.contains("^(wurde|worden)")
-    while (heirs := words.filter(is_highest).group_by(auxiliary=_tiger_up).agg(heir=_tiger_row.first())).height:
-        words = words.join(heirs, left_on="row", right_on="auxiliary", how="left", maintain_order="left")
-        heir = pl.col("heir")
-        promoted = heir.gather(_tiger_up) == _tiger_row
-        is_passive = is_past | ((pl.col("lemma") == "werden") & is_participle.gather(heir))
-        auxiliary = pl.when(is_passive).then(pl.lit("auxpass")).otherwise(pl.lit("aux"))
-        words = words.with_columns(
-            up=pl.when(promoted).then(_tiger_up.gather(_tiger_up)).otherwise(pl.coalesce(heir, _tiger_up)),
-            relation=pl.when(promoted)
-            .then(_tiger_label.gather(_tiger_up))
-            .when(heir.is_not_null())
-            .then(auxiliary)
-            .otherwise(_tiger_label),
-        )
-        above = pl.coalesce(heir.gather(_tiger_up), _tiger_up)
-        words = words.with_columns(up=above).drop("heir")
-    return words
-
-
 UNKNOWN = "unknown"  # the relation given for a label of none of these schemes
 
 _UD = frozenset(
@@ -100,7 +31,23 @@ _PREPOSITIONS = ("prep", "agent", "dative")
 _PASSIVE_SIGNS = ("aux:pass", "nsubj:pass", "auxpass", "nsubjpass")
 _NOMINALS = ("NOUN", "PROPN", "PRON", "NUM")
 
-_row, _up, _label, _marker = map(pl.col, ("row", "up", "relation", "marker"))
+_TIGER_RENAMED = {
+    **dict.fromkeys(("oa", "oa2", "og"), "dobj"),
+    **dict.fromkeys(("pnc", "nmc", "adc", "avc", "uc"), "compound"),
+    **dict.fromkeys(("cp", "pm", "cm"), "mark"),
+    **dict.fromkeys(("ep", "ph"), "expl"),
+    **dict.fromkeys(("cd", "ju"), "cc"),
+    **dict.fromkeys(("par", "rs"), "parataxis"),
+    **dict.fromkeys(("oc", "re"), "ccomp"),
+    **dict.fromkeys(("mo", "mnr", "op", "pg", "cvc", "ams"), "advmod"),
+    **{"sb": "nsubj", "sp": "nsubj", "sbp": "agent", "da": "dative", "pd": "attr", "ag": "poss", "ng": "neg"},
+    **{"cj": "conj", "rc": "relcl", "svp": "prt", "app": "appos", "ac": "fixed", "dm": "intj", "vo": "vocative"},
+    "nk": "compound",
+}
+_TIGER_MODIFIERS = ("mo", "mnr", "op", "pg", "cvc")
+_TIGER_NOMINALS = ("NOUN", "PROPN", "PRON", "NUM", "X")
+
+_row, _up, _label, _marker, _pos, _heir = map(pl.col, ("row", "up", "relation", "marker", "pos", "heir"))
 
 
 def _of_head(column: str) -> pl.Expr:
@@ -115,7 +62,7 @@ def normalised(tokens: pl.DataFrame) -> pl.DataFrame:
     """The tokens with UD's `relation`, and `up`: the row of each word's head, or null for a root."""
     words = tokens.with_row_index("row").with_columns(_row.cast(pl.Int64), _label.fill_null("_").str.to_lowercase())
     words = words.with_columns(up=pl.when(pl.col("head") > 0).then(_row - pl.col("id") + pl.col("head")))
-    for rule in (from_tiger, _prepositions_as_markers, _predicates_as_heads, _conjuncts_on_the_first, _ud_labels):
+    for rule in (_from_tiger, _prepositions_as_markers, _predicates_as_heads, _conjuncts_on_the_first, _ud_labels):
         words = rule(words)
     return words.drop("row", "head", "marker")
 
@@ -124,6 +71,53 @@ def _climb(words: pl.DataFrame, should_climb: pl.Expr) -> pl.DataFrame:
     """Moves words from their head to its head, for as long as the condition holds."""
     while words.select(should_climb.any()).item():
         words = words.with_columns(up=pl.when(should_climb).then(_of_head("up")).otherwise(_up))
+    return words
+
+
+def _promote(words: pl.DataFrame, is_heir: pl.Expr, label: pl.Expr) -> pl.DataFrame:
+    """A head's first `heir` takes its place and its dependents. The head then hangs from that word, with this label."""
+    heirs = words.filter(is_heir).group_by("up").agg(heir=_row.first()).rename({"up": "row"})
+    promoted, demoted = _of_head("heir") == _row, _heir.is_not_null()
+    words = words.join(heirs, on="row", how="left", maintain_order="left").with_columns(
+        up=pl.when(promoted).then(_of_head("up")).when(demoted).then(_row).otherwise(_up),
+        relation=pl.when(promoted).then(_of_head("relation")).when(demoted).then(label).otherwise(_label),
+    )
+    # An heir that has an heir itself would have to take two places, and is left unattached.
+    above = pl.coalesce(_of_head("heir"), _up)
+    return words.with_columns(up=pl.when(above != _row).then(above)).drop("heir")
+
+
+def _from_tiger(words: pl.DataFrame) -> pl.DataFrame:
+    """From the German scheme to the English one. Words with other labels are left as they are."""
+    if not words["relation"].is_in([*_TIGER_RENAMED]).any():
+        return words
+    under_conjunction = (_label == "cj") & (_of_head("relation") == "cd")
+    words = _verbs_as_heads(words.with_columns(up=pl.when(under_conjunction).then(_of_head("up")).otherwise(_up)))
+    is_modifier, in_phrase = _label.is_in(_TIGER_MODIFIERS), _label == "nk"
+    cases = {
+        "prep": is_modifier & (_pos == "ADP"),
+        "advcl": is_modifier & _pos.is_in(("VERB", "AUX")),
+        "npadvmod": is_modifier & _pos.is_in(_TIGER_NOMINALS),
+        "pobj": in_phrase & _pos.is_in(_TIGER_NOMINALS) & (_of_head("pos") == "ADP"),
+        "det": in_phrase & (_pos == "DET"),
+        "amod": in_phrase & (_pos == "ADJ"),
+        "nummod": in_phrase & (_pos == "NUM"),
+        "nsubjpass": (_label == "sb") & _up.is_in(_rows_with_dependent(("auxpass",))),
+    }
+    found = (pl.when(test).then(pl.lit(label)) for label, test in cases.items())
+    return words.with_columns(relation=pl.coalesce(*found, _label.replace(_TIGER_RENAMED)))
+
+
+def _verbs_as_heads(words: pl.DataFrame) -> pl.DataFrame:
+    """In "wurde gejagt" the auxiliary is the head. Its verb takes its place, the highest auxiliary's first."""
+    is_complement = (_label == "oc") & _pos.is_in(("VERB", "AUX")) & (_of_head("pos") == "AUX")
+    is_highest = is_complement & ~is_complement.gather(_up).fill_null(False)
+    form = pl.col("form").str.to_lowercase()
+    # "werden" also makes the future, with an infinitive; but never in its past forms, nor with an agent's phrase.
+    is_participle = (form != pl.col("lemma")) | _row.is_in(_rows_with_dependent(("sbp",)))
+    is_passive = form.str.contains("^(wurde|worden)") | ((pl.col("lemma") == "werden") & is_participle.gather(_heir))
+    while words.select(is_highest.any()).item():
+        words = _promote(words, is_highest, pl.when(is_passive).then(pl.lit("auxpass")).otherwise(pl.lit("aux")))
     return words
 
 
@@ -156,16 +150,7 @@ def _predicates_as_heads(words: pl.DataFrame) -> pl.DataFrame:
     existential = (_label == "attr") & _up.is_in(_rows_with_dependent(("expl",)))
     words = words.with_columns(relation=pl.when(existential).then(pl.lit("nsubj")).otherwise(_label))
     is_predicate = _label.is_in(("attr", "acomp")) & (_of_head("pos") == "AUX")
-    predicates = words.filter(is_predicate).group_by(copula=_up).agg(heir=_row.first())
-    words = words.join(predicates, left_on="row", right_on="copula", how="left", maintain_order="left")
-    promoted, demoted = _of_head("heir") == _row, pl.col("heir").is_not_null()
-    words = words.with_columns(
-        up=pl.when(promoted).then(_of_head("up")).when(demoted).then(_row).otherwise(_up),
-        relation=pl.when(promoted).then(_of_head("relation")).when(demoted).then(pl.lit("cop")).otherwise(_label),
-    )
-    # A predicate that is itself a copula would have to take two places, and is left unattached.
-    above = pl.coalesce(_of_head("heir"), _up)
-    return words.with_columns(up=pl.when(above != _row).then(above)).drop("heir")
+    return _promote(words, is_predicate, pl.lit("cop"))
 
 
 def _conjuncts_on_the_first(words: pl.DataFrame) -> pl.DataFrame:

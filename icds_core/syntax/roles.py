@@ -168,21 +168,14 @@ def find_roles(tokens: pl.DataFrame, grammar: Grammar) -> WordRoles:
     is_verb, is_complement = pl.col("is_verb"), pl.col("is_complement")
     by_label = {label: role for label in words["relation"].unique() if (role := _role_of(label, grammar))}
     names = list(dict.fromkeys([OTHER, PREDICATE, PATIENT, *by_label.values()]))
-    own = (
-        pl.when(is_verb | _label.is_in(("cop", "aux")))
-        .then(names.index(PREDICATE))
-        .when(is_complement)
-        .then(names.index(PATIENT))
-        .otherwise(
-            _label.replace_strict(
-                {label: names.index(name) for label, name in by_label.items()}, default=0, return_dtype=pl.Int32
-            )
-        )
+    by_number = {label: names.index(name) for label, name in by_label.items()}
+    own = pl.coalesce(
+        pl.when(is_verb | _label.is_in(("cop", "aux"))).then(names.index(PREDICATE)),
+        pl.when(is_complement).then(names.index(PATIENT)),
+        _label.replace_strict(by_number, default=0, return_dtype=pl.Int32),
     )
-    sides = {label: 2 for label in tokens["relation"].unique() if label.startswith(("obl", "iobj"))} | {
-        "nsubj": -2,
-        "obj": 1,
-    }
+    sides = {label: 2 for label in tokens["relation"].unique() if label.startswith(("obl", "iobj"))}
+    sides |= {"nsubj": -2, "obj": 1}
     is_clause = (is_verb & ~_label.is_in(("cop", "aux"))) | is_complement | _has(pl.col("own") == "nsubj")
     columns = words.select(
         own=own,

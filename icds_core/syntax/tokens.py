@@ -1,10 +1,10 @@
 """Parsed sentences, the tables that hold their trees and tokens, and random trees in their place."""
 
 import random
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
-from typing import Protocol
+from numbers import Integral
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -15,9 +15,6 @@ from icds_core.syntax.spelling import DOTLESS_I
 from icds_core.syntax.trees import CLOSE, OPEN, SHAPES, Forest, Span, Tree, Words, dependency_codes
 
 LABELS = ("lemmas", "tags", "relations")
-TREE_SCHEMA = pl.Schema(
-    {"words": pl.List(pl.String), "starts": pl.List(pl.Int32), "ends": pl.List(pl.Int32), "codes": pl.List(pl.Int32)}
-)
 
 
 @dataclass(frozen=True)
@@ -31,13 +28,16 @@ class Sentence:
     constituency: list[int] | None = None  # tree codes
 
 
-@dataclass(frozen=True)
-class WrittenSentence:
-    """A sentence from a file of trees, whose words have no spans until it is found in a text."""
-
-    sentence: Sentence
-    surface: list[str]  # its tokens as the text spells them: "del" for the words "de" and "el"
-    surface_of_word: list[int]
+def dependency_sentence(words: Sequence[Mapping[str, Any]]) -> Sentence:
+    """From words with the fields of CoNLL-U. It has no spans yet. Raises ValueError unless they make a tree."""
+    if not all(isinstance(word.get("form"), str) and isinstance(word.get("head"), Integral) for word in words):
+        raise ValueError("each word needs a `form`, and as its `head` a word's number from 1, or 0 for the root")
+    heads = [int(word["head"]) - 1 for word in words]
+    dependency_codes(heads, head_first=True)
+    lemmas, tags, relations = (
+        [None if word.get(name) is None else str(word[name]) for word in words] for name in ("lemma", "upos", "deprel")
+    )
+    return Sentence([word["form"] for word in words], [], lemmas, tags, heads, relations)
 
 
 class Parser(Protocol):
@@ -67,38 +67,30 @@ def _codes(sentence: Sentence, shape: str) -> Sequence[int]:
 
 
 def tree_column(shape: str, trees: Sequence[Tree]) -> pl.Series:
-    lists: dict[str, list[Sequence[object]]] = {
-        "words": [tree.words for tree in trees],
-        "starts": [[start for start, _ in tree.spans] for tree in trees],
-        "ends": [[end for _, end in tree.spans] for tree in trees],
-        "codes": [tree.codes for tree in trees],
-    }
-    return pl.DataFrame([_list_column(name, rows, TREE_SCHEMA[name]) for name, rows in lists.items()]).to_struct(shape)
+    fields = [
+        _list_column("words", [tree.words for tree in trees], "string"),
+        _list_column("starts", [[start for start, _ in tree.spans] for tree in trees], "int32"),
+        _list_column("ends", [[end for _, end in tree.spans] for tree in trees], "int32"),
+        _list_column("codes", [tree.codes for tree in trees], "int32"),
+    ]
+    return pl.DataFrame(fields).to_struct(shape)
 
 
-def _list_column(name: str, rows: Sequence[Sequence[object]], dtype: pl.DataType) -> pl.Series:
+def _list_column(name: str, rows: Sequence[Sequence[object]], kind: str) -> pl.Series:
     import pyarrow as pa  # Arrow converts nested lists many times faster than Polars does
 
-    inner = pa.string() if dtype == pl.List(pl.String) else pa.int32()
-    return pl.Series(name, pa.array(rows, pa.list_(inner)))
+    return pl.Series(name, pa.array(rows, pa.list_(pa.type_for_alias(kind))))
 
 
 def parse_table(texts: Sequence[str], parsed: Sequence[Sequence[Sentence]], shapes: Collection[str]) -> pl.DataFrame:
     """One row per text: a tree of each shape, and the parser's labels of its words."""
-    labels = [
-        _list_column(
-            name,
-            [[label for sentence in text for label in _labels(sentence, name)] for text in parsed],
-            pl.List(pl.String),
-        )
-        for name in LABELS
-    ]
     trees = [tree_column(shape, [tree_of(text, shape) for text in parsed]) for shape in shapes]
+    labels = [_list_column(name, [_labels(text, name) for text in parsed], "string") for name in LABELS]
     return pl.DataFrame([pl.Series("text", texts, pl.String), *trees, *labels])
 
 
-def _labels(sentence: Sentence, name: str) -> list[str | None]:
-    return getattr(sentence, name) or [None] * len(sentence.words)
+def _labels(sentences: Iterable[Sentence], name: str) -> list[Any]:
+    return [label for each in sentences for label in getattr(each, name) or [None] * len(each.words)]
 
 
 def as_batch(trees: pl.Series) -> tuple[Words, Forest]:
@@ -139,21 +131,15 @@ def for_lower_casing(tokens: pl.DataFrame, *, dotless_i: bool) -> pl.DataFrame:
 
 def token_table(sentences: Iterable[tuple[str, Sentence]]) -> pl.DataFrame:
     """Each sentence comes with its article's key."""
-    columns: dict[str, list[object]] = {name: [] for name in TOKENS}
-    for article, sentence in sentences:
-        count = len(sentence.words)
-        labels: dict[str, Sequence[object] | None] = {
-            "article": [article] * count,
-            "id": range(1, count + 1),
-            "form": sentence.words,
-            "lemma": sentence.lemmas,
-            "pos": sentence.tags,
-            "head": [head + 1 for head in sentence.heads or ()],
-            "relation": sentence.relations,
-        }
-        for name, values in labels.items():
-            columns[name].extend(values or [None] * count)
-    return pl.DataFrame(columns, TOKENS)
+    keyed = list(sentences)
+    every = [sentence for _, sentence in keyed]
+    columns = {
+        "article": [article for article, each in keyed for _ in each.words],
+        "id": [number for each in every for number in range(1, len(each.words) + 1)],
+        "head": pl.Series(_labels(every, "heads"), dtype=pl.Int32) + 1,
+    }
+    names = {"form": "words", "lemma": "lemmas", "pos": "tags", "relation": "relations"}
+    return pl.DataFrame(columns | {column: _labels(every, name) for column, name in names.items()}, TOKENS)
 
 
 def tokens_of(parses: pl.DataFrame) -> tuple[Words, pl.DataFrame]:
@@ -207,10 +193,12 @@ def with_random_relations(table: pl.DataFrame) -> pl.DataFrame:
     shuffled = []
     for text, relations in table.select("dependency_l2r", "relations").iter_rows():
         chance = random.Random(" ".join(["relations", *text["words"]])).random
-        shuffled.append(
-            [relation for _, relation in sorted(((chance(), each) for each in relations), key=itemgetter(0))]
-        )
+        shuffled.append(_shuffled(relations, chance))
     return table.with_columns(pl.Series("relations", shuffled, pl.List(pl.String)))
+
+
+def _shuffled(items: Iterable[Any], chance: Callable[[], float]) -> list[Any]:
+    return sorted(items, key=lambda _: chance())
 
 
 def _random_codes(words: Sequence[str], shape: str) -> list[int]:
@@ -219,7 +207,7 @@ def _random_codes(words: Sequence[str], shape: str) -> list[int]:
     chance = random.Random(" ".join(words)).random
     if shape == "constituency":
         return _brackets(len(words), chance)
-    order, heads = sorted(range(len(words)), key=lambda _: chance()), [-1] * len(words)
+    order, heads = _shuffled(range(len(words)), chance), [-1] * len(words)
     for placed, word in enumerate(order[1:], 1):  # each hangs from one of those that were drawn before it
         heads[word] = order[int(chance() * placed)]
     return [OPEN, *dependency_codes(heads, head_first=shape == "dependency_l2r"), CLOSE]

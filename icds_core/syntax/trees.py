@@ -28,10 +28,6 @@ def shape_of(structure: str, direction: str) -> str:
     return f"{structure}_{direction}" if structure == "dependency" else structure
 
 
-def structure_of(shape: str) -> str:
-    return shape.partition("_")[0]
-
-
 @dataclass(frozen=True)
 class Tree:
     """One text's tree. `words` are in text order, and `spans` are their character offsets."""

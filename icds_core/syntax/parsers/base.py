@@ -1,5 +1,6 @@
 """What every source of trees offers, and those that need no model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
@@ -13,7 +14,7 @@ from icds_core.catalog.finder import Finder
 from icds_core.syntax import tokeniser
 from icds_core.syntax.spelling import NOWHERE, plain, plain_places
 from icds_core.syntax.tokens import Parser, Sentence
-from icds_core.syntax.trees import SHAPES, STRUCTURES, structure_of
+from icds_core.syntax.trees import SHAPES, STRUCTURES
 
 STAGE_VERSION = 2
 
@@ -25,7 +26,7 @@ class ParserSpec(MayBePlugin):
 
 
 @dataclass(frozen=True)
-class TreeSource:
+class TreeSource(ABC):
     """Where a text's words and trees come from. A parser is a subclass with `find` and `open`, listed in PARSERS."""
 
     id: str  # a hash of all that its trees depend on. It is part of a configuration's id
@@ -48,19 +49,18 @@ class TreeSource:
         return name == cls.kind
 
     @classmethod
+    @abstractmethod
     def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "TreeSource":
         """Loads nothing. Raises IcdsError, or UnavailableError for what cannot be had."""
-        raise NotImplementedError
 
+    @abstractmethod
     def open(self) -> Parser:
         """Called once in each worker."""
-        raise NotImplementedError
 
     @property
     def key(self) -> str:
-        return digest(
-            STAGE_VERSION, [self.id, self.plugin.key] if self.plugin else self.id, package_versions(*self.libraries)
-        )
+        content = [self.id, self.plugin.key] if self.plugin else self.id
+        return digest(STAGE_VERSION, content, package_versions(*self.libraries))
 
     @property
     def files(self) -> list[Paths]:
@@ -69,11 +69,11 @@ class TreeSource:
 
     @property
     def shapes(self) -> list[str]:
-        return [shape for shape in SHAPES if structure_of(shape) in self.structures]
+        return [shape for shape in SHAPES if shape.partition("_")[0] in self.structures]
 
     def for_corpora(self) -> "TreeSource":
         """Without what counting dependencies does not need."""
-        if "dependency" not in self.structures:
+        if "dependency" not in self.structures or not self.reads_any_text:
             raise IcdsError(f"A corpus is parsed by stanza or spacy, not by {self.name}. CoNLL-U needs no parser.")
         return self
 
@@ -84,6 +84,13 @@ class GivenTrees(TreeSource):
 
     kind = "released"
     is_stored = False
+
+    @classmethod
+    def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "GivenTrees":
+        return RELEASED
+
+    def open(self) -> Parser:
+        raise IcdsError(f"The trees of `{self.name}` come with a dataset. For other texts, name a parser.")
 
 
 RELEASED = GivenTrees("released", "released", STRUCTURES)

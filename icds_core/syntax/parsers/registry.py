@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from numbers import Integral
 from typing import Any
 
 from icds_core.base.errors import IcdsError, excerpt, unknown_name
@@ -14,8 +13,7 @@ from icds_core.syntax.parsers.spacy import Spacy
 from icds_core.syntax.parsers.stanza import Stanza
 from icds_core.syntax.parsers.tree_files import FileOfTrees
 from icds_core.syntax.spelling import NOWHERE, locate
-from icds_core.syntax.tokens import Parser, Sentence
-from icds_core.syntax.trees import dependency_codes
+from icds_core.syntax.tokens import Parser, Sentence, dependency_sentence
 
 
 @dataclass(frozen=True)
@@ -67,25 +65,11 @@ class _Caller:
 def _sentence(words: list[Any]) -> Sentence:
     if not all(isinstance(word, Mapping) for word in words):
         raise ValueError("each text is a list of sentences, and each sentence a list of mappings")
-    words = [word for word in words if not isinstance(word.get("id"), tuple)]  # CoNLL-U's ranges and empty nodes
-    if not all(isinstance(word.get("form"), str) and isinstance(word.get("head"), Integral) for word in words):
-        raise ValueError("each word needs a `form`, and as its `head` a word's number from 1, or 0 for the root")
-    heads = [int(word["head"]) - 1 for word in words]
-    dependency_codes(heads, head_first=True)
-    lemmas, tags, relations = (
-        [None if word.get(name) is None else str(word[name]) for word in words] for name in ("lemma", "upos", "deprel")
-    )
-    return Sentence([word["form"] for word in words], [], lemmas, tags, heads, relations)
+    return dependency_sentence([word for word in words if not isinstance(word.get("id"), tuple)])  # ranges, empty nodes
 
 
 # The first that claims a name gets it.
-PARSERS: list[type[TreeSource]] = [
-    Rules,
-    Stanza,
-    Spacy,
-    PluginParser,
-    FileOfTrees,
-]
+PARSERS: list[type[TreeSource]] = [Rules, Stanza, Spacy, PluginParser, FileOfTrees]
 
 
 def find_parser(spec: ParserSpec, language: str, finder: Finder) -> TreeSource:

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,38 +24,46 @@ from icds_core.syntax.tokens import Parser, Sentence
 from icds_core.syntax.trees import CLOSE, OPEN, STRUCTURES
 
 PROCESSORS = ("tokenize", "mwt", "pos", "lemma", "depparse", "constituency")
-_INDEX = "resources.json"
+_GIVEN_BY = {"sequence": "tokenize", "constituency": "constituency", "dependency": "depparse"}
 _SCRIPTS = dict.fromkeys(("zh-tw", "zh-hk", "zh-mo"), "zh-hant")
+_SHARED = ("pretrain", "forward_charlm", "backward_charlm")
 _USES_PRETRAIN = ("pos", "depparse", "constituency")
 
 
 @dataclass(frozen=True)
 class StanzaModels:
-    pipeline: dict[str, Any]  # arguments for stanza.Pipeline
+    folder: Path
+    language: str  # as Stanza calls it
     processors: list[str]
-    checksum: str
-    files: tuple[Path, ...]
+    files: list[str]  # within the folder
+    index: str  # each language keeps the index that its models came by, since a newer one may name other defaults
+    is_trained: bool = False  # by the user, so that the index does not list the files
+
+    @property
+    def paths(self) -> Paths:
+        return tuple(self.folder / name for name in (*self.files, self.index))
+
+    def arguments(self) -> dict[str, Any]:
+        """For `stanza.Pipeline`, on this machine."""
+        folder, index = (located(path, self.paths) for path in (self.folder, self.folder / self.index))
+        arguments = {"lang": self.language, "processors": ",".join(self.processors), "dir": str(folder)}
+        for name in (file.removesuffix(".pt") for file in self.files if self.is_trained):
+            users = [f"{name}_model"] if name in PROCESSORS else [f"{user}_{name}" for user in _USES_PRETRAIN]
+            arguments |= {f"{user}_path": str(folder / f"{name}.pt") for user in users}
+        return arguments | {"resources_filepath": str(index), "allow_unknown_language": self.is_trained}
 
 
-def trained_models(folder: Path, language: str) -> StanzaModels:
+def _trained_models(folder: Path, language: str) -> StanzaModels:
     """A folder with `<processor>.pt` for each processor that the user trained, and `pretrain.pt` if they share one."""
-    processors = [name for name in PROCESSORS if (folder / f"{name}.pt").is_file()]
-    if "tokenize" not in processors:
+    names = [name for name in (*PROCESSORS, *_SHARED) if (folder / f"{name}.pt").is_file()]
+    if "tokenize" not in names:
         raise UnavailableError(f"{folder} holds no Stanza models: it needs tokenize.pt, and pos.pt and so on.")
     no_index = home() / "stanza" / "no-index.json"
     if not no_index.exists():
         with written_aside(no_index) as scratch:
             scratch.write_text("{}")
-    pipeline: dict[str, Any] = {f"{name}_model_path": str(folder / f"{name}.pt") for name in processors}
-    shared = [name for name in ("pretrain", "forward_charlm", "backward_charlm") if (folder / f"{name}.pt").is_file()]
-    for user in set(processors) & set(_USES_PRETRAIN):
-        pipeline |= {f"{user}_{name}_path": str(folder / f"{name}.pt") for name in shared}
-    pipeline |= {"lang": language, "dir": str(folder)}
-    pipeline |= {"resources_filepath": str(no_index), "allow_unknown_language": True}
-    names = [f"{name}.pt" for name in processors + shared]
-    return StanzaModels(
-        pipeline, processors, files_checksum(folder, names), (*(folder / name for name in names), no_index)
-    )
+    processors = [name for name in names if name in PROCESSORS]
+    return StanzaModels(folder, language, processors, [f"{name}.pt" for name in names], str(no_index), is_trained=True)
 
 
 def _folder_and_note(language: str) -> tuple[Path, Path]:
@@ -65,45 +73,29 @@ def _folder_and_note(language: str) -> tuple[Path, Path]:
     return folder, home() / "stanza" / f"{language}-{digest(str(folder), version)[:12]}.json"
 
 
-def download_models(language: str, hurried: bool) -> StanzaModels | None:
+def _downloaded_models(language: str) -> StanzaModels | None:
+    """Stanza's default package, if all its files are there."""
     folder, note = _folder_and_note(language)
-    noted = _download(language, folder, note.with_suffix(".index.json"), hurried)
-    with written_aside(note) as scratch:
-        scratch.write_text(json.dumps(noted))
-    return models_at_hand(language)
-
-
-def models_at_hand(language: str) -> StanzaModels | None:
-    """Stanza's default package, if it has been downloaded."""
-    folder, note = _folder_and_note(language)
-    noted = json.loads(note.read_text()) if note.exists() else None
-    if noted is None or not all((folder / name).exists() for name in [*noted["files"], _index_name(noted)]):
-        return None
-    pipeline = {"lang": noted.get("language", language), "dir": str(folder)}
-    pipeline["resources_filepath"] = str(folder / _index_name(noted))
-    files = tuple(folder / name for name in [*noted["files"], _index_name(noted)])
-    return StanzaModels(pipeline, noted["processors"], files_checksum(folder, noted["files"]), files)
-
-
-def _index_name(noted: dict[str, Any]) -> str:
-    """Each language keeps the index that its models came by, since a newer one may name other defaults."""
-    return str(noted.get("index", _INDEX))
+    with suppress(FileNotFoundError, TypeError):  # no note, or one that lacks a field
+        models = StanzaModels(folder, **json.loads(note.read_text()))
+        return models if all(path.exists() for path in models.paths) else None
+    return None
 
 
 def _fresh_index(folder: Path, file: Path, hurried: bool) -> dict[str, Any]:
     """Where there is no network, that of a folder which `stanza.download` has filled."""
     from stanza.resources import common
 
-    at_hand = next((each for each in (folder / _INDEX, file) if each.exists()), None)
+    kept = next((each for each in (folder / "resources.json", file) if each.exists()), None)
     with written_aside(file) as scratch:
         try:
             fetch = partial(common.download_resources_json, resources_filepath=str(scratch))
-            within_seconds(PROBE_SECONDS if hurried or at_hand else 60, fetch)
+            within_seconds(PROBE_SECONDS if hurried or kept else 60, fetch)
         except Exception as error:
-            if at_hand is None:
+            if kept is None:
                 raise
-            log.info("Stanza's index cannot be refreshed (%s), so %s is used.", reason_of(error), at_hand)
-            shutil.copyfile(at_hand, scratch)
+            log.info("Stanza's index cannot be refreshed (%s), so %s is used.", reason_of(error), kept)
+            shutil.copyfile(kept, scratch)
         return dict(json.loads(scratch.read_text("utf-8")))
 
 
@@ -118,11 +110,12 @@ def _stanza_language(language: str, index: dict[str, Any]) -> str:
     return str(index[code].get("alias", code))
 
 
-def _download(language: str, folder: Path, index_file: Path, hurried: bool) -> dict[str, Any]:
+def _download(language: str, hurried: bool) -> StanzaModels | None:
     from stanza.resources import common
 
-    with _failure_named(language), common.logging_level_context("ERROR", None):
-        index = _fresh_index(folder, index_file, hurried)
+    folder, note = _folder_and_note(language)
+    with _downloading(language):
+        index = _fresh_index(folder, index_file := note.with_suffix(".index.json"), hurried)
     name = _stanza_language(language, index)
     default = index[name].get("packages", {}).get("default", {})
     if "tokenize" not in default:
@@ -130,36 +123,32 @@ def _download(language: str, folder: Path, index_file: Path, hurried: bool) -> d
             f"Stanza has no tokeniser or parser for the language {language}. Name another parser, or a file of trees."
         )
     packages = {kind: default[kind] for kind in PROCESSORS if kind in default}
-    with (
-        _failure_named(language),
-        common.logging_level_context("ERROR", None),
-        progress(f"Fetching Stanza's models for {language}", None, "files"),
-    ):
+    with _downloading(language), progress(f"Fetching Stanza's models for {language}", None, "files"):
         needed = common.add_dependencies(index, name, common.maintain_processor_list(index, name, None, packages))
-        # The lemmatiser `identity` has no file.
-        models = [
-            (kind, package_name)
-            for kind, package_name in common.flatten_processor_list(needed)
-            if package_name in index[name].get(kind, {})
-        ]
+        listed = common.flatten_processor_list(needed)
+        models = [(kind, each) for kind, each in listed if each in index[name].get(kind, {})]  # `identity` has no file
         common.download_models(models, index, name, str(folder))
     files = sorted({f"{name}/{kind}/{package}.pt" for kind, package in models})
-    return {"language": name, "processors": list(packages), "files": files, "index": str(index_file)}
+    noted = {"language": name, "processors": list(packages), "files": files, "index": str(index_file)}
+    with written_aside(note) as scratch:
+        scratch.write_text(json.dumps(noted))
+    return _downloaded_models(language)
 
 
 @contextmanager
-def _failure_named(language: str) -> Iterator[None]:
+def _downloading(language: str) -> Iterator[None]:
+    """Keeps Stanza quiet, and turns a failure into advice."""
+    from stanza.resources import common
+
     try:
-        yield
+        with common.logging_level_context("ERROR", None):
+            yield
     except Exception as error:
         raise UnavailableError(
             f"Stanza's models for {language} cannot be had ({reason_of(error)}). To supply them, set "
             "STANZA_RESOURCES_DIR to a folder that `stanza.download` has filled, or name another parser: spacy, or a "
             "file of trees."
         ) from error
-
-
-_GIVEN_BY = {"sequence": "tokenize", "constituency": "constituency", "dependency": "depparse"}
 
 
 @dataclass(frozen=True)
@@ -175,27 +164,24 @@ class Stanza(TreeSource):
     @classmethod
     def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "Stanza":
         if spec.model:
-            models: StanzaModels | None = trained_models(finder.path(spec.model), language)
+            models: StanzaModels | None = _trained_models(finder.path(spec.model), language)
             name = finder.find(spec.model).name
         else:
             name, label = f"{language}/default", f"Stanza's models for {language}"
-            fetch = partial(download_models, language)
-            models = models_at_hand(language) or finder.download(label, label, fetch)
+            models = _downloaded_models(language) or finder.download(label, label, partial(_download, language))
         if models is None:
             return cls(name, cls.kind, STRUCTURES)
         structures = tuple(structure for structure, processor in _GIVEN_BY.items() if processor in models.processors)
-        return cls(digest(models.checksum, language)[:16], cls.kind, structures, name, models=models)
+        content = files_checksum(models.folder, models.files)
+        return cls(digest(content, language)[:16], cls.kind, structures, name, models=models)
 
     @property
     def files(self) -> list[Paths]:
-        return [self.models.files] if self.models else []
+        return [self.models.paths] if self.models else []
 
     def open(self) -> Parser:
         assert self.models is not None
-        settings, files = self.models.pipeline, self.models.files
-        paths = (name for name in settings if name == "dir" or name.endswith("path"))
-        here = {name: str(located(Path(settings[name]), files)) for name in paths}
-        return PlainParser(StanzaParser(settings | here | {"processors": ",".join(self.models.processors)}))
+        return PlainParser(StanzaParser(self.models.arguments()))
 
     def for_corpora(self) -> "Stanza":
         """Constituency trees cost more than all the rest."""

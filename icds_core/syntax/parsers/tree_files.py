@@ -1,10 +1,11 @@
 """Trees from a user's CoNLL-U or bracketed file."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import conllu
 from conllu.exceptions import ParseException
@@ -15,9 +16,20 @@ from icds_core.base.files import read_lines
 from icds_core.base.progress import log
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.parsers.base import ParserSpec, TreeSource
-from icds_core.syntax.spelling import NOWHERE, TREEBANK_ESCAPES, locate, skeleton
-from icds_core.syntax.tokens import Parser, Sentence, WrittenSentence
-from icds_core.syntax.trees import CLOSE, OPEN, Span, dependency_codes
+from icds_core.syntax.spelling import TREEBANK_ESCAPES, locate, skeleton
+from icds_core.syntax.tokens import Parser, Sentence, dependency_sentence
+from icds_core.syntax.trees import CLOSE, OPEN, Span
+
+_FIELDS = 10
+
+
+@dataclass(frozen=True)
+class WrittenSentence:
+    """A sentence from a file of trees, whose words have no spans until it is found in a text."""
+
+    sentence: Sentence
+    surface: list[str]  # its tokens as the text spells them: "del" for the words "de" and "el"
+    surface_of_word: list[int]
 
 
 def read_brackets(path: Path, lines: list[str]) -> list[WrittenSentence]:
@@ -47,7 +59,7 @@ def read_brackets(path: Path, lines: list[str]) -> list[WrittenSentence]:
                 words.append(TREEBANK_ESCAPES.get(token, token))
             expects_label = token == "("
             if not labels:
-                sentence = Sentence(words, [NOWHERE] * len(words), constituency=codes)
+                sentence = Sentence(words, [], constituency=codes)
                 sentences.append(WrittenSentence(sentence, words, list(range(len(words)))))
                 words, codes = [], []
     if labels:
@@ -55,46 +67,29 @@ def read_brackets(path: Path, lines: list[str]) -> list[WrittenSentence]:
     return sentences
 
 
-_FIELDS = 10
-
-
 def read_conllu(path: Path, lines: list[str]) -> list[WrittenSentence]:
     """The basic tree of each sentence, over syntactic words: ranges give the spelling, and empty nodes are dropped."""
-    sentences = []
-    for number, (line, block) in enumerate(_blocks(lines), 1):
-        where = f"{path}, sentence {number} (line {line})"
-        rows = [row for row in block if not row.startswith("#")]
+    sentences: list[WrittenSentence] = []
+    runs = (
+        list(run) for is_filled, run in groupby(enumerate(lines, 1), lambda each: bool(each[1].strip())) if is_filled
+    )
+    for number, block in enumerate(runs, 1):
+        where = f"{path}, sentence {number} (line {block[0][0]})"
+        # The library also cuts fields at two spaces, which a form may hold.
+        rows = [re.sub("  +", " ", row) for _, line in block if not (row := line.strip()).startswith("#")]
         if any(row.count("\t") != _FIELDS - 1 for row in rows):
             raise IcdsError(f"{where}: a word's line needs {_FIELDS} fields with tabs between them.")
-        if not rows:
-            continue
         try:
-            # The library also cuts fields at two spaces, which a form may hold.
-            tokens = conllu.parse("\n".join(" ".join(filter(None, row.split(" "))) for row in rows))[0]
-            sentences.append(_sentence(tokens))
+            sentences += map(_sentence, conllu.parse("\n".join(rows)))
         except (ParseException, ValueError) as error:
             raise IcdsError(f"{where} is not a dependency tree: {error}.") from None
     return sentences
 
 
-def _blocks(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
-    block: list[str] = []
-    for number, line in enumerate([*lines, ""], 1):
-        if line.strip():
-            block.append(line.strip())
-        elif block:
-            yield number - len(block), block
-            block = []
-
-
-def _sentence(tokens: Any) -> WrittenSentence:
+def _sentence(tokens: conllu.TokenList) -> WrittenSentence:
     words = [token for token in tokens if isinstance(token["id"], int)]
     if [word["id"] for word in words] != list(range(1, len(words) + 1)):
         raise ValueError("its words are not numbered 1, 2, 3 and so on")
-    if any(word["head"] is None for word in words):
-        raise ValueError("a word has no head")
-    heads = [word["head"] - 1 for word in words]
-    dependency_codes(heads, head_first=True)
     ranges = {token["id"][0]: token for token in tokens if isinstance(token["id"], tuple) and token["id"][1] == "-"}
     surface: list[str] = []
     surface_of_word, covered_to = [], 0
@@ -104,15 +99,7 @@ def _sentence(tokens: Any) -> WrittenSentence:
             surface.append((written or word)["form"])
             covered_to = written["id"][2] if written else word["id"]
         surface_of_word.append(len(surface) - 1)
-    sentence = Sentence(
-        [word["form"] for word in words],
-        [NOWHERE] * len(words),
-        lemmas=[word["lemma"] for word in words],
-        tags=[word["upos"] for word in words],
-        heads=heads,
-        relations=[word["deprel"] for word in words],
-    )
-    return WrittenSentence(sentence, surface, surface_of_word)
+    return WrittenSentence(dependency_sentence(words), surface, surface_of_word)
 
 
 @dataclass(frozen=True)
@@ -128,20 +115,19 @@ class FileOfTrees(TreeSource):
     @classmethod
     def find(cls, spec: ParserSpec, language: str, finder: Finder) -> "FileOfTrees":
         resource = finder.find(spec.name)
-        structure, sentences = read_tree_file(resource.path)
-        if conflicts := count_conflicts(sentences):
-            log.warning(
-                "%s has differing trees for %s; the first is used.", resource.name, counted(conflicts, "sentence")
-            )
+        structure, written = read_tree_file(resource.path)
+        trees = {
+            (tuple(each.surface), tuple(each.sentence.heads or each.sentence.constituency or ())) for each in written
+        }
+        if conflicts := sum(count > 1 for count in Counter(surface for surface, _ in trees).values()):
+            some = counted(conflicts, "sentence")
+            log.warning("%s has differing trees for %s; the first is used.", resource.name, some)
         return cls(resource.checksum[:16], resource.name, ("sequence", structure), resource=resource)
 
     def open(self) -> Parser:
         """It finds its texts whatever their spelling."""
         assert self.resource is not None
         return TreeFile(located(self.resource.path))
-
-    def for_corpora(self) -> TreeSource:
-        raise IcdsError(f"A corpus is parsed by stanza or spacy, not by {self.name}. CoNLL-U needs no parser.")
 
 
 def read_tree_file(path: Path) -> tuple[str, list[WrittenSentence]]:
@@ -207,12 +193,3 @@ def _best_fit(candidates: list[WrittenSentence], text: str, part: Span) -> Sente
         ):
             return replace(written.sentence, spans=[spans[token] for token in written.surface_of_word])
     return None
-
-
-def count_conflicts(sentences: list[WrittenSentence]) -> int:
-    """How many sentences stand in a file with more than one tree."""
-    trees: dict[tuple[str, ...], set[tuple[int, ...]]] = {}
-    for written in sentences:
-        tree = written.sentence.heads or written.sentence.constituency or ()
-        trees.setdefault(tuple(written.surface), set()).add(tuple(tree))
-    return sum(len(different) > 1 for different in trees.values())
