@@ -20,9 +20,10 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.base.paths import mirror
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.stats.estimators import Estimator, estimator_of
-from icds_core.stats.intervals import RESAMPLES, estimated, paired_bootstrap
+from icds_core.stats.intervals import RESAMPLES, paired_bootstrap
 from icds_core.stats.metrics.registry import METRICS, without_ending
 from icds_core.stats.names import FISHER_MEAN
+from icds_core.stats.summary import estimated
 
 DATASETS = ("def2def-2022", "men", "sick-test", "gs2011")
 # The metrics of one family come from the same resamples.

@@ -6,7 +6,7 @@ products of the influences of all pairs that share a text. Intervals and tests a
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -17,9 +17,8 @@ from icds_core.datasets.dataset import Dataset
 from icds_core.stats import bootstrap
 from icds_core.stats.bootstrap import LEVEL
 from icds_core.stats.estimators import Estimator
-from icds_core.stats.metrics.base import Measured, Metric, is_constant
+from icds_core.stats.metrics.base import Metric, is_constant
 from icds_core.stats.metrics.registry import METRICS
-from icds_core.stats.names import INTERVAL_NOTE, method_of
 
 RESAMPLES = 1_000
 MOST_LINKS = 20_000_000  # between questions, that are listed one by one
@@ -155,37 +154,6 @@ def widening_of(estimator: Estimator, metric: Metric) -> tuple[float | None, str
         return None, None
     influences, note = _influences(metric, [estimator])
     return shared.widenings(influences, np.ones((1, 1))).item(), note
-
-
-def estimated(estimator: Estimator, metric: Metric) -> Measured:
-    """The metric with its interval."""
-    measured = estimator.measured(metric)
-    if measured.value is None:
-        return measured
-    resampled, (widening, note) = estimator.resampled(metric, RESAMPLES), widening_of(estimator, metric)
-    units, unit = estimator.distinct_units, unit_of(estimator.dataset)
-    measured = replace(measured, note=note or measured.note, resampled=resampled)
-    return with_interval(measured, resampled, units, unit, widening, metric.lowest)
-
-
-def with_interval(
-    measured: Measured, resampled: Floats, units: int, unit: str, widening: float | None, lowest: float | None
-) -> Measured:
-    """The metric runs from `lowest` to 1, if its range is known."""
-    assert measured.value is not None
-    values, flag = bootstrap.usable(resampled, units), None
-    if values is None and lowest is None:
-        return replace(measured, note="too few independent rows to resample, so there is no interval")
-    low, high = (lowest or 0.0, 1.0) if values is None else bootstrap.percentile_interval(values, units).tolist()
-    if values is None:
-        flag, widening = "too few independent rows to resample, so the interval is the whole range", None
-    elif high - low < 1e-9:
-        flag = "every resample gives this value, so the interval understates the doubt"
-    low, high = min(low, measured.value), max(high, measured.value)
-    if widening:
-        low, high = widened(low, measured.value, high, widening, lowest)
-    note = "; ".join(filter(None, (measured.note, flag, INTERVAL_NOTE + method_of(unit, [widening]))))
-    return replace(measured, low=low, high=high, note=note)
 
 
 def widened(low: float, value: float, high: float, factor: float, lowest: float | None) -> tuple[float, float]:

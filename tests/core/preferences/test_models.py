@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -136,3 +137,8 @@ def test_two_corpora_stand_side_by_side_and_a_changed_one_replaces_its_own_score
 def test_what_cannot_be_is_refused(toy, dataset, settings, cause):
     with pytest.raises(IcdsError, match=cause):
         icds_core.score(dataset, corpus="counts.parquet", **settings)
+
+
+def test_a_users_file_goes_before_a_preference_model_of_its_name():
+    toys.write_vectors("dense", {"owl": np.array([3.0, 4.0])})
+    assert icds_core.compose("owl", embedder="dense").tolist() == [3, 4]

@@ -5,9 +5,9 @@ from scipy import stats
 from icds_core.datasets.dataset import POOLED, Dataset, make_items
 from icds_core.stats import bootstrap
 from icds_core.stats.estimators import Scorer, measure
-from icds_core.stats.intervals import estimated, holm, identical, paired_bootstrap, williams
+from icds_core.stats.intervals import holm, identical, paired_bootstrap, williams
 from icds_core.stats.metrics.registry import METRICS
-from icds_core.stats.summary import scores_of, task_of
+from icds_core.stats.summary import estimated, scores_of, task_of
 
 
 def dataset(gold, **columns):

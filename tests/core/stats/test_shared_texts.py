@@ -9,9 +9,10 @@ from bench import calibration
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.stats import bootstrap
 from icds_core.stats.estimators import Scorer, estimator_of
-from icds_core.stats.intervals import SharedTexts, estimated, paired_bootstrap
+from icds_core.stats.intervals import SharedTexts, paired_bootstrap
 from icds_core.stats.metrics.base import Observations
 from icds_core.stats.metrics.registry import METRICS, without_ending
+from icds_core.stats.summary import estimated
 
 GRADED = ("pearson", "spearman", "harmonic_mean")
 
