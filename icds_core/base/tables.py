@@ -179,11 +179,11 @@ def read_table(
     if size > LARGEST_FILE_BYTES:
         raise IcdsError(f"{path} has {size / 2**30:.1f} GiB; a pair file may have {LARGEST_FILE_BYTES // 2**30}.")
     if kind := binary_format(path):
-        table = _parquet(path) if kind == "parquet" else _workbook(path, sheet)
+        table = _read_parquet(path) if kind == "parquet" else _read_workbook(path, sheet)
     else:
         text = text_of(path, encoding)
         is_json = re.match(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"', text) and not delimiter
-        table = _json(path, text) if is_json else _delimited(path, text, delimiter, quoted)
+        table = _read_json(path, text) if is_json else _read_delimited(path, text, delimiter, quoted)
     frame = table.frame.with_columns(pl.col("cells").list.eval(pl.element().str.strip_chars(_SPACES)))
     if (frame := frame.filter(pl.col("cells").list.eval(pl.element() != "").list.any())).is_empty():
         raise IcdsError(f"{path} is empty.")
@@ -221,7 +221,7 @@ def texts_in(cell: str) -> list[str] | None:
     return texts
 
 
-def _parquet(path: Path) -> Table:
+def _read_parquet(path: Path) -> Table:
     try:
         lazy = pl.scan_parquet(path, glob=False)
         _check_cells(path, lazy.select(pl.len()).collect().item() * len(lazy.collect_schema()))
@@ -248,7 +248,7 @@ def _cells(column: pl.Series) -> pl.Series:
     return pl.Series(list(map(_cell, column.to_list())), dtype=pl.String)
 
 
-def _workbook(path: Path, wanted: str | None) -> Table:
+def _read_workbook(path: Path, wanted: str | None) -> Table:
     too_large = IcdsError(
         f"{path} is too large to read as a workbook. Remove any stray cell far from the table, or save it as CSV."
     )
@@ -271,7 +271,7 @@ def _workbook(path: Path, wanted: str | None) -> Table:
     return Table.of(path, sheets[filled[0]] if filled else [])
 
 
-def _json(path: Path, text: str) -> Table:
+def _read_json(path: Path, text: str) -> Table:
     as_array = text.lstrip().startswith("[")
     records = []
     for line, part in enumerate([text] if as_array else text.split("\n"), 1):
@@ -289,7 +289,7 @@ def _json(path: Path, text: str) -> Table:
     return Table.of(path, [(0, list(map(_cell, names))), *lines], named=True)
 
 
-def _delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None) -> Table:
+def _read_delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None) -> Table:
     if hint := re.match(r"sep=(.)\n", text):  # Excel's own way to name the delimiter
         delimiter, text = delimiter or hint[1], text[hint.end() - 1 :]
     delimiter = delimiter or _guess_delimiter(text)

@@ -86,16 +86,16 @@ ROWS_PER_BATCH = 2_000_000
 _NOT_NORMALISED = ("dobj", "pobj", "nsubjpass", "nsubj:pass", "agent", "obl:agent")
 
 
-def parquet_files(path: Path) -> list[Path]:
+def _parquet_files(path: Path) -> list[Path]:
     """The file, or a folder's Parquet files; none for a table in another format."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*.parquet") if not file.name.startswith((".", "_")))
     return [path] if binary_format(path) == "parquet" else []
 
 
-def checked_facts(path: Path) -> dict[str, str]:
+def _read_facts(path: Path) -> dict[str, str]:
     """Refuses what does not have the columns of counts. Gives the notes of a file that the corpus flow wrote."""
-    files, notes = parquet_files(path), {}
+    files, notes = _parquet_files(path), {}
     for file in files:
         with _faults_named(file), file.open("rb") as stream:
             notes = pl.read_parquet_metadata(stream)
@@ -135,7 +135,7 @@ def batches_of(path: Path) -> Iterator[pl.DataFrame]:
     """Checked rows, with lemmas in lower case. A triple may stand in several rows."""
     from pyarrow import parquet
 
-    files = parquet_files(path)
+    files = _parquet_files(path)
     if not files:
         yield _from_other_table(path)
     for file in files:
@@ -143,17 +143,17 @@ def batches_of(path: Path) -> Iterator[pl.DataFrame]:
             names, first = _columns(file, reader.schema_arrow.names), 1
             for batch in reader.iter_batches(ROWS_PER_BATCH, columns=names):
                 rows = pl.DataFrame(batch.select(names).rename_columns(list(COUNTS)))
-                yield _checked(rows, f"{file}, row", range(first, first := first + rows.height))
+                yield _check_counts(rows, f"{file}, row", range(first, first := first + rows.height))
 
 
 def _from_other_table(path: Path) -> pl.DataFrame:
     table = read_table(path)
     at = next((at for at, row in enumerate(table.rows) if "headpos" in row.names), 0)
     rows = table[at:].select(*COUNTS)
-    return _checked(rows.drop("line"), f"{path}, line", rows["line"].to_list())
+    return _check_counts(rows.drop("line"), f"{path}, line", rows["line"].to_list())
 
 
-def _checked(rows: pl.DataFrame, where: str, numbers: Sequence[int]) -> pl.DataFrame:
+def _check_counts(rows: pl.DataFrame, where: str, numbers: Sequence[int]) -> pl.DataFrame:
     rows = rows.with_columns(pl.col(TRIPLE).cast(pl.String), pl.col("count").cast(pl.Float64, strict=False))
     count, relation = pl.col("count"), pl.col("relation").str.to_lowercase()
     for faulty, cause in (
@@ -244,7 +244,7 @@ def find_corpus(name: str, finder: Finder) -> Corpus:
         )
     resource = finder.find(name, "counts")
     counts, vectors = _counts_and_vectors(resource) if _is_built(LocalFolder(resource.path)) else (resource, None)
-    facts = {} if resource.is_pending else checked_facts(counts.path)
+    facts = {} if resource.is_pending else _read_facts(counts.path)
     declared = validated(_EntryOptions, listed.entry.options if listed else {}, f"Catalog entry '{name}'")
     words = int(facts["words"]) if "words" in facts else declared.words
     language = facts.get("language") or (listed.entry.language if listed else None)

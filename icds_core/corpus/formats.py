@@ -124,7 +124,7 @@ def _article(title: str | None, body: list[str], left_out: LeftOut) -> Article:
         body = body[1:]
     prose = []
     for line in body:
-        line, tags = _TAG.subn("", _LINE_BREAK.sub(" ", _unescaped(line)))
+        line, tags = _TAG.subn("", _LINE_BREAK.sub(" ", _unescape(line)))
         left_out["tags and placeholders"] += tags
         if _NOT_PROSE.search(line):
             left_out["lines of markup"] += 1
@@ -133,7 +133,7 @@ def _article(title: str | None, body: list[str], left_out: LeftOut) -> Article:
     return article_of(prose, left_out, title=title, shortest=SHORTEST_WIKI_LINE)
 
 
-def _unescaped(line: str) -> str:
+def _unescape(line: str) -> str:
     """Only whole entities: `html.unescape` would also read one into "R&not"."""
     return re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), line) if "&" in line else line
 

@@ -110,7 +110,7 @@ class _Renderer:
     def text(self, code: Any) -> str:
         return "".join(map(self._node, code.nodes)) if code else ""
 
-    def _dropped(self, what: str) -> str:
+    def _drop(self, what: str) -> str:
         self._left_out[what] += 1
         return ""
 
@@ -123,20 +123,20 @@ class _Renderer:
             case nodes.Wikilink():
                 return self._link(node)
             case nodes.ExternalLink():
-                return self.text(node.title) or self._dropped("web addresses")
+                return self.text(node.title) or self._drop("web addresses")
             case nodes.Heading():
-                return self._dropped("headings")
+                return self._drop("headings")
             case nodes.Template():
-                return self._template(node) or self._dropped("templates")
+                return self._template(node) or self._drop("templates")
             case nodes.Tag():
                 return self._tag(node)
-        return self._dropped("other markup")
+        return self._drop("other markup")
 
     def _link(self, link: Any) -> str:
         prefix, _, name = str(link.title).strip().partition(":")
         is_hidden = prefix.strip().lower().replace("_", " ") in self._hidden or name.lower().endswith(_MEDIA_FILES)
         if prefix and name and (is_hidden or (not link.text and _OTHER_WIKI.fullmatch(prefix))):
-            return self._dropped("links to files, categories and other languages")
+            return self._drop("links to files, categories and other languages")
         return self.text(link.text) or _WIKI_PREFIX.sub("", self.text(link.title))
 
     def _tag(self, tag: Any) -> str:
@@ -147,7 +147,7 @@ class _Renderer:
             return _LIST_MARK
         if name in ("br", "hr"):
             return " "
-        return self._dropped("tables" if name == "table" else "formulae, code and other elements")
+        return self._drop("tables" if name == "table" else "formulae, code and other elements")
 
     def _template(self, template: Any) -> str:
         """A parser function, such as formatnum, has its first value after a colon."""
@@ -263,7 +263,7 @@ BYTES_PER_PIECE = 2**24
 
 
 @contextmanager
-def _opened(path: CorpusFile) -> Iterator[tuple[Any, list[str]]]:
+def _open_parquet(path: CorpusFile) -> Iterator[tuple[Any, list[str]]]:
     """The file, and the columns to read."""
     import pyarrow as pa
     from pyarrow import parquet
@@ -292,14 +292,14 @@ def _starts(file: Any) -> list[int]:
 
 def ranges_of_groups(path: CorpusFile) -> list[ByteRange]:
     """Each has whole row groups."""
-    with _opened(path) as (file, _):
+    with _open_parquet(path) as (file, _):
         *starts, end = _starts(file)
     cuts = [next(alike) for _, alike in groupby(starts, lambda start: start // BYTES_PER_PIECE)] or [0]
     return list(zip(cuts, [*cuts[1:], end], strict=True))
 
 
 def read_parquet_texts(path: CorpusFile, part: ByteRange, left_out: LeftOut) -> Iterator[Article]:
-    with _opened(path) as (file, columns):
+    with _open_parquet(path) as (file, columns):
         groups = [number for number, start in enumerate(_starts(file)[:-1]) if part[0] <= start < part[1]]
         for batch in file.iter_batches(1_000, groups, columns) if groups else ():
             for record in batch.rename_columns([name.strip().lower() for name in columns]).to_pylist():

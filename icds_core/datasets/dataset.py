@@ -259,14 +259,14 @@ def _order(text: str, count: int) -> list[int]:
     return sorted(range(count), key=lambda _: chance.random())
 
 
-def _shuffled(text: str) -> str:
+def _shuffle(text: str) -> str:
     chunks = [found[0] for found in _CHUNK.finditer(text)]
     return " ".join(chunks[at] for at in _order(text, len(chunks)))
 
 
 def with_shuffled_words(dataset: Dataset) -> Dataset:
     """Trees and roles that came with the texts keep their shape, and other words take the places in them."""
-    trees, texts = dataset.trees, {text: _shuffled(text) for text in dataset.texts}
+    trees, texts = dataset.trees, {text: _shuffle(text) for text in dataset.texts}
     if trees is not None and PHRASE_SHAPE in trees.columns:
         phrases = {
             each.text: Phrase(tuple(each.words[at] for at in _order(each.text, len(each.words))), each.roles)
@@ -274,16 +274,16 @@ def with_shuffled_words(dataset: Dataset) -> Dataset:
         }
         trees, texts = phrase_table(phrases.values()), {text: each.text for text, each in phrases.items()}
     elif trees is not None:
-        trees = pl.DataFrame([_shuffled_row(row) for row in trees.to_dicts()], trees.schema)
+        trees = pl.DataFrame([_shuffle_row(row) for row in trees.to_dicts()], trees.schema)
     return Dataset(dataset.items.with_columns(pl.col("text_a", "text_b").replace_strict(texts)), trees)
 
 
-def _shuffled_row(row: dict[str, Any]) -> dict[str, Any]:
+def _shuffle_row(row: dict[str, Any]) -> dict[str, Any]:
     spans = [found.span() for found in _CHUNK.finditer(row["text"])]
     order, moves = _order(row["text"], len(spans)), np.zeros(max(len(spans), 1), np.int64)
     for at, start in zip(order, accumulate((spans[at][1] - spans[at][0] + 1 for at in order), initial=0), strict=False):
         moves[at] = start - spans[at][0]
-    shuffled: dict[str, Any] = row | {"text": _shuffled(row["text"])}
+    shuffled: dict[str, Any] = row | {"text": _shuffle(row["text"])}
     for shape in (shape for shape in SHAPES if shape in row):
         tree = row[shape]
         moved = moves[np.maximum(np.searchsorted([start for start, _ in spans], tree["starts"], "right") - 1, 0)]

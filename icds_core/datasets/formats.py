@@ -109,7 +109,7 @@ def _format(name: str, *declared: Any, **flags: Any) -> Callable[[Reader], Reade
     return lambda read: FORMATS.setdefault(name, DatasetFormat(read, *declared, **flags)).read
 
 
-_of_files = partial(_format, has_file=False, has_files=True)
+_format_of_files = partial(_format, has_file=False, has_files=True)
 
 
 @_format("pairs", PairOptions, {"gold_file": ("resource",)})
@@ -166,7 +166,7 @@ def _word2def(inputs: DatasetInputs, options: builders.Word2DefOptions) -> Datas
     return builders.build_word2def(inputs.datasets["pairs"], wordnet, vocabulary, stopwords, excluded, options)
 
 
-@_of_files("minimal-pairs")
+@_format_of_files("minimal-pairs")
 def _minimal_pairs(inputs: DatasetInputs, _: Settings) -> Dataset:
     return builders.build_minimal_pairs(map(inputs.path, inputs.files))
 
@@ -175,7 +175,7 @@ class ReleasedOptions(Settings):
     texts: str
 
 
-_released = partial(_format, options=ReleasedOptions, inputs={"texts": ("resource",)}, has_trees=True)
+_released_format = partial(_format, options=ReleasedOptions, inputs={"texts": ("resource",)}, has_trees=True)
 _RELEASED_COLUMNS = ("identifier", "text", "seq", "syn", "dep_left", "dep_right")
 # The article's WORD2DEF, to the pair: its generator's seed, and the spellings that GoogleNews knows.
 _ARTICLE_SEED, _ARTICLE_NEGATIVES = 30, 100
@@ -218,7 +218,7 @@ class _ReleasedTexts:
         return Dataset(items, pl.DataFrame([pl.Series("text", list(trees)), *columns]), uncertain_trees=self._uncertain)
 
 
-@_released("released-pairs")
+@_released_format("released-pairs")
 def _released_pairs(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
     """DEF2DEF names its texts by the word defined; STS by an id whose first part is the subset."""
     texts, path = _ReleasedTexts(inputs.path("texts")), inputs.path("file")
@@ -233,7 +233,7 @@ def _released_pairs(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
     return texts.dataset(items_of(str(path), names, rows, gold=as_numbers(table.column(3))))
 
 
-@_released("released-word2def", has_groups=True)
+@_released_format("released-word2def", has_groups=True)
 def _released_word2def(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
     texts, pool = _ReleasedTexts(path := inputs.path("texts")), [*filter(None, read_lines(inputs.path("file")))]
     defined = [(word, _ARTICLE_SPELLINGS.get(word, word), text) for word, text in texts.by_id.items()]
@@ -241,7 +241,7 @@ def _released_word2def(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
     return texts.dataset(builders.word2def_items(str(path), defined, pool, _ARTICLE_NEGATIVES, chance))
 
 
-@_released("balanced-word2def", has_file=False, has_groups=True)
+@_released_format("balanced-word2def", has_file=False, has_groups=True)
 def _balanced_word2def(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
     """Each definition against every defined word, so that nothing about a word alone tells right from wrong.
 
@@ -258,7 +258,7 @@ def _balanced_word2def(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
     return texts.dataset(make_items(str(path), **pairs.to_dict()))
 
 
-def _rated(path: Path, lines: list[Line], roles: tuple[str, ...] = ("gold", "text_a", "text_b")) -> Dataset:
+def _rated_dataset(path: Path, lines: list[Line], roles: tuple[str, ...] = ("gold", "text_a", "text_b")) -> Dataset:
     """Each line has its subset, and then a cell for each role. A single subset would only repeat the whole."""
     if len({cells[0] for _, cells in lines}) == 1:
         lines = [(line, ["", *cells[1:]]) for line, cells in lines]
@@ -275,7 +275,7 @@ class SemEvalOptions(Settings):
     scored_lines: dict[str, PositiveInt] = Field(default_factory=dict)  # of a track whose gold file ends early
 
 
-@_of_files("semeval", SemEvalOptions)
+@_format_of_files("semeval", SemEvalOptions)
 def _semeval(inputs: DatasetInputs, options: SemEvalOptions) -> Dataset:
     """Each track is a subset, with the files `….input.TRACK.txt` and `….gs.TRACK.txt`."""
     found = filter(None, map(re.compile(r"(.*)\.input\.(.+)\.txt").fullmatch, inputs.files))
@@ -286,10 +286,10 @@ def _semeval(inputs: DatasetInputs, options: SemEvalOptions) -> Dataset:
         pairs, gold = map(inputs.path, tracks[track])
         of_track = lines_with_gold(pairs, gold, scored=options.scored_lines.get(track))
         lines += [(line, [track, *cells[:3]]) for line, cells in of_track]
-    return _rated(_folder(inputs), lines)
+    return _rated_dataset(_folder(inputs), lines)
 
 
-@_of_files("sts3k")
+@_format_of_files("sts3k")
 def _sts3k(inputs: DatasetInputs, _: Settings) -> Dataset:
     """Two files list the lines of two subsets, from 0. The lines in neither are the negatives."""
     files = {"adversarial": "STS3k_adv_noneg_indices.txt", "non-adversarial": "STS3k_non_adv_indices.txt"}
@@ -297,10 +297,10 @@ def _sts3k(inputs: DatasetInputs, _: Settings) -> Dataset:
     table = read_table(inputs.path("STS3k_all.txt"), delimiter=";", quoted=False)
     table.check_widths(3, 3)
     lines = [(row.line, [subsets.get(at, "negative"), *row.cells]) for at, row in enumerate(table.rows)]
-    return _rated(table.path, lines, ("text_a", "text_b", "gold"))
+    return _rated_dataset(table.path, lines, ("text_a", "text_b", "gold"))
 
 
-@_of_files("comparisons")
+@_format_of_files("comparisons")
 def _comparisons(inputs: DatasetInputs, _: Settings) -> Dataset:
     """A kind's short and long sentences make one subset. An entailed pair gets 1, and a contradiction 0."""
     lines, scores = [], {"0": "0", "2": "1"}
@@ -308,7 +308,7 @@ def _comparisons(inputs: DatasetInputs, _: Settings) -> Dataset:
         columns = (read_text(inputs.path(f"{part}.{ending}")).strip().splitlines() for part in ("labels", "s1", "s2"))
         for line, (label, a, b) in enumerate(zip(*columns, strict=True), 1):
             lines.append((line, [ending.split("_")[1], scores[label.strip()], a.strip(), b.strip()]))
-    return _rated(_folder(inputs), lines)
+    return _rated_dataset(_folder(inputs), lines)
 
 
 _ML2010_ROLES = {
@@ -329,7 +329,7 @@ def _ml2010(inputs: DatasetInputs, _: Settings) -> Dataset:
             raise IcdsError(f"{table.path}, line {line} is not a rating of {', '.join(_ML2010_ROLES)}.")
         by_role = dict(zip(_ML2010_ROLES[kind], words, strict=True))
         lines.append((line, [kind, rater, rating, *(by_role.get(role, "") for role in roles)]))
-    return _rated(table.path, lines, ("rater", "gold", *roles))
+    return _rated_dataset(table.path, lines, ("rater", "gold", *roles))
 
 
 @_format("cosimlex", has_groups=True, readouts=(TARGET,))

@@ -84,7 +84,7 @@ def _layout(table: Table, at: int | None, chosen: Mapping[str, Any], task: str) 
     header, first = None if at is None else table.row(at), table.row(at or 0)
     found = {role: [place_of(each, header, table) for each in as_list(value)] for role, value in chosen.items()}
     if header:
-        taken, names = _numbered(found), _OF_A_ROW | (_DIRECTION_NAMES if task == DIRECTION else _CHOICE_NAMES)
+        taken, names = _flat_places(found), _OF_A_ROW | (_DIRECTION_NAMES if task == DIRECTION else _CHOICE_NAMES)
         found |= {role: [place] for role, place in by_name(header, taken, names).items()}
         for role in (role for role in _OF_SEVERAL if task == CHOICE and role not in found):
             places = [place for place in header.places(_OF_SEVERAL[role]) if place not in taken.values()]
@@ -97,10 +97,10 @@ def _layout(table: Table, at: int | None, chosen: Mapping[str, Any], task: str) 
         found = {"text_a": [0], "text_b": [1]}
     elif not is_named and task == CHOICE and layout.body and not any(map(is_number, layout.body.row(0).cells)):
         found = {"anchor": [0], "positive": [1], "negative": [*range(2, width)]}
-    return replace(layout, places=_numbered(found), width=width, guessed=not (header and is_named))
+    return replace(layout, places=_flat_places(found), width=width, guessed=not (header and is_named))
 
 
-def _numbered(found: Mapping[str, list[int]]) -> dict[str, int]:
+def _flat_places(found: Mapping[str, list[int]]) -> dict[str, int]:
     return {f"{role} {n}" if n > 1 else role: place for role in found for n, place in enumerate(found[role], 1)}
 
 

@@ -118,11 +118,11 @@ def _in_order(heads: Ints, ranks: Ints) -> Ints:
     # Each word is listed twice: under itself, as a word, and under its head, as a phrase.
     above = np.concatenate([words, np.where(heads < 0, len(heads), heads)])
     listed = np.argsort(above * 8 + np.concatenate([words * 0, np.where(heads < 0, 0, ranks)]), kind="stable")
-    return _walked(listed, offsets_of(np.bincount(above, minlength=len(heads) + 1)))
+    return _walk(listed, offsets_of(np.bincount(above, minlength=len(heads) + 1)))
 
 
 @njit(cache=True, nogil=True)
-def _walked(listed: Ints, offsets: Ints) -> Ints:
+def _walk(listed: Ints, offsets: Ints) -> Ints:
     count = len(offsets) - 2
     order, to_do, done, top = np.empty(count, np.int64), np.empty(2 * count + 1, np.int64), 0, 0
     to_do[0] = 2 * count  # the phrase that holds all the roots

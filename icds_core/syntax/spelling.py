@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import TypeAlias
 
 import regex
 
@@ -73,6 +74,7 @@ def folded(word: str, *, dotless_i: bool) -> str:
 
 TREEBANK_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 NOWHERE = (0, 0)
+_Node: TypeAlias = "int | tuple[_Node, ...]"  # a word's number, or a list
 
 # Treebanks rewrite quotes, dashes and dots, so both sides are compared in one spelling.
 _SPELLING = str.maketrans(
@@ -148,39 +150,29 @@ def _projective_order(forms: list[str], codes: list[int], text: list[str], head_
     """Each word's place in `text`, if heads can be put among their dependents so that the tree reads as it."""
     if len(forms) != len(text):
         return None
-    children: list[list[int]] = [[] for _ in range(len(forms) + 1)]  # words, then lists; the first list is the top
-    sizes = [1] * len(forms) + [len(forms)]
-    stack = [len(forms)]
+    lists: list[list[_Node]] = [[]]
     for code in codes:
-        if code == CLOSE:
-            closed = stack.pop()
-            sizes[closed] = sum(sizes[child] for child in children[closed])
-            continue
-        children[stack[-1]].append(len(children) if code == OPEN else code)
         if code == OPEN:
-            stack.append(len(children))
-            children.append([])
-            sizes.append(0)
+            lists.append([])
+        else:
+            node = tuple(lists.pop()) if code == CLOSE else code
+            lists[-1].append(node)
 
     @cache
-    def fit(node: int, start: int) -> dict[int, int] | None:
-        if node < len(forms):
-            return {node: start} if text[start] == forms[node] else None
-        if not children[node]:
-            return {}
-        head = children[node][0 if head_first else -1]
-        rest = [child for child in children[node] if child != head]
+    def fit(node: _Node, start: int) -> list[int] | None:
+        """Its words in the order in which the text has them from `start` on."""
+        if isinstance(node, int):
+            return [node] if text[start] == forms[node] else None
+        head, rest = (node[:1], node[1:]) if head_first else (node[-1:], node[:-1])
         for slot in range(len(rest) + 1):
-            places: dict[int, int] = {}
-            at = start
-            for child in (*rest[:slot], head, *rest[slot:]):
-                if (found := fit(child, at)) is None:
+            order: list[int] = []
+            for child in (*rest[:slot], *head, *rest[slot:]):
+                if (found := fit(child, start + len(order))) is None:
                     break
-                places |= found
-                at += sizes[child]
+                order += found
             else:
-                return places
+                return order
         return None
 
-    places = fit(len(forms), 0)
-    return None if places is None else [places[word] for word in range(len(forms))]
+    order = fit(tuple(lists[0]), 0)
+    return None if order is None else sorted(range(len(order)), key=order.__getitem__)

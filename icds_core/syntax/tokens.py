@@ -193,11 +193,11 @@ def with_random_relations(table: pl.DataFrame) -> pl.DataFrame:
     shuffled = []
     for text, relations in table.select("dependency_l2r", "relations").iter_rows():
         chance = random.Random(" ".join(["relations", *text["words"]])).random
-        shuffled.append(_shuffled(relations, chance))
+        shuffled.append(_shuffle(relations, chance))
     return table.with_columns(pl.Series("relations", shuffled, pl.List(pl.String)))
 
 
-def _shuffled(items: Iterable[Any], chance: Callable[[], float]) -> list[Any]:
+def _shuffle(items: Iterable[Any], chance: Callable[[], float]) -> list[Any]:
     return sorted(items, key=lambda _: chance())
 
 
@@ -207,7 +207,7 @@ def _random_codes(words: Sequence[str], shape: str) -> list[int]:
     chance = random.Random(" ".join(words)).random
     if shape == "constituency":
         return _brackets(len(words), chance)
-    order, heads = _shuffled(range(len(words)), chance), [-1] * len(words)
+    order, heads = _shuffle(range(len(words)), chance), [-1] * len(words)
     for placed, word in enumerate(order[1:], 1):  # each hangs from one of those that were drawn before it
         heads[word] = order[int(chance() * placed)]
     return [OPEN, *dependency_codes(heads, head_first=shape == "dependency_l2r"), CLOSE]

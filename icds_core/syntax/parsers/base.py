@@ -106,12 +106,12 @@ class PlainParser:
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
         plain_texts = list(map(plain, texts))
         return [
-            sentences if text == read else _placed(sentences, list(plain_places(text)))
+            sentences if text == read else _move_spans(sentences, list(plain_places(text)))
             for text, read, sentences in zip(texts, plain_texts, self.parser.parse(plain_texts), strict=True)
         ]
 
 
-def _placed(sentences: list[Sentence], places: list[int]) -> list[Sentence]:
+def _move_spans(sentences: list[Sentence], places: list[int]) -> list[Sentence]:
     return [
         replace(each, spans=[span if span == NOWHERE else (places[span[0]], places[span[1]]) for span in each.spans])
         for each in sentences
