@@ -1,16 +1,6 @@
 # Every dataset, model and word list that ICDS knows by name. docs/catalog.md describes the keys.
 # A published entry is never edited: other data gets another name.
 version: 1
-# No user's entry may take one of these names. Any other came later, when a user may have had it already, and gives way.
-reserved: [
-  def2def, def2def-simlex999, def2def-wordsim353, word2def, word2def-dev, word2def-small, def2def-2022, word2def-2022,
-  sts-2022, stsb-dev, stsb-test, stsb-train, sick, sick-train, sick-trial, sick-test, sts2015-headlines, men,
-  men-lemmas, simlex999, wordsim353, ml2008, cosimlex, relpron-dev, relpron-test, gs2011, ml2010, ks2013, ks2014,
-  minilm, minilm-static, mpnet, sbert, bert, bert-large, roberta, distilbert, sbert-distilbert, gpt2, googlenews,
-  glove, fasttext, en_core_web_lg, spacy-en, lee-news, wikipedia-tiny, enwiki-20161001, wikipedia-sample,
-  wikipedia-sample-counts, stopwords-2022, stopwords-iso, wordfreq-en, wordnet, def2def-2022-texts, sts-2022-texts,
-  sts2015-headlines-gold
-]
 entries:
   # Built from WordNet
   def2def:

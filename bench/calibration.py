@@ -17,13 +17,13 @@ from threadpoolctl import threadpool_limits
 
 import icds_core
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.stats.estimators import Estimator, estimator_of
 from icds_core.stats.intervals import RESAMPLES, paired_bootstrap
-from icds_core.stats.metrics.registry import METRICS, without_ending
+from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.names import FISHER_MEAN
-from icds_core.stats.summary import estimated
+from icds_core.stats.summary import estimate_score
 
 DATASETS = ("def2def-2022", "men", "sick-test", "gs2011")
 # The metrics of one family come from the same resamples.
@@ -107,7 +107,7 @@ def rates(drawing: Drawing, population: Draw, family: Sequence[str], trials: int
     for trial in range(trials):
         one, other = _samples(drawing(np.random.default_rng([1, trial])), family[0], threshold)
         for at, name in enumerate(names):
-            interval, verdict = estimated(one, name), paired_bootstrap(one, other, name, RESAMPLES)
+            interval, verdict = estimate_score(one, name), paired_bootstrap(one, other, name, RESAMPLES)
             outcomes[at] += interval.low <= truth(name).value <= interval.high, verdict.p < 0.05
     return outcomes / trials
 
@@ -135,7 +135,7 @@ def halves_differ(real: Draw, family: Sequence[str], trials: int) -> Floats:
         sides = np.random.default_rng([2, trial]).integers(2, size=real.pairs.max() + 1)[real.pairs].sum(axis=1)
         halves = [_samples(rows_of(real, np.flatnonzero(sides == side)), family[0], threshold)[0] for side in (0, 2)]
         for at, metric in enumerate(family):
-            scores = (estimated(half, METRICS[without_ending(metric)]) for half in halves)
+            scores = (estimate_score(half, METRICS[without_ending(metric)]) for half in halves)
             low, high = sorted(scores, key=lambda each: each.value)
             differ[at] += high.value - low.value > np.hypot(low.high - low.value, high.value - high.low)
     return differ / trials

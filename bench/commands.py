@@ -16,7 +16,7 @@ from subprocess import PIPE, STDOUT
 import psutil
 
 from bench.timing import Row
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import Plan, fetch, make_plan
 from icds_core.evaluation.suite import Suite

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from bench.commands import fresh_store, icds
 from bench.timing import Row, faster, side_by_side, within
 from icds_core.base.executor import Executor
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.corpus.build import build_corpus

@@ -19,10 +19,10 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.base.executor import Executor
 from icds_core.base.folders import LocalFolder
 from icds_core.base.store import Store
-from icds_core.embedders.networks.encoder import TransformerEncoder
+from icds_core.embedders.network_encoder import TransformerEncoder
 from icds_core.embedders.view import View
-from icds_core.evaluation.computing import Schedule
-from icds_core.evaluation.measuring import measured
+from icds_core.evaluation.computing import Computation
+from icds_core.evaluation.measuring import read_measurement
 from icds_core.evaluation.suite import make_suite
 from icds_core.stats.estimators import measure
 
@@ -88,14 +88,16 @@ def every_way(name: str, rounds: int) -> Row:
     plan = planned(suite)
     data = plan.datasets[0].data
     with tempfile.TemporaryDirectory() as scratch:
-        schedule = Schedule(plan.cells, store := Store(LocalFolder(Path(scratch))), Executor())
-        work = schedule.measuring(plan.models[0], lambda _: False)
-        worker, jobs = work.load(), [job for _, job in work.jobs]
+        computation = Computation(plan, plan.cells, store := Store(LocalFolder(Path(scratch))), Executor())
+        (work,) = computation.measuring_works().values()
+        run, jobs = work.job.start(), list(work.inputs)
 
         def predictions() -> list[Floats]:
             for job in jobs:
-                worker.run(job)
-            products = (measured(cell.measurement_key, schedule.shards[cell.given_id], store)[0] for cell in plan.cells)
+                run(job)
+            products = (
+                read_measurement(cell.measurement_key, computation.shards[cell.cut], store)[0] for cell in plan.cells
+            )
             return [
                 from_products(cell.similarity.name, own, estimate_beta(own)[0])
                 for cell, own in zip(plan.cells, products, strict=True)

@@ -24,8 +24,8 @@ from icds_core.algebra import device_kernel, kernel
 from icds_core.algebra.kernel import Program, Terms, compile_forest, compile_groups
 from icds_core.base.arrays import Floats, Ints, on_host
 from icds_core.base.hardware import DEVICE_VARIABLE, device
-from icds_core.embedders.networks import encoder as encoders
-from icds_core.embedders.networks.encoder import TransformerEncoder
+from icds_core.embedders import network_encoder
+from icds_core.embedders.network_encoder import TransformerEncoder
 from icds_core.embedders.view import View
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
@@ -41,7 +41,7 @@ def pieces(encoder: TransformerEncoder, texts: list[str], layer: int) -> tuple[t
 
 def embedding(folder: Path, texts: list[str]) -> Iterator[Row]:
     """Every piece's vector, in the last layer and in a pass that ends early."""
-    with patch.dict(os.environ, {DEVICE_VARIABLE: "cpu"}), patch.dict(encoders.PAD_UP_TO, cpu=0):
+    with patch.dict(os.environ, {DEVICE_VARIABLE: "cpu"}), patch.dict(network_encoder.PAD_UP_TO, cpu=0):
         plain = encoder_of(folder)
     for precision, tolerance in TOLERANCES.items():
         encoder = encoder_of(folder, precision)
@@ -150,7 +150,7 @@ def main() -> None:
     given = parser.parse_args()
     if given.rehearse:
         os.environ[DEVICE_VARIABLE] = "cpu"
-        encoders.PAD_UP_TO["cpu"] = encoders.PAD_UP_TO["cuda"]
+        network_encoder.PAD_UP_TO["cpu"] = network_encoder.PAD_UP_TO["cuda"]
     elif device() != "cuda":
         raise SystemExit(f"PyTorch {torch.__version__} sees no GPU here, so nothing was checked.")
     count, width, layers = (100, 32, 2) if given.rehearse else (5_000, 768, 12)

@@ -9,9 +9,9 @@ import transformers as hf
 from tokenizers import ByteLevelBPETokenizer
 
 from icds_core.base.arrays import Floats
-from icds_core.embedders.networks.encoder import TransformerEncoder
-from icds_core.embedders.networks.model_facts import read_model_facts
-from icds_core.embedders.networks.network import Network
+from icds_core.embedders.model_facts import read_model_facts
+from icds_core.embedders.network import Network
+from icds_core.embedders.network_encoder import TransformerEncoder
 from icds_core.embedders.view import View
 
 _SYLLABLES = ["".join(each) for each in product("bdgklmnprst", "aeiou")]

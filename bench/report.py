@@ -11,7 +11,7 @@ from playwright.sync_api import Browser, sync_playwright
 import icds_core
 from bench.commands import fresh_store, icds
 from bench.timing import Row, at_most, side_by_side
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from tests.support.browser import QUIET
 
 

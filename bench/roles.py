@@ -13,7 +13,7 @@ from bench.systems import sentences
 from bench.timing import Row, at_most, side_by_side
 from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import unit_rows
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from icds_core.syntax.roles import AGENT, PATIENT, grammar_of
 from icds_core.syntax.tokens import parse_table
 from icds_core.systems.batch import Batch
@@ -21,7 +21,7 @@ from icds_core.systems.batch import Batch
 
 def rows(count: int) -> Iterator[Row]:
     for preset, size, rounds in (("roles-static", 10 * count, 5), ("roles", count, 2)):
-        bound, summed = (icds_core.Encoder(preset=preset, composition=name)._ready for name in ("roles", "sum"))
+        bound, summed = (icds_core.Encoder(preset=preset, composition=name)._system for name in ("roles", "sum"))
         texts, parser = sentences(size), bound.system.recipe.parser
         batch = Batch(texts, {parser.id: parse_table(texts, parser.open().parse(texts), parser.shapes)})
         for each in (bound, summed):
@@ -37,8 +37,8 @@ def rows(count: int) -> Iterator[Row]:
 
 def _parsed(texts: list[str], parser: str | Path) -> tuple[np.ndarray, EmbeddedWords]:
     encoder = icds_core.Encoder(preset="roles", parser=parser)
-    pipeline, recipe, batch = encoder._ready.pipeline, encoder._ready.system.recipe, Batch(texts)
-    prepared = next(pipeline.readers(batch, [recipe.view])).prepared(recipe)
+    pipeline, recipe, batch = encoder._system.pipeline, encoder._system.recipe, Batch(texts)
+    prepared = next(pipeline.readers(batch, [recipe.view])).prepare(recipe)
     words = pipeline.embedded(batch, recipe, prepared)
     return recipe.composition.of_words(words), words
 

@@ -16,7 +16,7 @@ import icds_core
 from bench.commands import Run, fresh_store, icds
 from bench.prediction import predictions
 from bench.timing import Row, faster, within
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from icds_core.evaluation.computing import MOST_PARTS
 
 FEW_PAIRS = 1_000

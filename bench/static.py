@@ -16,12 +16,12 @@ from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.kernel import MERGE, Program, compile_forest, fold, inner_products
 from icds_core.algebra.similarity import estimate_beta, from_products
 from icds_core.base.arrays import Floats, sums_by_item
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from icds_core.base.store import open_store
 from icds_core.datasets.dataset import Dataset
 from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.suite import make_suite
-from icds_core.stats.metrics.registry import pearson
+from icds_core.stats.metrics import pearson
 from icds_core.syntax.parsers.base import RELEASED
 from icds_core.syntax.tokens import as_batch
 from icds_core.syntax.trees import SHAPES

@@ -17,7 +17,7 @@ from bench.networks import difference
 from bench.timing import Row, at_most, faster, side_by_side, within
 from icds_core.base.arrays import unit_rows
 from icds_core.base.files import lines_of
-from icds_core.base.paths import mirror
+from icds_core.base.folders import mirror
 from icds_core.catalog.finder import Finder
 
 MANUAL = Path(__file__).parents[1] / "docs/how-to/composition.md"

@@ -15,8 +15,8 @@ from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
 from flows.flows import count_corpus, evaluate_suite
-from icds_core.base.hashing import digest
-from icds_core.base.paths import absolute_place
+from icds_core.base.folders import absolute_place
+from icds_core.base.store import digest
 
 Parameters = dict[str, Any]
 

@@ -23,8 +23,8 @@ from icds_core.corpus.build import CorpusBuild
 from icds_core.corpus.folder import CorpusSettings
 from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation.writer import write_dataset
-from icds_core.reports.changes import movement
-from icds_core.reports.studies import study_text
+from icds_core.reports.changes import changed_scores
+from icds_core.reports.overview import study_table
 from icds_core.run import PartlyFailedError, Run
 from tasks import stages
 from tasks.cluster import cluster_address, require_lasting
@@ -131,9 +131,9 @@ def _show(run: Run, out: Path) -> None:
     boards, legend = run.leaderboards(top=ROWS_IN_ARTIFACT, subsets=False)
     counts = f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused."
     publish_tables("Leaderboard", name, [*run.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])])
-    if found := [*map(study_text, run.studies), *run.findings]:
+    if found := [*map(study_table, run.studies), *run.findings]:
         publish_tables("Findings", name, found)
-    moved = movement(out, name, run.scores)
+    moved = changed_scores(out, name, run.scores)
     publish_tables("Moved", name, [moved])
     log.info("%s", moved.notes[0])
 

@@ -1,7 +1,7 @@
 """The Python interface for notebooks. Every setting is written as in a suite: a name, a path or a mapping."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,23 +13,25 @@ from icds_core.algebra.similarity import find_similarity
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.base.progress import log
-from icds_core.base.settings import validated
-from icds_core.catalog.entries import load_catalog
+from icds_core.base.settings import validate
+from icds_core.catalog.entries import Catalog, load_catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import find_specified
-from icds_core.encoder import Encoder, Setting
+from icds_core.encoder import Encoder, Setting, named_system
 from icds_core.evaluation.explanation import analysed_pairs
-from icds_core.evaluation.grid import similarities_of
-from icds_core.evaluation.recorded import score_suite
+from icds_core.evaluation.rerun import suite_for_config
+from icds_core.evaluation.suite import Suite, make_suite, one_spec
+from icds_core.migrations import open_results
 from icds_core.reports.leaderboard import caveats
+from icds_core.results.filters import with_labels
 from icds_core.run import evaluate
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.trees import Nested
 from icds_core.systems.batch import Batch
-from icds_core.systems.comparing import require_finite, require_fixed_beta, row_by_row, warn_of_gaps
+from icds_core.systems.comparing import require_finite, require_fixed_beta, row_by_row
+from icds_core.systems.coverage import warn_of_gaps
 from icds_core.systems.pipeline import Pipeline
-from icds_core.systems.ready import one_of_each, prepared_system, resolved
 
 Vector: TypeAlias = NDArray[np.floating[Any]]
 
@@ -63,14 +65,14 @@ def _vector(text: str | Nested, axes: dict[str, Any]) -> Vector:
     is_tree = not isinstance(text, str)
     if is_tree and (axes["structures"] or axes["parsers"]):
         raise IcdsError("compose: a tree has its structure already, so it takes no `structure` or `parser`.")
-    settings = one_of_each("compose", axes | ({"structures": "constituency"} if is_tree else {}))
-    ready = prepared_system(settings, Finder(), partial(resolved, has_trees=is_tree), _kept_pipeline)
-    embedder_name, recipe = ready.system.embedder.name, ready.system.recipe
-    ready.require_vectors()
+    axes = axes | ({"structures": "constituency"} if is_tree else {})
+    system = named_system("compose", axes, Finder(), has_trees=is_tree).load(_kept_pipeline)
+    embedder_name, recipe = system.embedder.name, system.recipe
+    system.require_vectors()
     if recipe.view.is_sparse:
         raise IcdsError(f"compose: {embedder_name} has sparse vectors. `score` and `Encoder` take it.")
     batch = Batch([text]) if isinstance(text, str) else Batch.of_tree(text, recipe.shape)
-    vectors, coverage = ready.vectors(batch)
+    vectors, coverage = system.vectors(batch)
     require_finite(vectors, batch.texts)
     warn_of_gaps(embedder_name, coverage[0], 1)
     return np.asarray(vectors[0])
@@ -96,14 +98,14 @@ def compare(
     as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
     """
     asked: dict[str, Any] = {"similarities": similarity, "preset": preset}
-    finder, (spec,) = Finder(), similarities_of(one_of_each("compare", asked))
+    finder, spec = Finder(), one_spec("compare", asked)[0].similarity
     require_fixed_beta(function := find_similarity(spec, finder))
     axes = asked | {"embedders": embedder, "transforms": transform, "compositions": composition, "parsers": parser}
     axes |= {"structures": structure, "directions": direction, "language": language}
     if function.alignment:
         if not (isinstance(a, str) and isinstance(b, str) and (embedder or preset)):
             raise IcdsError(f"compare: `{function.name}` takes two texts and an `embedder`.")
-        system = prepared_system(one_of_each("compare", axes), finder, resolved, _kept_pipeline)
+        system = named_system("compare", axes, finder).load(_kept_pipeline)
         return float(Encoder._of(system).similarity(a, b).item())
 
     def vector(side: str | Nested | Vector) -> Vector:
@@ -192,9 +194,18 @@ def score(
     return outcome.scores
 
 
+def score_suite(
+    values: Mapping[str, Any], config: str | None, folder: str | Path, catalog: Catalog, *, trust_code: bool
+) -> Suite:
+    """What `score` runs: its settings, or else that configuration of the results in the folder."""
+    if config is None:
+        return make_suite("score", values)
+    return suite_for_config(values, config, with_labels(open_results(folder).scores()), catalog, trust_code=trust_code)
+
+
 def load_dataset(dataset: Setting) -> pl.DataFrame:
     """A dataset's pairs, with the columns of the `items` table. It is fetched or built if need be."""
-    spec = validated(DatasetSpec, dataset if isinstance(dataset, Mapping) else {"name": dataset}, "load_dataset")
+    spec = validate(DatasetSpec, dataset if isinstance(dataset, Mapping) else {"name": dataset}, "load_dataset")
     finder = Finder()
     return find_specified(spec, finder).read().items
 
@@ -225,5 +236,5 @@ def load_pairs(
         IcdsError: if a configuration is not found, or its predictions were not kept.
     """
     written = parser if isinstance(parser, Mapping) else {"name": str(parser)}
-    spec = None if parser is None else validated(ParserSpec, written, "load_pairs")
-    return analysed_pairs(configurations, dataset, results, spec, load_catalog(), trust_code=trust_code)
+    spec = None if parser is None else validate(ParserSpec, written, "load_pairs")
+    return analysed_pairs(configurations, dataset, open_results(results), spec, load_catalog(), trust_code=trust_code)

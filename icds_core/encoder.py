@@ -11,25 +11,52 @@ from scipy import sparse
 
 from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import digest
-from icds_core.catalog.entries import load_catalog
+from icds_core.base.folders import open_folder
+from icds_core.base.store import digest
+from icds_core.catalog.entries import Catalog, load_catalog
 from icds_core.catalog.finder import Finder
+from icds_core.evaluation import rerun
+from icds_core.evaluation.resolver import Resolver
+from icds_core.evaluation.suite import one_spec
+from icds_core.migrations import open_results
+from icds_core.migrations.saved_1 import saved_record
+from icds_core.results.filters import with_labels
 from icds_core.results.labels import AXES
-from icds_core.systems import ready, saving
+from icds_core.systems import saving
 from icds_core.systems.comparing import (
     aligned_each_with_each,
     aligned_row_by_row,
     each_with_each,
     in_single_precision,
     row_by_row,
-    warn_of_gaps,
 )
 from icds_core.systems.pipeline import Vectors
-from icds_core.systems.ready import ReadySystem, content_key, one_of_each, prepared_system
+from icds_core.systems.system import System
 
 Setting: TypeAlias = str | Path | Mapping[str, Any]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def named_system(where: str, values: Mapping[str, Any], finder: Finder, *, has_trees: bool = False) -> System:
+    """From one value for each axis. It is not loaded yet. `where` is for messages."""
+    spec, corpus = one_spec(where, values)
+    if spec.embedder is None:
+        raise IcdsError("This needs one `embedder` that can be had.")
+    return Resolver(finder, spec.language, corpus=corpus).for_plain_texts(spec, has_trees=has_trees)
+
+
+def scored_system(
+    folder: str | Path, selector: str, dataset: str | None, catalog: Catalog, *, trust_code: bool
+) -> System:
+    return rerun.from_results(
+        with_labels(open_results(folder).scores()), selector, dataset, catalog, trust_code=trust_code
+    )
+
+
+def saved_system(place: str | Path, *, trust_code: bool) -> System:
+    record = saved_record(folder := open_folder(Path(place)).local(), trust_code=trust_code)
+    return saving.load(record, folder, Resolver(saving.finder_of(record, folder, trust_code=trust_code)))
 
 
 class Encoder:
@@ -63,11 +90,11 @@ class Encoder:
         axes = {"embedders": embedder, "transforms": transform, "compositions": composition, "structures": structure}
         axes |= {"directions": direction, "parsers": parser, "similarities": similarity}
         values = axes | {"preset": preset, "language": language, "corpus": corpus and str(corpus)}
-        self._ready = prepared_system(one_of_each("Encoder", values), Finder())
+        self._system = named_system("Encoder", values, Finder()).load()
 
     @classmethod
-    def _of(cls, system: ReadySystem) -> "Encoder":
-        (encoder := cls.__new__(cls))._ready = system
+    def _of(cls, system: System) -> "Encoder":
+        (encoder := cls.__new__(cls))._system = system
         return encoder
 
     @classmethod
@@ -82,29 +109,29 @@ class Encoder:
             dataset: whose estimate of β, or whose `fit_on: scored`, to take where it was scored on several.
             trust_code: run the plug-ins and load the pickles that it names. Those that you have run need no trust.
         """
-        return cls._of(ready.from_results(folder, configuration, dataset, load_catalog(), trust_code=trust_code))
+        return cls._of(scored_system(folder, configuration, dataset, load_catalog(), trust_code=trust_code))
 
     @classmethod
     def load(cls, folder: str | Path, *, trust_code: bool = False) -> "Encoder":
         """A system that `save` wrote. One that holds a plug-in is refused, unless you `trust_code`."""
-        return cls._of(saving.load(Path(folder), trust_code=trust_code))
+        return cls._of(saved_system(folder, trust_code=trust_code))
 
     def save(self, folder: str | Path) -> None:
         """Writes its settings, its fitted transform and copies of your own files. Public models are only named."""
-        saving.save(self._ready, Path(folder))
+        saving.save(self._system, Path(folder))
 
     @property
     def config_id(self) -> str:
         """As in the result tables."""
-        return self._ready.config_id
+        return self._system.config_id
 
     @property
     def width(self) -> int:
         """The number of dimensions of its vectors."""
-        return self._ready.width
+        return self._system.width
 
     def __repr__(self) -> str:
-        settings = self._ready.system.settings
+        settings = self._system.settings
         shown = (f"{axis}={settings[axis]}" for axis in AXES if settings[axis] and axis != "readout")
         return f"<Encoder {self.config_id[:8]}: {', '.join(shown)}>"
 
@@ -119,21 +146,21 @@ class Encoder:
         elif from_mteb:
             raise TypeError(f"encode() got an unexpected keyword argument '{min(from_mteb)}'")
         listed = _listed(texts)
-        self._ready.require_vectors()
-        vectors = in_single_precision(self._composed(listed, shown=progress), listed)
+        self._system.require_vectors()
+        vectors = in_single_precision(self._system.encode(listed, shown=progress), listed)
         return vectors[0] if isinstance(texts, str) and not sparse.issparse(vectors) else vectors
 
     def similarity(self, a: Any, b: Any) -> Floats:
         """Of every one of `a` with every one of `b`: shape (a, b). Each side is texts, or vectors from `encode`."""
-        if self._ready.system.similarity.alignment:
-            return aligned_each_with_each(self._ready, self._texts(a), self._texts(b))
-        return each_with_each(self._ready.system.similarity, self._vectors(a), self._vectors(b))
+        if self._system.similarity.alignment:
+            return aligned_each_with_each(self._system, self._texts(a), self._texts(b))
+        return each_with_each(self._system.similarity, self._vectors(a), self._vectors(b))
 
     def similarity_pairwise(self, a: Any, b: Any) -> Floats:
         """Of each one of `a` with the one beside it in `b`: shape (pairs,). These are the predictions of `score`."""
-        if self._ready.system.similarity.alignment:
-            return aligned_row_by_row(self._ready, self._texts(a), self._texts(b))
-        return row_by_row(self._ready.system.similarity, self._vectors(a), self._vectors(b)).astype(np.float32)
+        if self._system.similarity.alignment:
+            return aligned_row_by_row(self._system, self._texts(a), self._texts(b))
+        return row_by_row(self._system.similarity, self._vectors(a), self._vectors(b)).astype(np.float32)
 
     @property
     def mteb_model_meta(self) -> Any:
@@ -142,18 +169,13 @@ class Encoder:
             raise AttributeError("mteb_model_meta needs the package mteb")
         from mteb.models.model_meta import ModelMeta
 
-        system = self._ready.system
-        revision = digest(content_key(system), system.similarity.identity)[:16]
+        system = self._system
+        revision = digest(system.content_key, system.similarity.identity)[:16]
         return ModelMeta.create_empty({"name": f"icds/{self.config_id}", "revision": revision, "embed_dim": self.width})
-
-    def _composed(self, texts: list[str], *, shown: bool = False) -> Vectors:
-        vectors, totals = self._ready.of_texts(texts, shown=shown)
-        warn_of_gaps(self._ready.system.embedder.name, totals, len(texts))
-        return vectors
 
     def _texts(self, side: Any) -> list[str]:
         if sparse.issparse(side) or (hasattr(side, "__array__") and np.asarray(side).dtype.kind == "f"):
-            raise IcdsError(f"`{self._ready.system.similarity.name}` compares words, so it takes texts, not vectors.")
+            raise IcdsError(f"`{self._system.similarity.name}` compares words, so it takes texts, not vectors.")
         return _listed(side)
 
     def _vectors(self, side: Any) -> Vectors:
@@ -165,7 +187,7 @@ class Encoder:
         side = [side] if isinstance(side, str) else side if hasattr(side, "__array__") else list(side)
         first = next(iter(side), "")
         if isinstance(first, str) or first is None:
-            return self._composed(_listed(side))
+            return self._system.encode(_listed(side))
         try:
             array = np.atleast_2d(np.asarray(side))
             return array if array.dtype == np.float32 else array.astype(np.float64)

@@ -5,7 +5,7 @@
 A study chooses after `score`, and `parse` to `score` run again for its winner, so no loser meets a test set.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -18,16 +18,14 @@ import polars as pl
 
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.similarity import Similarity
-from icds_core.base.errors import IcdsError, counted, describe, reason_of
+from icds_core.base.errors import IcdsError, describe, plural, reason_of
 from icds_core.base.executor import Executor, Job
 from icds_core.base.files import path_label, require_file
-from icds_core.base.folders import Folder, open_folder
-from icds_core.base.hashing import checksum, digest
-from icds_core.base.paths import Location
+from icds_core.base.folders import Folder, Location, open_folder
 from icds_core.base.plugins import warn_of_no_version
 from icds_core.base.progress import collected_warnings, log, progress
-from icds_core.base.store import Store, open_store
-from icds_core.base.text_table import TextTable, as_figure
+from icds_core.base.store import Store, checksum, digest, open_store
+from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
@@ -36,28 +34,32 @@ from icds_core.datasets.predictions import read_predictions
 from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.view import View
 from icds_core.evaluation import plan as planning
-from icds_core.evaluation.choosing import with_choice, with_study_choices
 from icds_core.evaluation.computing import Computation, has_own_metric
 from icds_core.evaluation.grid import Cell, scrambled_cells, warn_of_symmetry
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.resolver import Resolver
-from icds_core.evaluation.scoring import RunEvidence, Scored, score_rows, scores_table, store_scores
-from icds_core.evaluation.studies import StudyPlan
+from icds_core.evaluation.scoring import (
+    RunEvidence,
+    Scored,
+    score_rows,
+    scores_table,
+    store_scores,
+    with_choice,
+    with_study_choices,
+)
+from icds_core.evaluation.studies import StudyPlan, study_result
 from icds_core.evaluation.suite import Suite
 from icds_core.evaluation.writer import RunRecord, write_run
 from icds_core.migrations import open_results
 from icds_core.reports import findings
 from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
-from icds_core.reports.studies import study_text
-from icds_core.results.comparison import Comparer, Comparison, corrected
-from icds_core.results.filters import prepared
-from icds_core.results.labels import IS_CONTROL, interval_notes, setup_label, short_label
-from icds_core.results.records import StudyLine, StudyResult
+from icds_core.reports.overview import study_table
+from icds_core.results.filters import with_labels
+from icds_core.results.labels import IS_CONTROL
+from icds_core.results.records import StudyResult
 from icds_core.results.selection import Criterion
-from icds_core.results.tables import IMPORTED, Evidence, Row
-from icds_core.stats.metrics.registry import metric_title
-from icds_core.stats.names import PairedTest, described_test
+from icds_core.results.tables import IMPORTED
 from icds_core.systems.coverage import warn_of_lookups
 from icds_core.systems.recipe import Recipe
 from icds_core.systems.system import as_json
@@ -116,15 +118,15 @@ class Run:
         return RunEvidence(self.scored)
 
     @cached_property
-    def prepared_scores(self) -> pl.DataFrame:
+    def labelled_scores(self) -> pl.DataFrame:
         """With the columns that queries add."""
-        return prepared(self.scores.with_columns(folder=pl.lit("")))
+        return with_labels(self.scores.with_columns(folder=pl.lit("")))
 
     @property
     def failure(self) -> str | None:
         if not self.plan.failures:
             return None
-        scored = counted(len(self.scored), "other cell")
+        scored = plural(len(self.scored), "other cell")
         return "\n".join([*map(str, self.plan.failures), f"The run went on, and scored {scored}."])
 
     def require_no_failure(self) -> None:
@@ -133,11 +135,11 @@ class Run:
 
     def choices(self) -> Iterator[TextTable]:
         """What was chosen on development data, and how it did on the rest."""
-        yield from map(study_text, self.studies)
+        yield from map(study_table, self.studies)
         settings = self.plan.suite.settings
         if settings.choose_on and self.scores["selection"].count():
             criterion = Criterion(settings.choose_on, settings.choose_by)
-            yield findings.choice_table(self.prepared_scores, criterion, settings.choose_by)
+            yield findings.choice_table(self.labelled_scores, criterion, settings.choose_by)
 
     def leaderboards(self, *, top: int | None, subsets: bool) -> tuple[list[TextTable], list[str]]:
         """With the legend of their signs. A study's own sets are left to its table; those to choose on come last."""
@@ -146,7 +148,7 @@ class Run:
         wanted = {cell.dataset.name for cell in self.plan.cells if cell not in of_studies}
         answers = [each for each in self.answers if each.rows[0]["dataset"] in wanted]
         answers.sort(key=lambda each: each.rows[0]["dataset"] in (settings.choose_on or ()))
-        return findings.leaderboards(answers, self.prepared_scores, settings.test, top=top, subsets=subsets)
+        return findings.leaderboards(answers, self.labelled_scores, settings.test, top=top, subsets=subsets)
 
 
 class PartlyFailedError(IcdsError):
@@ -246,11 +248,9 @@ def write(run: Run) -> Run:
     if settings.choose_on:
         (run.scores,) = run.map("Choosing", partial(with_choice, plan=run.plan, evidence=run.evidence), [run.scores])
     if studies := [study for study in run.plan.studies if study.made]:
-        main = run.prepared_scores.filter("is_main", subset=POOLED).to_dicts()
+        main = run.labelled_scores.filter("is_main", subset=POOLED).to_dicts()
         found = {(row["dataset"], row["config_id"]): row for row in main}
-        run.studies = run.map(
-            "Testing the choices", partial(_study_result, found, settings.test, run.evidence), studies
-        )
+        run.studies = run.map("Testing the choices", partial(study_result, found, settings.test, run.evidence), studies)
     if run.out and run.results:
         publish = partial(write_run, run.results, run.scores, run.scored, settings.predictions)
         row = run.record.row(run.plan, run.catalog, run.failure, run.studies)
@@ -261,7 +261,7 @@ def write(run: Run) -> Run:
 
 def report_on(run: Run, *, with_page: bool = True, with_findings: bool = True) -> Run:
     """Tests the systems against each other and their controls, and writes the page into the results folder."""
-    settings, scores, store = run.plan.suite.settings, run.prepared_scores, run.store
+    settings, scores, store = run.plan.suite.settings, run.labelled_scores, run.store
     testing = partial(findings.store_tests, settings.test, run.evidence, store)
     run.map("Testing the systems", testing, findings.untested_systems(scores, settings.test, store))
     run.answers = findings.answers(scores, settings.test, settings.table, settings.published, store)
@@ -273,7 +273,7 @@ def report_on(run: Run, *, with_page: bool = True, with_findings: bool = True) -
 
 
 def _findings(run: Run) -> list[TextTable]:
-    settings, scores, studies = run.plan.suite.settings, run.prepared_scores, run.plan.studies
+    settings, scores, studies = run.plan.suite.settings, run.labelled_scores, run.plan.studies
     shown = settings.table.rows_of(scores) if settings.table else scores.filter("is_main", subset=POOLED)
     if studies and not (settings.table or settings.controls):  # their rivals are tested already
         shown = shown.clear()
@@ -303,58 +303,9 @@ def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
     """An embedder's configurations may cut texts differently, so the highest of each count is given."""
     by_embedder: dict[tuple[Embedder, str], list[dict[str, int]]] = {}
     for each in (each for each in scored if not (each.cell.parts or each.cell.recipe.control)):
-        by_embedder.setdefault((each.cell.embedder, each.cell.dataset.name), []).append(each.rows[0]["lookups"])
+        by_embedder.setdefault((each.cell.embedder, each.cell.dataset.name), []).append(each.main["lookups"])
     for (embedder, dataset), counts in by_embedder.items():
         warn_of_lookups(embedder, dataset, {name: max(found[name] for found in counts) for name in counts[0]}, store)
-
-
-def _study_result(
-    found: Mapping[tuple[str, str], Row], test: PairedTest, evidence: Evidence, study: StudyPlan
-) -> StudyResult:
-    """Its choice beside its rivals. `found` has the main scores, by dataset and `config_id`."""
-    assert study.made
-
-    def results(cells: Sequence[Cell], dataset: str) -> list[Row]:
-        keys = dict.fromkeys((dataset, cell.config_id) for cell in cells if cell.dataset.name == dataset)
-        return [found[key] for key in keys if key in found]
-
-    chosen, lines, tests, picked = list((study.chosen or {}).values()), [], [], False
-    unscored = 0
-    for name in study.test_sets:
-        grids = [[row for row in results(cells, name) if row["value"] is not None] for cells in study.rivals]
-        unscored += sum(not result for result in grids)
-        picked |= any(len(result) > 1 for result in grids)
-        for result in results(chosen, name):
-            systems = [result, *(max(grid, key=lambda row: row["value"]) for grid in grids if grid)]
-            comparer = Comparer(systems, test, evidence=evidence)
-            tests += [comparer.compare(0, at) for at in range(1, len(systems))]
-            lines += [(row, at > 0) for at, row in enumerate(systems)]
-    verdicts = iter(corrected(tests))
-    body = [_study_line(row, next(verdicts) if is_rival else None) for row, is_rival in lines]
-    on_dev = ", ".join(
-        f"{row['dataset']} ({metric_title(row['metric'])} {as_figure(row['value'])})" for row in study.made.scores
-    )
-    label = setup_label(results(chosen, study.dev_sets[0])[0])
-    choice = f"Chosen of {counted(len(study.candidates), 'configuration')} on {on_dev}: {label}."
-    notes = list(study.made.notes)
-    if unscored:
-        notes.append(f"Left out for want of a score: {counted(unscored, 'result')} of the rivals.")
-    if picked:
-        notes.append("Each rival is the best of its grid on that test set, which favours it.")
-    notes += interval_notes(pl.DataFrame({"note": [row["note"] for row, _ in lines]}, {"note": pl.String}))
-    if tests:
-        notes.append(f"Tests: {' or '.join(dict.fromkeys(described_test(test, each.a['metric']) for each in tests))}.")
-    return StudyResult(study.name, choice, body, notes)
-
-
-def _study_line(row: Row, test: Comparison | None) -> StudyLine:
-    score = row["value"], row["ci_low"], row["ci_high"]
-    if test is None:
-        return StudyLine(row["dataset"], row["metric"], row["config_id"], None, score)
-    behind = test.difference, test.verdict.low, test.verdict.high
-    return StudyLine(
-        row["dataset"], row["metric"], row["config_id"], short_label(row), score, behind, test.verdict.test, test.p_holm
-    )
 
 
 class _Predictions(Model):
@@ -392,7 +343,7 @@ def import_predictions(suite: Suite, file: Path, catalog: Catalog, out: Path, co
         values[dataset.with_whole_questions(np.isnan(values))] = np.nan
         if missing := int(np.isnan(values).sum()):
             log.warning(
-                "%s has no prediction for %s of %s, which are left out.", file, counted(missing, "pair"), source.name
+                "%s has no prediction for %s of %s, which are left out.", file, plural(missing, "pair"), source.name
             )
     resource = Resource(path_label(str(file), Path.cwd()), file, checksum(file), f"path {file.absolute()}")
     model = _Predictions(digest(IMPORTED, name)[:16], name, resource)

@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from icds_core.base.errors import ClusterError, IcdsError, counted, describe
-from icds_core.base.paths import Location, address_of
+from icds_core.base.errors import ClusterError, IcdsError, describe, plural
+from icds_core.base.folders import Location, address_of
 from icds_core.base.progress import log
 from icds_core.base.worker import Probe
 from tasks.local_ray import NO_REPORTS, ON_LOOPBACK, environment, keep_off_proxies, own_sigterm_kept
@@ -68,7 +68,7 @@ def require_answer(address: str) -> bool:
 
 
 @contextmanager
-def joined(address: str) -> Iterator[Any]:
+def join_cluster(address: str) -> Iterator[Any]:
     """Yields the `ray` module, connected to the cluster."""
     if takes_jobs(address):
         raise ClusterError(f"A flow runs on a node of its cluster, and needs the head's HOST:PORT, not {address}.")
@@ -121,8 +121,8 @@ def check_nodes(ray: Any, probe: Probe) -> None:
             lines = str(error).strip().splitlines()
             raise ClusterError(f"The node {name} cannot run ICDS ({lines[-1]}). Install it on every node.") from error
     nodes = live_nodes(ray)
-    sizes = (counted(int(sum(node.get(name, 0) for node in nodes)), name) for name in ("CPU", "GPU"))
-    log.info("The cluster has %s, %s and %s; the store is %s.", counted(len(nodes), "node"), *sizes, probe.store.place)
+    sizes = (plural(int(sum(node.get(name, 0) for node in nodes)), name) for name in ("CPU", "GPU"))
+    log.info("The cluster has %s, %s and %s; the store is %s.", plural(len(nodes), "node"), *sizes, probe.store.place)
 
 
 def require_lasting(out: Location, store: Location | None, *, to_submit: bool = False) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from icds_core.base.errors import IcdsError, describe
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from icds_core.base.progress import log, progress
 from tasks.local_ray import environment, keep_off_proxies
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import ClusterError, describe
-from icds_core.base.paths import home, written_aside
+from icds_core.base.folders import home, written_aside
 from icds_core.base.progress import progress
 
 

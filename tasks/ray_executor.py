@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple, NoReturn
 
-from icds_core.base.errors import ClusterError, IcdsError, InfrastructureError, LostConnectionError, counted, describe
+from icds_core.base.errors import ClusterError, IcdsError, InfrastructureError, LostConnectionError, describe, plural
 from icds_core.base.executor import Executor, Job, K, Work, sizes_of
 from icds_core.base.progress import log, progress
 from icds_core.base.store import open_store
@@ -29,7 +29,7 @@ from icds_core.base.worker import (
     probing,
     sign_in,
 )
-from tasks.cluster import check_nodes, joined, live_nodes
+from tasks.cluster import check_nodes, join_cluster, live_nodes
 from tasks.dashboard import with_progress_artifact
 from tasks.local_ray import local_ray
 from tasks.placement import MOST_THREADS, Request, Shape, no_node_fits, placement
@@ -45,7 +45,7 @@ def effort(seconds: Sequence[float]) -> str | None:
     """Of the jobs that took so long. Models overlap, so the clock does not tell what one of them cost."""
     if not seconds:
         return None
-    return f"{counted(len(seconds), 'job')}: {sum(seconds):.1f} s in all, the longest {max(seconds):.1f} s"
+    return f"{plural(len(seconds), 'job')}: {sum(seconds):.1f} s in all, the longest {max(seconds):.1f} s"
 
 
 class _Item(NamedTuple):
@@ -137,7 +137,7 @@ class RayExecutor(Executor):
         self._has_worked, self._failed_starts = False, 0
         if cluster:
             self.name = f"Prefect and the Ray cluster {cluster}"
-            self._ray = cleanup.enter_context(joined(cluster))
+            self._ray = cleanup.enter_context(join_cluster(cluster))
             self._require_fit()
             self._probe = cleanup.enter_context(probing(self._store))
             check_nodes(self._ray, self._probe)

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 from icds_core.base.errors import UnavailableError
-from icds_core.base.paths import home
-from icds_core.base.paths import mirror as mirror_folder
+from icds_core.base.folders import home
+from icds_core.base.folders import mirror as mirror_folder
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
 from icds_core.run import evaluate
@@ -66,9 +66,9 @@ def _own_home_and_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(autouse=True)
-def _no_report_from_score(monkeypatch):
-    """Hundreds of tests write tables, and drawing takes a second. The `study` fixture's report is written for real."""
+@pytest.fixture
+def no_report(monkeypatch):
+    """For a test that writes tables dozens of times, since drawing takes a second."""
     monkeypatch.setattr("icds_core.api.evaluate", partial(evaluate, report=False))
 
 

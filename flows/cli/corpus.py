@@ -10,8 +10,8 @@ import typer
 
 from flows.cli import options
 from flows.cli.options import CatalogFiles, CorpusName, as_setting, print_table
-from icds_core.base.errors import IcdsError, counted
-from icds_core.base.paths import place_name
+from icds_core.base.errors import IcdsError, plural
+from icds_core.base.folders import place_name
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
@@ -58,21 +58,21 @@ def build(
     catalog: CatalogFiles = None,
 ) -> None:
     """Parse a corpus and count its dependencies, with Prefect and Ray. A stopped run resumes."""
-    from flows.cli.launch import checked_options, submitted
-    from icds_core.base.settings import validated
+    from flows.cli.launch import checked_options, submit_if_remote
+    from icds_core.base.settings import validate
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.folder import CorpusSettings
     from tasks.local_prefect import configure_prefect, prefect_server
 
-    if submitted(cluster, out, store):
+    if submit_if_remote(cluster, out, store):
         return
     where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     values = {"sources": sources, "parser": as_setting(parser), "words": words, "seed": seed, "language": language}
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
     values |= {"rules": {"alphabetic": not any_words} | ({"relations": relation} if relation else {})}
-    settings = validated(CorpusSettings, values, "corpus build")
+    settings = validate(CorpusSettings, values, "corpus build")
     find_inputs(settings, out, Finder(load_catalog(catalog or ())))  # bad input is reported before any server starts
     configure_prefect()
     with prefect_server():
@@ -107,7 +107,7 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     """The model, and a line that says which it is."""
     from icds_core.base.errors import unknown_name
     from icds_core.base.executor import Executor
-    from icds_core.base.settings import validated
+    from icds_core.base.settings import validate
     from icds_core.base.store import open_store
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
@@ -118,12 +118,13 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     from icds_core.results.labels import embedder_label
 
     setting = as_setting(embedder)
-    spec = validated(EmbedderSpec, setting if isinstance(setting, dict) else {"name": setting}, "--embedder")
+    spec = validate(EmbedderSpec, setting if isinstance(setting, dict) else {"name": setting}, "--embedder")
     if spec.name not in PRESETS:
         raise unknown_name("preference model", spec.name, PRESETS)
     finder = Finder(load_catalog(catalog or ()))
     found = find_embedder(spec, "en", finder, corpus)
-    assert isinstance(found.model, PreferenceEmbedder)
+    if not isinstance(found.model, PreferenceEmbedder):
+        raise IcdsError(f"'{spec.name}' names a file or an entry of yours here, and no preference model.")
     found.model.prepare([found], open_store(), Executor())
     model = found.model.preference_model(found.view)
     return Inspector(model.open(open_store())), embedder_label(found.name, model.described, found.preset)
@@ -149,14 +150,14 @@ def expects(
     catalog: CatalogFiles = None,
 ) -> None:
     """Show what a word expects in a slot. Where the word can be read in several ways, the commonest is taken."""
-    from icds_core.preferences.inspection import described, slots_of, words_called
+    from icds_core.preferences.inspection import describe_slots, slots_of, words_called
 
     inspector, label = _open(embedder, corpus, catalog)
     slots = inspector.preferences.slots
     found = slots_of(slots, words_called(slots, word), [relation], side)[:1]
     if not len(found):
         raise IcdsError(f"The counts never have '{word}' {f'as the {side} of' if side else 'in'} `{relation}`.")
-    lemma, pos, _, own_side = described(slots, found).row(0)
+    lemma, pos, _, own_side = describe_slots(slots, found).row(0)
     fillers, vector = inspector.fillers(found[0]), inspector.preference(found)
     rows = [
         [name, f"{count:,}", f"{strength:,.1f}", f"{share:.4f}"]
@@ -181,7 +182,7 @@ def _phrase(text: str, roles: str | None) -> "Phrase":
     named = tuple(roles.replace(",", " ").split()) if roles else PATTERNS[len(words) == 2]
     if named not in PATTERNS or len(named) != len(words):
         known = "; ".join(",".join(pattern) for pattern in PATTERNS)
-        raise IcdsError(f"'{text}' has {counted(len(words), 'word')}, and needs as many roles, from: {known}.")
+        raise IcdsError(f"'{text}' has {plural(len(words), 'word')}, and needs as many roles, from: {known}.")
     return Phrase(tuple(words), named)
 
 
@@ -250,4 +251,4 @@ def export(
     inspector.export(
         wanted, out, {"model": label, "options": inspector.preferences.options.model_dump_json(exclude_none=True)}
     )
-    print(f"Wrote the preferences of {counted(len(wanted), 'slot')} to {out}. Model: {label}.")
+    print(f"Wrote the preferences of {plural(len(wanted), 'slot')} to {out}. Model: {label}.")

@@ -89,7 +89,7 @@ def build(
     catalog: CatalogFiles = None,
 ) -> None:
     """Build DEF2DEF or WORD2DEF from WordNet and a set of word pairs, as a Prefect flow."""
-    from icds_core.base.settings import validated
+    from icds_core.base.settings import validate
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
     from icds_core.datasets.formats import DatasetSpec
@@ -101,7 +101,7 @@ def build(
     datasets = []
     for setting in map(as_setting, names or ["def2def", "word2def"]):
         values = (setting if isinstance(setting, dict) else {"name": setting}) | ({"pairs": pairs} if pairs else {})
-        spec = validated(DatasetSpec, values | {"optional": False}, "data build")
+        spec = validate(DatasetSpec, values | {"optional": False}, "data build")
         dataset = Resolver(replace(finder, may_build=False)).dataset(spec)
         if dataset is None or not dataset.format.built:
             raise IcdsError(

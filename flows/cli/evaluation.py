@@ -11,7 +11,7 @@ import typer
 
 from flows.cli import options
 from flows.cli.options import CatalogFiles, CorpusName, as_axis, print_data
-from icds_core.base.paths import place_name
+from icds_core.base.folders import place_name
 
 
 def run(
@@ -41,9 +41,9 @@ def run(
     catalog: CatalogFiles = None,
 ) -> None:
     """Run a suite's grid with Prefect and Ray, and write the result tables."""
-    from flows.cli.launch import checked_options, submitted
+    from flows.cli.launch import checked_options, submit_if_remote
 
-    if submitted(cluster, out, store):
+    if submit_if_remote(cluster, out, store):
         return
     from flows.cli.summary import print_outcome, print_plan, showing
     from flows.suites import find_suite
@@ -151,10 +151,10 @@ def score(
     --embedder '{name: gpt2, layer: 2}'.
     """
     from flows.cli.summary import print_outcome, showing
+    from icds_core.api import score_suite
     from icds_core.base.executor import Executor
     from icds_core.base.progress import log
     from icds_core.catalog.entries import load_catalog
-    from icds_core.evaluation.recorded import score_suite
     from icds_core.reports.formats import spreadsheet_csv
     from icds_core.reports.leaderboard import caveats
     from icds_core.run import Run, evaluate

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from flows.cli.options import as_setting
-from icds_core.base.paths import absolute_place
-from icds_core.base.settings import validated
+from icds_core.base.folders import absolute_place
+from icds_core.base.settings import validate
 from tasks.cluster import require_answer, require_lasting, submit, takes_jobs
 from tasks.placement import Request, RunOptions
 
@@ -18,10 +18,10 @@ def checked_options(
     if cluster is not None:
         require_answer(cluster)
     values = {"cluster": cluster, "store": store and absolute_place(store), "wait": wait}
-    return validated(RunOptions, values | {"cpus_per_worker": cpus, "gpus_per_worker": gpus}, "The options")
+    return validate(RunOptions, values | {"cpus_per_worker": cpus, "gpus_per_worker": gpus}, "The options")
 
 
-def submitted(cluster: str | None, out: Path, store: str | None) -> bool:
+def submit_if_remote(cluster: str | None, out: Path, store: str | None) -> bool:
     """Whether this very command has been run as a Ray job, which is what an http:// address asks for."""
     require_lasting(out, store, to_submit=takes_jobs(cluster))
     if not (cluster and takes_jobs(cluster)):

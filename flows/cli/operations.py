@@ -61,9 +61,9 @@ def serve(
     """
     from flows.cli.launch import checked_options
     from flows.suites import find_suite
-    from icds_core.base.paths import place_name
+    from icds_core.base.folders import place_name
     from icds_core.base.secrets import require_no_secret
-    from icds_core.base.settings import validated
+    from icds_core.base.settings import validate
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
     from icds_core.corpus.build import find_inputs
@@ -84,7 +84,7 @@ def serve(
     suites = list(dict.fromkeys(suites or ["quick"]))
     if build_corpus:
         values, corpus = as_setting(build_corpus), f"./{counting['out']}" if corpus is None else corpus
-        settings = validated(
+        settings = validate(
             CorpusSettings, values if isinstance(values, dict) else {"sources": [values]}, "--build-corpus"
         )
         require_no_secret(values, "The deployment")
@@ -167,8 +167,7 @@ def show(context: typer.Context, store: StorePlace = None) -> None:
         return
     from rich.filesize import decimal
 
-    from icds_core.base.folders import LocalFolder
-    from icds_core.base.paths import home
+    from icds_core.base.folders import LocalFolder, home
     from icds_core.base.store_upkeep import contents
 
     table = _table(f"The store {opened.place}", contents(opened))

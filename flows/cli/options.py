@@ -11,7 +11,7 @@ import typer
 
 from icds_core.base.errors import printable
 from icds_core.base.progress import log
-from icds_core.base.text_table import TextTable, wrapped
+from icds_core.base.text_table import TextTable, wrap
 
 CatalogFiles = Annotated[
     list[Path] | None, typer.Option("--catalog", metavar="FILE", help="A catalog file of your own. Repeatable.")
@@ -74,10 +74,10 @@ def as_setting(text: str) -> Any:
     """A value as a suite would have it: a name, or a YAML mapping in braces."""
     if not text.lstrip().startswith("{"):
         return text
-    from icds_core.base.secrets import masked
+    from icds_core.base.secrets import mask_secrets
     from icds_core.base.settings import parse_yaml
 
-    return masked(parse_yaml(text, "The value in braces"))
+    return mask_secrets(parse_yaml(text, "The value in braces"))
 
 
 def as_axis(texts: list[str] | None) -> list[Any] | None:
@@ -120,7 +120,7 @@ def print_data(text: str) -> None:
 
 
 def print_prose(*paragraphs: str) -> None:
-    print_lines(*(line for each in paragraphs for line in wrapped(printable(each), _room(WIDTH))))
+    print_lines(*(line for each in paragraphs for line in wrap(printable(each), _room(WIDTH))))
 
 
 def print_table(table: TextTable, width: int | None = None) -> None:
@@ -128,9 +128,9 @@ def print_table(table: TextTable, width: int | None = None) -> None:
     room = _room(width)
     bold, plain = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else ("", "")
     if table.title:
-        print(bold + "\n".join(wrapped(printable(table.title), room)) + plain)
-    lead = [*wrapped(" ".join(table.lead), room), ""] if table.lead else []
-    notes = (line for note in table.notes for line in wrapped(note, room))
+        print(bold + "\n".join(wrap(printable(table.title), room)) + plain)
+    lead = [*wrap(" ".join(table.lead), room), ""] if table.lead else []
+    notes = (line for note in table.notes for line in wrap(note, room))
     print_lines(*lead, *(table.lines(room) if table.rows or not lead else ()), *notes, "")
 
 

@@ -47,7 +47,7 @@ def properties(
     from icds_core.algebra.compositions.registry import find_composition
     from icds_core.algebra.properties import Search, check_composition, check_similarity
     from icds_core.algebra.similarity import find_similarity
-    from icds_core.base.settings import validated
+    from icds_core.base.settings import validate
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
     from icds_core.evaluation.suite import Grid
@@ -58,7 +58,7 @@ def properties(
     asked = {"compositions": composition, "similarities": similarity, "embedders": embedder}
     axes = {**asked, "datasets": pairs or (["simlex999", "wordsim353"] if language == "en" else None)}
     given = {name: as_axis(texts) for name, texts in (axes if any(asked.values()) else _ARTICLE).items()}
-    grid = validated(Grid, given, "properties")
+    grid = validate(Grid, given, "properties")
     finder = Finder(load_catalog(catalog or ()))
     search = Search(trials, seed, width, smallest_ratio)
     of_compositions, of_similarities = {}, {}

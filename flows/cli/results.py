@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from flows.cli.options import ChooseBy, ResultsFolders, print_data, print_lines, print_table
-from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.errors import IcdsError, plural, unknown_name
 from icds_core.base.progress import log
 from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.stats.names import PairedTest, method_of
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from icds_core.results.comparison import Comparison
     from icds_core.results.filters import Condition
-    from icds_core.stats.metrics.base import Metric
+    from icds_core.stats.metric import Metric
 
 
 ROWS_ON_SCREEN = 20
@@ -111,12 +111,12 @@ def results(
     """Filter, pivot or query the scores, and write them as a table for the screen, a spreadsheet or a paper."""
     from icds_core.migrations import open_results
     from icds_core.reports.controls import beside_controls
-    from icds_core.reports.overview import overview, recorded_tables, study_table
-    from icds_core.reports.paper_table import paper_table, ranked
-    from icds_core.results.filters import ANY, Condition, filtered, prepared
+    from icds_core.reports.overview import overview, study_table, suite_tables
+    from icds_core.reports.paper_table import paper_table, rank_scores
+    from icds_core.results.filters import ANY, Condition, filter_scores, with_labels
     from icds_core.results.labels import interval_notes
     from icds_core.results.query import Query, answer
-    from icds_core.results.records import recorded_studies
+    from icds_core.results.records import current_studies
     from icds_core.results.tables import SCORES
 
     as_data, on_screen = format.is_data, format is OutputFormat.table
@@ -144,19 +144,21 @@ def results(
     if study is not None:
         if is_narrowed:
             raise IcdsError("--study has its own rows, columns and tests.")
-        if study not in (studies := recorded_studies(opened.scan("runs").collect(), opened.scores())):
+        if study not in (studies := current_studies(opened.scan("runs").collect(), opened.scores())):
             raise unknown_name(
                 "study in these results", study, studies, "A study counts until its data or systems change."
             )
         return write(study_table(studies[study], for_paper=True), intervals is not False)
     is_marked = (for_paper or test == "williams" or bool(baseline) if marks is None else marks) and not as_data
-    whole, marked_by = prepared(opened.scores()), test if is_marked else None
+    whole, marked_by = with_labels(opened.scores()), test if is_marked else None
     if suite:
         if query != Query(conditions) or pivot or top or dataset or metric or subset:
             raise IcdsError("--table has its own columns. --embedder and --where choose its rows.")
-        if suite not in (tables := recorded_tables(opened.scan("runs").collect())):
+        if suite not in (tables := suite_tables(opened.scan("runs").collect())):
             raise unknown_name("suite with a table in these results", suite, tables, "`icds run standard` makes one.")
-        rows = tables[suite].rows_of(filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)]))
+        rows = tables[suite].rows_of(
+            filter_scores(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)])
+        )
         if not rows.height:
             raise IcdsError(f"No score of the table of {suite} meets the conditions.")
         table = overview(tables[suite], rows, marked_by, baseline)
@@ -165,7 +167,7 @@ def results(
     scores, notes = answer(query, whole, with_dev=pivot == "dataset" and not as_data)
     notes += [] if as_data else beside_controls(scores, whole, test)
     top, intervals = top or (ROWS_ON_SCREEN if on_screen else None), not pivot if intervals is None else intervals
-    scores, cut = ranked(scores, None if pivot else top)
+    scores, cut = rank_scores(scores, None if pivot else top)
     if as_data and not pivot:
         return _write_data(scores.select(*SCORES, "folder"), format, [*notes, *cut])
     notes += interval_notes(scores) if intervals else []
@@ -234,7 +236,7 @@ _TESTS = {
 
 def _plugin_metrics(names: Sequence[str]) -> Sequence["Metric"]:
     """Code runs only if the user names it, and never because a table does."""
-    from icds_core.stats.metrics.registry import METRICS, find_metrics, is_score, without_ending
+    from icds_core.stats.metrics import METRICS, find_metrics, is_score, without_ending
 
     wanted = [
         name for name in names if is_score(name) and without_ending(name) not in (*METRICS, "*") and "|" not in name
@@ -272,14 +274,14 @@ def compare(
 
     from icds_core.migrations import open_results
     from icds_core.results.comparison import compare_setups
-    from icds_core.results.filters import filtered, one_setup, prepared
+    from icds_core.results.filters import filter_scores, one_setup, with_labels
     from icds_core.results.labels import setup_label
     from icds_core.results.query import with_average
 
     if not 2 <= len(configurations) <= 26:
         raise IcdsError("compare takes from 2 to 26 configurations.")
-    whole = prepared(open_results(*folders or ()).scores())
-    scores = filtered(whole, named_conditions(dataset=dataset, metric=metric, subset=subset))
+    whole = with_labels(open_results(*folders or ()).scores())
+    scores = filter_scores(whole, named_conditions(dataset=dataset, metric=metric, subset=subset))
     setups = [one_setup(scores, selector) for selector in configurations]
     remarks: list[str] = []
     if average:
@@ -304,7 +306,7 @@ def compare(
     notes += [text for name, text in _TESTS.items() if any(each.verdict.test == name for _, each in found)]
     if tests:
         notes += _methods([each for _, each in found], resamples)
-        notes.append(f"Holm's correction is over {counted(len(tests), 'test')}.")
+        notes.append(f"Holm's correction is over {plural(len(tests), 'test')}.")
     cells = [_as_cells(*each) for each in found]
     _write_table(TextTable("Differences, on the pairs that both scored", _COLUMNS.split(","), cells, notes), format)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from flows.cli.options import WIDTH, print_lines, print_prose, print_table
-from icds_core.base.errors import counted
-from icds_core.base.paths import place_name
+from icds_core.base.errors import plural
+from icds_core.base.folders import place_name
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import Plan
@@ -25,8 +25,8 @@ def print_plan(plan: Plan | None, finder: Finder) -> None:
         print_lines(f"The plan depends on what is still to be downloaded: {', '.join(finder.to_download)}.")
         return
     cells, stored, presets = Counter[tuple[str, str]](), Counter[tuple[str, str]](), plan.presets
-    at_hand = [cell for cell in plan.cells if cell.dataset.is_read]
-    scored = {each.cell for each in stored_scores(at_hand, finder.store) if each}
+    read = [cell for cell in plan.cells if cell.dataset.is_read]
+    scored = {each.cell for each in stored_scores(read, finder.store) if each}
     for cell in plan.cells:
         key = cell.dataset.name, embedder_of(cell.settings, presets)
         cells[key] += 1
@@ -39,8 +39,8 @@ def print_plan(plan: Plan | None, finder: Finder) -> None:
         rows.append([name, *size, embedder, f"{count:,}", f"{stored[name, embedder]:,}"])
     predictions = sum(data[name].pairs * count for (name, _), count in cells.items() if name in data)
     at_least = "" if len(data) == len(datasets) else "at least "
-    savings = f"{stored.total():,} already stored, {counted(plan.duplicates, 'duplicate')} dropped"
-    notes = [*_axes(plan), f"{counted(len(plan.cells), 'cell')} ({savings}), {at_least}{predictions:,} predictions."]
+    savings = f"{stored.total():,} already stored, {plural(plan.duplicates, 'duplicate')} dropped"
+    notes = [*_axes(plan), f"{plural(len(plan.cells), 'cell')} ({savings}), {at_least}{predictions:,} predictions."]
     notes += [
         f"Then the study '{study.name}' scores 1 of its {len(study.candidates):,} on {', '.join(study.test_sets)}."
         for study in plan.studies
@@ -81,7 +81,7 @@ def print_outcome(outcome: Run, out: Path | None, *, top: int | None, subsets: b
     record = outcome.record
     written = "Tables and report.html" if outcome.has_report else "Tables"
     tables = f"{written} are in {place_name(out)}, run {record.run_id}." if out else ""
-    dropped = counted(outcome.plan.duplicates, "duplicate")
+    dropped = plural(outcome.plan.duplicates, "duplicate")
     counts = f"{record.computed:,} computed, {record.reused:,} reused, {dropped} dropped"
     print_prose(*outcome.plan.left_out, f"Cells: {counts}.", *filter(None, [tables]))
 

@@ -10,14 +10,14 @@ import typer
 
 from flows.cli import options
 from flows.cli.options import CatalogFiles, TrustCode, print_lines, print_table
-from icds_core.base.errors import IcdsError, counted
-from icds_core.base.paths import place_name
+from icds_core.base.errors import IcdsError, plural
+from icds_core.base.folders import place_name
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
     from icds_core.evaluation.explanation import Explanation
     from icds_core.results.tables import Row
-    from icds_core.systems.ready import ReadySystem
+    from icds_core.systems.system import System
 
 
 def _setting(text: str, metavar: str = "NAME") -> Any:
@@ -46,12 +46,11 @@ _AXES = {
 }
 
 
-def _system(given: Mapping[str, Any]) -> "ReadySystem":
+def _system(given: Mapping[str, Any]) -> "System":
     """From a command's arguments."""
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
-    from icds_core.systems import saving
-    from icds_core.systems.ready import from_results, one_of_each, prepared_system
+    from icds_core.encoder import named_system, saved_system, scored_system
 
     named = {option: given[option] for option in _AXES if given.get(option)}
     if repeated := [option for option, values in named.items() if len(values) > 1]:
@@ -62,16 +61,16 @@ def _system(given: Mapping[str, Any]) -> "ReadySystem":
     if given["dataset"] and not given["config"]:
         raise IcdsError("--dataset goes with --config.")
     if given["system"]:
-        return saving.load(Path(given["system"]), trust_code=given["trust_code"])
+        return saved_system(given["system"], trust_code=given["trust_code"])
     catalog = load_catalog(given["catalog"] or ())
     if given["config"]:
-        return from_results(
+        return scored_system(
             given["results"], given["config"], given["dataset"], catalog, trust_code=given["trust_code"]
         )
     if not named.keys() & {"embedder", "preset"}:
         raise IcdsError("Name a system: by --embedder, --preset, --config or --system.")
     values = {_AXES[option]: options.as_setting(value) for option, (value,) in named.items()}
-    return prepared_system(one_of_each("This command", values), Finder(catalog))
+    return named_system("This command", values, Finder(catalog)).load()
 
 
 def encode(
@@ -105,17 +104,17 @@ def encode(
 ) -> None:
     """Write a vector for each line of a file. Blank lines keep their rows."""
     given, out = dict(locals()), out.expanduser()
-    from flows.cli.launch import checked_options, submitted
+    from flows.cli.launch import checked_options, submit_if_remote
     from icds_core.catalog.finder import Finder
     from icds_core.systems.encoding_files import TextFile, check_files, encode_file
     from tasks.cluster import cluster_address
 
-    if submitted(cluster, out, store):
+    if submit_if_remote(cluster, out, store):
         return
     where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     with where.store_chosen(), redirect_stdout(sys.stderr):
         texts = TextFile(check_files(file, out, Finder()), encoding)
-        sizes, ready = texts.sizes(), _system(given)
+        sizes, found = texts.sizes(), _system(given)
         if cluster_address(cluster) or workers or cpus_per_worker or gpus_per_worker:
             from tasks.local_prefect import configure_prefect, prefect_server
 
@@ -124,14 +123,14 @@ def encode(
                 from flows.flows import encode_on_ray
 
                 def action(executor: Any) -> None:
-                    with ready.finder.store.in_use():
-                        encode_file(ready, texts, sizes, out, executor)
+                    with found.pipeline.store.in_use():
+                        encode_file(found, texts, sizes, out, executor)
 
                 encode_on_ray(action, texts.path.name, out, where, workers)
         else:
-            encode_file(ready, texts, sizes, out, None)
+            encode_file(found, texts, sizes, out, None)
     print_lines(
-        f"Wrote {counted(sum(sizes), 'vector')} to {place_name(out)}, by the configuration {ready.config_id[:8]}."
+        f"Wrote {plural(sum(sizes), 'vector')} to {place_name(out)}, by the configuration {found.config_id[:8]}."
     )
 
 
@@ -194,9 +193,9 @@ def explain(
 ) -> None:
     """Show why a pair got its score. Without --item, list the pairs on which a configuration is furthest off."""
     from flows.cli.results import named_conditions
-    from icds_core.results.filters import filtered, one_setup, prepared
+    from icds_core.migrations import open_results
+    from icds_core.results.filters import filter_scores, one_setup, with_labels
     from icds_core.results.labels import setup_label
-    from icds_core.results.tables import read_scores
 
     if texts and item is not None:
         raise IcdsError("Give --item or --texts, not both.")
@@ -210,7 +209,9 @@ def explain(
         for selector in filter(None, (configuration, other)):
             _show(selector, _of_texts(selector, list(texts), folder, dataset, catalog or [], trust_code), picture)
         return
-    scores = filtered(prepared(read_scores(folder)), named_conditions(dataset=[dataset] if dataset else None))
+    scores = filter_scores(
+        with_labels(open_results(folder).scores()), named_conditions(dataset=[dataset] if dataset else None)
+    )
     setups = [one_setup(scores, selector) for selector in filter(None, (configuration, other))]
     shared = sorted(set.intersection(*(set(setup["dataset"]) for setup in setups)))
     if len(shared) != 1:
@@ -235,29 +236,29 @@ def _of_texts(
 ) -> "Explanation":
     from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.finder import Finder
+    from icds_core.encoder import named_system, scored_system
     from icds_core.evaluation.explanation import explain_texts
     from icds_core.systems.batch import Batch
     from icds_core.systems.comparing import require_fixed_beta
-    from icds_core.systems.presets import RECIPES
-    from icds_core.systems.ready import from_results, one_of_each, prepared_system
+    from icds_core.systems.spec import PRESET_SYSTEMS
 
-    if selector in RECIPES:
-        ready = prepared_system(one_of_each("explain", {"preset": selector}), Finder(load_catalog(files)))
+    if selector in PRESET_SYSTEMS:
+        found = named_system("explain", {"preset": selector}, Finder(load_catalog(files))).load()
     else:
-        ready = from_results(folder, selector, dataset, load_catalog(files), trust_code=trust_code)
-    require_fixed_beta(ready.system.similarity)
-    return explain_texts(ready.system, ready.pipeline, Batch(texts), texts)
+        found = scored_system(folder, selector, dataset, load_catalog(files), trust_code=trust_code)
+    require_fixed_beta(found.similarity)
+    return explain_texts(found, Batch(texts), texts)
 
 
 def _show(title: str, explanation: "Explanation", picture: Path | None) -> None:
     print_lines(title, *explanation.lines, "")
     if picture:
-        from icds_core.base.paths import place_name
+        from icds_core.base.folders import place_name
         from icds_core.reports.word_picture import write_picture
 
-        if not explanation.account:
+        if not explanation.shares:
             raise IcdsError("No picture was drawn: only `roles` and the alignments share a score out among the words.")
-        write_picture(explanation.account, f"{title}: {explanation.result}", picture)
+        write_picture(explanation.shares, f"{title}: {explanation.result}", picture)
         print_lines(f"Wrote {place_name(picture)}.")
 
 
@@ -274,7 +275,7 @@ def _print_disagreements(rows: Sequence["Row"], top: int) -> None:
         for row in found.head(top).to_dicts()
     ]
     other = "B's" if rows[1:] else "the gold scores'"
-    title = f"{rows[0]['dataset']}: where A's ranking is furthest from {other}, of {counted(found.height, 'pair')}"
+    title = f"{rows[0]['dataset']}: where A's ranking is furthest from {other}, of {plural(found.height, 'pair')}"
     notes = ["A rank is the share of pairs that score lower, ties counting a half. Add --item ID to see why."]
     print_table(
         TextTable(title, ["item", *(column for name in names for column in (name, "rank")), "texts"], body, notes)

@@ -10,7 +10,7 @@ from icds_core.algebra.kernel import inner_products
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import MayBePlugin, Plugin, installed_names
-from icds_core.base.settings import Axis, Settings, require_keys, validated
+from icds_core.base.settings import Axis, Settings, require_keys, validate
 from icds_core.catalog.finder import Finder
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -141,7 +141,7 @@ def find_similarity(spec: SimilaritySpec, finder: Finder) -> Similarity:
         raise IcdsError(f"`beta` belongs to the similarity icm, not to {name}.")
     if not plugin and (model := OPTIONS.get(name)):
         given = spec.options | ({} if spec.beta is None else {"beta": spec.beta})
-        return Similarity(name, options=validated(model, given, f"Similarity '{name}'"))
+        return Similarity(name, options=validate(model, given, f"Similarity '{name}'"))
     return Similarity(plugin.label, plugin=plugin.loaded()) if plugin else Similarity(name)
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from icds_core.algebra.compositions.base import OfWords
-from icds_core.algebra.similarity import GreedyOptions, TransportOptions
-from icds_core.algebra.words import EmbeddedWords
+from icds_core.algebra.similarity import GreedyOptions, Similarity, TransportOptions
+from icds_core.algebra.words import EmbeddedWords, WordShares, shares_by_text
 from icds_core.base.arrays import Floats, Ints, offsets_of, sums_by_item
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.roles import grammar_of
-from icds_core.syntax.spelling import folded
+from icds_core.syntax.spelling import fold_case
 from icds_core.syntax.tokens import LEMMA
 
 _NUMERAL = r"^[+-]?\d[\d.,:/]*$"
@@ -69,20 +69,18 @@ class WordByWord(OfWords):
     language: str | None = None  # where it matters
 
     usual_parser = "spacy"
+    keeps_words = True
 
     @classmethod
     def for_options(cls, options: TransportOptions) -> Self:
         return cls("words", match=options.match, with_roles=options.roles > 0)
 
-    def suits(self, options: TransportOptions) -> bool:
-        return replace(self, language=None) == self.for_options(options)
-
     @property
-    def reads_labels(self) -> bool:
+    def needs_labels(self) -> bool:
         return self.with_roles or self.match == "lemmas"
 
     @property
-    def reads_trees(self) -> bool:
+    def needs_heads(self) -> bool:
         return self.with_roles
 
     def for_language(self, language: str, finder: Finder) -> Self:
@@ -92,7 +90,7 @@ class WordByWord(OfWords):
         vectors, offsets = words.vectors(), words.words.offsets
         norms = np.linalg.norm(vectors, axis=1).astype(np.float64)
         kept = (norms != 0) if self.match == "vectors" else ~words.filtered
-        forms = pl.Series([folded(form, dotless_i=words.dotless_i) for form in words.words.types], dtype=pl.String)
+        forms = pl.Series([fold_case(form, dotless_i=words.dotless_i) for form in words.words.types], dtype=pl.String)
         spellings = forms.gather(words.words.numbers)
         in_digits, roles = spellings.str.contains(_NUMERAL), np.zeros(len(norms), np.uint64)
         numbers = in_digits.to_numpy().astype(np.int8)
@@ -109,6 +107,25 @@ class WordByWord(OfWords):
         spellings = spellings.str.replace_all(",", "").zip_with(spellings.str.contains(_IN_THOUSANDS), spellings)
         hashes = spellings.hash().to_numpy()[kept]
         return WordSets(bounds[:-1], bounds[1:], places[kept], units, norms[kept], hashes, numbers[kept], roles[kept])
+
+    def shares(self, words: EmbeddedWords, similarity: Similarity) -> WordShares:
+        assert similarity.alignment
+        sets, offsets, forms = self.of_words(words), words.words.offsets, words.words.forms
+        found = matches(sets, 0, 1, similarity.alignment)
+        places = [sets.places[sets.first[text] : sets.stop[text]] + offsets[text] for text in (0, 1)]
+        gave, remarks = np.zeros((len(forms), 1)), {}
+        pairs = pl.DataFrame({"a": places[0][found.in_a], "b": places[1][found.in_b], "share": found.share})
+        pairs = (
+            pairs.with_columns(alike=found.alike).group_by("a", "b").agg(pl.col("alike").first(), pl.col("share").sum())
+        )
+        for own, other in ("ab", "ba"):
+            np.add.at(gave[:, 0], pairs[own].to_numpy(), (pairs["alike"] * pairs["share"]).to_numpy())
+            chief = pairs.filter(pl.col("share") > 0).sort(-pl.col("share"), other).group_by(own).agg(pl.all().head(2))
+            for word, partners, alike in chief.select(own, other, "alike").rows():
+                remarks[word] = ", ".join(f"{forms[at]} {value:.2f}" for at, value in zip(partners, alike, strict=True))
+        roles = words.roles(grammar_of(self.language or "")) if self.needs_labels else None
+        texts = shares_by_text(words, roles, np.zeros(len(forms), bool), gave, remarks, with_roles=self.with_roles)
+        return WordShares(("gave",), texts, found.total, is_alignment=True)
 
 
 class Matches(NamedTuple):
@@ -185,6 +202,6 @@ def _transport(alike: Floats, of_a: Floats, of_b: Floats) -> Matches:
     return Matches(in_a, in_b, alike[in_a, in_b], shares[in_a, in_b])
 
 
-def aligned(sets: WordSets, left: Ints, right: Ints, options: TransportOptions) -> Floats:
+def align_pairs(sets: WordSets, left: Ints, right: Ints, options: TransportOptions) -> Floats:
     """The similarity of each pair of texts; 0 where one has no word."""
     return np.fromiter((matches(sets, a, b, options).total for a, b in zip(left, right, strict=True)), np.float64)

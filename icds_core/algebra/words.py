@@ -12,9 +12,9 @@ from scipy import sparse
 from icds_core.algebra.compositions.base import with_kernels
 from icds_core.algebra.kernel import compile_groups
 from icds_core.base.arrays import Floats, Ints, Mask, VectorTable, on_host
-from icds_core.base.errors import IcdsError, counted
+from icds_core.base.errors import IcdsError, plural
 from icds_core.base.progress import log
-from icds_core.syntax.labels import UNKNOWN, normalised
+from icds_core.syntax.labels import UNKNOWN, to_ud
 from icds_core.syntax.roles import Grammar, WordRoles, find_roles
 from icds_core.syntax.tokens import LEMMA, PARSE_COLUMNS, for_lower_casing, tokens_of
 from icds_core.syntax.trees import Words
@@ -59,11 +59,11 @@ class EmbeddedWords:
         tokens = tokens_of(parses)[1]
         if tokens.height and tokens["relation"].fill_null("_").is_in(["_"]).all():
             raise IcdsError("This system reads dependency labels, and the trees have none.")
-        tokens = normalised(for_lower_casing(tokens, dotless_i=self.dotless_i))
+        tokens = to_ud(for_lower_casing(tokens, dotless_i=self.dotless_i))
         if unknown := int((tokens["relation"] == UNKNOWN).sum()):
             log.warning(
                 "%s had a label that is neither UD's nor spaCy's, and so the relation `%s`.",
-                counted(unknown, "word"),
+                plural(unknown, "word"),
                 UNKNOWN,
             )
         return tokens
@@ -137,12 +137,12 @@ class Word:
     relation: str
     role: str  # empty for a word that takes none, such as an article
     is_negated: bool
-    gave: Floats  # a number for each part of the account
+    gave: Floats  # a number for each of the `parts`
     remark: str
 
 
 @dataclass(frozen=True)
-class Account:
+class WordShares:
     """What the words of either text gave adds up to the `total`."""
 
     parts: tuple[str, ...]
@@ -157,3 +157,27 @@ def by_role(words: list[Word]) -> dict[str, float]:
     for word in (word for word in words if word.role):
         totals[word.role] = totals.get(word.role, 0) + float(word.gave[len(word.gave) // 2])
     return totals
+
+
+def shares_by_text(
+    words: EmbeddedWords,
+    roles: WordRoles | None,
+    negated: Mask,
+    gave: Floats,
+    remarks: dict[int, str],
+    *,
+    with_roles: bool = True,
+) -> list[list[Word]]:
+    """Of a batch of two texts. `gave` has a row for each word."""
+
+    def word(at: int, start: int) -> Word:
+        state = "filtered out" if words.filtered[at] else "" if words.known[at] else "unknown"
+        remark = "; ".join(filter(None, (state, remarks.get(at))))
+        if roles is None:
+            return Word(words.words.forms[at], None, "", "", False, gave[at], remark)
+        form, up, relation = words.tokens.select("form", "up", "relation").row(at)
+        role, head = roles.of(at) if with_roles and roles.is_content[at] else "", -1 if up is None else up - start
+        return Word(words.words.forms[at] or form, head, relation, role, bool(role and negated[at]), gave[at], remark)
+
+    offsets = words.words.offsets.tolist()
+    return [[word(at, offsets[text]) for at in range(offsets[text], offsets[text + 1])] for text in (0, 1)]

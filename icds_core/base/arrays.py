@@ -55,7 +55,7 @@ def unit_rows(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.where(norms > 0, norms, 1))
 
 
-def renumbered(numbers: Ints, size: int) -> tuple[Ints, Ints]:
+def renumber(numbers: Ints, size: int) -> tuple[Ints, Ints]:
     """Which of the numbers below `size` occur, and each one's place among those. It needs no sort."""
     occurs = np.zeros(size, bool)
     occurs[numbers] = True

@@ -18,7 +18,7 @@ _BYTES_PER_PAIR = 2_500  # of a dataset in memory, with all that its tests deriv
 copied_roots: dict[Paths, Path] = {}  # each bundle that this process lacked, and the folder that stands in for `/`
 
 
-def located(path: Path, bundle: Paths = ()) -> Path:
+def local_path(path: Path, bundle: Paths = ()) -> Path:
     """Where this node has a path of the driver's, which is a bundle of its own unless one is named."""
     root = copied_roots.get(bundle or (path,))
     return root / path.relative_to(path.anchor) if root and path.is_absolute() else path

@@ -24,7 +24,7 @@ from icds_core.base.s3 import Bucket, RemoteFile
 LONGEST_TEXT = 100_000  # characters
 
 
-def anchored(name: str, base: Path) -> Path:
+def anchor_path(name: str, base: Path) -> Path:
     """A path that the user wrote, read from the folder of the file that it was written in.
 
     For an s3:// address it is that of this machine's copy, which `Finder.path` brings up to date.
@@ -37,7 +37,7 @@ def anchored(name: str, base: Path) -> Path:
 def exists(name: str, base: Path) -> bool:
     """For any text. In a bucket, it goes by this machine's copy."""
     with suppress(IcdsError):
-        return os.path.exists(anchored(name, base))  # noqa: PTH110 (Path.exists fails on a long text)
+        return os.path.exists(anchor_path(name, base))  # noqa: PTH110 (Path.exists fails on a long text)
     return False
 
 
@@ -45,7 +45,7 @@ def path_label(name: str, base: Path) -> str:
     """What result tables call a file: its path from the working folder, so `a/vectors.bin` is not `b/vectors.bin`."""
     if address := address_from(name, base):
         return address
-    full = os.path.normpath(anchored(name, base))
+    full = os.path.normpath(anchor_path(name, base))
     passes_home = without_home(full) != full and without_home(str(Path.cwd())) == str(Path.cwd())
     return without_home(full if passes_home else min(os.path.relpath(full), full, key=len))
 
@@ -69,7 +69,7 @@ def require_file(path: Path) -> Path:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    return decoded(require_file(path).read_bytes(), path, encoding)
+    return decode(require_file(path).read_bytes(), path, encoding)
 
 
 def encoding_of(start: bytes, named: str | None) -> str:
@@ -81,7 +81,7 @@ def encoding_of(start: bytes, named: str | None) -> str:
     return str(webencodings.decode(start[:4], usual, "ignore")[1].codec_info.name)
 
 
-def decoded(data: bytes, path: Path, encoding: str | None) -> str:
+def decode(data: bytes, path: Path, encoding: str | None) -> str:
     """A file's text, with plain line ends."""
     advice = "Save it as UTF-8. For a file of pairs, you can name its encoding instead, as in `encoding: cp1252`."
     try:
@@ -136,7 +136,7 @@ def damage_named(path: CorpusFile) -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: CorpusFile) -> Iterator[IO[bytes]]:
+def open_corpus_file(path: CorpusFile) -> Iterator[IO[bytes]]:
     """The compression is told from the content."""
     with path.open("rb") as raw:
         start = raw.read(8)
@@ -153,7 +153,7 @@ def is_compressed(path: CorpusFile) -> bool:
 
 
 def first_bytes(path: CorpusFile, count: int) -> bytes:
-    with opened(path) as stream:
+    with open_corpus_file(path) as stream:
         return stream.read(count)
 
 
@@ -172,7 +172,7 @@ def line_columns_of(path: CorpusFile, encoding: str | None = None) -> Iterator[p
 def _blocks_of(path: CorpusFile, encoding: str | None, size: int) -> Iterator[str]:
     """Checked text in whole lines, with plain line ends, and without the marks of files that were joined."""
     chosen, line = encoding_of(first_bytes(path, 4), encoding), 1
-    with opened(path) as stream:
+    with open_corpus_file(path) as stream:
         # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
         text = io.TextIOWrapper(stream, chosen, "surrogateescape", newline="")
         try:

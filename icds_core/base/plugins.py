@@ -24,10 +24,10 @@ import psutil
 from pydantic import StrictInt, StrictStr
 
 from icds_core.base.errors import IcdsError, describe, unknown_name
-from icds_core.base.executor import Paths, located
+from icds_core.base.executor import Paths, local_path
 from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
-from icds_core.base.secrets import HOME, Secret, all_of, converted
+from icds_core.base.secrets import HOME, Secret, all_of, map_arguments
 from icds_core.base.settings import Named
 from icds_core.base.store import Store, checksum, content_checksum, digest, open_store
 
@@ -61,7 +61,7 @@ class Sources:
                 raise IcdsError(f"The plug-in module '{self.module}' is not installed on every node.")
             root = _installed_root(spec.name) or self.roots[0]
             return replace(self, files=tuple(root / file.relative_to(self.roots[0]) for file in self.files))
-        files, roots = (tuple(located(path, self.files) for path in paths) for paths in (self.files, self.roots))
+        files, roots = (tuple(local_path(path, self.files) for path in paths) for paths in (self.files, self.roots))
         return replace(self, files=files, roots=roots)
 
 
@@ -304,13 +304,15 @@ class Plugin:
                 raise IcdsError(f"A plug-in's arguments are texts, numbers, lists and mappings, not {kind}.")
             return argument
 
-        values = converted(arguments, object, value_of)
-        content = converted(converted(values, Path, content_checksum), str, lambda text: without_home(text, HOME))
+        values = map_arguments(arguments, object, value_of)
+        content = map_arguments(
+            map_arguments(values, Path, content_checksum), str, lambda text: without_home(text, HOME)
+        )
         shown = ", ".join(f"{key}={value}" for key, value in sorted(arguments.items()))
         return replace(
             self,
             label=without_home(self.label + (f"({shown})" if shown else "")).replace(HOME, "~"),
-            arguments=converted(values, str, lambda text: text.replace(f"{HOME}/", f"{Path.home()}/")),
+            arguments=map_arguments(values, str, lambda text: text.replace(f"{HOME}/", f"{Path.home()}/")),
             arguments_content=repr(content),
             written_secrets=tuple(filter(None, (each.possible_setting for each in all_of(values, Secret)))),
         )
@@ -395,8 +397,8 @@ class Plugin:
 
     def function(self) -> Callable[..., Any]:
         """With its arguments."""
-        arguments = converted(self.arguments, Path, lambda path: str(located(path)))
-        return partial(self.load(), **converted(arguments, Secret, Secret.value))
+        arguments = map_arguments(self.arguments, Path, lambda path: str(local_path(path)))
+        return partial(self.load(), **map_arguments(arguments, Secret, Secret.value))
 
     def instance(self) -> Any:
         """A class is made with the arguments. A function gets them on every call."""

@@ -10,7 +10,7 @@ from datetime import timedelta
 from functools import cache, partial
 from typing import Any, Protocol
 
-from icds_core.base.errors import counted, printable
+from icds_core.base.errors import plural, printable
 from icds_core.base.privacy import without_secrets
 
 
@@ -49,7 +49,7 @@ def progress(
     started = time.monotonic()
     with _bar(what, total, unit) if sys.stderr.isatty() else nullcontext(_Lines(what, total, unit, tell)) as advance:
         yield advance
-    size = "" if total is None else f"{counted(total, unit.removesuffix('s'))} in "
+    size = "" if total is None else f"{plural(total, unit.removesuffix('s'))} in "
     tell(f"{what}: {size}{time.monotonic() - started:.1f} s" + (f" ({note})" if (note := remark()) else ""))
 
 

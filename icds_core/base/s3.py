@@ -46,14 +46,18 @@ def _file_system(endpoint: str | None, _process: int, _settings: tuple[tuple[str
     from s3fs import S3FileSystem
 
     config = {
-        "retries": {"mode": "standard", "total_max_attempts": 5},
+        "retries": {"mode": "standard", "total_max_attempts": 4},
         "read_timeout": 60,  # a write that is given up too soon may still arrive, after its repeat has been undone
         "max_pool_connections": PARALLEL_REQUESTS,
         # Not every S3-compatible server knows the optional checksums. The store has its own.
         "request_checksum_calculation": "when_required",
         "response_checksum_validation": "when_required",
     }
-    return S3FileSystem(endpoint_url=endpoint, config_kwargs=config, use_listings_cache=False, skip_instance_cache=True)
+    found = S3FileSystem(
+        endpoint_url=endpoint, config_kwargs=config, use_listings_cache=False, skip_instance_cache=True
+    )
+    found.retries = 3  # for an answer that is cut off. They multiply botocore's
+    return found
 
 
 @dataclass(frozen=True)

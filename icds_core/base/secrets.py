@@ -91,7 +91,7 @@ def as_stored(settings: Any, is_file: IsFile) -> Any:
     return _in_settings(settings, stored, shareable)
 
 
-def masked(settings: Any) -> Any:
+def mask_secrets(settings: Any) -> Any:
     """Settings as a flow's parameters, of which Prefect keeps a copy."""
 
     def mask(secret: Secret) -> Any:
@@ -109,16 +109,16 @@ def require_no_secret(settings: Any, keeper: str) -> None:
     _in_settings(settings, lambda arguments, name: with_secrets(arguments, name, refuse, os.path.exists), str)
 
 
-def converted(value: Any, kind: type[T], convert: Callable[[T], Any]) -> Any:
+def map_arguments(value: Any, kind: type[T], convert: Callable[[T], Any]) -> Any:
     """Arguments with their keys in order, and with each single value of this kind converted."""
     if isinstance(value, dict):
-        return {key: converted(value[key], kind, convert) for key in sorted(value, key=str)}
+        return {key: map_arguments(value[key], kind, convert) for key in sorted(value, key=str)}
     if isinstance(value, list | tuple):
-        return [converted(item, kind, convert) for item in value]
+        return [map_arguments(item, kind, convert) for item in value]
     return convert(value) if isinstance(value, kind) else value
 
 
 def all_of(arguments: dict[str, Any], kind: type[T]) -> list[T]:
     found: list[T] = []
-    converted(arguments, kind, found.append)
+    map_arguments(arguments, kind, found.append)
     return found

@@ -33,7 +33,7 @@ MOST_VALUES = 1_000  # of a range
 S = TypeVar("S", bound=Settings)
 
 
-def validated(model: type[S], values: Any, where: str) -> S:
+def validate(model: type[S], values: Any, where: str) -> S:
     """Checks `values` against a model, and puts the first fault in plain words."""
     if not isinstance(values, Mapping):
         raise IcdsError(f"{where}: expected settings of the form `key: value`.")

@@ -20,9 +20,9 @@ import numpy as np
 import polars as pl
 
 from icds_core.base import workbook_process
-from icds_core.base.errors import IcdsError, counted, describe, excerpt, unknown_name
-from icds_core.base.files import decoded, first_bytes, is_compressed, require_file
-from icds_core.base.paths import written_aside
+from icds_core.base.errors import IcdsError, describe, excerpt, plural, unknown_name
+from icds_core.base.files import decode, first_bytes, is_compressed, require_file
+from icds_core.base.folders import written_aside
 from icds_core.base.progress import log
 
 VERSION_KEY = "icds_format_version"  # in every file's Parquet metadata
@@ -152,13 +152,13 @@ def binary_format(path: Path) -> str | None:
 def text_of(path: Path, encoding: str | None = None) -> str:
     """Of a file that is plain, or compressed with gzip, bzip2 or xz."""
     if not is_compressed(require_file(path)):
-        return decoded(path.read_bytes(), path, encoding)
+        return decode(path.read_bytes(), path, encoding)
     most = min(LARGEST_FILE_BYTES, max(UNPACKED_BYTES, UNPACKED_BYTES_PER_BYTE * path.stat().st_size))
     if len(data := first_bytes(path, most + 1)) > most:
         raise IcdsError(
             f"{path} unpacks to over {most >> 20} MiB, far more than its size. If that is meant, unpack it."
         )
-    return decoded(data, path, encoding)
+    return decode(data, path, encoding)
 
 
 def _check_cells(path: Path, cells: int) -> None:
@@ -318,7 +318,7 @@ def _quoted_lines(path: Path, text: str, delimiter: str) -> list[Line]:
         ) from None
     if long:
         advice = "If stray quotation marks have swallowed rows, set the option `quoted: false`."
-        count = counted(len(long), "row")
+        count = plural(len(long), "row")
         log.warning("%s: a text runs over several lines in %s, first from %s. %s", path, count, long[0], advice)
     return lines
 

@@ -103,7 +103,7 @@ class TextTable:
         return [line.rstrip() for line in drawn.getvalue().split("\n")[:-1]]
 
 
-def wrapped(text: str, room: int | None) -> list[str]:
+def wrap(text: str, room: int | None) -> list[str]:
     """Only at spaces, so that a name or a path stays whole. An interval does too."""
     if not room or len(text) <= room:
         return [text]

@@ -21,14 +21,11 @@ from typing import Any, NamedTuple
 
 from icds_core.base.errors import ClusterError, IcdsError, StorageError, full_disk_named
 from icds_core.base.executor import Job, Paths, copied_roots
-from icds_core.base.folders import Folder, LocalFolder, require_writable
+from icds_core.base.folders import Folder, LocalFolder, copies_folder, require_writable, written_aside
 from icds_core.base.hardware import DEVICE_VARIABLE, collect_garbage_seldom, drop_network, keep_networks
-from icds_core.base.hashing import checksum, digest, files_checksum, package_versions, visible_files
-from icds_core.base.paths import written_aside
 from icds_core.base.privacy import without_secrets
 from icds_core.base.progress import log
-from icds_core.base.s3 import copies_folder
-from icds_core.base.store import PROBES, Store
+from icds_core.base.store import PROBES, Store, checksum, digest, files_checksum, package_versions, visible_files
 
 FILES_STAGE = "inputs"
 MOST_WARNINGS = 20  # of one job, beside our own

@@ -33,7 +33,7 @@ class TransientError(UnavailableError):
     """A failure that another try may not meet."""
 
 
-def retried(attempt: Callable[[], T], *, hurried: bool) -> T:
+def with_retries(attempt: Callable[[], T], *, hurried: bool) -> T:
     for pause in () if hurried else PAUSES_BETWEEN_TRIES:
         try:
             return attempt()
@@ -84,7 +84,7 @@ def download(url: str, expected: str, target: Path, partial: Path, *, what: str,
         for is_last_try in (False, True):
             if target.exists():  # another process may have finished it
                 return
-            was_resumed = retried(lambda: _transfer_while_it_grows(url, partial, what, hurried), hurried=hurried)
+            was_resumed = with_retries(lambda: _transfer_while_it_grows(url, partial, what, hurried), hurried=hurried)
             try:
                 require_checksum(partial, expected, f"{what} from {url}", "The download was not kept.")
             except IcdsError:

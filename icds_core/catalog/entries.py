@@ -16,7 +16,7 @@ from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.folders import address_of, home
 from icds_core.base.privacy import without_logins
 from icds_core.base.progress import log
-from icds_core.base.settings import Settings, read_yaml, validated
+from icds_core.base.settings import Settings, read_yaml, validate
 
 EntryKind = Literal["dataset", "embedder", "parser", "wordlist", "corpus", "counts", "resource"]
 MANY_LANGUAGES = "mul"  # ISO 639's code for texts in several
@@ -24,7 +24,7 @@ LANGUAGE = "<language>"  # in a name, it stands for the code of each dataset's l
 WIKIPEDIA = "wikipedia"  # the entry, and the format, of the hub's dataset
 PLACES = ("mirror", "path", "package", "url", "hub", "pip", "conda")
 BUILT_IN_BASE = Path(__file__).parent  # no file of a user's lies here
-_OWN = "(own)"
+OWN = "(own)"
 
 
 def _checksum(text: str) -> str:
@@ -132,7 +132,7 @@ class Listed:
     @property
     def label(self) -> str:
         """What result tables call it. A built-in name stands there only for the built-in entry."""
-        return self.name + _OWN if not self.is_built_in and self.name in _built_in() else self.name
+        return self.name + OWN if not self.is_built_in and self.name in _built_in() else self.name
 
     def of_file(self, name: str) -> "Listed":
         """As if one of its `files` were all that it has."""
@@ -149,7 +149,6 @@ class Listed:
 
 class _CatalogFile(Settings):
     version: Literal[1] = 1
-    reserved: tuple[str, ...] = ()  # means nothing
     entries: dict[str, Any]
 
 
@@ -160,13 +159,9 @@ class Catalog:
     def names(self, *kinds: EntryKind) -> list[str]:
         return [name for name, listed in self.listed.items() if not kinds or listed.entry.kind in kinds]
 
-    def is_reserved(self, name: str) -> bool:
-        """Whether its entry goes before a file of that name: the user's own does, and a built-in one does not."""
-        return name in self.listed and not self.listed[name].is_built_in
-
     def entry_of(self, label: str) -> Entry | None:
         """That of a resource, by its name in result tables."""
-        listed = self.listed.get(label.removesuffix(_OWN))
+        listed = self.listed.get(label.removesuffix(OWN))
         listed = listed if listed and listed.label == label else _built_in().get(label)
         return listed.entry if listed else None
 
@@ -186,10 +181,10 @@ def _built_in_file() -> Path:
 
 
 def _read(file: Path, base: Path) -> dict[str, Listed]:
-    entries = validated(_CatalogFile, read_yaml(file), str(file)).entries
+    entries = validate(_CatalogFile, read_yaml(file), str(file)).entries
     if odd := [name for name in entries if not re.fullmatch(r"\w[\w.-]*", name)]:
         raise IcdsError(f"{file}: the name '{odd[0]}' may hold only letters, digits, dots and hyphens.")
-    return {name: Listed(name, validated(Entry, entries[name], f"{file}, entry '{name}'"), base) for name in entries}
+    return {name: Listed(name, validate(Entry, entries[name], f"{file}, entry '{name}'"), base) for name in entries}
 
 
 @cache

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
-from icds_core.base.files import anchored, companions
+from icds_core.base.files import anchor_path, companions
 from icds_core.base.folders import address_from, home, mirror, written_aside
 from icds_core.base.privacy import shareable
 from icds_core.base.progress import log, progress
@@ -57,7 +57,7 @@ class Fetcher:
     afresh: bool = False  # read whole files for their checksums, even those that are remembered
     _hosts: dict[str, bool] = field(default_factory=dict)
 
-    def at_hand(self, listed: Listed) -> Resource | None:
+    def find_local(self, listed: Listed) -> Resource | None:
         """From the first source that needs no download."""
         for source in listed.entry.sources:
             if (path := self._local_path(listed, source)) and path.exists():
@@ -66,7 +66,7 @@ class Fetcher:
 
     def fetch(self, listed: Listed, *, hurried: bool = False) -> Resource:
         """What is at hand, or else from the first source that delivers. `hurried` gives each only seconds to answer."""
-        if resource := self.at_hand(listed):
+        if resource := self.find_local(listed):
             return resource
         reasons = []
         for source in listed.entry.downloads:
@@ -93,7 +93,7 @@ class Fetcher:
             folder = mirror()
             return folder / source.mirror if folder else None
         if source.path:
-            return anchored(source.path, listed.base)
+            return anchor_path(source.path, listed.base)
         if source.package:
             package, _, inside = source.package.partition("/")
             spec = find_spec(package)
@@ -165,7 +165,9 @@ def _how_to_supply(listed: Listed) -> str:
     sources = listed.entry.sources
     places = [f"$ICDS_MIRROR/{source.mirror}" for source in sources if source.mirror]
     places += [
-        str(address_from(each.path, listed.base) or anchored(each.path, listed.base)) for each in sources if each.path
+        str(address_from(each.path, listed.base) or anchor_path(each.path, listed.base))
+        for each in sources
+        if each.path
     ]
     origin = next((f" from {source.url}" for source in sources if source.url), "")
     ways = [f"put a copy{origin} at {places[0]}"] if places else []

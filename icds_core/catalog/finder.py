@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
 from icds_core.base.executor import Executor
-from icds_core.base.files import anchored, looks_like_path, path_label
+from icds_core.base.files import anchor_path, looks_like_path, path_label
 from icds_core.base.folders import address_from, open_folder
 from icds_core.base.plugins import (
     Plugin,
@@ -101,7 +101,7 @@ class Finder:
         address = address_from(name, self.base)
         if address and address not in self._downloads:  # in a dry run too
             self._downloads[address] = open_folder(address).local()
-        return anchored(name, self.base)
+        return anchor_path(name, self.base)
 
     def is_file(self, text: str) -> bool:
         """Or a folder. An address with a login is not looked for."""
@@ -150,7 +150,7 @@ class Finder:
             )
         for path in filter(None, (source.path for source in entry.sources)):
             self.at(listed.base).path(path)
-        if resource := self.fetcher.at_hand(listed):
+        if resource := self.fetcher.find_local(listed):
             return resource
         if not entry.downloads:
             raise not_to_be_had(listed)

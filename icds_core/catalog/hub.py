@@ -15,7 +15,7 @@ from icds_core.base.errors import BUSY_STATUSES, BrokenModelError, UnavailableEr
 from icds_core.base.folders import home, written_aside
 from icds_core.base.progress import log
 from icds_core.base.store import checksum, digest, visible_files
-from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, retried, within_seconds
+from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, with_retries, within_seconds
 
 STATIC, TRANSFORMER, ROUTERS = "StaticEmbedding", "Transformer", ("Router", "Asym")
 _CONFIGS = ("config.json", "tokenizer_config.json", "processor_config.json", "preprocessor_config.json")
@@ -228,7 +228,7 @@ def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
     from huggingface_hub import snapshot_download
 
     try:
-        commit, listed = retried(lambda: _listing(repository, revision, hurried), hurried=hurried)
+        commit, listed = with_retries(lambda: _listing(repository, revision, hurried), hurried=hurried)
     except UnavailableError as error:
         if isinstance(error, TransientError | GatedError) or not is_commit(revision):
             raise

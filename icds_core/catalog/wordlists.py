@@ -36,7 +36,7 @@ def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozen
     return frozenset(unicodedata.normalize("NFC", word) for word in words if word)
 
 
-def unquoted(line: str) -> str:
+def unquote_word(line: str) -> str:
     """The word on a line of a list that a spreadsheet wrote, or that was copied from a program: `"the",` is `the`."""
     if line.isalnum():
         return line

@@ -11,16 +11,14 @@ from typing import Any
 
 import polars as pl
 
-from icds_core.base.errors import IcdsError, counted
+from icds_core.base.errors import IcdsError, plural
 from icds_core.base.executor import Executor
-from icds_core.base.folders import open_folder, transaction
-from icds_core.base.hashing import digest, package_versions, read_checksum
-from icds_core.base.paths import Location, address_from, address_of, place_name
+from icds_core.base.folders import Location, address_from, address_of, open_folder, place_name, transaction
 from icds_core.base.plugins import warn_of_no_version
 from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
 from icds_core.base.s3 import RemoteFile, remote_files
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest, package_versions, read_checksum
 from icds_core.base.tables import write_parts
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import WIKIPEDIA, Catalog
@@ -79,13 +77,13 @@ class CorpusBuild:
 
     def summary(self) -> TextTable:
         record = self.record
-        formats = ", ".join(f"{counted(count, 'file')} as {name}" for name, count in record["formats"].items())
+        formats = ", ".join(f"{plural(count, 'file')} as {name}" for name, count in record["formats"].items())
         repeats = f", {record['repeated_articles']:,} of them repeats" if record["repeated_articles"] else ""
         parsed = f"; {self.newly_parsed:,} newly parsed with {record['parser']['model']}" if record["parser"] else ""
-        triples = counted(record["triples"], "distinct triple")
+        triples = plural(record["triples"], "distinct triple")
         notes = [
-            f"Read {formats}: {counted(record['words_in_sources'], 'word')}.",
-            f"Took {counted(record['words'], 'word')} in {counted(record['articles'], 'article')}{repeats}{parsed}.",
+            f"Read {formats}: {plural(record['words_in_sources'], 'word')}.",
+            f"Took {plural(record['words'], 'word')} in {plural(record['articles'], 'article')}{repeats}{parsed}.",
             f"Counted {record['dependencies']:,} dependencies, {triples}, into {place_name(self.out)}.",
         ]
         rows = [[f"{count:,}", what] for what, count in record["left_out"].items()]
@@ -127,7 +125,7 @@ def _read_shards(inputs: CorpusInputs, words: int | None, store: Store, executor
     if inputs.shards and words is None:
         size = sum(shard.size for shard in inputs.shards) / 1e6
         log.warning(
-            "With no --words, all of it is fetched: %s, %s MB.", counted(len(inputs.shards), "shard"), f"{size:,.0f}"
+            "With no --words, all of it is fetched: %s, %s MB.", plural(len(inputs.shards), "shard"), f"{size:,.0f}"
         )
     taken = 0
     for shard in inputs.shards:

@@ -10,12 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.executor import Executor, Job
-from icds_core.base.hashing import digest
-from icds_core.base.store import LostWorkError, Store, Stored
+from icds_core.base.store import LostWorkError, Store, Stored, digest
 from icds_core.base.tables import VERSION_KEY
 from icds_core.corpus.folder import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE, CountingRules
 from icds_core.corpus.formats import LeftOut
-from icds_core.syntax.labels import UNKNOWN, normalised
+from icds_core.syntax.labels import UNKNOWN, to_ud
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.tokens import LEMMA, NO_LEMMA, TOKENS_FILE, Parser, Sentence, for_lower_casing, token_table
 
@@ -112,7 +111,7 @@ def parse_articles(
 def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.DataFrame:
     """`tokens` has a column `times`: how often the corpus holds the word's article."""
     up, relation, times = pl.col("up"), pl.col("relation"), pl.col("times")
-    words = normalised(tokens).with_columns(word=LEMMA)
+    words = to_ud(tokens).with_columns(word=LEMMA)
     links = words.select(
         "relation",
         times,

@@ -13,11 +13,20 @@ import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
-from icds_core.base.folders import Folder, LocalFolder, open_folder, require_writable, settle
-from icds_core.base.hashing import checksum
-from icds_core.base.paths import Location, address_of, home, place_name
+from icds_core.base.folders import (
+    Folder,
+    LocalFolder,
+    Location,
+    address_of,
+    home,
+    open_folder,
+    place_name,
+    require_writable,
+    settle,
+)
 from icds_core.base.progress import log
-from icds_core.base.settings import Settings, validated
+from icds_core.base.settings import Settings, validate
+from icds_core.base.store import checksum
 from icds_core.base.tables import VERSION_KEY, Row, binary_format, read_table
 from icds_core.catalog.entries import WIKIPEDIA, Language, load_built_in
 from icds_core.catalog.fetch import Resource
@@ -245,7 +254,7 @@ def find_corpus(name: str, finder: Finder) -> Corpus:
     resource = finder.find(name, "counts")
     counts, vectors = _counts_and_vectors(resource) if _is_built(LocalFolder(resource.path)) else (resource, None)
     facts = {} if resource.is_pending else _read_facts(counts.path)
-    declared = validated(_EntryOptions, listed.entry.options if listed else {}, f"Catalog entry '{name}'")
+    declared = validate(_EntryOptions, listed.entry.options if listed else {}, f"Catalog entry '{name}'")
     words = int(facts["words"]) if "words" in facts else declared.words
     language = facts.get("language") or (listed.entry.language if listed else None)
     return Corpus(resource.name, counts, words, language, vectors or declared.vectors)

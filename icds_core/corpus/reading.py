@@ -13,11 +13,10 @@ from pathlib import Path
 import polars as pl
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Executor, Job, Paths, located
+from icds_core.base.executor import Executor, Job, Paths, local_path
 from icds_core.base.files import CorpusFile, first_bytes, line_columns_of, lines_of
-from icds_core.base.hashing import checksum, digest, package_versions, visible_files
 from icds_core.base.s3 import RemoteFile
-from icds_core.base.store import Store, Stored
+from icds_core.base.store import Store, Stored, checksum, digest, package_versions, visible_files
 from icds_core.corpus.folder import CorpusFormat
 from icds_core.corpus.formats import (
     Article,
@@ -182,7 +181,7 @@ def _token_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFram
 
 
 def _read(store: Store, piece: Piece) -> None:
-    piece = replace(piece, path=located(piece.path)) if isinstance(piece.path, Path) else piece
+    piece = replace(piece, path=local_path(piece.path)) if isinstance(piece.path, Path) else piece
     left_out, parsed, indexes = Counter[str](), piece.format == "conllu", [INDEX.to_frame()]
     with store.put(STAGE, _key(piece)) as stored:
         for number, (index, content) in enumerate((_token_tables if parsed else _text_tables)(piece, left_out)):

@@ -15,7 +15,7 @@ from mwparserfromhell import nodes
 from mwparserfromhell.parser import ParserError
 
 from icds_core.base.errors import IcdsError, describe
-from icds_core.base.files import CorpusFile, cut_short, damage_named, first_bytes, is_compressed, opened
+from icds_core.base.files import CorpusFile, cut_short, damage_named, first_bytes, is_compressed, open_corpus_file
 from icds_core.corpus.formats import SHORTEST_WIKI_LINE, Article, LeftOut, article_of, article_of_record
 
 Render = Callable[[list[str], Mapping[str, str]], str]  # from the numbered and the named values
@@ -242,7 +242,7 @@ def _pages(path: CorpusFile, part: ByteRange) -> Iterator[bytes]:
 def _blocks(path: CorpusFile, part: ByteRange) -> Iterator[tuple[bytes, bool]]:
     """Unpacked bytes from the range's start to the file's end, each block with whether it lies in the range."""
     if part == (0, path.stat().st_size):
-        with opened(path) as stream:
+        with open_corpus_file(path) as stream:
             while block := stream.read(_BLOCK_BYTES):
                 yield block, True
         return

@@ -14,9 +14,8 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor, Job
 from icds_core.base.folders import Folder
 from icds_core.base.hardware import threads
-from icds_core.base.hashing import digest, package_versions
 from icds_core.base.progress import log
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest, package_versions
 from icds_core.corpus.counting import WORDS_PER_JOB, Tokens, by_file, in_jobs, rows_of
 from icds_core.corpus.folder import VECTORS_FILE, CorpusSettings, earlier_vectors
 from icds_core.syntax.tokens import LEMMA, for_lower_casing

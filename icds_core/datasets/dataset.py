@@ -12,9 +12,9 @@ from typing import Any, Literal, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from icds_core.base.arrays import Ints, Mask, renumbered
-from icds_core.base.errors import IcdsError, counted, excerpt
-from icds_core.base.hashing import digest, digest_of_list
+from icds_core.base.arrays import Ints, Mask, renumber
+from icds_core.base.errors import IcdsError, excerpt, plural
+from icds_core.base.store import digest, digest_of_list
 from icds_core.syntax.phrases import PHRASE_SHAPE, Phrase, phrase_table, phrases_in
 from icds_core.syntax.trees import SHAPES
 
@@ -46,7 +46,7 @@ MARKED = re.compile(f"{_OPEN}(.+?){_CLOSE}")
 _CHUNK = re.compile(rf"(?:{MARKED.pattern}|\S)+")  # what spaces part, with a marked target in one piece
 
 
-def marked(word: str) -> str:
+def mark_target(word: str) -> str:
     return _OPEN + word + _CLOSE
 
 
@@ -63,7 +63,7 @@ def _marks_note(texts: pl.Series) -> str | None:
     if not (tagged := int(texts.str.contains_any([_OPEN, _CLOSE]).sum())) or _targets_of(texts) is not None:
         return None
     odd = next(text for text in texts if _targets_of(pl.Series([text])) is None)
-    return f"the {_OPEN} tags in {counted(tagged, 'text')} stay there, as {excerpt(odd)} marks no single target"
+    return f"the {_OPEN} tags in {plural(tagged, 'text')} stay there, as {excerpt(odd)} marks no single target"
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ class Dataset:
             return self.known_pairs
         rows = self.both_sides.to_frame().with_row_index("row")
         first = rows.select(pl.col("row").min().over("text")).to_series().to_numpy()
-        return np.stack(np.split(renumbered(first, len(first))[1], 2), axis=1)
+        return np.stack(np.split(renumber(first, len(first))[1], 2), axis=1)
 
     @cached_property
     def subsets(self) -> dict[str, Ints]:

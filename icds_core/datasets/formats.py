@@ -17,14 +17,14 @@ import polars as pl
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt
 
 from icds_core.base.errors import IcdsError, excerpt, unknown_name
-from icds_core.base.executor import located
+from icds_core.base.executor import local_path
 from icds_core.base.files import read_lines, read_text
 from icds_core.base.settings import Axis, Named, Settings, as_list
 from icds_core.base.store import Store
 from icds_core.base.tables import Line, Table, read_table
 from icds_core.catalog.entries import Catalog, EntryKind, Language
 from icds_core.catalog.fetch import Resource
-from icds_core.catalog.wordlists import read_wordlist, unquoted
+from icds_core.catalog.wordlists import read_wordlist, unquote_word
 from icds_core.datasets import builders
 from icds_core.datasets.columns import Layout, as_numbers, is_number
 from icds_core.datasets.dataset import (
@@ -35,7 +35,7 @@ from icds_core.datasets.dataset import (
     as_mean,
     items_of,
     make_items,
-    marked,
+    mark_target,
     unseen_pairs,
 )
 from icds_core.datasets.pairs import PairOptions, lines_with_gold, rated_pairs, read_pairs
@@ -71,14 +71,14 @@ class DatasetInputs:
     def path(self, role: str) -> Path:
         if role not in self.files:
             raise IcdsError(f"The catalog entry's `files` lack {role}.")
-        return located(self.files[role].path)
+        return local_path(self.files[role].path)
 
     def words(self, role: str) -> frozenset[str]:
         """An English word list, or the words of a table of vectors."""
         resource = self.files[role]
-        if resource.name in self.catalog.names("embedder"):
+        if (entry := self.catalog.entry_of(resource.name)) and entry.kind == "embedder":
             return frozenset(open_table(resource, self.store).words())
-        return frozenset(map(unquoted, read_wordlist(resource, self.catalog, "en")))
+        return frozenset(map(unquote_word, read_wordlist(resource, self.catalog, "en")))
 
 
 Reader = Callable[[DatasetInputs, Any], Dataset]  # which gets the format's options too
@@ -379,7 +379,12 @@ def _relpron(inputs: DatasetInputs, _: Settings) -> Dataset:
             raise IcdsError(f"{path}, line {number}: '{text}' stands as both a subject and an object clause.")
         defines.setdefault(found[2], set()).add(text)
     rows = [
-        (marked(term), " ".join([marked(clause.words[0]), *clause.words[1:]]), float(text in defines[term]), term)
+        (
+            mark_target(term),
+            " ".join([mark_target(clause.words[0]), *clause.words[1:]]),
+            float(text in defines[term]),
+            term,
+        )
         for term in defines
         for text, clause in clauses.items()
     ]

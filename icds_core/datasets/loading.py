@@ -12,12 +12,11 @@ import polars as pl
 from icds_core.base.errors import IcdsError, UnavailableError, unknown_name
 from icds_core.base.executor import Job
 from icds_core.base.files import is_compressed, looks_like_path
-from icds_core.base.hashing import digest, package_versions
 from icds_core.base.progress import collected_warnings, log, progress
-from icds_core.base.settings import Settings, as_list, validated
-from icds_core.base.store import Store, Stored
+from icds_core.base.settings import Settings, as_list, validate
+from icds_core.base.store import Store, Stored, digest, package_versions
 from icds_core.base.tables import binary_format
-from icds_core.catalog.entries import MANY_LANGUAGES, WIKIPEDIA, Catalog, Listed, load_built_in
+from icds_core.catalog.entries import MANY_LANGUAGES, OWN, WIKIPEDIA, Catalog, Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, NotFetchedError
 from icds_core.datasets.columns import NAMES
@@ -26,7 +25,7 @@ from icds_core.datasets.formats import FORMATS, MEAN, DatasetFormat, DatasetInpu
 from icds_core.datasets.pairs import PairOptions
 from icds_core.datasets.questions import CHOICE_ROLES
 from icds_core.syntax.phrases import ROLES, TARGET
-from icds_core.syntax.texts import TextTraits
+from icds_core.syntax.texts import TextFeatures
 from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 
 STAGE = "datasets"
@@ -109,15 +108,15 @@ class DatasetSource:
         return self._data
 
     @cached_property
-    def traits(self) -> TextTraits:
+    def features(self) -> TextFeatures:
         """Until it is read, those that its format allows."""
         form, language = self.format, self.language or "en"
-        traits = TextTraits(self.name, language, None, form.has_trees, form.has_labels, readouts=form.readouts)
+        features = TextFeatures(self.name, language, None, form.has_trees, form.has_labels, readouts=form.readouts)
         if (facts := self._facts) is None:
             roles, has_targets = frozenset(ROLES) if form.has_roles else None, TARGET in (form.readouts or ())
-            return replace(traits, roles=roles, has_groups=form.has_groups or not form.built, has_targets=has_targets)
+            return replace(features, roles=roles, has_groups=form.has_groups or not form.built, has_targets=has_targets)
         return replace(
-            traits,
+            features,
             roles=None if facts.roles is None else frozenset(facts.roles),
             has_groups=facts.has_groups,
             has_targets=facts.has_targets,
@@ -244,14 +243,14 @@ def find_dataset(name: str, options: Mapping[str, Any], finder: Finder, depth: i
     if depth > _DEEPEST_NESTING:
         raise IcdsError(f"The dataset '{name}' is built from itself.")
     catalog = finder.catalog
-    is_file = not catalog.is_reserved(name) and (looks_like_path(name) or finder.path(name).is_file())
+    is_file = finder.names_file(name) and (looks_like_path(name) or finder.path(name).is_file())
     listed = None if is_file else catalog.get(name, "dataset")
     format_name = (listed and listed.entry.format) or "pairs"
     if format_name not in FORMATS:
         raise IcdsError(f"Catalog entry '{name}': {unknown_name('format', format_name, FORMATS)}")
     form = FORMATS[format_name]
     merged = {**(listed.entry.options if listed else {}), **options}
-    checked = validated(form.options, merged, f"Dataset '{name}'")
+    checked = validate(form.options, merged, f"Dataset '{name}'")
     language = "en" if form.built else listed.entry.language if listed else None
     is_checked = listed is not None and listed.is_built_in and not options
     source = DatasetSource(name, language, format_name, checked, catalog, finder.store, is_checked=is_checked)
@@ -274,18 +273,18 @@ def find_dataset(name: str, options: Mapping[str, Any], finder: Finder, depth: i
             source.files[role] = start.find(target, *kinds)
     if form.lists and "of" in options:
         options = {**options, **{role: "+".join(part.name for part in source.lists[role]) for role in form.lists}}
-    source.name = _label(name, options, listed.entry.options, form, finder) if listed else _file_label(source, finder)
+    source.name = _label(listed, options, form, finder) if listed else _file_label(source, finder)
     return source
 
 
 def find_specified(spec: DatasetSpec, finder: Finder, depth: int = 0) -> DatasetSource:
     """With the label, the language and the main metric that the user gives it."""
     source = find_dataset(spec.name, spec.model_extra or {}, finder, depth)
-    if spec.label and spec.label != spec.name and finder.catalog.is_reserved(spec.label):
-        raise IcdsError(f"The label '{spec.label}' is a name in the catalog. Choose another.")
     if source.averaged and spec.metric not in (None, source.metric):
         source.name += f"(metric={spec.metric})"
-    source.name, source.metric = spec.label or source.name, spec.metric or source.metric
+    is_taken = spec.label != spec.name and spec.label in finder.catalog.listed
+    label = f"{spec.label}{OWN}" if is_taken else spec.label  # so that it cannot pass for the catalog's
+    source.name, source.metric = label or source.name, spec.metric or source.metric
     source.take_language(spec.language)
     return source
 
@@ -293,8 +292,6 @@ def find_specified(spec: DatasetSpec, finder: Finder, depth: int = 0) -> Dataset
 def _find_lists(source: DatasetSource, listed: Listed, given: Collection[str], finder: Finder, depth: int) -> None:
     for role in source.format.lists:
         start = finder if role in given else finder.at(listed.base)
-        if listed.is_built_in and role not in given:
-            start = replace(start, catalog=load_built_in())  # a user's entry may have the name of one of these
         source.lists[role] = [find_specified(spec, start, depth + 1) for spec in getattr(source.options, role)]
     languages = {part.language for part in source.lists["of"]}
     source.language = source.language or (languages.pop() if len(languages) == 1 else None)
@@ -305,14 +302,14 @@ def _find_lists(source: DatasetSource, listed: Listed, given: Collection[str], f
         raise IcdsError(f"Dataset '{source.name}': a mean is of two or more datasets, and none of them is a mean.")
 
 
-def _label(name: str, options: Mapping[str, Any], usual: Mapping[str, Any], form: DatasetFormat, finder: Finder) -> str:
+def _label(listed: Listed, options: Mapping[str, Any], form: DatasetFormat, finder: Finder) -> str:
     """A catalog name always means the same pairs, so changed options show in the name."""
     changed = {
         key: finder.label(value) if key in form.inputs and value else value
         for key, value in sorted(options.items())
-        if value != usual.get(key)
+        if value != listed.entry.options.get(key)
     }
-    return name + (f"({', '.join(f'{key}={value}' for key, value in changed.items())})" if changed else "")
+    return listed.label + (f"({', '.join(f'{key}={value}' for key, value in changed.items())})" if changed else "")
 
 
 def _file_label(source: DatasetSource, finder: Finder) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import Field, model_validator
 
-from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import LONGEST_TEXT, split_lines
 from icds_core.base.progress import log
 from icds_core.base.settings import Settings
@@ -123,7 +123,7 @@ def rated_pairs(layout: Layout, options: PairOptions, gold_file: Path | None = N
         texts, trees = _phrase_columns(table, kept)
     else:
         if row := table.first(is_blank := (sides["text_a"] == "") | (sides["text_b"] == "")):
-            notes.append(f"there is an empty text in {counted(int(is_blank.sum()), 'pair')}, first on line {row.line}")
+            notes.append(f"there is an empty text in {plural(int(is_blank.sum()), 'pair')}, first on line {row.line}")
         texts = _without_tags(sides)
     optional = {"source_id": "id", "subset": "subset", "group": "group"}
     texts |= {name: columns[role].replace("", None) for name, role in optional.items() if role in columns}
@@ -178,7 +178,7 @@ def _label_notes(gold: pl.Series) -> list[str]:
     """On a score that stands apart from the others, as a code for a missing one does."""
     values = set(gold.unique(maintain_order=True))
     for code in (value for value in values if value in _CODES_FOR_NONE or (value < 0 and values == {value, 0, 1})):
-        others, count = values - {code}, counted(int((gold == code).sum()), "pair")
+        others, count = values - {code}, plural(int((gold == code).sum()), "pair")
         if code == -1 and others == {1}:
             return ["its labels are −1 and 1, and are scored as ratings. For a ROC-AUC, write 0 for −1"]
         if others and min(others) >= 0 and (code < 0 or code > 8 * max(others)):
@@ -194,7 +194,7 @@ def _reading(layout: Layout, items: pl.DataFrame) -> str:
     a, b, gold, details = items.select("text_a", "text_b", "gold", "details").row(0)
     parts = f" ({', '.join(roles)})" if (roles := json.loads(details or "{}").get("roles_a")) else ""
     first = f"{excerpt(a)}{parts} against {excerpt(b)}, scored {gold:g}"
-    return f"{layout.reading}. The first of {counted(items.height, 'pair')} is {first}"
+    return f"{layout.reading}. The first of {plural(items.height, 'pair')} is {first}"
 
 
 def _without_tags(texts: dict[str, pl.Series]) -> dict[str, Any]:
@@ -233,7 +233,7 @@ def _phrase_columns(table: Table, words: dict[str, pl.Series]) -> tuple[dict[str
         except ValueError as error:
             raise IcdsError(f"{table.row(at).where}: {error}.") from None
     if unlike := [at for at, (a, b) in enumerate(pairs) if a.roles != b.roles]:
-        count, line = counted(len(unlike), "row"), table.row(unlike[0]).line
+        count, line = plural(len(unlike), "row"), table.row(unlike[0]).line
         log.warning("%s: the two phrases have different roles in %s, first on line %d.", table.path, count, line)
     columns = {"details": [json.dumps({"roles_a": a.roles, "roles_b": b.roles}) for a, b in pairs]}
     for at, side in enumerate("ab"):
@@ -272,7 +272,7 @@ def _merge_repeats(
     pair = _pair_key(unordered=options.unordered)
     if raters is None:
         repeats = items.height - items.select(pair).n_unique()
-        again = f"pairs stand again in {counted(repeats, 'row')}"
+        again = f"pairs stand again in {plural(repeats, 'row')}"
         advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
         if not (repeats and (are_phrases or options.unordered)):
             notes += [f"{again}, and each row is scored by itself. {advice}"] if 3 * repeats >= items.height else []
@@ -287,10 +287,10 @@ def _merge_repeats(
     items = make_items(where, gold=gold, **means.drop("pair").to_dict())
     loosely = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\W", "")
     if split := items.height - items.select(loosely, "subset", "details").n_unique():
-        notes.append(f"only case, spaces or punctuation set {counted(split, 'pair')} apart from another")
+        notes.append(f"only case, spaces or punctuation set {plural(split, 'pair')} apart from another")
     if not options.ordered and (turned := items.height - items.select(_pair_key(unordered=True)).n_unique()):
         notes.append(
-            f"both orders were rated for {counted(turned, 'pair')}, and each order has its own mean. "
+            f"both orders were rated for {plural(turned, 'pair')}, and each order has its own mean. "
             "If order does not matter, `unordered: true` makes them one"
         )
     return items

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats
-from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import split_lines
 from icds_core.base.progress import log
 from icds_core.base.tables import ROWS_ABOVE_HEADER, Table, binary_format, plain_name, read_table, text_of
@@ -35,7 +35,7 @@ def read_predictions(path: Path, dataset: Dataset, column: str | None) -> Floats
     if column is None and np.array_equal(values[known], dataset.items["gold"].to_numpy()[known]):
         raise IcdsError(f"{path}: the values read are the gold scores themselves. Name the predictions with --column.")
     a, b = map(excerpt, dataset.items.select(_TEXTS).row(first := int(known.argmax())))
-    count = counted(int(known.sum()), "prediction")
+    count = plural(int(known.sum()), "prediction")
     log.info("%s: read %s. The first of %s is %g, for %s against %s.", path, how, count, values[first], a, b)
     return single
 
@@ -117,9 +117,7 @@ def _in_order(path: Path, values: Floats, dataset: Dataset) -> Floats:
     count, whole = dataset.items.height, _source_rows(dataset)
     if len(values) not in (count, whole):
         others = f", or {whole:,} with the unscored ones" if whole != count else ""
-        raise IcdsError(
-            f"{path} has {counted(len(values), 'prediction')}, but the dataset has {count:,} pairs{others}."
-        )
+        raise IcdsError(f"{path} has {plural(len(values), 'prediction')}, but the dataset has {count:,} pairs{others}.")
     return values if len(values) == count else values[dataset.items["item_id"].to_numpy()]
 
 
@@ -155,6 +153,6 @@ def _by_key(table: Table, given: pl.DataFrame, values: Floats, items: pl.DataFra
     if given.width == 1:
         _check_numbering(path, given.to_series(), items.to_series())
     if row := table.first(pl.Series([key in strangers for key in keys])):
-        count = counted(len(strangers), "pair")
+        count = plural(len(strangers), "pair")
         log.warning("%s: the dataset does not score %s, first on line %d.", path, count, row.line)
     return np.array([found.get(key, math.nan) for key in expected])

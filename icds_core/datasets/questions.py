@@ -9,7 +9,7 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, get_args
 
-from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import LONGEST_TEXT
 from icds_core.base.settings import as_list
 from icds_core.base.tables import NOT_A_VALUE, ROWS_ABOVE_HEADER, Row, Table, texts_in
@@ -75,7 +75,7 @@ def find_question_layout(table: Table, columns: Columns, task: str | None, has_h
         how = "Name them: `columns: {text_a: 1, text_b: 2}`." if task == DIRECTION else _HOW_TO_NAME
         raise IcdsError(f"{path}: the columns of a {task} cannot be told apart. {how}")
     if (last := max(layout.places.values())) >= (width := layout.width or 0):
-        raise IcdsError(f"{path} has {counted(width, 'column')}, and so no column {last + 1}.")
+        raise IcdsError(f"{path} has {plural(width, 'column')}, and so no column {last + 1}.")
     layout.check_own_columns()
     return layout
 
@@ -137,7 +137,7 @@ def read_questions(layout: Layout, only: Mapping[str, str], form: AnswerForm | N
     task = DIRECTION if "text_a" in places else CHOICE
     questions = list(_with_answers(layout, table.rows, form) if "answer" in places else _questions(layout, table.rows))
     if sum(len(each.pairs) for each in questions) < FEWEST_PAIRS:
-        raise IcdsError(f"{table.path} has {counted(len(questions), 'question')}, which is too few for a score.")
+        raise IcdsError(f"{table.path} has {plural(len(questions), 'question')}, which is too few for a score.")
     records = []
     for number, (row, pairs, right) in enumerate(questions):
         subset, source_id = ("".join(_cells(row, layout.places_of(role))) or None for role in _OF_A_ROW)
@@ -146,13 +146,13 @@ def read_questions(layout: Layout, only: Mapping[str, str], form: AnswerForm | N
     items, notes = items_of(str(table.path), names, records, details=json.dumps({"task": task})), layout.title_notes
     if tied := [row.line for row, pairs, right in questions if pairs.count(pairs[right]) > 1]:
         notes.append(
-            f"a wrong answer is the same as the right one in {counted(len(tied), 'question')}, first on line {tied[0]}"
+            f"a wrong answer is the same as the right one in {plural(len(tied), 'question')}, first on line {tied[0]}"
         )
     if len(questions) > len(table):
         notes.append(f"each of a row's right answers makes a question, so {len(table):,} rows give {len(questions):,}")
     text, partner = questions[0].pairs[questions[0].right]
     first = f"{excerpt(text)}, {'and then' if task == DIRECTION else 'whose right partner is'} {excerpt(partner)}"
-    reading = f"{layout.reading}. The first of {counted(len(questions), 'question')} is {first}"
+    reading = f"{layout.reading}. The first of {plural(len(questions), 'question')} is {first}"
     labels = [at for at in header.places("|".join(NAMES["gold"])) if at not in places.values()] if header else []
     if labels:
         reading += f". Its column {layout.name_of(labels[0])} plays no part, unless `only` picks rows by it"
@@ -204,7 +204,7 @@ def _with_answers(layout: Layout, rows: list[Row], form: AnswerForm | None) -> I
     fitting = {each: places for each, places in readings.items() if None not in places}
     if not fitting:
         at = min(readings.values(), key=lambda places: places.count(None)).index(None)
-        count = counted(sum(map(bool, asked[at][1])), "candidate")
+        count = plural(sum(map(bool, asked[at][1])), "candidate")
         raise IcdsError(f"{rows[at].where}: the answer {excerpt(asked[at][0])} is none of its {count}.")
     if len(set(map(tuple, fitting.values()))) > 1:
         ways = " or ".join(f"`answers: {each}`" for each in fitting)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
@@ -14,17 +14,16 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, ImpossibleError, UnavailableError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.hardware import network
-from icds_core.base.hashing import package_versions, source_checksum
 from icds_core.base.plugins import Plugin
 from icds_core.base.settings import Settings
-from icds_core.base.store import Store
+from icds_core.base.store import Store, package_versions, source_checksum
 from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.hub import GatedError, is_commit
 from icds_core.embedders.view import Lowercase, Unknown, View, WordEncoder, WordVectors
 from icds_core.preferences.spaces import Rows
-from icds_core.syntax.texts import FindTexts, Texts, TextTraits
+from icds_core.syntax.texts import FindTexts, TextFeatures, Texts
 from icds_core.vectors.files import is_pickle
 
 
@@ -41,6 +40,10 @@ class TextColumns:
         used = np.arange(vectors.shape[1]) < np.diff(self.offsets)[:, None]
         parts = vectors[used].astype(np.float64), self.columns, self.offsets
         return sparse.csr_array(parts, (len(vectors), self.width))
+
+
+if TYPE_CHECKING:
+    from icds_core.embedders.registry import EmbedderSpec
 
 
 def sparse_word_vectors(rows: Rows, offsets: Ints) -> WordVectors:
@@ -75,9 +78,7 @@ class EmbedderRequest:
     @property
     def listed(self) -> Listed | None:
         catalog, name = self.finder.catalog, self.name
-        is_listed = catalog.is_reserved(name) or (
-            name in catalog.names("embedder") and not self.finder.names_file(name)
-        )
+        is_listed = name in catalog.names("embedder") and not self.finder.names_file(name)
         return catalog.get(name, "embedder") if is_listed else None
 
     @property
@@ -244,7 +245,7 @@ class Model:
         """Whether a word's vector may depend on the other words."""
         return True
 
-    def similarities(self, texts: TextTraits) -> list[Similarity]:
+    def similarities(self, texts: TextFeatures) -> list[Similarity]:
         """Those that take the place of the user's, if no others make sense for it."""
         return []
 
@@ -270,4 +271,5 @@ class Embedder:
     stop_list: Resource | None = None
     language: str | None = None  # that it was made for
     preset: dict[str, Any] = field(default_factory=dict, compare=False)  # the options that its name stands for
+    spec: "EmbedderSpec | None" = field(default=None, compare=False)  # with every option spelled out
     is_swept: bool = field(default=False, compare=False)  # its layer is one of several to choose from

@@ -14,13 +14,12 @@ from scipy import sparse
 
 from icds_core.algebra.similarity import Similarity
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import digest, package_versions
 from icds_core.base.settings import Axis
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
 from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, WordOptions, sparse_word_vectors
 from icds_core.embedders.view import View, WordEncoder, WordVectors, is_punctuation
-from icds_core.syntax.texts import DEFAULT_TEXT, Texts, TextTraits
+from icds_core.syntax.texts import DEFAULT_TEXT, TextFeatures, Texts
 from icds_core.syntax.trees import Words
 
 _OF_BAGS = {"overlap": "max", "tfidf": "sum"}  # whether a word occurs, and how often
@@ -136,7 +135,7 @@ class Surface(Model):
     def sees_context(self, view: View) -> bool:
         return False
 
-    def similarities(self, texts: TextTraits) -> list[Similarity]:
+    def similarities(self, texts: TextFeatures) -> list[Similarity]:
         """How near the two numbers are; and, where the task has a side, every way in which they could give it away."""
         sided = ("a_minus_b", "b_minus_a") if texts.is_ordered else ("b", "minus_b") if texts.has_candidates else ()
         return [Similarity(name) for name in ("euclidean", *sided)]

@@ -8,9 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from icds_core.base.errors import IcdsError, as_broken_model, excerpt
-from icds_core.base.hashing import digest
 from icds_core.base.plugins import Plugin, Version, entry_point, names_plugin
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
 from icds_core.embedders.view import Unknown, View, WordEncoder, WordVectors
 from icds_core.syntax.trees import Words

@@ -11,9 +11,8 @@ from scipy import sparse
 from icds_core.base.arrays import Ints, Mask
 from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.base.executor import Executor, Paths
-from icds_core.base.hashing import digest
 from icds_core.base.plugins import names_plugin
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.corpus.folder import COUNTED_HERE, Corpus, counted_wikipedia, default_corpus, find_corpus
@@ -21,10 +20,10 @@ from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest,
 from icds_core.embedders.transformer import Transformer
 from icds_core.embedders.view import Context, View, WordEncoder, WordVectors
 from icds_core.preferences import selection
-from icds_core.preferences.composing import Composed, SentenceComposer, linked
+from icds_core.preferences.composing import Composed, SentenceComposer, link_words
 from icds_core.preferences.selection import PreferenceModel, Preferences
 from icds_core.preferences.settings import PRESETS, PreferenceOptions
-from icds_core.preferences.spaces import Rows, lengths, placed, unit
+from icds_core.preferences.spaces import Rows, lengths, place_rows, unit
 from icds_core.syntax.trees import Words
 from icds_core.vectors.table import open_table
 
@@ -157,7 +156,7 @@ class PreferenceEncoding:
             return _dense(
                 unit(preferences.space.vectors([(preferences.slots.as_lemma(form), "") for form in words.forms]))
             )
-        parsed, text = linked(words.parses, dotless_i=preferences.slots.dotless_i)
+        parsed, text = link_words(words.parses, dotless_i=preferences.slots.dotless_i)
         places = _places_among(parsed, words)
         lexical = np.array([text.tags[place] is not None for place in places], bool)
         wanted = np.flatnonzero(lexical if words.wanted is None else lexical & words.wanted)
@@ -166,7 +165,7 @@ class PreferenceEncoding:
             if (key := (view.preferences, words)) not in self._composers:
                 self._composers[key] = SentenceComposer(preferences, text, places[wanted])
             composed = self._composers[key].read(str(view.context))
-        rows, backed_off = placed(composed.vectors, wanted, len(places)), np.zeros(len(places), bool)
+        rows, backed_off = place_rows(composed.vectors, wanted, len(places)), np.zeros(len(places), bool)
         backed_off[wanted] = composed.backed_off
         # A product's length says how many factors it has, and would let one word decide alone.
         leaves = sparse_word_vectors(unit(rows), words.offsets) if view.is_sparse else _dense(rows)

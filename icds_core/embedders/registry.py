@@ -7,21 +7,21 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, StrictInt, model_validator
 
 from icds_core.base.errors import IcdsError, UnavailableError, unknown_name
-from icds_core.base.hashing import digest
 from icds_core.base.plugins import installed_names
 from icds_core.base.privacy import without_home
-from icds_core.base.settings import Axis, Named, require_keys, validated, values_of
+from icds_core.base.settings import Axis, Named, as_list, require_keys, validate, values_of
+from icds_core.base.store import digest
 from icds_core.catalog.entries import LANGUAGE, Catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist, unquoted
-from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
+from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, read_wordlist, unquote_word
+from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, WordOptions
 from icds_core.embedders.baselines import Bag, Surface
 from icds_core.embedders.plugin import PluginEmbedder
 from icds_core.embedders.preferences import PreferenceEmbedder
 from icds_core.embedders.table import StaticEmbedder
 from icds_core.embedders.transformer import Transformer
-from icds_core.syntax.spelling import folded, has_dotless_i
+from icds_core.syntax.spelling import fold_case, has_dotless_i
 from icds_core.syntax.texts import FindTexts
 
 # The first that claims a name gets it.
@@ -82,13 +82,13 @@ def find_embedder(
             f"There is no embedder {request.name} for the language {language}. "
             "To supply one, give it an entry in your catalog, or name another model with --embedder."
         )
-    kind, listed = _kind_of(request), request.listed
+    kind, listed = kind_of(request), request.listed
     if foreign := sorted(request.options.keys() - kind.Options.model_fields.keys()):
         raise IcdsError(
             f"Embedder '{spec.label or request.name}' is a {kind.kind}, which has no option `{foreign[0]}`. "
             f"It has {', '.join(kind.Options.model_fields)}."
         )
-    options = validated(kind.Options, request.options, f"Embedder '{request.name}'")
+    options = validate(kind.Options, request.options, f"Embedder '{request.name}'")
     found = kind.find(request, options)
     if listed:
         found = replace(found, language=listed.entry.language, preset=listed.entry.options)
@@ -99,14 +99,30 @@ def find_embedder(
     view = replace(found.view, dotless_i=has_dotless_i(language) and bool(found.view.lowercase or found.stop_list))
     of_any_language = without_home(spec.name).replace(LANGUAGE, "*")
     name = spec.label or (of_any_language if LANGUAGE in spec.name else found.name)
-    drop_empty = options.empty_texts == "drop"
-    return replace(found, name=name, view=view, drop_empty=drop_empty, is_swept=bool(spec.layers))
+    drop_empty, settled = options.empty_texts == "drop", _settled_options(options, found, corpus)
+    if listed and "stopwords" in listed.entry.options.keys() - spec.options.keys():
+        del settled["stopwords"]  # its path starts at the entry's catalog
+    spelled_out = spec.model_copy(update={**settled, "layers": None, "optional": False})
+    return replace(found, name=name, view=view, drop_empty=drop_empty, is_swept=bool(spec.layers), spec=spelled_out)
 
 
-def _kind_of(request: EmbedderRequest) -> type[Model]:
+def _settled_options(options: EmbedderOptions, found: Embedder, corpus: str | None) -> dict[str, Any]:
+    """With what the model and the language made of those that were left open."""
+    view, settled = found.view, {name: getattr(options, name) for name in type(options).model_fields}
+    shown = found.model.options(view)
+    usual = {"corpus": corpus or shown.get("corpus"), "documents": as_list(shown.get("documents"))}
+    usual |= {"layer": view.layers, "words": view.words, "lowercase": view.lowercase, "unknown": view.unknown}
+    usual |= dict(view.preferences or ())
+    settled |= {name: usual.get(name) for name, value in settled.items() if value is None}
+    return settled | ({"stopwords": DEFAULT_STOPWORDS} if settled.get("stopwords") is True else {})
+
+
+def kind_of(request: EmbedderRequest) -> type[Model]:
     if kind := next((each for each in EMBEDDERS if each.claims(request)), None):
         return kind
     name, catalog = request.name, request.finder.catalog
+    if name in catalog.listed:
+        catalog.get(name, "embedder")  # which says what it is instead
     for listed in catalog.listed.values():
         if any(str(source.hub).endswith(f"/{name}") for source in listed.entry.sources):
             raise IcdsError(f"Unknown embedder '{name}'. Did you mean '{listed.name}'? Hub names are owner/name.")
@@ -117,6 +133,6 @@ def _kind_of(request: EmbedderRequest) -> type[Model]:
 
 def _with_stop_list(embedder: Embedder, stop_list: Resource, language: str, catalog: Catalog) -> Embedder:
     lines = () if stop_list.is_pending else read_wordlist(stop_list, catalog, language)
-    words = frozenset(folded(unquoted(line), dotless_i=has_dotless_i(language)) for line in lines)
+    words = frozenset(fold_case(unquote_word(line), dotless_i=has_dotless_i(language)) for line in lines)
     view = replace(embedder.view, stopwords=words, stopwords_checksum=digest(sorted({line.lower() for line in lines})))
     return replace(embedder, view=view, stop_list=stop_list)

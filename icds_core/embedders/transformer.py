@@ -7,13 +7,12 @@ from typing import Any, Literal
 from pydantic import StrictInt
 
 from icds_core.base.errors import IcdsError, ImpossibleError, as_broken_model
-from icds_core.base.executor import located
-from icds_core.base.hashing import digest, package_versions
+from icds_core.base.executor import local_path
 from icds_core.base.settings import Axis
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.finder import NotFetchedError
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
-from icds_core.embedders.networks.model_facts import ModelFacts, read_model_facts
+from icds_core.embedders.model_facts import ModelFacts, read_model_facts
 from icds_core.embedders.view import Precision, Unknown, View, WordEncoder, WordPooling
 
 INT8_SOURCE = "int8 weights"
@@ -65,12 +64,12 @@ class Transformer(Model):
         return Embedder(model.name, model, _view(model.name, options, facts), pooling="model" if is_plain else None)
 
     def open(self, store: Store) -> WordEncoder:
-        from icds_core.embedders.networks.encoder import TransformerEncoder  # PyTorch takes seconds to import
-        from icds_core.embedders.networks.network import Network, StaticNetwork
+        from icds_core.embedders.network import Network, StaticNetwork
+        from icds_core.embedders.network_encoder import TransformerEncoder
 
         assert self.resource is not None and self.facts is not None
         network = (StaticNetwork if self.facts.is_static else Network)(
-            located(self.resource.path),
+            local_path(self.resource.path),
             layers=self.facts.layers,
             has_head=self.facts.has_head,
             precision=self.precision,
@@ -137,7 +136,7 @@ class Transformer(Model):
 
 
 def int8_bits() -> int:
-    from icds_core.embedders.networks.network import weight_bits  # PyTorch takes seconds to import
+    from icds_core.embedders.network import weight_bits
 
     return weight_bits()
 

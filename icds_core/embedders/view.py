@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 import numpy as np
 
 from icds_core.base.arrays import Floats, Ints, Mask, VectorTable
-from icds_core.syntax.spelling import TREEBANK_ESCAPES, folded, plain
+from icds_core.syntax.spelling import TREEBANK_ESCAPES, fold_case, plain
 from icds_core.syntax.trees import Words
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class View:
     context: Context | None = None  # the order in which a preference model takes a sentence's dependencies
     compounds: Literal["whole"] | None = None
     key_pattern: str | None = None  # the pattern in which a table's keys hold their words
-    dotless_i: bool = False  # it follows from the dataset's language, and so is no part of the identity
+    dotless_i: bool = False  # I is lower-cased to ı, as in Turkish
     stopwords: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     is_sparse: bool = field(default=False, compare=False)
 
@@ -49,19 +49,19 @@ class View:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """Without the settings that do not apply, so that a new one leaves existing identities alone."""
+        """The settings that apply."""
         settings = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
-        del settings["dotless_i"]
+        settings["dotless_i"] = self.dotless_i or None
         settings["preferences"] = self.preferences and self.preferences.model_dump(exclude_none=True)
         return {name: value for name, value in settings.items() if value is not None}
 
     def spelled(self, words: Sequence[str]) -> list[str]:
-        return [folded(word, dotless_i=self.dotless_i) if self.lowercase else plain(word) for word in words]
+        return [fold_case(word, dotless_i=self.dotless_i) if self.lowercase else plain(word) for word in words]
 
     def stopped(self, words: Words) -> Mask:
         """Which words are in the stop list."""
         return _tested(
-            words, lambda word: folded(word, dotless_i=self.dotless_i) in self.stopwords, bool(self.stopwords)
+            words, lambda word: fold_case(word, dotless_i=self.dotless_i) in self.stopwords, bool(self.stopwords)
         )
 
     def filtered(self, words: Words) -> Mask:

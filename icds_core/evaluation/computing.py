@@ -18,16 +18,15 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import runs_of
-from icds_core.base.errors import IcdsError, counted
+from icds_core.base.errors import IcdsError, plural
 from icds_core.base.executor import Executor, Job, Paths, Work
-from icds_core.base.hashing import digest
 from icds_core.base.progress import log
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest
 from icds_core.datasets.loading import MANY_PAIRS, pairs_in
 from icds_core.embedders.base import Model
 from icds_core.evaluation import measuring
 from icds_core.evaluation.grid import Cell
-from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker, measured
+from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker, read_measurement
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.predicting import Predicted, predict, store_rivals
 from icds_core.evaluation.scoring import Scored, required_scores, score_cell, score_mean, scores_key, stored_scores
@@ -196,9 +195,6 @@ class Computation:
         executor.map(self._job(f"Scoring {name}", cells, partial(_score_resampled, parts, store)), cells)
 
 
-Schedule = Computation  # as bench/encoders.py imports it
-
-
 def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
     grouped: dict[Model, list[Cell]] = {}
     for cell in cells:
@@ -240,7 +236,7 @@ def _language_models(job: MeasureJob) -> set[Paths]:
 def _predict(cells: Sequence[Cell], shards: Shards, store: Store) -> Iterator[tuple[Cell, Predicted]]:
     """Neighbours that share a measurement read it once."""
     for (key, cut), alike in groupby(cells, lambda cell: (cell.measurement_key, cell.cut)):
-        values, coverage = measured(key, shards[cut], store)
+        values, coverage = read_measurement(key, shards[cut], store)
         yield from ((cell, predict(cell, values, coverage, store)) for cell in alike)
 
 
@@ -300,5 +296,5 @@ def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
                 "%s: in %s, the released dependency tree does not say which of two equal words it means, "
                 "and the nearest is taken.",
                 name,
-                counted(count, "text"),
+                plural(count, "text"),
             )

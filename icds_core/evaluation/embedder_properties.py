@@ -12,7 +12,7 @@ from icds_core.base.errors import IcdsError
 from icds_core.datasets.dataset import Dataset
 from icds_core.embedders.base import Embedder
 from icds_core.stats.estimators import measure
-from icds_core.stats.metrics.base import Measured
+from icds_core.stats.metric import Measured
 from icds_core.syntax.parsers.base import RELEASED
 from icds_core.systems.batch import Batch
 from icds_core.systems.coverage import COVERAGE

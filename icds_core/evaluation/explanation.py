@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from icds_core.algebra.similarity import Similarity
-from icds_core.algebra.words import Account
+from icds_core.algebra.words import WordShares
 from icds_core.base.errors import IcdsError
-from icds_core.base.paths import Location
 from icds_core.base.store import LostWorkError, Store, open_store
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.dataset import Dataset
-from icds_core.evaluation.recorded import recorded_system
-from icds_core.results.filters import ANY, Condition, filtered, one_setup, prepared
+from icds_core.evaluation.grid import as_given
+from icds_core.evaluation.rerun import dataset_of, system_of
+from icds_core.evaluation.resolver import Resolver
+from icds_core.results.filters import ANY, Condition, filter_scores, one_setup, with_labels
 from icds_core.results.labels import IS_MEAN, setup_label
-from icds_core.results.tables import IMPORTED, Row, read_scores, stored_dataset, stored_predictions
+from icds_core.results.tables import IMPORTED, Results, Row, stored_dataset, stored_predictions
 from icds_core.syntax.parsers.base import GivenTrees, ParserSpec, Rules, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.phrases import phrases_in
@@ -26,7 +28,7 @@ from icds_core.syntax.tokens import as_batch, parse_table
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 from icds_core.systems.batch import Batch, parts_of, stored_parses, trees_of
 from icds_core.systems.coverage import COVERAGE
-from icds_core.systems.explaining import TOO_LONG, Trace, account_lines, account_of, trace_phrases, trace_texts
+from icds_core.systems.explaining import TOO_LONG, Trace, share_lines, trace_phrases, trace_texts, word_shares
 from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.system import System
 
@@ -37,7 +39,7 @@ _OF_MATCHES = "Each word's figure is its part of the score. Beside its chief par
 @dataclass(frozen=True)
 class Explanation:
     lines: list[str]
-    account: Account | None = None
+    shares: WordShares | None = None
     result: str = ""  # as in "cosine = 0.5"
 
 
@@ -55,16 +57,20 @@ def explain_pair(row: Row, item_id: int, catalog: Catalog, *, trust_code: bool) 
     first = f"Gold {item['gold']:.4g}; prediction {'not in the tables' if stored is None else f'{stored:.4f}'}."
     if row["composition"] == IMPORTED:
         return Explanation([first, *map(repr, texts), "It was imported, so no more is known of it."])
-    recorded = recorded_system(row, catalog, needs_dataset=True, trust_code=trust_code)
-    assert recorded.dataset is not None
-    system, given = recorded.system, recorded.system.as_given(recorded.dataset.data)
+    system, given = _scored(row, dataset, catalog, trust_code)
     if system.similarity.beta == "estimated":
         system = replace(system, similarity=replace(system.similarity, beta=row["beta"] or 0.0))
     texts = list(given.items.select("text_a", "text_b").row(place))
-    pipeline = Pipeline(system.embedder.model, open_store())
-    pipeline.prepare(system.embedder, system.recipe)
-    found = explain_texts(system, pipeline, _batch(system, given, texts), texts, stored)
+    found = explain_texts(system.load(), _batch(system, given, texts), texts, stored)
     return replace(found, lines=[first, *found.lines])
+
+
+def _scored(row: Row, dataset: Dataset, catalog: Catalog, trust_code: bool) -> tuple[System, Dataset]:
+    """The system, and the pairs as it got them. The results lack a dataset's trees, so those need its files."""
+    system = system_of(row, catalog, trust_code=trust_code)
+    if isinstance(system.recipe.parser, GivenTrees):
+        dataset = dataset_of(row, cast("Resolver", system.resolver)).data
+    return system, as_given(system, dataset)
 
 
 def _batch(system: System, dataset: Dataset, texts: list[str]) -> Batch:
@@ -75,34 +81,32 @@ def _batch(system: System, dataset: Dataset, texts: list[str]) -> Batch:
     return Batch(wanted.to_list(), trees, None if dataset.targets is None else dataset.targets[places])
 
 
-def explain_texts(
-    system: System, pipeline: Pipeline, batch: Batch, shown: list[str], stored: float | None = None
-) -> Explanation:
+def explain_texts(system: System, batch: Batch, shown: list[str], stored: float | None = None) -> Explanation:
     """Of a batch of two texts, which are `shown` with their marks."""
-    recipe, similarity, account = system.recipe, system.similarity, None
+    recipe, similarity, pipeline, shares = system.recipe, system.similarity, system.pipeline, None
     if recipe.view.reads_roles:
         traces, shared = trace_phrases(pipeline.preferences(recipe.view), phrases_in(*batch.trees.values()), recipe)
-    elif account := account_of(pipeline, batch, system):
+    elif shares := word_shares(system, batch):
         _, vectors, coverage = next(pipeline.compose(batch, [recipe]))
         cut = [[TOO_LONG] * bool(count) for count in coverage[:, COVERAGE.index("truncated")]]
         traces = [
-            Trace(np.zeros(0) if recipe.keeps_words else vectors[at], [*account_lines(account, at), *cut[at]])
+            Trace(np.zeros(0) if recipe.keeps_words else vectors[at], [*share_lines(shares, at), *cut[at]])
             for at in (0, 1)
         ]
-        shared = [_OF_MATCHES if account.is_alignment else _OF_ROLES]
+        shared = [_OF_MATCHES if shares.is_alignment else _OF_ROLES]
     else:
         traces, shared = trace_texts(pipeline, batch, recipe), []
     lines = []
     for letter, text, trace in zip("ab", shown, traces, strict=True):
         lines += ["", f"{letter}: {text!r}", *(f"  {line}" for line in trace.lines)]
     lines += ["", *shared]
-    if account and account.is_alignment:
-        value, scale = account.total, 1.0
+    if shares and shares.is_alignment:
+        value, scale = shares.total, 1.0
     else:
         a, b = (trace.vector.astype(np.float64) for trace in traces)
         lines.append(f"IC(a) = {a @ a:.4g}, IC(b) = {b @ b:.4g}, ⟨a, b⟩ = {a @ b:.4g}")
         if similarity.beta == "per_group":
-            return Explanation([*lines, "icm follows from these, with the β of the pair's group."], account)
+            return Explanation([*lines, "icm follows from these, with the β of the pair's group."], shares)
         value = float(similarity.of_rows(a[None], first := np.zeros(1, np.int64), b[None], first)[0])
         scale = max(abs(value), *([1] if similarity.name in ("cosine", "inclusion") else [a @ a, b @ b]))
     lines.append(result := _result(similarity, value))
@@ -110,7 +114,7 @@ def explain_texts(
         lines.append(
             "That is not the stored prediction: a library has changed since the run, or the model is not repeatable."
         )
-    return Explanation(lines, account, result)
+    return Explanation(lines, shares, result)
 
 
 def _result(similarity: Similarity, value: float) -> str:
@@ -123,7 +127,7 @@ _OF_A_TEXT = pl.Schema({"words": pl.Int64(), "depth": pl.Int64(), "unknown": pl.
 def analysed_pairs(
     configurations: Sequence[str],
     dataset: str | None,
-    folder: Location,
+    results: Results,
     parser: ParserSpec | None,
     catalog: Catalog,
     *,
@@ -131,7 +135,7 @@ def analysed_pairs(
 ) -> pl.DataFrame:
     if not configurations:
         raise IcdsError("Name a configuration, by the id that a leaderboard prints.")
-    scores = filtered(prepared(read_scores(folder)), [Condition("dataset", dataset or ANY)])
+    scores = filter_scores(with_labels(results.scores()), [Condition("dataset", dataset or ANY)])
     setups = (one_setup(scores, each).filter(~IS_MEAN) for each in configurations)
     if not (frames := [_of_row(row, parser, catalog, trust_code) for rows in setups for row in rows.to_dicts()]):
         raise IcdsError(f"{dataset} is a mean. Choose one of its datasets.")
@@ -144,10 +148,8 @@ def _of_row(row: Row, parser: ParserSpec | None, catalog: Catalog, trust_code: b
         raise IcdsError(f"The predictions of {setup_label(row)} were not kept. Run it again with `predictions: all`.")
     given, facts = dataset, pl.DataFrame(schema=_OF_A_TEXT).clear(len(dataset.texts))
     if row["composition"] != IMPORTED:
-        recorded = recorded_system(row, catalog, needs_dataset=True, trust_code=trust_code)
-        assert recorded.dataset is not None
-        given = recorded.system.as_given(recorded.dataset.data)
-        facts = _as_read(recorded.system, given, row["language"], store)
+        system, given = _scored(row, dataset, catalog, trust_code)
+        facts = _as_read(system, given, row["language"], store)
     if parser:
         finder = Finder(catalog)
         source = find_parser(parser, row["language"], finder)
@@ -187,13 +189,15 @@ def _as_read(system: System, dataset: Dataset, language: str, store: Store) -> p
     trees = {} if isinstance(source, Rules) else {source.id: _trees(source, dataset, recipe.columns, store)}
     batch, frames = Batch(dataset.bare_texts.to_list(), trees, dataset.targets), []
     for part in parts_of(batch.texts, range(len(batch.texts)), pipeline.encoder.characters_per_batch):
-        ready = next(pipeline.readers(batch.part(part), [view])).prepared(recipe)
-        assert ready.words is not None and ready.leaves.filtered is not None
+        words_read = next(pipeline.readers(batch.part(part), [view])).prepare(recipe)
+        assert words_read.words is not None and words_read.leaves.filtered is not None
         unknown: list[list[str]] = [[] for _ in part]
-        for at in np.flatnonzero(ready.leaves.unknown & ~ready.leaves.filtered):
-            unknown[ready.words.texts[at]].append(ready.words.forms[at])
-        depths = _depths(ready.forest) if recipe.structure in ("constituency", "dependency") else [None] * len(part)
-        columns = {"words": np.diff(ready.words.offsets), "depth": depths, "unknown": unknown}
+        for at in np.flatnonzero(words_read.leaves.unknown & ~words_read.leaves.filtered):
+            unknown[words_read.words.texts[at]].append(words_read.words.forms[at])
+        depths = (
+            _depths(words_read.forest) if recipe.structure in ("constituency", "dependency") else [None] * len(part)
+        )
+        columns = {"words": np.diff(words_read.words.offsets), "depth": depths, "unknown": unknown}
         frames.append(pl.DataFrame(columns, _OF_A_TEXT).with_columns(text=part))
     return pl.concat(frames).sort("text").drop("text")
 

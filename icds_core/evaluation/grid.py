@@ -8,24 +8,27 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from icds_core.algebra.similarity import SimilaritySpec, find_similarity
+from icds_core.algebra.similarity import SimilaritySpec
 from icds_core.base.errors import IcdsError, ImpossibleError
-from icds_core.base.hashing import digest, package_versions
 from icds_core.base.progress import log
-from icds_core.datasets.dataset import Dataset
+from icds_core.base.store import digest, package_versions
+from icds_core.datasets.dataset import Dataset, with_shuffled_words
 from icds_core.datasets.loading import DatasetSource
 from icds_core.embedders.baselines import Bag, Surface
 from icds_core.evaluation import measuring
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.shards import CutKey
 from icds_core.evaluation.suite import Grid, SuiteSettings
-from icds_core.stats.metrics.base import Metric
+from icds_core.stats.metric import Metric
 from icds_core.stats.summary import main_metric
 from icds_core.syntax.parsers.base import GivenTrees
-from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
-from icds_core.systems.choices import GridChoice, Position, choices_of
+from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED, TextFeatures
 from icds_core.systems.recipe import with_control
+from icds_core.systems.resolver import SkippedError
+from icds_core.systems.spec import COSINE, SPEC_FIELDS, SystemSpec
 from icds_core.systems.system import System
+
+Position = tuple[object, ...]  # in a grid, but for the dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,7 @@ class Cell(System):
 
     @property
     def given(self) -> Dataset:
-        return self.as_given(self.dataset.data)
+        return as_given(self, self.dataset.data)
 
     @property
     def given_id(self) -> str:
@@ -75,11 +78,17 @@ class Cell(System):
         return digest(measuring.STAGE_VERSION, self.given_id, self.vectors_key, own or aligning)
 
 
+def as_given(system: System, dataset: Dataset) -> Dataset:
+    """The pairs as the system gets them."""
+    return dataset.derived(with_shuffled_words) if system.recipe.control == SHUFFLED else dataset
+
+
 def with_parts(cells: Iterable[Cell]) -> list[Cell]:
     """A mean comes after the cells that it is the mean of."""
     return [each for cell in cells for each in (*cell.parts, cell)]
 
 
+_Value = tuple[str, object]  # an axis, and which of its values
 # When a value of one axis is skipped, the axes whose values might have had their only possible cells with it.
 _MAY_NEED = {
     "dataset": {"similarity", "embedder", "readout", "transform"},
@@ -90,10 +99,6 @@ _MAY_NEED = {
 }
 
 
-def similarities_of(grid: Grid) -> Sequence[SimilaritySpec]:
-    return grid.similarities or [SimilaritySpec(name="cosine")]
-
-
 def cells_of(
     grid: Grid, resolver: Resolver, impossible: Counter[str], metrics: tuple[Metric, ...], *, strict: bool = True
 ) -> Iterator[tuple[Position, Cell]]:
@@ -102,15 +107,13 @@ def cells_of(
     If `strict`, a value with none is an error, unless what was skipped might have given it one.
     A mean brings its datasets with it, and has a cell for each position that is possible on all of them.
     """
-    asked = [find_similarity(spec, resolver.finder) for spec in similarities_of(grid)]
-    if grid.compositions and all(each.alignment for each in asked):
-        log.warning("`%s` compares words, so it uses no composition.", asked[0].name)
+    similarities = [resolver.similarity(spec) for spec in grid.similarities or ()]
+    if grid.compositions and similarities and all(each.alignment for each in similarities):
+        log.warning("`%s` compares words, so it uses no composition.", similarities[0].name)
     named = [resolver.dataset(spec) for spec in grid.datasets or ()]
-    datasets, found = with_averaged(filter(None, named)), dict[tuple[str, Position], Cell]()
-    possible: set[tuple[str, str]] = set()
-    refused: dict[tuple[str, str], str] = {}
+    found, possible, refused = dict[tuple[str, Position], Cell](), set[_Value](), dict[_Value, str]()
     excused = set() if all(named) else {*_MAY_NEED["dataset"]}
-    for dataset in datasets:
+    for dataset in with_averaged(filter(None, named)):
         if dataset.metric:
             main_metric(dataset.metric, metrics)
         if dataset.averaged:
@@ -118,29 +121,56 @@ def cells_of(
             continue
         if not (dataset.is_read or dataset.is_checked):  # it may turn out to have roles or targets
             excused |= _MAY_NEED["parser"]
-        for choice in choices_of(grid, resolver, dataset.traits, dataset):
-            if isinstance(choice, str):
-                excused |= _MAY_NEED[choice]
-                continue
-            for similarity in choice.similarities(asked):
-                values = [*_values(choice), ("similarity", str(similarity.identity))]
-                try:
-                    system = choice.system(similarity)
-                except ImpossibleError as reason:
-                    impossible[str(reason)] += 1
-                    refused |= {value: str(reason) for value in values if value not in refused}
-                else:
-                    possible.update(values)
-                    position = *choice.position, similarity
-                    found[dataset.name, position] = Cell(system.embedder, system.recipe, similarity, dataset, metrics)
-                    yield position, found[dataset.name, position]
+        for position, spec in _specs_of(grid, resolver, dataset.features):
+            values = [("dataset", dataset.name), *position.items()]
+            try:
+                system = resolver.system(spec, dataset.features)
+            except SkippedError as axis:
+                excused |= _MAY_NEED[str(axis)]
+            except ImpossibleError as reason:
+                impossible[str(reason)] += 1
+                is_bag = spec.composition is not None and resolver.composition(spec.composition).order_free
+                refused |= {value: str(reason) for value in _used(values, is_bag) if value not in refused}
+            else:
+                possible.update(_used(values, system.recipe.composition.order_free))
+                cell = Cell(system.embedder, system.recipe, system.similarity, dataset, metrics, spec=system.spec)
+                found[dataset.name, place := tuple(position.items())] = cell
+                yield place, cell
+    met = {*possible, *refused}
     if not excused and (
-        unused := [name for name in grid.structures or () if ("structure", name) not in {*possible, *refused}]
+        unused := [name for at, name in enumerate(grid.structures or ()) if ("structure", at) not in met]
     ):
         log.warning("The structure %s is not used, since no composition asked for depends on order.", unused[0])
-    for (axis, name), cause in refused.items():
-        if strict and (axis, name) not in possible and axis not in excused:
+    for value, cause in refused.items():
+        if strict and value not in possible and value[0] not in excused:
             raise IcdsError(f"This is not possible: {cause}.")
+
+
+def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[tuple[dict[str, object], SystemSpec]]:
+    """Each combination of the grid's values, with their numbers on the axes that it names."""
+    axes: dict[str, Any] = {field: list(enumerate(getattr(grid, axis) or ())) for axis, field in SPEC_FIELDS.items()}
+    compositions, similarities = axes.pop("composition") or [(None, None)], axes.pop("similarity") or [(0, COSINE)]
+    aligning = [each for each in similarities if resolver.similarity(each[1]).alignment]
+    endings = [*product(compositions, [each for each in similarities if each not in aligning])]
+    endings += product([(None, None)], aligning)  # they use no composition
+    del axes["embedder"]
+    for number, spec in enumerate(each for swept in grid.embedders or () for each in swept.each_layer):
+        embedder = resolver.embedder(spec, texts.language)
+        own = (
+            [(each.name, SimilaritySpec(name=each.name)) for each in embedder.model.similarities(texts)]
+            if embedder
+            else []
+        )
+        others = (axis or [(None, None)] for axis in axes.values())
+        for *values, ending in product(*others, [*product(compositions, own)] or endings):
+            chosen = dict(zip(SPEC_FIELDS.values(), [(number, spec), *values, *ending], strict=True))
+            parts: dict[str, Any] = {field: value for field, (_, value) in chosen.items()}
+            position = {field: at for field, (at, _) in chosen.items() if at is not None}
+            yield position, SystemSpec.model_construct(**parts, base=resolver.base)
+
+
+def _used(values: list[_Value], is_order_free: bool) -> list[_Value]:
+    return [each for each in values if not (is_order_free and each[0] in ("structure", "direction"))]
 
 
 def with_averaged(datasets: Iterable[DatasetSource]) -> list[DatasetSource]:
@@ -153,16 +183,6 @@ def _means(mean: DatasetSource, found: Mapping[tuple[str, Position], Cell]) -> I
         parts = [found[part.name, position] for part in mean.averaged if (part.name, position) in found]
         if len(parts) == len(mean.averaged):
             yield position, Cell.mean_of(parts, mean)
-
-
-def _values(choice: GridChoice) -> list[tuple[str, str]]:
-    values = [("dataset", choice.texts.name), ("composition", choice.composition.name), ("readout", choice.readout)]
-    values += [("embedder", str(choice.position[0])), ("transform", str(choice.position[1]))]
-    values += [("parser", choice.parser.id)] if choice.parser else []
-    of_tree = (
-        [] if choice.composition.order_free else [("structure", choice.structure), ("direction", choice.direction)]
-    )
-    return values + of_tree
 
 
 def baseline_cells(
@@ -187,8 +207,9 @@ def scrambled_cells(cells: Iterable[Cell], controls: Collection[str], impossible
 
 
 def _scrambled(cell: Cell, control: str) -> Cell | None:
-    recipe = with_control(cell.recipe, control, cell.embedder, cell.dataset.traits)
-    return replace(cell, recipe=recipe) if recipe else None
+    recipe = with_control(cell.recipe, control, cell.embedder, cell.dataset.features)
+    spec = cell.spec and cell.spec.model_copy(update={"control": control})
+    return replace(cell, recipe=recipe, spec=spec) if recipe else None
 
 
 def warn_of_symmetry(cells: Iterable[Cell]) -> None:
@@ -196,7 +217,7 @@ def warn_of_symmetry(cells: Iterable[Cell]) -> None:
     blind: dict[str, dict[str, None]] = {}
     for cell in cells:
         if (
-            cell.dataset.traits.is_ordered
+            cell.dataset.features.is_ordered
             and cell.similarity.is_symmetric
             and not isinstance(cell.embedder.model, Bag | Surface)
         ):

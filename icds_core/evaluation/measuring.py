@@ -9,7 +9,7 @@ import numpy as np
 
 from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import Similarity, sparse_products
-from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, aligned
+from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, align_pairs
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.plugins import Plugin
 from icds_core.base.store import Store
@@ -110,7 +110,7 @@ class MeasureWorker:
                 tally.coverage[recipe][numbers] = coverage
                 for each in tally.by_recipe[recipe]:
                     if each.similarity and each.similarity.alignment:
-                        values = aligned(vectors, pairs[:, 0], pairs[:, 1], each.similarity.alignment)[:, None]
+                        values = align_pairs(vectors, pairs[:, 0], pairs[:, 1], each.similarity.alignment)[:, None]
                     elif each.similarity:
                         dense = vectors.toarray()
                         values = each.similarity.of_rows(dense, pairs[:, 0], dense, pairs[:, 1])[:, None]
@@ -137,7 +137,7 @@ class MeasureWorker:
             np.save(stored.folder / "coverage.npy", coverage)
 
 
-def measured(key: str, shards: StoredShards, store: Store) -> tuple[Floats, Ints]:
+def read_measurement(key: str, shards: StoredShards, store: Store) -> tuple[Floats, Ints]:
     """A measurement's values for every pair of its dataset, and its coverage of every text."""
     places, values, coverage = shards.places, [], []
     for stored in store.each(lambda number: store.require(STAGE, shards.key_of(key, number)), range(len(shards.facts))):

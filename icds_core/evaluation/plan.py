@@ -9,9 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from icds_core.algebra.compositions.registry import find_composition
-from icds_core.algebra.similarity import find_similarity
-from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.errors import IcdsError, plural, unknown_name
 from icds_core.base.privacy import without_home, without_logins
 from icds_core.base.progress import each_warning_once, log
 from icds_core.base.store import Store
@@ -20,12 +18,13 @@ from icds_core.datasets.dataset import FEWEST_PAIRS, shared_pairs
 from icds_core.datasets.loading import DatasetSource, pairs_in
 from icds_core.embedders.base import Model
 from icds_core.evaluation.grid import Cell, baseline_cells, cells_of, scrambled_cells, with_averaged, with_parts
-from icds_core.evaluation.resolver import Failures, Resolver, Skipped
+from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.studies import StudyPlan, plan_study
 from icds_core.evaluation.suite import Suite
-from icds_core.stats.metrics.registry import find_metrics
+from icds_core.stats.metrics import find_metrics
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.texts import Texts
+from icds_core.systems.resolver import Failures, Skipped
 from icds_core.transforms.base import SCORED
 from icds_core.transforms.probabilities import ProbabilitySource
 
@@ -92,7 +91,7 @@ class Plan:
         """A line for each entry that was skipped, and for each reason that made cells impossible."""
         lines = [f"Skipped the {each.kind} {without_logins(each.name)}: {each.reason}" for each in self.skipped]
         return lines + [
-            f"Left out {counted(count, 'impossible cell')}: {why}." for why, count in self.impossible.items()
+            f"Left out {plural(count, 'impossible cell')}: {why}." for why, count in self.impossible.items()
         ]
 
 
@@ -115,14 +114,16 @@ def fetch(suite: Suite, finder: Finder, *, skip_unavailable: bool = False) -> Re
 
 def _look_up(suite: Suite, finder: Finder, skip_unavailable: bool) -> Resolver:
     settings = suite.settings
-    resolver = Resolver(suite.finder(finder), settings.language, skip_unavailable, settings.corpus, Failures())
+    resolver = Resolver(
+        suite.finder(finder), settings.language, skip_unavailable, settings.corpus, Failures(), base=suite.base
+    )
     for grid in settings.every_grid:
         for composition in grid.compositions or ():
-            find_composition(composition, resolver.finder)
+            resolver.composition(composition)
         for similarity in grid.similarities or ():
-            find_similarity(similarity, resolver.finder)
+            resolver.similarity(similarity)
     named = [
-        (spec, dataset.traits.language)
+        (spec, dataset.features.language)
         for grid in settings.every_grid
         for dataset in with_averaged(filter(None, map(resolver.dataset, grid.datasets or ())))
         for swept in grid.embedders or ()
@@ -198,7 +199,7 @@ def _warn_of_shared_texts(texts: Texts, dataset: DatasetSource, store: Store) ->
     """A text to fit on that was named for its own sake may still hold some of the texts that are scored."""
     sentences, scored = texts.sentences(store), dataset.data.bare_texts.str.strip_chars().unique()
     if shared := int(scored.is_in(pl.concat([sentences["text"], sentences["whole"]]).implode()).sum()):
-        total = counted(len(scored), "text")
+        total = plural(len(scored), "text")
         log.warning("%s is fitted on, and holds %s of the %s of %s.", texts.name, f"{shared:,}", total, dataset.name)
 
 

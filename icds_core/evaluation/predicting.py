@@ -11,12 +11,12 @@ import polars as pl
 
 from icds_core.algebra.similarity import ContrastOptions, Similarity, estimate_beta, from_products
 from icds_core.base.arrays import Floats, Ints, Mask
-from icds_core.base.hashing import digest
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest
 from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.datasets.loading import MANY_PAIRS, DatasetSource
 from icds_core.evaluation.grid import Cell
-from icds_core.stats.names import IN_BOUND, NO_FREQUENCY
+from icds_core.stats.names import IN_BOUND
+from icds_core.syntax.texts import NO_FREQUENCY
 from icds_core.systems.coverage import COVERAGE, LOOKUP_COUNTS, lookup_notes
 
 STAGE = "rivals"

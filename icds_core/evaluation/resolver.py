@@ -1,142 +1,88 @@
-"""Turning the names in a suite into datasets, embedders and parsers, each found once."""
+"""Turning the names in a suite into datasets and texts to fit on, beside the parts of its systems."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, TypeVar, cast
+import re
+from dataclasses import dataclass
+from pathlib import Path
 
-from icds_core.algebra.compositions.base import Composition, OfWords
-from icds_core.base.errors import BrokenModelError, IcdsError, InfrastructureError, UnavailableError
+from icds_core.base.errors import IcdsError
+from icds_core.base.files import is_compressed, read_lines, require_file
 from icds_core.base.progress import log
-from icds_core.catalog.entries import LANGUAGE, MANY_LANGUAGES
+from icds_core.base.store import digest
+from icds_core.catalog.entries import MANY_LANGUAGES
+from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
-from icds_core.datasets.loading import DatasetSource, find_specified
-from icds_core.datasets.texts import find_texts, texts_of
-from icds_core.embedders.base import Embedder
-from icds_core.embedders.registry import EmbedderSpec, find_embedder
+from icds_core.datasets.loading import DatasetSource, find_dataset, find_specified
 from icds_core.stats.summary import task_of
-from icds_core.syntax.parsers.base import ParserSpec, TreeSource
-from icds_core.syntax.parsers.registry import find_parser
+from icds_core.syntax import tokeniser
 from icds_core.syntax.texts import Texts
-from icds_core.transforms.base import SCORED, Transform
-from icds_core.transforms.registry import TransformSpec, find_transform
+from icds_core.systems.resolver import SystemResolver
+from icds_core.transforms.base import SCORED
+
+LARGEST_FILE_BYTES = 2**26
+_PAIR_FILES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods")
+_NOT_PROSE = re.compile(r'<mediawiki|<doc |\{"|\d+(\t[^\t]*){9}$')
 
 
-@dataclass(frozen=True)
-class Failure:
-    name: str  # of the model or parser
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.name} failed: {self.reason}"
-
-
-@dataclass
-class Failures:
-    by_part: dict[Hashable, Failure] = field(default_factory=dict)
-
-    def __iter__(self) -> Iterator[Failure]:
-        return iter(dict.fromkeys(self.by_part.values()))
-
-    def __bool__(self) -> bool:
-        return bool(self.by_part)
-
-    def __contains__(self, part: Hashable) -> bool:
-        return part in self.by_part
-
-    def add(self, part: Hashable, name: str, error: IcdsError) -> None:
-        self.by_part[part] = Failure(name, str(error))
-
-    def as_error(self) -> IcdsError:
-        """For a run that has nothing else to show."""
-        reasons = {failure.reason for failure in self}
-        return IcdsError(reasons.pop() if len(reasons) == 1 else "\n".join(map(str, self)))
-
-    @contextmanager
-    def of(self, part: Hashable, name: str, *, others_remain: bool) -> Iterator[None]:
-        """Notes an error in the block as that part's, unless it would befall any other too."""
-        try:
-            yield
-        except InfrastructureError:
-            raise
-        except IcdsError as error:
-            self.add(part, name, error)
-            if others_remain:
-                log.warning("%s failed, and the run goes on without it: %s", name, error)
+def find_texts(name: str, language: str, finder: Finder) -> Texts:
+    """A dataset, of which only the texts are read, or a plain file with a text on each line."""
+    listed, store = finder.catalog.listed.get(name), finder.store
+    declared = listed.entry.language if listed else None
+    if declared and declared.partition("-")[0] != language.partition("-")[0]:
+        raise IcdsError(f"'{name}' is in {declared}, but the pairs are in {language}. Name a text of your own.")
+    is_file = finder.names_file(name) and not (listed and finder.path(name).is_dir())
+    if name.lower().endswith(_PAIR_FILES) if is_file else listed and listed.entry.kind == "dataset":
+        (dataset := find_dataset(name, {}, finder)).read_if_allowed(finder)
+        return texts_of(dataset, language)
+    resource = finder.find(name, "corpus", "dataset")
+    if resource.is_pending:
+        return Texts(resource.checksum, name)
+    if require_file(resource.path).stat().st_size > LARGEST_FILE_BYTES:
+        raise IcdsError(f"{resource.name} is too large to fit on. Give a sample of {LARGEST_FILE_BYTES >> 20} MiB.")
+    texts = Texts(digest(tokeniser.NAME, language, resource.checksum)[:16], resource.name, (resource,))
+    if not texts.is_in(store):
+        texts.save(_plain_lines(resource), language, store)
+    return texts
 
 
-T = TypeVar("T")
+def _plain_lines(resource: Resource) -> list[str]:
+    """A corpus's markup or columns would be fitted on as if they were words."""
+    if is_compressed(resource.path):
+        raise IcdsError(f"{resource.name} is compressed. Fitting needs a plain file, with a text on each line.")
+    lines = read_lines(resource.path)
+    if any(_NOT_PROSE.match(line) for line in lines[:20]):
+        raise IcdsError(f"{resource.name} has markup or columns. Fitting needs a plain file, with a text on each line.")
+    return lines
 
 
-@dataclass(frozen=True)
-class Skipped:
-    kind: str
-    name: str
-    reason: str  # with the way to supply it
-
-
-@dataclass(frozen=True)
-class _Asked:
-    name: str
-    composition: Composition
-    optional: bool = False
+def texts_of(dataset: DatasetSource, language: str) -> Texts:
+    if not dataset.is_read:
+        return Texts(dataset.key, dataset.name)
+    lines = dataset.data.bare_texts.unique(maintain_order=True).to_list()
+    texts = Texts(digest(tokeniser.NAME, language, lines)[:16], dataset.name, tuple(dataset.resources))
+    if not texts.is_in(dataset.store):
+        texts.save(lines, language, dataset.store)
+    return texts
 
 
 @dataclass
-class Resolver:
-    """An entry that cannot be had is None, and listed in `skipped`, if it is optional or `skip_unavailable` is set."""
-
-    finder: Finder
-    language: str | None = None
-    skip_unavailable: bool = False
-    corpus: str | None = None
-    failures: Failures | None = None  # where broken models go; without it they are errors
-    is_fitted: bool = False  # the transform is a saved system's, and needs no texts
-    skipped: list[Skipped] = field(default_factory=list)
-    _found: dict[str, Any] = field(default_factory=dict)
-    _by_name: dict[str, Any] = field(default_factory=dict)
-
-    def _once(
-        self,
-        kind: str,
-        spec: DatasetSpec | EmbedderSpec | ParserSpec | TransformSpec | _Asked,
-        language: str,
-        find: Callable[["Resolver"], T],
-    ) -> T | None:
-        key = f"{kind} {language} {spec!r}"
-        if key not in self._found:
-            name = spec.name.replace(LANGUAGE, language)
-            try:
-                self._found[key] = find(replace(self, finder=replace(self.finder, is_optional=spec.optional)))
-            except BrokenModelError as error:
-                if self.failures is None:
-                    raise
-                self._found[key] = None
-                self.failures.add(name, name, error)
-            except UnavailableError as error:
-                if not (spec.optional or self.skip_unavailable):
-                    raise
-                self._found[key] = None
-                if (skipped := Skipped(kind, name, str(error))) not in self.skipped:
-                    self.skipped.append(skipped)
-        return self._found[key]
+class Resolver(SystemResolver):
+    base: Path | None = None  # the suite's folder
 
     @property
     def datasets(self) -> list[DatasetSource]:
         return [each for each in self._by_name.values() if isinstance(each, DatasetSource)]
 
     def dataset(self, spec: DatasetSpec) -> DatasetSource | None:
-        return self._once("dataset", spec, "", lambda own: own._dataset(spec))
+        def find(finder: Finder) -> DatasetSource:
+            return self._taken(find_specified(spec, finder), spec.language or self.language, finder)
 
-    def _dataset(self, spec: DatasetSpec) -> DatasetSource:
-        return self._taken(find_specified(spec, self.finder), spec.language or self.language)
+        return self._once("dataset", spec, "", find)
 
-    def _taken(self, source: DatasetSource, language: str | None) -> DatasetSource:
+    def _taken(self, source: DatasetSource, language: str | None, finder: Finder) -> DatasetSource:
         """The one that stands for its name in this run."""
         if source.averaged:
-            source.lists["of"] = [self._taken(part, part.language or language) for part in source.averaged]
+            source.lists["of"] = [self._taken(part, part.language or language, finder) for part in source.averaged]
             languages = {part.language for part in source.averaged}
             source.language = languages.pop() if len(languages) == 1 else MANY_LANGUAGES
         source.take_language(language)
@@ -150,56 +96,23 @@ class Resolver:
             raise IcdsError(f"The dataset '{source.name}' is named with two main metrics. Give one a `label`.")
         earlier.metric = earlier.metric or source.metric
         if not earlier.is_read:
-            earlier.read_if_allowed(self.finder)
+            earlier.read_if_allowed(finder)
         if earlier.averaged and earlier.is_read:
             earlier.metric = earlier.metric or _shared_metric(earlier)
         return earlier
 
-    def embedder(self, spec: EmbedderSpec, language: str) -> Embedder | None:
-        return self._once("embedder", spec, language, lambda own: own._embedder(spec, language))
+    def known_as(self, name: str, dataset: DatasetSource) -> DatasetSource:
+        """A file's name depends on the working folder, which may be another than that of its run."""
+        self._by_name[f"dataset {name}"] = dataset
+        return dataset
 
-    def _embedder(self, spec: EmbedderSpec, language: str) -> Embedder:
-        found = find_embedder(spec, language, self.finder, self.corpus, find_texts)
-        if found.language not in (None, language):
-            log.warning(
-                "%s was made for the language %s, but is used on texts in %s.", found.name, found.language, language
-            )
-        # Under a fixed name the options tell the models apart.
-        is_known = spec.name not in found.model.names and not (found.model.resource and found.model.resource.is_pending)
-        key = f"embedder {found.name} {language * (LANGUAGE in spec.name)}"
-        if is_known and self._by_name.setdefault(key, found.model.id) != found.model.id:
-            raise IcdsError(f"Two different embedders are both called '{found.name}'. Give one a `label`.")
-        return found
+    def texts(self, name: str, language: str, finder: Finder) -> Texts:
+        return find_texts(name, language, finder)
 
-    def transform(self, spec: TransformSpec, language: str, scored: DatasetSource | None) -> Transform | None:
-        """None also for `none`."""
-
-        def texts(finder: Finder, name: str) -> Texts:
-            if name != SCORED:
-                if (key := f"texts {language} {name}") not in self._found:
-                    # A saved system holds the fit, and so has no need of these files.
-                    self._found[key] = find_texts(name, language, replace(finder, found={}))
-                return cast("Texts", self._found[key])
-            if scored is None:
-                raise IcdsError(f"`fit_on: {SCORED}` needs a dataset that is being scored.")
-            return texts_of(scored, language)
-
-        is_on_scored = scored and SCORED in str(spec.options.get("fit_on"))
-        where = f"{language} {scored.name}" if scored and is_on_scored else language
-
-        def find(own: Resolver) -> Transform | None:
-            return find_transform(spec, language, own.finder, None if self.is_fitted else partial(texts, own.finder))
-
-        return self._once("transform", spec, where, find)
-
-    def composition(self, composition: Composition, language: str) -> Composition | None:
-        if not isinstance(composition, OfWords):
-            return composition
-        asked = _Asked(composition.name, composition)
-        return self._once("composition", asked, language, lambda own: composition.for_language(language, own.finder))
-
-    def parser(self, spec: ParserSpec, language: str) -> TreeSource | None:
-        return self._once("parser", spec, language, lambda own: find_parser(spec, language, own.finder))
+    def scored_texts(self, name: str, language: str) -> Texts:
+        if (dataset := self._by_name.get(f"dataset {name}")) is None:
+            raise IcdsError(f"`fit_on: {SCORED}` needs a dataset that is being scored.")
+        return texts_of(dataset, language)
 
 
 def _shared_metric(mean: DatasetSource) -> str:

@@ -9,21 +9,20 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.hashing import digest, package_versions, source_checksum
 from icds_core.base.progress import log
-from icds_core.base.store import LostWorkError, Store, Stored
+from icds_core.base.store import LostWorkError, Store, Stored, digest, package_versions, source_checksum
 from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation import predicting
 from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.predicting import Predicted, dropped_items
-from icds_core.results.filters import prepared
+from icds_core.results.filters import with_labels
 from icds_core.results.labels import IS_SCRAMBLED, embedder_labels
 from icds_core.results.selection import Criterion, choose_for
 from icds_core.results.tables import SCORES, Evidence, Row, rests_on_subsets, table_of
-from icds_core.stats.metrics.base import Metric
-from icds_core.stats.metrics.registry import METRICS
+from icds_core.stats.metric import Metric
+from icds_core.stats.metrics import METRICS
 from icds_core.stats.summary import Resampled, scores_of
 from icds_core.systems.system import as_json
 
@@ -181,7 +180,7 @@ def _with_selection(scores: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
 
 def with_choice(scores: pl.DataFrame, plan: Plan, evidence: Evidence) -> pl.DataFrame:
     """Marks, on the other datasets, each embedder's best configuration on the suite's development sets."""
-    settings, rows = plan.suite.settings, prepared(scores.with_columns(folder=pl.lit("")))
+    settings, rows = plan.suite.settings, with_labels(scores.with_columns(folder=pl.lit("")))
     # A choice among fewer configurations than were asked for would pass for the real one.
     incomplete = [cell.embedder.name for cell in plan.cells if plan.has_failed(cell)]
     rivals = rows.filter(~pl.col("embedder").is_in(incomplete), ~IS_SCRAMBLED)

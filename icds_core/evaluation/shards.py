@@ -16,8 +16,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from icds_core.base.arrays import Ints
-from icds_core.base.hashing import digest
-from icds_core.base.store import Store, Stored
+from icds_core.base.store import Store, Stored, digest
 from icds_core.datasets.dataset import Dataset
 
 STAGE = "shards"

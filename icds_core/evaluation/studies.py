@@ -6,15 +6,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from icds_core.base.errors import IcdsError, counted
+from icds_core.base.errors import IcdsError, plural
 from icds_core.base.progress import log
-from icds_core.evaluation.grid import Cell, cells_of, with_averaged
+from icds_core.base.text_table import as_figure
+from icds_core.evaluation.grid import Cell, Position, cells_of, with_averaged
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.suite import Grid, Study, SuiteSettings
+from icds_core.results.comparison import Comparer, Comparison, with_holm
+from icds_core.results.labels import interval_notes, setup_label, short_label
+from icds_core.results.records import StudyLine, StudyResult
 from icds_core.results.selection import Criterion, choose
 from icds_core.results.tables import SCORES, Evidence, Row, table_of
-from icds_core.stats.metrics.base import Metric
-from icds_core.systems.choices import Position
+from icds_core.stats.metric import Metric
+from icds_core.stats.metrics import metric_title
+from icds_core.stats.names import PairedTest, described_test
 
 Candidate = dict[str, Cell]  # by dataset
 CellRows = Mapping[tuple[str, str], Sequence[Row]]  # each cell's scores, by dataset and `config_id`
@@ -71,7 +76,7 @@ class StudyPlan:
         for note in selection.leaks:
             log.warning("%s", note)
         if lacking := len(self.candidates) - selection.scores["setup"].n_unique():
-            log.warning("The study '%s' leaves out %s with a null score.", self.name, counted(lacking, "configuration"))
+            log.warning("The study '%s' leaves out %s with a null score.", self.name, plural(lacking, "configuration"))
         best, notes = selection.winners["setup"].item(), filter(None, [selection.limit, *selection.leaks])
         return Choice(best, selection.scores.filter(setup=best).to_dicts(), list(notes))
 
@@ -122,3 +127,52 @@ def plan_study(
     rivals = [[cell for _, cell in cells_of(grid, resolver, impossible, metrics)] for grid in against]
     choose_by, within = study.choose_by or suite.choose_by, study.keep.within if study.keep else None
     return StudyPlan(study.name, dev_sets, test_sets, list(distinct.values()), rivals, choose_by, within)
+
+
+def study_result(
+    found: Mapping[tuple[str, str], Row], test: PairedTest, evidence: Evidence, study: StudyPlan
+) -> StudyResult:
+    """Its choice beside its rivals. `found` has the main scores, by dataset and `config_id`."""
+    assert study.made
+
+    def results(cells: Sequence[Cell], dataset: str) -> list[Row]:
+        keys = dict.fromkeys((dataset, cell.config_id) for cell in cells if cell.dataset.name == dataset)
+        return [found[key] for key in keys if key in found]
+
+    chosen, lines, tests, picked = list((study.chosen or {}).values()), [], [], False
+    unscored = 0
+    for name in study.test_sets:
+        grids = [[row for row in results(cells, name) if row["value"] is not None] for cells in study.rivals]
+        unscored += sum(not result for result in grids)
+        picked |= any(len(result) > 1 for result in grids)
+        for result in results(chosen, name):
+            systems = [result, *(max(grid, key=lambda row: row["value"]) for grid in grids if grid)]
+            comparer = Comparer(systems, test, evidence=evidence)
+            tests += [comparer.compare(0, at) for at in range(1, len(systems))]
+            lines += [(row, at > 0) for at, row in enumerate(systems)]
+    verdicts = iter(with_holm(tests))
+    body = [_study_line(row, next(verdicts) if is_rival else None) for row, is_rival in lines]
+    on_dev = ", ".join(
+        f"{row['dataset']} ({metric_title(row['metric'])} {as_figure(row['value'])})" for row in study.made.scores
+    )
+    label = setup_label(results(chosen, study.dev_sets[0])[0])
+    choice = f"Chosen of {plural(len(study.candidates), 'configuration')} on {on_dev}: {label}."
+    notes = list(study.made.notes)
+    if unscored:
+        notes.append(f"Left out for want of a score: {plural(unscored, 'result')} of the rivals.")
+    if picked:
+        notes.append("Each rival is the best of its grid on that test set, which favours it.")
+    notes += interval_notes(table_of([row for row, _ in lines], SCORES))
+    if tests:
+        notes.append(f"Tests: {' or '.join(dict.fromkeys(described_test(test, each.a['metric']) for each in tests))}.")
+    return StudyResult(study.name, choice, body, notes)
+
+
+def _study_line(row: Row, test: Comparison | None) -> StudyLine:
+    score = row["value"], row["ci_low"], row["ci_high"]
+    if test is None:
+        return StudyLine(row["dataset"], row["metric"], row["config_id"], None, score)
+    behind = test.difference, test.verdict.low, test.verdict.high
+    return StudyLine(
+        row["dataset"], row["metric"], row["config_id"], short_label(row), score, behind, test.verdict.test, test.p_holm
+    )

@@ -15,22 +15,22 @@ from icds_core.algebra.compositions.registry import CompositionSpec
 from icds_core.algebra.similarity import SimilaritySpec
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.files import looks_like_path
-from icds_core.base.paths import absolute_place, place_name
+from icds_core.base.folders import absolute_place, place_name
 from icds_core.base.plugins import names_plugin
-from icds_core.base.settings import Axis, Settings, as_list, one_of, range_of, read_yaml, validated, values_of
+from icds_core.base.settings import Axis, Settings, as_list, one_of, range_of, read_yaml, validate, values_of
 from icds_core.catalog.entries import LANGUAGE, Language, load_built_in
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.embedders.baselines import Bag
 from icds_core.embedders.registry import EmbedderSpec
 from icds_core.results.records import PublishedFigure, SuiteTable
-from icds_core.stats.metrics.registry import METRICS
+from icds_core.stats.metrics import METRICS
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS, PairedTest
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.phrases import READOUTS, TARGET
 from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 from icds_core.syntax.trees import DIRECTIONS, STRUCTURES
-from icds_core.systems.presets import RECIPES
+from icds_core.systems.spec import PRESET_SYSTEMS, SPEC_FIELDS, SystemSpec
 from icds_core.transforms.registry import TransformSpec
 
 LARGEST_GRID = 1_000_000
@@ -128,7 +128,7 @@ def _sweeping(axis: str) -> BeforeValidator:
 
 
 class Grid(Settings):
-    preset: Annotated[str, one_of("preset", tuple(RECIPES))] | None = None
+    preset: Annotated[str, one_of("preset", tuple(PRESET_SYSTEMS))] | None = None
     datasets: Axis[DatasetSpec] = None
     embedders: Axis[EmbedderSpec] = None
     transforms: Annotated[Axis[TransformSpec], _sweeping("transforms")] = None
@@ -153,7 +153,7 @@ class Grid(Settings):
         """
         chain, fallbacks = [], []
         for grid in (self, *outer):
-            recipe = Grid(**RECIPES[grid.preset]) if grid.preset else Grid()
+            recipe = Grid(**PRESET_SYSTEMS[grid.preset]) if grid.preset else Grid()
             chain += [grid, recipe.model_copy(update={"embedders": None})]
             fallbacks.append(recipe)
         axes: dict[str, Any] = {
@@ -162,6 +162,23 @@ class Grid(Settings):
         if usual := next((recipe.embedders[0] for recipe in fallbacks if recipe.embedders), None):
             axes["embedders"] = tuple(each.in_place_of(usual) for each in axes["embedders"])
         return Grid.model_construct(**axes)
+
+
+class _OneSystem(Grid):
+    language: Language = "en"
+    corpus: str | None = None
+
+
+def one_spec(where: str, values: Mapping[str, Any]) -> tuple[SystemSpec, str | None]:
+    """From one value for each axis, with what its preset gives; and its corpus. None means "not given"."""
+    given = {name: value for name, value in values.items() if value is not None}
+    if not any(isinstance(value, list | tuple) for value in given.values()):
+        settings = validate(_OneSystem, given, where)
+        axes = {SPEC_FIELDS[name]: axis for name, axis in settings.completed() if axis}
+        if all(len(axis) == 1 for axis in axes.values()) and not any(each.layers for each in axes.get("embedder", ())):
+            parts = {"embedder": None} | {name: value for name, (value,) in axes.items()}
+            return SystemSpec.model_construct(**parts, language=settings.language), settings.corpus
+    raise IcdsError(f"{where} takes one value for each setting; `score` takes lists.")
 
 
 _AXES = [name for name in Grid.model_fields if name != "preset"]
@@ -292,7 +309,7 @@ class Suite:
         """Beside those that it has."""
         if not names:
             return self
-        added = validated(_Controls, {"controls": names}, "--control").controls or ()
+        added = validate(_Controls, {"controls": names}, "--control").controls or ()
         controls = tuple(dict.fromkeys([*(self.settings.controls or ()), *added]))
         return replace(self, settings=self.settings.model_copy(update={"controls": controls}))
 
@@ -302,7 +319,7 @@ class Suite:
             return self
         settings = self.settings
         embedders = [
-            _from_working_folder(each) for each in validated(Grid, {"embedders": named}, "--embedder").embedders or ()
+            _from_working_folder(each) for each in validate(Grid, {"embedders": named}, "--embedder").embedders or ()
         ]
         grids, studies = _open(settings.grids), []
         for study in _open(settings.studies):
@@ -329,11 +346,11 @@ def _from_working_folder(spec: EmbedderSpec) -> EmbedderSpec:
 
 
 def load_suite(path: Path) -> Suite:
-    settings = validated(SuiteSettings, read_yaml(path), place_name(path))
+    settings = validate(SuiteSettings, read_yaml(path), place_name(path))
     return Suite(settings.name or path.stem, settings, Path(absolute_place(path)).parent)
 
 
 def make_suite(name: str, values: Mapping[str, Any]) -> Suite:
     """A suite from a command line or a notebook, where None means "not given"."""
     given = {key: value for key, value in values.items() if value is not None}
-    return Suite(name, validated(SuiteSettings, given, name), Path.cwd())
+    return Suite(name, validate(SuiteSettings, given, name), Path.cwd())

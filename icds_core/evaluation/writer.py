@@ -13,11 +13,11 @@ from typing import Any
 import polars as pl
 
 from icds_core.base.files import exists
-from icds_core.base.hashing import package_versions
-from icds_core.base.paths import written_aside
+from icds_core.base.folders import written_aside
 from icds_core.base.privacy import shareable, with_texts, without_home
 from icds_core.base.replacing import replacing
 from icds_core.base.secrets import as_stored
+from icds_core.base.store import package_versions
 from icds_core.base.tables import VERSION_KEY
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import provenance_of

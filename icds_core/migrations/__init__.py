@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from icds_core.base.paths import Location
+from icds_core.base.folders import Location
 from icds_core.migrations.results_1 import MigratingResults
 from icds_core.results.tables import Results
 

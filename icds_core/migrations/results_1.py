@@ -6,17 +6,17 @@ Its earliest intervals name no method. They take pairs that share a text to be i
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats
-from icds_core.base.errors import counted
+from icds_core.base.errors import plural
 from icds_core.base.folders import Folder, committed_files, open_folder
 from icds_core.base.progress import log
 from icds_core.base.tables import VERSION_KEY
 from icds_core.datasets.dataset import Dataset
+from icds_core.migrations.specs_1 import spec_of
 from icds_core.results.tables import (
     SCORES,
     Predictions,
@@ -29,7 +29,7 @@ from icds_core.results.tables import (
     stored_predictions,
     table_of,
 )
-from icds_core.stats.metrics.registry import METRICS, without_ending
+from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.names import AGREEMENT, BOOTSTRAP, INTERVAL_NOTE, method_of
 
 _CHANGED = ("scores", "history")
@@ -117,17 +117,11 @@ def _with_typed_columns(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_specs(rows: pl.DataFrame, settings: Mapping[str, str]) -> pl.DataFrame:
-    specs: list[str | None] = [None] * rows.height
-    for (run_id,), own in rows.with_row_index().partition_by("run_id", as_dict=True).items():
-        if run_id in settings:
-            for at, spec in zip(own["index"], specs_of_run(json.loads(settings[run_id]), own), strict=True):
-                specs[at] = spec
-    return rows.with_columns(spec=pl.Series(specs, dtype=pl.String))
-
-
-def specs_of_run(settings: Mapping[str, Any], rows: pl.DataFrame) -> list[str | None]:
-    """The `spec` of each of a run's rows, from its `settings` in `runs`. None where it cannot be told."""
-    return [None] * rows.height
+    """`settings` are those of each run, as JSON."""
+    cells = rows.unique(keys := ["run_id", "config_id", "dataset"])
+    written = {run: json.loads(settings.get(run, "{}")) for run in cells["run_id"].unique()}
+    specs = pl.Series([spec_of(row, written[row["run_id"]]) for row in cells.to_dicts()], dtype=pl.String)
+    return rows.join(cells.select(keys).with_columns(spec=specs), keys, "left", maintain_order="left")
 
 
 def _with_current_intervals(scores: pl.DataFrame, folder: str) -> pl.DataFrame:
@@ -147,7 +141,7 @@ def _with_current_intervals(scores: pl.DataFrame, folder: str) -> pl.DataFrame:
         log.warning(
             "No interval is shown for %s of %s: the stored ones ignore shared texts, and the predictions were not "
             "kept. Run their suite again.",
-            counted(withheld, "score"),
+            plural(withheld, "score"),
             scores["dataset"][0],
         )
     changed = table_of(rows, numbered.select("index", *_INTERVAL).schema)
@@ -156,7 +150,7 @@ def _with_current_intervals(scores: pl.DataFrame, folder: str) -> pl.DataFrame:
 
 def _with_current_interval(row: Row, dataset: Dataset, predictions: Floats | None) -> Row:
     from icds_core.stats.estimators import estimator_of  # SciPy and Numba take a second to load
-    from icds_core.stats.intervals import shared_texts, unit_of, widened, widening_of
+    from icds_core.stats.intervals import shared_texts, unit_of, widen, widening_of
 
     def noted(method: str) -> str:
         return "; ".join(filter(None, (row["note"], INTERVAL_NOTE + method)))
@@ -167,7 +161,7 @@ def _with_current_interval(row: Row, dataset: Dataset, predictions: Floats | Non
             return {"index": row["index"], **dict.fromkeys(_INTERVAL), "note": noted(_WITHHELD)}
         scored, metric = items[~np.isnan(predictions[items])], METRICS[without_ending(row["metric"])]
         if factor := widening_of(estimator_of(row["metric"], dataset, scored, predictions[scored]), metric)[0]:
-            low, high = widened(low, row["value"], high, factor, metric.lowest)
+            low, high = widen(low, row["value"], high, factor, metric.lowest)
     unit = unit_of(dataset)
     interval = low, high, BOOTSTRAP, unit, factor, noted(method_of(unit, [factor]))
     return {"index": row["index"], **dict(zip(_INTERVAL, interval, strict=True))}

@@ -13,8 +13,8 @@ from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import LEXICAL
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING
-from icds_core.preferences.spaces import Rows, Space, lengths, placed, scaled
-from icds_core.syntax.labels import normalised
+from icds_core.preferences.spaces import Rows, Space, lengths, place_rows, scale_rows
+from icds_core.syntax.labels import to_ud
 from icds_core.syntax.phrases import POS_OF, RELATION_OF, Phrase
 from icds_core.syntax.tokens import LEMMA, for_lower_casing, tokens_of
 from icds_core.syntax.trees import Words
@@ -36,14 +36,14 @@ class Linked:
     links: pl.DataFrame  # `relation`, `head` and `dependent`, where a word is its number in the batch
 
 
-def linked(parses: pl.DataFrame, *, dotless_i: bool = False) -> tuple[Words, Linked]:
+def link_words(parses: pl.DataFrame, *, dotless_i: bool = False) -> tuple[Words, Linked]:
     """In "a tree that shades the house", the tree is taken for the subject of "shades"."""
     words, tokens = tokens_of(parses)
     if tokens.height and not tokens["pos"].is_in(_UNIVERSAL_TAGS).any():
         raise IcdsError("A preference model needs each word's universal part-of-speech tag, and the trees have none.")
     tokens = for_lower_casing(tokens, dotless_i=dotless_i)
     up, relation, lexical = pl.col("up"), pl.col("relation"), pl.col("pos").is_in(LEXICAL).fill_null(False)
-    tokens = normalised(tokens.with_columns(relative=relation.is_in(_RELATIVE_CLAUSES).fill_null(False)))
+    tokens = to_ud(tokens.with_columns(relative=relation.is_in(_RELATIVE_CLAUSES).fill_null(False)))
     tokens = tokens.with_columns(word=LEMMA, row=pl.int_range(pl.len()), lexical=lexical)
     # Where a predicate has taken its copula's place, it heads the clause.
     clauses = tokens.filter("relative").select(clause=pl.when(relation == "cop").then(up).otherwise("row"))["clause"]
@@ -117,8 +117,8 @@ class SentenceComposer:
             turns = steps.select(pl.int_range(pl.len()).over("row")).to_series().to_numpy()
             for in_turn in (np.flatnonzero(turns == turn) for turn in range(turns.max() + 1)):
                 idle = np.setdiff1d(np.arange(count), rows[in_turn])
-                neutral = placed(space.neutral(self.bare[idle]), idle, count)
-                preferences.append(placed(vectors[places[in_turn]], rows[in_turn], count) + neutral)
+                neutral = place_rows(space.neutral(self.bare[idle]), idle, count)
+                preferences.append(place_rows(vectors[places[in_turn]], rows[in_turn], count) + neutral)
         return Composed(space.combine(self.bare, preferences), backed_off)
 
     def _expected(self, steps: pl.DataFrame) -> Composed:
@@ -134,10 +134,10 @@ class SentenceComposer:
         ):
             if len(asking := np.flatnonzero(lacking & applies)):
                 vectors, seen = space.sums_for(words[asking], *weigh(steps[asking]), unit_fillers=unit_fillers)
-                total += placed(vectors, asking, count)
+                total += place_rows(vectors, asking, count)
                 lacking[asking] = ~seen
                 backed_off[asking] |= lacking[asking]
-        return Composed(total + scaled(space.neutral(words), lacking.astype(np.float64)), backed_off)
+        return Composed(total + scale_rows(space.neutral(words), lacking.astype(np.float64)), backed_off)
 
     # Each of these gives distinct rows of the fillers' weights, and each step's place among them.
 

@@ -49,7 +49,7 @@ def slots_of(slots: Slots, words: Ints, relations: Sequence[str], side: str | No
     return found[np.argsort(-slots.totals[found], kind="stable")]
 
 
-def described(slots: Slots, numbers: Ints) -> pl.DataFrame:
+def describe_slots(slots: Slots, numbers: Ints) -> pl.DataFrame:
     """Slots as `word`, `pos`, `relation` and `side`."""
     words, relations, sides = slots.parts(numbers)
     return slots.words[words].select(
@@ -89,7 +89,7 @@ class Inspector:
         places = np.argsort(-vector.data, kind="stable")[:top]
         names = [
             f"{relation} of {word}/{pos}" if side == "head" else f"has {relation} {word}/{pos}"
-            for word, pos, relation, side in described(self.preferences.slots, vector.indices[places]).rows()
+            for word, pos, relation, side in describe_slots(self.preferences.slots, vector.indices[places]).rows()
         ]
         return list(zip(names, vector.data[places].tolist(), strict=True))
 
@@ -114,7 +114,7 @@ class Inspector:
         for start in range(0, len(slots), _SLOTS_AT_A_TIME):
             part = slots[start : start + _SLOTS_AT_A_TIME]
             values = self.preference(part).tocoo()
-            table = described(index, part)[values.row].with_columns(dimension=values.col, value=values.data)
+            table = describe_slots(index, part)[values.row].with_columns(dimension=values.col, value=values.data)
             if isinstance(self.preferences.space, ExplicitSpace):
-                table = table.hstack(described(index, values.col).select(pl.all().name.prefix("context_")))
+                table = table.hstack(describe_slots(index, values.col).select(pl.all().name.prefix("context_")))
             yield pl.concat([EXPORT.to_frame(), table], how="diagonal_relaxed")

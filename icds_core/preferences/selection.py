@@ -9,10 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, runs_of
-from icds_core.base.executor import Executor, Job, located
-from icds_core.base.hashing import digest
+from icds_core.base.executor import Executor, Job, local_path
 from icds_core.base.progress import log
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest
 from icds_core.catalog.fetch import Resource
 from icds_core.corpus.folder import Corpus
 from icds_core.preferences.settings import PreferenceOptions, at_most
@@ -184,7 +183,7 @@ class PreferenceModel:
 
 def _write_index(store: Store, model: PreferenceModel) -> None:
     with store.put(INDEX_STAGE, model.index_key) as stored:
-        stored.facts = write_index(located(model.corpus.counts.path), stored.folder, **model.floors)
+        stored.facts = write_index(local_path(model.corpus.counts.path), stored.folder, **model.floors)
 
 
 def _write_space(store: Store, model: PreferenceModel) -> None:

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 from icds_core.base.arrays import Ints, places_in, runs_of
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import LEXICAL, batches_of
-from icds_core.syntax.spelling import folded
+from icds_core.syntax.spelling import fold_case
 
 HEAD, DEPENDENT = 0, 1  # the side that a slot's own word is on
 SIDES = ("head", "dependent")
@@ -40,7 +40,7 @@ def append(folder: Path, arrays: dict[str, ArrayLike]) -> None:
             np.asarray(values, name.rpartition(".")[2]).tofile(stream)
 
 
-def mapped(folder: Path, name: str) -> NDArray[Any]:
+def map_array(folder: Path, name: str) -> NDArray[Any]:
     file, dtype = folder / name, name.rpartition(".")[2]
     return np.asarray(np.memmap(file, dtype, "r")) if file.stat().st_size else np.zeros(0, dtype)
 
@@ -70,7 +70,7 @@ class Slots:
     dotless_i: bool = False  # by the corpus's language
 
     def as_lemma(self, word: str) -> str:
-        return folded(word, dotless_i=self.dotless_i)
+        return fold_case(word, dotless_i=self.dotless_i)
 
     @cached_property
     def words(self) -> pl.DataFrame:
@@ -83,16 +83,16 @@ class Slots:
 
     @cached_property
     def keys(self) -> Ints:
-        return mapped(self.folder, KEYS)
+        return map_array(self.folder, KEYS)
 
     @cached_property
     def totals(self) -> Ints:
-        return mapped(self.folder, TOTALS)
+        return map_array(self.folder, TOTALS)
 
     @cached_property
     def filled(self) -> tuple[Ints, Ints, Ints]:
         """The slots' offsets, and the fillers and counts that those point into."""
-        return mapped(self.folder, ENDS), mapped(self.folder, FILLERS), mapped(self.folder, COUNTS)
+        return map_array(self.folder, ENDS), map_array(self.folder, FILLERS), map_array(self.folder, COUNTS)
 
     def numbers(self, words: Sequence[Lemma]) -> Ints:
         """Each word's, or `MISSING`. A noun that was only seen as a proper noun is taken as that."""

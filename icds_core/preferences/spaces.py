@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import xlog1py
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, places_in, runs_of
-from icds_core.preferences.slots import MISSING, Lemma, Slots, append, mapped, slot_key
+from icds_core.preferences.slots import MISSING, Lemma, Slots, append, map_array, slot_key
 from icds_core.vectors.table import UNKNOWN, StaticTable
 
 Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
@@ -95,7 +95,7 @@ def lengths(rows: Rows) -> Floats:
     return np.asarray(np.sqrt(rows.multiply(rows).sum(axis=1)))
 
 
-def scaled(rows: Rows, factors: Floats) -> Rows:
+def scale_rows(rows: Rows, factors: Floats) -> Rows:
     return sparse.csr_array(
         (rows.data * np.repeat(factors, np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape
     )
@@ -103,10 +103,10 @@ def scaled(rows: Rows, factors: Floats) -> Rows:
 
 def unit(rows: Rows) -> Rows:
     sizes = lengths(rows)
-    return scaled(rows, np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0))
+    return scale_rows(rows, np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0))
 
 
-def placed(rows: Rows, places: Ints, count: int) -> Rows:
+def place_rows(rows: Rows, places: Ints, count: int) -> Rows:
     """At rising places among `count` rows, of which the others are empty."""
     sizes = np.zeros(count, np.int64)
     sizes[places] = np.diff(rows.indptr)
@@ -135,7 +135,7 @@ class ExplicitSpace:
 
     @cached_property
     def _arrays(self) -> tuple[Ints, Ints, Floats]:
-        return mapped(self.folder, _ENDS), mapped(self.folder, _CONTEXTS), mapped(self.folder, _WEIGHTS)
+        return map_array(self.folder, _ENDS), map_array(self.folder, _CONTEXTS), map_array(self.folder, _WEIGHTS)
 
     @property
     def width(self) -> int:
@@ -246,7 +246,7 @@ class DenseSpace:
 
     def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
         known = (lengths(words) > 0) * self.preference_length
-        return sum((scaled(unit(preference), known) for preference in preferences), unit(words))
+        return sum((scale_rows(unit(preference), known) for preference in preferences), unit(words))
 
     def neutral(self, words: Rows) -> Rows:
         return sparse.csr_array(words.shape)

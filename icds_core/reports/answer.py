@@ -1,18 +1,18 @@
-"""A standing in a few plain sentences."""
+"""A ranking in a few plain sentences."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from icds_core.base.errors import counted
+from icds_core.base.errors import plural
 from icds_core.base.text_table import as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.paper_table import AXIS_TITLES, listed
-from icds_core.reports.standing import Change, Entrant, Standing, is_chosen, systems
+from icds_core.reports.ranking import Change, Entrant, Ranking, is_chosen, systems
 from icds_core.results.labels import AXES, is_baseline, label_of, setup_label, short_label
 from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.results.tables import Row
-from icds_core.stats.metrics.registry import metric_title
+from icds_core.stats.metrics import metric_title
 
 Published = tuple[float, str]  # a figure, and whose it is
 
@@ -22,7 +22,7 @@ class Answer:
     """Of one dataset."""
 
     rows: Sequence[Row]  # `in_order`
-    standing: Standing
+    ranking: Ranking
     published: Sequence[Published] = ()
 
     @property
@@ -64,7 +64,7 @@ class Answer:
 
     @cached_property
     def _scored(self) -> list[Entrant]:
-        return [each for each in self.standing.entrants if self.leader(each)["value"] is not None]
+        return [each for each in self.ranking.entrants if self.leader(each)["value"] is not None]
 
     @cached_property
     def _systems(self) -> list[Entrant]:
@@ -84,8 +84,8 @@ class Answer:
         else:
             said = f"The best of {among} is {self.name(best)}, with {_score(best)}."
         it = "That best system" if choice else "It"  # "It" would be read as the chosen one
-        standing = (self._equals(it), self._beside_controls(it, best), self._beside_published(it, best))
-        return list(filter(None, (choice, said, *standing)))
+        ranking = (self._equals(it), self._beside_controls(it, best), self._beside_published(it, best))
+        return list(filter(None, (choice, said, *ranking)))
 
     def _choice(self) -> str | None:
         chosen = list(filter(is_chosen, systems(self.rows)))
@@ -110,10 +110,10 @@ class Answer:
             named = f"{', among them' * (len(tied) > 1)} {self.name(self.leader(tied[0]))}"
             parts.append(f"cannot be told apart from{f' {len(tied):,} others' * (len(tied) > 1)}{named}")
         if worse:
-            whom = "the other" if len(others) == 1 else counted(len(worse), "other")
+            whom = "the other" if len(others) == 1 else plural(len(worse), "other")
             parts.append(f"is clearly better than {whom}")
         if better:
-            parts.append(f"is clearly worse than {counted(len(better), 'other')} on the pairs that both scored")
+            parts.append(f"is clearly worse than {plural(len(better), 'other')} on the pairs that both scored")
         return f"{it} {', and '.join(parts)}." + f" Not tested against it: {untested:,}." * bool(untested)
 
     def _beside_controls(self, it: str, best: Row) -> str | None:
@@ -141,13 +141,13 @@ class Answer:
     def what_mattered(self) -> str | None:
         """The choices by how far they move the score."""
         reach: dict[str, Change] = {}
-        for each in sorted(self.standing.changes, key=lambda each: -abs(each.difference)):
+        for each in sorted(self.ranking.changes, key=lambda each: -abs(each.difference)):
             if each.low is not None and each.high is not None and not each.low - 5e-5 <= 0 <= each.high + 5e-5:
                 reach.setdefault(each.axis, each)
-        tested = dict.fromkeys(each.axis for each in self.standing.changes if each.low is not None)
+        tested = dict.fromkeys(each.axis for each in self.ranking.changes if each.low is not None)
         if not tested:
             return None
-        if any(each.low is None for each in self.standing.changes):
+        if any(each.low is None for each in self.ranking.changes):
             clear = listed([f"the {AXIS_TITLES[axis]}" for axis in reach])
             return (
                 f"Some changes were not tested. Of the others, changing {clear} clearly moved the score."

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from icds_core.base.errors import IcdsError, counted
-from icds_core.base.paths import Location
+from icds_core.base.errors import IcdsError, plural
+from icds_core.base.folders import Location
 from icds_core.base.text_table import TextTable, as_figure
 from icds_core.datasets.dataset import POOLED
 from icds_core.migrations import open_results
-from icds_core.results.filters import prepared
+from icds_core.results.filters import with_labels
 from icds_core.results.labels import AXES, setup_label
 from icds_core.results.tables import Evidence, Row
 
@@ -20,7 +20,7 @@ MOST_ROWS = 30
 _NAMES = ("dataset", "metric", *AXES, "lambda", "mu")
 
 
-def movement(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
+def changed_scores(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
     """Of each cell's main score, all pairs pooled. The first note sums it up."""
     runs, history = map(open_results(out).scan, ("runs", "history"))
     runs = runs.filter(pl.col("run_id") != scores["run_id"][0], suite=suite).select("run_id", "finished")
@@ -41,7 +41,7 @@ def movement(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
         for old, new in moved[:MOST_ROWS]
     ]
     summary = (
-        f"Since the run {last}, {len(moved):,} of {counted(len(both), 'score')} moved; "
+        f"Since the run {last}, {len(moved):,} of {plural(len(both), 'score')} moved; "
         f"{len(now) - len(both):,} new, {len(before) - len(both):,} no longer scored."
     )
     cut = [f"The {MOST_ROWS} largest moves are shown; `history` has both runs."] if len(moved) > MOST_ROWS else []
@@ -50,7 +50,7 @@ def movement(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
 
 def _by_name(scores: pl.DataFrame) -> dict[tuple[object, ...], Row]:
     found: dict[tuple[object, ...], Row] = {}
-    for row in prepared(scores).filter("is_main", subset=POOLED).iter_rows(named=True):
+    for row in with_labels(scores).filter("is_main", subset=POOLED).iter_rows(named=True):
         options = json.loads(row["options"]) | {"corpus_words": None}
         beta = row["beta"] if options.get("beta") == "fixed" else None
         found[*(row[name] for name in _NAMES), json.dumps(options, sort_keys=True), beta] = row

@@ -15,9 +15,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from icds_core.reports.answer import Answer
-from icds_core.reports.overview import published_figures, recorded_tables
+from icds_core.reports.overview import published_figures, suite_tables
 from icds_core.reports.paper_table import AXIS_TITLES, without_option
-from icds_core.reports.standing import Change
+from icds_core.reports.ranking import Change
 from icds_core.results.labels import (
     AXES,
     IS_CONTROL,
@@ -32,7 +32,7 @@ from icds_core.results.query import AVERAGE, with_average
 from icds_core.results.records import Frontier, SuiteTable
 from icds_core.results.selection import ON_TEST, best_on_test
 from icds_core.results.tables import Evidence, Row
-from icds_core.stats.metrics.registry import column_title, is_correlation, metric_title
+from icds_core.stats.metrics import column_title, is_correlation, metric_title
 from icds_core.stats.names import IN_BOUND
 
 WIDTH = 6.8  # inches: a page's text
@@ -75,7 +75,7 @@ class Drawing(NamedTuple):
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def chart_style() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
@@ -87,7 +87,7 @@ def drawing_jobs(
     """`scores` has the pooled rows of every metric."""
     scores = scores.filter(~IS_SCRAMBLED)
     main = scores.filter("is_main").drop_nulls("value")
-    changes = [(each.dataset, each.metric, each.standing.changes) for each in answers]
+    changes = [(each.dataset, each.metric, each.ranking.changes) for each in answers]
     changed = [axis for axis in AXES if any(change.axis == axis for *_, found in changes for change in found)]
     return [
         partial(_draw, frontiers, with_subsets, runs),
@@ -101,7 +101,7 @@ def drawing_jobs(
 
 def _draw(charts: Callable[..., Iterable[Chart]], *given: object) -> list[Drawing]:
     drawings = []
-    with styled():
+    with chart_style():
         for name, title, caption, figure in charts(*given):
             figure.draw_without_rendering()
             figure.set_layout_engine("none")  # or each format would lay it out again
@@ -280,7 +280,7 @@ def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> Iterator[Chart]:
 
 
 def frontiers(scores: pl.DataFrame, runs: pl.DataFrame) -> Iterator[Chart]:
-    for suite, table in recorded_tables(runs).items():
+    for suite, table in suite_tables(runs).items():
         rows = table.rows_of(scores).filter(~IS_SCRAMBLED).drop_nulls("value")
         for number, frontier in enumerate(table.frontiers or (), 1):
             x, y = (rows.filter(column=title) for title in (frontier.x, frontier.y))

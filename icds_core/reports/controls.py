@@ -8,13 +8,13 @@ import polars as pl
 from icds_core.base.text_table import TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.paper_table import without_option
-from icds_core.reports.standing import IS_CHOSEN, is_chosen
-from icds_core.results.comparison import Comparer, Comparison, corrected
+from icds_core.reports.ranking import IS_CHOSEN, is_chosen
+from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, having, label_of, setup_label, short_label
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.intervals import RESAMPLES
-from icds_core.stats.metrics.registry import column_title, without_ending
+from icds_core.stats.metrics import column_title, without_ending
 from icds_core.stats.names import PairedTest, described_test
 from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 
@@ -43,7 +43,7 @@ def _against_best_control(scores: pl.DataFrame, test: PairedTest, evidence: Evid
         if systems.height and controls.height:
             best = [each.row(0, named=True) for each in (systems.filter(IS_CHOSEN | ~IS_CHOSEN.any()), controls)]
             found.append(Comparer(best, test, RESAMPLES, evidence).compare(0, 1))
-    return corrected(found)
+    return with_holm(found)
 
 
 def _outcome(each: Comparison) -> str:
@@ -88,7 +88,7 @@ def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evi
         if rows := [row for couple in couples if short_label(couple[0]) in systems[:MOST_SYSTEMS] for row in couple]:
             comparer = Comparer(rows, test, RESAMPLES, evidence)
             tests += [comparer.compare(at, at + 1) for at in range(0, len(rows), 2)]
-    if not (tests := corrected(tests)):
+    if not (tests := with_holm(tests)):
         return None
     cells = {(short_label(each.a), _figure_name(each.a)): _gain(each) for each in tests}
     across = list(dict.fromkeys(name for _, name in cells))

@@ -7,19 +7,17 @@ import polars as pl
 from icds_core.base.store import Store
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports import standing
+from icds_core.reports import ranking
 from icds_core.reports.answer import Answer, published_for
-from icds_core.reports.formats import as_text_table
 from icds_core.reports.leaderboard import changes_table, leaderboard, legend
 from icds_core.reports.overview import overview
-from icds_core.reports.paper_table import ranked
-from icds_core.reports.standing import Entrant, Standing, in_order, standing_key
-from icds_core.reports.testing import tested_standing
+from icds_core.reports.paper_table import rank_scores
+from icds_core.reports.ranking import Entrant, Ranking, in_order, ranking_key, tested_ranking
 from icds_core.results.labels import IS_CONTROL, interval_notes, short_label
 from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.results.selection import Criterion
 from icds_core.results.tables import Evidence, Row
-from icds_core.stats.metrics.registry import column_title
+from icds_core.stats.metrics import column_title
 from icds_core.stats.names import PairedTest
 
 
@@ -31,13 +29,13 @@ def _by_dataset(scores: pl.DataFrame) -> list[Sequence[Row]]:
 def untested_systems(scores: pl.DataFrame, test: PairedTest, store: Store) -> list[Sequence[Row]]:
     """The main scores of each dataset whose tests the store lacks, the largest dataset first."""
     several = (rows for rows in _by_dataset(scores) if len(rows) > 1)
-    missing = (rows for rows in several if not store.get(standing.STAGE, standing_key(rows, test)))
+    missing = (rows for rows in several if not store.get(ranking.STAGE, ranking_key(rows, test)))
     return sorted(missing, key=lambda rows: -rows[0]["n"])
 
 
 def store_tests(test: PairedTest, evidence: Evidence, store: Store, rows: Sequence[Row]) -> None:
     """They serve the report too, and a run that has nothing new."""
-    tested_standing(rows, test, evidence).save(standing_key(rows, test), store)
+    tested_ranking(rows, test, evidence).save(ranking_key(rows, test), store)
 
 
 def answers(
@@ -46,23 +44,23 @@ def answers(
     """One for each dataset, after `store_tests`."""
     found = []
     for rows in _by_dataset(scores):
-        key = standing_key(rows, test)
-        stands = Standing.stored(key, store, whole=False) if len(rows) > 1 else Standing.untested(rows)
+        key = ranking_key(rows, test)
+        stands = Ranking.stored(key, store, whole=False) if len(rows) > 1 else Ranking.untested(rows)
         if stands is None:
-            raise store.lost(f"{standing.STAGE}/{key}")
+            raise store.lost(f"{ranking.STAGE}/{key}")
         found.append(Answer(rows, stands, published_for(rows[0], [table] if table else [], published)))
     return found
 
 
 def suite_table(table: SuiteTable, scores: pl.DataFrame) -> TextTable:
-    return as_text_table(overview(table, scores, None), digits=3, intervals=False)
+    return overview(table, scores, None)
 
 
 def choice_table(scores: pl.DataFrame, criterion: Criterion, metric: str | None) -> TextTable:
     """How what was chosen on development data did on the rest, by that metric where a dataset has it."""
     by = pl.col("metric") == metric if metric else pl.lit(False)
     shown = pl.when(by.any().over("dataset")).then(by).otherwise("is_main")
-    chosen, _ = ranked(scores.filter(shown, subset=POOLED).drop_nulls("selection"), None)
+    chosen, _ = rank_scores(scores.filter(shown, subset=POOLED).drop_nulls("selection"), None)
     rows = [
         [
             *(row["dataset"], short_label(row) + " (control)" * row["is_control"], column_title(row["metric"])),
@@ -85,7 +83,7 @@ def leaderboards(
         tables += filter(None, [leaderboard(answer, own.filter(subset=POOLED), top), changes_table(answer)])
         for part in own.filter(pl.col("subset") != POOLED).partition_by("subset", maintain_order=True) * subsets:
             rows = in_order(part.filter(metric=part["metric"][0]))
-            untested = Standing([Entrant([row["config_id"]]) for row in rows], [])
+            untested = Ranking([Entrant([row["config_id"]]) for row in rows], [])
             tables.append(leaderboard(Answer(rows, untested), part, top))
     notes = legend(tables, answers, test)
     if not subsets and (scores["subset"] != POOLED).any():

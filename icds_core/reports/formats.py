@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import polars as pl
 import polars.selectors
@@ -60,10 +59,6 @@ def as_frame(table: TextTable) -> pl.DataFrame:
             columns[f"{name} ci_{end}"] = pl.Series([getattr(cell, end, None) for cell in cells], dtype=pl.Float64)
     chosen = [any(isinstance(cell, Score) and cell.chosen_on_test for cell in row) for row in table.rows]
     return pl.DataFrame(columns | ({"chosen_on_test": pl.Series(chosen)} if any(chosen) else {}))
-
-
-def as_text_table(table: TextTable, digits: int, intervals: bool) -> TextTable:
-    return replace(table, rows=replace(table, digits=digits, intervals=intervals).texts()[1:])
 
 
 def _legend(table: TextTable) -> list[str]:

@@ -6,16 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from icds_core.base.errors import counted
+from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.answer import Answer
 from icds_core.reports.paper_table import AXIS_TITLES
-from icds_core.reports.standing import Change, Mark, is_chosen
+from icds_core.reports.ranking import Change, Mark, is_chosen
 from icds_core.results.labels import embedder_label, having, interval_notes, on_different_pairs
 from icds_core.results.tables import Row
-from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score
-from icds_core.stats.names import AGREEMENT, INTERVAL_FLAGS, NO_FREQUENCY, ON_RATINGS, PairedTest, described_test
+from icds_core.stats.metrics import column_title, counted_by, is_plain_score
+from icds_core.stats.names import AGREEMENT, INTERVAL_FLAGS, ON_RATINGS, PairedTest, described_test
+from icds_core.syntax.texts import NO_FREQUENCY
 
 Presets = Mapping[str, Row]  # the options that each catalog name stands for
 DIFFERENT_PAIRS = "These rows were scored on different pairs (see n), so their figures are not comparable."
@@ -28,7 +29,7 @@ def embedder_of(row: Row, presets: Presets) -> str:
 
 def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTable:
     """`scores` has every metric of the answer's rows. Past the `top`, the chosen and each embedder's best are shown."""
-    first, entrants = answer.rows[0], answer.standing.entrants
+    first, entrants = answer.rows[0], answer.ranking.entrants
     main, found = first["metric"], scores["metric"].unique(maintain_order=True)
     others = [name for name in found if name != main and (is_plain_score(name) or name == main + ON_RATINGS)]
     values = {(config, metric): value for config, metric, value in scores.select("config_id", "metric", "value").rows()}
@@ -62,10 +63,10 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
     if on_different_pairs(ranked):
         notes.append(DIFFERENT_PAIRS)
     if unscored := first["n_unscored"]:
-        notes.append(f"Left out of the source, with no score: {counted(unscored, 'pair')}.")
+        notes.append(f"Left out of the source, with no score: {plural(unscored, 'pair')}.")
     name = first["dataset"] + ("" if first["subset"] == POOLED else f", subset {first['subset']}")
     table = TextTable(
-        f"{name}: {counted(first['n'], counted_by(main))}" if one_n else name,
+        f"{name}: {plural(first['n'], counted_by(main))}" if one_n else name,
         ["#", "system", column_title(main), "95% interval", *titles, "n", "id"],
         rows,
         [*filter(None, notes), *(_gap_notes(answer.rows) if first["subset"] == POOLED else ()), *_flags(scores, shown)],
@@ -82,7 +83,7 @@ def change_cells(each: Change) -> list[str]:
 def changes_table(answer: Answer) -> TextTable | None:
     """For each choice, the change that helps most and the one that harms most."""
     by_axis: dict[str, list[Change]] = {}
-    for each in answer.standing.changes:
+    for each in answer.ranking.changes:
         by_axis.setdefault(each.axis, []).append(each)
     rows = [change_cells(each) for found in by_axis.values() for each in dict.fromkeys((found[0], found[-1]))]
     columns = ["changing only", "from → to", f"moves {column_title(answer.metric)}", "95% interval"]
@@ -93,8 +94,8 @@ def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedT
     """Of the signs that these tables use."""
     cells = " ".join(cell for table in tables for row in table.rows for cell in row)
     tests = " or ".join(dict.fromkeys(described_test(test, each.metric) for each in answers))
-    is_tested = any(each.mark in ("tied", *_MARKS) for answer in answers for each in answer.standing.entrants)
-    has_changes, has_rivals = "→" in cells, any(len(each.standing.entrants) > 1 for each in answers)
+    is_tested = any(each.mark in ("tied", *_MARKS) for answer in answers for each in answer.ranking.entrants)
+    has_changes, has_rivals = "→" in cells, any(len(each.ranking.entrants) > 1 for each in answers)
     said = {
         "Brackets hold 95% intervals.": "[" in cells,
         "† is clearly worse than the best system.": "†" in cells,
@@ -125,7 +126,7 @@ def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
     agreement = table.filter(metric=AGREEMENT).sort("n_empty_pairs").row(0, named=True)
     return [
         f"Scores are on each pair's mean rating; `on ratings` is {column_title(main)} on the {ratings:,} single ones.",
-        f"Agreement of {counted(agreement['n'], 'rater')}, each with the others' mean (Spearman): "
+        f"Agreement of {plural(agreement['n'], 'rater')}, each with the others' mean (Spearman): "
         f"{as_figure(agreement['value'])}.",
     ]
 
@@ -133,7 +134,7 @@ def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
 def gaps_of(rows: Sequence[Row]) -> list[str]:
     """What an embedder missed. Its configurations may cut texts differently, so the worst is given."""
     if rows[0]["n_tokens"] is None:  # imported
-        return [f"no prediction for {counted(rows[0]['n_empty_pairs'], 'pair')}"] if rows[0]["n_empty_pairs"] else []
+        return [f"no prediction for {plural(rows[0]['n_empty_pairs'], 'pair')}"] if rows[0]["n_empty_pairs"] else []
     fate = "dropped" if json.loads(rows[0]["options"])["empty_texts"] == "drop" else "scored as the zero vector"
     gaps = []
     for column, words in (
@@ -165,7 +166,7 @@ def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
     rows = table.filter(having(table, is_plain_score))
     flags = pl.concat(rows.select("config_id", flag=kind) for kind in kinds).drop_nulls()
     counts = flags.group_by("flag", maintain_order=True).agg(pl.col("config_id").n_unique())
-    return [f"In {counted(count, 'row')}, {flag}." for flag, count in counts.rows()]
+    return [f"In {plural(count, 'row')}, {flag}." for flag, count in counts.rows()]
 
 
 def caveats(scores: pl.DataFrame, presets: Presets) -> Iterator[str]:
@@ -174,6 +175,6 @@ def caveats(scores: pl.DataFrame, presets: Presets) -> Iterator[str]:
         grouped.setdefault(f"{embedder_of(row, presets)} on {row['dataset']}", []).append(row)
     for where, rows in grouped.items():
         reasons = [row["null_reason"] for row in rows if row["null_reason"]]
-        nulls = [f"no score for {counted(len(reasons), 'configuration')} ({reasons[0]})"] if reasons else []
+        nulls = [f"no score for {plural(len(reasons), 'configuration')} ({reasons[0]})"] if reasons else []
         if found := gaps_of(rows) + nulls:
             yield f"{where}: {', '.join(found)}."

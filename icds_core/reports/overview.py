@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from icds_core.base.errors import IcdsError, counted
+from icds_core.base.errors import IcdsError, plural
 from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports.paper_table import marked_scores, option_notes, ranked
+from icds_core.reports.paper_table import marked_scores, option_notes, rank_scores
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, short_label
 from icds_core.results.records import PublishedFigure, StudyResult, SuiteTable
-from icds_core.stats.metrics.registry import column_title, metric_title
+from icds_core.stats.metrics import column_title, metric_title
 from icds_core.stats.names import ALPHA, PairedTest
 
 _BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")
@@ -96,7 +96,7 @@ def _cells(each: Reproduced) -> dict[str, str]:
     }
 
 
-def recorded_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
+def suite_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
     """By suite, each from its latest run."""
     written = {
         name: json.loads(text).get("table") for name, text in runs.sort("finished").select("suite", "settings").rows()
@@ -120,7 +120,7 @@ def overview(
     across = [each.title for each in table.columns if each.title in named["column"]]
     kept = named.filter(2 * pl.col("column").n_unique().over("system") > len(across))
     systems = kept.unique("system", maintain_order=True).sort("is_control", maintain_order=True)
-    best = ranked(kept, None)[0].unique(["system", "column"], maintain_order=True)
+    best = rank_scores(kept, None)[0].unique(["system", "column"], maintain_order=True)
     figures, notes = marked_scores(best, marks, baseline)
     cells = dict(zip(best.select("system", "column").rows(), figures, strict=True))
     rows = [
@@ -155,7 +155,7 @@ def _notes(
     if lacking := [each.title for each in table.columns if each.title not in across]:
         notes.append(f"Not scored: {', '.join(lacking)}.")
     if partial := named["system"].n_unique() - kept["system"].n_unique():
-        notes.append(f"Left out, with scores in half of the columns or fewer: {counted(partial, 'system')}.")
+        notes.append(f"Left out, with scores in half of the columns or fewer: {plural(partial, 'system')}.")
     if has_rivals:
         sources = "; ".join(dict.fromkeys(each.source for each in table.rivals))
         notes.append(f"Published figures were neither recomputed nor ranked, and are from: {sources}.")
@@ -181,6 +181,6 @@ def study_table(study: StudyResult, *, for_paper: bool = False) -> TextTable:
     tested = [each for each in study.lines if each.rival and each.behind[0] is not None]
     gaps = [each.behind[0] or 0 for each in tested if each.p is not None and each.p < ALPHA]
     won, lost = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
-    verdict = f"Of {counted(len(tested), 'comparison')} with rivals, it clearly wins {won} and clearly loses {lost}."
+    verdict = f"Of {plural(len(tested), 'comparison')} with rivals, it clearly wins {won} and clearly loses {lost}."
     lead, expendable = [study.choice, *[verdict] * bool(tested)], ("test", "its interval", "metric")
     return TextTable(f"Study: {study.name}", [*columns, "p (Holm)"], rows, list(study.notes), expendable, lead)

@@ -15,20 +15,18 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.files import path_label
-from icds_core.base.folders import open_folder
-from icds_core.base.hashing import digest
-from icds_core.base.paths import absolute_place, place_name
+from icds_core.base.folders import absolute_place, open_folder, place_name
 from icds_core.base.progress import log
 from icds_core.base.replacing import replacing
-from icds_core.base.store import open_store
+from icds_core.base.store import digest, open_store
 from icds_core.migrations import open_results
 from icds_core.reports import sections
 from icds_core.reports.answer import Answer, published_for
 from icds_core.reports.formats import LATEX_MARKS, as_bibtex
-from icds_core.reports.overview import published_figures, recorded_tables, study_table
-from icds_core.reports.standing import IS_CHOSEN, Standing, in_order, standing_key, tested_standing
-from icds_core.results.filters import ANY, Condition, filtered, prepared
-from icds_core.results.records import recorded_studies
+from icds_core.reports.overview import published_figures, study_table, suite_tables
+from icds_core.reports.ranking import IS_CHOSEN, Ranking, in_order, ranking_key, tested_ranking
+from icds_core.results.filters import ANY, Condition, filter_scores, with_labels
+from icds_core.results.records import current_studies
 from icds_core.results.tables import SCORES, Evidence, Results
 from icds_core.stats.intervals import RESAMPLES
 
@@ -71,9 +69,9 @@ def write_report(
     if fixed := [each.key for each in conditions if each.key in ("subset", "metric")]:
         raise IcdsError(f"The report shows each dataset's pooled scores, so it takes no condition on `{fixed[0]}`.")
     results = open_results(folder)
-    whole = prepared(results.scores().with_columns(folder=pl.lit(absolute_place(folder))))
-    scores = filtered(whole, [*conditions, Condition("metric", ANY)])
-    shown = filtered(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)])
+    whole = with_labels(results.scores().with_columns(folder=pl.lit(absolute_place(folder))))
+    scores = filter_scores(whole, [*conditions, Condition("metric", ANY)])
+    shown = filter_scores(whole, [*conditions, Condition("metric", ANY), Condition("subset", ANY)])
     main, runs = scores.filter("is_main"), results.scan("runs").sort("finished", "run_id").collect()
     # The runs behind the scores, and any that failed since.
     runs = runs.filter(pl.col("run_id").is_in(main["run_id"].implode()) | (pl.col("run_id") == pl.col("run_id").last()))
@@ -102,7 +100,7 @@ def write_report(
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
-        studies=[] if conditions else [study_table(each) for each in recorded_studies(runs, whole).values()],
+        studies=[] if conditions else [study_table(each) for each in current_studies(runs, whole).values()],
         answers=[(sections.heading(each), each, sections.changes(each)) for each in answers],
         has_controls=any(row["is_control"] for each in answers for row in each.rows),
         boards=[sections.board(each, scores.filter(dataset=each.dataset), runs) for each in answers],
@@ -165,13 +163,13 @@ def _as_run(scores: pl.DataFrame, results: Results) -> pl.DataFrame:
 
 
 def _answers(main: pl.DataFrame, runs: pl.DataFrame, spread: Spread) -> list[Answer]:
-    """A run leaves its standings in the store. They rest on all its predictions, even where the tables keep few."""
+    """A run leaves its rankings in the store. They rest on all its predictions, even where the tables keep few."""
     store, parts = open_store(), main.partition_by("dataset", maintain_order=True)
     asked = [(in_order(part), sections.paired_test(part, runs)) for part in parts]
-    stored = [Standing.stored(standing_key(rows, test), store, whole=True) for rows, test in asked]
-    missing = [partial(tested_standing, *asked[at], Evidence()) for at, found in enumerate(stored) if not found]
+    stored = [Ranking.stored(ranking_key(rows, test), store, whole=True) for rows, test in asked]
+    missing = [partial(tested_ranking, *asked[at], Evidence()) for at, found in enumerate(stored) if not found]
     made = iter(spread(missing) if missing else ())
-    tables, figures = list(recorded_tables(runs).values()), published_figures(runs)
+    tables, figures = list(suite_tables(runs).values()), published_figures(runs)
     return [
         Answer(rows, found or next(made), published_for(rows[0], tables, figures))
         for (rows, _), found in zip(asked, stored, strict=True)

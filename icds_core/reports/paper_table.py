@@ -8,12 +8,12 @@ import polars as pl
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.text_table import Score, TextTable
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.comparison import Comparer, corrected
+from icds_core.results.comparison import Comparer, with_holm
 from icds_core.results.filters import one_setup
-from icds_core.results.labels import AXES, label_of, labelled, on_different_pairs, setup_label, varying_axes
+from icds_core.results.labels import AXES, add_label_columns, label_of, on_different_pairs, setup_label, varying_axes
 from icds_core.results.selection import FIGURE, ON_TEST
 from icds_core.results.tables import SCORES, Row
-from icds_core.stats.metrics.registry import METRICS, metric_title, without_ending
+from icds_core.stats.metrics import METRICS, metric_title, without_ending
 from icds_core.stats.names import AGREEMENT, PairedTest, described_test
 
 MOST_TESTED = 50  # rows of one figure that are tested against the best
@@ -50,7 +50,7 @@ def without_option(scores: pl.DataFrame, axis: str, option: str) -> pl.DataFrame
 
     options = {text: json.dumps(json.loads(text, object_hook=dropped)) for text in scores["options"].unique()}
     plain = scores.select(*SCORES, "folder").with_columns(pl.col("options").replace(options))
-    return scores.with_columns(labelled(plain)[label_of(axis)])
+    return scores.with_columns(add_label_columns(plain)[label_of(axis)])
 
 
 def _caption(scores: pl.DataFrame) -> str:
@@ -86,7 +86,7 @@ def option_notes(scores: pl.DataFrame) -> list[str]:
     return notes
 
 
-def ranked(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[str]]:
+def rank_scores(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[str]]:
     """The best first within each figure, cut to the `top`."""
     scores = scores.with_row_index("place").with_columns(pl.col("place").min().over(FIGURE))
     scores = scores.sort("place", "value", descending=[False, True], nulls_last=True, maintain_order=True).drop("place")
@@ -148,7 +148,7 @@ def _marks(rows: Sequence[Row], rival: int, test: PairedTest) -> dict[int, str]:
         return {}
     others = [at for at in range(len(rows)) if at != rival][: MOST_TESTED - 1]
     comparer = Comparer([rows[at] for at in (rival, *others)], test)
-    tests = corrected([comparer.compare(0, at + 1) for at in range(len(others))])
+    tests = with_holm([comparer.compare(0, at + 1) for at in range(len(others))])
     return {
         at: "" if not each.differs else "†" if (each.difference or 0) > 0 else "‡"
         for at, each in zip(others, tests, strict=True)

@@ -8,19 +8,19 @@ from typing import Any
 import polars as pl
 import yaml
 
-from icds_core.base.errors import counted
+from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.catalog.entries import load_catalog
 from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
 from icds_core.reports.leaderboard import DIFFERENT_PAIRS, change_cells, gaps_of
-from icds_core.reports.overview import overview, published_figures, published_tables, recorded_tables
+from icds_core.reports.overview import overview, published_figures, published_tables, suite_tables
 from icds_core.reports.paper_table import AXIS_TITLES
-from icds_core.reports.standing import is_chosen
+from icds_core.reports.ranking import is_chosen
 from icds_core.results.labels import AXES, interval_notes, is_baseline, on_different_pairs, setup_label
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import IMPORTED, Evidence, Results, Row
-from icds_core.stats.metrics.registry import column_title, counted_by, is_plain_score, metric_title
+from icds_core.stats.metrics import column_title, counted_by, is_plain_score, metric_title
 from icds_core.stats.names import AGREEMENT, INTERVAL_NOTE, PairedTest, described_test, method_of
 
 MOST_ROWS = 200  # of any table but the leaderboard
@@ -33,12 +33,12 @@ ARTICLES = (
 
 
 def heading(answer: Answer) -> str:
-    return f"{answer.dataset}: {counted(max(row['n'] for row in answer.rows), counted_by(answer.metric))}"
+    return f"{answer.dataset}: {plural(max(row['n'] for row in answer.rows), counted_by(answer.metric))}"
 
 
 def changes(answer: Answer) -> list[dict[str, Any]]:
     """With places on a line from 0 to 100, for a point and its interval."""
-    found = answer.standing.changes
+    found = answer.ranking.changes
     ends = [0.0, *(value for each in found for value in (each.difference, each.low, each.high) if value is not None)]
     start, span = min(ends), max(ends) - min(ends) or 1
 
@@ -58,7 +58,7 @@ def changes(answer: Answer) -> list[dict[str, Any]]:
 
 def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str, Any]:
     """By column, with the labels numbered, which keeps ten thousand rows small. `scores` has every pooled metric."""
-    entrants = answer.standing.entrants
+    entrants = answer.ranking.entrants
     rows = [answer.by_id[name] for each in entrants for name in each.ids]
     metric, main, test = answer.metric, scores.filter("is_main"), paired_test(scores, runs)
     others = [name for name in scores["metric"].unique(maintain_order=True) if name not in (metric, AGREEMENT)]
@@ -68,10 +68,10 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
     if on_different_pairs(main):
         notes.append(DIFFERENT_PAIRS)
     if (agreement := scores.filter(metric=AGREEMENT).drop_nulls("value").sort("n_empty_pairs")).height:
-        raters = counted(agreement["n"][0], "rater")
+        raters = plural(agreement["n"][0], "rater")
         notes.append(f"Agreement of {raters}, each with the others: {agreement['value'][0]:.3f}.")
     if untested := sum(each.mark is None and answer.leader(each)["value"] is not None for each in entrants[1:]):
-        notes.append(f"Not tested against the best: {counted(untested, 'system')}.")
+        notes.append(f"Not tested against the best: {plural(untested, 'system')}.")
     return {
         "dataset": answer.dataset,
         "quoted": [shlex.quote(answer.dataset), json.dumps(answer.dataset, ensure_ascii=False)],
@@ -119,13 +119,13 @@ def paired_test(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
 
 def overviews(scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
     """The tables of the suites that have one."""
-    found = [(table, table.rows_of(scores)) for table in recorded_tables(runs).values()]
+    found = [(table, table.rows_of(scores)) for table in suite_tables(runs).values()]
     return [overview(table, rows, None) for table, rows in found if rows.height]
 
 
 def controls(main: pl.DataFrame, scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
     """On the figures of the suites' tables, and on every other dataset's main one."""
-    in_tables = [table.rows_of(scores) for table in recorded_tables(runs).values()]
+    in_tables = [table.rows_of(scores) for table in suite_tables(runs).values()]
     others = main.filter(~pl.col("dataset").is_in([name for rows in in_tables for name in rows["dataset"].unique()]))
     rows = pl.concat([*in_tables, others], how="diagonal").unique(["setup", *FIGURE], maintain_order=True)
     return control_tables(rows, paired_test(main, runs), Evidence())
@@ -150,7 +150,7 @@ def _table(title: str, columns: list[str], rows: list[list[str]]) -> list[TextTa
 
 def coverage(main: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
     missed = [
-        [dataset, "any", f"{counted(count, 'pair')} of the source with no score, left out"]
+        [dataset, "any", f"{plural(count, 'pair')} of the source with no score, left out"]
         for dataset, count in main.select("dataset", "n_unscored").unique(maintain_order=True).rows()
         if count
     ]
@@ -160,7 +160,7 @@ def coverage(main: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
     left_out = []
     for run in runs.to_dicts():
         found = [(f"skipped the {each['kind']} {each['name']}", each["reason"]) for each in json.loads(run["skipped"])]
-        found += [(counted(count, "impossible cell"), why) for why, count in json.loads(run["impossible"]).items()]
+        found += [(plural(count, "impossible cell"), why) for why, count in json.loads(run["impossible"]).items()]
         found += [("warning", warning) for warning in json.loads(run["warnings"])]
         found += [(f"the run {run['run_id']} failed", run["error"])] if run["error"] else []
         left_out += [[run["suite"], *each] for each in found]

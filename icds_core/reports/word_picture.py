@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Patch
 from matplotlib.path import Path as Outline
 
-from icds_core.algebra.words import Account, Word
+from icds_core.algebra.words import Word, WordShares
 from icds_core.base.errors import IcdsError
 from icds_core.base.folders import open_folder
 from icds_core.base.replacing import replacing
-from icds_core.reports.charts import styled
+from icds_core.reports.charts import chart_style
 from icds_core.syntax.roles import AGENT, OBLIQUE, OTHER, PATIENT, PREDICATE
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -28,26 +28,26 @@ def require_picture_format(file: Path) -> None:
         raise IcdsError(f"A picture's name ends in {' or '.join(FORMATS)}, and {file} does not.")
 
 
-def write_picture(account: Account, title: str, file: Path) -> None:
-    if (longest := max(map(len, account.texts))) > MOST_WORDS:
+def write_picture(shares: WordShares, title: str, file: Path) -> None:
+    if (longest := max(map(len, shares.texts))) > MOST_WORDS:
         raise IcdsError(f"A picture holds texts of up to {MOST_WORDS} words, and one of these has {longest:,}.")
-    widths = [np.array([_width(word) for word in words]) for words in account.texts]
-    levels, width = [_levels(words) for words in account.texts], max(5.5, *(each.sum() for each in widths))
+    widths = [np.array([_width(word) for word in words]) for words in shares.texts]
+    levels, width = [_levels(words) for words in shares.texts], max(5.5, *(each.sum() for each in widths))
     heights = [height for each in levels for height in (0.55 + 0.24 * max(each.values(), default=0), 1.0)]
-    with styled():
+    with chart_style():
         figure = Figure((width + 0.8, sum(heights) + 1), layout="constrained")
         panels = figure.subplots(4, sharex=True, height_ratios=heights)
         panels[3].sharey(panels[1])
-        for text, words in enumerate(account.texts):
+        for text, words in enumerate(shares.texts):
             places = np.cumsum(widths[text]) - widths[text] / 2
             _draw_tree(panels[2 * text], words, places, levels[text])
-            _draw_bars(panels[2 * text + 1], words, places, len(account.parts))
+            _draw_bars(panels[2 * text + 1], words, places, len(shares.parts))
         panels[0].set_xlim(0, width)
         figure.suptitle(title, fontsize=9, wrap=True)
-        if account.parts[1:]:
+        if shares.parts[1:]:
             keys = [
                 Patch(color=colour, label=_PART_TITLES[part])
-                for part, colour in zip(account.parts, _OF_PARTS, strict=True)
+                for part, colour in zip(shares.parts, _OF_PARTS, strict=True)
             ]
             figure.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False)
         figure.savefig(stream := io.BytesIO(), format=file.suffix[1:].lower(), dpi=150)

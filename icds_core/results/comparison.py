@@ -14,8 +14,8 @@ from icds_core.results.labels import setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import Estimator, estimator_of
 from icds_core.stats.intervals import Verdict, holm, identical, paired_bootstrap, williams
-from icds_core.stats.metrics.base import Metric
-from icds_core.stats.metrics.registry import METRICS, is_score, without_ending
+from icds_core.stats.metric import Metric
+from icds_core.stats.metrics import METRICS, is_score, without_ending
 from icds_core.stats.names import ALPHA, PairedTest
 
 RESAMPLES = 10_000
@@ -130,7 +130,7 @@ class Comparer:
         return Comparison(*rows, verdict, count, first.value, second.value, question)
 
 
-def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
+def with_holm(comparisons: Sequence[Comparison]) -> list[Comparison]:
     """Holm's correction over the distinct questions."""
     asked = {each.question: each.verdict.p for each in reversed(comparisons) if each.verdict.p is not None}
     after = dict(zip(asked, holm(list(asked.values())), strict=True))
@@ -166,6 +166,6 @@ def compare_setups(
         raise IcdsError(" ".join(["These configurations share no score that can be tested.", *dict.fromkeys(notes)]))
     if all(each.verdict.test == NOT_KEPT for _, each in found):
         raise IcdsError(f"Their {NOT_KEPT}. Run the suite again with `predictions: all`; its work is reused.")
-    return list(zip((pair for pair, _ in found), corrected([each for _, each in found]), strict=True)), list(
+    return list(zip((pair for pair, _ in found), with_holm([each for _, each in found]), strict=True)), list(
         dict.fromkeys(notes)
     )

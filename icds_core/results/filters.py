@@ -16,9 +16,9 @@ from icds_core.results.labels import (
     AXES,
     IS_CONTROL,
     IS_SCRAMBLED,
+    add_label_columns,
     as_text,
     label_of,
-    labelled,
     setup_label,
     varying_axes,
 )
@@ -91,15 +91,15 @@ class Condition:
         return pl.any_horizontal(tests) != self.negated
 
 
-def prepared(scores: pl.DataFrame) -> pl.DataFrame:
+def with_labels(scores: pl.DataFrame) -> pl.DataFrame:
     """Labelled scores, where folders that disagree on a dataset's main metric all take the last one's."""
     if not scores.height:
         raise IcdsError("There are no scores: no run has finished in this folder.")
     main = pl.col("metric").filter("is_main").last()
-    return labelled(scores).with_columns(is_main=pl.col("metric") == main.over("dataset", "dataset_id"))
+    return add_label_columns(scores).with_columns(is_main=pl.col("metric") == main.over("dataset", "dataset_id"))
 
 
-def filtered(scores: pl.DataFrame, conditions: Sequence[Condition]) -> pl.DataFrame:
+def filter_scores(scores: pl.DataFrame, conditions: Sequence[Condition]) -> pl.DataFrame:
     """Unless the conditions speak of them, only the pooled figure and the main metric are kept."""
     keys = {condition.key for condition in conditions}
     tests = [condition.test(scores) for condition in conditions]

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from icds_core.algebra.similarity import OPTIONS
-from icds_core.base.errors import counted
+from icds_core.base.errors import plural
 from icds_core.preferences.settings import PRESETS
 from icds_core.results.tables import Row
-from icds_core.stats.names import INTERVAL_NOTE, method_of
+from icds_core.stats.names import method_of
 
 AXES = ("embedder", "transform", "composition", "structure", "direction", "parser", "readout", "similarity")
 _DEFAULT_OPTIONS = {
@@ -65,7 +65,7 @@ def embedder_label(embedder: str, options: Row, preset: Row) -> str:
 def corpus_label(options: Row) -> str:
     """A preference model's figure means little without the size of its corpus."""
     words = options.get("corpus_words")
-    size = "size unknown" if words is None else f"{words / 1e6:,.1f}M words" if words >= 1e6 else counted(words, "word")
+    size = "size unknown" if words is None else f"{words / 1e6:,.1f}M words" if words >= 1e6 else plural(words, "word")
     vectors = options.get("vectors") or ""
     table = f", {vectors} vectors" if vectors and not vectors.startswith(f"{options['corpus']}/") else ""
     return f"{options['corpus']}, {size}{table}"
@@ -138,7 +138,7 @@ def label_of(axis: str) -> str:
     return f"{axis}_label"
 
 
-def labelled(scores: pl.DataFrame) -> pl.DataFrame:
+def add_label_columns(scores: pl.DataFrame) -> pl.DataFrame:
     """Adds a label for each axis, and `setup`: one number for what a user would call one configuration.
 
     That is wider than `config_id`, which differs where one dataset brings its own words and another does not.
@@ -194,9 +194,6 @@ def is_baseline(row: Row) -> bool:
 
 def interval_notes(scores: pl.DataFrame) -> list[str]:
     """What the rows' intervals rest on."""
-    if "ci_unit" not in scores.columns:
-        parts = scores["note"].str.extract_groups(INTERVAL_NOTE + r"bootstrap of (\w+)(?:, widened ([0-9.]+))?").struct
-        scores = pl.DataFrame({"ci_unit": parts.field("1"), "ci_widening": parts.field("2").cast(pl.Float64)})
     units = " or ".join(scores["ci_unit"].drop_nulls().unique(maintain_order=True))
     return [f"Intervals: {method_of(units, scores['ci_widening'])}."] if units else []
 

@@ -8,13 +8,13 @@ import polars as pl
 
 from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import digest
+from icds_core.base.store import digest
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.filters import ANY, Condition, filtered
+from icds_core.results.filters import ANY, Condition, filter_scores
 from icds_core.results.labels import AXES, IS_MEAN, having, label_of
 from icds_core.results.selection import Criterion, best_on_test, choose_for, label_columns
 from icds_core.results.tables import Evidence, stored_dataset
-from icds_core.stats.metrics.registry import METRICS, is_correlation, is_score
+from icds_core.stats.metrics import METRICS, is_correlation, is_score
 from icds_core.stats.names import INTERVAL_NOTE
 
 AVERAGE = "Fisher mean"
@@ -109,14 +109,14 @@ class Query:
 
 def answer(query: Query, whole: pl.DataFrame, *, with_dev: bool = False) -> tuple[pl.DataFrame, list[str]]:
     """The rows of the prepared scores, and notes on them. `with_dev` puts those that a choice went by first."""
-    scores, notes, on_dev = filtered(whole, query.conditions), list[str](), None
+    scores, notes, on_dev = filter_scores(whole, query.conditions), list[str](), None
     named = [name for each in query.conditions if each.key == "dataset" for name in each.value.split("|")]
     places = {name: place for place, name in enumerate(dict.fromkeys(named))}
     scores = scores.sort(pl.col("dataset").replace_strict(places, default=0), maintain_order=True) if places else scores
     if query.choose_on:
         # The conditions on settings narrow the choice. Those on datasets and subsets say only what is shown.
         on_settings = [each for each in query.conditions if each.key not in _OF_THE_FIGURE]
-        rivals = filtered(whole, [*on_settings, Condition("metric", ANY)])
+        rivals = filter_scores(whole, [*on_settings, Condition("metric", ANY)])
         criterion = Criterion(query.choose_on, query.choose_by or _metric_shown(query, scores, rivals))
         scores, selection, notes = choose_for(scores, rivals, criterion, Evidence(), label_columns(query.best_per))
         if not selection.criterion.dev_sets:

@@ -94,7 +94,7 @@ class StudyResult:
     notes: Sequence[str]
 
 
-def recorded_studies(runs: pl.DataFrame, scores: pl.DataFrame) -> dict[str, StudyResult]:
+def current_studies(runs: pl.DataFrame, scores: pl.DataFrame) -> dict[str, StudyResult]:
     """By name, each from its latest run. One whose scores are no longer the current ones is left out."""
     found = (each for text in runs.sort("finished")["settings"] for each in json.loads(text).get(RECORD_KEY, ()))
     latest = {

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from icds_core.base.errors import IcdsError, counted, unknown_name
+from icds_core.base.errors import IcdsError, plural, unknown_name
 from icds_core.datasets.dataset import FEWEST_PAIRS, POOLED, Dataset, shared_pairs
 from icds_core.results.labels import AXES, IS_MEAN, IS_SCRAMBLED, label_of, setup_label
 from icds_core.results.tables import Evidence, Row
-from icds_core.stats.metrics.registry import METRICS, is_score, metric_title, without_ending
+from icds_core.stats.metrics import METRICS, is_score, metric_title, without_ending
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS
 
 ON_TEST = "best on the test data"
@@ -126,7 +126,7 @@ def _within_limit(rows: pl.DataFrame, within: float) -> tuple[pl.DataFrame, str]
     best = max(rows["value"])
     inside = rows.filter(_value >= best - within)
     return inside, (
-        f"{rows['dataset'][0]} only sets a limit: {counted(rows.height - inside.height, 'configuration')} scored over "
+        f"{rows['dataset'][0]} only sets a limit: {plural(rows.height - inside.height, 'configuration')} scored over "
         f"{within:g} below the best there, {best:.3f}, and could not be chosen."
     )
 
@@ -144,9 +144,7 @@ def _unseen_values(
     if not masks:
         return stored, None
     shared, holders = np.any(list(masks.values()), axis=0), [other for other in masks if not reported[other].mean]
-    fact = (
-        f"{shared.sum():,} of the {counted(len(shared), 'pair')} of {name} stand in {', '.join(holders or masks)} too"
-    )
+    fact = f"{shared.sum():,} of the {plural(len(shared), 'pair')} of {name} stand in {', '.join(holders or masks)} too"
     if (~shared).sum() < FEWEST_PAIRS:
         return None, f"{fact}, so nothing is chosen on it."
     from icds_core.stats.estimators import estimator_of
@@ -197,5 +195,5 @@ def _unscored_notes(scores: pl.DataFrame, criterion: Criterion) -> list[str]:
     complete = rows.filter(pl.col("dataset").n_unique().over("setup") == len(set(dev_sets)))
     lacking = scores.filter(~pl.col("setup").is_in(complete["setup"].implode()))
     names = ", ".join(lacking["embedder_label"].unique(maintain_order=True).head(8))
-    count = counted(lacking["setup"].n_unique(), "configuration")
+    count = plural(lacking["setup"].n_unique(), "configuration")
     return [f"Left out, with no score on {', '.join(dev_sets)}: {count} of {names}."] if lacking.height else []

@@ -13,24 +13,25 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats
-from icds_core.base.errors import IcdsError, counted, describe, unknown_name
+from icds_core.base.errors import IcdsError, describe, plural, unknown_name
 from icds_core.base.folders import (
     Changes,
+    Location,
     committed_files,
     open_folder,
     pending_swaps,
+    place_name,
     require_inside,
     require_writable,
     transaction,
 )
-from icds_core.base.hashing import digest
-from icds_core.base.paths import Location, place_name
 from icds_core.base.privacy import without_home
 from icds_core.base.progress import collected_warnings, log, progress
+from icds_core.base.store import digest
 from icds_core.base.tables import VERSION_KEY
 from icds_core.datasets.dataset import ITEM_COLUMNS, POOLED, Dataset, as_mean
-from icds_core.stats.metrics.base import Metric
-from icds_core.stats.metrics.registry import METRICS
+from icds_core.stats.metric import Metric
+from icds_core.stats.metrics import METRICS
 from icds_core.stats.names import FISHER_MEAN
 
 Row = Mapping[str, Any]
@@ -275,7 +276,7 @@ def _still_valid(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
             "%s: the %s changed, so `history` alone now holds %s.",
             new["dataset"][0],
             what,
-            counted(lost, "earlier configuration"),
+            plural(lost, "earlier configuration"),
         )
     return valid.filter(~pl.col("config_id").is_in(_renamed(valid, new)))
 
@@ -355,16 +356,6 @@ def _drop_outdated_means(changes: Changes, datasets: Mapping[str, Dataset]) -> N
                 paths = [f"predictions/{file.stem}/{each.name}" for each in predictions]
                 for path in (f"scores/{file.name}", f"items/{file.name}", *paths):
                     changes.replace(path, None)
-
-
-def scan(table: str, *folders: Location) -> pl.LazyFrame:
-    from icds_core.migrations import open_results
-
-    return open_results(*folders).scan(table)
-
-
-def read_scores(*folders: Location) -> pl.DataFrame:
-    return scan("scores", *folders).collect()
 
 
 def stored_dataset(row: Row) -> Dataset:

@@ -9,8 +9,8 @@ import numpy as np
 from icds_core.base.arrays import Floats, Ints
 from icds_core.datasets.dataset import FEWEST_PAIRS, POOLED, Dataset
 from icds_core.stats.bootstrap import Resamples
-from icds_core.stats.metrics.base import Measured, Metric, Observations
-from icds_core.stats.metrics.registry import METRICS
+from icds_core.stats.metric import Measured, Metric, Observations
+from icds_core.stats.metrics import METRICS
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS
 
 _BELOW_ONE = 1 - 1e-12  # a correlation beyond this is perfect, and has no Fisher z

@@ -17,8 +17,8 @@ from icds_core.datasets.dataset import Dataset
 from icds_core.stats import bootstrap
 from icds_core.stats.bootstrap import LEVEL
 from icds_core.stats.estimators import Estimator
-from icds_core.stats.metrics.base import Metric, is_constant
-from icds_core.stats.metrics.registry import METRICS
+from icds_core.stats.metric import Metric, is_constant
+from icds_core.stats.metrics import METRICS
 
 RESAMPLES = 1_000
 MOST_LINKS = 20_000_000  # between questions, that are listed one by one
@@ -156,7 +156,7 @@ def widening_of(estimator: Estimator, metric: Metric) -> tuple[float | None, str
     return shared.widenings(influences, np.ones((1, 1))).item(), note
 
 
-def widened(low: float, value: float, high: float, factor: float, lowest: float | None) -> tuple[float, float]:
+def widen(low: float, value: float, high: float, factor: float, lowest: float | None) -> tuple[float, float]:
     """On the scale of Fisher's z, so that the ends stay within the metric's range."""
     if lowest is None:
         return value + factor * (low - value), value + factor * (high - value)

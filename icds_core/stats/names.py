@@ -10,7 +10,6 @@ ON_RATINGS = "_on_ratings"  # ends the name of a metric over the single ratings
 FISHER_MEAN = "_fisher_mean"  # ends the name of a metric's mean over a dataset's subsets
 AGREEMENT = "rater_agreement"
 IN_BOUND = "merges_in_bound"  # no score, but a fact about the composition
-NO_FREQUENCY = "tokens have no frequency, and count as the rarest word"  # in a note, after their number
 INTERVAL_NOTE = "interval: "  # starts the last part of a score's note, which gives the method and the unit
 BOOTSTRAP = "bootstrap"  # a `ci_method`
 # Each `ci_flag`, in words.

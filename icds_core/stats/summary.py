@@ -13,9 +13,9 @@ from icds_core.base.errors import unknown_name
 from icds_core.datasets.dataset import CHANGE, POOLED, RANKING, Dataset
 from icds_core.stats.bootstrap import draws, percentile_interval, usable
 from icds_core.stats.estimators import Estimator, FisherMean, Scorer, estimator_of, measure
-from icds_core.stats.intervals import RESAMPLES, unit_of, widened, widening_of
-from icds_core.stats.metrics.base import Measured, Metric
-from icds_core.stats.metrics.registry import METRICS
+from icds_core.stats.intervals import RESAMPLES, unit_of, widen, widening_of
+from icds_core.stats.metric import Measured, Metric
+from icds_core.stats.metrics import METRICS
 from icds_core.stats.names import (
     AGREEMENT,
     BOOTSTRAP,
@@ -66,7 +66,7 @@ class Estimate(Measured):
     flag: str | None = None  # one of INTERVAL_FLAGS
 
 
-def estimated(estimator: Estimator, metric: Metric) -> Estimate:
+def estimate_score(estimator: Estimator, metric: Metric) -> Estimate:
     """The metric with its interval."""
     measured = estimator.measured(metric)
     if measured.value is None:
@@ -86,7 +86,7 @@ def _with_interval(found: Estimate, unit: str, units: int, lowest: float | None)
     flag = "whole_range" if values is None else "no_spread" if high - low < 1e-9 else None
     low, high, widening = min(low, found.value), max(high, found.value), None if values is None else found.widening
     if widening:
-        low, high = widened(low, found.value, high, widening, lowest)
+        low, high = widen(low, found.value, high, widening, lowest)
     notes = found.note, flag and INTERVAL_FLAGS[flag], INTERVAL_NOTE + method_of(unit, [widening])
     note = "; ".join(filter(None, notes))
     return replace(found, low=low, high=high, unit=unit, widening=widening, flag=flag, note=note)
@@ -160,7 +160,7 @@ def scores_of(
         else:
             if resampled and (each.subset, each.name) in resampled:
                 estimator.kept[metric.name, RESAMPLES] = resampled[each.subset, each.name]
-            found = estimated(estimator, metric)
+            found = estimate_score(estimator, metric)
             count = estimator.size if isinstance(estimator, FisherMean) else estimator.count(metric)
         is_main = not scores or each.name == scores[0].metric
         signs_differ = bool(metric and metric.parts and not dataset.mean and estimator.measured(metric).note)

@@ -58,7 +58,7 @@ def _rows_with_dependent(labels: tuple[str, ...]) -> pl.Expr:
     return _up.filter(_label.is_in(labels)).implode()
 
 
-def normalised(tokens: pl.DataFrame) -> pl.DataFrame:
+def to_ud(tokens: pl.DataFrame) -> pl.DataFrame:
     """The tokens with UD's `relation`, and `up`: the row of each word's head, or null for a root."""
     words = tokens.with_row_index("row").with_columns(_row.cast(pl.Int64), _label.fill_null("_").str.to_lowercase())
     words = words.with_columns(up=pl.when(pl.col("head") > 0).then(_row - pl.col("id") + pl.col("head")))

@@ -64,7 +64,7 @@ def has_dotless_i(language: str | None) -> bool:
     return (language or "").partition("-")[0] in ("tr", "tur", "az", "aze", "crh", "gag")
 
 
-def folded(word: str, *, dotless_i: bool) -> str:
+def fold_case(word: str, *, dotless_i: bool) -> str:
     """In plain spelling and lower case."""
     if word.isascii() and not dotless_i and "`" not in word:
         return word.lower()

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import digest
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.syntax import tokeniser
@@ -16,7 +15,7 @@ from icds_core.syntax.tokens import Sentence, parse_table
 
 
 @dataclass(frozen=True)
-class TextTraits:
+class TextFeatures:
     """What some texts bring with them, which decides how they can be composed."""
 
     name: str
@@ -34,6 +33,7 @@ class TextTraits:
 
 
 SHUFFLED, RANDOM_TREES = "shuffled", "random-trees"  # the controls that spoil a text's structure
+NO_FREQUENCY = "tokens have no frequency, and count as the rarest word"  # after their number
 STAGE = "texts"
 STAGE_VERSION = 2
 DEFAULT_TEXT = "lee-news"

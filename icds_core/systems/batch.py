@@ -14,8 +14,7 @@ from icds_core.base.errors import IcdsError, StorageError, excerpt
 from icds_core.base.executor import Executor, Job, Work
 from icds_core.base.files import LONGEST_TEXT
 from icds_core.base.hardware import network
-from icds_core.base.hashing import digest
-from icds_core.base.store import LostWorkError, Store
+from icds_core.base.store import LostWorkError, Store, digest
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, phrases_in, sentence_of
 from icds_core.syntax.spelling import locate
@@ -24,7 +23,7 @@ from icds_core.syntax.tokeniser import Tokeniser
 from icds_core.syntax.tokens import Parser, as_batch, parse_table, tree_column, with_random_relations, with_random_trees
 from icds_core.syntax.trees import Forest, Nested, Tree, Words, flatten
 from icds_core.systems.recipe import Recipe
-from icds_core.transforms.fitting import Fitted, Information
+from icds_core.transforms.fitting import FitCache, Information
 
 TEXTS_PER_JOB = 1_000
 _FILE = "parses.parquet"
@@ -67,7 +66,7 @@ class Batch:
 class BatchWords:
     """The words and trees of a batch. Trees of different shapes have the same words, which are then one object."""
 
-    def __init__(self, batch: Batch, fitted: Fitted, parsers: Callable[[TreeSource], Parser]) -> None:
+    def __init__(self, batch: Batch, fitted: FitCache, parsers: Callable[[TreeSource], Parser]) -> None:
         self.fitted, self.batch, self._parsers, self._tables = fitted, batch, parsers, dict(batch.trees)
         self._trees: dict[tuple[object, str], tuple[Words, Forest]] = {}
         self._information: dict[Words, Information] = {}

@@ -6,15 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.algebra.similarity import Similarity, sparse_products
-from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, WordSets, aligned
+from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, WordSets, align_pairs
 from icds_core.base.arrays import Floats, Ints, runs_of
-from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.progress import log
 from icds_core.embedders.base import without_empty_columns
-from icds_core.stats.names import NO_FREQUENCY
-from icds_core.systems.coverage import COVERAGE, lookup_notes
+from icds_core.systems.coverage import warn_of_gaps
 from icds_core.systems.pipeline import Vectors
-from icds_core.systems.ready import ReadySystem
+from icds_core.systems.system import System
 
 _SMALLEST, _LARGEST = 1e-15, 1e15  # of a vector's largest element, so that its squares fit single precision too
 
@@ -29,37 +28,13 @@ def in_single_precision(vectors: Vectors, texts: Sequence[str]) -> Vectors:
     largest = np.abs(vectors).max(axis=1, initial=0)
     factors = np.divide(largest.clip(_SMALLEST, _LARGEST), largest, out=np.ones(len(largest)), where=largest > 0)
     if scaled := int((factors != 1).sum()):
-        log.warning("%s would not fit single precision, and kept only their direction.", counted(scaled, "vector"))
+        log.warning("%s would not fit single precision, and kept only their direction.", plural(scaled, "vector"))
     return (vectors * factors[:, None]).astype(np.float32)
 
 
 def require_finite(vectors: Floats, texts: Sequence[str]) -> None:
     if not np.isfinite(vectors.sum(axis=1)).all() and not (finite := np.isfinite(vectors).all(axis=1)).all():
         raise IcdsError(f"The composed vector of {excerpt(texts[int(finite.argmin())])} overflows single precision.")
-
-
-def warn_of_gaps(embedder: str, totals: Ints, texts: int) -> None:
-    """`totals` is the coverage of some texts, added up."""
-    counts, of_all = dict(zip(COVERAGE, totals.tolist(), strict=True)), f" of {counted(texts, 'text')}"
-    if counts["unknown"] or counts["empty"]:
-        zero = (
-            ", and the vector is zero"
-            if texts == 1
-            else f", and {counts['empty']:,}{of_all} have no known word and are zero"
-        )
-        unknown = f"{counts['unknown']:,} of {counts['tokens']:,} tokens are unknown"
-        log.warning("%s: %s%s.", embedder, unknown, zero if counts["empty"] else "")
-    for count, fact in (
-        (counts["zero"] - counts["empty"], "the words of {} compose to the zero vector"),
-        (counts["truncated"], "{} had to be truncated to fit the model"),
-        (counts["backed_off"], "a more general preference stood in for an unseen one in {}"),
-    ):
-        if count > 0:
-            log.warning("%s: %s.", embedder, fact.format("this text" if texts == 1 else f"{count:,}{of_all}"))
-    for fact, advice in lookup_notes(counts):
-        log.warning("%s: %s. %s.", embedder, fact, advice)
-    if counts["unlisted"]:
-        log.warning("%s %s.", f"{counts['unlisted']:,}", NO_FREQUENCY)
 
 
 MOST_ALIGNED_PAIRS = 10_000_000  # of each with each; they take some minutes
@@ -126,21 +101,21 @@ def _lengths(texts: list[str]) -> Ints:
     return np.fromiter(map(len, texts), np.int64, len(texts)) + 1
 
 
-def aligned_row_by_row(ready: ReadySystem, left: list[str], right: list[str]) -> Floats:
+def aligned_row_by_row(system: System, left: list[str], right: list[str]) -> Floats:
     require_one_length(len(left), len(right))
-    out, options, totals = np.zeros(len(left), np.float32), ready.system.similarity.alignment, []
+    out, options, totals = np.zeros(len(left), np.float32), system.similarity.alignment, []
     assert options is not None
     for run in runs_of(_lengths(left) + _lengths(right), CHARACTERS_TO_ALIGN) if left else ():
-        (words, coverage), rows = ready.of_texts([*left[run], *right[run]]), np.arange(len(out[run]))
-        out[run] = aligned(words, rows, rows + len(rows), options)
+        (words, coverage), rows = system.of_texts([*left[run], *right[run]]), np.arange(len(out[run]))
+        out[run] = align_pairs(words, rows, rows + len(rows), options)
         totals.append(coverage)
     if totals:
-        warn_of_gaps(ready.system.embedder.name, np.sum(totals, axis=0), 2 * len(left))
+        warn_of_gaps(system.embedder.name, np.sum(totals, axis=0), 2 * len(left))
     return out
 
 
-def aligned_each_with_each(ready: ReadySystem, left: list[str], right: list[str]) -> Floats:
-    similarity, totals = ready.system.similarity, []
+def aligned_each_with_each(system: System, left: list[str], right: list[str]) -> Floats:
+    similarity, totals = system.similarity, []
     assert similarity.alignment is not None
     if len(left) * len(right) > MOST_ALIGNED_PAIRS:
         raise IcdsError(
@@ -150,13 +125,13 @@ def aligned_each_with_each(ready: ReadySystem, left: list[str], right: list[str]
     if not (out := np.zeros((len(left), len(right)), np.float32)).size:
         return out
     for rows in runs_of(_lengths(left), CHARACTERS_TO_ALIGN):
-        of_left, coverage = ready.of_texts(left[rows])
+        of_left, coverage = system.of_texts(left[rows])
         totals.append(coverage)
         for columns in runs_of(_lengths(right), CHARACTERS_TO_ALIGN):
-            of_right, coverage = ready.of_texts(right[columns])
+            of_right, coverage = system.of_texts(right[columns])
             totals += [] if rows.start else [coverage]
             a, b = np.indices(shape := out[rows, columns].shape).reshape(2, -1)
-            values = aligned(WordSets.joined([of_left, of_right]), a, b + len(of_left), similarity.alignment)
+            values = align_pairs(WordSets.joined([of_left, of_right]), a, b + len(of_left), similarity.alignment)
             out[rows, columns] = values.reshape(shape)
-    warn_of_gaps(ready.system.embedder.name, np.sum(totals, axis=0), len(left) + len(right))
+    warn_of_gaps(system.embedder.name, np.sum(totals, axis=0), len(left) + len(right))
     return out

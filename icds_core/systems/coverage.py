@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from icds_core.base.arrays import Ints
-from icds_core.base.errors import counted
+from icds_core.base.errors import plural
 from icds_core.base.progress import log
 from icds_core.base.store import Store
 from icds_core.embedders.base import Embedder
+from icds_core.syntax.texts import NO_FREQUENCY
 
 # What is counted for each text. With no parser, a token is a transformer's piece. An `unlisted` word has no frequency.
 # Of its `merges`, those are `bounded` that fall inside the bound of Theorem 1. A word of a table that the tokeniser
@@ -46,10 +47,10 @@ LOOKUP_COUNTS = ("tokens", "unknown", "stopped", "cut", "lost_by_case", "changed
 def lookup_notes(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
     """Each fact, with the way to change it."""
     if counts["cut"]:
-        fact = f"the tokeniser cuts up a word of the table in {counted(counts['cut'], 'place')}"
+        fact = f"the tokeniser cuts up a word of the table in {plural(counts['cut'], 'place')}"
         yield fact, "`compounds: whole` keeps such words whole"
     if counts["lost_by_case"] or counts["changed_by_case"]:
-        lost, changed = counted(counts["lost_by_case"], "token"), f"{counts['changed_by_case']:,}"
+        lost, changed = plural(counts["lost_by_case"], "token"), f"{counts['changed_by_case']:,}"
         fact = f"lower-casing loses {lost} that the table holds, and gives {changed} another vector"
         yield fact, "`lowercase: fallback` tries the written form first"
 
@@ -63,5 +64,29 @@ def warn_of_lookups(embedder: Embedder, dataset: str, counts: Mapping[str, int],
         log.warning("%s: no token is in the stop list %s, which has %r.", where, embedder.stop_list.name, example)
     if 2 * counts["unknown"] > counts["tokens"]:
         shown = model.advice_on_unknown_words(store)
-        unknown = f"{counts['unknown']:,} of {counted(counts['tokens'], 'token')}"
+        unknown = f"{counts['unknown']:,} of {plural(counts['tokens'], 'token')}"
         log.warning("%s: %s are unknown. Check the embedder's language.%s", where, unknown, shown)
+
+
+def warn_of_gaps(embedder: str, totals: Ints, texts: int) -> None:
+    """`totals` is the coverage of some texts, added up."""
+    counts, of_all = dict(zip(COVERAGE, totals.tolist(), strict=True)), f" of {plural(texts, 'text')}"
+    if counts["unknown"] or counts["empty"]:
+        zero = (
+            ", and the vector is zero"
+            if texts == 1
+            else f", and {counts['empty']:,}{of_all} have no known word and are zero"
+        )
+        unknown = f"{counts['unknown']:,} of {counts['tokens']:,} tokens are unknown"
+        log.warning("%s: %s%s.", embedder, unknown, zero if counts["empty"] else "")
+    for count, fact in (
+        (counts["zero"] - counts["empty"], "the words of {} compose to the zero vector"),
+        (counts["truncated"], "{} had to be truncated to fit the model"),
+        (counts["backed_off"], "a more general preference stood in for an unseen one in {}"),
+    ):
+        if count > 0:
+            log.warning("%s: %s.", embedder, fact.format("this text" if texts == 1 else f"{count:,}{of_all}"))
+    for fact, advice in lookup_notes(counts):
+        log.warning("%s: %s. %s.", embedder, fact, advice)
+    if counts["unlisted"]:
+        log.warning("%s %s.", f"{counts['unlisted']:,}", NO_FREQUENCY)

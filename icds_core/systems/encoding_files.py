@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -18,20 +18,16 @@ from icds_core.base.arrays import Ints, distinct, read_arrays, write_arrays
 from icds_core.base.errors import IcdsError, full_disk_named
 from icds_core.base.executor import Executor, Job
 from icds_core.base.files import LONGEST_TEXT, lines_of, require_file
-from icds_core.base.folders import open_folder, require_writable
-from icds_core.base.hashing import digest
-from icds_core.base.paths import Location, address_of, written_aside
+from icds_core.base.folders import Location, address_of, open_folder, require_writable, written_aside
 from icds_core.base.progress import log, progress
 from icds_core.base.replacing import replacing, require_ours
-from icds_core.base.store import Store
+from icds_core.base.store import digest
 from icds_core.base.tables import VERSION_KEY
-from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
 from icds_core.systems.batch import Batch
-from icds_core.systems.comparing import in_single_precision, warn_of_gaps
-from icds_core.systems.coverage import COVERAGE
-from icds_core.systems.pipeline import Pipeline, Vectors
-from icds_core.systems.ready import ReadySystem, SystemSettings, content_key
+from icds_core.systems.comparing import in_single_precision
+from icds_core.systems.coverage import COVERAGE, warn_of_gaps
+from icds_core.systems.pipeline import Vectors
 from icds_core.systems.system import System
 
 FORMAT_VERSION = 1
@@ -43,9 +39,9 @@ _FILE = "vectors.safetensors"
 
 
 class NpyWriter:
-    def __init__(self, file: Path, ready: ReadySystem) -> None:
-        if ready.system.recipe.view.is_sparse:
-            raise IcdsError(f"{ready.system.embedder.name} has sparse vectors. Write them to a .parquet file.")
+    def __init__(self, file: Path, system: System) -> None:
+        if system.recipe.view.is_sparse:
+            raise IcdsError(f"{system.embedder.name} has sparse vectors. Write them to a .parquet file.")
         self._stream, self._shape = file.open("wb"), (0, 0)
         self._write_header()
 
@@ -65,9 +61,9 @@ class NpyWriter:
 
 
 class ParquetWriter:
-    def __init__(self, file: Path, ready: ReadySystem) -> None:
-        settings = json.dumps(ready.system.settings)
-        self._notes = {VERSION_KEY: str(FORMAT_VERSION), "icds_config_id": ready.config_id, "icds_settings": settings}
+    def __init__(self, file: Path, system: System) -> None:
+        settings = json.dumps(system.shared_settings)
+        self._notes = {VERSION_KEY: str(FORMAT_VERSION), "icds_config_id": system.config_id, "icds_settings": settings}
         self._file, self._writer = file, cast("Any", None)
 
     def write(self, first: int, texts: Sequence[str], vectors: Vectors) -> None:
@@ -136,14 +132,14 @@ def check_files(source: str, out: Location, finder: Finder) -> Path:
     return require_file(path)
 
 
-def encode_file(ready: ReadySystem, file: TextFile, sizes: list[int], out: Location, executor: Executor | None) -> None:
+def encode_file(system: System, file: TextFile, sizes: list[int], out: Location, executor: Executor | None) -> None:
     """Nothing is at `out` until all of it is."""
     totals, first, width = np.zeros(len(COVERAGE), np.int64), 0, 0
-    ready.require_vectors()
+    system.require_vectors()
     writer_of = WRITERS[Path(out).suffix.lower()]
-    with replacing(Path(out)), _target(out) as scratch, closing(writer_of(scratch, ready)) as writer:
+    with replacing(Path(out)), _target(out) as scratch, closing(writer_of(scratch, system)) as writer:
         for texts, vectors, coverage in (
-            _on_workers(ready, file, sizes, executor) if executor else _here(ready, file, sizes)
+            _on_workers(system, file, sizes, executor) if executor else _here(system, file, sizes)
         ):
             if (width := width or vectors.shape[1]) != vectors.shape[1]:
                 raise IcdsError(f"The system's vectors change their width after line {first:,}.")
@@ -151,7 +147,7 @@ def encode_file(ready: ReadySystem, file: TextFile, sizes: list[int], out: Locat
             totals, first = totals + coverage, first + len(texts)
         if first != sum(sizes):
             raise IcdsError(f"{file.path} changed while it was being encoded.")
-    warn_of_gaps(ready.system.embedder.name, totals, first)
+    warn_of_gaps(system.embedder.name, totals, first)
 
 
 @contextmanager
@@ -165,40 +161,35 @@ def _target(out: Location) -> Iterator[Path]:
         open_folder(Path(out).parent).take(Path(out).name, file)
 
 
-def _encoded(ready: ReadySystem, texts: list[str]) -> tuple[Vectors, Ints]:
+def _encoded(system: System, texts: list[str]) -> tuple[Vectors, Ints]:
     different, places = distinct(texts)
-    vectors, coverage = ready.vectors(Batch(different))
+    vectors, coverage = system.vectors(Batch(different))
     return in_single_precision(vectors, different)[places], coverage[places].sum(axis=0)
 
 
-def _here(ready: ReadySystem, file: TextFile, sizes: list[int]) -> Iterator[tuple[list[str], Vectors, Ints]]:
+def _here(system: System, file: TextFile, sizes: list[int]) -> Iterator[tuple[list[str], Vectors, Ints]]:
     with progress("Encoding", sum(sizes), "lines") as advance:
         for texts in file.parts():
-            yield texts, *_encoded(ready, texts)
+            yield texts, *_encoded(system, texts)
             advance(len(texts))
 
 
-class EncodeWorker:
-    def __init__(self, system: System, settings: SystemSettings, store: Store) -> None:
-        finder, pipeline = Finder(Catalog({}), store=store), Pipeline(system.embedder.model, store)
-        self._ready, self._store = ReadySystem(system, "", settings, finder, pipeline), store
-
-    def run(self, job: tuple[str, list[str]]) -> None:
-        key, texts = job
-        vectors, coverage = _encoded(self._ready, texts)
-        arrays = {"vectors": vectors}
-        if sparse.issparse(vectors):
-            arrays = {name: np.asarray(getattr(vectors, name)) for name in ("data", "indices", "indptr", "shape")}
-        with self._store.put(STAGE, key) as draft:
-            write_arrays(arrays | {"coverage": coverage}, draft.folder / _FILE)
+def _encode_part(system: System, part: tuple[str, list[str]]) -> None:
+    key, texts = part
+    vectors, coverage = _encoded(system, texts)
+    arrays = {"vectors": vectors}
+    if sparse.issparse(vectors):
+        arrays = {name: np.asarray(getattr(vectors, name)) for name in ("data", "indices", "indptr", "shape")}
+    with system.pipeline.store.put(STAGE, key) as draft:
+        write_arrays(arrays | {"coverage": coverage}, draft.folder / _FILE)
 
 
 def _on_workers(
-    ready: ReadySystem, file: TextFile, sizes: list[int], executor: Executor
+    system: System, file: TextFile, sizes: list[int], executor: Executor
 ) -> Iterator[tuple[list[str], Vectors, Ints]]:
     """The parts wait in the store, where a stopped run finds them again, and go once they are written."""
-    system, store, model = ready.system, ready.finder.store, ready.system.embedder.model
-    keys = [digest(key, texts) for key in [content_key(system)] for texts in file.parts()]
+    store, model = system.pipeline.store, system.embedder.model
+    keys = [digest(key, texts) for key in [system.content_key] for texts in file.parts()]
     missing = [store.get(STAGE, key) is None for key in keys]
     parser, transform = system.recipe.parser, system.recipe.transform
     language_model = transform and transform.language_model
@@ -210,8 +201,7 @@ def _on_workers(
     files += [(language_model.path,)] if language_model else []
     job = Job(
         f"Encoding with {model.title}",
-        EncodeWorker.run,
-        partial(EncodeWorker, system, ready.settings, store),
+        partial(_encode_part, replace(system, resolver=None)),
         unit="lines",
         memory_bytes=model.memory_bytes + (parser.memory_bytes if parser and parser.is_stored else 0),
         uses_gpu=model.uses_gpu or bool(language_model or (parser and parser.uses_gpu)),

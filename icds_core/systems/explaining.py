@@ -5,14 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import polars as pl
 
-from icds_core.algebra.compositions.base import INCREMENTAL, ModelPooling
-from icds_core.algebra.compositions.roles import RoleBinding
 from icds_core.algebra.kernel import MERGE, Program, compile_forest
-from icds_core.algebra.similarity import TransportOptions
-from icds_core.algebra.word_matching import WordByWord, matches
-from icds_core.algebra.words import Account, EmbeddedWords, Word, by_role
+from icds_core.algebra.words import Word, WordShares, by_role
 from icds_core.base.arrays import Floats, Mask, offsets_of, on_host, places_in
 from icds_core.embedders.base import without_empty_columns
 from icds_core.embedders.view import WordVectors
@@ -21,7 +16,6 @@ from icds_core.preferences.inspection import Inspector
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.spaces import lengths, unit
 from icds_core.syntax.phrases import Phrase
-from icds_core.syntax.roles import WordRoles, grammar_of
 from icds_core.syntax.trees import Forest
 from icds_core.systems.batch import Batch
 from icds_core.systems.pipeline import PhraseBatch, Pipeline
@@ -29,83 +23,29 @@ from icds_core.systems.recipe import Recipe
 from icds_core.systems.system import System
 
 if TYPE_CHECKING:
-    from icds_core.embedders.networks.encoder import TransformerEncoding
+    from icds_core.embedders.network_encoder import TransformerEncoding
 
 
-def account_of(pipeline: Pipeline, batch: Batch, system: System) -> Account | None:
+def word_shares(system: System, batch: Batch) -> WordShares | None:
     """Of a batch of two texts. None for a system whose score does not fall into its words' shares."""
-    recipe, options = system.recipe, system.similarity.alignment
-    if not isinstance(composition := recipe.composition, RoleBinding | WordByWord):
+    recipe, pipeline = system.recipe, system.pipeline
+    if not recipe.composition.needs_all_words:
         return None
-    words = pipeline.embedded(batch, recipe, next(pipeline.readers(batch, [recipe.view])).prepared(recipe))
-    if isinstance(composition, RoleBinding):
-        return _of_roles(words, composition)
-    assert options is not None
-    return _of_alignment(words, composition, options)
+    words = pipeline.embedded(batch, recipe, next(pipeline.readers(batch, [recipe.view])).prepare(recipe))
+    return recipe.composition.shares(words, system.similarity)
 
 
-def _of_roles(words: EmbeddedWords, composition: RoleBinding) -> Account:
-    binding, owners, width = composition.bound(words), words.words.texts, words.table.shape[1]
-    vectors, factors = composition.joined(binding.whole, *(part.summed() for part in binding.parts))
-    facing, gave = vectors[1 - owners].astype(np.float64), np.zeros((len(owners), 3))
-    gave[:, 0] = (on_host(words.pooled(np.arange(len(owners) + 1), "sum")) * facing[:, :width]).sum(axis=1)
-    for column, part in enumerate(binding.parts, 1):
-        terms = part.summed(np.arange(len(part.words) + 1))
-        np.add.at(gave[:, column], part.words, (terms * facing[part.words[:, 0], width:]).sum(axis=1)[:, None] / 2)
-    texts = _texts(words, binding.roles, binding.negated, gave * factors[owners], {})
-    return Account(("whole", "role", "pairs"), texts, float(vectors[0].astype(np.float64) @ vectors[1]))
-
-
-def _of_alignment(words: EmbeddedWords, composition: WordByWord, options: TransportOptions) -> Account:
-    sets, offsets, forms = composition.of_words(words), words.words.offsets, words.words.forms
-    found = matches(sets, 0, 1, options)
-    places = [sets.places[sets.first[text] : sets.stop[text]] + offsets[text] for text in (0, 1)]
-    gave, remarks = np.zeros((len(forms), 1)), {}
-    pairs = pl.DataFrame({"a": places[0][found.in_a], "b": places[1][found.in_b], "share": found.share})
-    pairs = pairs.with_columns(alike=found.alike).group_by("a", "b").agg(pl.col("alike").first(), pl.col("share").sum())
-    for own, other in ("ab", "ba"):
-        np.add.at(gave[:, 0], pairs[own].to_numpy(), (pairs["alike"] * pairs["share"]).to_numpy())
-        chief = pairs.filter(pl.col("share") > 0).sort(-pl.col("share"), other).group_by(own).agg(pl.all().head(2))
-        for word, partners, alike in chief.select(own, other, "alike").rows():
-            remarks[word] = ", ".join(f"{forms[at]} {value:.2f}" for at, value in zip(partners, alike, strict=True))
-    roles = words.roles(grammar_of(composition.language or "")) if composition.reads_labels else None
-    texts = _texts(words, roles, np.zeros(len(forms), bool), gave, remarks, with_roles=composition.with_roles)
-    return Account(("gave",), texts, found.total, is_alignment=True)
-
-
-def _texts(
-    words: EmbeddedWords,
-    roles: WordRoles | None,
-    negated: Mask,
-    gave: Floats,
-    remarks: dict[int, str],
-    *,
-    with_roles: bool = True,
-) -> list[list[Word]]:
-    def word(at: int, start: int) -> Word:
-        state = "filtered out" if words.filtered[at] else "" if words.known[at] else "unknown"
-        remark = "; ".join(filter(None, (state, remarks.get(at))))
-        if roles is None:
-            return Word(words.words.forms[at], None, "", "", False, gave[at], remark)
-        form, up, relation = words.tokens.select("form", "up", "relation").row(at)
-        role, head = roles.of(at) if with_roles and roles.is_content[at] else "", -1 if up is None else up - start
-        return Word(words.words.forms[at] or form, head, relation, role, bool(role and negated[at]), gave[at], remark)
-
-    offsets = words.words.offsets.tolist()
-    return [[word(at, offsets[text]) for at in range(offsets[text], offsets[text + 1])] for text in (0, 1)]
-
-
-def account_lines(account: Account, text: int) -> Iterator[str]:
-    words, numbers = account.texts[text], [*account.parts, *(["in all"] if account.parts[1:] else [])]
+def share_lines(shares: WordShares, text: int) -> Iterator[str]:
+    words, numbers = shares.texts[text], [*shares.parts, *(["in all"] if shares.parts[1:] else [])]
 
     def figures(gave: Floats) -> list[str]:
         return [f"{value:z.3f}" for value in [*gave, gave.sum()][: len(numbers)]]
 
-    rows = [["word", "relation", "role", *numbers, "partners" if account.is_alignment else ""]]
+    rows = [["word", "relation", "role", *numbers, "partners" if shares.is_alignment else ""]]
     for lead, word in _as_tree(words):
         rows.append([lead + word.form, word.relation, "negated " * word.is_negated + word.role, *figures(word.gave)])
         rows[-1].append(word.remark)
-    total = sum((word.gave for word in words), np.zeros(len(account.parts)))
+    total = sum((word.gave for word in words), np.zeros(len(shares.parts)))
     rows.append(["all words", "", "", *figures(total), ""])
     used = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
     widths = {at: max(len(row[at]) for row in rows) for at in used}
@@ -155,10 +95,10 @@ def trace_texts(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> list[Trace]
 
 
 def _text_lines(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> Iterator[str]:
-    pooled, reader = isinstance(recipe.composition, ModelPooling), next(pipeline.readers(batch, [recipe.view]))
+    pooled, reader = recipe.composition.needs_pooling, next(pipeline.readers(batch, [recipe.view]))
     encoding = reader.encoding
     if recipe.parser:
-        (words, forest, _), leaves = reader.words_of(recipe), reader.prepared(recipe).leaves
+        (words, forest, _), leaves = reader.words_of(recipe), reader.prepare(recipe).leaves
         wanted = np.ones(len(words.forms), bool) if words.wanted is None else words.wanted
         tokens, filtered = words.forms, cast("Mask", leaves.filtered)
         leaves, filtered = replace(leaves, unknown=leaves.unknown & ~filtered), filtered & wanted
@@ -166,7 +106,7 @@ def _text_lines(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> Iterator[st
         pieces = cast("TransformerEncoding", encoding)
         tokens = [batch.texts[0][start:end].strip() or "␣" for start, end in pieces.spans]
         numbers, filtered = np.arange(len(tokens)), np.zeros(len(tokens), bool)
-        table = np.zeros((len(tokens), 0)) if pooled else reader.prepared(recipe).leaves.table
+        table = np.zeros((len(tokens), 0)) if pooled else reader.prepare(recipe).leaves.table
         leaves = WordVectors(table, numbers, numbers + 1, pieces.unknown)
         forest = Forest(numbers.astype(np.int32), np.array([0, len(tokens)]))
     yield f"Tokens: {' · '.join(filter(None, tokens))}"
@@ -250,7 +190,7 @@ def _phrase_lines(preferences: Preferences, phrase: Phrase, recipe: Recipe) -> I
     directions = ("l2r", "r2l") if recipe.direction == "both" else (recipe.direction or "l2r",)
     for place, (word, role) in enumerate(zip(phrase.words, phrase.roles, strict=True)):
         parts = ["unknown" if composer.unknown[0, place] else f"IC {lengths(composer.bare[place])[0] ** 2:.4g} alone"]
-        for direction in directions if recipe.composition.name == INCREMENTAL else ():
+        for direction in directions if recipe.composition.needs_preferences else ():
             composed = composer.word(place, direction)
             how = direction + ", backed off" * bool(composed.backed_off[0])
             parts.append(f"{lengths(composed.vectors)[0] ** 2:.4g} in context ({how})")

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import regex
 
-from icds_core.base.errors import IcdsError, counted
-from icds_core.base.hashing import visible_files
+from icds_core.base.errors import IcdsError, plural
 from icds_core.base.progress import progress
 from icds_core.base.replacing import folder_replaced
+from icds_core.base.store import visible_files
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.wordlists import wordfreq_code
 from icds_core.embedders.view import View
@@ -23,7 +23,6 @@ from icds_core.syntax import tokeniser
 from icds_core.syntax.parsers.base import RELEASED, Rules
 from icds_core.syntax.spelling import DOTLESS_I, MARKS
 from icds_core.systems.batch import Batch
-from icds_core.systems.ready import ReadySystem
 from icds_core.systems.saving import copy_visible, write_system
 from icds_core.systems.system import System
 
@@ -47,13 +46,14 @@ def why_not_static(system: System) -> str | None:
     return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def write_static(ready: ReadySystem, folder: Path, vocabulary_size: int) -> list[str]:
+def write_static(system: System, folder: Path, vocabulary_size: int) -> list[str]:
     """Gives notes for the user."""
     from model2vec import StaticModel
 
-    system, language = ready.system, ready.settings.language
+    assert system.spec
+    language = system.spec.language
     view, recipe = system.recipe.view, replace(system.recipe, parser=RELEASED)
-    listed, notes = system.embedder.model.vocabulary(view, ready.finder.store), []
+    listed, notes = system.embedder.model.vocabulary(view, system.pipeline.store), []
     if listed is None:
         listed = _common_words(language, vocabulary_size, cased=not view.lowercase)
         notes.append(
@@ -61,18 +61,20 @@ def write_static(ready: ReadySystem, folder: Path, vocabulary_size: int) -> list
             f"the {vocabulary_size:,} commonest words, with numbers, marks and contractions added."
         )
     keys = _keys(listed, view, language)
-    words, rows, names = list(keys.values()), [np.zeros((1, ready.width), np.float32)], [_UNKNOWN]
+    words, rows, names = list(keys.values()), [np.zeros((1, system.width), np.float32)], [_UNKNOWN]
     with progress("Making the table", len(words), "candidates") as advance:
         for start in range(0, len(words), _WORDS_AT_A_TIME):
             part = words[start : start + _WORDS_AT_A_TIME]
-            vectors, _ = ready.pipeline.vectors(Batch.of_words(part), recipe, advance)
+            vectors, _ = system.pipeline.vectors(Batch.of_words(part), recipe, advance)
             rows += [vectors[vectors.any(axis=1)]] if vectors.shape[1] else []
             names += compress(islice(keys, start, None), vectors.any(axis=1))
     model = StaticModel(np.concatenate(rows), _tokenizer(names, view, language), normalize=True, max_length=None)
     model.save_pretrained(folder)
     shutil.copymode(folder / "config.json", folder / "model.safetensors")  # it is written for its owner alone
-    (folder / "README.md").write_text(f"Exported by ICDS: the configuration {ready.config_id}. See icds-export.json.\n")
-    return [f"It is a table of {counted(len(names) - 1, 'token')}, and it scales a text's vector to norm 1.", *notes]
+    (folder / "README.md").write_text(
+        f"Exported by ICDS: the configuration {system.config_id}. See icds-export.json.\n"
+    )
+    return [f"It is a table of {plural(len(names) - 1, 'token')}, and it scales a text's vector to norm 1.", *notes]
 
 
 def _common_words(language: str, count: int, *, cased: bool) -> list[str]:
@@ -128,19 +130,19 @@ class Exported:
     notes: list[str]
 
 
-def export(ready: ReadySystem, folder: Path, vocabulary_size: int) -> Exported:
-    system, similarity = ready.system, ready.system.similarity.name
-    ready.require_vectors()
+def export(system: System, folder: Path, vocabulary_size: int) -> Exported:
+    similarity = system.similarity.name
+    system.require_vectors()
     if system.recipe.view.is_sparse:
         raise IcdsError(f"{system.embedder.name} has sparse vectors, which sentence-transformers does not take.")
     with folder_replaced(folder.expanduser()) as scratch:
         if (reason := why_not_static(system)) is None:
-            exported = Exported(False, write_static(ready, scratch, vocabulary_size))
+            exported = Exported(False, write_static(system, scratch, vocabulary_size))
         elif resource := _unchanged_model(system):
             copy_visible(resource.path, scratch)
             exported = Exported(False, [f"It is {resource.name} itself."])
         else:
-            write_system(ready, scratch)
+            write_system(system, scratch)
             _write_json(scratch / "modules.json", [{"idx": 0, "name": "0", "path": "", "type": MODULE}])
             exported = Exported(True, [f"It is no plain table of words, since {reason}."])
         if similarity not in (known := ("cosine", "dot", "euclidean")):
@@ -148,7 +150,7 @@ def export(ready: ReadySystem, folder: Path, vocabulary_size: int) -> Exported:
         config = scratch / "config_sentence_transformers.json"
         settings = json.loads(config.read_bytes()) if config.exists() else {}
         _write_json(config, settings | {"similarity_fn_name": similarity if similarity in known else "cosine"})
-        record = {"format_version": FORMAT_VERSION, "config_id": ready.config_id, "settings": system.settings}
+        record = {"format_version": FORMAT_VERSION, "config_id": system.config_id, "settings": system.shared_settings}
         _write_json(scratch / RECORD_FILE, record | {"notes": exported.notes, "contents": visible_files(scratch)})
     return exported
 

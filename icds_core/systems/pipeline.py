@@ -8,18 +8,18 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from icds_core.algebra.compositions.base import INCREMENTAL, Composition, ModelPooling, OfWordBatch, OfWords
+from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.kernel import MERGE, Program, compile_forest
 from icds_core.algebra.word_matching import WordSets
 from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, are_alike, sums_by_item
-from icds_core.base.errors import IcdsError, counted, excerpt
+from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.executor import Executor
 from icds_core.base.hardware import is_device_full
 from icds_core.base.progress import log
 from icds_core.base.store import Store
 from icds_core.embedders.base import Embedder, Model
-from icds_core.embedders.networks.model_facts import SMALLER_BATCHES
+from icds_core.embedders.model_facts import SMALLER_BATCHES
 from icds_core.embedders.preferences import PreferenceEncoder
 from icds_core.embedders.view import View, WordEncoder, WordVectors
 from icds_core.preferences.composing import Composed, Composer
@@ -32,7 +32,7 @@ from icds_core.systems.coverage import Counts, coverage_table
 from icds_core.systems.reading import Prepared, ViewReader
 from icds_core.systems.recipe import Recipe
 from icds_core.transforms.base import Transform
-from icds_core.transforms.fitting import Fitted, fits_of, make_fits
+from icds_core.transforms.fitting import FitCache, fits_of, make_fits
 
 
 class PhraseBatch:
@@ -50,7 +50,7 @@ class PhraseBatch:
 def _composed(pattern: Phrase, composer: Composer, recipe: Recipe) -> tuple[Rows, Ints]:
     direction, unknown = recipe.direction or "l2r", composer.unknown
     directions = ("l2r", "r2l") if direction == "both" else (direction,)
-    if recipe.composition.name == INCREMENTAL:
+    if recipe.composition.needs_preferences:
         composed = composer.read(recipe.readout, direction)
         readouts = ("head", "dependent") if recipe.readout == "text" else (recipe.readout,)
         places = [pattern.place_of(readout, each) for readout in readouts for each in directions]
@@ -78,7 +78,7 @@ class Pipeline:
     """One model, loaded once, under any number of recipes."""
 
     def __init__(self, model: Model, store: Store) -> None:
-        self.model, self.store, self.fitted = model, store, Fitted(model, store)
+        self.model, self.store, self.fitted = model, store, FitCache(model, store)
         self._parsers = cache(lambda source: source.open())
         self._widths: dict[Recipe, int] = {}
         self._probed: set[Recipe] = set()
@@ -165,22 +165,24 @@ class Pipeline:
             key: tuple[object, ...]
             key = recipe.parser, recipe.shape, recipe.direction, recipe.readout, recipe.reads_parses, recipe.control
             key += (recipe.spoils_relations,)
-            if isinstance(composition, ModelPooling):
+            if composition.needs_pooling:
                 vectors, counts = reader.pooled(composition.name)
             else:
-                ready = prepared[key] = prepared.get(key) or reader.prepared(recipe)
-                leaves, counts, columns = ready.leaves, dict(ready.counts), ready.leaves.columns
-                if isinstance(composition, OfWords) and not (leaves.table.shape[1] or recipe.keeps_words):
+                words_read = prepared[key] = prepared.get(key) or reader.prepare(recipe)
+                leaves, counts, columns = words_read.leaves, dict(words_read.counts), words_read.leaves.columns
+                if composition.needs_all_words and not (leaves.table.shape[1] or recipe.keeps_words):
                     vectors = np.zeros((len(batch.texts), 0), np.float32)
-                elif isinstance(composition, OfWords):
-                    embedded[key] = embedded.get(key) or self.embedded(batch, recipe, ready)
+                elif composition.needs_all_words:
+                    embedded[key] = embedded.get(key) or self.embedded(batch, recipe, words_read)
                     vectors = composition.of_words(embedded[key])
-                    if isinstance(composition, OfWordBatch):
-                        vectors = self._checked(vectors, recipe, batch, ready)
+                    if composition.needs_checking:
+                        vectors = self._checked(vectors, recipe, batch, words_read)
                 else:
                     if key not in programs:
                         backwards = recipe.direction == "r2l"
-                        programs[key] = compile_forest(ready.forest, leaves.first, leaves.stop, backwards=backwards)
+                        programs[key] = compile_forest(
+                            words_read.forest, leaves.first, leaves.stop, backwards=backwards
+                        )
                     vectors = _folded(composition, leaves, programs[key], counts)
             # Known words can still compose to nothing, as under a large μ.
             is_zero = vectors.first == vectors.stop if isinstance(vectors, WordSets) else ~vectors.any(axis=1)
@@ -189,27 +191,27 @@ class Pipeline:
             coverage = coverage_table(counts | {"zero": is_zero}, len(vectors))
             yield recipe, columns.spread(vectors) if columns else vectors, coverage
 
-    def embedded(self, batch: Batch, recipe: Recipe, ready: Prepared) -> EmbeddedWords:
-        leaves, view = ready.leaves, recipe.view
-        assert ready.words is not None and leaves.filtered is not None
+    def embedded(self, batch: Batch, recipe: Recipe, words_read: Prepared) -> EmbeddedWords:
+        leaves, view = words_read.leaves, recipe.view
+        assert words_read.words is not None and leaves.filtered is not None
         rows = leaves.table, leaves.first, leaves.stop, leaves.filtered
-        return EmbeddedWords(batch.texts, ready.words, *rows, view.dotless_i, self.model.sees_context(view))
+        return EmbeddedWords(batch.texts, words_read.words, *rows, view.dotless_i, self.model.sees_context(view))
 
-    def _checked(self, vectors: Floats, recipe: Recipe, batch: Batch, ready: Prepared) -> Floats:
+    def _checked(self, vectors: Floats, recipe: Recipe, batch: Batch, words_read: Prepared) -> Floats:
         """What a plug-in, or a composition written like one, gave for a batch."""
         name = recipe.composition.name
         if vectors.ndim != 2 or len(vectors) != len(batch.texts) or not vectors.shape[1]:
             raise IcdsError(
-                f"The composition {name} must return a row for each of {counted(len(batch.texts), 'text')}, "
+                f"The composition {name} must return a row for each of {plural(len(batch.texts), 'text')}, "
                 f"not the shape {vectors.shape}."
             )
         if self._widths.setdefault(recipe, vectors.shape[1]) != vectors.shape[1]:
             raise IcdsError(f"The composition {name} must return vectors of one width, whatever the batch.")
-        vectors = np.where(ready.counts["empty"][:, None], 0, vectors)
+        vectors = np.where(words_read.counts["empty"][:, None], 0, vectors)
         if not (finite := np.isfinite(vectors).all(axis=1)).all():
             text = excerpt(batch.texts[int(finite.argmin())])
             raise IcdsError(f"The composition {name} returned NaN or infinity for {text}.")
-        if recipe not in self._probed and len(filled := np.flatnonzero(~ready.counts["empty"])) > 1:
+        if recipe not in self._probed and len(filled := np.flatnonzero(~words_read.counts["empty"])) > 1:
             self._probed.add(recipe)
             _, alone, _ = next(self.compose(batch.part(filled[-1:]), [recipe]))
             if not are_alike(alone[0], vectors[filled[-1]], _ROUNDING) and np.isfinite(alone).all():

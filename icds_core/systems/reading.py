@@ -20,7 +20,7 @@ from icds_core.transforms.base import Transform
 from icds_core.transforms.fitting import TransformedWords
 
 if TYPE_CHECKING:
-    from icds_core.embedders.networks.encoder import TransformerEncoding
+    from icds_core.embedders.network_encoder import TransformerEncoding
 
 
 MOST_TOKENS = 9  # of one word
@@ -82,7 +82,7 @@ def highest_tokens(compounds: Sequence[Compound], forest: Forest, *, head_last: 
     return tuple(each.first + int(ranks[each.first : each.stop].argmin()) for each in compounds)
 
 
-def joined(words: Words, compounds: Sequence[Compound], carriers: Sequence[int]) -> Words:
+def join_compounds(words: Words, compounds: Sequence[Compound], carriers: Sequence[int]) -> Words:
     """Each compound takes the place of its carrier. Its other tokens are left blank, and are not wanted."""
     forms, starts, ends = dict[int, str](), words.starts.copy(), words.ends.copy()
     wanted = np.ones(len(starts), bool) if words.wanted is None else words.wanted.copy()
@@ -139,7 +139,7 @@ class ViewReader:
             within = [each for each in whole if not each.is_alone]
             carriers = highest_tokens(whole, forest, head_last=recipe.shape == "dependency_r2l") if within else ()
             if (words, carriers) not in self._joined:
-                self._joined[words, carriers] = joined(words, whole, carriers or [each.first for each in whole])
+                self._joined[words, carriers] = join_compounds(words, whole, carriers or [each.first for each in whole])
             words = self._joined[words, carriers]
         return words, forest, {"cut": cut}
 
@@ -152,7 +152,7 @@ class ViewReader:
         cut[[each.first for each in found]], cut[[each.first for each in whole]] = True, False
         return whole, sums_by_item(cut, words.offsets)
 
-    def prepared(self, recipe: Recipe) -> Prepared:
+    def prepare(self, recipe: Recipe) -> Prepared:
         """With no parser, each text is one word: a flat list of the model's pieces."""
         cuts: Counts = {}
         if recipe.parser:

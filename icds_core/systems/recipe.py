@@ -4,19 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from icds_core.algebra.compositions.base import INCREMENTAL, Composition, ModelPooling, OfWords
+from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.registry import COMPOSITIONS
-from icds_core.algebra.word_matching import WordByWord
 from icds_core.base.errors import ImpossibleError
 from icds_core.base.plugins import Plugin
 from icds_core.embedders.base import Embedder
 from icds_core.embedders.view import View
 from icds_core.syntax.parsers.base import BY_ROLES, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, readout_shape
-from icds_core.syntax.texts import RANDOM_TREES, TextTraits
+from icds_core.syntax.texts import RANDOM_TREES, TextFeatures
 from icds_core.syntax.tokens import PARSE_COLUMNS
 from icds_core.syntax.trees import shape_of
 from icds_core.transforms.base import Transform
+
+_NOT_BOTH = "only `incremental` composition has the direction `both`"
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,12 @@ class Recipe:
 
     @property
     def spoils_relations(self) -> bool:
-        return self.control == RANDOM_TREES and isinstance(self.composition, OfWords) and self.composition.reads_trees
+        return self.control == RANDOM_TREES and self.composition.needs_heads
 
     @property
     def keeps_words(self) -> bool:
         """Whether it gives a text's words, for an alignment, and no vector."""
-        return isinstance(self.composition, WordByWord)
+        return self.composition.keeps_words
 
     @property
     def shape(self) -> str:
@@ -67,7 +68,7 @@ class Recipe:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """Without the settings that do not apply, so that a new one leaves existing identities alone."""
+        """The settings that apply."""
         settings = self.view.identity | {
             "composition": self.composition.identity,
             "parser": self.parser and self.parser.id,
@@ -80,14 +81,14 @@ class Recipe:
 
 
 def reads_parses(view: View, composition: Composition) -> bool:
-    return view.context is not None or (isinstance(composition, OfWords) and composition.reads_labels)
+    return view.context is not None or composition.needs_labels
 
 
 def needs_words(embedder: Embedder, composition: Composition, structure: str) -> bool:
     """A transformer's poolings, and its pieces in a row, need no tokeniser but its own."""
     in_a_row = composition.order_free or structure == "sequence"
-    takes_pieces = embedder.view.words == "pieces" and in_a_row and not isinstance(composition, OfWords)
-    return not (isinstance(composition, ModelPooling) or takes_pieces)
+    takes_pieces = embedder.view.words == "pieces" and in_a_row and not composition.needs_all_words
+    return not (composition.needs_pooling or takes_pieces)
 
 
 def make_recipe(
@@ -96,8 +97,8 @@ def make_recipe(
     """Raises ImpossibleError. `parser` is None where `needs_words` is false."""
     _check_view(embedder, composition, parser)
     if direction == "both" and not composition.order_free:
-        raise ImpossibleError(f"only `{INCREMENTAL}` composition has the direction `both`")
-    if isinstance(composition, ModelPooling):
+        raise ImpossibleError(_NOT_BOTH)
+    if composition.needs_pooling:
         return Recipe(embedder.model.pooling_view(embedder, composition.name), composition)
     wanted = "sequence" if composition.order_free else structure
     if parser and wanted not in parser.structures:
@@ -113,19 +114,19 @@ def _check_view(embedder: Embedder, composition: Composition, parser: TreeSource
         raise ImpossibleError(
             f"{embedder.name} needs phrases whose words have roles, such as those of gs2011, or a parser"
         )
-    if composition.name == INCREMENTAL and view.preferences:
-        raise ImpossibleError(f"`{INCREMENTAL}` takes phrases with roles, and no `context`")
-    if composition.name == INCREMENTAL:
-        raise ImpossibleError(f"`{INCREMENTAL}` needs a preference model, which {embedder.name} is not")
+    if composition.needs_preferences and view.preferences:
+        raise ImpossibleError(f"`{composition.name}` takes phrases with roles, and no `context`")
+    if composition.needs_preferences:
+        raise ImpossibleError(f"`{composition.name}` needs a preference model, which {embedder.name} is not")
     if view.context and parser and "dependency" not in parser.structures:
         raise ImpossibleError(f"{embedder.name} needs dependency trees, and the parser {parser.name} gives none")
     if view.is_sparse and not composition.takes_sparse:
         taker = "a plug-in composition" if composition.plugin else f"`{composition.name}`"
-        taker = "an alignment" if isinstance(composition, WordByWord) else taker
+        taker = "an alignment" if composition.keeps_words else taker
         raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to {taker}")
 
 
-def make_target_recipe(embedder: Embedder, parser: TreeSource | None, dataset: TextTraits) -> Recipe:
+def make_target_recipe(embedder: Embedder, parser: TreeSource | None, dataset: TextFeatures) -> Recipe:
     """The mean of the leaves inside a text's target. Raises ImpossibleError."""
     if not dataset.has_targets:
         raise ImpossibleError(
@@ -139,7 +140,7 @@ def with_transform(recipe: Recipe, transform: Transform | None, embedder: Embedd
     if transform is None:
         return recipe
     view, name = recipe.view, transform.name
-    if isinstance(recipe.composition, ModelPooling):
+    if recipe.composition.needs_pooling:
         raise ImpossibleError(f"a transform changes word vectors, which `{recipe.composition.name}` does not read")
     if view.reads_roles:
         raise ImpossibleError(f"a transform needs the word vectors of {embedder.name}, so give it a `context`")
@@ -154,16 +155,15 @@ def with_transform(recipe: Recipe, transform: Transform | None, embedder: Embedd
     return replace(recipe, transform=transform)
 
 
-def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextTraits) -> Recipe | None:
+def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextFeatures) -> Recipe | None:
     """None where the control would be the system itself. Raises ImpossibleError."""
     parser, model, composition = recipe.parser, embedder.model, recipe.composition
-    reads_trees = isinstance(composition, OfWords) and composition.reads_trees
     if control == RANDOM_TREES:
-        wants_heads = reads_trees or recipe.view.context not in (None, "none")
+        wants_heads = composition.needs_heads or recipe.view.context not in (None, "none")
         reads_heads = wants_heads and parser and "dependency" in parser.structures
         has_tree = reads_heads or (recipe.structure in ("constituency", "dependency") and not recipe.view.reads_roles)
         return replace(recipe, control=control) if has_tree else None
-    is_bag = composition.order_free and not (reads_trees or isinstance(composition, ModelPooling))
+    is_bag = composition.order_free and not (composition.needs_heads or composition.needs_pooling)
     in_context = model.sees_context(recipe.view) or (recipe.transform and recipe.transform.language_model)
     if is_bag and not in_context and recipe.readout in ("text", TARGET):
         return None
@@ -175,7 +175,7 @@ def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextTr
 
 
 def make_phrase_recipe(
-    embedder: Embedder, composition: Composition, direction: str, readout: str, dataset: TextTraits
+    embedder: Embedder, composition: Composition, direction: str, readout: str, dataset: TextFeatures
 ) -> Recipe:
     """For a preference model, or for the vector of one word: both need roles. Raises ImpossibleError."""
     view, roles = embedder.view, dataset.roles
@@ -185,14 +185,14 @@ def make_phrase_recipe(
         raise ImpossibleError(f"{needs} needs phrases whose words have roles, which {dataset.name} does not give{hint}")
     if readout in ("subject", "object") and readout not in roles:
         raise ImpossibleError(f"not every phrase of {dataset.name} has a word for the read-out `{readout}`")
-    if composition.name == INCREMENTAL:
+    if composition.needs_preferences:
         if not view.reads_roles:
             _check_view(embedder, composition, None)
         return Recipe(view, composition, BY_ROLES, "dependency", direction, readout)
     if view.reads_roles and composition.name != "sum":
-        raise ImpossibleError(f"{embedder.name} composes by `{INCREMENTAL}` or `sum`, not by `{composition.name}`")
+        raise ImpossibleError(f"{embedder.name} composes by `incremental` or `sum`, not by `{composition.name}`")
     if readout == "dependent" and direction == "both":
-        raise ImpossibleError(f"only `{INCREMENTAL}` composition has the direction `both`")
+        raise ImpossibleError(_NOT_BOTH)
     if view.words == "pieces":
         view = replace(view, words="first", punctuation=True)
     return Recipe(view, COMPOSITIONS["sum"], BY_ROLES, None, direction if readout == "dependent" else None, readout)

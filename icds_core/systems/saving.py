@@ -12,23 +12,23 @@ from pydantic import Field
 
 from icds_core.base.arrays import read_arrays, write_arrays
 from icds_core.base.errors import IcdsError
-from icds_core.base.folders import open_folder
-from icds_core.base.hashing import checksum, content_checksum, digest, package_versions, visible_files
 from icds_core.base.plugins import Plugin, names_plugin
 from icds_core.base.privacy import is_secret, with_texts, without_home
 from icds_core.base.progress import log
 from icds_core.base.replacing import folder_replaced, listed_files
-from icds_core.base.secrets import as_stored, converted
-from icds_core.base.settings import Settings, validated
+from icds_core.base.secrets import as_stored, map_arguments
+from icds_core.base.settings import Settings, validate
+from icds_core.base.store import checksum, content_checksum, digest, package_versions, visible_files
 from icds_core.catalog.entries import Catalog, Entry, Listed, Source, load_catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, SavedFile
 from icds_core.embedders.transformer import INT8_SOURCE
-from icds_core.systems.ready import ReadySystem, SystemSettings, prepared_system, resolved, with_parameters
+from icds_core.systems.resolver import SystemResolver
+from icds_core.systems.spec import SystemSpec
 from icds_core.systems.system import System
 from icds_core.vectors.files import is_pickle, open_vectors, write_vectors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_FILE, TRANSFORM_FILE = "icds.json", "transform.safetensors"
 
 
@@ -38,25 +38,25 @@ class _Copy(Settings):
     base: str | None = None  # of a plug-in's imports
 
 
-class _Record(Settings):
+class SavedRecord(Settings):
     format_version: int
     written_by: str
     config_id: str
-    settings: dict[str, Any]
+    spec: dict[str, Any]
     entries: dict[str, Entry]  # of the user's own catalog
     copies: dict[str, _Copy]  # by the name in the settings
-    pins: dict[str, str]
     sources: dict[str, str] = Field(default_factory=dict)  # the version of each part, copied or not
     contents: dict[str, str] = Field(default_factory=dict)  # each file's checksum
 
 
-def save(ready: ReadySystem, folder: Path) -> None:
+def save(system: System, folder: Path) -> None:
     with folder_replaced(folder.expanduser()) as scratch:
-        write_system(ready, scratch)
+        write_system(system, scratch)
 
 
-def write_system(ready: ReadySystem, folder: Path) -> None:
-    finder, system = ready.finder, ready.system
+def write_system(system: System, folder: Path) -> None:
+    assert system.resolver and system.spec
+    finder = system.resolver.finder
     copies: dict[str, _Copy] = {}
     for name, value in (item for plugin in system.plugins for item in plugin.arguments.items()):
         if is_secret(name.removesuffix("_file").removesuffix("_path")) and isinstance(value, Path):
@@ -65,7 +65,7 @@ def write_system(ready: ReadySystem, folder: Path) -> None:
             )
     pins = finder.commits | {name: version for name, version in system.sources.items() if name == INT8_SOURCE}
     for name, resource in sorted(finder.found.items()):
-        if resource.origin not in pins and not _is_public(name, finder.catalog):
+        if resource.origin not in pins and not _is_public(resource.name, finder.catalog):
             copies[name] = _copy(resource, folder, f"files/{len(copies)}", resource == system.embedder.model.resource)
     for name, plugin in sorted(finder.plugins.items()):
         if names_plugin(name) and not plugin.sources.installed:
@@ -79,19 +79,18 @@ def write_system(ready: ReadySystem, folder: Path) -> None:
     entries = (
         listed for name in finder.found if (listed := finder.catalog.listed.get(name)) and not listed.is_built_in
     )
-    record = _Record(
+    record = SavedRecord(
         format_version=FORMAT_VERSION,
         written_by=f"icds {package_versions('icds')['icds']}",
-        config_id=ready.config_id,
-        settings=as_stored(ready.settings.model_dump(by_alias=True, exclude_none=True), finder.found.get),
+        config_id=system.config_id,
+        spec=as_stored(system.spec.model_copy(update={"base": None, "pins": pins}).written(), finder.found.get),
         entries={listed.name: _without_places(listed.entry) for listed in entries},
         copies={without_home(name): copy for name, copy in copies.items()},
-        pins=pins,
     )
     contents = {name: checksum(folder / name) for name in visible_files(folder)}
-    reopened = resolved(
-        *_opened(_Record.model_validate_json(record.model_dump_json()), folder, trust_code=True), is_fitted=True
-    )
+    as_read = SavedRecord.model_validate_json(record.model_dump_json())
+    resolver = type(system.resolver)(finder_of(as_read, folder, trust_code=True), is_fitted=True)
+    reopened = resolver.for_plain_texts(_spec(as_read, folder))
     for plugin, again in zip(system.plugins, reopened.plugins, strict=True):
         if plugin.checksum != again.checksum or _arguments_of(plugin) != _arguments_of(again):
             raise IcdsError(
@@ -103,7 +102,7 @@ def write_system(ready: ReadySystem, folder: Path) -> None:
 
 
 def _arguments_of(plugin: Plugin) -> str:
-    return repr(converted(plugin.arguments, Path, content_checksum))
+    return repr(map_arguments(plugin.arguments, Path, content_checksum))
 
 
 def _is_public(name: str, catalog: Catalog) -> bool:
@@ -154,38 +153,31 @@ def _without_places(entry: Entry) -> Entry:
     )
 
 
-def load(folder: Path, *, trust_code: bool) -> ReadySystem:
-    folder = open_folder(folder).local()
-    record = _read_record(folder)
+def load(record: SavedRecord, folder: Path, resolver: SystemResolver) -> System:
+    """The resolver has the record's `finder_of`."""
     for link in filter(Path.is_symlink, folder.rglob("*")):
         _inside(folder, str(link.relative_to(folder)))
     for name, expected in record.contents.items():
         if not (file := _inside(folder, name)).is_file() or checksum(file) != expected:
             raise IcdsError(f"{file} is missing, or is not the file that was saved. Copy the system again.")
 
-    def as_saved(settings: SystemSettings, finder: Finder) -> System:
-        system = resolved(settings, finder, is_fitted=True)
-        code = [copy.label for copy in record.copies.values() if copy.base]  # its files' checksums vouch for it
-        wanted = {name: each for name, each in record.sources.items() if not any(label in name for label in code)}
-        if changed := [name for name, version in wanted.items() if version not in system.sources.values()]:
-            raise IcdsError(
-                f"The {changed[0]} here is not the one that {folder} was saved with, so its vectors would differ."
-            )
-        is_fitted = system.recipe.transform and system.recipe.transform.is_fitted
-        return with_parameters(system, read_arrays(folder / TRANSFORM_FILE) if is_fitted else {})
-
-    ready = prepared_system(*_opened(record, folder, trust_code=trust_code), as_saved)
-    is_as_saved = (listed_files(folder) or {}).get(RECORD_FILE) == checksum(folder / RECORD_FILE)
-    return replace(ready, config_id=record.config_id if is_as_saved else _id_anew(ready, record, folder))
-
-
-def _id_anew(ready: ReadySystem, record: _Record, folder: Path) -> str:
-    """For settings that may have been edited. The texts of a fit are part of an id, and are not saved."""
-    found, finder = ready.config_id, ready.finder
-    if ready.system.recipe.transform and ready.system.recipe.transform.is_fitted:
+    system = replace(resolver, is_fitted=True).for_plain_texts(spec := _spec(record, folder))
+    code = [copy.label for copy in record.copies.values() if copy.base]  # its files' checksums vouch for it
+    wanted = {name: each for name, each in record.sources.items() if not any(label in name for label in code)}
+    if changed := [name for name, version in wanted.items() if version not in system.sources.values()]:
+        raise IcdsError(
+            f"The {changed[0]} here is not the one that {folder} was saved with, so its vectors would differ."
+        )
+    is_fitted = system.recipe.transform and system.recipe.transform.is_fitted
+    system = system.with_parameters(read_arrays(folder / TRANSFORM_FILE) if is_fitted else {})
+    if (listed_files(folder) or {}).get(RECORD_FILE) == checksum(folder / RECORD_FILE):
+        return replace(system, known_id=record.config_id).load()
+    found = system.config_id  # since its settings may have been edited
+    if is_fitted:  # the texts of a fit are part of an id, and are not saved
         found = digest(found, checksum(folder / TRANSFORM_FILE))[:16]
-        with suppress(IcdsError):  # unless the texts are public
-            found = record.config_id if resolved(ready.settings, finder).config_id == record.config_id else found
+        with suppress(IcdsError):  # unless they are public
+            is_same = type(resolver)(resolver.finder).for_plain_texts(spec).config_id == record.config_id
+            found = record.config_id if is_same else found
     if found != record.config_id:
         log.warning(
             "%s does not show that its settings are as they were saved, so its id is %s, and not %s.",
@@ -193,20 +185,25 @@ def _id_anew(ready: ReadySystem, record: _Record, folder: Path) -> str:
             found[:8],
             record.config_id[:8],
         )
-    return found
+    return replace(system, known_id=found).load()
 
 
-def _read_record(folder: Path) -> _Record:
+def read_record(folder: Path) -> dict[str, Any]:
+    """As it is written, in any format."""
     try:
-        written = json.loads((file := folder / RECORD_FILE).read_bytes())
+        written = json.loads((folder / RECORD_FILE).read_bytes())
         version = written["format_version"]
     except (OSError, ValueError, KeyError, TypeError):
         is_model = (folder / "modules.json").exists()
         why = "it is a model, which `embedder` takes" if is_model else f"it has no sound {RECORD_FILE}"
         raise IcdsError(f"{folder} holds no saved system: {why}.") from None
-    if version != FORMAT_VERSION:
-        raise IcdsError(f"{folder} has format version {version}; this release reads {FORMAT_VERSION}.")
-    return validated(_Record, written, str(file))
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise IcdsError(f"{folder} has format version {version}; this release reads up to {FORMAT_VERSION}.")
+    return dict(written)
+
+
+def _spec(record: SavedRecord, folder: Path) -> SystemSpec:
+    return validate(SystemSpec, record.spec, str(folder / RECORD_FILE))
 
 
 def _inside(folder: Path, name: str) -> Path:
@@ -218,7 +215,7 @@ def _inside(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def _opened(record: _Record, folder: Path, *, trust_code: bool) -> tuple[SystemSettings, Finder]:
+def finder_of(record: SavedRecord, folder: Path, *, trust_code: bool) -> Finder:
     """The user's own catalog plays no part, so it cannot give a name another meaning."""
     entries = {name: Listed(name, _without_places(entry), folder) for name, entry in record.entries.items()}
     saved = {
@@ -226,5 +223,4 @@ def _opened(record: _Record, folder: Path, *, trust_code: bool) -> tuple[SystemS
         for name, copy in record.copies.items()
     }
     catalog = Catalog({name: each for name, each in load_catalog().listed.items() if each.is_built_in} | entries)
-    finder = Finder(catalog, folder, saved=saved, pins=record.pins, is_stored=True, is_trusted=trust_code)
-    return validated(SystemSettings, record.settings, str(folder / RECORD_FILE)), finder
+    return Finder(catalog, folder, saved=saved, pins=_spec(record, folder).pins, is_stored=True, is_trusted=trust_code)

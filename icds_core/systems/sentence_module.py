@@ -7,16 +7,15 @@ from typing import Any
 import torch
 from sentence_transformers.base.modules.input_module import InputModule
 
+import icds_core
 from icds_core.base.replacing import write_listing
-from icds_core.encoder import Encoder
 from icds_core.systems import saving
-from icds_core.systems.ready import ReadySystem
 
 
 class IcdsModule(InputModule):
-    def __init__(self, system: ReadySystem) -> None:
+    def __init__(self, encoder: "icds_core.Encoder") -> None:
         super().__init__()
-        self._system, self._encoder = system, Encoder._of(system)
+        self._encoder = encoder
 
     @classmethod
     def load(
@@ -24,10 +23,10 @@ class IcdsModule(InputModule):
     ) -> "IcdsModule":
         hub = {name: hub[name] for name in ("token", "cache_folder", "revision", "local_files_only") if name in hub}
         folder = cls.load_dir_path(model_name_or_path, subfolder, **hub)
-        return cls(saving.load(Path(folder), trust_code=trust_remote_code))
+        return cls(icds_core.Encoder.load(folder, trust_code=trust_remote_code))
 
     def save(self, output_path: str, *_: Any, **__: Any) -> None:
-        saving.write_system(self._system, Path(output_path))
+        saving.write_system(self._encoder._system, Path(output_path))
         write_listing(Path(output_path))
 
     def get_embedding_dimension(self) -> int:

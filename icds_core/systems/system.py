@@ -1,20 +1,36 @@
-"""A system: an embedder, a recipe and a similarity, with every setting resolved."""
+"""A system: a spec with its parts found, and once it is loaded, with its model open and its fits made."""
 
+import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-from icds_core.algebra.compositions.base import INCREMENTAL
+import numpy as np
+from scipy import sparse
+
 from icds_core.algebra.similarity import Similarity
-from icds_core.base.hashing import digest, source_checksum
+from icds_core.base.arrays import Arrays, Ints, distinct
+from icds_core.base.errors import IcdsError
 from icds_core.base.plugins import Plugin
-from icds_core.datasets.dataset import Dataset, with_shuffled_words
-from icds_core.embedders.base import Embedder
-from icds_core.syntax.texts import SHUFFLED
+from icds_core.base.progress import progress
+from icds_core.base.store import Store, digest, open_store, source_checksum
+from icds_core.embedders.base import Embedder, Model
+from icds_core.syntax.parsers.base import RELEASED, Rules
+from icds_core.syntax.spelling import UNSPACED_WORD
+from icds_core.syntax.tokeniser import is_split
+from icds_core.systems.batch import Batch
+from icds_core.systems.coverage import warn_of_gaps
+from icds_core.systems.pipeline import Pipeline, Vectors
 from icds_core.systems.recipe import Recipe
+from icds_core.systems.spec import SystemSpec
 from icds_core.transforms import fitting
 
+if TYPE_CHECKING:
+    from icds_core.systems.resolver import SystemResolver
+
+UNSPLIT = "rules-1 cannot find the words of a language without spaces. Name a parser, or rules-1 if spaces part them"
 _OF_VIEWS = ("combine", "words", "lowercase", "compounds", "key_pattern", "unknown", "context")
 
 
@@ -23,12 +39,17 @@ class System:
     embedder: Embedder
     recipe: Recipe
     similarity: Similarity
+    _: KW_ONLY
+    spec: SystemSpec | None = None  # another system's imported predictions have none
+    resolver: "SystemResolver | None" = None  # of a system by itself. It knows what the names were found to be
+    loaded: Pipeline | None = None
+    known_id: str | None = None  # that it was saved or scored under
 
     @cached_property
     def config_id(self) -> str:
-        """A hash of the resolved settings. Names play no part in it, and nor does the dataset."""
+        """A hash of the settings and of the models' content. Names play no part in it, and nor does the dataset."""
         scoring = {"similarity": self.similarity.identity, "drop_empty": self.embedder.drop_empty}
-        return digest(self.embedder.model.key, self.recipe.identity, scoring)[:16]
+        return self.known_id or digest(self.embedder.model.key, self.recipe.identity, scoring)[:16]
 
     @cached_property
     def vectors_key(self) -> str:
@@ -41,13 +62,21 @@ class System:
             source_checksum(recipe.composition),
             recipe.composition.plugin and recipe.composition.plugin.key,
         )
-        return digest(model.key, recipe.identity, recipe.view.dotless_i, code)
+        return digest(model.key, recipe.identity, code)
+
+    @property
+    def content_key(self) -> str:
+        """Of a loaded system's vectors. It holds the fit, since a saved system lacks the texts of that."""
+        fitted = (self.recipe.transform and self.recipe.transform.parameters) or {}
+        return digest(
+            self.vectors_key, {name: hashlib.sha256(each.tobytes()).hexdigest() for name, each in fitted.items()}
+        )
 
     @property
     def settings(self) -> dict[str, Any]:
         """The columns of the `scores` table that describe it."""
         recipe, composition = self.recipe, self.recipe.composition
-        composed = recipe.readout == "text" or composition.name == INCREMENTAL  # else one word is taken as it is
+        composed = recipe.readout == "text" or composition.needs_preferences  # else one word is taken as it is
         composed &= not recipe.keeps_words
         return {
             "config_id": self.config_id,
@@ -64,11 +93,17 @@ class System:
             "similarity": self.similarity.name,
             "options": as_json(self._options()),
             "sources": as_json(self.sources),
+            "spec": self._spec_json,
         }
 
-    def as_given(self, dataset: Dataset) -> Dataset:
-        """The pairs as this system gets them."""
-        return dataset.derived(with_shuffled_words) if self.recipe.control == SHUFFLED else dataset
+    @property
+    def shared_settings(self) -> dict[str, Any]:
+        """For a file that leaves this machine, and so names none of its folders."""
+        return self.settings | {"spec": self.spec and self.spec.model_copy(update={"base": None}).as_json()}
+
+    @cached_property
+    def _spec_json(self) -> str | None:
+        return self.spec.as_json() if self.spec else None
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -100,6 +135,73 @@ class System:
         if stop_list:
             sources[f"stopwords {stop_list.name}"] = stop_list.checksum[:16]
         return sources | {f"plug-in {each.label}": each.edition for each in self.plugins if each is not model.plugin}
+
+    def load(self, pipeline_of: Callable[[Model, Store], Pipeline] = Pipeline) -> Self:
+        """Converts, indexes and fits in this process. It then holds its transform's parameters."""
+        store = self.resolver.finder.store if self.resolver else open_store()
+        pipeline, recipe = pipeline_of(self.embedder.model, store), self.recipe
+        with store.in_use():
+            pipeline.prepare(self.embedder, recipe)
+            parameters = pipeline.fitted.parameters(recipe.transform, recipe.view) if recipe.transform else {}
+        return replace(self.with_parameters(parameters), loaded=pipeline)
+
+    def with_parameters(self, parameters: Arrays) -> Self:
+        transform = self.recipe.transform and replace(self.recipe.transform, parameters=parameters)
+        return replace(self, recipe=replace(self.recipe, transform=transform))
+
+    @property
+    def pipeline(self) -> Pipeline:
+        assert self.loaded, "`load` comes first"
+        return self.loaded
+
+    @cached_property
+    def width(self) -> int:
+        """A plug-in shows it only by a word that it knows."""
+        recipe = self.recipe
+        self.require_vectors()
+        for word in ("a", "the", "1"):
+            probe = Batch.of_tree([word], recipe.shape) if recipe.parser == RELEASED else Batch([word])
+            if width := self.pipeline.vectors(probe, recipe)[0].shape[1]:
+                return int(width)
+        raise IcdsError(
+            f"{self.embedder.name} knows no word of this text, so the width of its zero vector is not known."
+        )
+
+    def require_vectors(self) -> None:
+        if self.recipe.keeps_words:
+            raise IcdsError(
+                f"`{self.similarity.name}` compares texts word by word, so this system gives no vector for a "
+                "text. Compare texts with it, or name another similarity."
+            )
+
+    def vectors(self, batch: Batch, advance: Callable[[int], None] = lambda _: None) -> tuple[Vectors, Ints]:
+        """And each text's coverage. For an alignment, they are its words."""
+        parser = None if self.spec and self.spec.parser else self.recipe.parser
+        is_unsplit = isinstance(parser, Rules) and not is_split(batch.texts, parser.language)
+        if is_unsplit and any(map(UNSPACED_WORD.search, batch.texts)):
+            raise IcdsError(f"This is not possible: {UNSPLIT}.")
+        vectors, coverage = self.pipeline.vectors(batch, self.recipe, advance)
+        if self.recipe.keeps_words:
+            return vectors, coverage
+        if not vectors.shape[1]:
+            size = len(batch.texts), self.width
+            vectors = sparse.csr_array(size) if self.recipe.view.is_sparse else np.zeros(size, np.float32)
+        elif vectors.size:
+            self.__dict__["width"] = vectors.shape[1]
+        return vectors, coverage
+
+    def of_texts(self, texts: list[str], *, shown: bool = False) -> tuple[Vectors, Ints]:
+        """Composes each distinct text once. The coverage is added up. `shown` draws a progress bar."""
+        different, places = distinct(texts)
+        with progress("Encoding", len(different), "texts", shown=shown) as advance:
+            vectors, coverage = self.vectors(Batch(different), advance)
+        return vectors if len(different) == len(texts) else vectors[places], coverage[places].sum(axis=0)
+
+    def encode(self, texts: list[str], *, shown: bool = False) -> Vectors:
+        """A row for each text. What was unknown or truncated is logged as a warning."""
+        vectors, totals = self.of_texts(texts, shown=shown)
+        warn_of_gaps(self.embedder.name, totals, len(texts))
+        return vectors
 
 
 def as_json(values: dict[str, Any]) -> str:

@@ -10,16 +10,17 @@ from pydantic import Field
 
 from icds_core.base.arrays import Arrays, Floats, Ints
 from icds_core.base.errors import IcdsError
-from icds_core.base.hashing import package_versions, source_checksum
 from icds_core.base.plugins import Plugin
 from icds_core.base.settings import Settings
+from icds_core.base.store import package_versions, source_checksum
 from icds_core.catalog.fetch import Resource
 from icds_core.syntax.texts import Texts
 from icds_core.syntax.trees import Words
-from icds_core.transforms.probabilities import Probabilities, ProbabilitySource
+from icds_core.transforms.probabilities import WORDFREQ, Probabilities, ProbabilitySource
 
 SCORED = "scored"  # as `fit_on`: the texts of whichever dataset is being scored
-_FIRST_OPTIONS = ("weighted", "components", "strength", "a", "alpha")  # they stand in every id, even as None
+WORDS_TO_FIT_ON = 20_000  # of wordfreq's
+_FIRST_OPTIONS = ("weighted", "components", "strength", "a", "alpha")  # the tables' `options` have these at their top
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ class Transform:
     @property
     def options(self) -> dict[str, Any]:
         size = getattr(self.method, "fit_size", None)
+        size = None if (self.fit_on, size) == (WORDFREQ, WORDS_TO_FIT_ON) else size
         return {**self._settings, "fit_on": self.fit_on, "fit_size": size, "p": self.p and self.p.name}
 
     @property

@@ -18,16 +18,15 @@ from icds_core.base.arrays import (
     on_host,
     places_in,
     read_arrays,
-    renumbered,
+    renumber,
     runs_of,
     unit_rows,
     write_arrays,
 )
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor, Job, Paths, Work
-from icds_core.base.hashing import digest, source_checksum
 from icds_core.base.plugins import Plugin
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest, source_checksum
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import LoneWords, View, WordEncoder, WordVectors
 from icds_core.syntax.texts import Texts
@@ -242,7 +241,7 @@ def _used_rows(leaves: WordVectors, view: View, words: Words) -> tuple[Floats, I
     return vectors[present], np.repeat(np.arange(len(stop)), stop - leaves.first)[present]
 
 
-class Fitted:
+class FitCache:
     """One model's transforms, each read from the store once."""
 
     def __init__(self, model: Model, store: Store) -> None:
@@ -269,7 +268,7 @@ def mapping_of(transform: Transform) -> Method:
 class Information:
     """−log p of a batch's words, worked out once for every view and transform."""
 
-    fitted: Fitted
+    fitted: FitCache
     texts: Sequence[str]
     words: Words
     _known: dict[ProbabilitySource, tuple[Floats, Mask]] = field(default_factory=dict)
@@ -283,8 +282,8 @@ class Information:
 class TransformedWords:
     """One view's word vectors, under one transform after another."""
 
-    def __init__(self, leaves: WordVectors, view: View, fitted: Fitted) -> None:
-        rows, places = renumbered(places_in(leaves.first, leaves.stop), len(leaves.table))
+    def __init__(self, leaves: WordVectors, view: View, fitted: FitCache) -> None:
+        rows, places = renumber(places_in(leaves.first, leaves.stop), len(leaves.table))
         first, sizes = np.zeros(len(leaves.first), np.int64), leaves.stop - leaves.first
         first[sizes > 0] = places[offsets_of(sizes)[:-1][sizes > 0]]
         table = on_host(leaves.table[rows])

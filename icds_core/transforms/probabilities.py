@@ -15,21 +15,20 @@ import polars as pl
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, on_host
 from icds_core.base.errors import IcdsError, describe, excerpt
-from icds_core.base.executor import located
+from icds_core.base.executor import local_path
 from icds_core.base.files import read_lines
 from icds_core.base.hardware import device
-from icds_core.base.hashing import digest, package_versions
-from icds_core.base.store import Store
+from icds_core.base.store import Store, digest, package_versions
 from icds_core.base.tables import binary_format, read_table
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
 from icds_core.corpus.folder import word_counts_in
 from icds_core.embedders.base import EmbedderRequest
-from icds_core.embedders.networks.model_facts import TokenBudget
+from icds_core.embedders.model_facts import TokenBudget
 from icds_core.embedders.transformer import Transformer, TransformerOptions, is_transformer
 from icds_core.embedders.view import is_punctuation
-from icds_core.syntax.spelling import folded, has_dotless_i
+from icds_core.syntax.spelling import fold_case, has_dotless_i
 from icds_core.syntax.trees import Words
 
 COUNTS_STAGE, _COUNTS_VERSION = "word-counts", 2
@@ -56,7 +55,7 @@ class Frequencies:
 
     def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
         """−log p of each word, in nats; and which words have no p of their own."""
-        forms, numbers = [folded(form, dotless_i=self._dotless_i) for form in words.types], words.numbers
+        forms, numbers = [fold_case(form, dotless_i=self._dotless_i) for form in words.types], words.numbers
         rarest, commonest = self._range
         shares = np.array([self._shares.get(form, 0.0) if form.isalpha() else 0.0 for form in forms])
         for at in np.flatnonzero(shares == 0).tolist():
@@ -95,7 +94,7 @@ class WordFreq(Frequencies):
 def read_word_counts(path: Path, language: str = "en") -> pl.DataFrame:
     """Two columns, a word and its count, with or without a header. Words that differ only in case add up."""
     if binary_format(path):
-        table = read_table(path, encoding=None, delimiter=None, quoted=None, sheet=None)
+        table = read_table(path)
         rows = [(row.line, row.cells) for row in table.rows]
     else:
         rows = [(number, _cells(line)) for number, line in enumerate(read_lines(path), 1) if line.strip(" \t,;")]
@@ -110,7 +109,7 @@ def read_word_counts(path: Path, language: str = "en") -> pl.DataFrame:
         if place == len(rows) - 1 and cells[0].lower() in ("total", "sum") and count == sum(totals.values()):
             raise IcdsError(f"{path}, line {line}: this is the sum of the counts above it. Remove the line.")
         if count:
-            word = folded(cells[0], dotless_i=has_dotless_i(language))
+            word = fold_case(cells[0], dotless_i=has_dotless_i(language))
             totals[word] = totals.get(word, 0) + count
     if len(totals) < 2:
         raise IcdsError(f"{path} has counts of fewer than two words.")
@@ -142,7 +141,7 @@ class Surprisal:
         import torch  # it takes seconds to import
         from transformers import AutoModelForCausalLM
 
-        from icds_core.embedders.networks.network import load_pretrained, speed_up
+        from icds_core.embedders.network import load_pretrained, speed_up
 
         try:
             self._tokeniser, self._model, missing = load_pretrained(AutoModelForCausalLM, folder, torch.float32)
@@ -186,7 +185,7 @@ class Surprisal:
 
     def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
         """A word's is the sum of its pieces', with the space before it."""
-        from icds_core.embedders.networks.encoder import pieces_of
+        from icds_core.embedders.network_encoder import pieces_of
 
         cut = self._tokeniser(list(texts), add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         offsets = offsets_of([len(ids) for ids in cut["input_ids"]])
@@ -219,7 +218,7 @@ class ProbabilitySource:
         if self.resource is None:
             return WordFreq(self.language)
         if self.is_model:
-            return Surprisal(located(self.resource.path))
+            return Surprisal(local_path(self.resource.path))
         counts = pl.read_parquet(store.require(COUNTS_STAGE, self.key).file("counts.parquet"), glob=False)
         shares = counts.select("word", pl.col("count") / pl.col("count").sum())
         return Frequencies(dict(shares.iter_rows()), self.language)

@@ -11,11 +11,21 @@ from pydantic import ConfigDict, Field, InstanceOf, model_validator
 from icds_core.base.arrays import Arrays, Floats, are_alike
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import MayBePlugin, Plugin, installed_names
-from icds_core.base.settings import require_keys, validated
+from icds_core.base.settings import require_keys, validate
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import WORDFREQ
 from icds_core.syntax.texts import Texts
-from icds_core.transforms.base import SCORED, EmbeddedSample, FitSample, Method, Norm, SetsNorms, Statistic, Transform
+from icds_core.transforms.base import (
+    SCORED,
+    WORDS_TO_FIT_ON,
+    EmbeddedSample,
+    FitSample,
+    Method,
+    Norm,
+    SetsNorms,
+    Statistic,
+    Transform,
+)
 from icds_core.transforms.linear import Centre, FittedOnWords, RemoveTop, Standardise, Whiten
 from icds_core.transforms.probabilities import ProbabilitySource, find_probabilities, wordfreq_source
 from icds_core.transforms.sif import Sif, Usif
@@ -113,7 +123,6 @@ TRANSFORMS: list[type[Method]] = [
     Usif,
 ]
 NONE = "none"
-WORDS_TO_FIT_ON = 20_000
 
 
 class TransformSpec(MayBePlugin):
@@ -153,6 +162,15 @@ def find_transform(
     return replace(transform, samples=samples, fit_on="+".join(shown))
 
 
+def spelled_out(spec: TransformSpec, transform: Transform) -> TransformSpec:
+    options = transform.method.model_dump()
+    if transform.method.uses_p:
+        options["p"] = options.get("p") or WORDFREQ
+    if set(options.get("fit_on", ())) == {WORDFREQ}:
+        options["fit_size"] = options["fit_size"] or WORDS_TO_FIT_ON
+    return spec.model_copy(update={**options, "optional": False})
+
+
 def _method(spec: TransformSpec, finder: Finder) -> tuple[Method, Plugin | None]:
     kind, plugin = next((each for each in TRANSFORMS if each.name == spec.name), None), None
     if kind is None:
@@ -164,4 +182,4 @@ def _method(spec: TransformSpec, finder: Finder) -> tuple[Method, Plugin | None]
     if foreign := sorted({*spec.options, *([] if plugin else spec.of_plugin)} - {*valid}):
         raise IcdsError(f"The transform `{spec.name}` has no option `{foreign[0]}`. It has {', '.join(valid)}.")
     options = spec.options | ({"plugin": plugin} if plugin else {})
-    return validated(kind, options, f"The transform `{spec.name}`").completed(), plugin
+    return validate(kind, options, f"The transform `{spec.name}`").completed(), plugin

@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.errors import IcdsError, counted
-from icds_core.base.hashing import content_checksum, digest
+from icds_core.base.errors import IcdsError, plural
 from icds_core.base.progress import Advance, log, progress
-from icds_core.base.store import Store, Stored
+from icds_core.base.store import Store, Stored, content_checksum, digest
 from icds_core.catalog.fetch import Resource
 from icds_core.syntax.spelling import plain
 from icds_core.vectors.files import WordRows, open_vectors
@@ -164,13 +163,13 @@ def _write_vectors(path: Path, rows: WordRows, folder: Path, advance: Advance) -
 
 def _notes_on_words(path: Path, words: list[str], distinct: int) -> Iterator[str]:
     if repeated := len(words) - distinct:
-        yield f"a word stands again in {counted(repeated, 'row')}; its first vector is used"
+        yield f"a word stands again in {plural(repeated, 'row')}; its first vector is used"
     if broken := [word for word in words if "\ufffd" in word]:
-        yield f"invalid UTF-8 in {counted(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
+        yield f"invalid UTF-8 in {plural(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
     if numbered := [word for word in words if " " in word and re.search(r" [-+]?[0-9]+$", word)]:
         if 2 * len(numbered) > len(words):
             raise IcdsError(f"{path}: most rows are longer than the first, such as that of {numbered[0]!r}.")
-        yield f"a number ends {counted(len(numbered), 'word')}, such as {numbered[0]!r}; or such rows are too long"
+        yield f"a number ends {plural(len(numbered), 'word')}, such as {numbered[0]!r}; or such rows are too long"
 
 
 def _keys_note(words: Sequence[str]) -> str | None:

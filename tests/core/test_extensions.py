@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import icds_core
-from icds_core.algebra.compositions.base import INCREMENTAL, ModelPooling, OfWordBatch, OfWords
+from icds_core.algebra.compositions.base import ModelPooling, OfWordBatch, OfWords
 from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.embedders.registry import EMBEDDERS
-from icds_core.stats.metrics.base import Metric, Observations
-from icds_core.stats.metrics.registry import METRICS
+from icds_core.stats.metric import Metric, Observations
+from icds_core.stats.metrics import METRICS
 from icds_core.syntax.parsers.registry import PARSERS
 from icds_core.transforms.base import Method
 from icds_core.transforms.registry import TRANSFORMS
@@ -42,12 +42,12 @@ def holds_the_contract(**settings):
     predictions = table("predictions").filter(config_id=config_id)["prediction"].to_list()
     assert len(set(predictions)) > 1
     (encoder := icds_core.Encoder(**settings)).save("saved")
-    assert pickle.loads(pickle.dumps(encoder._ready.system)).recipe == encoder._ready.system.recipe
+    assert pickle.loads(pickle.dumps(encoder._system)).recipe == encoder._system.recipe
     loaded = icds_core.Encoder.load("saved", trust_code=True)
     assert [loaded.similarity(*pair).item() for pair in zip(*TEXTS, strict=True)] == pytest.approx(
         predictions, abs=1e-5
     )
-    return encoder._ready.system
+    return encoder._system
 
 
 @pytest.mark.parametrize("kind", EMBEDDERS, ids=lambda kind: kind.__name__)
@@ -91,7 +91,7 @@ def test_parsers(kind, request):
     assert "".join(words).replace(" ", "") == TEXTS[0][0].replace(" ", "")
 
 
-@pytest.mark.parametrize("name", [name for name in COMPOSITIONS if name != INCREMENTAL])  # that one needs roles
+@pytest.mark.parametrize("name", [name for name in COMPOSITIONS if name != "incremental"])  # that one needs roles
 @pytest.mark.outside
 def test_compositions(name, request):
     settings = {"composition": name}

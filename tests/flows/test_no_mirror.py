@@ -18,7 +18,7 @@ from icds_core.catalog.finder import Finder
 from icds_core.corpus import wikipedia
 from icds_core.evaluation.plan import dry_plan
 from icds_core.evaluation.suite import make_suite
-from icds_core.systems.presets import RECIPES
+from icds_core.systems.spec import PRESET_SYSTEMS
 from tests.support import corpora, toys
 from tests.support.commands import CHECKOUT, icds, table
 from tests.support.hub_wikipedia import hub_with, shard_of
@@ -26,7 +26,7 @@ from tests.support.hub_wikipedia import hub_with, shard_of
 SUITES = sorted(file.stem for file in (CHECKOUT / "flows/suites").glob("*.yaml"))
 
 
-@pytest.mark.parametrize("name", [*SUITES, *RECIPES])
+@pytest.mark.parametrize("name", [*SUITES, *PRESET_SYSTEMS])
 def test_every_entry_that_is_needed_has_an_address(name, monkeypatch, cli):
     monkeypatch.setenv("ICDS_MIRROR", "")
     monkeypatch.setenv("ICDS_HOME", "empty")

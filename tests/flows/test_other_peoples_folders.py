@@ -156,9 +156,9 @@ def test_a_built_in_system_beside_a_plug_in_needs_no_consent_and_a_metric_does(a
 
 
 def edit_settings(old, new):
-    (file,) = Path("results/runs").iterdir()
-    edited = pl.read_parquet(file).with_columns(pl.col("settings").str.replace(old, new, literal=True))
-    edited.write_parquet(file, metadata={"icds_format_version": "1"})
+    (file,) = Path("results/scores").iterdir()
+    edited = pl.read_parquet(file).with_columns(pl.col("spec").str.replace(old, new, literal=True))
+    edited.write_parquet(file, metadata={"icds_format_version": "2"})
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_a_pickle_is_loaded_only_with_consent(as_colleague, cli):
 
 
 def test_a_corpus_folder_cannot_bring_a_pickle():
-    from icds_core.base.hashing import checksum
+    from icds_core.base.store import checksum
 
     corpora.build(corpora.write_clauses())
     Path("corpus/word2vec.bin").write_bytes(pickle.dumps(Trace()))
@@ -269,10 +269,10 @@ def test_a_saved_system_reaches_nothing_outside_its_folder(way, tiny_models):
         modules = json.loads(Path("saved/model/modules.json").read_text())
         modules[-1]["path"] = "../.."
         Path("saved/model/modules.json").write_text(json.dumps(modules))
-        record["copies"]["vectors.txt"]["path"] = "model"
+        record["copies"]["vectors.txt"]["path"], record["spec"]["embedder"] = "model", {"name": "vectors.txt"}
     else:
         key = "stopwords" if way == "stop list" else "name"
-        record["settings"]["embedders"][0][key] = "../vectors.txt" if way == "upwards" else outside
+        record["spec"]["embedder"][key] = "../vectors.txt" if way == "upwards" else outside
     Path("saved/icds.json").write_text(json.dumps(record))
     with pytest.raises(IcdsError, match="outside its folder"):
         Encoder.load("saved")

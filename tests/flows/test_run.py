@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import icds_core
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from tests.support import prefect_api, spanish, toys
 from tests.support.commands import CHECKOUT, ICDS, icds, snapshot, table
 

@@ -36,11 +36,11 @@ def test_the_table_has_systems_then_controls_then_rivals_and_goes_into_a_paper(c
         "mine.yaml", datasets=mean, embedders="vectors.txt", compositions="sum", controls="overlap", table=TABLE
     )
     found = evaluate(find_suite(suite), load_catalog(), Executor(), out=Path("results"), report=False).findings[0]
-    assert [row[0] for row in found.rows] == ["vectors.txt · sum", "overlap (control)", "Theirs (published)"]
+    assert [row[0] for row in found.texts()[1:]] == ["vectors.txt · sum", "overlap (control)", "Theirs (published)"]
     value = (
         table("scores").filter(embedder="vectors.txt", dataset="a.tsv", subset="x", metric="pearson")["value"].item()
     )
-    assert (found.rows[0][2], found.rows[2][1:]) == (f"{value:.3f}", ["0.999", "", "0.500"])
+    assert (found.texts()[1][2], found.texts()[3][1:]) == (f"{value:.3f}", ["0.999", "", "0.500"])
     latex = cli("results", "--table", "mine", "--format", "latex")
     assert latex.count(r"\textbf") == 3 and r"\midrule Theirs (published) & 0.999 &" in latex and "An article" in latex
     Path("t.tex").write_text(

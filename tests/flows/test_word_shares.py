@@ -12,7 +12,7 @@ from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.migrations import open_results
 from icds_core.reports.charts import frontiers
-from icds_core.results.filters import prepared
+from icds_core.results.filters import with_labels
 from icds_core.run import evaluate
 from tests.support import labelled, toys
 from tests.support.commands import table
@@ -87,7 +87,7 @@ def test_a_frontier_follows_rho_and_holds_the_rivals():
         table={"title": "Both", "columns": columns, "rivals": rivals, "frontiers": {"x": "one", "y": "two"}},
     )
     scores = evaluate(find_suite(suite), load_catalog(), Executor(), out=Path("results")).scores
-    (chart,) = frontiers(prepared(open_results().scores()), open_results().scan("runs").collect())
+    (chart,) = frontiers(with_labels(open_results().scores()), open_results().scan("runs").collect())
     line, plain, rival = (each.get_xydata().tolist() for each in chart.figure.axes[0].lines)
     values = scores.filter(metric="pearson").pivot("dataset", index="config_id", values="value").drop("config_id")
     assert (line, plain, rival) == ([[*values.row(at)] for at in (2, 3, 1)], [[*values.row(0)]], [[0.1, 0.2]])

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import icds_core
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from tests.support import corpora, spanish, toys
 from tests.support.cluster import can_mount, ray_cluster
 from tests.support.commands import ICDS, icds

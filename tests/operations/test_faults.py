@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import icds_core
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from tests.support import toys
 from tests.support.cluster import OWN_MOUNTS, can_mount
 from tests.support.commands import ICDS, icds, table

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from icds_core.base.executor import Executor
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from icds_core.catalog.entries import load_catalog
 from icds_core.datasets.loading import MANY_PAIRS
 from icds_core.evaluation.suite import load_suite

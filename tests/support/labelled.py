@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from icds_core.syntax.labels import normalised
+from icds_core.syntax.labels import to_ud
 from icds_core.syntax.tokens import Sentence, parse_table, tokens_of
 
 
@@ -22,7 +22,7 @@ def tokens(*trees):
     parses = parse_table(
         [*map(text_of, trees)], [[sentence(tree)] if tree else [] for tree in trees], ["dependency_l2r"]
     )
-    return normalised(tokens_of(parses)[1])
+    return to_ud(tokens_of(parses)[1])
 
 
 def write_conllu(name, trees):

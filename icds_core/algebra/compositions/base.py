@@ -1,5 +1,6 @@
 """What every composition offers, the 2022 article's function F, and the poolings."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,13 +13,11 @@ from icds_core.base.arrays import Floats, Ints, VectorTable, on_host
 from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
-    from icds_core.algebra.words import EmbeddedWords, WordBatch
+    from icds_core.algebra.similarity import Similarity
+    from icds_core.algebra.words import EmbeddedWords, WordBatch, WordShares
     from icds_core.base.plugins import Plugin
     from icds_core.base.settings import Settings
     from icds_core.catalog.finder import Finder
-
-
-INCREMENTAL = "incremental"
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,25 @@ class Composition:
     plugin: "Plugin | None" = None
     options: "Settings | None" = None  # the usual ones, if it has any. Users write them beside its name
 
+    # What it needs. Planning and the pipeline go by these, and never by its class or its name.
     order_free: ClassVar[bool] = False  # it takes no `structure` and no `direction`
-    usual_parser: ClassVar[str] = "stanza"  # for texts that bring no trees, where none is named
     takes_sparse: ClassVar[bool] = True  # it may be given each text's own few columns of sparse vectors
+    needs_pooling: ClassVar[bool] = False  # the model's own, which has its name, and no word vectors
+    needs_preferences: ClassVar[bool] = False  # and phrases whose words have roles
+    needs_all_words: ClassVar[bool] = False  # whole, and a batch at a time, for `of_words`
+    needs_checking: ClassVar[bool] = False  # what it gives is a user's work
+    keeps_words: ClassVar[bool] = False  # it gives a text's words, for an alignment, and no vector
+    usual_parser: ClassVar[str] = "stanza"  # for texts that bring no trees, where none is named
+
+    @property
+    def needs_labels(self) -> bool:
+        """A parser's lemmas and parts of speech."""
+        return False
+
+    @property
+    def needs_heads(self) -> bool:
+        """A parser's heads and relations too."""
+        return False
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -62,42 +77,54 @@ class Composition:
         """
         raise IcdsError(f"`{self.name}` is no function of two word vectors.")
 
+    def of_words(self, words: "EmbeddedWords") -> Any:
+        """If it `needs_all_words`: one vector per text, in the shape (texts, any width)."""
+        raise IcdsError(f"`{self.name}` takes no batch of words.")
+
+    def shares(self, words: "EmbeddedWords", similarity: "Similarity") -> "WordShares | None":
+        """What each word of two texts gave to their score, if that can be told."""
+        return None
+
 
 @dataclass(frozen=True)
 class ModelPooling(Composition):
     """A transformer's own vector for a text."""
 
-    order_free = True
+    order_free = needs_pooling = True
+
+
+@dataclass(frozen=True)
+class Incremental(Composition):
+    """The 2021 method, which the preference model computes."""
+
+    needs_preferences = True
 
 
 @dataclass(frozen=True)
 class OfWords(Composition):
     """It gets a whole batch of words, with their labels."""
 
-    order_free = True
+    order_free = needs_all_words = True
     takes_sparse = False
 
     @property
-    def reads_labels(self) -> bool:
+    def needs_labels(self) -> bool:
         return True
 
     @property
-    def reads_trees(self) -> bool:
-        """And not only lemmas and parts of speech."""
+    def needs_heads(self) -> bool:
         return True
-
-    def of_words(self, words: "EmbeddedWords") -> Any:
-        """One vector per text: shape (texts, any width)."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class OfWordBatch(OfWords):
-    """It gets plain arrays, as a plug-in does, and what it gives is checked."""
+class OfWordBatch(OfWords, ABC):
+    """It gets plain arrays, as a plug-in does."""
 
+    needs_checking = True
+
+    @abstractmethod
     def compose(self, batch: "WordBatch") -> Floats:
         """One vector per text: shape (texts, any width)."""
-        raise NotImplementedError
 
     def of_words(self, words: "EmbeddedWords") -> Floats:
         from icds_core.algebra.words import WordBatch

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
 from icds_core.algebra.compositions.base import (
-    INCREMENTAL,
     Composition,
     General,
+    Incremental,
     ModelPooling,
     OfWordBatch,
     Pooling,
@@ -24,7 +24,7 @@ from icds_core.algebra.words import WordBatch
 from icds_core.base.arrays import Floats, Ints, VectorTable, on_host
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import MayBePlugin, Plugin, installed_names, names_plugin
-from icds_core.base.settings import require_keys, validated
+from icds_core.base.settings import require_keys, validate
 from icds_core.catalog.finder import Finder
 
 
@@ -102,7 +102,7 @@ COMPOSITIONS: dict[str, Composition] = {
         RoleBinding("roles"),
         ModelPooling("cls"),
         ModelPooling("model"),
-        Composition(INCREMENTAL),  # by selectional preferences, which the embedder computes
+        Incremental("incremental"),
     )
 }
 
@@ -138,7 +138,7 @@ def find_composition(spec: CompositionSpec, finder: Finder) -> Composition:
         raise IcdsError(f"Only a composition that is a plug-in takes `{spec.of_plugin[0]}`.")
     found = COMPOSITIONS[spec.name] if spec.name else composition_with(spec.lambda_ or 0.0, spec.mu or 0.0)
     if found.options and spec.options:
-        return replace(found, options=validated(type(found.options), spec.options, f"Composition '{spec.name}'"))
+        return replace(found, options=validate(type(found.options), spec.options, f"Composition '{spec.name}'"))
     return found
 
 

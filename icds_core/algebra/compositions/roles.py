@@ -9,7 +9,7 @@ import numpy as np
 from icds_core.algebra.compositions.base import OfWords, kernels_for, with_kernels
 from icds_core.algebra.kernel import Terms, compile_groups
 from icds_core.algebra.similarity import RoleOptions
-from icds_core.algebra.words import EmbeddedWords
+from icds_core.algebra.words import EmbeddedWords, WordShares, shares_by_text
 from icds_core.base.arrays import Floats, Ints, Mask, VectorTable, offsets_of, on_host
 from icds_core.base.progress import log
 from icds_core.catalog.finder import Finder
@@ -92,6 +92,17 @@ class RoleBinding(OfWords):
     def of_words(self, words: EmbeddedWords) -> Floats:
         binding = self.bound(words)
         return self.joined(binding.whole, *(part.summed() for part in binding.parts))[0]
+
+    def shares(self, words: EmbeddedWords, similarity: object) -> WordShares:
+        binding, owners, width = self.bound(words), words.words.texts, words.table.shape[1]
+        vectors, factors = self.joined(binding.whole, *(part.summed() for part in binding.parts))
+        facing, gave = vectors[1 - owners].astype(np.float64), np.zeros((len(owners), 3))
+        gave[:, 0] = (on_host(words.pooled(np.arange(len(owners) + 1), "sum")) * facing[:, :width]).sum(axis=1)
+        for column, part in enumerate(binding.parts, 1):
+            terms = part.summed(np.arange(len(part.words) + 1))
+            np.add.at(gave[:, column], part.words, (terms * facing[part.words[:, 0], width:]).sum(axis=1)[:, None] / 2)
+        texts = shares_by_text(words, binding.roles, binding.negated, gave * factors[owners], {})
+        return WordShares(("whole", "role", "pairs"), texts, float(vectors[0].astype(np.float64) @ vectors[1]))
 
     def joined(self, whole: Floats, roles: Floats, pairs: Floats) -> tuple[Floats, Floats]:
         """Vectors of length 1, and the three factors by which each text's whole, roles and pairs enter its vector."""

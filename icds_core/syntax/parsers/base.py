@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Paths
-from icds_core.base.hashing import digest, package_versions
 from icds_core.base.plugins import MayBePlugin, Plugin
+from icds_core.base.store import digest, package_versions
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.syntax import tokeniser

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe
-from icds_core.base.executor import located
-from icds_core.base.hashing import content_checksum
+from icds_core.base.executor import local_path
+from icds_core.base.store import content_checksum
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.parsers.base import ParserSpec, PlainParser, TreeSource
@@ -42,7 +42,7 @@ class Spacy(TreeSource):
 
     def open(self) -> Parser:
         assert self.resource is not None
-        return PlainParser(SpacyParser(located(self.resource.path)))
+        return PlainParser(SpacyParser(local_path(self.resource.path)))
 
 
 def _installed_model(name: str) -> Resource | None:

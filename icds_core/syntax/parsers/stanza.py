@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import IcdsError, UnavailableError, describe, excerpt, reason_of, unknown_name
-from icds_core.base.executor import Paths, located
+from icds_core.base.executor import Paths, local_path
+from icds_core.base.folders import home, written_aside
 from icds_core.base.hardware import device
-from icds_core.base.hashing import digest, files_checksum, package_versions
-from icds_core.base.paths import home, written_aside
 from icds_core.base.progress import log, progress
+from icds_core.base.store import digest, files_checksum, package_versions
 from icds_core.catalog.download import PROBE_SECONDS, within_seconds
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.parsers.base import ParserSpec, PlainParser, TreeSource
@@ -45,7 +45,7 @@ class StanzaModels:
 
     def arguments(self) -> dict[str, Any]:
         """For `stanza.Pipeline`, on this machine."""
-        folder, index = (located(path, self.paths) for path in (self.folder, self.folder / self.index))
+        folder, index = (local_path(path, self.paths) for path in (self.folder, self.folder / self.index))
         arguments = {"lang": self.language, "processors": ",".join(self.processors), "dir": str(folder)}
         for name in (file.removesuffix(".pt") for file in self.files if self.is_trained):
             users = [f"{name}_model"] if name in PROCESSORS else [f"{user}_{name}" for user in _USES_PRETRAIN]

@@ -10,8 +10,8 @@ from pathlib import Path
 import conllu
 from conllu.exceptions import ParseException
 
-from icds_core.base.errors import IcdsError, counted, excerpt
-from icds_core.base.executor import located
+from icds_core.base.errors import IcdsError, excerpt, plural
+from icds_core.base.executor import local_path
 from icds_core.base.files import read_lines
 from icds_core.base.progress import log
 from icds_core.catalog.finder import Finder
@@ -120,14 +120,14 @@ class FileOfTrees(TreeSource):
             (tuple(each.surface), tuple(each.sentence.heads or each.sentence.constituency or ())) for each in written
         }
         if conflicts := sum(count > 1 for count in Counter(surface for surface, _ in trees).values()):
-            some = counted(conflicts, "sentence")
+            some = plural(conflicts, "sentence")
             log.warning("%s has differing trees for %s; the first is used.", resource.name, some)
         return cls(resource.checksum[:16], resource.name, ("sequence", structure), resource=resource)
 
     def open(self) -> Parser:
         """It finds its texts whatever their spelling."""
         assert self.resource is not None
-        return TreeFile(located(self.resource.path))
+        return TreeFile(local_path(self.resource.path))
 
 
 def read_tree_file(path: Path) -> tuple[str, list[WrittenSentence]]:

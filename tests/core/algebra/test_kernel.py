@@ -102,5 +102,5 @@ def test_kernel_and_transformer_import_on_a_bare_gpu_box():
     absent = ["polars", "pyarrow", "pydantic", "gensim", "ray", "prefect", "sentence_transformers"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     code += "import icds_core.algebra.compositions.base, icds_core.algebra.device_kernel\n"
-    code += "import icds_core.embedders.networks.encoder"
+    code += "import icds_core.embedders.network_encoder"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from icds_core.base.executor import copied_roots, located
+from icds_core.base.executor import copied_roots, local_path
 from icds_core.base.store import Store
 from icds_core.base.worker import FileBundle, MissingFilesError
 
@@ -20,7 +20,7 @@ def test_a_node_never_takes_another_file_of_the_same_size_and_time():
         write(content)
         parcel = FileBundle.of((file,))
         parcel.receive(Store())
-        assert located(file) == file
+        assert local_path(file) == file
         file.rename("aside")
         write("odd")  # as the node has it
         with pytest.raises(MissingFilesError):
@@ -29,4 +29,4 @@ def test_a_node_never_takes_another_file_of_the_same_size_and_time():
         parcel.send(Store())
         write("odd")
         parcel.receive(Store())
-        assert located(file).read_text() == content
+        assert local_path(file).read_text() == content

@@ -10,7 +10,7 @@ from scipy import stats
 
 import icds_core
 from icds_core import Encoder, IcdsError
-from icds_core.stats.metrics import base
+from icds_core.stats import metric
 from tests.support import toys
 from tests.support.commands import table
 from tests.support.manual import plugin_examples
@@ -165,7 +165,7 @@ def test_a_metric_has_an_interval_and_a_test_like_ours(cli, monkeypatch):
     Path("r.py").write_text("def r(gold, predictions): return predictions.std()")
     with pytest.raises(IcdsError, match="has changed since"):
         cli(*compare, "r.py:r")
-    monkeypatch.setattr(base, "MOST_LEFT_OUT", 100)
+    monkeypatch.setattr(metric, "MOST_LEFT_OUT", 100)
     assert "that of Pearson's" in icds_core.score("shared.tsv", **settings).filter(metric="r.py:r")["note"][0]
 
 

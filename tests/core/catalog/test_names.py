@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from icds_core.base.errors import IcdsError
+from icds_core import Encoder, IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import provenance_of
 from icds_core.catalog.finder import Finder
@@ -60,3 +60,17 @@ def test_what_a_built_in_entry_names_is_built_in():
 def test_two_entries_of_the_users_cannot_share_a_name():
     with pytest.raises(IcdsError, match="'mine' is in the catalog already"):
         load_catalog([own_entry("mine", "dataset", "pairs.tsv", file) for file in ("a.yaml", "b.yaml")])
+
+
+def test_a_datasets_entry_says_so_too_and_a_label_cannot_pass_for_one(monkeypatch):
+    monkeypatch.setenv("ICDS_CATALOG", str(own_entry("stsb-test", "dataset", "pairs.tsv")))
+    (row,) = toys.pooled("stsb-test", embedder="vectors.txt")
+    assert (row["dataset"], row["n"]) == ("stsb-test(own)", 5)
+    assert toys.pooled({"name": "pairs.tsv", "label": "sick"}, embedder="vectors.txt")[0]["dataset"] == "sick(own)"
+
+
+def test_a_saved_system_keeps_the_file_that_won():
+    Path("vectors.txt").rename("glove")
+    Encoder(embedder="glove").save("saved")
+    Path("glove").unlink()
+    assert Encoder.load("saved").encode("cat") == pytest.approx(toys.VECTORS["cat"])

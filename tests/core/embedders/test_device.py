@@ -11,10 +11,9 @@ import transformers as hf
 import icds_core
 from icds_core.algebra import device_kernel
 from icds_core.base.errors import IcdsError
-from icds_core.embedders.networks import encoder as transformer
-from icds_core.embedders.networks import network
-from icds_core.embedders.networks.model_facts import TokenBudget
-from icds_core.embedders.networks.network import Network
+from icds_core.embedders import network, network_encoder
+from icds_core.embedders.model_facts import TokenBudget
+from icds_core.embedders.network import Network
 from tasks.local_ray import environment
 from tests.support import toys
 from tests.support.commands import table
@@ -25,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("toy")
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     def switch():
-        for settings in (transformer.PAD_UP_TO, transformer.COMPOSES_WITH_TORCH):
+        for settings in (network_encoder.PAD_UP_TO, network_encoder.COMPOSES_WITH_TORCH):
             monkeypatch.setitem(settings, "cpu", settings["cuda"])
         monkeypatch.setattr(TokenBudget, "spend_on_cores", TokenBudget.spend)
 
@@ -39,7 +38,7 @@ def predictions(out, embedder, **axes):
 
 
 def on_the_cpu(embedder, **axes):
-    with environment({"ICDS_DEVICE": "cpu"}), patch.dict(transformer.PAD_UP_TO, cpu=0):
+    with environment({"ICDS_DEVICE": "cpu"}), patch.dict(network_encoder.PAD_UP_TO, cpu=0):
         return pytest.approx(predictions("plain", embedder, **axes), rel=1e-4, abs=1e-4)
 
 
@@ -83,7 +82,7 @@ def test_passes_on_several_cores_at_once_give_the_same_numbers(tiny_models, monk
     expected, before = on_the_cpu(embedders), torch.get_num_threads()
     threads, forward = set(), Network.hidden_states
     monkeypatch.setattr(Network, "hidden_states", lambda *given: threads.add(threading.get_ident()) or forward(*given))
-    monkeypatch.setitem(transformer.TOKENS_PER_PASS, "cpu", 1)
+    monkeypatch.setitem(network_encoder.TOKENS_PER_PASS, "cpu", 1)
     monkeypatch.setenv("ICDS_DEVICE", "cpu")
     torch.set_num_threads(2)
     try:

@@ -97,7 +97,7 @@ def test_one_languages_lookups_are_not_served_for_another():
         toys.pooled("pairs.tsv", embedder="vectors.txt", parser="none.conllu", language=code)[0]
         for code in ("en", "tr")
     )
-    assert english["config_id"] == turkish["config_id"]
+    assert english["config_id"] != turkish["config_id"]
     assert turkish["value"] == pytest.approx(np.corrcoef([3, 1, 4], [3 / 10**0.5, 1 / 10**0.5, 1])[0, 1])
 
 

@@ -12,8 +12,8 @@ import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.entries import load_catalog
 from icds_core.catalog.fetch import Fetcher
-from icds_core.embedders.networks.encoder import TransformerEncoder
-from icds_core.embedders.networks.network import Network
+from icds_core.embedders.network import Network
+from icds_core.embedders.network_encoder import TransformerEncoder
 from icds_core.embedders.view import View
 from tests.support import reference, toys
 
@@ -214,7 +214,7 @@ def test_a_prefix_is_read_once_where_later_words_cannot_change_it(tiny_models, n
 
 
 def test_a_prefix_is_read_again_before_a_very_long_text(tiny_models, monkeypatch):
-    monkeypatch.setattr("icds_core.embedders.networks.network._LONGEST", 3)
+    monkeypatch.setattr("icds_core.embedders.network._LONGEST", 3)
     network = Network(Path(tiny_models["gpt2"]), layers=3, has_head=False, prefix="we saw ")
     read, _ = tokens_read(network, ["the owl"], View(layers=(2,)))
     assert read == len(states(tiny_models["gpt2"], "we saw the owl")[1])

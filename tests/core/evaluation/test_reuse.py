@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import icds_core
-from icds_core.base import hashing
+from icds_core.base import store as store_module
 from icds_core.base.errors import IcdsError
-from icds_core.base.paths import home
+from icds_core.base.folders import home
 from icds_core.evaluation.measuring import MeasureWorker
 from tests.support import toys
 
@@ -49,7 +49,7 @@ def test_finished_work_needs_no_worker_and_serves_new_similarities(monkeypatch):
 )
 def test_a_changed_file_is_never_served_from_the_store(edit, remembered, monkeypatch):
     if remembered:
-        monkeypatch.setattr(hashing, "REMEMBER_FROM_BYTES", 0)
+        monkeypatch.setattr(store_module, "REMEMBER_FROM_BYTES", 0)
     Path("stop.txt").write_text("old\n")
     Path("helper_of_mine.py").write_text("WEIGHT = 2\n")
     Path("mine.py").write_text(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_series_equal
 
 import icds_core
-from icds_core.embedders.networks.network import Network
+from icds_core.embedders.network import Network
 from icds_core.evaluation import shards
 from icds_core.evaluation.shards import cut_into_shards
 from tests.support import toys

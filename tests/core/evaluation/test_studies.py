@@ -15,9 +15,9 @@ from icds_core.algebra.kernel import compile_forest
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.reports.maps import heat_maps
-from icds_core.reports.studies import study_text
-from icds_core.results.filters import prepared
+from icds_core.reports.charts import heat_maps
+from icds_core.reports.overview import study_table
+from icds_core.results.filters import with_labels
 from icds_core.run import PartlyFailedError, evaluate
 from icds_core.syntax.trees import Forest
 from tests.support import reference, toys
@@ -45,8 +45,8 @@ def run(test="bootstrap", **study):
 
 
 def test_a_suite_names_the_test_and_a_study_the_metric_to_choose_by(cli):
-    (found,) = map(study_text, run("williams", choose_by="spearman", against=[{"embedders": "overlap"}]).studies)
-    assert found.rows[1][7] == "williams"
+    (found,) = map(study_table, run("williams", choose_by="spearman", against=[{"embedders": "overlap"}]).studies)
+    assert found.texts()[2][7] == "williams"
     assert "on dev.tsv (Spearman 1.0000)" in found.lead[0]
     cli("report")
     assert "Tests: Williams" in Path("results/report.html").read_text()
@@ -61,13 +61,13 @@ def test_only_the_winner_on_dev_meets_the_test_set_and_is_tested_against_each_ri
     (chosen,) = scores.filter(dataset="test.tsv", composition="lambda_mu").to_dicts()
     assert (chosen["lambda"], chosen["mu"], chosen["selection"]) == (0.5, 0.4, "chosen on dev.tsv")
     assert scores["selection"].count() == 1
-    (found,) = map(study_text, outcome.studies)
+    (found,) = map(study_table, outcome.studies)
     rival = scores.filter(embedder="vectors.txt", composition="sum").row(0, named=True)
-    assert [row[2:4] for row in found.rows[:2]] == [
+    assert [row[2:4] for row in found.texts()[1:3]] == [
         ["chosen", f"{chosen['value']:.4f}"],
         ["vectors.txt · sum", f"{rival['value']:.4f}"],
     ]
-    assert (found.rows[1][5], found.rows[1][7]) == (f"{chosen['value'] - rival['value']:.4f}", "bootstrap")
+    assert (found.texts()[2][5], found.texts()[2][7]) == (f"{chosen['value'] - rival['value']:.4f}", "bootstrap")
     assert found.lead[0].startswith("Chosen of 6 configurations on dev.tsv (Pearson 1.0000)")
     assert "λ=0.5 μ=0.4" in cli("explain", chosen["config_id"], "--dataset", "test.tsv", "--item", 0)
     assert (run().record.computed, run().record.reused) == (0, 7)
@@ -81,7 +81,7 @@ def test_pairs_that_a_reported_set_holds_are_left_out_of_every_kind_of_choice(ca
         [{"lambda": 1, "mu": 0.2}, {"lambda": 0.5, "mu": 0.4}],
         "30 of the 38 pairs of both.tsv stand in test.tsv too",
     )
-    (found,) = map(study_text, run(choose_on="both.tsv", compositions=compositions).studies)
+    (found,) = map(study_table, run(choose_on="both.tsv", compositions=compositions).studies)
     assert "(Pearson 1.0000): vectors.txt · λ=0.5 μ=0.4" in found.lead[0] and counted in found.notes[0]
     caplog.clear()
     rows = toys.pooled(
@@ -114,7 +114,7 @@ def test_only_a_studys_choice_gets_a_mean_and_controls_of_its_own():
 
 def test_a_rival_without_a_score_is_counted():
     toys.write_vectors("other.txt", {word: [1, 0] for word in toys.WORDS})
-    (found,) = map(study_text, run(against={"embedders": "other.txt", "compositions": "max"}).studies)
+    (found,) = map(study_table, run(against={"embedders": "other.txt", "compositions": "max"}).studies)
     assert (len(found.rows), found.notes[0]) == (1, "Left out for want of a score: 1 result of the rivals.")
 
 
@@ -178,7 +178,7 @@ def test_a_range_of_layers_is_chosen_from_and_every_sweep_is_drawn(tiny_models, 
         "transform": {"alpha": [0, 1, 2]},
     }
     icds_core.score("dev.tsv", embedder="vectors.txt", out="results", **axes)
-    rows = prepared(icds_core.scan("scores").collect()).filter(subset="all")
+    rows = with_labels(icds_core.scan("scores").collect()).filter(subset="all")
     charts = {chart.name: chart for chart in heat_maps(rows)}
     assert list(charts) == ["sweep-mu", "sweep-beta", "sweep-layer", "sweep-alpha"]
     top = rows.filter(embedder="vectors.txt", metric="pearson").sort("value").row(-1, named=True)

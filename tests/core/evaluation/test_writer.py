@@ -285,6 +285,7 @@ def test_a_predictions_file_that_is_cut_short_is_named(toy):
 
 def test_a_slow_report_does_not_overwrite_a_later_runs(toy, monkeypatch):
     toys.pooled("pairs.tsv", embedder="vectors.txt", out="results")
+    Path("results/report.html").unlink()
     has_read, citations = threading.Event(), sections.citations
 
     def slowly(runs):
@@ -294,7 +295,7 @@ def test_a_slow_report_does_not_overwrite_a_later_runs(toy, monkeypatch):
         return citations(runs)
 
     def add_a_system():
-        has_read.wait()
+        assert has_read.wait(60)
         toys.pooled("pairs.tsv", embedder="vectors.txt", composition="inf_squared", out="results")
         try_report(Path("results"), Executor(), 0)
 

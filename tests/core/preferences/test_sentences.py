@@ -10,7 +10,7 @@ import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import COUNTS
 from icds_core.preferences import composing
-from icds_core.preferences.composing import SentenceComposer, linked
+from icds_core.preferences.composing import SentenceComposer, link_words
 from icds_core.syntax.parsers.spacy import SpacyParser
 from icds_core.syntax.parsers.tree_files import TreeFile
 from icds_core.syntax.tokens import parse_table
@@ -34,7 +34,7 @@ LONG = (
 def parsed(tree):
     Path("trees.conllu").write_text(corpora.conllu(tree))
     texts = [" ".join(word.split("/")[0] for word in tree.split())]
-    return linked(parse_table(texts, TreeFile(Path("trees.conllu")).parse(texts), ["dependency_l2r"]))[1]
+    return link_words(parse_table(texts, TreeFile(Path("trees.conllu")).parse(texts), ["dependency_l2r"]))[1]
 
 
 def links_of(text):
@@ -47,7 +47,7 @@ def predictions(dataset, **settings):
 
 
 @pytest.mark.parametrize("name", ["explicit", "explicit-2021", "dense", "dense-2021"])
-def test_on_subject_verb_object_it_is_the_2021_method(name, monkeypatch):
+def test_on_subject_verb_object_it_is_the_2021_method(name, monkeypatch, no_report):
     monkeypatch.setattr(composing, "_STEPS_AT_A_TIME", 5)
     Path("text.conllu").write_text(corpora.clauses(300, seed=0))
     corpora.build("text.conllu", language="en")
@@ -101,7 +101,7 @@ def test_a_relative_pronoun_stands_for_its_noun_in_either_scheme(spacy_model):
     clause = "teams/team/NOUN/0/root that/that/PRON/4/obj coaches/coach/NOUN/4/nsubj train/train/VERB/1/acl:relcl"
     assert links_of(parsed(clause)) == {("train", "obj", "team"), ("train", "nsubj", "coach")}
     texts = ["The dog that chased the cat was bitten by a snake in the garden.", ""]
-    text = linked(parse_table(texts, SpacyParser(spacy_model).parse(texts), ["dependency_l2r"]))[1]
+    text = link_words(parse_table(texts, SpacyParser(spacy_model).parse(texts), ["dependency_l2r"]))[1]
     assert {
         ("chase", "nsubj", "dog"),
         ("chase", "obj", "cat"),

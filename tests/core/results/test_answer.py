@@ -11,11 +11,11 @@ from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
 from icds_core.migrations import open_results
-from icds_core.reports import standing
+from icds_core.reports import ranking
 from icds_core.reports.charts import changes_of
-from icds_core.reports.standing import changes_among, in_order
+from icds_core.reports.ranking import changes_among, in_order
 from icds_core.results.comparison import Comparer
-from icds_core.results.filters import filtered, prepared
+from icds_core.results.filters import filter_scores, with_labels
 from icds_core.results.labels import AXES, label_of
 from icds_core.results.tables import Evidence
 from icds_core.run import evaluate
@@ -75,7 +75,7 @@ def test_a_choice_that_does_not_apply_is_no_difference_and_the_likest_partner_is
 @pytest.mark.usefixtures("study")
 def test_a_changes_interval_is_that_of_the_mean_difference_in_the_same_resamples():
     found = answer(compositions=["sum", "avg"], similarities=["euclidean", "dot"])
-    change = next(each for each in found.standing.changes if each.axis == "composition")
+    change = next(each for each in found.ranking.changes if each.axis == "composition")
     rows = table("predictions", "new").join(table("scores", "new").unique("config_id"), "config_id").sort("item_id")
     differences = []
     for counts in np.hstack(list(bootstrap.draws(90, 1_000))).T:
@@ -97,19 +97,19 @@ def test_where_texts_are_shared_each_test_is_the_one_that_compare_makes(toy):
     texts = [" ".join(chance.choice(toys.WORDS, 4)) for _ in range(40)]
     toys.write_pairs("test.tsv", [(a, b, len({*a.split()} & {*b.split()})) for a, b in chance.choice(texts, (200, 2))])
     found = answer(compositions=["sum", "avg", "max", "inf"])
-    rows = in_order(filtered(prepared(open_results("new").scores()), []))
+    rows = in_order(filter_scores(with_labels(open_results("new").scores()), []))
     comparer = Comparer(rows, "bootstrap", 1_000)
-    for at, entrant in enumerate(found.standing.entrants[1:], 1):
+    for at, entrant in enumerate(found.ranking.entrants[1:], 1):
         test = comparer.compare(0, at)
         assert test.verdict.widening > 1
         assert entrant.behind == pytest.approx([test.difference, test.verdict.low, test.verdict.high])
-    assert standing.tested_standing(rows, "bootstrap", Evidence()).entrants == found.standing.entrants
+    assert ranking.tested_ranking(rows, "bootstrap", Evidence()).entrants == found.ranking.entrants
 
 
 @pytest.mark.usefixtures("study")
 def test_the_same_predictions_are_one_system_and_a_control_is_never_the_best():
     found = answer(compositions=["mean", "sum", "max"], controls="overlap")
-    first, *others = found.standing.entrants
+    first, *others = found.ranking.entrants
     assert [found.by_id[each]["composition"] for each in first.ids[:2]] == ["sum", "mean"]
     assert {each.mark for each in others} == {"worse"}
     said = " ".join(found.sentences())
@@ -123,15 +123,15 @@ def test_the_same_predictions_are_one_system_and_a_control_is_never_the_best():
 
 @pytest.mark.usefixtures("study")
 def test_with_no_room_for_all_each_embedders_best_is_tested_and_the_rest_are_counted(monkeypatch):
-    monkeypatch.setattr(standing, "FEWEST_TESTED", 4)
-    monkeypatch.setattr(standing, "MOST_TESTED", 4)
+    monkeypatch.setattr(ranking, "FEWEST_TESTED", 4)
+    monkeypatch.setattr(ranking, "MOST_TESTED", 4)
     found = answer(embedders=["vectors.txt", "narrow.txt"], compositions=["sum", "inf", "avg", "ind", "joint"])
-    tested = [found.leader(each)["embedder"] for each in found.standing.entrants if each.mark]
+    tested = [found.leader(each)["embedder"] for each in found.ranking.entrants if each.mark]
     assert tested == ["vectors.txt"] * 3 + ["narrow.txt"]
     assert "Not tested against it: 6." in " ".join(found.sentences())
-    assert all(each.low is None for each in found.standing.changes)
-    mixed = [replace(found.standing.changes[0], low=-1, high=1), *found.standing.changes[1:]]
-    assert replace(found, standing=replace(found.standing, changes=mixed)).what_mattered() is None
+    assert all(each.low is None for each in found.ranking.changes)
+    mixed = [replace(found.ranking.changes[0], low=-1, high=1), *found.ranking.changes[1:]]
+    assert replace(found, ranking=replace(found.ranking, changes=mixed)).what_mattered() is None
 
 
 @pytest.mark.usefixtures("study")

@@ -1,11 +1,13 @@
 import icds_core
-from icds_core.reports.changes import movement
+from icds_core.reports.changes import changed_scores
 from tests.support import toys
 
 
 def moved(**axes):
     similarities = ["cosine", {"name": "icm", "beta": 1.2}, {"name": "icm", "beta": 1.5}, "icm"]
-    return movement("results", "score", icds_core.score("pairs.tsv", similarity=similarities, out="results", **axes))
+    return changed_scores(
+        "results", "score", icds_core.score("pairs.tsv", similarity=similarities, out="results", **axes)
+    )
 
 
 def test_a_changed_model_or_dataset_shows_as_a_move_of_the_same_cells(toy):

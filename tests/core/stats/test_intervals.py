@@ -6,8 +6,8 @@ from icds_core.datasets.dataset import POOLED, Dataset, make_items
 from icds_core.stats import bootstrap
 from icds_core.stats.estimators import Scorer, measure
 from icds_core.stats.intervals import holm, identical, paired_bootstrap, williams
-from icds_core.stats.metrics.registry import METRICS
-from icds_core.stats.summary import estimated, scores_of, task_of
+from icds_core.stats.metrics import METRICS
+from icds_core.stats.summary import estimate_score, scores_of, task_of
 
 
 def dataset(gold, **columns):
@@ -79,7 +79,7 @@ def test_single_ratings_are_resampled_by_pair():
         meaning, predictions = random.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 60).T
         ratings = meaning[:, None] + random.normal(0, 0.5, (60, 8))
         data = dataset(ratings.mean(axis=1), ratings=ratings.tolist())
-        found = estimated(Scorer(data, np.arange(60), predictions, on_ratings=True), METRICS["pearson"])
+        found = estimate_score(Scorer(data, np.arange(60), predictions, on_ratings=True), METRICS["pearson"])
         hits.append(covers(found, 0.5 / np.sqrt(1.25)))
     assert np.mean(hits) == ABOUT_95
 

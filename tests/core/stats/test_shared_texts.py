@@ -10,9 +10,9 @@ from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.stats import bootstrap
 from icds_core.stats.estimators import Scorer, estimator_of
 from icds_core.stats.intervals import SharedTexts, paired_bootstrap
-from icds_core.stats.metrics.base import Observations
-from icds_core.stats.metrics.registry import METRICS, without_ending
-from icds_core.stats.summary import estimated
+from icds_core.stats.metric import Observations
+from icds_core.stats.metrics import METRICS, without_ending
+from icds_core.stats.summary import estimate_score
 
 GRADED = ("pearson", "spearman", "harmonic_mean")
 
@@ -84,7 +84,7 @@ def test_rows_are_linked_once_if_they_share_a_text_on_either_side_and_no_unit(un
 @pytest.mark.parametrize("first_texts", [np.arange(200), np.zeros(200, int)], ids=["none shared", "one query"])
 def test_without_shared_texts_an_interval_is_that_of_independent_pairs(first_texts):
     gold, noise = np.random.default_rng(3).normal(size=(2, 200))
-    found = estimated(*whole(dataset(np.c_[first_texts, 200 + np.arange(200)], gold), gold + noise))
+    found = estimate_score(*whole(dataset(np.c_[first_texts, 200 + np.arange(200)], gold), gold + noise))
     plain = bootstrap.percentile_interval(
         METRICS["pearson"].resampled(Observations(gold, gold + noise, np.arange(200), 200), 1_000), 200
     )
@@ -95,7 +95,7 @@ def test_two_queries_give_a_wide_interval_whichever_has_more_pairs():
     gold, noise = np.random.default_rng(3).normal(size=(2, 100))
     for first in (50, 51, 70):
         data = dataset(np.c_[np.arange(100) < first, 2 + np.arange(100)], gold)
-        found = estimated(*whole(data, gold + noise))
+        found = estimate_score(*whole(data, gold + noise))
         assert found.high - found.low > 1
 
 
@@ -105,7 +105,10 @@ def test_writing_every_pair_four_times_narrows_nothing():
     for rows in (np.arange(300), np.tile(np.arange(300), 4)):
         data = dataset(np.c_[rows, 300 + rows], gold[rows])
         one, other = (whole(data, (gold + own)[rows])[0] for own in noise)
-        score, verdict = estimated(one, METRICS["spearman"]), paired_bootstrap(one, other, METRICS["pearson"], 2_000)
+        score, verdict = (
+            estimate_score(one, METRICS["spearman"]),
+            paired_bootstrap(one, other, METRICS["pearson"], 2_000),
+        )
         widths.append([score.high - score.low, verdict.high - verdict.low])
     assert widths[1] == pytest.approx(widths[0], rel=0.08)
     assert score.note == "interval: bootstrap of pairs, widened 2.01 times for shared texts"

@@ -80,14 +80,12 @@ def test_format_1_still_loads():
         (lambda: Path("saved/files/0/vectors.txt").write_text("cat 1 2"), "not the file that was saved"),
         (lambda: Path("saved/transform.safetensors").unlink(), "is missing"),
         (lambda: Path("saved/icds.json").write_text("{"), "holds no saved system"),
-        (lambda: edit_record(lambda r: r.update(format_version=2)), "format version 2"),
+        (lambda: edit_record(lambda r: r.update(format_version=3)), "format version 3"),
         (lambda: edit_record(lambda r: r["sources"].update({"p wordfreq": "0"})), "p wordfreq here is not the one"),
         (lambda: edit_record(lambda r: r["copies"]["vectors.txt"].update(path="../vectors.kv")), "outside its folder"),
         (
             lambda: edit_record(
-                lambda r: (
-                    r.update(sources={}) or r["settings"]["embedders"][0].update(name=os.path.realpath("vectors.kv"))
-                )
+                lambda r: r.update(sources={}) or r["spec"]["embedder"].update(name=os.path.realpath("vectors.kv"))
             ),
             "outside its folder",
         ),

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from icds_core.embedders.networks.network import Network
+from icds_core.embedders.network import Network
 from icds_core.transforms import fitting
 from tasks.local_ray import environment
 from tests.support import toys

@@ -14,7 +14,7 @@ import wordfreq
 
 import icds_core
 from icds_core.base.errors import IcdsError
-from icds_core.embedders.networks.network import Network
+from icds_core.embedders.network import Network
 from icds_core.syntax.tokeniser import Tokeniser
 from icds_core.syntax.tokens import as_batch, parse_table
 from icds_core.transforms import fitting
@@ -273,9 +273,9 @@ def test_what_a_transform_cannot_reach(tiny_models):
 
 
 def test_a_preset_fills_in_only_what_is_left_open():
-    from icds_core.systems.presets import RECIPES
+    from icds_core.systems.spec import PRESET_SYSTEMS
 
-    recipe, text = RECIPES["whitened"], "The old cat sleeps."
+    recipe, text = PRESET_SYSTEMS["whitened"], "The old cat sleeps."
     spelled = {"transform": recipe["transforms"], "composition": recipe["compositions"]}
     spelled["embedder"] = recipe["embedders"] | {"name": "vectors.txt"}
     assert np.array_equal(

@@ -17,8 +17,8 @@ from icds_core.base.arrays import (
     sums_by_item,
 )
 from icds_core.base.errors import IcdsError
-from icds_core.embedders.networks.model_facts import TokenBudget
-from icds_core.embedders.networks.network import Network, Pieces
+from icds_core.embedders.model_facts import TokenBudget
+from icds_core.embedders.network import Network, Pieces
 from icds_core.embedders.view import View, WordEncoder, WordVectors
 from icds_core.syntax.trees import Words
 

@@ -13,7 +13,7 @@ from icds_core.base.arrays import Floats, Ints, Mask
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import Plugin, installed_names
 from icds_core.stats.bootstrap import Resamples, draws, resampled_sums
-from icds_core.stats.metrics.base import Correlation, Metric, Observations, ranks, tie_levels, weight_below
+from icds_core.stats.metric import Correlation, Metric, Observations, ranks, tie_levels, weight_below
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, IN_BOUND, ON_RATINGS
 
 if TYPE_CHECKING:

@@ -13,20 +13,19 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.hashing import digest
-from icds_core.base.store import LostWorkError, Store
-from icds_core.results.comparison import Comparer, Comparison, corrected
+from icds_core.base.store import LostWorkError, Store, digest
+from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, label_of, setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import estimator_of
 from icds_core.stats.intervals import RESAMPLES, Verdict, contrasts, identical
-from icds_core.stats.metrics.base import ranks
-from icds_core.stats.metrics.registry import METRICS, without_ending
+from icds_core.stats.metric import ranks
+from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.names import PairedTest
 
-STAGE = "standings"
+STAGE = "rankings"
 STAGE_VERSION = 1
-_FILE, _HEAD_TO_HEAD = "standing.json", "head-to-head.json"
+_FILE, _HEAD_TO_HEAD = "ranking.json", "head-to-head.json"
 MOST_PREDICTIONS = 20_000_000  # that are held at once
 FEWEST_TESTED, MOST_TESTED = 20, 500
 MOST_HEAD_TO_HEAD = 120  # systems of which the report holds each two's test
@@ -140,13 +139,13 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranking:
     entrants: list[Entrant]  # the highest score first
     changes: list[Change]
     head_to_head: dict[str, Any] = field(default_factory=dict)  # only the report needs it
 
     @classmethod
-    def untested(cls, rows: Sequence[Row]) -> "Standing":
+    def untested(cls, rows: Sequence[Row]) -> "Ranking":
         """From the scores alone."""
         return cls([Entrant([row["config_id"]]) for row in rows], [each for each, _ in changes_among(systems(rows))])
 
@@ -157,7 +156,7 @@ class Standing:
             (draft.folder / _HEAD_TO_HEAD).write_text(json.dumps(self.head_to_head))
 
     @classmethod
-    def stored(cls, key: str, store: Store, *, whole: bool) -> "Standing | None":
+    def stored(cls, key: str, store: Store, *, whole: bool) -> "Ranking | None":
         if (stored := store.get(STAGE, key)) is None:
             return None
         try:
@@ -170,7 +169,7 @@ class Standing:
 
 
 def in_order(scores: pl.DataFrame) -> list[Row]:
-    """The prepared rows of one figure, the highest first. Nothing else about their order shows in a standing."""
+    """The prepared rows of one figure, the highest first. Nothing else about their order shows in a ranking."""
     marked = scores.with_columns(is_control=IS_CONTROL)
     return list(marked.sort("value", "config_id", descending=[True, False], nulls_last=True).to_dicts())
 
@@ -196,16 +195,16 @@ def _plainest(rows: Sequence[Row]) -> list[Row]:
     return sorted(rows, key=oddness)
 
 
-def standing_key(rows: Sequence[Row], test: PairedTest) -> str:
+def ranking_key(rows: Sequence[Row], test: PairedTest) -> str:
     names = ("dataset_id", "subset", "metric", "config_id", "sources", "value", "n", "selection", *map(label_of, AXES))
     return digest(STAGE_VERSION, test, [[row[name] for name in names] for row in rows])
 
 
-def tested_standing(rows: Sequence[Row], test: PairedTest, evidence: Evidence) -> Standing:
+def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) -> Ranking:
     """`rows` are `in_order`. Those whose predictions were not kept, or are too many, stay untested."""
     scored = [row for row in rows if row["value"] is not None]
     if len(scored) < 2 or without_ending(rows[0]["metric"]) not in METRICS:
-        return Standing.untested(rows)
+        return Ranking.untested(rows)
     dataset, metric = evidence.dataset(rows[0]), METRICS[without_ending(rows[0]["metric"])]
     room = int(np.clip(MOST_PREDICTIONS // dataset.items.height, FEWEST_TESTED, MOST_TESTED))
     found = ((row["config_id"], evidence.predictions(row)) for row in _foremost(scored)[:room])
@@ -213,7 +212,7 @@ def tested_standing(rows: Sequence[Row], test: PairedTest, evidence: Evidence) -
     groups = _twins(rows, predictions)
     best, *_ = [*systems([group[0] for group in groups]), groups[0][0]]
     if best["config_id"] not in predictions:
-        return replace(Standing.untested(rows), entrants=[Entrant(_ids(group)) for group in groups])
+        return replace(Ranking.untested(rows), entrants=[Entrant(_ids(group)) for group in groups])
     is_unscored = np.isnan(predictions[best["config_id"]])
     items, tested = np.flatnonzero(~is_unscored), [group for group in groups if group[0]["config_id"] in predictions]
     alike = [group for group in tested if np.array_equal(np.isnan(predictions[group[0]["config_id"]]), is_unscored)]
@@ -241,9 +240,9 @@ def tested_standing(rows: Sequence[Row], test: PairedTest, evidence: Evidence) -
             against[name] = Comparison(best, leader, verdicts[place[name]], len(items), *values, question=name)
         else:
             against[name] = replace(Comparer([best, leader], test, RESAMPLES, evidence).compare(0, 1), question=name)
-    against = dict(zip(against, corrected(list(against.values())), strict=True))
+    against = dict(zip(against, with_holm(list(against.values())), strict=True))
     of_changes = iter(verdicts[len(couples) :])
-    return Standing(
+    return Ranking(
         [_entrant(group, best, against.get(group[0]["config_id"])) for group in groups],
         [
             change if each is None else replace(change, low=(verdict := next(of_changes)).low, high=verdict.high)

@@ -10,8 +10,8 @@ import numpy as np
 from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import is_device_full
-from icds_core.base.hashing import files_checksum, visible_files
 from icds_core.base.progress import log
+from icds_core.base.store import files_checksum, visible_files
 from icds_core.catalog.hub import STATIC, first_part, read_json, require_usable
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}  # left unset, the second is asked on the terminal

@@ -21,7 +21,7 @@ from transformers.pytorch_utils import Conv1D
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
 from icds_core.catalog.hub import first_part
-from icds_core.embedders.networks.model_facts import LOCAL
+from icds_core.embedders.model_facts import LOCAL
 
 _LONGEST = 1024  # pieces. In longer texts, some models rescale all positions, and so the prefix's too
 _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"

@@ -1,1 +1,0 @@
-"""Running a transformer. This needs no more than NumPy, PyTorch and transformers."""

@@ -1,0 +1,325 @@
+"""From a spec to a system: each name is found once, and each open setting gets its default."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from icds_core.algebra.compositions.base import Composition
+from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec, find_composition
+from icds_core.algebra.similarity import Similarity, SimilaritySpec, find_similarity
+from icds_core.algebra.word_matching import WordByWord
+from icds_core.base.errors import BrokenModelError, IcdsError, ImpossibleError, InfrastructureError, UnavailableError
+from icds_core.base.progress import log
+from icds_core.catalog.entries import LANGUAGE
+from icds_core.catalog.finder import Finder
+from icds_core.embedders.base import Embedder
+from icds_core.embedders.registry import EmbedderSpec, find_embedder
+from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, ParserSpec, Rules, TreeSource
+from icds_core.syntax.parsers.registry import find_parser
+from icds_core.syntax.phrases import TARGET
+from icds_core.syntax.texts import TextFeatures, Texts
+from icds_core.systems.recipe import (
+    Recipe,
+    make_phrase_recipe,
+    make_recipe,
+    make_target_recipe,
+    needs_words,
+    reads_parses,
+    with_transform,
+)
+from icds_core.systems.spec import SystemSpec
+from icds_core.systems.system import UNSPLIT, System
+from icds_core.transforms.base import SCORED, Transform
+from icds_core.transforms.registry import TransformSpec, find_transform, spelled_out
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str  # of the model or parser
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name} failed: {self.reason}"
+
+
+@dataclass
+class Failures:
+    by_part: dict[Hashable, Failure] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Failure]:
+        return iter(dict.fromkeys(self.by_part.values()))
+
+    def __bool__(self) -> bool:
+        return bool(self.by_part)
+
+    def __contains__(self, part: Hashable) -> bool:
+        return part in self.by_part
+
+    def add(self, part: Hashable, name: str, error: IcdsError) -> None:
+        self.by_part[part] = Failure(name, str(error))
+
+    def as_error(self) -> IcdsError:
+        """For a run that has nothing else to show."""
+        reasons = {failure.reason for failure in self}
+        return IcdsError(reasons.pop() if len(reasons) == 1 else "\n".join(map(str, self)))
+
+    @contextmanager
+    def of(self, part: Hashable, name: str, *, others_remain: bool) -> Iterator[None]:
+        """Notes an error in the block as that part's, unless it would befall any other too."""
+        try:
+            yield
+        except InfrastructureError:
+            raise
+        except IcdsError as error:
+            self.add(part, name, error)
+            if others_remain:
+                log.warning("%s failed, and the run goes on without it: %s", name, error)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    kind: str
+    name: str
+    reason: str  # with the way to supply it
+
+
+class SkippedError(Exception):
+    """A system needs a part that was skipped. The argument is that part's axis."""
+
+
+@dataclass
+class SystemResolver(ABC):
+    """A part that cannot be had is None, and listed in `skipped`, if it is optional or `skip_unavailable` is set."""
+
+    finder: Finder
+    language: str | None = None
+    skip_unavailable: bool = False
+    corpus: str | None = None
+    failures: Failures | None = None  # where broken models go; without it they are errors
+    is_fitted: bool = False  # the transform is a saved system's, and needs no texts
+    skipped: list[Skipped] = field(default_factory=list)
+    _found: dict[Hashable, Any] = field(default_factory=dict)
+    _by_name: dict[str, Any] = field(default_factory=dict)
+
+    @abstractmethod
+    def texts(self, name: str, language: str, finder: Finder) -> Texts:
+        """To fit on. The name may be a dataset's, of which a system knows nothing."""
+
+    @abstractmethod
+    def scored_texts(self, name: str, language: str) -> Texts:
+        """Those of the dataset that is being scored."""
+
+    def _key(self, kind: str, spec: object, where: str = "") -> Hashable:
+        """A grid brings the same objects again and again, and `repr` is slow."""
+        if id(spec) not in self._found:
+            self._found[id(spec)] = spec, repr(spec)
+        return kind, where, self._found[id(spec)][1]
+
+    def _once(self, kind: str, spec: Any, where: str, find: Callable[[Finder], T]) -> T | None:
+        """`where` is a language, and perhaps more that the part depends on."""
+        if (key := self._key(kind, spec, where)) not in self._found:
+            optional = getattr(spec, "optional", False)
+            name = str(spec.name).replace(LANGUAGE, where)
+            try:
+                self._found[key] = find(replace(self.finder, is_optional=optional))
+            except BrokenModelError as error:
+                if self.failures is None:
+                    raise
+                self._found[key] = None
+                self.failures.add(name, name, error)
+            except UnavailableError as error:
+                if not (optional or self.skip_unavailable):
+                    raise
+                self._found[key] = None
+                if (skipped := Skipped(kind, name, str(error))) not in self.skipped:
+                    self.skipped.append(skipped)
+        return cast("T | None", self._found[key])
+
+    def embedder(self, spec: EmbedderSpec, language: str) -> Embedder | None:
+        return self._once("embedder", spec, language, partial(self._embedder, spec, language))
+
+    def _embedder(self, spec: EmbedderSpec, language: str, finder: Finder) -> Embedder:
+        found = find_embedder(spec, language, finder, self.corpus, self.texts)
+        if found.language not in (None, language):
+            log.warning(
+                "%s was made for the language %s, but is used on texts in %s.", found.name, found.language, language
+            )
+        # Under a fixed name the options tell the models apart.
+        is_known = spec.name not in found.model.names and not (found.model.resource and found.model.resource.is_pending)
+        key = f"embedder {found.name} {language * (LANGUAGE in spec.name)}"
+        if is_known and self._by_name.setdefault(key, found.model.id) != found.model.id:
+            raise IcdsError(f"Two different embedders are both called '{found.name}'. Give one a `label`.")
+        return found
+
+    def _transform(self, spec: TransformSpec, texts: TextFeatures) -> tuple[Transform | None, TransformSpec | None]:
+        language = texts.language
+
+        def to_fit_on(finder: Finder, name: str) -> Texts:
+            if name == SCORED:
+                return self.scored_texts(texts.name, language)
+            if (key := ("texts", language, name)) not in self._found:
+                # A saved system holds the fit, and so has no need of these files.
+                self._found[key] = self.texts(name, language, replace(finder, found={}))
+            return cast("Texts", self._found[key])
+
+        def find(finder: Finder) -> tuple[Transform | None, TransformSpec | None]:
+            found = find_transform(spec, language, finder, None if self.is_fitted else partial(to_fit_on, finder))
+            return found, spelled_out(spec, found) if found else None
+
+        where = f"{language} {texts.name}" if SCORED in str(spec.options.get("fit_on")) else language
+        return _needed("transform", self._once("transform", spec, where, find))
+
+    def composition(self, spec: CompositionSpec) -> Composition:
+        if (key := self._key("composition", spec)) not in self._found:
+            self._found[key] = find_composition(spec, self.finder)
+        return cast("Composition", self._found[key])
+
+    def similarity(self, spec: SimilaritySpec) -> Similarity:
+        if (key := self._key("similarity", spec)) not in self._found:
+            self._found[key] = find_similarity(spec, self.finder)
+        return cast("Similarity", self._found[key])
+
+    def parser(self, spec: ParserSpec, language: str) -> TreeSource | None:
+        return self._once("parser", spec, language, partial(find_parser, spec, language))
+
+    def system(self, spec: SystemSpec, texts: TextFeatures) -> System:
+        """The system that the spec stands for on such texts. Raises ImpossibleError, or SkippedError."""
+        embedder = _needed("embedder", self.embedder(spec.embedder, texts.language))
+        transform, transform_spec = self._transform(spec.transform, texts) if spec.transform else (None, None)
+        own = {each.name: each for each in embedder.model.similarities(texts)}
+        similarity = own.get(spec.similarity.name, own["euclidean"]) if own else self.similarity(spec.similarity)
+        readout = spec.readout or (texts.readouts or ["text"])[0]
+        if embedder.view.reads_roles and _has_sentences(spec, texts, readout):
+            embedder = _in_context(embedder)
+        composition = self._composition(spec, embedder, transform, similarity, texts.language)
+        structure, direction = spec.structure or "sequence", spec.direction or "l2r"
+        parser, parser_spec = self._parser(spec.parser, embedder, composition, structure, readout, texts)
+        _require_possible(embedder, composition, structure, readout, similarity, texts)
+        if _needs_roles(embedder, readout):
+            recipe = make_phrase_recipe(embedder, composition, direction, readout, texts)
+        elif readout == TARGET:
+            recipe = make_target_recipe(embedder, parser, texts)
+        else:
+            recipe = make_recipe(embedder, composition, parser, structure, direction)
+        recipe = replace(with_transform(recipe, transform, embedder), control=spec.control)
+        models = embedder.model.resource, transform and transform.language_model
+        settled: dict[str, Any] = {"embedder": embedder.spec, "transform": transform_spec, "parser": parser_spec}
+        settled |= {"composition": _composition_spec(spec.composition, recipe), "readout": readout}
+        settled |= {"structure": recipe.structure, "direction": recipe.direction, "language": texts.language}
+        settled["similarity"] = spec.similarity if similarity.plugin else _similarity_spec(similarity)
+        settled["pins"] = {each.origin: each.revision for each in models if each and each.revision}
+        return System(embedder, recipe, similarity, spec=spec.model_copy(update=settled))
+
+    def for_plain_texts(self, spec: SystemSpec, *, has_trees: bool = False, name: str = "a plain text") -> System:
+        """`name` is that of the dataset which `fit_on: scored` means. Raises IcdsError."""
+        try:
+            texts = TextFeatures(name, spec.language, has_trees=has_trees, is_parsed=not has_trees)
+            return replace(self.system(spec, texts), resolver=self)
+        except SkippedError as axis:
+            reasons = (each.reason for each in self.skipped)
+            raise IcdsError(" ".join([f"This needs one `{axis}` that can be had.", *reasons])) from None
+        except ImpossibleError as reason:
+            raise IcdsError(f"This is not possible: {reason}.") from None
+
+    def _composition(
+        self, spec: SystemSpec, embedder: Embedder, transform: Transform | None, similarity: Similarity, language: str
+    ) -> Composition:
+        """By default a baseline's or a model's own way, unless other settings speak of word vectors; else `inf`."""
+        if similarity.alignment:
+            found: Composition = WordByWord.for_options(similarity.alignment)
+        elif spec.composition:
+            found = self.composition(spec.composition)
+        elif embedder.view.reads_roles:
+            found = COMPOSITIONS["incremental"]
+        else:
+            pooling = None if spec.structure or spec.direction or spec.parser else embedder.pooling
+            usual = transform.method.composition if transform else pooling
+            found = COMPOSITIONS[embedder.composition or usual or "inf"]
+        return _needed("composition", self._once("composition", found, language, partial(found.for_language, language)))
+
+    def _parser(
+        self,
+        named: ParserSpec | None,
+        embedder: Embedder,
+        composition: Composition,
+        structure: str,
+        readout: str,
+        texts: TextFeatures,
+    ) -> tuple[TreeSource | None, ParserSpec | None]:
+        """Unless one is named: the texts' own trees, or the tokeniser if that will do, or the composition's usual."""
+        parser, is_target = named and self.parser(named, texts.language), readout == TARGET
+        if _needs_roles(embedder, readout) or not (is_target or needs_words(embedder, composition, structure)):
+            return None, None
+        if not named:
+            view = embedder.view
+            needs_labels = view.context is not None if is_target else reads_parses(view, composition)
+            if texts.has_labels if needs_labels else texts.has_trees:
+                return RELEASED, None
+            if texts.roles is not None:
+                return BY_ROLES, None
+            if not needs_labels and (composition.order_free or structure == "sequence" or is_target):
+                if not texts.is_split:
+                    raise ImpossibleError(UNSPLIT)
+                return Rules.of(texts.language), None
+            parser = self.parser(named := ParserSpec(name=composition.usual_parser), texts.language)
+        return _needed("parser", parser or None), named.model_copy(update={"optional": False})
+
+
+def _needed(axis: str, part: T | None) -> T:
+    if part is None:
+        raise SkippedError(axis)
+    return part
+
+
+def _needs_roles(embedder: Embedder, readout: str) -> bool:
+    return readout not in ("text", TARGET) or embedder.view.reads_roles
+
+
+def _has_sentences(spec: SystemSpec, texts: TextFeatures, readout: str) -> bool:
+    return texts.roles is None and bool(spec.parser or texts.has_labels or texts.is_parsed or readout == TARGET)
+
+
+def _in_context(embedder: Embedder) -> Embedder:
+    """A preference model for whole sentences, where its `context` is not given."""
+    spec = embedder.spec and embedder.spec.model_copy(update={"context": "both"})
+    return replace(embedder, view=replace(embedder.view, context="both"), spec=spec)
+
+
+def _require_possible(
+    embedder: Embedder,
+    composition: Composition,
+    structure: str,
+    readout: str,
+    similarity: Similarity,
+    texts: TextFeatures,
+) -> None:
+    if similarity.beta == "per_group" and not texts.has_groups:
+        raise ImpossibleError(f"{texts.name} has no groups to estimate β in")
+    if readout not in (readouts := texts.readouts or [readout]):
+        raise ImpossibleError(f"{texts.name} takes the read-out `{'` or `'.join(readouts)}`")
+    if similarity.plugin and embedder.view.is_sparse:
+        raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to a plug-in similarity")
+    if composition.needs_preferences and structure == "constituency":
+        raise ImpossibleError(f"`{composition.name}` follows dependencies, not constituents")
+    takes_one_word = _needs_roles(embedder, readout) or readout == TARGET
+    if takes_one_word and composition.needs_all_words and (similarity.alignment or composition.options):
+        what = similarity.name if similarity.alignment else composition.name
+        raise ImpossibleError(f"`{what}` needs the vectors of all the words of a text")
+
+
+def _composition_spec(written: CompositionSpec | None, recipe: Recipe) -> CompositionSpec | None:
+    found = recipe.composition
+    if found.plugin or found.keeps_words:
+        return written if found.plugin else None
+    named = {"name": found.name} if found.name in COMPOSITIONS else {"lambda": found.lambda_, "mu": found.mu}
+    return CompositionSpec.model_construct(**named, **found.written_options or {})
+
+
+def _similarity_spec(found: Similarity) -> SimilaritySpec:
+    settings: dict[str, Any] = {"name": found.name, "beta": found.beta, **(found.written_options or {})}
+    return SimilaritySpec.model_construct(**settings)
