@@ -46,7 +46,7 @@ def _file_system(endpoint: str | None, _process: int, _settings: tuple[tuple[str
     from s3fs import S3FileSystem
 
     config = {
-        "retries": {"mode": "standard", "total_max_attempts": 4},
+        "retries": {"mode": "standard", "total_max_attempts": 5},
         "read_timeout": 60,  # a write that is given up too soon may still arrive, after its repeat has been undone
         "max_pool_connections": PARALLEL_REQUESTS,
         # Not every S3-compatible server knows the optional checksums. The store has its own.
