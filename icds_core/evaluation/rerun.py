@@ -55,17 +55,12 @@ def system_of(row: Row, catalog: Catalog, *, trust_code: bool) -> System:
         if spec.transform and SCORED in as_list(spec.transform.options.get("fit_on") or ""):
             dataset_of(row, resolver)
         system = resolver.system(spec, _texts_of(row))
-        # Turkish lower-casing has not always been part of an id.
-        is_alike = system.recipe.view.dotless_i and _parts(system.sources) == _parts(json.loads(row["sources"]))
-        if system.config_id != row["config_id"] and not is_alike:
+        plain = replace(system.recipe, view=replace(system.recipe.view, dotless_i=False))  # as ids once had Turkish
+        if row["config_id"] not in (system.config_id, replace(system, recipe=plain).config_id):
             raise IcdsError(_CHANGED)
         return replace(system, resolver=resolver, known_id=row["config_id"])
 
     return _in_any_folder(find, spec.base, row["folder"])
-
-
-def _parts(sources: Mapping[str, str]) -> set[str]:
-    return {version for name, version in sources.items() if not name.startswith(("dataset ", "metric "))}
 
 
 def _texts_of(row: Row) -> TextFeatures:
@@ -175,10 +170,14 @@ def suite_for_config(
     first = first or rows.filter(~IS_MEAN | IS_MEAN.all()).row(0, named=True)
     resolver = system_of(first, catalog, trust_code=trust_code).resolver
     assert isinstance(resolver, Resolver)
-    base, earlier, grids = resolver.finder.base, _suite_of(first), []
+    base, earlier, grids, pins = resolver.finder.base, _suite_of(first), [], dict[str, str]()
     find_metrics(asked.metrics or (), Finder(catalog, base))  # naming them is the user's consent
     for dataset in asked.datasets or ():
-        spec = spec_of(by_dataset.get(dataset.name, first))
+        row = by_dataset.get(dataset.name, first)
+        row = first if row["config_id"] == first["config_id"] else row
+        if row is not first and _folder_of(system_of(row, catalog, trust_code=trust_code)) != base:
+            raise IcdsError(f"This configuration's files for {dataset.name} lie elsewhere. Score that by itself.")
+        pins |= (spec := spec_of(row)).pins
         axes = {axis: (value,) for axis, field in SPEC_FIELDS.items() if (value := getattr(spec, field))}
         if spec.similarity.name in OF_NORMS:  # its embedder brings it
             del axes["similarities"]
@@ -190,7 +189,11 @@ def suite_for_config(
         metrics=asked.metrics or earlier.metrics,
         controls=controls,
     )
-    return Suite("score", settings, base, is_trusted=trust_code)
+    return Suite("score", settings, base, is_trusted=trust_code, pins=pins)
+
+
+def _folder_of(system: System) -> Path | None:
+    return system.resolver.finder.base if system.resolver else None
 
 
 def _as_it_was_named(spec: DatasetSpec, row: Row, resolver: Resolver) -> DatasetSpec:

@@ -3,7 +3,7 @@
 import glob
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -290,12 +290,12 @@ class Suite:
     name: str
     settings: SuiteSettings
     base: Path  # relative paths start here
-    is_stored: bool = False  # it comes out of a results folder
-    is_trusted: bool = True
+    is_trusted: bool = True  # unless it comes out of a results folder
+    pins: Mapping[str, str] = field(default_factory=dict)  # the commits of the hub's models
 
     def finder(self, finder: Finder) -> Finder:
         """For the names in it."""
-        return replace(finder, base=self.base, is_stored=self.is_stored, is_trusted=self.is_trusted)
+        return replace(finder, base=self.base, is_trusted=self.is_trusted, pins=self.pins)
 
     def with_corpus(self, name: str | None) -> "Suite":
         """`name` comes from the command line, so a path starts from the working folder."""

@@ -3,7 +3,6 @@
 Its earliest intervals name no method. They take pairs that share a text to be independent, and are too narrow.
 """
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from icds_core.base.folders import Folder, committed_files, open_folder
 from icds_core.base.progress import log
 from icds_core.base.tables import VERSION_KEY
 from icds_core.datasets.dataset import Dataset
-from icds_core.migrations.specs_1 import spec_of
+from icds_core.migrations.specs_1 import settings_of, spec_of
 from icds_core.results.tables import (
     SCORES,
     Predictions,
@@ -74,12 +73,12 @@ def _old_files(folder: Folder, table: str) -> list[Path]:
 
 def _migrated(folder: str, table: str, files: Sequence[Path]) -> Iterator[pl.DataFrame]:
     """The rows of each file. `history` keeps each interval as its run gave it."""
-    settings = dict(Results(folder).scan("runs").select("run_id", "settings").collect().rows())
+    runs = {run["run_id"]: run for run in Results(folder).scan("runs").collect().to_dicts()}
     for file in files:
         with file.open("rb") as stream:
             rows = pl.read_parquet(stream)
         if "is_main" not in rows.columns:  # else a run has migrated it since its version was read
-            rows = _with_specs(_with_typed_columns(rows), settings).select(SCORES.names()).cast(SCORES)
+            rows = _with_specs(_with_typed_columns(rows), runs).select(SCORES.names()).cast(SCORES)
         yield _with_current_intervals(rows, folder) if table == "scores" else rows
 
 
@@ -116,10 +115,9 @@ def _with_typed_columns(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_specs(rows: pl.DataFrame, settings: Mapping[str, str]) -> pl.DataFrame:
-    """`settings` are those of each run, as JSON."""
+def _with_specs(rows: pl.DataFrame, runs: Mapping[str, Row]) -> pl.DataFrame:
     cells = rows.unique(keys := ["run_id", "config_id", "dataset"])
-    written = {run: json.loads(settings.get(run, "{}")) for run in cells["run_id"].unique()}
+    written = {run: settings_of(runs[run]) if run in runs else {} for run in cells["run_id"].unique()}
     specs = pl.Series([spec_of(row, written[row["run_id"]]) for row in cells.to_dicts()], dtype=pl.String)
     return rows.join(cells.select(keys).with_columns(spec=specs), keys, "left", maintain_order="left")
 

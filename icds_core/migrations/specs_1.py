@@ -5,8 +5,10 @@ and the arguments of plug-ins. Whoever makes the system again checks its `config
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
+from os.path import normpath
 from pathlib import PurePath
 from typing import Any
 
@@ -21,6 +23,17 @@ _OF_EMBEDDERS = (
 _OF_TRANSFORMS = ("weighted", "components", "strength", "a", "alpha", "fit_size")
 _OF_PLUGINS = ("name", "arguments", "version")
 _PARSERS_OF_TEXTS = (None, "released", "roles")
+
+
+def settings_of(run: Row) -> Written:
+    """With `files`: how each of the user's files was written, by what the tables call it."""
+    settings = json.loads(run["settings"])
+    base, used = settings.get("base", "."), [*json.loads(run["data"]), *json.loads(run["models"])]
+    written = {f"path {normpath(PurePath(base, text))}": text for text in _texts(settings)}
+    origins = {
+        each["entry"]: f"path {normpath(each['origin'].removeprefix('path '))}" for each in used if "entry" in each
+    }
+    return settings | {"files": {label: written[origin] for label, origin in origins.items() if origin in written}}
 
 
 def spec_of(row: Row, settings: Written) -> str | None:
@@ -53,6 +66,8 @@ def _embedder(row: Row, options: Written, settings: Written) -> Written:
     if embedder["name"] in ("length", "frequency") and row["similarity"] != "cosine":
         return embedder | {"empty_texts": options["empty_texts"]}
     embedder |= {name: options[name] for name in _OF_EMBEDDERS if name in options}
+    if "punctuation" in options:
+        embedder["stopwords"] = False  # unless it has a list, whatever its catalog entry says
     if embedder.get("layer") == "last":
         embedder["layer"] = -1
     # A dense space's table is the corpus's own, unless the user named another.
@@ -80,16 +95,19 @@ def _named(settings: Written, axis: str, label: str, also: tuple[str, ...] = ())
         return str(spec.get("label") or name + (f"({arguments})" if arguments else ""))
 
     found = {shown(each): each for each in _on_axis(settings, axis)}
-    spec = found.get(_nearest(label, found), {"name": label})
+    spec = found.get(_nearest(settings.get("files", {}).get(label, label), found), {"name": label})
     return {key: spec[key] for key in (*_OF_PLUGINS, *also) if spec.get(key) is not None}
 
 
 def _files(options: Written, keys: tuple[str, ...], settings: Written) -> Written:
     """The options that name files, as they were written. Some name several, with `+` between them."""
-    texts = list(_texts(settings))
-    found: Written = {key: _nearest(options[key], texts) for key in keys if key in options}
-    for key in found.keys() & {"fit_on", "documents"}:
-        found[key] = [found[key]] if found[key] in texts else [_nearest(each, texts) for each in found[key].split("+")]
+    texts, files = list(_texts(settings)), settings.get("files", {})
+    label = "|".join([*(rf"{re.escape(each)}(?=\+|$)" for each in sorted(files, key=len, reverse=True)), "[^+]+"])
+    found: Written = {}
+    for key in (key for key in keys if key in options):
+        labels = re.findall(label, options[key]) if key in ("fit_on", "documents") else [options[key]]
+        names = [files.get(each) or _nearest(each, texts) for each in labels]
+        found[key] = names if key in ("fit_on", "documents") else names[0]
     return found
 
 

@@ -53,7 +53,8 @@ def as_text(value: object) -> str:
 
 def embedder_label(embedder: str, options: Row, preset: Row) -> str:
     """The embedder with those of its options that are neither the default nor part of its name's meaning."""
-    usual = {**_DEFAULT_OPTIONS, **preset}
+    # A sentence encoder embeds a lone word by its own pooling, unless a layer is named.
+    usual = {**_DEFAULT_OPTIONS, **({"layer": None} if options.get("words") == "alone" else {}), **preset}
     shown = [
         f"{name}={json.dumps(value, ensure_ascii=False) if name == 'prefix' else as_text(value)}"
         for name, value in options.items()
