@@ -31,7 +31,7 @@ STRIKES = {
     "Fitting transforms": ("os.rename", "/fit-parts/"),
     "Adding up the fits": ("os.rename", "/fits/"),
     "Scoring": ("os.rename", "/v1/scores/"),
-    "Testing the systems": ("os.rename", "/standings/"),
+    "Testing the systems": ("os.rename", "/rankings/"),
     "Writing the tables": ("os.rename", "/results/scores/"),
     "Testing and drawing": ("import", "matplotlib"),
 }
