@@ -56,11 +56,28 @@ class Pearson(Correlation):
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         x, y = _centred(rows.gold), _centred(rows.predictions)
-        terms = np.ones(len(x)), x, y, x * x, y * y, x * y
-        return _correlation_of_sums(*resampled_sums(terms, rows.units, rows.unit_count, resamples))
+        units = rows.units.astype(np.int64)
+        sums = [_moments(x, y, units, block) for block in draws(rows.unit_count, resamples)]
+        return _correlation_of_sums(*np.hstack(sums))
 
     def influence(self, rows: Observations) -> Floats:
         return _influence_on_cosine(_centred(rows.gold), _centred(rows.predictions))
+
+
+@njit(cache=True, nogil=True)
+def _moments(x: Floats, y: Floats, units: Ints, counts: Any) -> Any:
+    """Σ1, Σx, Σy, Σx², Σy² and Σxy in each resample. On many rows, `resampled_sums` would wait for the memory."""
+    width = counts.shape[1]
+    sums, drawn = np.zeros((6, width)), np.zeros(width)
+    for row in range(len(x)):
+        times, a, b = counts[units[row]], x[row], y[row]
+        for at in range(width):
+            drawn[at] = times[at]
+        for place, term in enumerate((1.0, a, b, a * a, b * b, a * b)):
+            total = sums[place]
+            for at in range(width):
+                total[at] += term * drawn[at]
+    return sums
 
 
 class Spearman(Correlation):
@@ -94,30 +111,43 @@ def _run_by_prediction(kernel: Any, levels: Ints | Mask, rows: Observations, res
     return np.hstack([kernel(block, levels, units, ends) for block in blocks])
 
 
-@njit(cache=True, nogil=True)
 def _rank_sums(counts: Any, levels: Ints, units: Ints, ends: Ints) -> Any:
-    """Σ1, Σx², Σy² and Σxy of the ranks within each resample, where the lowest row runs from 0 to 1."""
+    """Σ1, Σx², Σy² and Σxy of the ranks within each resample. As one kernel, it takes half as long again."""
+    midranks, xx = _midranks(levels, int(levels.max()) + 1, units, counts)
+    total, yy, xy = _sums_of_runs(levels, units, ends, counts, midranks)
+    return total, xx, yy, xy
+
+
+@njit(cache=True, nogil=True)
+def _midranks(level: Ints, levels: int, units: Ints, counts: Any) -> Any:
+    """The middle of each level's run in each resample, where the first row runs from 0 to 1; and Σx² of those ranks."""
+    width = counts.shape[1]
+    table, below, xx = np.zeros((levels, width)), np.zeros(width), np.zeros(width)
+    for row in range(len(level)):
+        sums, drawn = table[level[row]], counts[units[row]]
+        for at in range(width):
+            sums[at] += drawn[at]
+    for place in range(levels):
+        sums = table[place]
+        for at in range(width):
+            size = sums[at]
+            sums[at] = rank = below[at] + size / 2
+            xx[at] += size * rank * rank
+            below[at] += size
+    return table, xx
+
+
+@njit(cache=True, nogil=True)
+def _sums_of_runs(level: Ints, units: Ints, ends: Ints, counts: Any, ranks: Any) -> Any:
+    """Σ1, Σy² and Σxy, where x is the rank of a row's level, and y the middle of the row's own run."""
     width, start = counts.shape[1], 0
-    gold_ranks = np.zeros((levels.max() + 1, width))  # at first, how many rows each level has
-    total, xx, yy, xy = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
-    below, size, run = np.zeros(width), np.zeros(width), np.zeros(width)
-    for row, level in enumerate(levels):
-        x, drawn = gold_ranks[level], counts[units[row]]
-        for at in range(width):
-            x[at] += drawn[at]
-    for level in range(len(gold_ranks)):
-        x = gold_ranks[level]
-        for at in range(width):
-            count = x[at]
-            x[at] = rank = below[at] + count / 2
-            xx[at] += count * rank * rank
-            below[at] += count
+    total, yy, xy, size, run = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
     for end in ends:
         for row in range(start, end):
-            x, drawn = gold_ranks[levels[row]], counts[units[row]]
+            drawn, rank_of = counts[units[row]], ranks[level[row]]
             for at in range(width):
                 size[at] += drawn[at]
-                run[at] += drawn[at] * x[at]
+                run[at] += drawn[at] * rank_of[at]
         for at in range(width):
             rank = total[at] + size[at] / 2
             yy[at] += size[at] * rank * rank
@@ -125,7 +155,7 @@ def _rank_sums(counts: Any, levels: Ints, units: Ints, ends: Ints) -> Any:
             total[at] += size[at]
             size[at] = run[at] = 0
         start = end
-    return total, xx, yy, xy
+    return total, yy, xy
 
 
 class HarmonicMean(Correlation):
