@@ -14,7 +14,8 @@ from prefect.runner import Runner
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from flows.flows import count_corpus, evaluate_suite
+from flows.corpus import count_corpus
+from flows.evaluate import evaluate_suite
 from icds_core.base.folders import absolute_place
 from icds_core.base.store import digest
 

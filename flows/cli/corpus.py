@@ -76,7 +76,7 @@ def build(
     find_inputs(settings, out, Finder(load_catalog(catalog or ())))  # bad input is reported before any server starts
     configure_prefect()
     with prefect_server():
-        from flows.flows import count_corpus
+        from flows.corpus import count_corpus
 
         built = count_corpus(settings, place_name(out), tuple(catalog or ()), workers, where)
     summary = built.summary()

@@ -110,7 +110,7 @@ def build(
         datasets.append(dataset)
     configure_prefect()
     with prefect_server():
-        from flows.flows import build_dataset
+        from flows.running import build_dataset
 
         for dataset in datasets:
             file = out / dataset_file_name(dataset)

@@ -69,7 +69,7 @@ def run(
         configure_prefect()
         with showing(partial(print_outcome, out=out, top=top, subsets=subsets)) as show:
             with prefect_server():
-                from flows.flows import evaluate_suite
+                from flows.evaluate import evaluate_suite
 
                 inputs = suite, place_name(out), tuple(catalog or ())
                 outcome = evaluate_suite(*inputs, skip_unavailable, workers, corpus, where, embedders, wanted)

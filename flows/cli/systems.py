@@ -120,7 +120,7 @@ def encode(
 
             configure_prefect()
             with prefect_server():
-                from flows.flows import encode_on_ray
+                from flows.running import encode_on_ray
 
                 def action(executor: Any) -> None:
                     with found.pipeline.store.in_use():

@@ -53,11 +53,7 @@ def _file_system(endpoint: str | None, _process: int, _settings: tuple[tuple[str
         "request_checksum_calculation": "when_required",
         "response_checksum_validation": "when_required",
     }
-    found = S3FileSystem(
-        endpoint_url=endpoint, config_kwargs=config, use_listings_cache=False, skip_instance_cache=True
-    )
-    found.retries = 3  # for an answer that is cut off. They multiply botocore's
-    return found
+    return S3FileSystem(endpoint_url=endpoint, config_kwargs=config, use_listings_cache=False, skip_instance_cache=True)
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,9 @@ def assert_undisturbed(out="results", tolerance=1e-4):
             icds_core.scan(name, folder).drop("folder", "run_id", strict=False).sort(keys).collect()
             for folder in (out, "undisturbed")
         )
+        if name == "scores":  # a Ray job has a working folder of its own
+            placeless = pl.col("spec").str.replace('"base": "[^"]*"', "")
+            ours, theirs = ours.with_columns(placeless), theirs.with_columns(placeless)
         assert theirs.height
         assert not ours.select(pl.struct(keys).is_duplicated().any()).item()
         assert_frame_equal(ours, theirs, rel_tol=0, abs_tol=tolerance)

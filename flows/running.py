@@ -1,4 +1,4 @@
-"""The Prefect flows."""
+"""What every flow does around its work, and the two small flows that build a dataset and encode a file."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
@@ -11,21 +11,13 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled
 
-from flows.suites import find_suite
 from icds_core.base.errors import reason_of
 from icds_core.base.executor import Executor
 from icds_core.base.folders import BusyError, open_folder
-from icds_core.base.progress import log
 from icds_core.base.text_table import TextTable
-from icds_core.catalog.entries import load_catalog
-from icds_core.catalog.finder import Finder
-from icds_core.corpus.build import CorpusBuild
-from icds_core.corpus.folder import CorpusSettings
 from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation.writer import write_dataset
-from icds_core.reports.changes import changed_scores
-from icds_core.reports.overview import study_table
-from icds_core.run import PartlyFailedError, Run
+from icds_core.run import PartlyFailedError
 from tasks import stages
 from tasks.cluster import cluster_address, require_lasting
 from tasks.dashboard import logged_to_prefect, publish_tables, watch_for_silent_runs
@@ -33,7 +25,6 @@ from tasks.placement import RunOptions
 from tasks.ray_executor import RayExecutor
 
 SCHEDULE_LOCK = ".scheduled"
-ROWS_IN_ARTIFACT = 10
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -83,86 +74,6 @@ def _failures(error: Exception) -> TextTable:
         rows = [[failure.name, failure.reason] for failure in error.outcome.plan.failures]
         return TextTable("Failures", ["what", "why"], rows, str(error).splitlines()[-1:])
     return TextTable("Failures", ["what", "why"], [["the run", reason_of(error)]])
-
-
-@flow(
-    name="icds-evaluate", flow_run_name=lambda: run_name(Path(flow_run.parameters["suite"]).stem), persist_result=False
-)
-@cancelled_if_busy
-def evaluate_suite(
-    suite: str,
-    out: str | Path,
-    catalogs: tuple[str | Path, ...] = (),
-    skip_unavailable: bool = False,
-    workers: int | None = None,
-    corpus: str | None = None,
-    where: RunOptions | None = None,
-    embedders: list[Any] | None = None,
-    controls: bool | list[str] | None = None,
-) -> Run:
-    """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
-    with running(Path(suite).stem, Path(out), where or RunOptions(), workers) as executor:
-        found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(controls)
-        catalog = load_catalog([*map(Path, catalogs)])
-        run = Run(found, catalog, executor, out=out, skip_unavailable=skip_unavailable)
-        with run.recording():
-            run = stages.fetch(run)
-            run = stages.plan(run)
-            run = _compute(run)
-            if run.plan.studies:
-                run = stages.choose(run)
-                run = _compute(run)
-            run = stages.write(run)
-            run = stages.report(run)
-        stages.as_task("Show the scores", _show)(run, Path(out))
-        run.require_no_failure()
-        return run
-
-
-def _compute(run: Run) -> Run:
-    run = stages.parse(run)
-    run = stages.fit(run)
-    run = stages.predict(run)
-    return stages.score(run)
-
-
-def _show(run: Run, out: Path) -> None:
-    name, record = run.plan.suite.name, run.record
-    boards, legend = run.leaderboards(top=ROWS_IN_ARTIFACT, subsets=False)
-    counts = f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused."
-    publish_tables("Leaderboard", name, [*run.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])])
-    if found := [*map(study_table, run.studies), *run.findings]:
-        publish_tables("Findings", name, found)
-    moved = changed_scores(out, name, run.scores)
-    publish_tables("Moved", name, [moved])
-    log.info("%s", moved.notes[0])
-
-
-def _subject(out: str | Path) -> str:
-    return Path(out).absolute().name
-
-
-@flow(name="icds-corpus", flow_run_name=lambda: run_name(_subject(flow_run.parameters["out"])), persist_result=False)
-@cancelled_if_busy
-def count_corpus(
-    settings: CorpusSettings,
-    out: str | Path,
-    catalogs: tuple[str | Path, ...] = (),
-    workers: int | None = None,
-    where: RunOptions | None = None,
-) -> CorpusBuild:
-    """Reads, samples, parses, counts and merges in Ray actors, doing only what the store lacks."""
-    with running(_subject(out), Path(out), where or RunOptions(), workers) as executor:
-        build = CorpusBuild(settings, out, Finder(load_catalog([*map(Path, catalogs)])), executor)
-        with build.store.in_use():
-            build = stages.fetch_corpus(build)
-            build = stages.read_corpus(build)
-            build = stages.parse_corpus(build)
-            build = stages.count_corpus(build)
-            build = stages.train_word2vec(build)
-            build = stages.write_corpus(build)
-        publish_tables("Corpus", _subject(out), [build.summary()])
-        return build
 
 
 def build_dataset(dataset: DatasetSource, file: Path) -> None:
