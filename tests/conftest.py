@@ -68,7 +68,7 @@ def _own_home_and_folder(tmp_path, tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    """For a test that writes tables dozens of times, since drawing takes a second."""
+    """For modules that write many tables and never look at the report, since drawing takes a second."""
     monkeypatch.setattr("icds_core.api.evaluate", partial(evaluate, report=False))
 
 

@@ -23,6 +23,8 @@ from tests.support import released, toys
 from tests.support.commands import table
 from tests.support.manual import code_blocks, plugin_examples
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 TEXTS = [pair[0] for pair in toys.PAIRS], [pair[1] for pair in toys.PAIRS]
 
 

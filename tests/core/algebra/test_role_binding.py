@@ -15,6 +15,8 @@ from icds_core.syntax.tokens import parse_table, with_random_relations
 from icds_core.syntax.trees import SHAPES
 from tests.support import labelled, reference, toys
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 TEXTS = [*map(labelled.text_of, labelled.TREES)]
 V = toys.VECTORS
 

@@ -11,7 +11,7 @@ from icds_core.base.errors import IcdsError
 from tests.support import labelled, toys
 from tests.support.commands import table
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.usefixtures("no_report")]
 A, B = "the old cat chased", "a dog sleeps"
 
 

@@ -10,6 +10,8 @@ import icds_core
 from tests.support import toys
 from tests.support.commands import icds, table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 ON_PATH = "import sys\nsys.path.insert(0, LIBRARY)\n"
 BY_NAME = "importlib.import_module('wei' + 'ghts')"
 # What stands at the top of the plug-in, and how its function gets the weight.

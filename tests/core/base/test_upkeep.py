@@ -11,7 +11,7 @@ from icds_core.base.folders import home
 from icds_core.base.store import open_store
 from tests.support import toys
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.usefixtures("no_report")]
 
 
 @pytest.fixture(params=["folder", "bucket"])

@@ -18,7 +18,7 @@ from tests.support.server import serve
 OLD, NEW = "a" * 40, "b" * 40
 CREDITS = {"licence": "-", "citation": "-"}
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.usefixtures("no_report")]
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from tests.support import spanish, toys
 from tests.support.commands import CHECKOUT
 from tests.support.corpora import CLAUSES, Watcher, build, clauses, counts_table, dump, page, triples, write_clauses
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 ANIMALS = ["owl", "fox", "cat", "dog"]
 PHRASES = [
     ("coach", "run", "team", "lead", 6),

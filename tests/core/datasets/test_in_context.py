@@ -15,6 +15,8 @@ from icds_core.base.errors import IcdsError
 from tests.support import corpora, reference, toys
 from tests.support.commands import table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 HEADER = "word1 word2 context1 context2 sim1 sim2 word1_context1 word2_context1 word1_context2 word2_context2".split()
 PROPERTIES = [
     "SBJ coach_N: manager_N that train_V team_N ",

@@ -14,6 +14,8 @@ from icds_core.base.errors import IcdsError
 from tests.support import toys
 from tests.support.commands import table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 ROWS = [("None", "null", 1.5), ("NA", "nan", 2.0), ("007", 'a "café", she said', 3.25), ("one; two", "it's", 0.0)]
 HEADER = ("sentence1", "sentence2", "score")
 

@@ -10,6 +10,8 @@ from icds_core.base.errors import IcdsError
 from tests.support import toys
 from tests.support.commands import table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 ROWS = [
     ("cat", "chased", "mouse", "hunts", 6),
     ("owl", "hunts", "mouse", "chased", 5),

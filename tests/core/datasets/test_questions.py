@@ -12,6 +12,8 @@ from icds_core.base.errors import IcdsError
 from icds_core.stats.intervals import SharedQuestions
 from tests.support import toys
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 ROWS = [("cat", "dog", "tea", "owl"), ("owl", "mouse", "cold", "old"), ("tea", "cold", "cat", "dog, old")]
 PAIRS = [(row[0], text, float(not at)) for row in ROWS for at, text in enumerate(row[1:])]
 PLANE = {"a": [1, 0], "b": [2, 1], "c": [0, 1], "d": [4, 2], "e": [-1, 0]}

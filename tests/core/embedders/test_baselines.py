@@ -10,7 +10,7 @@ from icds_core.embedders.baselines import BagEncoder
 from tests.support import reference, toys
 from tests.support.commands import table
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.usefixtures("no_report")]
 PAIRS = [("the cat saw The dog", "a dog", 1), ("owl", "owl owl", 3), ("tea", "the mouse", 2), ("a cat", "a dog", 0)]
 
 

@@ -18,7 +18,7 @@ from tasks.local_ray import environment
 from tests.support import toys
 from tests.support.commands import table
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.usefixtures("no_report")]
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from icds_core.syntax.spelling import plain, plain_places
 from tests.support import reference, toys
 from tests.support.commands import table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 PARTS = {word: [0, 1] for word in "hot dog t shirt u s c + - _ . new york".split()}
 COMPOUNDS = ["hot_dog", "t-shirt", "u.s.", "c++", "new york"]
 

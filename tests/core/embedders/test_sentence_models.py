@@ -19,6 +19,8 @@ from tests.support import reference, toys
 from tests.support.commands import table
 from tests.support.tiny_transformers import SIZE
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 TEXTS = ["The old cat chased a mouse.", "owl 猫 purrs", " ".join(["cat"] * 500 + ["tea"] * 100)]
 
 

@@ -17,6 +17,8 @@ from icds_core.embedders.network_encoder import TransformerEncoder
 from icds_core.embedders.view import View
 from tests.support import reference, toys
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 
 def states(folder, text):
     """Every layer's vectors of a text, straight from the library, with the special tokens' mask."""

@@ -9,7 +9,7 @@ from icds_core.base.errors import IcdsError
 from tests.support import toys
 from tests.support.commands import icds, table
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.usefixtures("no_report")]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from tests.support import study as made_up
 from tests.support import toys
 from tests.support.commands import table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 MEAN = {"name": "mean", "of": ["dev.tsv", "test.tsv"], "label": "both"}
 
 

@@ -11,6 +11,8 @@ from icds_core.systems.batch import parts_of
 from tests.support import reference, toys
 from tests.support.commands import table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 
 def with_cosines(rows, header=("text_a", "text_b", "gold")):
     """Files in which each pair has the cosine given first in its row. None makes a pair with no known word."""

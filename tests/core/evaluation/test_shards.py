@@ -13,6 +13,8 @@ from icds_core.evaluation.shards import cut_into_shards
 from tests.support import toys
 from tests.support.commands import table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), min_size=1, max_size=80), st.booleans())
 def test_shards_cover_each_pair_once_within_their_limits(pairs, is_fine):

@@ -21,6 +21,8 @@ from icds_core.results.tables import SCORES, TABLES
 from icds_core.run import evaluate
 from tests.support.commands import CHECKOUT, snapshot, table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 DATA = CHECKOUT / "tests/data"
 SYSTEM = ["dataset", "embedder", "transform", "composition", "similarity", "fixed", "stopwords", "control"]
 KEY = [*SYSTEM, "subset", "metric"]

@@ -24,6 +24,8 @@ from icds_core.systems.spec import SystemSpec
 from tests.support import toys
 from tests.support.commands import CHECKOUT
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 DATA = CHECKOUT / "tests/data"
 
 

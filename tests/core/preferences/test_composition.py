@@ -19,6 +19,8 @@ from tests.support.commands import table
 from tests.support.corpora import build, counts_table, write_clauses
 from tests.support.preferences import Plain, by_context, open_model, plus
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 SVO = ("subject", "verb", "object")
 
 

@@ -12,6 +12,8 @@ from tests.support import toys
 from tests.support.commands import table
 from tests.support.corpora import CLAUSES, counts_table
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 PHRASES = [
     ("coach", "run", "team", "lead", 6),
     ("athlete", "run", "race", "train", 2),

@@ -18,6 +18,8 @@ from tests.support import corpora, reference, toys
 from tests.support.commands import table
 from tests.support.preferences import Plain, by_context, open_model
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 OTHERS = [
     ("team", "NOUN", "amod", "young", "ADJ", 2),
     ("coach", "NOUN", "amod", "young", "ADJ", 1),
@@ -47,7 +49,7 @@ def predictions(dataset, **settings):
 
 
 @pytest.mark.parametrize("name", ["explicit", "explicit-2021", "dense", "dense-2021"])
-def test_on_subject_verb_object_it_is_the_2021_method(name, monkeypatch, no_report):
+def test_on_subject_verb_object_it_is_the_2021_method(name, monkeypatch):
     monkeypatch.setattr(composing, "_STEPS_AT_A_TIME", 5)
     Path("text.conllu").write_text(corpora.clauses(300, seed=0))
     corpora.build("text.conllu", language="en")

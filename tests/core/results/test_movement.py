@@ -1,6 +1,10 @@
+import pytest
+
 import icds_core
 from icds_core.reports.changes import changed_scores
 from tests.support import toys
+
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def moved(**axes):

@@ -14,6 +14,8 @@ from icds_core.stats.metric import Observations
 from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.summary import estimate_score
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 GRADED = ("pearson", "spearman", "harmonic_mean")
 
 

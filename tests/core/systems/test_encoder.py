@@ -13,6 +13,8 @@ from tests.support import toys
 from tests.support.commands import table
 from tests.support.manual import code_blocks
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 FIRST, SECOND, GOLD = map(list, zip(*toys.PAIRS, strict=True))
 
 

@@ -22,7 +22,7 @@ from icds_core.transforms.probabilities import Surprisal, WordFreq, read_word_co
 from tests.support import corpora, reference, toys
 from tests.support.commands import table
 
-pytestmark = pytest.mark.usefixtures("toy", "sample")
+pytestmark = [pytest.mark.usefixtures("toy", "sample"), pytest.mark.usefixtures("no_report")]
 SAMPLE = ["the old cat chased the mouse", "a dog sleeps", "the owl hunts a mouse", "the tea is cold", "the cat is zzz"]
 TOKENS = [word for line in SAMPLE for word in line.split() if word != "zzz"]
 COUNTS = {word: 2**place for place, word in enumerate(reversed(toys.WORDS))}
