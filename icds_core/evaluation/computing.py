@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from icds_core.base.arrays import runs_of
-from icds_core.base.errors import IcdsError, plural
+from icds_core.base.errors import IcdsError, InfrastructureError, plural
 from icds_core.base.executor import Executor, Job, Paths, Work
 from icds_core.base.progress import log
 from icds_core.base.store import Store, digest
@@ -65,9 +65,12 @@ class Computation:
         return [cell for cell in cells if not self._plan.has_failed(cell)]
 
     def _fail(self, part: Model | TreeSource, error: IcdsError) -> None:
-        rivals = self._plan.models if isinstance(part, Model) else self._plan.parsers
-        with self._plan.failures.of(part, part.name, others_remain=len(rivals) > 1):
+        """Notes the error as that part's, unless it would befall any other too."""
+        if isinstance(error, InfrastructureError):
             raise error
+        self._plan.failures.add(part, part.name, error)
+        if len(self._plan.models if isinstance(part, Model) else self._plan.parsers) > 1:
+            log.warning("%s failed, and the run goes on without it: %s", part.name, error)
 
     def _cut(self) -> None:
         by_cut = {cell.cut: cell for cell in self._pending if not cell.parts}

@@ -41,8 +41,7 @@ _CHANGED = "This configuration's dataset, model or plug-in has changed or is not
 
 def spec_of(row: Row) -> SystemSpec:
     if row["spec"] is None:
-        why = "were imported" if row["composition"] == IMPORTED else "come with no settings"
-        raise IcdsError(f"The predictions of {row['config_id'][:8]} {why}, so it cannot be run again.")
+        raise IcdsError(f"The predictions of {row['config_id'][:8]} were imported, so it cannot be run again.")
     return validate(SystemSpec, json.loads(row["spec"]), f"The configuration {row['config_id'][:8]}")
 
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -11,7 +10,7 @@ from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec, find_composition
 from icds_core.algebra.similarity import Similarity, SimilaritySpec, find_similarity
 from icds_core.algebra.word_matching import WordByWord
-from icds_core.base.errors import BrokenModelError, IcdsError, ImpossibleError, InfrastructureError, UnavailableError
+from icds_core.base.errors import BrokenModelError, IcdsError, ImpossibleError, UnavailableError
 from icds_core.base.progress import log
 from icds_core.catalog.entries import LANGUAGE
 from icds_core.catalog.finder import Finder
@@ -67,18 +66,6 @@ class Failures:
         """For a run that has nothing else to show."""
         reasons = {failure.reason for failure in self}
         return IcdsError(reasons.pop() if len(reasons) == 1 else "\n".join(map(str, self)))
-
-    @contextmanager
-    def of(self, part: Hashable, name: str, *, others_remain: bool) -> Iterator[None]:
-        """Notes an error in the block as that part's, unless it would befall any other too."""
-        try:
-            yield
-        except InfrastructureError:
-            raise
-        except IcdsError as error:
-            self.add(part, name, error)
-            if others_remain:
-                log.warning("%s failed, and the run goes on without it: %s", name, error)
 
 
 @dataclass(frozen=True)
