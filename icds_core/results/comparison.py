@@ -13,7 +13,7 @@ from icds_core.base.errors import IcdsError
 from icds_core.results.labels import setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import Estimator, estimator_of
-from icds_core.stats.intervals import Verdict, holm, identical, paired_bootstrap, williams
+from icds_core.stats.intervals import Verdict, holm, identical, paired_bootstrap
 from icds_core.stats.metric import Metric
 from icds_core.stats.metrics import METRICS, is_score, without_ending
 from icds_core.stats.names import ALPHA, PairedTest
@@ -64,7 +64,7 @@ class Comparer:
         _require_one_version(rows)
         evidence = evidence or Evidence()
         self._rows, self._resamples, self._dataset = rows, resamples, evidence.dataset(rows[0])
-        self._by_williams = test == "williams" and rows[0]["metric"] == "pearson" and not self._dataset.mean
+        self._test = test
         self._metric = evidence.metrics[without_ending(rows[0]["metric"])]
         self._items = self._dataset.subsets[rows[0]["subset"]]
         self._predictions = [None if each is None else each[self._items] for each in map(evidence.predictions, rows)]
@@ -121,10 +121,8 @@ class Comparer:
         else:
             samples = [self._sample(at, places.tobytes()) for at in twins]
             verdict = paired_bootstrap(samples[0], samples[1], metric, self._resamples)
-            if self._by_williams and len(places) > 3:
-                between = float(np.corrcoef(one[places], other[places])[0, 1])
-                t, p = williams(first.value, second.value, between, len(places))
-                verdict = replace(verdict, test="williams", statistic=t, p=p) if np.isfinite(t) else verdict
+            if self._test == "williams" and verdict.williams_t is not None:
+                verdict = replace(verdict, test="williams", statistic=verdict.williams_t, p=verdict.williams_p)
         count = len(places) if metric.counts == "pair" else self._sample(a, places.tobytes()).count(metric)
         question = *(rows[0][name] for name in ("dataset_id", "subset", "metric")), frozenset(twins)
         return Comparison(*rows, verdict, count, first.value, second.value, question)

@@ -87,6 +87,7 @@ class Scorer(Estimator):
     """Over some items of a dataset. With `on_ratings`, a pair's prediction stands once for each of its ratings."""
 
     def __init__(self, dataset: Dataset, items: Ints, predictions: Floats, *, on_ratings: bool = False) -> None:
+        self.on_ratings = on_ratings
         self._owners, gold = np.arange(len(items)), dataset.items["gold"].to_numpy()[items]
         if on_ratings:
             ratings = dataset.items["ratings"].gather(items)

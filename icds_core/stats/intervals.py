@@ -6,7 +6,7 @@ products of the influences of all pairs that share a text. Intervals and tests a
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -16,9 +16,9 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.datasets.dataset import Dataset
 from icds_core.stats import bootstrap
 from icds_core.stats.bootstrap import LEVEL
-from icds_core.stats.estimators import Estimator
+from icds_core.stats.estimators import Estimator, Scorer
 from icds_core.stats.metric import Metric, is_constant
-from icds_core.stats.metrics import METRICS
+from icds_core.stats.metrics import METRICS, pearson
 
 RESAMPLES = 1_000
 MOST_LINKS = 20_000_000  # between questions, that are listed one by one
@@ -175,6 +175,8 @@ class Verdict:
     high: float | None = None
     unit: str | None = None  # what the bootstrap drew
     widening: float | None = None  # None where no text is shared
+    williams_t: float | None = None  # of two Pearson correlations, whichever test gave `p`
+    williams_p: float | None = None
 
 
 def identical(one: Floats, other: Floats) -> bool:
@@ -204,9 +206,21 @@ def williams(r1: float, r2: float, r12: float, n: int) -> tuple[float, float]:
     return t, float(2 * special.stdtr(n - 3, -abs(t)))
 
 
+def with_williams(verdict: Verdict, one: Estimator, other: Estimator, metric: Metric) -> Verdict:
+    """His t serves Pearson's correlation over pairs, and neither a mean of correlations nor single ratings."""
+    if not (isinstance(one, Scorer) and isinstance(other, Scorer)) or metric.name != "pearson":
+        return verdict
+    first, second = one.measured(metric).value, other.measured(metric).value
+    if first is None or second is None or one.on_ratings or one.size <= 3:
+        return verdict
+    t, p = williams(first, second, pearson(one.rows.predictions, other.rows.predictions), one.size)
+    return replace(verdict, williams_t=t, williams_p=p) if math.isfinite(t) else verdict
+
+
 def paired_bootstrap(one: Estimator, other: Estimator, metric: Metric, resamples: int) -> Verdict:
     """Two systems' values of a metric, on the same items."""
-    return contrasts([one, other], np.array([[1.0, -1.0]]), metric, resamples)[0]
+    (verdict,) = contrasts([one, other], np.array([[1.0, -1.0]]), metric, resamples)
+    return with_williams(verdict, one, other, metric)
 
 
 def contrasts(systems: Sequence[Estimator], weights: Floats, metric: Metric, resamples: int) -> list[Verdict]:

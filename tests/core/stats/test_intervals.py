@@ -111,6 +111,15 @@ def test_williams_gives_the_worked_example():
     assert williams(0.7, 0.6, 0.8, 100) == pytest.approx((2.1802, 0.0317), abs=5e-5)
 
 
+def test_two_pearson_correlations_carry_williams_beside_the_bootstrap():
+    gold, *noise = np.random.default_rng(0).normal(size=(3, 80))
+    samples = [Scorer(dataset(gold), np.arange(80), gold + own) for own in noise]
+    verdict, r = paired_bootstrap(*samples, METRICS["pearson"], 1_000), np.corrcoef([gold, *(gold + noise)])
+    assert verdict.test == "bootstrap"
+    assert (verdict.williams_t, verdict.williams_p) == pytest.approx(williams(r[0, 1], r[0, 2], r[1, 2], 80))
+    assert paired_bootstrap(*samples, METRICS["spearman"], 1_000).williams_t is None
+
+
 def test_the_paired_bootstrap_cries_wolf_one_time_in_twenty():
     random, p_values = np.random.default_rng(5), []
     for _ in range(TRIALS):
