@@ -847,6 +847,7 @@ entries:
     citation: >-
       Mitchell and Lapata (2010). Composition in Distributional Models of Semantics. Cognitive Science 34(8).
     format: ml2010
+    metric: spearman
     checksum: sha256:dfe02577b0aa0b85a2c9d26e94d224d52d10e32fafa467dbc4f4c65f9d089800
     sources:
       - mirror: ml2010/mitchell_data.txt

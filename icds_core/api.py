@@ -49,7 +49,7 @@ def compose(
     structure: str | None = None,
     direction: str | None = None,
     parser: Setting | None = None,
-    language: str = "en",
+    language: str | None = None,
 ) -> Vector:
     """The vector of a text, or of a tree given as nested lists of words: shape (width,), single precision.
 
@@ -90,7 +90,7 @@ def compare(
     structure: str | None = None,
     direction: str | None = None,
     parser: Setting | None = None,
-    language: str = "en",
+    language: str | None = None,
 ) -> float:
     """The similarity of two vectors (NumPy arrays), or of two texts or trees, which are composed as by `compose`.
 
@@ -98,7 +98,8 @@ def compare(
     as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
     """
     asked: dict[str, Any] = {"similarities": similarity, "preset": preset}
-    finder, spec = Finder(), one_spec("compare", asked)[0].similarity
+    finder = Finder()
+    spec = one_spec("compare", asked, finder.catalog)[0].similarity
     require_fixed_beta(function := find_similarity(spec, finder))
     axes = asked | {"embedders": embedder, "transforms": transform, "compositions": composition, "parsers": parser}
     axes |= {"structures": structure, "directions": direction, "language": language}
@@ -156,7 +157,7 @@ def score(
         composition: how the word vectors become one. By default the model's own way if it has one, or else `inf`.
         structure: `sequence`, `constituency` or `dependency`.
         direction: `l2r` or `r2l`.
-        similarity: how two vectors become a prediction. By default `cosine`.
+        similarity: how two vectors become a prediction. By default `cosine`, and `inclusion` for ordered pairs.
         parser: `spacy`, `stanza`, a file of trees, or `file.py:name`.
         readout: whose vector is compared. By default the whole text's.
         corpus: the dependency counts of a preference model.
@@ -164,7 +165,7 @@ def score(
         choose_by: the metric of that choice. By default each dataset's main one.
         metric: metrics to report beside each dataset's own.
         controls: True for all the controls, or the names of some.
-        language: the code of the language of a file's texts.
+        language: the code of the language of a file's texts. By default the embedder's, or else English.
         out: a folder or s3:// address, for the tables and the report.
         config: an id from a leaderboard, in place of the settings of a system.
         results: the folder that holds `config`.

@@ -29,6 +29,7 @@ from icds_core.systems.spec import COSINE, SPEC_FIELDS, SystemSpec
 from icds_core.systems.system import System
 
 Position = tuple[object, ...]  # in a grid, but for the dataset
+_INCLUSION = SimilaritySpec(name="inclusion")  # where the order of a pair matters, which the cosine cannot see
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +150,8 @@ def cells_of(
 def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[tuple[dict[str, object], SystemSpec]]:
     """Each combination of the grid's values, with their numbers on the axes that it names."""
     axes: dict[str, Any] = {field: list(enumerate(getattr(grid, axis) or ())) for axis, field in SPEC_FIELDS.items()}
-    compositions, similarities = axes.pop("composition") or [(None, None)], axes.pop("similarity") or [(0, COSINE)]
+    compositions = axes.pop("composition") or [(None, None)]
+    similarities = axes.pop("similarity") or [(0, _INCLUSION if texts.is_ordered else COSINE)]
     aligning = [each for each in similarities if resolver.similarity(each[1]).alignment]
     endings = [*product(compositions, [each for each in similarities if each not in aligning])]
     endings += product([(None, None)], aligning)  # they use no composition
@@ -181,6 +183,8 @@ def with_averaged(datasets: Iterable[DatasetSource]) -> list[DatasetSource]:
 def _means(mean: DatasetSource, found: Mapping[tuple[str, Position], Cell]) -> Iterator[tuple[Position, Cell]]:
     for position in [position for name, position in found if name == mean.averaged[0].name]:
         parts = [found[part.name, position] for part in mean.averaged if (part.name, position) in found]
+        if len({part.similarity.name for part in parts}) > 1:
+            raise IcdsError(f"Only some datasets of {mean.name} are ordered, so name one `similarity` for all of them.")
         if len(parts) == len(mean.averaged):
             yield position, Cell.mean_of(parts, mean)
 

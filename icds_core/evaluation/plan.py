@@ -117,6 +117,7 @@ def _look_up(suite: Suite, finder: Finder, skip_unavailable: bool) -> Resolver:
     resolver = Resolver(
         suite.finder(finder), settings.language, skip_unavailable, settings.corpus, Failures(), base=suite.base
     )
+    resolver.embedders = [spec for grid in settings.every_grid for spec in grid.embedders or ()]
     for grid in settings.every_grid:
         for composition in grid.compositions or ():
             resolver.composition(composition)

@@ -95,6 +95,7 @@ def _datasets_called(name: str, row: Row, resolver: Resolver) -> Iterator[tuple[
     """Those of the row's run that the tables may call so. A file's name there depends on the working folder."""
     suite, listed = _suite_of(row), resolver.finder.catalog.listed
     resolver.language, resolver.skip_unavailable = suite.language, True
+    resolver.embedders = [spec_of(row).embedder] if row["spec"] else []
     for spec in (spec for grid in suite.every_grid for spec in grid.datasets or ()):
         may_hold_it = spec.name not in listed or spec.name == name.partition("(")[0]
         is_mean = spec.name in listed and listed[spec.name].entry.format == MEAN

@@ -1,6 +1,7 @@
 """Turning the names in a suite into datasets and texts to fit on, beside the parts of its systems."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import DatasetSource, find_dataset, find_specified
+from icds_core.embedders.registry import EmbedderSpec
+from icds_core.evaluation.suite import language_of
 from icds_core.stats.summary import task_of
 from icds_core.syntax import tokeniser
 from icds_core.syntax.texts import Texts
@@ -68,6 +71,7 @@ def texts_of(dataset: DatasetSource, language: str) -> Texts:
 @dataclass
 class Resolver(SystemResolver):
     base: Path | None = None  # the suite's folder
+    embedders: Sequence[EmbedderSpec] = ()  # the suite's, which may tell the language of a dataset that names none
 
     @property
     def datasets(self) -> list[DatasetSource]:
@@ -87,8 +91,9 @@ class Resolver(SystemResolver):
             source.language = languages.pop() if len(languages) == 1 else MANY_LANGUAGES
         source.take_language(language)
         if not source.language:
-            log.warning("%s: no `language` is set, so its texts are taken to be English.", source.name)
-            source.language = "en"
+            source.language = language_of(self.embedders, finder.catalog)
+            taken = "English" if source.language == "en" else f"in {source.language}, the embedder's language"
+            log.warning("%s: no `language` is set, so its texts are taken to be %s.", source.name, taken)
         earlier: DatasetSource = self._by_name.setdefault(f"dataset {source.name}", source)
         if (earlier.key, earlier.language) != (source.key, source.language):
             raise IcdsError(f"Two different datasets are both called '{source.name}'. Give one a `label`.")

@@ -2,7 +2,7 @@
 
 import glob
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
@@ -18,7 +18,7 @@ from icds_core.base.files import looks_like_path
 from icds_core.base.folders import absolute_place, place_name
 from icds_core.base.plugins import names_plugin
 from icds_core.base.settings import Axis, Settings, as_list, one_of, range_of, read_yaml, validate, values_of
-from icds_core.catalog.entries import LANGUAGE, Language, load_built_in
+from icds_core.catalog.entries import LANGUAGE, MANY_LANGUAGES, Catalog, Language, load_built_in
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.embedders.baselines import Bag
@@ -30,7 +30,7 @@ from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.phrases import READOUTS, TARGET
 from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 from icds_core.syntax.trees import DIRECTIONS, STRUCTURES
-from icds_core.systems.spec import PRESET_SYSTEMS, SPEC_FIELDS, SystemSpec
+from icds_core.systems.spec import PRESET_LOOKUP, PRESET_SYSTEMS, SPEC_FIELDS, PresetEmbedder, SystemSpec
 from icds_core.transforms.registry import TransformSpec
 
 LARGEST_GRID = 1_000_000
@@ -160,16 +160,31 @@ class Grid(Settings):
             axis: next(filter(None, [getattr(grid, axis) for grid in (*chain, *fallbacks)]), None) for axis in _AXES
         }
         if usual := next((recipe.embedders[0] for recipe in fallbacks if recipe.embedders), None):
-            axes["embedders"] = tuple(each.in_place_of(usual) for each in axes["embedders"])
+            general = EmbedderSpec(**usual.model_dump(exclude={*PRESET_LOOKUP}, exclude_unset=True))
+            axes["embedders"] = tuple(
+                PresetEmbedder(**usual.model_dump(exclude_unset=True))
+                if each is usual
+                else each.in_place_of(usual if each.name == usual.name else general)
+                for each in axes["embedders"]
+            )
         return Grid.model_construct(**axes)
 
 
+def language_of(embedders: Iterable[EmbedderSpec], catalog: Catalog) -> str:
+    """Of texts that name none: English, unless an embedder was made for another."""
+    listed = filter(None, (catalog.listed.get(each.name) for each in embedders))
+    others = sorted({each.entry.language or "en" for each in listed} - {"en", MANY_LANGUAGES})
+    if len(others) > 1:
+        raise IcdsError(f"The embedders were made for {' and '.join(others)}. Set the `language` of the texts.")
+    return others[0] if others else "en"
+
+
 class _OneSystem(Grid):
-    language: Language = "en"
+    language: Language | None = None
     corpus: str | None = None
 
 
-def one_spec(where: str, values: Mapping[str, Any]) -> tuple[SystemSpec, str | None]:
+def one_spec(where: str, values: Mapping[str, Any], catalog: Catalog | None = None) -> tuple[SystemSpec, str | None]:
     """From one value for each axis, with what its preset gives; and its corpus. None means "not given"."""
     given = {name: value for name, value in values.items() if value is not None}
     if not any(isinstance(value, list | tuple) for value in given.values()):
@@ -177,7 +192,8 @@ def one_spec(where: str, values: Mapping[str, Any]) -> tuple[SystemSpec, str | N
         axes = {SPEC_FIELDS[name]: axis for name, axis in settings.completed() if axis}
         if all(len(axis) == 1 for axis in axes.values()) and not any(each.layers for each in axes.get("embedder", ())):
             parts = {"embedder": None} | {name: value for name, (value,) in axes.items()}
-            return SystemSpec.model_construct(**parts, language=settings.language), settings.corpus
+            language = settings.language or language_of(axes.get("embedder", ()), catalog or load_built_in())
+            return SystemSpec.model_construct(**parts, language=language), settings.corpus
     raise IcdsError(f"{where} takes one value for each setting; `score` takes lists.")
 
 

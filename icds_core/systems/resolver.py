@@ -29,7 +29,7 @@ from icds_core.systems.recipe import (
     reads_parses,
     with_transform,
 )
-from icds_core.systems.spec import SystemSpec
+from icds_core.systems.spec import PresetEmbedder, SystemSpec
 from icds_core.systems.system import UNSPLIT, System
 from icds_core.transforms.base import SCORED, Transform
 from icds_core.transforms.registry import TransformSpec, find_transform, spelled_out
@@ -133,6 +133,10 @@ class SystemResolver(ABC):
     def _embedder(self, spec: EmbedderSpec, language: str, finder: Finder) -> Embedder:
         found = find_embedder(spec, language, finder, self.corpus, self.texts)
         if found.language not in (None, language):
+            if isinstance(spec, PresetEmbedder):
+                raise IcdsError(
+                    f"The preset's {found.name} is for English. Name an `embedder` for texts in {language}."
+                )
             log.warning(
                 "%s was made for the language %s, but is used on texts in %s.", found.name, found.language, language
             )
@@ -238,17 +242,20 @@ class SystemResolver(ABC):
         readout: str,
         texts: TextFeatures,
     ) -> tuple[TreeSource | None, ParserSpec | None]:
-        """Unless one is named: the texts' own trees, or the tokeniser if that will do, or the composition's usual."""
+        """Unless one is named: the texts' own trees, or the tokeniser if that will do, or the composition's usual.
+
+        A phrase's columns go before any parser, which could only guess at its roles.
+        """
         parser, is_target = named and self.parser(named, texts.language), readout == TARGET
         if _needs_roles(embedder, readout) or not (is_target or needs_words(embedder, composition, structure)):
             return None, None
+        if texts.roles is not None:
+            return BY_ROLES, named.model_copy(update={"optional": False}) if named and parser else None
         if not named:
             view = embedder.view
             needs_labels = view.context is not None if is_target else reads_parses(view, composition)
             if texts.has_labels if needs_labels else texts.has_trees:
                 return RELEASED, None
-            if texts.roles is not None:
-                return BY_ROLES, None
             if not needs_labels and (composition.order_free or structure == "sequence" or is_target):
                 if not texts.is_split:
                     raise ImpossibleError(UNSPLIT)

@@ -16,30 +16,37 @@ from icds_core.embedders.registry import EmbedderSpec
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.transforms.registry import TransformSpec
 
+# How the presets' table was read when they were chosen. Another table in its place is read by the defaults.
+PRESET_LOOKUP = {"lowercase": True, "compounds": "cut", "unknown": "skip"}
+_TABLE = {"name": "en_core_web_lg", "punctuation": "drop", **PRESET_LOOKUP}
 # Each is what a study chooses on development data: the first two in the `beyond` suite, and the others in `structure`.
 PRESET_SYSTEMS: dict[str, dict[str, Any]] = {
     "whitened": {
-        "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
+        "embedders": _TABLE,
         "transforms": {"name": "whiten", "weighted": True, "strength": 0.75, "alpha": 2},
         "compositions": "sum",
     },
     "whitened-clean": {
-        "embedders": {"name": "en_core_web_lg", "punctuation": "drop", "stopwords": "stopwords-2022"},
+        "embedders": _TABLE | {"stopwords": "stopwords-2022"},
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
         "compositions": "sum",
     },
     "roles": {"embedders": "minilm", "compositions": "roles"},
     "roles-static": {
-        "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
+        "embedders": _TABLE,
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
         "compositions": {"name": "roles", "rho": 0.5},
     },
     "aligned": {
-        "embedders": {"name": "en_core_web_lg", "punctuation": "drop"},
+        "embedders": _TABLE,
         "transforms": {"name": "whiten", "weighted": True},
         "similarities": {"name": "greedy", "match": "lemmas"},
     },
 }
+
+
+class PresetEmbedder(EmbedderSpec):
+    """One that a preset brings, and that the user did not name."""
 
 
 # Each axis of a grid, from the outermost, and the field that holds one of its values.

@@ -132,7 +132,9 @@ def test_a_direction_needs_a_similarity_that_sees_it(caplog):
     settings = {"rows": ["da", "ba", "db", "cd"], "header": ("premise", "hypothesis"), "options": {"task": "direction"}}
     assert accuracy(**settings, similarity="mine.py:holds") == (0.75, 4)
     assert "the same both ways" not in caplog.text
-    assert accuracy(**settings) == (0.5, 4)
+    assert accuracy(**settings) == (0.75, 4)  # by `inclusion`
+    assert "the same both ways" not in caplog.text
+    assert accuracy(**settings, similarity="cosine") == (0.5, 4)
     assert "the order of a pair matters, and cosine is the same both ways" in caplog.text
 
 
