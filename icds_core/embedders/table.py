@@ -28,7 +28,7 @@ def _key_pattern(value: Any) -> Any:
 
 class TableOptions(WordOptions):
     unknown: Unknown = "skip"
-    compounds: Literal["cut", "whole"] = "cut"
+    compounds: Literal["auto", "cut", "whole"] = "cut"
     key_pattern: Annotated[str | None, BeforeValidator(_key_pattern)] = None
 
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 WordPooling = Literal["pieces", "first", "mean", "alone"]
 Precision = Literal["float32", "float16", "bfloat16", "int8"]
 Context = Literal["none", "l2r", "r2l", "both"]
-Unknown = Literal["skip", "zero", "subwords"]
-Lowercase = bool | Literal["fallback"]
+Unknown = Literal["auto", "skip", "zero", "subwords"]
+Lowercase = bool | Literal["auto", "fallback"]
 
 
 @dataclass(frozen=True)
