@@ -1,5 +1,6 @@
 """A transformer or a static model from the hub, loaded onto its device, and made faster on a CPU."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -15,9 +16,11 @@ import torch
 import transformers
 from safetensors import safe_open
 from tokenizers import Tokenizer
+from tokenizers.models import Unigram
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from icds_core.base.arrays import Ints, Mask
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
 from icds_core.catalog.hub import first_part
@@ -27,6 +30,7 @@ _LONGEST = 1024  # pieces. In longer texts, some models rescale all positions, a
 _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
 _FEWEST_WEIGHTS = 100_000  # below this, repacking gains nothing
 _FIRST_UNTRIED = (2, 15)  # of PyTorch's releases
+_SPACE = "▁"  # SentencePiece's
 _LONG_PROBE = "a much longer probe than the other one"
 
 ModelInputs = dict[str, torch.Tensor]
@@ -141,7 +145,8 @@ class Network:
             self.model = next((tower for tower in towers if tower is not None), self.model)
         # GPT-2 calls its end-of-text token "unknown" too, but its bytes cover every text.
         is_own = self.tokeniser.unk_token_id != self.tokeniser.eos_token_id
-        self.unknown_id: int | None = self.tokeniser.unk_token_id if is_own else None
+        self._unknown_id: int | None = self.tokeniser.unk_token_id if is_own else None
+        self._space_id: int | None = self.tokeniser.backend_tokenizer.token_to_id(_SPACE)
         self._padding_id: int = self.tokeniser.pad_token_id or 0
         self.model.eval().to(self.device)
         self.width = int(self.model.config.get_text_config().hidden_size)
@@ -218,6 +223,13 @@ class Network:
         special = [flag or 2 * (end <= size) for flag, (_, end) in zip(pieces.special, pieces.spans, strict=True)]
         spans = [(max(start - size, 0), max(end - size, 0)) for start, end in pieces.spans]
         return replace(pieces, special=special, spans=spans)
+
+    def unknown_pieces(self, ids: Ints, offsets: Ints) -> Mask:
+        """The unknown token, and a bare space before it. Text `t` has the pieces `offsets[t]:offsets[t + 1]`."""
+        unknown = ids == self._unknown_id
+        follows = np.append(unknown, False)
+        follows[offsets] = False
+        return unknown | (follows[1:] & (ids == self._space_id))
 
     def inputs(self, texts: Sequence[Sequence[int]]) -> ModelInputs:
         """Shorter texts are padded at the end, which needs `can_pad`. Any token serves, since it is masked."""
@@ -336,8 +348,11 @@ class StaticNetwork(Network):
         self._tokeniser = Tokenizer.from_str(tokeniser.to_str())
         self._tokeniser.no_truncation()
         self._tokeniser.no_padding()
-        unknown = getattr(self._tokeniser.model, "unk_token", None) or "[UNK]"
-        self.unknown_id, self._padding_id = self._tokeniser.token_to_id(unknown), 0
+        if isinstance(self._tokeniser.model, Unigram):  # only its JSON tells
+            self._unknown_id = json.loads(tokeniser.to_str())["model"]["unk_id"]
+        else:
+            self._unknown_id = self._tokeniser.token_to_id(self._tokeniser.model.unk_token or "[UNK]")
+        self._space_id, self._padding_id = self._tokeniser.token_to_id(_SPACE), 0
         self.width, self.can_pad, self.head_shares_the_pass = self._table.shape[1], True, False
 
     def _pieces(self, texts: list[str]) -> list[Pieces]:

@@ -113,10 +113,9 @@ class TransformerEncoder(WordEncoder):
             self._alone.clear()
 
     def _remember(self, forms: Sequence[str], encoding: "TransformerEncoding", tables: Collection[View]) -> None:
-        has_pieces = sums_by_item(~encoding.unknown, encoding.offsets) > 0
         for table in tables:
             vectors = encoding.head if table.layers is None else encoding.piece_means(table)
-            found = {form: vectors[at] if has_pieces[at] else None for at, form in enumerate(forms)}
+            found = {form: vectors[at] if encoding.is_known[at] else None for at, form in enumerate(forms)}
             self._alone.setdefault(table, {}).update(found)
 
 
@@ -147,8 +146,9 @@ class TransformerEncoding:
         plain = np.array([not flag for text in pieces for flag in text.special], bool)
         self.offsets = offsets_of(sums_by_item(plain, offsets_of(stops - starts)))
         self.spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)[plain]
-        ids = np.array([number for text in pieces for number in text.ids], np.int64)
-        self.unknown: Mask = ids[plain] == encoder.network.unknown_id  # the tokeniser's unknown token
+        ids = np.array([number for text in pieces for number in text.ids], np.int64)[plain]
+        self.unknown: Mask = encoder.network.unknown_pieces(ids, self.offsets)
+        self.is_known: Mask = sums_by_item(~self.unknown, self.offsets) > 0  # else all such texts would look alike
         self.truncated: Mask = np.array([text.truncated for text in pieces], bool)
         self.states = {layer: vectors[places_in(starts, stops)[plain]] for layer, vectors in states.items()}
         self._has_cls = all(text.special[:1] == [1] for text in pieces)
@@ -171,6 +171,9 @@ class TransformerEncoding:
         first, stop = pieces_of(words, self.spans, self.offsets)
         known_before = offsets_of(~self.unknown)
         unknown = known_before[stop] == known_before[first]
+        if unknown.any():  # a text that has no other words gets no vector
+            known_words = sums_by_item(~unknown & ~view.filtered(words), words.offsets)
+            stop = np.where(known_words[words.texts] > 0, stop, first)
         table, has_pieces = _combined(self.states, view), stop > first
         if view.words == "mean":
             numbers = np.arange(len(first))

@@ -15,6 +15,7 @@ from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptio
 from icds_core.embedders.model_facts import ModelFacts, read_model_facts
 from icds_core.embedders.view import Precision, Unknown, View, WordEncoder, WordPooling
 
+STAGE_VERSION = 1  # of the vectors that a network gives
 INT8_SOURCE = "int8 weights"
 
 
@@ -86,6 +87,7 @@ class Transformer(Model):
     @property
     def versions(self) -> dict[str, str | None]:
         own = {"bits": str(self.weight_bits), "templates": self.facts.templates if self.facts else None}
+        own["network"] = str(STAGE_VERSION)
         return super().versions | own | (package_versions("model2vec") if self.facts and self.facts.is_static else {})
 
     @property
