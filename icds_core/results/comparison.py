@@ -13,7 +13,7 @@ from icds_core.base.errors import IcdsError
 from icds_core.results.labels import setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import Estimator, estimator_of
-from icds_core.stats.intervals import Verdict, holm, identical, paired_bootstrap
+from icds_core.stats.intervals import Verdict, holm, identical, paired_bootstrap, paired_williams
 from icds_core.stats.metric import Metric
 from icds_core.stats.metrics import METRICS, is_score, without_ending
 from icds_core.stats.names import ALPHA, PairedTest
@@ -119,10 +119,9 @@ class Comparer:
         elif twins[0] == twins[1] or self._same(one[places], other[places]):
             verdict = Verdict("identical")
         else:
-            samples = [self._sample(at, places.tobytes()) for at in twins]
-            verdict = paired_bootstrap(samples[0], samples[1], metric, self._resamples)
-            if self._test == "williams" and verdict.williams_t is not None:
-                verdict = replace(verdict, test="williams", statistic=verdict.williams_t, p=verdict.williams_p)
+            samples = self._sample(twins[0], places.tobytes()), self._sample(twins[1], places.tobytes())
+            asked = paired_williams(*samples) if self._test == "williams" and metric.name == "pearson" else None
+            verdict = asked or paired_bootstrap(*samples, metric, self._resamples)
         count = len(places) if metric.counts == "pair" else self._sample(a, places.tobytes()).count(metric)
         question = *(rows[0][name] for name in ("dataset_id", "subset", "metric")), frozenset(twins)
         return Comparison(*rows, verdict, count, first.value, second.value, question)

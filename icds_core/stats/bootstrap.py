@@ -82,19 +82,28 @@ def usable(values: Floats, units: int) -> Floats | None:
     return finite if units >= FEWEST_UNITS and 2 * len(finite) > len(values) else None
 
 
+def _tail(units: int) -> float:
+    """Hesterberg's expanded percentile: the plain one is too narrow for few units, as z is beside t."""
+    return float(special.ndtr(np.sqrt(units / (units - 1)) * special.stdtrit(units - 1, (1 - LEVEL) / 2)))
+
+
 def percentile_interval(values: Floats, units: int) -> Floats:
-    """Hesterberg's expanded percentiles, of each row: plain ones are too narrow for few units, as z is beside t."""
-    tail = special.ndtr(np.sqrt(units / (units - 1)) * special.stdtrit(units - 1, (1 - LEVEL) / 2))
-    return np.asarray(np.quantile(values, [tail, 1 - tail], axis=-1))
+    """Of a score, from its resamples."""
+    return np.asarray(np.quantile(values, [_tail(units), 1 - _tail(units)], axis=-1))
 
 
-def distance_from_zero(differences: Floats, units: int) -> Floats:
-    """For each row, the quantile of Student's t at which its interval would just reach zero.
+def difference_interval(observed: Floats, differences: Floats, units: int) -> tuple[Floats, Floats, Floats]:
+    """For each row of resamples: its interval's ends, and the quantile of Student's t at which that would reach zero.
 
-    If no resample reaches zero, their mean and spread say how far off it is. Else the number of resamples would set a
-    floor, at which a correction for many tests could find nothing.
+    Both count the same resamples, so the interval leaves out zero exactly where the test rejects. If no resample
+    reaches zero, their mean and spread say how far off it is. Else the number of resamples would set a floor, at which
+    a correction for many tests could find nothing.
     """
-    beyond = np.minimum((differences <= 0).sum(-1), (differences >= 0).sum(-1))
-    z = special.ndtri(np.minimum((beyond + 1) / (differences.shape[-1] + 1), 0.5))
-    far = -np.abs(differences.mean(-1)) / np.maximum(differences.std(-1), 1e-12)
-    return np.asarray(-np.where(beyond, z, np.minimum(z, far)) * np.sqrt((units - 1) / units))
+    beyond = (differences * np.sign(observed)[:, None] <= 0).sum(axis=1)
+    shares = np.arange(1, differences.shape[1] + 2) / (differences.shape[1] + 1)  # for each count beyond zero
+    most = max(int(np.sum(shares < _tail(units))) - 1, 0)  # beyond zero, if the test is to reject
+    low, high = np.sort(differences)[:, [most, -1 - most]].T
+    z = special.ndtri(np.minimum(shares[beyond], 0.5))
+    far = -np.abs(differences.mean(axis=1)) / np.maximum(differences.std(axis=1), 1e-12)
+    distance = -np.where(beyond, z, np.minimum(z, far)) * np.sqrt((units - 1) / units)
+    return np.minimum(low, observed), np.maximum(high, observed), distance

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -10,16 +9,10 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.datasets.dataset import FEWEST_PAIRS, POOLED, Dataset
 from icds_core.stats.bootstrap import Resamples
 from icds_core.stats.metric import Measured, Metric, Observations
-from icds_core.stats.metrics import METRICS
+from icds_core.stats.metrics import METRICS, harmonic_mean
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS
 
 _BELOW_ONE = 1 - 1e-12  # a correlation beyond this is perfect, and has no Fisher z
-
-
-def harmonic_mean(linear: Any, ranked: Any) -> Floats:
-    """Or the plain mean, where the signs differ."""
-    total, product = np.asarray(linear + ranked, np.float64), linear * ranked
-    return np.asarray(np.divide(2 * product, total, out=np.array(total / 2), where=(product >= 0) & (total != 0)))
 
 
 def _measured_harmonic(linear: Measured, ranked: Measured) -> Measured:

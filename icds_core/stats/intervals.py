@@ -23,6 +23,7 @@ from icds_core.stats.metrics import METRICS, pearson
 RESAMPLES = 1_000
 MOST_LINKS = 20_000_000  # between questions, that are listed one by one
 _INSIDE = 1 - 1e-12
+_ROUNDING = 1e-5  # of a score: as far as predictions in single precision may move it
 
 
 def t_quantile(degrees_of_freedom: float) -> float:
@@ -197,24 +198,35 @@ def _standardised(values: Floats) -> tuple[Floats, Floats]:
     return standard, np.finfo(np.float32).eps * (np.abs(values) + size * (1 + np.abs(standard))) / scale
 
 
-def williams(r1: float, r2: float, r12: float, n: int) -> tuple[float, float]:
-    """Williams's t for two correlations with the same gold scores (Steiger 1980), and its two-tailed p."""
+def _williams_error(r1: float, r2: float, r12: float, n: int) -> float:
+    """The standard error of r1 − r2, two correlations with the same gold scores (Steiger 1980)."""
     determinant = max(0.0, 1 - r1**2 - r2**2 - r12**2 + 2 * r1 * r2 * r12)
     spread = 2 * (n - 1) / (n - 3) * determinant + ((r1 + r2) / 2) ** 2 * (1 - r12) ** 3
-    with np.errstate(all="ignore"):
-        t = float((r1 - r2) * np.sqrt(np.float64((n - 1) * (1 + r12)) / spread))
+    return math.sqrt(spread / ((n - 1) * (1 + r12))) if r12 > -1 else 0.0
+
+
+def williams(r1: float, r2: float, r12: float, n: int) -> tuple[float, float]:
+    """Williams's t, and its two-tailed p."""
+    t = (r1 - r2) / _williams_error(r1, r2, r12, n)
     return t, float(2 * special.stdtr(n - 3, -abs(t)))
 
 
+def paired_williams(one: Estimator, other: Estimator) -> Verdict | None:
+    """For Pearson's correlation, with the interval of the same t. None for a mean of them, or for single ratings."""
+    if not (isinstance(one, Scorer) and isinstance(other, Scorer)) or one.on_ratings or one.size <= 3:
+        return None
+    r1, r2 = (each.measured(METRICS["pearson"]).value or 0.0 for each in (one, other))
+    given = r1, r2, pearson(one.rows.predictions, other.rows.predictions), one.size
+    if not (margin := t_quantile(one.size - 3) * _williams_error(*given)):
+        return None
+    t, p = williams(*given)
+    return Verdict("williams", p, t, r1 - r2 - margin, r1 - r2 + margin, williams_t=t, williams_p=p)
+
+
 def with_williams(verdict: Verdict, one: Estimator, other: Estimator, metric: Metric) -> Verdict:
-    """His t serves Pearson's correlation over pairs, and neither a mean of correlations nor single ratings."""
-    if not (isinstance(one, Scorer) and isinstance(other, Scorer)) or metric.name != "pearson":
-        return verdict
-    first, second = one.measured(metric).value, other.measured(metric).value
-    if first is None or second is None or one.on_ratings or one.size <= 3:
-        return verdict
-    t, p = williams(first, second, pearson(one.rows.predictions, other.rows.predictions), one.size)
-    return replace(verdict, williams_t=t, williams_p=p) if math.isfinite(t) else verdict
+    """Sets his t beside the bootstrap's verdict, where it serves."""
+    his = paired_williams(one, other) if metric.name == "pearson" else None
+    return replace(verdict, williams_t=his.statistic, williams_p=his.p) if his else verdict
 
 
 def paired_bootstrap(one: Estimator, other: Estimator, metric: Metric, resamples: int) -> Verdict:
@@ -227,32 +239,40 @@ def contrasts(systems: Sequence[Estimator], weights: Floats, metric: Metric, res
     """For each row of `weights`, whether that sum of the systems' values differs from zero. All have the same items."""
     first, units = systems[0], systems[0].distinct_units
     resampled, unit = np.stack([each.resampled(metric, resamples) for each in systems]), unit_of(first.dataset)
-    differences = weights @ np.nan_to_num(resampled)
+    values = np.array([each.measured(metric).value or 0.0 for each in systems])
+    observed, differences = weights @ values, weights @ np.nan_to_num(resampled)
     if (is_undefined := ~np.isfinite(resampled)).any():
         differences[np.abs(weights) @ is_undefined > 0] = np.nan
     widenings, freedom = [None] * len(weights), units - 1.0
     if shared := shared_texts(first.dataset, first.items):
         factors = shared.widenings(_influences(metric, systems)[0], weights)
-        observed = (weights @ [each.measured(metric).value or 0.0 for each in systems])[:, None]
         widenings, freedom = factors.tolist(), min(freedom, shared.degrees_of_freedom)
-        differences = observed + factors[:, None] * (differences - observed)
-
-    def judged(values: Floats) -> Floats:
-        # The widening holds the larger quantile of t already, so that must not count twice.
-        distance = bootstrap.distance_from_zero(values, units) * t_quantile(freedom) / t_quantile(units - 1)
-        return np.stack([2 * special.stdtr(freedom, -distance), *bootstrap.percentile_interval(values, units)], -1)
-
-    figures = np.full((len(weights), 3), np.nan)
-    is_whole = np.isfinite(differences).all(axis=1) & (units >= bootstrap.FEWEST_UNITS)
-    if is_whole.any():
-        figures[is_whole] = judged(differences[is_whole])
-    for at in np.flatnonzero(~is_whole):
-        if (usable := bootstrap.usable(differences[at], units)) is not None:
-            figures[at] = judged(usable)
+        differences = observed[:, None] + factors[:, None] * (differences - observed[:, None])
+    # Where two systems differ on a few pairs, many resamples miss them all. Rounding must not break those ties.
+    differences[np.abs(differences) <= _ROUNDING * np.abs(values).max()] = 0
     return [
         Verdict("too few independent rows") if math.isnan(p) else Verdict("bootstrap", p, None, low, high, unit, factor)
-        for (p, low, high), factor in zip(figures.tolist(), widenings, strict=True)
+        for (p, low, high), factor in zip(_judge(observed, differences, units, freedom), widenings, strict=True)
     ]
+
+
+def _judge(observed: Floats, differences: Floats, units: int, freedom: float) -> list[list[float]]:
+    """The p and the interval's ends for each row of resamples; NaN where too few of them have a value."""
+    figures = np.full((len(observed), 3), np.nan)
+
+    def fill(rows: Ints, values: Floats) -> None:
+        low, high, distance = bootstrap.difference_interval(observed[rows], values, units)
+        # The widening holds the larger quantile of t already, so that must not count twice.
+        p = 2 * special.stdtr(freedom, -distance * t_quantile(freedom) / t_quantile(units - 1))
+        figures[rows] = np.column_stack([p, low, high])
+
+    is_whole = np.isfinite(differences).all(axis=1) & (units >= bootstrap.FEWEST_UNITS)
+    if is_whole.any():
+        fill(np.flatnonzero(is_whole), differences[is_whole])
+    for at in np.flatnonzero(~is_whole):
+        if (usable := bootstrap.usable(differences[at], units)) is not None:
+            fill(np.array([at]), usable[None])
+    return list(figures.tolist())
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

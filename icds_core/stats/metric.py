@@ -1,5 +1,6 @@
 """What every metric offers."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ class Observations(NamedTuple):
     unit_count: int  # in the whole dataset
 
 
-class Metric:
+class Metric(ABC):
     """Higher is better. A metric is an instance of a subclass that gives `value`, listed in METRICS.
 
     That is enough for its intervals and tests. Giving `resampled` and `influence` too makes them quicker.
@@ -45,7 +46,7 @@ class Metric:
     chance = 0.0
     counts = "pair"  # what its `n` counts: pairs, or the questions that they make up
     is_correlation = False  # so that means go through Fisher's z
-    parts: tuple["Metric", ...] = ()  # of a harmonic mean, which is worked out from them and gives no `value`
+    parts: tuple["Metric", ...] = ()  # of a harmonic mean, whose resamples and influences are worked out from theirs
     plugin: Plugin | None = None
 
     def __eq__(self, other: object) -> bool:
@@ -55,9 +56,9 @@ class Metric:
     def __hash__(self) -> int:
         return hash(self.name)
 
+    @abstractmethod
     def value(self, rows: Observations) -> float:
         """NaN where it has none."""
-        raise NotImplementedError
 
     def why_undefined(self, rows: Observations) -> str | None:
         """Beside too few pairs, and predictions that are not finite."""

@@ -1,7 +1,7 @@
 """The metrics, and which one a name stands for: one of ours, or a user's."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -158,9 +158,18 @@ def _sums_of_runs(level: Ints, units: Ints, ends: Ints, counts: Any, ranks: Any)
     return total, yy, xy
 
 
+def harmonic_mean(linear: Any, ranked: Any) -> Floats:
+    """Or the plain mean, where the signs differ."""
+    total, product = np.asarray(linear + ranked, np.float64), linear * ranked
+    return np.asarray(np.divide(2 * product, total, out=np.array(total / 2), where=(product >= 0) & (total != 0)))
+
+
 class HarmonicMean(Correlation):
     name, title, long_title = "harmonic_mean", "harmonic", "harmonic mean"
     parts = (Pearson(), Spearman())
+
+    def value(self, rows: Observations) -> float:
+        return float(harmonic_mean(*(part.value(rows) for part in self.parts)))
 
 
 class Change(Correlation):
@@ -252,7 +261,7 @@ def _wins(counts: Any, positive: Mask, units: Ints, ends: Ints) -> Any:
     return wins, positives, below
 
 
-class _MeanOverGroups(Metric, ABC):
+class _MeanOverGroups(Metric):
     """The mean of a score that each unit gets, over the units that have a right pair."""
 
     lowest = 0.0

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from icds_core.stats.estimators import harmonic_mean, measure
+from icds_core.stats.estimators import measure
+from icds_core.stats.metrics import harmonic_mean
 
 
 def values(gold, predictions, binary=False):
