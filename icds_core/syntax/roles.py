@@ -1,6 +1,5 @@
-"""The role of each word in its sentence, and the scope of negation."""
+"""The role of each word in its sentence."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,64 +12,96 @@ from icds_core.syntax.tokens import LEMMA
 
 @dataclass(frozen=True)
 class Grammar:
-    negators: tuple[str, ...] = ()
-    only: tuple[str, ...] = ()  # as in "not only", which negates nothing
+    """Each string lists words, with spaces between them. `_` joins a phrase, in which `.` is a clause's end."""
+
+    negators: str = ""
     dative: str = ""  # the preposition that an indirect object does without
+    idioms: str = ""  # in which a negator negates nothing
+    alternatives: str = ""  # the conjunctions that carry a negation on to the next verb
+    contrasts: str = ""  # the conjunctions that end a negation
+    degrees: str = ""  # words that hand their negator on to their head: "no longer works"
+    asides: str = ""  # prepositions, perhaps with their noun, that keep a negation within their phrase
     contractions: tuple[tuple[str, str], ...] = ()  # of a preposition and an article, with that preposition
     passive: tuple[str, str] | None = None  # the auxiliary and the agent's preposition, if its parsers mark neither
 
 
-def _grammar(
-    negators: str, only: str, dative: str, passive: tuple[str, str] | None = None, **contracted: str
-) -> Grammar:
-    contractions = tuple((form, plain) for plain, forms in contracted.items() for form in forms.split())
-    return Grammar(tuple(negators.split()), tuple(only.split()), dative, contractions, passive)
+def _contractions(**contracted: str) -> tuple[tuple[str, str], ...]:
+    return tuple((form, plain) for plain, forms in contracted.items() for form in forms.split())
 
 
 GRAMMARS = {
-    "en": _grammar(
-        "not n't nt no non never none nobody nothing nowhere neither nor without cannot "
+    "en": Grammar(
+        negators="not n't nt no non never none nobody nothing nowhere neither nor without cannot "
         "hardly barely scarcely rarely seldom",
-        "only",
-        "to",
+        dative="to",
+        idioms="not_only n't_only not_just n't_just not_merely whether_or_not or_not_. nothing_but none_but none_other",
+        alternatives="or nor",
+        contrasts="but yet",
+        degrees="longer more yet even ever again always once all every many much any",
+        asides="with for from of after despite in_time to_avail to_effect at_cost at_charge",
     ),
-    "de": _grammar(
-        "nicht kein keine keiner keines keinem keinen nie niemals niemand nichts nirgends nirgendwo weder ohne kaum",
-        "nur",
-        "an",
-        None,
-        **{"an": "am ans", "in": "im ins", "von": "vom", "zu": "zum zur", "bei": "beim", "auf": "aufs"},
+    "de": Grammar(
+        negators="nicht kein keine keiner keines keinem keinen nie niemals niemand nichts nirgends nirgendwo "
+        "weder ohne kaum",
+        dative="an",
+        idioms="nicht_nur oder_nicht_. nichts_als",
+        alternatives="oder noch",
+        contrasts="sondern aber",
+        degrees="mehr länger immer einmal wieder alle jeder viele",
+        asides="mit für aus",
+        contractions=_contractions(an="am ans", von="vom", zu="zum zur", bei="beim", auf="aufs", **{"in": "im ins"}),
     ),
-    "nl": _grammar("niet geen nooit niemand niets nergens noch zonder nauwelijks", "alleen", "aan"),
-    "fr": _grammar(
-        "ne n' pas non jamais rien aucun aucune nul ni sans guère", "seulement", "à", à="au aux", de="du des"
+    "nl": Grammar(
+        negators="niet geen nooit niemand niets nergens noch zonder nauwelijks",
+        dative="aan",
+        idioms="niet_alleen of_niet_. niets_dan",
+        alternatives="of noch",
+        contrasts="maar",
+        degrees="meer langer altijd eens alle veel",
+        asides="met voor uit",
     ),
-    "it": _grammar(
-        "non mai niente nulla nessuno nessun nessuna né senza",
-        "solo soltanto",
-        "a",
-        None,
-        **{
-            plain: " ".join(stem + ending for ending in ("l", "llo", "lla", "i", "gli", "lle"))
+    "fr": Grammar(
+        negators="ne n' pas non jamais rien aucun aucune nul ni sans guère",
+        dative="à",
+        idioms="pas_seulement non_seulement ou_pas_. ou_non_.",
+        alternatives="ou ni",
+        contrasts="mais",
+        degrees="plus encore toujours même",
+        contractions=_contractions(à="au aux", de="du des"),
+    ),
+    "it": Grammar(
+        negators="non mai niente nulla nessuno nessun nessuna né senza",
+        dative="a",
+        idioms="non_solo non_soltanto",
+        alternatives="o né",
+        contrasts="ma bensì",
+        degrees="più ancora sempre tutti",
+        contractions=tuple(
+            (stem + ending, plain)
             for plain, stem in {"a": "a", "di": "de", "da": "da", "in": "ne", "su": "su"}.items()
-        },
+            for ending in ("l", "llo", "lla", "i", "gli", "lle")
+        ),
     ),
-    "es": _grammar(
-        "no nunca jamás nada nadie ninguno ningún ninguna ni tampoco sin",
-        "solo sólo solamente",
-        "a",
-        ("ser", "por"),
-        a="al",
-        de="del",
+    "es": Grammar(
+        negators="no nunca jamás nada nadie ninguno ningún ninguna ni tampoco sin",
+        dative="a",
+        idioms="no_solo no_sólo no_solamente o_no_. sin_embargo no_obstante",
+        alternatives="o u ni",
+        contrasts="sino pero",
+        degrees="más siempre siquiera todos",
+        contractions=_contractions(a="al", de="del"),
+        passive=("ser", "por"),
     ),
-    "pt": _grammar(
-        "não nunca jamais nada ninguém nenhum nenhuma nem sem",
-        "só apenas somente",
-        "a",
-        a="ao aos à às",
-        de="do dos da das",
-        em="no nos na nas num numa",
-        por="pelo pelos pela pelas",
+    "pt": Grammar(
+        negators="não nunca jamais nada ninguém nenhum nenhuma nem sem",
+        dative="a",
+        idioms="não_só não_apenas não_somente ou_não_.",
+        alternatives="ou nem",
+        contrasts="mas",
+        degrees="mais sempre sequer todos",
+        contractions=_contractions(
+            a="ao aos à às", de="do dos da das", em="no nos na nas num numa", por="pelo pelos pela pelas"
+        ),
     ),
 }
 
@@ -82,7 +113,7 @@ def grammar_of(language: str) -> Grammar:
 AGENT, PATIENT, PREDICATE, OBLIQUE, OTHER = "agent", "patient", "predicate", "oblique", "other"
 _CONTENT = ("NOUN", "PROPN", "PRON", "NUM", "VERB", "ADJ", "ADV", "X")
 
-_label, _pos, _up, _form, _lemma = map(pl.col, ("relation", "pos", "up", "form", "lemma"))
+_label, _pos, _up = map(pl.col, ("relation", "pos", "up"))
 _row = pl.int_range(pl.len())
 
 
@@ -190,68 +221,3 @@ def find_roles(tokens: pl.DataFrame, grammar: Grammar) -> WordRoles:
     # What only hangs from a verb, such as an adverb, is no part of the predicate.
     numbers = np.where((roles == 0) & (roles[phrases] == names.index(PREDICATE)), 0, roles[phrases])
     return WordRoles(names, numbers, phrases, heads, nearest(are_clauses, up), are_content, _in_order(up, ranks))
-
-
-AFFIXED = "affixed"  # beside ADJ and VERB, a key of the words that are the negative one of two antonyms
-NegativeWords = Mapping[str, list[str]]
-
-# English puts un- and non- before more words than any list holds, but not in "under", "union" or "unanimous".
-_NEW_NEGATIVE, _NO_NEGATIVE = r"^(un|non-?)\p{L}{4,}$", r"^(under|uni[^mnd]|unanim|nonetheless)"
-_OUTSIDE = ("conj", "parataxis", "advcl", "acl")  # clauses that the negation of the one above does not reach
-_MODIFIERS = ("advmod", "amod", "compound")
-
-
-def negated_words(tokens: pl.DataFrame, roles: WordRoles, grammar: Grammar, negative: NegativeWords) -> Mask:
-    """Several negators of one word are one negation, as in "ne … pas". A negative word undoes it: "not unkind"."""
-    form = pl.col("form").str.to_lowercase().str.replace("’", "'")
-    words = tokens.select("relation", "pos", "article", up=pl.col("up").fill_null(-1), form=form, lemma=LEMMA)
-    turns = _under_negators(words, roles, grammar)
-    if negative:
-        turns ^= _under_negative_words(words, roles, grammar, negative)
-    is_apart = words["relation"].is_in(_OUTSIDE).to_numpy() & (roles.clauses == np.arange(words.height))
-    above = np.where(is_apart, -1, words["up"].to_numpy())
-    for _ in range(words.height.bit_length()):  # each round doubles the stretch of the path that a word has seen
-        if (above < 0).all():
-            break
-        turns, above = turns ^ (turns[above] & (above >= 0)), np.where(above >= 0, above[above], -1)
-    return turns
-
-
-def _is_listed(words: Collection[str]) -> pl.Expr:
-    return _form.is_in(words) | _lemma.is_in(words)
-
-
-def _ahead(steps: int, test: pl.Expr) -> pl.Expr:
-    return (test & (pl.col("article") == pl.col("article").shift(steps))).shift(-steps).fill_null(False)
-
-
-def _under_negators(words: pl.DataFrame, roles: WordRoles, grammar: Grammar) -> Mask:
-    """The words that a negator is of: what "not" modifies, the noun of "without", the clause of "no" or "nobody"."""
-    is_negator = _is_listed(grammar.negators) & ~_pos.is_in(("INTJ", "NOUN", "PROPN", "VERB"))
-    is_hyphenated = _ahead(1, _form == "-") & _ahead(2, _pos != "PUNCT")  # as in "no-fly zone"
-    site = (
-        pl.when(is_hyphenated)
-        .then(_row + 2)
-        .when(_label.is_in((*_MODIFIERS, "mark")) & (_up >= 0))
-        .then(_up)
-        .when(_label == "case")
-        .then(_row)
-        .otherwise(pl.Series(roles.clauses))
-    )
-    # In spaCy's English trees, the verb of "without paying" hangs from the preposition.
-    is_under = (_label == "advcl") & (_up >= 0) & (is_negator & (_label == "case")).gather(_up)
-    is_marked = _label.str.extract(":(.*)").is_in(grammar.negators).fill_null(False)
-    is_limited = _row.is_in(site.filter(is_negator & _ahead(1, _form.is_in(grammar.only))).implode())
-    found = (_row.is_in(site.filter(is_negator).implode()) & ~is_limited) | is_marked | is_under
-    return words.select(found).to_series().to_numpy(writable=True)
-
-
-def _under_negative_words(words: pl.DataFrame, roles: WordRoles, grammar: Grammar, negative: NegativeWords) -> Mask:
-    """A clause's predicate negates itself, and a modifier with an affix its head."""
-    is_clause = _row == pl.Series(roles.clauses)
-    is_new = _form.str.contains(_NEW_NEGATIVE) & ~_form.str.contains(_NO_NEGATIVE) & _pos.is_in(("ADJ", "ADV", "VERB"))
-    is_affixed = (_is_listed(negative[AFFIXED]) | is_new) & ~_is_listed(grammar.negators)
-    is_antonym = pl.any_horizontal((_pos == tag) & _lemma.is_in(negative[tag]) for tag in ("ADJ", "VERB"))
-    site = pl.when(_label.is_in(_MODIFIERS) & (_up >= 0) & ~is_clause).then(_up).otherwise(_row)
-    sites = words.select(site.filter(is_affixed | (is_antonym & is_clause))).to_series().to_numpy()
-    return np.asarray(np.bincount(sites, minlength=words.height) % 2 == 1)

@@ -14,18 +14,8 @@ from icds_core.base.arrays import Floats, Ints, Mask, VectorTable, offsets_of, o
 from icds_core.base.progress import log
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import read_antonyms
-from icds_core.syntax.roles import (
-    AFFIXED,
-    AGENT,
-    OTHER,
-    PATIENT,
-    PREDICATE,
-    Grammar,
-    NegativeWords,
-    WordRoles,
-    grammar_of,
-    negated_words,
-)
+from icds_core.syntax.negation import AFFIXED, NegativeWords, negated_words
+from icds_core.syntax.roles import AGENT, OTHER, PATIENT, PREDICATE, Grammar, WordRoles, grammar_of
 
 ROLE_WEIGHTS = {PREDICATE: 0.5, OTHER: 0.5}  # they cannot change places, and so say less of the structure
 NEIGHBOUR_WEIGHTS = (1.0, 0.7, 0.49)  # of the next content word, the one after it, and so on
@@ -87,7 +77,7 @@ class RoleBinding(OfWords):
     @property
     def grammar(self) -> Grammar:
         grammar, own = grammar_of(self.language), self.options.negators
-        return replace(grammar, negators=tuple(word.lower() for word in own)) if own else grammar
+        return replace(grammar, negators=" ".join(word.lower().replace(" ", "_") for word in own)) if own else grammar
 
     def of_words(self, words: EmbeddedWords) -> Floats:
         binding = self.bound(words)

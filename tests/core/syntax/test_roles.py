@@ -4,7 +4,8 @@ import pytest
 
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import read_antonyms
-from icds_core.syntax.roles import AFFIXED, find_roles, grammar_of, negated_words
+from icds_core.syntax.negation import AFFIXED, negated_words
+from icds_core.syntax.roles import find_roles, grammar_of
 from tests.support import labelled
 
 NEGATIVE = {AFFIXED: ["impossible"], "ADJ": ["cold"], "VERB": ["fail"]}
