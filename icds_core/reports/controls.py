@@ -15,7 +15,7 @@ from icds_core.results.selection import FIGURE
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.intervals import RESAMPLES
 from icds_core.stats.metrics import column_title, without_ending
-from icds_core.stats.names import PairedTest, described_test
+from icds_core.stats.names import PairedTest, described_test, uncorrected_note
 from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED
 
 MOST_SYSTEMS = 20  # that are set beside their own controls
@@ -72,6 +72,9 @@ def _best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> 
     tests = " or ".join(dict.fromkeys(described_test(test, each.a["metric"]) for each in comparisons))
     notes.append(
         f"To beat a control is to be above it at p < 0.05 after Holm's correction ({tests}; {RESAMPLES:,} resamples)."
+    )
+    notes += uncorrected_note(
+        (_figure_name(each.a), each.verdict.low, each.verdict.high, each.p_holm) for each in comparisons
     )
     return TextTable("The best system beside the best control", columns, rows, notes, (gap, "metric", "best system"))
 

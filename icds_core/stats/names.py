@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-PairedTest = Literal["bootstrap", "williams"]
+PairedTest = Literal["bootstrap", "williams", "both"]  # under `both` the bootstrap decides, and Williams's t is shown
 
 ALPHA = 0.05  # a difference is clear where its corrected p is lower
 ON_RATINGS = "_on_ratings"  # ends the name of a metric over the single ratings
@@ -18,6 +18,16 @@ INTERVAL_FLAGS = {
     "whole_range": "too few independent rows to resample, so the interval is the whole range",
     "no_spread": "every resample gives this value, so the interval understates the doubt",
 }
+
+
+def uncorrected_note(tests: Iterable[tuple[str, float | None, float | None, float | None]]) -> list[str]:
+    """On the intervals that leave out zero, though their p does not survive Holm's correction.
+
+    Each test comes as its name, the ends of its interval, and its corrected p.
+    """
+    names = [name for name, low, high, p in tests if (p or 0) >= ALPHA and (low or 0) * (high or 0) > 0]
+    said = "An interval is of one test, and Holm's p allows for them all. So these are clear only by themselves"
+    return [f"{said}: {'; '.join(names)}."] if names else []
 
 
 def method_of(unit: str, widenings: Iterable[float | None]) -> str:
