@@ -40,7 +40,8 @@ class PreferenceOptions(Settings):
 _NO_FLOORS = {"min_word": 1, "min_triple": 1}
 _EVERY_FILLER = {"fillers": "all", "filler_weights": "equal", "unit_fillers": False, "in_context": "shared"}
 
-# The two defaults are those that bench/choose_preferences.py picks on ml2010, ks2013 and ks2014.
+# The sets on which bench/choose_preferences.py picks the two defaults. A score there says so.
+CHOSEN_ON = dict.fromkeys(("explicit", "dense"), ("ml2010", "ks2013", "ks2014"))
 PRESETS: dict[str, dict[str, Any]] = {
     "explicit": {
         "association": "ppmi",
