@@ -47,6 +47,7 @@ class SavedRecord(Settings):
     copies: dict[str, _Copy]  # by the name in the settings
     sources: dict[str, str] = Field(default_factory=dict)  # the version of each part, copied or not
     contents: dict[str, str] = Field(default_factory=dict)  # each file's checksum
+    modules: dict[str, str] | None = None  # likewise, of those that its plug-ins load from elsewhere
 
 
 def save(system: System, folder: Path) -> None:
@@ -86,6 +87,7 @@ def write_system(system: System, folder: Path) -> None:
         spec=as_stored(system.spec.model_copy(update={"base": None, "pins": pins}).written(), finder.found.get),
         entries={listed.name: _without_places(listed.entry) for listed in entries},
         copies={without_home(name): copy for name, copy in copies.items()},
+        modules={without_home(str(file)): checksum(file) for file in outside} or None,
     )
     contents = {name: checksum(folder / name) for name in visible_files(folder)}
     as_read = SavedRecord.model_validate_json(record.model_dump_json())
@@ -162,6 +164,9 @@ def load(record: SavedRecord, folder: Path, resolver: SystemResolver) -> System:
             raise IcdsError(f"{file} is missing, or is not the file that was saved. Copy the system again.")
 
     system = replace(resolver, is_fitted=True).for_plain_texts(spec := _spec(record, folder))
+    for name, expected in record.modules.items() if record.modules and system.plugins else ():
+        if (file := Path(name).expanduser()).is_file() and checksum(file) != expected:
+            raise IcdsError(f"{name} has changed since {folder} was saved, so its vectors may differ. Save it again.")
     code = [copy.label for copy in record.copies.values() if copy.base]  # its files' checksums vouch for it
     wanted = {name: each for name, each in record.sources.items() if not any(label in name for label in code)}
     if changed := [name for name, version in wanted.items() if version not in system.sources.values()]:

@@ -125,3 +125,17 @@ def test_a_tilde_is_the_home_folder_and_an_encoder_can_go_to_another_process(toy
     cli("export", "--system=~/saved", "--out=~/exported")
     assert {file.name for file in Path("home").iterdir()} >= {"saved", "v.npy", "exported"}
     assert np.array_equal(pickle.loads(pickle.dumps(encoder)).encode(TEXTS), encoder.encode(TEXTS))
+
+
+def test_a_module_that_a_plug_in_loads_from_elsewhere_must_be_as_it_was(toy, tmp_path_factory):
+    helper = tmp_path_factory.mktemp("library") / "far_weights.py"
+    helper.write_text("WEIGHT = 2")
+    Path("mine.py").write_text(
+        f"import sys\nsys.path.append({str(helper.parent)!r})\nfrom far_weights import WEIGHT\nsys.path.pop()\n"
+        "def embed(texts): return [[[WEIGHT, len(word)] for word in text] for text in texts]"
+    )
+    Encoder(embedder="mine.py:embed").save("saved")
+    assert Encoder.load("saved", trust_code=True).encode("owl").tolist() == [2, 3]
+    helper.write_text("WEIGHT = 30")
+    with pytest.raises(IcdsError, match=r"far_weights\.py has changed"):
+        Encoder.load("saved", trust_code=True)
