@@ -18,11 +18,13 @@ from icds_core.base.store import checksum, digest, visible_files
 from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, with_retries, within_seconds
 
 STATIC, TRANSFORMER, ROUTERS = "StaticEmbedding", "Transformer", ("Router", "Asym")
-_CONFIGS = ("config.json", "tokenizer_config.json", "processor_config.json", "preprocessor_config.json")
+_OTHER_CONFIGS = ("tokenizer_config.json", "processor_config.json", "preprocessor_config.json")
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 _SMALL = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.jinja", "*.tiktoken")
 # A model's id is a hash of these files, whether or not they are loaded.
 _IN_THE_ID = ("*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.safetensors", "*pytorch_model*.bin")
+# transformers added these types for the very models whose own code `auto_map` names, so that code is not needed.
+_TAKEN_OVER = ("nomic_bert", "gte", "jina_embeddings_v3", "eurobert")
 _OTHER_RUNTIMES = ("onnx", "openvino", "coreml", "original")
 
 
@@ -89,12 +91,20 @@ def first_part(folder: Path) -> Part:
     return read_json(_router_config(first), on_route) if first.kind in ROUTERS else first
 
 
+def is_sentence_encoder(folder: Path) -> bool:
+    """The library has other kinds too, such as sparse encoders. Their modules it would replace by a mean."""
+    kind = _settings(folder / "config_sentence_transformers.json").get("model_type", "SentenceTransformer")
+    return (folder / "modules.json").is_file() and kind == "SentenceTransformer"
+
+
 def require_usable(folder: Path, name: object) -> None:
     """Needs no weights. Without its own code, a library would put a stock network in a model's place, or ask."""
     for part in all_parts(folder):
         if not Path(os.path.normpath(part.folder)).is_relative_to(os.path.normpath(folder)):
             raise BrokenModelError(f"The model {name} names the module {part.folder}, which lies outside its folder.")
-        custom_code = [f"`auto_map` in {file}" for file in _CONFIGS if _settings(part.folder / file).get("auto_map")]
+        is_taken_over = _settings(part.folder / "config.json").get("model_type") in _TAKEN_OVER
+        configs = _OTHER_CONFIGS if is_taken_over else ("config.json", *_OTHER_CONFIGS)
+        custom_code = [f"`auto_map` in {file}" for file in configs if _settings(part.folder / file).get("auto_map")]
         custom_code += [] if part.type.startswith("sentence_transformers.") else [f"the module {part.type}"]
         if custom_code:
             raise BrokenModelError(

@@ -12,7 +12,7 @@ from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import is_device_full
 from icds_core.base.progress import log
 from icds_core.base.store import files_checksum, visible_files
-from icds_core.catalog.hub import STATIC, first_part, read_json, require_usable
+from icds_core.catalog.hub import STATIC, first_part, is_sentence_encoder, read_json, require_usable
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}  # left unset, the second is asked on the terminal
 SMALLER_BATCHES = "The GPU ran out of memory, so smaller batches are taken."
@@ -35,7 +35,7 @@ def read_model_facts(folder: Path) -> ModelFacts:
     templates = files_checksum(folder, (name for name in visible_files(folder) if name.endswith(_TEMPLATES)))
     if first.kind == STATIC:
         return ModelFacts(0, True, False, templates, is_static=True)
-    has_head = (folder / "modules.json").is_file()
+    has_head = is_sentence_encoder(folder)
     return ModelFacts(_layers(first.folder), has_head, _starts_with_special_token(first.folder), templates)
 
 

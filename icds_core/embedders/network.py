@@ -4,12 +4,12 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -110,6 +110,8 @@ class Network:
         """`weight_bits` is for `int8`; by default, what this processor takes."""
         self.folder, self.layers, self.precision, self.prefix = folder, layers, precision, prefix
         self._weight_bits, self._of_prompt = weight_bits, dict[str, Any]()
+        self._request: dict[str, str] = {"prompt": prefix} if prefix else {}  # for the sentence encoder's `encode`
+        self._reader: Any = None  # its module that holds the transformer
         halved = precision not in (None, "int8")
         self.device = torch.device("cpu" if precision == "int8" else device())
         self._dtype = getattr(torch, str(precision)) if halved else torch.float32
@@ -132,10 +134,8 @@ class Network:
             raise IcdsError(f"The model in {self.folder} lacks {len(missing)} weights, such as {missing[0]}.")
         if has_head:
             del self.model
-            reader, *self._head = self._load_sentence_encoder()
-            self.model, self.tokeniser = reader.auto_model, reader.tokenizer
-            features = reader.preprocess(["a probe"], prompt=self.prefix or None)
-            self._of_prompt = {name: features[name] for name in ("prompt_length",) if name in features}
+            self._reader, *self._head = self._load_sentence_encoder()
+            self.model, self.tokeniser = self._reader.auto_model, self._reader.tokenizer
         if not self.tokeniser.is_fast:
             raise IcdsError(f"The tokeniser in {self.folder} gives no character offsets: it needs a tokenizer.json.")
         if self.model.config.is_encoder_decoder:
@@ -150,7 +150,7 @@ class Network:
         self._padding_id: int = self.tokeniser.pad_token_id or 0
         self.model.eval().to(self.device)
         self.width = int(self.model.config.get_text_config().hidden_size)
-        self.longest = self._longest_input()
+        self._read_settings()
         self._can_end_early = self._watch_blocks()
         self.can_pad = self._padding_is_harmless()
         self.head_shares_the_pass = has_head and self._head_shares_the_pass()
@@ -192,20 +192,43 @@ class Network:
         (first, *rest), route = self.sentence_encoder, first_part(self.folder).route
         return [*(first.sub_modules[route] if route else [first]), *rest]
 
-    def _longest_input(self) -> int | None:
+    def _read_settings(self) -> None:
+        """Cuts texts into pieces as the sentence encoder does, if this is one."""
+        limit, given = self.tokeniser.model_max_length, {}
+        if (reader := self._reader) is not None:
+            lengths = {"query": reader.query_length, "document": reader.document_length}
+            given = reader.processing_kwargs.get("text", {}) | reader.processing_kwargs.get("common", {})
+            limit = given.get("max_length", lengths.get(self._request.get("task", ""))) or limit
+            limit = None if given.get("truncation") in (False, "do_not_truncate") else limit
+            features = reader.preprocess(["a probe"], **self._request)
+            self._of_prompt = {name: features[name] for name in ("prompt_length",) if name in features}
+        self._cutting = {name: given[name] for name in ("add_special_tokens", "split_special_tokens") if name in given}
+        self._has_other_settings = bool(given.keys() - {"max_length", "truncation", *self._cutting})
+        self.longest = min((each for each in (limit, self._positions()) if each and 0 < each < _NO_LIMIT), default=None)
+
+    def _positions(self) -> int | None:
+        if self._reader is not None and getattr(self.model.config, "rope_parameters", None):
+            return None  # rotary positions have no end, and a sentence encoder may be set to read on
         positions = getattr(self.model.config, "max_position_embeddings", None)
         padding = getattr(getattr(self.model, "embeddings", None), "padding_idx", None)
-        if positions and padding is not None:
-            positions -= padding + 1  # RoBERTa's positions start after its padding index
-        limits = (self.tokeniser.model_max_length, positions)
-        return min((limit for limit in limits if limit and 0 < limit < _NO_LIMIT), default=None)
+        return positions - padding - 1 if positions and padding is not None else positions  # RoBERTa's start late
+
+    def for_task(self, task: str | None, prompt: str | None) -> Self:
+        """The same sentence encoder, as it reads a `query` or a `document`. A prefix takes the place of the prompt."""
+        other, prompt = copy(self), self.prefix or prompt
+        other._request = {name: value for name, value in (("task", task), ("prompt", prompt)) if value is not None}
+        other.prefix = prompt or ""
+        if self._reader is not None:
+            other._read_settings()
+            other.head_shares_the_pass = other._head_shares_the_pass()
+        return other
 
     def pieces(self, texts: Sequence[str]) -> list[Pieces]:
         found = self._pieces([self.prefix + text for text in texts])
         return [self._from_text_start(each) for each in found] if self.prefix else found
 
     def _pieces(self, texts: list[str]) -> list[Pieces]:
-        options = {"return_offsets_mapping": True, "return_special_tokens_mask": True, "verbose": False}
+        options = {"return_offsets_mapping": True, "return_special_tokens_mask": True, "verbose": False} | self._cutting
         whole = self.tokeniser(texts, **options)
         results = []
         for place, text in enumerate(texts):
@@ -310,13 +333,13 @@ class Network:
             ours = self.head(inputs, self.hidden_states(inputs, [self.layers])[self.layers], normalised=True)
         except (KeyError, RuntimeError):
             return False
-        has_own_prompt = self.sentence_encoder.default_prompt_name and not self.prefix
-        return not has_own_prompt and self._alike(ours, self.own_vectors([text]))
+        has_own_prompt = self.sentence_encoder.default_prompt_name and "prompt" not in self._request
+        return not (has_own_prompt or self._has_other_settings) and self._alike(ours, self.own_vectors([text]))
 
     def own_vectors(self, texts: Sequence[str]) -> torch.Tensor:
         """By the sentence encoder's own `encode`. The prefix is its prompt, and takes the place of a default one."""
-        options = {"prompt": self.prefix or None, "convert_to_tensor": True, "show_progress_bar": False}
-        return self.sentence_encoder.encode(list(texts), **options)
+        options = {"convert_to_tensor": True, "show_progress_bar": False}
+        return self.sentence_encoder.encode(list(texts), **self._request, **options)
 
 
 def _is_model2vec(folder: Path) -> bool:
@@ -437,6 +460,10 @@ def _product(steps: torch.Tensor, packed: Any, scales: torch.Tensor) -> torch.Te
 @cache
 def weight_bits() -> int:
     """Processors that lack VNNI add two products in 16 bits, and so can take only weights of 7."""
+    if not torch.backends.mkldnn.is_available():
+        raise IcdsError(
+            f"`precision: int8` needs oneDNN, which this build of PyTorch {torch.__version__} lacks. Use float32."
+        )
     with suppress(AttributeError, RuntimeError, TypeError):  # these operators too are private
         for bits in (8, 7):
             largest = 2 ** (bits - 1) - 1

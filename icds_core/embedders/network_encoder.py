@@ -1,6 +1,6 @@
 """The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -36,6 +36,11 @@ class TransformerEncoder(WordEncoder):
         self.characters_per_batch = CHARACTERS_PER_BATCH[kind]
         self.budget = TokenBudget(TOKENS_PER_PASS[kind], PAD_UP_TO[kind] if network.can_pad else 0)
         self._alone: dict[View, dict[str, Floats | None]] = {}
+
+    def for_task(self, task: str | None, choose: Callable[[dict[str, str]], str | None]) -> "TransformerEncoder":
+        if (model := self.network.sentence_encoder) is None:
+            return self
+        return TransformerEncoder(self.network.for_task(task, choose(model.prompts)))
 
     def encode(
         self, texts: Sequence[str], views: Collection[View], *, normalised: bool = True

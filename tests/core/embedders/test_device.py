@@ -194,3 +194,10 @@ def test_a_private_operator_that_has_changed_is_not_used(operator, monkeypatch):
     assert torch.equal(layer(x), expected)
     with pytest.raises(IcdsError, match="does not work in PyTorch"):
         network.weight_bits.__wrapped__()
+
+
+def test_int8_is_refused_where_pytorch_lacks_onednn(tiny_models, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    monkeypatch.setattr(network, "weight_bits", network.weight_bits.__wrapped__)
+    with pytest.raises(IcdsError, match="needs oneDNN, which this build of PyTorch"):
+        icds_core.Encoder(embedder={"name": tiny_models["bert"], "precision": "int8"})

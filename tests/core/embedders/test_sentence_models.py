@@ -1,6 +1,7 @@
 """The model that runs is the one that was asked for, and gives what its own library gives."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import transformers as hf
 from model2vec import StaticModel
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 import icds_core
 from icds_core.base.errors import IcdsError
@@ -138,3 +139,97 @@ def test_a_model_with_code_of_its_own_is_refused_by_name(tiny_models, name, file
         compose("the owl")
     with pytest.raises(IcdsError, match=cause):
         icds_core.compose("the owl", embedder="vectors.txt", transform={"name": "norm", "p": "./model"})
+
+
+AUTO_MAP = {"AutoConfig": "owner/code--own.Config", "AutoModel": "owner/code--own.Model"}
+
+
+@pytest.mark.parametrize("kind", ["nomic_bert", "gte", "jina_embeddings_v3", "eurobert"])
+def test_a_model_that_transformers_took_over_needs_no_code_of_its_own(tiny_models, kind):
+    torch.manual_seed(0)
+    ids = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "mask_token_id": 4}
+    config = hf.AutoConfig.for_model(kind, vocab_size=100, max_position_embeddings=64, **ids, **SIZE)
+    for part in (hf.AutoModel.from_config(config), hf.AutoTokenizer.from_pretrained(tiny_models["bert"])):
+        part.save_pretrained("network")
+    # As in Nomic's models, the sentence encoder reads beyond the network's stated positions.
+    saved(modules.Transformer("network"), modules.Pooling(16))
+    for file, change in (
+        ("config.json", {"auto_map": AUTO_MAP}),
+        ("sentence_bert_config.json", {"max_seq_length": 550}),
+    ):
+        Path("model", file).write_text(json.dumps(json.loads(Path("model", file).read_text()) | change))
+    expected = SentenceTransformer("model", device="cpu", local_files_only=True).encode(TEXTS)
+    assert icds_core.Encoder(embedder="./model").encode(TEXTS) == close(expected)
+
+
+@pytest.mark.parametrize(
+    ("settings", "truncated"),
+    [
+        ({"text": {"max_length": 6}}, 2),
+        ({"common": {"max_length": 6}, "text": {"max_length": 50}}, 2),
+        ({"text": {"max_length": 100}}, 0),
+        ({"text": {"truncation": False}}, 0),
+        ({"text": {"add_special_tokens": False}}, 1),
+        ({"text": {"padding": "max_length", "max_length": 80, "padding_side": "left"}}, 0),
+    ],
+)
+def test_a_models_processing_kwargs_are_honoured(tiny_models, settings, truncated, caplog):
+    reader = modules.Transformer(tiny_models["bert"], processing_kwargs=settings, max_seq_length=20)
+    texts = ["the owl", TEXTS[0], " ".join(["cat"] * 30 + ["tea"] * 30)]
+    expected = saved(reader, modules.Pooling(16)).encode(texts)
+    assert icds_core.Encoder(embedder="./model").encode(texts) == close(expected)
+    assert re.findall(r"(\d) of 3 texts had to be truncated", caplog.text) == [str(truncated)] * bool(truncated)
+
+
+def test_a_sparse_encoder_gets_no_mean_in_place_of_its_own_pooling(tiny_models):
+    file = Path(shutil.copytree(tiny_models["dense"], "model"), "config_sentence_transformers.json")
+    file.write_text(json.dumps({"model_type": "SparseEncoder"}))
+    with pytest.raises(IcdsError, match="not a sentence encoder"):
+        compose("the owl", "model")
+
+
+UNREAD = [("สวัสดี", "ขอบคุณ", 1), ("😀 😀", "😡 🚗", 2)]
+POOLINGS = {
+    "model": ({}, {}),
+    "cls": ({}, {"composition": "cls"}),
+    "mean": ({}, {"composition": "mean", "transform": {"name": "centre", "fit_on": "texts.txt"}}),
+    "words": ({"words": "mean"}, {"composition": "inf"}),
+    "alone": ({"words": "alone"}, {"composition": "sum"}),
+    "greedy": ({"words": "mean"}, {"similarity": "greedy"}),
+}
+
+
+@pytest.mark.parametrize("pooling", POOLINGS)
+def test_texts_read_as_nothing_but_the_unknown_token_are_unknown(tiny_models, pooling, cli):
+    options, axes = POOLINGS[pooling]
+    axes = {"embedder": {"name": tiny_models["dense"], **options}, **axes}
+    Path("texts.txt").write_text("".join(f"{pair[0]}\n" for pair in toys.PAIRS))
+    toys.write_pairs("pairs.tsv", [*toys.PAIRS, *UNREAD])
+    (row,) = toys.pooled("pairs.tsv", out="results", **axes)
+    assert (row["n_unknown_tokens"], row["n_empty_pairs"]) == (6, 2)
+    assert table("predictions")["prediction"].to_list()[-2:] == [0, 0]
+    left, right, _ = zip(*UNREAD, strict=True)
+    assert not icds_core.Encoder(**axes).similarity(left, right).any()
+    if pooling not in ("model", "greedy"):
+        cli("export", "--config", row["config_id"], "--words", 10, "--out", "e")
+        exported = SentenceTransformer("e", device="cpu", trust_remote_code=True, local_files_only=True)
+        assert not exported.encode([*left, *right]).any()
+
+
+def test_an_unknown_word_beside_marks_that_are_left_out_is_unknown(tiny_models):
+    embedder = {"name": tiny_models["bert"], "words": "mean", "punctuation": "drop"}
+    assert icds_core.Encoder(embedder=embedder).encode(["สวัสดี.", "owl สวัสดี."]).any(axis=1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["transformer", "static"])
+def test_the_space_that_sentencepiece_puts_before_an_unknown_word_is_no_known_word(tiny_models, kind, caplog):
+    tokeniser = Tokenizer(models.Unigram([(piece, -1.0) for piece in ("<pad>", "<unk>", "▁", "▁owl", "s")], 1))
+    tokeniser.pre_tokenizer = pre_tokenizers.Metaspace()
+    if kind == "static":
+        saved(modules.StaticEmbedding(tokeniser, np.eye(5, dtype=np.float32)))
+    else:
+        hf.AutoModel.from_pretrained(tiny_models["bert"]).save_pretrained("model")
+        hf.PreTrainedTokenizerFast(tokenizer_object=tokeniser, unk_token="<unk>").save_pretrained("model")
+    vectors = icds_core.Encoder(embedder="./model").encode(["😀", "สวัสดี ครับ", "owl s"])
+    assert vectors.any(axis=1).tolist() == [False, False, True]
+    assert "6 of 9 tokens are unknown" in caplog.text
