@@ -1,10 +1,12 @@
 """The public encoder."""
 
 import re
-from collections.abc import Iterable, KeysView, Mapping, Set
+from collections.abc import Callable, Iterable, KeysView, Mapping, Set
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +17,7 @@ from icds_core.base.folders import open_folder
 from icds_core.base.store import digest
 from icds_core.catalog.entries import Catalog, load_catalog
 from icds_core.catalog.finder import Finder
-from icds_core.evaluation import rerun
+from icds_core.evaluation import measuring, rerun
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.suite import one_spec
 from icds_core.migrations import open_results
@@ -30,8 +32,11 @@ from icds_core.systems.comparing import (
     in_single_precision,
     row_by_row,
 )
-from icds_core.systems.pipeline import Vectors
+from icds_core.systems.pipeline import Pipeline, Vectors
 from icds_core.systems.system import System
+
+if TYPE_CHECKING:
+    from icds_core.embedders.network_encoder import TransformerEncoder
 
 Setting: TypeAlias = str | Path | Mapping[str, Any]
 
@@ -40,7 +45,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def named_system(where: str, values: Mapping[str, Any], finder: Finder, *, has_trees: bool = False) -> System:
     """From one value for each axis. It is not loaded yet. `where` is for messages."""
-    spec, corpus = one_spec(where, values)
+    spec, corpus = one_spec(where, values, finder.catalog)
     if spec.embedder is None:
         raise IcdsError("This needs one `embedder` that can be had.")
     return Resolver(finder, spec.language, corpus=corpus).for_plain_texts(spec, has_trees=has_trees)
@@ -57,6 +62,13 @@ def scored_system(
 def saved_system(place: str | Path, *, trust_code: bool) -> System:
     record = saved_record(folder := open_folder(Path(place)).local(), trust_code=trust_code)
     return saving.load(record, folder, Resolver(saving.finder_of(record, folder, trust_code=trust_code)))
+
+
+class _OneSimilarity(np.ndarray):
+    """An array of shape (1, 1) that `float` takes, as it takes such a tensor. MTEB counts on that."""
+
+    def __float__(self) -> float:
+        return float(self.item())
 
 
 class Encoder:
@@ -83,7 +95,7 @@ class Encoder:
         structure: str | None = None,
         direction: str | None = None,
         parser: Setting | None = None,
-        language: str = "en",
+        language: str | None = None,
         similarity: Setting | None = None,
         corpus: str | Path | None = None,
     ) -> None:
@@ -141,9 +153,9 @@ class Encoder:
         A text with no known word is the zero vector. What was unknown or truncated is logged as a warning.
         `overlap`, `tfidf` and `explicit` give a SciPy sparse array. `progress` shows a bar on standard error.
         """
-        if "task_metadata" in from_mteb:  # it sends batches, and says what they are for
-            texts = [text for batch in cast("Iterable[Any]", texts) for text in batch["text"]]
-        elif from_mteb:
+        if "task_metadata" in from_mteb:
+            return self._for_mteb(texts, **from_mteb)
+        if from_mteb:
             raise TypeError(f"encode() got an unexpected keyword argument '{min(from_mteb)}'")
         listed = _listed(texts)
         self._system.require_vectors()
@@ -154,7 +166,8 @@ class Encoder:
         """Of every one of `a` with every one of `b`: shape (a, b). Each side is texts, or vectors from `encode`."""
         if self._system.similarity.alignment:
             return aligned_each_with_each(self._system, self._texts(a), self._texts(b))
-        return each_with_each(self._system.similarity, self._vectors(a), self._vectors(b))
+        found = each_with_each(self._system.similarity, self._vectors(a), self._vectors(b))
+        return found.view(_OneSimilarity) if found.size == 1 and getattr(a, "ndim", 0) == 1 else found
 
     def similarity_pairwise(self, a: Any, b: Any) -> Floats:
         """Of each one of `a` with the one beside it in `b`: shape (pairs,). These are the predictions of `score`."""
@@ -169,9 +182,31 @@ class Encoder:
             raise AttributeError("mteb_model_meta needs the package mteb")
         from mteb.models.model_meta import ModelMeta
 
-        system = self._system
-        revision = digest(system.content_key, system.similarity.identity)[:16]
-        return ModelMeta.create_empty({"name": f"icds/{self.config_id}", "revision": revision, "embed_dim": self.width})
+        named = {"name": f"icds/{self.config_id}", "revision": self._revision(), "embed_dim": self.width}
+        return ModelMeta.create_empty(named)
+
+    def _for_mteb(self, batches: Any, task_metadata: Any, prompt_type: Any = None, **others: Any) -> Vectors:
+        from mteb.models.abs_encoder import get_prompt
+
+        if others.get("precision") not in (None, "float32"):
+            raise IcdsError("An Encoder gives float32 vectors, and takes no other `precision` from MTEB.")
+        choose = partial(get_prompt, task_metadata=task_metadata, prompt_type=prompt_type)
+        texts = [text for batch in batches for text in batch["text"]]
+        return self._for_task(prompt_type and prompt_type.value, choose).encode(texts)
+
+    def _for_task(self, task: str | None, choose: Callable[[dict[str, str]], str | None]) -> "Encoder":
+        """A sentence encoder's own pooling may read a query unlike a document. `choose` picks one of its prompts."""
+        if self._system.recipe.composition.name != "model":
+            return self
+        own = self._system.pipeline
+        pipeline = Pipeline(own.model, own.store)
+        pipeline.encoder = cast("TransformerEncoder", own.encoder).for_task(task, choose)
+        return self._of(replace(self._system, loaded=pipeline))
+
+    def _revision(self, *settings: object) -> str:
+        similarity = self._system.similarity
+        code = measuring.STAGE_VERSION, similarity.plugin and similarity.plugin.key
+        return digest(self._system.content_key, similarity.identity, code, settings)[:16]
 
     def _texts(self, side: Any) -> list[str]:
         if sparse.issparse(side) or (hasattr(side, "__array__") and np.asarray(side).dtype.kind == "f"):

@@ -122,6 +122,10 @@ def _tokenizer(names: list[str], view: View, language: str) -> Any:
 RECORD_FILE = "icds-export.json"
 FORMAT_VERSION = 1
 MODULE = "icds_core.systems.sentence_module.IcdsModule"  # exported folders hold this name, so it stays
+_NAMELESS = (  # only a module with code of its own can name a model as it is loaded
+    "sentence-transformers gives such a folder no name, so MTEB's cache cannot tell two of them apart. "
+    "Give MTEB `icds_core.Encoder(embedder=folder)`, or `cache=None`."
+)
 
 
 @dataclass(frozen=True)
@@ -140,11 +144,15 @@ def export(system: System, folder: Path, vocabulary_size: int) -> Exported:
             exported = Exported(False, write_static(system, scratch, vocabulary_size))
         elif resource := _unchanged_model(system):
             copy_visible(resource.path, scratch)
-            exported = Exported(False, [f"It is {resource.name} itself."])
+            exported = Exported(
+                False, [f"It is {resource.name} itself, which gives a text with no known word a vector too."]
+            )
         else:
             write_system(system, scratch)
             _write_json(scratch / "modules.json", [{"idx": 0, "name": "0", "path": "", "type": MODULE}])
             exported = Exported(True, [f"It is no plain table of words, since {reason}."])
+        if not exported.needs_icds:
+            exported.notes.append(_NAMELESS)
         if similarity not in (known := ("cosine", "dot", "euclidean")):
             exported.notes.append(f"sentence-transformers has no {similarity}, so its `similarity` is the cosine.")
         config = scratch / "config_sentence_transformers.json"

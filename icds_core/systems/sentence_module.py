@@ -25,6 +25,12 @@ class IcdsModule(InputModule):
         folder = cls.load_dir_path(model_name_or_path, subfolder, **hub)
         return cls(icds_core.Encoder.load(folder, trust_code=trust_remote_code))
 
+    def on_model_ready(self, model: Any) -> None:
+        """MTEB files results under this name and revision, which the library leaves empty for a folder."""
+        card, settings = model.model_card_data, (model.similarity_fn_name, model.prompts, model.default_prompt_name)
+        card.model_name = card.model_name or f"icds/{self._encoder.config_id}"
+        card.base_model_revision = self._encoder._revision(*settings, model.truncate_dim, len(model))
+
     def save(self, output_path: str, *_: Any, **__: Any) -> None:
         saving.write_system(self._encoder._system, Path(output_path))
         write_listing(Path(output_path))
@@ -32,8 +38,11 @@ class IcdsModule(InputModule):
     def get_embedding_dimension(self) -> int:
         return self._encoder.width
 
-    def preprocess(self, inputs: Sequence[str], prompt: str | None = None, **_: Any) -> dict[str, Any]:
-        return {"vectors": torch.from_numpy(self._encoder.encode([(prompt or "") + text for text in inputs]))}
+    def preprocess(
+        self, inputs: Sequence[str], prompt: str | None = None, task: str | None = None, **_: Any
+    ) -> dict[str, Any]:
+        encoder = self._encoder._for_task(task, lambda prompts: prompts.get(task)) if task else self._encoder
+        return {"vectors": torch.from_numpy(encoder.encode([(prompt or "") + text for text in inputs]))}
 
     def forward(self, features: dict[str, Any], **_: Any) -> dict[str, Any]:
         features["sentence_embedding"] = features["vectors"]
