@@ -12,6 +12,7 @@ from os.path import normpath
 from pathlib import PurePath
 from typing import Any
 
+from icds_core.base.plugins import entry_point, names_plugin
 from icds_core.results.tables import IMPORTED, Row
 
 Written = dict[str, Any]
@@ -68,6 +69,8 @@ def _embedder(row: Row, options: Written, settings: Written) -> Written:
     embedder |= {name: options[name] for name in _OF_EMBEDDERS if name in options}
     if "punctuation" in options:
         embedder["stopwords"] = False  # unless it has a list, whatever its catalog entry says
+    if "unknown" in options and not (names_plugin(embedder["name"]) or entry_point("embedders", embedder["name"])):
+        embedder.setdefault("compounds", "cut")  # a table's, which went unsaid
     if embedder.get("layer") == "last":
         embedder["layer"] = -1
     # A dense space's table is the corpus's own, unless the user named another.
