@@ -105,6 +105,7 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
     if isinstance(cell.similarity.beta, str) and len(dataset.subsets) > 1:
         arrays["subset_prediction"] = arrays["prediction"].copy()
     predicted, facts, rivals = {}, {}, rivals_in(cell.dataset, store)
+    has_one_length = cell.similarity.takes_products and _has_one_length(values[~empty])
     for subset, items in dataset.subsets.items():
         kept = items[~dropped[items]]
         groups = None if dataset.groups is None else dataset.groups[kept]
@@ -122,6 +123,7 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
             **beta,
             "note": "; ".join(filter(None, [*notes, *(fact for fact, _ in lookup_notes(lookups))])) or None,
             "lookups": lookups,
+            "has_one_length": has_one_length,
             "n_unlisted_tokens": unlisted,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
@@ -135,6 +137,12 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
     if cell.recipe.composition.may_meet_bound and (merges := int(counts["merges"].sum())):
         bound = {"metric": IN_BOUND, "value": int(counts["bounded"].sum()) / merges, "note": f"of {merges:,} merges"}
     return Predicted(arrays, predicted, facts, bound)
+
+
+def _has_one_length(products: Floats) -> bool:
+    """Whether the two vectors of nearly every pair are equally long, within what a file's few decimals keep."""
+    ic_a, ic_b = products[:: len(products) // 1_000 + 1, :2].T
+    return bool(np.isclose(ic_a, ic_b, rtol=2e-3, atol=0).sum() > 0.9 * len(ic_a))
 
 
 def dropped_items(cell: Cell, empty: Mask) -> Mask:

@@ -43,6 +43,15 @@ PRESET_SYSTEMS: dict[str, dict[str, Any]] = {
         "similarities": {"name": "greedy", "match": "lemmas"},
     },
 }
+_NEED_STRUCTURE = ("swaps-dev", "paws-dev", "cannot-dev", "comparisons-dev", "sts-dev-clean")
+# The sets on which each was chosen. A score there says so.
+PRESETS_CHOSEN_ON = {
+    "whitened": ("stsb-dev", "sick-trial", "def2def-simlex999"),
+    "whitened-clean": ("sts-dev-clean",),
+    "roles": _NEED_STRUCTURE,  # and so the defaults of that composition
+    "roles-static": _NEED_STRUCTURE,
+    "aligned": ("sts-dev-clean",),
+}
 
 
 class PresetEmbedder(EmbedderSpec):
