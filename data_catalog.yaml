@@ -894,6 +894,7 @@ entries:
       - mirror: models/all-MiniLM-L6-v2
       - hub: sentence-transformers/all-MiniLM-L6-v2
         revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+        id: 48d8fc0e74b31d10
   minilm-static:
     kind: embedder
     description: A static table of words encoded alone by MiniLM
@@ -914,6 +915,7 @@ entries:
       - mirror: models/all-mpnet-base-v2
       - hub: sentence-transformers/all-mpnet-base-v2
         revision: e8c3b32edf5434bc2275fc9bab85f82640a19130
+        id: 31aa50b341baa617
   minilm-multilingual:
     kind: embedder
     description: paraphrase-multilingual-MiniLM-L12-v2, a sentence encoder for some fifty languages
@@ -926,6 +928,7 @@ entries:
       - mirror: models/paraphrase-multilingual-MiniLM-L12-v2
       - hub: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
         revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42
+        id: bee7d35092777416
   sbert:
     kind: embedder
     description: bert-base-nli-mean-tokens, the 2022 article's S-BERT
@@ -937,6 +940,7 @@ entries:
       - mirror: models/bert-base-nli-mean-tokens
       - hub: sentence-transformers/bert-base-nli-mean-tokens
         revision: 160a52b38a51ae87295ec3eabcf11755e5d27a8d
+        id: f35e11c87f42d2f0
   bert:
     kind: embedder
     description: bert-base-uncased
@@ -950,6 +954,7 @@ entries:
       - mirror: models/bert-base-uncased
       - hub: google-bert/bert-base-uncased
         revision: 86b5e0934494bd15c9632b12f734a8a67f723594
+        id: 249260efe491ab77
   bert-large:
     kind: embedder
     description: bert-large-uncased
@@ -961,6 +966,7 @@ entries:
       - mirror: models/bert-large-uncased
       - hub: google-bert/bert-large-uncased
         revision: 6da4b6a26a1877e173fca3225479512db81a5e5b
+        id: 881192c943bcf912
   roberta:
     kind: embedder
     description: roberta-base
@@ -972,6 +978,7 @@ entries:
       - mirror: models/roberta-base
       - hub: FacebookAI/roberta-base
         revision: e2da8e2f811d1448a5b465c236feacd80ffbac7b
+        id: 4db2c038cd770149
   distilbert:
     kind: embedder
     description: distilbert-base-uncased
@@ -985,6 +992,7 @@ entries:
       - mirror: models/distilbert-base-uncased
       - hub: distilbert/distilbert-base-uncased
         revision: 12040accade4e8a0f71eabdb258fecc2e7e948be
+        id: d2fd8d0ae30dbe2b
   sbert-distilbert:
     kind: embedder
     description: distilbert-base-nli-mean-tokens
@@ -996,6 +1004,7 @@ entries:
       - mirror: models/distilbert-base-nli-mean-tokens
       - hub: sentence-transformers/distilbert-base-nli-mean-tokens
         revision: b404353e5a0ef9cdf6a4500baa81aaec875d4db0
+        id: 0df62bb109d82881
   gpt2:
     kind: embedder
     description: GPT-2, the smallest
@@ -1008,6 +1017,7 @@ entries:
       - mirror: models/gpt2
       - hub: openai-community/gpt2
         revision: 607a30d783dfa663caf39e06633721c8d4cfcd7e
+        id: 89d4361935c5c59e
 
   # Static tables. The first three are gensim-data's releases, which publish MD5 checksums
   googlenews:

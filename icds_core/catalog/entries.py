@@ -55,6 +55,7 @@ class Source(Settings):
     pip: str | None = None  # `name==version`: downloaded and unpacked, never installed
     conda: str | None = None  # a conda-forge package, likewise
     revision: str | None = None
+    id: str | None = None  # of a hub's model at that revision. Another commit with this id has the same files
     member: str | None = None  # the file or folder to take from an archive or package
     checksum: Checksum | None = None  # of the archive
     only: str = "*"  # which of the entry's `files` it has

@@ -73,7 +73,8 @@ class Fetcher:
             try:
                 if source.hub:
                     found = hub.snapshot(source.hub, source.revision, hurried=hurried)
-                    return self.of_snapshot(listed.label, found, source.hub, source.revision)
+                    _require_pinned_files(found, source)
+                    return self.of_snapshot(listed.label, found, source.hub)
                 return self._checked(listed, source, self._download(listed, source, hurried))
             except hub.GatedError:
                 raise
@@ -81,10 +82,7 @@ class Fetcher:
                 reasons.append(str(error))
         raise not_to_be_had(listed, "; ".join(reasons))
 
-    def of_snapshot(self, name: str, found: hub.Snapshot, repository: str, revision: str | None) -> Resource:
-        if revision and hub.is_commit(revision) and found.commit != revision:
-            message = "%s: the commit %s could not be had, so `main` (%s) is used and recorded."
-            log.warning(message, repository, revision[:7], found.commit[:7])
+    def of_snapshot(self, name: str, found: hub.Snapshot, repository: str) -> Resource:
         verified = self.afresh and hub.verify(found, name)
         return Resource(name, found.folder, found.checksum, f"hub {repository}", found.commit, verified)
 
@@ -129,6 +127,15 @@ class Fetcher:
             _fetch_member(source, source.member, Path(name), scratch, what=listed.name, hurried=hurried)
             _unpacked_note(target).write_text(content_checksum(scratch))
         return target
+
+
+def _require_pinned_files(found: hub.Snapshot, source: Source) -> None:
+    """Some mirrors serve only `main`. That will do if no more than its documents have changed."""
+    if hub.is_commit(source.revision) and found.commit != source.revision and found.checksum[:16] != source.id:
+        raise UnavailableError(
+            f"the hub does not serve the commit {source.revision:.7}, and its `main` ({found.commit:.7}) may be "
+            "another model. The embedder's option `revision: main` takes that"
+        )
 
 
 def _fetch_member(source: Source, member: str, folder: Path, target: Path, *, what: str, hurried: bool) -> None:

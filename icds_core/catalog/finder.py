@@ -172,7 +172,7 @@ class Finder:
 
         def fetch(optional: bool) -> Resource:
             found = hub.snapshot(repository, revision, hurried=optional)
-            return self.fetcher.of_snapshot(label, found, repository, revision)
+            return self.fetcher.of_snapshot(label, found, repository)
 
         self.found[name] = resource = self._from_hub(label, f"hub {repository}", repository, revision, fetch)
         return resource
@@ -188,7 +188,7 @@ class Finder:
             return resource
         if known is None:
             return replace(Resource.pending(name, f"hub {repository}"), checksum=digest(repository, revision))
-        return self.fetcher.of_snapshot(name, known, repository, revision)
+        return self.fetcher.of_snapshot(name, known, repository)
 
     def plugin(
         self, name: str, axis: str, arguments: Mapping[str, Any] | None = None, version: Version = None

@@ -154,7 +154,7 @@ def _note(repository: str, revision: str | None) -> Path:
 def cached(repository: str, revision: str | None) -> tuple[Snapshot | None, bool]:
     """The copy that is at hand, and whether it is final. Only a commit that was fetched before is."""
     known = _noted(_note(repository, revision))
-    return known or _in_cache(repository, revision), known is not None and is_commit(revision)
+    return known or _in_cache(repository, revision), known is not None and known.commit == revision
 
 
 def snapshot(repository: str, revision: str | None, *, hurried: bool) -> Snapshot:

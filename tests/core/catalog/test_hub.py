@@ -45,8 +45,9 @@ def hub(lists, serves, files=FILES, gated=False):
     return serve(answer, with_headers=True)
 
 
-def data(command, address, fails=False, **env):
-    entry = {"kind": "embedder", "licence": "-", "citation": "-", "sources": [{"hub": "o/m", "revision": PINNED}]}
+def data(command, address, fails=False, id=None, **env):
+    source = {"hub": "o/m", "revision": PINNED, "id": id}
+    entry = {"kind": "embedder", "licence": "-", "citation": "-", "sources": [source]}
     Path("mine.yaml").write_text(json.dumps({"entries": {"mine": entry}}))
     env = {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(Path("cache").absolute()), "HF_HUB_OFFLINE": "0", **env}
     return icds("data", command, "mine", "--catalog", "mine.yaml", env={"no_proxy": "127.0.0.1", **env}, fails=fails)
@@ -66,11 +67,13 @@ def test_the_pinned_commit_is_fetched_once_and_only_its_pytorch_files():
     assert "Wrong checksum" in data("verify", address, fails=True).stderr
 
 
-def test_a_mirror_with_only_main_works_and_another_commit_is_shown():
+def test_a_mirror_with_only_main_works_if_that_has_the_pinned_files():
+    own = digest({name: hashlib.sha256(FILES[name]).hexdigest() for name in ("config.json", "model.safetensors")})
     with hub({"main": MAIN}, {MAIN: MAIN}) as (address, _):
-        done = data("fetch", address)
-    assert MAIN in done.stdout
-    assert "aaaaaaa could not be had, so `main` (bbbbbbb) is used" in done.stderr
+        assert MAIN in data("fetch", address, id=own[:16]).stdout
+        for other in (None, "f" * 16):  # though it is in the cache by now
+            said = data("fetch", address, id=other, fails=True).stderr
+            assert "does not serve the commit aaaaaaa, and its `main` (bbbbbbb) may be another model" in said
 
 
 def test_offline_mode_asks_nothing_and_uses_what_any_program_cached(tmp_path):
