@@ -4,15 +4,28 @@ import io
 import os
 import signal
 import sys
-from typing import Annotated
+from difflib import get_close_matches
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from flows.cli import corpus, data, evaluation, operations, properties, results, systems
 from flows.cli.options import show_log
 from icds_core.base.errors import IcdsError, printable
 from icds_core.base.hardware import collect_garbage_seldom
 from icds_core.base.privacy import without_secrets
+
+
+class _TakesLabels(TyperCommand):
+    """A label may start with `--`. What is nearly one of the command's options is still taken for a slip."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        known = [name for each in self.get_params(ctx) for name in each.opts]
+        odd = {each.partition("=")[0] for each in args if each.startswith("--")} - {*known}
+        ctx.ignore_unknown_options = not any(get_close_matches(each, known, cutoff=0.75) for each in odd)
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(evaluation.run)
@@ -21,8 +34,8 @@ app.command("import")(evaluation.import_)
 app.command()(systems.encode)
 app.command()(systems.export)
 app.command()(results.results)
-app.command()(results.compare)
-app.command()(systems.explain)
+app.command(cls=_TakesLabels)(results.compare)
+app.command(cls=_TakesLabels)(systems.explain)
 app.command()(results.report)
 app.command()(properties.properties)
 app.command()(operations.dashboard)

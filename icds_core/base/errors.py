@@ -9,6 +9,8 @@ from difflib import get_close_matches
 from icds_core.base.privacy import without_secrets
 
 BUSY_STATUSES = (408, 429, 500, 502, 503, 504)  # of HTTP: the request is worth another try
+# As the system, NumPy and Polars put it. Polars hides the system's error where it writes Parquet's headers.
+_NO_ROOM = r"No space left|Disk quota|File too large|enough free space|requested and \d+ written|thrift: transport"
 
 
 class IcdsError(Exception):
@@ -52,8 +54,7 @@ def full_disk_named(place: object) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        if not (full or re.search(r"No space left|Disk quota|\d+ requested and \d+ written", str(error))):
+        if not (getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or re.search(_NO_ROOM, str(error))):
             raise
         raise StorageError(
             f"There is no room left on the disk of {place}. Finished work is kept: make room, and run it again."
