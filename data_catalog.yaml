@@ -53,6 +53,14 @@ entries:
     citation: *cite-icds
     format: word2def
     options: {pairs: wordsim353, vocabulary: wordfreq-en, stopwords: stopwords-iso, pool_size: 2000, negatives: 100, seed: 30}
+  word2def-small-balanced:
+    kind: dataset
+    description: The definitions of word2def-small, each against 20 of the other defined words, so that frequency is no cue
+    language: en
+    licence: not stated; WordNet 3.0 licence
+    citation: *cite-icds
+    format: word2def
+    options: {pairs: wordsim353, balanced: true, negatives: 20, seed: 30}
 
   # Released with the 2022 article, with CoreNLP's trees
   def2def-2022:

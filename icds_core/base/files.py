@@ -92,11 +92,14 @@ def decode(data: bytes, path: Path, encoding: str | None) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise IcdsError(f"{path}, line {line}: a NUL character, so this is not plain {chosen} text. {advice}")
-    return _with_plain_ends(text.removeprefix("\ufeff"))
+    if "\r" in (text := _with_plain_ends(text.removeprefix("\ufeff"))):
+        # An old Mac ends lines with returns, and has feeds only within cells. Elsewhere a lone return is a stray one.
+        text = text.replace("\r", "\n" if text.count("\r") > text.count("\n") else " ")
+    return text
 
 
 def _with_plain_ends(text: str) -> str:
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n") if "\r" in text else text
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:
@@ -171,30 +174,18 @@ def line_columns_of(path: CorpusFile, encoding: str | None = None) -> Iterator[p
 
 def _blocks_of(path: CorpusFile, encoding: str | None, size: int) -> Iterator[str]:
     """Checked text in whole lines, with plain line ends, and without the marks of files that were joined."""
-    chosen, line = encoding_of(first_bytes(path, 4), encoding), 1
+    start, line = first_bytes(path, 4 * LONGEST_TEXT), 1
+    chosen, end = encoding_of(start, encoding), "\n" if b"\n" in start else None  # returns end lines if no feeds do
     with open_corpus_file(path) as stream:
         # Bad bytes pass the decoder as lone surrogates, so that their line can be named.
-        text = io.TextIOWrapper(stream, chosen, "surrogateescape", newline="")
+        text = io.TextIOWrapper(stream, chosen, "surrogateescape", newline=end)
         try:
-            for block in map(_with_plain_ends, _whole_lines(text, size)):
+            while block := _with_plain_ends(text.read(size) + text.readline()):
                 _require_text(block, path, line, chosen)
                 line += block.count("\n")
                 yield block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
         except UnicodeError:
             raise IcdsError(f"{path} is not {chosen} text. Name its encoding with --encoding.") from None
-
-
-def _whole_lines(text: IO[str], size: int) -> Iterator[str]:
-    rest = ""
-    while more := text.read(max(size, len(rest))):
-        block = rest + more
-        # A return at the very end may be half of a line's end.
-        end = block.rfind("\n") + 1 or block.rstrip("\r").rfind("\r") + 1
-        rest = block[end:]
-        if end:
-            yield block[:end]
-    if rest:
-        yield rest
 
 
 def _require_text(block: str, path: CorpusFile, first_line: int, encoding: str) -> None:

@@ -20,10 +20,9 @@ import numpy as np
 import polars as pl
 
 from icds_core.base import workbook_process
-from icds_core.base.errors import IcdsError, describe, excerpt, plural, unknown_name
+from icds_core.base.errors import IcdsError, describe, excerpt, unknown_name
 from icds_core.base.files import decode, first_bytes, is_compressed, require_file
 from icds_core.base.folders import written_aside
-from icds_core.base.progress import log
 
 VERSION_KEY = "icds_format_version"  # in every file's Parquet metadata
 ROWS_ABOVE_HEADER = 30
@@ -40,6 +39,9 @@ _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # Python's, whi
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
+_FIELD_OF_CSV = re.compile(rf"(?m)(?<=[,;]){_QUOTED_FIELD.pattern}(?=[,;]|$)|^{_QUOTED_FIELD.pattern}(?=[,;])")
+_JSON_START = r'(.*\n){0,2}\s*(\[\s*)?\{\s*"|\s*\[\s*\[\s*["\d]'
+_LIKE_A_NUMBER = re.compile(r"[-+−.,]*\d[-+\d.,eE]*|(?i:true|false)")
 _LITERAL = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 
 Line = tuple[int, list[str]]  # its number, and its cells
@@ -54,10 +56,15 @@ class Row:
     path: Path
     line: int
     cells: list[str]
+    unit: str = "line"
+
+    @property
+    def place(self) -> str:
+        return f"{self.unit} {self.line}"
 
     @property
     def where(self) -> str:
-        return f"{self.path}, line {self.line}"
+        return f"{self.path}, {self.place}"
 
     @property
     def excerpt(self) -> str:
@@ -87,15 +94,16 @@ class Table:
     path: Path
     frame: pl.DataFrame  # each row's `line`, and the list of its `cells`
     named: bool = False  # the format itself says that the first row holds the columns' names
+    unit: str = "line"  # what `line` counts
 
     @classmethod
-    def of(cls, path: Path, lines: Sequence[Line], *, named: bool = False) -> "Table":
+    def of(cls, path: Path, lines: Sequence[Line]) -> "Table":
         """A line with no cell is left out. Polars takes one long list many times faster than many short ones."""
         cells = pl.Series("cells", [cell for _, cells in lines for cell in cells], pl.String)
         rows = np.repeat(np.arange(len(lines)), [len(cells) for _, cells in lines])
         frame = pl.DataFrame([pl.Series("row", rows).set_sorted(), cells]).group_by("row", maintain_order=True).all()
         numbers = pl.Series("line", [line for line, _ in lines], pl.Int64)
-        return cls(path, frame.select(numbers[frame["row"]], "cells"), named)
+        return cls(path, frame.select(numbers[frame["row"]], "cells"))
 
     def __len__(self) -> int:
         return self.frame.height
@@ -105,10 +113,11 @@ class Table:
 
     @cached_property
     def rows(self) -> list[Row]:
-        return [Row(self.path, *row) for row in self.frame.iter_rows()]
+        return [Row(self.path, line, cells, self.unit) for line, cells in self.frame.iter_rows()]
 
     def row(self, number: int) -> Row:
-        return Row(self.path, *self.frame.row(number))
+        line, cells = self.frame.row(number)
+        return Row(self.path, line, cells, self.unit)
 
     def first(self, test: pl.Series) -> Row | None:
         return self.row(test.arg_true()[0]) if test.any() else None
@@ -182,7 +191,7 @@ def read_table(
         table = _read_parquet(path) if kind == "parquet" else _read_workbook(path, sheet)
     else:
         text = text_of(path, encoding)
-        is_json = re.match(r'(.*\n){0,2}\s*(\[\s*)?\{\s*"', text) and not delimiter
+        is_json = re.match(_JSON_START, text) and not delimiter
         table = _read_json(path, text) if is_json else _read_delimited(path, text, delimiter, quoted)
     frame = table.frame.with_columns(pl.col("cells").list.eval(pl.element().str.strip_chars(_SPACES)))
     if (frame := frame.filter(pl.col("cells").list.eval(pl.element() != "").list.any())).is_empty():
@@ -237,7 +246,7 @@ def _read_parquet(path: Path) -> Table:
     cells = [_cells(column).fill_null("") for column in frame]
     body = pl.select(cells=pl.concat_list(cells) if cells else pl.Series(dtype=pl.List(pl.String)))
     rows = pl.concat([pl.DataFrame({"cells": [frame.columns]}, body.schema), body])
-    return Table(path, rows.with_row_index("line"), named=True)
+    return Table(path, rows.with_row_index("line"), named=True, unit="row")
 
 
 def _cells(column: pl.Series) -> pl.Series:
@@ -272,8 +281,9 @@ def _read_workbook(path: Path, wanted: str | None) -> Table:
 
 
 def _read_json(path: Path, text: str) -> Table:
+    """An object on each line, or one list of objects or of rows."""
     as_array = text.lstrip().startswith("[")
-    records = []
+    records, unit = [], "item" if as_array else "line"
     for line, part in enumerate([text] if as_array else text.split("\n"), 1):
         if part.strip():
             try:
@@ -281,12 +291,14 @@ def _read_json(path: Path, text: str) -> Table:
             except json.JSONDecodeError as error:
                 raise IcdsError(f"{path}, line {line + error.lineno - 1}: not valid JSON: {error.msg}.") from None
             records += list(enumerate(value, 1)) if as_array else [(line, value)]
+    if all(isinstance(record, list) for _, record in records):
+        return replace(Table.of(path, [(line, list(map(_cell, record))) for line, record in records]), unit=unit)
     for line, record in records:
         if not isinstance(record, dict):
-            raise IcdsError(f"{path}, line {line}: expected a JSON object, not {excerpt(json.dumps(record))}.")
+            raise IcdsError(f"{path}, {unit} {line}: expected a JSON object, not {excerpt(json.dumps(record))}.")
     names = list(dict.fromkeys(name for _, record in records for name in record))
     lines = [(line, [_cell(record.get(name)) for name in names]) for line, record in records]
-    return Table.of(path, [(0, list(map(_cell, names))), *lines], named=True)
+    return replace(Table.of(path, [(0, list(map(_cell, names))), *lines]), named=True, unit=unit)
 
 
 def _read_delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None) -> Table:
@@ -296,11 +308,11 @@ def _read_delimited(path: Path, text: str, delimiter: str | None, quoted: bool |
     if delimiter == " " and not quoted and not re.search(r'(?m)(^| )"', text):
         return Table.of(path, list(enumerate(map(str.split, text.split("\n")), 1)))
     if quoted or (quoted is None and (delimiter != "\t" or _tabs_are_quoted(text))):
-        return Table.of(path, _quoted_lines(path, text, delimiter))
+        return Table.of(path, _quoted_lines(path, text, delimiter, is_sure=bool(quoted)))
     return Table(path, pl.Series("cells", text.split("\n")).str.split(delimiter).to_frame().with_row_index("line", 1))
 
 
-def _quoted_lines(path: Path, text: str, delimiter: str) -> list[Line]:
+def _quoted_lines(path: Path, text: str, delimiter: str, *, is_sure: bool) -> list[Line]:
     csv.field_size_limit(LARGEST_FILE_BYTES)
     trimmed = re.sub(r'(?m)" +$', '"', text)
     reader = csv.reader(io.StringIO(trimmed), delimiter=delimiter, strict=True, skipinitialspace=True)
@@ -309,18 +321,33 @@ def _quoted_lines(path: Path, text: str, delimiter: str) -> list[Line]:
         for cells in reader:
             lines.append((line, cells))
             if reader.line_num > line:
-                long.append(f"line {line} to {reader.line_num}")
+                long.append((line, reader.line_num, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise IcdsError(
             f"{path}, line {line}: the quotation marks do not pair up ({error}). "
             "If they are part of the texts, set the option `quoted: false`."
         ) from None
-    if long:
-        advice = "If stray quotation marks have swallowed rows, set the option `quoted: false`."
-        count = plural(len(long), "row")
-        log.warning("%s: a text runs over several lines in %s, first from %s. %s", path, count, long[0], advice)
+    written = text.split("\n") if long and not is_sure else []
+    stray = [(first, last) for first, last, cells in long if _are_rows(written[first - 1 : last], cells, delimiter)]
+    if stray and 2 * (len(long) - len(stray)) <= len(lines):  # else running on is the file's layout, as in SemRel
+        raise IcdsError(
+            f"{path}, line {stray[0][0]}: a quotation mark opens a text that runs to line {stray[0][1]}, over what "
+            "look like rows. If they are rows, set the option `quoted: false`; if it is one text, `quoted: true`."
+        )
     return lines
+
+
+def _are_rows(written: list[str], cells: list[str], delimiter: str) -> bool:
+    """Whether the lines that were read as `cells` are rows themselves: as wide, and with a number where those have."""
+    numbers, edge = [at for at, cell in enumerate(cells) if _LIKE_A_NUMBER.fullmatch(cell)], re.escape(" " + delimiter)
+
+    def is_row(line: str) -> bool:
+        fields = re.sub(rf'(?<![^{edge}])"[^"]*"(?![^{edge}])', "0", line).split(delimiter.strip(" ") or None)
+        scores = (fields[at].strip(' "') or "0" for at in numbers)  # a row may have none
+        return len(fields) == len(cells) and (not numbers or any(map(_LIKE_A_NUMBER.fullmatch, scores)))
+
+    return bool(written) and ((is_row(written[0]) and is_row(written[-1])) or any(map(is_row, written[1:-1])))
 
 
 def _tabs_are_quoted(text: str) -> bool:
@@ -337,11 +364,14 @@ def _guess_delimiter(text: str) -> str:
     """The first delimiter that gives most rows the same three or more fields."""
     sample = text[:200_000]
     best, best_share = "\t", 0.0
+    fewest = (
+        3 if re.match(r"\w+(,\w+){2,}\n", sample) else 2
+    )  # of tabbed fields. Below such names, one tab is in a cell
     for delimiter in _DELIMITERS:
-        bare = sample if delimiter == "\t" else _QUOTED_FIELD.sub("x", sample)
+        bare = (_FIELD_OF_CSV if delimiter == "\t" else _QUOTED_FIELD).sub("x", sample)
         lines = [line for line in bare.split("\n") if line.strip()][:500]
         widths = Counter(len(line.split(None if delimiter == " " else delimiter)) for line in lines)
-        wide = sum(count for width, count in widths.items() if width >= (2 if delimiter == "\t" else 3))
+        wide = sum(count for width, count in widths.items() if width >= fewest)
         if 2 * wide > len(lines) and delimiter == "\t":
             return delimiter
         if set(widths) == {2} and re.fullmatch(r"\w+[,;]\w+", lines[0].strip()):

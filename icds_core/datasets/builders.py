@@ -23,6 +23,7 @@ Word = tuple[str, str]  # with its part of speech, or "" for any
 
 PARTS_OF_SPEECH = ("noun", "verb", "adj", "adv")
 TAGS = {"n": "noun", "v": "verb", "j": "adj", "a": "adj", "r": "adv"}
+_WORD2DEF_COLUMNS = ("text_a", "text_b", "gold", "group", "word_a")
 
 # WordNet's rules of detachment, as suffix:ending.
 _DETACHMENTS = {
@@ -109,6 +110,7 @@ class Word2DefOptions(Def2DefOptions):
     negatives: PositiveInt = 100
     seed: int = Field(30, ge=0, lt=2**32)
     exclude: str | None = None  # a set of word pairs, whose words take no part
+    balanced: bool = False  # the negatives are other defined words, and no pool is needed
 
 
 def build_def2def(pairs: Dataset, wordnet: WordNet, options: Def2DefOptions) -> Dataset:
@@ -121,7 +123,7 @@ def build_def2def(pairs: Dataset, wordnet: WordNet, options: Def2DefOptions) -> 
     lost = pairs.items.height - defined.height
     notes = [f"{lost:,} of {pairs.items.height:,} pairs are left out, as {_lacking(definitions)}"] if lost else []
     items = make_items(f"The DEF2DEF of these words{f' ({notes[0]})' if notes else ''}", **defined.to_dict())
-    return Dataset(items, unscored=pairs.unscored + lost, notes=notes)
+    return Dataset(items, unscored=pairs.unscored + lost, notes=notes, odd_score=pairs.odd_score)
 
 
 def build_word2def(
@@ -133,25 +135,44 @@ def build_word2def(
     options: Word2DefOptions,
 ) -> Dataset:
     """Pairs each word's definition with that word, and with `negatives` random words of a pool."""
-    if (negatives := options.negatives) > (pool_size := options.pool_size):
-        raise IcdsError(f"{negatives:,} negatives cannot be drawn from a pool of {pool_size:,} words.")
     barred = {word.lower() for word in excluded}
     theirs = {wordnet.definition(word) for word in barred} - {None}  # a synonym would bring the same text in
     every = {word: wordnet.definition(*word) for side in _words_with_pos(pairs, options.use_pos) for word in side}
     definitions = {word: text for word, text in every.items() if word[0].lower() not in barred and text not in theirs}
-    eligible = pool_words(vocabulary, {word.lower() for word, _ in definitions} | barred, stopwords, wordnet)
-    if len(eligible) < pool_size:
-        raise IcdsError(f"The vocabulary gives {len(eligible):,} pool words, fewer than `pool_size` ({pool_size:,}).")
-    chance = np.random.RandomState(options.seed)  # unlike Generator's, its stream is the same in every NumPy release
-    pool = [eligible[place] for place in chance.permutation(len(eligible))[:pool_size]]
     groups = [(f"{word} ({pos})" if pos else word, word, text) for (word, pos), text in sorted(definitions.items())]
     defined = [(group, word, text) for group, word, text in groups if text]
     lost = len(groups) - len(defined)
     notes = [f"{lost:,} of {len(groups):,} words are left out, as {_lacking(definitions)}"] if lost else []
     if barred and definitions == every:
         notes.append("`exclude` holds none of the words")
-    items = word2def_items("The WORD2DEF of these words", defined, pool, negatives, chance)
+    where, negatives, size = "The WORD2DEF of these words", options.negatives, options.pool_size
+    chance = np.random.RandomState(options.seed)  # unlike Generator's, its stream is the same in every NumPy release
+    if options.balanced:
+        items = _balanced_items(where, defined, negatives, chance)
+    else:
+        if negatives > size:
+            raise IcdsError(f"{negatives:,} negatives cannot be drawn from a pool of {size:,} words.")
+        eligible = pool_words(vocabulary, {word.lower() for word, _ in definitions} | barred, stopwords, wordnet)
+        if len(eligible) < size:
+            raise IcdsError(f"The vocabulary gives {len(eligible):,} pool words, fewer than `pool_size` ({size:,}).")
+        pool = [eligible[place] for place in chance.permutation(len(eligible))[:size]]
+        items = word2def_items(where, defined, pool, negatives, chance)
     return Dataset(items, unscored=lost * (negatives + 1), notes=notes)
+
+
+def _balanced_items(
+    where: str, defined: list[tuple[str, str, str]], negatives: int, chance: np.random.RandomState
+) -> pl.DataFrame:
+    """The words stand in a circle, and each definition meets its own and the next, so all are drawn equally often."""
+    if negatives >= len(defined):
+        raise IcdsError(f"{negatives:,} negatives cannot be drawn from {len(defined) - 1:,} other defined words.")
+    circle, right = [defined[at] for at in chance.permutation(len(defined))], {each[1:] for each in defined}
+    rows = [
+        (text, other, float((other, text) in right), group, word)
+        for at, (group, word, text) in enumerate(circle)
+        for _, other, _ in (circle[(at + step) % len(circle)] for step in range(negatives + 1))
+    ]
+    return items_of(where, _WORD2DEF_COLUMNS, rows)
 
 
 def pool_words(
@@ -173,7 +194,7 @@ def word2def_items(
     for group, word, text in defined:
         rows.append((text, word, 1.0, group, word))
         rows += [(text, pool[place], 0.0, group, word) for place in chance.permutation(len(pool))[:negatives]]
-    return items_of(where, ("text_a", "text_b", "gold", "group", "word_a"), rows)
+    return items_of(where, _WORD2DEF_COLUMNS, rows)
 
 
 def _words_with_pos(pairs: Dataset, use_pos: bool) -> list[list[Word]]:

@@ -29,7 +29,7 @@ NAMES = {
     ),
     "subset": ("subset",),
     "group": ("group",),
-    "rater": ("(rater|annotator|participant|judge)(id)?",),
+    "rater": ("(rater|annotator|participant|judge)(id)?|workerid",),
     "id": ("sourceid", "(pair)?id"),
 }
 _SPELLINGS = {role: role for role in ROLES} | {
@@ -49,12 +49,11 @@ _PHRASE_NAMES = _WORD_NAMES | {role: rules for role, rules in NAMES.items() if r
 _PHRASE_NAMES["gold"] += ("input|(rater|annotator)score",)
 _OF_A_PAIR = ("subset", "group", "rater", "id")  # a column that says this of a pair may hold one of its texts too
 _NO_TEXT = "source|pos|tag|genre|domain|split|type|category|topic|relation|lang(uage)?|notes?|comments?"
-_HOW_TO_NAME = "Name the columns, or count them from 1: `columns: {text_a: 1, text_b: 2, gold: 3}`."
-_HOW_TO_NAME_WORDS = "Name them, as in `columns: {subject: 1, verb: 2, object: 3, landmark: 4, gold: 5}`."
-_WITHOUT_SCORES = (
-    "A file with no scores may be a choice, with `columns: {anchor: 1, positive: 2, negative: 3}`, "
-    "or pairs that stand in their right order, with `task: direction`."
-)
+_ID_NAME = r"(?i:(^|[\W_])(id|idx|index)|^(uu|gu|[pqsu])id)\d?$|[a-z]I[Dd]\d?$"
+_ID = r"[\w.:#-]*\d[\w.:#-]*"
+_BETWEEN_TEXTS = r"\s*(?:[\n\t]|\\n)\s*"  # of a pair in one cell. Some of SemRel's files have a tab, or spell out \n
+_HOW_TO_NAME = "Give each its name, or its position from 1: `columns: {text_a: …, text_b: …, gold: …}`."
+_HOW_TO_NAME_WORDS = "Name them, as in `columns: {subject: …, verb: …, object: …, landmark: …, gold: …}`."
 _NUMBER = r"(?i)^(?:[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|true|false)$"
 
 Names = Mapping[str, tuple[str, ...]]
@@ -118,6 +117,10 @@ class Layout:
     def has_phrases(self) -> bool:
         return not _WORD_NAMES.keys().isdisjoint(self.places)
 
+    @property
+    def has_both_in_a_cell(self) -> bool:
+        return self.places.get("text_a", -1) == self.places.get("text_b")
+
     def places_of(self, role: str) -> list[int]:
         return [place for name, place in self.places.items() if name.partition(" ")[0] == role]
 
@@ -130,20 +133,30 @@ class Layout:
         """Which column was taken for what."""
         places = sorted(self.places.items(), key=lambda each: each[1])
         roles = ", ".join(f"{self.name_of(place)} as {role}" for role, place in places)
-        names = f" (names on line {self.header.line})" if self.header and self.header.line else ""
+        names = f" (names on {self.header.place})" if self.header and self.header.line else ""
         unread = f", and left out {', '.join(map(self.name_of, self.unread_words))}" if self.unread_words else ""
         return f"read {roles}{names}{unread}"
 
     @property
     def title_notes(self) -> list[str]:
         titles = (row for row in self.above if not row.cells[0].startswith("#"))
-        return [f"line {row.line} was taken as a title: {excerpt(' '.join(row.cells).strip())}" for row in titles]
+        return [f"{row.place} was taken as a title: {excerpt(' '.join(row.cells).strip())}" for row in titles]
 
     @cached_property
     def unread_words(self) -> list[int]:
         """The columns that have no role, and hold words."""
         unread = (place for place in range(_usual_width(self.body)) if place not in self.places.values())
         return [place for place in unread if not _are_mostly_numbers([*filter(None, self.body[:1000].column(place))])]
+
+    @property
+    def unread_texts(self) -> list[int]:
+        """Those of `unread_words` that hold no ids, going by their names, or by how unlike the others they are."""
+        names = dict(enumerate(self.header.cells if self.header else ()))
+        places = [place for place in self.unread_words if not re.search(_ID_NAME, names.get(place, ""))]
+        cells = {place: self.body[:1000].column(place).drop_nulls() for place in places}
+        ids = [at for at in places if 2 * cells[at].unique().str.contains(f"^{_ID}$").sum() > len(cells[at])]
+        has_prose = any(2 * each.str.contains(r"\s").sum() > len(each) for each in cells.values())
+        return [place for place in places if place not in ids] if has_prose or len(places) - len(ids) > 1 else places
 
     def rows_with(self, only: Mapping[str, str]) -> pl.Series:
         """The numbers of the rows that have these values in these columns."""
@@ -160,7 +173,7 @@ class Layout:
 
     def check_own_columns(self) -> None:
         own = [place for role, place in self.places.items() if role not in _OF_A_PAIR]
-        if len(set(own)) < len(own):
+        if len(set(own)) < len(own) - (self.has_both_in_a_cell and _holds_pairs(self.body, self.places["text_a"])):
             raise IcdsError(f"{self.body.path}: one column is named for two roles.")
 
 
@@ -181,6 +194,15 @@ def counts_rows(cells: list[str]) -> bool:
 
 def _are_mostly_numbers(cells: list[str]) -> bool:
     return 2 * sum(map(is_number, cells)) >= len(cells)
+
+
+def texts_in_cells(cells: pl.Series) -> pl.Series:
+    """The list of each cell's lines."""
+    return cells.str.replace_all(_BETWEEN_TEXTS, "\n").str.split("\n")
+
+
+def _holds_pairs(body: Table, place: int) -> bool:
+    return 2 * (texts_in_cells(body[:1000].column(place)).list.len() == 2).sum() > len(body[:1000])
 
 
 def _usual_width(table: Table) -> int:
@@ -204,13 +226,14 @@ def roles_named(row: Row, names: Names) -> set[str]:
     return {role for role, patterns in names.items() if row.places("|".join(patterns))}
 
 
-def by_name(header: Row, taken: Mapping[str, int], names: Names, advice: str = _HOW_TO_NAME) -> dict[str, int]:
+def by_name(header: Row, taken: Mapping[str, int], names: Names, advice: str = "") -> dict[str, int]:
     """The roles that the header names, of those roles and columns that are not taken."""
     found = {}
     for role in (role for role in names if role not in taken):
         matches = ([at for at in header.places(pattern) if at not in taken.values()] for pattern in names[role])
         if len(places := next(filter(None, matches), [])) > 1:
             both = " and ".join(f"'{header.cells[place]}'" for place in places)
+            advice = advice or f"Say which, by its name or its position from 1: `columns: {{{role}: …}}`."
             raise IcdsError(f"{header.path}: both {both} could be the `{role}` column. {advice}")
         if places:
             found[role] = places[0]
@@ -286,7 +309,7 @@ def _pair_layout(table: Table, chosen: dict[str, Column]) -> Layout:
         layout = replace(layout, width=_usual_width(layout.body))
     header, body, gold = layout.header, layout.body, places["gold"]
     if "gold" not in named and gold < places["text_a"] and counts_rows([*filter(None, body.column(gold))]):
-        raise IcdsError(f"{table.path} has no scores: its only numbers count the rows. {_HOW_TO_NAME}")
+        raise IcdsError(f"{table.path} has no scores: its only numbers count the rows.")
     # A set made for entailment has both a class and a rating, so say which was taken.
     others = (cell for row in body[:10].rows for place, cell in enumerate(row.cells) if place not in places.values())
     is_doubtful = "gold" not in (*chosen, *(header.names if header else ())) and any(map(is_number, others))
@@ -322,9 +345,12 @@ def _with_positions(layout: Layout) -> dict[str, int]:
     numeric = [place for place in free if _are_mostly_numbers(values[place])]
     if len(numeric) > ("gold" not in places) and numeric[0] == free[0] and _counts_up(values[free[0]]):
         free, numeric = free[1:], numeric[1:]
-    if "gold" not in places and len(free) == len(missing) + 1 and not numeric:
-        numeric = free[-1:]  # so that the error names the first score that is no number
-    texts = [place for place in free if place not in numeric]
+    texts = [place for place in layout.unread_texts if place in free and place not in numeric]
+    if len(missing) == 2 and len(texts) == 1 and _holds_pairs(body, texts[0]):
+        texts *= 2
+    is_last_gold = "gold" not in places and not numeric and len(texts) == len(missing) + 1
+    if is_last_gold and any(map(is_number, values[texts[-1]])):
+        numeric = [texts.pop()]  # so that the error names the first score that is no number
     # A column that was named as the group may be a text too: it is, if too few others can be. If one of those looks
     # less like a text than it does, the user must say.
     names = dict(enumerate(header.names if header else ()))
@@ -336,11 +362,24 @@ def _with_positions(layout: Layout) -> dict[str, int]:
     if len(texts) < len(missing) or is_odd or any(len(set(values[place])) < variety for place in texts):
         texts = sorted({*texts, *spare})
     if len(texts if missing else []) != len(missing) or ("gold" not in places and len(numeric) != 1):
-        seen = f"its columns are {', '.join(header.cells)}" if header else f"its rows have {width} fields"
-        seen += "" if header or not body else f", as in {body.row(0).excerpt}"
-        advice = f"{_HOW_TO_NAME} {_WITHOUT_SCORES}"
-        raise IcdsError(f"{body.path}: two texts and a score cannot be told apart; {seen}. {advice}")
+        raise _no_pairs(layout, sorted({*texts, *(places[role] for role in layout.text_roles)}), numeric)
     return {"gold": numeric[0] if numeric else 0, **dict(zip(missing, texts, strict=False)), **places}
+
+
+def _no_pairs(layout: Layout, texts: list[int], numeric: list[int]) -> IcdsError:
+    """It proposes only columns that hold texts."""
+    header, body, (a, b, c, *_) = layout.header, layout.body, [place + 1 for place in texts] + [0, 0, 0]
+    seen = f"its columns are {', '.join(header.cells)}" if header else f"its first row is {body.row(0).excerpt}"
+    gold = layout.places.get("gold", next(iter(numeric), None))
+    if len(texts) < 2:
+        advice = f"It needs two columns of texts, or both in one cell, on a line each. {_HOW_TO_NAME}"
+    elif gold is not None:
+        advice = f"Name the columns, or count them from 1: `columns: {{text_a: {a}, text_b: {b}, gold: {gold + 1}}}`."
+    else:
+        what = "a text, its right partner and a wrong one" if c else "a pair in its right order"
+        option = f"columns: {{anchor: {a}, positive: {b}, negative: {c}}}" if c else "task: direction"
+        return IcdsError(f"{body.path} has no column of scores; {seen}. If each row is {what}, set `{option}`.")
+    return IcdsError(f"{body.path}: two texts and a score cannot be told apart; {seen}. {advice}")
 
 
 def _counts_up(cells: list[str]) -> bool:

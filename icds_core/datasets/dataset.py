@@ -75,6 +75,7 @@ class Dataset:
     uncertain_trees: int = 0  # texts whose dependency trees leave open which of two equal words is meant
     reading: str | None = None  # how its file was read, where the reader had to choose
     has_other_texts: bool = False  # than its file gives by default
+    odd_score: float | None = None  # one that may be a grade, or stand for no score
     known_id: str | None = None  # saves hashing a stored dataset again
     known_pairs: Ints | None = field(default=None, compare=False)  # and numbering its texts
     _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
@@ -227,6 +228,7 @@ class DatasetFacts:
     has_targets: bool
     has_candidates: bool
     has_other_texts: bool
+    odd_score: float | None
     unscored: int
     uncertain_trees: int
     reading: str | None
@@ -245,6 +247,7 @@ class DatasetFacts:
             has_targets=dataset.targets is not None,
             has_candidates=dataset.has_candidates,
             has_other_texts=dataset.has_other_texts,
+            odd_score=dataset.odd_score,
             unscored=dataset.unscored,
             uncertain_trees=dataset.uncertain_trees,
             reading=dataset.reading,
@@ -289,7 +292,7 @@ def _shuffle_row(row: dict[str, Any]) -> dict[str, Any]:
         moved = moves[np.maximum(np.searchsorted([start for start, _ in spans], tree["starts"], "right") - 1, 0)]
         places = np.argsort(tree["starts"] + moved, kind="stable").tolist()
         shuffled[shape] = tree | {end: (tree[end] + moved)[places].tolist() for end in ("starts", "ends")}
-        shuffled[shape]["words"] = [tree["words"][at] for at in places]
+        shuffled[shape] |= {name: [tree[name][at] for at in places] for name in ("words", "wanted") if name in tree}
         if shape == "dependency_l2r":
             shuffled |= {name: [row[name][at] for at in places] for name in ("lemmas", "tags") if name in row}
     return shuffled

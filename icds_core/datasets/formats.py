@@ -161,7 +161,7 @@ def _def2def(inputs: DatasetInputs, options: builders.Def2DefOptions) -> Dataset
 @_format("word2def", builders.Word2DefOptions, _WORD2DEF, has_file=False, built=True, has_groups=True)
 def _word2def(inputs: DatasetInputs, options: builders.Word2DefOptions) -> Dataset:
     wordnet = _wordnet(inputs.path("wordnet"), inputs.files["wordnet"].checksum)
-    vocabulary, stopwords = inputs.words("vocabulary"), inputs.words("stopwords")
+    vocabulary, stopwords = (() if options.balanced else inputs.words(role) for role in ("vocabulary", "stopwords"))
     excluded = inputs.datasets["exclude"].texts if options.exclude else ()
     return builders.build_word2def(inputs.datasets["pairs"], wordnet, vocabulary, stopwords, excluded, options)
 
@@ -390,7 +390,10 @@ def _relpron(inputs: DatasetInputs, _: Settings) -> Dataset:
     ]
     items = items_of(str(path), ("text_a", "text_b", "gold", "group"), rows, details=json.dumps({"task": RANKING}))
     texts = clauses | {term: Sentence([term], [(0, len(term))], [term], ["NOUN"], [-1], ["root"]) for term in defines}
-    return Dataset(items, parse_table(list(texts), [[each] for each in texts.values()], SHAPES))
+    trees = parse_table(list(texts), [[each] for each in texts.values()], SHAPES)
+    # As in its article, "that" is not composed. It stays as context, for transformers and for its dependencies.
+    wanted = pl.col("tags").list.eval(pl.element() != "PRON")
+    return Dataset(items, trees.with_columns(pl.col(shape).struct.with_fields(wanted=wanted) for shape in SHAPES))
 
 
 def _clause(words: list[str], *, of_subject: bool) -> Sentence:

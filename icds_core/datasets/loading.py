@@ -12,7 +12,7 @@ import polars as pl
 from icds_core.base.errors import IcdsError, UnavailableError, unknown_name
 from icds_core.base.executor import Job
 from icds_core.base.files import is_compressed, looks_like_path
-from icds_core.base.progress import collected_warnings, log, progress
+from icds_core.base.progress import log, progress
 from icds_core.base.settings import Settings, as_list, validate
 from icds_core.base.store import Store, Stored, digest, package_versions
 from icds_core.base.tables import binary_format
@@ -29,7 +29,7 @@ from icds_core.syntax.texts import TextFeatures
 from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 
 STAGE = "datasets"
-STAGE_VERSION = 8
+STAGE_VERSION = 9
 MANY_PAIRS = 100_000  # that a worker reads, while the plan waits
 _DEEPEST_NESTING = 5
 _BYTES_PER_PAIR = 50  # as a guess, in plain text; and a fifth of that where it is compressed
@@ -50,6 +50,7 @@ class DatasetSource:
     lists: dict[str, list["DatasetSource"]] = field(default_factory=dict)  # by the option that names them
     metric: str | None = None  # its main one, if not that of its task
     is_checked: bool = False  # a built-in entry as it stands, whose reading is known to be right
+    is_scored: bool = False  # so its gold scores must be beyond doubt
     _facts: DatasetFacts | None = None
     _data: Dataset | None = None
     _drivers_key: str | None = None
@@ -164,29 +165,20 @@ class DatasetSource:
         self.stored()
 
     def stored(self) -> Stored:
-        stored = self.store.get(STAGE, self.key)
-        if stored is None:
-            fetched = (each.name for each in self.files.values() if not each.origin.startswith(("package", "path")))
-            for name in dict.fromkeys(fetched):
-                if name in self.catalog.listed:
-                    self.catalog.listed[name].warn_of_licence()
-            for part in self.parts.values():
-                part.stored()
-            for part in self._listed:  # here, so that their notes are not kept as this one's
-                part._read_facts()
-            with collected_warnings() as warnings:
-                dataset = self._make()
-            with self.store.put(STAGE, self.key) as draft:
-                dataset.items.write_parquet(draft.folder / "items.parquet", compression="lz4", statistics=False)
-                np.save(draft.folder / "pairs.npy", dataset.pairs)
-                if dataset.trees is not None:
-                    dataset.trees.write_parquet(draft.folder / "trees.parquet")
-                draft.facts = asdict(DatasetFacts.of(dataset)) | {"warnings": warnings}
-            stored = self.store.require(STAGE, self.key)
-        else:
-            for warning in stored.facts["warnings"]:
-                log.warning("%s", warning)
-        return stored
+        if stored := self.store.get(STAGE, self.key):
+            return stored
+        fetched = (each.name for each in self.files.values() if not each.origin.startswith(("package", "path")))
+        for name in dict.fromkeys(fetched):
+            if name in self.catalog.listed:
+                self.catalog.listed[name].warn_of_licence()
+        dataset = self._make()
+        with self.store.put(STAGE, self.key) as draft:
+            dataset.items.write_parquet(draft.folder / "items.parquet", compression="lz4", statistics=False)
+            np.save(draft.folder / "pairs.npy", dataset.pairs)
+            if dataset.trees is not None:
+                dataset.trees.write_parquet(draft.folder / "trees.parquet")
+            draft.facts = asdict(DatasetFacts.of(dataset))
+        return self.store.require(STAGE, self.key)
 
     def read(self) -> Dataset:
         self._read_facts()
@@ -194,8 +186,14 @@ class DatasetSource:
 
     def _read_facts(self) -> None:
         if self._facts is None:
-            written = self.stored().facts
-            self._facts = facts = DatasetFacts(**{name: written[name] for name in written.keys() - {"warnings"}})
+            facts = DatasetFacts(**self.stored().facts)
+            if self.is_scored and (odd := facts.odd_score) is not None and not self.metric:
+                raise IcdsError(
+                    f"{self.name}: the score {odd:g} may mean that a pair has none, or be a grade like the others. "
+                    f"Give the dataset `unlabelled: {odd:g}` to leave those pairs out, or `metric: spearman` to keep "
+                    f"them, as in '{{name: FILE, unlabelled: {odd:g}}}'."
+                )
+            self._facts = facts
             for note in filter(None, [None if self.is_checked else facts.reading, *facts.notes, facts.marks]):
                 log.warning("%s: %s.", self.name, note)
 
@@ -207,6 +205,7 @@ class DatasetSource:
             facts.unscored,
             facts.notes,
             facts.uncertain_trees,
+            odd_score=facts.odd_score,
             known_id=facts.id,
             known_pairs=np.load(stored.folder / "pairs.npy"),
         )
@@ -286,6 +285,7 @@ def find_specified(spec: DatasetSpec, finder: Finder, depth: int = 0) -> Dataset
     label = f"{spec.label}{OWN}" if is_taken else spec.label  # so that it cannot pass for the catalog's
     source.name, source.metric = label or source.name, spec.metric or source.metric
     source.take_language(spec.language)
+    source.is_scored = not finder.is_stored  # a stored run has settled what its scores mean
     return source
 
 
@@ -318,7 +318,8 @@ def _file_label(source: DatasetSource, finder: Finder) -> str:
     assert isinstance(options, PairOptions)
     texts = options.columns.model_dump(exclude=set(NAMES) - {"text_a", "text_b"}, exclude_none=True)
     chosen = {"sheet": options.sheet, **(texts if texts and source.has_other_texts(finder) else {})}
-    chosen |= {"gold": options.columns.gold, **options.only, "unordered": "true" if options.unordered else None}
+    chosen |= {"gold": options.columns.gold, **options.only}
+    chosen["unordered"] = None if options.unordered is None else str(options.unordered).lower()
     named = options.columns.model_dump(include=set(CHOICE_ROLES), exclude_none=True)
     if named and source.has_other_texts(finder):
         chosen |= {role: "+".join(map(str, as_list(columns))) for role, columns in named.items()}

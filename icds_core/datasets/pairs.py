@@ -13,16 +13,15 @@ from pydantic import Field, model_validator
 
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import LONGEST_TEXT, split_lines
-from icds_core.base.progress import log
 from icds_core.base.settings import Settings
 from icds_core.base.tables import NOT_A_VALUE, Line, Table, read_table, text_of
-from icds_core.datasets.columns import Columns, Layout, as_numbers, find_layout, is_number
+from icds_core.datasets.columns import Columns, Layout, as_numbers, find_layout, is_number, texts_in_cells
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.questions import AnswerForm, find_question_layout, read_questions
 from icds_core.syntax.phrases import NOUN_OF, ROLES, Phrase, phrase_table
 
 _TAGGED_WORD = re.compile(r"(\S+)-([nvjar])")
-_CODES_FOR_NONE = {-1, -9, -99, -100, -999, -9999, 9, 99, 999, 9999}
+_CODES_FOR_NONE = {-1, -9, -99, -100, -999, -9999, 99, 999, 9999}
 _SUMMARY_ROW = re.compile(r"(?i)(grand )?(total|sum|mean|average)s?:?")
 _WORDS = r"[^\s@.]+(?: [^\s@.]+){0,2}"
 _JOINED_WORDS = rf"^{_WORDS}(?:(?:@{_WORDS})+|(?: @ {_WORDS}){{2,}})$"
@@ -39,7 +38,7 @@ class PairOptions(Settings):
     sheet: str | None = None
     unlabelled: float | str | None = None  # a score that stands for none
     adjectives: Literal["keep", "drop"] = "keep"  # of a phrase's subject and object
-    unordered: bool = False  # (a, b) and (b, a) are one pair
+    unordered: bool | None = None  # (a, b) and (b, a) are one pair. By default they are where ratings are averaged
     ordered: bool = False  # a score says how a stands to b, and not b to a
     task: Literal["choice", "direction"] | None = None  # of a file with no scores
     answers: AnswerForm | None = None  # how a choice's answers name their candidates
@@ -117,24 +116,28 @@ def rated_pairs(layout: Layout, options: PairOptions, gold_file: Path | None = N
     table = layout.body[scored]
     columns = {role: in_nfc(table.column(place)) for role, place in layout.places.items() if role != "gold"}
     sides, trees = {role: columns[role] for role in sorted(layout.text_roles)}, None
+    if layout.has_both_in_a_cell:
+        sides = _from_one_cell(table, sides["text_a"])
     if by_role := sides if layout.has_phrases else _split_at_signs(table, sides):
         dropped = NOUN_OF if options.adjectives == "drop" else {}
         kept = {role: words for role, words in by_role.items() if role.removesuffix("_b") not in dropped}
-        texts, trees = _phrase_columns(table, kept)
+        texts, trees = _phrase_columns(table, kept, notes)
     else:
         if row := table.first(is_blank := (sides["text_a"] == "") | (sides["text_b"] == "")):
-            notes.append(f"there is an empty text in {plural(int(is_blank.sum()), 'pair')}, first on line {row.line}")
+            notes.append(f"there is an empty text in {plural(int(is_blank.sum()), 'pair')}, first on {row.place}")
         texts = _without_tags(sides)
     optional = {"source_id": "id", "subset": "subset", "group": "group"}
     texts |= {name: columns[role].replace("", None) for name, role in optional.items() if role in columns}
     gold = _scores(replace(table, path=gold_file or table.path), layout.places["gold"])
+    if (values := set(gold.unique())) == {-1, 1}:  # two classes
+        gold = gold.clip(0)
     items = make_items(where, item_id=scored, gold=gold, **texts)
     if "rater" in columns and (row := table.first(columns["rater"] == "")):
         raise IcdsError(f"{row.where}: the rater is missing.")
-    notes += _label_notes(gold) if code is None else []
     items = _merge_repeats(where, items, columns.get("rater"), options, notes, bool(by_role))
     had_choice = layout.guessed or layout.unread_words or (by_role and not layout.has_phrases)
-    return Dataset(items, trees, unscored, notes, reading=_reading(layout, items) if had_choice else None)
+    reading, odd_score = _reading(layout, items) if had_choice else None, _odd_score(values) if code is None else None
+    return Dataset(items, trees, unscored, notes, reading=reading, odd_score=odd_score)
 
 
 def _check_rows(layout: Layout) -> None:
@@ -174,19 +177,21 @@ def _scores(table: Table, place: int) -> pl.Series:
     return scores
 
 
-def _label_notes(gold: pl.Series) -> list[str]:
-    """On a score that stands apart from the others, as a code for a missing one does."""
-    values = set(gold.unique(maintain_order=True))
-    for code in (value for value in values if value in _CODES_FOR_NONE or (value < 0 and values == {value, 0, 1})):
-        others, count = values - {code}, plural(int((gold == code).sum()), "pair")
-        if code == -1 and others == {1}:
-            return ["its labels are −1 and 1, and are scored as ratings. For a ROC-AUC, write 0 for −1"]
-        if others and min(others) >= 0 and (code < 0 or code > 8 * max(others)):
-            outcome = ", and gives a ROC-AUC" if others == {0, 1} else ""
-            return [
-                f"the score {code:g} of {count} may mean unlabelled. `unlabelled: {code:g}` leaves them out{outcome}"
-            ]
-    return []
+def _odd_score(values: set[float]) -> float | None:
+    """One that stands apart from the others, as a code for a missing score does."""
+    if {0, 1} < values and len(values) == 3 and ((third := min(values - {0, 1})) < 0 or third == 9):
+        return third
+    for code in () if values == {-1, 1} else values & _CODES_FOR_NONE:
+        if (others := values - {code}) and min(others) >= 0 and (code < 0 or code > 8 * max(others)):
+            return float(code)
+    return None
+
+
+def _from_one_cell(table: Table, cells: pl.Series) -> dict[str, pl.Series]:
+    both = texts_in_cells(cells)
+    if row := table.first(both.list.len() != 2):
+        raise IcdsError(f"{row.where} does not have two texts in its cell, on a line each, as the other rows do.")
+    return {"text_a": both.list.first(), "text_b": both.list.last()}
 
 
 def _reading(layout: Layout, items: pl.DataFrame) -> str:
@@ -221,8 +226,10 @@ def _split_at_signs(table: Table, texts: dict[str, pl.Series]) -> dict[str, pl.S
     return columns
 
 
-def _phrase_columns(table: Table, words: dict[str, pl.Series]) -> tuple[dict[str, Any], pl.DataFrame | None]:
-    """Columns of the items, and the table of the distinct phrases."""
+def _phrase_columns(
+    table: Table, words: dict[str, pl.Series], notes: list[str]
+) -> tuple[dict[str, Any], pl.DataFrame | None]:
+    """Columns of the items, and the table of the distinct phrases. Adds to `notes`."""
     pairs, by_text = [], dict[str, Phrase]()
     for at, cells in enumerate(pl.DataFrame(words).iter_rows(named=True)):
         try:
@@ -233,8 +240,8 @@ def _phrase_columns(table: Table, words: dict[str, pl.Series]) -> tuple[dict[str
         except ValueError as error:
             raise IcdsError(f"{table.row(at).where}: {error}.") from None
     if unlike := [at for at, (a, b) in enumerate(pairs) if a.roles != b.roles]:
-        count, line = plural(len(unlike), "row"), table.row(unlike[0]).line
-        log.warning("%s: the two phrases have different roles in %s, first on line %d.", table.path, count, line)
+        count, first = plural(len(unlike), "row"), table.row(unlike[0]).place
+        notes.append(f"the two phrases have different roles in {count}, first on {first}")
     columns = {"details": [json.dumps({"roles_a": a.roles, "roles_b": b.roles}) for a, b in pairs]}
     for at, side in enumerate("ab"):
         columns[f"text_{side}"] = [pair[at].text for pair in pairs]
@@ -269,15 +276,15 @@ def _merge_repeats(
     where: str, items: pl.DataFrame, raters: pl.Series | None, options: PairOptions, notes: list[str], are_phrases: bool
 ) -> pl.DataFrame:
     """One row for each pair, with its mean, unless repeats may be items of their own. Adds to `notes`."""
-    pair = _pair_key(unordered=options.unordered)
     if raters is None:
-        repeats = items.height - items.select(pair).n_unique()
+        repeats = items.height - items.select(_pair_key(unordered=bool(options.unordered))).n_unique()
         again = f"pairs stand again in {plural(repeats, 'row')}"
         advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
         if not (repeats and (are_phrases or options.unordered)):
             notes += [f"{again}, and each row is scored by itself. {advice}"] if 3 * repeats >= items.height else []
             return items
         notes.append(f"{again}, so each pair's mean is taken. {advice}")
+    pair = _pair_key(unordered=not options.ordered and options.unordered is not False)
     means = (
         items.with_columns(rater=pl.lit(raters, pl.String))
         .group_by(pair=pair, maintain_order=True)
@@ -288,9 +295,4 @@ def _merge_repeats(
     loosely = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\W", "")
     if split := items.height - items.select(loosely, "subset", "details").n_unique():
         notes.append(f"only case, spaces or punctuation set {plural(split, 'pair')} apart from another")
-    if not options.ordered and (turned := items.height - items.select(_pair_key(unordered=True)).n_unique()):
-        notes.append(
-            f"both orders were rated for {plural(turned, 'pair')}, and each order has its own mean. "
-            "If order does not matter, `unordered: true` makes them one"
-        )
     return items

@@ -11,7 +11,7 @@ from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import split_lines
 from icds_core.base.progress import log
-from icds_core.base.tables import ROWS_ABOVE_HEADER, Table, binary_format, plain_name, read_table, text_of
+from icds_core.base.tables import ROWS_ABOVE_HEADER, Row, Table, binary_format, plain_name, read_table, text_of
 from icds_core.datasets.columns import NAMES, as_numbers, by_name, counts_rows, is_number
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.pairs import in_nfc
@@ -55,6 +55,12 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> tuple[Floats, str
     header, table = table.row(at), table[at + 1 :]
     (place,) = by_name(header, {}, {"prediction": names}, "Choose with --column.").values()
     places = by_name(header, {"prediction": place}, _KEY_NAMES, "Remove one.")
+    if (
+        "source_id" in places
+        and not dataset.items["source_id"].count()
+        and counts_rows([*table.column(places["source_id"])])
+    ):
+        del places["source_id"]
     table.check_widths(max([place, *places.values()]) + 1, len(header.cells))
     values, how = _values(table, place), f"the column '{header.cells[place]}'"
     given = pl.DataFrame({name: in_nfc(table.column(each)) for name, each in places.items()})
@@ -67,8 +73,23 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> tuple[Floats, str
             raise IcdsError(f"{row.where}: item {number} of the dataset has other texts. Remove the wrong columns.")
     if key := next((key for key in _KEYS if set(key) <= places.keys()), None):
         return _by_key(table, given.select(key), values, items.select(key)), f"{how}, matched by {' and '.join(key)}"
-    log.warning("%s has no `item_id` and no texts, so its rows are taken to be in the dataset's order.", path)
+    _check_order(header, table, place, dataset)
     return _in_order(path, values, dataset), f"{how}, in order"
+
+
+def _check_order(header: Row, table: Table, predicted: int, dataset: Dataset) -> None:
+    """Refuses rows that another of their columns shows to be in an order of their own."""
+    ours = [dataset.items[name] for name in (*_TEXTS, "source_id", "gold")]
+    ours += [pl.int_range(first, first + len(table), eager=True).cast(pl.Float64) for first in (0, 1)]
+    for place in (place for place in range(len(header.cells)) if place != predicted):
+        cells = in_nfc(table.column(place).fill_null(""))
+        theirs = [(cells if each.dtype == pl.String else as_numbers(cells), each) for each in ours]
+        alike = [one.equals(other) for one, other in theirs if one.sort().equals(other.sort())]
+        if alike and not any(alike):
+            raise IcdsError(
+                f"{table.path}: its column {place + 1} shows that the rows are not in the dataset's order. Give it a "
+                "column `item_id`, from 0, or the columns `text_a` and `text_b`."
+            )
 
 
 def _delimiter(lines: list[str], wanted: str) -> str | None:
@@ -154,5 +175,5 @@ def _by_key(table: Table, given: pl.DataFrame, values: Floats, items: pl.DataFra
         _check_numbering(path, given.to_series(), items.to_series())
     if row := table.first(pl.Series([key in strangers for key in keys])):
         count = plural(len(strangers), "pair")
-        log.warning("%s: the dataset does not score %s, first on line %d.", path, count, row.line)
+        log.warning("%s: the dataset does not score %s, first on %s.", path, count, row.place)
     return np.array([found.get(key, math.nan) for key in expected])

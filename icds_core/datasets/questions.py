@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from statistics import median
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -29,10 +30,13 @@ _OF_SEVERAL = {
     "candidates": r"(candidate|option|choice|sentence)s|(candidate|option|choice)(\d+|[a-z])",
 }
 _DIRECTION_NAMES = {"text_a": (*NAMES["text_a"], "hyponym"), "text_b": (*NAMES["text_b"], "hypernym")}
+_LIKE_A_NAME = (
+    r"(col(umn)?|text|word|term|item|phrase|sent(ence)?|cue|probe|stimulus|source|target|caption|paraphrase|foil|"
+    r"distractor|right|wrong|(in)?correct|specific|general|anchor|positive|negative|option|answer)(\d+|[ab])?"
+)
 _LIKE_A_LIST = r"(?s)^\x00?[\[(].*['\"].*[\])]$"
 _HOW_TO_NAME = (
-    "A choice has `columns: {anchor: 1, positive: 2, negative: [3, 4]}`, "
-    "or `{anchor: 1, candidates: [2, 3], answer: 4}`."
+    "A choice has `columns: {anchor: …, positive: …, negative: […]}`, or `{anchor: …, candidates: […], answer: …}`."
 )
 
 AnswerForm = Literal["from-0", "from-1", "letter", "text"]
@@ -69,15 +73,33 @@ def find_question_layout(table: Table, columns: Columns, task: str | None, has_h
         return None
     # Failing that, the likeliest row serves, so that the error can say which name it lacks.
     likeliest = max(range(len(tops)), key=lambda at: len(wanted & set(tops[at].names)))
-    otherwise = likeliest if wanted or has_header or table.named else None
+    otherwise = (
+        likeliest
+        if wanted or table.named or (_starts_with_names(table) if has_header is None else has_header)
+        else None
+    )
     layout = _layout(table, next(iter(headers), otherwise), chosen, task)
     if not _is_whole(layout):
-        how = "Name them: `columns: {text_a: 1, text_b: 2}`." if task == DIRECTION else _HOW_TO_NAME
+        how = "Name them: `columns: {text_a: …, text_b: …}`." if task == DIRECTION else _HOW_TO_NAME
         raise IcdsError(f"{path}: the columns of a {task} cannot be told apart. {how}")
     if (last := max(layout.places.values())) >= (width := layout.width or 0):
         raise IcdsError(f"{path} has {plural(width, 'column')}, and so no column {last + 1}.")
     layout.check_own_columns()
     return layout
+
+
+def _starts_with_names(table: Table) -> bool:
+    """For a first row with none of the usual names. Single words above rows of longer texts are names."""
+    first, *others = (max(len(cell.split()) for cell in row.cells) for row in table[:100].rows)
+    if others and first == 1 < min(others):
+        return True
+    row = table.row(0)
+    if (others and first < min(3, median(others))) or 2 * len(row.places(_LIKE_A_NAME)) > len(row.cells):
+        raise IcdsError(
+            f"{row.where} may hold the columns' names, or a question: {row.excerpt}. "
+            "Set `header: true` or `header: false`."
+        )
+    return False
 
 
 def _layout(table: Table, at: int | None, chosen: Mapping[str, Any], task: str) -> Layout:
@@ -93,10 +115,11 @@ def _layout(table: Table, at: int | None, chosen: Mapping[str, Any], task: str) 
         for role in {*(("positive", "negative") if is_picked else ("candidates", "answer"))} - chosen.keys():
             found.pop(role, None)
     layout, width, is_named = Layout.below(table, at, {}), len(first.cells), any(found.values())
-    if not is_named and task == DIRECTION and width == 2:
-        found = {"text_a": [0], "text_b": [1]}
-    elif not is_named and task == CHOICE and layout.body and not any(map(is_number, layout.body.row(0).cells)):
-        found = {"anchor": [0], "positive": [1], "negative": [*range(2, width)]}
+    texts = [] if is_named else layout.unread_texts
+    if task == DIRECTION and len(texts) == 2:
+        found = {"text_a": texts[:1], "text_b": texts[1:]}
+    elif task == CHOICE and texts and not any(map(is_number, layout.body.row(0).cells[texts[0] :])):
+        found = {"anchor": texts[:1], "positive": texts[1:2], "negative": texts[2:]}
     return replace(layout, places=_flat_places(found), width=width, guessed=not (header and is_named))
 
 
@@ -144,9 +167,9 @@ def read_questions(layout: Layout, only: Mapping[str, str], form: AnswerForm | N
         records += [(*pair, float(at == right), str(number), subset, source_id) for at, pair in enumerate(pairs)]
     names = ("text_a", "text_b", "gold", "group", "subset", "source_id")
     items, notes = items_of(str(table.path), names, records, details=json.dumps({"task": task})), layout.title_notes
-    if tied := [row.line for row, pairs, right in questions if pairs.count(pairs[right]) > 1]:
+    if tied := [row.place for row, pairs, right in questions if pairs.count(pairs[right]) > 1]:
         notes.append(
-            f"a wrong answer is the same as the right one in {plural(len(tied), 'question')}, first on line {tied[0]}"
+            f"a wrong answer is the same as the right one in {plural(len(tied), 'question')}, first on {tied[0]}"
         )
     if len(questions) > len(table):
         notes.append(f"each of a row's right answers makes a question, so {len(table):,} rows give {len(questions):,}")
@@ -156,7 +179,6 @@ def read_questions(layout: Layout, only: Mapping[str, str], form: AnswerForm | N
     labels = [at for at in header.places("|".join(NAMES["gold"])) if at not in places.values()] if header else []
     if labels:
         reading += f". Its column {layout.name_of(labels[0])} plays no part, unless `only` picks rows by it"
-    reading += "" if header else ". If that line holds the columns' names, set `header: true`"
     had_choice = layout.guessed or layout.unread_words or labels or "answer" in places
     return Dataset(
         items, notes=notes, reading=reading if had_choice else None, has_other_texts=bool(layout.unread_words)

@@ -1,6 +1,7 @@
 """Encoding a file with a text on each line, a part at a time."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -14,17 +15,16 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
-from icds_core.base.arrays import Ints, distinct, read_arrays, write_arrays
+from icds_core.base.arrays import Ints, read_arrays, write_arrays
 from icds_core.base.errors import IcdsError, full_disk_named
 from icds_core.base.executor import Executor, Job
 from icds_core.base.files import LONGEST_TEXT, lines_of, require_file
 from icds_core.base.folders import Location, address_of, open_folder, require_writable, written_aside
-from icds_core.base.progress import log, progress
+from icds_core.base.progress import progress
 from icds_core.base.replacing import replacing, require_ours
 from icds_core.base.store import digest
 from icds_core.base.tables import VERSION_KEY
 from icds_core.catalog.finder import Finder
-from icds_core.systems.batch import Batch
 from icds_core.systems.comparing import in_single_precision
 from icds_core.systems.coverage import COVERAGE, warn_of_gaps
 from icds_core.systems.pipeline import Vectors
@@ -34,7 +34,7 @@ FORMAT_VERSION = 1
 STAGE = "encoded"
 LINES_AT_A_TIME = 20_000
 CHARACTERS_AT_A_TIME = 2_000_000
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".conllu")
+_TABLE = r"(?i)\.(csv|tsv|jsonl?|parquet|xlsx|conllu)(\.(gz|bz2|xz))?$"
 _FILE = "vectors.safetensors"
 
 
@@ -111,8 +111,11 @@ class TextFile:
 
     def sizes(self) -> list[int]:
         """Of its parts. A fault in the file shows here, before any work is spent."""
-        if self.path.suffix.lower() in _TABLES:
-            log.warning("%s: each line is encoded whole, a header too, and no column is picked out.", self.path.name)
+        if re.search(_TABLE, self.path.name):
+            raise IcdsError(
+                f"{self.path} is named as a table, whose header and other columns are no texts. Save its texts in a "
+                "file that ends in .txt, one on each line."
+            )
         if not (sizes := list(map(len, self.parts()))):
             raise IcdsError(f"{self.path} is empty.")
         return sizes
@@ -161,22 +164,21 @@ def _target(out: Location) -> Iterator[Path]:
         open_folder(Path(out).parent).take(Path(out).name, file)
 
 
-def _encoded(system: System, texts: list[str]) -> tuple[Vectors, Ints]:
-    different, places = distinct(texts)
-    vectors, coverage = system.vectors(Batch(different))
-    return in_single_precision(vectors, different)[places], coverage[places].sum(axis=0)
+def _vectors_of(system: System, texts: list[str]) -> tuple[Vectors, Ints]:
+    vectors, coverage = system.of_texts(texts)
+    return in_single_precision(vectors, texts), coverage
 
 
 def _here(system: System, file: TextFile, sizes: list[int]) -> Iterator[tuple[list[str], Vectors, Ints]]:
     with progress("Encoding", sum(sizes), "lines") as advance:
         for texts in file.parts():
-            yield texts, *_encoded(system, texts)
+            yield texts, *_vectors_of(system, texts)
             advance(len(texts))
 
 
 def _encode_part(system: System, part: tuple[str, list[str]]) -> None:
     key, texts = part
-    vectors, coverage = _encoded(system, texts)
+    vectors, coverage = _vectors_of(system, texts)
     arrays = {"vectors": vectors}
     if sparse.issparse(vectors):
         arrays = {name: np.asarray(getattr(vectors, name)) for name in ("data", "indices", "indptr", "shape")}

@@ -12,7 +12,7 @@ from tests.support.commands import icds
 
 pytestmark = pytest.mark.usefixtures("toy")
 
-LINES = ["The old cat chased a mouse.", "", "Tea\u2028is cold", "  ", "qq", "The old cat chased a mouse.", "owl", ""]
+LINES = ["The old cat chased a mouse.", "", "Tea\u2028is\rcold", "  ", "qq", "The old cat chased a mouse.", "owl", ""]
 TEXT = "".join(f"{line}\n" for line in LINES)
 
 
@@ -66,6 +66,7 @@ def test_sparse_vectors_are_columns_and_values(cli):
         ("none.txt --out v.npy --embedder vectors.txt", "does not exist"),
         ("latin.txt --out v.npy --embedder vectors.txt", "line 2: this is not utf-8"),
         ("empty.txt --out v.npy --embedder vectors.txt", "is empty"),
+        ("texts.csv --out v.npy --embedder vectors.txt", "whose header and other columns are no texts"),
         ("texts.txt --out v.npy", "Name a system"),
         ("texts.txt --out v.npy --embedder overlap", "Write them to a .parquet"),
         ("texts.txt --out v.npy --embedder vectors.txt --composition sum --composition inf", "only once"),
@@ -74,7 +75,7 @@ def test_sparse_vectors_are_columns_and_values(cli):
     ],
 )
 def test_a_fault_gets_a_message_and_leaves_the_earlier_file(cli, arguments, message):
-    files = {"texts.txt": TEXT.encode(), "latin.txt": b"a\ncaf\xe9\n", "empty.txt": b""}
+    files = {"texts.txt": TEXT.encode(), "latin.txt": b"a\ncaf\xe9\n", "empty.txt": b"", "texts.csv": b"text\na\n"}
     for name, content in (files | {"bad.py": b"def f(a, b): return 1 / 0"}).items():
         Path(name).write_bytes(content)
     cli("encode", "texts.txt", "--out", "v.npy", "--embedder", "vectors.txt")

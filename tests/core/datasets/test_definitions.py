@@ -94,3 +94,14 @@ def test_word2def_from_men_has_100_negatives_for_each_word(mirror):
 def test_the_words_that_are_defined_are_those_that_have_a_definition(wordnet):
     words = {word for word in wordfreq.top_n_list("en", 30_000) if word.isalpha()}
     assert wordnet.defined(words) == set(filter(wordnet.definition, words)) != words
+
+
+def test_in_a_balanced_word2def_every_word_is_drawn_equally_often(wordnet):
+    toys.write_pairs("words.tsv", [("cat", "dog", 1), ("owl", "tea", 2), ("car", "automobile", 3)])
+    recipe = {"name": "word2def-small-balanced", "pairs": "words.tsv"}
+    items = load_dataset(recipe | {"negatives": 2})
+    assert items["text_b"].unique_counts().to_list() == [3] * 6 and items.n_unique(["group", "text_b"]) == 18
+    right = load_dataset(recipe | {"negatives": 5}).filter(gold=1)
+    assert right.filter(right["word_a"] != right["text_b"])["text_b"].sort().to_list() == ["automobile", "car"]
+    with pytest.raises(IcdsError, match="cannot be drawn from 5 other defined words"):
+        load_dataset(recipe | {"negatives": 6})

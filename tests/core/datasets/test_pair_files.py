@@ -67,6 +67,7 @@ VARIANTS = {
     "xlsx": workbook([("My ratings",), (), HEADER, *ROWS]),
     "json lines": "".join(json.dumps(dict(zip(HEADER, row, strict=True))) + "\n" for row in ROWS),
     "json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
+    "json rows": json.dumps(ROWS),
     "parquet": parquet(),
     "gzip": gzip.compress(delimited().encode("utf-16")),
     "xz": lzma.compress(delimited().encode()),
@@ -207,22 +208,91 @@ def test_one_file_with_another_text_is_another_dataset(toy):
     assert row["selection"] == "chosen on wide.tsv(text_b=other)"
 
 
-def test_two_stray_quotes_that_swallow_rows_are_named_by_line(caplog):
+@pytest.mark.parametrize(
+    "swallowed",
+    [
+        '"owl,tea,2\ncup,pot,3\nsix",e,4',
+        '"owl,tea,2\nsix",007,4',
+        'owl,"tea,\nsix,ten",4',
+        '"owl, or not","tea,2\n\nsix,ten",4',
+    ],
+)
+@pytest.mark.parametrize("delimiter", ",;")
+def test_a_stray_quote_that_a_later_row_closes_is_refused(swallowed, delimiter):
+    with pytest.raises(IcdsError, match=r"line 3: a quotation mark opens a text.*`quoted: false`"):
+        read(f"a,b,score\ncat,dog,1\n{swallowed}\nx,y,5\n".replace(",", delimiter))
+
+
+def test_the_option_quoted_settles_stray_quotes_and_a_text_of_several_lines_needs_none(caplog):
     text = 'a,b,score\ncat,dog,1\n"owl,tea,2\ncup,pot,3\nsix",ten,4\nx,y,5\n'
-    assert len(read(text)) == 3
-    assert "a text runs over several lines in 1 row, first from line 3 to 5" in caplog.text
     assert [gold for _, _, gold in read(text, quoted=False)] == [1, 2, 3, 4, 5]
+    assert [gold for _, _, gold in read(text, quoted=True)] == [1, 4, 5]
+    rows = [("Well, yes, I\nthink, so, too\nnow", "b", 1), *ROWS]
+    assert read(delimited([HEADER, *rows])) == rows
+    assert not caplog.text
 
 
-@pytest.mark.parametrize("code", [-1, -2, -999, 99])
-def test_a_label_that_may_mean_unlabelled(code, toy, caplog):
-    toys.write_pairs(
-        "pairs.tsv", [(a, b, label) for (a, b, _), label in zip(toys.PAIRS, [1, 1, 0, 0, code], strict=True)]
-    )
-    assert toys.pooled("pairs.tsv", embedder="vectors.txt")[0]["n"] == 5
-    assert f"`unlabelled: {code}` leaves them out, and gives a ROC-AUC" in caplog.text
+def test_a_lone_return_ends_a_row_only_in_a_file_of_an_old_mac():
+    assert read("a\tb\rc\t1\nd\te\t2\nf\tg\t3\n")[0] == ("a", "b c", 1)
+    assert read('a,"b\nc",1\rd,e,2\rf,g,3\r') == [("a", "b\nc", 1), ("d", "e", 2), ("f", "g", 3)]
+
+
+def write_labels(labels):
+    toys.write_pairs("pairs.tsv", [(a, b, label) for (a, b, _), label in zip(toys.PAIRS, labels, strict=True)])
+
+
+@pytest.mark.parametrize("code", [-1, -2, -999, 9, 99])
+def test_a_label_that_may_mean_unlabelled_is_refused_until_an_option_settles_it(code, toy):
+    write_labels([1, 1, 0, 0, code])
+    (row,) = toys.pooled({"name": "pairs.tsv", "metric": "spearman"}, "spearman", embedder="vectors.txt")
+    assert (row["n"], row["is_main"]) == (5, True)
+    with pytest.raises(IcdsError, match=f"`unlabelled: {code}` to leave those pairs out, or `metric: spearman`"):
+        toys.pooled("pairs.tsv", embedder="vectors.txt")
     (row,) = toys.pooled({"name": "pairs.tsv", "unlabelled": code}, "roc_auc", embedder="vectors.txt")
     assert (row["dataset"], row["n"], row["n_unscored"]) == (f"pairs.tsv(unlabelled={code})", 4, 1)
+
+
+def test_labels_of_minus_one_and_one_are_two_classes(toy):
+    write_labels([1, 0, 1, 0, 0])
+    (expected,) = toys.pooled("pairs.tsv", "roc_auc", embedder="vectors.txt")
+    write_labels([1, -1, 1, -1, -1])
+    (row,) = toys.pooled("pairs.tsv", "roc_auc", embedder="vectors.txt")
+    assert (row["value"], row["is_main"]) == (expected["value"], True)
+
+
+SENTENCES = [("On May 5, 2004", "Then, it left.", 0.5), ("A cat sat.", "An owl.", 1), *[("Go on.", "We do.", 0)] * 3]
+
+
+@pytest.mark.parametrize(("has_header", "between"), [(1, "\n"), (0, "\n"), (1, "\r\n"), (1, "\t"), (1, "\\n")])
+def test_both_sentences_in_one_cell(has_header, between):
+    header = [("PairID", "Text", "Score")] * has_header
+    rows = [(f"ENG-train-{at:04}", a + between + b, gold) for at, (a, b, gold) in enumerate(SENTENCES)]
+    assert read(delimited([*header, *rows])) == SENTENCES
+    with pytest.raises(IcdsError, match="does not have two texts in its cell"):
+        read(delimited([*header, *rows, ("ENG-train-9", "One only.", 1)]))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "advice"),
+    [
+        ("PairID,Text,Score\n", "p{0},A cat sat.,{0}", "It needs two columns of texts"),
+        ("", "p{0},A cat sat.,{0}", "It needs two columns of texts"),
+        ("qid,x,y,low,high\n", "p{0},A cat.,An owl.,5,7", "`columns: {text_a: 2, text_b: 3, gold: 4}`"),
+        ("", "p{0},A cat.,A kitten.,A car.", "`columns: {anchor: 2, positive: 3, negative: 4}`"),
+        ("", "A cat.,A kitten.,A car.", "has no column of scores.*`columns: {anchor: 1, positive: 2, negative: 3}`"),
+    ],
+)
+def test_advice_proposes_texts_and_never_ids(header, row, advice):
+    with pytest.raises(IcdsError, match=advice):
+        read(header + "".join(row.format(at) + "\n" for at in (3, 1, 2)))
+
+
+def test_a_fault_in_a_json_list_is_named_by_its_item():
+    rows = [dict(zip(HEADER, row, strict=True)) for row in (*ROWS, ("a", "b", "high"))]
+    with pytest.raises(IcdsError, match="file, item 5: the score 'high' is not a number"):
+        read(json.dumps(rows, indent=1))
+    with pytest.raises(IcdsError, match="file, item 2: expected a JSON object"):
+        read(json.dumps([rows[0], "x"]))
 
 
 def test_options_that_match_nothing_are_reported(caplog):
@@ -233,12 +303,11 @@ def test_options_that_match_nothing_are_reported(caplog):
         read(content, only={"source": "Web"})
 
 
-def test_a_pair_that_raters_saw_in_both_orders(caplog):
+def test_a_pair_that_raters_saw_in_both_orders():
     rows = [("r1", "cat", "dog", 9), ("r2", "dog", "cat", 6), ("r1", "tea", "cup", 5), ("r2", "owl", "cup", 1)]
     content = delimited([("rater", "word1", "word2", "score"), *rows])
-    assert len(read(content)) == 4
-    assert "both orders were rated for 1 pair" in caplog.text
-    assert read(content, unordered=True) == [("cat", "dog", 7.5), ("tea", "cup", 5), ("owl", "cup", 1)]
+    assert read(content, ordered=True) == read(content, unordered=False) == [row[1:] for row in rows]
+    assert read(content) == [("cat", "dog", 7.5), ("tea", "cup", 5), ("owl", "cup", 1)]
     tagged = "run-v fly-n 9\nfly-n run-v 6\nfly-v run-n 2\ncup-n tea-n 1\n"
     assert read(tagged, unordered=True) == [("run", "fly", 7.5), ("fly", "run", 2), ("cup", "tea", 1)]
 

@@ -78,7 +78,9 @@ def test_lists_as_python_prints_them_and_prose_in_brackets():
 
 def test_a_header_of_unusual_names_and_a_label_that_plays_no_part_are_pointed_out(caplog):
     Path("mine.csv").write_text("specific,general\npoodle,dog\nowl,bird\n")
-    assert len(read("mine.csv", task="direction")) == 6 and "set `header: true`" in caplog.text
+    with pytest.raises(IcdsError, match=r"line 1 may hold the columns' names.*`header: true` or `header: false`"):
+        read("mine.csv", task="direction")
+    assert len(read("mine.csv", task="direction", header=False)) == 6
     assert right(read("mine.csv", task="direction", header=True)) == ["dog", "bird"]
     Path("mine.csv").write_text("premise,hypothesis,label\npoodle,dog,1\nbird,owl,0\n")
     read("mine.csv", task="direction")
@@ -173,3 +175,9 @@ def test_rounding_does_not_tell_two_orders_of_the_same_words_apart(similarity):
     toys.write_pairs("same.tsv", [(b, other, int(other == b)) for _, b, c in rows for other in (b, c)])
     scores = icds_core.score(["choice.tsv", "same.tsv"], **settings)
     assert scores["value"].to_list() == [0.5] * 4
+
+
+def test_unusual_names_above_sentences_and_a_column_of_ids_are_no_question():
+    Path("file").write_text("key,caption,same,foil\n" + "".join(f"q{n},A cat.,A kitten.,A car.\n" for n in range(2)))
+    items = icds_core.load_dataset({"name": "file", "task": "choice"})
+    assert items.select("text_a", "text_b").rows() == [("A cat.", "A kitten."), ("A cat.", "A car.")] * 2
