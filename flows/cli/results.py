@@ -49,7 +49,8 @@ Datasets = Annotated[list[str] | None, _many("NAME", "Only this dataset.")]
 Metrics = Annotated[list[str] | None, _many("NAME", "By default each dataset's main metric; '*' is all.")]
 Subsets = Annotated[list[str] | None, _many("NAME", "By default all pairs pooled; '*' is every subset too.")]
 Test = Annotated[
-    PairedTest, typer.Option(help="williams, for Pearson alone, takes pairs to be independent and normal.")
+    PairedTest,
+    typer.Option(help="williams, for Pearson alone, takes pairs to be independent and normal; both shows its t too."),
 ]
 
 
@@ -113,6 +114,7 @@ def results(
     from icds_core.reports.controls import beside_controls
     from icds_core.reports.overview import overview, study_table, suite_tables
     from icds_core.reports.paper_table import paper_table, rank_scores
+    from icds_core.results.caveats import caveat_legend
     from icds_core.results.filters import ANY, Condition, filter_scores, with_labels
     from icds_core.results.labels import interval_notes
     from icds_core.results.query import Query, answer
@@ -149,7 +151,7 @@ def results(
                 "study in these results", study, studies, "A study counts until its data or systems change."
             )
         return write(study_table(studies[study], for_paper=True), intervals is not False)
-    is_marked = (for_paper or test == "williams" or bool(baseline) if marks is None else marks) and not as_data
+    is_marked = (for_paper or test != "bootstrap" or bool(baseline) if marks is None else marks) and not as_data
     whole, marked_by = with_labels(opened.scores()), test if is_marked else None
     if suite:
         if query != Query(conditions) or pivot or top or dataset or metric or subset:
@@ -169,7 +171,7 @@ def results(
     top, intervals = top or (ROWS_ON_SCREEN if on_screen else None), not pivot if intervals is None else intervals
     scores, cut = rank_scores(scores, None if pivot else top)
     if as_data and not pivot:
-        return _write_data(scores.select(*SCORES, "folder"), format, [*notes, *cut])
+        return _write_data(scores.select(*SCORES, "folder"), format, [*notes, *cut, *caveat_legend(scores.to_dicts())])
     notes += interval_notes(scores) if intervals else []
     table = paper_table(scores, pivot=pivot, rows_by=query.rows_by, top=top, marks=marked_by, baseline=baseline)
     table.notes[:0] = [*notes, *cut]
@@ -273,6 +275,8 @@ def compare(
     import polars as pl
 
     from icds_core.migrations import open_results
+    from icds_core.reports.paper_table import WILLIAMS_NOTE
+    from icds_core.results.caveats import caveat_legend
     from icds_core.results.comparison import compare_setups
     from icds_core.results.filters import filter_scores, one_setup, with_labels
     from icds_core.results.labels import setup_label
@@ -291,11 +295,12 @@ def compare(
         setups = [averaged.filter(setup=each["setup"][0]) for each in setups]
     pairs = [pair for pair in combinations(range(len(setups)), 2) if not (against_first and pair[0])]
     found, notes = compare_setups(setups, pairs, test, resamples, _plugin_metrics(metric or ()))
-    notes += remarks
+    notes += [*remarks, *caveat_legend(row for _, each in found for row in (each.a, each.b))]
+    notes += [WILLIAMS_NOTE] * any(_t_of(each, test) is not None and test == "both" for _, each in found)
     if test == "williams" and any(each.verdict.test == "bootstrap" for _, each in found):
         notes.append("Williams's test serves Pearson alone, so the other metrics have the bootstrap.")
     if format.is_data:
-        rows = [_as_record(each, setup_label(each.a), setup_label(each.b)) for _, each in found]
+        rows = [_as_record(each, test) for _, each in found]
         _write_data(pl.DataFrame(rows, infer_schema_length=None), format, notes)
         return
     notes[:0] = [
@@ -307,7 +312,7 @@ def compare(
     if tests:
         notes += _methods([each for _, each in found], resamples)
         notes.append(f"Holm's correction is over {plural(len(tests), 'test')}.")
-    cells = [_as_cells(*each) for each in found]
+    cells = [_as_cells(*each, test) for each in found]
     _write_table(TextTable("Differences, on the pairs that both scored", _COLUMNS.split(","), cells, notes), format)
 
 
@@ -323,29 +328,42 @@ def _methods(comparisons: list["Comparison"], resamples: int) -> list[str]:
     ]
 
 
-def _as_record(each: "Comparison", a: str, b: str) -> dict[str, Any]:
-    verdict = each.verdict
+def _t_of(each: "Comparison", test: PairedTest) -> float | None:
+    return each.verdict.williams_t if test == "both" else each.verdict.statistic
+
+
+def _as_record(each: "Comparison", test: PairedTest) -> dict[str, Any]:
+    from icds_core.results.caveats import caveat_mark
+    from icds_core.results.labels import setup_label
+
+    verdict, a, b = each.verdict, setup_label(each.a), setup_label(each.b)
     return {
         **{name: each.a[name] for name in ("dataset", "subset", "metric")},
         **{"a": a, "b": b, "config_a": each.a["config_id"], "config_b": each.b["config_id"], "n": each.n},
         **{"value_a": each.value_a, "value_b": each.value_b, "difference": each.difference},
-        **{"ci_low": verdict.low, "ci_high": verdict.high, "test": verdict.test, "t": verdict.statistic},
+        **{"ci_low": verdict.low, "ci_high": verdict.high, "test": verdict.test, "t": _t_of(each, test)},
         **{"p": verdict.p, "p_holm": each.p_holm, "differs": each.differs},
         **{"unit": verdict.unit, "widening": verdict.widening},
+        **{"caveat_a": caveat_mark(each.a) or None, "caveat_b": caveat_mark(each.b) or None},
     }
 
 
-def _as_cells(pair: tuple[int, int], each: "Comparison") -> list[str]:
-    letters, verdict = [ascii_uppercase[at] for at in pair], each.verdict
-    better = f"{letters[(each.difference or 0) < 0]} is better"
+def _as_cells(pair: tuple[int, int], each: "Comparison", test: PairedTest) -> list[str]:
+    from icds_core.results.caveats import with_caveat
+
+    letters, verdict, t = [ascii_uppercase[at] for at in pair], each.verdict, _t_of(each, test)
+    higher = (each.difference or 0) < 0
+    better = f"{letters[higher]} is {'higher' if (each.a, each.b)[higher]['is_thin'] else 'better'}"
     said = better if each.differs else "no clear difference" if each.p_holm is not None else ""
     return [
         *(each.a[name] for name in ("dataset", "subset", "metric")),
         f"{each.n:,}",
         " − ".join(letters),
-        *map(as_figure, (each.value_a, each.value_b, each.difference)),
+        with_caveat(as_figure(each.value_a), each.a),
+        with_caveat(as_figure(each.value_b), each.b),
+        as_figure(each.difference),
         as_interval(verdict.low, verdict.high),
-        verdict.test + ("" if verdict.statistic is None else f" t={verdict.statistic:.2f}"),
+        verdict.test + ("" if t is None else f"{', Williams' * (test == 'both')} t={t:.2f}"),
         *map(as_p, (verdict.p, each.p_holm)),
         said,
     ]

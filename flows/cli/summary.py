@@ -75,7 +75,7 @@ def print_outcome(outcome: Run, out: Path | None, *, top: int | None, subsets: b
         print_table(table, WIDTH)
     if legend:
         print_prose(" ".join(legend), "")
-    if settings.table and out:
+    if settings.table and out and settings.table.rows_of(outcome.labelled_scores).height:
         where = "" if out == Path("results") else f" --results {shlex.quote(place_name(out))}"
         print_lines(f"For a paper: icds results{where} --table {shlex.quote(outcome.plan.suite.name)} --format latex")
     record = outcome.record

@@ -23,6 +23,7 @@ class Score:
     top: float | None = None  # the highest value that it competes with
     mark: str = ""  # † or ‡, where it is clearly worse or better than what it is tested against
     chosen_on_test: bool = False
+    remark: str = ""  # stands beside it, in parentheses
 
 
 def _joined(value: str, marks: str, interval: str, is_best: bool) -> str:
@@ -50,18 +51,19 @@ class TextTable:
     def texts(
         self, text: Callable[[str], str] = str, score: Callable[[str, str, str, bool], str] = _joined
     ) -> list[list[str]]:
-        """The header and the rows. `score` gets a value, its marks, its interval, and whether it is the best."""
+        """The header and the rows. `score` gets a value, its marks, what follows them, and whether it is the best."""
         digits = self.digits
 
         def written(cell: str | Score | None) -> str:
             if not isinstance(cell, Score):
                 return text(cell or "")
+            remark = cell.remark and f" ({text(cell.remark)})"
             if cell.value is None:
-                return "null"
+                return "null" + remark
             has_interval = self.intervals and cell.low is not None
             interval = f" [{cell.low:.{digits}f}, {cell.high:.{digits}f}]" if has_interval else ""
             is_best = cell.top is not None and round(cell.value, digits) >= round(cell.top, digits)  # to a reader
-            return score(f"{cell.value:z.{digits}f}", "*" * cell.chosen_on_test + cell.mark, interval, is_best)
+            return score(f"{cell.value:z.{digits}f}", "*" * cell.chosen_on_test + cell.mark, remark + interval, is_best)
 
         return [list(map(written, row)) for row in (self.columns, *self.rows)]
 

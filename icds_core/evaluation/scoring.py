@@ -1,5 +1,6 @@
 """From a cell's predictions to its scores, as the store holds them; and from those to a run's table of scores."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,10 +14,13 @@ from icds_core.base.progress import log
 from icds_core.base.store import LostWorkError, Store, Stored, digest, package_versions, source_checksum
 from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.datasets.loading import DatasetSource
+from icds_core.embedders.baselines import Bag, Surface
 from icds_core.evaluation import predicting
 from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.predicting import Predicted, dropped_items
+from icds_core.evaluation.tuning import tuning_of
+from icds_core.results.caveats import CHOICE, SEES_DIRECTION, with_caveat_notes, with_selection
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import IS_SCRAMBLED, embedder_labels
 from icds_core.results.selection import Criterion, choose_for
@@ -27,7 +31,7 @@ from icds_core.stats.summary import Resampled, scores_of
 from icds_core.systems.system import as_json
 
 STAGE = "scores"
-STAGE_VERSION = 9
+STAGE_VERSION = 10
 _FILE, _RESAMPLED = "predictions.npz", "resampled.npy"
 _SELECTION = pl.Schema(dict.fromkeys(("dataset", "config_id", "selection"), pl.String))
 
@@ -154,12 +158,23 @@ def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
     rows = []
     for each in scored:
         settings = {**each.cell.settings, "run_id": run_id, "dataset_id": each.cell.dataset.facts.id}
+        settings["selection"] = tuning_of(each.cell)
+        if _is_blind(each):
+            settings["options"] = as_json(json.loads(settings["options"]) | {SEES_DIRECTION: False})
         plugins = {metric.name: metric.plugin.edition for metric in each.cell.metrics if metric.plugin}
         sources = {
             name: {"sources": as_json(each.cell.sources | {f"metric {name}": key})} for name, key in plugins.items()
         }
         rows += [settings | row | sources.get(row["metric"], {}) for row in each.rows]
-    return table_of(rows, SCORES)
+    return with_caveat_notes(with_labels(table_of(rows, SCORES))).select(SCORES.names())
+
+
+def _is_blind(scored: Scored) -> bool:
+    """Whether the order of a pair matters, and the system cannot see it. A baseline is not meant to."""
+    cell = scored.cell
+    if not cell.dataset.features.is_ordered or isinstance(cell.embedder.model, Bag | Surface):
+        return False
+    return cell.spec is not None and (cell.similarity.is_symmetric or bool(scored.main.get("has_one_length")))
 
 
 def with_study_choices(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -175,7 +190,9 @@ def with_study_choices(scores: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _with_selection(scores: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
     key = ["dataset", "config_id"]
-    return scores.update(chosen.select(_SELECTION.names()).unique(key, keep="last"), on=key)
+    choices = chosen.unique(key, keep="last").select(*key, choice=CHOICE)
+    scores = scores.join(choices, on=key, how="left", maintain_order="left")
+    return scores.with_columns(with_selection(pl.coalesce("choice", CHOICE))).drop("choice")
 
 
 def with_choice(scores: pl.DataFrame, plan: Plan, evidence: Evidence) -> pl.DataFrame:
@@ -193,6 +210,6 @@ def with_choice(scores: pl.DataFrame, plan: Plan, evidence: Evidence) -> pl.Data
     )
     criterion = Criterion(settings.choose_on or (), settings.choose_by)
     chosen, selection, notes = choose_for(rows, rivals, criterion, evidence, ["is_swept", "family"])
-    for note in notes if selection.criterion.dev_sets else [*notes, "No configuration is chosen."]:
+    for note in notes if selection.winners.height else [*notes, "No configuration is chosen."]:
         log.warning("%s", note)
     return _with_selection(scores, chosen)

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from icds_core.base.errors import IcdsError, plural
 from icds_core.base.progress import log
 from icds_core.base.text_table import as_figure
-from icds_core.evaluation.grid import Cell, Position, cells_of, with_averaged
+from icds_core.evaluation.grid import Cell, Position, cells_of, with_averaged, with_parts
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.suite import Grid, Study, SuiteSettings
+from icds_core.results.caveats import add_caveat_columns, caveat_legend, caveat_mark
 from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.labels import interval_notes, setup_label, short_label
 from icds_core.results.records import StudyLine, StudyResult
@@ -71,24 +72,30 @@ class StudyPlan:
         is_complete = all((cell.dataset.name, cell.config_id) in rows for _, cell in cells)
         selection = choose(_candidate_scores(cells, rows), self.criterion, tests, evidence) if is_complete else None
         if selection is None or not selection.winners.height:
-            log.warning("The study '%s' makes no choice, since its development scores are incomplete.", self.name)
+            why = (selection and selection.thin) or "Its development scores are incomplete."
+            log.warning("The study '%s' makes no choice. %s", self.name, why)
             return None
         for note in selection.leaks:
             log.warning("%s", note)
         if lacking := len(self.candidates) - selection.scores["setup"].n_unique():
             log.warning("The study '%s' leaves out %s with a null score.", self.name, plural(lacking, "configuration"))
-        best, notes = selection.winners["setup"].item(), filter(None, [selection.limit, *selection.leaks])
+        best, notes = (
+            selection.winners["setup"].item(),
+            filter(None, [selection.thin, selection.limit, *selection.leaks]),
+        )
         return Choice(best, selection.scores.filter(setup=best).to_dicts(), list(notes))
 
 
 def _candidate_scores(cells: Sequence[tuple[int, Cell]], rows: CellRows) -> pl.DataFrame:
     """A table of scores whose `setup` is the candidate's place."""
     found = [
-        {**row, "setup": at, "config_id": cell.config_id, "dataset": cell.dataset.name}
+        {**part.settings, **row, "setup": at, "dataset_id": part.dataset.facts.id}
         for at, cell in cells
-        for row in rows[cell.dataset.name, cell.config_id]
+        for part in with_parts([cell])
+        for row in rows.get((part.dataset.name, part.config_id), ())
     ]
-    return table_of(found, pl.Schema({**SCORES, "setup": pl.Int64()})).with_columns(dataset_label="dataset")
+    scores = table_of(found, pl.Schema({**SCORES, "setup": pl.Int64()}))
+    return add_caveat_columns(scores).with_columns(dataset_label="dataset")
 
 
 def _grids_of(study: Study, suite: Grid) -> list[Grid]:
@@ -146,7 +153,10 @@ def study_result(
         unscored += sum(not result for result in grids)
         picked |= any(len(result) > 1 for result in grids)
         for result in results(chosen, name):
-            systems = [result, *(max(grid, key=lambda row: row["value"]) for grid in grids if grid)]
+            systems = [
+                result,
+                *(max(grid, key=lambda row: (not row["is_thin"], row["value"])) for grid in grids if grid),
+            ]
             comparer = Comparer(systems, test, evidence=evidence)
             tests += [comparer.compare(0, at) for at in range(1, len(systems))]
             lines += [(row, at > 0) for at, row in enumerate(systems)]
@@ -157,7 +167,7 @@ def study_result(
     )
     label = setup_label(results(chosen, study.dev_sets[0])[0])
     choice = f"Chosen of {plural(len(study.candidates), 'configuration')} on {on_dev}: {label}."
-    notes = list(study.made.notes)
+    notes = [*study.made.notes, *caveat_legend(row for row, _ in lines)]
     if unscored:
         notes.append(f"Left out for want of a score: {plural(unscored, 'result')} of the rivals.")
     if picked:
@@ -170,9 +180,8 @@ def study_result(
 
 def _study_line(row: Row, test: Comparison | None) -> StudyLine:
     score = row["value"], row["ci_low"], row["ci_high"]
+    line = StudyLine(row["dataset"], row["metric"], row["config_id"], None, score, caveat=caveat_mark(row))
     if test is None:
-        return StudyLine(row["dataset"], row["metric"], row["config_id"], None, score)
+        return line
     behind = test.difference, test.verdict.low, test.verdict.high
-    return StudyLine(
-        row["dataset"], row["metric"], row["config_id"], short_label(row), score, behind, test.verdict.test, test.p_holm
-    )
+    return replace(line, rival=short_label(row), behind=behind, test=test.verdict.test, p=test.p_holm)

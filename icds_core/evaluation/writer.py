@@ -24,6 +24,7 @@ from icds_core.catalog.fetch import provenance_of
 from icds_core.datasets.loading import DatasetSource
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.scoring import Scored
+from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.records import RECORD_KEY, StudyResult
 from icds_core.results.tables import FORMAT_VERSION, VERSIONS, Predictions, Results, Row, file_stem, items_table
 from icds_core.stats.bootstrap import SEED
@@ -115,7 +116,7 @@ def write_run(results: Results, scores: pl.DataFrame, scored: Sequence[Scored], 
 
 def _best(scored: Sequence[Scored], scores: pl.DataFrame) -> list[Scored]:
     """Each embedder's highest on each dataset, and those chosen on development data."""
-    chosen = set(scores.drop_nulls("selection").select("dataset", "config_id").rows())
+    chosen = set(scores.filter(IS_CHOSEN).select("dataset", "config_id").rows())
     ranked = sorted((each for each in scored if each.main["value"] is not None), key=lambda each: -each.main["value"])
     best = {(each.cell.dataset.name, each.cell.embedder.name, each.cell.recipe.control): each for each in ranked[::-1]}
     wanted = chosen | {(each.cell.dataset.name, each.cell.config_id) for each in best.values()}

@@ -9,6 +9,7 @@ from icds_core.base.text_table import as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.paper_table import AXIS_TITLES, listed
 from icds_core.reports.ranking import Change, Entrant, Ranking, is_chosen, systems
+from icds_core.results.caveats import caveat_words
 from icds_core.results.labels import AXES, is_baseline, label_of, setup_label, short_label
 from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.results.tables import Row
@@ -64,17 +65,18 @@ class Answer:
 
     @cached_property
     def _scored(self) -> list[Entrant]:
-        return [each for each in self.ranking.entrants if self.leader(each)["value"] is not None]
+        """But for the thin, which have no place among the others."""
+        leaders = ((each, self.leader(each)) for each in self.ranking.entrants)
+        return [each for each, row in leaders if row["value"] is not None and not row["is_thin"]]
 
     @cached_property
     def _systems(self) -> list[Entrant]:
         return [each for each in self._scored if not self.leader(each)["is_control"]] or self._scored
 
     def sentences(self) -> list[str]:
-        if (best := self.best) is None:
-            return ["No system has a score here."]
-        if best["is_control"] and any(not row["is_control"] for row in self.rows):
-            return [f"Only controls have a score here. The highest is {self.name(best)}, with {_score(best)}."]
+        best, thin = self.best, [row for row in self.rows if row["is_thin"] and row["value"] is not None]
+        if best is None or (best["is_control"] and any(not row["is_control"] for row in self.rows)):
+            return self._without_a_best(best, thin)
         count, choice = len(self._systems), self._choice()
         among = f"{count:,} systems" + ", controls aside," * (count < len(self._scored))
         if count == 1:
@@ -85,7 +87,19 @@ class Answer:
             said = f"The best of {among} is {self.name(best)}, with {_score(best)}."
         it = "That best system" if choice else "It"  # "It" would be read as the chosen one
         ranking = (self._equals(it), self._beside_controls(it, best), self._beside_published(it, best))
-        return list(filter(None, (choice, said, *ranking)))
+        above = [
+            f"{self.name(row)} is left aside, with {_score(row)}." for row in thin[:1] if row["value"] > best["value"]
+        ]
+        return list(filter(None, (choice, said, *ranking, *above)))
+
+    def _without_a_best(self, control: Row | None, thin: Sequence[Row]) -> list[str]:
+        if thin:
+            first = next((row for row in thin if not row["is_control"]), thin[0])
+            said = f"{self.name(first)} scores {_score(first)}."
+            return ["No system is named the best, since each score rests on too little."] * (len(thin) > 1) + [said]
+        if control:
+            return [f"Only controls have a score here. The highest is {self.name(control)}, with {_score(control)}."]
+        return ["No system has a score here."]
 
     def _choice(self) -> str | None:
         chosen = list(filter(is_chosen, systems(self.rows)))
@@ -131,7 +145,7 @@ class Answer:
 
     def _beside_published(self, it: str, best: Row) -> str | None:
         drops_pairs = best["n_tokens"] is None or '"empty_texts": "drop"' in best["options"]
-        if not self.published or (drops_pairs and best["n_empty_pairs"]):
+        if not self.published or best["is_control"] or (drops_pairs and best["n_empty_pairs"]):
             return None
         figure, whose = max(self.published)
         gap = best["value"] - figure
@@ -164,7 +178,9 @@ class Answer:
 
 def _score(row: Row) -> str:
     interval = as_interval(row["ci_low"], row["ci_high"])
-    return f"{metric_title(row['metric'])} {as_figure(row['value'])} {interval}".strip()
+    caveats = caveat_words(row)
+    score = f"{metric_title(row['metric'])} {as_figure(row['value'])} {interval}".strip()
+    return f"{score} ({caveats})" if caveats else score
 
 
 def published_for(row: Row, tables: Sequence[SuiteTable], figures: Sequence[PublishedFigure]) -> list[Published]:

@@ -17,6 +17,11 @@ function labelOf(numbered, row) {
   return numbered.labels[numbered.codes[row]];
 }
 
+function figureOf(board, row) {
+  const caveat = labelOf(board.caveat, row);
+  return caveat ? `${board.value[row]} (${caveat})` : board.value[row];
+}
+
 function nameOf(board, row, whole = false) {
   if (row in board.baselines) return board.baselines[row];
   return board.axes.filter((axis) => whole || axis.names_it).map((axis) => labelOf(axis, row)).filter(Boolean).join(" · ");
@@ -27,7 +32,7 @@ function entrantsOf(board) {
   let start = 0;
   return (board.entrants ??= board.sizes.map((size, place) => {
     const rows = Array.from({ length: size }, () => start++);
-    return { rows, rank: place + 1, mark: board.marks[place] ?? "" };
+    return { rows, rank: place + 1, mark: board.marks[place] ?? "", williams: board.williams?.[place] };
   }));
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from icds_core.base.store import Store
-from icds_core.base.text_table import TextTable, as_figure, as_interval
+from icds_core.base.text_table import TextTable, as_interval
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports import ranking
 from icds_core.reports.answer import Answer, published_for
@@ -13,7 +13,8 @@ from icds_core.reports.leaderboard import changes_table, leaderboard, legend
 from icds_core.reports.overview import overview
 from icds_core.reports.paper_table import rank_scores
 from icds_core.reports.ranking import Entrant, Ranking, in_order, ranking_key, tested_ranking
-from icds_core.results.labels import IS_CONTROL, interval_notes, short_label
+from icds_core.results.caveats import IS_CHOSEN, caveat_legend, figure_of
+from icds_core.results.labels import BY_SUBSET, IS_CONTROL, interval_notes, short_label
 from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.results.selection import Criterion
 from icds_core.results.tables import Evidence, Row
@@ -60,17 +61,19 @@ def choice_table(scores: pl.DataFrame, criterion: Criterion, metric: str | None)
     """How what was chosen on development data did on the rest, by that metric where a dataset has it."""
     by = pl.col("metric") == metric if metric else pl.lit(False)
     shown = pl.when(by.any().over("dataset")).then(by).otherwise("is_main")
-    chosen, _ = rank_scores(scores.filter(shown, subset=POOLED).drop_nulls("selection"), None)
+    chosen, _ = rank_scores(scores.filter(shown, IS_CHOSEN, subset=POOLED), None)
     rows = [
         [
             *(row["dataset"], short_label(row) + " (control)" * row["is_control"], column_title(row["metric"])),
-            *(as_figure(row["value"]), as_interval(row["ci_low"], row["ci_high"]), row["config_id"][:8]),
+            *(figure_of(row), as_interval(row["ci_low"], row["ci_high"]), row["config_id"][:8]),
         ]
         for row in chosen.with_columns(is_control=IS_CONTROL).sort("is_control", maintain_order=True).to_dicts()
     ]
     columns = ["dataset", "system", "metric", "score", "95% interval", "id"]
     lead = [criterion.caption(scores), "These are the figures to report."]
-    return TextTable("The choice", columns, rows, interval_notes(chosen), lead=lead)
+    return TextTable(
+        "The choice", columns, rows, [*caveat_legend(chosen.to_dicts()), *interval_notes(chosen)], lead=lead
+    )
 
 
 def leaderboards(
@@ -80,12 +83,12 @@ def leaderboards(
     tables: list[TextTable] = []
     for answer in answers:
         own = scores.filter(dataset=answer.rows[0]["dataset"])
-        tables += filter(None, [leaderboard(answer, own.filter(subset=POOLED), top), changes_table(answer)])
+        tables += filter(None, [leaderboard(answer, own, top), changes_table(answer)])
         for part in own.filter(pl.col("subset") != POOLED).partition_by("subset", maintain_order=True) * subsets:
             rows = in_order(part.filter(metric=part["metric"][0]))
             untested = Ranking([Entrant([row["config_id"]]) for row in rows], [])
             tables.append(leaderboard(Answer(rows, untested), part, top))
     notes = legend(tables, answers, test)
-    if not subsets and (scores["subset"] != POOLED).any():
+    if not subsets and scores.filter(pl.col("subset") != POOLED, ~BY_SUBSET).height:
         notes.append("Subsets are pooled; --subsets shows each.")
     return tables, notes

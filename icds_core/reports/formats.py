@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 import polars.selectors
 
+from icds_core.base.errors import printable
 from icds_core.base.text_table import Score, TextTable
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
@@ -57,6 +58,8 @@ def as_frame(table: TextTable) -> pl.DataFrame:
         columns[name if name not in columns else f"{name} ({at + 1})"] = pl.Series(values, strict=False)
         for end in ("low", "high") if table.intervals and any(isinstance(cell, Score) for cell in cells) else ():
             columns[f"{name} ci_{end}"] = pl.Series([getattr(cell, end, None) for cell in cells], dtype=pl.Float64)
+        if any(remarks := [getattr(cell, "remark", None) or None for cell in cells]):
+            columns[f"{name} caveat"] = pl.Series(remarks, dtype=pl.String)
     chosen = [any(isinstance(cell, Score) and cell.chosen_on_test for cell in row) for row in table.rows]
     return pl.DataFrame(columns | ({"chosen_on_test": pl.Series(chosen)} if any(chosen) else {}))
 
@@ -71,7 +74,7 @@ def as_markdown(table: TextTable, *, section: bool = False, clean: Callable[[str
     """A `section` of a page has a heading, and a paragraph for each note. Every text goes through `clean` first."""
 
     def text(plain: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", " ".join(clean(plain).split()))
+        return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", printable(" ".join(clean(plain).split())))
 
     def score(value: str, marks: str, interval: str, is_best: bool) -> str:
         return (f"**{value}**" if is_best else value) + text(marks) + interval
@@ -94,7 +97,7 @@ def as_latex(table: TextTable, label: str) -> str:
         raised = "$^{" + marks.replace("†", r"\dagger").replace("‡", r"\ddagger") + "}$"
         parts = [
             rf"\textbf{{{value}}}" if is_best else value,
-            marks and (raised if table.intervals else rf"\rlap{{{raised}}}"),
+            marks and (raised if interval else rf"\rlap{{{raised}}}"),
             interval and rf" {{\footnotesize{interval}}}",
         ]
         return "".join(parts).replace("-", "$-$")
@@ -145,7 +148,7 @@ def _fields(citation: str) -> tuple[str, dict[str, str]]:
         [*(f"{{{latex_text(name)}}}" for name in names), *["others"] * found["authors"].endswith("al.")]
     )
     fields = {"editor" if found["editor"] else "author": people, "title": f"{{{latex_text(found['title'])}}}"}
-    fields |= {name: found[name] for name in ("year", "doi") if found[name]}
+    fields |= {name: "".join(filter(str.isprintable, found[name])) for name in ("year", "doi") if found[name]}
     venue = found["venue"] or ""
     if journal := _JOURNAL.fullmatch(venue):
         return "article", fields | {name: latex_text(text) for name, text in journal.groupdict().items() if text}

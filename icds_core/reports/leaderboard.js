@@ -1,7 +1,7 @@
 // The leaderboard. Its state is in the address, and only one page of rows is ever in the document.
 const ROWS_PER_PAGE = 25;
 const collator = new Intl.Collator("en", { numeric: true });
-const number = (text) => (text === "null" || text === undefined ? null : Number(text));
+const number = (text) => (text === "null" || text === undefined ? null : parseFloat(text));
 let view;
 
 function readState() {
@@ -23,9 +23,10 @@ function columnsOf(board) {
   return [
     { name: "#", text: ({ rank }) => String(rank), key: ({ rank }) => rank, className: "number" },
     words("system", ({ row }) => nameOf(board, row), "system"),
-    score(board.metric, board.value, "number main"),
+    { ...score(board.metric, board.value, "number main"), text: ({ row }) => figureOf(board, row) },
     { name: "95% interval", text: ({ row }) => board.interval[row], key: ({ row }) => endsOf(board.interval[row])[0] ?? null, className: "number faint wide", falling: true },
     ...(board.sizes.length > 1 ? [words("vs. best", ({ mark }) => mark)] : []),
+    ...(board.williams ? [{ name: "Williams t", text: ({ williams }) => williams, key: ({ williams }) => (williams ? Number(williams) : null), className: "number wide" }] : []),
     ...board.others.map((other, at) => score(other.name, other.values, `number ${at ? "wider" : "wide"}`)),
     ...(board.n.labels.length > 1 ? [words("n", ({ row }) => labelOf(board.n, row), "number")] : []),
     words("id", ({ row }) => board.id[row], "faint wider"),
@@ -38,7 +39,7 @@ function filtered(board, filter) {
   const entrants = entrantsOf(board);
   if (!wanted.length) return entrants.map((each) => ({ ...each, row: each.rows[0] }));
   const choices = (row) => board.axes.flatMap((axis) => (axis.name === "transform" && !labelOf(axis, row) ? ["none", "transform=none"] : [`${axis.name}=${labelOf(axis, row)}`]));
-  const wordsOf = (row, mark) => [nameOf(board, row, true), ...choices(row), labelOf(board.remark, row), board.id[row], mark].join(" ").toLowerCase().split(/;? /);
+  const wordsOf = (row, mark) => [nameOf(board, row, true), ...choices(row), labelOf(board.remark, row), labelOf(board.caveat, row), board.id[row], mark].join(" ").toLowerCase().split(/;? /);
   board.words ??= entrants.flatMap(({ rows, mark }) => rows.map((row) => wordsOf(row, mark)));
   const tests = wanted.map((word) => (board.words.some((words) => words.includes(word)) ? (words) => words.includes(word) : (words) => words.some((each) => each.includes(word))));
   const fits = (row) => tests.every((test) => test(board.words[row]));
@@ -73,6 +74,7 @@ function tableRow(board, line, columns, picks, scale) {
   const name = Object.assign(button(nameOf(board, row), "link", () => change({ system: id }, "#system")), { id: `name-${id}` });
   const remarks = [rows.length > 1 ? `and ${rows.length - 1} more with the same predictions` : "", labelOf(board.remark, row)].filter(Boolean).join("; ");
   cells[1].replaceChildren(name, remarks && element("small", "", remarks));
+  cells[2].replaceChildren(board.value[row], labelOf(board.caveat, row) && element("small", "", labelOf(board.caveat, row)));
   cells[2].dataset.small = board.interval[row];
   const drawn = element("td", "drawn wide", number(board.value[row]) === null ? null : track(number(board.value[row]), endsOf(board.interval[row]), scale));
   return element("tr", ["best", "tied"].includes(mark) ? "tied" : "", element("td", "pick", pick), ...cells.toSpliced(4, 0, drawn));

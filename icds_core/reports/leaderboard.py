@@ -10,12 +10,14 @@ from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.answer import Answer
-from icds_core.reports.paper_table import AXIS_TITLES
-from icds_core.reports.ranking import Change, Mark, is_chosen
-from icds_core.results.labels import embedder_label, having, interval_notes, on_different_pairs
+from icds_core.reports.paper_table import AXIS_TITLES, WILLIAMS, WILLIAMS_NOTE
+from icds_core.reports.ranking import Change, Entrant, Mark, is_chosen
+from icds_core.results.caveats import CAVEAT_COLUMNS, caveat_legend, caveat_mark, caveat_words, figure_of
+from icds_core.results.filters import with_labels
+from icds_core.results.labels import BY_SUBSET, embedder_label, having, interval_notes, on_different_pairs
 from icds_core.results.tables import Row
 from icds_core.stats.metrics import column_title, counted_by, is_plain_score
-from icds_core.stats.names import AGREEMENT, INTERVAL_FLAGS, ON_RATINGS, PairedTest, described_test
+from icds_core.stats.names import AGREEMENT, FISHER_MEAN, INTERVAL_FLAGS, ON_RATINGS, PairedTest, described_test
 from icds_core.syntax.texts import NO_FREQUENCY
 
 Presets = Mapping[str, Row]  # the options that each catalog name stands for
@@ -27,12 +29,36 @@ def embedder_of(row: Row, presets: Presets) -> str:
     return embedder_label(row["embedder"], json.loads(row["options"]), presets.get(row["embedder"], {}))
 
 
+def other_columns(scores: pl.DataFrame, first: Row) -> dict[str, dict[str, Row]]:
+    """Beside a figure, by title and `config_id`: its dataset's other metrics, or the subsets that stand in for them."""
+    main, is_own = first["metric"], pl.col("subset") == first["subset"]
+    if (subsets := scores.filter(BY_SUBSET, ~is_own, metric=main)).height:
+        rows = subsets.with_columns(title="subset")
+    else:
+        wanted = having(scores, lambda name: name != main and (is_plain_score(name) or name.startswith(main)))
+        rows = scores.filter(is_own, wanted).with_columns(title="metric")
+    columns: dict[str, dict[str, Row]] = {}
+    for row in rows.select("title", "config_id", "value", *CAVEAT_COLUMNS).iter_rows(named=True):
+        columns.setdefault(row["title"], {})[row["config_id"]] = row
+    return columns
+
+
+def beside(column: Mapping[str, Row], row: Row) -> str:
+    """A cell of one of those. It has only a caveat that the row's own score lacks."""
+    if (other := column.get(row["config_id"])) is None:
+        return as_figure(None)
+    return as_figure(other["value"]) if caveat_mark(other) == caveat_mark(row) else figure_of(other)
+
+
+def williams_of(entrant: Entrant) -> str:
+    return "" if entrant.williams is None else f"{entrant.williams:z.2f}"
+
+
 def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTable:
-    """`scores` has every metric of the answer's rows. Past the `top`, the chosen and each embedder's best are shown."""
+    """`scores` has every row of the answer's systems. Past the `top`, the chosen and each embedder's best are shown."""
     first, entrants = answer.rows[0], answer.ranking.entrants
-    main, found = first["metric"], scores["metric"].unique(maintain_order=True)
-    others = [name for name in found if name != main and (is_plain_score(name) or name == main + ON_RATINGS)]
-    values = {(config, metric): value for config, metric, value in scores.select("config_id", "metric", "value").rows()}
+    others = {name: each for name, each in other_columns(scores, first).items() if not name.endswith(FISHER_MEAN)}
+    main, scores = first["metric"], scores.filter(subset=first["subset"])
     ranked, one_n = scores.filter(metric=main), len({row["n"] for row in answer.rows}) == 1
     rows, shown, embedders = [], [], set[str]()
     is_marked = any(each.mark in _MARKS for each in entrants)
@@ -42,13 +68,19 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
             role = "(control)" if row["is_control"] else "(chosen)"
             remarks = [f"(+{len(entrant.ids) - 1})"] * (len(entrant.ids) > 1) + [role] * is_chosen(row)
             score = as_figure(row["value"]) + _MARKS.get(entrant.mark, " " * is_marked)
-            figures = [as_figure(values.get((row["config_id"], name))) for name in others]
             name, interval = " ".join([answer.name(row), *remarks]), as_interval(row["ci_low"], row["ci_high"])
-            rows.append([str(rank), name, score, interval, *figures, f"{row['n']:,}", row["config_id"][:8]])
+            figures = [
+                caveat_mark(row),
+                interval,
+                williams_of(entrant),
+                *(beside(each, row) for each in others.values()),
+            ]
+            rows.append([str(rank), name, score, *figures, f"{row['n']:,}", row["config_id"][:8]])
             shown.append(row["config_id"])
         embedders.add(row["embedder_label"])
     titles = ["on ratings" if name.endswith(ON_RATINGS) else column_title(name) for name in others]
     notes = [
+        *caveat_legend(each[name] for each in (answer.by_id, *others.values()) for name in shown if name in each),
         answer.constants,
         *interval_notes(ranked.filter(pl.col("config_id").is_in(shown))),
         *_rater_notes(scores, main),
@@ -67,13 +99,14 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
     name = first["dataset"] + ("" if first["subset"] == POOLED else f", subset {first['subset']}")
     table = TextTable(
         f"{name}: {plural(first['n'], counted_by(main))}" if one_n else name,
-        ["#", "system", column_title(main), "95% interval", *titles, "n", "id"],
+        ["#", "system", column_title(main), "caveat", "95% interval", WILLIAMS, *titles, "n", "id"],
         rows,
         [*filter(None, notes), *(_gap_notes(answer.rows) if first["subset"] == POOLED else ()), *_flags(scores, shown)],
         expendable=("harmonic",) * (main != "harmonic_mean") + ("id",) * (len(others) > 2),
         lead=[*answer.sentences(), *filter(None, [answer.what_mattered()])] if first["subset"] == POOLED else [],
     )
-    return table.without("n") if one_n else table
+    unused = [name for name in ("caveat", WILLIAMS) if not any(row[table.columns.index(name)] for row in rows)]
+    return table.without(*unused, *["n"] * one_n)
 
 
 def change_cells(each: Change) -> list[str]:
@@ -101,6 +134,7 @@ def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedT
         "† is clearly worse than the best system.": "†" in cells,
         "‡ is clearly better than the best system, and is a control or was scored on other pairs.": "‡" in cells,
         f"Clearly means p < 0.05 after Holm's correction ({tests}).": is_tested,
+        WILLIAMS_NOTE: any(WILLIAMS in table.columns for table in tables),
         "(+3) means that three more configurations give the same predictions.": re.search(r"\(\+\d+\)", cells),
         "A change is the mean over the settings that were run both ways, under the cosine if that was run. "
         "Its interval is not corrected, so it can leave out zero where the leaderboard has a tie.": has_changes,
@@ -124,10 +158,12 @@ def _rater_notes(table: pl.DataFrame, main: str) -> list[str]:
         return []
     ratings = max(table.filter(metric=main + ON_RATINGS)["n"])
     agreement = table.filter(metric=AGREEMENT).sort("n_empty_pairs").row(0, named=True)
+    agreed = f"Agreement of {plural(agreement['n'], 'rater')}, each with the others' mean (Spearman)"
     return [
         f"Scores are on each pair's mean rating; `on ratings` is {column_title(main)} on the {ratings:,} single ones.",
-        f"Agreement of {plural(agreement['n'], 'rater')}, each with the others' mean (Spearman): "
-        f"{as_figure(agreement['value'])}.",
+        f"The raters' agreement is not known: {agreement['null_reason']}."
+        if agreement["value"] is None
+        else f"{agreed}: {as_figure(agreement['value'])}.",
     ]
 
 
@@ -171,10 +207,10 @@ def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
 
 def caveats(scores: pl.DataFrame, presets: Presets) -> Iterator[str]:
     grouped: dict[str, list[Row]] = {}
-    for row in scores.filter("is_main", subset=POOLED).iter_rows(named=True):
+    for row in with_labels(scores).filter("is_main", subset=POOLED).iter_rows(named=True):
         grouped.setdefault(f"{embedder_of(row, presets)} on {row['dataset']}", []).append(row)
     for where, rows in grouped.items():
         reasons = [row["null_reason"] for row in rows if row["null_reason"]]
         nulls = [f"no score for {plural(len(reasons), 'configuration')} ({reasons[0]})"] if reasons else []
-        if found := gaps_of(rows) + nulls:
+        if found := [*filter(None, dict.fromkeys(map(caveat_words, rows))), *gaps_of(rows), *nulls]:
             yield f"{where}: {', '.join(found)}."

@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from icds_core.base.errors import IcdsError, plural
 from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports.paper_table import marked_scores, option_notes, rank_scores
+from icds_core.reports.paper_table import listed, marked_scores, option_notes, rank_scores
+from icds_core.results.caveats import best_first, caveat_legend, with_caveat
+from icds_core.results.filters import with_labels
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, short_label
 from icds_core.results.records import PublishedFigure, StudyResult, SuiteTable
+from icds_core.results.tables import Row
 from icds_core.stats.metrics import column_title, metric_title
 from icds_core.stats.names import ALPHA, PairedTest
 
@@ -21,9 +24,12 @@ _BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", 
 @dataclass(frozen=True)
 class Reproduced:
     figure: PublishedFigure
-    value: float | None  # None where no cell matched
+    best: Row | None  # with its options beside its columns. None where no cell matched
     candidates: int
-    corpus: str  # of a preference model
+
+    @property
+    def value(self) -> float | None:
+        return self.best["value"] if self.best else None
 
     @property
     def verdict(self) -> str:
@@ -36,18 +42,14 @@ class Reproduced:
 
 
 def reproduce(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[Reproduced]:
-    """Each published figure, with the best pooled score among the cells that it speaks of."""
-    rows = [
-        {**row, **json.loads(row["options"])}
-        for row in scores.filter(~IS_SCRAMBLED, subset=POOLED).drop_nulls("value").to_dicts()
-    ]
+    """Each published figure, with the best pooled score among its cells. A control counts only if it is named."""
+    rows = best_first(with_labels(scores)).filter(~IS_SCRAMBLED, subset=POOLED).drop_nulls("value").to_dicts()
+    rows = [{**row, **json.loads(row["options"])} for row in rows]
     found = []
     for figure in figures:
         matching = [row for row in rows if all(row.get(key) == value for key, value in figure.where.items())]
-        best = max(matching, key=lambda row: row["value"], default={})
-        found.append(
-            Reproduced(figure, best.get("value"), len(matching), corpus_label(best) if "corpus" in best else "")
-        )
+        matching = [row for row in matching if "baseline" not in row or "embedder" in figure.where]
+        found.append(Reproduced(figure, matching[0] if matching else None, len(matching)))
     return found
 
 
@@ -60,7 +62,7 @@ def published_figures(runs: pl.DataFrame) -> list[PublishedFigure]:
 def published_tables(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[TextTable]:
     """One for each of the article's tables."""
     by_source: dict[str, list[Reproduced]] = {}
-    for each in reproduce(figures, scores):
+    for each in reproduce(figures, scores) if figures else ():
         by_source.setdefault(each.figure.source, []).append(each)
     return [_table(source, alike) for source, alike in sorted(by_source.items())]
 
@@ -69,6 +71,7 @@ def _table(source: str, figures: list[Reproduced]) -> TextTable:
     cells = list(map(_cells, figures))
     columns = [name for name in cells[0] if any(row[name] for row in cells)]
     notes = list(dict.fromkeys(each.figure.note for each in figures if each.figure.note))
+    notes += caveat_legend(each.best for each in figures if each.best)
     if "recomputed" in columns:
         notes.append("`recomputed` is an independent implementation's figure; `met` means within its tolerance.")
     if any(each.candidates > 1 for each in figures):
@@ -88,10 +91,10 @@ def _cells(each: Reproduced) -> dict[str, str]:
         "embedder": embedder,
         "setting": figure.label or " ".join(setting),
         "metric": column_title(metric),
-        "here": "" if each.value is None else as_figure(each.value) + ("*" if each.candidates > 1 else ""),
+        "here": with_caveat(as_figure(each.value) + "*" * (each.candidates > 1), each.best) if each.best else "",
         "published": "" if figure.published is None else as_figure(figure.published),
         "recomputed": "" if figure.recomputed is None else as_figure(figure.recomputed),
-        "corpus here": each.corpus,
+        "corpus here": corpus_label(each.best) if each.best and "corpus" in each.best else "",
         "": each.verdict,
     }
 
@@ -111,7 +114,7 @@ def overview(
     if scores.select("column", "dataset_id").n_unique() > scores["column"].n_unique():
         raise IcdsError("The folders hold different versions of a dataset of this table.")
     named = scores.filter(~IS_SCRAMBLED).with_columns(is_control=IS_CONTROL)
-    names = [row["embedder"] if row["is_control"] else short_label(row) for row in named.to_dicts()]
+    names, on_inclusion = _system_names(named.to_dicts())
     named = named.with_columns(system=pl.Series(names, dtype=pl.String))
     is_twice = (pl.len().over("system", "column") > 1).any().over("system") & ~pl.col("is_control")
     named = named.with_columns(
@@ -136,9 +139,22 @@ def overview(
         if published.keys() & across:
             rows.append([f"{rival.name} (published)", *map(published.get, across)])
     notes[:0] = _notes(table, named, kept, across, has_rivals=len(rows) > systems.height)
+    notes[1:1] = [f"On {listed(on_inclusion)}, `inclusion` stands in for the cosine."] * bool(on_inclusion)
     rules = sorted({int((~systems["is_control"]).sum()), systems.height} - {0, len(rows)})
     caption = " ".join([f"{table.title}.", *option_notes(kept)])
     return TextTable(table.title, ["system", *across], rows, notes, caption=caption, rules=rules, digits=3)
+
+
+def _system_names(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+    """A system keeps its row where an ordered set gave it `inclusion`. Also gives the columns in which that is so."""
+    names = [row["embedder"] if row["is_control"] else short_label(row) for row in rows]
+    systems, cells, columns = set(names), {(name, row["column"]) for name, row in zip(names, rows, strict=True)}, []
+    for at, row in enumerate(rows):
+        usual = short_label({**row, "similarity_label": "cosine"})
+        if row["similarity"] == "inclusion" and usual in systems and (usual, row["column"]) not in cells:
+            names[at] = usual
+            columns.append(row["column"])
+    return names, list(dict.fromkeys(columns))
 
 
 def _notes(
@@ -167,6 +183,7 @@ def study_table(study: StudyResult, *, for_paper: bool = False) -> TextTable:
     rows: list[list[object]] = []
     for each in study.lines:
         score, behind = (Score(value, low, high) for value, low, high in (each.score, each.behind))
+        score = replace(score, remark=each.caveat)
         where = ["", ""] if each.rival and not for_paper else [each.dataset, column_title(each.metric)]
         test: Sequence[object] = (
             [behind, as_interval(behind.low, behind.high), each.test, as_p(each.p)] if each.rival else [None] * 4

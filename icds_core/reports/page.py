@@ -24,7 +24,8 @@ from icds_core.reports import sections
 from icds_core.reports.answer import Answer, published_for
 from icds_core.reports.formats import LATEX_MARKS, as_bibtex
 from icds_core.reports.overview import published_figures, study_table, suite_tables
-from icds_core.reports.ranking import IS_CHOSEN, Ranking, in_order, ranking_key, tested_ranking
+from icds_core.reports.ranking import Ranking, in_order, ranking_key, tested_ranking
+from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.filters import ANY, Condition, filter_scores, with_labels
 from icds_core.results.records import current_studies
 from icds_core.results.tables import SCORES, Evidence, Results
@@ -33,7 +34,7 @@ from icds_core.stats.intervals import RESAMPLES
 REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
 _CHECKSUM = re.compile(rb'(?<=<meta name="checksum" content=")\w*')
 _OF_ANY_REPORT = re.compile(rb'<meta name="edition" content="\w+">.*<title>ICDS: ', re.DOTALL)
-_PAGE_VERSION = 6  # raise it when the same tables give another page
+_PAGE_VERSION = 7  # raise it when the same tables give another page
 _SCRIPTS = ("common", "saving", "panels", "leaderboard")
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
 
@@ -103,7 +104,7 @@ def write_report(
         studies=[] if conditions else [study_table(each) for each in current_studies(runs, whole).values()],
         answers=[(sections.heading(each), each, sections.changes(each)) for each in answers],
         has_controls=any(row["is_control"] for each in answers for row in each.rows),
-        boards=[sections.board(each, scores.filter(dataset=each.dataset), runs) for each in answers],
+        boards=[sections.board(each, shown.filter(dataset=each.dataset), runs) for each in answers],
         shared={
             "terms": (terms := sections.terms(main)),
             "latex": LATEX_MARKS,

@@ -22,7 +22,7 @@ function showSystem(board, row, close) {
   const found = boards.map((each) => [each, each.setup.indexOf(board.setup[row])]).filter(([, at]) => at >= 0);
   const scores = found.map(([each, at]) => {
     const { rank, mark } = entrantOf(each, at);
-    return [each.dataset, each.metric, each.value[at], each.interval[at], `${rank} of ${each.sizes.length}`, mark];
+    return [each.dataset, each.metric, figureOf(each, at), each.interval[at], `${rank} of ${each.sizes.length}`, mark];
   });
   const choices = board.axes.filter((axis) => labelOf(axis, row)).map((axis) => {
     const label = labelOf(axis, row);
@@ -58,7 +58,7 @@ function showPair(board, rows, close) {
   const data = headToHead(board);
   const places = rows.map((row) => data.ids.indexOf(board.id[entrantOf(board, row).rows[0]]));
   const ids = rows.map((row) => board.id[row]).join(" ");
-  const scores = rows.map((row, at) => ["AB"[at], nameOf(board, row), board.value[row], board.interval[row]]);
+  const scores = rows.map((row, at) => ["AB"[at], nameOf(board, row), figureOf(board, row), board.interval[row]]);
   const parts = [panelTable(`Two systems on ${board.dataset}`, ["", "system", board.metric, "95% interval"], scores, ["main", "", "number main", "number faint"])];
   if (entrantOf(board, rows[0]) === entrantOf(board, rows[1])) {
     parts.push(element("p", "answer", "They give the same predictions."));
@@ -67,17 +67,18 @@ function showPair(board, rows, close) {
   } else {
     const [first, second, isTurned] = [Math.min(...places), Math.max(...places), places[0] > places[1]];
     const couple = (first * (2 * data.ids.length - first - 1)) / 2 + second - first - 1;
-    parts.push(...pairedTest(board, data, couple, isTurned), ...furthestApart(board, data, couple, isTurned));
+    parts.push(...pairedTest(board, rows, data, couple, isTurned), ...furthestApart(board, data, couple, isTurned));
   }
   const where = `--dataset ${board.quoted[0]}${inFolder(0)}`;
   fill(byId("pair"), `A beside B on ${board.dataset}`, close, ...parts, element("pre", "", `icds compare ${ids} ${where}\nicds explain ${ids} ${where}`));
 }
 
-function pairedTest(board, data, couple, isTurned) {
+function pairedTest(board, rows, data, couple, isTurned) {
   const [gap, one, other, p] = data.tests.subarray(4 * couple, 4 * couple + 4);
   if (Number.isNaN(p)) return [element("p", "answer", "There are too few independent pairs for a test.")];
   const [difference, low, high] = isTurned ? [-gap, -other, -one] : [gap, one, other];
-  const verdict = p < 0.05 ? `${difference > 0 ? "A" : "B"} is better.` : "They cannot be told apart.";
+  const higher = difference > 0 ? 0 : 1;
+  const verdict = p < 0.05 ? `${"AB"[higher]} is ${board.thin.includes(rows[higher]) ? "higher, but rests on too little" : "better"}.` : "They cannot be told apart.";
   const figures = `A − B is ${difference.toFixed(4)}, with the interval [${low.toFixed(3)}, ${high.toFixed(3)}] and p ${p < 1e-4 ? "< 0.0001" : `= ${p.toFixed(4)}`}.`;
   return [
     element("p", "answer", `${verdict} ${figures} `, track(difference, [low, high], [Math.min(low, 0), Math.max(high, 0)], true)),

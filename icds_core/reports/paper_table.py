@@ -8,9 +8,18 @@ import polars as pl
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.text_table import Score, TextTable
 from icds_core.datasets.dataset import POOLED
-from icds_core.results.comparison import Comparer, with_holm
+from icds_core.results.caveats import CHOICE, best_first, caveat_legend, caveat_mark
+from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.filters import one_setup
-from icds_core.results.labels import AXES, add_label_columns, label_of, on_different_pairs, setup_label, varying_axes
+from icds_core.results.labels import (
+    AXES,
+    BY_SUBSET,
+    add_label_columns,
+    label_of,
+    on_different_pairs,
+    setup_label,
+    varying_axes,
+)
 from icds_core.results.selection import FIGURE, ON_TEST
 from icds_core.results.tables import SCORES, Row
 from icds_core.stats.metrics import METRICS, metric_title, without_ending
@@ -18,6 +27,11 @@ from icds_core.stats.names import AGREEMENT, PairedTest, described_test
 
 MOST_TESTED = 50  # rows of one figure that are tested against the best
 _TOP_IS_A_CHOICE = "a choice made on the test data, and so optimistic"
+WILLIAMS = "Williams t"
+WILLIAMS_NOTE = (
+    "Williams's t, against the same rival, is the 2022 article's test. It takes the pairs to be independent and "
+    "normal, and no mark rests on it."
+)
 AXIS_TITLES = {axis: axis for axis in AXES} | {"readout": "read-out"}
 _COLUMNS = {"dataset": "dataset_label", "subset": "subset", "metric": "metric"} | {
     name: label_of(name) for name in AXES
@@ -89,7 +103,7 @@ def option_notes(scores: pl.DataFrame) -> list[str]:
 def rank_scores(scores: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, list[str]]:
     """The best first within each figure, cut to the `top`."""
     scores = scores.with_row_index("place").with_columns(pl.col("place").min().over(FIGURE))
-    scores = scores.sort("place", "value", descending=[False, True], nulls_last=True, maintain_order=True).drop("place")
+    scores = best_first(scores).sort("place", maintain_order=True).drop("place")
     kept = scores.filter(pl.int_range(pl.len()).over(FIGURE) < (top or scores.height))
     cut = f"The top {top} of each, {kept.height:,} of {scores.height:,} in all: {_TOP_IS_A_CHOICE}."
     return kept, [cut] if kept.height < scores.height else []
@@ -102,18 +116,23 @@ def marked_scores(
     figures, notes, untested, tests = [], [], dict[str, int](), dict[str, None]()
     bases = _baselines(scores, baseline) if baseline else {}
     for key, group in scores.partition_by(FIGURE, maintain_order=True, as_dict=True).items():
-        rows, found = group.to_dicts(), dict[int, str]()
+        rows, found = group.with_columns(on_test=CHOICE == ON_TEST).to_dicts(), dict[int, Comparison]()
         name, is_score = rows[0]["dataset_label"], rows[0]["metric"] != AGREEMENT
-        if marks and is_score and len(rows) > 1:
+        rivals = sum(bool(baseline) or not row["is_thin"] for row in rows)
+        if marks and is_score and rivals > 1:
             if not baseline or key in bases:
-                found = _marks(rows, group["setup"].index_of(bases[key]["setup"]) or 0 if baseline else 0, marks)
-            found = {at: mark for at, mark in found.items() if baseline or mark != "‡"}  # on other pairs
+                found = _tests(rows, group["setup"].index_of(bases[key]["setup"]) if baseline else None, marks)
+            found = {at: each for at, each in found.items() if baseline or _mark(each) != "‡"}  # on other pairs
             tests[described_test(marks, rows[0]["metric"])] = None
-            untested[name] = untested.get(name, 0) + len(rows) - 1 - len(found)
+            untested[name] = untested.get(name, 0) + rivals - 1 - len(found)
         top = rows[0]["value"] if is_score and len(rows) > 1 else None
         for at, row in enumerate(rows):
-            on_test = is_score and row["selection"] == ON_TEST
-            figures.append(Score(row["value"], row["ci_low"], row["ci_high"], top, found.get(at, ""), on_test))
+            t = found[at].verdict.williams_t if marks == "both" and at in found else None
+            remark = ", ".join(filter(None, (caveat_mark(row), None if t is None else f"t = {t:z.2f}")))
+            score = row["value"], row["ci_low"], row["ci_high"], None if row["is_thin"] else top
+            figures.append(Score(*score, _mark(found.get(at)), is_score and bool(row["on_test"]), remark))
+            notes += [WILLIAMS_NOTE] * (t is not None)
+        notes += caveat_legend(rows)
         if on_different_pairs(group):
             notes.append(f"{name}: the rows were scored on different pairs, so they are not comparable.")
     how = f"{' or '.join(tests)}; p < 0.05 after Holm's correction"
@@ -142,18 +161,20 @@ def _baselines(scores: pl.DataFrame, selector: str) -> dict[tuple[object, ...], 
     return {tuple(row[name] for name in FIGURE): row for row in rows}
 
 
-def _marks(rows: Sequence[Row], rival: int, test: PairedTest) -> dict[int, str]:
-    """By place, for the rows that could be tested against the rival."""
+def _tests(rows: Sequence[Row], baseline: int | None, test: PairedTest) -> dict[int, Comparison]:
+    """By place, for the rows that could be tested against the baseline, or else against the first."""
     if without_ending(rows[0]["metric"]) not in METRICS or rows[0].get("dataset_id") is None:
         return {}
-    others = [at for at in range(len(rows)) if at != rival][: MOST_TESTED - 1]
+    rival = baseline or 0
+    others = [at for at, row in enumerate(rows) if at != rival and not (baseline is None and row["is_thin"])]
+    others = others[: MOST_TESTED - 1]
     comparer = Comparer([rows[at] for at in (rival, *others)], test)
     tests = with_holm([comparer.compare(0, at + 1) for at in range(len(others))])
-    return {
-        at: "" if not each.differs else "†" if (each.difference or 0) > 0 else "‡"
-        for at, each in zip(others, tests, strict=True)
-        if each.differs is not None
-    }
+    return {at: each for at, each in zip(others, tests, strict=True) if each.differs is not None}
+
+
+def _mark(test: Comparison | None) -> str:
+    return "" if not (test and test.differs) else "†" if (test.difference or 0) > 0 else "‡"
 
 
 def _text(row: Row, name: str) -> str:
@@ -186,7 +207,12 @@ def paper_table(
     """
     if pivot is not None and pivot not in _COLUMNS:
         raise unknown_name("pivot", pivot, _COLUMNS)
-    cells, notes = marked_scores(scores, marks, baseline)
+    (cells, notes), caption = marked_scores(scores, marks, baseline), _caption(scores)
+    if pivot == "dataset" and not scores.filter(~BY_SUBSET, pl.col("subset") != POOLED).height:  # a column for each
+        named = pl.concat_str("dataset_label", pl.col("subset").replace(POOLED, None), separator=" ", ignore_nulls=True)
+        scores = scores.with_columns(
+            dataset_label=named, subset=pl.lit(POOLED if set(scores["subset"]) == {POOLED} else "")
+        )
     varying = [name for name, column in _COLUMNS.items() if scores[column].n_unique() > 1]
     rows: list[list[str | Score | None]]
     if pivot is None:
@@ -204,7 +230,7 @@ def paper_table(
             notes.insert(0, f"The top {top} of {len(rows):,} rows, ordered by dataset and score: {_TOP_IS_A_CHOICE}.")
             rows = rows[:top]
     title = _title(scores.row(0, named=True), [name for name in _COLUMNS if name not in varying])
-    return TextTable(title, columns, rows, notes, caption=_caption(scores))
+    return TextTable(title, columns, rows, notes, caption=caption)
 
 
 def _pivoted(

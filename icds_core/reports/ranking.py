@@ -14,24 +14,25 @@ import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.store import LostWorkError, Store, digest
+from icds_core.results.caveats import IS_CHOSEN as IS_CHOSEN
+from icds_core.results.caveats import best_first
 from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, label_of, setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import estimator_of
-from icds_core.stats.intervals import RESAMPLES, Verdict, contrasts, identical
+from icds_core.stats.intervals import RESAMPLES, Verdict, contrasts, identical, with_williams
 from icds_core.stats.metric import ranks
 from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.names import PairedTest
 
 STAGE = "rankings"
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 _FILE, _HEAD_TO_HEAD = "ranking.json", "head-to-head.json"
 MOST_PREDICTIONS = 20_000_000  # that are held at once
 FEWEST_TESTED, MOST_TESTED = 20, 500
 MOST_HEAD_TO_HEAD = 120  # systems of which the report holds each two's test
 PAIRS_SHOWN, _MOST_CHARACTERS = 5, 300  # of those on which two differ most, and of their texts
 _NEAR = 2e-3  # the scores of equal predictions differ only by rounding
-IS_CHOSEN = pl.col("selection").fill_null("").str.starts_with("chosen")
 # Where a change starts. It is fixed beforehand, since starting from the best would flatter every change away from it.
 _USUAL = {
     "transform": ("none",),
@@ -136,11 +137,12 @@ class Entrant:
     ids: list[str]
     mark: Mark | None = None  # beside the best system, after Holm's correction; None if untested
     behind: list[float] | None = None  # the best system's score less its own, and the ends of that interval
+    williams: float | None = None  # his t for that difference, where it is to be shown beside the mark
 
 
 @dataclass(frozen=True)
 class Ranking:
-    entrants: list[Entrant]  # the highest score first
+    entrants: list[Entrant]  # the best first
     changes: list[Change]
     head_to_head: dict[str, Any] = field(default_factory=dict)  # only the report needs it
 
@@ -169,14 +171,13 @@ class Ranking:
 
 
 def in_order(scores: pl.DataFrame) -> list[Row]:
-    """The prepared rows of one figure, the highest first. Nothing else about their order shows in a ranking."""
-    marked = scores.with_columns(is_control=IS_CONTROL)
-    return list(marked.sort("value", "config_id", descending=[True, False], nulls_last=True).to_dicts())
+    """The prepared rows of one figure, the best first. Nothing else about their order shows in a ranking."""
+    return list(best_first(scores.with_columns(is_control=IS_CONTROL), "config_id").to_dicts())
 
 
 def systems(rows: Sequence[Row]) -> list[Row]:
-    """Those that have a score, and are no control."""
-    return [row for row in rows if row["value"] is not None and not row["is_control"]]
+    """Those that have a score that is not thin, and are no control."""
+    return [row for row in rows if row["value"] is not None and not (row["is_control"] or row["is_thin"])]
 
 
 def is_chosen(row: Row) -> bool:
@@ -190,13 +191,25 @@ def _plainest(rows: Sequence[Row]) -> list[Row]:
         unusual = sum(
             _choice_of(row, axis) not in ("", *usual) for axis, usual in _USUAL.items() if axis != "composition"
         )
-        return row["is_control"], not is_chosen(row), unusual, len(label := setup_label(row)), label, row["config_id"]
+        unfit, label = (row["is_thin"], row["is_control"]), setup_label(row)
+        return unfit, not is_chosen(row), unusual, len(label), label, row["config_id"]
 
     return sorted(rows, key=oddness)
 
 
 def ranking_key(rows: Sequence[Row], test: PairedTest) -> str:
-    names = ("dataset_id", "subset", "metric", "config_id", "sources", "value", "n", "selection", *map(label_of, AXES))
+    names: tuple[str, ...] = (
+        "dataset_id",
+        "subset",
+        "metric",
+        "config_id",
+        "sources",
+        "value",
+        "n",
+        "selection",
+        "is_thin",
+    )
+    names += tuple(map(label_of, AXES))
     return digest(STAGE_VERSION, test, [[row[name] for name in names] for row in rows])
 
 
@@ -211,7 +224,7 @@ def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) ->
     predictions = {name: values for name, values in found if values is not None}
     groups = _twins(rows, predictions)
     best, *_ = [*systems([group[0] for group in groups]), groups[0][0]]
-    if best["config_id"] not in predictions:
+    if best["config_id"] not in predictions or best["is_thin"]:
         return replace(Ranking.untested(rows), entrants=[Entrant(_ids(group)) for group in groups])
     is_unscored = np.isnan(predictions[best["config_id"]])
     items, tested = np.flatnonzero(~is_unscored), [group for group in groups if group[0]["config_id"] in predictions]
@@ -234,16 +247,19 @@ def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) ->
     verdicts = contrasts(estimators, weights, metric, RESAMPLES)
 
     against: dict[str, Comparison] = {}
-    for leader in (group[0] for group in tested if group[0] is not best):
+    for leader in (group[0] for group in tested if group[0] is not best and not group[0]["is_thin"]):
         if (name := leader["config_id"]) in place and not (test == "williams" and metric.name == "pearson"):
             values = best["value"], leader["value"]
-            against[name] = Comparison(best, leader, verdicts[place[name]], len(items), *values, question=name)
+            verdict = verdicts[place[name]]
+            if test == "both":
+                verdict = with_williams(verdict, estimators[first], estimators[place[name]], metric)
+            against[name] = Comparison(best, leader, verdict, len(items), *values, question=name)
         else:
             against[name] = replace(Comparer([best, leader], test, RESAMPLES, evidence).compare(0, 1), question=name)
     against = dict(zip(against, with_holm(list(against.values())), strict=True))
     of_changes = iter(verdicts[len(couples) :])
     return Ranking(
-        [_entrant(group, best, against.get(group[0]["config_id"])) for group in groups],
+        [_entrant(group, best, against.get(group[0]["config_id"]), test == "both") for group in groups],
         [
             change if each is None else replace(change, low=(verdict := next(of_changes)).low, high=verdict.high)
             for change, each in changes
@@ -301,12 +317,13 @@ def _weighed_changes(rows: Sequence[Row], place: dict[str, int], width: int) -> 
         yield change, None if -1 in places else np.bincount(places, [*weights.values()], width).astype(float)
 
 
-def _entrant(group: Sequence[Row], best: Row, test: Comparison | None) -> Entrant:
+def _entrant(group: Sequence[Row], best: Row, test: Comparison | None, shows_williams: bool) -> Entrant:
     if test is None or test.differs is None or test.difference is None:
         return Entrant(_ids(group), "best" if group[0] is best else None)
     mark: Mark = "tied" if not test.differs else "worse" if test.difference > 0 else "better"
     low, high = test.verdict.low, test.verdict.high
-    return Entrant(_ids(group), mark, None if low is None or high is None else [test.difference, low, high])
+    behind = None if low is None or high is None else [test.difference, low, high]
+    return Entrant(_ids(group), mark, behind, test.verdict.williams_t if shows_williams else None)
 
 
 def _head_to_head(

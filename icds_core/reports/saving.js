@@ -15,7 +15,7 @@ function asCsv(rows) {
 }
 
 function asLatex(rows, title) {
-  const text = (cell) => [...cell.normalize().replace(/\s+/g, " ")].map((mark) => shared.latex[mark] ?? mark).join("").replace(/(?<=^|[ }])-(?=\d)/g, "$$-$$");
+  const text = (cell) => [...cell.normalize().replace(/\s+/g, " ").replace(/\p{C}/gu, "")].map((mark) => shared.latex[mark] ?? mark).join("").replace(/-(?=-)/g, "-{}").replace(/(?<=^|[ }])-(?=\d)/g, "$$-$$");
   const [header, ...body] = rows.map((row) => `${row.map(text).join(" & ")} \\\\`);
   const sides = rows[0].map((_, at) => (rows.slice(1).every((row) => !row[at] || isFigure(row[at])) ? "r" : "l")).join("");
   return [

@@ -11,16 +11,18 @@ import yaml
 from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.catalog.entries import load_catalog
+from icds_core.datasets.dataset import POOLED
 from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
-from icds_core.reports.leaderboard import DIFFERENT_PAIRS, change_cells, gaps_of
+from icds_core.reports.leaderboard import DIFFERENT_PAIRS, beside, change_cells, gaps_of, other_columns, williams_of
 from icds_core.reports.overview import overview, published_figures, published_tables, suite_tables
-from icds_core.reports.paper_table import AXIS_TITLES
+from icds_core.reports.paper_table import AXIS_TITLES, WILLIAMS_NOTE
 from icds_core.reports.ranking import is_chosen
+from icds_core.results.caveats import caveat_legend, caveat_mark, caveat_words
 from icds_core.results.labels import AXES, interval_notes, is_baseline, on_different_pairs, setup_label
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import IMPORTED, Evidence, Results, Row
-from icds_core.stats.metrics import column_title, counted_by, is_plain_score, metric_title
+from icds_core.stats.metrics import column_title, counted_by, metric_title
 from icds_core.stats.names import AGREEMENT, INTERVAL_NOTE, PairedTest, described_test, method_of
 
 MOST_ROWS = 200  # of any table but the leaderboard
@@ -57,20 +59,24 @@ def changes(answer: Answer) -> list[dict[str, Any]]:
 
 
 def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str, Any]:
-    """By column, with the labels numbered, which keeps ten thousand rows small. `scores` has every pooled metric."""
+    """By column, with the labels numbered, which keeps ten thousand rows small. `scores` has all its rows."""
     entrants = answer.ranking.entrants
     rows = [answer.by_id[name] for each in entrants for name in each.ids]
+    others, scores = other_columns(scores, rows[0]), scores.filter(subset=POOLED)
     metric, main, test = answer.metric, scores.filter("is_main"), paired_test(scores, runs)
-    others = [name for name in scores["metric"].unique(maintain_order=True) if name not in (metric, AGREEMENT)]
-    others = [name for name in others if is_plain_score(name) or name.startswith(metric)]
-    values = {(config, name): value for config, name, value in scores.select("config_id", "metric", "value").rows()}
-    notes = [answer.constants, " ".join([*interval_notes(main), f"Tests: {described_test(test, metric)}."])]
+    williams = list(map(williams_of, entrants))
+    notes = [
+        *caveat_legend(row for each in (answer.by_id, *others.values()) for row in each.values()),
+        answer.constants,
+        " ".join([*interval_notes(main), f"Tests: {described_test(test, metric)}.", *[WILLIAMS_NOTE] * any(williams)]),
+    ]
     if on_different_pairs(main):
         notes.append(DIFFERENT_PAIRS)
     if (agreement := scores.filter(metric=AGREEMENT).drop_nulls("value").sort("n_empty_pairs")).height:
         raters = plural(agreement["n"][0], "rater")
         notes.append(f"Agreement of {raters}, each with the others: {agreement['value'][0]:.3f}.")
-    if untested := sum(each.mark is None and answer.leader(each)["value"] is not None for each in entrants[1:]):
+    unmarked = (answer.leader(each) for each in entrants[1:] if each.mark is None)
+    if untested := sum(row["value"] is not None and not row["is_thin"] for row in unmarked):
         notes.append(f"Not tested against the best: {plural(untested, 'system')}.")
     return {
         "dataset": answer.dataset,
@@ -88,10 +94,13 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
         "id": [row["config_id"][:8] for row in rows],
         "setup": [row["setup"] for row in rows],
         "value": [as_figure(row["value"]) for row in rows],
+        "caveat": _numbered(list(map(caveat_mark, rows))),
+        "thin": [at for at, row in enumerate(rows) if row["is_thin"]],
+        "williams": williams if any(williams) else None,
         "interval": [as_interval(row["ci_low"], row["ci_high"]) for row in rows],
         "others": [
-            {"name": metric_title(name), "values": [as_figure(values.get((row["config_id"], name))) for row in rows]}
-            for name in others
+            {"name": metric_title(name), "values": [beside(column, row) for row in rows]}
+            for name, column in others.items()
         ],
         "n": _numbered([f"{row['n']:,}" for row in rows]),
         "remark": _numbered(list(map(_remark, rows))),
@@ -106,7 +115,7 @@ def _numbered(texts: list[str]) -> dict[str, Any]:
 
 def _remark(row: Row) -> str:
     interval = INTERVAL_NOTE + method_of(row["ci_unit"], [row["ci_widening"]])  # said once, under the table
-    flags = (row["note"] or "").removesuffix(interval).removesuffix("; ")
+    flags = (row["note"] or "").removeprefix(caveat_words(row)).removesuffix(interval).strip("; ")
     chosen = row["selection"] if is_chosen(row) and not row["is_control"] else None
     return "; ".join(filter(None, ("a control" * row["is_control"], row["null_reason"], flags, chosen)))
 
@@ -114,7 +123,8 @@ def _remark(row: Row) -> str:
 def paired_test(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
     """The one asked for by the latest suite that wrote some of the scores."""
     settings = runs.filter(pl.col("run_id").is_in(scores["run_id"].implode()))["settings"]
-    return "williams" if len(settings) and json.loads(settings[-1]).get("test") == "williams" else "bootstrap"
+    asked = json.loads(settings[-1]).get("test") if len(settings) else None
+    return asked if asked in ("williams", "both") else "bootstrap"
 
 
 def overviews(scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:

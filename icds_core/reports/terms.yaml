@@ -30,6 +30,10 @@ terms:
   told apart: The test finds no clear difference. That does not show that the two are equally good.
   vs. best: 'The paired test against the best system: tied means no clear difference, and an empty cell no test.'
   optimistic: The highest of many scores is partly luck. Choosing on other data, with choose_on, avoids that.
+  tuned here: The system's defaults or preset were chosen on pairs of this set, so its score here is optimistic.
+  no direction: The order of a pair matters in this set, and the system gives both orders the same prediction.
+  Williams: The 2022 article's test of two Pearson correlations. It takes pairs to be independent, and so finds too
+    many differences.
   control: A simple stand-in, such as counting shared words or shuffling them. A real system should beat it.
   development data: Pairs that are used only to choose a system, so that the test pairs stay unseen.
   study: A grid of systems of which one is chosen on development data, and then tested against rivals.

@@ -12,6 +12,7 @@ import polars as pl
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.privacy import without_home
 from icds_core.datasets.dataset import POOLED
+from icds_core.results.caveats import add_caveat_columns
 from icds_core.results.labels import (
     AXES,
     IS_CONTROL,
@@ -92,11 +93,12 @@ class Condition:
 
 
 def with_labels(scores: pl.DataFrame) -> pl.DataFrame:
-    """Labelled scores, where folders that disagree on a dataset's main metric all take the last one's."""
+    """With labels and caveats. Folders that disagree on a dataset's main metric all take the last one's."""
     if not scores.height:
         raise IcdsError("There are no scores: no run has finished in this folder.")
     main = pl.col("metric").filter("is_main").last()
-    return add_label_columns(scores).with_columns(is_main=pl.col("metric") == main.over("dataset", "dataset_id"))
+    scores = add_caveat_columns(add_label_columns(scores))
+    return scores.with_columns(is_main=pl.col("metric") == main.over("dataset", "dataset_id"))
 
 
 def filter_scores(scores: pl.DataFrame, conditions: Sequence[Condition]) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import polars as pl
 from icds_core.algebra.similarity import OPTIONS
 from icds_core.base.errors import plural
 from icds_core.preferences.settings import PRESETS
+from icds_core.results.caveats import SEES_DIRECTION
 from icds_core.results.tables import Row
 from icds_core.stats.names import method_of
 
@@ -32,6 +33,7 @@ _NOT_IN_LABEL = (
     "transform_options",
     "composition_options",
     "similarity_options",
+    SEES_DIRECTION,
     *_OF_TRANSFORMS,
 )
 
@@ -44,6 +46,7 @@ def option(name: str) -> pl.Expr:
 IS_SCRAMBLED = option("control").is_not_null()
 IS_CONTROL = option("baseline").is_not_null() | IS_SCRAMBLED
 IS_MEAN = pl.col("mean_kind").is_not_null()
+BY_SUBSET = pl.col("dataset") == "ml2010"  # its field reports each kind of phrase, so they are shown unasked
 _OWN_WORDS = ("released", "roles", "rules-1")  # what a dataset gets where no parser is named
 
 

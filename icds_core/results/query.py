@@ -10,8 +10,9 @@ from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError
 from icds_core.base.store import digest
 from icds_core.datasets.dataset import POOLED
+from icds_core.results.caveats import CHOICE, OF_PARTS, PARTLY_TUNED, with_caveat_notes, with_selection
 from icds_core.results.filters import ANY, Condition, filter_scores
-from icds_core.results.labels import AXES, IS_MEAN, having, label_of
+from icds_core.results.labels import AXES, BY_SUBSET, IS_MEAN, having, label_of
 from icds_core.results.selection import Criterion, best_on_test, choose_for, label_columns
 from icds_core.results.tables import Evidence, stored_dataset
 from icds_core.stats.metrics import METRICS, is_correlation, is_score
@@ -55,7 +56,8 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
     shared = [name for name in (*map(label_of, AXES), "setup", "config_id") if name not in keys]
     means = rows.group_by(keys, maintain_order=True).agg(
         *(pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()) for name in shared),
-        pl.col("selection").max(),
+        *OF_PARTS,
+        CHOICE.max().alias("choice"),
         pl.col("n").sum(),
         parts=pl.struct(_OF_A_PART).sort_by("dataset_label"),
         value=z.mean().tanh(),
@@ -84,10 +86,12 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
     }
     means = (
         means.filter("complete")
-        .drop("complete")
+        .with_columns(selection=pl.when("is_tuned").then(pl.lit(PARTLY_TUNED)))
+        .with_columns(with_selection(pl.col("choice")))
+        .drop("complete", "choice")
         .with_columns(pl.col(map(label_of, AXES)).fill_null(""), **{name: pl.lit(text) for name, text in named.items()})
     )
-    return pl.concat([scores, means], how="diagonal_relaxed"), notes
+    return pl.concat([scores, with_caveat_notes(means)], how="diagonal_relaxed"), notes
 
 
 _OF_THE_FIGURE = ("dataset", "dataset_id", "subset", "metric")
@@ -110,6 +114,9 @@ class Query:
 def answer(query: Query, whole: pl.DataFrame, *, with_dev: bool = False) -> tuple[pl.DataFrame, list[str]]:
     """The rows of the prepared scores, and notes on them. `with_dev` puts those that a choice went by first."""
     scores, notes, on_dev = filter_scores(whole, query.conditions), list[str](), None
+    if scores.select(BY_SUBSET.any()).item() and not any(each.key == "subset" for each in query.conditions):
+        scores = filter_scores(whole, [*query.conditions, Condition("subset", ANY)])
+        scores = scores.filter(BY_SUBSET | (pl.col("subset") == POOLED))
     named = [name for each in query.conditions if each.key == "dataset" for name in each.value.split("|")]
     places = {name: place for place, name in enumerate(dict.fromkeys(named))}
     scores = scores.sort(pl.col("dataset").replace_strict(places, default=0), maintain_order=True) if places else scores
@@ -119,7 +126,7 @@ def answer(query: Query, whole: pl.DataFrame, *, with_dev: bool = False) -> tupl
         rivals = filter_scores(whole, [*on_settings, Condition("metric", ANY)])
         criterion = Criterion(query.choose_on, query.choose_by or _metric_shown(query, scores, rivals))
         scores, selection, notes = choose_for(scores, rivals, criterion, Evidence(), label_columns(query.best_per))
-        if not selection.criterion.dev_sets:
+        if not selection.winners.height:
             raise IcdsError(" ".join([*notes, "Choose on another set, or show fewer with --dataset."]))
         if not scores.height:
             raise IcdsError(" ".join(["There is no dataset to report on, beside those to choose on.", *notes]))

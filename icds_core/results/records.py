@@ -84,6 +84,7 @@ class StudyLine:
     behind: Sequence[float | None] = (None, None, None)  # likewise the chosen system's less its own
     test: str = ""
     p: float | None = None  # after Holm's correction
+    caveat: str = ""  # its mark
 
 
 @dataclass(frozen=True)

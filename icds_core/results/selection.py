@@ -8,6 +8,7 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, plural, unknown_name
 from icds_core.datasets.dataset import FEWEST_PAIRS, POOLED, Dataset, shared_pairs
+from icds_core.results.caveats import best_first, caveat_words, with_selection
 from icds_core.results.labels import AXES, IS_MEAN, IS_SCRAMBLED, label_of, setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.metrics import METRICS, is_score, metric_title, without_ending
@@ -38,8 +39,8 @@ def best_on_test(scores: pl.DataFrame, per: Sequence[str]) -> pl.DataFrame:
     """The highest score for each value of the axes. It is labelled as chosen wherever there was a choice."""
     keys = [*FIGURE, *label_columns(per)]
     scores = scores if "embedder" in per else scores.filter(~IS_SCRAMBLED | IS_SCRAMBLED.all())
-    ranked = scores.with_columns(selection=pl.when(pl.len().over(keys) > 1).then(pl.lit(ON_TEST)))
-    return ranked.filter(_value.fill_null(-np.inf).rank("ordinal", descending=True).over(keys) == 1)
+    ranked = scores.with_columns(with_selection(pl.when(pl.len().over(keys) > 1).then(pl.lit(ON_TEST))))
+    return best_first(ranked.with_row_index()).unique(keys, keep="first").sort("index").drop("index")
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Selection:
     scores: pl.DataFrame  # on the development pairs that no reported set holds, of the setups that have one on each set
     winners: pl.DataFrame  # one of those rows for each chosen setup
     leaks: list[str]  # notes on the other pairs
+    thin: str | None  # a note on the setups that could not be chosen, since their scores rest on too little
     limit: str | None = None  # a note on the setups that lose more than the criterion allows
 
 
@@ -109,16 +111,22 @@ def choose(
     if unseen["dataset_id"].n_unique() > unseen["dataset"].n_unique():
         raise IcdsError("The folders hold different versions of a dataset to choose on.")
     unseen = unseen.unique(["setup", "dataset"], maintain_order=True)
-    complete = eligible = unseen.filter(pl.len().over("setup") == len(set(usable.dev_sets)))
-    limit = None
+    complete = unseen.filter(pl.len().over("setup") == len(set(usable.dev_sets)))
+    thin = complete.filter("is_thin")
+    eligible, limit = complete.join(thin, on="setup", how="anti", maintain_order="left"), None
     if criterion.within is not None:
-        kept = unseen.filter(dataset=criterion.dev_sets[-1])
+        kept = unseen.filter(~pl.col("is_thin"), dataset=criterion.dev_sets[-1])
         inside, limit = _within_limit(kept, criterion.within) if kept.height else (kept, None)
-        eligible = complete.join(inside, on="setup", how="semi", maintain_order="left")
+        eligible = eligible.join(inside, on="setup", how="semi", maintain_order="left")
         eligible = eligible.filter(pl.col("dataset") != criterion.dev_sets[-1])
     ranked = eligible.sort(_MERIT.over("setup"), descending=True, maintain_order=True)
     winners = ranked.unique(per, keep="first", maintain_order=True) if per else ranked.head(1)
-    return Selection(usable, complete, winners, leaks, limit)
+    return Selection(usable, complete, winners, leaks, _thin_note(thin) if thin.height else None, limit)
+
+
+def _thin_note(rows: pl.DataFrame) -> str:
+    count, row = plural(rows["setup"].n_unique(), "configuration"), rows.row(0, named=True)
+    return f"{count} could not be chosen, such as one of {row['embedder']}: on {row['dataset']}, {caveat_words(row)}."
 
 
 def _within_limit(rows: pl.DataFrame, within: float) -> tuple[pl.DataFrame, str]:
@@ -168,7 +176,7 @@ def choose_for(
 ) -> tuple[pl.DataFrame, Selection, list[str]]:
     """Chooses among the prepared `rivals` for the other datasets that are `shown`, and gives the winners' rows there.
 
-    Those are none if no development set has anything left. The notes are on leaks, and on scores that are lacking.
+    Those are none if nothing could be chosen. The notes are on leaks, and on scores that are thin or lacking.
     """
     means = criterion.rows(rivals).filter(IS_MEAN).unique("dataset").to_dicts()
     seen = [*criterion.dev_sets, *(part for row in means for part in evidence.dataset(row).subsets if part != POOLED)]
@@ -176,17 +184,18 @@ def choose_for(
     firsts = others.unique("dataset_label", maintain_order=True).to_dicts()
     reported = {row["dataset_label"]: evidence.dataset(row) for row in firsts}
     selection = choose(rivals.filter(~IS_SCRAMBLED), criterion, reported, evidence, per)
-    if not (dev_sets := selection.criterion.dev_sets):
-        return others.clear(), selection, selection.leaks
+    notes, dev_sets = [*selection.leaks, *filter(None, [selection.thin])], selection.criterion.dev_sets
     if not selection.winners.height:
-        raise IcdsError(f"No configuration has a score on each of {', '.join(dev_sets)}.")
+        if dev_sets and not selection.thin:
+            raise IcdsError(f"No configuration has a score on each of {', '.join(dev_sets)}.")
+        return others.clear(), selection, notes
     chosen = others.filter(pl.col("setup").is_in(selection.winners["setup"].implode()))
-    notes, datasets = list(selection.leaks), others["dataset"].unique(maintain_order=True)
+    datasets = others["dataset"].unique(maintain_order=True)
     for row in selection.winners.to_dicts():
         if lacking := [name for name in datasets if name not in chosen.filter(setup=row["setup"])["dataset"]]:
             notes.append(f"{setup_label(row)} was chosen, but has no score on {', '.join(lacking)}.")
     notes += _unscored_notes(rivals, criterion)
-    return chosen.with_columns(selection=pl.lit(selection.criterion.label)), selection, notes
+    return chosen.with_columns(with_selection(pl.lit(selection.criterion.label))), selection, notes
 
 
 def _unscored_notes(scores: pl.DataFrame, criterion: Criterion) -> list[str]:
