@@ -281,16 +281,16 @@ def _read_workbook(path: Path, wanted: str | None) -> Table:
 
 
 def _read_json(path: Path, text: str) -> Table:
-    """An object on each line, or one list of objects or of rows."""
-    as_array = text.lstrip().startswith("[")
-    records, unit = [], "item" if as_array else "line"
-    for line, part in enumerate([text] if as_array else text.split("\n"), 1):
+    """An object on each line, or one value that holds all the rows."""
+    is_whole = not re.match(r"\s*\{.*\}\s*\n\s*\S|\s*\[.*\]\s*\n\s*\[", text)
+    records, unit = list[tuple[int, Any]](), "item" if is_whole else "line"
+    for line, part in enumerate([text] if is_whole else text.split("\n"), 1):
         if part.strip():
             try:
                 value = json.loads(part, parse_float=str, parse_int=str, parse_constant=str)
             except json.JSONDecodeError as error:
                 raise IcdsError(f"{path}, line {line + error.lineno - 1}: not valid JSON: {error.msg}.") from None
-            records += list(enumerate(value, 1)) if as_array else [(line, value)]
+            records += enumerate(_rows_in(value), 1) if is_whole else [(line, value)]
     if all(isinstance(record, list) for _, record in records):
         return replace(Table.of(path, [(line, list(map(_cell, record))) for line, record in records]), unit=unit)
     for line, record in records:
@@ -299,6 +299,19 @@ def _read_json(path: Path, text: str) -> Table:
     names = list(dict.fromkeys(name for _, record in records for name in record))
     lines = [(line, [_cell(record.get(name)) for name in names]) for line, record in records]
     return replace(Table.of(path, [(0, list(map(_cell, names))), *lines]), named=True, unit=unit)
+
+
+def _rows_in(value: Any) -> Any:
+    """They may be a list, or stand under `data`, or by their numbers, or column by column as pandas writes them."""
+    if not isinstance(value, dict):
+        return value
+    if isinstance(value.get("data"), list):
+        return [*filter(None, [value.get("columns")]), *value["data"]]
+    if not all(isinstance(each, dict) for each in value.values()):
+        return [value]
+    keys = list(dict.fromkeys(key for each in value.values() for key in each))
+    is_by_column = all(map(str.isdecimal, keys))
+    return [{name: value[name].get(key) for name in value} for key in keys] if is_by_column else value.values()
 
 
 def _read_delimited(path: Path, text: str, delimiter: str | None, quoted: bool | None) -> Table:

@@ -346,8 +346,9 @@ def _with_positions(layout: Layout) -> dict[str, int]:
     if len(numeric) > ("gold" not in places) and numeric[0] == free[0] and _counts_up(values[free[0]]):
         free, numeric = free[1:], numeric[1:]
     texts = [place for place in layout.unread_texts if place in free and place not in numeric]
-    if len(missing) == 2 and len(texts) == 1 and _holds_pairs(body, texts[0]):
-        texts *= 2
+    alone = texts if len(texts) == 1 or not header else [at for at in header.places("texts?|sentences") if at in texts]
+    if len(missing) == 2 and len(alone) == 1 and _holds_pairs(body, alone[0]):
+        texts = alone * 2
     is_last_gold = "gold" not in places and not numeric and len(texts) == len(missing) + 1
     if is_last_gold and any(map(is_number, values[texts[-1]])):
         numeric = [texts.pop()]  # so that the error names the first score that is no number
@@ -397,7 +398,7 @@ def _first_pair(table: Table, places: dict[str, int]) -> int:
             return place
         if row.cells[0].startswith("#") or not full or sum(map(bool, row.cells)) < 2:
             continue
-        if named or not score or re.fullmatch(r"(?i)\W*|n/?a|nan|null|none|.*[0-9]\W*", score):
+        if named or not score or re.fullmatch(r"(?i)\W*|n/?a|nan|null|none|-?inf(inity)?|.*\d\W*", score):
             return place
         named = True
     return 0

@@ -166,7 +166,8 @@ def in_nfc(cells: pl.Series) -> pl.Series:
 def _scores(table: Table, place: int) -> pl.Series:
     scores = as_numbers(written := table.column(place))
     if row := table.first(~scores.is_finite().fill_null(False)):
-        raise IcdsError(f"{row.where}: the score {excerpt(row.cells[place])} is not a number.")
+        score = excerpt(row.cells[place])
+        raise IcdsError(f"{row.where}: the score {score} is not a number. If it means none, set `unlabelled: {score}`.")
     if row := table.first(has_comma := written.str.contains(",")):
         like_thousands = written.filter(has_comma).str.contains(r"[1-9][0-9]*,[0-9]{3}$").all()
         if written.filter(~has_comma).str.contains(r"\.|^...$" if like_thousands else r"\.").any():

@@ -174,6 +174,11 @@ def _by_key(table: Table, given: pl.DataFrame, values: Floats, items: pl.DataFra
     if given.width == 1:
         _check_numbering(path, given.to_series(), items.to_series())
     if row := table.first(pl.Series([key in strangers for key in keys])):
+        if given.width > 1 and (lacking := set(expected) - set(keys)):  # so its text was altered, and is no other pair
+            raise IcdsError(
+                f"{row.where} is no pair of the dataset, and the dataset's {excerpt(' | '.join(min(lacking)))} has no "
+                "row. Write the texts as the dataset does, or give the column `item_id` in their place."
+            )
         count = plural(len(strangers), "pair")
         log.warning("%s: the dataset does not score %s, first on %s.", path, count, row.place)
     return np.array([found.get(key, math.nan) for key in expected])

@@ -67,6 +67,9 @@ VARIANTS = {
     "xlsx": workbook([("My ratings",), (), HEADER, *ROWS]),
     "json lines": "".join(json.dumps(dict(zip(HEADER, row, strict=True))) + "\n" for row in ROWS),
     "json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
+    "json by pandas": json.dumps({name: dict(enumerate(each)) for name, *each in zip(HEADER, *ROWS, strict=True)}),
+    "json under a key": json.dumps({"data": [dict(zip(HEADER, row, strict=True)) for row in ROWS]}, indent=1),
+    "json by number": json.dumps({at: dict(zip(HEADER, row, strict=True)) for at, row in enumerate(ROWS)}),
     "json rows": json.dumps(ROWS),
     "parquet": parquet(),
     "gzip": gzip.compress(delimited().encode("utf-16")),
@@ -103,6 +106,7 @@ def test_a_first_pair_that_looks_like_names_is_still_a_pair():
         ("a,b,score\nx,y,\nx,z,\ny,z,\n", "has 0 scored pairs"),
         ("a,b,score\nx,y,1\nx,z,2\n", "has 2 scored pairs; a score needs at least 3"),
         ("a,b,score\nx,y,1\nx,z,high\ny,z,3\nv,w,4\n", "file, line 3: the score 'high' is not a number"),
+        ("x,y,inf\nx,z,2\ny,z,3\nv,w,4\n", "line 1: the score 'inf' is not a number"),
         ("x y n/a\nx z 2\ny z 3\nv w 4\n", "line 1: the score 'n/a' is not a number"),
         ("a,b,score\nx,y,1\nx,z,nan\ny,z,3\n", "line 3: the score 'nan'"),
         ("a,b,score\nx,y,1\nx,z,2,5\ny,z,3\nv,w,4\n", "line 3 has 4 fields"),
@@ -268,6 +272,7 @@ def test_both_sentences_in_one_cell(has_header, between):
     header = [("PairID", "Text", "Score")] * has_header
     rows = [(f"ENG-train-{at:04}", a + between + b, gold) for at, (a, b, gold) in enumerate(SENTENCES)]
     assert read(delimited([*header, *rows])) == SENTENCES
+    assert read(delimited([("PairID", "Text", "Score", "Note"), *((*row, "seen") for row in rows)])) == SENTENCES
     with pytest.raises(IcdsError, match="does not have two texts in its cell"):
         read(delimited([*header, *rows, ("ENG-train-9", "One only.", 1)]))
 

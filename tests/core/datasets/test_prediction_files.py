@@ -59,6 +59,7 @@ def test_a_missing_prediction_and_a_named_column():
         (",prediction\n2,3\n0,5\n1,4\n", "column 1 shows that the rows are not in the dataset's order"),
         ("prediction,mine\n3,g\n5,a\n4,e\n", "column 2 shows that the rows are not in"),
         ("gold,prediction\n3.0,3\n1.0,5\n2.0,4\n", "column 1 shows that the rows are not in"),
+        ("text_a,text_b,prediction\na,b,5\nE,f,4\ng,h,3\n", "line 3 is no pair of the dataset, and .*'e \\| f'"),
         ("", "is empty"),
         ("item_id,prediction\n0,\n2,\n3,\n", "all the dataset's pairs are blank"),
         ("item_id,prediction\n1,5\n2,6\n3,8\n", "runs from 1 to 3, and the dataset's from 0 to 3"),
