@@ -30,6 +30,10 @@ T = TypeVar("T")
 PARALLEL_REQUESTS = 16
 BYTES_PER_REQUEST = 2**20
 LAPSES_AFTER_SECONDS = 60.0  # a lock that is not renewed
+TRIES = 5
+# A write that is given up too soon may still arrive, after its repeat has been undone. A download does no harm.
+ANSWER_SECONDS, DOWNLOAD_SECONDS = 60, 15
+SLOWEST_BYTES_PER_SECOND = 20_000
 PASSING_SECONDS = 600
 _MOST_LISTINGS = 10  # of files that change while they are copied
 # These stages' copies pass, or a node would end up with the whole corpus, or with every cell's predictions.
@@ -40,20 +44,39 @@ def _own_endpoint() -> str | None:
     return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
+def _upload_seconds(size: int) -> float:
+    """For all its tries. The client's own time-out starts only once the server has taken the content."""
+    return TRIES * ANSWER_SECONDS + size / SLOWEST_BYTES_PER_SECOND
+
+
+def _may_pass(error: Exception) -> bool:
+    from botocore import exceptions as boto
+
+    if isinstance(error, boto.ClientError):
+        return error.response["ResponseMetadata"]["HTTPStatusCode"] in BUSY_STATUSES
+    return isinstance(error, boto.ConnectionError)
+
+
 @cache
-def _file_system(endpoint: str | None, _process: int, _settings: tuple[tuple[str, str], ...]) -> Any:
-    """One for each process and set of credentials. It remembers no listing, since others write too."""
-    from s3fs import S3FileSystem
+def _file_system(endpoint: str | None, downloads: bool, _process: int, _settings: tuple[tuple[str, str], ...]) -> Any:
+    """For one process and set of credentials. It remembers no listing, since others write too.
+
+    Either botocore or s3fs repeats a request, or their tries would multiply. Only s3fs repeats a download that is cut.
+    """
+    from s3fs import S3FileSystem, set_custom_error_handler
 
     config = {
-        "retries": {"mode": "standard", "total_max_attempts": 5},
-        "read_timeout": 60,  # a write that is given up too soon may still arrive, after its repeat has been undone
+        "retries": {"mode": "standard", "total_max_attempts": 1 if downloads else TRIES},
+        "read_timeout": DOWNLOAD_SECONDS if downloads else ANSWER_SECONDS,
         "max_pool_connections": PARALLEL_REQUESTS,
         # Not every S3-compatible server knows the optional checksums. The store has its own.
         "request_checksum_calculation": "when_required",
         "response_checksum_validation": "when_required",
     }
-    return S3FileSystem(endpoint_url=endpoint, config_kwargs=config, use_listings_cache=False, skip_instance_cache=True)
+    s3 = S3FileSystem(endpoint_url=endpoint, config_kwargs=config, use_listings_cache=False, skip_instance_cache=True)
+    s3.retries = TRIES if downloads else 1
+    set_custom_error_handler(_may_pass)
+    return s3
 
 
 @dataclass(frozen=True)
@@ -79,7 +102,7 @@ class Bucket:
         return f"{self.name}/{self.key(name)}".rstrip("/")
 
     @contextmanager
-    def requests(self) -> Iterator[Any]:
+    def requests(self, *, downloads: bool = False) -> Iterator[Any]:
         """The file system. A missing key raises FileNotFoundError, and every other failure of S3 a StorageError."""
         from aiohttp import ClientError as CutOffError
         from botocore import exceptions as boto
@@ -88,7 +111,7 @@ class Bucket:
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
         settings = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
         try:
-            yield _file_system(_own_endpoint() or self.endpoint, os.getpid(), settings)
+            yield _file_system(_own_endpoint() or self.endpoint, downloads, os.getpid(), settings)
         except boto.NoCredentialsError:
             raise StorageError(f"{self} needs credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.") from None
         except (
@@ -129,25 +152,25 @@ class Bucket:
         return [replace(each, name=each.name.removeprefix(f"{self.prefix}/")) for each in found]
 
     def read(self, name: str) -> bytes | None:
-        with suppress(FileNotFoundError), self.requests() as s3:
+        with suppress(FileNotFoundError), self.requests(downloads=True) as s3:
             return bytes(s3.cat_file(self.path(name), max_concurrency=1))  # in one request, and so of one version
         return None
 
     def download(self, name: str, target: Path) -> None:
         """Leaves no `target` if there is no such file."""
         try:
-            with self.requests() as s3, written_aside(target) as scratch:
+            with self.requests(downloads=True) as s3, written_aside(target) as scratch:
                 s3.get_file(self.path(name), str(scratch))
         except FileNotFoundError:
             target.unlink(missing_ok=True)
 
     def write(self, name: str, content: bytes) -> None:
         with self.requests() as s3:
-            s3.pipe_file(self.path(name), content)
+            s3.pipe_file(self.path(name), content, timeout=_upload_seconds(len(content)))
 
     def take(self, name: str, file: Path) -> None:
         with self.requests() as s3:
-            s3.put_file(str(file), self.path(name))
+            s3.put_file(str(file), self.path(name), timeout=_upload_seconds(file.stat().st_size))
 
     def move(self, name: str, target: str) -> None:
         with suppress(FileNotFoundError), self.requests() as s3:
@@ -284,7 +307,7 @@ class RemoteFile:
 
     def open(self, mode: str) -> IO[bytes]:
         """Each read is a request for a range, which the server refuses once the file has changed."""
-        with self.bucket.requests() as s3:
+        with self.bucket.requests(downloads=True) as s3:
             stream = s3.open(str(self), mode, cache_type="none")
         if stream.details.get("ETag") != self.file.version:
             raise StorageError(f"{self} was changed while the run was going. Run it again.")
@@ -307,7 +330,7 @@ class _RemoteStream(io.RawIOBase):
         return int(self._stream.seek(offset, whence))
 
     def readinto(self, buffer: Any) -> int:
-        with self._bucket.requests():
+        with self._bucket.requests(downloads=True):
             return int(self._stream.readinto(buffer))
 
 

@@ -1,9 +1,13 @@
 """A bucket's server that the tests script."""
 
 import asyncio
+import select
+import socket
+from pathlib import Path
 
 import pytest
 
+from icds_core.base import s3
 from icds_core.base.errors import LostConnectionError, StorageError
 from icds_core.base.folders import open_folder
 from icds_core.base.s3 import remote_files
@@ -41,6 +45,39 @@ def test_a_busy_bucket_is_asked_again_and_then_the_job_may_be(use, code):
         assert open_folder("s3://icds/results").read("file") == b"content"
         with pytest.raises(LostConnectionError, match=code):
             open_folder("s3://icds/results").read("file")
+
+
+REQUESTS = {
+    "write": lambda folder: folder.write("file", b"new"),
+    "take": lambda folder: Path("mine").write_text("new") and folder.take("file", Path("mine")),
+    "list": lambda folder: folder.files(),
+    "download": lambda folder: folder.download("file", Path("copy")),
+    "read": lambda folder: folder.read("file"),
+}
+
+
+@pytest.mark.parametrize("kind", ["list", "download", "read"])
+def test_every_kind_of_request_outlasts_a_busy_spell(use, kind):
+    answers = [listing(1) if kind == "list" else (200, b""), *[error(503, "ServiceUnavailable")] * 4]
+    with serve(lambda *_: answers.pop()) as (address, _):
+        use(address)
+        REQUESTS[kind](open_folder("s3://icds/results"))
+    assert not answers
+
+
+@pytest.mark.parametrize("kind", REQUESTS)
+def test_a_silent_server_is_given_up_within_seven_minutes(use, monkeypatch, kind):
+    seconds, tries = s3.DOWNLOAD_SECONDS if kind in ("download", "read") else s3.ANSWER_SECONDS, 0
+    for name in ("ANSWER_SECONDS", "DOWNLOAD_SECONDS"):
+        monkeypatch.setattr(s3, name, 0.03)
+    with socket.create_server(("127.0.0.1", 0), backlog=128) as silent:
+        use(f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(LostConnectionError, match="Timeout"):
+            REQUESTS[kind](open_folder("s3://icds/results"))
+        while select.select([silent], [], [], 0)[0]:
+            silent.accept()[0].close()
+            tries += 1
+    assert tries * seconds < 7 * 60
 
 
 def test_a_missing_bucket_is_no_missing_file(use):
