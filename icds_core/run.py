@@ -55,6 +55,7 @@ from icds_core.reports import findings
 from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
 from icds_core.reports.overview import study_table
+from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import IS_CONTROL
 from icds_core.results.records import StudyResult
@@ -137,7 +138,7 @@ class Run:
         """What was chosen on development data, and how it did on the rest."""
         yield from map(study_table, self.studies)
         settings = self.plan.suite.settings
-        if settings.choose_on and self.scores["selection"].count():
+        if settings.choose_on and self.scores.select(IS_CHOSEN.any()).item():
             criterion = Criterion(settings.choose_on, settings.choose_by)
             yield findings.choice_table(self.labelled_scores, criterion, settings.choose_by)
 

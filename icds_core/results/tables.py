@@ -30,6 +30,7 @@ from icds_core.base.progress import collected_warnings, log, progress
 from icds_core.base.store import digest
 from icds_core.base.tables import VERSION_KEY
 from icds_core.datasets.dataset import ITEM_COLUMNS, POOLED, Dataset, as_mean
+from icds_core.results.caveats import CHOICE, IS_CHOSEN, SEES_DIRECTION, with_selection
 from icds_core.stats.metric import Metric
 from icds_core.stats.metrics import METRICS
 from icds_core.stats.names import FISHER_MEAN
@@ -243,9 +244,9 @@ def _stage_dataset(
     stem = file_stem(name)
     current = changes.folder.local(f"scores/{stem}.parquet")
     valid = _still_valid(pl.read_parquet(current, glob=False), new) if current.exists() else new.clear()
-    is_chosen_anew = pl.col("embedder").is_in(new.drop_nulls("selection")["embedder"].implode())
+    is_chosen_anew = pl.col("embedder").is_in(new.filter(IS_CHOSEN)["embedder"].implode())
     earlier = valid.filter(~pl.col("config_id").is_in(new["config_id"].implode())).with_columns(
-        selection=pl.when(~is_chosen_anew).then("selection"),
+        selection=with_selection(pl.when(is_chosen_anew).then(pl.lit(None, pl.String)).otherwise(CHOICE)),
         is_main=pl.col("metric").is_in(new.filter("is_main")["metric"].implode()),
     )
     items = items_table(name, dataset)
@@ -295,7 +296,7 @@ def _renamed(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:
 
 
 def _description(row: Row) -> str:
-    options = json.loads(row["options"]) | {"baseline": None}  # that follows from the embedder
+    options = json.loads(row["options"]) | {"baseline": None, SEES_DIRECTION: None}  # those follow from the others
     beta = row["beta"] if options.get("beta") == "fixed" else None
     return json.dumps([[row[name] for name in _DESCRIPTIVE], beta, options], sort_keys=True)
 
