@@ -5,7 +5,7 @@ predictions: best
 # CoSimLex has no development split, so these settings are fixed, and all of them are reported.
 grids:
   - datasets: cosimlex
-    embedders: [{name: bert, words: mean}, {name: gpt2, words: mean}, en_core_web_lg]
+    embedders: [{name: bert, words: mean}, {name: gpt2, words: mean}, &plain {name: en_core_web_lg, lowercase: true, compounds: cut}]
   - datasets: cosimlex
     embedders: [explicit, dense]
     parsers: spacy
@@ -14,10 +14,10 @@ studies:
   - name: static vectors
     choose_on: &graded-dev [stsb-dev, sick-trial, def2def-simlex999]
     datasets: &graded-test [stsb-test, sick-test, def2def-2022]
-    embedders: &table {name: en_core_web_lg, punctuation: drop}
+    embedders: &table {<<: *plain, punctuation: drop}
     compositions: [sum, inf]
     grids: &static-grids
-      - embedders: [*table, {name: en_core_web_lg, punctuation: drop, stopwords: stopwords-2022}]
+      - embedders: [*table, {<<: *table, stopwords: stopwords-2022}]
         transforms:
           - none
           - {name: norm, alpha: &alphas [0, 0.5, 1, 1.5, 2, 3]}
@@ -28,7 +28,7 @@ studies:
       - transforms: {name: whiten, weighted: true, strength: 0.75, alpha: [0.5, 1, 2], p: gpt2}
     against:
       # The 2022 article's systems: its compositions over the same table, and S-BERT.
-      - embedders: [en_core_web_lg, {name: en_core_web_lg, stopwords: stopwords-2022}]
+      - embedders: [*plain, {<<: *plain, stopwords: stopwords-2022}]
         parsers: spacy
         structures: [sequence, dependency]
         directions: [l2r, r2l]
@@ -137,7 +137,7 @@ studies:
     compositions: [sum, inf]
     readouts: [text, target]
     against:
-      - &plain-sum {embedders: en_core_web_lg, compositions: sum}
+      - &plain-sum {embedders: *plain, compositions: sum}
 
   - name: transformers in relative clauses
     choose_on: relpron-dev

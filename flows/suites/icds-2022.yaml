@@ -1,7 +1,7 @@
 name: icds-2022
 description: The experiments of Amigó, Ariza-Casabona, Fresno and Martí (2022), beside their published figures.
 predictions: best  # all of them would be tens of millions of rows
-test: williams  # the article's
+controls: true
 
 datasets: [sts-2022, sick, def2def-2022, word2def-2022]
 directions: [l2r, r2l]
@@ -11,7 +11,10 @@ compositions: [sum, mean, avg, ind, joint, inf, inf_squared]
 similarities: [cosine, dot, euclidean, icm, {name: icm, beta: per_group}]
 
 grids:
-  - embedders: [googlenews, {name: googlenews, stopwords: stopwords-2022}]
+  # The article looks each token up in lower case.
+  - embedders: &tables
+      - &table {name: googlenews, lowercase: true, compounds: cut}
+      - {<<: *table, stopwords: stopwords-2022}
     structures: [sequence, constituency, dependency]
 
   - embedders: [bert, {name: gpt2, layer: 2}]
@@ -23,6 +26,16 @@ grids:
 
   - embedders: [sbert]
     compositions: [model]
+
+  # Frequency alone solves WORD2DEF. Its balanced form is seven times as large, and so gets the main settings only.
+  - &balanced
+    datasets: word2def-balanced
+    embedders: *tables
+    directions: l2r
+    compositions: [sum, inf]
+    similarities: [cosine, {name: icm, beta: per_group}]
+  - {<<: *balanced, embedders: [bert, {name: gpt2, layer: 2}], compositions: [sum, inf, {lambda: 0.25, mu: 0.5}]}
+  - {<<: *balanced, embedders: sbert, compositions: model}
 
 published:
   - {source: Table 7, published: 0.8840, recomputed: 0.8840, tolerance: 0.0005,

@@ -11,7 +11,7 @@ controls: true
 grids:
   - {}  # the embedder's own way, or else `inf`
   - compositions: mean
-  - embedders: &table {name: "<language>_core_news_md", label: spacy-md, punctuation: drop, lowercase: fallback}
+  - embedders: &table {name: "<language>_core_news_md", label: spacy-md, punctuation: drop}
     compositions: [sum, inf]
   - {embedders: *table, parsers: spacy, structures: dependency, compositions: inf}
   - {embedders: *table, preset: whitened}

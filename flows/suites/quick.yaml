@@ -5,10 +5,12 @@ datasets:
   - def2def-simlex999
   - def2def-wordsim353
   - word2def-small
+  - word2def-small-balanced  # in the other, a word's frequency gives it away
   - {name: def2def, optional: true}
   - {name: stsb-test, optional: true}
 directions: [l2r, r2l]
 similarities: [cosine, dot, euclidean, icm]
+controls: true
 
 grids:
   - embedders: [minilm]

@@ -8,7 +8,7 @@ grids:
   - compositions: sum
   - &trees {parsers: &spacy {name: spacy, optional: true}, structures: dependency, compositions: inf}
   # The 2022 article's functions and trees.
-  - embedders: &table {name: en_core_web_lg, punctuation: drop, optional: true}
+  - embedders: &table {name: en_core_web_lg, punctuation: drop, lowercase: true, compounds: cut, optional: true}
     compositions: [sum, avg, ind, joint, inf]
   - {<<: *trees, embedders: *table, compositions: [avg, ind, joint, inf]}
   - {embedders: *table, preset: whitened}
@@ -81,7 +81,7 @@ studies:
     similarities: [inclusion, contrast, {name: greedy, directed: true}]
     against:
       - {embedders: frequency}
-      - {embedders: *table, transforms: *own-norms, compositions: sum}
+      - {embedders: *table, transforms: *own-norms, compositions: sum, similarities: cosine}
       - {embedders: *table, transforms: *whitened, compositions: sum, similarities: [inclusion, contrast]}
   - <<: *direction-study
     name: direction between sentences
