@@ -35,7 +35,7 @@ from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.view import View
 from icds_core.evaluation import plan as planning
 from icds_core.evaluation.computing import Computation, has_own_metric
-from icds_core.evaluation.grid import Cell, scrambled_cells, warn_of_symmetry
+from icds_core.evaluation.grid import Cell, scrambled_cells
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.scoring import (
@@ -195,7 +195,6 @@ def fetch(run: Run) -> Run:
 def plan(run: Run) -> Run:
     """Lays out the cells, and says what is wrong with them before any work is spent."""
     run.plan = planning.make_plan(run.suite, run.resolver)
-    warn_of_symmetry(run.plan.every_cell)
     warn_of_no_version(plugin for cell in run.plan.every_cell for plugin in cell.plugins)
     run.map("Looking for leaks", call, planning.leak_checks(run.plan, run.store))
     run.computation = Computation(run.plan, run.plan.cells, run.store, run.executor)

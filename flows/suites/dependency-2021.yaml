@@ -1,6 +1,7 @@
 name: dependency-2021
 description: The experiments of Gamallo, de Prada Corral and Garcia (2021), beside their published figures.
 controls: true
+test: both  # the article's test stands beside the calibrated one
 
 datasets: [ml2008, gs2011]
 # The article's settings, and the defaults. Name the counts with --corpus.

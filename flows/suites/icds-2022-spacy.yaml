@@ -4,6 +4,7 @@ description: >-
   Stanza's and the released ones. These are not the article's figures.
 predictions: best
 controls: true
+test: both  # the article's test stands beside the calibrated one
 
 datasets: [sts-2022, sick, def2def-2022, word2def-2022]
 # The article looks each token up in lower case.

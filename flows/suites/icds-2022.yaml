@@ -2,6 +2,7 @@ name: icds-2022
 description: The experiments of Amigó, Ariza-Casabona, Fresno and Martí (2022), beside their published figures.
 predictions: best  # all of them would be tens of millions of rows
 controls: true
+test: both  # the article's test stands beside the calibrated one
 
 datasets: [sts-2022, sick, def2def-2022, word2def-2022]
 directions: [l2r, r2l]

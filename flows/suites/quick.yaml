@@ -11,6 +11,7 @@ datasets:
 directions: [l2r, r2l]
 similarities: [cosine, dot, euclidean, icm]
 controls: true
+test: both  # the article's test stands beside the calibrated one
 
 grids:
   - embedders: [minilm]

@@ -14,7 +14,6 @@ from icds_core.base.progress import log
 from icds_core.base.store import digest, package_versions
 from icds_core.datasets.dataset import Dataset, with_shuffled_words
 from icds_core.datasets.loading import DatasetSource
-from icds_core.embedders.baselines import Bag, Surface
 from icds_core.evaluation import measuring
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.shards import CutKey
@@ -214,17 +213,3 @@ def _scrambled(cell: Cell, control: str) -> Cell | None:
     recipe = with_control(cell.recipe, control, cell.embedder, cell.dataset.features)
     spec = cell.spec and cell.spec.model_copy(update={"control": control})
     return replace(cell, recipe=recipe, spec=spec) if recipe else None
-
-
-def warn_of_symmetry(cells: Iterable[Cell]) -> None:
-    """Where the order of a pair matters, a similarity that cannot see it is worth a word."""
-    blind: dict[str, dict[str, None]] = {}
-    for cell in cells:
-        if (
-            cell.dataset.features.is_ordered
-            and cell.similarity.is_symmetric
-            and not isinstance(cell.embedder.model, Bag | Surface)
-        ):
-            blind.setdefault(cell.dataset.name, {})[cell.similarity.name] = None
-    for name, similarities in blind.items():
-        log.warning("%s: the order of a pair matters, and %s is the same both ways.", name, " or ".join(similarities))

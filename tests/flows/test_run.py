@@ -13,6 +13,7 @@ import pytest
 
 import icds_core
 from icds_core.base.folders import home
+from icds_core.results.labels import IS_CONTROL
 from tests.support import prefect_api, spanish, toys
 from tests.support.commands import CHECKOUT, ICDS, icds, snapshot, table
 
@@ -59,9 +60,13 @@ def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(s
             shutil.copytree(home() / "downloads" / name, own_downloads / name)
     monkeypatch.setenv("ICDS_HOME", str(own_downloads.parent.absolute()))
     first = icds("run", env=no_network)
-    scores = table("scores").filter(pl.col("metric").is_in(["pearson", "roc_auc"]))
+    every = table("scores").filter(pl.col("metric").is_in(["pearson", "roc_auc"]))
+    scores = every.filter(~IS_CONTROL)
+    by_frequency = every.filter(embedder="frequency", similarity="b")
+    assert by_frequency.filter(dataset="word2def-small")["value"].item() > 0.8
+    assert by_frequency.filter(dataset="word2def-small-balanced")["value"].item() == pytest.approx(0.5, abs=0.01)
     assert dict(scores["dataset"].value_counts().rows()) == dict.fromkeys(
-        ["def2def-simlex999", "def2def-wordsim353", "word2def-small"], cells
+        ["def2def-simlex999", "def2def-wordsim353", "word2def-small", "word2def-small-balanced"], cells
     )
     assert scores["value"].null_count() == 0
     assert scores.filter(dataset="word2def-small", composition="model")["value"].min() > 0.9
@@ -70,7 +75,7 @@ def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(s
     assert [each["name"] for each in json.loads(table("runs")["skipped"].item())][:2] == ["def2def", "stsb-test"]
 
     second = icds("run", "quick", env=no_network)
-    assert f": 0 computed, {3 * cells} reused" in second.stdout
+    assert f": 0 computed, {every.height:,} reused" in second.stdout
     assert not re.search("Ray|Building|Parsing|Embedding|Scoring", second.stderr)
 
 

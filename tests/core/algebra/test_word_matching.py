@@ -1,7 +1,5 @@
 """The alignments, and the similarities that have a direction."""
 
-import logging
-
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -129,11 +127,10 @@ def test_inclusion_and_contrast_ask_how_much_of_the_second_text_the_first_holds(
     assert icds_core.compare(poodle, dog, similarity=even) == pytest.approx(17 - 1.2 * 13)
 
 
-def test_only_a_symmetric_similarity_is_warned_of_on_ordered_pairs(caplog):
+def test_only_a_symmetric_similarity_is_marked_on_ordered_pairs():
     similarities = ["inclusion", "contrast", {"name": "greedy", "directed": True}, "greedy"]
-    with caplog.at_level(logging.WARNING, "icds"):
-        icds_core.score({"name": "pairs.tsv", "ordered": True}, embedder="vectors.txt", similarity=similarities)
-    assert "the order of a pair matters, and greedy is the same both ways" in caplog.text
+    rows = toys.pooled({"name": "pairs.tsv", "ordered": True}, embedder="vectors.txt", similarity=similarities)
+    assert [row["similarity"] for row in rows if "no direction can be seen" in row["note"]] == ["greedy"]
 
 
 def test_greedy_in_pieces_is_greedy_at_once(toy, monkeypatch):

@@ -129,15 +129,12 @@ def test_a_question_that_loses_a_candidate_is_dropped_whole():
     assert accuracy(rows, embedder={"name": "plane.txt", "empty_texts": "drop"}) == (0.5, 2)
 
 
-def test_a_direction_needs_a_similarity_that_sees_it(caplog):
+def test_a_direction_needs_a_similarity_that_sees_it():
     Path("mine.py").write_text("def holds(a, b): return a @ b / (b @ b)")
     settings = {"rows": ["da", "ba", "db", "cd"], "header": ("premise", "hypothesis"), "options": {"task": "direction"}}
     assert accuracy(**settings, similarity="mine.py:holds") == (0.75, 4)
-    assert "the same both ways" not in caplog.text
     assert accuracy(**settings) == (0.75, 4)  # by `inclusion`
-    assert "the same both ways" not in caplog.text
     assert accuracy(**settings, similarity="cosine") == (0.5, 4)
-    assert "the order of a pair matters, and cosine is the same both ways" in caplog.text
 
 
 def test_accuracy_has_the_binomial_interval_and_is_compared_by_questions(cli):
