@@ -23,6 +23,7 @@ _NAMES = ("dataset", "metric", *AXES, "lambda", "mu")
 def changed_scores(out: Location, suite: str, scores: pl.DataFrame) -> TextTable:
     """Of each cell's main score, all pairs pooled. The first note sums it up."""
     runs, history = map(open_results(out).scan, ("runs", "history"))
+    packages = dict(runs.select("run_id", "packages").collect().rows())
     runs = runs.filter(pl.col("run_id") != scores["run_id"][0], suite=suite).select("run_id", "finished")
     with_scores = runs.join(history.select("run_id").unique(), on="run_id").collect()
     columns = ["dataset", "configuration", "metric", "before", "now", "change", "what changed"]
@@ -36,7 +37,7 @@ def changed_scores(out: Location, suite: str, scores: pl.DataFrame) -> TextTable
         [
             *(new["dataset"], setup_label(new), new["metric"], as_figure(old["value"]), as_figure(new["value"])),
             "" if None in (old["value"], new["value"]) else f"{new['value'] - old['value']:+.4f}",
-            _cause(old, new),
+            _cause(old, new, is_upgraded=packages[last] != packages[new["run_id"]]),
         ]
         for old, new in moved[:MOST_ROWS]
     ]
@@ -63,10 +64,12 @@ def _size(old: Row, new: Row) -> float:
     return float(abs(new["value"] - old["value"]))
 
 
-def _cause(old: Row, new: Row) -> str:
+def _cause(old: Row, new: Row, *, is_upgraded: bool) -> str:
+    """All that changed, since nothing tells which of them moved the score."""
     before, now = json.loads(old["sources"]), json.loads(new["sources"])
-    changed = [name for name in now if before.get(name) != now[name]]
-    return ", ".join(["the dataset"] * (old["dataset_id"] != new["dataset_id"]) + changed) or "the software"
+    changed = ["the dataset"] * (old["dataset_id"] != new["dataset_id"])
+    changed += [name for name in now | before if before.get(name) != now.get(name)]
+    return ", ".join(changed + ["the software"] * (is_upgraded or not changed))
 
 
 def disagreements(rows: Sequence[Row]) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from icds_core.reports.answer import Answer
 from icds_core.reports.overview import published_figures, suite_tables
-from icds_core.reports.paper_table import AXIS_TITLES, without_option
+from icds_core.reports.paper_table import AXIS_TITLES, listed, without_option
 from icds_core.reports.ranking import Change
 from icds_core.results.labels import (
     AXES,
@@ -64,6 +64,18 @@ class Chart(NamedTuple):
     figure: Figure
 
 
+class Point(NamedTuple):
+    label: str  # of its row
+    value: float
+    low: float | None  # of its interval
+    high: float | None
+    remark: str = ""  # written above it
+    extremes: Sequence[float] = ()  # of the values whose median it is
+
+
+Panel = tuple[str, str, list[Point]]  # a dataset, what it measures, and its points
+
+
 class Drawing(NamedTuple):
     """A chart as files, which another process can send back."""
 
@@ -93,7 +105,7 @@ def drawing_jobs(
         partial(_draw, frontiers, with_subsets, runs),
         partial(_draw, best_of_each, main, "embedder"),
         *(partial(_draw, changes_of, changes, axis) for axis in changed),
-        *([partial(_draw, as_in_the_article, main)] if published_figures(runs) else []),
+        *([partial(_draw, as_in_the_article, main.filter(~IS_CONTROL))] if published_figures(runs) else []),
         partial(_draw, scatter, main, [each.best for each in answers if each.best]),
         partial(_draw, heat_maps, scores),
     ]
@@ -144,14 +156,17 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Any]]:
     return figure, panels[:count]
 
 
-def _points(labels: Sequence[str], datasets: Sequence[tuple[str, str, Any]], from_zero: bool = False) -> Figure:
-    """A panel for each dataset, which comes with what it measures and its points: a label, a value, an interval."""
-    names, datasets = [_wrapped(label, 30) for label in labels], datasets[:MOST_PANELS]
-    height = 1.15 + len(labels) * (0.09 + 0.11 * max(name.count("\n") + 1 for name in names))
+def _points(labels: Sequence[str], datasets: Sequence[Panel], from_zero: bool = False) -> Figure:
+    names, datasets = [textwrap.fill(label, 30) for label in labels], datasets[:MOST_PANELS]
+    height = 1.15 + len(labels) * (0.09 + 0.11 * max(2, *(name.count("\n") + 1 for name in names)))
     (figure, panels), rows, room = _panels(len(datasets), height), range(len(labels)), 70 // min(len(datasets), 5)
     for panel, (title, measure, points) in zip(panels, datasets, strict=True):
-        shown = [(labels.index(label), *figures) for label, *figures in points if label in labels]
-        places, values, lows, highs = np.array(shown, float).reshape(-1, 4).T
+        shown = {labels.index(each.label): each for each in points if each.label in labels}
+        places, figures = list(shown), [(each.value, each.low, each.high) for each in shown.values()]
+        values, lows, highs = np.array(figures, float).reshape(-1, 3).T
+        for place, each in shown.items():
+            panel.plot(each.extremes, [place] * len(each.extremes), "x", color="#888888", markersize=3)
+            panel.annotate(each.remark, (each.value, place), (0, 3), textcoords="offset points", ha="center", size=6)
         if from_zero:
             panel.axvline(0, color="black", linewidth=0.6)
         panel.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.1)
@@ -167,22 +182,38 @@ def _points(labels: Sequence[str], datasets: Sequence[tuple[str, str, Any]], fro
 
 def best_of_each(scores: pl.DataFrame, axis: str) -> Iterator[Chart]:
     """`scores` has one pooled row for each configuration and dataset. With nothing to compare, there is no chart."""
-    column = label_of(axis)
+    # An embedder's options get no row of their own, or they would seem to earn what a transform run with them gains.
+    options = pl.col("embedder_label").str.strip_prefix(pl.col("embedder")).str.strip_chars()
+    name = pl.when(IS_CONTROL).then(pl.col("embedder") + " (control)").otherwise("embedder")
+    scores, column = scores.with_columns(embedder_options=options, embedder_label=name), label_of(axis)
     best = best_on_test(scores.filter(pl.col(column) != ""), [axis])
     labels, cut = _leading(best, column, MOST_BARS)
     if len(labels) < 2:
         return
-    datasets = [
-        (part["dataset"][0], metric_title(part["metric"][0]), part.select(column, "value", "ci_low", "ci_high").rows())
-        for part in best.filter(pl.col(column).is_in(labels)).partition_by("dataset", maintain_order=True)
-    ]
-    caption = (
-        f"Points are scores, and lines are their 95% intervals.{_if_chosen(best)}{cut}{_if_too_many(len(datasets))}"
-    )
-    met = scores.filter(pl.col(column).is_in(labels)).group_by(column).agg(met=pl.col("embedder_label").unique().sort())
-    if axis != "embedder" and met["met"].n_unique() > 1:
-        caption += f" Not all were run with the same embedders, so the points differ in more than their {axis}."
-    yield Chart(f"{axis}s", f"The best system with each {axis}", caption, _points(labels, datasets))
+    best = best.filter(pl.col(column).is_in(labels))
+    columns = ["embedder_label", "embedder_options", *(label_of(each) for each in AXES if each != "embedder")]
+    differing = [each for each in columns if each != column and best[each].n_unique() > 1]
+    datasets, key = list[Panel](), dict[str, int]()
+    for part in best.partition_by("dataset", maintain_order=True)[:MOST_PANELS]:
+        points = []
+        for row in sorted(part.to_dicts(), key=lambda row: labels.index(row[column])):
+            rest = " · ".join(row[each] for each in differing if row[each])
+            number = str(key.setdefault(rest, len(key) + 1)) if rest else ""
+            points.append(Point(row[column], row["value"], row["ci_low"], row["ci_high"], number))
+        datasets.append((part["dataset"][0], metric_title(part["metric"][0]), points))
+    figure, more = _points(labels, datasets), cut + _if_too_many(best["dataset"].n_unique())
+    if key:
+        _write_key(figure, key)
+        more += f" The key gives the other choices in which the systems differ, so a gap is not the {axis}'s alone."
+    caption = f"Points are scores, and lines are their 95% intervals.{_if_chosen(best)}{more}"
+    yield Chart(f"{axis}s", f"The best system with each {axis}", caption, figure)
+
+
+def _write_key(figure: Figure, key: dict[str, int]) -> None:
+    width = int(18 * figure.get_figwidth())
+    lines = [line for text, number in key.items() for line in textwrap.wrap(f"{number}: {text}", width)]
+    figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=6.5)
+    figure.set_figheight(figure.get_figheight() + 0.11 * len(lines))
 
 
 def changes_of(changes: Sequence[tuple[str, str, Sequence[Change]]], axis: str) -> Iterator[Chart]:
@@ -190,7 +221,7 @@ def changes_of(changes: Sequence[tuple[str, str, Sequence[Change]]], axis: str) 
     datasets = [
         (name, f"change in {column_title(metric)}", points)
         for name, metric, found in changes
-        if (points := [(each.label, each.difference, each.low, each.high) for each in found if each.axis == axis])
+        if (points := [Point(each.label, each.difference, each.low, each.high) for each in found if each.axis == axis])
     ]
     gains: dict[str, list[float]] = {}
     for label, difference, *_ in (each for *_, points in datasets[:MOST_PANELS] for each in points):
@@ -246,6 +277,8 @@ def _similarities(scores: pl.DataFrame) -> Iterator[Chart]:
     panel.grid(axis="y")
     figure.legend(loc="outside upper center", ncols=len(bars), frameon=False, handletextpad=0.2)
     caption = f"{' '.join(notes)} Whiskers are 95% intervals.{_if_chosen(best)}{cut}{cut_too}"
+    if others := [AXIS_TITLES[axis] for axis in varying_axes(best) if axis not in axes]:
+        caption += f" The systems also differ in their {listed(others)}, so a gap is not due to one choice alone."
     yield Chart("similarities", "Similarities by composition", caption, figure)
 
 

@@ -26,8 +26,8 @@ def uncorrected_note(tests: Iterable[tuple[str, float | None, float | None, floa
     Each test comes as its name, the ends of its interval, and its corrected p.
     """
     names = [name for name, low, high, p in tests if (p or 0) >= ALPHA and (low or 0) * (high or 0) > 0]
-    said = "An interval is of one test, and Holm's p allows for them all. So these are clear only by themselves"
-    return [f"{said}: {'; '.join(names)}."] if names else []
+    said = "An interval is of one test alone, so it can leave out zero where the p after Holm's correction is over 0.05"
+    return [f"{said}. That is so for {'; '.join(names)}."] if names else []
 
 
 def method_of(unit: str, widenings: Iterable[float | None]) -> str:

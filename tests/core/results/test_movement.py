@@ -32,3 +32,10 @@ def test_a_changed_model_or_dataset_shows_as_a_move_of_the_same_cells(toy):
     table = moved(embedder="vectors.txt")
     assert "4 of 4 scores moved; 0 new, 12 no longer" in table.notes[0]
     assert {row[-1] for row in table.rows} == {"the dataset"}
+
+
+def test_a_move_is_not_put_down_to_the_dataset_alone_where_the_software_changed_too(toy, monkeypatch):
+    moved(embedder="vectors.txt")
+    toys.write_pairs("pairs.tsv", toys.PAIRS[1:])
+    monkeypatch.setattr("icds_core.evaluation.writer.package_versions", lambda *_: {"icds": "99"})
+    assert {row[-1] for row in moved(embedder="vectors.txt").rows} == {"the dataset, the software"}
