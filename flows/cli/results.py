@@ -15,7 +15,7 @@ from flows.cli.options import ChooseBy, ResultsFolders, print_data, print_lines,
 from icds_core.base.errors import IcdsError, plural, unknown_name
 from icds_core.base.progress import log
 from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
-from icds_core.stats.names import PairedTest, method_of
+from icds_core.stats.names import ALPHA, PairedTest, method_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -230,7 +230,7 @@ def report(
 _COLUMNS = "dataset,subset,metric,n,,first,second,difference,95% interval,test,p,p (Holm),verdict"
 _TESTS = {
     "williams": "williams: Williams's t (Steiger 1980), two-tailed. It takes the pairs to be independent and normal, "
-    "and where they are not, its p is too small.",
+    "and where they are not, its p is too small and its interval too narrow.",
     "bootstrap": "bootstrap: a paired bootstrap, two-tailed.",
     "identical": "identical: the same predictions within rounding; such systems count once in the correction.",
 }
@@ -354,7 +354,8 @@ def _as_cells(pair: tuple[int, int], each: "Comparison", test: PairedTest) -> li
     letters, verdict, t = [ascii_uppercase[at] for at in pair], each.verdict, _t_of(each, test)
     higher = (each.difference or 0) < 0
     better = f"{letters[higher]} is {'higher' if (each.a, each.b)[higher]['is_thin'] else 'better'}"
-    said = better if each.differs else "no clear difference" if each.p_holm is not None else ""
+    unclear = "not clear after Holm" if verdict.p is not None and verdict.p < ALPHA else "no clear difference"
+    said = better if each.differs else unclear if each.p_holm is not None else ""
     return [
         *(each.a[name] for name in ("dataset", "subset", "metric")),
         f"{each.n:,}",

@@ -1,6 +1,7 @@
 """A table for people to read, and how it looks in a terminal. `reports.formats` writes it in the other forms."""
 
 import io
+import math
 import re
 import textwrap
 from collections.abc import Callable, Sequence
@@ -120,8 +121,14 @@ def as_figure(value: float | None) -> str:
 
 
 def as_interval(low: float | None, high: float | None) -> str:
-    return "" if low is None else f"[{low:z.3f}, {high:z.3f}]"
+    """With the decimals that it takes to show that it leaves out zero."""
+    if low is None or high is None:
+        return ""
+    gap = max(low, -high)
+    digits = -math.floor(math.log10(gap)) if 1e-9 < gap <= 5e-4 else 3
+    return f"[{low:z.{digits}f}, {high:z.{digits}f}]"
 
 
 def as_p(p: float | None) -> str:
-    return "" if p is None else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+    """Never rounded up to 0.05."""
+    return "" if p is None else "<0.0001" if p < 1e-4 else "0.0499" if 0.0499 < p < 0.05 else f"{p:.4f}"

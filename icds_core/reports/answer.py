@@ -7,8 +7,9 @@ from functools import cached_property
 from icds_core.base.errors import plural
 from icds_core.base.text_table import as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
+from icds_core.reports.effects import Change
 from icds_core.reports.paper_table import AXIS_TITLES, listed
-from icds_core.reports.ranking import Change, Entrant, Ranking, is_chosen, systems
+from icds_core.reports.ranking import Entrant, Ranking, is_chosen, systems
 from icds_core.results.caveats import caveat_words
 from icds_core.results.labels import AXES, is_baseline, label_of, setup_label, short_label
 from icds_core.results.records import PublishedFigure, SuiteTable
@@ -153,10 +154,20 @@ class Answer:
         return f"{it} {where} the highest published figure that the suite lists, {as_figure(figure)} ({whose})."
 
     def what_mattered(self) -> str | None:
-        """The choices by how far they move the score."""
+        """The choices by how far they move the score, and the change that backfires worst."""
+        return " ".join(filter(None, (self._reach(), self._backfire()))) or None
+
+    def _backfire(self) -> str | None:
+        found = [each for each in self.ranking.changes if each.backfires and (each.is_clear or each.low is None)]
+        if not (change := min(found, key=lambda each: each.least, default=None)):
+            return None
+        helps = f"helps in {change.helps:,} of {change.settings:,} settings"
+        return f"The change {change.label} {helps}, but costs {-change.least:.3f} in {change.worst}."
+
+    def _reach(self) -> str | None:
         reach: dict[str, Change] = {}
         for each in sorted(self.ranking.changes, key=lambda each: -abs(each.difference)):
-            if each.low is not None and each.high is not None and not each.low - 5e-5 <= 0 <= each.high + 5e-5:
+            if each.is_clear:
                 reach.setdefault(each.axis, each)
         tested = dict.fromkeys(each.axis for each in self.ranking.changes if each.low is not None)
         if not tested:
@@ -172,8 +183,8 @@ class Answer:
         moved = listed(
             [f"the {AXIS_TITLES[axis]} (by up to {abs(each.difference):.3f})" for axis, each in reach.items()]
         )
-        said = (moved and f"What moved the score: {moved}.", idle and f"Changing the {idle} made no clear difference.")
-        return " ".join(filter(None, said))
+        unclear = idle and f"Changing the {idle} made no clear difference in the median."
+        return " ".join(filter(None, (moved and f"What moved the score: {moved}.", unclear)))
 
 
 def _score(row: Row) -> str:

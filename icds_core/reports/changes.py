@@ -10,11 +10,11 @@ from icds_core.base.folders import Location
 from icds_core.base.text_table import TextTable, as_figure
 from icds_core.datasets.dataset import POOLED
 from icds_core.migrations import open_results
+from icds_core.reports.effects import SMALLEST_MOVE
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import AXES, setup_label
 from icds_core.results.tables import Evidence, Row
 
-SMALLEST_MOVE = 5e-5  # what four decimals can show
 MOST_ROWS = 30
 # A cell as its user names it. `config_id` would not do: it changes with the model, which is what moves a score.
 _NAMES = ("dataset", "metric", *AXES, "lambda", "mu")

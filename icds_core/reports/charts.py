@@ -15,9 +15,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from icds_core.reports.answer import Answer
+from icds_core.reports.effects import Change
 from icds_core.reports.overview import published_figures, suite_tables
 from icds_core.reports.paper_table import AXIS_TITLES, listed, without_option
-from icds_core.reports.ranking import Change
 from icds_core.results.labels import (
     AXES,
     IS_CONTROL,
@@ -230,9 +230,9 @@ def changes_of(changes: Sequence[tuple[str, str, Sequence[Change]]], axis: str) 
     if len(labels) > MOST_BARS:
         labels, more = labels[: MOST_BARS // 2] + labels[-MOST_BARS // 2 :], f"{more} Only the two ends are shown."
     caption = (
-        f"Each point compares systems that differ in their {AXIS_TITLES[axis]} alone, and is the mean over the "
+        f"Each point compares systems that differ in their {AXIS_TITLES[axis]} alone, and is the median over the "
         f"settings that were run both ways{', under the cosine if that was run' * (axis != 'similarity')}. "
-        f"To the right of zero the change helps. Lines are 95% intervals of that mean.{more}"
+        f"To the right of zero the change helps. Lines are 95% intervals of that median.{more}"
     )
     name = {"embedder": "embedder-changes", "similarity": "similarities"}.get(axis, f"{axis}s")
     yield Chart(name, f"Changing only the {AXIS_TITLES[axis]}", caption, _points(labels, datasets, from_zero=True))

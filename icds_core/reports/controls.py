@@ -8,7 +8,8 @@ import polars as pl
 from icds_core.base.text_table import TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.paper_table import without_option
-from icds_core.reports.ranking import IS_CHOSEN, is_chosen
+from icds_core.reports.ranking import is_chosen
+from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, having, label_of, setup_label, short_label
 from icds_core.results.selection import FIGURE

@@ -10,8 +10,9 @@ from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.answer import Answer
+from icds_core.reports.effects import Change
 from icds_core.reports.paper_table import AXIS_TITLES, WILLIAMS, WILLIAMS_NOTE
-from icds_core.reports.ranking import Change, Entrant, Mark, is_chosen
+from icds_core.reports.ranking import Entrant, Mark, is_chosen
 from icds_core.results.caveats import CAVEAT_COLUMNS, caveat_legend, caveat_mark, caveat_words, figure_of
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import BY_SUBSET, embedder_label, having, interval_notes, on_different_pairs
@@ -118,9 +119,14 @@ def changes_table(answer: Answer) -> TextTable | None:
     by_axis: dict[str, list[Change]] = {}
     for each in answer.ranking.changes:
         by_axis.setdefault(each.axis, []).append(each)
-    rows = [change_cells(each) for found in by_axis.values() for each in dict.fromkeys((found[0], found[-1]))]
-    columns = ["changing only", "from → to", f"moves {column_title(answer.metric)}", "95% interval"]
-    return TextTable("", columns, rows) if rows else None
+    rows = [
+        [*change_cells(each), f"{each.helps:,} of {each.settings:,}", f"{each.least:+z.3f}" * (each.settings > 1)]
+        for found in by_axis.values()
+        for each in dict.fromkeys((found[0], found[-1]))
+    ]
+    columns = ["changing", "from → to", "moves by", "95% interval", "helps in", "at worst"]
+    table = TextTable("", columns, rows)
+    return None if not rows else table if any(row[-1] for row in rows) else table.without(*columns[-2:])
 
 
 def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedTest) -> list[str]:
@@ -136,7 +142,7 @@ def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedT
         f"Clearly means p < 0.05 after Holm's correction ({tests}).": is_tested,
         WILLIAMS_NOTE: any(WILLIAMS in table.columns for table in tables),
         "(+3) means that three more configurations give the same predictions.": re.search(r"\(\+\d+\)", cells),
-        "A change is the mean over the settings that were run both ways, under the cosine if that was run. "
+        "A change is the median over the settings that were run both ways, under the cosine if that was run. "
         "Its interval is not corrected, so it can leave out zero where the leaderboard has a tie.": has_changes,
         "The best is picked on the pairs that score it, so its score is optimistic.": has_rivals,
     }

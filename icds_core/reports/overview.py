@@ -16,7 +16,7 @@ from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, sho
 from icds_core.results.records import PublishedFigure, StudyResult, SuiteTable
 from icds_core.results.tables import Row
 from icds_core.stats.metrics import column_title, metric_title
-from icds_core.stats.names import ALPHA, PairedTest
+from icds_core.stats.names import ALPHA, PairedTest, uncorrected_note
 
 _BARE_KEYS = ("composition", "similarity", "direction", "structure", "readout", "combine")
 
@@ -190,9 +190,13 @@ def study_table(study: StudyResult, *, for_paper: bool = False) -> TextTable:
         )
         rows.append([*where, each.rival or "chosen", score, as_interval(score.low, score.high), *test])
     columns = ["dataset", "metric", "system", "score", "95% interval", "chosen − it", "its interval", "test"]
+    notes = [*study.notes]
+    notes += uncorrected_note(
+        (f"{each.rival} on {each.dataset}", each.behind[1], each.behind[2], each.p) for each in study.lines
+    )
     if for_paper:
         title = f"The system of the study “{study.name}” beside its rivals, on the test sets"
-        notes = [study.choice, *study.notes, "Each p is after Holm's correction."]
+        notes = [study.choice, *notes, "Each p is after Holm's correction."]
         rules = [at for at, each in enumerate(study.lines) if at and not each.rival]
         return TextTable(title, [*columns, "p"], rows, notes, rules=rules).without("95% interval", *columns[-2:])
     tested = [each for each in study.lines if each.rival and each.behind[0] is not None]
@@ -200,4 +204,4 @@ def study_table(study: StudyResult, *, for_paper: bool = False) -> TextTable:
     won, lost = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
     verdict = f"Of {plural(len(tested), 'comparison')} with rivals, it clearly wins {won} and clearly loses {lost}."
     lead, expendable = [study.choice, *[verdict] * bool(tested)], ("test", "its interval", "metric")
-    return TextTable(f"Study: {study.name}", [*columns, "p (Holm)"], rows, list(study.notes), expendable, lead)
+    return TextTable(f"Study: {study.name}", [*columns, "p (Holm)"], rows, notes, expendable, lead)

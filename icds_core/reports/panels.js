@@ -79,7 +79,10 @@ function pairedTest(board, rows, data, couple, isTurned) {
   const [difference, low, high] = isTurned ? [-gap, -other, -one] : [gap, one, other];
   const higher = difference > 0 ? 0 : 1;
   const verdict = p < 0.05 ? `${"AB"[higher]} is ${board.thin.includes(rows[higher]) ? "higher, but rests on too little" : "better"}.` : "They cannot be told apart.";
-  const figures = `A − B is ${difference.toFixed(4)}, with the interval [${low.toFixed(3)}, ${high.toFixed(3)}] and p ${p < 1e-4 ? "< 0.0001" : `= ${p.toFixed(4)}`}.`;
+  const clearance = Math.max(low, -high); // rounding must not bring the interval to zero, nor p to 0.05
+  const digits = clearance > 1e-9 && clearance <= 5e-4 ? -Math.floor(Math.log10(clearance)) : 3;
+  const chance = p < 1e-4 ? "< 0.0001" : `= ${(p < 0.05 ? Math.min(p, 0.0499) : p).toFixed(4)}`;
+  const figures = `A − B is ${difference.toFixed(4)}, with the interval [${low.toFixed(digits)}, ${high.toFixed(digits)}] and p ${chance}.`;
   return [
     element("p", "answer", `${verdict} ${figures} `, track(difference, [low, high], [Math.min(low, 0), Math.max(high, 0)], true)),
     element("p", "note", `A paired bootstrap of ${shared.resamples.toLocaleString("en")} resamples, allowing for shared texts. It is one test, with no correction, so it can find a difference where the leaderboard says tied. The command icds compare draws more resamples, so its interval and p differ a little and are the more exact.`),

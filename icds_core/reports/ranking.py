@@ -1,11 +1,9 @@
-"""How a dataset's systems rank when they are tested against each other, and what each single choice changes."""
+"""How a dataset's systems rank when they are tested against each other."""
 
 import base64
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
 from itertools import combinations
 from typing import Any, Literal
 
@@ -14,7 +12,7 @@ import polars as pl
 
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.store import LostWorkError, Store, digest
-from icds_core.results.caveats import IS_CHOSEN as IS_CHOSEN
+from icds_core.reports.effects import USUAL, Change, Couple, changes_among, choice_of
 from icds_core.results.caveats import best_first
 from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, label_of, setup_label
@@ -26,108 +24,15 @@ from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.names import PairedTest
 
 STAGE = "rankings"
-STAGE_VERSION = 2
+STAGE_VERSION = 3
 _FILE, _HEAD_TO_HEAD = "ranking.json", "head-to-head.json"
 MOST_PREDICTIONS = 20_000_000  # that are held at once
 FEWEST_TESTED, MOST_TESTED = 20, 500
 MOST_HEAD_TO_HEAD = 120  # systems of which the report holds each two's test
 PAIRS_SHOWN, _MOST_CHARACTERS = 5, 300  # of those on which two differ most, and of their texts
 _NEAR = 2e-3  # the scores of equal predictions differ only by rounding
-# Where a change starts. It is fixed beforehand, since starting from the best would flatter every change away from it.
-_USUAL = {
-    "transform": ("none",),
-    "composition": ("sum", "mean"),
-    "structure": ("sequence",),
-    "direction": ("l2r",),
-    "readout": ("text",),
-    "similarity": ("cosine",),
-}
-MOST_PER_AXIS = 60
-# A system may lack these, as `sum` lacks a direction. It is then like another that has any.
-_OPTIONAL = frozenset({"composition", "structure", "direction", "parser"})
 
 Mark = Literal["best", "tied", "worse", "better"]
-
-
-@dataclass(frozen=True)
-class Change:
-    axis: str
-    before: str
-    after: str
-    settings: int  # of the other choices, over which it is the mean
-    difference: float
-    least: float  # in any one of them
-    most: float
-    low: float | None = None  # of the mean's interval
-    high: float | None = None
-
-    @property
-    def label(self) -> str:
-        return f"{self.before} → {self.after}"
-
-
-def _choice_of(row: Row, axis: str) -> str:
-    return str(row[label_of(axis)] or "none" * (axis == "transform"))
-
-
-def changes_among(rows: Sequence[Row]) -> Iterator[tuple[Change, dict[int, float]]]:
-    """Each with the weights on the rows that give its difference. Of a long sweep, only the two ends are kept."""
-    choices = [{axis: _choice_of(row, axis) for axis in AXES} for row in rows]
-    for axis in AXES:
-        counts = Counter(each[axis] for each in choices if each[axis])
-        if len(counts) < 2:
-            continue
-        usual = (name for name in _USUAL.get(axis, ()) if name in counts)
-        before = next(usual, None) or min(counts, key=lambda name: (-counts[name], len(name), name))
-        by_choice: dict[str, dict[int, list[int]]] = {}
-        for at, partners in _partners(rows, choices, axis, before):
-            by_choice.setdefault(choices[at][axis], {})[at] = partners
-        found = []
-        for after, couples in by_choice.items():
-            # Under the other similarities, a composition is judged mostly by the lengths that it happens to give.
-            by_cosine = {at: each for at, each in couples.items() if choices[at]["similarity"] == "cosine"}
-            found.append(_change(rows, axis, before, after, by_cosine or couples))
-        found.sort(key=lambda each: (-each[0].difference, each[0].after))
-        half = MOST_PER_AXIS // 2
-        yield from found if len(found) <= MOST_PER_AXIS else found[:half] + found[-half:]
-
-
-def _partners(
-    rows: Sequence[Row], choices: Sequence[dict[str, str]], axis: str, before: str
-) -> Iterator[tuple[int, list[int]]]:
-    """For each row that has another choice than `before`, those that have it and are otherwise like it."""
-    lacking = [frozenset(name for name in _OPTIONAL if not each[name]) for each in choices]
-    starts: dict[frozenset[str], list[int]] = {}
-    for at in (at for at, each in enumerate(choices) if each[axis] == before):
-        starts.setdefault(lacking[at], []).append(at)
-
-    def others(at: int, ignored: frozenset[str]) -> tuple[object, ...]:
-        return rows[at]["n"], *(choices[at][name] for name in AXES if name != axis and name not in ignored)
-
-    @cache
-    def index(kind: frozenset[str], ignored: frozenset[str]) -> dict[object, list[int]]:
-        found: dict[object, list[int]] = {}
-        for at in starts.get(kind, ()):
-            found.setdefault(others(at, ignored), []).append(at)
-        return found
-
-    def alike(at: int, kind: frozenset[str]) -> list[int]:
-        return index(kind, ignored := kind | lacking[at]).get(others(at, ignored), [])
-
-    for at in (at for at, each in enumerate(choices) if each[axis] not in ("", before)):
-        if found := alike(at, lacking[at]) or [each for kind in starts for each in alike(at, kind)]:
-            yield at, found
-
-
-def _change(
-    rows: Sequence[Row], axis: str, before: str, after: str, couples: dict[int, list[int]]
-) -> tuple[Change, dict[int, float]]:
-    weights, gains = dict.fromkeys(couples, 1 / len(couples)), []
-    for at, partners in couples.items():
-        gains.append(rows[at]["value"] - sum(rows[each]["value"] for each in partners) / len(partners))
-        for each in partners:
-            weights[each] = weights.get(each, 0) - 1 / len(couples) / len(partners)
-    return Change(axis, before, after, len(gains), float(np.mean(gains)), min(gains), max(gains)), weights
 
 
 @dataclass(frozen=True)
@@ -189,7 +94,7 @@ def _plainest(rows: Sequence[Row]) -> list[Row]:
 
     def oddness(row: Row) -> tuple[object, ...]:
         unusual = sum(
-            _choice_of(row, axis) not in ("", *usual) for axis, usual in _USUAL.items() if axis != "composition"
+            choice_of(row, axis) not in ("", *usual) for axis, usual in USUAL.items() if axis != "composition"
         )
         unfit, label = (row["is_thin"], row["is_control"]), setup_label(row)
         return unfit, not is_chosen(row), unusual, len(label), label, row["config_id"]
@@ -240,11 +145,9 @@ def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) ->
     leaders = _foremost([group[0] for group in alike])[:MOST_HEAD_TO_HEAD]
     shown = sorted({first, *(place[name] for name in _ids(leaders))})
     couples = [*((first, at) for at in range(len(alike))), *combinations(shown, 2)]
-    changes = list(_weighed_changes(systems(rows), place, len(alike)))
-    weights = np.zeros((len(couples), len(alike)))
-    np.add.at(weights, (np.arange(len(couples))[:, None], np.array(couples)), [1, -1])
-    weights = np.vstack([weights, *(each for _, each in changes if each is not None)])
-    verdicts = contrasts(estimators, weights, metric, RESAMPLES)
+    changes = list(_testable_changes(systems(rows), place))
+    questions = [*([couple] for couple in couples), *(each for _, each in changes if each is not None)]
+    verdicts = contrasts(estimators, questions, metric, RESAMPLES)
 
     against: dict[str, Comparison] = {}
     for leader in (group[0] for group in tested if group[0] is not best and not group[0]["is_thin"]):
@@ -310,11 +213,12 @@ def _twins(rows: Sequence[Row], predictions: dict[str, Floats]) -> list[list[Row
     return list(map(_plainest, groups))
 
 
-def _weighed_changes(rows: Sequence[Row], place: dict[str, int], width: int) -> Iterator[tuple[Change, Floats | None]]:
-    """With the weights on the tested systems, unless the change rests on others too."""
-    for change, weights in changes_among(rows):
-        places = [place.get(rows[at]["config_id"], -1) for at in weights]
-        yield change, None if -1 in places else np.bincount(places, [*weights.values()], width).astype(float)
+def _testable_changes(rows: Sequence[Row], place: dict[str, int]) -> Iterator[tuple[Change, list[Couple] | None]]:
+    """With the places of its couples among the tested systems, unless the change rests on others too."""
+    places = [place.get(row["config_id"], -1) for row in rows]
+    for change, couples in changes_among(rows):
+        placed = [(places[at], places[partner]) for at, partner in couples]
+        yield change, None if any(-1 in each for each in placed) else placed
 
 
 def _entrant(group: Sequence[Row], best: Row, test: Comparison | None, shows_williams: bool) -> Entrant:

@@ -50,7 +50,7 @@ def changes(answer: Answer) -> list[dict[str, Any]]:
     return [
         {
             "cells": change_cells(each),
-            "settings": f"{each.settings:,}",
+            "settings": f"{each.helps:,} of {each.settings:,}",
             "range": f"{each.least:+z.3f} to {each.most:+z.3f}" if each.settings > 1 else "",
             "places": [place(value) for value in (0.0, each.low, each.difference, each.high)],
         }

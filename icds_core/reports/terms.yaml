@@ -39,7 +39,7 @@ terms:
   study: A grid of systems of which one is chosen on development data, and then tested against rivals.
   suite: A file that lists the datasets and the choices to try.
   cell: One configuration on one dataset.
-  settings: The combinations of the other choices that were run both ways. The change is their mean.
+  settings: The combinations of the other choices that were run both ways. The change is their median.
   rank: The share of the pairs that get a lower prediction from that system.
   token: A word, or for a transformer a piece of a word.
   pooled: Scored over all pairs together, whatever subset they belong to.

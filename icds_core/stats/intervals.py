@@ -231,29 +231,43 @@ def with_williams(verdict: Verdict, one: Estimator, other: Estimator, metric: Me
 
 def paired_bootstrap(one: Estimator, other: Estimator, metric: Metric, resamples: int) -> Verdict:
     """Two systems' values of a metric, on the same items."""
-    (verdict,) = contrasts([one, other], np.array([[1.0, -1.0]]), metric, resamples)
+    (verdict,) = contrasts([one, other], [[(0, 1)]], metric, resamples)
     return with_williams(verdict, one, other, metric)
 
 
-def contrasts(systems: Sequence[Estimator], weights: Floats, metric: Metric, resamples: int) -> list[Verdict]:
-    """For each row of `weights`, whether that sum of the systems' values differs from zero. All have the same items."""
+def contrasts(
+    systems: Sequence[Estimator], questions: Sequence[Sequence[tuple[int, int]]], metric: Metric, resamples: int
+) -> list[Verdict]:
+    """For each question, whether the median of some differences is other than zero. Most have only one.
+
+    A difference is given as the places of two systems. All the systems have the same items.
+    """
     first, units = systems[0], systems[0].distinct_units
     resampled, unit = np.stack([each.resampled(metric, resamples) for each in systems]), unit_of(first.dataset)
     values = np.array([each.measured(metric).value or 0.0 for each in systems])
-    observed, differences = weights @ values, weights @ np.nan_to_num(resampled)
-    if (is_undefined := ~np.isfinite(resampled)).any():
-        differences[np.abs(weights) @ is_undefined > 0] = np.nan
-    widenings, freedom = [None] * len(weights), units - 1.0
+    a, b = np.array([couple for couples in questions for couple in couples]).T
+    observed, differences = values[a] - values[b], np.subtract(resampled[a], resampled[b], dtype=np.float64)
+    sizes, widenings, freedom = np.array(list(map(len, questions))), [None] * len(questions), units - 1.0
     if shared := shared_texts(first.dataset, first.items):
-        factors = shared.widenings(_influences(metric, systems)[0], weights)
-        widenings, freedom = factors.tolist(), min(freedom, shared.degrees_of_freedom)
+        factors = shared.widenings(_influences(metric, systems)[0], np.eye(len(systems))[a] - np.eye(len(systems))[b])
+        widenings, freedom = _medians(factors, sizes).tolist(), min(freedom, shared.degrees_of_freedom)
         differences = observed[:, None] + factors[:, None] * (differences - observed[:, None])
+    observed, differences = _medians(observed, sizes), _medians(differences, sizes)
     # Where two systems differ on a few pairs, many resamples miss them all. Rounding must not break those ties.
     differences[np.abs(differences) <= _ROUNDING * np.abs(values).max()] = 0
     return [
         Verdict("too few independent rows") if math.isnan(p) else Verdict("bootstrap", p, None, low, high, unit, factor)
         for (p, low, high), factor in zip(_judge(observed, differences, units, freedom), widenings, strict=True)
     ]
+
+
+def _medians(rows: Floats, sizes: Ints) -> Floats:
+    """Of each run of rows."""
+    starts = np.cumsum(sizes) - sizes
+    medians = rows[starts]
+    for at in np.flatnonzero(sizes > 1):
+        medians[at] = np.median(rows[starts[at] : starts[at] + sizes[at]], axis=0)
+    return medians
 
 
 def _judge(observed: Floats, differences: Floats, units: int, freedom: float) -> list[list[float]]:

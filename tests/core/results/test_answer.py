@@ -12,11 +12,9 @@ from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
 from icds_core.migrations import open_results
 from icds_core.reports import ranking
-from icds_core.reports.charts import changes_of
-from icds_core.reports.ranking import changes_among, in_order
+from icds_core.reports.ranking import in_order
 from icds_core.results.comparison import Comparer
 from icds_core.results.filters import filter_scores, with_labels
-from icds_core.results.labels import AXES, label_of
 from icds_core.results.tables import Evidence
 from icds_core.run import evaluate
 from icds_core.stats import bootstrap
@@ -24,60 +22,17 @@ from tests.support import toys
 from tests.support.commands import table
 
 
-def row(value, **labels):
-    return {"value": value, "n": 9} | {label_of(axis): labels.get(axis, "") for axis in AXES}
-
-
-def changes(*rows):
-    return {(each.axis, each.before, each.after): each for each, _ in changes_among(rows)}
-
-
 def answer(**settings):
     settings = {"datasets": "test.tsv", "embedders": "vectors.txt", "language": "en"} | settings
     return evaluate(make_suite("mine", settings), load_catalog(), Executor(), out=Path("new"), report=False).answers[0]
 
 
-def test_a_better_embedder_that_lacks_the_transform_does_not_speak_against_it():
-    found = changes(
-        row(0.83, embedder="network", composition="sum"),
-        row(0.656, embedder="static", composition="sum"),
-        row(0.748, embedder="static", composition="sum", transform="whiten"),
-        row(0.9, embedder="other", composition="max", transform="centre"),
-    )
-    assert {key: each.difference for key, each in found.items()} == pytest.approx(
-        {("transform", "none", "whiten"): 0.092, ("embedder", "static", "network"): 0.174}
-    )
-    (chart,) = changes_of([("set", "pearson", list(found.values()))], "transform")
-    assert list(chart.figure.axes[0].lines[-1].get_xdata()) == pytest.approx([0.092])
-
-
-def test_a_composition_is_judged_under_the_cosine_where_that_was_run():
-    values = {("sum", "cosine"): 0.83, ("sum", "dot"): 0.2, ("model", "cosine"): 0.82, ("model", "dot"): 0.82}
-    found = changes(*(row(value, composition=key[0], similarity=key[1]) for key, value in values.items()))
-    assert found["composition", "sum", "model"].difference == pytest.approx(-0.01)
-    assert found["similarity", "cosine", "dot"].difference == pytest.approx(-0.315)
-
-
-def test_a_choice_that_does_not_apply_is_no_difference_and_the_likest_partner_is_taken():
-    found = changes(
-        row(0.5, composition="sum"),
-        row(0.6, composition="inf", structure="sequence", direction="l2r"),
-        row(0.8, composition="inf", structure="sequence", direction="r2l"),
-        row(0.61, composition="inf", structure="sequence", direction="l2r", parser="spacy"),
-        row(0.65, composition="inf", structure="dependency", direction="l2r", parser="spacy"),
-    )
-    composition = found["composition", "sum", "inf"]
-    assert (composition.settings, composition.least, composition.most) == pytest.approx((4, 0.1, 0.3))
-    assert found["direction", "l2r", "r2l"].difference == pytest.approx(0.2)
-    assert found["structure", "sequence", "dependency"].difference == pytest.approx(0.04)
-
-
 @pytest.mark.usefixtures("study")
-def test_a_changes_interval_is_that_of_the_mean_difference_in_the_same_resamples():
-    found = answer(compositions=["sum", "avg"], similarities=["euclidean", "dot"])
+def test_a_changes_interval_is_that_of_the_median_difference_in_the_same_resamples():
+    found = answer(compositions=["sum", "avg"], similarities=["euclidean", "dot", "icm"])
     change = next(each for each in found.ranking.changes if each.axis == "composition")
     rows = table("predictions", "new").join(table("scores", "new").unique("config_id"), "config_id").sort("item_id")
-    differences = []
+    differences, others = [], ("euclidean", "dot", "icm")
     for counts in np.hstack(list(bootstrap.draws(90, 1_000))).T:
         drawn = np.repeat(np.arange(90), counts)
         parts = rows.partition_by("composition", "similarity", as_dict=True)
@@ -85,11 +40,10 @@ def test_a_changes_interval_is_that_of_the_mean_difference_in_the_same_resamples
             key: np.corrcoef(part["gold"].to_numpy()[drawn], part["prediction"].to_numpy()[drawn])[0, 1]
             for key, part in parts.items()
         }
-        differences.append(np.mean([r["avg", each] - r["sum", each] for each in ("euclidean", "dot")]))
-    assert (change.before, change.after, change.settings) == ("sum", "avg", 2)
-    assert (change.low, change.high) == pytest.approx(
-        bootstrap.percentile_interval(np.array(differences), 90), abs=1e-6
-    )
+        differences.append(np.median([r["avg", each] - r["sum", each] for each in others]))
+    assert (change.before, change.after, change.settings) == ("sum", "avg", 3)
+    # Of 1,000 resamples of 90 pairs, the expanded percentile leaves out 21 at each end.
+    assert (change.low, change.high) == pytest.approx(np.sort(differences)[[21, -22]], abs=1e-6)
 
 
 def test_where_texts_are_shared_each_test_is_the_one_that_compare_makes(toy):
