@@ -264,12 +264,13 @@ def _phrase_pair(cells: dict[str, str]) -> tuple[Phrase, Phrase]:
     return first, Phrase.of(second)
 
 
-def _pair_key(*, unordered: bool) -> pl.Expr:
+def _pair_key(items: pl.DataFrame, *, unordered: bool) -> pl.Expr:
     """What makes two rows one pair. A word's part of speech belongs to its side, and a phrase's roles to its text."""
     if not unordered:
         return pl.struct("text_a", "text_b", "subset", "details")
-    tag = pl.col("details").str.json_path_match
-    sides = [pl.concat_str(f"text_{side}", tag(f"$.pos_{side}"), separator="\0", ignore_nulls=True) for side in "ab"]
+    sides = [pl.col("text_a"), pl.col("text_b")]
+    if "pos_a" in (items["details"][0] or ""):
+        sides = [pl.col(f"text_{side}") + pl.col("details").str.json_path_match(f"$.pos_{side}") for side in "ab"]
     return pl.struct("subset", one=pl.min_horizontal(sides), other=pl.max_horizontal(sides))
 
 
@@ -278,14 +279,14 @@ def _merge_repeats(
 ) -> pl.DataFrame:
     """One row for each pair, with its mean, unless repeats may be items of their own. Adds to `notes`."""
     if raters is None:
-        repeats = items.height - items.select(_pair_key(unordered=bool(options.unordered))).n_unique()
+        repeats = items.height - items.select(_pair_key(items, unordered=bool(options.unordered))).n_unique()
         again = f"pairs stand again in {plural(repeats, 'row')}"
         advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
         if not (repeats and (are_phrases or options.unordered)):
             notes += [f"{again}, and each row is scored by itself. {advice}"] if 3 * repeats >= items.height else []
             return items
         notes.append(f"{again}, so each pair's mean is taken. {advice}")
-    pair = _pair_key(unordered=not options.ordered and options.unordered is not False)
+    pair = _pair_key(items, unordered=not options.ordered and options.unordered is not False)
     means = (
         items.with_columns(rater=pl.lit(raters, pl.String))
         .group_by(pair=pair, maintain_order=True)
