@@ -27,7 +27,9 @@ SHORTEST_WIKI_LINE = 4  # words; shorter lines are titles, headings and captions
 LONGEST_PARAGRAPH = 1_000  # words; a parser's memory grows with the length of what it is given
 LONGEST_WORD = 1_000  # characters
 
-_SENTENCE_END = regex.compile(r"[.!?…。؟।][\p{Pe}\p{Pf}\"']*$")
+_SENTENCE_END = regex.compile(r"[\p{STerm}…][\p{Pe}\p{Pf}\"']*$")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{12}")
+_UNPUNCTUATED = regex.compile(r"[\p{Thai}\p{Lao}\p{Tibetan}]")
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def _paragraphs(line: str, left_out: LeftOut, shortest: int) -> Iterator[list[st
     if len(line) > LONGEST_WORD and (overlong := sum(len(word) > LONGEST_WORD for word in words)):
         left_out[f"runs of over {LONGEST_WORD:,} characters with no space"] += overlong
         words = [word for word in words if len(word) <= LONGEST_WORD]
-    if 0 < len(words) < shortest:
+    if 0 < len(words) < shortest and not _UNSPACED.search(line):
         left_out[f"lines of under {shortest} words"] += 1
         return
     start = 0
@@ -112,11 +114,21 @@ def read_json_lines(path: CorpusFile, lines: Iterable[str], left_out: LeftOut) -
         yield article_of_record(record, left_out)
 
 
-def article_of_record(record: Mapping[str, Any], left_out: LeftOut) -> Article:
-    """One with a title and an address is taken for a wiki's."""
+def article_of_record(record: Mapping[str, Any], left_out: LeftOut, *, has_lists: bool = False) -> Article:
+    """One with a title and an address is taken for a wiki's. WikiExtractor drops its lists, and the hub does not."""
     title, body = None if record.get("title") is None else str(record["title"]), record["text"].split("\n")
     is_wiki = title is not None and "url" in record
+    if is_wiki and has_lists:
+        lines, body = len(body), [line for line in body if not _is_item(line)]
+        left_out["list items and headings"] += lines - len(body)
     return _article(title, body, left_out) if is_wiki else article_of(body, left_out, title=title)
+
+
+def _is_item(line: str) -> bool:
+    """With its bullet gone, an item begins with the space that followed that, or does not end as a sentence does."""
+    text = line.strip()
+    is_prose = ends_sentence(text) or text.endswith((":", "：")) or _UNPUNCTUATED.search(text[-8:])
+    return bool(text) and (line.startswith(" ") or not is_prose)
 
 
 def _article(title: str | None, body: list[str], left_out: LeftOut) -> Article:

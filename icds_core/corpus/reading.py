@@ -38,8 +38,8 @@ from icds_core.corpus.wikipedia import (
 )
 
 STAGE = "corpus-articles"
-STAGE_VERSION = 1
-MARKUP_VERSION = 2  # of what is made of a dump's markup
+STAGE_VERSION = 2
+MARKUP_VERSION = 3  # of what is made of a dump's markup
 WORDS_PER_FILE = 1_000_000
 
 # `file` is a reference into the store. It holds the article's text, or if it came `parsed`, its tokens.

@@ -9,6 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import mwparserfromhell
+import regex
 from mwconstants.constants.c_media import MEDIA_EXTENSIONS
 from mwconstants.namespaces import prefixes_to_canonical
 from mwparserfromhell import nodes
@@ -22,6 +23,20 @@ Render = Callable[[list[str], Mapping[str, str]], str]  # from the numbered and 
 
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d(?:[+/]\d+)*(?:e[-+]?\d+)?")
 _RANGE_WORD = re.compile(r"(to|and|or|by|x|×|-|–|\+/-|±|\+|to about),?(\(-\))?|xx|\*|,")
+_UNIT = re.compile(
+    r"(?:e(3|6|9|12))?(sq|cu)?([kcmμn]?m[23]?|mi|nmi|ft|in|yd|acres?|ha|[km]?g|t|lb|oz|m?[lL]|°?[CF]|K|mph|km/h|m/s|kn|"
+    r"[kMG]?W|hp|AU|ly|miles?|feet|foot|metres?|meters?|tonnes?)"
+)
+_MULTIPLES = {"3": "thousand", "6": "million", "9": "billion", "12": "trillion"}
+_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+_HOLE, _LIST_MARK = "\x02", "\x01"  # which XML cannot hold. A hole stands for words that cannot be told
+
+
+def _unit(code: str) -> str:
+    """`e6sqmi` is `million sq mi`. Rarer codes, such as `Moilbbl`, are not what a reader sees."""
+    if not (found := _UNIT.fullmatch(code)):
+        return _HOLE
+    return " ".join(filter(None, [_MULTIPLES.get(found[1]), found[2], re.sub("^(?=[CF]$)", "°", found[3])]))
 
 
 def _measure(values: list[str], _: Mapping[str, str]) -> str:
@@ -29,23 +44,22 @@ def _measure(values: list[str], _: Mapping[str, str]) -> str:
     words, at = values[:1], 1
     while at + 1 < len(values) and _RANGE_WORD.fullmatch(values[at]):
         words, at = [*words, values[at].removesuffix("(-)"), values[at + 1]], at + 2
-    words.extend(values[at : at + 1])
+    words.append(_unit("".join(values[at : at + 1])))
     # A number with no unit after it is the precision.
     parts = zip(values[at + 1 :: 2], values[at + 2 :: 2], strict=False)
-    for part in takewhile(lambda part: _NUMBER.fullmatch(part[0]) and not _NUMBER.fullmatch(part[1]), parts):
-        words.extend(part)
+    for number, unit in takewhile(lambda part: _NUMBER.fullmatch(part[0]) and not _NUMBER.fullmatch(part[1]), parts):
+        words += [number, _unit(unit)]
     return " ".join(words)
 
 
 def _fraction(values: list[str], _: Mapping[str, str]) -> str:
     parts = ["1", *values] if len(values) == 1 else values
-    return " ".join([*parts[:-2], "/".join(parts[-2:])])
+    return " ".join(["", *parts[:-2], "/".join(parts[-2:])])  # a whole number may stand just before it
 
 
 def _value(values: list[str], named: Mapping[str, str]) -> str:
-    number = "".join(values[:1]) + (f"e{named['e']}" if named.get("e") else "")
     doubt = [f"± {values[1]}"] if len(values) == 2 and _NUMBER.fullmatch(values[1]) else values[1:]
-    return " ".join(filter(None, [number, *doubt, named.get("u") or named.get("ul")]))
+    return " ".join(filter(None, [values[0], *doubt, named.get("u") or named.get("ul")]))
 
 
 def _after(start: str) -> Render:
@@ -54,7 +68,7 @@ def _after(start: str) -> Render:
 
 TEMPLATES: dict[str, Render] = {
     **dict.fromkeys(("convert", "cvt", "convertir"), _measure),
-    **dict.fromkeys(("nowrap", "nobr", "lang", "esd"), lambda values, _: values[-1]),
+    **dict.fromkeys(("nowrap", "nobr", "lang", "transl", "small", "esd"), lambda values, _: values[-1]),
     **dict.fromkeys(("formatnum", "formatonúmero", "zahlenformat", "nts", "number table sorting"), _after("")),
     **dict.fromkeys(("unité", "nombre", "nb", "unidad"), lambda values, _: " ".join(values)),
     **dict.fromkeys(("frac", "sfrac", "fraction", "bruch"), _fraction),
@@ -65,8 +79,16 @@ TEMPLATES: dict[str, Render] = {
     "gaps": lambda values, _: "".join(values),
     "as of": lambda values, named: f"{'as' if named.get('lc') else 'As'} of {values[0]}",
     "val": _value,
+    "e": lambda values, _: "×10" + values[0].translate(_RAISED),
 }
-
+# Any other option, such as `disp=output only`, may change which words are shown.
+_PLAIN_OPTIONS = frozenset("abbr adj df italic lc link lk order round rtl sigfig sing sp u ul".split())
+_SIGNS = {
+    **dict.fromkeys(("nbsp", "spaces", "thinsp"), " "),
+    **dict.fromkeys(("snd", "spaced ndash"), " – "),
+    **{"ndash": "–", "mdash": "—", "'": "’", "'s": "’s"},
+}
+_NOTE = re.compile(r"citation needed|cn|fact|sfn[mp]?|efn(-\w+)?|refn?|rp?|#tag|sic|anchor|cita requerida|refnec")
 
 _PROSE_TAGS = frozenset(
     """
@@ -75,7 +97,6 @@ _PROSE_TAGS = frozenset(
     """.split()
 )
 _LIST_TAGS = frozenset({"li", "dt", "dd"})
-_LIST_MARK = "\x01"  # which XML cannot hold
 # These two hold markup of their own, which when unbalanced spoils the parse of all that follows.
 _COMMENT = re.compile(r"(?s)<!--.*?(?:-->|$)")
 _REFERENCE = re.compile(r"(?is)<ref\b[^<>]*/>|<ref\b[^<>]*>(?:(?!<ref\b).)*?</ref\s*>")
@@ -84,6 +105,17 @@ _EMPTIED_BRACKETS = re.compile(r"\s*\([\s,;:]*\)|(?<=\()[\s,;:]+|[\s,;:]+(?=\))"
 _BROKEN = re.compile(r"^\s*[|!=*#]|\{\||\|\}|\[\[|\]\]|\{\{|\}\}|</?[a-zA-Z]+(?: [^<>]*)?/?>")
 _OTHER_WIKI = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*|simple")
 _WIKI_PREFIX = re.compile(r"^:?(?:[a-z]+:(?=\S))*")  # as in wikt:owl
+# Those that fill a line, and the footnotes that cling to a punctuation mark.
+_HARMLESS_HOLES = re.compile(rf"^[\s{_HOLE}]+$|(?:(?<=\D[.,;!?])|(?<=[.,;!?][\"”»)])){_HOLE}+(?!\S)")
+# A sentence may run into a hole that has a line of its own, as a formula has, and go on after it.
+_BEFORE_HOLE = re.compile(rf"\n(?:(?<=[\w,]\n)|(?<=[\w,] \n))[\s{_LIST_MARK}]*{_HOLE}")
+_AFTER_HOLE = re.compile(rf"{_HOLE}[.,\s]*\n(?=[a-z])")
+_BRACKETS_WITH_HOLE = re.compile(rf"\s\((?=[^()]*{_HOLE})[^()]*\)")
+# In doubt there is no end, so that "He met Dr." is not left of a sentence.
+_SENTENCE_GAP = regex.compile(
+    r"(?<=\p{STerm}[\p{Pe}\p{Pf}\"']*)(?<!\b(?:\p{Lu}\p{L}{0,2}|\p{L}|\d\d?|Prof|approx|bzw|ca|cf|etc|no|pp|vs)\.)"
+    r"(?:\s+(?![\s\p{Ll}])|(?<=[。！？]))"
+)
 _MEDIA_FILES = (*MEDIA_EXTENSIONS, ".tiff", ".pdf", ".djvu")
 
 
@@ -92,15 +124,26 @@ def prose_lines(markup: str, hidden_namespaces: Collection[str], left_out: LeftO
     markup, references = _REFERENCE.subn("", _COMMENT.sub("", markup))
     left_out["references"] += references
     text = _Renderer(hidden_namespaces, left_out).text(mwparserfromhell.parse(markup, skip_style_tags=True))
+    text = _AFTER_HOLE.sub(rf"\g<0>{_HOLE}", _BEFORE_HOLE.sub(rf" {_HOLE}\g<0>", _STYLE.sub("", text)))
     lines = []
-    for line in _STYLE.sub("", text).split("\n"):
+    for line in text.split("\n"):
         if _LIST_MARK in line:
             left_out["list items"] += 1
         elif _BROKEN.search(line):
             left_out["lines of markup"] += 1
         else:
-            lines.append(_EMPTIED_BRACKETS.sub("", line))
+            lines.append(_EMPTIED_BRACKETS.sub("", _without_holes(line, left_out) if _HOLE in line else line))
     return lines
+
+
+def _without_holes(line: str, left_out: LeftOut) -> str:
+    """A hole takes its brackets with it, as a pronunciation does, or else its sentence."""
+    line, brackets = _BRACKETS_WITH_HOLE.subn("", _HARMLESS_HOLES.sub("", line))
+    sentences = _SENTENCE_GAP.split(line)
+    whole = [sentence for sentence in sentences if _HOLE not in sentence]
+    left_out["brackets with a template or formula that cannot be read"] += brackets
+    left_out["sentences with a template or formula that cannot be read"] += len(sentences) - len(whole)
+    return " ".join(whole)
 
 
 class _Renderer:
@@ -110,9 +153,9 @@ class _Renderer:
     def text(self, code: Any) -> str:
         return "".join(map(self._node, code.nodes)) if code else ""
 
-    def _drop(self, what: str) -> str:
+    def _drop(self, what: str, leaving: str = "") -> str:
         self._left_out[what] += 1
-        return ""
+        return leaving
 
     def _node(self, node: Any) -> str:
         match node:
@@ -123,14 +166,14 @@ class _Renderer:
             case nodes.Wikilink():
                 return self._link(node)
             case nodes.ExternalLink():
-                return self.text(node.title) or self._drop("web addresses")
+                return self.text(node.title) or self._drop("web addresses", "" if node.brackets else _HOLE)
             case nodes.Heading():
                 return self._drop("headings")
             case nodes.Template():
-                return self._template(node) or self._drop("templates")
+                return self._template(node)
             case nodes.Tag():
                 return self._tag(node)
-        return self._drop("other markup")
+        return self._drop("other markup", _HOLE)
 
     def _link(self, link: Any) -> str:
         prefix, _, name = str(link.title).strip().partition(":")
@@ -142,22 +185,28 @@ class _Renderer:
     def _tag(self, tag: Any) -> str:
         name = str(tag.tag).strip().lower()
         if name in _PROSE_TAGS:
-            return self.text(tag.contents)
+            text = self.text(tag.contents)
+            return text.translate(_RAISED) if name == "sup" and _NUMBER.fullmatch(text) else text
         if name in _LIST_TAGS:
             return _LIST_MARK
         if name in ("br", "hr"):
             return " "
-        return self._drop("tables" if name == "table" else "formulae, code and other elements")
+        return self._drop("tables") if name == "table" else self._drop("formulae, code and other elements", _HOLE)
 
     def _template(self, template: Any) -> str:
         """A parser function, such as formatnum, has its first value after a colon."""
         name, colon, first = self.text(template.name).partition(":")
-        if (render := TEMPLATES.get(name.strip().lower().replace("_", " "))) is None:
-            return ""
-        named = {str(each.name).strip(): self.text(each.value).strip() for each in template.params}
-        numbered = (named[key] for key in sorted(filter(str.isdecimal, named), key=int))
-        values = list(filter(None, [first.strip()] if colon else numbered))
-        return render(values, named) if values else ""
+        name, keys = name.strip().lower().replace("_", " "), {str(each.name).strip() for each in template.params}
+        if name in _SIGNS:
+            return _SIGNS[name]
+        if name in TEMPLATES and all(key.isdecimal() or key in _PLAIN_OPTIONS for key in keys):
+            named = {str(each.name).strip(): self.text(each.value).strip() for each in template.params}
+            numbered = (named[key] for key in sorted(filter(str.isdecimal, named), key=int))
+            if values := list(filter(None, [first.strip()] if colon else numbered)):
+                return TEMPLATES[name](values, named)
+        # An editor's remark, such as {{when|date=May 2020}}, has only a date. A box may have prose right behind it.
+        is_silent = _NOTE.fullmatch(name) or keys - {"reason"} == {"date"} or name.startswith("infobox")
+        return self._drop("templates", "" if is_silent else _HOLE)
 
 
 BYTES_PER_RANGE = 16 * 2**20
@@ -305,4 +354,4 @@ def read_parquet_texts(path: CorpusFile, part: ByteRange, left_out: LeftOut) -> 
             for record in batch.rename_columns([name.strip().lower() for name in columns]).to_pylist():
                 if not isinstance(record["text"], str | None):
                     raise IcdsError(f"{path}: the column `text` holds {batch.schema[0].type}, and not strings.")
-                yield article_of_record(record | {"text": record["text"] or ""}, left_out)
+                yield article_of_record(record | {"text": record["text"] or ""}, left_out, has_lists=True)

@@ -19,6 +19,7 @@ from icds_core.catalog.fetch import Fetcher
 from icds_core.corpus import wikipedia
 from icds_core.corpus.reading import STAGE, pieces_of, read_corpus
 from tests.support.corpora import dump, page
+from tests.support.hub_wikipedia import shard_of
 
 OWL = """{{Infobox bird|name=Owl|image={{nested|x}}}}
 '''Owls''' ({{IPA|aulz}}) are [[bird|birds]] that hunt [[wikt:vole]]s by night.<ref name="a">Cited ''badly</ref>
@@ -32,10 +33,7 @@ They fly {{convert|7|km}} in search of [http://example.org their food] &amp; wat
 Its area is <math>\\pi r^2</math> or thereabouts, say some.<ref name=a/>
 Too short.
 [[Category:Birds of the night]] [[es:Búho]]"""
-OWL_PROSE = (
-    "Owls are birds that hunt voles by night.\nThey fly 7 km in search of their food & water.\n"
-    "Its area is or thereabouts, say some."
-)
+OWL_PROSE = "Owls are birds that hunt voles by night.\nThey fly 7 km in search of their food & water."
 DUMP = dump(
     page("Owl", OWL),
     page("Owls", "#REDIRECT [[Owl]]", extra='<redirect title="Owl" />'),
@@ -75,6 +73,7 @@ def test_a_dump_gives_only_its_articles_prose_and_counts_the_rest(pack):
         **dict.fromkeys(("redirects", "pages that are not articles", "articles with no prose"), 1),
         **dict.fromkeys(("headings", "tables", "list items", "lines of under 4 words"), 1),
         "formulae, code and other elements": 1,
+        **{f"{what} with a template or formula that cannot be read": 1 for what in ("sentences", "brackets")},
         "templates": 2,
         "references": 2,
         "links to files, categories and other languages": 3,
@@ -250,8 +249,45 @@ def test_links_to_files_and_categories_under_any_alias_are_no_prose(language, li
         ("val|1.5|0.2|u=kg", "1.5 ± 0.2 kg"),
         ("unité|7500|km", "7500 km"),
         ("circa|1900", "c. 1900"),
+        ("convert|1.5|e6km", "1.5 million km"),
+        ("convert|9|sqmi|km2", "9 sq mi"),
+        ("convert|-5|C|F", "-5 °C"),
     ],
 )
 def test_numbers_in_templates_stay_whole(template, words):
     articles, left_out = read(written(dump(page("Owl", f"The owl flew {{{{{template}}}}} that night."))))
     assert (articles, left_out["templates"]) == ([("Owl", f"The owl flew {words} that night.")], 0)
+
+
+@pytest.mark.parametrize(
+    ("markup", "kept"),
+    [
+        ("It flew 3{{e|8}} m, or 1{{frac|1|4}} of 10<sup>8</sup> m.", "It flew 3×10⁸ m, or 1 1/4 of 10⁸ m."),
+        ("It is {{height|m=1.8}} tall.", ""),
+        ("It hatched on {{start date|1990|5|2}}.", ""),
+        ("{{Nihongo|Fukuro}} is its name.", ""),
+        ("It met Dr. {{who knows|x}} and the U.S. Navy there.", ""),
+        ("It drank {{convert|2|Moilbbl}} then.", ""),
+        ("It flew {{convert|2|km|disp=output only}} then.", ""),
+        ("It weighs {{val|6.2|e=18}} grams.", ""),
+        ("It costs {{formatnum:{{Inflation|US|5|1929}}}} today.", ""),
+        ("It calls <code>hoot()</code> at night.", ""),
+        ("Its area is given by\n:<math>r^2</math>\nwhere r is its radius.", ""),
+        ("It is{{when|date=May 2020}} old{{sfn|Lee|1999}} and grey.{{Any note|x}}", "It is old and grey."),
+        ("It lived 1775{{ndash}}1783 in Lee{{'s}} barn.", "It lived 1775–1783 in Lee’s barn."),
+        ("It ({{lang-la|Strix}}; grey) sleeps by day.", "It sleeps by day."),
+        ("\n{{Main|Owl}}\n", ""),
+    ],
+)
+def test_no_sentence_is_left_with_a_hole(markup, kept):
+    first, last = "Owls hunt voles by night.", "Cats hunt mice by day."
+    ((_, text),), left_out = read(written(dump(page("Owl", f"{first} {markup} {last}"))))
+    assert text.split() == f"{first} {kept} {last}".split()
+    assert bool(left_out["sentences with a template or formula that cannot be read"]) == (not kept and "Main" not in markup)
+
+
+def test_the_hubs_lists_and_headings_are_no_prose_in_any_script():
+    prose = ["Owls hunt these voles by night:", "猫头鹰在夜间捕食田鼠和其他小动物。", "นกฮูกล่าเหยื่อในเวลากลางคืน"]
+    items = [" Lee, A. The book of owls.", "List of owls by size", "Owls in art and legend "]
+    articles, left_out = read(written(shard_of([("Owl", "\n".join([*prose, "", *items]))])))
+    assert (articles, left_out["list items and headings"]) == ([("Owl", "\n".join(prose))], 3)
