@@ -91,3 +91,24 @@ class _RisingScore:
     def process(self, _):
         self._score += 0.01
         return SimpleNamespace(f1=self._score, treeF1=[], HasField=lambda _: False)
+
+
+def add_character_models(models, work):
+    """Trains the lemmatiser again, on two random character models that are then moved into the folder."""
+    from stanza.models import lemmatizer
+    from stanza.models.common.char_model import CharacterLanguageModel
+    from stanza.models.common.vocab import CharVocab
+
+    sizes = {"char_emb_dim": 4, "char_hidden_dim": 8, "char_num_layers": 1, "char_dropout": 0, "char_rec_dropout": 0}
+    vocabulary = {"char": CharVocab([sorted(set("\n ".join(spanish.TEXTS)))])}
+    files = {side: work / f"{side}_charlm.pt" for side in ("forward", "backward")}
+    for side, file in files.items():
+        CharacterLanguageModel(sizes, vocabulary, is_forward_lm=side == "forward").save(str(file))
+    (treebank := work / "es.conllu").write_text(spanish.conllu(), "utf-8")
+    lemmatizer.main(
+        f"--mode train --shorthand es_toy --save_dir {models} --save_name lemma.pt --cpu --seed 1 --num_epoch 1 "
+        f"--train_file {treebank} --eval_file {treebank} --output_file {work}/out.conllu --hidden_dim 8 "
+        f"--charlm --charlm_forward_file {files['forward']} --charlm_backward_file {files['backward']}".split()
+    )
+    for file in files.values():
+        file.rename(models / file.name)

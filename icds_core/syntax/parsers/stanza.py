@@ -27,7 +27,6 @@ PROCESSORS = ("tokenize", "mwt", "pos", "lemma", "depparse", "constituency")
 _GIVEN_BY = {"sequence": "tokenize", "constituency": "constituency", "dependency": "depparse"}
 _SCRIPTS = dict.fromkeys(("zh-tw", "zh-hk", "zh-mo"), "zh-hant")
 _SHARED = ("pretrain", "forward_charlm", "backward_charlm")
-_USES_PRETRAIN = ("pos", "depparse", "constituency")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class StanzaModels:
         folder, index = (local_path(path, self.paths) for path in (self.folder, self.folder / self.index))
         arguments = {"lang": self.language, "processors": ",".join(self.processors), "dir": str(folder)}
         for name in (file.removesuffix(".pt") for file in self.files if self.is_trained):
-            users = [f"{name}_model"] if name in PROCESSORS else [f"{user}_{name}" for user in _USES_PRETRAIN]
+            users = [f"{name}_model"] if name in PROCESSORS else [f"{user}_{name}" for user in self.processors]
             arguments |= {f"{user}_path": str(folder / f"{name}.pt") for user in users}
         return arguments | {"resources_filepath": str(index), "allow_unknown_language": self.is_trained}
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from contextlib import contextmanager
 from functools import partial
 
@@ -13,6 +14,7 @@ from icds_core.catalog.finder import Finder
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.parsers.registry import find_parser
 from tests.support.server import serve
+from tests.support.tiny_stanza import add_character_models
 
 
 def found(language):
@@ -83,3 +85,9 @@ def test_a_failed_download_names_its_cause_and_a_filled_folder_needs_none(publis
     monkeypatch.setenv("ICDS_HOME", str(tmp_path / "new"))
     with published("es", status=403):
         assert found("es") == before
+
+
+def test_a_trained_lemmatiser_gets_its_character_models(stanza_models, tmp_path):
+    add_character_models(models := shutil.copytree(stanza_models, tmp_path / "models"), tmp_path)
+    parser = find_parser(ParserSpec(name="stanza", model=str(models)), "es", Finder()).open()
+    assert parser.parse(["El gato come un pez."])[0][0].lemmas[:3] == ["el", "gato", "comer"]
