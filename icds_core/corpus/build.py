@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,6 @@ from icds_core.corpus.formats import LeftOut
 from icds_core.corpus.reading import Piece, pieces_of, read_corpus, sample
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.parsers.registry import find_parser
-from icds_core.syntax.spelling import has_dotless_i
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ class CorpusBuild:
 
     @property
     def tokens(self) -> Tokens:
-        parser, dotless_i = self.inputs.parser, has_dotless_i(self.inputs.language)
-        key = digest(reading.STAGE_VERSION, parser and counting.stage_of(parser), dotless_i)
-        return Tokens(distinct_articles(self.index), key, dotless_i)
+        parser, language = self.inputs.parser, self.inputs.language
+        key = digest(reading.STAGE_VERSION, parser and counting.stage_of(parser), language.partition("-")[0])
+        return Tokens(distinct_articles(self.index), key, language)
 
     def summary(self) -> TextTable:
         record = self.record
@@ -157,8 +157,8 @@ def _language(settings: CorpusSettings, catalog: Catalog, pieces: list[Piece]) -
     languages = sorted(filter(None, {settings.language, *declared}))
     if len({language.partition("-")[0] for language in languages}) > 1:
         raise IcdsError(f"The corpus and --language name several languages: {', '.join(languages)}.")
-    if not languages:
-        log.warning("No --language is set, so the corpus is taken to be English.")
+    if not languages and (foreign := next(filterfalse(reading.looks_english, pieces[:: len(pieces) // 5 + 1]), None)):
+        raise IcdsError(f"{foreign.path} does not read as English. Give the corpus's --language, such as es or en.")
     return settings.language or next(iter(languages), "en")
 
 

@@ -14,8 +14,9 @@ from icds_core.base.store import LostWorkError, Store, Stored, digest
 from icds_core.base.tables import VERSION_KEY
 from icds_core.corpus.folder import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE, CountingRules
 from icds_core.corpus.formats import LeftOut
-from icds_core.syntax.labels import UNKNOWN, to_ud
+from icds_core.syntax.labels import UNKNOWN, to_ud, with_plain_prepositions
 from icds_core.syntax.parsers.base import TreeSource
+from icds_core.syntax.spelling import has_dotless_i
 from icds_core.syntax.tokens import LEMMA, NO_LEMMA, TOKENS_FILE, Parser, Sentence, for_lower_casing, token_table
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
@@ -108,10 +109,11 @@ def parse_articles(
     return found, missing.height
 
 
-def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.DataFrame:
+def count_triples(tokens: pl.DataFrame, rules: CountingRules, language: str, left_out: LeftOut) -> pl.DataFrame:
     """`tokens` has a column `times`: how often the corpus holds the word's article."""
     up, relation, times = pl.col("up"), pl.col("relation"), pl.col("times")
-    words = to_ud(tokens).with_columns(word=LEMMA)
+    words = to_ud(for_lower_casing(tokens, dotless_i=has_dotless_i(language)))
+    words = with_plain_prepositions(words, language).with_columns(word=LEMMA)
     links = words.select(
         "relation",
         times,
@@ -141,12 +143,12 @@ def count_triples(tokens: pl.DataFrame, rules: CountingRules, left_out: LeftOut)
     return links.group_by(TRIPLE).agg(count=times.sum()).cast(COUNTS).sort(TRIPLE)
 
 
-def _count(rules: CountingRules, dotless_i: bool, store: Store, part: tuple[str, pl.DataFrame]) -> None:
+def _count(rules: CountingRules, language: str, store: Store, part: tuple[str, pl.DataFrame]) -> None:
     key, articles = part
     tokens = rows_of(by_file(articles), store).join(
         articles.select("article", "times"), on="article", maintain_order="left"
     )
-    counts = count_triples(for_lower_casing(tokens, dotless_i=dotless_i), rules, left_out := Counter[str]())
+    counts = count_triples(tokens, rules, language, left_out := Counter[str]())
     with store.put(STAGE, key) as stored:
         counts.write_parquet(stored.folder / _FILE, row_group_size=ROWS_PER_GROUP)
         tokens.group_by(word="form").agg(count=pl.col("times").sum()).write_parquet(stored.folder / _WORDS_FILE)
@@ -181,7 +183,7 @@ class Tokens:
 
     articles: pl.DataFrame  # as `distinct_articles` gives them
     key: str  # stands for all that made the tokens
-    dotless_i: bool
+    language: str
 
 
 @dataclass(frozen=True)
@@ -211,7 +213,7 @@ def count_corpus(corpus: Tokens, rules: CountingRules, store: Store, executor: E
         for part in in_jobs(corpus.articles, WORDS_PER_JOB)
     }
     missing = {key: part for key, part in parts.items() if store.get(STAGE, key) is None}
-    job = Job("Counting", partial(_count, rules, corpus.dotless_i, store), unit="words", memory_bytes=MEMORY_BYTES)
+    job = Job("Counting", partial(_count, rules, corpus.language, store), unit="words", memory_bytes=MEMORY_BYTES)
     executor.map(job, iter(missing.items()), [int(part["words"].sum()) for part in missing.values()])
     partials, key = [store.require(STAGE, key) for key in parts], digest(list(parts))
     for each in partials:

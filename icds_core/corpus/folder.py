@@ -302,9 +302,10 @@ _SPACY = ParserSpec(name="spacy")
 
 
 def default_corpus(language: str, finder: Finder) -> Corpus:
-    """The sample's counts where a mirror has them, and otherwise as much of Wikipedia, counted here once."""
+    """For English, the sample's counts where a mirror has them. Otherwise as much of Wikipedia, counted here once."""
     name = f"wikipedia-{language.partition('-')[0]}-40m"
-    if name not in (finder.saved or ()):
+    # A stored system of another language may rest on the sample too.
+    if name not in (finder.saved or ()) and (language.partition("-")[0] == "en" or finder.is_stored):
         with suppress(UnavailableError):
             return find_corpus(SAMPLE, finder)
         if finder.is_stored:  # its scores would name the other, had they rested on it

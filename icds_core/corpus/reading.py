@@ -150,6 +150,19 @@ def _articles(piece: Piece, left_out: LeftOut) -> Iterator[Article]:
     return (read_json_lines if piece.format == "jsonl" else read_doc_elements)(piece.path, lines, left_out)
 
 
+def looks_english(piece: Piece) -> bool:
+    """Whether half of the distinct words at its start are on wordfreq's English list."""
+    from wordfreq import get_frequency_dict
+
+    if piece.format == "conllu":
+        texts = (line.split()[1] for line in lines_of(piece.path, piece.encoding) if re.match(r"\d+\t\S", line))
+    else:
+        texts = (article.text for article in _articles(piece, Counter()))
+    words = (found[0] for text in texts for found in re.finditer(r"[^\W\d_]+", text.lower()))
+    distinct = set(islice(words, 2_000))
+    return 2 * len(distinct & get_frequency_dict("en", "small").keys()) >= len(distinct)
+
+
 def _text_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     rows: list[tuple[str, str | None, int, str]] = []
     words = 0

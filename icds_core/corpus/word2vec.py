@@ -18,6 +18,7 @@ from icds_core.base.progress import log
 from icds_core.base.store import Store, digest, package_versions
 from icds_core.corpus.counting import WORDS_PER_JOB, Tokens, by_file, in_jobs, rows_of
 from icds_core.corpus.folder import VECTORS_FILE, CorpusSettings, earlier_vectors
+from icds_core.syntax.spelling import has_dotless_i
 from icds_core.syntax.tokens import LEMMA, for_lower_casing
 from icds_core.vectors.table import alike_note
 
@@ -32,7 +33,7 @@ def _write_lemmas(corpus: Tokens, store: Store, target: Path) -> None:
     """A sentence a line, without punctuation."""
     with target.open("wb") as stream:
         for job in in_jobs(corpus.articles, WORDS_PER_JOB):
-            tokens = for_lower_casing(rows_of(by_file(job), store), dotless_i=corpus.dotless_i)
+            tokens = for_lower_casing(rows_of(by_file(job), store), dotless_i=has_dotless_i(corpus.language))
             tokens = tokens.with_columns(sentence=(pl.col("id") == 1).cum_sum())
             sentences = (
                 tokens.filter(pl.col("pos").ne_missing("PUNCT"))

@@ -156,7 +156,7 @@ class PreferenceEncoding:
             return _dense(
                 unit(preferences.space.vectors([(preferences.slots.as_lemma(form), "") for form in words.forms]))
             )
-        parsed, text = link_words(words.parses, dotless_i=preferences.slots.dotless_i)
+        parsed, text = link_words(words.parses, preferences.slots.language)
         places = _places_among(parsed, words)
         lexical = np.array([text.tags[place] is not None for place in places], bool)
         wanted = np.flatnonzero(lexical if words.wanted is None else lexical & words.wanted)

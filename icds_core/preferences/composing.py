@@ -14,8 +14,9 @@ from icds_core.corpus.folder import LEXICAL
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING
 from icds_core.preferences.spaces import Rows, Space, lengths, place_rows, scale_rows
-from icds_core.syntax.labels import to_ud
+from icds_core.syntax.labels import to_ud, with_plain_prepositions
 from icds_core.syntax.phrases import POS_OF, RELATION_OF, Phrase
+from icds_core.syntax.spelling import has_dotless_i
 from icds_core.syntax.tokens import LEMMA, for_lower_casing, tokens_of
 from icds_core.syntax.trees import Words
 
@@ -36,15 +37,17 @@ class Linked:
     links: pl.DataFrame  # `relation`, `head` and `dependent`, where a word is its number in the batch
 
 
-def link_words(parses: pl.DataFrame, *, dotless_i: bool = False) -> tuple[Words, Linked]:
+def link_words(parses: pl.DataFrame, language: str | None = None) -> tuple[Words, Linked]:
     """In "a tree that shades the house", the tree is taken for the subject of "shades"."""
     words, tokens = tokens_of(parses)
     if tokens.height and not tokens["pos"].is_in(_UNIVERSAL_TAGS).any():
         raise IcdsError("A preference model needs each word's universal part-of-speech tag, and the trees have none.")
-    tokens = for_lower_casing(tokens, dotless_i=dotless_i)
+    tokens = for_lower_casing(tokens, dotless_i=has_dotless_i(language))
     up, relation, lexical = pl.col("up"), pl.col("relation"), pl.col("pos").is_in(LEXICAL).fill_null(False)
     tokens = to_ud(tokens.with_columns(relative=relation.is_in(_RELATIVE_CLAUSES).fill_null(False)))
-    tokens = tokens.with_columns(word=LEMMA, row=pl.int_range(pl.len()), lexical=lexical)
+    tokens = with_plain_prepositions(tokens, language).with_columns(
+        word=LEMMA, row=pl.int_range(pl.len()), lexical=lexical
+    )
     # Where a predicate has taken its copula's place, it heads the clause.
     clauses = tokens.filter("relative").select(clause=pl.when(relation == "cop").then(up).otherwise("row"))["clause"]
     stands_in = pl.col("word").is_in(_RELATIVE_PRONOUNS) & up.is_in(clauses.implode()) & ~lexical

@@ -28,11 +28,11 @@ from icds_core.preferences.spaces import (
     weighted_sums,
     write_explicit_space,
 )
-from icds_core.syntax.spelling import has_dotless_i
+from icds_core.syntax.labels import plain_relations
 from icds_core.vectors.table import open_table
 
 INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 _SMALLEST_ROW = 50  # values, whose memory two arrays take however short they are
 
 
@@ -161,7 +161,7 @@ class PreferenceModel:
 
     @property
     def index_key(self) -> str:
-        return digest(STAGE_VERSION, self.corpus.counts.checksum, self.floors)
+        return digest(STAGE_VERSION, self.corpus.counts.checksum, self.floors, plain_relations(self.corpus.language))
 
     @property
     def space_key(self) -> str:
@@ -170,7 +170,7 @@ class PreferenceModel:
     def slots(self, store: Store) -> Slots:
         stored = store.require(INDEX_STAGE, self.index_key)
         relations, total = stored.facts["relations"], stored.facts["total"]
-        return Slots(self.corpus.name, stored.folder, relations, total, has_dotless_i(self.corpus.language))
+        return Slots(self.corpus.name, stored.folder, relations, total, self.corpus.language)
 
     def open(self, store: Store) -> Preferences:
         """After `prepare`."""
@@ -183,7 +183,8 @@ class PreferenceModel:
 
 def _write_index(store: Store, model: PreferenceModel) -> None:
     with store.put(INDEX_STAGE, model.index_key) as stored:
-        stored.facts = write_index(local_path(model.corpus.counts.path), stored.folder, **model.floors)
+        counts = local_path(model.corpus.counts.path)
+        stored.facts = write_index(counts, stored.folder, model.corpus.language, **model.floors)
 
 
 def _write_space(store: Store, model: PreferenceModel) -> None:

@@ -19,7 +19,8 @@ from numpy.typing import ArrayLike, NDArray
 from icds_core.base.arrays import Ints, places_in, runs_of
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import LEXICAL, batches_of
-from icds_core.syntax.spelling import fold_case
+from icds_core.syntax.labels import with_plain_prepositions
+from icds_core.syntax.spelling import fold_case, has_dotless_i
 
 HEAD, DEPENDENT = 0, 1  # the side that a slot's own word is on
 SIDES = ("head", "dependent")
@@ -67,10 +68,10 @@ class Slots:
     folder: Path
     relations: list[str]
     total: int  # twice the dependencies, since each gives a context to both its words
-    dotless_i: bool = False  # by the corpus's language
+    language: str | None = None  # the corpus's
 
     def as_lemma(self, word: str) -> str:
-        return fold_case(word, dotless_i=self.dotless_i)
+        return fold_case(word, dotless_i=has_dotless_i(self.language))
 
     @cached_property
     def words(self) -> pl.DataFrame:
@@ -132,14 +133,15 @@ class Slots:
         return Entries(np.repeat(np.arange(len(slots)), sizes), fillers[places].astype(np.int64), counts[places])
 
 
-def write_index(counts: Path, folder: Path, *, min_word: int, min_triple: int) -> dict[str, Any]:
+def write_index(counts: Path, folder: Path, language: str | None, *, min_word: int, min_triple: int) -> dict[str, Any]:
     """Fills the folder, and returns the facts that go with it."""
     left_out = Counter[str]()
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as name:
         scratch, batches = Path(name), []
         for number, batch in enumerate(_lexical(counts, left_out)):  # checking is slow, and they are read twice
             batches.append(scratch / f"batch{number}")
-            batch.write_parquet(batches[-1], compression="lz4", statistics=False)
+            # Counts of an earlier release, or made elsewhere, may have `obl:del` beside `obl:de`.
+            with_plain_prepositions(batch, language).write_parquet(batches[-1], compression="lz4", statistics=False)
         words, relations = _vocabulary(map(_read, batches))
         total = int(words["total"].sum())
         left_out[f"words in fewer than {min_word} dependencies"] = int((words["total"] < min_word).sum())

@@ -4,6 +4,8 @@ spaCy's English models use another scheme, in which prepositions and copulas are
 that scheme into UD or applies to both, so a corpus never needs to say which one it uses. Its German models use a third.
 """
 
+from functools import cache
+
 import polars as pl
 
 from icds_core.syntax.tokens import LEMMA
@@ -46,6 +48,59 @@ _TIGER_RENAMED = {
 }
 _TIGER_MODIFIERS = ("mo", "mnr", "op", "pg", "cvc")
 _TIGER_NOMINALS = ("NOUN", "PROPN", "PRON", "NUM", "X")
+
+
+def _fused(stem: str, endings: str) -> str:
+    return " ".join(stem + ending for ending in endings.split())
+
+
+_PT_DEMONSTRATIVES = "aquele aquela aqueles aquelas aquilo"
+_PT = (
+    f"o a os as um uma uns umas este esta estes estas isto esse essa esses essas isso {_PT_DEMONSTRATIVES} outro outra"
+)
+_GL = "o a os as un unha uns unhas este esta estes estas ese esa eses esas aquel aquela aqueles aquelas outro outra"
+_IT = "l llo lla i gli lle ll' ll’"
+# By language, the forms in which a preposition is fused with an article. Stanza and UD split them, and spaCy does not.
+_FUSED = {
+    "ca": {"a": "al als", "de": "del dels d' d’", "per": "pel pels"},
+    "de": {
+        **{"an": "am ans", "bei": "beim", "in": "im ins", "von": "vom", "zu": "zum zur"},
+        **{plain: _fused(plain, "s m") for plain in "auf durch für hinter über um unter vor".split()},
+    },
+    "es": {"a": "al", "de": "del"},
+    "fr": {"à": "au aux auquel auxquels auxquelles", "de": "du des duquel desquels desquelles d' d’"},
+    "gl": {
+        **{"a": "ao aos á ás ó ós", "con": "co coa cos coas cun cunha", "por": "polo pola polos polas"},
+        **{"de": _fused("d", _GL), "en": _fused("n", _GL)},
+    },
+    "it": {
+        **{"a": f"ad {_fused('a', _IT)}", "con": "col coi", "da": _fused("da", _IT)},
+        **{"di": f"d' d’ {_fused('de', _IT)}", "in": _fused("ne", _IT), "su": _fused("su", _IT)},
+    },
+    "pt": {
+        **{"a": f"ao aos à às {_PT_DEMONSTRATIVES.replace('aq', 'àq')}", "para": "pro pra pros pras"},
+        **{"de": _fused("d", _PT), "em": _fused("n", _PT), "por": "pelo pela pelos pelas"},
+    },
+}
+
+
+@cache
+def plain_relations(language: str | None) -> dict[str, str]:
+    """Such as `obl:de` for `obl:del`. It takes the language, since Portuguese `da` is fused and Italian `da` is not."""
+    fused = _FUSED.get((language or "").partition("-")[0], {})
+    return {
+        f"{kind}:{form}": f"{kind}:{plain}"
+        for plain, forms in fused.items()
+        for form in (*forms.split(), f"{plain} il")  # spaCy's lemma of "dell'" is "di il"
+        for kind in ("obl", "nmod")
+    }
+
+
+def with_plain_prepositions(table: pl.DataFrame, language: str | None) -> pl.DataFrame:
+    """Of tokens or of counts: one `relation` for each preposition."""
+    plain = plain_relations(language)
+    return table.with_columns(pl.col("relation").replace(plain)) if plain else table
+
 
 _row, _up, _label, _marker, _pos, _heir = map(pl.col, ("row", "up", "relation", "marker", "pos", "heir"))
 

@@ -1,12 +1,13 @@
 """The role of each word in its sentence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numba import njit
 
 from icds_core.base.arrays import Ints, Mask, offsets_of
+from icds_core.syntax.labels import plain_relations
 from icds_core.syntax.tokens import LEMMA
 
 
@@ -21,12 +22,8 @@ class Grammar:
     contrasts: str = ""  # the conjunctions that end a negation
     degrees: str = ""  # words that hand their negator on to their head: "no longer works"
     asides: str = ""  # prepositions, perhaps with their noun, that keep a negation within their phrase
-    contractions: tuple[tuple[str, str], ...] = ()  # of a preposition and an article, with that preposition
     passive: tuple[str, str] | None = None  # the auxiliary and the agent's preposition, if its parsers mark neither
-
-
-def _contractions(**contracted: str) -> tuple[tuple[str, str], ...]:
-    return tuple((form, plain) for plain, forms in contracted.items() for form in forms.split())
+    language: str = ""
 
 
 GRAMMARS = {
@@ -49,7 +46,6 @@ GRAMMARS = {
         contrasts="sondern aber",
         degrees="mehr länger immer einmal wieder alle jeder viele",
         asides="mit für aus",
-        contractions=_contractions(an="am ans", von="vom", zu="zum zur", bei="beim", auf="aufs", **{"in": "im ins"}),
     ),
     "nl": Grammar(
         negators="niet geen nooit niemand niets nergens noch zonder nauwelijks",
@@ -67,7 +63,6 @@ GRAMMARS = {
         alternatives="ou ni",
         contrasts="mais",
         degrees="plus encore toujours même",
-        contractions=_contractions(à="au aux", de="du des"),
     ),
     "it": Grammar(
         negators="non mai niente nulla nessuno nessun nessuna né senza",
@@ -76,11 +71,6 @@ GRAMMARS = {
         alternatives="o né",
         contrasts="ma bensì",
         degrees="più ancora sempre tutti",
-        contractions=tuple(
-            (stem + ending, plain)
-            for plain, stem in {"a": "a", "di": "de", "da": "da", "in": "ne", "su": "su"}.items()
-            for ending in ("l", "llo", "lla", "i", "gli", "lle")
-        ),
     ),
     "es": Grammar(
         negators="no nunca jamás nada nadie ninguno ningún ninguna ni tampoco sin",
@@ -89,7 +79,6 @@ GRAMMARS = {
         alternatives="o u ni",
         contrasts="sino pero",
         degrees="más siempre siquiera todos",
-        contractions=_contractions(a="al", de="del"),
         passive=("ser", "por"),
     ),
     "pt": Grammar(
@@ -99,15 +88,13 @@ GRAMMARS = {
         alternatives="ou nem",
         contrasts="mas",
         degrees="mais sempre sequer todos",
-        contractions=_contractions(
-            a="ao aos à às", de="do dos da das", em="no nos na nas num numa", por="pelo pelos pela pelas"
-        ),
     ),
 }
 
 
 def grammar_of(language: str) -> Grammar:
-    return GRAMMARS.get(language.partition("-")[0], Grammar())
+    code = language.partition("-")[0]
+    return replace(GRAMMARS.get(code, Grammar()), language=code)
 
 
 AGENT, PATIENT, PREDICATE, OBLIQUE, OTHER = "agent", "patient", "predicate", "oblique", "other"
@@ -181,9 +168,9 @@ def _with_passives(tokens: pl.DataFrame, auxiliary: str, by: str) -> pl.DataFram
 
 
 def _role_of(label: str, grammar: Grammar) -> str | None:
-    kind, _, marker = label.partition(":")
+    kind, _, marker = plain_relations(grammar.language).get(label, label).partition(":")
     if kind in ("obl", "iobj") or (kind == "nmod" and marker not in ("", "poss")):
-        marker = grammar.dative if kind == "iobj" else dict(grammar.contractions).get(marker, marker)
+        marker = grammar.dative if kind == "iobj" else marker
         return f"{OBLIQUE}:{marker}" if marker else OBLIQUE
     return {"nsubj": AGENT, "obj": PATIENT, "xcomp": PATIENT}.get(label)
 

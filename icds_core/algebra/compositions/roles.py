@@ -11,6 +11,7 @@ from icds_core.algebra.kernel import Terms, compile_groups
 from icds_core.algebra.similarity import RoleOptions
 from icds_core.algebra.words import EmbeddedWords, WordShares, shares_by_text
 from icds_core.base.arrays import Floats, Ints, Mask, VectorTable, offsets_of, on_host
+from icds_core.base.errors import IcdsError
 from icds_core.base.progress import log
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import read_antonyms
@@ -58,9 +59,10 @@ class RoleBinding(OfWords):
 
     def for_language(self, language: str, finder: Finder) -> Self:
         options, found = self.options, replace(self, language=language.partition("-")[0])
-        if options.negation != "none" and not found.grammar.negators:
-            log.warning(
-                "`roles` knows no negators of the language %s, and sees no negation. Give `negators`.", language
+        if options.negation != "none" and not found.grammar.negators and not finder.is_stored:
+            raise IcdsError(
+                f"`roles` knows no negators of the language {language}. "
+                "List them, as in {name: roles, negators: [WORD, WORD]}, or write {name: roles, negation: none}."
             )
         if options.negation in ("none", "negators"):
             return found

@@ -121,11 +121,13 @@ def test_options_are_swept_labelled_and_found_again(cli):
     assert found.encode(TEXTS) == pytest.approx(encoder(rho=0.5).encode(TEXTS))
 
 
-def test_a_language_without_negators_or_antonyms_is_told_of(caplog):
+def test_a_language_without_negators_is_refused_until_they_are_listed(caplog):
+    with pytest.raises(IcdsError, match=r"knows no negators of the language fi.*negation: none"):
+        encoder(language="fi", negation="verbs")
+    assert encoder(language="fi", negation="none", rho=1).similarity(TEXTS[0], TEXTS[3]) == pytest.approx(1)
     with caplog.at_level(logging.WARNING, "icds"):
-        unaware = encoder(language="fi", negation="verbs", rho=1)
-    assert "knows no negators of the language fi" in caplog.text and "sees none in the language fi" in caplog.text
-    assert unaware.similarity(TEXTS[0], TEXTS[3]) == pytest.approx(1)
+        encoder(language="fi", negation="verbs", negators="ei")
+    assert "sees none in the language fi" in caplog.text
     assert encoder(language="fi", negators="Never", rho=1).similarity(TEXTS[0], TEXTS[3]) == pytest.approx(-1)
 
 

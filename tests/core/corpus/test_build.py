@@ -7,11 +7,24 @@ import pytest
 
 import icds_core
 from icds_core.base.errors import IcdsError
+from icds_core.catalog.finder import Finder
 from icds_core.corpus import counting
+from icds_core.corpus.folder import COUNTS, SAMPLE, default_corpus
 from icds_core.syntax.parsers.spacy import SpacyParser
 from tests.support import spanish, toys
 from tests.support.commands import CHECKOUT
-from tests.support.corpora import CLAUSES, Watcher, build, clauses, counts_table, dump, page, triples, write_clauses
+from tests.support.corpora import (
+    CLAUSES,
+    Watcher,
+    build,
+    clauses,
+    conllu,
+    counts_table,
+    dump,
+    page,
+    triples,
+    write_clauses,
+)
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -161,3 +174,59 @@ def test_a_turkish_corpus_is_lower_cased_as_turkish(cli):
     build(write_clauses(clauses={"IRMAK akar İZMİR": 1}), language="tr")
     assert triples() == {("akar", "nsubj", "ırmak"): 1, ("akar", "obj", "izmir"): 1}
     assert "ırmak/NOUN" in cli("corpus", "expects", "IRMAK", "nsubj", "--corpus", "corpus")
+
+
+def with_prepositions(forms):
+    return conllu(*(f"sale/salir/VERB/0/root {form}/{form}/ADP/3/case río/río/NOUN/1/obl" for form in forms.split()))
+
+
+@pytest.mark.parametrize(
+    ("language", "forms", "expected"),
+    [
+        ("es", "de del Del a al", {"de": 3, "a": 2}),
+        ("pt-br", "de do da daquela em no na numa nesta à pelo", {"de": 4, "em": 5, "a": 1, "por": 1}),
+        ("gl", "do dunha no coa ó", {"de": 2, "en": 1, "con": 1, "a": 1}),
+        ("ca", "dels als pel", {"de": 1, "a": 1, "per": 1}),
+        ("fr", "du des d' au aux", {"de": 3, "à": 2}),
+        ("it", "da dal del dell' nella ad", {"da": 2, "di": 2, "in": 1, "a": 1}),
+        ("de", "im ins zur übers um", {"in": 2, "zu": 1, "über": 1, "um": 1}),
+        ("pl", "do na", {"do": 1, "na": 1}),
+    ],
+)
+def test_a_preposition_is_one_relation_with_or_without_its_article(language, forms, expected):
+    Path("trees.conllu").write_text(with_prepositions(forms), "utf-8")
+    build("trees.conllu", language=language)
+    assert triples() == {("salir", f"obl:{plain}", "río"): count for plain, count in expected.items()}
+
+
+def test_earlier_counts_and_a_sentence_meet_in_the_plain_preposition():
+    rows = [("salir", "obl:del", "río", 2), ("salir", "obl:de", "río", 1), ("salir", "obl:en", "tren", 9)]
+    counts = pl.DataFrame([(v, "VERB", r, n, "NOUN", count) for v, r, n, count in rows], COUNTS, orient="row")
+    Path("trees.conllu").write_text(with_prepositions("de del"), "utf-8")
+
+    def encoded(name, table):
+        table.write_parquet(name, metadata={"icds_language": "es"})
+        embedder = {"name": "explicit-2021", "corpus": name, "context": "both"}
+        encoder = icds_core.Encoder(embedder=embedder, parser="trees.conllu", composition="sum", language="es")
+        return encoder.similarity("sale de río", "sale del río"), encoder.encode(["sale del río"]).shape
+
+    plain = counts.with_columns(pl.col("relation").replace("obl:del", "obl:de"))
+    (similarity, shape), (_, plain_shape) = encoded("old.parquet", counts), encoded("new.parquet", plain)
+    assert (similarity, shape) == (pytest.approx(1), plain_shape)
+
+
+def test_a_corpus_with_no_language_must_read_as_english(caplog):
+    assert build(write_clauses()).record["language"] == "en"
+    assert not caplog.text
+    Path("textos.txt").write_text("\n".join(spanish.TEXTS), "utf-8")
+    Path("arboles.conllu").write_text(spanish.conllu(), "utf-8")
+    for name in ("textos.txt", "arboles.conllu"):
+        with pytest.raises(IcdsError, match=f"{name} does not read as English.*--language"):
+            build("toy.conllu", name, out="other")
+
+
+@pytest.mark.outside
+def test_the_english_sample_is_no_default_for_another_language():
+    assert default_corpus("en-gb", Finder(may_download=False)).name == SAMPLE
+    assert default_corpus("es", Finder(may_download=False)).name == "wikipedia-es-40m"
+    assert default_corpus("es", Finder(is_stored=True)).name == SAMPLE  # as earlier scores and saved systems have it

@@ -283,7 +283,9 @@ def test_no_sentence_is_left_with_a_hole(markup, kept):
     first, last = "Owls hunt voles by night.", "Cats hunt mice by day."
     ((_, text),), left_out = read(written(dump(page("Owl", f"{first} {markup} {last}"))))
     assert text.split() == f"{first} {kept} {last}".split()
-    assert bool(left_out["sentences with a template or formula that cannot be read"]) == (not kept and "Main" not in markup)
+    assert bool(left_out["sentences with a template or formula that cannot be read"]) == (
+        not kept and "Main" not in markup
+    )
 
 
 def test_the_hubs_lists_and_headings_are_no_prose_in_any_script():
