@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from icds_core.base.settings import Settings
+from icds_core.algebra.compositions.base import Composition
+from icds_core.algebra.similarity import Similarity
 from icds_core.evaluation.grid import Cell
 from icds_core.preferences.settings import CHOSEN_ON, PRESETS
 from icds_core.results.caveats import PARTLY_TUNED, TUNED
 from icds_core.systems.spec import PRESET_SYSTEMS, PRESETS_CHOSEN_ON
-from icds_core.transforms.base import Method
+from icds_core.transforms.base import Transform
+from icds_core.transforms.registry import TransformSpec, spelled_out
 
 _SEMEVAL = ("sts2012", "sts2013", "sts2014", "sts2015", "sts2015-headlines", "sts2016", "sts2017", "sts2017-en")
 # The other sets that were drawn from one of those, or that it was drawn from.
@@ -22,6 +25,8 @@ _SHARE_PAIRS = {
 
 def tuning_of(cell: Cell) -> str | None:
     """For the column `selection`. The settings count, however the user wrote them and whichever model has them."""
+    if cell.spec is None:  # imported
+        return None
     if cell.parts:
         return PARTLY_TUNED if any(map(tuning_of, cell.parts)) else None
     names = {cell.dataset.name.partition("(")[0], *(each.name for each in cell.dataset.files.values())}
@@ -35,24 +40,26 @@ def tuning_of(cell: Cell) -> str | None:
 
 
 def _has_preset(cell: Cell, name: str) -> bool:
-    preset, recipe, stop_list = PRESET_SYSTEMS[name], cell.recipe, cell.embedder.stop_list
-    embedder, transform = preset["embedders"], recipe.transform
+    preset, stop_list = PRESET_SYSTEMS[name], cell.embedder.stop_list
+    embedder = preset["embedders"]
     if isinstance(embedder, Mapping) and embedder.get("stopwords") != (stop_list and stop_list.name):
         return False
     parts = {
-        "transforms": (transform.name, transform.method) if transform else (None, None),
-        "compositions": (recipe.composition.name, recipe.composition.options),
-        "similarities": (cell.similarity.name, cell.similarity.options),
+        "transforms": cell.recipe.transform,
+        "compositions": cell.recipe.composition,
+        "similarities": cell.similarity,
     }
-    return all(_is_as_written(preset[axis], *part) for axis, part in parts.items() if axis in preset)
+    return all(_is_as_written(part, preset[axis]) for axis, part in parts.items() if axis in preset)
 
 
-def _is_as_written(written: str | Mapping[str, Any], name: str | None, options: Settings | None) -> bool:
+def _is_as_written(part: Transform | Composition | Similarity | None, written: str | Mapping[str, Any]) -> bool:
     given = {"name": written} if isinstance(written, str) else dict(written)
-    if given.pop("name") != name:
+    if part is None or part.name != given.pop("name"):
         return False
-    wanted = options and type(options)(**given)
-    return options == (wanted.completed() if isinstance(wanted, Method) else wanted)
+    if isinstance(part, Transform):
+        spec, wanted = TransformSpec(name=part.name), replace(part, method=type(part.method)(**given).completed())
+        return spelled_out(spec, part) == spelled_out(spec, wanted)
+    return part.options is None or part.options == type(part.options)(**given)
 
 
 def _has_preferences(cell: Cell, name: str) -> bool:

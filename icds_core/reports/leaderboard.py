@@ -13,7 +13,7 @@ from icds_core.reports.answer import Answer
 from icds_core.reports.effects import Change
 from icds_core.reports.paper_table import AXIS_TITLES, WILLIAMS, WILLIAMS_NOTE
 from icds_core.reports.ranking import Entrant, Mark, is_chosen
-from icds_core.results.caveats import CAVEAT_COLUMNS, caveat_legend, caveat_mark, caveat_words, figure_of
+from icds_core.results.caveats import CAVEAT_COLUMNS, caveat_legend, caveat_mark, caveat_words, figure_of, with_caveat
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import BY_SUBSET, embedder_label, having, interval_notes, on_different_pairs
 from icds_core.results.tables import Row
@@ -68,14 +68,10 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
         if top is None or rank <= top or is_chosen(row) or row["embedder_label"] not in embedders:
             role = "(control)" if row["is_control"] else "(chosen)"
             remarks = [f"(+{len(entrant.ids) - 1})"] * (len(entrant.ids) > 1) + [role] * is_chosen(row)
-            score = as_figure(row["value"]) + _MARKS.get(entrant.mark, " " * is_marked)
+            score = with_caveat(as_figure(row["value"]) + _MARKS.get(entrant.mark, ""), row)
+            score += " " * (is_marked and entrant.mark not in _MARKS)
             name, interval = " ".join([answer.name(row), *remarks]), as_interval(row["ci_low"], row["ci_high"])
-            figures = [
-                caveat_mark(row),
-                interval,
-                williams_of(entrant),
-                *(beside(each, row) for each in others.values()),
-            ]
+            figures = [interval, williams_of(entrant), *(beside(each, row) for each in others.values())]
             rows.append([str(rank), name, score, *figures, f"{row['n']:,}", row["config_id"][:8]])
             shown.append(row["config_id"])
         embedders.add(row["embedder_label"])
@@ -100,14 +96,13 @@ def leaderboard(answer: Answer, scores: pl.DataFrame, top: int | None) -> TextTa
     name = first["dataset"] + ("" if first["subset"] == POOLED else f", subset {first['subset']}")
     table = TextTable(
         f"{name}: {plural(first['n'], counted_by(main))}" if one_n else name,
-        ["#", "system", column_title(main), "caveat", "95% interval", WILLIAMS, *titles, "n", "id"],
+        ["#", "system", column_title(main), "95% interval", WILLIAMS, *titles, "n", "id"],
         rows,
         [*filter(None, notes), *(_gap_notes(answer.rows) if first["subset"] == POOLED else ()), *_flags(scores, shown)],
         expendable=("harmonic",) * (main != "harmonic_mean") + ("id",) * (len(others) > 2),
         lead=[*answer.sentences(), *filter(None, [answer.what_mattered()])] if first["subset"] == POOLED else [],
     )
-    unused = [name for name in ("caveat", WILLIAMS) if not any(row[table.columns.index(name)] for row in rows)]
-    return table.without(*unused, *["n"] * one_n)
+    return table.without(*[WILLIAMS] * all(each.williams is None for each in entrants), *["n"] * one_n)
 
 
 def change_cells(each: Change) -> list[str]:

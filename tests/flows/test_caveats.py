@@ -1,22 +1,28 @@
 """A score shows what it rests on, wherever it is shown."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 
 import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
+from icds_core.base.settings import as_list
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
+from icds_core.preferences.settings import PRESETS
 from icds_core.reports.formats import as_latex, as_markdown
+from icds_core.results.caveats import PARTLY_TUNED, TUNED
 from icds_core.run import evaluate
+from icds_core.systems.spec import PRESET_SYSTEMS, PRESETS_CHOSEN_ON
 from tests.support import browser, toys
-from tests.support.commands import table
+from tests.support.commands import CHECKOUT, table
 
 KNOWN, OTHERS = [f"k{letter}" for letter in "abcdefgh"], [f"u{letter}" for letter in "abcdefgh"]
 BOTH = ["full.txt", "thin.txt"]
@@ -74,7 +80,7 @@ def test_a_thin_score_has_its_share_beside_it_and_is_not_the_best(thin, cli):
     )
     full, few = (table("scores").filter(subset="all", metric="pearson", embedder=name) for name in BOTH)
     assert few["value"][0] == pytest.approx(1) and full["value"][0] < 0.9
-    assert "full.txt scores Pearson" in said and "thin.txt is left aside" in said and "1.0000 25% known" in said
+    assert "full.txt scores Pearson" in said and "thin.txt is left aside" in said and f"1.0000 {THIN}" in said
     assert few["note"][0].startswith("the embedder knows 25% of the tokens") and "knows" not in full["note"][0]
     assert f"1.0000 {THIN}" in flat(cli("results"))
     markdown, latex = (cli("results", "--format", form) for form in ("markdown", "latex"))
@@ -110,7 +116,7 @@ def test_where_every_system_is_thin_none_is_the_best(thin, cli):
     )
     ((board,), _) = outcome.leaderboards(top=None, subsets=False)
     assert board.lead[0].startswith("No system is named the best") and outcome.answers[0].best is None
-    assert as_markdown(board, section=True).count("| 25% known |") == len(board.rows)  # as the dashboard has it
+    assert as_markdown(board, section=True).count(f" {THIN} |") == len(board.rows)  # as the dashboard has it
     assert "**" not in cli("results", "--format", "markdown")
     cli("report")
     assert "No system is named the best" in Path("results/report.html").read_text()
@@ -179,7 +185,7 @@ def test_no_control_character_reaches_markdown_or_latex():
         assert text.replace("\n", "").isprintable()
 
 
-@pytest.mark.parametrize("options", [{"ordered": True}, {"task": "direction"}])
+@pytest.mark.parametrize("options", [{"ordered": True}, {"task": "direction", "header": True}])
 @pytest.mark.parametrize(
     ("embedder", "similarity", "is_blind"),
     [("unit.txt", "inclusion", True), ("full.txt", "inclusion", False), ("full.txt", "cosine", True)],
@@ -243,3 +249,77 @@ def test_a_lone_rater_has_no_agreement(thin):
     toys.write_pairs("rated.tsv", rows, ("rater", "word1", "word2", "score"))
     ((board,), _) = run(datasets="rated.tsv", embedders="full.txt").leaderboards(top=None, subsets=False)
     assert any(note.startswith("The raters' agreement is not known: no rater") for note in board.notes)
+
+
+def tuned(scores, *columns):
+    return set(scores.filter("is_main", subset="all").drop_nulls("selection")[*columns, "selection"].rows())
+
+
+@pytest.mark.usefixtures("mirror")
+def test_a_set_on_which_the_defaults_were_chosen_says_so(cli):
+    same = {"name": "explicit-2021", "label": "spelled", **PRESETS["explicit"]}
+    others = ["explicit-2021", {"name": "explicit", "label": "changed", "fillers": 31}]
+    settings = {"corpus": "wikipedia-sample-counts", "out": "results"}
+    sets = [{"name": "ks2014", "label": "mine"}, "ml2010", "ml2008"]
+    scores = icds_core.score(sets, embedder=["explicit", *others], **settings)
+    assert tuned(scores, "dataset", "embedder") == {("mine", "explicit", TUNED), ("ml2010", "explicit", TUNED)}
+    assert tuned(icds_core.score("ks2014", embedder=same, corpus=settings["corpus"]), "embedder") == {
+        ("spelled", TUNED)
+    }
+    shown = cli("results", "--embedder", "explicit", "--pivot", "dataset", "--format", "markdown")
+    assert shown.count(" (tuned here) |") == 5 and "| ml2010 adjectivenouns" in shown
+    boards = json.loads(re.search('id="boards">(.*?)</script>', Path("results/report.html").read_text())[1])
+    assert {each["dataset"] for each in boards if "tuned here" in each["caveat"]["labels"]} == {"mine", "ml2010"}
+    (kinds,) = ({other["name"] for other in each["others"]} for each in boards if each["dataset"] == "ml2010")
+    assert kinds == set(scores.filter(dataset="ml2010")["subset"]) - {"all"}
+
+
+def test_a_preset_is_known_by_its_settings(thin, cli):
+    """Any table will do, and a user's file stands in for the set."""
+    datasets = [{"name": "test.tsv", "label": name} for name in ("a", "b")]
+    whiten = {"name": "whiten", "weighted": True, "strength": 0.75, "alpha": 2.0, "p": "wordfreq", "fit_on": "wordfreq"}
+    toys.write_vectors("words.txt", toys.VECTORS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(PRESETS_CHOSEN_ON, "whitened", ("a",))
+        named = run(datasets=datasets, embedders="words.txt", compositions=None, preset="whitened").scores
+        transforms = [whiten, whiten | {"alpha": 1}]
+        spelled = run(
+            datasets=datasets, embedders="words.txt", transforms=transforms, compositions=["sum", "inf"]
+        ).scores
+    assert tuned(named, "dataset") == {("a", TUNED)}
+    assert tuned(spelled, "dataset", "composition") == {("a", "sum", TUNED)}
+    assert spelled.drop_nulls("selection")["options"].str.contains('"alpha": 2').all()
+
+
+def test_a_choice_and_a_tuning_do_not_displace_each_other(thin, monkeypatch):
+    monkeypatch.setitem(PRESET_SYSTEMS, "mine", {"embedders": "full.txt", "compositions": "sum"})
+    monkeypatch.setitem(PRESETS_CHOSEN_ON, "mine", ("test.tsv",))
+    both = {"datasets": ["dev.tsv", "test.tsv"], "embedders": "full.txt"}
+    run(**both, choose_on="dev.tsv")
+    assert tuned(table("scores"), "composition") == {("sum", f"chosen on dev.tsv; {TUNED}")}
+    run(**both, compositions="max", choose_on="dev.tsv")
+    run(**both, similarities="dot")
+    assert tuned(table("scores"), "composition") == {("sum", TUNED), ("max", "chosen on dev.tsv")}
+    scores = run(datasets={"name": "mean", "of": ["dev.tsv", "test.tsv"], "label": "two"}, embedders="full.txt").scores
+    assert tuned(scores, "dataset") == {("test.tsv", TUNED), ("two", PARTLY_TUNED)}
+
+
+def test_the_presets_sets_are_those_of_their_studies():
+    studies = {
+        study["name"]: {*as_list(study["choose_on"]), *([study["keep"]["dataset"]] if "keep" in study else [])}
+        for suite in ("beyond", "structure")
+        for study in yaml.safe_load((CHECKOUT / f"flows/suites/{suite}.yaml").read_text())["studies"]
+    }
+    names = {"whitened": "static vectors", "whitened-clean": "static vectors, for the seven sets"}
+    assert {name: studies[names.get(name, name)] for name in PRESET_SYSTEMS} == {
+        name: set(sets) for name, sets in PRESETS_CHOSEN_ON.items()
+    }
+
+
+def test_a_system_keeps_one_row_where_a_set_gives_it_inclusion(thin):
+    columns = [{"title": name, "dataset": name} for name in ("easy.tsv", "order")]
+    ordered = {"name": "test.tsv", "label": "order", "ordered": True}
+    grids = [{"datasets": "easy.tsv"}, {"datasets": ordered, "similarities": "inclusion"}]
+    shown = run(embedders="full.txt", grids=grids, table={"title": "T", "columns": columns}).findings[0]
+    assert [[cell is not None for cell in row] for row in shown.rows] == [[True] * 3]
+    assert "On order, `inclusion` stands in for the cosine." in shown.notes
