@@ -75,6 +75,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 def encoding_of(start: bytes, named: str | None) -> str:
     """That of the byte-order mark, or else the one that is named, or else UTF-8."""
     try:
+        "".encode(named or "utf-8")  # base64 and its like are codecs too
         usual = webencodings.Encoding(named or "utf-8", codecs.lookup(named or "utf-8"))
     except LookupError:
         raise IcdsError(f"'{named}' is not the name of an encoding.") from None

@@ -243,12 +243,12 @@ class _Sentence:
         places = sorted(each["id"] - 1 for each in inside)
         return range(places[0], places[-1] + 1) if places[-1] - places[0] + 1 == len(places) else range(0)
 
-    def swapped(self, one: range, other: range) -> Edit:
+    def swap(self, one: range, other: range) -> Edit:
         (first, second), words = sorted((one, other), key=lambda run: run.start), self.words
         runs = range(first.start), second, range(first.stop, second.start), first, range(second.stop, len(words))
         return [words[place] for run in runs for place in run]
 
-    def tagged(self, tag: str) -> list[Token]:
+    def with_tag(self, tag: str) -> list[Token]:
         return [each for each in self.tokens if each["upos"] == tag]
 
 
@@ -257,21 +257,21 @@ def _feature(token: Token, name: str) -> str | None:
 
 
 def _swapped_arguments(sentence: _Sentence, *, oblique: bool) -> Iterator[Edit]:
-    for verb in sentence.tagged("VERB"):
+    for verb in sentence.with_tag("VERB"):
         for one, other in combinations(sentence.nouns_below(verb, *_ARGUMENTS), 2):
             if ("obl" in (one["deprel"], other["deprel"])) == oblique:
-                yield sentence.swapped(sentence.phrase(one), sentence.phrase(other))
+                yield sentence.swap(sentence.phrase(one), sentence.phrase(other))
 
 
 def _swapped_adjectives(sentence: _Sentence) -> Iterator[Edit]:
-    for one, other in combinations([each for each in sentence.tagged("ADJ") if each["deprel"] == "amod"], 2):
+    for one, other in combinations([each for each in sentence.with_tag("ADJ") if each["deprel"] == "amod"], 2):
         if one["head"] != other["head"]:
-            yield sentence.swapped(*(range(each["id"] - 1, each["id"]) for each in (one, other)))
+            yield sentence.swap(*(range(each["id"] - 1, each["id"]) for each in (one, other)))
 
 
 def _passives(sentence: _Sentence, participles: Mapping[str, str]) -> Iterator[Edit]:
     words = sentence.words
-    for verb in sentence.tagged("VERB"):
+    for verb in sentence.with_tag("VERB"):
         subjects, objects = sentence.nouns_below(verb, "nsubj"), sentence.nouns_below(verb, "obj")
         participle = participles.get(verb["lemma"], verb["form"] if verb["form"].endswith("ed") else None)
         if not (subjects and objects and participle) or verb["lemma"] == "have" or sentence.below(verb, "conj"):
@@ -287,24 +287,24 @@ def _passives(sentence: _Sentence, participles: Mapping[str, str]) -> Iterator[E
             yield [*before, be, participle, "by", *words[agent.start : agent.stop], *words[patient.stop :]]
 
 
-def _fronted(sentence: _Sentence) -> Iterator[Edit]:
+def _frontings(sentence: _Sentence) -> Iterator[Edit]:
     words = sentence.words
-    for verb in sentence.tagged("VERB"):
+    for verb in sentence.with_tag("VERB"):
         for oblique in sentence.nouns_below(verb, "obl") if verb["head"] == 0 else ():
             if (run := sentence.phrase(oblique, ())).start >= verb["id"]:
                 yield [*words[run.start : run.stop], ",", *words[: run.start], *words[run.stop :]]
 
 
 def _swapped_conjuncts(sentence: _Sentence) -> Iterator[Edit]:
-    for first in (each for tag in (*_NOUNS, "ADJ") for each in sentence.tagged(tag)):
+    for first in (each for tag in (*_NOUNS, "ADJ") for each in sentence.with_tag(tag)):
         conjuncts = [] if sentence.below(first, "cop") else sentence.below(first, "conj")
         if len(conjuncts) == 1 and conjuncts[0]["upos"] == first["upos"]:
             one, other = sentence.phrase(first, ("case", "conj", "punct")), sentence.phrase(conjuncts[0])
             if one and other and one.stop < other.start:
-                yield sentence.swapped(one, other)
+                yield sentence.swap(one, other)
 
 
-def _shortened(sentence: _Sentence) -> Iterator[Edit]:
+def _shortenings(sentence: _Sentence) -> Iterator[Edit]:
     for token in sentence.tokens:
         if token["deprel"] in ("amod", "nmod") and 0 < len(run := sentence.phrase(token, ())) <= 4:
             yield [*sentence.words[: run.start], *sentence.words[run.stop :]]
@@ -332,7 +332,7 @@ def build_minimal_pairs(files: Iterable[Path]) -> Dataset:
     participles = {
         token["lemma"]: token["form"].lower()
         for sentence in sentences
-        for token in sentence.tagged("VERB")
+        for token in sentence.with_tag("VERB")
         if (_feature(token, "VerbForm"), _feature(token, "Tense")) == ("Part", "Past")
     }
     rows: list[tuple[str, str, float, str, str, str]] = []
@@ -340,7 +340,7 @@ def build_minimal_pairs(files: Iterable[Path]) -> Dataset:
         changing = {"arguments": _swapped_arguments(each, oblique=False)}
         changing |= {"obliques": _swapped_arguments(each, oblique=True), "adjectives": _swapped_adjectives(each)}
         keeping = {"passive": _passives(each, participles), "conjuncts": _swapped_conjuncts(each)}
-        keeping |= {"fronted": _fronted(each), "shortened": _shortened(each)}
+        keeping |= {"fronted": _frontings(each), "shortened": _shortenings(each)}
         if (changed := _one_of(changing, each)) and (kept := _one_of(keeping, each)):
             group = str(len(rows) // 2)
             for gold, (kind, edited) in enumerate((changed, kept)):

@@ -105,7 +105,7 @@ class DatasetSource:
     @property
     def data(self) -> Dataset:
         """It is loaded when it is first asked for."""
-        self._data = self._data or self._loaded(self.store.require(STAGE, self.key))
+        self._data = self._data or self._load(self.store.require(STAGE, self.key))
         return self._data
 
     @cached_property
@@ -197,7 +197,7 @@ class DatasetSource:
             for note in filter(None, [None if self.is_checked else facts.reading, *facts.notes, facts.marks]):
                 log.warning("%s: %s.", self.name, note)
 
-    def _loaded(self, stored: Stored) -> Dataset:
+    def _load(self, stored: Stored) -> Dataset:
         facts, trees = self.facts, stored.folder / "trees.parquet"
         return Dataset(
             pl.read_parquet(stored.folder / "items.parquet", glob=False),

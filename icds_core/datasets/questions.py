@@ -71,14 +71,10 @@ def find_question_layout(table: Table, columns: Columns, task: str | None, has_h
                 if _is_whole(layout := _layout(table, at, chosen, task)) and _has_candidates(layout):
                     return layout
         return None
-    # Failing that, the likeliest row serves, so that the error can say which name it lacks.
-    likeliest = max(range(len(tops)), key=lambda at: len(wanted & set(tops[at].names)))
-    otherwise = (
-        likeliest
-        if wanted or table.named or (_starts_with_names(table) if has_header is None else has_header)
-        else None
-    )
-    layout = _layout(table, next(iter(headers), otherwise), chosen, task)
+    if not headers and (wanted or table.named or has_header or (has_header is None and _starts_with_names(table))):
+        # The likeliest row serves, so that the error can say which name it lacks.
+        headers = [max(range(len(tops)), key=lambda at: len(wanted & set(tops[at].names)))]
+    layout = _layout(table, next(iter(headers), None), chosen, task)
     if not _is_whole(layout):
         how = "Name them: `columns: {text_a: …, text_b: …}`." if task == DIRECTION else _HOW_TO_NAME
         raise IcdsError(f"{path}: the columns of a {task} cannot be told apart. {how}")

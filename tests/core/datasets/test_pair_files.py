@@ -130,6 +130,8 @@ def test_options_settle_what_is_ambiguous():
     assert read("x,y,1,2\nx,z,2,1\ny,z,3,3\n", columns={"text_a": 2, "text_b": 1, "gold": 4})[0] == ("y", "x", 2)
     assert read("a,b,score,rating\nx,y,1,2\nx,z,2,1\ny,z,3,3\n", columns={"gold": "Rating"})[0] == ("x", "y", 2)
     assert read(workbook([HEADER, *ROWS[::-1]], [HEADER, *ROWS]), sheet="s1") == ROWS
+    with pytest.raises(IcdsError, match="'hex' is not the name of an encoding"):
+        read(delimited(), encoding="hex")
     assert read("да,нет,1\nx,y,2\nx,z,3".encode("cp1251"), encoding="cp1251")[0] == ("да", "нет", 1)
 
 

@@ -178,3 +178,10 @@ def test_unusual_names_above_sentences_and_a_column_of_ids_are_no_question():
     Path("file").write_text("key,caption,same,foil\n" + "".join(f"q{n},A cat.,A kitten.,A car.\n" for n in range(2)))
     items = icds_core.load_dataset({"name": "file", "task": "choice"})
     assert items.select("text_a", "text_b").rows() == [("A cat.", "A kitten."), ("A cat.", "A car.")] * 2
+
+
+@pytest.mark.parametrize(("task", "names"), [("direction", "text_a,text_b"), ("choice", "anchor,positive,negative")])
+def test_the_usual_names_above_single_words_leave_no_doubt(task, names):
+    rows = [",".join(word + end for end in "xyz"[: names.count(",") + 1]) for word in ("cat", "owl")]
+    Path("file").write_text("\n".join([names, *rows]))
+    assert icds_core.load_dataset({"name": "file", "task": task})["text_a"].gather([0, 2]).to_list() == ["catx", "owlx"]
