@@ -197,6 +197,7 @@ class StanzaParser:
         import stanza
 
         try:
+            settings = _without_unused_charlms(settings)
             self._pipeline = stanza.Pipeline(**settings, use_gpu=device() != "cpu", download_method=None, verbose=False)
         except Exception as error:
             raise IcdsError(f"The Stanza pipeline cannot be loaded: {describe(error)}") from error
@@ -207,6 +208,17 @@ class StanzaParser:
         return [
             [_sentence(sentence) for sentence in documents[text].sentences] if text.strip() else [] for text in texts
         ]
+
+
+def _without_unused_charlms(settings: dict[str, Any]) -> dict[str, Any]:
+    """Unlike the other processors, the constituency parser takes any that it is given, and then fails to load."""
+    import torch
+
+    given = {f"constituency_{side}_charlm_path": side for side in ("forward", "backward")}
+    if given.keys().isdisjoint(settings):
+        return settings
+    saved = torch.load(settings["constituency_model_path"], "cpu", weights_only=True)["params"]["config"]
+    return {name: each for name, each in settings.items() if name not in given or saved[f"charlm_{given[name]}_file"]}
 
 
 def _sentence(sentence: Any) -> Sentence:
