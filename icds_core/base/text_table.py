@@ -27,7 +27,7 @@ class Score:
     remark: str = ""  # stands beside it, in parentheses
 
 
-def _joined(value: str, marks: str, interval: str, is_best: bool) -> str:
+def _join(value: str, marks: str, interval: str, is_best: bool) -> str:
     return value + marks + interval
 
 
@@ -50,7 +50,7 @@ class TextTable:
         return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
 
     def texts(
-        self, text: Callable[[str], str] = str, score: Callable[[str, str, str, bool], str] = _joined
+        self, text: Callable[[str], str] = str, score: Callable[[str, str, str, bool], str] = _join
     ) -> list[list[str]]:
         """The header and the rows. `score` gets a value, its marks, what follows them, and whether it is the best."""
         digits = self.digits

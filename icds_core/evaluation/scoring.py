@@ -20,7 +20,7 @@ from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.predicting import Predicted, dropped_items
 from icds_core.evaluation.tuning import tuning_of
-from icds_core.results.caveats import CHOICE, SEES_DIRECTION, with_caveat_notes, with_selection
+from icds_core.results.caveats import CHOICE, SEES_DIRECTION, add_caveat_columns, with_caveat_notes, with_selection
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import IS_SCRAMBLED, embedder_labels
 from icds_core.results.selection import Criterion, choose_for
@@ -166,7 +166,10 @@ def scores_table(scored: list[Scored], run_id: str) -> pl.DataFrame:
             name: {"sources": as_json(each.cell.sources | {f"metric {name}": key})} for name, key in plugins.items()
         }
         rows += [settings | row | sources.get(row["metric"], {}) for row in each.rows]
-    return with_caveat_notes(with_labels(table_of(rows, SCORES))).select(SCORES.names())
+    scores = table_of(rows, SCORES)
+    # Labels take time, and here only tie a mean to its parts.
+    marked = with_labels(scores) if scores["mean_kind"].count() else add_caveat_columns(scores.with_columns(setup=0))
+    return with_caveat_notes(marked).select(SCORES.names())
 
 
 def _is_blind(scored: Scored) -> bool:

@@ -225,7 +225,7 @@ def paper_table(
         ]
     else:
         keys = [name for name in varying if name != pivot and (rows_by is None or name not in AXES or name in rows_by)]
-        columns, rows = _pivoted(scores, cells, pivot, keys)
+        columns, rows = _pivot(scores, cells, pivot, keys)
         if top and top < len(rows):
             notes.insert(0, f"The top {top} of {len(rows):,} rows, ordered by dataset and score: {_TOP_IS_A_CHOICE}.")
             rows = rows[:top]
@@ -233,7 +233,7 @@ def paper_table(
     return TextTable(title, columns, rows, notes, caption=caption)
 
 
-def _pivoted(
+def _pivot(
     scores: pl.DataFrame, cells: Sequence[Score], pivot: str, keys: list[str]
 ) -> tuple[list[str], list[list[str | Score | None]]]:
     """The columns and the rows. `keys` name a row."""

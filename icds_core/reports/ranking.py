@@ -246,16 +246,16 @@ def _head_to_head(
     ]
     return {
         "ids": list(predictions),
-        "tests": _packed(tests, "<f4"),
+        "tests": _pack(tests, "<f4"),
         "pairs_shown": apart.shape[1],
-        "apart": _packed(places, "<u2"),
-        "ranks": _packed(np.rint(100 * np.stack(sides, -1)), "u1"),
+        "apart": _pack(places, "<u2"),
+        "ranks": _pack(np.rint(100 * np.stack(sides, -1)), "u1"),
         "gold": [items["gold"].min(), items["gold"].max()],
         "items": items[used].select("item_id", cut, "gold").rows(),
     }
 
 
-def _packed(values: Any, dtype: str) -> str:
+def _pack(values: Any, dtype: str) -> str:
     return base64.b64encode(np.array(values, float).astype(dtype).tobytes()).decode()
 
 

@@ -85,7 +85,7 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
         "notes": list(filter(None, notes)),
         "axes": [
             {"name": AXIS_TITLES[axis], "names_it": axis in answer.axes}
-            | _numbered([setup_label(row, [axis]) for row in rows])
+            | _number_labels([setup_label(row, [axis]) for row in rows])
             for axis in AXES
         ],
         "baselines": {at: answer.name(row) for at, row in enumerate(rows) if is_baseline(row)},
@@ -94,7 +94,7 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
         "id": [row["config_id"][:8] for row in rows],
         "setup": [row["setup"] for row in rows],
         "value": [as_figure(row["value"]) for row in rows],
-        "caveat": _numbered(list(map(caveat_mark, rows))),
+        "caveat": _number_labels(list(map(caveat_mark, rows))),
         "thin": [at for at, row in enumerate(rows) if row["is_thin"]],
         "williams": williams if any(williams) else None,
         "interval": [as_interval(row["ci_low"], row["ci_high"]) for row in rows],
@@ -102,13 +102,13 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
             {"name": metric_title(name), "values": [beside(column, row) for row in rows]}
             for name, column in others.items()
         ],
-        "n": _numbered([f"{row['n']:,}" for row in rows]),
-        "remark": _numbered(list(map(_remark, rows))),
+        "n": _number_labels([f"{row['n']:,}" for row in rows]),
+        "remark": _number_labels(list(map(_remark, rows))),
         "imported": [at for at, row in enumerate(rows) if row["composition"] == IMPORTED],
     }
 
 
-def _numbered(texts: list[str]) -> dict[str, Any]:
+def _number_labels(texts: list[str]) -> dict[str, Any]:
     places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     return {"labels": list(places), "codes": [places[text] for text in texts]}
 

@@ -35,7 +35,7 @@ _CAVEATS = {
     ),
     "is_tuned": (
         "tuned here",
-        "its settings were chosen on pairs of this set",
+        "its options were chosen on pairs of this set",
         "(tuned here): the system's defaults or preset were chosen on pairs of this set, so the score is optimistic.",
     ),
     "is_blind": (
@@ -58,9 +58,9 @@ def with_selection(choice: pl.Expr) -> pl.Expr:
 def add_caveat_columns(scores: pl.DataFrame) -> pl.DataFrame:
     """Those of `_CAVEATS`, null where one does not apply; and `is_thin`, for a score that rests on too little."""
     read, unknown = pl.col("n_tokens") - pl.col("n_filtered_tokens"), pl.col("n_unknown_tokens")
-    empty, setting = pl.col("n_empty_pairs"), pl.col("options").str.json_path_match
+    empty, has_option = pl.col("n_empty_pairs"), pl.col("options").str.contains  # far quicker than reading the JSON
     of_pairs = [name for name in scores["metric"].unique() if is_plain_score(name) and counted_by(name) == "pair"]
-    dropped = pl.when(read.is_null() | (setting("$.empty_texts") == "drop")).then(empty).otherwise(0)
+    dropped = pl.when(read.is_null() | has_option('"empty_texts": "drop"')).then(empty).otherwise(0)
     pairs = (
         pl.when(pl.col("metric").is_in(of_pairs)).then("n").max().over("config_id", "dataset_id", "subset") + dropped
     )
@@ -68,7 +68,7 @@ def add_caveat_columns(scores: pl.DataFrame) -> pl.DataFrame:
         percent_known=pl.when(2 * unknown > read).then(100 * (read - unknown) // read),
         percent_empty=pl.when(2 * empty > pairs).then(-(-100 * empty // pairs)),
         is_tuned=pl.when(_TUNING.is_not_null()).then(True),
-        is_blind=pl.when(setting(f"$.{SEES_DIRECTION}") == "false").then(True),
+        is_blind=pl.when(has_option(f'"{SEES_DIRECTION}": false')).then(True),
     ).with_columns(is_thin=pl.coalesce("percent_known", "percent_empty").is_not_null())
     marked = scores.filter(pl.any_horizontal(pl.col(CAVEAT_COLUMNS).is_not_null()))
     if not marked.height:

@@ -162,7 +162,7 @@ def _unseen_values(
         predictions, known = evidence.predictions(row), evidence.metrics.get(without_ending(metric))
         if predictions is None or known is None:
             why = "its predictions were not kept" if known else f"{metric} is a plug-in"
-            return stored, f"{fact}, and COULD NOT be left out of the choice, since {why}. Choose in a run."
+            raise IcdsError(f"{fact}, and cannot be left out of the choice, since {why}. Give `choose_on` to a run.")
         items = np.flatnonzero(~shared & ~np.isnan(predictions))
         found = estimator_of(metric, dataset, items, predictions[items]).measured(known)
         values.append(None if row["value"] is None else found.value)

@@ -323,3 +323,18 @@ def test_a_system_keeps_one_row_where_a_set_gives_it_inclusion(thin):
     shown = run(embedders="full.txt", grids=grids, table={"title": "T", "columns": columns}).findings[0]
     assert [[cell is not None for cell in row] for row in shown.rows] == [[True] * 3]
     assert "On order, `inclusion` stands in for the cosine." in shown.notes
+
+
+def test_a_choice_that_cannot_leave_out_shared_pairs_is_refused(thin, cli):
+    shared = Path("test.tsv").read_text().splitlines(keepends=True)[1:6]
+    Path("dev.tsv").write_text(Path("dev.tsv").read_text() + "".join(shared))
+    run(datasets=["dev.tsv", "test.tsv"], embedders="full.txt", compositions=["sum", "max"], predictions="none")
+    with pytest.raises(IcdsError, match="cannot be left out of the choice, since its predictions were not kept"):
+        cli("results", "--choose-on", "dev.tsv")
+
+
+def test_a_study_sees_a_thin_part_of_a_mean(thin):
+    mean = {"name": "mean", "of": ["easy.tsv", "dev.tsv"], "label": "two"}
+    outcome = run(studies=[{"name": "s", "choose_on": mean, "datasets": "test.tsv"}])
+    assert outcome.scores.filter(dataset="two").sort("value")["embedder"][-1] == "thin.txt"
+    assert outcome.scores.drop_nulls("selection")["embedder"].unique().to_list() == ["full.txt"]
