@@ -90,7 +90,7 @@ class WordBatch:
         text: the number of each word's text.
         vectors: float32, shape (words, width), after any transform. Of a word in several pieces, their mean.
         known: False for a word that is unknown or filtered out. Its vector is zero.
-        words: the forms, as they are written.
+        words: the forms, as they are written. A word such as `e-mail` stands at its head; its other tokens are blank.
         lemmas, pos, heads, relations: the parser's labels, in those of Universal Dependencies whatever the parser.
             A head is a word's place in the batch, or -1 for a root. They raise IcdsError if the parser gives none.
     """
@@ -172,6 +172,7 @@ def shares_by_text(
 
     def word(at: int, start: int) -> Word:
         state = "filtered out" if words.filtered[at] else "" if words.known[at] else "unknown"
+        state = state if words.words.forms[at] else "part of a longer word"
         remark = "; ".join(filter(None, (state, remarks.get(at))))
         if roles is None:
             return Word(words.words.forms[at], None, "", "", False, gave[at], remark)

@@ -140,11 +140,11 @@ class WordOptions(EmbedderOptions):
 
     def view(self, name: str, *, lowercase: bool = True, unknown: Unknown | None = None, **others: Any) -> View:
         """`lowercase` is the default. The embedder's `name` is for messages."""
-        if self.lowercase == "fallback":
-            raise IcdsError(f"Embedder '{name}': `lowercase: fallback` needs a static table, whose words are known.")
+        if isinstance(case := lowercase if self.lowercase is None else self.lowercase, str):
+            raise IcdsError(f"Embedder '{name}': `lowercase: {case}` needs a static table, whose words are known.")
         if unknown == "subwords":
             raise IcdsError(f"Embedder '{name}': `unknown: subwords` needs a fastText model.")
-        case = lowercase if self.lowercase is None else self.lowercase
+        unknown = "skip" if unknown == "auto" else unknown
         return View(lowercase=case, unknown=unknown, punctuation=self.punctuation == "keep", **others)
 
 
@@ -252,6 +252,10 @@ class Model:
     def vocabulary(self, view: View, store: Store) -> list[str] | None:
         """All its words, if they can be listed."""
         return None
+
+    def lost_in_export(self, view: View) -> list[str]:
+        """How the lookups of an exported table, which knows no context, differ from this view's."""
+        return []
 
     def advice_on_unknown_words(self, store: Store) -> str:
         return ""

@@ -1,7 +1,7 @@
 """A user's own function or class."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -62,8 +62,8 @@ class PluginEncoder(WordEncoder):
         self._width: int | None = None
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
-        forms = view.spelled(words.forms)
-        texts = [forms[start:stop] for start, stop in pairwise(words.offsets)]
+        forms, is_word = view.spelled(words.forms), words.where(bool)  # a compound leaves blanks
+        texts = [list(compress(forms[start:stop], is_word[start:stop])) for start, stop in pairwise(words.offsets)]
         with self._plugin.running():
             answers = [list(answer) for answer in self._embed([list(text) for text in texts])]
             vectors = [None if item is None else np.asarray(item, np.float32) for text in answers for item in text]
@@ -77,4 +77,4 @@ class PluginEncoder(WordEncoder):
                         f"The embedder {self.name} must return finite vectors of one length, "
                         f"but that of {excerpt(word)} is not finite or has the shape {vector.shape}."
                     )
-        return WordVectors.from_vectors(vectors, self._width or 0)
+        return WordVectors.from_vectors([None, *vectors], self._width or 0, np.where(is_word, np.cumsum(is_word), 0))

@@ -133,6 +133,8 @@ def kind_of(request: EmbedderRequest) -> type[Model]:
 
 def _with_stop_list(embedder: Embedder, stop_list: Resource, language: str, catalog: Catalog) -> Embedder:
     lines = () if stop_list.is_pending else read_wordlist(stop_list, catalog, language)
-    words = frozenset(fold_case(unquote_word(line), dotless_i=has_dotless_i(language)) for line in lines)
-    view = replace(embedder.view, stopwords=words, stopwords_checksum=digest(sorted({line.lower() for line in lines})))
+    written, by_case = set(map(unquote_word, lines)), embedder.view.lowercase == "auto"
+    words = frozenset(written | {fold_case(word, dotless_i=has_dotless_i(language)) for word in written})
+    checksum = digest(sorted(lines if by_case else {line.lower() for line in lines}))
+    view = replace(embedder.view, stopwords=words, stopwords_checksum=checksum)
     return replace(embedder, view=view, stop_list=stop_list)

@@ -1,23 +1,24 @@
 """A static table of word vectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from icds_core.base.arrays import Ints, Mask
+from icds_core.base.arrays import Ints, Mask, renumber
 from icds_core.base.errors import BrokenModelError, IcdsError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.store import Store
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
-from icds_core.embedders.view import Unknown, View, WordEncoder, WordVectors
+from icds_core.embedders.view import Unknown, View, WordEncoder, WordVectors, is_underscore
 from icds_core.syntax.spelling import plain
+from icds_core.syntax.tokeniser import idle_capitals
 from icds_core.syntax.trees import Words
-from icds_core.vectors.files import is_table_folder
-from icds_core.vectors.table import UNKNOWN, WORD, StaticTable, open_table
+from icds_core.vectors.files import has_subwords, is_table_folder
+from icds_core.vectors.table import UNKNOWN, WORD, Keys, StaticTable, open_table
 
 
 def _key_pattern(value: Any) -> Any:
@@ -27,8 +28,8 @@ def _key_pattern(value: Any) -> Any:
 
 
 class TableOptions(WordOptions):
-    unknown: Unknown = "skip"
-    compounds: Literal["auto", "cut", "whole"] = "cut"
+    unknown: Unknown = "auto"
+    compounds: Literal["auto", "cut", "whole"] = "auto"
     key_pattern: Annotated[str | None, BeforeValidator(_key_pattern)] = None
 
 
@@ -49,12 +50,18 @@ class StaticEmbedder(Model):
             raise BrokenModelError(
                 f"The folder {resource.path} holds neither a transformer (config.json) nor a spaCy model."
             )
+        lowercase, unknown = "auto" if options.lowercase is None else options.lowercase, options.unknown
+        if unknown in ("auto", "subwords") and not (resource.is_pending or has_subwords(resource.path)):
+            if unknown == "subwords":
+                raise IcdsError(f"Embedder '{resource.name}': `unknown: subwords` needs a fastText model (.bin).")
+            unknown = "skip"
         view = View(
-            lowercase=True if options.lowercase is None else options.lowercase,
-            unknown=options.unknown,
+            lowercase=lowercase,
+            unknown=unknown,
             punctuation=options.punctuation == "keep",
-            compounds="whole" if options.compounds == "whole" else None,
+            compounds=None if options.compounds == "cut" else options.compounds,
             key_pattern=options.key_pattern,
+            language=request.language.partition("-")[0] if "auto" in (lowercase, options.compounds) else None,
         )
         return Embedder(resource.name, cls(resource.checksum_with_companions[:16], resource.name, resource), view)
 
@@ -63,13 +70,10 @@ class StaticEmbedder(Model):
         return open_table(self.resource, store)
 
     def prepare(self, embedders: Sequence[Embedder], store: Store, executor: Executor) -> None:
+        table = self._table(store)
         for each in embedders:
-            table = self._table(store).with_keys(each.view.key_pattern, store)
-            table.warn_of_faults(self.name)
-            if each.view.unknown == "subwords" and not table.has_subwords:
-                raise IcdsError(
-                    f"Embedder '{each.name}': `unknown: subwords` needs a fastText model with n-grams (.bin)."
-                )
+            _keys_of(table, each.view, store)
+        table.warn_of_faults(self.name)
 
     def open(self, store: Store) -> "TableEncoder":
         return TableEncoder(self._table(store), store)
@@ -82,48 +86,71 @@ class StaticEmbedder(Model):
         return False
 
     def vocabulary(self, view: View, store: Store) -> list[str] | None:
-        return None if view.key_pattern else self._table(store).words()
+        table = self._table(store)
+        return None if table.is_floret else _keys_of(table, view, store).words()
+
+    def lost_in_export(self, view: View) -> list[str]:
+        losses = {
+            "lower-cases every word, so `Turkey` has the vector of `turkey`": view.lowercase == "auto",
+            "cuts `e-mail` or `c#` into parts, and keeps no apostrophe on a word as in `dell'`": view.compounds,
+            "builds no vector from the pieces of a word that it lacks": view.unknown == "auto",
+        }
+        return [loss for loss, holds in losses.items() if holds]
 
     def advice_on_unknown_words(self, store: Store) -> str:
-        keys = ", ".join(map(repr, self._table(store).facts["examples"]))
-        return f" Its keys are such as {keys}; see the options `lowercase` and `key_pattern`."
+        return f" Its keys are such as {self._table(store).examples}."
+
+
+def _keys_of(table: StaticTable, view: View, store: Store) -> Keys:
+    pattern = view.key_pattern or (table.pattern_for(view.language) if view.language else None)
+    return table.keys(pattern, store, loose=view.lowercase == "auto", dotless_i=view.dotless_i)
 
 
 class TableEncoder(WordEncoder):
     characters_per_batch = 8_000_000  # most of the work is for each distinct word
 
     def __init__(self, table: StaticTable, store: Store) -> None:
-        self._table = cache(partial(table.with_keys, store=store))
+        self._table, self._keys = table, cache(partial(_keys_of, table, store=store))
 
     def _rows(self, view: View, forms: list[str]) -> tuple[Ints, Ints]:
-        """Each word's row under the view, and its row as it is written."""
-        table = self._table(view.key_pattern)
-        as_written = list(map(plain, forms))
-        spelled = view.spelled(forms) if view.lowercase else as_written
-        rows = table.rows_of(spelled)
-        differ = [at for at, form in enumerate(as_written) if form != spelled[at]]
-        written = rows.copy()
-        written[differ] = table.rows_of([as_written[at] for at in differ])
-        return np.where(written == UNKNOWN, rows, written) if view.lowercase == "fallback" else rows, written
+        """Each form's row where its capitals count, and where they do not."""
+        keys, written, spelled = self._keys(view), list(map(plain, forms)), view.spelled(forms)
+        lowered = keys.rows_of(spelled)
+        if isinstance(view.lowercase, bool):
+            return lowered, lowered
+        differ, rows = [at for at, form in enumerate(written) if form != spelled[at]], lowered.copy()
+        found = keys.rows_of([written[at] for at in differ])
+        rows[differ] = np.where(found == UNKNOWN, lowered[differ], found)
+        if view.lowercase == "fallback":
+            return rows, rows
+        missing = np.flatnonzero(rows == UNKNOWN)
+        rows[missing] = keys.loose_rows_of([forms[at] for at in missing.tolist()])
+        return rows, np.where(lowered == UNKNOWN, rows, lowered)
 
     def finds(self, view: View, forms: list[str]) -> Mask:
-        return self._rows(view, forms)[0] != UNKNOWN
-
-    def holds(self, view: View, forms: list[str]) -> Mask:
-        return np.maximum(*self._rows(view, forms)) != UNKNOWN
+        rows = self._keys(view).loose_rows_of(forms) if view.lowercase == "auto" else self._rows(view, forms)[0]
+        return rows != UNKNOWN
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
-        table, numbers = self._table(view.key_pattern), words.numbers
-        rows, written = self._rows(view, words.types)
-        unknown, vectors = rows == UNKNOWN, table.vectors
-        changed = (written != UNKNOWN) & ~unknown & (rows != written)
-        changed[changed] = (vectors[rows[changed]] != vectors[written[changed]]).any(axis=1)
-        by_case = {"lost_by_case": (unknown & (written != UNKNOWN))[numbers], "changed_by_case": changed[numbers]}
-        if view.unknown != "subwords":
-            first = np.maximum(rows, 0)[numbers]
-            return WordVectors(vectors, first, first + ~unknown[numbers], unknown[numbers], counted=by_case)
-        vectors, present, forms = vectors[np.maximum(rows, 0)], ~unknown, view.spelled(words.types)
-        for place in np.flatnonzero(unknown):
-            if (vector := table.from_subwords(forms[place])) is not None:
-                vectors[place], present[place] = vector, True
-        return WordVectors(vectors, numbers, numbers + present[numbers], unknown[numbers], counted=by_case)
+        table, numbers, by_capitals = self._table, words.numbers, None
+        written, lowered = self._rows(view, words.types)
+        rows = written[numbers]
+        if not np.array_equal(written, lowered):
+            by_capitals = (rows != lowered[numbers]) & ~idle_capitals(words, view.language or "")
+            rows = np.where(by_capitals, rows, lowered[numbers])
+        leaves = WordVectors.from_rows(table.vectors, rows)
+        if view.unknown in ("auto", "subwords") or table.is_floret:
+            leaves = self._with_subwords(view, words, rows)
+        underscores = words.where(is_underscore) if view.compounds == "auto" else None
+        return replace(leaves, filtered=underscores, by_capitals=by_capitals)
+
+    def _with_subwords(self, view: View, words: Words, rows: Ints) -> WordVectors:
+        """A word that is not listed still counts as unknown, but for floret, which lists none."""
+        table, unlisted = self._table, rows < 0
+        numbers, places = renumber(words.numbers[unlisted], len(words.types))
+        forms = [words.types[number] for number in numbers.tolist()]
+        built = table.from_subwords(list(map(plain, forms)) if view.lowercase == "auto" else view.spelled(forms))
+        listed, rows[~unlisted] = np.unique(rows[~unlisted], return_inverse=True)
+        rows[unlisted] = np.where(built.any(axis=1)[places], len(listed) + places, UNKNOWN)
+        leaves = WordVectors.from_rows(np.concatenate([table.vectors[listed], built]), rows)
+        return leaves if table.is_floret else replace(leaves, unknown=unlisted)

@@ -1,7 +1,7 @@
 """The ways of reading an embedder, and the word vectors that it then gives."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
@@ -36,10 +36,11 @@ class View:
     stopwords_checksum: str | None = None
     preferences: "PreferenceOptions | None" = None
     context: Context | None = None  # the order in which a preference model takes a sentence's dependencies
-    compounds: Literal["whole"] | None = None
+    compounds: Literal["auto", "whole"] | None = None
     key_pattern: str | None = None  # the pattern in which a table's keys hold their words
+    language: str | None = None  # of the texts, where a table's lookups follow it
     dotless_i: bool = False  # I is lower-cased to ı, as in Turkish
-    stopwords: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    stopwords: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # lower-cased, and as written
     is_sparse: bool = field(default=False, compare=False)
 
     @property
@@ -58,21 +59,23 @@ class View:
     def spelled(self, words: Sequence[str]) -> list[str]:
         return [fold_case(word, dotless_i=self.dotless_i) if self.lowercase else plain(word) for word in words]
 
-    def stopped(self, words: Words) -> Mask:
-        """Which words are in the stop list."""
-        return _tested(
-            words, lambda word: fold_case(word, dotless_i=self.dotless_i) in self.stopwords, bool(self.stopwords)
-        )
+    def stopped(self, words: Words, leaves: "WordVectors | None") -> Mask:
+        """Which words are in the stop list. `US` is not `us`, where the table tells them apart."""
+        if not self.stopwords:
+            return np.zeros(len(words.numbers), bool)
+        listed = words.where(lambda word: fold_case(word, dotless_i=self.dotless_i) in self.stopwords)
+        if leaves is None or leaves.by_capitals is None:
+            return listed
+        return listed & ~(leaves.by_capitals & words.where(lambda word: len(word) > 1 and word not in self.stopwords))
 
-    def filtered(self, words: Words) -> Mask:
-        """Which words this view leaves out on purpose."""
-        return self.stopped(words) | _tested(words, is_punctuation, self.punctuation is False)
+    def filtered(self, words: Words, leaves: "WordVectors | None" = None) -> Mask:
+        """Which words are left out on purpose."""
+        filtered = self.stopped(words, leaves) | (self.punctuation is False and words.where(is_punctuation))
+        return filtered if leaves is None or leaves.filtered is None else filtered | leaves.filtered
 
 
-def _tested(words: Words, test: Callable[[str], bool], applies: bool) -> Mask:
-    if not applies:
-        return np.zeros(len(words.numbers), bool)
-    return np.fromiter(map(test, words.types), bool, len(words.types))[words.numbers]
+def is_underscore(word: str) -> bool:
+    return word[:1] == "_" and not word.strip("_")
 
 
 def is_punctuation(word: str) -> bool:
@@ -93,7 +96,7 @@ class WordVectors:
     backed_off: Mask | None = None
     unlisted: Mask | None = None  # the words for which a transform had no frequency
     columns: "TextColumns | None" = None  # where each text has columns of its own
-    counted: Mapping[str, Mask] = field(default_factory=dict)  # words to tell the user of, by the name of their count
+    by_capitals: Mask | None = None  # the words that have another key than they would in lower case
 
     @classmethod
     def from_rows(cls, table: Floats, rows: Ints) -> "WordVectors":
@@ -150,9 +153,6 @@ class Vocabulary(Protocol):
     """An encoder that knows which words it has, so that those which a tokeniser cuts up can be put together."""
 
     def finds(self, view: View, forms: list[str]) -> Mask: ...
-
-    def holds(self, view: View, forms: list[str]) -> Mask:
-        """Under the view, or else as they are written."""
 
 
 @runtime_checkable

@@ -38,7 +38,7 @@ _COLUMNS = {"dataset": "dataset_label", "subset": "subset", "metric": "metric"} 
 }
 # The defaults that move scores. A row's label names any other value, so these would go unsaid.
 _DEFAULTS = {
-    ("lowercase", True): "words are looked up in lower case",
+    ("lowercase", "auto"): "a word is looked up as it is written before any other case is tried",
     ("punctuation", "keep"): "punctuation is kept",
     ("unknown", "skip"): "unknown words are skipped",
     ("empty_texts", "zero"): "a text with no known word is the zero vector",

@@ -16,7 +16,7 @@ AXES = ("embedder", "transform", "composition", "structure", "direction", "parse
 _DEFAULT_OPTIONS = {
     "layer": "last",
     "words": "pieces",
-    "lowercase": True,
+    "lowercase": "auto",
     "punctuation": "keep",
     "unknown": "skip",
     "empty_texts": "zero",
@@ -58,6 +58,9 @@ def embedder_label(embedder: str, options: Row, preset: Row) -> str:
     """The embedder with those of its options that are neither the default nor part of its name's meaning."""
     # A sentence encoder embeds a lone word by its own pooling, unless a layer is named.
     usual = {**_DEFAULT_OPTIONS, **({"layer": None} if options.get("words") == "alone" else {}), **preset}
+    usual |= {"lowercase": True} if "baseline" in options or options.get("words") == "alone" else {}
+    if options.get("lowercase") == "auto":  # with any other, cutting is the usual way, and `options` leave it out
+        usual["compounds"], options = "auto", {**options, "compounds": options.get("compounds", "cut")}
     shown = [
         f"{name}={json.dumps(value, ensure_ascii=False) if name == 'prefix' else as_text(value)}"
         for name, value in options.items()

@@ -1,5 +1,6 @@
 """Plain spelling, and finding a parser's words in the text as it was written."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -35,6 +36,7 @@ _VARIANT = regex.compile(
     regex.VERSION1,
 )
 UNSPACED_WORD = regex.compile(rf"[{_UNSPACED}][{_UNSPACED}\p{{M}}ー]*")
+_APOSTROPHE = re.compile("[`´′＇ʼʻʹ]")
 DOTLESS_I = {"I": "ı", "İ": "i"}
 
 
@@ -70,6 +72,11 @@ def fold_case(word: str, *, dotless_i: bool) -> str:
         return word.lower()
     word = unicodedata.normalize("NFC", plain(word))
     return (word.translate(str.maketrans(DOTLESS_I)) if dotless_i else word).lower()
+
+
+def fold_loosely(word: str, *, dotless_i: bool) -> str:
+    """The same for words that differ only in case, or in the shape of an apostrophe."""
+    return _APOSTROPHE.sub("'", fold_case(word, dotless_i=dotless_i).casefold())
 
 
 TREEBANK_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}

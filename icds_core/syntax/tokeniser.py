@@ -122,7 +122,7 @@ class Tokeniser:
 def _starts_sentence(words: Words) -> Mask:
     """After a closing mark, any quotes and brackets, and a space, with anything but a small letter."""
     starts = np.diff(words.texts, prepend=-1) > 0
-    marks = {at: form for at, form in enumerate(words.types) if not form[0].isalnum()}
+    marks = {at: form for at, form in enumerate(words.types) if not form[:1].isalnum()}
     ends, closes = (
         np.isin(words.numbers, np.array([at for at, form in marks.items() if rule.fullmatch(form)], np.int64))
         for rule in (_SENTENCE_END, _CLOSING)
@@ -132,9 +132,47 @@ def _starts_sentence(words: Words) -> Mask:
     ends &= ~(is_stop & np.roll(is_initial, 1) & ~starts)
     last = np.maximum.accumulate(np.where(closes & ~starts, 0, np.arange(len(ends))))[:-1]
     after = np.flatnonzero(ends[last] & ~starts[1:] & (words.starts[1:] > words.ends[:-1])) + 1
-    after = after[np.array([not words.types[number][0].islower() for number in words.numbers[after]], bool)]
+    after = after[np.array([not words.types[number][:1].islower() for number in words.numbers[after]], bool)]
     starts[after[np.unique(last[after - 1], return_index=True)[1]]] = True
     return starts
+
+
+_NO_WORD, _NUMBER, _SMALL, _MINOR, _INITIAL, _CAPITALISED, _CAPITALS, _MIXED = _SPELLINGS = range(8)
+_MINOR_WORDS = frozenset("a an and as at but by for from in into nor of on or the to vs with".split())  # in a title
+
+
+def _spelling(form: str) -> int:
+    if form.islower():
+        return _MINOR if form in _MINOR_WORDS else _SMALL
+    if form.isupper():
+        return _INITIAL if len(form) == 1 else _CAPITALS
+    if form != form.lower():
+        return _CAPITALISED if form[1:].islower() else _MIXED
+    return _SMALL if any(map(str.isalpha, form)) else _NUMBER if any(map(str.isalnum, form)) else _NO_WORD
+
+
+def idle_capitals(words: Words, language: str) -> Mask:
+    """Whose capitals say nothing: at the start of a sentence of several words, in a title, or in a text of capitals.
+
+    In the first two, only a first letter is idle, so `US` keeps its capitals. Tokens with no space between them
+    count as one word.
+    """
+    spellings = np.fromiter(map(_spelling, words.types), np.int8, len(words.types))[words.numbers]
+    starts, places = _starts_sentence(words), np.flatnonzero(spellings)
+    is_apart = starts.copy()
+    is_apart[1:] |= words.starts[1:] > words.ends[:-1]
+    leads = places[np.diff(np.cumsum(is_apart, dtype=np.int32)[places], prepend=0) > 0]
+    opens = np.diff(np.cumsum(starts, dtype=np.int32)[leads], prepend=0) > 0
+    kinds = np.where(opens & (spellings[leads] == _MINOR), _SMALL, spellings[leads])
+    size = len(_SPELLINGS)
+    counts = np.bincount(words.texts[leads] * size + kinds, minlength=(len(words.offsets) - 1) * size)
+    _, _, small, minor, initial, capitalised, capitals, mixed = counts.reshape(-1, size).T
+    is_title = (small == 0) & (initial + capitalised + capitals + mixed > 1 + (minor > 0))
+    in_capitals = is_title & (minor + capitalised + mixed == 0)
+    idle = (is_title & (language not in ("de", "lb")))[words.texts]  # there every noun has a capital
+    if not words.in_cells:
+        idle[leads[:-1][opens[:-1] & ~opens[1:]]] = True
+    return (idle & (spellings < _CAPITALS)) | in_capitals[words.texts]
 
 
 def _as_sentences(words: Words) -> Forest:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Protocol
 
@@ -106,6 +106,8 @@ def as_batch(trees: pl.Series) -> tuple[Words, Forest]:
     words = Words(
         *distinct(flat("words").to_list()), flat("starts").to_numpy(), flat("ends").to_numpy(), offsets("words")
     )
+    if "wanted" in fields.columns:  # a dataset may hold words that are only context
+        words = replace(words, wanted=flat("wanted").to_numpy())
     codes, bounds = flat("codes").to_numpy(), offsets("codes")
     words_before = np.repeat(words.offsets[:-1], np.diff(bounds))
     return words, Forest(np.where(codes >= 0, codes + words_before, codes).astype(np.int32), bounds)

@@ -1,6 +1,6 @@
 """Nested lists of words, held flat: a word's number, with `OPEN` and `CLOSE` for the brackets."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -56,6 +56,7 @@ class Words:
     offsets: Ints
     parses: "pl.DataFrame | None" = None  # a row for each text, for whatever reads dependencies
     wanted: Mask | None = None  # where only some words are read out; the others are their context
+    in_cells: bool = False  # each comes from a column of its own, so that the first starts no sentence
 
     @cached_property
     def forms(self) -> list[str]:
@@ -65,6 +66,14 @@ class Words:
     def texts(self) -> Ints:
         """The number of each word's text."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    @cached_property
+    def is_wanted(self) -> Mask:
+        return np.ones(len(self.numbers), bool) if self.wanted is None else self.wanted
+
+    def where(self, test: Callable[[str], bool]) -> Mask:
+        """Which words pass a test of their form."""
+        return np.fromiter(map(test, self.types), bool, len(self.types))[self.numbers]
 
     def respelled(self, forms: Mapping[int, str], **changes: Any) -> "Words":
         """With other forms for some words."""

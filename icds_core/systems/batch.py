@@ -15,7 +15,7 @@ from icds_core.base.executor import Executor, Job, Work
 from icds_core.base.files import LONGEST_TEXT
 from icds_core.base.hardware import network
 from icds_core.base.store import LostWorkError, Store, digest
-from icds_core.syntax.parsers.base import RELEASED, TreeSource
+from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, phrases_in, sentence_of
 from icds_core.syntax.spelling import locate
 from icds_core.syntax.texts import RANDOM_TREES
@@ -79,7 +79,9 @@ class BatchWords:
             words = _aimed(words, self.batch) if recipe.readout == TARGET else words
             alike = (each for key, (each, _) in self._trees.items() if key[0] == kind and _same(each, words))
             table = self._tables.get(recipe.parser.id) if recipe.reads_parses else None
-            words = next(alike, None) or replace(words, parses=None if table is None else _parses(table, recipe))
+            words = next(alike, None) or replace(
+                words, parses=None if table is None else _parses(table, recipe), in_cells=recipe.parser == BY_ROLES
+            )
             self._trees[kind, recipe.shape] = words, forest
         return self._trees[kind, recipe.shape]
 

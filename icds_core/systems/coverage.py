@@ -41,24 +41,15 @@ def coverage_table(counts: Counts, texts: int) -> Ints:
     return table
 
 
-LOOKUP_COUNTS = ("tokens", "unknown", "stopped", "cut", "lost_by_case", "changed_by_case")
+LOOKUP_COUNTS = ("tokens", "unknown", "stopped")
 
 
 def lookup_notes(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
-    """Each fact, with the way to change it."""
-    if counts["cut"]:
-        fact = f"the tokeniser cuts up a word of the table in {plural(counts['cut'], 'place')}"
-        yield fact, "`compounds: whole` keeps such words whole"
-    if counts["lost_by_case"] or counts["changed_by_case"]:
-        lost, changed = plural(counts["lost_by_case"], "token"), f"{counts['changed_by_case']:,}"
-        fact = f"lower-casing loses {lost} that the table holds, and gives {changed} another vector"
-        yield fact, "`lowercase: fallback` tries the written form first"
+    return iter(())
 
 
 def warn_of_lookups(embedder: Embedder, dataset: str, counts: Mapping[str, int], store: Store) -> None:
     where, model = f"{embedder.name} on {dataset}", embedder.model
-    for fact, advice in lookup_notes(counts):
-        log.warning("%s: %s. %s.", where, fact, advice)
     if embedder.stop_list and not counts["stopped"]:
         example = min(embedder.view.stopwords)
         log.warning("%s: no token is in the stop list %s, which has %r.", where, embedder.stop_list.name, example)
@@ -86,7 +77,5 @@ def warn_of_gaps(embedder: str, totals: Ints, texts: int) -> None:
     ):
         if count > 0:
             log.warning("%s: %s.", embedder, fact.format("this text" if texts == 1 else f"{count:,}{of_all}"))
-    for fact, advice in lookup_notes(counts):
-        log.warning("%s: %s. %s.", embedder, fact, advice)
     if counts["unlisted"]:
         log.warning("%s %s.", f"{counts['unlisted']:,}", NO_FREQUENCY)

@@ -16,7 +16,7 @@ from icds_core.preferences.inspection import Inspector
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.spaces import lengths, unit
 from icds_core.syntax.phrases import Phrase
-from icds_core.syntax.trees import Forest
+from icds_core.syntax.trees import Forest, Words
 from icds_core.systems.batch import Batch
 from icds_core.systems.pipeline import PhraseBatch, Pipeline
 from icds_core.systems.recipe import Recipe
@@ -98,16 +98,16 @@ def _text_lines(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> Iterator[st
     pooled, reader = recipe.composition.needs_pooling, next(pipeline.readers(batch, [recipe.view]))
     encoding = reader.encoding
     if recipe.parser:
-        (words, forest, _), leaves = reader.words_of(recipe), reader.prepare(recipe).leaves
-        wanted = np.ones(len(words.forms), bool) if words.wanted is None else words.wanted
+        prepared = reader.prepare(recipe)
+        words, forest, leaves = cast("Words", prepared.words), prepared.forest, prepared.leaves
         tokens, filtered = words.forms, cast("Mask", leaves.filtered)
-        leaves, filtered = replace(leaves, unknown=leaves.unknown & ~filtered), filtered & wanted
+        leaves, filtered = replace(leaves, unknown=leaves.unknown & ~filtered), filtered & words.is_wanted
     else:
         pieces = cast("TransformerEncoding", encoding)
         tokens = [batch.texts[0][start:end].strip() or "␣" for start, end in pieces.spans]
         numbers, filtered = np.arange(len(tokens)), np.zeros(len(tokens), bool)
         table = np.zeros((len(tokens), 0)) if pooled else reader.prepare(recipe).leaves.table
-        leaves = WordVectors(table, numbers, numbers + 1, pieces.unknown)
+        leaves = WordVectors(table, numbers, numbers + pieces.is_known[0], pieces.unknown)
         forest = Forest(numbers.astype(np.int32), np.array([0, len(tokens)]))
     yield f"Tokens: {' · '.join(filter(None, tokens))}"
     masks = {

@@ -87,8 +87,8 @@ class Method(Settings):
         return vectors
 
     def word_weights(self, surprisals: Floats, parameters: Arrays) -> Floats:
-        """From each word's −log p, if it `uses_p`."""
-        raise NotImplementedError
+        """From each word's −log p, if it `uses_p`. By default all weigh alike."""
+        return np.ones(len(surprisals))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Fitting a transform, in parts that workers share, and applying it."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
@@ -28,6 +29,7 @@ from icds_core.base.executor import Executor, Job, Paths, Work
 from icds_core.base.plugins import Plugin
 from icds_core.base.store import Store, digest, source_checksum
 from icds_core.embedders.base import Model
+from icds_core.embedders.compounds import WholeWords
 from icds_core.embedders.view import LoneWords, View, WordEncoder, WordVectors
 from icds_core.syntax.texts import Texts
 from icds_core.syntax.tokens import as_batch, tree_column
@@ -177,20 +179,32 @@ class FitWorker:
     def __init__(self, model: Model, store: Store, encoder: Callable[[], WordEncoder] | None = None) -> None:
         self._model, self._store, self._encoder = model, store, encoder() if encoder else model.opened(store)
         self._samples, self._probabilities = cache(partial(_Sample.of, store=store)), cache(lambda p: p.open(store))
+        self._repeats = cache(self._count_forms)
+
+    def _count_forms(self, sample: FitSample, view: View) -> Counter[str]:
+        """How often each word stands in the whole sample, in any case."""
+        counts = Counter[str]()
+        for batch in self._samples(sample).batches(0, 1):
+            tokens, forest = as_batch(batch["sequence"])
+            words, _ = WholeWords(tokens, batch["text"].to_list(), view, self._encoder).in_tree(forest, "sequence")
+            counts.update(map(str.lower, words.forms))
+        return counts
 
     def run(self, job: FitJob) -> None:
         fits, model = job.fits, self._model
         sample, totals = self._samples(fits[0].sample), dict.fromkeys(fits)
         views, forms = dict.fromkeys(fit.view for fit in fits), list[str]()
         for batch in sample.batches(job.part, job.parts):
-            texts, (words, _) = batch["text"].to_list(), as_batch(batch["sequence"])
+            texts, (tokens, forest) = batch["text"].to_list(), as_batch(batch["sequence"])
             encoding = self._encoder.encode(texts, views)
-            forms += words.types
-            weights = {
-                True: batch["share"].to_numpy()[words.texts],
-                False: 1 / np.array([sample.repeats[form] for form in pl.Series(words.forms).str.to_lowercase()]),
-            }
             for view in views:
+                words, _ = WholeWords(tokens, texts, view, self._encoder).in_tree(forest, "sequence")
+                forms += words.types
+                repeats = self._repeats(fits[0].sample, view)
+                weights = {
+                    True: batch["share"].to_numpy()[words.texts],
+                    False: 1 / np.array([repeats.get(form.lower(), 1) for form in words.types])[words.numbers],
+                }
                 vectors, word = _used_rows(encoding.word_vectors(view, words), view, words)
                 embedded = EmbeddedSample(vectors, word, words, weights, self._probabilities, sample.sentence_length)
                 for fit in (fit for fit in fits if fit.view == view and len(vectors)):
@@ -208,7 +222,6 @@ class FitWorker:
 @dataclass(frozen=True)
 class _Sample:
     sentences: pl.DataFrame  # the shortest first, each with its `share` of running text
-    repeats: dict[str, int]  # of each form, in lower case
     sentence_length: float  # the mean
 
     @classmethod
@@ -221,9 +234,8 @@ class _Sample:
             shares = WordFreq(sample.source.language).commonest(sample.size or 0)
             trees = tree_column("sequence", [Tree([word], [(0, len(word))], [0]) for word in shares])
             sentences = pl.DataFrame({"text": list(shares), "sequence": trees, "share": list(shares.values())})
-        forms = sentences["sequence"].struct.field("words").explode().str.to_lowercase()
-        ordered = sentences.sort(pl.col("text").str.len_chars(), maintain_order=True)
-        return cls(ordered, dict(forms.value_counts().iter_rows()), len(forms) / len(sentences))
+        tokens = int(sentences["sequence"].struct.field("words").list.len().sum())
+        return cls(sentences.sort(pl.col("text").str.len_chars(), maintain_order=True), tokens / len(sentences))
 
     def batches(self, part: int, parts: int) -> Iterator[pl.DataFrame]:
         """The parts have about as many characters each."""
@@ -235,7 +247,7 @@ class _Sample:
 
 def _used_rows(leaves: WordVectors, view: View, words: Words) -> tuple[Floats, Ints]:
     """The vectors that a composition would meet, and the word of each."""
-    stop = np.where(view.filtered(words), leaves.first, leaves.stop)
+    stop = np.where(view.filtered(words, leaves) | ~words.is_wanted, leaves.first, leaves.stop)
     vectors = on_host(leaves.table[places_in(leaves.first, stop)]).astype(np.float64)
     present = vectors.any(axis=1)
     return vectors[present], np.repeat(np.arange(len(stop)), stop - leaves.first)[present]

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from safetensors import safe_open
 
 from icds_core.base.arrays import Floats, read_arrays, write_arrays
 from icds_core.base.errors import IcdsError, UnavailableError, describe, excerpt
@@ -44,6 +45,7 @@ class Subwords:
     vectors: Floats
     shortest: int
     longest: int
+    floret: dict[str, Any] | None = None  # spaCy's settings, if it is floret that hashed them
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,25 @@ def is_table_folder(folder: Path) -> bool:
     return (folder / "vocab" / "key2row").is_file() or (folder / _ARRAYS_FILE).is_file()
 
 
-def is_pickle(path: Path) -> bool:
+def _start_of(path: Path) -> bytes:
     with ExitStack() as stack, suppress(IcdsError, OSError, *_DAMAGE):  # reading it will name the fault
-        return path.is_file() and _PICKLE.match(_decompressed(path, stack).read(2)) is not None
-    return False
+        return bytes(_decompressed(path, stack).read(100)) if path.is_file() else b""
+    return b""
+
+
+def is_pickle(path: Path) -> bool:
+    return _PICKLE.match(_start_of(path)) is not None
+
+
+def has_subwords(path: Path) -> bool:
+    """Whether it is a model of fastText's or floret's. Nothing is loaded."""
+    if (path / _ARRAYS_FILE).is_file():
+        with safe_open(path / _ARRAYS_FILE, "numpy") as arrays:
+            return "subwords" in list(arrays.keys())
+    if path.is_dir():
+        return _floret_settings(path) is not None
+    start = _start_of(path)
+    return start.startswith(_FASTTEXT_MAGIC) or bool(_PICKLE.match(start) and b"FastText" in start)
 
 
 def write_vectors(source: VectorFile, folder: Path) -> None:
@@ -84,7 +101,7 @@ def _read_table(folder: Path) -> VectorFile:
 def open_vectors(path: Path, *, named_by_user: bool) -> Iterator[VectorFile]:
     """A pickle can run code when it is loaded, so one is read only if the user named it."""
     if path.is_dir():
-        yield _read_table(path) if (path / _ARRAYS_FILE).is_file() else VectorFile(_spacy_rows(path))
+        yield _read_table(path) if (path / _ARRAYS_FILE).is_file() else _read_spacy(path)
         return
     try:
         with ExitStack() as stack:
@@ -245,7 +262,13 @@ def _read_by_gensim(path: Path, stream: Any, *, is_fasttext: bool) -> VectorFile
     return VectorFile(zip(map(str, table.index_to_key), table.vectors, strict=True), subwords)
 
 
-def _spacy_rows(folder: Path) -> WordRows:
+def _floret_settings(folder: Path) -> dict[str, Any] | None:
+    file = folder / "vocab" / "vectors.cfg"
+    settings = json.loads(file.read_bytes()) if file.is_file() else {}
+    return settings if settings.get("mode") == "floret" else None
+
+
+def _read_spacy(folder: Path) -> VectorFile:
     try:
         from spacy.vocab import Vocab
     except ImportError:
@@ -253,5 +276,8 @@ def _spacy_rows(folder: Path) -> WordRows:
             f"Reading the vectors of {folder.name} needs spaCy: install the `spacy` extra."
         ) from None
     vocabulary = Vocab().from_disk(folder / "vocab", exclude=["lookups"])
-    for key, row in vocabulary.vectors.key2row.items():
-        yield vocabulary.strings[key], vocabulary.vectors.data[row]
+    vectors = vocabulary.vectors
+    if floret := _floret_settings(folder):  # it lists no words, and a table has at least one row
+        subwords = Subwords(vectors.data, vectors.minn, vectors.maxn, floret)
+        return VectorFile(iter([("", np.zeros(vectors.shape[1], np.float32))]), subwords)
+    return VectorFile((vocabulary.strings[key], vectors.data[row]) for key, row in vectors.key2row.items())

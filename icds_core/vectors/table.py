@@ -5,9 +5,8 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,16 +18,17 @@ from icds_core.base.errors import IcdsError, plural
 from icds_core.base.progress import Advance, log, progress
 from icds_core.base.store import Store, Stored, content_checksum, digest
 from icds_core.catalog.fetch import Resource
-from icds_core.syntax.spelling import plain
+from icds_core.syntax.spelling import fold_loosely, plain
 from icds_core.vectors.files import WordRows, open_vectors
 
 STAGE, KEYS_STAGE = "tables", "table-keys"
-STAGE_VERSION = 2
+STAGE_VERSION = 3
 UNKNOWN = -1
 _ROWS_AT_A_TIME = 4096
 WORD = "{word}"  # in a pattern of keys
-_PREFIXED = re.compile(r"((?:/[\w-]+)+/|[A-Za-z-]{2,8}[:/])[^\W\d].*")
-_TAGGED = re.compile(r".+([_|/#-])(?:[A-Z]{1,6}|[nvjar])")
+_CONCEPTNET, _POS_TAGGED = f"/c/*/{WORD}", f"{WORD}_*"  # the patterns that need no option
+_PREFIXED = re.compile(r"((?:/[\w-]+)+/|[A-Za-z-]{1,8}(?:[:/=|#]+|__))[^\W\d].*")
+_TAGGED = re.compile(r".+?([_|/#:%.@-])(?:[A-Z]{1,6}\$?|[nvjasr]|noun|verb|adj|adv|(?<![_-])(?:[nvasr]\.)?\d[\d:]*)")
 _COMMONEST = 200  # tables list the commonest words first
 _ALIKE = 0.98
 _UNIT_NOTE = (
@@ -36,8 +36,8 @@ _UNIT_NOTE = (
 )
 
 
-def _keys(words: Iterable[str]) -> Any:
-    """Words as 128-bit hashes: sorted, they are an index that needs no loading."""
+def _hashes(words: Iterable[str]) -> Any:
+    """Of 128 bits: sorted, they are an index that needs no loading."""
     hashed, normalised = hashlib.blake2b, unicodedata.normalize
     digests = [hashed(normalised("NFC", word).encode("utf-8", "replace"), digest_size=16).digest() for word in words]
     return np.frombuffer(b"".join(digests), "S16")
@@ -46,73 +46,127 @@ def _keys(words: Iterable[str]) -> Any:
 def _write_index(words: Sequence[str], rows: Ints, folder: Path) -> None:
     """Of equal words, the first. A key with curly quotes or the like also serves a plain spelling that has none."""
     variants = [at for at, word in enumerate(words) if plain(word) not in (word, "")]
-    keys, first = np.unique(_keys([*words, *(plain(words[at]) for at in variants)]), return_index=True)
+    keys, first = np.unique(_hashes([*words, *(plain(words[at]) for at in variants)]), return_index=True)
     np.save(folder / "keys.npy", keys)
     np.save(folder / "rows.npy", np.concatenate([rows, rows[variants]])[first])
 
 
-@dataclass(frozen=True)
-class StaticTable:
-    stored: Stored
-    index: Stored  # of the words; its own, unless they stand in a pattern
+class _Index:
+    def __init__(self, stored: Stored) -> None:
+        self._folder = stored.folder
+        self._keys, self._rows = (np.asarray(np.load(self._folder / name, "r")) for name in ("keys.npy", "rows.npy"))
 
-    def with_keys(self, pattern: str | None, store: Store) -> "StaticTable":
-        """The table whose words are what `{word}` stands for in its keys. `*` is anything; the first match serves."""
-        if pattern is None:
-            return self
-        key = digest(self.facts["key"], pattern)
-        if store.get(KEYS_STAGE, key) is None:
-            before, after = (".*".join(map(re.escape, side.split("*"))) for side in pattern.split(WORD))
-            found = list(filter(None, map(re.compile(f"{before}(.+){after}").fullmatch, self.words())))
-            if not found:
-                examples = ", ".join(map(repr, self.facts["examples"]))
-                raise IcdsError(
-                    f"The pattern `key_pattern: {pattern}` fits no key of the table, whose keys are such as {examples}."
-                )
+    def words(self) -> list[str]:
+        return list(json.loads((self._folder / "words.json").read_text()))
+
+    def rows_of(self, words: Sequence[str]) -> Ints:
+        """Each word's row, or `UNKNOWN`."""
+        keys, wanted = self._keys, _hashes(words)
+        order, places = np.argsort(wanted.view(">u8")[::2]), np.empty(len(wanted), np.int64)
+        places[order] = np.minimum(np.searchsorted(keys, wanted[order]), len(keys) - 1)  # quicker in order
+        return np.where(keys[places] == wanted, self._rows[places], UNKNOWN)
+
+
+class Keys(_Index):
+    """A table's words, under one pattern of its keys."""
+
+    def __init__(self, exact: Stored, loose: Stored | None, fold: Callable[[str], str]) -> None:
+        super().__init__(exact)
+        self._loose, self._fold = loose and _Index(loose), fold
+
+    def loose_rows_of(self, words: Sequence[str]) -> Ints:
+        """The row of the first key that differs from each in no more than case, and the shape of an apostrophe."""
+        assert self._loose
+        return self._loose.rows_of(list(map(self._fold, words)))
+
+
+class StaticTable(_Index):
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored)
+        self.facts, self._stored = stored.facts, stored
+
+    def pattern_for(self, language: str) -> str | None:
+        """That of keys such as `/c/en/cat` and `cat_NOUN`. Raises IcdsError if they have another."""
+        pattern, example = self.facts["pattern"] or (None, None)
+        if pattern not in (None, _CONCEPTNET, _POS_TAGGED):
+            raise IcdsError(
+                f"The table's keys look like {example!r}, and match no plain word. Give their pattern, as in "
+                f'`key_pattern: "{pattern}"`; or "{WORD}", if your texts are written like the keys.'
+            )
+        return f"/c/{language}/{WORD}" if pattern == _CONCEPTNET else pattern
+
+    def keys(self, pattern: str | None, store: Store, *, loose: bool, dotless_i: bool) -> Keys:
+        """The words are what `{word}` stands for in the keys. `*` is anything; the first match serves."""
+        exact, key, fold = self._stored, digest(self.facts["key"], pattern), partial(fold_loosely, dotless_i=dotless_i)
+        if pattern and store.get(KEYS_STAGE, key) is None:
             with store.put(KEYS_STAGE, key) as draft:
-                _write_index([each[1] for each in found], self.rows_of([each[0] for each in found]), draft.folder)
-        return StaticTable(self.stored, store.require(KEYS_STAGE, key))
+                self._write_keys(pattern, draft.folder)
+        exact = store.require(KEYS_STAGE, key) if pattern else exact
+        if loose and store.get(KEYS_STAGE, key := digest(key, dotless_i)) is None:
+            with store.put(KEYS_STAGE, key) as draft:
+                words = (index := _Index(exact)).words()
+                _write_index(list(map(fold, words)), index.rows_of(words), draft.folder)
+        return Keys(exact, store.require(KEYS_STAGE, key) if loose else None, fold)
+
+    def _write_keys(self, pattern: str, folder: Path) -> None:
+        before, after = (".*".join(map(re.escape, side.split("*"))) for side in pattern.split(WORD))
+        found = list(filter(None, map(re.compile(f"{before}(.+){after}").fullmatch, self.words())))
+        if not found:
+            raise IcdsError(
+                f'No key of the table fits "{pattern}": they are such as {self.examples}. '
+                "Check the texts' language, and the option `key_pattern`."
+            )
+        words, keys = [each[1] for each in found], [each[0] for each in found]
+        _write_index(words + keys, np.tile(self.rows_of(keys), 2), folder)  # a text may hold a whole key too
+        (folder / "words.json").write_text(json.dumps(words))
 
     @property
-    def facts(self) -> dict[str, Any]:
-        return self.stored.facts
+    def examples(self) -> str:
+        return ", ".join(map(repr, self.facts["examples"]))
 
     def _mapped(self, name: str) -> Any:
-        return np.memmap(self.stored.folder / name, np.float32, "r").reshape(-1, self.facts["width"])
+        return np.memmap(self._folder / name, np.float32, "r").reshape(-1, self.facts["width"])
 
     @cached_property
     def vectors(self) -> Floats:
         return np.asarray(self._mapped("vectors.f32"))
 
     @property
-    def has_subwords(self) -> bool:
-        return "subword_lengths" in self.facts
-
-    def words(self) -> list[str]:
-        return list(json.loads((self.stored.folder / "words.json").read_text()))
+    def is_floret(self) -> bool:
+        return bool(self.facts.get("floret"))
 
     def warn_of_faults(self, name: str) -> None:
-        for note in filter(None, [*self.facts["notes"], self.index is self.stored and self.facts["keys_note"]]):
+        for note in self.facts["notes"]:
             log.warning("%s: %s.", name, note)
 
+    def from_subwords(self, words: list[str]) -> Floats:
+        """The mean over each word's character n-grams, as its library hashes them; zero where it has none."""
+        words = [unicodedata.normalize("NFC", word) for word in words]
+        vectors = np.zeros((len(words), self.facts["width"]), np.float32)
+        if "subword_lengths" in self.facts:
+            vector_of = self._floret.get_vector if self.is_floret else self._from_fasttext
+            for at, word in enumerate(words):
+                vectors[at] = vector_of(word) if word else 0
+        return vectors
+
     @cached_property
-    def _index(self) -> list[Any]:
-        return [np.asarray(np.load(self.index.folder / f"{name}.npy", mmap_mode="r")) for name in ("keys", "rows")]
+    def _buckets(self) -> Floats:
+        return np.asarray(self._mapped("subwords.f32"))
 
-    def rows_of(self, words: Sequence[str]) -> Ints:
-        """Each word's row, or `UNKNOWN`."""
-        (keys, rows), wanted = self._index, _keys(words)
-        order, places = np.argsort(wanted.view(">u8")[::2]), np.empty(len(wanted), np.int64)
-        places[order] = np.minimum(np.searchsorted(keys, wanted[order]), len(keys) - 1)  # quicker in order
-        return np.where(keys[places] == wanted, rows[places], UNKNOWN)
+    @cached_property
+    def _floret(self) -> Any:
+        from spacy.vectors import Vectors
+        from spacy.vocab import Vocab
 
-    def from_subwords(self, word: str) -> Floats | None:
-        """fastText's vector for a word that it has not seen: the mean over its character n-grams."""
+        vocabulary = Vocab()
+        vocabulary.vectors = Vectors(data=self._buckets, **self.facts["floret"])
+        return vocabulary
+
+    def _from_fasttext(self, word: str) -> Floats | float:
         from gensim.models.fasttext import ft_ngram_hashes
 
-        buckets = self._mapped("subwords.f32")
-        hashes = ft_ngram_hashes(unicodedata.normalize("NFC", word), *self.facts["subword_lengths"], len(buckets))
-        return np.asarray(buckets[hashes].mean(axis=0)) if hashes else None
+        hashes = ft_ngram_hashes(word, *self.facts["subword_lengths"], len(self._buckets))
+        return self._buckets[hashes].mean(axis=0) if hashes else 0.0
 
 
 def open_table(resource: Resource, store: Store) -> StaticTable:
@@ -124,7 +178,7 @@ def open_table(resource: Resource, store: Store) -> StaticTable:
         with store.put(STAGE, key) as draft, progress(f"Converting {resource.name}", None, "words") as advance:
             draft.facts = _convert(resource, draft.folder, advance) | {"key": key}
         stored = store.require(STAGE, key)
-    return StaticTable(stored, stored)
+    return StaticTable(stored)
 
 
 def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, Any]:
@@ -134,13 +188,15 @@ def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, An
         if source.subwords:
             np.asarray(source.subwords.vectors, np.float32).tofile(folder / "subwords.f32")
             facts["subword_lengths"] = [source.subwords.shortest, source.subwords.longest]
+            facts["floret"] = source.subwords.floret
     _write_index(words, np.arange(len(words)), folder)
     distinct = list({unicodedata.normalize("NFC", word): None for word in words})
     (folder / "words.json").write_text(json.dumps(distinct))
     vectors = np.memmap(folder / "vectors.f32", np.float32, "r").reshape(len(words), -1)
-    notes = [*_notes_on_words(resource.path, words, len(distinct)), unit_length and _UNIT_NOTE, alike_note(vectors)]
+    is_unit = unit_length and not facts.get("floret")
+    notes = [*_notes_on_words(resource.path, words), is_unit and _UNIT_NOTE, alike_note(vectors)]
     facts |= {"width": vectors.shape[1], "examples": distinct[len(distinct) // 20 :][:3]}
-    return facts | {"notes": list(filter(None, notes)), "keys_note": _keys_note(distinct)}
+    return facts | {"notes": list(filter(None, notes)), "pattern": _pattern_of(distinct)}
 
 
 def _write_vectors(path: Path, rows: WordRows, folder: Path, advance: Advance) -> tuple[list[str], bool]:
@@ -161,8 +217,8 @@ def _write_vectors(path: Path, rows: WordRows, folder: Path, advance: Advance) -
     return words, unit_length
 
 
-def _notes_on_words(path: Path, words: list[str], distinct: int) -> Iterator[str]:
-    if repeated := len(words) - distinct:
+def _notes_on_words(path: Path, words: list[str]) -> Iterator[str]:
+    if repeated := len(words) - len(set(words)):  # two Unicode forms of a word are no fault of the file
         yield f"a word stands again in {plural(repeated, 'row')}; its first vector is used"
     if broken := [word for word in words if "\ufffd" in word]:
         yield f"invalid UTF-8 in {plural(len(broken), 'word')}, such as {broken[0]!r}, which will match nothing"
@@ -172,17 +228,17 @@ def _notes_on_words(path: Path, words: list[str], distinct: int) -> Iterator[str
         yield f"a number ends {plural(len(numbered), 'word')}, such as {numbered[0]!r}; or such rows are too long"
 
 
-def _keys_note(words: Sequence[str]) -> str | None:
-    """Where most keys are a word with a prefix or a tag."""
+def _pattern_of(words: Sequence[str]) -> tuple[str, str] | None:
+    """Where most keys are a word with a prefix or a tag, and hardly any is a plain word: the pattern, and one key."""
     sample = words[:: -(-len(words) // 2_000)]
     patterns = {word: found[1] + WORD for word in sample if (found := _PREFIXED.fullmatch(word))}
     patterns |= {word: f"{WORD}{found[1]}*" for word in sample if (found := _TAGGED.fullmatch(word))}
-    if 2 * len(patterns) <= len(sample):
+    patterns |= {word: _CONCEPTNET for word in sample if word.startswith("/c/")}
+    if 2 * len(patterns) <= len(sample) or 10 * sum(map(str.isalpha, sample)) > len(sample):
         return None
     counts = Counter(patterns.values())
     pattern = max(counts, key=lambda each: ("en" in re.split(r"\W", each), counts[each]))
-    key = next(word for word, fitting in patterns.items() if fitting == pattern)
-    return f'its keys look like {key!r}, and match no plain word. Give their pattern, as in `key_pattern: "{pattern}"`'
+    return pattern, next(word for word, fitting in patterns.items() if fitting == pattern)
 
 
 def alike_note(vectors: Floats) -> str | None:

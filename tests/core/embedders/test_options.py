@@ -14,12 +14,13 @@ TABLE = {"the": [1, 0], "cat": [0, 2], "Cat": [0, 8], ".": [4, 4]}
 @pytest.mark.parametrize(
     ("options", "composition", "expected"),
     [
-        ({}, "sum", [5, 6]),
+        ({}, "sum", [5, 12]),
+        ({"lowercase": True}, "sum", [5, 6]),
         ({"lowercase": False}, "sum", [4, 12]),
-        ({"punctuation": "drop"}, "sum", [1, 2]),
-        ({"stopwords": "stop.txt"}, "sum", [4, 6]),
-        ({}, "mean", [5 / 3, 2]),
-        ({"unknown": "zero"}, "mean", [5 / 4, 6 / 4]),
+        ({"punctuation": "drop"}, "sum", [1, 8]),
+        ({"stopwords": "stop.txt"}, "sum", [4, 12]),
+        ({}, "mean", [5 / 3, 4]),
+        ({"unknown": "zero"}, "mean", [5 / 4, 3]),
     ],
 )
 def test_options_of_a_static_table(options, composition, expected):
@@ -37,7 +38,8 @@ def test_coverage_is_counted_over_distinct_texts_and_options_are_recorded():
     assert counts == [8, 3, 1, 1]
     assert row["parser"] == "rules-1"
     assert json.loads(row["options"]) == {
-        "lowercase": True,
+        "lowercase": "auto",
+        "compounds": "auto",
         "punctuation": "drop",
         "unknown": "skip",
         "empty_texts": "zero",

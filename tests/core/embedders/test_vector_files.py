@@ -68,14 +68,18 @@ def test_the_format_is_told_from_the_content(form, name):
     assert {word: vector(word, name) for word in TABLE} == TABLE
 
 
-def test_fasttext_models_and_their_subword_back_off():
+def test_fasttext_builds_a_word_that_it_does_not_list_from_its_pieces():
     model = FastText([toys.WORDS] * 5, vector_size=8, min_count=1, bucket=100, workers=1, seed=0)
     save_facebook_model(model, "model.vec")
     Path("packed").write_bytes(gzip.compress(Path("model.vec").read_bytes()))
-    for file in ("model.vec", "packed"):
-        assert vector("cat", file) == pytest.approx(model.wv["cat"], abs=1e-6)
-        assert not any(vector("cats", file))
-        assert vector("cats", file, unknown="subwords") == pytest.approx(model.wv["cats"], abs=1e-6)
+    model.save("pickled")
+    icds_core.Encoder(embedder="pickled").save("saved")
+    for file in ("model.vec", "packed", "pickled"):
+        for word, key in (("cat", "cat"), ("Cat", "cat"), ("cats", "cats"), ("Niños", "Niños")):
+            assert vector(word, file) == pytest.approx(model.wv[key], abs=1e-6)
+        assert not any(vector("cats", file, unknown="skip"))
+        assert vector("Cats", file, unknown="subwords", lowercase=True) == pytest.approx(model.wv["cats"], abs=1e-6)
+    assert icds_core.Encoder.load("saved").encode(["cats"])[0] == pytest.approx(model.wv["cats"], abs=1e-6)
     Path("table").write_bytes(TEXT)
     with pytest.raises(IcdsError, match="needs a fastText model"):
         vector("cat", unknown="subwords")
@@ -89,6 +93,17 @@ def test_a_spacy_models_vectors():
         pipeline.vocab.set_vector(word, np.array(values, np.float32))
     pipeline.to_disk("table")
     assert {word: vector(word) for word in TABLE} == TABLE
+
+
+def test_floret_gives_every_word_the_vector_that_spacy_does(caplog):
+    import spacy
+
+    pipeline, data = spacy.blank("en"), np.random.RandomState(0).normal(size=(50, 4)).astype(np.float32)
+    pipeline.vocab.vectors = spacy.vectors.Vectors(data=data, mode="floret", minn=2, maxn=3, hash_count=2, hash_seed=7)
+    pipeline.to_disk("table")
+    text = "Zebras eat crème_brûlée in Łódź"
+    assert icds_core.compose(text, embedder="table", composition="mean") == pytest.approx(pipeline(text).vector)
+    assert caplog.text == ""
 
 
 @pytest.mark.parametrize(("in_table", "in_text"), [("ni\u00f1o", "nin\u0303o"), ("nin\u0303o", "ni\u00f1o")])
@@ -117,6 +132,11 @@ def test_the_first_of_a_repeated_word_wins_and_is_counted_on_every_use(caplog):
     Path("table").write_text("3 2\na 1 2\nb 3 4\na 5 6\n")
     assert vector("a") == vector("a") == [1, 2]
     assert caplog.text.count("a word stands again in 1 row") == 2
+
+
+def test_two_unicode_forms_of_a_word_are_no_repeat(caplog):
+    toys.write_vectors("table", {"ni\u00f1o": [1, 2], "nin\u0303o": [4, 1]})
+    assert (vector("ni\u00f1o"), caplog.text) == ([1, 2], "")
 
 
 def test_unit_length_vectors_get_a_warning(caplog):
@@ -179,5 +199,5 @@ def test_a_table_is_converted_once(monkeypatch):
 def test_the_sample_table_reads_as_gensim_reads_it(mirror):
     file = mirror / "vectors_sample/vectors.bin"
     theirs = KeyedVectors.load_word2vec_format(str(file), binary=True)
-    ours = icds_core.compose(theirs.index_to_key, embedder=file, composition="mean")
+    ours = icds_core.compose(theirs.index_to_key, embedder={"name": file, "compounds": "cut"}, composition="mean")
     assert ours == pytest.approx(theirs.vectors.mean(axis=0, dtype=float), abs=1e-6)

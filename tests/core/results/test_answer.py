@@ -176,7 +176,7 @@ def test_a_perfect_system_with_gaps_has_no_rank_error_and_a_caption_claims_nothi
     errors = icds_core.load_pairs("theirs")["rank_error"]
     assert (errors.null_count(), errors.abs().max()) == (18, 0)
     latex = cli("results", "--dataset", "test.tsv", "--format", "latex", "--no-marks")
-    assert "that have such an option, and do not name it, words are looked up in lower case" in latex
+    assert "that have such an option, and do not name it, a word is looked up as it is written" in latex
 
 
 def test_a_control_is_not_called_the_best_where_no_system_has_a_score(toy):
