@@ -7,10 +7,11 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError, plural
 from icds_core.base.folders import Location
-from icds_core.base.text_table import TextTable, as_figure
+from icds_core.base.text_table import TextTable
 from icds_core.datasets.dataset import POOLED
 from icds_core.migrations import open_results
 from icds_core.reports.effects import SMALLEST_MOVE
+from icds_core.results.caveats import SEES_DIRECTION, caveat_legend, figure_of
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import AXES, setup_label
 from icds_core.results.tables import Evidence, Row
@@ -35,7 +36,7 @@ def changed_scores(out: Location, suite: str, scores: pl.DataFrame) -> TextTable
     moved = sorted((pair for pair in both if _size(*pair) >= SMALLEST_MOVE), key=lambda pair: -_size(*pair))
     rows = [
         [
-            *(new["dataset"], setup_label(new), new["metric"], as_figure(old["value"]), as_figure(new["value"])),
+            *(new["dataset"], setup_label(new), new["metric"], figure_of(old), figure_of(new)),
             "" if None in (old["value"], new["value"]) else f"{new['value'] - old['value']:+.4f}",
             _cause(old, new, is_upgraded=packages[last] != packages[new["run_id"]]),
         ]
@@ -46,13 +47,14 @@ def changed_scores(out: Location, suite: str, scores: pl.DataFrame) -> TextTable
         f"{len(now) - len(both):,} new, {len(before) - len(both):,} no longer scored."
     )
     cut = [f"The {MOST_ROWS} largest moves are shown; `history` has both runs."] if len(moved) > MOST_ROWS else []
-    return TextTable("Scores that moved", columns, rows, [summary, *cut])
+    legend = caveat_legend(row for pair in moved[:MOST_ROWS] for row in pair)
+    return TextTable("Scores that moved", columns, rows, [summary, *cut, *legend])
 
 
 def _by_name(scores: pl.DataFrame) -> dict[tuple[object, ...], Row]:
     found: dict[tuple[object, ...], Row] = {}
     for row in with_labels(scores).filter("is_main", subset=POOLED).iter_rows(named=True):
-        options = json.loads(row["options"]) | {"corpus_words": None}
+        options = json.loads(row["options"]) | {"corpus_words": None, SEES_DIRECTION: None}
         beta = row["beta"] if options.get("beta") == "fixed" else None
         found[*(row[name] for name in _NAMES), json.dumps(options, sort_keys=True), beta] = row
     return found

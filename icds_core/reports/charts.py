@@ -18,6 +18,7 @@ from icds_core.reports.answer import Answer
 from icds_core.reports.effects import Change
 from icds_core.reports.overview import published_figures, suite_tables
 from icds_core.reports.paper_table import AXIS_TITLES, listed, without_option
+from icds_core.results.caveats import CAVEAT_COLUMNS, CHOICE, best_first, caveat_legend, caveat_mark, with_caveat
 from icds_core.results.labels import (
     AXES,
     IS_CONTROL,
@@ -131,14 +132,24 @@ def _wrapped(text: str, width: int) -> str:
 
 def _leading(best: pl.DataFrame, column: str, most: int) -> tuple[list[str], str]:
     """The labels by their mean rank over the datasets, and a remark if some are left out."""
-    rank = pl.col("value").rank(descending=True).over("dataset") / pl.len().over("dataset")
-    labels = best.with_columns(rank=rank).group_by(column).agg(pl.col("rank").mean()).sort("rank", column)[column]
+    rank = pl.int_range(1, pl.len() + 1).over("dataset") / pl.len().over("dataset")
+    labels = (
+        best_first(best, column)
+        .with_columns(rank=rank)
+        .group_by(column)
+        .agg(pl.col("rank").mean())
+        .sort("rank", column)[column]
+    )
     return labels.head(most).to_list(), f" The leading {most} of {len(labels):,} are shown." * (len(labels) > most)
 
 
 def _if_chosen(best: pl.DataFrame) -> str:
-    chosen = (best["selection"] == ON_TEST).any()
+    chosen = best.select((CHOICE == ON_TEST).any()).item()
     return " Each is the best of the other settings, picked on these same pairs, and so optimistic." if chosen else ""
+
+
+def _legend(rows: Iterable[Row]) -> str:
+    return "".join(f" {sentence}" for sentence in caveat_legend(rows))
 
 
 def _if_too_many(datasets: int) -> str:
@@ -199,13 +210,13 @@ def best_of_each(scores: pl.DataFrame, axis: str) -> Iterator[Chart]:
         for row in sorted(part.to_dicts(), key=lambda row: labels.index(row[column])):
             rest = " · ".join(row[each] for each in differing if row[each])
             number = str(key.setdefault(rest, len(key) + 1)) if rest else ""
-            points.append(Point(row[column], row["value"], row["ci_low"], row["ci_high"], number))
+            points.append(Point(row[column], row["value"], row["ci_low"], row["ci_high"], with_caveat(number, row)))
         datasets.append((part["dataset"][0], metric_title(part["metric"][0]), points))
     figure, more = _points(labels, datasets), cut + _if_too_many(best["dataset"].n_unique())
     if key:
         _write_key(figure, key)
         more += f" The key gives the other choices in which the systems differ, so a gap is not the {axis}'s alone."
-    caption = f"Points are scores, and lines are their 95% intervals.{_if_chosen(best)}{more}"
+    caption = f"Points are scores, and lines are their 95% intervals.{_if_chosen(best)}{more}{_legend(best.to_dicts())}"
     yield Chart(f"{axis}s", f"The best system with each {axis}", caption, figure)
 
 
@@ -216,26 +227,33 @@ def _write_key(figure: Figure, key: dict[str, int]) -> None:
     figure.set_figheight(figure.get_figheight() + 0.11 * len(lines))
 
 
+def _point_of(change: Change) -> Point:
+    spread = (f"{change.helps}/{change.settings}", (change.least, change.most)) if change.settings > 1 else ("", ())
+    return Point(change.label, change.difference, change.low, change.high, *spread)
+
+
 def changes_of(changes: Sequence[tuple[str, str, Sequence[Change]]], axis: str) -> Iterator[Chart]:
     """`changes` has each dataset's name, its metric and its changes."""
     datasets = [
         (name, f"change in {column_title(metric)}", points)
         for name, metric, found in changes
-        if (points := [Point(each.label, each.difference, each.low, each.high) for each in found if each.axis == axis])
+        if (points := [_point_of(each) for each in found if each.axis == axis])
     ]
     gains: dict[str, list[float]] = {}
-    for label, difference, *_ in (each for *_, points in datasets[:MOST_PANELS] for each in points):
-        gains.setdefault(label, []).append(difference)
-    labels, more = sorted(gains, key=lambda label: -np.mean(gains[label])), _if_too_many(len(datasets))
+    for point in (each for *_, points in datasets[:MOST_PANELS] for each in points):
+        gains.setdefault(point.label, []).append(point.value)
+    labels, more = sorted(gains, key=lambda label: -np.median(gains[label])), _if_too_many(len(datasets))
+    if any(each.extremes for *_, points in datasets for each in points):
+        more = f" Crosses are the worst and the best setting, and 2/3 says that it helps in two of three.{more}"
     if len(labels) > MOST_BARS:
         labels, more = labels[: MOST_BARS // 2] + labels[-MOST_BARS // 2 :], f"{more} Only the two ends are shown."
     caption = (
-        f"Each point compares systems that differ in their {AXIS_TITLES[axis]} alone, and is the median over the "
+        "Each point compares systems that differ only in what its label names, and is the median over the "
         f"settings that were run both ways{', under the cosine if that was run' * (axis != 'similarity')}. "
-        f"To the right of zero the change helps. Lines are 95% intervals of that median.{more}"
+        f"To the right of zero the change helps. Lines are 95% intervals of that median, where it was tested.{more}"
     )
     name = {"embedder": "embedder-changes", "similarity": "similarities"}.get(axis, f"{axis}s")
-    yield Chart(name, f"Changing only the {AXIS_TITLES[axis]}", caption, _points(labels, datasets, from_zero=True))
+    yield Chart(name, f"Changing the {AXIS_TITLES[axis]}", caption, _points(labels, datasets, from_zero=True))
 
 
 def as_in_the_article(scores: pl.DataFrame) -> Iterator[Chart]:
@@ -267,9 +285,10 @@ def _similarities(scores: pl.DataFrame) -> Iterator[Chart]:
         places = [groups.index(group) + (at - (len(bars) - 1) / 2) * width for group in rows[across]]
         values, lows, highs = rows.select("value", "ci_low", "ci_high").to_numpy().T
         whiskers = {"yerr": np.clip([values - lows, highs - values], 0, None), "error_kw": {"linewidth": 0.6}}
-        panel.bar(
+        drawn = panel.bar(
             places, values, width, color=COLOURS[at], label=f" {_wrapped(name, 24)}", **whiskers if places else {}
         )
+        panel.bar_label(drawn, [*map(caveat_mark, rows.to_dicts())], label_type="center", rotation=90, size=6)
     panel.axhline(0, color="black", linewidth=0.6)
     panel.set_xticks(range(len(groups)), [_wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
     panel.set_ylabel(metric_title(means["metric"][0]) + (", Fisher mean" if means["dataset"][0] == AVERAGE else ""))
@@ -277,6 +296,7 @@ def _similarities(scores: pl.DataFrame) -> Iterator[Chart]:
     panel.grid(axis="y")
     figure.legend(loc="outside upper center", ncols=len(bars), frameon=False, handletextpad=0.2)
     caption = f"{' '.join(notes)} Whiskers are 95% intervals.{_if_chosen(best)}{cut}{cut_too}"
+    caption += _legend(means.to_dicts())
     if others := [AXIS_TITLES[axis] for axis in varying_axes(best) if axis not in axes]:
         caption += f" The systems also differ in their {listed(others)}, so a gap is not due to one choice alone."
     yield Chart("similarities", "Similarities by composition", caption, figure)
@@ -293,20 +313,21 @@ def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> Iterator[Chart]:
             clouds.append((row, *((each - each.mean()) / each.std() for each in both)))
     if not clouds:
         return
-    figure, panels = _panels(len(clouds), 3.0 if len(clouds) < 3 else 2.3)
+    (figure, panels), room = _panels(len(clouds), 3.0 if len(clouds) < 3 else 2.3), 90 // min(len(clouds), 5)
     for panel, (row, gold, predicted) in zip(panels, clouds, strict=True):
         shown = np.random.default_rng(0).permutation(len(gold))[:MOST_POINTS]
         size, opacity = (9, 0.6) if len(shown) < 400 else (3, 0.35)
         panel.scatter(gold[shown], predicted[shown], size, COLOURS[0], alpha=opacity, linewidths=0)
-        ends, title = np.array([gold.min(), gold.max()]), _wrapped(row["dataset"], 90 // min(len(clouds), 5))
+        ends, title = np.array([gold.min(), gold.max()]), _wrapped(row["dataset"], room)
         panel.plot(ends, ends * np.mean(gold * predicted), color=COLOURS[5], linewidth=1.2)
-        panel.set_title(f"{title}\n{metric_title(row['metric'])} {row['value']:.3f}")
+        score = with_caveat(f"{metric_title(row['metric'])} {row['value']:.3f}", row)
+        panel.set_title(f"{title}\n{_wrapped(score, room)}")
         panel.grid()
     figure.supxlabel("rating (standardised)", fontsize=8)
     figure.supylabel("prediction (standardised)", fontsize=8)
     axes = list(dict.fromkeys(["embedder", *varying_axes(graded)]))
     which = "; ".join(f"{row['dataset']}: {setup_label(row, axes)}" for row, _, _ in clouds)
-    caption = f"A point for each pair, and the least-squares line. {which}.{_if_chosen(picked)}"
+    caption = f"A point for each pair, and the least-squares line. {which}.{_if_chosen(picked)}{_legend(bests)}"
     if any(len(gold) > MOST_POINTS for _, gold, _ in clouds):
         caption += f" Of a larger set, {MOST_POINTS:,} pairs are drawn at random."
     yield Chart("scatter", "Predictions against ratings", caption + _if_too_many(len(bests)), figure)
@@ -317,13 +338,14 @@ def frontiers(scores: pl.DataFrame, runs: pl.DataFrame) -> Iterator[Chart]:
         rows = table.rows_of(scores).filter(~IS_SCRAMBLED).drop_nulls("value")
         for number, frontier in enumerate(table.frontiers or (), 1):
             x, y = (rows.filter(column=title) for title in (frontier.x, frontier.y))
-            points = x.join(y.select("setup", "value", "ci_low", "ci_high", "metric"), on="setup", suffix="_y")
+            points = x.join(y, on="setup", suffix="_y")
+            points = points.with_columns(pl.coalesce(name, f"{name}_y") for name in CAVEAT_COLUMNS)
             if points.height:
                 figure = _frontier(points, table, frontier)
                 caption = (
                     "A line follows one system as ρ, the structure's share of its vector, grows. Bars are 95% "
                     "intervals. Systems far to the left of the lines are not shown. Every ρ is scored on the data of "
-                    "the table, so this figure is not one to choose by."
+                    f"the table, so this figure is not one to choose by.{_legend(points.to_dicts())}"
                 )
                 name = f"frontier-{re.sub(r'[^0-9A-Za-z]+', '-', suite)}-{number}"
                 yield Chart(name, f"The frontier: {frontier.y} against {frontier.x}", caption, figure)
@@ -365,8 +387,9 @@ def _draw_line(axes: Any, line: pl.DataFrame, colour: str) -> None:
     bounded = line.drop_nulls(["ci_low", "ci_high", "ci_low_y", "ci_high_y"])
     axes.hlines(bounded["value_y"], bounded["ci_low"], bounded["ci_high"], color=colour, linewidth=0.5, alpha=0.4)
     axes.vlines(bounded["value"], bounded["ci_low_y"], bounded["ci_high_y"], color=colour, linewidth=0.5, alpha=0.4)
-    for x, y, rho in line.select("value", "value_y", "rho").rows():
-        axes.annotate(f"{rho:g}", (x, y), (-4, -7), textcoords="offset points", ha="right", fontsize=6.5, color=colour)
+    for row in line.to_dicts():
+        text, place = with_caveat(f"{row['rho']:g}", row), (row["value"], row["value_y"])
+        axes.annotate(text, place, (-4, -7), textcoords="offset points", ha="right", fontsize=6.5, color=colour)
 
 
 class Sweep(NamedTuple):
@@ -405,6 +428,7 @@ def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
         caption = "The other settings are those of the best cell, which is boxed: it is the best on these same pairs."
         caption += " Under each score is the share of merges inside Theorem 1's bound." * (sweep is _MU)
         caption += f" A map shows its {MOST_MAP_ROWS} best rows." * (max(counts) > MOST_MAP_ROWS)
+        caption += _legend(each.row for _, cells in slices[:MOST_MAPS] for each in cells)
         if len(slices) > MOST_MAPS:
             caption += (
                 f" Only {MOST_MAPS} of {len(slices)} maps are shown; give `icds report` conditions for the others."
@@ -424,6 +448,10 @@ def _map_cells(sweep: Sweep, scores: pl.DataFrame) -> Iterator[MapCell]:
         yield MapCell(row, row["x"], labels)
 
 
+def _merit(cell: MapCell) -> tuple[bool, float]:
+    return not cell.row["is_thin"], cell.row["value"]
+
+
 def _slice(sweep: Sweep, cells: list[MapCell]) -> tuple[str, list[MapCell]] | None:
     """The axis of the rows, and the cells that differ from the best of a sweep only in that and the swept setting."""
     lines: dict[tuple[Any, ...], list[MapCell]] = {}
@@ -436,7 +464,7 @@ def _slice(sweep: Sweep, cells: list[MapCell]) -> tuple[str, list[MapCell]] | No
         swept = [line for line in lines.values() if len({each.x for each in line}) >= FEWEST_SWEPT]
     if not swept:
         return None
-    best = max((cell for line in swept for cell in line), key=lambda cell: cell.row["value"])
+    best = max((cell for line in swept for cell in line), key=_merit)
 
     def along(free: str) -> list[MapCell]:
         held = {axis: label for axis, label in best.labels.items() if axis != free}
@@ -447,7 +475,7 @@ def _slice(sweep: Sweep, cells: list[MapCell]) -> tuple[str, list[MapCell]] | No
 
 
 def _draw_map(panel: Any, sweep: Sweep, axis: str, cells: list[MapCell]) -> None:
-    ranked = sorted(cells, key=lambda cell: -cell.row["value"])
+    ranked = sorted(cells, key=_merit, reverse=True)
     best, ys = ranked[0], list(dict.fromkeys(each.labels[axis] for each in ranked))[:MOST_MAP_ROWS]
     ys, xs = sorted(ys, reverse=True) if sweep is _MU else ys, sorted({each.x for each in cells})
     rows = {(ys.index(each.labels[axis]), xs.index(each.x)): each.row for each in cells if each.labels[axis] in ys}
@@ -461,19 +489,20 @@ def _draw_map(panel: Any, sweep: Sweep, axis: str, cells: list[MapCell]) -> None
         # Outside λ = 1 and 0 < μ ≤ 1, no merge meets the bound.
         if sweep is _MU and (row["share"] is not None or not (row["lambda"] == 1 and 0 < row["mu"] <= 1)):
             text += f"\n{row['share'] or 0:.0%}"
-        panel.text(x, y, text, ha="center", va="center", size=6, color=colour)
+        panel.text(x, y, text + "!" * bool(caveat_mark(row)), ha="center", va="center", size=6, color=colour)
     corners = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]) / 2 + [
         [xs.index(best.x)],
         [ys.index(best.labels[axis])],
     ]
-    panel.plot(*corners, color=COLOURS[5], linewidth=1.6, clip_on=False)
+    panel.plot(*corners, color=COLOURS[5], linewidth=1.6, clip_on=False, visible=not best.row["is_thin"])
     step = -(-len(xs) // MOST_WRITTEN_COLUMNS)
     panel.set_xticks(range(0, len(xs), step), ["last" if np.isinf(each) else f"{each:g}" for each in xs[::step]])
     names = [f"{each:g}" if sweep is _MU else _wrapped(each or "none", 40) for each in ys]
     panel.set_yticks(range(len(ys)), names, size=6.5)
     panel.set(xlabel=sweep.symbol, ylabel="λ" if sweep is _MU else "", ylim=(len(ys) - 0.5, -0.5))
     fixed = setup_label({label_of(name): label for name, label in best.labels.items()} | {label_of(axis): ""})
-    panel.figure.suptitle(_wrapped(f"{best.row['dataset']}: {fixed}", 96), size=8.5)
+    marks = "; ".join(dict.fromkeys(filter(None, map(caveat_mark, rows.values()))))
+    panel.figure.suptitle(_wrapped(f"{best.row['dataset']}: {fixed}" + f" (! {marks})" * bool(marks), 96), size=8.5)
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
     panel.figure.colorbar(image, label=metric_title(best.row["metric"]), pad=0.015, aspect=12)

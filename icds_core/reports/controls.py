@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from icds_core.base.text_table import TextTable, as_figure, as_interval, as_p
+from icds_core.base.text_table import TextTable, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.paper_table import without_option
 from icds_core.reports.ranking import is_chosen
-from icds_core.results.caveats import IS_CHOSEN
+from icds_core.results.caveats import IS_CHOSEN, best_first, caveat_legend, figure_of, with_caveat
 from icds_core.results.comparison import Comparer, Comparison, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, having, label_of, setup_label, short_label
 from icds_core.results.selection import FIGURE
@@ -33,14 +33,14 @@ def _figures(scores: pl.DataFrame, evidence: Evidence) -> list[pl.DataFrame]:
     usable = scores.drop_nulls(["value", "dataset_id"]).filter(
         having(scores, lambda name: without_ending(name) in evidence.metrics)
     )
-    return [each.sort("value", descending=True, maintain_order=True) for each in usable.partition_by(FIGURE)]
+    return list(map(best_first, usable.partition_by(FIGURE)))
 
 
 def _against_best_control(scores: pl.DataFrame, test: PairedTest, evidence: Evidence) -> list[Comparison]:
     """One for each figure that has a system and a control. A system that was chosen on development data goes first."""
     found = []
     for rows in _figures(scores, evidence):
-        systems, controls = rows.filter(~IS_CONTROL), rows.filter(IS_CONTROL)
+        systems, controls = rows.filter(~IS_CONTROL, ~pl.col("is_thin")), rows.filter(IS_CONTROL)
         if systems.height and controls.height:
             best = [each.row(0, named=True) for each in (systems.filter(IS_CHOSEN | ~IS_CHOSEN.any()), controls)]
             found.append(Comparer(best, test, RESAMPLES, evidence).compare(0, 1))
@@ -60,8 +60,8 @@ def _best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> 
     rows = [
         [
             *(_figure_name(each.a), column_title(each.a["metric"])),
-            *(short_label(each.a) + " (chosen)" * is_chosen(each.a), as_figure(each.a["value"])),
-            *(short_label(each.b), as_figure(each.b["value"])),
+            *(short_label(each.a) + " (chosen)" * is_chosen(each.a), figure_of(each.a)),
+            *(short_label(each.b), figure_of(each.b)),
             *(as_interval(each.verdict.low, each.verdict.high), as_p(each.p_holm), f"{_outcome(each)} it"),
         ]
         for each in comparisons
@@ -77,6 +77,7 @@ def _best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> 
     notes += uncorrected_note(
         (_figure_name(each.a), each.verdict.low, each.verdict.high, each.p_holm) for each in comparisons
     )
+    notes += caveat_legend(row for each in comparisons for row in (each.a, each.b))
     return TextTable("The best system beside the best control", columns, rows, notes, (gap, "metric", "best system"))
 
 
@@ -97,7 +98,10 @@ def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evi
     cells = {(short_label(each.a), _figure_name(each.a)): _gain(each) for each in tests}
     across = list(dict.fromkeys(name for _, name in cells))
     body = [[system, *(cells.get((system, name), "") for name in across)] for system in systems[:MOST_SYSTEMS]]
-    notes = ["* differs at p < 0.05, after Holm's correction over this table."]
+    notes = [
+        "* differs at p < 0.05, after Holm's correction over this table.",
+        *caveat_legend(each.a for each in tests),
+    ]
     if any(each.differs is None for each in tests):
         notes.append("? untested, since the predictions were not kept or are too few.")
     if len(systems) > MOST_SYSTEMS:
@@ -121,7 +125,7 @@ def _systems_of(scores: pl.DataFrame) -> pl.Series:
 
 def _gain(each: Comparison) -> str:
     gain = each.a["value"] - each.b["value"] if each.difference is None else each.difference
-    return f"{gain:z.3f}" + {True: "*", False: " ", None: "?"}[each.differs]
+    return with_caveat(f"{gain:z.3f}" + {True: "*", False: " ", None: "?"}[each.differs], each.a)
 
 
 def control_tables(scores: pl.DataFrame, test: PairedTest, evidence: Evidence) -> list[TextTable]:
@@ -141,7 +145,7 @@ def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) 
     rows = pl.concat([shown.filter(~IS_CONTROL), controls], how="diagonal_relaxed")
     places: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
     for each in _against_best_control(rows, test, Evidence()):
-        scores = ", ".join(f"{short_label(row)} {row['value']:.3f}" for row in (each.a, each.b))
+        scores = ", ".join(with_caveat(f"{short_label(row)} {row['value']:.3f}", row) for row in (each.a, each.b))
         places[_outcome(each)].append(f"{_figure_name(each.a)} ({scores})")
     return [
         f"Of the systems shown, the best {outcome} the best control on {'; '.join(found)}."

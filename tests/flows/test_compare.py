@@ -170,3 +170,16 @@ def test_an_import_shows_what_it_read_and_a_shifted_one_leaves_the_scores(cli, c
     with pytest.raises(IcdsError, match="runs from 1 to 90, and the dataset's from 0 to 89"):
         cli("import", "test.tsv", "theirs.csv")
     assert snapshot("results") == before
+
+
+@pytest.mark.usefixtures("no_report")
+def test_an_interval_that_is_clear_only_before_holms_correction_is_called_so(cli, compared):
+    gold = table("items").filter(dataset="test.tsv")["gold"].to_numpy()
+    for seed in range(6):
+        noise = np.random.default_rng(seed).normal(0, gold.std(), 90)
+        Path(f"s{seed}.txt").write_text("\n".join(map(str, gold + noise * (1.5 if seed == 5 else 1))))
+        cli("import", "test.tsv", f"s{seed}.txt", "--out", "six")
+    arguments = [*(f"s{seed}" for seed in range(6)), "--results", "six"]
+    doubtful = [row for row in compared(*arguments) if row["ci_low"] * row["ci_high"] > 0 and not row["differs"]]
+    shown = cli("compare", *arguments, "--resamples", "1000", "--format", "markdown")
+    assert shown.count("not clear after Holm") == len(doubtful) > 0

@@ -4,8 +4,12 @@ import polars as pl
 import pytest
 
 import icds_core
-from icds_core.reports.charts import as_in_the_article, best_of_each
+from icds_core.migrations import open_results
+from icds_core.reports.charts import as_in_the_article, best_of_each, heat_maps
+from icds_core.reports.controls import control_tables
 from icds_core.results.filters import with_labels
+from icds_core.results.tables import Evidence
+from tests.flows.test_caveats import write_set
 
 pytestmark = pytest.mark.usefixtures("study", "no_report")
 
@@ -35,3 +39,21 @@ def test_the_articles_charts_name_what_else_differs():
     compositions, similarities = as_in_the_article(main_scores(0.7, 0.3, 0.4, 0.5))
     assert compositions.figure.get_supxlabel() == "1: vectors.txt · cosine\n2: narrow.txt · dot"
     assert "also differ in their embedder, so" in similarities.caption
+
+
+def test_a_thin_score_has_its_share_beside_it_and_leads_no_figure():
+    write_set("test.tsv", 1)
+    settings = {"embedder": ["full.txt", "thin.txt"], "composition": "sum", "language": "en", "controls": "overlap"}
+    similarities = [{"name": "icm", "beta": beta} for beta in (1.1, 1.5, 1.9)]
+    icds_core.score("test.tsv", similarity=similarities, out="new", **settings)
+    scores = with_labels(open_results("new").scores()).filter(subset="all")
+    (chart,) = best_of_each(scores.filter("is_main"), "embedder")
+    (panel,) = chart.figure.axes
+    assert [each.get_text() for each in panel.get_yticklabels()][-1] == "thin.txt"
+    assert [each.xy[1] for each in panel.texts if "(25% known)" in each.get_text()] == [2]
+    (maps,) = heat_maps(scores)
+    boxes = {part.get_suptitle(): part.axes[0].lines[0].get_visible() for part in maps.figure.subfigs}
+    assert {"25% known" in title: is_boxed for title, is_boxed in boxes.items()} == {True: False, False: True}
+    assert all("knows under half" in each.caption for each in (chart, maps))
+    (table,) = control_tables(scores.filter("is_main"), "bootstrap", Evidence())
+    assert table.rows[0][2].startswith("full.txt")

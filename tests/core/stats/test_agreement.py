@@ -8,8 +8,9 @@ import pytest
 
 from icds_core.datasets.dataset import Dataset, as_mean, make_items
 from icds_core.stats.estimators import estimator_of
-from icds_core.stats.intervals import paired_bootstrap, paired_williams
+from icds_core.stats.intervals import contrasts, paired_bootstrap, paired_williams
 from icds_core.stats.metrics import METRICS, without_ending
+from icds_core.stats.names import uncorrected_note
 from tests.support import toys
 
 OF_LABELS = ("roc_auc", "accuracy", "map")
@@ -71,6 +72,27 @@ def test_one_pair_of_a_hundred_decides_nothing_though_the_others_differ_by_round
         verdict = verdict_of(dataset, name, one, other)
         assert verdict.low <= 0 <= verdict.high
         assert verdict.p > 0.5
+
+
+@pytest.mark.parametrize("common", [0, 3], ids=["settings apart", "settings alike"])
+def test_the_median_of_thirteen_null_changes_is_seldom_called_clear(common):
+    p_values = []
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        dataset, name = made_up("pearson", 100, random, shared=bool(seed % 2))
+        noise = random.normal(size=(13, 2, 100)) + common * random.normal(size=(2, 100))
+        predictions = (3 * dataset.items["gold"].to_numpy() + noise).reshape(26, 100)
+        systems = [estimator_of(name, dataset, np.arange(100), each) for each in predictions]
+        (verdict,) = contrasts(systems, [[(at, at + 1) for at in range(0, 26, 2)]], METRICS[name], 1_000)
+        assert (verdict.p < 0.05) == (not verdict.low <= 0 <= verdict.high)
+        p_values.append(verdict.p)
+    assert np.mean(np.array(p_values) < 0.05) <= 0.09
+
+
+def test_a_note_names_the_intervals_that_the_corrected_p_seems_to_contradict():
+    tests = [("clear", 0.1, 0.2, 0.01), ("a", -0.2, -0.1, 0.08), ("tie", 0, 0.2, 0.7), ("none", None, None, None)]
+    assert uncorrected_note(tests)[0].endswith("That is so for a.")
+    assert not uncorrected_note(tests[2:])
 
 
 @pytest.mark.usefixtures("toy", "no_report")
