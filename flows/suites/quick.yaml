@@ -10,7 +10,7 @@ datasets:
   - {name: stsb-test, optional: true}
 directions: [l2r, r2l]
 similarities: [cosine, dot, euclidean, icm]
-controls: true
+controls: [overlap, tfidf, length, frequency]  # --controls adds shuffled words and random trees
 test: both  # the article's test stands beside the calibrated one
 
 grids:
