@@ -1,6 +1,7 @@
 """A program written against commit bbbbd86 keeps working."""
 
 import json
+import re
 
 from icds_core.catalog.entries import load_catalog
 from tests.support import released
@@ -12,8 +13,8 @@ RELEASED = json.loads((CHECKOUT / "tests/data/released.json").read_text())
 def test_the_public_functions_keep_their_arguments():
     now = released.signatures()
     for name, parameters in RELEASED["signatures"].items():
-        # `compare` takes the cosine if it is given no similarity.
-        parameters = [each.replace("similarity 'cosine'", "similarity None") for each in parameters]
+        # These two now follow from the other settings, and are the cosine and English where those say nothing.
+        parameters = [re.sub("(similarity|language) '(cosine|en)'", r"\1 None", each) for each in parameters]
         assert [each for each in now[name] if each in parameters] == parameters
         assert all(each.startswith("KEYWORD_ONLY") and "_empty" not in each for each in {*now[name]} - {*parameters})
 

@@ -17,7 +17,7 @@ from icds_core.datasets.loading import MANY_PAIRS, DatasetSource
 from icds_core.evaluation.grid import Cell
 from icds_core.stats.names import IN_BOUND
 from icds_core.syntax.texts import NO_FREQUENCY
-from icds_core.systems.coverage import COVERAGE, LOOKUP_COUNTS, lookup_notes
+from icds_core.systems.coverage import COVERAGE, LOOKUP_COUNTS
 
 STAGE = "rivals"
 STAGE_VERSION = 1
@@ -121,7 +121,7 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
         notes = [beta.get("note"), f"{unlisted:,} {NO_FREQUENCY}" if unlisted else None]
         facts[subset] = {
             **beta,
-            "note": "; ".join(filter(None, [*notes, *(fact for fact, _ in lookup_notes(lookups))])) or None,
+            "note": "; ".join(filter(None, notes)) or None,
             "lookups": lookups,
             "has_one_length": has_one_length,
             "n_unlisted_tokens": unlisted,

@@ -184,7 +184,7 @@ class _OneSystem(Grid):
     corpus: str | None = None
 
 
-def one_spec(where: str, values: Mapping[str, Any], catalog: Catalog | None = None) -> tuple[SystemSpec, str | None]:
+def one_spec(where: str, values: Mapping[str, Any], catalog: Catalog) -> tuple[SystemSpec, str | None]:
     """From one value for each axis, with what its preset gives; and its corpus. None means "not given"."""
     given = {name: value for name, value in values.items() if value is not None}
     if not any(isinstance(value, list | tuple) for value in given.values()):
@@ -192,7 +192,7 @@ def one_spec(where: str, values: Mapping[str, Any], catalog: Catalog | None = No
         axes = {SPEC_FIELDS[name]: axis for name, axis in settings.completed() if axis}
         if all(len(axis) == 1 for axis in axes.values()) and not any(each.layers for each in axes.get("embedder", ())):
             parts = {"embedder": None} | {name: value for name, (value,) in axes.items()}
-            language = settings.language or language_of(axes.get("embedder", ()), catalog or load_built_in())
+            language = settings.language or language_of(axes.get("embedder", ()), catalog)
             return SystemSpec.model_construct(**parts, language=language), settings.corpus
     raise IcdsError(f"{where} takes one value for each setting; `score` takes lists.")
 

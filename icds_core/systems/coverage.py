@@ -1,6 +1,6 @@
 """What is counted for each text as it is composed, and what the user is told of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,7 @@ from icds_core.embedders.base import Embedder
 from icds_core.syntax.texts import NO_FREQUENCY
 
 # What is counted for each text. With no parser, a token is a transformer's piece. An `unlisted` word has no frequency.
-# Of its `merges`, those are `bounded` that fall inside the bound of Theorem 1. A word of a table that the tokeniser
-# left in pieces is `cut`, and a token that is `stopped` is in the stop list.
+# Of its `merges`, those are `bounded` that fall inside the bound of Theorem 1. A `stopped` token is in the stop list.
 COVERAGE = (
     "tokens",
     "unknown",
@@ -27,9 +26,6 @@ COVERAGE = (
     "merges",
     "bounded",
     "stopped",
-    "cut",
-    "lost_by_case",
-    "changed_by_case",
 )
 Counts = dict[str, Any]  # some of COVERAGE
 
@@ -42,10 +38,6 @@ def coverage_table(counts: Counts, texts: int) -> Ints:
 
 
 LOOKUP_COUNTS = ("tokens", "unknown", "stopped")
-
-
-def lookup_notes(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
-    return iter(())
 
 
 def warn_of_lookups(embedder: Embedder, dataset: str, counts: Mapping[str, int], store: Store) -> None:

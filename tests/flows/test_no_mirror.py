@@ -80,7 +80,7 @@ def test_only_the_shards_that_are_needed_are_fetched(no_mirror):
         record = build(words=5_000)
         assert fetched(requests) == [("en", "0"), ("en", "1")]
         assert (record["words"], record["words_in_sources"]) == (53 * 96, 100 * 96)
-        assert record["left_out"]["lines of under 4 words"] == 100
+        assert record["left_out"]["list items and headings"] == 100
         assert {each["entry"] for each in record["sources"]} == {"wikipedia"}
     assert build(words=100)["words"] == 2 * 96  # with no network
 

@@ -79,6 +79,7 @@ def tables_in_two_languages(monkeypatch):
 def test_texts_with_no_language_have_that_of_the_embedder():
     (row,) = toys.pooled("tr.tsv", "spearman", embedder="turkish", out="results")
     assert (row["language"], row["value"]) == ("tr", pytest.approx(1))
+    assert icds_core.compose("ILIK", embedder="turkish").tolist() == [1, 0]
     assert icds_core.load_pairs(row["config_id"]).height == 3
     assert toys.pooled("tr.tsv", embedder="turkish", language="en")[0]["language"] == "en"
     with pytest.raises(IcdsError, match=r"made for es and tr\. Set the `language`"):

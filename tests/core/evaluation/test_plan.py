@@ -28,7 +28,7 @@ def plan(skip_unavailable=False, **settings):
 
 def test_duplicate_cells_are_dropped_whatever_they_are_called():
     found = plan(
-        embedders=["vectors.txt", {"name": "./vectors.txt", "lowercase": True}],
+        embedders=["vectors.txt", {"name": "./vectors.txt", "lowercase": "auto"}],
         directions=["l2r", "r2l"],
         compositions=["sum", "joint", {"lambda": 1, "mu": 1}, {"lambda": 1, "mu": 0.3}],
     )
