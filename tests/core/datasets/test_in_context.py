@@ -1,5 +1,6 @@
 """CoSimLex and RELPRON. The small files' ratings are model-labelled, and mean nothing."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -108,6 +109,17 @@ def test_your_own_pairs_may_mark_targets(toy):
     icds_core.score("pairs.tsv", embedder="vectors.txt", readout="target", out="results")
     expected = [reference.cosine(toys.VECTORS["mouse"], toys.VECTORS[word]) for word in words]
     assert table("predictions")["prediction"].to_list() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_baseline_composes_a_clauses_content_words_without_that():
+    Path("relpron.txt").write_text("\n".join(PROPERTIES))
+    words = sorted(set(re.findall(r"(\w+)_[NV]", " ".join(PROPERTIES))))
+    vectors = dict(zip([*words, "that"], np.random.RandomState(0).randn(len(words) + 1, 5), strict=True))
+    Path("words.txt").write_text("".join(f"{word} {' '.join(map(str, each))}\n" for word, each in vectors.items()))
+    icds_core.score("my-relpron", embedder="words.txt", composition="sum", out="results")
+    pairs = table("items").select(pl.col("text_a", "text_b").str.replace_all("</?strong>| that", "")).rows()
+    expected = [reference.cosine(vectors[a], sum(map(vectors.get, b.split()))) for a, b in pairs]
+    assert table("predictions")["prediction"].to_list() == pytest.approx(expected, abs=1e-5)
 
 
 def test_map_is_the_mean_of_each_terms_average_precision_ties_included():
