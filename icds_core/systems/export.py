@@ -39,7 +39,7 @@ def why_not_static(system: System) -> str | None:
         or (recipe.transform and recipe.transform.language_model),
         "a parser finds its words": not isinstance(recipe.parser, Rules),
         "its similarity depends on the length of the vectors": system.similarity.name != "cosine",
-        "it looks words up in a way of its own": view.compounds
+        "it looks words up in a way of its own": view.compounds == "whole"
         or view.lowercase == "fallback"
         or view.unknown == "subwords",
     }
@@ -60,6 +60,8 @@ def write_static(system: System, folder: Path, vocabulary_size: int) -> list[str
             f"{system.embedder.name} takes any word, but the table skips those that it lacks. It is made from "
             f"the {vocabulary_size:,} commonest words, with numbers, marks and contractions added."
         )
+    if losses := system.embedder.model.lost_in_export(view):
+        notes.append(f"Its lookups differ from those of ICDS: it {'; it '.join(losses)}.")
     keys = _keys(listed, view, language)
     words, rows, names = list(keys.values()), [np.zeros((1, system.width), np.float32)], [_UNKNOWN]
     with progress("Making the table", len(words), "candidates") as advance:
@@ -87,9 +89,14 @@ def _common_words(language: str, count: int, *, cased: bool) -> list[str]:
     return [*words, *(map(str.capitalize, words) if cased else ()), *others]
 
 
+def _whole_words(view: View) -> list[str]:
+    """Rules that go before the tokeniser's, so that `cash_cow` is not rebuilt from its parts."""
+    return [r"[\p{L}\p{M}\p{N}]+(?:_+[\p{L}\p{M}\p{N}]+)+"] if view.compounds == "auto" else []
+
+
 def _keys(words: list[str], view: View, language: str) -> dict[str, str]:
     """The words that the tokeniser can give, by their keys in the exported table."""
-    token = regex.compile("|".join(tokeniser.rules_of(language)))
+    token = regex.compile("|".join([*_whole_words(view), *tokeniser.rules_of(language)]))
     spelled = (unicodedata.normalize("NFC", word) for word in view.spelled(words))
     keys = {word: word for word in spelled if token.fullmatch(word) or token.fullmatch(f"a{word}", pos=1)}
     if tokeniser.is_english(language):
@@ -115,7 +122,9 @@ def _tokenizer(names: list[str], view: View, language: str) -> Any:
     steps = [normalizers.NFC(), *(normalizers.Replace(*change) for change in changes)]
     tokenizer = Tokenizer(models.WordLevel({name: number for number, name in enumerate(names)}, unk_token=_UNKNOWN))
     tokenizer.normalizer = normalizers.Sequence([*steps, *([normalizers.Lowercase()] if view.lowercase else [])])
-    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex("|".join(rules)), "removed", invert=True)
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(
+        Regex("|".join([*_whole_words(view), *rules])), "removed", invert=True
+    )
     return tokenizer
 
 

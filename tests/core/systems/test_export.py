@@ -23,7 +23,14 @@ print(json.dumps(model.similarity_pairwise(*map(model.encode, json.load(open("te
 TEXTS = [*(pair[0] for pair in toys.PAIRS), "", "Mr. Owl’s TEA isn't cold… qq 3.5 U.S. mr. o'clock Jr.'s"]
 
 
-@pytest.mark.parametrize("options", [{}, {"lowercase": False}, {"punctuation": "drop", "stopwords": "stop.txt"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lowercase": True, "compounds": "cut"},
+        {"lowercase": False},
+        {"lowercase": True, "punctuation": "drop", "stopwords": "stop.txt"},
+    ],
+)
 def test_a_static_system_is_a_plain_table_with_our_words(files, cli, options):
     words = [*toys.WORDS, "mr.", "Mr.", "mr", "'s", "n't", "...", "3.5", "u.s.", "o'clock", "jr.", "The"]
     toys.write_vectors(
@@ -35,6 +42,17 @@ def test_a_static_system_is_a_plain_table_with_our_words(files, cli, options):
     ours = pytest.approx(unit_rows(icds_core.Encoder(**settings).encode(TEXTS)), abs=1e-5)
     assert SentenceTransformer("exported", device="cpu").encode(TEXTS) == ours
     assert StaticModel.from_pretrained("exported").encode(TEXTS) == ours
+
+
+def test_the_default_lookups_are_exported_as_a_table_and_the_command_says_where_it_differs(cli):
+    words = ["Lisbon", "turkey", "Turkey", "ice", "cream", "ice_cream", "cash", "cow", "_", "e", "mail", "e-mail"]
+    toys.write_vectors("vectors.txt", dict(zip(words, np.eye(len(words)), strict=True)))
+    shown = " ".join(cli("export", "--embedder", "vectors.txt", "--composition", "sum", "--out", "exported").split())
+    assert all(part in shown for part in ("needs no ICDS", "`Turkey` has the vector of `turkey`", "cuts `e-mail`"))
+    ours, theirs = icds_core.Encoder(embedder="vectors.txt", composition="sum"), StaticModel.from_pretrained("exported")
+    alike = ["Lisbon ice_cream", "cash_cow lisbon", "cash _ cow"]
+    expected = unit_rows(ours.encode([*alike, "turkey", "ice e mail"]))
+    assert theirs.encode([*alike, "Turkey", "ice e-mail"]) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("table", ["sample", pytest.param("en_core_web_lg", marks=pytest.mark.reproduction)])
