@@ -115,11 +115,11 @@ def changes_table(answer: Answer) -> TextTable | None:
     for each in answer.ranking.changes:
         by_axis.setdefault(each.axis, []).append(each)
     rows = [
-        [*change_cells(each), f"{each.helps:,} of {each.settings:,}", f"{each.least:+z.3f}" * (each.settings > 1)]
+        [*change_cells(each), f"{each.helps:,}/{each.settings:,}", f"{each.least:+z.3f}" * (each.settings > 1)]
         for found in by_axis.values()
         for each in dict.fromkeys((found[0], found[-1]))
     ]
-    columns = ["changing", "from → to", "moves by", "95% interval", "helps in", "at worst"]
+    columns = ["changing", "from → to", "moves by", "95% interval", "helps", "at worst"]
     table = TextTable("", columns, rows)
     return None if not rows else table if any(row[-1] for row in rows) else table.without(*columns[-2:])
 
@@ -138,6 +138,7 @@ def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedT
         WILLIAMS_NOTE: any(WILLIAMS in table.columns for table in tables),
         "(+3) means that three more configurations give the same predictions.": re.search(r"\(\+\d+\)", cells),
         "A change is the median over the settings that were run both ways, under the cosine if that was run. "
+        "It helps in two of three where it says 2/3. "
         "Its interval is not corrected, so it can leave out zero where the leaderboard has a tie.": has_changes,
         "The best is picked on the pairs that score it, so its score is optimistic.": has_rivals,
     }

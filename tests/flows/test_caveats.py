@@ -338,3 +338,10 @@ def test_a_study_sees_a_thin_part_of_a_mean(thin):
     outcome = run(studies=[{"name": "s", "choose_on": mean, "datasets": "test.tsv"}])
     assert outcome.scores.filter(dataset="two").sort("value")["embedder"][-1] == "thin.txt"
     assert outcome.scores.drop_nulls("selection")["embedder"].unique().to_list() == ["full.txt"]
+
+
+def test_each_way_of_looking_words_up_has_its_own_label(thin):
+    ways = [{"name": "full.txt", "lowercase": a, "compounds": b} for a in ("auto", True) for b in ("auto", "cut")]
+    scores = run(datasets="easy.tsv", embedders=ways).labelled_scores
+    endings = ("", " compounds=cut", " compounds=auto lowercase=true", " lowercase=true")
+    assert set(scores["embedder_label"]) == {f"full.txt{ending}" for ending in endings}

@@ -86,7 +86,7 @@ def test_a_change_that_helps_in_twelve_settings_and_ruins_one_is_said_to_do_so(c
     single, printed = (values["euclidean"] - values["cosine"]).to_numpy(), " ".join(printed.split())
     assert single.mean() < 0 < np.median(single)
     assert f"cosine → euclidean helps in 12 of 13 settings, but costs {-single.min():.3f} in t12.txt" in printed
-    assert re.search(rf"\+{np.median(single):.4f} \[0.0[1-9]\d, 0.0\d+\] 12 of 13 {single.min():.3f}", printed)
+    assert re.search(rf"\+{np.median(single):.4f} \[0.0[1-9]\d, 0.0\d+\] 12/13 {single.min():.3f}", printed)
 
 
 def test_rounding_sets_no_interval_against_its_p():
