@@ -125,7 +125,7 @@ def _touching_runs(words: Words, is_auto: bool) -> list[Runs]:
     is_stop, has_stop = words.where(".".__eq__), words.where(lambda form: "." in form)
     firsts = lasts = np.flatnonzero(touches & ~around)
     runs, stops_before = list[Runs](), offsets_of(has_stop)
-    for _ in range(MOST_TOKENS - 1):
+    while len(firsts) and len(runs) < MOST_TOKENS - 1:
         firsts, lasts = firsts[touches[lasts]], lasts[touches[lasts]] + 1
         may_end = ~around[lasts] | (is_stop[lasts] & (stops_before[lasts] > stops_before[firsts]))
         runs.append((firsts[may_end], lasts[may_end]))

@@ -76,7 +76,8 @@ def fold_case(word: str, *, dotless_i: bool) -> str:
 
 def fold_loosely(word: str, *, dotless_i: bool) -> str:
     """The same for words that differ only in case, or in the shape of an apostrophe."""
-    return _APOSTROPHE.sub("'", fold_case(word, dotless_i=dotless_i).casefold())
+    word = fold_case(word, dotless_i=dotless_i)
+    return word.replace("`", "'") if word.isascii() else _APOSTROPHE.sub("'", word.casefold())
 
 
 TREEBANK_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}

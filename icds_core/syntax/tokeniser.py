@@ -121,15 +121,14 @@ class Tokeniser:
 
 def _starts_sentence(words: Words) -> Mask:
     """After a closing mark, any quotes and brackets, and a space, with anything but a small letter."""
-    starts = np.diff(words.texts, prepend=-1) > 0
-    marks = {at: form for at, form in enumerate(words.types) if not form[:1].isalnum()}
-    ends, closes = (
-        np.isin(words.numbers, np.array([at for at, form in marks.items() if rule.fullmatch(form)], np.int64))
-        for rule in (_SENTENCE_END, _CLOSING)
-    )
-    is_initial = np.array([len(form) == 1 and form.isupper() for form in words.types], bool)[words.numbers]
-    is_stop = words.numbers == next((at for at, form in marks.items() if form == "."), -1)
-    ends &= ~(is_stop & np.roll(is_initial, 1) & ~starts)
+    starts = np.zeros(len(words.numbers), bool)
+    starts[words.offsets[:-1][np.diff(words.offsets) > 0]] = True
+    ends = words.where(lambda form: not form.isalnum() and _SENTENCE_END.fullmatch(form) is not None)
+    if not (ends[:-1] & ~starts[1:]).any():
+        return starts
+    closes = words.where(lambda form: not form.isalnum() and _CLOSING.fullmatch(form) is not None)
+    is_initial = words.where(lambda form: len(form) == 1 and form.isupper())
+    ends &= ~(words.where(".".__eq__) & np.roll(is_initial, 1) & ~starts)
     last = np.maximum.accumulate(np.where(closes & ~starts, 0, np.arange(len(ends))))[:-1]
     after = np.flatnonzero(ends[last] & ~starts[1:] & (words.starts[1:] > words.ends[:-1])) + 1
     after = after[np.array([not words.types[number][:1].islower() for number in words.numbers[after]], bool)]

@@ -61,6 +61,8 @@ class _Index:
 
     def rows_of(self, words: Sequence[str]) -> Ints:
         """Each word's row, or `UNKNOWN`."""
+        if not words:
+            return np.zeros(0, np.int64)
         keys, wanted = self._keys, _hashes(words)
         order, places = np.argsort(wanted.view(">u8")[::2]), np.empty(len(wanted), np.int64)
         places[order] = np.minimum(np.searchsorted(keys, wanted[order]), len(keys) - 1)  # quicker in order
