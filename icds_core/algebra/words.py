@@ -177,8 +177,10 @@ def shares_by_text(
         if roles is None:
             return Word(words.words.forms[at], None, "", "", False, gave[at], remark)
         form, up, relation = words.tokens.select("form", "up", "relation").row(at)
-        role, head = roles.of(at) if with_roles and roles.is_content[at] else "", -1 if up is None else up - start
+        has_role = with_roles and roles.is_content[at] and words.words.forms[at]
+        role, head = roles.of(at) if has_role else "", -1 if up is None else up - start
         return Word(words.words.forms[at] or form, head, relation, role, bool(role and negated[at]), gave[at], remark)
 
     offsets = words.words.offsets.tolist()
-    return [[word(at, offsets[text]) for at in range(offsets[text], offsets[text + 1])] for text in (0, 1)]
+    texts = [[word(at, offsets[text]) for at in range(offsets[text], offsets[text + 1])] for text in (0, 1)]
+    return [[each for each in text if each.form or roles is not None] for text in texts]

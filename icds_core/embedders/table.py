@@ -151,6 +151,6 @@ class TableEncoder(WordEncoder):
         forms = [words.types[number] for number in numbers.tolist()]
         built = table.from_subwords(list(map(plain, forms)) if view.lowercase == "auto" else view.spelled(forms))
         listed, rows[~unlisted] = np.unique(rows[~unlisted], return_inverse=True)
-        rows[unlisted] = np.where(built.any(axis=1)[places], len(listed) + places, UNKNOWN)
+        rows[unlisted] = np.where(np.take(built.any(axis=1), places), len(listed) + places, UNKNOWN)
         leaves = WordVectors.from_rows(np.concatenate([table.vectors[listed], built]), rows)
         return leaves if table.is_floret else replace(leaves, unknown=unlisted)

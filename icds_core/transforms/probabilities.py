@@ -19,7 +19,7 @@ from icds_core.base.executor import local_path
 from icds_core.base.files import read_lines
 from icds_core.base.hardware import device
 from icds_core.base.store import Store, digest, package_versions
-from icds_core.base.tables import binary_format, read_table
+from icds_core.base.tables import ROWS_ABOVE_HEADER, Table, binary_format, read_table
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
@@ -39,6 +39,7 @@ WITHOUT_WORDFREQ = (
 )
 _CLITIC = re.compile(r"n't|'(s|re|ve|ll|d|m)")  # which our parsers cut off, and wordfreq does not
 _HEADING = re.compile(r"(?i)(?!(nan?|n/a|null|inf|infinity)$)[^\W\d]")
+_WORD_NAME, _COUNT_NAME = re.compile("word|token|term|lemma"), re.compile("count|freq(uency|count)?|n")
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
@@ -92,14 +93,9 @@ class WordFreq(Frequencies):
 
 
 def read_word_counts(path: Path, language: str = "en") -> pl.DataFrame:
-    """Two columns, a word and its count, with or without a header. Words that differ only in case add up."""
-    if binary_format(path):
-        table = read_table(path)
-        rows = [(row.line, row.cells) for row in table.rows]
-    else:
-        rows = [(number, _cells(line)) for number, line in enumerate(read_lines(path), 1) if line.strip(" \t,;")]
+    """Words and their counts, with or without a header. Words that differ only in case add up."""
     totals: dict[str, float] = {}
-    rows = [row for row in rows if not row[1][0].startswith("sep=")]
+    rows = [row for row in _count_rows(path) if not row[1][0].startswith("sep=")]
     for place, (line, cells) in enumerate(rows):
         count = _number(cells[1]) if len(cells) == 2 else None
         if count is None and (place or len(cells) != 2 or not _HEADING.match(cells[1])):
@@ -114,6 +110,33 @@ def read_word_counts(path: Path, language: str = "en") -> pl.DataFrame:
     if len(totals) < 2:
         raise IcdsError(f"{path} has counts of fewer than two words.")
     return pl.DataFrame({"word": list(totals), "count": list(totals.values())})
+
+
+def _count_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """Each with its line. A header may put the two columns in any order, among others, and under a title."""
+    if binary_format(path):
+        return _named_columns(read_table(path))
+    lines = [(number, line) for number, line in enumerate(read_lines(path), 1) if line.strip(" \t,;")]
+    for at, (_, line) in enumerate(lines[:ROWS_ABOVE_HEADER]):
+        for delimiter in "\t,;":
+            names = [name.strip(' "').lower() for name in line.split(delimiter)]
+            if any(map(_WORD_NAME.fullmatch, names)) and any(map(_COUNT_NAME.fullmatch, names)):
+                if len(names) > 2 or _COUNT_NAME.fullmatch(names[0]):
+                    return _named_columns(read_table(path, delimiter=delimiter))
+                return [(number, _cells(line)) for number, line in lines[at + 1 :]]
+    if all(re.fullmatch(r"\s*\d+\s+\S+\s*", line) for _, line in lines):  # as `uniq -c` writes, unless all are numbers
+        swapped = [(number, line.split()[::-1]) for number, line in lines]
+        if any(_number(cells[0]) is None for _, cells in swapped[1:]):
+            return swapped
+    return [(number, _cells(line)) for number, line in lines]
+
+
+def _named_columns(table: Table) -> list[tuple[int, list[str]]]:
+    patterns = _WORD_NAME.pattern, _COUNT_NAME.pattern
+    if (at := table.find_header(lambda row: all(len(row.places(each)) == 1 for each in patterns))) is None:
+        return [(row.line, row.cells) for row in table.rows]
+    places = [table.row(at).places(each)[0] for each in patterns]
+    return [(row.line, ["".join(row.cells[place : place + 1]) for place in places]) for row in table[at + 1 :].rows]
 
 
 def _cells(line: str) -> list[str]:

@@ -29,6 +29,7 @@ WORD = "{word}"  # in a pattern of keys
 _CONCEPTNET, _POS_TAGGED = f"/c/*/{WORD}", f"{WORD}_*"  # the patterns that need no option
 _PREFIXED = re.compile(r"((?:/[\w-]+)+/|[A-Za-z-]{1,8}(?:[:/=|#]+|__))[^\W\d].*")
 _TAGGED = re.compile(r".+?([_|/#:%.@-])(?:[A-Z]{1,6}\$?|[nvjasr]|noun|verb|adj|adv|(?<![_-])(?:[nvasr]\.)?\d[\d:]*)")
+_WRAPPED = re.compile(r"(|.*[\W_])[^\W\d_]+([\W\d_]*)")
 _COMMONEST = 200  # tables list the commonest words first
 _ALIKE = 0.98
 _UNIT_NOTE = (
@@ -236,6 +237,10 @@ def _pattern_of(words: Sequence[str]) -> tuple[str, str] | None:
     patterns = {word: found[1] + WORD for word in sample if (found := _PREFIXED.fullmatch(word))}
     patterns |= {word: f"{WORD}{found[1]}*" for word in sample if (found := _TAGGED.fullmatch(word))}
     patterns |= {word: _CONCEPTNET for word in sample if word.startswith("/c/")}
+    if 2 * len(patterns) <= len(sample):  # any other affix, if most keys have the very same
+        wrapped = {word: found[1] + WORD + found[2] for word in sample if (found := _WRAPPED.fullmatch(word))}
+        shared = Counter(wrapped.values())
+        patterns = {word: each for word, each in wrapped.items() if each != WORD and shared[each] > len(sample) / 2 > 1}
     if 2 * len(patterns) <= len(sample) or 10 * sum(map(str.isalpha, sample)) > len(sample):
         return None
     counts = Counter(patterns.values())

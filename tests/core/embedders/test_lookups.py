@@ -283,7 +283,15 @@ def test_conceptnets_keys_follow_the_language():
 
 
 @pytest.mark.parametrize(
-    ("key", "pattern"), [("en:{}", "en:{word}"), ("{}-n", "{word}-*"), ("{}|VERB", "{word}|*"), ("{}#1", "{word}#*")]
+    ("key", "pattern"),
+    [
+        ("en:{}", "en:{word}"),
+        ("{}-n", "{word}-*"),
+        ("{}|VERB", "{word}|*"),
+        ("{}#1", "{word}#*"),
+        ("w_{}", "w_{word}"),
+        ("<{}>", "<{word}>"),
+    ],
 )
 def test_keys_of_another_pattern_are_refused_with_the_option_that_makes_them_match(key, pattern, toy):
     expected = scored(toys.PAIRS)["value"]

@@ -102,7 +102,17 @@ def test_marks_and_clitics_are_common_and_a_word_with_no_frequency_is_counted():
 
 
 @pytest.mark.parametrize(
-    "text", ["the 5\n, 3\nThe 1\n", "word\tcount\nthe\t6\n,\t3\n", 'word,n\r\n"the",6\r\n",",3\r\n', "the;6.0\n,;3\n\n"]
+    "text",
+    [
+        "the 5\n, 3\nThe 1\n",
+        "word\tcount\nthe\t6\n,\t3\n",
+        'word,n\r\n"the",6\r\n",",3\r\n',
+        "the;6.0\n,;3\n\n",
+        "   6 the\n   3 ,\n",
+        'count,word\n6,the\n3,","\n',
+        "Word\tFREQcount\tCDcount\nthe\t6\t1\n,\t3\t1\n",
+        "# From my corpus\nword;count\nthe;6\n,;3\n",
+    ],
 )
 def test_word_counts_as_people_save_them(text):
     Path("some.txt").write_text(text)
