@@ -114,7 +114,8 @@ def check_nodes(ray: Any, probe: Probe) -> None:
         if not future.done():
             raise ClusterError(f"The node {name} did not answer in {NODE_SECONDS} s.")
         if (error := future.exception()) is None:
-            probe.require_answer(name)
+            if not probe.sign.has(name):
+                raise ClusterError(f"What the node {name} writes to {probe.sign.folder} does not reach the driver.")
         elif isinstance(cause := getattr(error, "cause", error), IcdsError):
             raise cause from None
         elif isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.RaySystemError):  # else the node has left
@@ -122,7 +123,7 @@ def check_nodes(ray: Any, probe: Probe) -> None:
             raise ClusterError(f"The node {name} cannot run ICDS ({lines[-1]}). Install it on every node.") from error
     nodes = live_nodes(ray)
     sizes = (plural(int(sum(node.get(name, 0) for node in nodes)), name) for name in ("CPU", "GPU"))
-    log.info("The cluster has %s, %s and %s; the store is %s.", plural(len(nodes), "node"), *sizes, probe.store.place)
+    log.info("The cluster has %s, %s and %s; the store is %s.", plural(len(nodes), "node"), *sizes, probe.sign.folder)
 
 
 def require_lasting(out: Location, store: Location | None, *, to_submit: bool = False) -> None:

@@ -107,13 +107,14 @@ def dashboard(port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
 
 @contextmanager
 def _own_server(port: int, *, temporary: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+    import requests
+
     log_file = _folder() / "server.log"
     with ExitStack() as stack:
         with FileLock(_folder() / "start.lock"):  # two servers must not create the database at once
-            address, process = stack.enter_context(_process(port, log_file, temporary=temporary))
+            address, process = _start_server(port, log_file, temporary=temporary)
+            stack.enter_context(process)  # closing its input ends it
             stack.enter_context(_client_of(f"{address}/api"))
-            import requests
-
             try:
                 requests.get(f"{address}/api/health", timeout=STARTUP_SECONDS).raise_for_status()
             except requests.RequestException as error:
@@ -123,8 +124,7 @@ def _own_server(port: int, *, temporary: bool) -> Iterator[tuple[str, "subproces
         yield address, process
 
 
-@contextmanager
-def _process(port: int, log_file: Path, *, temporary: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+def _start_server(port: int, log_file: Path, *, temporary: bool) -> tuple[str, "subprocess.Popen[bytes]"]:
     try:
         listening = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -142,7 +142,7 @@ def _process(port: int, log_file: Path, *, temporary: bool) -> Iterator[tuple[st
     }
     kind = "temporary" if temporary else "whole"
     with listening, log_file.open("wb") as errors:
-        process = subprocess.Popen(
+        return address, subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("prefect_process.py")), str(listening.fileno()), kind],
             env=os.environ | settings,
             stdin=subprocess.PIPE,
@@ -151,8 +151,6 @@ def _process(port: int, log_file: Path, *, temporary: bool) -> Iterator[tuple[st
             pass_fds=[listening.fileno()],
             start_new_session=True,  # Ctrl-C must leave it time to record that the run was stopped
         )
-    with process:  # closing its input ends it
-        yield address, process
 
 
 @contextmanager

@@ -1,23 +1,23 @@
 """The executor that runs jobs on Ray's actors.
 
-It asks Ray for no restarts or retries. An actor that Ray restarts keeps its size and its job, and waits in silence if
-no node has room for it any more; and Ray's retry prints a traceback. Here a job goes to an actor that has answered.
+It asks Ray for no restarts or retries. What Ray restarts keeps its size and its job, and waits in silence if no node
+has room for it any more. Here a job goes only to an actor that has just answered.
 """
 
 import sys
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from icds_core.base.errors import ClusterError, IcdsError, InfrastructureError, LostConnectionError, describe, plural
 from icds_core.base.executor import Executor, Job, K, Work, sizes_of
 from icds_core.base.progress import log, progress
-from icds_core.base.store import open_store
+from icds_core.base.store import PROBES, Store, open_store
 from icds_core.base.worker import (
     Answer,
     Assignment,
@@ -26,7 +26,6 @@ from icds_core.base.worker import (
     MissingFilesError,
     Probe,
     Worker,
-    probing,
     sign_in,
 )
 from tasks.cluster import check_nodes, join_cluster, live_nodes
@@ -39,6 +38,8 @@ PATIENCE_SECONDS = 15  # with no actor placed, before asking for less
 IDLE_SECONDS = 10  # that an actor is kept for the next stage, which then need not import its libraries again
 # The driver goes over fewer pairs in the time that it would take to start workers, or to hand over to running ones.
 PAIRS_WORTH_A_START, PAIRS_WORTH_A_HANDOVER = 100_000, 10_000
+_DIED = "a worker died, and its job goes to another."
+_LOST_CONNECTION = "a job lost its connection to the storage, and is done again."
 
 
 def effort(seconds: Sequence[float]) -> str | None:
@@ -48,21 +49,24 @@ def effort(seconds: Sequence[float]) -> str | None:
     return f"{plural(len(seconds), 'job')}: {sum(seconds):.1f} s in all, the longest {max(seconds):.1f} s"
 
 
-class _Item(NamedTuple):
+@dataclass
+class _Item:
     number: int
     content: Any
+    failures: int = 0
+    has_sent_files: bool = False
 
 
 class _Queue:
     """One job's inputs, and what has become of them."""
 
-    def __init__(self, work: Work, on_failure: Callable[[IcdsError], None]) -> None:
-        self.job, self._inputs, self._on_failure = work.job, work.inputs, on_failure
+    def __init__(self, work: Work, store: Store, on_failure: Callable[[IcdsError], None]) -> None:
+        self.job, self._store, self._on_failure = work.job, store, on_failure
+        self._listed = work.inputs if isinstance(work.inputs, Sequence) else None
         self._sizes = sizes_of(work.inputs, work.sizes)
-        self._fresh, self.again = (_Item(*each) for each in enumerate(work.inputs)), deque[_Item]()
+        self._fresh, self._again = (_Item(*each) for each in enumerate(work.inputs)), deque[_Item]()
         self.results: list[Any] = [None] * len(self._sizes)
         self.left, self.running = len(self._sizes), 0  # those that are left include those that are running
-        self.failures, self.has_sent_files = Counter[int](), set[int]()  # by the input's number
         self._seconds, self._warned, self._bundle = list[float](), set[str](), cache(FileBundle.of)
         self.context = ExitStack()
 
@@ -71,22 +75,60 @@ class _Queue:
         advance = self.context.enter_context(progress(job.name, size, job.unit, remark=lambda: effort(self._seconds)))
         self._advance = with_progress_artifact(advance, job, size)
         sign = self.context.enter_context(sign_in(job.folder)) if job.folder else None
-        self.assignment = ray.put(Assignment(job, self._inputs if isinstance(self._inputs, Sequence) else None, sign))
+        self._assignment = ray.put(Assignment(job, self._listed, sign))
 
     @property
     def has_waiting(self) -> bool:
         return self.left > self.running
 
-    def take(self) -> tuple[_Item, Any]:
-        """The next input, and what stands for it in a call."""
-        item = self.again.popleft() if self.again else next(self._fresh)
+    def hand_to(self, actor: "_Actor") -> None:
+        item = self._again.popleft() if self._again else next(self._fresh)
+        assignment = None if actor.queue is self else self._assignment
+        argument = item.content if self._listed is None else item.number
+        actor.queue, actor.item = self, item
+        actor.ask(actor.handle.run.remote(assignment, argument, self._bundles(item)))
         self.running += 1
-        return item, item.number if isinstance(self._inputs, Sequence) else item.content
 
-    def bundles(self, item: _Item) -> list[FileBundle]:
+    def settle(self, item: _Item, call: "Future[Answer]", has_died: bool) -> None:
+        self.running -= 1
+        try:
+            if error := call.exception():
+                self._recover(item, error, has_died)
+            else:
+                self._finish(item, call.result())
+        except InfrastructureError:
+            raise
+        except IcdsError as fault:
+            self.left = 0
+            with suppress(IcdsError), self.context:  # so that the log does not show it as done
+                raise
+            self._on_failure(fault)
+
+    def _bundles(self, item: _Item) -> list[FileBundle]:
         return [self._bundle(paths) for paths in self.job.files(item.content) if paths]
 
-    def finish(self, item: _Item, answer: Answer) -> None:
+    def _recover(self, item: _Item, error: Any, has_died: bool) -> None:
+        name, may_repeat = self.job.name, item.failures + 1 < TRIES
+        if has_died and not may_repeat:
+            raise IcdsError(
+                f"{name}: a worker died on the same job {TRIES} times ({describe(error)}). "
+                "If memory ran out, try fewer `--workers`. Finished work is kept."
+            ) from error
+        if has_died or (isinstance(error.cause, LostConnectionError) and may_repeat):
+            item.failures += 1
+            log.warning("%s: %s", name, _DIED if has_died else _LOST_CONNECTION)
+            self._again.append(item)
+        elif isinstance(error.cause, MissingFilesError) and not item.has_sent_files:
+            for bundle in self._bundles(item):
+                bundle.send(self._store)
+            item.has_sent_files = True
+            self._again.append(item)
+        elif isinstance(error.cause, ForeignFolderError):
+            self._finish(item, Answer(self.job.start()(item.content), [], 0))
+        else:
+            _raise_cause(error, name)
+
+    def _finish(self, item: _Item, answer: Answer) -> None:
         subject = f"{self.job.name}: " if self.job.pairs is None else ""  # the others name their dataset
         for message in (each for each in answer.warnings if each not in self._warned):
             log.warning("%s%s", subject, message)
@@ -97,12 +139,6 @@ class _Queue:
         self.left -= 1
         if not self.left:
             self.context.close()
-
-    def fail(self, error: IcdsError) -> None:
-        self.left = 0
-        with suppress(IcdsError), self.context:  # so that the log does not show it as done
-            raise error
-        self._on_failure(error)
 
 
 @dataclass(eq=False)
@@ -134,22 +170,21 @@ class RayExecutor(Executor):
         self._ray: Any = None
         self._probe: Probe | None = None
         self._actors: list[_Actor] = []
-        self._has_worked, self._failed_starts = False, 0
+        self._failed_starts = 0
         if cluster:
             self.name = f"Prefect and the Ray cluster {cluster}"
-            self._ray = cleanup.enter_context(join_cluster(cluster))
-            self._require_fit()
-            self._probe = cleanup.enter_context(probing(self._store))
+            self._use(cleanup.enter_context(join_cluster(cluster)))
+            self._probe = Probe(cleanup.enter_context(sign_in(self._store.place, f"{PROBES}/")))
             check_nodes(self._ray, self._probe)
 
     def map(self, job: Job, inputs: Iterable[Any], sizes: Sequence[int] | None = None) -> list[Any]:
-        if job.pairs is not None and job.pairs < (PAIRS_WORTH_A_HANDOVER if self._has_worked else PAIRS_WORTH_A_START):
+        if job.pairs is not None and job.pairs < (PAIRS_WORTH_A_HANDOVER if self._actors else PAIRS_WORTH_A_START):
             return super().map(job, inputs, sizes)
-        self._run([queue := _Queue(Work(job, inputs, sizes), _raise)])
+        self._run([queue := _Queue(Work(job, inputs, sizes), self._store, _raise)])
         return queue.results
 
     def map_all(self, works: Mapping[K, Work], on_failure: Callable[[K, IcdsError], None]) -> None:
-        self._run([_Queue(work, partial(on_failure, key)) for key, work in works.items()])
+        self._run([_Queue(work, self._store, partial(on_failure, key)) for key, work in works.items()])
 
     def workers_for(self, job: Job) -> int:
         self._start_ray()
@@ -157,13 +192,14 @@ class RayExecutor(Executor):
 
     def _start_ray(self) -> None:
         if self._ray is None:
-            self._ray = self._cleanup.enter_context(local_ray())
+            self._use(self._cleanup.enter_context(local_ray()))
             self._request = self._request.for_this_machine(live_nodes(self._ray))
-            self._require_fit()
 
-    def _require_fit(self) -> None:
-        """Now, and not after hours of other work."""
-        shape, nodes = Shape(self._request.cpus or 1, self._request.gpus or 0), live_nodes(self._ray)
+    def _use(self, ray: Any) -> None:
+        """A request that no node meets fails now, and not after hours of other work."""
+        self._ray = ray
+        self._cleanup.callback(self._end, self._actors)
+        shape, nodes = Shape(self._request.cpus or 1, self._request.gpus or 0), live_nodes(ray)
         if not (self._request.wait or shape.room_on(nodes)):
             raise no_node_fits(shape, nodes)
 
@@ -173,9 +209,6 @@ class RayExecutor(Executor):
         if not queues:
             return
         self._start_ray()
-        if not self._has_worked:
-            self._cleanup.callback(self._end, self._actors)
-        self._has_worked = True
         has_gpus = placement(self._request, live_nodes(self._ray), 1, 0, uses_gpu=True)[1].gpus > 0
         on_gpus = [each for each in queues if each.job.uses_gpu and has_gpus]
         for alike in filter(None, (on_gpus, queues[len(on_gpus) :])):
@@ -239,12 +272,7 @@ class RayExecutor(Executor):
             elif actor.call and actor.call.done():
                 self._settle(actor, actor.call, queues[0].job.name)
                 if actor in self._actors and (waiting := [queue for queue in queues if queue.has_waiting]):
-                    self._hand_out(actor, min(waiting, key=actor.reluctance))
-
-    def _hand_out(self, actor: _Actor, queue: _Queue) -> None:
-        assignment = None if actor.queue is queue else queue.assignment
-        actor.queue, (actor.item, argument) = queue, queue.take()
-        actor.ask(actor.handle.run.remote(assignment, argument, queue.bundles(actor.item)))
+                    min(waiting, key=actor.reluctance).hand_to(actor)
 
     def _settle(self, actor: _Actor, call: "Future[Any]", name: str) -> None:
         queue, item, error = actor.queue, actor.item, call.exception()
@@ -256,46 +284,10 @@ class RayExecutor(Executor):
             self._end([actor])
         else:
             self._failed_starts, actor.is_placed, actor.since = 0, True, time.monotonic()
-        if not (queue and item):
-            if error and not has_died:
-                _raise_cause(error, name)
-            return
-        queue.running -= 1
-        try:
-            if error is None:
-                queue.finish(item, call.result())
-            else:
-                (_after_death if has_died else self._after_error)(queue, item, error)
-        except InfrastructureError:
-            raise
-        except IcdsError as fault:
-            queue.fail(fault)
-
-    def _after_error(self, queue: _Queue, item: _Item, error: Any) -> None:
-        if isinstance(error.cause, MissingFilesError) and item.number not in queue.has_sent_files:
-            for bundle in queue.bundles(item):
-                bundle.send(self._store)
-            queue.has_sent_files.add(item.number)
-            queue.again.append(item)
-        elif isinstance(error.cause, LostConnectionError) and queue.failures[item.number] + 1 < TRIES:
-            queue.failures[item.number] += 1
-            log.warning("%s: a job lost its connection to the storage, and is done again.", queue.job.name)
-            queue.again.append(item)
-        elif isinstance(error.cause, ForeignFolderError):
-            queue.finish(item, Answer(queue.job.start()(item.content), [], 0))
-        else:
-            _raise_cause(error, queue.job.name)
-
-
-def _after_death(queue: _Queue, item: _Item, error: Any) -> None:
-    queue.failures[item.number] += 1
-    if queue.failures[item.number] >= TRIES:
-        raise IcdsError(
-            f"{queue.job.name}: a worker died on the same job {TRIES} times ({describe(error)}). "
-            "If memory ran out, try fewer `--workers`. Finished work is kept."
-        ) from error
-    log.warning("%s: a worker died, and its job goes to another.", queue.job.name)
-    queue.again.append(item)
+        if queue and item:
+            queue.settle(item, call, has_died)
+        elif error and not has_died:
+            _raise_cause(error, name)
 
 
 def _raise_cause(error: Any, name: str) -> NoReturn:

@@ -14,7 +14,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from icds_core.base.folders import Folder, LocalFolder, copies_folder, require_w
 from icds_core.base.hardware import DEVICE_VARIABLE, collect_garbage_seldom, drop_network, keep_networks
 from icds_core.base.privacy import without_secrets
 from icds_core.base.progress import log
-from icds_core.base.store import PROBES, Store, checksum, digest, files_checksum, package_versions, visible_files
+from icds_core.base.store import Store, checksum, digest, files_checksum, package_versions, visible_files
 
 FILES_STAGE = "inputs"
 MOST_WARNINGS = 20  # of one job, beside our own
@@ -46,15 +46,54 @@ def _versions() -> dict[str, str | None]:
     return {"the ICDS code": code[:8], **found}
 
 
+class ForeignFolderError(Exception):
+    """The node cannot write to the job's folder. The driver can."""
+
+
+@dataclass(frozen=True)
+class Sign:
+    """A passing subfolder, by which a node tells the driver's folder from another of the same name."""
+
+    folder: Folder
+    name: str
+    user: int
+
+    def leave(self, mark: str) -> None:
+        self.folder.write(f"{self.name}/{mark}", b"seen")
+
+    def has(self, mark: str) -> bool:
+        return self.folder.read(f"{self.name}/{mark}") is not None
+
+    def require_writable(self) -> None:
+        if isinstance(self.folder, LocalFolder) and os.getuid() != self.user:
+            raise ForeignFolderError  # the user could not replace the files that this node would write
+        with suppress(OSError, IcdsError):
+            if self.has("driver"):
+                require_writable(self.folder, self.folder)
+                return
+        raise ForeignFolderError
+
+
+@contextmanager
+def sign_in(folder: Folder, prefix: str = ".seen-") -> Iterator[Sign]:
+    sign = Sign(folder, prefix + uuid.uuid4().hex, os.getuid())
+    with full_disk_named(folder):
+        sign.leave("driver")
+    try:
+        yield sign
+    finally:
+        with suppress(OSError, IcdsError):
+            folder.clear(sign.name)
+
+
 @dataclass(frozen=True)
 class Probe:
-    store: Store
-    name: str
-    versions: dict[str, str | None]
+    sign: Sign  # in the store
+    versions: dict[str, str | None] = field(default_factory=_versions)
 
     def answer(self, node: str | None = None) -> None:
         """Runs on the node. The answer is a file, so it shows that the node can write."""
-        who = f"The node {node or platform.node()}"
+        who, store = f"The node {node or platform.node()}", self.sign.folder
         for name, version in _versions().items():
             if self.versions[name] not in (None, version):
                 raise ClusterError(
@@ -62,29 +101,14 @@ class Probe:
                     "Install the same on every node."
                 )
         try:
-            if self.store.place.read(f"{self.name}/question") is None:
+            if not self.sign.has("driver"):
                 raise ClusterError(
-                    f"{who} does not see the store {self.store.place}. "
+                    f"{who} does not see the store {store}. "
                     "Give --store a folder that every node mounts at one path, or an s3:// address."
                 )
-            self.store.place.write(f"{self.name}/{node or uuid.uuid4().hex}", b"seen")
+            self.sign.leave(node or uuid.uuid4().hex)
         except (OSError, StorageError) as error:
-            raise ClusterError(f"{who} cannot use the store {self.store.place}: {error}") from None
-
-    def require_answer(self, node: str) -> None:
-        if self.store.place.read(f"{self.name}/{node}") is None:
-            raise ClusterError(f"What the node {node} writes to {self.store.place} does not reach the driver.")
-
-
-@contextmanager
-def probing(store: Store) -> Iterator[Probe]:
-    probe = Probe(store, f"{PROBES}/{uuid.uuid4().hex}", _versions())
-    store.place.write(f"{probe.name}/question", b"seen?")
-    try:
-        yield probe
-    finally:
-        with suppress(OSError, StorageError):
-            store.place.clear(probe.name)
+            raise ClusterError(f"{who} cannot use the store {store}: {error}") from None
 
 
 class MissingFilesError(Exception):
@@ -132,7 +156,7 @@ class FileBundle:
                 raise IcdsError(f"{self.paths[0]} was changed while the run was going. Run it again.")
 
     def receive(self, store: Store) -> None:
-        """Afterwards `located` knows the paths. On a shared mount nothing is copied."""
+        """Afterwards `local_path` knows the paths. On a shared mount nothing is copied."""
         if self.paths in copied_roots or self._is_here():
             return
         stored = store.get(FILES_STAGE, self.key)
@@ -154,40 +178,6 @@ def _stamp(file: Path) -> tuple[int, ...]:
     except OSError:
         return (-1,)
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-
-
-class ForeignFolderError(Exception):
-    """The node cannot write to the job's folder. The driver can."""
-
-
-@dataclass(frozen=True)
-class Sign:
-    """An empty file, by which a node tells the driver's folder from another of the same name."""
-
-    folder: Folder
-    name: str
-    user: int
-
-    def require_seen(self) -> None:
-        if isinstance(self.folder, LocalFolder) and os.getuid() != self.user:
-            raise ForeignFolderError  # the user could not replace the files that this node would write
-        with suppress(OSError, IcdsError):
-            if self.folder.read(self.name) is not None:
-                require_writable(self.folder, self.folder)
-                return
-        raise ForeignFolderError
-
-
-@contextmanager
-def sign_in(folder: Folder) -> Iterator[Sign]:
-    sign = Sign(folder, f".seen-{uuid.uuid4().hex}", os.getuid())
-    with full_disk_named(folder):
-        folder.write(sign.name, b"")
-    try:
-        yield sign
-    finally:
-        with suppress(OSError, IcdsError):
-            folder.delete([sign.name])
 
 
 class Assignment(NamedTuple):
@@ -228,14 +218,17 @@ class Worker:
     def run(self, assignment: Assignment | None, item: Any, bundles: Iterable[FileBundle]) -> Answer:
         """Without an `assignment`, it goes on with the last."""
         if assignment:
-            self._take_on(assignment)
+            self._assignment, self._run = assignment, None
         job, inputs, sign = self._assignment
-        if sign and self._run is None:
-            sign.require_seen()
+        if is_first := self._run is None:
+            if not job.uses_gpu and job.memory_bytes > SMALL_BYTES:
+                drop_network()  # a job with a network makes room for itself
+            if sign:
+                sign.require_writable()
         with _warnings_gathered() as messages:
             for bundle in bundles:
                 bundle.receive(self._store)
-            is_first, started = self._run is None, time.monotonic()
+            started = time.monotonic()
             if self._run is None:
                 self._run = job.start()
                 self._fit_libraries()
@@ -245,11 +238,6 @@ class Worker:
         gc.collect()  # a cycle in a library or a plug-in may hold the job's arrays
         self._freeze_libraries()
         return Answer(result, list(messages), time.monotonic() - started)
-
-    def _take_on(self, assignment: Assignment) -> None:
-        self._assignment, self._run = assignment, None
-        if not assignment.job.uses_gpu and assignment.job.memory_bytes > SMALL_BYTES:
-            drop_network()  # a job with a network makes room for itself
 
     def _freeze_libraries(self) -> None:
         """So that no later collection need look at a large library again."""

@@ -81,6 +81,16 @@ def test_a_node_removed_in_the_middle_of_a_shard(trap, cluster, bucket, on_clust
     assert_undisturbed(f"{bucket}/out")
 
 
+def test_a_run_whose_gpus_have_left_ends_and_says_so(trap, cluster, on_cluster, tmp_path):
+    node = cluster.add_node(cpus=1, gpus=2)
+    trap.set()
+    with started([ICDS, "run", "suite.yaml", *on_cluster, "--gpus-per-worker", 2], log := tmp_path / "log") as run:
+        trap.sprung(run)
+        kill_family(node)
+        assert run.wait(240) == 1
+    assert "Error: A worker needs 1 CPU and 2 GPU, and no node has that" in log.read_text()
+
+
 def test_fractions_of_a_gpu_place_the_embedder_on_the_node_that_has_it(trap, bucket, on_cluster):
     icds("run", "suite.yaml", *on_cluster, "--gpus-per-worker", 0.5)
     assert {(Path(node).parent.name, gpu) for _, node, gpu in trap.calls()} == {("node2", "0")}

@@ -62,6 +62,13 @@ def test_each_actor_loads_once_for_many_jobs(ray):
     assert len(run(ray, ["until two", *range(12)])) == 2
 
 
+def test_an_actor_stays_with_its_model_while_that_has_inputs(ray):
+    works = {name: Work(job_in(Path.cwd()), ["until two", *range(30)]) for name in "abc"}
+    with on_ray() as executor:
+        executor.map_all(works, pytest.fail)
+    assert len(list(Path().glob("loaded-*"))) <= 4  # both may end with the last
+
+
 def test_work_that_can_use_a_gpu_gets_one(ray):
     assert run(ray, range(3), uses_gpu=True) == ["0"]
 
