@@ -116,7 +116,7 @@ def struck(tmp_path, monkeypatch, request):
     places = {name: str(tmp_path / name) for name in ("struck", "victim")}
     strikes = STRIKES_AT_LARGE_CELLS if "large_suite" in request.fixturenames else STRIKES
     Path("site/sitecustomize.py").write_text(SITE.format(strikes=strikes, **places))
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
     return tmp_path / "struck"
 
 
