@@ -40,7 +40,7 @@ def test_by_default_the_main_pooled_metric_best_first(cli):
         (["direction=null"], 8),
         (["mu=-0.50"], 16),
         ([f"embedder={ODD_NAME}"], 20),
-        (["lowercase=true", "subset=*", "metric=spearman"], 120),
+        (["lowercase=auto", "subset=*", "metric=spearman"], 120),
     ],
 )
 def test_conditions(cli, conditions, count):
