@@ -75,5 +75,5 @@ def test_each_figure_of_the_2021_article_is_exactly_one_cell_of_its_suite(mirror
 @pytest.mark.reproduction
 def test_the_studies_of_structure_choose_the_presets(mirror):
     icds("run", "structure", timeout=7200)
-    chosen = set(table("scores").drop_nulls("selection")["config_id"])
+    chosen = set(table("scores").filter(pl.col("selection").str.starts_with("chosen"))["config_id"])
     assert {icds_core.Encoder(preset=name).config_id for name in ("roles", "roles-static", "aligned")} <= chosen

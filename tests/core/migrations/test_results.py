@@ -45,8 +45,12 @@ def by_system(scores):
 
 
 def score_again(cli, commit, out):
-    for suite in (commit, "turkish"):
-        evaluate(load_suite(Path(f"{suite}.yaml")), load_catalog(), Executor(), out=Path(out), report=False)
+    """The same systems, so with the lookup of that day spelled out."""
+    for suite in (Path(f"{commit}.yaml"), Path("turkish.yaml")):
+        table_of_then = "name: vectors.txt, lowercase: true, compounds: cut"
+        written = suite.read_text().replace("name: vectors.txt", table_of_then)
+        suite.write_text(written.replace("embedders: vectors.txt", f"embedders: {{{table_of_then}}}"))
+        evaluate(load_suite(suite), load_catalog(), Executor(), out=Path(out), report=False)
     cli("import", "test.tsv", "theirs.txt", "--name", "theirs", "--out", out)
 
 
