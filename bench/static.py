@@ -48,7 +48,8 @@ class Loaded:
 
 
 def rows() -> Iterator[Row]:
-    suite = make_suite("bench", GRID | {"embedders": Path(mirror() or ".", "vectors_sample/vectors.bin")})
+    table = {"name": f"{mirror() or '.'}/vectors_sample/vectors.bin", "lowercase": True, "compounds": "cut"}
+    suite = make_suite("bench", GRID | {"embedders": table})
     plan = planned(suite)
     loaded = {
         each.name: Loaded(each.data, trees_of(each.data.texts, each.data.trees.lazy(), SHAPES), {})

@@ -196,7 +196,7 @@ def plan(run: Run) -> Run:
     """Lays out the cells, and says what is wrong with them before any work is spent."""
     run.plan = planning.make_plan(run.suite, run.resolver)
     warn_of_no_version(plugin for cell in run.plan.every_cell for plugin in cell.plugins)
-    run.map("Looking for leaks", call, planning.leak_checks(run.plan, run.store))
+    run.map("Checking the datasets", call, planning.checks_of(run.plan, run.resolver))
     run.computation = Computation(run.plan, run.plan.cells, run.store, run.executor)
     return run
 

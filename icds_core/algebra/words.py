@@ -61,6 +61,8 @@ class EmbeddedWords:
             raise IcdsError("This system reads dependency labels, and the trees have none.")
         tokens = to_ud(for_lower_casing(tokens, dotless_i=self.dotless_i))
         if unknown := int((tokens["relation"] == UNKNOWN).sum()):
+            if unknown > max(tokens.height / 2, 10):  # a short text may have a few
+                raise IcdsError("This system reads UD's labels or spaCy's, and most of the trees' are neither.")
             log.warning(
                 "%s had a label that is neither UD's nor spaCy's, and so the relation `%s`.",
                 plural(unknown, "word"),

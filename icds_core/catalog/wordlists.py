@@ -3,8 +3,10 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from icds_core.base.errors import IcdsError, UnavailableError
@@ -14,6 +16,7 @@ from icds_core.catalog.fetch import Resource
 
 DEFAULT_STOPWORDS = "stopwords-iso"
 WORDFREQ = "wordfreq"
+_WORDS_TO_TELL = 20  # distinct ones, of a language
 
 
 def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozenset[str]:
@@ -58,6 +61,21 @@ def wordfreq_code(language: str, advice: str) -> str:
     if code not in wordfreq.available_languages():  # wordfreq itself would fall back on the nearest language
         raise UnavailableError(f"wordfreq has no frequencies for the language {language}. {advice}")
     return code
+
+
+def other_language(texts: Iterable[str]) -> str | None:
+    """The language whose common words cover most of the first words, if those of English do not."""
+    import wordfreq
+
+    words = set(islice((found[0] for text in texts for found in re.finditer(r"[^\W\d_]+", text.lower())), 2_000))
+
+    def share(language: str) -> float:
+        return len(words & wordfreq.get_frequency_dict(language, "small").keys()) / len(words)
+
+    if len(words) < _WORDS_TO_TELL or share("en") >= 0.5:
+        return None
+    language = max(sorted(wordfreq.available_languages("small")), key=share)
+    return language if share(language) >= 0.5 else None
 
 
 _PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "a", "an", "anti", "mis", "de")

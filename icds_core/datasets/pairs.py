@@ -279,13 +279,14 @@ def _merge_repeats(
 ) -> pl.DataFrame:
     """One row for each pair, with its mean, unless repeats may be items of their own. Adds to `notes`."""
     if raters is None:
-        repeats = items.height - items.select(_pair_key(items, unordered=bool(options.unordered))).n_unique()
-        again = f"pairs stand again in {plural(repeats, 'row')}"
-        advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
-        if not (repeats and (are_phrases or options.unordered)):
-            notes += [f"{again}, and each row is scored by itself. {advice}"] if 3 * repeats >= items.height else []
+        key = _pair_key(items, unordered=bool(options.unordered))
+        repeats = items.height - items.select(key).n_unique()
+        # Many repeats with other scores are single ratings. A few, as in STS, are items of their own.
+        are_ratings = 3 * repeats >= items.height and items.select(key, "gold").n_unique() > items.height - repeats
+        if not (repeats and (are_phrases or options.unordered or (are_ratings and items["group"].is_null().all()))):
             return items
-        notes.append(f"{again}, so each pair's mean is taken. {advice}")
+        advice = "If a column names the raters, say so with `columns: {rater: NAME}`"
+        notes.append(f"pairs stand again in {plural(repeats, 'row')}, so each pair's mean is taken. {advice}")
     pair = _pair_key(items, unordered=not options.ordered and options.unordered is not False)
     means = (
         items.with_columns(rater=pl.lit(raters, pl.String))

@@ -14,6 +14,7 @@ from icds_core.base.privacy import without_home, without_logins
 from icds_core.base.progress import each_warning_once, log
 from icds_core.base.store import Store
 from icds_core.catalog.finder import Finder, NotFetchedError
+from icds_core.catalog.wordlists import other_language
 from icds_core.datasets.dataset import FEWEST_PAIRS, shared_pairs
 from icds_core.datasets.loading import DatasetSource, pairs_in
 from icds_core.embedders.base import Model
@@ -178,9 +179,9 @@ def make_plan(suite: Suite, resolver: Resolver) -> Plan:
     return plan
 
 
-def leak_checks(plan: Plan, store: Store) -> list[Callable[[], None]]:
-    """To be called before any work is spent."""
-    meetings: dict[tuple[Texts, str], DatasetSource] = {}
+def checks_of(plan: Plan, resolver: Resolver) -> list[Callable[[], None]]:
+    """For leaks, and for a wrong language. They read the datasets, and are called before any work is spent."""
+    store, meetings = resolver.finder.store, dict[tuple[Texts, str], DatasetSource]()
     for cell in plan.every_cell:
         transform = cell.recipe.transform
         fitted = transform.inputs if transform and SCORED not in str(transform.fit_on).split("+") else []
@@ -188,12 +189,26 @@ def leak_checks(plan: Plan, store: Store) -> list[Callable[[], None]]:
             if isinstance(texts, Texts) and not cell.parts:
                 meetings[texts, cell.dataset.name] = cell.dataset
     checks = [partial(_warn_of_shared_texts, texts, dataset, store) for (texts, _), dataset in meetings.items()]
+    doubtful = {cell.dataset.name: cell.dataset for cell in plan.every_cell if _depends_on_language(cell)}
+    checks += [partial(_require_english, doubtful[name]) for name in doubtful.keys() & resolver.taken_for_english]
     for study in plan.studies:
         dev, test = (
             [study.candidates[0][name].dataset for name in names] for names in (study.dev_sets, study.test_sets)
         )
         checks.append(partial(_require_unseen_pairs, study.name, dev, test))
     return [*checks]
+
+
+def _depends_on_language(cell: Cell) -> bool:
+    """Beyond the tokeniser's few rules: by a model, a parser, or a list of words."""
+    parser, transform = cell.recipe.parser, cell.recipe.transform
+    has_model = cell.embedder.language or (parser and parser.is_stored and parser.reads_any_text and not parser.plugin)
+    return bool(has_model or (transform and "wordfreq" in (transform.options.get(name) for name in ("fit_on", "p"))))
+
+
+def _require_english(dataset: DatasetSource) -> None:
+    if language := other_language(dataset.data.bare_texts.head(2_000)):
+        raise IcdsError(f"{dataset.name} does not read as English. Set its `language`: {language} seems to fit.")
 
 
 def _warn_of_shared_texts(texts: Texts, dataset: DatasetSource, store: Store) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from icds_core.base.errors import IcdsError
@@ -72,6 +72,7 @@ def texts_of(dataset: DatasetSource, language: str) -> Texts:
 class Resolver(SystemResolver):
     base: Path | None = None  # the suite's folder
     embedders: Sequence[EmbedderSpec] = ()  # the suite's, which may tell the language of a dataset that names none
+    taken_for_english: set[str] = field(default_factory=set)  # such datasets, by name
 
     @property
     def datasets(self) -> list[DatasetSource]:
@@ -92,6 +93,7 @@ class Resolver(SystemResolver):
         source.take_language(language)
         if not source.language:
             source.language = language_of(self.embedders, finder.catalog)
+            self.taken_for_english |= {source.name} if source.language == "en" else set()
             taken = "English" if source.language == "en" else f"in {source.language}, the embedder's language"
             log.warning("%s: no `language` is set, so its texts are taken to be %s.", source.name, taken)
         earlier: DatasetSource = self._by_name.setdefault(f"dataset {source.name}", source)

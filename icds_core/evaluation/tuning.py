@@ -49,7 +49,8 @@ def _has_preset(cell: Cell, name: str) -> bool:
         "compositions": cell.recipe.composition,
         "similarities": cell.similarity,
     }
-    return all(_is_as_written(part, preset[axis]) for axis, part in parts.items() if axis in preset)
+    chosen = (axis for axis in parts if preset.get(axis, "sum") != "sum")  # the transform's gain outlasts a plain sum
+    return all(_is_as_written(parts[axis], preset[axis]) for axis in chosen)
 
 
 def _is_as_written(part: Transform | Composition | Similarity | None, written: str | Mapping[str, Any]) -> bool:

@@ -173,18 +173,23 @@ class Answer:
         if not tested:
             return None
         if any(each.low is None for each in self.ranking.changes):
-            clear = listed([f"the {AXIS_TITLES[axis]}" for axis in reach])
+            clear = listed(list(map(_changed, reach.values())))
             return (
                 f"Some changes were not tested. Of the others, changing {clear} clearly moved the score."
                 if reach
                 else None
             )
         idle = listed([AXIS_TITLES[axis] for axis in tested if axis not in reach], "or")
-        moved = listed(
-            [f"the {AXIS_TITLES[axis]} (by up to {abs(each.difference):.3f})" for axis, each in reach.items()]
-        )
+        moved = listed([f"{_changed(each)} ({abs(each.difference):.3f})" for each in reach.values()])
         unclear = idle and f"Changing the {idle} made no clear difference in the median."
-        return " ".join(filter(None, (moved and f"What moved the score: {moved}.", unclear)))
+        return " ".join(
+            filter(None, (moved and f"What moved the score, each by its largest median change: {moved}.", unclear))
+        )
+
+
+def _changed(change: Change) -> str:
+    others = [f"the {axis}" + "'s options" * (axis == "embedder") for axis in change.along]
+    return f"the {AXIS_TITLES[change.axis]}" + f" together with {listed(others)}" * bool(others)
 
 
 def _score(row: Row) -> str:

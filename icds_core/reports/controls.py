@@ -143,12 +143,12 @@ def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) 
     is_of_shown = _systems_of(figures).is_in(list(map(setup_label, shown.to_dicts())))
     controls = figures.filter(IS_CONTROL, ~IS_SCRAMBLED | is_of_shown)
     rows = pl.concat([shown.filter(~IS_CONTROL), controls], how="diagonal_relaxed")
-    places: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
+    places: dict[tuple[str, str], list[str]] = {}
     for each in _against_best_control(rows, test, Evidence()):
         scores = ", ".join(with_caveat(f"{short_label(row)} {row['value']:.3f}", row) for row in (each.a, each.b))
-        places[_outcome(each)].append(f"{_figure_name(each.a)} ({scores})")
+        which = "the one chosen on development data" if is_chosen(each.a) else "the best"
+        places.setdefault((which, _outcome(each)), []).append(f"{_figure_name(each.a)} ({scores})")
     return [
-        f"Of the systems shown, the best {outcome} the best control on {'; '.join(found)}."
-        for outcome, found in places.items()
-        if found
+        f"Of the systems shown, {which} {outcome} the best control on {'; '.join(found)}."
+        for (which, outcome), found in places.items()
     ]

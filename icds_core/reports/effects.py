@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import median
 
@@ -38,6 +38,7 @@ class Change:
     least: float  # in any one of them
     most: float
     worst: str  # the system that has the least
+    along: tuple[str, ...] = ()  # the other axes that change with it
     low: float | None = None  # of the median's interval
     high: float | None = None
 
@@ -75,7 +76,7 @@ def changes_among(rows: Sequence[Row]) -> Iterator[tuple[Change, list[Couple]]]:
         for names, couples in by_names.items():
             # Under the other similarities, a composition is judged mostly by the lengths that it happens to give.
             used = [each for each in couples if choices[each[0]]["similarity"] == "cosine"] or couples
-            found.append((_change(rows, axis, names, used), used))
+            found.append((replace(_change(rows, axis, names, used), along=_along(choices, axis, used[0])), used))
         found.sort(key=lambda each: (-each[0].difference, each[0].label))
         half = MOST_PER_AXIS // 2
         yield from found if len(found) <= MOST_PER_AXIS else found[:half] + found[-half:]
@@ -87,8 +88,8 @@ def _likest_couples(rows: Sequence[Row], choices: Sequence[Choices], axis: str, 
     Where there are none, a parser may differ too. Where there are none of those, so may the embedder's options.
     """
     couples = list(_couples(rows, choices, axis, before))
-    alone = {choices[couple[0]][axis] for couple in couples if _differ_alone(choices, axis, couple)}
-    couples = [each for each in couples if choices[each[0]][axis] not in alone or _differ_alone(choices, axis, each)]
+    alone = {choices[couple[0]][axis] for couple in couples if not _along(choices, axis, couple)}
+    couples = [each for each in couples if choices[each[0]][axis] not in alone or not _along(choices, axis, each)]
     if axis == "embedder":
         return couples
     matched, plainest = {choices[at][axis] for at, _ in couples}, dict[int, int]()
@@ -126,15 +127,16 @@ def _couples(
             yield at, partner
 
 
-def _differ_alone(choices: Sequence[Choices], axis: str, couple: Couple) -> bool:
-    """A direction that does not apply is no difference. A parser is one, since it also cuts the words."""
-    return all(choices[couple[0]][name] == choices[couple[1]][name] for name in {"embedder", "parser"} - {axis})
+def _along(choices: Sequence[Choices], axis: str, couple: Couple) -> tuple[str, ...]:
+    """The other axes that differ. A direction that does not apply is none. A parser is, since it cuts the words."""
+    one, other = (choices[at] for at in couple)
+    return tuple(name for name in ("embedder", "parser") if name != axis and one[name] != other[name])
 
 
 def _names(rows: Sequence[Row], choices: Sequence[Choices], axis: str, couple: Couple) -> tuple[str, str]:
     """Of what the change starts from, and of what it leads to. They hold all that differs."""
     after, before = (choices[at] for at in couple)
-    if _differ_alone(choices, axis, couple):
+    if not _along(choices, axis, couple):
         return before[axis], after[axis]
 
     def name(at: int, other: Choices) -> str:

@@ -30,8 +30,8 @@ _CAVEATS = {
     "percent_empty": (
         "{}% empty",
         "{}% of the pairs have an empty text or no prediction",
-        "(N% empty): most pairs, or most of one part of a mean, have a text with no known word or no prediction, "
-        "so the score is not counted as a best.",
+        "(N% empty): these pairs have a text with no known word, or no prediction. They are most of the set or of one "
+        "part of a mean, or a tenth of those that another system scored, so the score is not counted as a best.",
     ),
     "is_tuned": (
         "tuned here",
@@ -61,15 +61,19 @@ def add_caveat_columns(scores: pl.DataFrame) -> pl.DataFrame:
     empty, has_option = pl.col("n_empty_pairs"), pl.col("options").str.contains  # far quicker than reading the JSON
     of_pairs = [name for name in scores["metric"].unique() if is_plain_score(name) and counted_by(name) == "pair"]
     dropped = pl.when(read.is_null() | has_option('"empty_texts": "drop"')).then(empty).otherwise(0)
-    pairs = (
-        pl.when(pl.col("metric").is_in(of_pairs)).then("n").max().over("config_id", "dataset_id", "subset") + dropped
+    scored, pairs = pl.col("n_scored"), pl.col("n_scored") + dropped
+    scores = scores.with_columns(
+        n_scored=pl.when(pl.col("metric").is_in(of_pairs)).then("n").max().over("config_id", "dataset_id", "subset")
     )
+    # Leaving out the hard pairs raises a score, so a system may not leave out many that its rivals score.
+    of_rivals = pl.when(~has_option('"baseline":')).then(scored).max().over("dataset_id", "subset")
     scores = scores.with_columns(
         percent_known=pl.when(2 * unknown > read).then(100 * (read - unknown) // read),
-        percent_empty=pl.when(2 * empty > pairs).then(-(-100 * empty // pairs)),
+        percent_empty=pl.when((2 * empty > pairs) | (10 * scored < 9 * of_rivals)).then(-(-100 * empty // pairs)),
         is_tuned=pl.when(_TUNING.is_not_null()).then(True),
         is_blind=pl.when(has_option(f'"{SEES_DIRECTION}": false')).then(True),
     ).with_columns(is_thin=pl.coalesce("percent_known", "percent_empty").is_not_null())
+    scores = scores.drop("n_scored")
     marked = scores.filter(pl.any_horizontal(pl.col(CAVEAT_COLUMNS).is_not_null()))
     if not marked.height:
         return scores

@@ -46,6 +46,10 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
     datasets, metrics = (rows[name].unique(maintain_order=True).to_list() for name in ("dataset_label", "metric"))
     if len(datasets) < 2 or rows.select("dataset_label", "metric").n_unique() > len(datasets):
         raise IcdsError("An average needs one pooled correlation on each of two or more datasets.")
+    if len(metrics) > 1:
+        raise IcdsError(
+            f"The datasets' main metrics differ ({', '.join(metrics)}). Name one to average, with --metric."
+        )
     correlations = _most_correlation(rows.unique("dataset_label", keep="first", maintain_order=True))
     keys = ["setup"] if per is None else label_columns(per) or ["subset"]
     rows = rows.unique([*keys, "dataset_label"], maintain_order=True)
@@ -76,13 +80,11 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
         )
     named = dict.fromkeys(("dataset", "dataset_label"), AVERAGE) | {
         "subset": POOLED,
-        "metric": metrics[0] if len(metrics) == 1 else "correlation",
+        "metric": metrics[0],
         "note": INTERVAL_NOTE + method,
         "ci_method": "datasets",
-        # Only the mean of one plain metric can be tested.
-        "dataset_id": digest(sorted(set(rows["dataset_id"])))[:16]
-        if set(metrics) <= {metrics[0]} & set(METRICS)
-        else None,
+        # Only the mean of a plain metric can be tested.
+        "dataset_id": digest(sorted(set(rows["dataset_id"])))[:16] if metrics[0] in METRICS else None,
     }
     means = (
         means.filter("complete")

@@ -1,14 +1,17 @@
 """What a dataset or an embedder implies, where the user names nothing."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 import icds_core
 from icds_core import Encoder, IcdsError
+from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation.suite import one_spec
-from tests.support import corpora, toys
+from icds_core.evaluation.suite import make_suite, one_spec
+from icds_core.run import evaluate
+from tests.support import corpora, study, toys
 
 pytestmark = pytest.mark.usefixtures("toy", "no_report")
 
@@ -101,3 +104,47 @@ def test_a_preset_reads_its_own_table_as_it_was_chosen_and_any_other_by_the_defa
     assert options("vectors.txt") == {"punctuation": "drop"}
     (row,) = toys.pooled("pairs.tsv", embedder="vectors.txt", preset="whitened")
     assert json.loads(row["options"])["punctuation"] == "drop"
+
+
+def test_texts_that_are_taken_for_english_must_read_so_under_an_english_list_of_frequencies():
+    spanish = "El gato viejo duerme junto al fuego|Una niña pequeña corre por la playa|Los hombres comen pescado fresco"
+    spanish += "|Ella quiere comprar otra casa nueva|Nuestro perro siempre tiene mucha hambre"
+    texts = spanish.split("|")
+    toys.write_pairs("pares.tsv", [(text, texts[at - 1], at) for at, text in enumerate(texts)])
+    toys.write_vectors("es.txt", {word: [len(word), at] for at, word in enumerate(" ".join(texts).lower().split())})
+    weighed = {"embedder": "es.txt", "transform": {"name": "norm", "alpha": 1}}
+    with pytest.raises(IcdsError, match=r"pares\.tsv does not read as English\. Set its `language`: es seems to fit"):
+        icds_core.score("pares.tsv", **weighed)
+    for settings in (weighed | {"language": "es"}, weighed | {"language": "en"}, {"embedder": "es.txt"}):
+        assert toys.pooled("pares.tsv", **settings)[0]["value"] is not None
+    assert toys.pooled("pairs.tsv", **weighed | {"embedder": "vectors.txt"})[0]["language"] == "en"
+
+
+def test_single_ratings_with_no_rater_column_are_averaged():
+    toys.write_pairs("single.tsv", [(a, b, gold + step) for step in (-1, 0.25, 0.75) for a, b, gold in toys.PAIRS])
+    (single,), (means,) = (toys.pooled(name, embedder="vectors.txt") for name in ("single.tsv", "pairs.tsv"))
+    assert (single["n"], single["value"]) == (5, pytest.approx(means["value"]))
+
+
+def test_a_system_that_leaves_out_its_hard_pairs_is_not_the_best(cli):
+    toys.write_pairs("many.tsv", [(f"a{at}", f"b{at}", at) for at in range(20)])
+    predicted = [(19 - at if at % 4 == 1 else at) / 20 for at in range(20)]
+    for name, kept in (("every", range(20)), ("easy", [at for at in range(20) if at % 4 != 1])):
+        toys.write_pairs(f"{name}.tsv", [(at, predicted[at]) for at in kept], ("item_id", "prediction"))
+        cli("import", "many.tsv", f"{name}.tsv", "--name", name, "--language", "en")
+    lines = cli("results", "--format", "markdown").splitlines()
+    every, easy = (next(line for line in lines if f"| {name} " in line) for name in ("every", "easy"))
+    assert "**" in every
+    assert ("1.000" in easy, "(25% empty)" in easy, "**" in easy) == (True, True, False)
+
+
+def test_a_gain_is_credited_to_all_that_changed():
+    study.write_pairs("made-up.tsv", 0, 150)
+    Path("mine.py").write_text("same = lambda vectors: vectors\n")
+    Path("stop.txt").write_text("\n".join(toys.WORDS[:5]))
+    changed = {"embedders": {"name": "vectors.txt", "stopwords": "stop.txt"}, "transforms": "mine.py:same"}
+    suite = make_suite(
+        "test", {"datasets": "made-up.tsv", "compositions": "sum", "grids": [{"embedders": "vectors.txt"}, changed]}
+    )
+    (answer,) = evaluate(suite, load_catalog(), Executor(), out=None).answers
+    assert "the transform together with the embedder's options" in answer.what_mattered()

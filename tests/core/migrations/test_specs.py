@@ -57,7 +57,7 @@ def test_a_new_default_moves_no_stored_system(toy, monkeypatch):
     old = Encoder.load(DATA / "system-format-1").encode("Cat")
 
     class CaseKept(TableOptions):
-        lowercase: bool = False
+        lowercase: bool | str = False
 
     monkeypatch.setattr(StaticEmbedder, "Options", CaseKept)
     assert not Encoder(embedder="vectors.txt", composition="sum").encode("Cat").any()
