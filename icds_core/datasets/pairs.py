@@ -134,6 +134,8 @@ def rated_pairs(layout: Layout, options: PairOptions, gold_file: Path | None = N
     items = make_items(where, item_id=scored, gold=gold, **texts)
     if "rater" in columns and (row := table.first(columns["rater"] == "")):
         raise IcdsError(f"{row.where}: the rater is missing.")
+    if options.unordered is None and not options.ordered and "rater" in columns:
+        _require_no_order(where, items, columns["rater"])
     items = _merge_repeats(where, items, columns.get("rater"), options, notes, bool(by_role))
     had_choice = layout.guessed or layout.unread_words or (by_role and not layout.has_phrases)
     reading, odd_score = _reading(layout, items) if had_choice else None, _odd_score(values) if code is None else None
@@ -182,8 +184,8 @@ def _odd_score(values: set[float]) -> float | None:
     """One that stands apart from the others, as a code for a missing score does."""
     if {0, 1} < values and len(values) == 3 and ((third := min(values - {0, 1})) < 0 or third == 9):
         return third
-    for code in () if values == {-1, 1} else values & _CODES_FOR_NONE:
-        if (others := values - {code}) and min(others) >= 0 and (code < 0 or code > 8 * max(others)):
+    for code in sorted(() if values == {-1, 1} else values & _CODES_FOR_NONE, key=abs, reverse=True):
+        if (others := values - {code}) and (code < 0 <= min(others) or abs(code) > 8 * max(1, *map(abs, others))):
             return float(code)
     return None
 
@@ -272,6 +274,18 @@ def _pair_key(items: pl.DataFrame, *, unordered: bool) -> pl.Expr:
     if "pos_a" in (items["details"][0] or ""):
         sides = [pl.col(f"text_{side}") + pl.col("details").str.json_path_match(f"$.pos_{side}") for side in "ab"]
     return pl.struct("subset", one=pl.min_horizontal(sides), other=pl.max_horizontal(sides))
+
+
+def _require_no_order(where: str, items: pl.DataFrame, raters: pl.Series) -> None:
+    """Where each rater sees one order, that is only balanced. Where they rate both, it may be what is asked."""
+    rated = items.select("text_a", "text_b", rater=raters).filter(pl.col("text_a") != pl.col("text_b")).unique()
+    both = rated.join(rated.rename({"text_a": "text_b", "text_b": "text_a"}), rated.columns, "semi")
+    if 10 * both.height > rated.height:
+        a, b, _ = both.sort(both.columns).row(0)
+        raise IcdsError(
+            f"{where}: raters scored pairs in both orders, such as {excerpt(a)} and {excerpt(b)}. "
+            "Set `ordered: true` if the order matters, or `unordered: true` to take the mean."
+        )
 
 
 def _merge_repeats(

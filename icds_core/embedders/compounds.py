@@ -56,6 +56,9 @@ class WholeWords:
         wider = replace(view, lowercase="fallback") if (view.compounds, view.lowercase) == ("whole", True) else view
         is_bound = np.arange(len(firsts)) < len(bound[0])
         known = np.flatnonzero(is_bound | (table.finds(wider, forms)[numbers] & ~links[firsts - 1] & ~links[lasts]))
+        if self._is_auto and view.stopwords:  # `don't` must not outlive a list that has `do` and `n't`
+            kept_before = offsets_of(~view.stopped(words, None))
+            known = known[is_bound[known] | (kept_before[lasts[known] + 1] > kept_before[firsts[known]])]
         known = known[np.lexsort((-lasts[known], firsts[known]))]
         chosen, done = [], -1
         for at, first, last in zip(known.tolist(), firsts[known].tolist(), lasts[known].tolist(), strict=True):

@@ -1,7 +1,7 @@
 """A transformer or a static model from the hub, loaded onto its device, and made faster on a CPU."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from copy import copy, deepcopy
@@ -20,11 +20,12 @@ from tokenizers.models import Unigram
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from icds_core.base.arrays import Ints, Mask
+from icds_core.base.arrays import Ints, Mask, sums_by_item
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
 from icds_core.catalog.hub import first_part
 from icds_core.embedders.model_facts import LOCAL
+from icds_core.embedders.view import is_punctuation
 
 _LONGEST = 1024  # pieces. In longer texts, some models rescale all positions, and so the prefix's too
 _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
@@ -147,6 +148,7 @@ class Network:
         is_own = self.tokeniser.unk_token_id != self.tokeniser.eos_token_id
         self._unknown_id: int | None = self.tokeniser.unk_token_id if is_own else None
         self._space_id: int | None = self.tokeniser.backend_tokenizer.token_to_id(_SPACE)
+        self._token_of: Callable[[int], str | None] = self.tokeniser.backend_tokenizer.id_to_token
         self._padding_id: int = self.tokeniser.pad_token_id or 0
         self.model.eval().to(self.device)
         self.width = int(self.model.config.get_text_config().hidden_size)
@@ -253,6 +255,13 @@ class Network:
         follows = np.append(unknown, False)
         follows[offsets] = False
         return unknown | (follows[1:] & (ids == self._space_id))
+
+    def known_texts(self, ids: Ints, offsets: Ints, unknown: Mask) -> Mask:
+        """Not those of nothing but unknown pieces and marks, which would all look alike."""
+        has_unknown, others = sums_by_item(unknown, offsets) > 0, ~unknown
+        doubtful = np.unique(ids[np.repeat(has_unknown, np.diff(offsets)) & others])
+        marks = [each for each in doubtful.tolist() if is_punctuation(str(self._token_of(each)).removeprefix(_SPACE))]
+        return np.where(has_unknown, sums_by_item(others & ~np.isin(ids, marks), offsets), np.diff(offsets)) > 0
 
     def inputs(self, texts: Sequence[Sequence[int]]) -> ModelInputs:
         """Shorter texts are padded at the end, which needs `can_pad`. Any token serves, since it is masked."""
@@ -376,6 +385,7 @@ class StaticNetwork(Network):
         else:
             self._unknown_id = self._tokeniser.token_to_id(self._tokeniser.model.unk_token or "[UNK]")
         self._space_id, self._padding_id = self._tokeniser.token_to_id(_SPACE), 0
+        self._token_of = self._tokeniser.id_to_token
         self.width, self.can_pad, self.head_shares_the_pass = self._table.shape[1], True, False
 
     def _pieces(self, texts: list[str]) -> list[Pieces]:

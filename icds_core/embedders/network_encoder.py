@@ -153,7 +153,7 @@ class TransformerEncoding:
         self.spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)[plain]
         ids = np.array([number for text in pieces for number in text.ids], np.int64)[plain]
         self.unknown: Mask = encoder.network.unknown_pieces(ids, self.offsets)
-        self.is_known: Mask = sums_by_item(~self.unknown, self.offsets) > 0  # else all such texts would look alike
+        self.is_known: Mask = encoder.network.known_texts(ids, self.offsets, self.unknown)
         self.truncated: Mask = np.array([text.truncated for text in pieces], bool)
         self.states = {layer: vectors[places_in(starts, stops)[plain]] for layer, vectors in states.items()}
         self._has_cls = all(text.special[:1] == [1] for text in pieces)
@@ -177,7 +177,7 @@ class TransformerEncoding:
         known_before = offsets_of(~self.unknown)
         unknown = known_before[stop] == known_before[first]
         if unknown.any():  # a text that has no other words gets no vector
-            known_words = sums_by_item(~unknown & ~view.filtered(words), words.offsets)
+            known_words = sums_by_item(~unknown & ~view.filtered(words), words.offsets) * self.is_known
             stop = np.where(known_words[words.texts] > 0, stop, first)
         table, has_pieces = _combined(self.states, view), stop > first
         if view.words == "mean":

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator
 
-from icds_core.base.arrays import Ints, Mask, renumber
+from icds_core.base.arrays import Floats, Ints, Mask, renumber
 from icds_core.base.errors import BrokenModelError, IcdsError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.store import Store
@@ -19,6 +19,8 @@ from icds_core.syntax.tokeniser import idle_capitals
 from icds_core.syntax.trees import Words
 from icds_core.vectors.files import has_subwords, is_table_folder
 from icds_core.vectors.table import UNKNOWN, WORD, Keys, StaticTable, open_table
+
+_BY_PIECES = ("auto", "subwords")  # `find` leaves these to a model that has pieces
 
 
 def _key_pattern(value: Any) -> Any:
@@ -139,18 +141,30 @@ class TableEncoder(WordEncoder):
             by_capitals = (rows != lowered[numbers]) & ~idle_capitals(words, view.language or "")
             rows = np.where(by_capitals, rows, lowered[numbers])
         leaves = WordVectors.from_rows(table.vectors, rows)
-        if view.unknown in ("auto", "subwords") or table.is_floret:
-            leaves = self._with_subwords(view, words, rows)
+        if view.unknown in _BY_PIECES or table.is_floret or (words.in_cells and view.compounds == "auto"):
+            leaves = self._with_built_words(view, words, rows)
         underscores = words.where(is_underscore) if view.compounds == "auto" else None
         return replace(leaves, filtered=underscores, by_capitals=by_capitals)
 
-    def _with_subwords(self, view: View, words: Words, rows: Ints) -> WordVectors:
-        """A word that is not listed still counts as unknown, but for floret, which lists none."""
+    def _with_built_words(self, view: View, words: Words, rows: Ints) -> WordVectors:
+        """One that is built from pieces still counts as unknown, but for floret, which lists none."""
         table, unlisted = self._table, rows < 0
-        numbers, places = renumber(words.numbers[unlisted], len(words.types))
-        forms = [words.types[number] for number in numbers.tolist()]
-        built = table.from_subwords(list(map(plain, forms)) if view.lowercase == "auto" else view.spelled(forms))
+        lowered = idle_capitals(words, view.language or "") if view.lowercase == "auto" else bool(view.lowercase)
+        keys, places = renumber((2 * words.numbers + lowered)[unlisted], 2 * len(words.types))
+        forms = [words.types[key // 2] for key in keys.tolist()]
+        forms = [
+            low if key % 2 else plain(form) for key, form, low in zip(keys, forms, view.spelled(forms), strict=True)
+        ]
+        by_pieces = view.unknown in _BY_PIECES or table.is_floret
+        built = table.from_subwords(forms) if by_pieces else np.zeros((len(forms), table.vectors.shape[1]), np.float32)
+        for at in (at for at, form in enumerate(forms) if " " in form and view.compounds == "auto"):
+            built[at] = self._of_several_words(view, forms[at])
         listed, rows[~unlisted] = np.unique(rows[~unlisted], return_inverse=True)
         rows[unlisted] = np.where(np.take(built.any(axis=1), places), len(listed) + places, UNKNOWN)
         leaves = WordVectors.from_rows(np.concatenate([table.vectors[listed], built]), rows)
-        return leaves if table.is_floret else replace(leaves, unknown=unlisted)
+        return replace(leaves, unknown=unlisted) if by_pieces and not table.is_floret else leaves
+
+    def _of_several_words(self, view: View, cell: str) -> Floats:
+        """A phrase's cell such as `ice cream`: the key `ice_cream`, or else the sum of its words."""
+        rows = self._rows(view, [cell.replace(" ", "_"), *cell.split()])[0]
+        return np.asarray(self._table.vectors[rows[:1] if rows[0] != UNKNOWN else rows[rows != UNKNOWN]].sum(axis=0))

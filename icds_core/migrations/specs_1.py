@@ -69,7 +69,8 @@ def _embedder(row: Row, options: Written, settings: Written) -> Written:
     embedder |= {name: options[name] for name in _OF_EMBEDDERS if name in options}
     if "punctuation" in options:
         embedder["stopwords"] = False  # unless it has a list, whatever its catalog entry says
-    if "unknown" in options and not (names_plugin(embedder["name"]) or entry_point("embedders", embedder["name"])):
+    is_plugin = names_plugin(embedder["name"]) or entry_point("embedders", embedder["name"])
+    if "unknown" in options and "words" not in options and not is_plugin:
         embedder.setdefault("compounds", "cut")  # a table's, which went unsaid
     if embedder.get("layer") == "last":
         embedder["layer"] = -1

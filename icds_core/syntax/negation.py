@@ -34,6 +34,9 @@ def negated_words(tokens: pl.DataFrame, roles: WordRoles, grammar: Grammar, nega
     )
     # spaCy makes the first of two clauses that a comma joins a complement of the second.
     is_apart = (_row == _clause) & (_label.is_in(_OUTSIDE) | ((_label == "ccomp") & (_row < _up)))
+    # "There is no man playing" denies the playing, where "No man who plays is sad" does not.
+    with_no = _up.filter((_label == "det") & _is_listed(grammar.negators.split())).implode()
+    is_apart &= ~((_label == "acl") & _up.is_in(with_no) & (_up.gather(_up).is_between(0, _up)))
     above = pl.when(is_apart).then(-1).otherwise(_up)
     above = pl.when(is_apart & (_label == "conj") & (_up >= 0)).then(above.gather(_up)).otherwise(above)
     words = words.with_columns(

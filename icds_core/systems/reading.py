@@ -8,7 +8,7 @@ import numpy as np
 
 from icds_core.base.arrays import Floats, Ints, Mask, on_host, sums_by_item
 from icds_core.embedders.compounds import WholeWords
-from icds_core.embedders.view import Encoding, View, WordEncoder, WordVectors
+from icds_core.embedders.view import Encoding, View, Vocabulary, WordEncoder, WordVectors, is_punctuation
 from icds_core.syntax.parsers.base import GivenTrees
 from icds_core.syntax.trees import Forest, Words
 from icds_core.systems.batch import BatchWords
@@ -46,8 +46,8 @@ class ViewReader:
 
     @cached_property
     def _piece_counts(self) -> Counts:
-        unknown = self._model.unknown
-        return self._counts(self._model.offsets, {"tokens": np.ones_like(unknown), "unknown": unknown}, ~unknown)
+        unknown, used = self._model.unknown, np.repeat(self._model.is_known, np.diff(self._model.offsets))
+        return self._counts(self._model.offsets, {"tokens": np.ones_like(unknown), "unknown": unknown}, used)
 
     def pooled(self, pooling: str) -> tuple[Floats, Counts]:
         vectors = self._model.head if pooling == "model" else self._model.cls(self._view)
@@ -86,10 +86,19 @@ class ViewReader:
         left_out = filtered | ~wanted
         masks = {"tokens": wanted, "unknown": leaves.unknown & ~left_out, "filtered": filtered & wanted}
         masks["stopped"] = self._view.stopped(words, leaves) & wanted
+        left_out |= self._lone_marks(words, masks["unknown"] & (leaves.stop == leaves.first), leaves, left_out)
         counts = self._counts(words.offsets, masks, (leaves.stop > leaves.first) & ~left_out)
         if leaves.backed_off is not None:
             counts["backed_off"] = sums_by_item(leaves.backed_off & ~left_out, words.offsets) > 0
         return replace(leaves, stop=np.where(left_out, leaves.first, leaves.stop), filtered=left_out), counts
+
+    def _lone_marks(self, words: Words, lost: Mask, leaves: WordVectors, left_out: Mask) -> Mask:
+        """The marks of a text whose words are all unknown, which would make all such texts alike."""
+        if not lost.any() or (isinstance(self._encoder, Vocabulary) and self._view.compounds != "auto"):
+            return np.zeros_like(lost)  # the 2022 article's lookup keeps them
+        marks = words.where(is_punctuation)
+        known = sums_by_item((leaves.stop > leaves.first) & ~left_out & ~marks, words.offsets)
+        return marks & ((known == 0) & (sums_by_item(lost & ~marks, words.offsets) > 0))[words.texts]
 
     def _finish(self, words: Words | None, transform: Transform | None) -> tuple[WordVectors, Counts]:
         if words not in self._embedded:

@@ -244,17 +244,18 @@ class SystemResolver(ABC):
     ) -> tuple[TreeSource | None, ParserSpec | None]:
         """Unless one is named: the texts' own trees, or the tokeniser if that will do, or the composition's usual.
 
-        A phrase's columns go before any parser, which could only guess at its roles.
+        A phrase's columns and a dataset's own labels go before any parser, which could only guess at them.
         """
         parser, is_target = named and self.parser(named, texts.language), readout == TARGET
         if _needs_roles(embedder, readout) or not (is_target or needs_words(embedder, composition, structure)):
             return None, None
-        if texts.roles is not None:
-            return BY_ROLES, named.model_copy(update={"optional": False}) if named and parser else None
+        if texts.roles is not None or texts.has_labels:
+            for_other_texts = named.model_copy(update={"optional": False}) if named and parser else None
+            return RELEASED if texts.has_labels else BY_ROLES, for_other_texts
         if not named:
             view = embedder.view
             needs_labels = view.context is not None if is_target else reads_parses(view, composition)
-            if texts.has_labels if needs_labels else texts.has_trees:
+            if texts.has_trees and not needs_labels:
                 return RELEASED, None
             if not needs_labels and (composition.order_free or structure == "sequence" or is_target):
                 if not texts.is_split:

@@ -226,10 +226,13 @@ def _binary_rows(path: Path, stream: IO[bytes], width: int) -> WordRows:
 
 
 @contextmanager
-def _as_gensim_opens_it(path: Path, stream: Any) -> Iterator[str]:
-    """gensim decompresses by the extension, so it gets a plain copy of a file whose extension would mislead it."""
+def _as_gensim_opens_it(path: Path, stream: Any, *, is_fasttext: bool) -> Iterator[str]:
+    """gensim decompresses by the extension, so it gets a plain copy of a file whose extension would mislead it.
+
+    It also misreads a fastText model through gzip.
+    """
     compressed = isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile | zipfile.ZipExtFile)
-    if (path.suffix == ".gz" and isinstance(stream, gzip.GzipFile)) or not (
+    if (path.suffix == ".gz" and isinstance(stream, gzip.GzipFile) and not is_fasttext) or not (
         compressed or path.suffix in (".gz", ".bz2", ".xz", ".zst")
     ):
         yield str(path)
@@ -248,7 +251,7 @@ def _read_by_gensim(path: Path, stream: Any, *, is_fasttext: bool) -> VectorFile
     from gensim.utils import SaveLoad
 
     try:
-        with _as_gensim_opens_it(path, stream) as name:
+        with _as_gensim_opens_it(path, stream, is_fasttext=is_fasttext) as name:
             mapping = None if name.endswith(".gz") else "r"
             model = load_facebook_vectors(name) if is_fasttext else SaveLoad.load(name, mmap=mapping)
     except FileNotFoundError as error:

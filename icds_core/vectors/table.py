@@ -94,7 +94,8 @@ class StaticTable(_Index):
         if pattern not in (None, _CONCEPTNET, _POS_TAGGED):
             raise IcdsError(
                 f"The table's keys look like {example!r}, and match no plain word. Give their pattern, as in "
-                f'`key_pattern: "{pattern}"`; or "{WORD}", if your texts are written like the keys.'
+                f"`key_pattern: {json.dumps(pattern, ensure_ascii=False)}`; "
+                f'or "{WORD}", if your texts are written like the keys.'
             )
         return f"/c/{language}/{WORD}" if pattern == _CONCEPTNET else pattern
 

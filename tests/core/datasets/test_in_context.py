@@ -111,12 +111,13 @@ def test_your_own_pairs_may_mark_targets(toy):
     assert table("predictions")["prediction"].to_list() == pytest.approx(expected, abs=1e-6)
 
 
-def test_a_baseline_composes_a_clauses_content_words_without_that():
+@pytest.mark.parametrize("parser", [None, "rules-1"])
+def test_a_baseline_composes_a_clauses_content_words_without_that(parser):
     Path("relpron.txt").write_text("\n".join(PROPERTIES))
     words = sorted(set(re.findall(r"(\w+)_[NV]", " ".join(PROPERTIES))))
     vectors = dict(zip([*words, "that"], np.random.RandomState(0).randn(len(words) + 1, 5), strict=True))
     Path("words.txt").write_text("".join(f"{word} {' '.join(map(str, each))}\n" for word, each in vectors.items()))
-    icds_core.score("my-relpron", embedder="words.txt", composition="sum", out="results")
+    icds_core.score("my-relpron", embedder="words.txt", composition="sum", parser=parser, out="results")
     pairs = table("items").select(pl.col("text_a", "text_b").str.replace_all("</?strong>| that", "")).rows()
     expected = [reference.cosine(vectors[a], sum(map(vectors.get, b.split()))) for a, b in pairs]
     assert table("predictions")["prediction"].to_list() == pytest.approx(expected, abs=1e-5)

@@ -315,6 +315,10 @@ def test_a_pair_that_raters_saw_in_both_orders():
     content = delimited([("rater", "word1", "word2", "score"), *rows])
     assert read(content, ordered=True) == read(content, unordered=False) == [row[1:] for row in rows]
     assert read(content) == [("cat", "dog", 7.5), ("tea", "cup", 5), ("owl", "cup", 1)]
+    by_one = content.replace("r2", "r1")
+    with pytest.raises(IcdsError, match="raters scored pairs in both orders, such as 'cat' and 'dog'"):
+        read(by_one)
+    assert (len(read(by_one, ordered=True)), len(read(by_one, unordered=True))) == (4, 3)
     tagged = "run-v fly-n 9\nfly-n run-v 6\nfly-v run-n 2\ncup-n tea-n 1\n"
     assert read(tagged, unordered=True) == [("run", "fly", 7.5), ("fly", "run", 2), ("cup", "tea", 1)]
 

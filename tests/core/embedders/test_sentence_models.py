@@ -209,7 +209,8 @@ def test_texts_read_as_nothing_but_the_unknown_token_are_unknown(tiny_models, po
     assert (row["n_unknown_tokens"], row["n_empty_pairs"]) == (6, 2)
     assert table("predictions")["prediction"].to_list()[-2:] == [0, 0]
     left, right, _ = zip(*UNREAD, strict=True)
-    assert not icds_core.Encoder(**axes).similarity(left, right).any()
+    assert not (encoder := icds_core.Encoder(**axes)).similarity(left, right).any()
+    assert not encoder.similarity(*([f"{text}." for text in side] for side in (left, right))).any()
     if pooling not in ("model", "greedy"):
         cli("export", "--config", row["config_id"], "--words", 10, "--out", "e")
         exported = SentenceTransformer("e", device="cpu", trust_remote_code=True, local_files_only=True)

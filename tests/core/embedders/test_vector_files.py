@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -74,7 +75,9 @@ def test_fasttext_builds_a_word_that_it_does_not_list_from_its_pieces():
     Path("packed").write_bytes(gzip.compress(Path("model.vec").read_bytes()))
     model.save("pickled")
     icds_core.Encoder(embedder="pickled").save("saved")
-    for file in ("model.vec", "packed", "pickled"):
+    shutil.copy("packed", "model.bin.gz")
+    for file in ("model.vec", "packed", "model.bin.gz", "pickled"):
+        assert icds_core.compare("CATS SLEEP", "cats sleep", embedder=file) == pytest.approx(1)
         for word, key in (("cat", "cat"), ("Cat", "cat"), ("cats", "cats"), ("Niños", "Niños")):
             assert vector(word, file) == pytest.approx(model.wv[key], abs=1e-6)
         assert not any(vector("cats", file, unknown="skip"))
@@ -102,7 +105,9 @@ def test_floret_gives_every_word_the_vector_that_spacy_does(caplog):
     pipeline.vocab.vectors = spacy.vectors.Vectors(data=data, mode="floret", minn=2, maxn=3, hash_count=2, hash_seed=7)
     pipeline.to_disk("table")
     text = "Zebras eat crème_brûlée in Łódź"
-    assert icds_core.compose(text, embedder="table", composition="mean") == pytest.approx(pipeline(text).vector)
+    assert icds_core.compose(text, embedder="table", composition="mean") == pytest.approx(
+        pipeline("z" + text[1:]).vector
+    )
     assert caplog.text == ""
 
 

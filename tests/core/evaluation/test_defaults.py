@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import icds_core
@@ -148,3 +149,37 @@ def test_a_gain_is_credited_to_all_that_changed():
     )
     (answer,) = evaluate(suite, load_catalog(), Executor(), out=None).answers
     assert "the transform together with the embedder's options" in answer.what_mattered()
+
+
+def test_a_cell_of_several_words_is_its_whole_key_or_the_sum_of_its_words():
+    axes = dict(zip(["buy", "sports", "car", "ice_cream", "ice", "cream"], np.eye(6), strict=True))
+    toys.write_vectors("words.txt", axes)
+    rows = [
+        ("buy", one, "buy", other, at)
+        for at, (one, other) in enumerate(
+            [("sports car", "ice cream"), ("sports car", "car"), ("ice cream", "cream"), ("red car", "car")]
+        )
+    ]
+    toys.write_pairs("cells.tsv", rows, ("verb1", "object1", "verb2", "object2", "score"))
+    icds_core.score("cells.tsv", embedder="words.txt", composition="sum", out="results")
+    found = icds_core.scan("predictions").collect()["prediction"].to_list()
+    assert found == pytest.approx([1 / 6**0.5, 2 / 6**0.5, 1 / 2, 1])
+
+
+def test_a_mark_gives_no_vector_to_a_text_of_unknown_words():
+    vectors = Encoder(embedder="vectors.txt", composition="sum").encode(["สวัสดี.", "The สวัสดี.", "."])
+    assert vectors.any(axis=1).tolist() == [False, True, True]
+
+
+def test_a_contraction_is_stopped_by_its_parts():
+    toys.write_vectors("own.txt", {"cat": [1, 0], "don't": [0, 1], "do": [0, 1], "n't": [0, 1]})
+    Path("stop.txt").write_text("do\nn't\n")
+    stopping = {"name": "own.txt", "stopwords": "stop.txt"}
+    assert icds_core.compose("cat don't", embedder=stopping, composition="sum").tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("scores", [(2, 1, -2, 0, -999), (0.8, 1.2, -0.4, 0, 999), (4, 3, 2, -1, -999)])
+def test_a_code_for_no_score_is_seen_among_negative_scores(scores):
+    toys.write_pairs("coded.tsv", [(a, b, score) for (a, b, _), score in zip(toys.PAIRS, scores, strict=True)])
+    with pytest.raises(IcdsError, match=f"unlabelled: {scores[-1]}"):
+        icds_core.score("coded.tsv", embedder="vectors.txt")

@@ -19,6 +19,7 @@ from icds_core.catalog.finder import Finder
 from icds_core.embedders.table import StaticEmbedder, TableOptions
 from icds_core.evaluation.plan import dry_plan
 from icds_core.evaluation.resolver import Resolver
+from icds_core.migrations.specs_1 import spec_of
 from icds_core.run import evaluate
 from icds_core.systems.spec import SystemSpec
 from tests.support import toys
@@ -141,3 +142,13 @@ assert set(icds_core.score("pairs.tsv", config=config)["config_id"]) == {{config
 """
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(model.parent)}
     subprocess.run([sys.executable, "-c", script], env=offline, check=True)
+
+
+@pytest.mark.parametrize(
+    ("embedder", "options", "compounds"),
+    [("glove", {}, "cut"), ("minilm-static", {"words": "alone"}, None), ("mine.py:embed", {}, None)],
+)
+def test_only_an_old_tables_row_gets_the_compounds_of_its_day(embedder, options, compounds):
+    row = icds_core.scan("scores", DATA / "results-e197a39").collect().filter(composition="sum").row(0, named=True)
+    row |= {"embedder": embedder, "options": json.dumps(json.loads(row["options"]) | options)}
+    assert json.loads(spec_of(row, {}))["embedder"].get("compounds") == compounds
