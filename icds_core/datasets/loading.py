@@ -29,7 +29,7 @@ from icds_core.syntax.texts import TextFeatures
 from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 
 STAGE = "datasets"
-STAGE_VERSION = 9
+STAGE_VERSION = 10
 MANY_PAIRS = 100_000  # that a worker reads, while the plan waits
 _DEEPEST_NESTING = 5
 _BYTES_PER_PAIR = 50  # as a guess, in plain text; and a fifth of that where it is compressed

@@ -24,7 +24,7 @@ from icds_core.systems.recipe import Recipe
 from icds_core.transforms.fitting import Fit, fits_of, recall_words
 
 STAGE = "measurements"
-STAGE_VERSION = 10
+STAGE_VERSION = 11
 PHRASE_PAIRS_AT_A_TIME = 400
 MEMORY_PER_JOB_BYTES = 2**29
 
