@@ -49,7 +49,8 @@ def _has_preset(cell: Cell, name: str) -> bool:
         "compositions": cell.recipe.composition,
         "similarities": cell.similarity,
     }
-    chosen = (axis for axis in parts if preset.get(axis, "sum") != "sum")  # the transform's gain outlasts a plain sum
+    # A tuned transform keeps its gain under another composition than the plain sum.
+    chosen = (axis for axis in parts if axis in preset and (preset[axis] != "sum" or "transforms" not in preset))
     return all(_is_as_written(parts[axis], preset[axis]) for axis in chosen)
 
 

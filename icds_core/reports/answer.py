@@ -188,8 +188,7 @@ class Answer:
 
 
 def _changed(change: Change) -> str:
-    others = [f"the {axis}" + "'s options" * (axis == "embedder") for axis in change.along]
-    return f"the {AXIS_TITLES[change.axis]}" + f" together with {listed(others)}" * bool(others)
+    return f"the {AXIS_TITLES[change.axis]}" + f" together with {change.along}" * bool(change.along)
 
 
 def _score(row: Row) -> str:

@@ -22,6 +22,7 @@ MOST_PER_AXIS = 60
 SMALLEST_MOVE = 5e-5  # what four decimals can show
 # A system may lack these, as `sum` lacks a direction. It is then like another that has any.
 _OPTIONAL = frozenset({"composition", "structure", "direction", "parser"})
+_ALONG = {"embedder": "the embedder's options", "parser": "the parser"}
 
 Couple = tuple[int, int]  # the places of a row with the change, and of one without it
 Choices = dict[str, str]  # a row's, by axis
@@ -38,7 +39,7 @@ class Change:
     least: float  # in any one of them
     most: float
     worst: str  # the system that has the least
-    along: tuple[str, ...] = ()  # the other axes that change with it
+    along: str = ""  # what else changes with it, in words
     low: float | None = None  # of the median's interval
     high: float | None = None
 
@@ -127,10 +128,10 @@ def _couples(
             yield at, partner
 
 
-def _along(choices: Sequence[Choices], axis: str, couple: Couple) -> tuple[str, ...]:
-    """The other axes that differ. A direction that does not apply is none. A parser is, since it cuts the words."""
+def _along(choices: Sequence[Choices], axis: str, couple: Couple) -> str:
+    """What else differs. A direction that does not apply is nothing. A parser counts, since it cuts the words."""
     one, other = (choices[at] for at in couple)
-    return tuple(name for name in ("embedder", "parser") if name != axis and one[name] != other[name])
+    return " and ".join(words for name, words in _ALONG.items() if name != axis and one[name] != other[name])
 
 
 def _names(rows: Sequence[Row], choices: Sequence[Choices], axis: str, couple: Couple) -> tuple[str, str]:

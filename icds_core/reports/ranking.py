@@ -24,7 +24,7 @@ from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.names import PairedTest
 
 STAGE = "rankings"
-STAGE_VERSION = 3
+STAGE_VERSION = 4
 _FILE, _HEAD_TO_HEAD = "ranking.json", "head-to-head.json"
 MOST_PREDICTIONS = 20_000_000  # that are held at once
 FEWEST_TESTED, MOST_TESTED = 20, 500

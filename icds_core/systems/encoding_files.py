@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -109,11 +109,19 @@ class TextFile:
                 part, size = [], 0
         yield from filter(None, [part])
 
+    def _is_table(self) -> bool:
+        """A spreadsheet saves one plain column with no header as a text on each line, which is none."""
+        if not (named := re.search(_TABLE, self.path.name)) or named[1].lower() not in ("csv", "tsv"):
+            return bool(named)
+        lines = list(filter(None, islice(lines_of(self.path, self.encoding), 1_000)))
+        has_columns = any(all(mark in line for line in lines) for mark in ",;\t")
+        return bool(lines) and (has_columns or " " not in lines[0] or any(line[0] == '"' for line in lines))
+
     def sizes(self) -> list[int]:
         """Of its parts. A fault in the file shows here, before any work is spent."""
-        if re.search(_TABLE, self.path.name):
+        if self._is_table():
             raise IcdsError(
-                f"{self.path} is named as a table, whose header and other columns are no texts. Save its texts in a "
+                f"{self.path} is a table, whose header, quotes and other columns are no texts. Save its texts in a "
                 "file that ends in .txt, one on each line."
             )
         if not (sizes := list(map(len, self.parts()))):

@@ -287,7 +287,7 @@ def test_a_preset_is_known_by_its_settings(thin, cli):
             datasets=datasets, embedders="words.txt", transforms=transforms, compositions=["sum", "inf"]
         ).scores
     assert tuned(named, "dataset") == {("a", TUNED)}
-    assert tuned(spelled, "dataset", "composition") == {("a", "sum", TUNED)}
+    assert tuned(spelled, "dataset", "composition") == {("a", "sum", TUNED), ("a", "inf", TUNED)}
     assert spelled.drop_nulls("selection")["options"].str.contains('"alpha": 2').all()
 
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import icds_core
+from icds_core import IcdsError
 from icds_core.systems import encoding_files
 from tests.support import toys
 from tests.support.commands import icds
@@ -96,3 +97,14 @@ def test_rays_workers_write_the_same_file(prefect_url):
     assert "Encoding with vectors.txt: 45,000 lines" in done.stderr
     assert np.array_equal(np.load("v.npy"), icds_core.Encoder(**settings).encode([" ".join(line) for line in words]))
     assert "encoded" not in icds("store").stdout
+
+
+@pytest.mark.parametrize("start", ["text\n", '"the cat, old"\n', "1,the cat\n2,"])
+def test_a_table_is_refused_but_one_plain_column_is_encoded(start, toy, cli):
+    Path("texts.csv").write_text(f"{start}the dog sleeps\n")
+    command = "encode", "texts.csv", "--embedder", "vectors.txt", "--out", "v.npy"
+    with pytest.raises(IcdsError, match="is a table"):
+        cli(*command)
+    Path("texts.csv").write_text("the cat\nthe dog sleeps\n")
+    cli(*command)
+    assert np.load("v.npy").shape == (2, 6)

@@ -104,7 +104,7 @@ def uses(config, cli, trust):
         lambda: cli("explain", config, "--item", 0, *flag),
         lambda: cli("explain", config, "--texts", "a cat", "a dog", *flag),
         lambda: cli("score", "pairs.tsv", "--config", config, *flag),
-        lambda: cli("encode", "pairs.tsv", "--config", config, "--out", "v.npy", *flag),
+        lambda: cli("encode", "vectors.txt", "--config", config, "--out", "v.npy", *flag),
         lambda: cli("export", "--config", config, "--out", "exported", *flag),
     ]
 

@@ -128,8 +128,8 @@ def test_a_report_with_no_checksum_is_kept_beside_the_new_one(results, cli):
     ("command", "file"),
     [
         ("report --figures figures", "figures/scatter.svg"),
-        ("encode pairs.tsv --embedder vectors.txt --out v.npy", "v.npy"),
-        ("encode pairs.tsv --embedder vectors.txt --out v.parquet", "v.parquet"),
+        ("encode vectors.txt --embedder vectors.txt --out v.npy", "v.npy"),
+        ("encode vectors.txt --embedder vectors.txt --out v.parquet", "v.parquet"),
         ("explain similarity=greedy --item 0 --picture p.svg", "p.svg"),
         ("corpus export run --corpus corpus --out p.parquet", "p.parquet"),
     ],

@@ -9,6 +9,7 @@ from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import dry_plan
 from icds_core.reports.overview import reproduce
 from icds_core.results.records import PublishedFigure
+from icds_core.results.tables import SCORES, table_of
 from tests.support import toys
 from tests.support.commands import icds, table
 
@@ -39,7 +40,7 @@ def test_a_sentence_encoder_gets_its_published_figures_on_the_seven_sets(embedde
 
 
 def test_a_figure_is_met_missed_or_not_run(toy):
-    scores = pl.DataFrame(toys.pooled("pairs.tsv", embedder="vectors.txt", composition=["sum", "avg"]))
+    scores = pl.DataFrame(toys.pooled("pairs.tsv", embedder="vectors.txt", composition=["sum", "avg"]), SCORES)
     of_sum = scores["value"][0]
     figures = [
         PublishedFigure(source="-", where=where, recomputed=of_sum + offset, tolerance=0.001)
@@ -58,16 +59,15 @@ def test_a_figure_is_met_missed_or_not_run(toy):
 @pytest.mark.parametrize("suite", ["icds-2022", "icds-2022-spacy"])
 def test_the_articles_suites_can_be_planned(suite, mirror):
     shown = icds("run", suite, "--dry-run").stdout
-    assert all(name in shown for name in ("sts-2022", "sick", "def2def-2022", "word2def-2022"))
+    assert all(name in shown for name in ("sts-2022", "sick", "def2def-2022", "word2def-2022", "word2def-balanced"))
+    assert "frequency" in shown
 
 
 def test_each_figure_of_the_2021_article_is_exactly_one_cell_of_its_suite(mirror):
     suite = find_suite("dependency-2021")
     plan = dry_plan(suite, Finder(), skip_unavailable=False, may_build=False)
-    scores = pl.DataFrame(
-        [cell.settings | {"subset": "all", "metric": "harmonic_mean", "value": 0.0} for cell in plan.cells],
-        infer_schema_length=None,
-    )
+    scored = {"subset": "all", "metric": "harmonic_mean", "value": 0.0}
+    scores = table_of([cell.settings | scored for cell in plan.cells], SCORES)
     assert len(suite.settings.published) == 2 * 28 + 48
     assert {each.candidates for each in reproduce(suite.settings.published, scores)} == {1}
 

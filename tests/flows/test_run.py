@@ -26,7 +26,7 @@ def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
     toys.write_suite(
         "static.yaml",
         datasets=["def2def-2022", "sts-2022"],
-        embedders=[mirror / "vectors_sample/vectors.bin"],
+        embedders=[{"name": mirror / "vectors_sample/vectors.bin", "lowercase": True, "compounds": "cut"}],
         structures=["sequence", "constituency", "dependency"],
         directions=["l2r", "r2l"],
         compositions=["sum", "avg", "ind", "joint", "inf", "inf_squared"],

@@ -14,4 +14,5 @@ def write(name="shared.tsv"):
     toys.write_vectors("vectors.txt", toys.VECTORS)
 
 
-SETTINGS = {"embedder": "vectors.txt", "composition": "sum", "similarity": ["cosine", "icm"], "language": "en"}
+TABLE = {"name": "vectors.txt", "lowercase": True, "compounds": "cut"}  # as the stored folder has it
+SETTINGS = {"embedder": TABLE, "composition": "sum", "similarity": ["cosine", "icm"], "language": "en"}

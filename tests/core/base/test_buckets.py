@@ -77,7 +77,7 @@ def test_damage_in_a_bucket_is_found_and_rebuilt(bucket, s3_server, monkeypatch,
             s3_server.write(name, damage(s3_server.read(name)))
     monkeypatch.setenv("ICDS_HOME", str(Path("another-machine").absolute()))
     assert value(out="results") == first
-    assert caplog.text.count("is damaged and will be made again") == 5
+    assert caplog.text.count("is damaged and will be made again") == 6
 
 
 def test_two_nodes_that_make_one_entry_at_once_do_not_mix_it(bucket, monkeypatch):

@@ -32,10 +32,10 @@ def stages(shown):
 
 def test_prune_spares_the_recent_the_precious_and_what_is_not_ours(store, cli):
     everything = {"corpus-parses": 1, "datasets": 1, "tables": 1, "measurements": 2, "scores": 2, "leftovers": 1}
-    everything["shards"] = 1
+    everything |= {"shards": 1, "table-keys": 1}
     assert stages(shown := cli("store")) == everything
     assert re.search(r"corpus-parses +1 +2\.0 ", shown)
-    assert len(stages(cli("store", "prune", "--older-than", 0, "--dry-run"))) == 6
+    assert len(stages(cli("store", "prune", "--older-than", 0, "--dry-run"))) == 7
     assert stages(cli("store", "prune")) == {"leftovers": 1}
     cli("store", "prune", "--older-than", 0)
     assert stages(cli("store")) == {"corpus-parses": 1}
@@ -54,7 +54,7 @@ def test_prune_refuses_while_a_run_is_going(store, cli):
 def test_verify_removes_only_the_damaged(store, cli):
     (name,) = [file.name for file in store.place.files() if file.name.endswith("tokens")]
     store.place.write(name, b"y" * 2_000_000)
-    assert cli("store", "verify") == "Entries: 7 sound, 1 damaged and removed.\n"
+    assert cli("store", "verify") == "Entries: 8 sound, 1 damaged and removed.\n"
     assert "corpus-parses" not in stages(cli("store"))
 
 

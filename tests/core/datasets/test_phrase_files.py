@@ -212,7 +212,7 @@ def test_roles_with_at_signs_between_them(toy, caplog):
     with pytest.raises(IcdsError, match="line 4: 'cat@is@a@cat' is not subject@verb@object"):
         icds_core.load_dataset("theirs.txt")
     for texts in (("thanks @owl", "mail me@example.org"), ("lunch @ home", "meet me @ noon")):
-        posts = [(*texts, score) for score in range(3)]
+        posts = [(texts[0], f"{texts[1]} {score}", score) for score in range(3)]
         assert loaded(posts, ("text_a", "text_b", "gold")) == posts
     with pytest.raises(IcdsError, match="line 2: 'devour' is not subject@verb@object"):
         loaded([("cat@eat@fish", "devour", score) for score in range(3)], ("text_a", "text_b", "gold"))

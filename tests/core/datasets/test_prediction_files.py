@@ -75,7 +75,7 @@ def test_bad_prediction_files(content, cause):
 
 
 def test_numbers_from_1_are_refused_where_the_first_row_has_no_score():
-    toys.write_pairs("pairs.tsv", [("a", "b", gold) for gold in ("", 1, 2, "", 3)])
+    toys.write_pairs("pairs.tsv", [("a", f"b{gold}", gold) for gold in ("", 1, 2, "", 3)])
     dataset = read_pairs(Path("pairs.tsv"), PairOptions())
 
     def numbered(first):

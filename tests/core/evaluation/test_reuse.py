@@ -83,7 +83,7 @@ def test_damaged_work_is_found_and_made_again(caplog):
         if file.is_file() and file.name != "manifest.json":
             file.write_bytes(file.read_bytes()[:-1] + b"?")
     assert value() == first
-    assert caplog.text.count("is damaged and will be made again") == 5
+    assert caplog.text.count("is damaged and will be made again") == 6
 
 
 def test_a_plug_in_gets_its_operands_in_text_order_and_may_change_them():

@@ -121,7 +121,7 @@ def test_arguments_that_would_not_survive_are_refused(toy, weights):
 def test_a_tilde_is_the_home_folder_and_an_encoder_can_go_to_another_process(toy, cli, monkeypatch):
     monkeypatch.setenv("HOME", str(Path("home").absolute()))
     (encoder := Encoder(embedder="vectors.txt", transform="norm")).save("~/saved")
-    cli("encode", "pairs.tsv", "--system=~/saved", "--out=~/v.npy")
+    cli("encode", shutil.copy("pairs.tsv", "texts.txt"), "--system=~/saved", "--out=~/v.npy")
     cli("export", "--system=~/saved", "--out=~/exported")
     assert {file.name for file in Path("home").iterdir()} >= {"saved", "v.npy", "exported"}
     assert np.array_equal(pickle.loads(pickle.dumps(encoder)).encode(TEXTS), encoder.encode(TEXTS))
