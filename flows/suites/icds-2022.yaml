@@ -14,7 +14,7 @@ similarities: [cosine, dot, euclidean, icm, {name: icm, beta: per_group}]
 grids:
   # The article looks each token up in lower case.
   - embedders: &tables
-      - &table {name: googlenews, lowercase: true, compounds: cut}
+      - &table {name: googlenews, lowercase: true, compounds: cut, unknown: skip}
       - {<<: *table, stopwords: stopwords-2022}
     structures: [sequence, constituency, dependency]
 
