@@ -357,6 +357,8 @@ def _are_rows(written: list[str], cells: list[str], delimiter: str) -> bool:
 
     def is_row(line: str) -> bool:
         fields = re.sub(rf'(?<![^{edge}])"[^"]*"(?![^{edge}])', "0", line).split(delimiter.strip(" ") or None)
+        if len(fields) > len(cells):  # the stray mark may have been meant to hide a comma
+            return any(_LIKE_A_NUMBER.fullmatch(fields[at - len(cells)].strip(' "')) for at in numbers if at)
         scores = (fields[at].strip(' "') or "0" for at in numbers)  # a row may have none
         return len(fields) == len(cells) and (not numbers or any(map(_LIKE_A_NUMBER.fullmatch, scores)))
 

@@ -35,6 +35,7 @@ def _checksum(text: str) -> str:
 
 
 def _language(code: str) -> str:
+    code = code.lower().replace("_", "-")  # as in pt-BR
     if not (re.fullmatch(r"[a-z]{2,3}(-[a-z]+)?", code) and tag_is_valid(code.partition("-")[0])):
         raise ValueError(f"'{code}' is not a language code such as en, es or zh-hans.")
     return code

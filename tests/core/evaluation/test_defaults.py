@@ -183,3 +183,15 @@ def test_a_code_for_no_score_is_seen_among_negative_scores(scores):
     toys.write_pairs("coded.tsv", [(a, b, score) for (a, b, _), score in zip(toys.PAIRS, scores, strict=True)])
     with pytest.raises(IcdsError, match=f"unlabelled: {scores[-1]}"):
         icds_core.score("coded.tsv", embedder="vectors.txt")
+
+
+def test_a_stray_quote_before_a_comma_loses_no_row():
+    Path("stray.csv").write_text(
+        'a,b,score\n"a cat, too,a dog,1\nthe car",a bus,2\n' + "tea,cat,3\nowl,cat,4\ndog,owl,5\n"
+    )
+    with pytest.raises(IcdsError, match="line 2: a quotation mark opens a text that runs to line 3"):
+        icds_core.load_dataset("stray.csv")
+
+
+def test_a_language_code_may_have_capitals():
+    assert toys.pooled("pairs.tsv", embedder="vectors.txt", language="pt-BR")[0]["language"] == "pt-br"
