@@ -54,7 +54,7 @@ class Change:
     @property
     def backfires(self) -> bool:
         """Whether it mostly helps, and yet in some setting costs more than it usually gains."""
-        return SMALLEST_MOVE <= self.difference < -self.least
+        return 2 * self.helps > self.settings and self.difference < -self.least
 
 
 def choice_of(row: Row, axis: str) -> str:

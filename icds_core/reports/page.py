@@ -34,7 +34,7 @@ from icds_core.stats.intervals import RESAMPLES
 REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
 _CHECKSUM = re.compile(rb'(?<=<meta name="checksum" content=")\w*')
 _OF_ANY_REPORT = re.compile(rb'<meta name="edition" content="\w+">.*<title>ICDS: ', re.DOTALL)
-_PAGE_VERSION = 7  # raise it when the same tables give another page
+_PAGE_VERSION = 8  # raise it when the same tables give another page
 _SCRIPTS = ("common", "saving", "panels", "leaderboard")
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
 
