@@ -67,7 +67,7 @@ def test_sparse_vectors_are_columns_and_values(cli):
         ("none.txt --out v.npy --embedder vectors.txt", "does not exist"),
         ("latin.txt --out v.npy --embedder vectors.txt", "line 2: this is not utf-8"),
         ("empty.txt --out v.npy --embedder vectors.txt", "is empty"),
-        ("texts.csv --out v.npy --embedder vectors.txt", "whose header and other columns are no texts"),
+        ("texts.csv --out v.npy --embedder vectors.txt", "is a table"),
         ("texts.txt --out v.npy", "Name a system"),
         ("texts.txt --out v.npy --embedder overlap", "Write them to a .parquet"),
         ("texts.txt --out v.npy --embedder vectors.txt --composition sum --composition inf", "only once"),
