@@ -86,6 +86,7 @@ def test_only_the_shards_that_are_needed_are_fetched(no_mirror):
 
 
 @pytest.mark.long
+@pytest.mark.operations
 def test_a_preference_model_counts_wikipedia_for_itself(no_mirror, prefect_url):
     embedders = [{"name": "explicit", "min_word": 1}, {"name": "explicit-2021", "optional": True}]
     toys.write_suite("optional.yaml", datasets="clauses.tsv", embedders=["overlap", embedders[1]], language="en")

@@ -56,11 +56,11 @@ def test_a_figure_is_met_missed_or_not_run(toy):
     assert (found[3].value, found[3].candidates) == (scores["value"].max(), 2)
 
 
-@pytest.mark.parametrize("suite", ["icds-2022", "icds-2022-spacy"])
-def test_the_articles_suites_can_be_planned(suite, mirror):
-    shown = icds("run", suite, "--dry-run").stdout
-    assert all(name in shown for name in ("sts-2022", "sick", "def2def-2022", "word2def-2022", "word2def-balanced"))
-    assert "frequency" in shown
+def test_the_articles_suites_can_be_planned(mirror, cli):
+    for suite in ("icds-2022", "icds-2022-spacy"):
+        shown = cli("run", suite, "--dry-run")
+        assert all(name in shown for name in ("sts-2022", "sick", "def2def-2022", "word2def-2022", "word2def-balanced"))
+        assert "frequency" in shown
 
 
 def test_each_figure_of_the_2021_article_is_exactly_one_cell_of_its_suite(mirror):

@@ -195,6 +195,7 @@ def test_errors(home, embedder):
 
 
 @pytest.mark.long
+@pytest.mark.operations
 def test_a_flow_and_its_dashboard(home, prefect_url):
     toys.write_suite("keyed.yaml", datasets=str(home / "pairs.tsv"), embedders="~/vectors.txt")
     wrong = {"name": "~/service.py:embed", "label": "wrong", "arguments": {"api_key": TOKEN}}

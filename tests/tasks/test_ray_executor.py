@@ -149,6 +149,7 @@ def test_a_job_that_fails_stops_no_other_on_either_kind_of_actor(ray):
     assert sorted(file.read_text() for file in folder.glob("loaded-*")) == ["", "", "0"]
 
 
+@pytest.mark.operations
 def test_jobs_that_need_most_of_the_memory_take_turns(ray):
     def hold(folder):
         Path(folder, "held").touch(exist_ok=False)

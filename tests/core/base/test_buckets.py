@@ -33,6 +33,7 @@ def value(dataset="pairs.tsv", embedder="vectors.txt", **settings):
     return toys.pooled(dataset, embedder=embedder, **settings)[0]["value"]
 
 
+@pytest.mark.operations
 def test_results_in_a_bucket_add_up_and_every_reader_opens_them(bucket, s3_server, cli):
     for out in (bucket, "results"):
         for compositions in (["sum", "inf"], ["inf", "max"]):
@@ -182,6 +183,7 @@ def test_a_command_that_cannot_write_to_a_bucket_makes_no_folder_of_its_name():
         pass
 
 
+@pytest.mark.operations
 def test_answers_that_are_cut_off_are_asked_for_again(bucket, s3_server, monkeypatch):
     expected, asked = value(), Counter()
     for name in ("pairs.tsv", "vectors.txt"):

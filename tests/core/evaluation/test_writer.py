@@ -243,6 +243,7 @@ def test_a_writer_killed_between_two_swaps_is_read_whole_and_finished_by_the_nex
     assert icds_core.scan("predictions", out).collect().height == 8
 
 
+@pytest.mark.operations
 def test_a_reader_never_sees_half_a_table():
     def write():
         for round_ in range(8):

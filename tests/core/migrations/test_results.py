@@ -121,6 +121,7 @@ icds_core.score("other.tsv", embedder="vectors.txt", composition="max", language
 
 
 @pytest.mark.parametrize(("step", "name"), [("write", "journal"), ("move", "history/")])
+@pytest.mark.operations
 def test_a_migration_that_is_killed_leaves_every_row_and_the_next_run_ends_it(commit, step, name):
     before = {each: scanned(each) for each in TABLES}
     assert subprocess.run([sys.executable, "-c", KILLED, step, name]).returncode == -9

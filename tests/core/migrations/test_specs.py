@@ -74,15 +74,18 @@ def test_from_results_reads_no_suite(toy):
     assert Encoder.from_results("results", row["config_id"]).config_id == row["config_id"]
 
 
-@pytest.mark.parametrize("suite", ["quick", "structure", "beyond", "icds-2022", "dependency-2021", "multilingual"])
-def test_each_cell_of_a_built_in_suite_follows_from_its_spec(suite, mirror):
-    plan = dry_plan(find_suite(suite).with_controls(True), Finder(), skip_unavailable=True, may_build=False)
-    resolver, cells = Resolver(Finder(may_download=False, may_build=False)), [c for c in plan.every_cell if not c.parts]
-    for cell in cells[:: 1 + len(cells) // 300]:
-        resolver.known_as(cell.dataset.name, cell.dataset)
-        spec = SystemSpec(**json.loads(cell.settings["spec"]))
-        again = resolver.system(spec, cell.dataset.features)
-        assert again.settings == {name: cell.settings[name] for name in again.settings}
+def test_each_cell_of_a_built_in_suite_follows_from_its_spec(mirror):
+    for suite in ("quick", "structure", "beyond", "icds-2022", "dependency-2021", "multilingual"):  # they share a store
+        plan = dry_plan(find_suite(suite).with_controls(True), Finder(), skip_unavailable=True, may_build=False)
+        resolver, cells = (
+            Resolver(Finder(may_download=False, may_build=False)),
+            [c for c in plan.every_cell if not c.parts],
+        )
+        for cell in cells[:: 1 + len(cells) // 300]:
+            resolver.known_as(cell.dataset.name, cell.dataset)
+            spec = SystemSpec(**json.loads(cell.settings["spec"]))
+            again = resolver.system(spec, cell.dataset.features)
+            assert again.settings == {name: cell.settings[name] for name in again.settings}
 
 
 def test_an_old_id_does_not_excuse_a_changed_turkish_system(toy, monkeypatch):
