@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -63,19 +63,30 @@ def wordfreq_code(language: str, advice: str) -> str:
     return code
 
 
+def first_words(texts: Iterable[str]) -> set[str]:
+    """The distinct ones among the first two thousand, in lower case. They tell a language."""
+    return set(islice((found[0] for text in texts for found in re.finditer(r"[^\W\d_]+", text.lower())), 2_000))
+
+
+def common_among(words: set[str], language: str) -> int:
+    """How many of them are common in the language."""
+    import wordfreq
+
+    return len(words & wordfreq.get_frequency_dict(language, "small").keys())
+
+
+def reads_as(words: set[str], language: str) -> bool:
+    return 2 * common_among(words, language) >= len(words)
+
+
 def other_language(texts: Iterable[str]) -> str | None:
     """The language whose common words cover most of the first words, if those of English do not."""
     import wordfreq
 
-    words = set(islice((found[0] for text in texts for found in re.finditer(r"[^\W\d_]+", text.lower())), 2_000))
-
-    def share(language: str) -> float:
-        return len(words & wordfreq.get_frequency_dict(language, "small").keys()) / len(words)
-
-    if len(words) < _WORDS_TO_TELL or share("en") >= 0.5:
+    if len(words := first_words(texts)) < _WORDS_TO_TELL or reads_as(words, "en"):
         return None
-    language = max(sorted(wordfreq.available_languages("small")), key=share)
-    return language if share(language) >= 0.5 else None
+    language = max(sorted(wordfreq.available_languages("small")), key=partial(common_among, words))
+    return language if reads_as(words, language) else None
 
 
 _PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "a", "an", "anti", "mis", "de")

@@ -17,6 +17,7 @@ from icds_core.base.executor import Executor, Job, Paths, local_path
 from icds_core.base.files import CorpusFile, first_bytes, line_columns_of, lines_of
 from icds_core.base.s3 import RemoteFile
 from icds_core.base.store import Store, Stored, checksum, digest, package_versions, visible_files
+from icds_core.catalog.wordlists import first_words, reads_as
 from icds_core.corpus.folder import CorpusFormat
 from icds_core.corpus.formats import (
     Article,
@@ -152,15 +153,11 @@ def _articles(piece: Piece, left_out: LeftOut) -> Iterator[Article]:
 
 def looks_english(piece: Piece) -> bool:
     """Whether half of the distinct words at its start are on wordfreq's English list."""
-    from wordfreq import get_frequency_dict
-
     if piece.format == "conllu":
         texts = (line.split()[1] for line in lines_of(piece.path, piece.encoding) if re.match(r"\d+\t\S", line))
     else:
         texts = (article.text for article in _articles(piece, Counter()))
-    words = (found[0] for text in texts for found in re.finditer(r"[^\W\d_]+", text.lower()))
-    distinct = set(islice(words, 2_000))
-    return 2 * len(distinct & get_frequency_dict("en", "small").keys()) >= len(distinct)
+    return reads_as(first_words(texts), "en")
 
 
 def _text_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
