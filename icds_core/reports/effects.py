@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from statistics import median
 
@@ -77,7 +77,7 @@ def changes_among(rows: Sequence[Row]) -> Iterator[tuple[Change, list[Couple]]]:
         for names, couples in by_names.items():
             # Under the other similarities, a composition is judged mostly by the lengths that it happens to give.
             used = [each for each in couples if choices[each[0]]["similarity"] == "cosine"] or couples
-            found.append((replace(_change(rows, axis, names, used), along=_along(choices, axis, used[0])), used))
+            found.append((_change(rows, axis, names, used, _along(choices, axis, used[0])), used))
         found.sort(key=lambda each: (-each[0].difference, each[0].label))
         half = MOST_PER_AXIS // 2
         yield from found if len(found) <= MOST_PER_AXIS else found[:half] + found[-half:]
@@ -150,7 +150,7 @@ def _names(rows: Sequence[Row], choices: Sequence[Choices], axis: str, couple: C
     return name(couple[1], after), name(couple[0], before)
 
 
-def _change(rows: Sequence[Row], axis: str, names: tuple[str, str], couples: Sequence[Couple]) -> Change:
+def _change(rows: Sequence[Row], axis: str, names: tuple[str, str], couples: Sequence[Couple], along: str) -> Change:
     gains = [rows[at]["value"] - rows[partner]["value"] for at, partner in couples]
     helps, worst = sum(gain >= SMALLEST_MOVE for gain in gains), rows[couples[gains.index(min(gains))][0]]
-    return Change(axis, *names, len(gains), helps, median(gains), min(gains), max(gains), setup_label(worst))
+    return Change(axis, *names, len(gains), helps, median(gains), min(gains), max(gains), setup_label(worst), along)
