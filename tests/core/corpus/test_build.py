@@ -225,8 +225,7 @@ def test_a_corpus_with_no_language_must_read_as_english(caplog):
             build("toy.conllu", name, out="other")
 
 
-@pytest.mark.outside
-def test_the_english_sample_is_no_default_for_another_language():
+def test_the_english_sample_is_no_default_for_another_language(mirror):
     assert default_corpus("en-gb", Finder(may_download=False)).name == SAMPLE
     assert default_corpus("es", Finder(may_download=False)).name == "wikipedia-es-40m"
     assert default_corpus("es", Finder(is_stored=True)).name == SAMPLE  # as earlier scores and saved systems have it
