@@ -887,6 +887,178 @@ entries:
     sources:
       - mirror: ks2014/svo_diff_emnlp2013_turk.txt
       - url: https://raw.githubusercontent.com/tianran/vecdcs/481dcbea42ff3f77a5ec647e63e47188a4c0d84c/acl2016_eval/phrase_similarity/original/svo_diff_emnlp2013_turk.txt
+  svo-es:
+    kind: dataset
+    description: Pairs of subject-verb-object phrases in Spanish that differ in their verb
+    language: es
+    licence: not stated; their repository is GPL-3.0
+    citation: &cite-svo >-
+      Gamallo (2019). A Dependency-Based Approach to Word Contextualization Using Compositional Distributional
+      Semantics. Journal of Language Modelling 7(1). Gamallo, de Prada Corral and Garcia (2021). Comparing
+      Dependency-based Compositional Models with Contextualized Word Embeddings. Proceedings of ICAART.
+    format: svo
+    checksum: sha256:a2c8417b7d9e7239e4c9730eb94198b727802ae5f66ac119d1a1712bbe8c9412
+    sources:
+      - mirror: gamallo_svo/golden-es_svo.txt
+      - url: https://raw.githubusercontent.com/gamallo/DepFunc/fb55f23e0e8ed13e36d8ae0c23e32a940fbd598a/tests/citius-es/golden-es_svo.txt
+  svo-gl:
+    kind: dataset
+    description: Pairs of subject-verb-object phrases in Galician that differ in their verb
+    language: gl
+    licence: not stated; their repository is GPL-3.0
+    citation: *cite-svo
+    format: svo
+    checksum: sha256:e4c62cc3cf41943ee27fa85bd1042b4f5af515c8d4d8c7c4eae983afcfdc2744
+    sources:
+      - mirror: gamallo_svo/golden-gl_svo.txt
+      - url: https://raw.githubusercontent.com/gamallo/DepFunc/fb55f23e0e8ed13e36d8ae0c23e32a940fbd598a/tests/citius-gl/golden-gl_svo.txt
+  svo-pt:
+    kind: dataset
+    description: Pairs of subject-verb-object phrases in Portuguese that differ in their verb
+    language: pt
+    licence: not stated; their repository is GPL-3.0
+    citation: *cite-svo
+    format: svo
+    checksum: sha256:ed34fcb02e5f38ebe6901256f21ab7279f7fdf72a109f72cf0317207b76f7bb6
+    sources:
+      - mirror: gamallo_svo/golden-pt_svo.txt
+      - url: https://raw.githubusercontent.com/gamallo/DepFunc/fb55f23e0e8ed13e36d8ae0c23e32a940fbd598a/tests/citius-pt/golden-pt_svo.txt
+
+  # Thematic fit
+  sp10k:
+    kind: dataset
+    description: How plausible a verb's subject or object is, or a noun's adjective
+    language: en
+    licence: not stated
+    citation: >-
+      Zhang, Ding and Song (2019). SP-10K: A Large-scale Evaluation Set for Selectional Preference Acquisition.
+      Proceedings of ACL.
+    format: relations
+    files:
+      nsubj_annotation.txt: 9be438d3bd76f3ce39fc8b040732b7b64a2b19d927bc421c5085299c14351a74
+      dobj_annotation.txt: 025620c507c16f636abcec9cb198f5ced27d4c3a7485f8a38adcd8e7b6c385e2
+      amod_annotation.txt: af3e93169438aabe787215c4c6a958c8b075bb0179aff4c84e6d1164db2f63a7
+    sources:
+      - mirror: sp10k
+      - url: https://raw.githubusercontent.com/HKUST-KnowComp/SP-10K/0017183faf54f8bb372704419940f286b728d650/data
+  keller-lapata:
+    kind: dataset
+    description: How plausible a verb's object is, or a noun's adjective
+    language: en
+    licence: not stated
+    citation: >-
+      Keller and Lapata (2003). Using the Web to Obtain Frequencies for Unseen Bigrams. Computational Linguistics
+      29(3).
+    format: relations
+    files:
+      dobj_keller.txt: d8b80347857048cbbe5858c392246a884bccd2a8cd3e4c4a8faf89116ff2707d
+      amod_keller.txt: a6351913e553a5bad3b6ee6e3955eff837fcf4993e060d4f0ec2247acd42aaf9
+    sources:
+      - mirror: keller_lapata
+      - url: https://raw.githubusercontent.com/HKUST-KnowComp/MWE/6b934cfd555cca12c7739ebc042fee7e1ea0ce32/SPA-dataset
+  pado:
+    kind: dataset
+    description: How well a noun suits a verb as its agent, patient or recipient
+    language: en
+    licence: not stated; the copy is in a repository under CC BY-NC-SA 4.0
+    citation: >-
+      Padó (2007). The Integration of Syntax and Semantic Plausibility in a Wide-Coverage Model of Human Sentence
+      Processing. PhD thesis, Saarland University.
+    options: {task: fit}
+    checksum: sha256:c635998e05ab0db63a7e62636f6415a95848a2094c863428eb1fb360be91baf8
+    sources:
+      - mirror: thematic_fit/pado.csv
+      - url: https://raw.githubusercontent.com/MughilM/RW-Eng-v3-src/2eaa8cb8bd659b8cdd0f56c77eb5378109e2bb6b/event_rep/evaluation/task_data/pado.csv
+  mcrae:
+    kind: dataset
+    description: How well a noun suits a verb as its agent or patient
+    language: en
+    licence: not stated; the copy is in a repository under CC BY-NC-SA 4.0
+    citation: >-
+      McRae, Spivey-Knowlton and Tanenhaus (1998). Modeling the Influence of Thematic Fit (and Other Constraints) in
+      On-line Sentence Comprehension. Journal of Memory and Language 38(3).
+    options: {task: fit}
+    checksum: sha256:e9341d85e61bc7a8d725731726ad0a9beefe85ea9095d5cf987fb6a8bb02eeb0
+    sources:
+      - mirror: thematic_fit/mcrae.csv
+      - url: https://raw.githubusercontent.com/MughilM/RW-Eng-v3-src/2eaa8cb8bd659b8cdd0f56c77eb5378109e2bb6b/event_rep/evaluation/task_data/mcrae.csv
+  ferretti-instruments:
+    kind: dataset
+    description: How well a noun suits a verb as its instrument
+    language: en
+    licence: not stated; the copy is in a repository under CC BY-NC-SA 4.0
+    citation: &cite-ferretti >-
+      Ferretti, McRae and Hatherell (2001). Integrating Verbs, Situation Schemas, and Thematic Role Concepts. Journal
+      of Memory and Language 44(4).
+    options: {task: fit}
+    checksum: sha256:df3e2ac6f7a1dcba9036ae920b6a5136a8f9e54a939cbb86a20077dac1bce61d
+    sources:
+      - mirror: thematic_fit/ferretti_instrument.csv
+      - url: https://raw.githubusercontent.com/MughilM/RW-Eng-v3-src/2eaa8cb8bd659b8cdd0f56c77eb5378109e2bb6b/event_rep/evaluation/task_data/ferretti_instrument.csv
+  ferretti-locations:
+    kind: dataset
+    description: How well a noun suits a verb as its location
+    language: en
+    licence: not stated; the copy is in a repository under CC BY-NC-SA 4.0
+    citation: *cite-ferretti
+    options: {task: fit}
+    checksum: sha256:0cd2fa2e7264d446bc6a499a9da6ec812d9c0c9bc24cf553d8c8ec6a9cac0665
+    sources:
+      - mirror: thematic_fit/ferretti_location.csv
+      - url: https://raw.githubusercontent.com/MughilM/RW-Eng-v3-src/2eaa8cb8bd659b8cdd0f56c77eb5378109e2bb6b/event_rep/evaluation/task_data/ferretti_location.csv
+
+  # Idioms. A high score means a literal phrase
+  compounds-en:
+    kind: dataset
+    description: How literal an English compound is; it holds the compounds of reddy2011
+    language: en
+    licence: not stated
+    citation: &cite-nctti >-
+      Garcia, Kramer Vieira, Scarton, Idiart and Villavicencio (2021). Assessing the Representations of Idiomaticity
+      in Vector Models with a Noun Compound Dataset Labeled at Type and Token Levels. Proceedings of ACL. The ratings
+      are those of Reddy et al. (2011) and Cordeiro et al. (2019).
+    options: &nctti {task: idiom, high: literal, columns: {gold: CompType}}
+    checksum: sha256:06affd91590386de11a0bd865d369815cbd6f7dbff68e3bb886338719b928d29
+    sources:
+      - mirror: nctti/data_en.tsv
+      - url: https://raw.githubusercontent.com/marcospln/nctti/98126bd4b848df91aedacd8dfcd0f44e71aaa210/data/data_en.tsv
+  compounds-pt:
+    kind: dataset
+    description: How literal a Portuguese compound is
+    language: pt
+    licence: not stated
+    citation: *cite-nctti
+    options: *nctti
+    checksum: sha256:2da76b2b50725cbd6edc2d3b1859c46e79eaf4e1f9efd29f5409d26afab7e1ee
+    sources:
+      - mirror: nctti/data_pt.tsv
+      - url: https://raw.githubusercontent.com/marcospln/nctti/98126bd4b848df91aedacd8dfcd0f44e71aaa210/data/data_pt.tsv
+  reddy2011:
+    kind: dataset
+    description: How literal a compound of two nouns is
+    language: en
+    licence: not stated
+    citation: >-
+      Reddy, McCarthy and Manandhar (2011). An Empirical Study on Compositionality in Compound Nouns. Proceedings of
+      IJCNLP.
+    format: reddy2011
+    checksum: sha256:7554f410a4898bd5c49ea42a3514751d234d37a7968da4c1af17c9bed055a516
+    sources:
+      - mirror: reddy2011/MeanAndDeviations.clean.txt
+      - url: https://raw.githubusercontent.com/julieweeds/Compositionality/c6e97ec26e872f25259950704292979062fead42/data/ijcnlp_compositionality_data/MeanAndDeviations.clean.txt
+  farahmand2015:
+    kind: dataset
+    description: The share of four judges who find a compound of two nouns literal
+    language: en
+    licence: CC BY-SA 3.0
+    citation: >-
+      Farahmand, Smith and Nivre (2015). A Multiword Expression Data Set: Annotating Non-Compositionality and
+      Conventionalization for English Noun Compounds. Proceedings of the Workshop on Multiword Expressions.
+    format: farahmand2015
+    checksum: sha256:c1d044854a8e54a41525cf2208c5c07065443098e9aed75fb22c6b6eaa7ce178
+    sources:
+      - mirror: farahmand2015/nonComp-judgments.csv
+      - url: https://raw.githubusercontent.com/meghdadFar/en_ncs_noncompositional_conventionalized/6ff2a26bc8b32c649526784422a4f883b01b87b0/instances_judgments/nonComp-judgments.csv
 
   # Transformers
   minilm:

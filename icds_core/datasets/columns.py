@@ -90,6 +90,12 @@ class Columns(Settings):
     negative: Axis[Column] = None
     candidates: Axis[Column] = None
     answer: Column | None = None
+    head: Column | None = None
+    dependent: Column | None = None
+    role: Column | None = None
+    relation: Column | None = None
+    phrase: Column | None = None
+    compound: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -292,7 +298,7 @@ def _phrase_layout(table: Table, chosen: dict[str, Column]) -> Layout | None:
         )
     if "gold" not in places:
         raise IcdsError(f"{path} has roles, but no column called `score`, `rating` or `gold`. {_HOW_TO_NAME_WORDS}")
-    return Layout.below(table, at, places, _first_pair(table, places))
+    return Layout.below(table, at, places, first_pair(table, places))
 
 
 def _pair_layout(table: Table, chosen: dict[str, Column]) -> Layout:
@@ -302,7 +308,7 @@ def _pair_layout(table: Table, chosen: dict[str, Column]) -> Layout:
     layout = Layout.below(table, at, named := _named_places(table, at, chosen, NAMES))
     layout = replace(layout, places=(places := _with_positions(layout)))
     if at is None:  # the row above the first pair may hold unusual names
-        start = _first_pair(table, places)
+        start = first_pair(table, places)
         before = table.row(start - 1).cells if start else []
         is_header = len(before) > max(places.values()) and not before[0].startswith("#")
         layout = Layout.below(table, start - 1 if is_header else None, places, start)
@@ -388,7 +394,7 @@ def _counts_up(cells: list[str]) -> bool:
     return len(numbers) >= len(cells) - 1 and all(a < b for a, b in pairwise(numbers))
 
 
-def _first_pair(table: Table, places: dict[str, int]) -> int:
+def first_pair(table: Table, places: dict[str, int]) -> int:
     """Skips titles, comments and at most one row of names. Any other row is a pair, and must be a good one."""
     named = False
     for place, row in enumerate(table[:ROWS_ABOVE_HEADER].rows):

@@ -16,6 +16,7 @@ from icds_core.base.arrays import Ints, Mask, renumber
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.store import digest, digest_of_list
 from icds_core.syntax.phrases import PHRASE_SHAPE, Phrase, phrase_table, phrases_in
+from icds_core.syntax.texts import IDIOM
 from icds_core.syntax.trees import SHAPES
 
 T = TypeVar("T")
@@ -330,7 +331,7 @@ def shared_pairs(dataset: Dataset, others: Sequence[Dataset]) -> Mask:
 
 def unseen_pairs(parts: Mapping[str, Dataset], others: Sequence[Dataset]) -> Dataset:
     """The rated pairs of the parts that none of the others holds, each once. They keep their subsets."""
-    if odd := [name for name, part in parts.items() if part.task or part.trees is not None]:
+    if odd := [name for name, part in parts.items() if part.task not in (None, IDIOM) or part.trees is not None]:
         raise IcdsError(f"Pairs can be taken only from sets of plain rated pairs, which {odd[0]} is not.")
     every = Dataset(pl.concat(part.items for part in parts.values()))
     kept = every.items.filter(~shared_pairs(every, others) & _pair_keys(every).is_first_distinct().to_numpy())

@@ -41,11 +41,13 @@ from icds_core.datasets.dataset import (
 from icds_core.datasets.pairs import PairOptions, lines_with_gold, rated_pairs, read_pairs
 from icds_core.syntax.phrases import TARGET
 from icds_core.syntax.spelling import locate, place_dependency_tree
+from icds_core.syntax.texts import FIT, IDIOM
 from icds_core.syntax.tokens import Sentence, parse_table, tree_column
 from icds_core.syntax.trees import CLOSE, OPEN, SHAPES, Tree, flatten
 from icds_core.vectors.table import open_table
 
 MEAN = "mean"
+_OF_IDIOMS = ("gold", "phrase")
 
 
 class DatasetSpec(Named):
@@ -99,6 +101,7 @@ class DatasetFormat:
     has_roles: bool = False  # a file of `pairs` may turn out to have them too
     has_labels: bool = False  # its trees have lemmas, tags and relations
     readouts: tuple[str, ...] | None = None  # where only these make sense; the first is the default
+    task: str | None = None  # where its items are no pairs to compare
 
 
 FORMATS: dict[str, DatasetFormat] = {}
@@ -263,7 +266,7 @@ def _rated_dataset(path: Path, lines: list[Line], roles: tuple[str, ...] = ("gol
     if len({cells[0] for _, cells in lines}) == 1:
         lines = [(line, ["", *cells[1:]]) for line, cells in lines]
     places = {role: at for at, role in enumerate(("subset", *roles))}
-    return rated_pairs(Layout(places, Table.of(path, lines)), PairOptions())
+    return rated_pairs(Layout(places, Table.of(path, lines)), PairOptions(high="literal"))
 
 
 def _folder(inputs: DatasetInputs) -> Path:
@@ -309,6 +312,37 @@ def _comparisons(inputs: DatasetInputs, _: Settings) -> Dataset:
         for line, (label, a, b) in enumerate(zip(*columns, strict=True), 1):
             lines.append((line, [ending.split("_")[1], scores[label.strip()], a.strip(), b.strip()]))
     return _rated_dataset(_folder(inputs), lines)
+
+
+@_format_of_files("relations", task=FIT)
+def _relations(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """Each file's name starts with its relation, as in `dobj_….txt`. A line is a head, a dependent and a score."""
+    rows = ((name, row) for name in inputs.files for row in read_table(inputs.path(name), delimiter="\t").rows)
+    lines = [(row.line, [name.partition("_")[0], *row.cells]) for name, row in rows]
+    places = {"role": 0, "head": 1, "dependent": 2, "gold": 3}
+    return rated_pairs(Layout(places, Table.of(_folder(inputs), lines)), PairOptions())
+
+
+@_format("reddy2011", task=IDIOM)
+def _reddy2011(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """The ratings of each word come before the compound's."""
+    rows = read_table(path := inputs.path("file"), delimiter=" ").rows[1:]
+    return _rated_dataset(path, [(row.line, ["", row.cells[6], " ".join(row.cells[:2])]) for row in rows], _OF_IDIOMS)
+
+
+@_format("farahmand2015", task=IDIOM)
+def _farahmand2015(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """Each judge has a column, in which 1 means not literal."""
+    rows = read_table(path := inputs.path("file"), delimiter=",").rows
+    lines = [(row.line, ["", str(1 - int(row.cells[n])), row.cells[0], str(n)]) for row in rows for n in range(1, 5)]
+    return _rated_dataset(path, lines, (*_OF_IDIOMS, "rater"))
+
+
+@_format("svo", has_roles=True)
+def _svo(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """Gamallo's files. One Spanish score has a stray `@` before it."""
+    rows = read_table(path := inputs.path("file"), delimiter=" ").rows
+    return _rated_dataset(path, [(row.line, ["", row.cells[2].lstrip("@"), *row.cells[:2]]) for row in rows])
 
 
 _ML2010_ROLES = {

@@ -20,12 +20,12 @@ from icds_core.catalog.entries import MANY_LANGUAGES, OWN, WIKIPEDIA, Catalog, L
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, NotFetchedError
 from icds_core.datasets.columns import NAMES
-from icds_core.datasets.dataset import DIRECTION, Dataset, DatasetFacts
+from icds_core.datasets.dataset import CHOICE, DIRECTION, Dataset, DatasetFacts
 from icds_core.datasets.formats import FORMATS, MEAN, DatasetFormat, DatasetInputs, DatasetSpec
 from icds_core.datasets.pairs import PairOptions
 from icds_core.datasets.questions import CHOICE_ROLES
 from icds_core.syntax.phrases import ROLES, TARGET
-from icds_core.syntax.texts import TextFeatures
+from icds_core.syntax.texts import FIT, IDIOM, TextFeatures
 from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 
 STAGE = "datasets"
@@ -113,6 +113,7 @@ class DatasetSource:
         """Until it is read, those that its format allows."""
         form, language = self.format, self.language or "en"
         features = TextFeatures(self.name, language, None, form.has_trees, form.has_labels, readouts=form.readouts)
+        features = replace(features, task=self._task if self._task in (FIT, IDIOM) else None)
         if (facts := self._facts) is None:
             roles, has_targets = frozenset(ROLES) if form.has_roles else None, TARGET in (form.readouts or ())
             return replace(features, roles=roles, has_groups=form.has_groups or not form.built, has_targets=has_targets)
@@ -125,6 +126,13 @@ class DatasetSource:
             is_ordered=facts.task == DIRECTION or (isinstance(self.options, PairOptions) and self.options.ordered),
             has_candidates=facts.has_candidates,
         )
+
+    @property
+    def _task(self) -> str | None:
+        if self._facts:
+            return self._facts.task
+        parts = [] if self.averaged else self.lists.get("of", [])
+        return parts[0]._task if parts else getattr(self.options, "task", self.format.task)
 
     def take_language(self, asked: str | None) -> None:
         """Texts in several languages may be read as if in any one."""
@@ -323,7 +331,7 @@ def _file_label(source: DatasetSource, finder: Finder) -> str:
     named = options.columns.model_dump(include=set(CHOICE_ROLES), exclude_none=True)
     if named and source.has_other_texts(finder):
         chosen |= {role: "+".join(map(str, as_list(columns))) for role, columns in named.items()}
-    chosen["task"] = DIRECTION if options.task == DIRECTION else None
+    chosen |= {"task": None if options.task == CHOICE else options.task, "role": options.role, "high": options.high}
     chosen["adjectives"] = "drop" if options.adjectives == "drop" else None
     chosen["unlabelled"] = f"{options.unlabelled:g}" if isinstance(options.unlabelled, float) else options.unlabelled
     shown = ", ".join(f"{key}={value}" for key, value in chosen.items() if value is not None)

@@ -14,10 +14,11 @@ from pydantic import Field, model_validator
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import LONGEST_TEXT, split_lines
 from icds_core.base.settings import Settings
-from icds_core.base.tables import NOT_A_VALUE, Line, Table, read_table, text_of
+from icds_core.base.tables import NOT_A_VALUE, Line, Table, text_of
 from icds_core.datasets.columns import Columns, Layout, as_numbers, find_layout, is_number, texts_in_cells
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.questions import AnswerForm, find_question_layout, read_questions
+from icds_core.datasets.ratings import find_rating_layout, is_idiomaticity, item_columns, read_narrow_table
 from icds_core.syntax.phrases import NOUN_OF, ROLES, Phrase, phrase_table
 
 _TAGGED_WORD = re.compile(r"(\S+)-([nvjar])")
@@ -25,6 +26,7 @@ _CODES_FOR_NONE = {-1, -9, -99, -100, -999, -9999, 99, 999, 9999}
 _SUMMARY_ROW = re.compile(r"(?i)(grand )?(total|sum|mean|average)s?:?")
 _WORDS = r"[^\s@.]+(?: [^\s@.]+){0,2}"
 _JOINED_WORDS = rf"^{_WORDS}(?:(?:@{_WORDS})+|(?: @ {_WORDS}){{2,}})$"
+_TURNED = "a high {} is taken to mean an idiom, so the scale is turned round. If it does not, set `high: literal`"
 _JOINED_ROLES = {2: ("subject", "verb"), 3: ("subject", "verb", "object"), 5: ROLES[:5]}
 
 
@@ -40,7 +42,9 @@ class PairOptions(Settings):
     adjectives: Literal["keep", "drop"] = "keep"  # of a phrase's subject and object
     unordered: bool | None = None  # (a, b) and (b, a) are one pair. By default they are where ratings are averaged
     ordered: bool = False  # a score says how a stands to b, and not b to a
-    task: Literal["choice", "direction"] | None = None  # of a file with no scores
+    task: Literal["choice", "direction", "fit", "idiom"] | None = None  # where its header does not tell
+    role: str | None = None  # of every row of thematic fit
+    high: Literal["literal", "idiomatic"] | None = None  # what a high score says of a phrase
     answers: AnswerForm | None = None  # how a choice's answers name their candidates
     header: bool | None = None  # whether a file of questions starts with names, where they are not the usual ones
 
@@ -62,7 +66,16 @@ def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) 
     if gold_file:
         table = Table.of(path, lines_with_gold(path, gold_file, options.encoding))
         return rated_pairs(Layout({"gold": 0, "text_a": 1, "text_b": 2}, table), options, gold_file)
-    table = read_table(path, **options.model_dump(include={"encoding", "delimiter", "quoted", "sheet"}))
+    table = read_narrow_table(
+        path, options.task, **options.model_dump(include={"encoding", "delimiter", "quoted", "sheet"})
+    )
+    if layout := find_rating_layout(table, options.columns, options.task, options.role):
+        rated, other = ("idioms", "role") if "phrase" in layout.places else ("thematic fit", "high")
+        if idle := sorted(options.model_fields_set & {"answers", "header", "adjectives", "unordered", other}):
+            raise IcdsError(f"{path} rates {rated}, so `{idle[0]}` has no use.")
+        return replace(rated_pairs(layout, options), has_other_texts=bool(layout.unread_words))
+    if idle := sorted(options.model_fields_set & {"role", "high"}):
+        raise IcdsError(f"{path} rates neither thematic fit nor idioms, so `{idle[0]}` has no use. Set its `task`.")
     if layout := find_question_layout(table, options.columns, options.task, options.header):
         if idle := sorted(options.model_fields_set & {"unlabelled", "adjectives", "unordered", "ordered"}):
             raise IcdsError(f"{path} holds questions and no scores, so `{idle[0]}` has no use.")
@@ -118,7 +131,12 @@ def rated_pairs(layout: Layout, options: PairOptions, gold_file: Path | None = N
     sides, trees = {role: columns[role] for role in sorted(layout.text_roles)}, None
     if layout.has_both_in_a_cell:
         sides = _from_one_cell(table, sides["text_a"])
-    if by_role := sides if layout.has_phrases else _split_at_signs(table, sides):
+    are_pairs = not layout.places.keys() & {"head", "phrase"}
+    by_role = sides if layout.has_phrases else _split_at_signs(table, sides) if are_pairs else None
+    if not are_pairs:
+        texts: dict[str, Any] = item_columns(table, layout.places, options.role)
+        options = options.model_copy(update={"ordered": True})
+    elif by_role:
         dropped = NOUN_OF if options.adjectives == "drop" else {}
         kept = {role: words for role, words in by_role.items() if role.removesuffix("_b") not in dropped}
         texts, trees = _phrase_columns(table, kept, notes)
@@ -131,6 +149,12 @@ def rated_pairs(layout: Layout, options: PairOptions, gold_file: Path | None = N
     gold = _scores(replace(table, path=gold_file or table.path), layout.places["gold"])
     if (values := set(gold.unique())) == {-1, 1}:  # two classes
         gold = gold.clip(0)
+    if "phrase" in columns and (options.high == "idiomatic" if options.high else is_idiomaticity(layout)):
+        gold = pl.select(pl.lit(gold).min() + pl.lit(gold).max() - gold).to_series()
+        if not options.high:
+            notes.append(_TURNED.format(layout.name_of(layout.places["gold"])))
+    elif "phrase" in columns and not options.high:
+        notes.append("a high score is taken to mean a literal phrase. If it means an idiom, set `high: idiomatic`")
     items = make_items(where, item_id=scored, gold=gold, **texts)
     if "rater" in columns and (row := table.first(columns["rater"] == "")):
         raise IcdsError(f"{row.where}: the rater is missing.")
@@ -201,8 +225,10 @@ def _reading(layout: Layout, items: pl.DataFrame) -> str:
     """The columns, the first pair and the count."""
     a, b, gold, details = items.select("text_a", "text_b", "gold", "details").row(0)
     parts = f" ({', '.join(roles)})" if (roles := json.loads(details or "{}").get("roles_a")) else ""
-    first = f"{excerpt(a)}{parts} against {excerpt(b)}, scored {gold:g}"
-    return f"{layout.reading}. The first of {plural(items.height, 'pair')} is {first}"
+    first, unit = f"{excerpt(a)}{parts} against {excerpt(b)}", "pair"
+    if layout.places.keys() & {"head", "phrase"}:
+        first, unit = excerpt(f"{a} {b}"), "item"
+    return f"{layout.reading}. The first of {plural(items.height, unit)} is {first}, scored {gold:g}"
 
 
 def _without_tags(texts: dict[str, pl.Series]) -> dict[str, Any]:

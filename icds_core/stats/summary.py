@@ -25,6 +25,7 @@ from icds_core.stats.names import (
     ON_RATINGS,
     method_of,
 )
+from icds_core.syntax.texts import FIT, IDIOM
 
 _GRADED = ("pearson", "spearman", "harmonic_mean")
 
@@ -46,6 +47,7 @@ TASKS = [
     Task(lambda data: data.has_questions, ("accuracy",)),
     Task(lambda data: data.task == RANKING, ("roc_auc",), ("map",)),
     Task(lambda data: data.task == CHANGE, _GRADED, ("change",)),
+    Task(lambda data: data.task in (FIT, IDIOM), ("spearman", "pearson")),
     Task(lambda data: data.binary, ("roc_auc",)),
     PHRASES,
     GRADED,

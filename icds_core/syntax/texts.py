@@ -30,8 +30,11 @@ class TextFeatures:
     is_ordered: bool = False  # (a, b) and (b, a) have scores of their own
     has_candidates: bool = False  # a first text stands with right and wrong partners
     is_parsed: bool = False  # a preference model reads them as sentences, even where no parser is named
+    task: str | None = None  # FIT or IDIOM, whose items are no pairs of texts to compare
 
 
+# How a dependent (`text_b`) suits its head's slot; how literal the phrase is that `text_a` starts and `text_b` ends.
+FIT, IDIOM = "fit", "idiom"
 SHUFFLED, RANDOM_TREES = "shuffled", "random-trees"  # the controls that spoil a text's structure
 NO_FREQUENCY = "tokens have no frequency, and count as the rarest word"  # after their number
 STAGE = "texts"

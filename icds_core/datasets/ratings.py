@@ -1,0 +1,217 @@
+"""Tables that rate something other than likeness: how a word suits a slot, or how literal a phrase is."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from icds_core.base.errors import IcdsError, excerpt
+from icds_core.base.tables import ROWS_ABOVE_HEADER, Row, Table, binary_format, plain_name, read_table, text_of
+from icds_core.corpus.folder import OTHER_RELATIONS, RELATIONS
+from icds_core.datasets.columns import (
+    NAMES,
+    Columns,
+    Layout,
+    by_name,
+    first_pair,
+    is_number,
+    names_given,
+    place_of,
+    roles_named,
+)
+from icds_core.syntax.texts import FIT, IDIOM
+
+# Each role's relations, and its other names: PropBank's among them. Its A2 is mostly a recipient.
+_ROLES = {
+    "agent": (("nsubj",), "a(rg)?0"),
+    "patient": (("obj",), "a(rg)?1|theme"),
+    "recipient": (("iobj", "obl:to"), "a(rg)?2"),
+    "instrument": (("obl:with",), "(am|argm)?mnr"),
+    "location": (("obl:in", "obl:at", "obl:on"), "(am|argm)?loc"),
+}
+_RELATIONS = {name: name for name in (*RELATIONS, *OTHER_RELATIONS) if "*" not in name} | {
+    "nsubj": "subj(ect)?|sbj|oblagent",
+    "obj": "(d|direct)obj(ect)?|object|nsubjpass",
+    "iobj": "indirectobject|dative",
+    "amod": "adj(ective)?",
+    "compound": "nn",
+    "nmod:poss": "poss",
+}
+_LITERAL, _IDIOMATIC = (
+    "compositional|literal|transparen",
+    "idiom|figurativ|opa[cq]|(non|not|in|un)(comp|literal|transp)",
+)
+_SCALE = f".*({_LITERAL}|{_IDIOMATIC}).*"
+_OF_A_ROW = {role: NAMES[role] for role in ("subset", "group", "rater", "id")}
+_TEXTS: dict[str, dict[str, tuple[str, ...]]] = {
+    FIT: {
+        "head": ("head|verb|predicate",),
+        "dependent": ("dep(endent)?|noun|filler|argument",),
+        "role": ("(thematic|semantic)?role|(dep)?rel|relation",),
+    },
+    IDIOM: {"phrase": ("((noun)?compound|mwe)s?", "(phrase|expression|idiom)s?")},
+}
+_GOLD = {FIT: (*NAMES["gold"], "(thematic)?fit|plausibility|typicality"), IDIOM: (*NAMES["gold"], _SCALE)}
+_ALIASES = {"verb": "head", "noun": "dependent", "relation": "role", "compound": "phrase"}  # in `columns`
+_SECOND_TEXT = "|".join((*NAMES["text_b"], "landmark|(verb|noun|subject|object)(b|2)"))
+_NARROW_HEADER = rf"(?i)(^|[,;|])\W*({'|'.join(_TEXTS[IDIOM]['phrase'])})\W*([,;|]|$)"
+_TAG = r"(?<=\w)-[nvjar](?= |$)"
+
+
+def _role(written: str) -> tuple[str, tuple[str, ...]]:
+    """Its usual name, and its relations."""
+    plain = plain_name(written)
+    for name, (relations, others) in _ROLES.items():
+        if re.fullmatch(f"{name}|{others}", plain):
+            return name, relations
+    found = [name for name, others in _RELATIONS.items() if re.fullmatch(f"{plain_name(name)}|{others}", plain)]
+    if marked := re.fullmatch(r"(obl|nmod|prep)[:_-]([^\W\d_]+)", written.strip().lower()):
+        found.append(f"{marked[1].replace('prep', 'obl')}:{marked[2]}")
+    if not found:
+        raise IcdsError(
+            f"{excerpt(written)} is no role or relation. The roles are {', '.join(_ROLES)}, or PropBank's A0, A1, A2, "
+            f"AM-MNR and AM-LOC. The relations are {', '.join(_RELATIONS)}, and obl or nmod with a preposition, "
+            "as in obl:with."
+        )
+    return found[0], (found[0],)
+
+
+def relations_of(role: str) -> tuple[str, ...]:
+    """The relations, as a corpus's counts name them, that a role or a relation stands for."""
+    return _role(role)[1]
+
+
+def read_narrow_table(path: Path, task: str | None, **how: Any) -> Table:
+    """`read_table` seeks three columns, so it may part a list of phrases at its spaces, or not at all."""
+    table = read_table(path, **how)
+    rows = [row.cells for row in table[:ROWS_ABOVE_HEADER].rows]
+    is_parted = 2 * sum(len(cells) > 1 for cells in rows) > len(rows) and any(
+        " " in "".join(cells) for cells in rows[1:]
+    )
+    is_list = task == IDIOM or any(re.search(_NARROW_HEADER, " ".join(cells)) for cells in rows)
+    if is_parted or not is_list or how.get("delimiter") or table.named or binary_format(path):
+        return table
+    lines = text_of(path, how.get("encoding")).split("\n")
+    marks = (mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines) > len(table))
+    has_scores = 2 * sum(is_number(cells[-1]) for cells in rows) > len(rows)
+    return read_table(path, **how | {"delimiter": next(marks, None if has_scores else "\t")})
+
+
+def find_rating_layout(table: Table, columns: Columns, task: str | None, role: str | None) -> Layout | None:
+    """None for a table of pairs or of questions. `role` is that of every row."""
+    given = columns.model_dump(exclude_none=True)
+    chosen = {_ALIASES.get(name, name): column for name, column in given.items()}
+    own = {_ALIASES.get(name, name) for name in given.keys() - {"verb", "noun"}}  # phrase sets have those two
+    if task := task or (FIT if role else next((each for each in _TEXTS if own & _TEXTS[each].keys()), None)):
+        layout = _layout(table, chosen, task, role) if task in _TEXTS else None
+    else:
+        task = next((each for each in _TEXTS if table.find_header(partial(_has_texts, each)) is not None), None)
+        layout = _layout(table, chosen, task) if task and chosen.keys() <= {*_OF_A_ROW, "gold"} else None
+        layout = None if layout and task == IDIOM and _may_be_pairs(layout) else layout
+    if layout and "gold" not in layout.places:
+        raise IcdsError(
+            f"{table.path} has no scores to judge a system by. If it has, name them: `columns: {{gold: …}}`. "
+            f"To have its rows scored, run `icds corpus {'fit' if task == FIT else 'idioms'} {table.path}`."
+        )
+    return layout
+
+
+def _has_texts(task: str, row: Row) -> bool:
+    is_names = not any(map(is_number, row.cells)) and not row.places(_SECOND_TEXT)
+    return is_names and roles_named(row, _TEXTS[task]) == _TEXTS[task].keys()
+
+
+def _layout(table: Table, chosen: dict[str, Any], task: str, role: str | None = None, *, scored: bool = True) -> Layout:
+    texts = {name: patterns for name, patterns in _TEXTS[task].items() if not (role and name == "role")}
+    names, wanted = texts | ({"gold": _GOLD[task]} | _OF_A_ROW if scored else {}), names_given(chosen)
+    if foreign := sorted(chosen.keys() - names.keys()):
+        raise IcdsError(f"{table.path}: `columns` cannot have `{foreign[0]}` here. It takes {', '.join(names)}.")
+    # The header is the row with the most names that were given, and then with the most usual ones.
+    tops = takewhile(lambda row: not any(map(is_number, row.cells[1:])), table[:ROWS_ABOVE_HEADER].rows)
+    known = [(len(wanted & {*row.names}), len(roles_named(row, names)), sum(map(bool, row.cells))) for row in tops]
+    at = known.index(max(known)) if known and (wanted or table.named or max(known)[1]) else None
+    header = None if at is None else table.row(at)
+    places = {name: place_of(column, header, table) for name, column in chosen.items()}
+    if header:
+        places |= by_name(header, places, texts)  # first, as `idiom` is no scale
+        places |= by_name(header, places, names)
+    if task == IDIOM and table.widths.max() in (1, 2):
+        places.setdefault("phrase", 0 if places.get("gold", 1) else 1)
+        places |= {"gold": 1} if not header and len(places) == 1 and any(map(is_number, table.row(-1).cells)) else {}
+    if missing := [name for name in texts if name not in places]:
+        how = f"`columns: {{{', '.join(f'{name}: …' for name in (*texts, 'gold'))}}}`"
+        how += ". If every row has one role, give it, as in `role: obj`" if missing == ["role"] else ""
+        how = how if scored else f"a header such as `{','.join(texts)}`"
+        raise IcdsError(f"{table.path} has no column for the {missing[0]}. Name its columns, with {how}.")
+    layout = Layout.below(table, at, places, first_pair(table, places) if "gold" in places else 0)
+    layout.check_own_columns()
+    return layout
+
+
+def _may_be_pairs(layout: Layout) -> bool:
+    """As `phrase,paraphrase,score` is. Only a score that is named for idioms leaves a doubt."""
+    others, gold = layout.unread_texts, layout.places.get("gold")
+    if not (layout.header and gold in layout.header.places(_SCALE)):
+        return bool(others) or layout.body[:10].column(layout.places["phrase"]).str.contains("\n").any()
+    if len(others) == 1:
+        raise IcdsError(
+            f"{layout.body.path} may rate phrases, or pair each with its {layout.name_of(others[0])}. "
+            "Set `task: idiom`, or name a pair's texts: `columns: {text_a: …, text_b: …}`."
+        )
+    return False
+
+
+def is_idiomaticity(layout: Layout) -> bool:
+    """Whether the name of the scores says that they are high for idioms."""
+    return bool(layout.header and layout.places["gold"] in layout.header.places(f".*({_IDIOMATIC}).*"))
+
+
+def item_columns(table: Table, places: Mapping[str, int], role: str | None = None) -> dict[str, list[Any]]:
+    """The texts, details and subsets of the rows' items."""
+    names = [name for texts in _TEXTS.values() for name in texts if name in places]
+    table.check_widths(max(places[name] for name in names) + 1, None)
+    rows = [[" ".join(unicodedata.normalize("NFC", row.cells[places[n]]).split()) for n in names] for row in table.rows]
+    if all(re.search(_TAG, word) for cells in rows for cell in cells[:2] for word in cell.split()):  # as in `cow-n`
+        rows = [[re.sub(_TAG, "", cell) for cell in cells] for cells in rows]
+    items = []
+    for row, cells in zip(table.rows, rows, strict=True):
+        try:
+            if not all(cells):
+                raise IcdsError(f"the {names[cells.index('')]} is missing.")
+            items.append(_idiom(*cells) if "phrase" in places else _fit(*cells, *filter(None, [role])))
+        except IcdsError as error:
+            raise IcdsError(f"{row.where}: {error}") from None
+    columns = {name: [item[at] for item in items] for at, name in enumerate(("text_a", "text_b", "details", "subset"))}
+    return {name: cells for name, cells in columns.items() if name != "subset" or len(set(cells)) > 1}
+
+
+def _fit(head: str, dependent: str, role: str) -> tuple[str, str, str, str | None]:
+    name, relations = _role(role)
+    return head, dependent, json.dumps({"task": FIT, "relations": relations}), name
+
+
+def _idiom(phrase: str) -> tuple[str, str, str, str | None]:
+    """A hyphen parts the words only where nothing else does."""
+    words = phrase.replace("_", " ").split()
+    if len(words := words if len(words) > 1 else re.findall("[^-‐‑–_]+", phrase)) < 2:
+        raise IcdsError(f"{excerpt(phrase)} is one word. Part a phrase's words with spaces.")
+    return words[0], " ".join(words[1:]), json.dumps({"task": IDIOM}), None
+
+
+def read_fit_items(path: Path, encoding: str | None = None) -> list[tuple[str, tuple[str, ...], str]]:
+    """The distinct heads, relations and dependents of a table. It needs no scores."""
+    layout = _layout(read_table(path, encoding=encoding), {}, FIT, scored=False)
+    heads, dependents, details, *_ = item_columns(layout.body, layout.places).values()
+    relations = (tuple(json.loads(each)["relations"]) for each in details)
+    return list(dict.fromkeys(zip(heads, relations, dependents, strict=True)))
+
+
+def read_phrases(path: Path, encoding: str | None = None) -> list[str]:
+    """The distinct phrases of a list or a table, with one space between their words."""
+    layout = _layout(read_narrow_table(path, IDIOM, encoding=encoding), {}, IDIOM, scored=False)
+    firsts, rests, *_ = item_columns(layout.body, layout.places).values()
+    return list(dict.fromkeys(map(" ".join, zip(firsts, rests, strict=True))))
