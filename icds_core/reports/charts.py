@@ -103,16 +103,16 @@ def drawing_jobs(
     changes = [(each.dataset, each.metric, each.ranking.changes) for each in answers]
     changed = [axis for axis in AXES if any(change.axis == axis for *_, found in changes for change in found)]
     return [
-        partial(_draw, frontiers, with_subsets, runs),
-        partial(_draw, best_of_each, main, "embedder"),
-        *(partial(_draw, changes_of, changes, axis) for axis in changed),
-        *([partial(_draw, as_in_the_article, main.filter(~IS_CONTROL))] if published_figures(runs) else []),
-        partial(_draw, scatter, main, [each.best for each in answers if each.best]),
-        partial(_draw, heat_maps, scores),
+        partial(draw_charts, frontiers, with_subsets, runs),
+        partial(draw_charts, best_of_each, main, "embedder"),
+        *(partial(draw_charts, changes_of, changes, axis) for axis in changed),
+        *([partial(draw_charts, as_in_the_article, main.filter(~IS_CONTROL))] if published_figures(runs) else []),
+        partial(draw_charts, scatter, main, [each.best for each in answers if each.best]),
+        partial(draw_charts, heat_maps, scores),
     ]
 
 
-def _draw(charts: Callable[..., Iterable[Chart]], *given: object) -> list[Drawing]:
+def draw_charts(charts: Callable[..., Iterable[Chart]], *given: object) -> list[Drawing]:
     drawings = []
     with chart_style():
         for name, title, caption, figure in charts(*given):
@@ -126,7 +126,7 @@ def _draw(charts: Callable[..., Iterable[Chart]], *given: object) -> list[Drawin
     return drawings
 
 
-def _wrapped(text: str, width: int) -> str:
+def wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, max_lines=3, placeholder=" …")
 
 
@@ -148,7 +148,7 @@ def _if_chosen(best: pl.DataFrame) -> str:
     return " Each is the best of the other settings, picked on these same pairs, and so optimistic." if chosen else ""
 
 
-def _legend(rows: Iterable[Row]) -> str:
+def caveats_in(rows: Iterable[Row]) -> str:
     return "".join(f" {sentence}" for sentence in caveat_legend(rows))
 
 
@@ -156,7 +156,7 @@ def _if_too_many(datasets: int) -> str:
     return f" Only {MOST_PANELS} of the {datasets} datasets are shown." * (datasets > MOST_PANELS)
 
 
-def _panels(count: int, height: float) -> tuple[Figure, list[Any]]:
+def new_panels(count: int, height: float) -> tuple[Figure, list[Any]]:
     rows = -(-count // 5)
     columns = -(-count // rows)
     figure = Figure((WIDTH if count > 1 else WIDTH * 0.6, height * rows), layout="constrained")
@@ -170,7 +170,7 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Any]]:
 def _points(labels: Sequence[str], datasets: Sequence[Panel], from_zero: bool = False) -> Figure:
     names, datasets = [textwrap.fill(label, 30) for label in labels], datasets[:MOST_PANELS]
     height = 1.15 + len(labels) * (0.09 + 0.11 * max(2, *(name.count("\n") + 1 for name in names)))
-    (figure, panels), rows, room = _panels(len(datasets), height), range(len(labels)), 70 // min(len(datasets), 5)
+    (figure, panels), rows, room = new_panels(len(datasets), height), range(len(labels)), 70 // min(len(datasets), 5)
     for panel, (title, measure, points) in zip(panels, datasets, strict=True):
         shown = {labels.index(each.label): each for each in points if each.label in labels}
         places, figures = list(shown), [(each.value, each.low, each.high) for each in shown.values()]
@@ -182,7 +182,7 @@ def _points(labels: Sequence[str], datasets: Sequence[Panel], from_zero: bool = 
             panel.axvline(0, color="black", linewidth=0.6)
         panel.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.1)
         panel.plot(values, places, "o", color=COLOURS[0], markersize=3.2)
-        panel.set(title=_wrapped(title, room), xlabel=_wrapped(measure, room), ylim=(len(labels) - 0.5, -0.5))
+        panel.set(title=wrapped(title, room), xlabel=wrapped(measure, room), ylim=(len(labels) - 0.5, -0.5))
         panel.set_yticks(*((rows, names) if panel.get_subplotspec().is_first_col() else ([],)))
         panel.hlines(rows, 0, 1, "#EEEEEE", linewidth=0.5, transform=panel.get_yaxis_transform(), zorder=0)
         panel.tick_params(axis="y", length=0)
@@ -216,7 +216,9 @@ def best_of_each(scores: pl.DataFrame, axis: str) -> Iterator[Chart]:
     if key:
         _write_key(figure, key)
         more += f" The key gives the other choices in which the systems differ, so a gap is not the {axis}'s alone."
-    caption = f"Points are scores, and lines are their 95% intervals.{_if_chosen(best)}{more}{_legend(best.to_dicts())}"
+    caption = (
+        f"Points are scores, and lines are their 95% intervals.{_if_chosen(best)}{more}{caveats_in(best.to_dicts())}"
+    )
     yield Chart(f"{axis}s", f"The best system with each {axis}", caption, figure)
 
 
@@ -286,17 +288,17 @@ def _similarities(scores: pl.DataFrame) -> Iterator[Chart]:
         values, lows, highs = rows.select("value", "ci_low", "ci_high").to_numpy().T
         whiskers = {"yerr": np.clip([values - lows, highs - values], 0, None), "error_kw": {"linewidth": 0.6}}
         drawn = panel.bar(
-            places, values, width, color=COLOURS[at], label=f" {_wrapped(name, 24)}", **whiskers if places else {}
+            places, values, width, color=COLOURS[at], label=f" {wrapped(name, 24)}", **whiskers if places else {}
         )
         panel.bar_label(drawn, [*map(caveat_mark, rows.to_dicts())], label_type="center", rotation=90, size=6)
     panel.axhline(0, color="black", linewidth=0.6)
-    panel.set_xticks(range(len(groups)), [_wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
+    panel.set_xticks(range(len(groups)), [wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
     panel.set_ylabel(metric_title(means["metric"][0]) + (", Fisher mean" if means["dataset"][0] == AVERAGE else ""))
     panel.tick_params(axis="x", length=0)
     panel.grid(axis="y")
     figure.legend(loc="outside upper center", ncols=len(bars), frameon=False, handletextpad=0.2)
     caption = f"{' '.join(notes)} Whiskers are 95% intervals.{_if_chosen(best)}{cut}{cut_too}"
-    caption += _legend(means.to_dicts())
+    caption += caveats_in(means.to_dicts())
     if others := [AXIS_TITLES[axis] for axis in varying_axes(best) if axis not in axes]:
         caption += f" The systems also differ in their {listed(others)}, so a gap is not due to one choice alone."
     yield Chart("similarities", "Similarities by composition", caption, figure)
@@ -313,21 +315,21 @@ def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> Iterator[Chart]:
             clouds.append((row, *((each - each.mean()) / each.std() for each in both)))
     if not clouds:
         return
-    (figure, panels), room = _panels(len(clouds), 3.0 if len(clouds) < 3 else 2.3), 90 // min(len(clouds), 5)
+    (figure, panels), room = new_panels(len(clouds), 3.0 if len(clouds) < 3 else 2.3), 90 // min(len(clouds), 5)
     for panel, (row, gold, predicted) in zip(panels, clouds, strict=True):
         shown = np.random.default_rng(0).permutation(len(gold))[:MOST_POINTS]
         size, opacity = (9, 0.6) if len(shown) < 400 else (3, 0.35)
         panel.scatter(gold[shown], predicted[shown], size, COLOURS[0], alpha=opacity, linewidths=0)
-        ends, title = np.array([gold.min(), gold.max()]), _wrapped(row["dataset"], room)
+        ends, title = np.array([gold.min(), gold.max()]), wrapped(row["dataset"], room)
         panel.plot(ends, ends * np.mean(gold * predicted), color=COLOURS[5], linewidth=1.2)
         score = with_caveat(f"{metric_title(row['metric'])} {row['value']:.3f}", row)
-        panel.set_title(f"{title}\n{_wrapped(score, room)}")
+        panel.set_title(f"{title}\n{wrapped(score, room)}")
         panel.grid()
     figure.supxlabel("rating (standardised)", fontsize=8)
     figure.supylabel("prediction (standardised)", fontsize=8)
     axes = list(dict.fromkeys(["embedder", *varying_axes(graded)]))
     which = "; ".join(f"{row['dataset']}: {setup_label(row, axes)}" for row, _, _ in clouds)
-    caption = f"A point for each pair, and the least-squares line. {which}.{_if_chosen(picked)}{_legend(bests)}"
+    caption = f"A point for each pair, and the least-squares line. {which}.{_if_chosen(picked)}{caveats_in(bests)}"
     if any(len(gold) > MOST_POINTS for _, gold, _ in clouds):
         caption += f" Of a larger set, {MOST_POINTS:,} pairs are drawn at random."
     yield Chart("scatter", "Predictions against ratings", caption + _if_too_many(len(bests)), figure)
@@ -345,7 +347,7 @@ def frontiers(scores: pl.DataFrame, runs: pl.DataFrame) -> Iterator[Chart]:
                 caption = (
                     "A line follows one system as ρ, the structure's share of its vector, grows. Bars are 95% "
                     "intervals. Systems far to the left of the lines are not shown. Every ρ is scored on the data of "
-                    f"the table, so this figure is not one to choose by.{_legend(points.to_dicts())}"
+                    f"the table, so this figure is not one to choose by.{caveats_in(points.to_dicts())}"
                 )
                 name = f"frontier-{re.sub(r'[^0-9A-Za-z]+', '-', suite)}-{number}"
                 yield Chart(name, f"The frontier: {frontier.y} against {frontier.x}", caption, figure)
@@ -383,7 +385,7 @@ def _frontier(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Fi
 
 
 def _draw_line(axes: Any, line: pl.DataFrame, colour: str) -> None:
-    axes.plot(line["value"], line["value_y"], "o-", color=colour, markersize=3, label=_wrapped(line["system"][0], 130))
+    axes.plot(line["value"], line["value_y"], "o-", color=colour, markersize=3, label=wrapped(line["system"][0], 130))
     bounded = line.drop_nulls(["ci_low", "ci_high", "ci_low_y", "ci_high_y"])
     axes.hlines(bounded["value_y"], bounded["ci_low"], bounded["ci_high"], color=colour, linewidth=0.5, alpha=0.4)
     axes.vlines(bounded["value"], bounded["ci_low_y"], bounded["ci_high_y"], color=colour, linewidth=0.5, alpha=0.4)
@@ -428,7 +430,7 @@ def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
         caption = "The other settings are those of the best cell, which is boxed: it is the best on these same pairs."
         caption += " Under each score is the share of merges inside Theorem 1's bound." * (sweep is _MU)
         caption += f" A map shows its {MOST_MAP_ROWS} best rows." * (max(counts) > MOST_MAP_ROWS)
-        caption += _legend(each.row for _, cells in slices[:MOST_MAPS] for each in cells)
+        caption += caveats_in(each.row for _, cells in slices[:MOST_MAPS] for each in cells)
         if len(slices) > MOST_MAPS:
             caption += (
                 f" Only {MOST_MAPS} of {len(slices)} maps are shown; give `icds report` conditions for the others."
@@ -497,12 +499,12 @@ def _draw_map(panel: Any, sweep: Sweep, axis: str, cells: list[MapCell]) -> None
     panel.plot(*corners, color=COLOURS[5], linewidth=1.6, clip_on=False, visible=not best.row["is_thin"])
     step = -(-len(xs) // MOST_WRITTEN_COLUMNS)
     panel.set_xticks(range(0, len(xs), step), ["last" if np.isinf(each) else f"{each:g}" for each in xs[::step]])
-    names = [f"{each:g}" if sweep is _MU else _wrapped(each or "none", 40) for each in ys]
+    names = [f"{each:g}" if sweep is _MU else wrapped(each or "none", 40) for each in ys]
     panel.set_yticks(range(len(ys)), names, size=6.5)
     panel.set(xlabel=sweep.symbol, ylabel="λ" if sweep is _MU else "", ylim=(len(ys) - 0.5, -0.5))
     fixed = setup_label({label_of(name): label for name, label in best.labels.items()} | {label_of(axis): ""})
     marks = "; ".join(dict.fromkeys(filter(None, map(caveat_mark, rows.values()))))
-    panel.figure.suptitle(_wrapped(f"{best.row['dataset']}: {fixed}" + f" (! {marks})" * bool(marks), 96), size=8.5)
+    panel.figure.suptitle(wrapped(f"{best.row['dataset']}: {fixed}" + f" (! {marks})" * bool(marks), 96), size=8.5)
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
     panel.figure.colorbar(image, label=metric_title(best.row["metric"]), pad=0.015, aspect=12)

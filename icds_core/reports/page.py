@@ -34,7 +34,7 @@ from icds_core.stats.intervals import RESAMPLES
 REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
 _CHECKSUM = re.compile(rb'(?<=<meta name="checksum" content=")\w*')
 _OF_ANY_REPORT = re.compile(rb'<meta name="edition" content="\w+">.*<title>ICDS: ', re.DOTALL)
-_PAGE_VERSION = 8  # raise it when the same tables give another page
+_PAGE_VERSION = 9  # raise it when the same tables give another page
 _SCRIPTS = ("common", "saving", "panels", "leaderboard")
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
 
@@ -83,11 +83,11 @@ def write_report(
     main = _as_run(main, results)
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
     answers = _answers(main, runs, spread)
-    from icds_core.reports.charts import drawing_jobs  # a report that is current needs no matplotlib
+    from icds_core.reports.charts import draw_charts, drawing_jobs  # a current report needs no matplotlib
+    from icds_core.reports.corpus_size import score_by_corpus_size
 
-    controls, *drawn = spread(
-        [partial(sections.controls, main, shown, runs), *drawing_jobs(answers, scores, shown, runs)]
-    )
+    jobs = [partial(draw_charts, score_by_corpus_size, main), *drawing_jobs(answers, scores, shown, runs)]
+    controls, *drawn = spread([partial(sections.controls, main, shown, runs), *jobs])
     charts, citations = [chart for each in drawn for chart in each], sections.citations(runs)
     where = path_label(place_name(folder), Path.cwd())
     environment = jinja2.Environment(
