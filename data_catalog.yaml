@@ -894,8 +894,7 @@ entries:
     licence: not stated; their repository is GPL-3.0
     citation: &cite-svo >-
       Gamallo (2019). A Dependency-Based Approach to Word Contextualization Using Compositional Distributional
-      Semantics. Journal of Language Modelling 7(1). Gamallo, de Prada Corral and Garcia (2021). Comparing
-      Dependency-based Compositional Models with Contextualized Word Embeddings. Proceedings of ICAART.
+      Semantics. Journal of Language Modelling 7(1).
     format: svo
     checksum: sha256:a2c8417b7d9e7239e4c9730eb94198b727802ae5f66ac119d1a1712bbe8c9412
     sources:
@@ -1010,13 +1009,12 @@ entries:
   # Idioms. A high score means a literal phrase
   compounds-en:
     kind: dataset
-    description: How literal an English compound is; it holds the compounds of reddy2011
+    description: How literal an English compound is, as rated for Reddy et al. (2011) and Cordeiro et al. (2019)
     language: en
     licence: not stated
     citation: &cite-nctti >-
       Garcia, Kramer Vieira, Scarton, Idiart and Villavicencio (2021). Assessing the Representations of Idiomaticity
-      in Vector Models with a Noun Compound Dataset Labeled at Type and Token Levels. Proceedings of ACL. The ratings
-      are those of Reddy et al. (2011) and Cordeiro et al. (2019).
+      in Vector Models with a Noun Compound Dataset Labeled at Type and Token Levels. Proceedings of ACL.
     options: &nctti {task: idiom, high: literal, columns: {gold: CompType}}
     checksum: sha256:06affd91590386de11a0bd865d369815cbd6f7dbff68e3bb886338719b928d29
     sources:
@@ -1024,7 +1022,7 @@ entries:
       - url: https://raw.githubusercontent.com/marcospln/nctti/98126bd4b848df91aedacd8dfcd0f44e71aaa210/data/data_en.tsv
   compounds-pt:
     kind: dataset
-    description: How literal a Portuguese compound is
+    description: How literal a Portuguese compound is, as rated for Cordeiro et al. (2019)
     language: pt
     licence: not stated
     citation: *cite-nctti

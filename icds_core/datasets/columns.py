@@ -254,7 +254,7 @@ def find_layout(table: Table, columns: Columns) -> Layout:
     return layout
 
 
-def _named_places(table: Table, at: int | None, chosen: dict[str, Column], names: Names) -> dict[str, int]:
+def named_places(table: Table, at: int | None, chosen: dict[str, Column], names: Names) -> dict[str, int]:
     """As the user or the header names them. A column that was chosen as the group stays a text if its name says so."""
     header = None if at is None else table.row(at)
     found = {role: place_of(column, header, table) for role, column in chosen.items()}
@@ -282,7 +282,7 @@ def _phrase_layout(table: Table, chosen: dict[str, Column]) -> Layout | None:
 
     if (at := table.find_header(is_header)) is None and not is_asked:
         return None
-    places = _named_places(table, at, chosen, _PHRASE_NAMES)
+    places = named_places(table, at, chosen, _PHRASE_NAMES)
     if "verb" in places and "noun" in places and "noun" not in chosen:  # as in Mitchell and Lapata's "noun verb"
         if "subject" in places or "object" in places or "landmark" not in places:
             raise IcdsError(f"{path}: the column `noun` may be the subject or the object. {_HOW_TO_NAME_WORDS}")
@@ -305,7 +305,7 @@ def _pair_layout(table: Table, chosen: dict[str, Column]) -> Layout:
     if not chosen and ((table.widths >= 7) & table.column(0).str.starts_with("main-")).all():  # the STS Benchmark
         return Layout({"subset": 1, "gold": 4, "text_a": 5, "text_b": 6}, table)
     at = 0 if table.named else _header_of_pairs(table, names_given(chosen))
-    layout = Layout.below(table, at, named := _named_places(table, at, chosen, NAMES))
+    layout = Layout.below(table, at, named := named_places(table, at, chosen, NAMES))
     layout = replace(layout, places=(places := _with_positions(layout)))
     if at is None:  # the row above the first pair may hold unusual names
         start = first_pair(table, places)

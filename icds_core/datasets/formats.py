@@ -340,9 +340,10 @@ def _farahmand2015(inputs: DatasetInputs, _: Settings) -> Dataset:
 
 @_format("svo", has_roles=True)
 def _svo(inputs: DatasetInputs, _: Settings) -> Dataset:
-    """Gamallo's files. One Spanish score has a stray `@` before it."""
+    """Gamallo's files have no raters, though a few pairs stand twice. One Spanish score has a stray `@` before it."""
     rows = read_table(path := inputs.path("file"), delimiter=" ").rows
-    return _rated_dataset(path, [(row.line, ["", row.cells[2].lstrip("@"), *row.cells[:2]]) for row in rows])
+    rated = _rated_dataset(path, [(row.line, ["", row.cells[2].lstrip("@"), *row.cells[:2]]) for row in rows])
+    return Dataset(make_items(str(path), **rated.items.drop("ratings", "raters").to_dict()), rated.trees)
 
 
 _ML2010_ROLES = {

@@ -20,6 +20,7 @@ from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.questions import AnswerForm, find_question_layout, read_questions
 from icds_core.datasets.ratings import find_rating_layout, is_idiomaticity, item_columns, read_narrow_table
 from icds_core.syntax.phrases import NOUN_OF, ROLES, Phrase, phrase_table
+from icds_core.syntax.texts import FIT, IDIOM
 
 _TAGGED_WORD = re.compile(r"(\S+)-([nvjar])")
 _CODES_FOR_NONE = {-1, -9, -99, -100, -999, -9999, 99, 999, 9999}
@@ -58,6 +59,8 @@ class PairOptions(Settings):
             )
         if self.unordered and (self.ordered or self.task):
             raise ValueError(f"`unordered` does not go with `{'ordered' if self.ordered else 'task'}`.")
+        if self.role and self.task not in (None, FIT):
+            raise ValueError(f"`role` does not go with `task: {self.task}`.")
         return self
 
 
@@ -66,22 +69,19 @@ def read_pairs(path: Path, options: PairOptions, gold_file: Path | None = None) 
     if gold_file:
         table = Table.of(path, lines_with_gold(path, gold_file, options.encoding))
         return rated_pairs(Layout({"gold": 0, "text_a": 1, "text_b": 2}, table), options, gold_file)
-    table = read_narrow_table(
-        path, options.task, **options.model_dump(include={"encoding", "delimiter", "quoted", "sheet"})
-    )
-    if layout := find_rating_layout(table, options.columns, options.task, options.role):
-        rated, other = ("idioms", "role") if "phrase" in layout.places else ("thematic fit", "high")
-        if idle := sorted(options.model_fields_set & {"answers", "header", "adjectives", "unordered", other}):
-            raise IcdsError(f"{path} rates {rated}, so `{idle[0]}` has no use.")
-        return replace(rated_pairs(layout, options), has_other_texts=bool(layout.unread_words))
-    if idle := sorted(options.model_fields_set & {"role", "high"}):
-        raise IcdsError(f"{path} rates neither thematic fit nor idioms, so `{idle[0]}` has no use. Set its `task`.")
-    if layout := find_question_layout(table, options.columns, options.task, options.header):
-        if idle := sorted(options.model_fields_set & {"unlabelled", "adjectives", "unordered", "ordered"}):
+    how = options.model_dump(include={"encoding", "delimiter", "quoted", "sheet"})
+    table, is_rating = read_narrow_table(path, options.task, **how), options.task in (FIT, IDIOM) or options.role
+    if not is_rating and (layout := find_question_layout(table, options.columns, options.task, options.header)):
+        if idle := sorted(options.model_fields_set & {"unlabelled", "adjectives", "unordered", "ordered", "high"}):
             raise IcdsError(f"{path} holds questions and no scores, so `{idle[0]}` has no use.")
         return read_questions(layout, options.only, options.answers)
-    if idle := sorted(options.model_fields_set & {"answers", "header"}):
-        raise IcdsError(f"{path} holds rated pairs and no questions, so `{idle[0]}` has no use.")
+    if layout := find_rating_layout(table, options.columns, options.task, options.role):
+        unused = {"answers", "header", "adjectives", "unordered", *["high"] * ("head" in layout.places)}
+        if idle := sorted(options.model_fields_set & unused):
+            raise IcdsError(f"{path} rates thematic fit or idioms, where `{idle[0]}` has no use.")
+        return replace(rated_pairs(layout, options), has_other_texts=bool(layout.unread_words))
+    if idle := sorted(options.model_fields_set & {"answers", "header", "high"}):
+        raise IcdsError(f"{path} holds rated pairs and no questions or idioms, so `{idle[0]}` has no use.")
     layout = find_layout(table, options.columns)
     return replace(rated_pairs(layout, options), has_other_texts=_has_other_texts(table, options.columns, layout))
 

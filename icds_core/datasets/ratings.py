@@ -3,116 +3,90 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
-from functools import partial
-from itertools import takewhile
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import IcdsError, excerpt
-from icds_core.base.tables import ROWS_ABOVE_HEADER, Row, Table, binary_format, plain_name, read_table, text_of
+from icds_core.base.tables import ROWS_ABOVE_HEADER, Table, binary_format, plain_name, read_table, text_of
 from icds_core.corpus.folder import OTHER_RELATIONS, RELATIONS
-from icds_core.datasets.columns import (
-    NAMES,
-    Columns,
-    Layout,
-    by_name,
-    first_pair,
-    is_number,
-    names_given,
-    place_of,
-    roles_named,
-)
+from icds_core.datasets.columns import NAMES, Columns, Layout, first_pair, is_number, named_places, roles_named
 from icds_core.syntax.texts import FIT, IDIOM
 
-# Each role's relations, and its other names: PropBank's among them. Its A2 is mostly a recipient.
-_ROLES = {
-    "agent": (("nsubj",), "a(rg)?0"),
-    "patient": (("obj",), "a(rg)?1|theme"),
-    "recipient": (("iobj", "obl:to"), "a(rg)?2"),
-    "instrument": (("obl:with",), "(am|argm)?mnr"),
-    "location": (("obl:in", "obl:at", "obl:on"), "(am|argm)?loc"),
-}
-_RELATIONS = {name: name for name in (*RELATIONS, *OTHER_RELATIONS) if "*" not in name} | {
-    "nsubj": "subj(ect)?|sbj|oblagent",
-    "obj": "(d|direct)obj(ect)?|object|nsubjpass",
-    "iobj": "indirectobject|dative",
-    "amod": "adj(ective)?",
-    "compound": "nn",
-    "nmod:poss": "poss",
+_ROLES = {"agent": "nsubj", "patient": "obj", "recipient": "iobj obl:to", "instrument": "obl:with"}
+_ROLES["location"] = "obl:in obl:at obl:on"
+_RELATIONS = [name for name in (*RELATIONS, *OTHER_RELATIONS) if "*" not in name]
+_OTHER_NAMES = {  # PropBank's A2 is mostly a recipient. The counts turn a passive into its active
+    **{"agent": "a0 arg0", "patient": "a1 arg1 theme", "recipient": "a2 arg2", "instrument": "mnr ammnr argmmnr"},
+    **{"location": "loc amloc argmloc", "nsubj": "subj subject sbj oblagent", "iobj": "indirectobject dative"},
+    **{"obj": "dobj object directobject nsubjpass", "amod": "adj adjective", "compound": "nn", "nmod:poss": "poss"},
 }
 _LITERAL, _IDIOMATIC = (
     "compositional|literal|transparen",
     "idiom|figurativ|opa[cq]|(non|not|in|un)(comp|literal|transp)",
 )
-_SCALE = f".*({_LITERAL}|{_IDIOMATIC}).*"
+_SCALE = f"(?!idioms?$).*({_LITERAL}|{_IDIOMATIC}).*"
 _OF_A_ROW = {role: NAMES[role] for role in ("subset", "group", "rater", "id")}
 _TEXTS: dict[str, dict[str, tuple[str, ...]]] = {
-    FIT: {
-        "head": ("head|verb|predicate",),
-        "dependent": ("dep(endent)?|noun|filler|argument",),
-        "role": ("(thematic|semantic)?role|(dep)?rel|relation",),
-    },
-    IDIOM: {"phrase": ("((noun)?compound|mwe)s?", "(phrase|expression|idiom)s?")},
+    FIT: {"head": ("head|verb",), "dependent": ("dep(endent)?|noun|filler",), "role": ("role|(dep)?rel|relation",)},
+    IDIOM: {"phrase": ("((noun)?compound|mwe)s?", "(phrase|expression)s?", "idioms?")},
 }
 _GOLD = {FIT: (*NAMES["gold"], "(thematic)?fit|plausibility|typicality"), IDIOM: (*NAMES["gold"], _SCALE)}
 _ALIASES = {"verb": "head", "noun": "dependent", "relation": "role", "compound": "phrase"}  # in `columns`
-_SECOND_TEXT = "|".join((*NAMES["text_b"], "landmark|(verb|noun|subject|object)(b|2)"))
+_SECOND_TEXT = (*NAMES["text_b"], "landmark|(verb|noun|subject|object)(b|2)")
 _NARROW_HEADER = rf"(?i)(^|[,;|])\W*({'|'.join(_TEXTS[IDIOM]['phrase'])})\W*([,;|]|$)"
 _TAG = r"(?<=\w)-[nvjar](?= |$)"
 
 
-def _role(written: str) -> tuple[str, tuple[str, ...]]:
-    """Its usual name, and its relations."""
-    plain = plain_name(written)
-    for name, (relations, others) in _ROLES.items():
-        if re.fullmatch(f"{name}|{others}", plain):
-            return name, relations
-    found = [name for name, others in _RELATIONS.items() if re.fullmatch(f"{plain_name(name)}|{others}", plain)]
+@cache
+def _role_name(written: str) -> str:
+    """The usual name of a role or a relation."""
+    known, plain = (*_ROLES, *_RELATIONS), plain_name(written)
+    found = [name for name in known if plain in (plain_name(name), *_OTHER_NAMES.get(name, "").split())]
     if marked := re.fullmatch(r"(obl|nmod|prep)[:_-]([^\W\d_]+)", written.strip().lower()):
         found.append(f"{marked[1].replace('prep', 'obl')}:{marked[2]}")
     if not found:
         raise IcdsError(
             f"{excerpt(written)} is no role or relation. The roles are {', '.join(_ROLES)}, or PropBank's A0, A1, A2, "
-            f"AM-MNR and AM-LOC. The relations are {', '.join(_RELATIONS)}, and obl or nmod with a preposition, "
-            "as in obl:with."
+            f"AM-MNR and AM-LOC. The relations are {', '.join(_RELATIONS)}, and such as obl:with or nmod:of."
         )
-    return found[0], (found[0],)
+    return found[0]
 
 
 def relations_of(role: str) -> tuple[str, ...]:
     """The relations, as a corpus's counts name them, that a role or a relation stands for."""
-    return _role(role)[1]
+    return tuple(_ROLES.get(name := _role_name(role), name).split())
 
 
 def read_narrow_table(path: Path, task: str | None, **how: Any) -> Table:
     """`read_table` seeks three columns, so it may part a list of phrases at its spaces, or not at all."""
     table = read_table(path, **how)
     rows = [row.cells for row in table[:ROWS_ABOVE_HEADER].rows]
-    is_parted = 2 * sum(len(cells) > 1 for cells in rows) > len(rows) and any(
-        " " in "".join(cells) for cells in rows[1:]
-    )
+    is_parted = 2 * sum(len(cells) > 1 for cells in rows) > len(rows) and " " in "".join(chain(*rows[1:]))
     is_list = task == IDIOM or any(re.search(_NARROW_HEADER, " ".join(cells)) for cells in rows)
     if is_parted or not is_list or how.get("delimiter") or table.named or binary_format(path):
         return table
     lines = text_of(path, how.get("encoding")).split("\n")
     marks = (mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines) > len(table))
-    has_scores = 2 * sum(is_number(cells[-1]) for cells in rows) > len(rows)
-    return read_table(path, **how | {"delimiter": next(marks, None if has_scores else "\t")})
+    how["delimiter"] = next(marks, None if 2 * sum(is_number(cells[-1]) for cells in rows) > len(rows) else "\t")
+    return read_table(path, **how)
 
 
 def find_rating_layout(table: Table, columns: Columns, task: str | None, role: str | None) -> Layout | None:
-    """None for a table of pairs or of questions. `role` is that of every row."""
+    """None for a table of pairs. `role` is that of every row."""
     given = columns.model_dump(exclude_none=True)
     chosen = {_ALIASES.get(name, name): column for name, column in given.items()}
     own = {_ALIASES.get(name, name) for name in given.keys() - {"verb", "noun"}}  # phrase sets have those two
-    if task := task or (FIT if role else next((each for each in _TEXTS if own & _TEXTS[each].keys()), None)):
-        layout = _layout(table, chosen, task, role) if task in _TEXTS else None
-    else:
-        task = next((each for each in _TEXTS if table.find_header(partial(_has_texts, each)) is not None), None)
-        layout = _layout(table, chosen, task) if task and chosen.keys() <= {*_OF_A_ROW, "gold"} else None
-        layout = None if layout and task == IDIOM and _may_be_pairs(layout) else layout
-    if layout and "gold" not in layout.places:
+    asked = task or (FIT if role else next((each for each in _TEXTS if own & _TEXTS[each].keys()), None))
+    usual = (each for each in _TEXTS if chosen.keys() <= {*_OF_A_ROW, "gold"} and _is_named_for(each, table))
+    if (task := asked or next(usual, None)) is None:
+        return None
+    layout = _layout(table, chosen, task, role)
+    if task == IDIOM and not asked and _may_be_pairs(layout, chosen):
+        return None
+    if "gold" not in layout.places:
         raise IcdsError(
             f"{table.path} has no scores to judge a system by. If it has, name them: `columns: {{gold: …}}`. "
             f"To have its rows scored, run `icds corpus {'fit' if task == FIT else 'idioms'} {table.path}`."
@@ -120,43 +94,41 @@ def find_rating_layout(table: Table, columns: Columns, task: str | None, role: s
     return layout
 
 
-def _has_texts(task: str, row: Row) -> bool:
-    is_names = not any(map(is_number, row.cells)) and not row.places(_SECOND_TEXT)
-    return is_names and roles_named(row, _TEXTS[task]) == _TEXTS[task].keys()
+def _header(table: Table, names: Mapping[str, tuple[str, ...]], given: Iterable[object] = ()) -> int | None:
+    """Of the rows above the first score, that with the most names that were given, and then the most usual ones."""
+    wanted = {plain_name(each) for each in given if isinstance(each, str)}
+    tops = takewhile(lambda row: not any(map(is_number, row.cells[1:])), table[:ROWS_ABOVE_HEADER].rows)
+    known = [(len(wanted & {*row.names}), len(roles_named(row, names)), sum(map(bool, row.cells))) for row in tops]
+    return known.index(max(known)) if known and (wanted or table.named or max(known)[1]) else None
+
+
+def _is_named_for(task: str, table: Table) -> bool:
+    at = _header(table, names := {**_TEXTS[task], "gold": _GOLD[task], "text_b": _SECOND_TEXT})
+    return at is not None and roles_named(table.row(at), names) - {"gold"} == _TEXTS[task].keys()
 
 
 def _layout(table: Table, chosen: dict[str, Any], task: str, role: str | None = None, *, scored: bool = True) -> Layout:
     texts = {name: patterns for name, patterns in _TEXTS[task].items() if not (role and name == "role")}
-    names, wanted = texts | ({"gold": _GOLD[task]} | _OF_A_ROW if scored else {}), names_given(chosen)
+    names = texts | ({"gold": _GOLD[task]} | _OF_A_ROW if scored else {})
     if foreign := sorted(chosen.keys() - names.keys()):
         raise IcdsError(f"{table.path}: `columns` cannot have `{foreign[0]}` here. It takes {', '.join(names)}.")
-    # The header is the row with the most names that were given, and then with the most usual ones.
-    tops = takewhile(lambda row: not any(map(is_number, row.cells[1:])), table[:ROWS_ABOVE_HEADER].rows)
-    known = [(len(wanted & {*row.names}), len(roles_named(row, names)), sum(map(bool, row.cells))) for row in tops]
-    at = known.index(max(known)) if known and (wanted or table.named or max(known)[1]) else None
-    header = None if at is None else table.row(at)
-    places = {name: place_of(column, header, table) for name, column in chosen.items()}
-    if header:
-        places |= by_name(header, places, texts)  # first, as `idiom` is no scale
-        places |= by_name(header, places, names)
+    places = named_places(table, at := _header(table, names, chosen.values()), chosen, names)
     if task == IDIOM and table.widths.max() in (1, 2):
         places.setdefault("phrase", 0 if places.get("gold", 1) else 1)
-        places |= {"gold": 1} if not header and len(places) == 1 and any(map(is_number, table.row(-1).cells)) else {}
+        places |= {"gold": 1} if at is None and len(places) == 1 and any(map(is_number, table.row(-1).cells)) else {}
     if missing := [name for name in texts if name not in places]:
-        how = f"`columns: {{{', '.join(f'{name}: …' for name in (*texts, 'gold'))}}}`"
-        how += ". If every row has one role, give it, as in `role: obj`" if missing == ["role"] else ""
-        how = how if scored else f"a header such as `{','.join(texts)}`"
-        raise IcdsError(f"{table.path} has no column for the {missing[0]}. Name its columns, with {how}.")
+        how = f", or set `columns: {{{missing[0]}: …}}`" + ", or one `role` for every row" * (missing == ["role"])
+        raise IcdsError(f"{table.path} has no column for the {missing[0]}. Call one `{missing[0]}`{how * scored}.")
     layout = Layout.below(table, at, places, first_pair(table, places) if "gold" in places else 0)
     layout.check_own_columns()
     return layout
 
 
-def _may_be_pairs(layout: Layout) -> bool:
-    """As `phrase,paraphrase,score` is. Only a score that is named for idioms leaves a doubt."""
-    others, gold = layout.unread_texts, layout.places.get("gold")
-    if not (layout.header and gold in layout.header.places(_SCALE)):
-        return bool(others) or layout.body[:10].column(layout.places["phrase"]).str.contains("\n").any()
+def _may_be_pairs(layout: Layout, chosen: Mapping[str, Any]) -> bool:
+    """As `phrase,paraphrase,score` is, even if one is the group. Only a score that is named for idioms leaves doubt."""
+    others = layout.unread_texts or [layout.places[role] for role in chosen.keys() & {"subset", "group"}]
+    if not (layout.header and layout.places.get("gold") in layout.header.places(_SCALE)):
+        return bool(others) or bool(layout.body.column(layout.places["phrase"]).str.contains(r"[\n\t]|\\n").any())
     if len(others) == 1:
         raise IcdsError(
             f"{layout.body.path} may rate phrases, or pair each with its {layout.name_of(others[0])}. "
@@ -190,8 +162,7 @@ def item_columns(table: Table, places: Mapping[str, int], role: str | None = Non
 
 
 def _fit(head: str, dependent: str, role: str) -> tuple[str, str, str, str | None]:
-    name, relations = _role(role)
-    return head, dependent, json.dumps({"task": FIT, "relations": relations}), name
+    return head, dependent, json.dumps({"task": FIT, "relations": relations_of(role)}), _role_name(role)
 
 
 def _idiom(phrase: str) -> tuple[str, str, str, str | None]:

@@ -109,9 +109,19 @@ def test_a_file_of_idioms_is_high_for_literal_phrases(text, options):
     assert loaded(text, **options) == IDIOM_ITEMS
 
 
-@pytest.mark.parametrize("header", ["phrase,paraphrase,score", "head,dependent,score", "compound,head,score"])
-def test_two_texts_and_a_score_are_pairs(header):
-    items = load_dataset(file(f"{header}\ncash cow,money,4\nred tape,rules,5\nhot dog,cat,1\n"))
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("phrase,paraphrase,score\n", {}),
+        ("head,dependent,score\n", {}),
+        ("compound,head,score\n", {"group": "head"}),
+        ("Compounds\nword1,word2,score\n", {}),
+        ("", {}),
+    ],
+)
+def test_two_texts_and_a_score_are_pairs(header, columns):
+    path = file(f"{header}cash cow,money,4\nred tape,rules,5\nexpression,phrase,\nhot dog,cat,1\n")
+    items = load_dataset({"name": str(path), "columns": columns})
     assert (items["text_a"][0], items["details"][0]) == ("cash cow", None)
 
 
