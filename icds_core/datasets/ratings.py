@@ -126,7 +126,8 @@ def _layout(table: Table, chosen: dict[str, Any], task: str, role: str | None = 
 
 def _may_be_pairs(layout: Layout, chosen: Mapping[str, Any]) -> bool:
     """As `phrase,paraphrase,score` is, even if one is the group. Only a score that is named for idioms leaves doubt."""
-    others = layout.unread_texts or [layout.places[role] for role in chosen.keys() & {"subset", "group"}]
+    others = [at for at in layout.unread_texts if not re.search(r"(?i)\b(note|comment|remark)", layout.name_of(at))]
+    others = others or [layout.places[role] for role in chosen.keys() & {"subset", "group"}]
     if not (layout.header and layout.places.get("gold") in layout.header.places(_SCALE)):
         return bool(others) or bool(layout.body.column(layout.places["phrase"]).str.contains(r"[\n\t]|\\n").any())
     if len(others) == 1:

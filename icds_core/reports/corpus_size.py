@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -28,7 +29,7 @@ def score_by_corpus_size(scores: pl.DataFrame) -> Iterator[Chart]:
     rows = rows.drop_nulls("value").filter(pl.col("words").n_unique().over("dataset", "system") > 1)
     if not (parts := rows.partition_by("dataset", maintain_order=True)[:MOST_PANELS]):
         return
-    (figure, panels), keys, shown = new_panels(len(parts), 2.2), {}, []
+    (figure, panels), keys, shown = new_panels(len(parts), 2.2), dict[str, Any](), []
     for panel, part in zip(panels, parts, strict=True):
         ranked = best_first(part).sort("words", descending=True, maintain_order=True)["system"]
         names, sizes = ranked.unique(maintain_order=True)[:MOST_LINES], part["words"].unique().sort()

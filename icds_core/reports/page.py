@@ -86,7 +86,8 @@ def write_report(
     from icds_core.reports.charts import draw_charts, drawing_jobs  # a current report needs no matplotlib
     from icds_core.reports.corpus_size import score_by_corpus_size
 
-    jobs = [partial(draw_charts, score_by_corpus_size, main), *drawing_jobs(answers, scores, shown, runs)]
+    jobs = drawing_jobs(answers, scores, shown, runs)
+    jobs.insert(0, partial(draw_charts, score_by_corpus_size, main))
     controls, *drawn = spread([partial(sections.controls, main, shown, runs), *jobs])
     charts, citations = [chart for each in drawn for chart in each], sections.citations(runs)
     where = path_label(place_name(folder), Path.cwd())

@@ -101,6 +101,7 @@ def test_one_role_may_be_given_for_every_row():
         ("compound,score\ncash cow,5\napple juice,1\nrule of thumb,4\n", {"high": "idiomatic"}),
         ("compound,idiomaticity\n" + IDIOMS, {"high": "literal"}),
         (IDIOMS, {"task": "idiom"}),
+        ("compound,score,Remarks\ncash cow,1,hard\napple juice,5,\nrule of thumb,2,ask again\n", {}),
         ("Compounds\n\nCompound; Mean rating\ncash cow; 1,0\napple juice; 5,0\nrule of thumb; 2,0\n", {}),
         ("nc,idiomaticity\ncash cow,5\napple juice,1\nrule of thumb,4\n", {"task": "idiom"}),
     ],
