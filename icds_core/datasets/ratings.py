@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import IcdsError, excerpt
+from icds_core.base.progress import log
 from icds_core.base.tables import ROWS_ABOVE_HEADER, Table, binary_format, plain_name, read_table, text_of
 from icds_core.corpus.folder import OTHER_RELATIONS, RELATIONS
 from icds_core.datasets.columns import NAMES, Columns, Layout, first_pair, is_number, named_places, roles_named
@@ -150,40 +151,44 @@ def item_columns(table: Table, places: Mapping[str, int], role: str | None = Non
     rows = [[" ".join(unicodedata.normalize("NFC", row.cells[places[n]]).split()) for n in names] for row in table.rows]
     if all(re.search(_TAG, word) for cells in rows for cell in cells[:2] for word in cell.split()):  # as in `cow-n`
         rows = [[re.sub(_TAG, "", cell) for cell in cells] for cells in rows]
-    items = []
+    items: list[tuple[str, ...]] = []
     for row, cells in zip(table.rows, rows, strict=True):
         try:
             if not all(cells):
                 raise IcdsError(f"the {names[cells.index('')]} is missing.")
-            items.append(_idiom(*cells) if "phrase" in places else _fit(*cells, *filter(None, [role])))
+            name = "" if "phrase" in places else _role_name(role or cells[2])
+            details = {"task": FIT, "relations": relations_of(name)} if name else {"task": IDIOM}
+            items.append((*(cells[:2] if name else _two_parts(*cells)), json.dumps(details), name))
         except IcdsError as error:
             raise IcdsError(f"{row.where}: {error}") from None
     columns = {name: [item[at] for item in items] for at, name in enumerate(("text_a", "text_b", "details", "subset"))}
     return {name: cells for name, cells in columns.items() if name != "subset" or len(set(cells)) > 1}
 
 
-def _fit(head: str, dependent: str, role: str) -> tuple[str, str, str, str | None]:
-    return head, dependent, json.dumps({"task": FIT, "relations": relations_of(role)}), _role_name(role)
-
-
-def _idiom(phrase: str) -> tuple[str, str, str, str | None]:
+def _two_parts(phrase: str) -> tuple[str, str]:
     """A hyphen parts the words only where nothing else does."""
     words = phrase.replace("_", " ").split()
     if len(words := words if len(words) > 1 else re.findall("[^-‐‑–_]+", phrase)) < 2:
         raise IcdsError(f"{excerpt(phrase)} is one word. Part a phrase's words with spaces.")
-    return words[0], " ".join(words[1:]), json.dumps({"task": IDIOM}), None
+    return words[0], " ".join(words[1:])
+
+
+def _unscored(path: Path, task: str, encoding: str | None) -> list[list[str]]:
+    layout = _layout(read_narrow_table(path, task, encoding=encoding), {}, task, scored=False)
+    if not layout.body:
+        raise IcdsError(f"{path} has no rows below its header.")
+    for note in layout.title_notes:
+        log.warning("%s: %s.", path, note)
+    return list(item_columns(layout.body, layout.places).values())
 
 
 def read_fit_items(path: Path, encoding: str | None = None) -> list[tuple[str, tuple[str, ...], str]]:
     """The distinct heads, relations and dependents of a table. It needs no scores."""
-    layout = _layout(read_table(path, encoding=encoding), {}, FIT, scored=False)
-    heads, dependents, details, *_ = item_columns(layout.body, layout.places).values()
+    heads, dependents, details, *_ = _unscored(path, FIT, encoding)
     relations = (tuple(json.loads(each)["relations"]) for each in details)
     return list(dict.fromkeys(zip(heads, relations, dependents, strict=True)))
 
 
 def read_phrases(path: Path, encoding: str | None = None) -> list[str]:
     """The distinct phrases of a list or a table, with one space between their words."""
-    layout = _layout(read_narrow_table(path, IDIOM, encoding=encoding), {}, IDIOM, scored=False)
-    firsts, rests, *_ = item_columns(layout.body, layout.places).values()
-    return list(dict.fromkeys(map(" ".join, zip(firsts, rests, strict=True))))
+    return list(dict.fromkeys(map(" ".join, zip(*_unscored(path, IDIOM, encoding)[:2], strict=True))))

@@ -5,7 +5,9 @@ import pytest
 
 from icds_core import load_dataset
 from icds_core.base.errors import IcdsError
+from icds_core.catalog.finder import Finder
 from icds_core.datasets.dataset import Dataset, shared_pairs
+from icds_core.datasets.loading import find_dataset
 from icds_core.datasets.ratings import read_fit_items, read_phrases, relations_of
 from icds_core.stats.summary import task_of
 
@@ -153,3 +155,12 @@ def test_lists_need_no_scores():
     ]
     assert read_phrases(file(IDIOMS)) == read_phrases(file("compounds\ncash cow\napple juice\nrule of thumb\n"))
     assert relations_of("Recipient") == ("iobj", "obl:to")
+    with pytest.raises(IcdsError, match="no rows"):
+        read_phrases(file("compound\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "task"), [("sp10k", "fit"), ("pado", "fit"), ("reddy2011", "idiom"), ("svo-es", None)]
+)
+def test_a_catalog_sets_task_is_known_before_it_is_read(name, task):
+    assert find_dataset(name, {}, Finder(may_download=False)).features.task == task
