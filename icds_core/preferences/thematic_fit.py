@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, StrictBool
 from scipy import sparse
 
 from icds_core.base.arrays import Floats, Ints, distinct, unit_rows
@@ -18,12 +17,16 @@ from icds_core.preferences.settings import Limit, at_most
 from icds_core.preferences.slots import HEAD, MISSING, Lemma, Slots
 from icds_core.preferences.spaces import Rows, association, strongest, unit
 
-Item = tuple[str, tuple[str, ...], str]  # head, relations (several mean their union), dependent
-Embed = Callable[[Sequence[Lemma]], Any]  # an array or a csr_array: a row for each word, zero for an unknown one
+Relations = tuple[str, ...]  # several mean their union
+Item = tuple[str, Relations, str]  # head, relations, dependent
+Words = Sequence[Lemma]
+Embed = Callable[[Words], Any]  # an array or a csr_array: a row for each word, zero for an unknown one
 
 _NOUNS = ("NOUN", "NOUN")
 _PARTS_OF_SPEECH = {"amod": ("NOUN", "ADJ"), "compound": _NOUNS, "nmod": _NOUNS, "advmod": ("VERB", "ADV")}
-_ITEMS_AT_A_TIME = 256
+_RIVALS: dict[Relations, Relations] = {("nsubj",): ("obj",), ("obj",): ("nsubj",)}
+_ITEMS_AT_A_TIME, _WORDS_AT_A_TIME, _WORDS_TO_CENTRE_BY, _WORDS_TO_REDUCE_BY, _DIMENSIONS = 128, 8192, 10_000, 2000, 300
+_RIDGE = 0.3  # of the mean variance
 
 
 class ProbabilityOptions(Settings):
@@ -35,36 +38,53 @@ class PrototypeOptions(Settings):
 
 
 class SmoothedOptions(Settings):
-    head_sharpness: Annotated[float, Field(gt=0, le=40)] = 12
-    dependent_sharpness: Annotated[float, Field(gt=0, le=40)] = 12
-    prior: float = 0.5
-    cosine: float = 3
+    sharpness: Annotated[float, Field(gt=0, le=100)] = 9  # nearness is exp(sharpness * (cosine - 1))
+    centre: StrictBool = True  # takes the commonest words' mean from every vector
+    head_prior: float = 0.4  # the weight of log P(head)
+    dependent_prior: float = 0.75  # that of log P(dependent)
+    cosine: float = 1.5  # that of the two words' cosine
+    cosine_cap: Annotated[float, Field(ge=0, le=1)] = 0.4  # nearer to the head than this, a word is no better a filler
+    linear: float = 0.25  # the weight of the linear model
+    agency: float = 1  # that of the penalty on a subject that looks like an object
+    rival: float = 0.5  # that of the role's share in the pair's probabilities as subject and as object
+    thin: Annotated[float, Field(ge=0)] = 100_000  # the summed weight at which a relation's pairs are half trusted
 
 
-@dataclass(frozen=True)
-class _Pairs:
-    """A relation's counts, with a row for each head and a column for each dependent."""
+class _Side:
+    """The unit vectors of a relation's heads or of its dependents, and each one's share of the pairs' weight."""
 
-    counts: Rows
-    heads: dict[Lemma, int]
-    dependents: dict[Lemma, int]
+    def __init__(self, vectors: Floats, shares: Floats) -> None:
+        self.vectors, self.shares, self.mean = vectors, shares, shares @ vectors
+        covariance = (vectors.T * shares) @ vectors - np.outer(self.mean, self.mean)
+        self.covariance = covariance + (_RIDGE * covariance.diagonal().mean() + 1e-9) * np.eye(len(covariance))
+
+    def nearness(self, words: Floats, sharpness: float) -> Floats:
+        return np.exp(sharpness * (self.vectors @ words.T - 1), dtype=np.float64)
+
+
+class _Relation:
+    def __init__(self, weights: Rows, heads: Floats, dependents: Floats) -> None:
+        self.total, self.shares = weights.sum(), weights / weights.sum()
+        self.heads, self.dependents = _Side(heads, self.shares.sum(axis=1)), _Side(dependents, self.shares.sum(axis=0))
+        cross = (heads - self.heads.mean).T @ (self.shares @ dependents)
+        # Between two vectors less their means, it gives the PMI to first order, were the pairs Gaussian.
+        self.linear = np.linalg.solve(self.heads.covariance, cross) @ np.linalg.inv(self.dependents.covariance)
 
 
 class ThematicFit:
     """Each method gives the items' scores, and NaN for one that it cannot score."""
 
     def __init__(self, slots: Slots, embed: Embed) -> None:
-        self._slots, self._embed = slots, embed
-        self._pairs = cache(partial(_pairs_of, slots))
-        self._tables = lru_cache(4)(self._embed_pairs)
+        self._slots, self._embed, self._pairs = slots, embed, cache(partial(_pairs_of, slots))
+        self._relation, self._near = lru_cache(6)(self._embed_pairs), lru_cache(4096)(self._near_pairs)
 
     def probability(self, items: Sequence[Item], options: ProbabilityOptions) -> Floats:
         """count(head, relation, dependent) / count(head, relation)."""
 
-        def score(relations: tuple[str, ...], heads: list[Lemma], dependents: list[Lemma]) -> Floats:
-            pairs = self._pairs(relations)
-            rows = pairs.counts[[pairs.heads.get(head, MISSING) for head in heads]]
-            seen = rows[np.arange(len(heads)), [pairs.dependents.get(word, MISSING) for word in dependents]]
+        def score(relations: Relations, heads: Words, dependents: Words) -> Floats:
+            counts, row_of, column_of = self._pairs(relations)
+            rows = counts[[row_of.get(head, MISSING) for head in heads]]
+            seen = rows[np.arange(len(heads)), [column_of.get(word, MISSING) for word in dependents]]
             return _ratio(seen, rows.sum(axis=1))
 
         return _by_relation(self._slots, items, score)
@@ -73,95 +93,128 @@ class ThematicFit:
         """The dependent's cosine with the sum of the slot's fillers of highest local mutual information."""
         index = self._slots
 
-        def score(relations: tuple[str, ...], heads: list[Lemma], dependents: list[Lemma]) -> Floats:
+        def score(relations: Relations, heads: Words, dependents: Words) -> Floats:
             slots = [index.find(index.numbers(heads), relation, HEAD) for relation in relations]
-            seen = sum(_counts(index, each) for each in slots).tocoo()
-            totals = sum(np.where(each == MISSING, 0, index.totals[each]) for each in slots)[seen.row]
+            seen = _counts(index, slots)
+            totals = np.where(np.equal(slots, MISSING), 0, index.totals[slots]).sum(axis=0)[seen.row]
             local = seen.data * association("ppmi", seen.data, index.word_totals[seen.col], totals, index.total)
             kept = np.flatnonzero(local > 0)
             kept = kept[strongest(seen.row[kept], local[kept], seen.data[kept], at_most(options.fillers))]
             fillers, columns = np.unique(seen.col[kept], return_inverse=True)
             chosen = sparse.csr_array((np.ones(len(kept)), (seen.row[kept], columns)), (len(heads), len(fillers)))
-            vectors = self._embed(dependents + index.words[fillers].select("lemma", "pos").rows())
+            vectors = self._embed([*dependents, *index.words[fillers].select("lemma", "pos").rows()])
             return _cosines(chosen @ vectors[len(heads) :], vectors[: len(heads)])
 
         return _by_relation(index, items, score)
 
     def smoothed(self, items: Sequence[Item], options: SmoothedOptions) -> Floats:
-        """Every pair of the relation counts, by how near its two words are to the item's."""
+        """Every pair of the relation counts, by how near its words are to the item's. A sparse space is reduced."""
+        return _by_relation(self._slots, items, partial(self._smoothed, options))
 
-        def score(relations: tuple[str, ...], heads: list[Lemma], dependents: list[Lemma]) -> Floats:
-            weights, all_heads, all_dependents = self._tables(relations)
-            head, dependent = _unit(self._embed(heads)), _unit(self._embed(dependents))
-            by_head = _nearness(all_heads, head, options.head_sharpness)
-            by_dependent = weights @ _nearness(all_dependents, dependent, options.dependent_sharpness)
-            given = _ratio((by_head * by_dependent).sum(axis=0), weights.sum(axis=1) @ by_head)
-            alone = _ratio(by_dependent.sum(axis=0), weights.sum())
-            return np.log(given) - options.prior * np.log(alone) + options.cosine * _cosines(head, dependent)
+    def _smoothed(self, options: SmoothedOptions, relations: Relations, heads: Words, dependents: Words) -> Floats:
+        centre, sharpness, other = options.centre, options.sharpness, _RIVALS.get(relations)
+        if (own := self._relation(relations, centre)) is None:
+            return np.full(len(heads), np.nan)
+        head, dependent = self._vectors(heads, centre), self._vectors(dependents, centre)
+        pair, of_head, of_dependent = self._near(relations, centre, sharpness, heads, dependents)
+        linear = _dots((head - own.heads.mean) @ own.linear, dependent - own.dependents.mean)
+        cosine = np.minimum(_cosines(head, dependent), options.cosine_cap)  # NaN without a vector, and so is the score
+        trust = 1 / (1 + np.sqrt(options.thin / own.total))  # few pairs leave more to the table
+        scores: Floats = options.head_prior * np.log(of_head) + options.dependent_prior * np.log(of_dependent)
+        scores += trust * np.log(pair / of_head / of_dependent)
+        scores += (options.cosine * cosine + options.linear * linear) / trust
+        if other and (options.rival or options.agency) and (rival := self._relation(other, centre)):
+            as_other = self._near(other, centre, sharpness, heads, dependents)[0]
+            scores += options.rival * (pair / (pair + as_other) - 0.5)
+            if relations == ("nsubj",):  # Fisher's discriminant gives the log odds of subject against object
+                subjects, objects = own.dependents, rival.dependents
+                axis = np.linalg.solve((subjects.covariance + objects.covariance) / 2, subjects.mean - objects.mean)
+                scores += options.agency * np.minimum((dependent - (subjects.mean + objects.mean) / 2) @ axis, 0)
+        return scores
 
-        return _by_relation(self._slots, items, score)
+    def _near_pairs(self, relations: Relations, centre: bool, sharpness: float, *words: Words) -> Floats:
+        """Three rows: the smoothed probabilities of each pair, of its head and of its dependent."""
+        own: Any = self._relation(relations, centre)
+        by_head = own.heads.nearness(self._vectors(words[0], centre), sharpness)
+        near = own.shares @ own.dependents.nearness(self._vectors(words[1], centre), sharpness)
+        return np.stack([(by_head * near).sum(axis=0), own.heads.shares @ by_head, near.sum(axis=0)])
 
-    def _embed_pairs(self, relations: tuple[str, ...]) -> tuple[Rows, Any, Any]:
-        """The weights of the pairs whose words both have a vector, and those vectors."""
-        pairs = self._pairs(relations)
-        tables = [_unit(self._embed(list(words))) for words in (pairs.heads, pairs.dependents)]
-        rows, columns = (np.flatnonzero(_dots(table, table)) for table in tables)
-        return pairs.counts[rows][:, columns].sqrt(), tables[0][rows], tables[1][columns]
+    def _embed_pairs(self, relations: Relations, centre: bool) -> _Relation | None:
+        """Of the pairs whose words both have a vector. Each weighs the root of its count."""
+        counts, *words = self._pairs(relations)
+        heads, dependents = (self._vectors(list(side), centre) for side in words)
+        rows, columns = np.flatnonzero(heads.any(axis=1)), np.flatnonzero(dependents.any(axis=1))
+        weights = counts[rows][:, columns].sqrt()
+        return _Relation(weights, heads[rows], dependents[columns]) if weights.nnz else None
+
+    @cached_property
+    def _space(self) -> tuple[Callable[[Words], Floats], Floats]:
+        """What gives dense vectors of length 1 or 0, and the mean of the commonest words'."""
+        common = self._slots.words.sort("total", descending=True, maintain_order=True).head(_WORDS_TO_CENTRE_BY)
+        vectors = self._embed(common.select("lemma", "pos").rows())
+        dense = _reduction(unit(vectors[:_WORDS_TO_REDUCE_BY])) if sparse.issparse(vectors) else unit_rows
+        vectors = dense(vectors)
+        return lambda words: dense(self._embed(words)), vectors.sum(axis=0) / max(int(vectors.any(axis=1).sum()), 1)
+
+    def _vectors(self, words: Words, centre: bool) -> Floats:
+        embed, mean = self._space
+        runs = (embed(words[start : start + _WORDS_AT_A_TIME]) for start in range(0, len(words), _WORDS_AT_A_TIME))
+        parts = (unit_rows(run - mean * run.any(axis=1, keepdims=True)) if centre else run for run in runs)
+        return np.concatenate([mean[None][:0], *parts])
 
 
 def preference_prototype(preferences: Preferences, items: Sequence[Item]) -> Floats:
     """The dependent's cosine with the head's preference, as the model itself builds that for composing."""
     index = preferences.slots
 
-    def score(relations: tuple[str, ...], heads: list[Lemma], dependents: list[Lemma]) -> Floats:
+    def score(relations: Relations, heads: Words, dependents: Words) -> Floats:
         weights = sum(preferences.weights(index.find(index.numbers(heads), each, HEAD)) for each in relations)
         return _cosines(preferences.sums(weights), preferences.space.vectors(dependents))
 
     return _by_relation(index, items, score)
 
 
-def _parts_of_speech(relations: tuple[str, ...]) -> tuple[str, str]:
+def _parts_of_speech(relations: Relations) -> tuple[str, str]:
     return _PARTS_OF_SPEECH.get(relations[0].partition(":")[0], ("VERB", "NOUN"))
 
 
-def _by_relation(slots: Slots, items: Sequence[Item], score: Callable[..., Floats]) -> Floats:
+def _by_relation(slots: Slots, items: Sequence[Item], score: Callable[[Relations, Words, Words], Floats]) -> Floats:
     groups, scores = defaultdict(list), np.empty(len(items))
     for place, (_, relations, _) in enumerate(items):
         groups[relations].append(place)
     for listed, places in groups.items():
-        relations = tuple(relation for relation in slots.relations if relation in listed)
-        if not relations:
+        if not (relations := tuple(relation for relation in slots.relations if relation in listed)):
             raise unknown_name("relation", listed[0], slots.relations, f"{slots.corpus} has no such dependency.")
         head_pos, dependent_pos = _parts_of_speech(relations)
-        places.sort(key=lambda place: items[place][2])
-        for start in range(0, len(places), _ITEMS_AT_A_TIME):
-            run = places[start : start + _ITEMS_AT_A_TIME]
-            heads = [(slots.as_lemma(items[place][0]), head_pos) for place in run]
-            scores[run] = score(relations, heads, [(slots.as_lemma(items[place][2]), dependent_pos) for place in run])
+        for run in (places[start : start + _ITEMS_AT_A_TIME] for start in range(0, len(places), _ITEMS_AT_A_TIME)):
+            heads = tuple((slots.as_lemma(items[at][0]), head_pos) for at in run)
+            scores[run] = score(relations, heads, tuple((slots.as_lemma(items[at][2]), dependent_pos) for at in run))
     return scores
 
 
-def _counts(index: Slots, slots: Ints) -> Rows:
-    """A row for each slot, and a column for each word of the index."""
-    entries, shape = index.entries(slots), (len(slots), index.words.height)
-    return sparse.csr_array((entries.counts.astype(np.float64), (entries.owner, entries.fillers)), shape)
+def _counts(index: Slots, slots: list[Ints]) -> Any:
+    """Summed over the relations' lists of slots: a coo_array with a row for each place, and a column for each word."""
+    shape, entries = (len(slots[0]), index.words.height), map(index.entries, slots)
+    parts: Rows = sum(sparse.csr_array((each.counts, (each.owner, each.fillers)), shape, float) for each in entries)
+    return parts.tocoo()
 
 
-def _pairs_of(index: Slots, relations: tuple[str, ...]) -> _Pairs:
-    """By lemma: the relation says more of a part of speech than a tagger does, which takes many a noun for a name."""
-    words = np.arange(index.words.height)
-    seen = sum(_counts(index, index.find(words, relation, HEAD)) for relation in relations).tocoo()
-    names, places = [], []
-    for numbers, pos in zip((seen.row, seen.col), _parts_of_speech(relations), strict=True):
-        lemmas, place = distinct(index.words["lemma"].gather(numbers).to_list())
-        names.append({(lemma, pos): number for number, lemma in enumerate(lemmas)})
-        places.append(place)
-    shape = len(names[0]) + 1, len(names[1]) + 1  # the last are empty, and `MISSING` finds them
-    return _Pairs(sparse.csr_array((seen.data, tuple(places)), shape), *names)
+def _pairs_of(index: Slots, relations: Relations) -> tuple[Rows, dict[Lemma, int], dict[Lemma, int]]:
+    """The counts, each head's row and each dependent's column. By lemma, as a tagger takes many a noun for a name."""
+    seen = _counts(index, [index.find(np.arange(index.words.height), relation, HEAD) for relation in relations])
+    lemmas, places = zip(*(distinct(index.words["lemma"].gather(side).to_list()) for side in seen.coords), strict=True)
+    sides = zip(lemmas, _parts_of_speech(relations), strict=True)
+    heads, dependents = ({(lemma, pos): place for place, lemma in enumerate(side)} for side, pos in sides)
+    shape = len(heads) + 1, len(dependents) + 1  # the last row and column are empty, and `MISSING` finds them
+    return sparse.csr_array((seen.data, places), shape), heads, dependents
 
 
-def _unit(vectors: Any) -> Any:
-    return unit(vectors) if sparse.issparse(vectors) else unit_rows(vectors)
+def _reduction(common: Rows) -> Callable[[Rows], Floats]:
+    """Projects on the rows' leading singular vectors. Those are kept as mixtures of the rows, which are very wide."""
+    values, mixtures = np.linalg.eigh((common @ common.T).toarray().astype(np.float64))
+    kept = np.flatnonzero(values > 1e-6 * values[-1])[-_DIMENSIONS:]
+    columns, axes = common.T.tocsr(), mixtures[:, kept] / np.sqrt(values[kept])
+    return lambda vectors: unit_rows((vectors @ columns).toarray() @ axes)
 
 
 def _dots(one: Any, other: Any) -> Floats:
@@ -174,9 +227,3 @@ def _ratio(above: Any, below: Any) -> Floats:
 
 def _cosines(one: Any, other: Any) -> Floats:
     return _ratio(_dots(one, other), np.sqrt(_dots(one, one) * _dots(other, other)))
-
-
-def _nearness(table: Any, words: Any, sharpness: float) -> Floats:
-    """Of unit vectors: a row for each of the table's, and a column for each of the words'."""
-    cosines = table @ words.T
-    return np.exp(sharpness * ((cosines.toarray() if sparse.issparse(cosines) else cosines) - 1), dtype=np.float64)
