@@ -46,7 +46,7 @@ class SmoothedOptions(Settings):
     cosine_cap: Annotated[float, Field(ge=0, le=1)] = 0.4  # nearer to the head than this, a word is no better a filler
     linear: float = 0.25  # the weight of the linear model
     agency: float = 1  # that of the penalty on a subject that looks like an object
-    rival: float = 0.5  # that of the role's share in the pair's probabilities as subject and as object
+    rival: float = 0.25  # that of the role's share in the pair's probabilities as subject and as object
     thin: Annotated[float, Field(ge=0)] = 100_000  # the summed weight at which a relation's pairs are half trusted
 
 
