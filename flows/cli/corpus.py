@@ -47,6 +47,7 @@ def build(
         typer.Option(metavar="NAME", help="Count only these relations, as in obj or 'obl:*'. Repeatable."),
     ] = None,
     any_words: Annotated[bool, typer.Option("--any-words", help="Also count lemmas that are not all letters.")] = False,
+    window: Annotated[int, typer.Option(metavar="K", help="How many words on each side are a word's contexts.")] = 5,
     word2vec: Annotated[bool, typer.Option(help="Train the dense space on the corpus's lemmas.")] = True,
     retrain: Annotated[bool, typer.Option("--retrain", help="Train word2vec again, though it is stored.")] = False,
     cluster: options.Cluster = None,
@@ -71,7 +72,7 @@ def build(
     where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     values = {"sources": sources, "parser": as_setting(parser), "words": words, "seed": seed, "language": language}
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
-    values |= {"rules": {"alphabetic": not any_words} | ({"relations": relation} if relation else {})}
+    values |= {"rules": {"alphabetic": not any_words, "window": window} | ({"relations": relation} if relation else {})}
     settings = validate(CorpusSettings, values, "corpus build")
     find_inputs(settings, out, Finder(load_catalog(catalog or ())))  # bad input is reported before any server starts
     configure_prefect()

@@ -26,15 +26,20 @@ from icds_core.catalog.entries import WIKIPEDIA, Catalog
 from icds_core.catalog.fetch import Resource, Shard, provenance_of, shards_of
 from icds_core.catalog.finder import Finder
 from icds_core.corpus import counting, reading, word2vec
+from icds_core.corpus.contexts import EVENTS, LEMMAS, PHRASES, WINDOWS
 from icds_core.corpus.counting import UNKNOWN_LABELS, Merged, Tokens, count_corpus, distinct_articles, parse_articles
 from icds_core.corpus.folder import (
     ARTICLES_FILE,
     COUNTS,
     COUNTS_FILE,
+    EVENTS_FILE,
     FORMAT_VERSION,
+    LEMMAS_FILE,
     LOCK_FILE,
+    PHRASES_FILE,
     RECORD_FILE,
     VECTORS_FILE,
+    WINDOWS_FILE,
     WORDS_FILE,
     CorpusSettings,
     check_target,
@@ -43,6 +48,8 @@ from icds_core.corpus.formats import LeftOut
 from icds_core.corpus.reading import Piece, pieces_of, read_corpus, sample
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.parsers.registry import find_parser
+
+_TABLES = {COUNTS_FILE: COUNTS, EVENTS_FILE: EVENTS, LEMMAS_FILE: LEMMAS, WINDOWS_FILE: WINDOWS, PHRASES_FILE: PHRASES}
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,7 @@ class CorpusBuild:
             f"Read {formats}: {plural(record['words_in_sources'], 'word')}.",
             f"Took {plural(record['words'], 'word')} in {plural(record['articles'], 'article')}{repeats}{parsed}.",
             f"Counted {record['dependencies']:,} dependencies, {triples}, into {place_name(self.out)}.",
+            f"Kept {plural(record['events'], 'event')}, and the contexts of {plural(record['phrases'], 'phrase')}.",
         ]
         rows = [[f"{count:,}", what] for what, count in record["left_out"].items()]
         return TextTable("Left out" if rows else "Counted", ["count", "what"], rows, notes)
@@ -205,9 +213,9 @@ def parse(build: CorpusBuild) -> CorpusBuild:
 def count(build: CorpusBuild) -> CorpusBuild:
     left_out = build.inputs.left_out
     build.counts = count_corpus(build.tokens, build.settings.rules, build.store, build.executor, left_out)
-    if left_out[UNKNOWN_LABELS] > build.counts.total:
+    if left_out[UNKNOWN_LABELS] > (total := build.counts.size(COUNTS_FILE)[1]):
         raise IcdsError("Most of the corpus's labels are neither UD's nor those of spaCy's models. Use Stanza.")
-    if not build.counts.total:
+    if not total:
         raise IcdsError("The corpus has no dependency between two nouns, verbs, adjectives or adverbs (by UD's tags).")
     return build
 
@@ -225,10 +233,11 @@ def write(build: CorpusBuild) -> CorpusBuild:
     stored = build.index["file"].unique().to_list()
     parses = pl.col("file").replace_strict(stored, list(map(without_home, store.each(store.address, stored))))
     with transaction(open_folder(build.out), LOCK_FILE) as changes:
-        names = (COUNTS_FILE, WORDS_FILE, *([VECTORS_FILE] if vectors else []), ARTICLES_FILE)
+        names = (*_TABLES, WORDS_FILE, *([VECTORS_FILE] if vectors else []), ARTICLES_FILE)
         files = {name: changes.new_file() for name in names}
         facts = {name: build.record[name] for name in ("words", "language")}
-        write_parts(build.counts.parts(), COUNTS, files[COUNTS_FILE], FORMAT_VERSION, facts)
+        for name, columns in _TABLES.items():
+            write_parts(build.counts.parts(name), columns, files[name], FORMAT_VERSION, facts)
         shutil.copyfile(build.counts.words_file, files[WORDS_FILE])
         if vectors:
             shutil.copyfile(vectors.file, files[VECTORS_FILE])
@@ -236,7 +245,7 @@ def write(build: CorpusBuild) -> CorpusBuild:
         record = build.record | {"files": {name: read_checksum(file) for name, file in files.items()}}
         files[RECORD_FILE] = changes.new_file()
         files[RECORD_FILE].write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        for name in (COUNTS_FILE, WORDS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
+        for name in (*_TABLES, WORDS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
             changes.replace(name, files.get(name))  # vectors of other counts go; the store still has them
     return build
 
@@ -250,8 +259,9 @@ def _record(build: CorpusBuild) -> dict[str, Any]:
         "articles": index.height,
         "repeated_articles": index.height - index["article"].n_unique(),
         "words_in_sources": build.words_in_sources,
-        "triples": build.counts.triples,
-        "dependencies": build.counts.total,
+        **dict(zip(("triples", "dependencies"), build.counts.size(COUNTS_FILE), strict=True)),
+        "events": build.counts.size(EVENTS_FILE)[1],
+        "phrases": build.counts.windows.phrases,
         "left_out": dict((+inputs.left_out).most_common()),
         "formats": Counter(format for _, format in {(piece.path, piece.format) for piece in inputs.pieces}),
         "sources": [provenance_of(resource, build.finder.catalog) for resource in inputs.resources],

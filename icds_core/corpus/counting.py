@@ -1,7 +1,7 @@
-"""Parsing a corpus's articles, and counting their dependencies."""
+"""Parsing a corpus's articles, and counting their dependencies and events."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -12,20 +12,30 @@ import polars as pl
 from icds_core.base.executor import Executor, Job
 from icds_core.base.store import LostWorkError, Store, Stored, digest
 from icds_core.base.tables import VERSION_KEY
-from icds_core.corpus.folder import COUNTS, FORMAT_VERSION, LEXICAL, TRIPLE, CountingRules
+from icds_core.corpus.contexts import EVENT
+from icds_core.corpus.folder import (
+    COUNTS_FILE,
+    EVENTS_FILE,
+    FORMAT_VERSION,
+    LEXICAL,
+    TRIPLE,
+    WORDS_FILE,
+    CountingRules,
+)
 from icds_core.corpus.formats import LeftOut
+from icds_core.corpus.windows import Windows, count_windows, keep_text
 from icds_core.syntax.labels import UNKNOWN, to_ud, with_plain_prepositions
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.spelling import has_dotless_i
 from icds_core.syntax.tokens import LEMMA, NO_LEMMA, TOKENS_FILE, Parser, Sentence, for_lower_casing, token_table
 
 STAGE, MERGED_STAGE = "corpus-counts", "corpus-merged"
-STAGE_VERSION = 4
+PARSE_VERSION, STAGE_VERSION = 4, 5
 WORDS_PER_JOB = 1_500_000
 ROWS_PER_MERGE = 4_000_000
 ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads
 UNKNOWN_LABELS = "dependencies with a label that is neither UD's nor spaCy's English"
-_FILE, _WORDS_FILE = "counts.parquet", "words.parquet"
+_SORTED = {COUNTS_FILE: TRIPLE, EVENTS_FILE: EVENT}  # each starts with the head, by whose ranges they are merged
 MEMORY_BYTES = 2 * 2**30
 WORDS_PER_PARSE = 150_000
 WORDS_PER_BATCH = 4_000  # bounds the parser's memory
@@ -34,7 +44,7 @@ Wanted = dict[str, list[str]]  # articles, by the file that holds them
 
 
 def stage_of(parser: TreeSource) -> str:
-    return f"corpus-parses/{digest(STAGE_VERSION, parser.key)}"
+    return f"corpus-parses/{digest(PARSE_VERSION, parser.key)}"
 
 
 def rows_of(wanted: Wanted, store: Store) -> pl.DataFrame:
@@ -109,14 +119,14 @@ def parse_articles(
     return found, missing.height
 
 
-def count_triples(tokens: pl.DataFrame, rules: CountingRules, language: str, left_out: LeftOut) -> pl.DataFrame:
-    """`tokens` has a column `times`: how often the corpus holds the word's article."""
-    up, relation, times = pl.col("up"), pl.col("relation"), pl.col("times")
-    words = to_ud(for_lower_casing(tokens, dotless_i=has_dotless_i(language)))
-    words = with_plain_prepositions(words, language).with_columns(word=LEMMA)
+def _links(words: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.DataFrame:
+    """The dependencies that are counted. A word's `times` is how often the corpus holds its article."""
+    up, relation = pl.col("up"), pl.col("relation")
     links = words.select(
         "relation",
-        times,
+        "times",
+        up,
+        row=pl.int_range(pl.len()),
         head=pl.col("word").gather(up),
         head_pos=pl.col("pos").gather(up),
         dependent="word",
@@ -139,8 +149,19 @@ def count_triples(tokens: pl.DataFrame, rules: CountingRules, language: str, lef
     for reason, test in tests.items():
         before, links = int(links["times"].sum()), links.filter(test)
         left_out[reason] += before - int(links["times"].sum())
-    left_out["lemmas that were missing, for which the form stands in"] += int(tokens.filter(NO_LEMMA)["times"].sum())
-    return links.group_by(TRIPLE).agg(count=times.sum()).cast(COUNTS).sort(TRIPLE)
+    left_out["lemmas that were missing, for which the form stands in"] += int(words.filter(NO_LEMMA)["times"].sum())
+    return links
+
+
+def _events(links: pl.DataFrame) -> pl.DataFrame:
+    """Each verb with a noun as its subject and another as its object."""
+    links = links.filter(pl.col("dependent_pos").is_in(("NOUN", "PROPN")), head_pos="VERB")
+    subjects = links.filter(relation="nsubj").rename(
+        {"head": "verb", "dependent": "subject", "dependent_pos": "subject_pos"}
+    )
+    return subjects.join(
+        links.filter(relation="obj").select("up", object="dependent", object_pos="dependent_pos"), "up"
+    )
 
 
 def _count(rules: CountingRules, language: str, store: Store, part: tuple[str, pl.DataFrame]) -> None:
@@ -148,10 +169,15 @@ def _count(rules: CountingRules, language: str, store: Store, part: tuple[str, p
     tokens = rows_of(by_file(articles), store).join(
         articles.select("article", "times"), on="article", maintain_order="left"
     )
-    counts = count_triples(tokens, rules, language, left_out := Counter[str]())
+    words = to_ud(for_lower_casing(tokens, dotless_i=has_dotless_i(language)))
+    words = with_plain_prepositions(words, language).with_columns(word=LEMMA)
+    links, count = _links(words, rules, left_out := Counter[str]()), pl.col("times").sum()
     with store.put(STAGE, key) as stored:
-        counts.write_parquet(stored.folder / _FILE, row_group_size=ROWS_PER_GROUP)
-        tokens.group_by(word="form").agg(count=pl.col("times").sum()).write_parquet(stored.folder / _WORDS_FILE)
+        for name, rows in ((EVENTS_FILE, _events(links)), (COUNTS_FILE, links)):
+            counts = rows.group_by(_SORTED[name]).agg(count=count).sort(_SORTED[name])
+            counts.write_parquet(stored.folder / name, row_group_size=ROWS_PER_GROUP)
+        tokens.group_by(word="form").agg(count=count).write_parquet(stored.folder / WORDS_FILE)
+        keep_text(words, links, stored.folder)
         marks = counts["head"].gather_every(ROWS_PER_GROUP).to_list()
         stored.facts.update(left_out=+left_out, rows=counts.height, marks=marks)
 
@@ -160,21 +186,26 @@ def _scan(files: list[str], store: Store) -> pl.LazyFrame:
     return pl.scan_parquet(store.each(store.file, files), glob=False)
 
 
-def _merge_range(store: Store, counts: pl.LazyFrame, heads: tuple[str, str, str | None]) -> None:
+def _scans(folders: list[str], store: Store) -> dict[str, pl.LazyFrame]:
+    return {name: _scan([folder + name for folder in folders], store) for name in _SORTED}
+
+
+def _merge_range(store: Store, scans: dict[str, pl.LazyFrame], heads: tuple[str, str, str | None]) -> None:
     key, first, stop = heads
-    rows = counts.filter(pl.col("head") >= first)
-    rows = rows if stop is None else rows.filter(pl.col("head") < stop)
-    merged = rows.group_by(TRIPLE).agg(pl.col("count").sum()).collect(engine="streaming").sort(TRIPLE)
     with store.put(MERGED_STAGE, key) as stored:
-        merged.write_parquet(stored.folder / _FILE)
-        stored.facts.update(rows=merged.height, total=merged["count"].sum())
+        for name, columns in _SORTED.items():
+            rows = scans[name].filter(pl.col(columns[0]) >= first)
+            rows = rows if stop is None else rows.filter(pl.col(columns[0]) < stop)
+            merged = rows.group_by(columns).agg(pl.col("count").sum()).collect(engine="streaming").sort(columns)
+            merged.write_parquet(stored.folder / name)
+            stored.facts[name] = merged.height, merged["count"].sum()
 
 
 def _add_up_words(files: list[str], store: Store, key: str) -> None:
     words = _scan(files, store).group_by("word").agg(pl.col("count").sum()).collect(engine="streaming")
     with store.put(MERGED_STAGE, key) as stored:
         ordered = words.sort("count", "word", descending=[True, False])
-        ordered.write_parquet(stored.folder / _WORDS_FILE, metadata={VERSION_KEY: str(FORMAT_VERSION)})
+        ordered.write_parquet(stored.folder / WORDS_FILE, metadata={VERSION_KEY: str(FORMAT_VERSION)})
 
 
 @dataclass(frozen=True)
@@ -189,16 +220,18 @@ class Tokens:
 @dataclass(frozen=True)
 class Merged:
     entries: list[Stored]  # in the order of their heads
-    triples: int
-    total: int
-    words: Stored
+    words_file: Path
+    windows: Windows
 
-    @property
-    def words_file(self) -> Path:
-        return self.words.file(_WORDS_FILE)
+    def size(self, name: str) -> tuple[int, int]:
+        """The rows of the counts or of the events, and what they add up to."""
+        rows, totals = zip(*(each.facts[name] for each in self.entries), strict=True)
+        return sum(rows), sum(totals)
 
-    def parts(self) -> Iterator[pl.DataFrame]:
-        return (pl.read_parquet(each.file(_FILE), glob=False) for each in self.entries)
+    def parts(self, name: str) -> Iterable[pl.DataFrame]:
+        if name not in _SORTED:
+            return self.windows.parts(name)
+        return (pl.read_parquet(each.file(name), glob=False) for each in self.entries)
 
 
 def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
@@ -208,8 +241,9 @@ def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_corpus(corpus: Tokens, rules: CountingRules, store: Store, executor: Executor, left_out: LeftOut) -> Merged:
+    of_links = rules.model_dump(exclude={"window"})
     parts = {
-        digest(STAGE_VERSION, corpus.key, rules.model_dump(), part.select("article", "times").rows()): part
+        digest(STAGE_VERSION, corpus.key, of_links, part.select("article", "times").rows()): part
         for part in in_jobs(corpus.articles, WORDS_PER_JOB)
     }
     missing = {key: part for key, part in parts.items() if store.get(STAGE, key) is None}
@@ -219,19 +253,19 @@ def count_corpus(corpus: Tokens, rules: CountingRules, store: Store, executor: E
     for each in partials:
         left_out.update(each.facts["left_out"])
     if store.get(MERGED_STAGE, key) is None:
-        add_up = partial(_add_up_words, [each.reference(_WORDS_FILE) for each in partials], store)
+        add_up = partial(_add_up_words, [each.reference(WORDS_FILE) for each in partials], store)
         executor.map(Job("Adding up the words", add_up, unit="tables", memory_bytes=MEMORY_BYTES), [key])
-    return _merge(partials, key, store, executor)
+    merged = _merge(partials, key, store, executor)
+    windows = count_windows(partials, [each.reference(COUNTS_FILE) for each in merged], rules, store, executor)
+    return Merged(merged, store.require(MERGED_STAGE, key).file(WORDS_FILE), windows)
 
 
-def _merge(partials: Sequence[Stored], key: str, store: Store, executor: Executor) -> Merged:
+def _merge(partials: Sequence[Stored], key: str, store: Store, executor: Executor) -> list[Stored]:
     """Their `marks` are an even sample of the rows' heads, from which ranges of a bounded size are cut."""
     marks, step = [mark for each in partials for mark in each.facts["marks"]], max(1, ROWS_PER_MERGE // ROWS_PER_GROUP)
     bounds: list[str | None] = [*sorted({"", *sorted(marks)[step::step]}), None]
     ranges = [(digest(key, first, stop), first, stop) for first, stop in pairwise(bounds)]
-    scan = partial(_scan, [each.reference(_FILE) for each in partials], store)
+    scan = partial(_scans, [each.reference("") for each in partials], store)
     job = Job("Merging", partial(_merge_range, store), scan, "ranges", MEMORY_BYTES)
     executor.map(job, [heads for heads in ranges if store.get(MERGED_STAGE, heads[0]) is None])
-    parts = [store.require(MERGED_STAGE, heads[0]) for heads in ranges]
-    triples, total = (sum(part.facts[name] for part in parts) for name in ("rows", "total"))
-    return Merged(parts, triples, total, store.require(MERGED_STAGE, key))
+    return [store.require(MERGED_STAGE, heads[0]) for heads in ranges]

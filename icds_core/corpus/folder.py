@@ -1,38 +1,36 @@
-"""A corpus's settings and its counts, as a folder or a table holds them."""
+"""A corpus's settings and its files, as a folder or a table holds them."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from icds_core.base.errors import IcdsError, UnavailableError, describe
+from icds_core.base.errors import IcdsError, describe
+from icds_core.base.executor import Paths
 from icds_core.base.folders import (
     Folder,
     LocalFolder,
     Location,
     address_of,
-    home,
     open_folder,
     place_name,
     require_writable,
     settle,
 )
-from icds_core.base.progress import log
 from icds_core.base.settings import Settings, validate
-from icds_core.base.store import checksum
+from icds_core.base.store import checksum, digest
 from icds_core.base.tables import VERSION_KEY, Row, binary_format, read_table
-from icds_core.catalog.entries import WIKIPEDIA, Language, load_built_in
+from icds_core.catalog.entries import Language
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.parsers.base import ParserSpec
-from icds_core.syntax.parsers.registry import find_parser
 
 CorpusFormat = Literal["mediawiki", "wikiextractor", "jsonl", "parquet", "conllu", "text", "wrapped"]
 
@@ -72,6 +70,7 @@ def _known_relations(names: tuple[str, ...]) -> tuple[str, ...]:
 class CountingRules(Settings):
     relations: Annotated[tuple[str, ...], AfterValidator(_known_relations)] = tuple(sorted(RELATIONS))
     alphabetic: bool = True  # count only lemmas that are all letters
+    window: Annotated[int, Field(ge=1, le=20)] = 5  # how many words on each side are a word's contexts
 
 
 class CorpusSettings(Settings):
@@ -87,7 +86,8 @@ class CorpusSettings(Settings):
     retrain: bool = False
 
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_VERSIONS = (1, 2)  # the second adds files to the first
 TRIPLE = ("head", "head_pos", "relation", "dependent", "dependent_pos")
 COUNTS = pl.Schema(dict.fromkeys(TRIPLE, pl.String) | {"count": pl.Int64})
 LEXICAL = ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
@@ -109,8 +109,8 @@ def _read_facts(path: Path) -> dict[str, str]:
         with _faults_named(file), file.open("rb") as stream:
             notes = pl.read_parquet_metadata(stream)
             _columns(file, list(pl.scan_parquet(file, glob=False).collect_schema()))
-        if notes.get(VERSION_KEY, str(FORMAT_VERSION)) != str(FORMAT_VERSION):
-            raise IcdsError(f"{file} has format version {notes[VERSION_KEY]}; this release reads {FORMAT_VERSION}.")
+        if (version := notes.get(VERSION_KEY, "1")) not in map(str, _VERSIONS):
+            raise IcdsError(f"{file} has format version {version}; this release reads up to {FORMAT_VERSION}.")
     if not files and (path.is_dir() or not _has_header(path)):
         raise IcdsError(
             f"{path} holds no counts, which are a table with the columns {', '.join(COUNTS)}. "
@@ -187,7 +187,9 @@ def _check_counts(rows: pl.DataFrame, where: str, numbers: Sequence[int]) -> pl.
 
 
 COUNTS_FILE, VECTORS_FILE, ARTICLES_FILE = "counts.parquet", "word2vec.bin", "articles.parquet"
-WORDS_FILE = "words.parquet"
+WORDS_FILE, LEMMAS_FILE = "words.parquet", "lemmas.parquet"
+EVENTS_FILE, WINDOWS_FILE, PHRASES_FILE = "events.parquet", "windows.parquet", "phrases.parquet"
+PARTS = (EVENTS_FILE, LEMMAS_FILE, WINDOWS_FILE, PHRASES_FILE)  # that format 1 lacks
 RECORD_FILE, LOCK_FILE = "corpus.json", ".corpus.lock"
 
 
@@ -200,7 +202,7 @@ def _is_built(folder: Folder) -> bool:
 
 def check_target(out: Location) -> None:
     """Before hours of parsing: the folder can be written, and nothing of the user's would be replaced."""
-    folder, ours = open_folder(out), (COUNTS_FILE, WORDS_FILE, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
+    folder, ours = open_folder(out), (COUNTS_FILE, WORDS_FILE, *PARTS, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
     require_writable(folder, f"The output folder {place_name(out)}")
     settle(folder, LOCK_FILE)
     present = (
@@ -242,6 +244,21 @@ class Corpus:
     words: int | None
     language: str | None
     vectors: Resource | str | None  # its own word2vec, or the name of a table that stands in
+    parts: Mapping[str, Resource] = field(default_factory=dict, compare=False)  # all of PARTS, or none
+
+    @cached_property
+    def id(self) -> str:
+        """Of all its counts."""
+        return digest(self.counts.checksum, [each.checksum for each in self.parts.values()])[:16]
+
+    @property
+    def files(self) -> list[Paths]:
+        return [(each.path,) for each in self.parts.values()]
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """As the result tables record it."""
+        return {"corpus": self.name, "corpus_words": self.words}
 
 
 def find_corpus(name: str, finder: Finder) -> Corpus:
@@ -252,12 +269,17 @@ def find_corpus(name: str, finder: Finder) -> Corpus:
             f"'{name}' is a corpus's text. Count it with `icds corpus build {name} --out DIR`, and name that folder."
         )
     resource = finder.find(name, "counts")
-    counts, vectors = _counts_and_vectors(resource) if _is_built(LocalFolder(resource.path)) else (resource, None)
+    is_built = _is_built(LocalFolder(resource.path))
+    files = _built_files(resource, COUNTS_FILE, VECTORS_FILE, *PARTS) if is_built else {COUNTS_FILE: resource}
+    counts, vectors = files[COUNTS_FILE], files.get(VECTORS_FILE)
+    # It is not the user's own path, so it is never unpickled.
+    vectors = vectors and replace(vectors, name=f"{resource.name}/{VECTORS_FILE}", origin=f"in {resource.origin}")
     facts = {} if resource.is_pending else _read_facts(counts.path)
     declared = validate(_EntryOptions, listed.entry.options if listed else {}, f"Catalog entry '{name}'")
     words = int(facts["words"]) if "words" in facts else declared.words
     language = facts.get("language") or (listed.entry.language if listed else None)
-    return Corpus(resource.name, counts, words, language, vectors or declared.vectors)
+    parts = {name: files[name] for name in PARTS} if files.keys() >= set(PARTS) else {}
+    return Corpus(resource.name, counts, words, language, vectors or declared.vectors, parts)
 
 
 class _EntryOptions(Settings):
@@ -270,12 +292,6 @@ def word_counts_in(resource: Resource) -> Resource:
     return _built_files(resource, WORDS_FILE)[WORDS_FILE] if resource.path.is_dir() else resource
 
 
-def _counts_and_vectors(folder: Resource) -> tuple[Resource, Resource | None]:
-    found = _built_files(folder, COUNTS_FILE, VECTORS_FILE)
-    vectors, origin = found.get(VECTORS_FILE), f"in {folder.origin}"  # not the user's own path, so never unpickled
-    return found[COUNTS_FILE], vectors and replace(vectors, name=f"{folder.name}/{VECTORS_FILE}", origin=origin)
-
-
 def _built_files(folder: Resource, needed: str, *optional: str) -> dict[str, Resource]:
     again = "Remove the folder and run `icds corpus build` again; it reuses finished work."
     try:
@@ -283,8 +299,8 @@ def _built_files(folder: Resource, needed: str, *optional: str) -> dict[str, Res
         version, files = record["format_version"], dict(record["files"])
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         raise IcdsError(f"{folder.path} has no sound {RECORD_FILE}. {again}") from None
-    if version != FORMAT_VERSION:
-        raise IcdsError(f"{folder.path} has format version {version}; this release reads {FORMAT_VERSION}.")
+    if version not in _VERSIONS:
+        raise IcdsError(f"{folder.path} has format version {version}; this release reads up to {FORMAT_VERSION}.")
     found = {}
     for name in (needed, *files.keys() & optional):
         file = folder.path / name
@@ -292,64 +308,3 @@ def _built_files(folder: Resource, needed: str, *optional: str) -> dict[str, Res
             raise IcdsError(f"{file} is missing, or is not the file that {RECORD_FILE} describes. {again}")
         found[name] = replace(folder, path=file, checksum=files[name])
     return found
-
-
-SAMPLE = "wikipedia-sample-counts"
-WORDS = 40_000_000  # as many as the sample has
-COUNTED_HERE = re.compile(r"wikipedia-([a-z]{2,3})-40m")
-_COST = "420 MB to download for English, and up to 2 hours of parsing on one core, shared among a run's workers"
-_SPACY = ParserSpec(name="spacy")
-
-
-def default_corpus(language: str, finder: Finder) -> Corpus:
-    """For English, the sample's counts where a mirror has them. Otherwise as much of Wikipedia, counted here once."""
-    name = f"wikipedia-{language.partition('-')[0]}-40m"
-    # A stored system of another language may rest on the sample too.
-    if name not in (finder.saved or ()) and (language.partition("-")[0] == "en" or finder.is_stored):
-        with suppress(UnavailableError):
-            return find_corpus(SAMPLE, finder)
-        if finder.is_stored:  # its scores would name the other, had they rested on it
-            raise UnavailableError(f"This system rests on {SAMPLE}. Set ICDS_MIRROR to a folder that holds them.")
-    return counted_wikipedia(name, finder)
-
-
-def counted_wikipedia(name: str, finder: Finder) -> Corpus:
-    language, folder = COUNTED_HERE.sub(r"\1", name), home() / "corpora" / name
-    table = "en_core_web_lg" if language == "en" else f"{language}_core_news_md"  # as for the sample: no word2vec
-    vectors = table if table in finder.catalog.listed else None
-    if name in (finder.saved or ()) or (folder / RECORD_FILE).exists():
-        place, apart = name if finder.saved else str(folder), replace(finder, found={})
-        found = find_corpus(place, apart)
-        finder.found[name] = replace(apart.found[place], name=name)  # so that a saved system holds them
-        return replace(found, name=name, counts=replace(found.counts, name=name), vectors=vectors)
-    if finder.is_optional:
-        raise UnavailableError(
-            "A preference model needs dependency counts. To supply them, name a --corpus, or use such a model once "
-            f"where it is not optional, which counts {WORDS:,} words of Wikipedia."
-        )
-    try:
-        find_parser(_SPACY, language, replace(finder, found={}))  # before any download
-    except UnavailableError as error:
-        raise UnavailableError(
-            f"A preference model needs counts, and spaCy cannot make them here ({str(error).split('. ')[0]}). "
-            f"To supply them, run `icds corpus build wikipedia --language {language} --words 40M`, which uses Stanza, "
-            "and give its folder to --corpus."
-        ) from error
-    finder.download(name, f"{name} ({_COST})", partial(_count, language, folder, finder))
-    if finder.may_download:
-        return counted_wikipedia(name, finder)
-    return Corpus(name, Resource.pending(name, WIKIPEDIA), WORDS, language, vectors)
-
-
-def _count(language: str, folder: Path, finder: Finder, _is_optional: bool) -> None:
-    from icds_core.corpus.build import build_corpus
-
-    log.warning(
-        "No corpus is named, so %s words of Wikipedia are now counted into %s: %s. It is done once, and goes on where "
-        "it was stopped. --corpus names other counts.",
-        f"{WORDS:,}",
-        folder,
-        _COST,
-    )
-    settings = CorpusSettings(sources=(WIKIPEDIA,), language=language, parser=_SPACY, words=WORDS, word2vec=False)
-    build_corpus(settings, folder, load_built_in(), finder.executor, base=folder)  # where no file hides the name

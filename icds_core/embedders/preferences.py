@@ -15,7 +15,8 @@ from icds_core.base.plugins import names_plugin
 from icds_core.base.store import Store, digest
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
-from icds_core.corpus.folder import COUNTED_HERE, Corpus, counted_wikipedia, default_corpus, find_corpus
+from icds_core.corpus.folder import Corpus
+from icds_core.corpus.names import named_corpus
 from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, sparse_word_vectors
 from icds_core.embedders.transformer import Transformer
 from icds_core.embedders.view import Context, View, WordEncoder, WordVectors
@@ -55,7 +56,7 @@ class PreferenceEmbedder(Model):
                 f"Embedder '{name}' has no option `{foreign[0]}`. It has {', '.join(preset)}, context and corpus."
             )
         settings = PreferenceOptions(**{key: given.get(key, value) for key, value in preset.items()})
-        corpus = _corpus(options.corpus or request.corpus, request.language, request.finder)
+        corpus = named_corpus(options.corpus or request.corpus, request.language, request.finder)
         table = _table(name, options.vectors, corpus, request.finder) if is_dense else None
         identity = digest(corpus.counts.checksum, table and table.checksum_with_companions)[:16]
         model = cls(identity, corpus.name + (f" and {table.name}" if table else ""), table, corpus=corpus)
@@ -100,17 +101,6 @@ class PreferenceEmbedder(Model):
     def sources(self, name: str) -> dict[str, str]:
         table = {f"vectors {self.resource.name}": self.resource.checksum[:16]} if self.resource else {}
         return {f"corpus {self.corpus.name}": self.corpus.counts.checksum[:16], **table}
-
-
-def _corpus(name: str | None, language: str, finder: Finder) -> Corpus:
-    if name is None:
-        return default_corpus(language, finder)
-    if COUNTED_HERE.fullmatch(name) and (finder.saved or not finder.path(name).exists()):
-        return counted_wikipedia(name, finder)
-    try:
-        return find_corpus(name, finder)
-    except UnavailableError as error:
-        raise IcdsError(str(error)) from error  # a corpus that was asked for is never optional
 
 
 def _table(name: str, vectors: str | None, corpus: Corpus, finder: Finder) -> Resource:

@@ -9,7 +9,8 @@ import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.finder import Finder
 from icds_core.corpus import counting
-from icds_core.corpus.folder import COUNTS, SAMPLE, default_corpus
+from icds_core.corpus.folder import COUNTS
+from icds_core.corpus.names import SAMPLE, default_corpus
 from icds_core.syntax.parsers.spacy import SpacyParser
 from tests.support import spanish, toys
 from tests.support.commands import CHECKOUT
