@@ -43,12 +43,14 @@ Setting: TypeAlias = str | Path | Mapping[str, Any]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def named_system(where: str, values: Mapping[str, Any], finder: Finder, *, has_trees: bool = False) -> System:
+def named_system(
+    where: str, values: Mapping[str, Any], finder: Finder, *, has_trees: bool = False, task: str | None = None
+) -> System:
     """From one value for each axis. It is not loaded yet. `where` is for messages."""
     spec, corpus = one_spec(where, values, finder.catalog)
     if spec.embedder is None:
         raise IcdsError("This needs one `embedder` that can be had.")
-    return Resolver(finder, spec.language, corpus=corpus).for_plain_texts(spec, has_trees=has_trees)
+    return Resolver(finder, spec.language, corpus=corpus).for_plain_texts(spec, has_trees=has_trees, task=task)
 
 
 def scored_system(
@@ -79,7 +81,7 @@ class Encoder:
     Args:
         similarity: what `similarity` and `similarity_pairwise` compute: the preset's, or else the cosine.
             ICM needs a fixed β.
-        corpus: the counts of a preference model.
+        corpus: that of a preference model, or of a composition that learns from one.
 
     Raises:
         IcdsError: for bad settings, or for a model that cannot be had.
@@ -129,7 +131,7 @@ class Encoder:
         return cls._of(saved_system(folder, trust_code=trust_code))
 
     def save(self, folder: str | Path) -> None:
-        """Writes its settings, its fitted transform and copies of your own files. Public models are only named."""
+        """Writes its settings, its fits and copies of your own files. Public models are only named."""
         saving.save(self._system, Path(folder))
 
     @property

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from flows.cli import corpus, data, evaluation, operations, properties, results, systems
+from flows.cli import corpus, data, evaluation, operations, phrases, properties, results, systems
 from flows.cli.options import show_log
 from icds_core.base.errors import IcdsError, printable
 from icds_core.base.hardware import collect_garbage_seldom
@@ -45,7 +45,7 @@ app.add_typer(operations.app, name="store")
 corpus_app = typer.Typer(
     no_args_is_help=True, help="Count a corpus's dependencies, and look into what they teach.", rich_markup_mode=None
 )
-for command in (corpus.build, corpus.expects, corpus.compose, corpus.export):
+for command in (corpus.build, corpus.expects, corpus.compose, phrases.fit, phrases.idioms, corpus.export):
     corpus_app.command()(command)
 app.add_typer(corpus_app, name="corpus")
 

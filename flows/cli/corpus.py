@@ -151,14 +151,14 @@ def expects(
     catalog: CatalogFiles = None,
 ) -> None:
     """Show what a word expects in a slot. Where the word can be read in several ways, the commonest is taken."""
-    from icds_core.preferences.inspection import describe_slots, slots_of, words_called
+    from icds_core.preferences.inspection import slots_of, words_called
 
     inspector, label = _open(embedder, corpus, catalog)
     slots = inspector.preferences.slots
     found = slots_of(slots, words_called(slots, word), [relation], side)[:1]
     if not len(found):
         raise IcdsError(f"The counts never have '{word}' {f'as the {side} of' if side else 'in'} `{relation}`.")
-    lemma, pos, _, own_side = describe_slots(slots, found).row(0)
+    lemma, pos, _, own_side = slots.describe(found).row(0)
     fillers, vector = inspector.fillers(found[0]), inspector.preference(found)
     rows = [
         [name, f"{count:,}", f"{strength:,.1f}", f"{share:.4f}"]

@@ -21,7 +21,7 @@ CorpusName = Annotated[
     typer.Option(
         "--corpus",
         metavar="PATH",
-        help="For preference models: a folder from `icds corpus build`, a table of counts, or a catalog name.",
+        help="For what learns from a corpus: a folder from `icds corpus build`, a table of counts, or a catalog name.",
     ),
 ]
 ResultsFolders = Annotated[
@@ -34,7 +34,10 @@ ChooseBy = Annotated[
 AllControls = Annotated[bool, typer.Option("--controls", help="Score every control beside the systems.")]
 SomeControls = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="Only overlap, tfidf, length, frequency, shuffled or random-trees. Repeatable."),
+    typer.Option(
+        metavar="NAME",
+        help="Only overlap, tfidf, length, frequency, shuffled, random-trees, word-cosine or phrase-count. Repeatable.",
+    ),
 ]
 ResultsOut = Annotated[
     Path, typer.Option("--out", metavar="DIR", help="The folder or s3:// address for the result tables.")

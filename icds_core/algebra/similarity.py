@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from icds_core.algebra.kernel import inner_products
 from icds_core.base.arrays import Floats, Ints
@@ -12,6 +12,8 @@ from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import MayBePlugin, Plugin, installed_names
 from icds_core.base.settings import Axis, Settings, require_keys, validate
 from icds_core.catalog.finder import Finder
+from icds_core.preferences.thematic_fit import ProbabilityOptions, PrototypeOptions, SmoothedOptions
+from icds_core.syntax.texts import FIT, IDIOM
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -45,7 +47,21 @@ class GreedyOptions(TransportOptions):
     directed: bool = False  # only the second text's words look for partners
 
 
+class CompositionalityOptions(Settings):
+    # What is composed: the centroids of the words' own contexts, or the embedder's vectors of them.
+    words: Literal["contexts", "vectors"] = "contexts"
+    min_count: PositiveInt = 3  # a phrase that the corpus has less often is not scored
+
+
+PHRASE_COUNT = "phrase-count"
+# Those that ask a corpus about a pair of words, by the task that each serves.
+MEASURES = dict.fromkeys(("probability", "prototype", "preference", "smoothed"), FIT)
+MEASURES |= dict.fromkeys(("compositionality", PHRASE_COUNT), IDIOM)
 OPTIONS: dict[str, type[Settings]] = {
+    "probability": ProbabilityOptions,
+    "prototype": PrototypeOptions,
+    "smoothed": SmoothedOptions,
+    "compositionality": CompositionalityOptions,
     "roles": RoleOptions,
     "contrast": ContrastOptions,
     "greedy": GreedyOptions,
@@ -53,7 +69,7 @@ OPTIONS: dict[str, type[Settings]] = {
 }
 
 
-SIMILARITIES = ("cosine", "dot", "euclidean", "icm", "inclusion", "contrast", "greedy", "transport")
+SIMILARITIES = ("cosine", "dot", "euclidean", "icm", "inclusion", "contrast", "greedy", "transport", *MEASURES)
 
 # For the controls, whose vector is one number: the weights of ‖a‖ and ‖b‖.
 OF_NORMS = {"a_minus_b": (1, -1), "b_minus_a": (-1, 1), "b": (0, 1), "minus_b": (0, -1)}
@@ -81,8 +97,13 @@ class Similarity:
         return self.options if isinstance(self.options, TransportOptions) else None
 
     @property
+    def task(self) -> str | None:
+        """The only one that it serves, if it is one of the MEASURES."""
+        return None if self.plugin else MEASURES.get(self.name)
+
+    @property
     def takes_products(self) -> bool:
-        return not (self.plugin or self.alignment)
+        return not (self.plugin or self.alignment or self.task)
 
     @property
     def is_symmetric(self) -> bool:

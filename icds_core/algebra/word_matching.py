@@ -10,7 +10,7 @@ import polars as pl
 from icds_core.algebra.compositions.base import OfWords
 from icds_core.algebra.similarity import GreedyOptions, Similarity, TransportOptions
 from icds_core.algebra.words import EmbeddedWords, WordShares, shares_by_text
-from icds_core.base.arrays import Floats, Ints, offsets_of, sums_by_item
+from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, sums_by_item
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.roles import grammar_of
@@ -37,6 +37,10 @@ class WordSets:
     spellings: Ints  # a hash of its form or its lemma
     numbers: Ints  # 1 for a number in digits, 2 for one in words, and else 0
     roles: Ints  # a hash
+
+    @property
+    def is_zero(self) -> Mask:
+        return np.asarray(self.first == self.stop)
 
     def __len__(self) -> int:
         return len(self.first)

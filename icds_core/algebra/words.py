@@ -1,8 +1,9 @@
 """A batch's words with their vectors and labels, as a composition gets them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,7 @@ class EmbeddedWords:
     filtered: Mask  # the words that are left out on purpose
     dotless_i: bool = False
     in_context: bool = False  # a word's vector depends on the other words
+    spread: Callable[[Floats, Ints], Any] | None = None  # takes rows of some texts to a sparse space's own columns
     _roles: dict[Grammar, WordRoles] = field(default_factory=dict)
 
     @property
@@ -49,6 +51,12 @@ class EmbeddedWords:
 
     def vectors(self) -> Floats:
         return on_host(self.means())
+
+    def rows(self) -> Any:
+        """The words' vectors as sparse rows of the whole space."""
+        rows = self.spread(self.vectors(), self.words.texts) if self.spread else sparse.csr_array(self.vectors())
+        rows.eliminate_zeros()
+        return rows.astype(np.float64)
 
     @cached_property
     def tokens(self) -> pl.DataFrame:

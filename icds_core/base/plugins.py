@@ -8,7 +8,7 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
@@ -404,6 +404,21 @@ class Plugin:
         """A class is made with the arguments. A function gets them on every call."""
         with self.running():
             return self.function()() if isinstance(self.load(), type) else self.function()
+
+    @property
+    def has_fit(self) -> bool:
+        return isinstance(self.load(), type) and hasattr(self.load(), "fit")
+
+    def fitted(self, *given: Any) -> dict[str, Any]:
+        """The arrays that its `fit` returns."""
+        import numpy as np
+
+        with self.running():
+            found = self.instance().fit(*given)
+            arrays = {str(key): np.asarray(each) for key, each in found.items()} if isinstance(found, Mapping) else {}
+        if not arrays or any(each.dtype.kind not in "biuf" or not np.isfinite(each).all() for each in arrays.values()):
+            raise IcdsError(f"`fit` of {self.label} must return a dictionary with at least one array, all finite.")
+        return arrays
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar
 
 from icds_core.base.errors import StorageError, full_disk_named
@@ -56,9 +57,10 @@ def package_versions(*names: str) -> dict[str, str | None]:
     return versions
 
 
-def source_checksum(extension: object) -> str:
+def source_checksum(extension: Any) -> str:
     """Of the module that defines an extension. It is part of the store's keys, so an edit gives new results."""
-    return _source_checksum(inspect.getfile(type(extension)))
+    is_code = isinstance(extension, type | FunctionType)
+    return _source_checksum(inspect.getfile(extension if is_code else type(extension)))
 
 
 @cache

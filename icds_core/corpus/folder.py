@@ -244,7 +244,7 @@ class Corpus:
     words: int | None
     language: str | None
     vectors: Resource | str | None  # its own word2vec, or the name of a table that stands in
-    parts: Mapping[str, Resource] = field(default_factory=dict, compare=False)  # all of PARTS, or none
+    parts: Mapping[str, Resource] = field(default_factory=dict, hash=False)  # all of PARTS, or none
 
     @cached_property
     def id(self) -> str:

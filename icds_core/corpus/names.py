@@ -18,6 +18,7 @@ from icds_core.syntax.parsers.registry import find_parser
 
 SAMPLE, _SAMPLE_TEXT = "wikipedia-sample-counts", "wikipedia-sample"
 MILLIONS = 40  # of words, as the sample has
+USUAL_CORPUS = f"wikipedia-{MILLIONS}m"
 _COUNTED_HERE = re.compile(r"wikipedia(?:-([a-z]{2,3}|sample))?-([1-9]\d*)m")
 _MINUTES_PER_MILLION = 3
 _SPACY = ParserSpec(name="spacy")
@@ -27,7 +28,7 @@ def named_corpus(name: str | None, language: str, finder: Finder, needs_contexts
     """`needs_contexts` is what to call a model for which the dependency counts are not enough."""
     if name is None and not needs_contexts:
         return default_corpus(language, finder)
-    found = _COUNTED_HERE.fullmatch(name := name or f"wikipedia-{MILLIONS}m")
+    found = _COUNTED_HERE.fullmatch(name := name or USUAL_CORPUS)
     if found and (finder.saved or not finder.path(name).exists()):
         source = found[1] or _source(language, int(found[2]), finder)
         return _counted(source, int(found[2]), finder, needs_contexts=bool(needs_contexts))

@@ -17,11 +17,11 @@ from scipy import sparse
 from icds_core.base.arrays import Arrays, Ints, offsets_of, runs_of
 from icds_core.base.executor import Executor, Job
 from icds_core.base.store import Store, Stored, digest
-from icds_core.corpus.contexts import AS_NOUN, PHRASE, PHRASES, READING, WINDOWS, as_lists
+from icds_core.corpus.contexts import AS_NOUN, AS_WRITTEN, PHRASE, PHRASES, READING, WINDOWS, as_lists
 from icds_core.corpus.folder import LEMMAS_FILE, LEXICAL, PHRASES_FILE, WINDOWS_FILE, CountingRules
 
 STAGE = "corpus-windows"
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 MOST_WORDS, MOST_PHRASES = 100_000, 1_000_000  # the commonest
 LEAST_OCCURRENCES = 3  # of a phrase
 OCCURRENCES_PER_MERGE = 4_000_000
@@ -175,7 +175,7 @@ def _merge(store: Store, opened: tuple[_Chosen, list[Arrays]], rows: tuple[str, 
     spelled = np.hstack(
         [each["spelled"][:, slice(*np.searchsorted(each["spelled"][0], (start, stop)))] for each in shards]
     )
-    phrases = _described(pl.DataFrame(spelled, ["row", "first", "last", "count"], orient="col"), chosen)
+    phrases = _described(pl.DataFrame(dict(zip(("row", "first", "last", "count"), spelled, strict=True))), chosen)
     with store.put(STAGE, key) as stored:
         for name, table, places, schema in (
             (WINDOWS_FILE, words, np.arange(words.height), WINDOWS),
@@ -189,7 +189,11 @@ def _merge(store: Store, opened: tuple[_Chosen, list[Arrays]], rows: tuple[str, 
 def _described(spelled: pl.DataFrame, chosen: _Chosen) -> pl.DataFrame:
     """Each row that occurs often enough, with its words and the way in which it is mostly written."""
     spelled = spelled.group_by("row", "first", "last").sum().sort("row", -pl.col("count"), "first", "last")
-    rows = spelled.group_by("row", maintain_order=True).agg(pl.col("first", "last").first(), pl.col("count").sum())
+    is_name = chosen.lemmas["pos"] == "PROPN"
+    spelled = spelled.with_columns(
+        as_name=pl.col("count") * (is_name.gather(spelled["first"]) | is_name.gather(spelled["last"]))
+    )
+    rows = spelled.group_by("row", maintain_order=True).agg(pl.first("first", "last"), pl.sum("count", "as_name"))
     rows = rows.filter(pl.col("count") >= LEAST_OCCURRENCES)
     numbers, is_head_first = np.divmod(rows["row"].to_numpy() - chosen.words.height, 2)
     phrases, forms = chosen.phrases[numbers], chosen.lemmas["form"]
@@ -200,8 +204,7 @@ def _described(spelled: pl.DataFrame, chosen: _Chosen) -> pl.DataFrame:
     written = pl.concat_str(
         forms.gather(rows["first"]), between, forms.gather(rows["last"]), separator=" ", ignore_nulls=True
     )
-    lemmas = pl.when("is_head_first").then(pl.format("{} {}", "head", "dependent"))
-    lemmas = lemmas.otherwise(pl.format("{} {}", "dependent", "head"))  # type: ignore[assignment]
+    lemmas = pl.format("{} {}", AS_WRITTEN["first"], AS_WRITTEN["last"])
     return rows.with_columns(text=pl.when(_IS_VERBAL).then(lemmas).otherwise(written))
 
 

@@ -58,6 +58,8 @@ class DatasetSpec(Named):
     optional: bool = False
     language: Language | None = None
     metric: str | None = None  # its main one
+    seen_in: str | None = None  # a corpus. Of a list of idioms, only those are kept that it has `min_count` times
+    min_count: PositiveInt | None = None
 
 
 @dataclass(frozen=True)

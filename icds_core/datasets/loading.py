@@ -14,13 +14,16 @@ from icds_core.base.executor import Job
 from icds_core.base.files import is_compressed, looks_like_path
 from icds_core.base.progress import log, progress
 from icds_core.base.settings import Settings, as_list, validate
-from icds_core.base.store import Store, Stored, digest, package_versions
+from icds_core.base.store import Store, Stored, digest, package_versions, source_checksum
 from icds_core.base.tables import binary_format
 from icds_core.catalog.entries import MANY_LANGUAGES, OWN, WIKIPEDIA, Catalog, Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, NotFetchedError
+from icds_core.corpus.contexts import Contexts
+from icds_core.corpus.folder import Corpus
+from icds_core.corpus.names import named_corpus
 from icds_core.datasets.columns import NAMES
-from icds_core.datasets.dataset import CHOICE, DIRECTION, Dataset, DatasetFacts
+from icds_core.datasets.dataset import CHOICE, DIRECTION, Dataset, DatasetFacts, make_items
 from icds_core.datasets.formats import FORMATS, MEAN, DatasetFormat, DatasetInputs, DatasetSpec
 from icds_core.datasets.pairs import PairOptions
 from icds_core.datasets.questions import CHOICE_ROLES
@@ -51,6 +54,7 @@ class DatasetSource:
     metric: str | None = None  # its main one, if not that of its task
     is_checked: bool = False  # a built-in entry as it stands, whose reading is known to be right
     is_scored: bool = False  # so its gold scores must be beyond doubt
+    seen: tuple[Corpus, int] | None = None  # how often a corpus must have each of its phrases
     _facts: DatasetFacts | None = None
     _data: Dataset | None = None
     _drivers_key: str | None = None
@@ -73,6 +77,7 @@ class DatasetSource:
             f"{role} {part.name}": f"{at} {part.key}" for role in self.lists for at, part in enumerate(self.lists[role])
         }
         options = self.options.model_dump(exclude={*self.format.inputs, *self.lists})
+        parts |= {"seen": digest(self.seen[0].id, self.seen[1], source_checksum(Contexts))} if self.seen else {}
         return digest(STAGE_VERSION, package_versions("fastexcel", "wordfreq"), self.format_name, options, files, parts)
 
     @property
@@ -91,7 +96,7 @@ class DatasetSource:
 
     @property
     def is_pending(self) -> bool:
-        return any(resource.is_pending for resource in self.resources)
+        return any(each.is_pending for each in (*self.resources, *([self.seen[0].counts] if self.seen else [])))
 
     @property
     def is_read(self) -> bool:
@@ -179,7 +184,7 @@ class DatasetSource:
         for name in dict.fromkeys(fetched):
             if name in self.catalog.listed:
                 self.catalog.listed[name].warn_of_licence()
-        dataset = self._make()
+        dataset = _seen_phrases(self._make(), self.name, *self.seen) if self.seen else self._make()
         with self.store.put(STAGE, self.key) as draft:
             dataset.items.write_parquet(draft.folder / "items.parquet", compression="lz4", statistics=False)
             np.save(draft.folder / "pairs.npy", dataset.pairs)
@@ -226,6 +231,14 @@ class DatasetSource:
             return self.format.read(inputs, self.options)
         with progress(f"Building {self.name}", None, "datasets"):
             return self.format.read(inputs, self.options)
+
+
+def _seen_phrases(dataset: Dataset, name: str, corpus: Corpus, min_count: int) -> Dataset:
+    if dataset.task != IDIOM:
+        raise IcdsError(f"{name}: `seen_in` picks among idioms, and this is no list of them.")
+    items = dataset.items
+    counts = Contexts(corpus).counts((items["text_a"] + " " + items["text_b"]).to_list())
+    return replace(dataset, items=make_items(name, **items.filter(counts >= min_count).to_dict()))
 
 
 def _guessed_pairs(resources: Iterable[Resource]) -> int:
@@ -289,6 +302,14 @@ def find_specified(spec: DatasetSpec, finder: Finder, depth: int = 0) -> Dataset
     source = find_dataset(spec.name, spec.model_extra or {}, finder, depth)
     if source.averaged and spec.metric not in (None, source.metric):
         source.name += f"(metric={spec.metric})"
+    if spec.seen_in:
+        source.seen = (
+            named_corpus(spec.seen_in, spec.language or source.language or "en", finder, "`seen_in`"),
+            spec.min_count or 5,
+        )
+        source.name += f"(seen_in={source.seen[0].name}, min_count={source.seen[1]})"
+    elif spec.min_count:
+        raise IcdsError(f"Dataset '{spec.name}': `min_count` needs the corpus that it is `seen_in`.")
     is_taken = spec.label != spec.name and spec.label in finder.catalog.listed
     label = f"{spec.label}{OWN}" if is_taken else spec.label  # so that it cannot pass for the catalog's
     source.name, source.metric = label or source.name, spec.metric or source.metric

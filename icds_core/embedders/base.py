@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.algebra.similarity import Similarity
-from icds_core.base.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints, offsets_of, places_in
 from icds_core.base.errors import IcdsError, ImpossibleError, UnavailableError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.hardware import network
@@ -21,6 +21,7 @@ from icds_core.catalog.entries import Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
 from icds_core.catalog.hub import GatedError, is_commit
+from icds_core.corpus.folder import Corpus
 from icds_core.embedders.view import Lowercase, Unknown, View, WordEncoder, WordVectors
 from icds_core.preferences.spaces import Rows
 from icds_core.syntax.texts import FindTexts, TextFeatures, Texts
@@ -35,10 +36,11 @@ class TextColumns:
     offsets: Ints
     width: int
 
-    def spread(self, vectors: Floats) -> Rows:
-        """The texts' composed vectors, back in the whole space."""
-        used = np.arange(vectors.shape[1]) < np.diff(self.offsets)[:, None]
-        parts = vectors[used].astype(np.float64), self.columns, self.offsets
+    def spread(self, vectors: Floats, texts: Ints | slice = slice(None)) -> Rows:
+        """Vectors of the texts, or each of one of these texts, back in the whole space."""
+        starts, stops = self.offsets[:-1][texts], self.offsets[1:][texts]
+        values = vectors[np.arange(vectors.shape[1]) < (stops - starts)[:, None]].astype(np.float64)
+        parts = values, self.columns[places_in(starts, stops)], offsets_of(stops - starts)
         return sparse.csr_array(parts, (len(vectors), self.width))
 
 
@@ -129,6 +131,7 @@ class EmbedderOptions(Settings):
     """Those of every embedder."""
 
     empty_texts: Literal["zero", "drop"] = "zero"
+    corpus: str | None = None  # of its own counts, and of any composition or similarity that learns from one
 
 
 class WordOptions(EmbedderOptions):
@@ -229,6 +232,11 @@ class Model:
         """What a run's record credits, beside its own `resource`."""
         return []
 
+    @property
+    def counted_from(self) -> Corpus | None:
+        """The corpus of its vectors, if they are made from counts."""
+        return None
+
     def options(self, view: View) -> dict[str, Any]:
         """For the tables' `options`, beside the view's own."""
         return {}
@@ -270,6 +278,7 @@ class Embedder:
     view: View
     composition: str | None = None  # its own, where none is named
     pooling: str | None = None  # likewise, unless the other settings speak of word vectors
+    is_word_space: bool = False  # it is read as `plain`, unless the other settings speak of preferences
     # The registry fills in the rest.
     drop_empty: bool = False
     stop_list: Resource | None = None

@@ -19,7 +19,7 @@ from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
 from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, WordOptions, sparse_word_vectors
 from icds_core.embedders.view import View, WordEncoder, WordVectors, is_punctuation
-from icds_core.syntax.texts import DEFAULT_TEXT, TextFeatures, Texts
+from icds_core.syntax.texts import DEFAULT_TEXT, FIT, TextFeatures, Texts
 from icds_core.syntax.trees import Words
 
 _OF_BAGS = {"overlap": "max", "tfidf": "sum"}  # whether a word occurs, and how often
@@ -137,7 +137,8 @@ class Surface(Model):
 
     def similarities(self, texts: TextFeatures) -> list[Similarity]:
         """How near the two numbers are; and, where the task has a side, every way in which they could give it away."""
-        sided = ("a_minus_b", "b_minus_a") if texts.is_ordered else ("b", "minus_b") if texts.has_candidates else ()
+        has_side = texts.has_candidates or texts.task == FIT
+        sided = ("a_minus_b", "b_minus_a") if texts.is_ordered else ("b", "minus_b") if has_side else ()
         return [Similarity(name) for name in ("euclidean", *sided)]
 
 

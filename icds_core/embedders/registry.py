@@ -110,7 +110,10 @@ def _settled_options(options: EmbedderOptions, found: Embedder, corpus: str | No
     """With what the model and the language made of those that were left open."""
     view, settled = found.view, {name: getattr(options, name) for name in type(options).model_fields}
     shown = found.model.options(view)
-    usual = {"corpus": corpus or shown.get("corpus"), "documents": as_list(shown.get("documents"))}
+    usual = {
+        "corpus": shown.get("corpus") and (corpus or shown["corpus"]),
+        "documents": as_list(shown.get("documents")),
+    }
     usual |= {"layer": view.layers, "words": view.words, "lowercase": view.lowercase, "unknown": view.unknown}
     usual |= dict(view.preferences or ())
     settled |= {name: usual.get(name) for name, value in settled.items() if value is None}

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 WordPooling = Literal["pieces", "first", "mean", "alone"]
 Precision = Literal["float32", "float16", "bfloat16", "int8"]
-Context = Literal["none", "l2r", "r2l", "both"]
+PLAIN = "plain"  # as a `context`: the vectors of a word space as they stand, as any table gives its own
+Context = Literal["plain", "none", "l2r", "r2l", "both"]
 Unknown = Literal["auto", "skip", "zero", "subwords"]
 Lowercase = bool | Literal["auto", "fallback"]
 
@@ -47,6 +48,15 @@ class View:
     def reads_roles(self) -> bool:
         """Whether the 2021 method composes it from a phrase's roles."""
         return self.preferences is not None and self.context is None
+
+    @property
+    def needs_parses(self) -> bool:
+        return self.context not in (None, PLAIN)
+
+    @property
+    def reads_links(self) -> bool:
+        """Whether a preference model puts each word in the context of its dependencies."""
+        return self.needs_parses and self.context != "none"
 
     @property
     def identity(self) -> dict[str, Any]:

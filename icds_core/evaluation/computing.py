@@ -31,15 +31,21 @@ from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.predicting import Predicted, predict, store_rivals
 from icds_core.evaluation.scoring import Scored, required_scores, score_cell, score_mean, scores_key, stored_scores
 from icds_core.evaluation.shards import CutKey, StoredShards
+from icds_core.preferences.selection import prepare
 from icds_core.stats.intervals import RESAMPLES
 from icds_core.stats.summary import resampled_scores
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
+from icds_core.systems import learning
 from icds_core.systems.batch import parse_work
+from icds_core.systems.learning import learning_key, tell_of_fit
+from icds_core.systems.pipeline import Pipeline
+from icds_core.systems.recipe import Recipe
 from icds_core.transforms.fitting import Fit, fits_of, fitting_work, merging_work
 
 STAGE, _PARTS = "predictions", "resamples"  # of large cells
 PAIRS_PER_JOB = 100_000  # of scoring, over all its cells
 CELLS_PER_JOB = 8  # of resampling. They share the drawing, which takes as long as a cell
+_CORPUS_BYTES = 2 * 2**30  # of a worker that holds a corpus's words and phrases as vectors
 MOST_PARTS = 16  # of the resamples. Each sorts its cells' predictions again
 
 Shards = Mapping[CutKey, StoredShards]
@@ -129,11 +135,38 @@ class Computation:
         for model, cells in _by_model(self._cells).items():
             try:
                 model.prepare(list(dict.fromkeys(cell.embedder for cell in cells)), self._store, self._executor)
+                prepare((each for cell in cells for each in cell.indexes), self._store, self._executor)
             except IcdsError as error:
                 self._fail(model, error)
         for work_of in (fitting_work, merging_work):
             works = {model: work_of(model, _fits(jobs), self._store) for model, jobs in self._jobs().items()}
             self._executor.map_all(works, self._fail)
+        self._executor.map_all({model: self._learning_work(model) for model in self._jobs()}, self._fail)
+        for model in self._jobs():
+            for recipe in self._fitted_recipes(model).values():
+                tell_of_fit(model, recipe, self._store)
+
+    def _fitted_recipes(self, model: Model) -> dict[str, Recipe]:
+        recipes = dict.fromkeys(each.recipe for job in self._jobs()[model] for each in job.measurements)
+        return {learning_key(model, each): each for each in recipes if each.composition.is_fitted}
+
+    def _learning_work(self, model: Model) -> Work:
+        """Those that share their observed phrases stand together."""
+        lacking = [
+            each for key, each in self._fitted_recipes(model).items() if not self._store.get(learning.STAGE, key)
+        ]
+        job = Job(
+            f"Fitting compositions of {model.title}",
+            _learn,
+            partial(Pipeline, model, self._store),
+            unit="fits",
+            memory_bytes=model.memory_bytes + _CORPUS_BYTES,
+            uses_gpu=model.uses_gpu,
+            files=lambda recipe: [*model.files, *_files_of(recipe)],
+        )
+        return Work(
+            job, sorted(lacking, key=lambda each: repr((each.corpus and each.corpus.id, each.view, each.transform)))
+        )
 
     def predict(self) -> None:
         """Embeds and composes the texts, and stores what the similarities need of each pair."""
@@ -145,13 +178,15 @@ class Computation:
     def _measuring_work(self, model: Model, jobs: list[MeasureJob]) -> Work:
         # The longest first, so that no worker is left alone with one at the end.
         jobs = sorted(jobs, key=lambda job: -self.shards[job.cut].facts[job.shard].cost)
-        has_language_model = any(map(_language_models, jobs))
+        recipes = [each.recipe for job in jobs for each in job.measurements]
+        has_language_model = any(each.transform and each.transform.language_model for each in recipes)
+        has_corpus = any(each.corpus for each in recipes)
         job = Job(
             f"{model.verb} with {model.title}",
             MeasureWorker.run,
             partial(MeasureWorker, model, self._store),
             unit="texts",
-            memory_bytes=model.memory_bytes + has_language_model * 2 * 2**30,
+            memory_bytes=model.memory_bytes + has_language_model * 2 * 2**30 + has_corpus * _CORPUS_BYTES,
             uses_gpu=model.uses_gpu or has_language_model,
             files=partial(_files, model),
         )
@@ -226,14 +261,22 @@ def _fits(jobs: list[MeasureJob]) -> list[Fit]:
     return [fit for recipe in recipes for fit in fits_of(recipe.transform, recipe.view)]
 
 
+def _learn(pipeline: Pipeline, recipe: Recipe) -> None:
+    pipeline.learner.fit(recipe)
+
+
 def _files(model: Model, job: MeasureJob) -> list[Paths]:
-    plugins = {plugin for each in job.measurements for plugin in each.plugins}
-    return [*model.files, *(paths for plugin in plugins for paths in plugin.files), *_language_models(job)]
+    plugins = {each.similarity.plugin for each in job.measurements if each.similarity and each.similarity.plugin}
+    of_recipes = (paths for recipe in {each.recipe for each in job.measurements} for paths in _files_of(recipe))
+    return list(dict.fromkeys([*model.files, *(paths for plugin in plugins for paths in plugin.files), *of_recipes]))
 
 
-def _language_models(job: MeasureJob) -> set[Paths]:
-    models = {each.recipe.transform.language_model for each in job.measurements if each.recipe.transform}
-    return {(model.path,) for model in models if model}
+def _files_of(recipe: Recipe) -> list[Paths]:
+    """A parser has done its work by then."""
+    plugins = [part.plugin for part in (recipe.transform, recipe.composition) if part and part.plugin]
+    model = recipe.transform and recipe.transform.language_model
+    corpus = recipe.corpus.files if recipe.corpus else []
+    return [*(paths for plugin in plugins for paths in plugin.files), *([(model.path,)] if model else []), *corpus]
 
 
 def _predict(cells: Sequence[Cell], shards: Shards, store: Store) -> Iterator[tuple[Cell, Predicted]]:

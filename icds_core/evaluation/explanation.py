@@ -11,6 +11,7 @@ import polars as pl
 from icds_core.algebra.similarity import Similarity
 from icds_core.algebra.words import WordShares
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Executor
 from icds_core.base.store import LostWorkError, Store, open_store
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
@@ -24,6 +25,7 @@ from icds_core.results.tables import IMPORTED, Results, Row, stored_dataset, sto
 from icds_core.syntax.parsers.base import GivenTrees, ParserSpec, Rules, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.phrases import phrases_in
+from icds_core.syntax.texts import FIT
 from icds_core.syntax.tokens import as_batch, parse_table
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 from icds_core.systems.batch import Batch, parts_of, stored_parses, trees_of
@@ -58,6 +60,9 @@ def explain_pair(row: Row, item_id: int, catalog: Catalog, *, trust_code: bool) 
     if row["composition"] == IMPORTED:
         return Explanation([first, *map(repr, texts), "It was imported, so no more is known of it."])
     system, given = _scored(row, dataset, catalog, trust_code)
+    if system.similarity.task:
+        command = "fit" if system.similarity.task == FIT else "idioms"
+        return Explanation([first, *map(repr, texts), f"`icds corpus {command}` shows the counts that it rests on."])
     if system.similarity.beta == "estimated":
         system = replace(system, similarity=replace(system.similarity, beta=row["beta"] or 0.0))
     texts = list(given.items.select("text_a", "text_b").row(place))
@@ -84,6 +89,14 @@ def _batch(system: System, dataset: Dataset, texts: list[str]) -> Batch:
 def explain_texts(system: System, batch: Batch, shown: list[str], stored: float | None = None) -> Explanation:
     """Of a batch of two texts, which are `shown` with their marks."""
     recipe, similarity, pipeline, shares = system.recipe, system.similarity, system.pipeline, None
+    if recipe.composition.needs_roles:
+        products = next(pipeline.compose(batch, [recipe]))[1].products(np.array([[0, 1]]))
+        result = (
+            _result(similarity, float(similarity.of_products(products)[0])) if similarity.beta != "per_group" else ""
+        )
+        return Explanation(
+            [*map(repr, shown), "IC(a) = {:.4g}, IC(b) = {:.4g}, ⟨a, b⟩ = {:.4g}".format(*products[0]), result]
+        )
     if recipe.view.reads_roles:
         traces, shared = trace_phrases(pipeline.preferences(recipe.view), phrases_in(*batch.trees.values()), recipe)
     elif shares := word_shares(system, batch):
@@ -185,7 +198,7 @@ def _as_read(system: System, dataset: Dataset, language: str, store: Store) -> p
         view = replace(view, layers=(0,), combine=None, words="alone" if view.words == "alone" else "first")
     recipe = replace(recipe, view=view, parser=source, transform=None)
     pipeline = Pipeline(system.embedder.model, store)
-    pipeline.prepare(system.embedder, recipe)
+    pipeline.model.prepare([system.embedder], store, Executor())
     trees = {} if isinstance(source, Rules) else {source.id: _trees(source, dataset, recipe.columns, store)}
     batch, frames = Batch(dataset.bare_texts.to_list(), trees, dataset.targets), []
     for part in parts_of(batch.texts, range(len(batch.texts)), pipeline.encoder.characters_per_batch):

@@ -8,27 +8,31 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from icds_core.algebra.similarity import SimilaritySpec
+from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec
+from icds_core.algebra.similarity import PHRASE_COUNT, Similarity, SimilaritySpec
 from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.progress import log
 from icds_core.base.store import digest, package_versions
 from icds_core.datasets.dataset import Dataset, with_shuffled_words
 from icds_core.datasets.loading import DatasetSource
+from icds_core.embedders.base import Embedder
 from icds_core.evaluation import measuring
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.shards import CutKey
-from icds_core.evaluation.suite import Grid, SuiteSettings
+from icds_core.evaluation.suite import OWN_CONTROLS, WORD_COSINE, Grid, SuiteSettings
 from icds_core.stats.metric import Metric
 from icds_core.stats.summary import main_metric
 from icds_core.syntax.parsers.base import GivenTrees
-from icds_core.syntax.texts import RANDOM_TREES, SHUFFLED, TextFeatures
+from icds_core.syntax.texts import FIT, IDIOM, SHUFFLED, TextFeatures
 from icds_core.systems.recipe import with_control
-from icds_core.systems.resolver import SkippedError
+from icds_core.systems.resolver import SkippedError, has_lone_words
 from icds_core.systems.spec import COSINE, SPEC_FIELDS, SystemSpec
 from icds_core.systems.system import System
 
 Position = tuple[object, ...]  # in a grid, but for the dataset
 _INCLUSION = SimilaritySpec(name="inclusion")  # where the order of a pair matters, which the cosine cannot see
+_OF_TASKS = {FIT: SimilaritySpec(name="smoothed"), IDIOM: SimilaritySpec(name="compositionality")}
+_PREFERENCE = SimilaritySpec(name="preference")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +79,8 @@ class Cell(System):
         """Covers everything that can change the numbers measured for its pairs."""
         own = self.similarity.plugin.key if self.similarity.plugin else None
         aligning = self.similarity.alignment and (self.similarity.identity, package_versions("POT"))
-        return digest(measuring.STAGE_VERSION, self.given_id, self.vectors_key, own or aligning)
+        asking = self.similarity.task and self.similarity.identity
+        return digest(measuring.STAGE_VERSION, self.given_id, self.vectors_key, own or aligning or asking)
 
 
 def as_given(system: System, dataset: Dataset) -> Dataset:
@@ -150,13 +155,14 @@ def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[t
     """Each combination of the grid's values, with their numbers on the axes that it names."""
     axes: dict[str, Any] = {field: list(enumerate(getattr(grid, axis) or ())) for axis, field in SPEC_FIELDS.items()}
     compositions = axes.pop("composition") or [(None, None)]
-    similarities = axes.pop("similarity") or [(0, _INCLUSION if texts.is_ordered else COSINE)]
-    aligning = [each for each in similarities if resolver.similarity(each[1]).alignment]
-    endings = [*product(compositions, [each for each in similarities if each not in aligning])]
-    endings += product([(None, None)], aligning)  # they use no composition
+    named = axes.pop("similarity")
     del axes["embedder"]
     for number, spec in enumerate(each for swept in grid.embedders or () for each in swept.each_layer):
         embedder = resolver.embedder(spec, texts.language)
+        similarities = named or [(0, _usual_similarity(embedder, texts))]
+        aligning = [each for each in similarities if resolver.similarity(each[1]).alignment]
+        endings = [*product(compositions, [each for each in similarities if each not in aligning])]
+        endings += product([(None, None)], aligning)  # they use no composition
         own = (
             [(each.name, SimilaritySpec(name=each.name)) for each in embedder.model.similarities(texts)]
             if embedder
@@ -168,6 +174,12 @@ def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[t
             parts: dict[str, Any] = {field: value for field, (_, value) in chosen.items()}
             position = {field: at for field, (at, _) in chosen.items() if at is not None}
             yield position, SystemSpec.model_construct(**parts, base=resolver.base)
+
+
+def _usual_similarity(embedder: Embedder | None, texts: TextFeatures) -> SimilaritySpec:
+    if texts.task in _OF_TASKS and embedder and has_lone_words(embedder):
+        return _PREFERENCE if texts.task == FIT and embedder.view.preferences else _OF_TASKS[texts.task]
+    return _INCLUSION if texts.is_ordered and texts.task not in _OF_TASKS else COSINE
 
 
 def _used(values: list[_Value], is_order_free: bool) -> list[_Value]:
@@ -198,8 +210,8 @@ def baseline_cells(
 
 
 def scrambled_cells(cells: Iterable[Cell], controls: Collection[str], impossible: Counter[str]) -> Iterator[Cell]:
-    """Each system on shuffled words, and on random trees, wherever that makes it another."""
-    for cell, control in product(cells, [name for name in (SHUFFLED, RANDOM_TREES) if name in controls]):
+    """Each system under each of the controls that are made from it, wherever that makes it another."""
+    for cell, control in product(cells, [name for name in OWN_CONTROLS if name in controls]):
         try:
             found = [_scrambled(part, control) for part in cell.parts or [cell]]
         except ImpossibleError as reason:
@@ -210,6 +222,26 @@ def scrambled_cells(cells: Iterable[Cell], controls: Collection[str], impossible
 
 
 def _scrambled(cell: Cell, control: str) -> Cell | None:
+    if cell.similarity.task or control in (WORD_COSINE, PHRASE_COUNT):
+        return _without_measure(cell, control)
     recipe = with_control(cell.recipe, control, cell.embedder, cell.dataset.features)
     spec = cell.spec and cell.spec.model_copy(update={"control": control})
     return replace(cell, recipe=recipe, spec=spec) if recipe else None
+
+
+def _without_measure(cell: Cell, control: str) -> Cell | None:
+    """The cosine of the two words, or how often the corpus has their phrase."""
+    if not cell.spec or (cell.similarity.task, control) not in (
+        (FIT, WORD_COSINE),
+        (IDIOM, WORD_COSINE),
+        (IDIOM, PHRASE_COUNT),
+    ):
+        return None
+    name, corpus = ("cosine", None) if control == WORD_COSINE else (control, cell.recipe.corpus)
+    recipe = replace(cell.recipe, composition=COMPOSITIONS["sum"], control=control, corpus=corpus, held_out=())
+    parts = {
+        "control": control,
+        "composition": CompositionSpec.model_construct(name="sum"),
+        "similarity": SimilaritySpec(name=name),
+    }
+    return replace(cell, recipe=recipe, similarity=Similarity(name), spec=cell.spec.model_copy(update=parts))

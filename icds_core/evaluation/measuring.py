@@ -1,6 +1,7 @@
 """The worker that embeds a shard's texts, composes them, and keeps only a few numbers for each pair."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -11,14 +12,13 @@ from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import Similarity, sparse_products
 from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, align_pairs
 from icds_core.base.arrays import Floats, Ints
-from icds_core.base.plugins import Plugin
 from icds_core.base.store import Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
 from icds_core.evaluation.shards import CutKey, Shard, StoredShards, pairs_in_batches
 from icds_core.syntax.parsers.base import GivenTrees, TreeSource
 from icds_core.systems.batch import Batch, stored_parses, trees_of
-from icds_core.systems.coverage import COVERAGE
+from icds_core.systems.coverage import COVERAGE, coverage_table
 from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.recipe import Recipe
 from icds_core.transforms.fitting import Fit, fits_of, recall_words
@@ -36,12 +36,6 @@ class Measurement:
     key: str
     recipe: Recipe
     similarity: Similarity | None
-
-    @property
-    def plugins(self) -> list[Plugin]:
-        """Those that run beside the embedder. A parser has done its work by then."""
-        parts = (self.recipe.transform, self.recipe.composition, self.similarity)
-        return [part.plugin for part in parts if part and part.plugin]
 
 
 @dataclass(frozen=True)
@@ -71,8 +65,11 @@ class MeasureWorker:
         shard, batch = self._read(job)
         groups: dict[View | bool, list[Measurement]] = {}
         for each in job.measurements:  # a preference model holds few views at a time
-            view = each.recipe.view
-            groups.setdefault(view if view.reads_roles else view.is_sparse or each.recipe.keeps_words, []).append(each)
+            view, by_pairs = each.recipe.view, each.recipe.view.is_sparse or each.recipe.gives_no_vector
+            if each.similarity and each.similarity.task:
+                self._ask_corpus(each, each.similarity, job, shard, batch.texts)
+            else:
+                groups.setdefault(view if view.reads_roles else by_pairs, []).append(each)
         for kind, measurements in groups.items():
             tally = _Tally(shard, batch, measurements)
             if kind is False:
@@ -81,6 +78,14 @@ class MeasureWorker:
                 self._by_pairs(tally, None if kind is True else PHRASE_PAIRS_AT_A_TIME)
             for each in measurements:
                 self._store(each, tally.values[each.key], tally.coverage[each.recipe])
+
+    def _ask_corpus(
+        self, each: Measurement, similarity: Similarity, job: MeasureJob, shard: Shard, texts: Sequence[str]
+    ) -> None:
+        relations = self._shards(job.cut).relations(job.shard) or [()] * len(shard.pairs)
+        items = [(texts[a], own, texts[b]) for (a, b), own in zip(shard.pairs.tolist(), relations, strict=True)]
+        values = self._pipeline.measure(each.recipe, similarity, items)
+        self._store(each, values[:, None], coverage_table({"tokens": 1}, len(texts)))
 
     def _recall_words(self, job: MeasureJob) -> None:
         pipeline, recipes = self._pipeline, {each.recipe for each in job.measurements}
@@ -114,6 +119,8 @@ class MeasureWorker:
                     elif each.similarity:
                         dense = vectors.toarray()
                         values = each.similarity.of_rows(dense, pairs[:, 0], dense, pairs[:, 1])[:, None]
+                    elif recipe.gives_no_vector:
+                        values = vectors.products(pairs)
                     else:
                         values = sparse_products(vectors, pairs)
                     tally.values[each.key][run] = values

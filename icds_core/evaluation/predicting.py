@@ -99,6 +99,9 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
     dataset, pairs = cell.dataset.data, cell.given.pairs
     gold, counts = dataset.items["gold"].to_numpy(), dict(zip(COVERAGE, coverage.T, strict=True))
     empty = np.logical_or(*counts["empty"][pairs.T])
+    if cell.similarity.task:  # an item that cannot be scored gets the lowest score
+        empty = np.isnan(values[:, 0])
+        values = np.where(empty[:, None], 0 if empty.all() else np.nanmin(values), values)
     dropped = dropped_items(cell, empty)
     collapsed = np.logical_or(*(counts["zero"] > counts["empty"])[pairs.T])
     arrays = {"prediction": np.full(len(gold), np.nan, np.float32), "empty": empty}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from icds_core.algebra.similarity import OF_NORMS, SimilaritySpec
+from icds_core.algebra.similarity import MEASURES, OF_NORMS, SimilaritySpec
 from icds_core.base.errors import IcdsError
 from icds_core.base.folders import absolute_place, address_of
 from icds_core.base.plugins import UntrustedError
@@ -53,7 +53,10 @@ def system_of(row: Row, catalog: Catalog, *, trust_code: bool) -> System:
         resolver = Resolver(Finder(catalog, base, pins=spec.pins, is_stored=True, is_trusted=trust_code))
         if spec.transform and SCORED in as_list(spec.transform.options.get("fit_on") or ""):
             dataset_of(row, resolver)
-        system = resolver.system(spec, _texts_of(row))
+        system = resolver.system(spec, texts := _texts_of(row))
+        if system.recipe.composition.is_fitted and (texts.roles or texts.task):  # its phrases stayed out of the fit
+            dataset_of(row, resolver)
+            system = resolver.system(spec, texts)
         plain = replace(system.recipe, view=replace(system.recipe.view, dotless_i=False))  # as ids once had Turkish
         if row["config_id"] not in (system.config_id, replace(system, recipe=plain).config_id):
             raise IcdsError(_CHANGED)
@@ -67,7 +70,8 @@ def _texts_of(row: Row) -> TextFeatures:
     has_trees, roles = row["parser"] == RELEASED.name, frozenset(ROLES) if row["parser"] == BY_ROLES.name else None
     is_ordered = row["similarity"] in ("a_minus_b", "b_minus_a")
     flags = dict.fromkeys(("has_groups", "has_targets", "has_candidates"), True) | {"is_ordered": is_ordered}
-    return TextFeatures(row["dataset"], row["language"], roles, has_trees, has_trees, **flags)  # type: ignore[arg-type]
+    task = MEASURES.get(row["similarity"])
+    return TextFeatures(row["dataset"], row["language"], roles, has_trees, has_trees, task=task, **flags)  # type: ignore[arg-type]
 
 
 def _in_any_folder(find: Callable[[Path], T], base: Path | None, results: str) -> T:
@@ -134,7 +138,8 @@ def from_results(
     assert spec and scored.resolver
     if spec.control:
         raise IcdsError(f"The configuration {short_id} is the control `{spec.control}`, and no system to use.")
-    if spec.readout != "text" or scored.recipe.composition.needs_preferences:
+    composition = scored.recipe.composition
+    if spec.readout != "text" or composition.needs_preferences or composition.needs_roles or scored.similarity.task:
         raise IcdsError(
             f"The configuration {short_id} rests on roles or a target word, which plain texts lack, so it cannot "
             "encode texts."

@@ -12,6 +12,7 @@ from icds_core.base.store import digest
 from icds_core.catalog.entries import MANY_LANGUAGES
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
+from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import DatasetSource, find_dataset, find_specified
 from icds_core.embedders.registry import EmbedderSpec
@@ -120,6 +121,15 @@ class Resolver(SystemResolver):
         if (dataset := self._by_name.get(f"dataset {name}")) is None:
             raise IcdsError(f"`fit_on: {SCORED}` needs a dataset that is being scored.")
         return texts_of(dataset, language)
+
+    def scored_phrases(self, name: str) -> tuple[str, ...]:
+        dataset = self._by_name.get(f"dataset {name}")
+        return dataset.data.derived(_phrases_of) if dataset and dataset.is_read else ()
+
+
+def _phrases_of(dataset: Dataset) -> tuple[str, ...]:
+    whole = dataset.texts if dataset.roles is not None else dataset.items["text_a"] + " " + dataset.items["text_b"]
+    return tuple(sorted(set(whole)))
 
 
 def _shared_metric(mean: DatasetSource) -> str:

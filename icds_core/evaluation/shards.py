@@ -5,6 +5,7 @@ depends on the number of workers, so finished shards serve any later run.
 """
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from scipy.sparse.csgraph import connected_components
 from icds_core.base.arrays import Ints
 from icds_core.base.store import Store, Stored, digest
 from icds_core.datasets.dataset import Dataset
+from icds_core.syntax.texts import FIT
 
 STAGE = "shards"
 STAGE_VERSION = 3
@@ -172,6 +174,9 @@ class StoredShards:
                 texts = bare[shard.texts]
                 targets = {} if dataset.targets is None else {"targets": dataset.targets[shard.texts]}
                 np.savez(draft.folder / f"{number}.npz", allow_pickle=False, **asdict(shard), **targets)
+                if dataset.task == FIT:
+                    relations = [json.loads(each)["relations"] for each in dataset.items["details"][shard.items]]
+                    (draft.folder / f"{number}.json").write_text(json.dumps(relations))
                 table = texts.to_frame("text")
                 if dataset.trees is not None:
                     table = table.join(
@@ -196,6 +201,13 @@ class StoredShards:
         with np.load(self._stored.file(f"{number}.npz")) as found:
             shard = Shard(found["items"], found["texts"], int(found["held"]), found["pairs"], int(found["held_side"]))
             return shard, found.get("targets")
+
+    def relations(self, number: int) -> list[tuple[str, ...]] | None:
+        """Those of each item of thematic fit."""
+        name = f"{number}.json"
+        return (
+            list(map(tuple, json.loads(self._stored.file(name).read_text()))) if name in self._stored.records else None
+        )
 
     @cached_property
     def places(self) -> dict[str, Ints]:

@@ -67,5 +67,5 @@ def _is_as_written(part: Transform | Composition | Similarity | None, written: s
 def _has_preferences(cell: Cell, name: str) -> bool:
     """What was chosen is what differs from the article's. Without preferences, only a space's own settings count."""
     chosen, options = PRESETS[name].items() - PRESETS[f"{name}-2021"].items(), json.loads(cell.settings["options"])
-    is_used = cell.recipe.composition.needs_preferences or options.get("context", "none") != "none"
+    is_used = cell.recipe.composition.needs_preferences or cell.recipe.view.reads_links
     return (is_used or "association" in options) and all(options.get(key) == value for key, value in chosen)

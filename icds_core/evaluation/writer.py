@@ -55,6 +55,7 @@ class RunRecord:
         stop_lists = filter(None, (cell.embedder.stop_list for cell in plan.every_cell))
         resources = [*(resource for dataset in plan.datasets for resource in dataset.resources), *stop_lists]
         resources += [resource for model in plan.models for resource in model.data]
+        resources += [cell.recipe.corpus.counts for cell in plan.every_cell if cell.recipe.corpus]
         for each in plan.fitted_on:
             resources += each.resources if isinstance(each, Texts) else filter(None, [each.resource])
         models = [

@@ -20,7 +20,7 @@ from icds_core.syntax.spelling import has_dotless_i
 from icds_core.syntax.tokens import LEMMA, for_lower_casing, tokens_of
 from icds_core.syntax.trees import Words
 
-_UNIVERSAL_TAGS = [*LEXICAL, *"ADP AUX CCONJ DET INTJ NUM PART PRON PUNCT SCONJ SYM X".split()]
+UNIVERSAL_TAGS = [*LEXICAL, *"ADP AUX CCONJ DET INTJ NUM PART PRON PUNCT SCONJ SYM X".split()]
 _NOUNS = ("NOUN", "PROPN")
 _RELATIVE_PRONOUNS = ("that", "which", "who", "whom")
 _RELATIVE_CLAUSES = ("relcl", "acl:relcl")
@@ -40,7 +40,7 @@ class Linked:
 def link_words(parses: pl.DataFrame, language: str | None = None) -> tuple[Words, Linked]:
     """In "a tree that shades the house", the tree is taken for the subject of "shades"."""
     words, tokens = tokens_of(parses)
-    if tokens.height and not tokens["pos"].is_in(_UNIVERSAL_TAGS).any():
+    if tokens.height and not tokens["pos"].is_in(UNIVERSAL_TAGS).any():
         raise IcdsError("A preference model needs each word's universal part-of-speech tag, and the trees have none.")
     tokens = for_lower_casing(tokens, dotless_i=has_dotless_i(language))
     up, relation, lexical = pl.col("up"), pl.col("relation"), pl.col("pos").is_in(LEXICAL).fill_null(False)

@@ -49,17 +49,6 @@ def slots_of(slots: Slots, words: Ints, relations: Sequence[str], side: str | No
     return found[np.argsort(-slots.totals[found], kind="stable")]
 
 
-def describe_slots(slots: Slots, numbers: Ints) -> pl.DataFrame:
-    """Slots as `word`, `pos`, `relation` and `side`."""
-    words, relations, sides = slots.parts(numbers)
-    return slots.words[words].select(
-        word="lemma",
-        pos="pos",
-        relation=pl.Series(slots.relations).gather(relations),
-        side=pl.Series(SIDES).gather(sides),
-    )
-
-
 @dataclass(frozen=True)
 class Inspector:
     preferences: Preferences
@@ -88,8 +77,8 @@ class Inspector:
         vector = unit(vector)
         places = np.argsort(-vector.data, kind="stable")[:top]
         names = [
-            f"{relation} of {word}/{pos}" if side == "head" else f"has {relation} {word}/{pos}"
-            for word, pos, relation, side in describe_slots(self.preferences.slots, vector.indices[places]).rows()
+            {"head": f"{relation} of", "dependent": f"has {relation}", None: "near"}[side] + f" {word}/{pos}"
+            for word, pos, relation, side in self.preferences.space.contexts(vector.indices[places]).rows()
         ]
         return list(zip(names, vector.data[places].tolist(), strict=True))
 
@@ -114,7 +103,9 @@ class Inspector:
         for start in range(0, len(slots), _SLOTS_AT_A_TIME):
             part = slots[start : start + _SLOTS_AT_A_TIME]
             values = self.preference(part).tocoo()
-            table = describe_slots(index, part)[values.row].with_columns(dimension=values.col, value=values.data)
+            table = index.describe(part)[values.row].with_columns(dimension=values.col, value=values.data)
             if isinstance(self.preferences.space, ExplicitSpace):
-                table = table.hstack(describe_slots(index, values.col).select(pl.all().name.prefix("context_")))
+                table = table.hstack(
+                    self.preferences.space.contexts(values.col).select(pl.all().name.prefix("context_"))
+                )
             yield pl.concat([EXPORT.to_frame(), table], how="diagonal_relaxed")

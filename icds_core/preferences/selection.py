@@ -9,17 +9,20 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, runs_of
-from icds_core.base.executor import Executor, Job, local_path
+from icds_core.base.executor import Executor, Job, Paths, local_path
 from icds_core.base.progress import log
-from icds_core.base.store import Store, digest
+from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.fetch import Resource
+from icds_core.corpus.contexts import Contexts
 from icds_core.corpus.folder import Corpus
 from icds_core.preferences.settings import PreferenceOptions, at_most
-from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING, Entries, Slots, write_index
+from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING, Entries, Slots, add_forms_and_events, write_index
 from icds_core.preferences.spaces import (
     VALUES_AT_A_TIME,
+    ByLemma,
     DenseSpace,
     ExplicitSpace,
+    LemmaTable,
     Rows,
     Space,
     association,
@@ -28,10 +31,11 @@ from icds_core.preferences.spaces import (
     weighted_sums,
     write_explicit_space,
 )
+from icds_core.preferences.windows import Reduced, WindowSpace, write_reduction, write_window_space
 from icds_core.syntax.labels import plain_relations
 from icds_core.vectors.table import open_table
 
-INDEX_STAGE, SPACE_STAGE = "slots", "spaces"
+INDEX_STAGE, SPACE_STAGE, SVD_STAGE = "slots", "spaces", "reduced-spaces"
 STAGE_VERSION = 2
 _SMALLEST_ROW = 50  # values, whose memory two arrays take however short they are
 
@@ -81,17 +85,22 @@ class Preferences:
         """What each verb expects through `relation`, once it has the other word through `other_relation`.
 
         For the object of "coach run": the nouns that are objects both of `run` and of some verb that `coach` is the
-        subject of. With `in_context: weighted`, each counts by how strongly `coach`'s verbs select it.
+        subject of. With `in_context: weighted`, each counts by how strongly `coach`'s verbs select it. With `events`,
+        it counts by the share of its uses as the object of `run` in which `coach` was the subject.
         """
         slots, parts, order = self.slots.find(verbs, relation, HEAD), [], np.argsort(others, kind="stable")
+        is_counted = self.options.in_context == "events" and {relation, other_relation} == {"nsubj", "obj"}
         for alike in np.split(order, np.flatnonzero(np.diff(others[order])) + 1):
-            entries = self.slots.entries(slots[alike])
-            support = self._support(others[alike[0]], other_relation, relation, entries.fillers)
-            parts.append(
-                self._chosen(
-                    slots[alike], entries, support if self.options.in_context == "weighted" else np.sign(support)
+            entries, other = self.slots.entries(slots[alike]), others[alike[0]]
+            factors: Floats
+            if is_counted:
+                factors = (
+                    self.slots.events(verbs[alike][entries.owner], relation, entries.fillers, other) / entries.counts
                 )
-            )
+            else:
+                support = self._support(other, other_relation, relation, entries.fillers)
+                factors = support if self.options.in_context == "weighted" else np.sign(support)
+            parts.append(self._chosen(slots[alike], entries, factors))
         return sparse.vstack(parts, format="csr")[np.argsort(order)]
 
     @cached_property
@@ -139,15 +148,12 @@ class PreferenceModel:
     corpus: Corpus
     table: Resource | None  # the dense space's; None for the explicit space
     options: PreferenceOptions
+    has_windows: bool = False  # as its contexts, in place of dependencies
 
     @property
     def described(self) -> dict[str, Any]:
         """As the result tables record it."""
-        sources = {
-            "corpus": self.corpus.name,
-            "corpus_words": self.corpus.words,
-            "vectors": self.table and self.table.name,
-        }
+        sources = self.corpus.described | {"vectors": self.table and self.table.name}
         return {name: value for name, value in (sources | self.options.model_dump()).items() if value is not None}
 
     @property
@@ -161,50 +167,76 @@ class PreferenceModel:
 
     @property
     def index_key(self) -> str:
-        return digest(STAGE_VERSION, self.corpus.counts.checksum, self.floors, plain_relations(self.corpus.language))
+        return digest(STAGE_VERSION, self.corpus.id, self.floors, plain_relations(self.corpus.language))
 
     @property
     def space_key(self) -> str:
-        return digest(self.index_key, self.weighting)
+        return digest(self.index_key, self.weighting, self.has_windows)
+
+    @property
+    def svd_key(self) -> str:
+        return digest(self.space_key, self.options.svd, package_versions("scikit-learn"))
 
     def slots(self, store: Store) -> Slots:
         stored = store.require(INDEX_STAGE, self.index_key)
         relations, total = stored.facts["relations"], stored.facts["total"]
         return Slots(self.corpus.name, stored.folder, relations, total, self.corpus.language)
 
+    def sparse_space(self, store: Store) -> ExplicitSpace:
+        folder = store.require(SPACE_STAGE, self.space_key).folder
+        return (WindowSpace if self.has_windows else ExplicitSpace)(self.slots(store), folder)
+
     def open(self, store: Store) -> Preferences:
         """After `prepare`."""
-        slots = self.slots(store)
+        table: LemmaTable
         if self.table:
-            dense = DenseSpace(slots, open_table(self.table, store), self.options.preference_length or 1)
-            return Preferences(slots, dense, self.options)
-        return Preferences(slots, ExplicitSpace(slots, store.require(SPACE_STAGE, self.space_key).folder), self.options)
+            slots, table = self.slots(store), ByLemma(open_table(self.table, store))
+        elif self.options.svd:
+            table = Reduced(space := self.sparse_space(store), store.require(SVD_STAGE, self.svd_key).folder)
+            slots = space.slots
+        else:
+            return Preferences((space := self.sparse_space(store)).slots, space, self.options)
+        return Preferences(slots, DenseSpace(slots, table, self.options.preference_length or 1), self.options)
 
 
 def _write_index(store: Store, model: PreferenceModel) -> None:
     with store.put(INDEX_STAGE, model.index_key) as stored:
         counts = local_path(model.corpus.counts.path)
         stored.facts = write_index(counts, stored.folder, model.corpus.language, **model.floors)
+        if model.corpus.parts:
+            add_forms_and_events(Contexts(model.corpus), stored.folder)
 
 
 def _write_space(store: Store, model: PreferenceModel) -> None:
     with store.put(SPACE_STAGE, model.space_key) as stored:
-        write_explicit_space(model.slots(store), stored.folder, **model.weighting)
+        if model.has_windows:
+            write_window_space(model.slots(store), Contexts(model.corpus), stored.folder, model.weighting)
+        else:
+            write_explicit_space(model.slots(store), stored.folder, **model.weighting)
+
+
+def _write_reduction(store: Store, model: PreferenceModel) -> None:
+    with store.put(SVD_STAGE, model.svd_key) as stored:
+        write_reduction(model.sparse_space(store), stored.folder, model.options.svd or 0)
+
+
+def _files(model: PreferenceModel) -> list[Paths]:
+    return [(model.corpus.counts.path,), *model.corpus.files]
 
 
 def prepare(models: Iterable[PreferenceModel], store: Store, executor: Executor) -> None:
     """Builds the indexes and spaces that the store lacks."""
-    models, job = list(models), partial(Job, unit="settings", memory_bytes=3 * 2**30)
+    models, job = list(models), partial(Job, unit="settings", memory_bytes=3 * 2**30, files=_files)
     indexes = {model.index_key: model for model in models}
-    spaces = {model.space_key: model for model in models if model.table is None}
-    executor.map(
-        job("Indexing the counts", partial(_write_index, store), files=lambda model: [(model.corpus.counts.path,)]),
-        [model for key, model in indexes.items() if store.get(INDEX_STAGE, key) is None],
-    )
-    executor.map(
-        job("Building the explicit space", partial(_write_space, store)),
-        [model for key, model in spaces.items() if store.get(SPACE_STAGE, key) is None],
-    )
+    spaces = {model.space_key: model for model in models if model.options.association}
+    reductions = {model.svd_key: model for model in models if model.options.svd}
+    for name, write, stage, wanted in (
+        ("Indexing the counts", _write_index, INDEX_STAGE, indexes),
+        ("Building the word space", _write_space, SPACE_STAGE, spaces),
+        ("Reducing the word space", _write_reduction, SVD_STAGE, reductions),
+    ):
+        lacking = [model for key, model in wanted.items() if store.get(stage, key) is None]
+        executor.map(job(name, partial(write, store)), lacking)
     for key, model in indexes.items():
         for what, count in store.require(INDEX_STAGE, key).facts["left_out"].items():
             report = log.warning if what.startswith("rows") else log.info  # a floor is the user's own choice

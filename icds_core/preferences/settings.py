@@ -30,13 +30,16 @@ class PreferenceOptions(Settings):
     association: Association | None = None
     contexts: Limit | None = None
     dimensions: Limit | None = None
+    svd: Annotated[Floor, Field(le=2_000)] | None = None  # the dimensions that a sparse space is reduced to
     fillers: Limit | None = None
     filler_weights: Literal["equal", "log_likelihood", "ppmi", "count"] | None = None
     unit_fillers: StrictBool | None = None
-    in_context: Literal["shared", "weighted"] | None = None
+    in_context: Literal["shared", "weighted", "events"] | None = None
     preference_length: Annotated[float, Field(gt=0)] | None = None
 
 
+USUAL_SVD = 300  # for what needs dense vectors
+WINDOW = "window"
 _NO_FLOORS = {"min_word": 1, "min_triple": 1}
 _EVERY_FILLER = {"fillers": "all", "filler_weights": "equal", "unit_fillers": False, "in_context": "shared"}
 
@@ -70,3 +73,4 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "dense-2021": {"preference_length": 1.0, **_NO_FLOORS, **_EVERY_FILLER},
 }
+PRESETS[WINDOW] = PRESETS["explicit"] | {"contexts": "all", "dimensions": 2_000}

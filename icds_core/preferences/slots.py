@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from icds_core.base.arrays import Ints, places_in, runs_of
 from icds_core.base.errors import IcdsError
+from icds_core.corpus.contexts import Contexts
 from icds_core.corpus.folder import LEXICAL, batches_of
 from icds_core.syntax.labels import with_plain_prepositions
 from icds_core.syntax.spelling import fold_case, has_dotless_i
@@ -26,7 +27,7 @@ HEAD, DEPENDENT = 0, 1  # the side that a slot's own word is on
 SIDES = ("head", "dependent")
 MISSING = -1
 
-WORDS_FILE = "words.parquet"
+WORDS_FILE, FORMS_FILE, EVENTS_FILE = "words.parquet", "forms.parquet", "events.parquet"
 KEYS, ENDS, TOTALS, FILLERS, COUNTS = "keys.int64", "ends.int64", "totals.int64", "fillers.int32", "counts.int64"
 ENTRIES_PER_PART = 4_000_000
 _read = partial(pl.read_parquet, glob=False)
@@ -107,6 +108,29 @@ class Slots:
         proper = search([f"{lemma}/{pos.replace('NOUN', 'PROPN')}" for lemma, pos in words])
         return np.where(found == MISSING, proper, found)
 
+    @cached_property
+    def _forms(self) -> pl.DataFrame:
+        """The commonest reading of each form. Counts that come without their forms know only lemmas."""
+        lemmas = self.words.sort("total", descending=True, maintain_order=True).select("lemma", "pos", form="lemma")
+        written = [_read(file).select(lemmas.columns)] if (file := self.folder / FORMS_FILE).exists() else []
+        return pl.concat([*written, lemmas]).unique("form", keep="first")
+
+    def readings(self, forms: Sequence[str]) -> list[Lemma]:
+        """Of words that no parser has labelled. One that the corpus lacks is taken for a noun."""
+        folded = pl.DataFrame({"form": list(map(self.as_lemma, forms))}, {"form": pl.String})
+        found = folded.join(self._forms, "form", "left", maintain_order="left")
+        return found.select(pl.coalesce("lemma", "form"), pl.col("pos").fill_null("NOUN")).rows()
+
+    @cached_property
+    def _events(self) -> pl.DataFrame:
+        return _read(self.folder / EVENTS_FILE)
+
+    def events(self, verbs: Ints, relation: str, fillers: Ints, other: int) -> Ints:
+        """How often each verb has its filler as `nsubj` or `obj`, in a clause whose other argument is `other`."""
+        events = self._events.filter(pl.col("obj" if relation == "nsubj" else "nsubj") == other)
+        asked = pl.DataFrame({"verb": verbs, relation: fillers})
+        return asked.join(events, asked.columns, "left", maintain_order="left")["count"].fill_null(0).to_numpy()
+
     def of(self, words: Ints, relations: Ints | int, sides: Ints | int) -> Ints:
         """The slot of each word, relation and side, by their numbers; or `MISSING`."""
         keys = slot_key(np.asarray(words, np.int64), relations, sides, len(self.relations))
@@ -121,6 +145,12 @@ class Slots:
         """The word, relation and side of each slot."""
         rest, sides = np.divmod(self.keys[slots], 2)
         return *np.divmod(rest, len(self.relations)), sides
+
+    def describe(self, slots: Ints) -> pl.DataFrame:
+        """As `word`, `pos`, `relation` and `side`."""
+        words, relations, sides = self.parts(slots)
+        names = {"relation": pl.Series(self.relations).gather(relations), "side": pl.Series(SIDES).gather(sides)}
+        return self.words[words].select(word="lemma", pos="pos", **names)
 
     def sizes(self, slots: Ints) -> Ints:
         """How many fillers each has."""
@@ -154,6 +184,17 @@ def write_index(counts: Path, folder: Path, language: str | None, *, min_word: i
         for entries in _in_runs_of_words(map(_read, batches), words, relations, scratch):
             written += _append_slots(entries, words.height, folder, written, min_triple)
     return {"relations": relations, "total": total, "left_out": +left_out}
+
+
+def add_forms_and_events(contexts: Contexts, folder: Path) -> None:
+    """To an index that `write_index` has made."""
+    contexts.lemmas.unique("form", keep="first", maintain_order=True).write_parquet(folder / FORMS_FILE)
+    names = _read(folder / WORDS_FILE)["name"]
+    words = {"verb": pl.col("verb") + "/VERB", "nsubj": pl.format("{}/{}", "subject", "subject_pos")}
+    words["obj"] = pl.format("{}/{}", "object", "object_pos")
+    numbers = pl.int_range(len(names), dtype=pl.Int64, eager=True)
+    numbered = {role: word.replace_strict(names, numbers, default=None) for role, word in words.items()}
+    contexts.events.select("count", **numbered).drop_nulls().collect().write_parquet(folder / EVENTS_FILE)
 
 
 def _in_runs_of_words(

@@ -1,12 +1,13 @@
-"""Word spaces: the explicit one, weighted by an association measure, and the dense one."""
+"""Word spaces: sparse ones, weighted by an association measure, and dense ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import polars as pl
 from numba import njit
 from numba.extending import register_jitable
 from scipy import sparse
@@ -19,7 +20,7 @@ from icds_core.vectors.table import UNKNOWN, StaticTable
 Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
 
 VALUES_AT_A_TIME = 4_000_000
-_ENDS, _CONTEXTS, _WEIGHTS = "ends.int64", "contexts.int32", "weights.float32"
+ENDS, CONTEXTS, WEIGHTS = "ends.int64", "contexts.int32", "weights.float32"
 
 
 @register_jitable
@@ -135,7 +136,7 @@ class ExplicitSpace:
 
     @cached_property
     def _arrays(self) -> tuple[Ints, Ints, Floats]:
-        return map_array(self.folder, _ENDS), map_array(self.folder, _CONTEXTS), map_array(self.folder, _WEIGHTS)
+        return map_array(self.folder, ENDS), map_array(self.folder, CONTEXTS), map_array(self.folder, WEIGHTS)
 
     @property
     def width(self) -> int:
@@ -155,6 +156,10 @@ class ExplicitSpace:
 
     def vectors(self, words: Sequence[Lemma]) -> Rows:
         return self.rows(self.slots.numbers(words))
+
+    def contexts(self, columns: Ints) -> pl.DataFrame:
+        """As `word`, `pos`, `relation` and `side`."""
+        return self.slots.describe(columns)
 
     def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
         """The operator ⊙, applied with each preference in turn."""
@@ -187,7 +192,7 @@ def write_explicit_space(
     """
     floor = np.partition(slots.totals, -dimensions)[-dimensions] if dimensions and dimensions < len(slots.keys) else 0
     first_slots = np.searchsorted(slots.keys, slot_key(np.arange(slots.words.height + 1), 0, 0, len(slots.relations)))
-    append(folder, {_ENDS: [0]})
+    append(folder, {ENDS: [0]})
     written = 0
     for run in runs_of(np.diff(slots.filled[0][first_slots]), VALUES_AT_A_TIME):
         in_run = np.arange(first_slots[run.start], first_slots[run.stop])
@@ -200,7 +205,7 @@ def write_explicit_space(
         kept = kept[strongest(words[kept], weights[kept], totals[kept], contexts)]
         kept = kept[np.argsort(words[kept] * len(slots.keys) + columns[kept])]
         sizes = np.bincount(words[kept] - run.start, minlength=run.stop - run.start)
-        append(folder, {_ENDS: written + np.cumsum(sizes), _CONTEXTS: columns[kept], _WEIGHTS: weights[kept]})
+        append(folder, {ENDS: written + np.cumsum(sizes), CONTEXTS: columns[kept], WEIGHTS: weights[kept]})
         written += len(kept)
 
 
@@ -219,30 +224,28 @@ def strongest(owners: Ints, strengths: Floats, tie_breaks: Ints, most: int | Non
 
 @dataclass(frozen=True)
 class DenseSpace:
-    """A static table, looked up by lemma. A word has length 1 when a preference of `preference_length` is added."""
+    """A word has length 1 when a preference of `preference_length` is added."""
 
     slots: Slots
-    table: StaticTable
+    table: "LemmaTable"
     preference_length: float
 
     @property
     def width(self) -> int:
-        return int(self.table.facts["width"])
+        return self.table.width
 
     def sizes(self, words: Ints) -> Ints:
         return np.full(len(words), self.width)
 
     def rows(self, words: Ints) -> Rows:
-        return self._of_lemmas(self.slots.words["lemma"].gather(words).to_list())
+        return self.vectors(self.slots.words.select("lemma", "pos")[words].rows())
 
     def vectors(self, words: Sequence[Lemma]) -> Rows:
-        return self._of_lemmas([lemma for lemma, _ in words])
-
-    def _of_lemmas(self, lemmas: list[str]) -> Rows:
-        rows = self.table.rows_of(lemmas)
-        values = self.table.vectors[rows[rows != UNKNOWN]].astype(np.float64)
-        parts = values.ravel(), np.tile(np.arange(self.width), len(values)), offsets_of((rows != UNKNOWN) * self.width)
-        return sparse.csr_array(parts, (len(lemmas), self.width))
+        is_known = (values := self.table.vectors(words)).any(axis=1)
+        values, ends = values[is_known].astype(np.float64), offsets_of(is_known * self.width)
+        return sparse.csr_array(
+            (values.ravel(), np.tile(np.arange(self.width), len(values)), ends), (len(words), self.width)
+        )
 
     def combine(self, words: Rows, preferences: Sequence[Rows]) -> Rows:
         known = (lengths(words) > 0) * self.preference_length
@@ -257,6 +260,29 @@ class DenseSpace:
 
     def mean(self, one: Rows, other: Rows) -> Rows:
         return (one + other) / 2
+
+
+class LemmaTable(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def vectors(self, words: Sequence[Lemma]) -> Floats:
+        """Zero for a word that it lacks."""
+
+
+@dataclass(frozen=True)
+class ByLemma:
+    """A static table, which knows no part of speech."""
+
+    table: StaticTable
+
+    @property
+    def width(self) -> int:
+        return int(self.table.facts["width"])
+
+    def vectors(self, words: Sequence[Lemma]) -> Floats:
+        rows = self.table.rows_of([lemma for lemma, _ in words])
+        return np.where((rows != UNKNOWN)[:, None], self.table.vectors[rows], 0)
 
 
 Space: TypeAlias = ExplicitSpace | DenseSpace

@@ -11,7 +11,7 @@ from icds_core.reports.paper_table import without_option
 from icds_core.reports.ranking import is_chosen
 from icds_core.results.caveats import IS_CHOSEN, best_first, caveat_legend, figure_of, with_caveat
 from icds_core.results.comparison import Comparer, Comparison, with_holm
-from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, having, label_of, setup_label, short_label
+from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, having, label_of, option, setup_label, short_label
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.intervals import RESAMPLES
@@ -141,7 +141,7 @@ def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) 
         return []
     figures = whole.join(shown, on=FIGURE, how="semi", maintain_order="left")
     is_of_shown = _systems_of(figures).is_in(list(map(setup_label, shown.to_dicts())))
-    controls = figures.filter(IS_CONTROL, ~IS_SCRAMBLED | is_of_shown)
+    controls = figures.filter(IS_CONTROL, ~option("control").is_in(list(_MEANS)).fill_null(False) | is_of_shown)
     rows = pl.concat([shown.filter(~IS_CONTROL), controls], how="diagonal_relaxed")
     places: dict[tuple[str, str], list[str]] = {}
     for each in _against_best_control(rows, test, Evidence()):

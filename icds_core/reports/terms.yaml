@@ -62,6 +62,25 @@ terms:
   model: 'As a composition: the sentence encoder''s own way of pooling its vectors.'
   roles: Binds each word to its role, such as subject or object, so that who does what to whom is kept.
   incremental: Each word narrows the meaning of the next, by the preferences learnt from a corpus.
+  head: 'As a composition or a read-out: only the vector of the phrase''s head, such as its verb.'
+  weighted: Adds a head and its dependent, each with a share that may depend on their relation.
+  dilation: Stretches the vector of one word in the direction of the other.
+  convolution: The circular convolution of a head and its dependent.
+  kronecker: A sentence is the outer product of its subject and its object, each first multiplied by the verb.
+  relational: A verb is a matrix, made of the subjects and objects that the corpus has with it.
+  copy_subject: The subject, multiplied by the subjects that the verb has with objects like this one.
+  copy_object: The object, multiplied by the objects that the verb has with subjects like this one.
+  full_additive: Maps the head and the dependent by a matrix each, fitted to the corpus's phrases, and adds them.
+  lexical_function: An adjective or a verb is a matrix, fitted to the corpus's phrases, that maps its noun.
+  plf: 'The practical lexical function: a word''s own vector, plus its fitted matrices applied to its arguments.'
+  transweight: A small network, fitted to the corpus's phrases, that combines a head and its dependent.
+  observed: Adds the words, and moves an idiomatic phrase toward the vector of its own contexts in the corpus.
+  window: A word space in which a word is described by the words that stand near it in a corpus.
+  probability: How large a share of a slot's occurrences in the corpus a word has.
+  prototype: The cosine of a word with the sum of a slot's most typical fillers.
+  preference: The cosine of a word with what a preference model expects in the slot.
+  smoothed: How probable a word is in a slot, where the corpus's pairs of similar words count too.
+  compositionality: How alike a phrase's own contexts are to what its words suggest. It is low for an idiom.
   cosine: The cosine of the angle between two vectors. Their lengths play no part.
   dot: The inner product of two vectors, which grows with their lengths.
   euclidean: Falls as the distance between two vectors grows.

@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from icds_core.algebra.compositions.learnt import FitOptions
+from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.similarity import OPTIONS
 from icds_core.base.errors import plural
+from icds_core.base.settings import Settings
 from icds_core.preferences.settings import PRESETS
 from icds_core.results.caveats import SEES_DIRECTION
 from icds_core.results.tables import Row
@@ -93,9 +96,9 @@ def transform_label(row: Row) -> str:
     return " ".join([row["transform"], *shown])
 
 
-def _with_options(name: str, given: Row) -> str:
+def _with_options(name: str, given: Row, usual: Settings | None) -> str:
     """With those that are not the usual ones."""
-    defaults = OPTIONS[name]().model_dump(mode="json") if name in OPTIONS else {}
+    defaults = usual.model_dump(mode="json") if usual else {}
     shown = {key: value for key, value in given.items() if value != defaults.get(key)}
     return " ".join(
         [name, *(f"{key}={f'{v:.10g}' if isinstance(v, float) else as_text(v)}" for key, v in shown.items())]
@@ -106,13 +109,13 @@ def composition_label(row: Row) -> str:
     name, given = row["composition"] or "", json.loads(row["options"] or "{}").get("composition_options", {})
     if name == "lambda_mu":
         return f"λ={row['lambda']:.10g} μ={row['mu']:.10g}"
-    return _with_options(name, given)
+    return _with_options(name, given, COMPOSITIONS[name].options if name in COMPOSITIONS else FitOptions())
 
 
 def similarity_label(row: Row) -> str:
     options = json.loads(row["options"])
     if "similarity_options" in options:
-        return _with_options(row["similarity"], options["similarity_options"])
+        return _with_options(row["similarity"], options["similarity_options"], OPTIONS[row["similarity"]]())
     how = options.get("beta")
     return (
         f"icm β={row['beta']:.10g}"

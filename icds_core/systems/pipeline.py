@@ -9,7 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.algebra.compositions.base import Composition
+from icds_core.algebra.compositions.trees import Folded
 from icds_core.algebra.kernel import MERGE, Program, compile_forest
+from icds_core.algebra.measures import measure
+from icds_core.algebra.similarity import Similarity
 from icds_core.algebra.word_matching import WordSets
 from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, are_alike, sums_by_item
@@ -21,14 +24,18 @@ from icds_core.base.store import Store
 from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.model_facts import SMALLER_BATCHES
 from icds_core.embedders.preferences import PreferenceEncoder
-from icds_core.embedders.view import View, WordEncoder, WordVectors
+from icds_core.embedders.view import PLAIN, View, WordEncoder, WordVectors
 from icds_core.preferences.composing import Composed, Composer
 from icds_core.preferences.selection import Preferences
+from icds_core.preferences.slots import Lemma
 from icds_core.preferences.spaces import Rows, lengths
+from icds_core.preferences.thematic_fit import Item
 from icds_core.syntax.parsers.base import BY_ROLES
 from icds_core.syntax.phrases import Phrase, phrases_in
+from icds_core.syntax.tokens import PARSE_COLUMNS, Sentence, parse_table
 from icds_core.systems.batch import Batch, BatchWords, parts_of
 from icds_core.systems.coverage import Counts, coverage_table
+from icds_core.systems.learning import AS_LEMMAS, Learner, tell_of_fit
 from icds_core.systems.reading import Prepared, ViewReader
 from icds_core.systems.recipe import Recipe
 from icds_core.transforms.base import Transform
@@ -82,6 +89,7 @@ class Pipeline:
         self._parsers = cache(lambda source: source.open())
         self._widths: dict[Recipe, int] = {}
         self._probed: set[Recipe] = set()
+        self.learner = Learner(model, store, self._of_lemmas, self.preferences)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process loads the model for itself."""
@@ -95,6 +103,24 @@ class Pipeline:
         """Converts, indexes and fits in this process. A run has its workers do the same."""
         self.model.prepare([embedder], self.store, Executor())
         make_fits(self.model, fits_of(recipe.transform, recipe.view), self.store, Executor(), lambda: self.encoder)
+        if recipe.composition.is_fitted and not recipe.fit:
+            self.learner.fit(recipe)
+            tell_of_fit(self.model, recipe, self.store)
+
+    def _of_lemmas(self, recipe: Recipe, words: Sequence[Lemma]) -> Vectors:
+        """Each word is a text of its own. The recipe is a sum, whose parser is AS_LEMMAS."""
+        if recipe.view.context == PLAIN and not recipe.transform:
+            rows = self.preferences(recipe.view).space.vectors(words)
+            return rows if recipe.view.is_sparse else rows.toarray().astype(np.float32)
+        texts = [lemma for lemma, _ in words]
+        sentences = [[Sentence([lemma], [(0, len(lemma))], [lemma], [pos], [-1], ["root"])] for lemma, pos in words]
+        parses = parse_table(texts, sentences, ["sequence", *PARSE_COLUMNS[: recipe.reads_parses]])
+        return self.vectors(Batch(texts, {AS_LEMMAS.id: parses}), recipe)[0]
+
+    def measure(self, recipe: Recipe, similarity: Similarity, items: Sequence[Item]) -> Floats:
+        """By one of the similarities that ask the corpus. NaN for an item that cannot be scored."""
+        preferences = self.preferences(recipe.view) if recipe.view.preferences else None
+        return measure(similarity, self.learner.composition(recipe), self.learner.space(recipe), preferences, items)
 
     def readers(self, batch: Batch, views: Collection[View]) -> Iterator[ViewReader]:
         encoding, words = self.encoder.encode(batch.texts, views), BatchWords(batch, self.fitted, self._parsers)
@@ -161,8 +187,9 @@ class Pipeline:
         prepared: dict[object, Prepared] = {}
         embedded: dict[object, EmbeddedWords] = {}
         for recipe in recipes:
-            composition, columns = recipe.composition, None
+            composition, columns = self.learner.composition(recipe), None
             key: tuple[object, ...]
+            vectors: Vectors
             key = recipe.parser, recipe.shape, recipe.direction, recipe.readout, recipe.reads_parses, recipe.control
             key += (recipe.spoils_relations,)
             if composition.needs_pooling:
@@ -170,11 +197,13 @@ class Pipeline:
             else:
                 words_read = prepared[key] = prepared.get(key) or reader.prepare(recipe)
                 leaves, counts, columns = words_read.leaves, dict(words_read.counts), words_read.leaves.columns
-                if composition.needs_all_words and not (leaves.table.shape[1] or recipe.keeps_words):
+                if composition.needs_all_words and not (leaves.table.shape[1] or recipe.gives_no_vector):
                     vectors = np.zeros((len(batch.texts), 0), np.float32)
                 elif composition.needs_all_words:
                     embedded[key] = embedded.get(key) or self.embedded(batch, recipe, words_read)
                     vectors = composition.of_words(embedded[key])
+                    if isinstance(vectors, Folded):
+                        vectors, counts["backed_off"] = vectors[0], vectors[1] | counts.get("backed_off", False)
                     if composition.needs_checking:
                         vectors = self._checked(vectors, recipe, batch, words_read)
                 else:
@@ -185,17 +214,18 @@ class Pipeline:
                         )
                     vectors = _folded(composition, leaves, programs[key], counts)
             # Known words can still compose to nothing, as under a large μ.
-            is_zero = vectors.first == vectors.stop if isinstance(vectors, WordSets) else ~vectors.any(axis=1)
+            is_zero = vectors.is_zero if recipe.gives_no_vector else ~vectors.any(axis=1)
             if recipe.keeps_words:  # an unknown word may still match by its spelling
                 counts = counts | {"empty": is_zero}
-            coverage = coverage_table(counts | {"zero": is_zero}, len(vectors))
-            yield recipe, columns.spread(vectors) if columns else vectors, coverage
+            coverage = coverage_table(counts | {"zero": is_zero}, len(batch.texts))
+            yield recipe, columns.spread(vectors) if columns and not recipe.gives_no_vector else vectors, coverage
 
     def embedded(self, batch: Batch, recipe: Recipe, words_read: Prepared) -> EmbeddedWords:
         leaves, view = words_read.leaves, recipe.view
         assert words_read.words is not None and leaves.filtered is not None
         rows = leaves.table, leaves.first, leaves.stop, leaves.filtered
-        return EmbeddedWords(batch.texts, words_read.words, *rows, view.dotless_i, self.model.sees_context(view))
+        reading = view.dotless_i, self.model.sees_context(view), leaves.columns.spread if leaves.columns else None
+        return EmbeddedWords(batch.texts, words_read.words, *rows, *reading)
 
     def _checked(self, vectors: Floats, recipe: Recipe, batch: Batch, words_read: Prepared) -> Floats:
         """What a plug-in, or a composition written like one, gave for a batch."""

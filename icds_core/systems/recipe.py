@@ -1,16 +1,18 @@
 """How a text becomes one vector, and which settings can go together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.registry import COMPOSITIONS
+from icds_core.base.arrays import Arrays
 from icds_core.base.errors import ImpossibleError
 from icds_core.base.plugins import Plugin
+from icds_core.corpus.folder import Corpus
 from icds_core.embedders.base import Embedder
-from icds_core.embedders.view import View
-from icds_core.syntax.parsers.base import BY_ROLES, TreeSource
+from icds_core.embedders.view import PLAIN, View
+from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, readout_shape
 from icds_core.syntax.texts import RANDOM_TREES, TextFeatures
 from icds_core.syntax.tokens import PARSE_COLUMNS
@@ -32,10 +34,15 @@ class Recipe:
     readout: str = "text"
     transform: Transform | None = None
     control: str | None = None  # what is done to spoil the structure
+    corpus: Corpus | None = None  # that its composition or its similarity learns from
+    held_out: tuple[str, ...] = ()  # the phrases that are being scored, which stay out of its fit
+    fit: Arrays | None = field(default=None, compare=False)  # the composition's, where it is not in the store
 
     @property
     def reads_parses(self) -> bool:
-        return reads_parses(self.view, self.composition)
+        """A word space takes a parser's lemmas where there are any."""
+        has_lemmas = self.view.context == PLAIN and self.parser != RELEASED
+        return has_lemmas or needs_parses(self.view, self.composition)
 
     @property
     def spoils_relations(self) -> bool:
@@ -45,6 +52,10 @@ class Recipe:
     def keeps_words(self) -> bool:
         """Whether it gives a text's words, for an alignment, and no vector."""
         return self.composition.keeps_words
+
+    @property
+    def gives_no_vector(self) -> bool:
+        return self.keeps_words or self.composition.needs_roles
 
     @property
     def shape(self) -> str:
@@ -76,12 +87,12 @@ class Recipe:
         settings |= {"structure": self.structure, "direction": self.direction}
         settings["readout"] = None if self.readout == "text" else self.readout
         settings["transform"] = self.transform and self.transform.identity
-        settings["control"] = self.control
+        settings["control"], settings["corpus"] = self.control, self.corpus and self.corpus.id
         return {name: value for name, value in settings.items() if value is not None}
 
 
-def reads_parses(view: View, composition: Composition) -> bool:
-    return view.context is not None or composition.needs_labels
+def needs_parses(view: View, composition: Composition) -> bool:
+    return view.needs_parses or composition.needs_labels
 
 
 def needs_words(embedder: Embedder, composition: Composition, structure: str) -> bool:
@@ -112,13 +123,16 @@ def _check_view(embedder: Embedder, composition: Composition, parser: TreeSource
     view = embedder.view
     if view.reads_roles:
         raise ImpossibleError(
-            f"{embedder.name} needs phrases whose words have roles, such as those of gs2011, or a parser"
+            f"{embedder.name} needs phrases whose words have roles, such as those of gs2011, or a parser, "
+            "or `context: plain`"
         )
     if composition.needs_preferences and view.preferences:
         raise ImpossibleError(f"`{composition.name}` takes phrases with roles, and no `context`")
     if composition.needs_preferences:
         raise ImpossibleError(f"`{composition.name}` needs a preference model, which {embedder.name} is not")
-    if view.context and parser and "dependency" not in parser.structures:
+    if composition.needs_roles and parser != BY_ROLES:
+        raise ImpossibleError(f"`{composition.name}` needs phrases whose words have roles, such as those of gs2011")
+    if view.needs_parses and parser and "dependency" not in parser.structures:
         raise ImpossibleError(f"{embedder.name} needs dependency trees, and the parser {parser.name} gives none")
     if view.is_sparse and not composition.takes_sparse:
         taker = "a plug-in composition" if composition.plugin else f"`{composition.name}`"
@@ -146,7 +160,7 @@ def with_transform(recipe: Recipe, transform: Transform | None, embedder: Embedd
         raise ImpossibleError(f"a transform needs the word vectors of {embedder.name}, so give it a `context`")
     if view.is_sparse and (transform.is_fitted or transform.plugin):
         raise ImpossibleError(f"`{name}` needs dense vectors, and those of {embedder.name} are sparse")
-    if view.context not in (None, "none") and transform.is_fitted:
+    if view.reads_links and transform.is_fitted:
         raise ImpossibleError(f"`{name}` is fitted on unparsed text, so it needs {embedder.name} with `context: none`")
     if view.words == "pieces" and transform.p:
         raise ImpossibleError(
@@ -159,7 +173,7 @@ def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextFe
     """None where the control would be the system itself. Raises ImpossibleError."""
     parser, model, composition = recipe.parser, embedder.model, recipe.composition
     if control == RANDOM_TREES:
-        wants_heads = composition.needs_heads or recipe.view.context not in (None, "none")
+        wants_heads = (composition.needs_heads and not composition.needs_roles) or recipe.view.reads_links
         reads_heads = wants_heads and parser and "dependency" in parser.structures
         has_tree = reads_heads or (recipe.structure in ("constituency", "dependency") and not recipe.view.reads_roles)
         return replace(recipe, control=control) if has_tree else None
@@ -181,7 +195,7 @@ def make_phrase_recipe(
     view, roles = embedder.view, dataset.roles
     if roles is None:
         needs = f"the read-out `{readout}`" if readout != "text" else embedder.name
-        hint = ", or else a parser" if readout == "text" else ""
+        hint = ", or else a parser, or `context: plain`" if readout == "text" else ""
         raise ImpossibleError(f"{needs} needs phrases whose words have roles, which {dataset.name} does not give{hint}")
     if readout in ("subject", "object") and readout not in roles:
         raise ImpossibleError(f"not every phrase of {dataset.name} has a word for the read-out `{readout}`")
@@ -189,8 +203,6 @@ def make_phrase_recipe(
         if not view.reads_roles:
             _check_view(embedder, composition, None)
         return Recipe(view, composition, BY_ROLES, "dependency", direction, readout)
-    if view.reads_roles and composition.name != "sum":
-        raise ImpossibleError(f"{embedder.name} composes by `incremental` or `sum`, not by `{composition.name}`")
     if readout == "dependent" and direction == "both":
         raise ImpossibleError(_NOT_BOTH)
     if view.words == "pieces":

@@ -4,29 +4,35 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec, find_composition
-from icds_core.algebra.similarity import Similarity, SimilaritySpec, find_similarity
+from icds_core.algebra.compositions.trees import TreeComposition
+from icds_core.algebra.similarity import MEASURES, Similarity, SimilaritySpec, find_similarity
 from icds_core.algebra.word_matching import WordByWord
 from icds_core.base.errors import BrokenModelError, IcdsError, ImpossibleError, UnavailableError
 from icds_core.base.progress import log
 from icds_core.catalog.entries import LANGUAGE
 from icds_core.catalog.finder import Finder
+from icds_core.corpus.folder import Corpus
+from icds_core.corpus.names import USUAL_CORPUS, named_corpus
 from icds_core.embedders.base import Embedder
+from icds_core.embedders.preferences import reduced, with_context
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
+from icds_core.embedders.view import Context
+from icds_core.preferences.settings import PRESETS
 from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, ParserSpec, Rules, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.phrases import TARGET
-from icds_core.syntax.texts import TextFeatures, Texts
+from icds_core.syntax.texts import FIT, IDIOM, TextFeatures, Texts
 from icds_core.systems.recipe import (
     Recipe,
     make_phrase_recipe,
     make_recipe,
     make_target_recipe,
+    needs_parses,
     needs_words,
-    reads_parses,
     with_transform,
 )
 from icds_core.systems.spec import PresetEmbedder, SystemSpec
@@ -35,6 +41,7 @@ from icds_core.transforms.base import SCORED, Transform
 from icds_core.transforms.registry import TransformSpec, find_transform, spelled_out
 
 T = TypeVar("T")
+_TASKS = {FIT: "ratings of thematic fit", IDIOM: "ratings of idioms"}
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,11 @@ class Skipped:
     reason: str  # with the way to supply it
 
 
+class _CorpusName(NamedTuple):
+    name: str | None
+    optional: bool
+
+
 class SkippedError(Exception):
     """A system needs a part that was skipped. The argument is that part's axis."""
 
@@ -88,7 +100,7 @@ class SystemResolver(ABC):
     skip_unavailable: bool = False
     corpus: str | None = None
     failures: Failures | None = None  # where broken models go; without it they are errors
-    is_fitted: bool = False  # the transform is a saved system's, and needs no texts
+    is_fitted: bool = False  # the fits are a saved system's, and need no texts
     skipped: list[Skipped] = field(default_factory=list)
     _found: dict[Hashable, Any] = field(default_factory=dict)
     _by_name: dict[str, Any] = field(default_factory=dict)
@@ -100,6 +112,10 @@ class SystemResolver(ABC):
     @abstractmethod
     def scored_texts(self, name: str, language: str) -> Texts:
         """Those of the dataset that is being scored."""
+
+    @abstractmethod
+    def scored_phrases(self, name: str) -> tuple[str, ...]:
+        """Those of a phrase set or a list of idioms, if it is at hand."""
 
     def _key(self, kind: str, spec: object, where: str = "") -> Hashable:
         """A grid brings the same objects again and again, and `repr` is slow."""
@@ -180,24 +196,37 @@ class SystemResolver(ABC):
 
     def system(self, spec: SystemSpec, texts: TextFeatures) -> System:
         """The system that the spec stands for on such texts. Raises ImpossibleError, or SkippedError."""
-        embedder = _needed("embedder", self.embedder(spec.embedder, texts.language))
+        embedder = _needed("embedder", self._embedder_for(spec, texts))
         transform, transform_spec = self._transform(spec.transform, texts) if spec.transform else (None, None)
         own = {each.name: each for each in embedder.model.similarities(texts)}
         similarity = own.get(spec.similarity.name, own["euclidean"]) if own else self.similarity(spec.similarity)
         readout = spec.readout or (texts.readouts or ["text"])[0]
-        if embedder.view.reads_roles and _has_sentences(spec, texts, readout):
-            embedder = _in_context(embedder)
+        named = self.composition(spec.composition) if spec.composition else None
+        if embedder.view.reads_roles and (context := _usual_context(embedder, spec, named, texts, readout)):
+            embedder = with_context(embedder, context)
         composition = self._composition(spec, embedder, transform, similarity, texts.language)
+        takes_sparse = composition.takes_sparse and not (similarity.plugin or similarity.task == IDIOM)
+        if not takes_sparse or (transform and (transform.is_fitted or transform.plugin)):
+            embedder = reduced(embedder)
         structure, direction = spec.structure or "sequence", spec.direction or "l2r"
-        parser, parser_spec = self._parser(spec.parser, embedder, composition, structure, readout, texts)
+        _require_corpus_use(embedder, composition, similarity, texts)
+        parser, parser_spec = (
+            (None, None)
+            if similarity.task
+            else self._parser(spec.parser, embedder, composition, structure, readout, texts)
+        )
         _require_possible(embedder, composition, structure, readout, similarity, texts)
-        if _needs_roles(embedder, readout):
+        if similarity.task:
+            recipe = Recipe(embedder.view, composition, Rules.of(texts.language))
+        elif _needs_roles(embedder, readout):
             recipe = make_phrase_recipe(embedder, composition, direction, readout, texts)
         elif readout == TARGET:
             recipe = make_target_recipe(embedder, parser, texts)
         else:
             recipe = make_recipe(embedder, composition, parser, structure, direction)
         recipe = replace(with_transform(recipe, transform, embedder), control=spec.control)
+        if recipe.composition.needs_corpus or similarity.task:
+            embedder, recipe = self._with_corpus(embedder, recipe, spec, texts)
         models = embedder.model.resource, transform and transform.language_model
         settled: dict[str, Any] = {"embedder": embedder.spec, "transform": transform_spec, "parser": parser_spec}
         settled |= {"composition": _composition_spec(spec.composition, recipe), "readout": readout}
@@ -206,10 +235,56 @@ class SystemResolver(ABC):
         settled["pins"] = {each.origin: each.revision for each in models if each and each.revision}
         return System(embedder, recipe, similarity, spec=spec.model_copy(update=settled))
 
-    def for_plain_texts(self, spec: SystemSpec, *, has_trees: bool = False, name: str = "a plain text") -> System:
+    def _needs_contexts(self, spec: SystemSpec) -> str | None:
+        """What to call the part of it for which a corpus's dependency counts are not enough."""
+        similarity, composition = spec.similarity.name, spec.composition and self.composition(spec.composition)
+        if MEASURES.get(similarity) == IDIOM:
+            return f"`{similarity}`"
+        return (
+            f"`{composition.name}`" if composition and composition.needs_corpus and similarity not in MEASURES else None
+        )
+
+    def _embedder_for(self, spec: SystemSpec, texts: TextFeatures) -> Embedder | None:
+        """A word space that names no corpus is counted from one that serves the whole system."""
+        written = spec.embedder
+        if (
+            written.name in PRESETS
+            and not (written.options.get("corpus") or self.corpus)
+            and self._needs_contexts(spec)
+        ):
+            written = written.model_copy(update={"corpus": USUAL_CORPUS})
+        return self.embedder(written, texts.language)
+
+    def _with_corpus(
+        self, embedder: Embedder, recipe: Recipe, spec: SystemSpec, texts: TextFeatures
+    ) -> tuple[Embedder, Recipe]:
+        """A saved system holds a composition's fit, and so has no need of its corpus."""
+        assert embedder.spec
+        name, is_fitted = embedder.spec.options.get("corpus") or self.corpus, recipe.composition.is_fitted
+        needs, where = self._needs_contexts(spec), texts.language
+        if is_fitted and self.is_fitted:
+            return embedder, recipe
+
+        def find(finder: Finder) -> Corpus:
+            corpus = named_corpus(name, where, replace(finder, found={}) if is_fitted else finder, needs)
+            if (corpus.language or where).partition("-")[0] != where.partition("-")[0]:
+                raise IcdsError(f"The corpus {corpus.name} is in {corpus.language}, but the texts are in {where}.")
+            return corpus
+
+        wanted = self._found.setdefault(
+            ("corpus", name, spec.embedder.optional), _CorpusName(name, spec.embedder.optional)
+        )
+        corpus = _needed("embedder", self._once("corpus", wanted, f"{where} {needs} {is_fitted}", find))
+        held_out = self.scored_phrases(texts.name) if is_fitted and (texts.roles is not None or texts.task) else ()
+        embedder = replace(embedder, spec=embedder.spec.model_copy(update={"corpus": name or corpus.name}))
+        return embedder, replace(recipe, corpus=corpus, held_out=held_out)
+
+    def for_plain_texts(
+        self, spec: SystemSpec, *, has_trees: bool = False, name: str = "a plain text", task: str | None = None
+    ) -> System:
         """`name` is that of the dataset which `fit_on: scored` means. Raises IcdsError."""
         try:
-            texts = TextFeatures(name, spec.language, has_trees=has_trees, is_parsed=not has_trees)
+            texts = TextFeatures(name, spec.language, has_trees=has_trees, is_parsed=not has_trees, task=task)
             return replace(self.system(spec, texts), resolver=self)
         except SkippedError as axis:
             reasons = (each.reason for each in self.skipped)
@@ -223,6 +298,8 @@ class SystemResolver(ABC):
         """By default a baseline's or a model's own way, unless other settings speak of word vectors; else `inf`."""
         if similarity.alignment:
             found: Composition = WordByWord.for_options(similarity.alignment)
+        elif similarity.task and (similarity.name != "compositionality" or not spec.composition):
+            found = COMPOSITIONS["sum"]
         elif spec.composition:
             found = self.composition(spec.composition)
         elif embedder.view.reads_roles:
@@ -252,9 +329,11 @@ class SystemResolver(ABC):
         if texts.roles is not None or texts.has_labels:
             for_other_texts = named.model_copy(update={"optional": False}) if named and parser else None
             return RELEASED if texts.has_labels else BY_ROLES, for_other_texts
+        if composition.needs_roles:
+            return None, None
         if not named:
             view = embedder.view
-            needs_labels = view.context is not None if is_target else reads_parses(view, composition)
+            needs_labels = view.needs_parses if is_target else needs_parses(view, composition)
             if texts.has_trees and not needs_labels:
                 return RELEASED, None
             if not needs_labels and (composition.order_free or structure == "sequence" or is_target):
@@ -275,14 +354,55 @@ def _needs_roles(embedder: Embedder, readout: str) -> bool:
     return readout not in ("text", TARGET) or embedder.view.reads_roles
 
 
-def _has_sentences(spec: SystemSpec, texts: TextFeatures, readout: str) -> bool:
-    return texts.roles is None and bool(spec.parser or texts.has_labels or texts.is_parsed or readout == TARGET)
+def _usual_context(
+    embedder: Embedder, spec: SystemSpec, composition: Composition | None, texts: TextFeatures, readout: str
+) -> Context | None:
+    """How a preference model is read where its `context` is not given. None leaves it to the 2021 method."""
+    is_of_spaces = isinstance(composition, TreeComposition) or (composition and composition.needs_roles)
+    if (embedder.is_word_space or is_of_spaces or texts.task in (FIT, IDIOM)) and not (
+        composition and composition.needs_preferences
+    ):
+        return "plain"
+    if texts.roles is None:
+        return "both" if spec.parser or texts.has_labels or texts.is_parsed or readout == TARGET else None
+    by_words = spec.transform or spec.similarity.name in ("greedy", "transport")
+    return (
+        "plain"
+        if (
+            by_words
+            if composition is None
+            else not composition.needs_preferences and (by_words or composition.name != "sum")
+        )
+        else None
+    )
 
 
-def _in_context(embedder: Embedder) -> Embedder:
-    """A preference model for whole sentences, where its `context` is not given."""
-    spec = embedder.spec and embedder.spec.model_copy(update={"context": "both"})
-    return replace(embedder, view=replace(embedder.view, context="both"), spec=spec)
+def _require_corpus_use(
+    embedder: Embedder, composition: Composition, similarity: Similarity, texts: TextFeatures
+) -> None:
+    view, task, name = embedder.view, similarity.task, similarity.name if similarity.task else composition.name
+    if task and task != texts.task:
+        raise ImpossibleError(f"`{name}` scores {_TASKS[task]}, and {texts.name} has none")
+    if (task or composition.needs_corpus) and not has_lone_words(embedder):
+        how = "`context: plain`" if view.preferences else "`words: alone`" if view.words else "a table in its place"
+        raise ImpossibleError(f"`{name}` needs one vector for each word of a corpus, so give {embedder.name} {how}")
+    if name == "preference" and not view.preferences:
+        raise ImpossibleError(f"`preference` needs a preference model, which {embedder.name} is not")
+    if composition.needs_roles and similarity.plugin:
+        raise ImpossibleError(f"`{composition.name}` gives no vector that could go to a plug-in similarity")
+    is_of_two = isinstance(composition, TreeComposition) and (composition.is_fitted or not composition.needs_corpus)
+    if (
+        task
+        and not is_of_two
+        and (composition.needs_all_words or composition.needs_pooling or composition.needs_preferences)
+    ):
+        raise ImpossibleError(f"`{name}` cannot set a phrase's own vector beside that of `{composition.name}`")
+
+
+def has_lone_words(embedder: Embedder) -> bool:
+    """Whether it can give a vector to a word of a corpus, which comes with no text around it."""
+    model, view = embedder.model, embedder.view
+    return not embedder.composition and bool(not model.sees_context(view) or model.plugin or view.reads_roles)
 
 
 def _require_possible(
@@ -302,7 +422,7 @@ def _require_possible(
     if composition.needs_preferences and structure == "constituency":
         raise ImpossibleError(f"`{composition.name}` follows dependencies, not constituents")
     takes_one_word = _needs_roles(embedder, readout) or readout == TARGET
-    if takes_one_word and composition.needs_all_words and (similarity.alignment or composition.options):
+    if takes_one_word and composition.needs_all_words and (similarity.alignment or not composition.plugin):
         what = similarity.name if similarity.alignment else composition.name
         raise ImpossibleError(f"`{what}` needs the vectors of all the words of a text")
 
@@ -310,7 +430,7 @@ def _require_possible(
 def _composition_spec(written: CompositionSpec | None, recipe: Recipe) -> CompositionSpec | None:
     found = recipe.composition
     if found.plugin or found.keeps_words:
-        return written if found.plugin else None
+        return written.model_copy(update=found.written_options) if found.plugin and written else None
     named = {"name": found.name} if found.name in COMPOSITIONS else {"lambda": found.lambda_, "mu": found.mu}
     return CompositionSpec.model_construct(**named, **found.written_options or {})
 

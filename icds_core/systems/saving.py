@@ -1,4 +1,4 @@
-"""A saved system: its settings as JSON, its fitted transform as arrays, and copies of the user's own files."""
+"""A saved system: its settings as JSON, its fits as arrays, and copies of the user's own files."""
 
 import json
 import os
@@ -29,7 +29,7 @@ from icds_core.systems.system import System
 from icds_core.vectors.files import is_pickle, open_vectors, write_vectors
 
 FORMAT_VERSION = 2
-RECORD_FILE, TRANSFORM_FILE = "icds.json", "transform.safetensors"
+RECORD_FILE, TRANSFORM_FILE, COMPOSITION_FILE = "icds.json", "transform.safetensors", "composition.safetensors"
 
 
 class _Copy(Settings):
@@ -77,6 +77,8 @@ def write_system(system: System, folder: Path) -> None:
         )
     if system.recipe.transform and system.recipe.transform.parameters:
         write_arrays(system.recipe.transform.parameters, folder / TRANSFORM_FILE)
+    if system.recipe.fit:
+        write_arrays(system.recipe.fit, folder / COMPOSITION_FILE)
     entries = (
         listed for name in finder.found if (listed := finder.catalog.listed.get(name)) and not listed.is_built_in
     )
@@ -173,13 +175,14 @@ def load(record: SavedRecord, folder: Path, resolver: SystemResolver) -> System:
         raise IcdsError(
             f"The {changed[0]} here is not the one that {folder} was saved with, so its vectors would differ."
         )
-    is_fitted = system.recipe.transform and system.recipe.transform.is_fitted
-    system = system.with_parameters(read_arrays(folder / TRANSFORM_FILE) if is_fitted else {})
+    parts = {TRANSFORM_FILE: system.recipe.transform, COMPOSITION_FILE: system.recipe.composition}
+    fits = {name: read_arrays(folder / name) for name, part in parts.items() if part and part.is_fitted}
+    system = system.with_fits(fits.get(TRANSFORM_FILE, {}), fits.get(COMPOSITION_FILE))
     if (listed_files(folder) or {}).get(RECORD_FILE) == checksum(folder / RECORD_FILE):
         return replace(system, known_id=record.config_id).load()
     found = system.config_id  # since its settings may have been edited
-    if is_fitted:  # the texts of a fit are part of an id, and are not saved
-        found = digest(found, checksum(folder / TRANSFORM_FILE))[:16]
+    if fits:  # the texts of a fit are part of an id, and are not saved
+        found = digest(found, *(checksum(folder / name) for name in fits))[:16]
         with suppress(IcdsError):  # unless they are public
             is_same = type(resolver)(resolver.finder).for_plain_texts(spec).config_id == record.config_id
             found = record.config_id if is_same else found

@@ -19,7 +19,8 @@ from icds_core.transforms.registry import TransformSpec
 # How the presets' table was read when they were chosen. Another table in its place is read by the defaults.
 PRESET_LOOKUP = {"lowercase": True, "compounds": "cut", "unknown": "skip"}
 _TABLE = {"name": "en_core_web_lg", "punctuation": "drop", **PRESET_LOOKUP}
-# Each is what a study chooses on development data: the first two in the `beyond` suite, and the others in `structure`.
+_LEMMAS = {"name": "en_core_web_lg"}
+# Each is what a study chooses on development data: two in the suite `beyond`, three in `structure`, two in `phrases`.
 PRESET_SYSTEMS: dict[str, dict[str, Any]] = {
     "whitened": {
         "embedders": _TABLE,
@@ -42,6 +43,8 @@ PRESET_SYSTEMS: dict[str, dict[str, Any]] = {
         "transforms": {"name": "whiten", "weighted": True},
         "similarities": {"name": "greedy", "match": "lemmas"},
     },
+    "thematic-fit": {"embedders": _LEMMAS, "similarities": "smoothed"},
+    "idioms": {"embedders": _LEMMAS, "similarities": "compositionality"},
 }
 _NEED_STRUCTURE = ("swaps-dev", "paws-dev", "cannot-dev", "comparisons-dev", "sts-dev-clean")
 # The sets on which each was chosen. A score there says so.
@@ -51,6 +54,8 @@ PRESETS_CHOSEN_ON = {
     "roles": _NEED_STRUCTURE,  # and so the defaults of that composition
     "roles-static": _NEED_STRUCTURE,
     "aligned": ("sts-dev-clean",),
+    "thematic-fit": ("sp10k", "keller-lapata"),
+    "idioms": ("farahmand2015",),
 }
 
 

@@ -13,15 +13,19 @@ from scipy import sparse
 from icds_core.algebra.similarity import Similarity
 from icds_core.base.arrays import Arrays, Ints, distinct
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Executor
 from icds_core.base.plugins import Plugin
 from icds_core.base.progress import progress
 from icds_core.base.store import Store, digest, open_store, source_checksum
 from icds_core.embedders.base import Embedder, Model
+from icds_core.preferences.selection import PreferenceModel, prepare
 from icds_core.syntax.parsers.base import RELEASED, Rules
 from icds_core.syntax.spelling import UNSPACED_WORD
+from icds_core.syntax.texts import FIT
 from icds_core.syntax.tokeniser import is_split
 from icds_core.systems.batch import Batch
 from icds_core.systems.coverage import warn_of_gaps
+from icds_core.systems.learning import index_of, learning_key
 from icds_core.systems.pipeline import Pipeline, Vectors
 from icds_core.systems.recipe import Recipe
 from icds_core.systems.spec import SystemSpec
@@ -62,12 +66,12 @@ class System:
             source_checksum(recipe.composition),
             recipe.composition.plugin and recipe.composition.plugin.key,
         )
-        return digest(model.key, recipe.identity, code)
+        return digest(model.key, recipe.identity, code, *([learning_key(model, recipe)] if recipe.corpus else []))
 
     @property
     def content_key(self) -> str:
         """Of a loaded system's vectors. It holds the fit, since a saved system lacks the texts of that."""
-        fitted = (self.recipe.transform and self.recipe.transform.parameters) or {}
+        fitted = {**((self.recipe.transform and self.recipe.transform.parameters) or {}), **(self.recipe.fit or {})}
         return digest(
             self.vectors_key, {name: hashlib.sha256(each.tobytes()).hexdigest() for name, each in fitted.items()}
         )
@@ -77,7 +81,7 @@ class System:
         """The columns of the `scores` table that describe it."""
         recipe, composition = self.recipe, self.recipe.composition
         composed = recipe.readout == "text" or composition.needs_preferences  # else one word is taken as it is
-        composed &= not recipe.keeps_words
+        composed &= not recipe.keeps_words and self.similarity.task != FIT
         return {
             "config_id": self.config_id,
             "embedder": self.embedder.name,
@@ -122,6 +126,7 @@ class System:
             "similarity_options": self.similarity.written_options,
             "beta": "fixed" if isinstance(beta, float) else beta,
             **(self.recipe.transform.options if self.recipe.transform else {}),
+            **(self.recipe.corpus.described if self.recipe.corpus else {}),
             **self.embedder.model.options(view),
         }
 
@@ -132,22 +137,34 @@ class System:
         sources = model.sources(self.embedder.name) | (recipe.transform.sources if recipe.transform else {})
         if recipe.parser and recipe.parser.is_stored:
             sources[f"parser {recipe.parser.model or recipe.parser.name}"] = recipe.parser.id
+        if recipe.corpus and not model.counted_from:
+            sources[f"corpus {recipe.corpus.name}"] = recipe.corpus.counts.checksum[:16]
         if stop_list:
             sources[f"stopwords {stop_list.name}"] = stop_list.checksum[:16]
         return sources | {f"plug-in {each.label}": each.edition for each in self.plugins if each is not model.plugin}
 
     def load(self, pipeline_of: Callable[[Model, Store], Pipeline] = Pipeline) -> Self:
-        """Converts, indexes and fits in this process. It then holds its transform's parameters."""
+        """Converts, indexes and fits in this process. It then holds what was fitted."""
         store = self.resolver.finder.store if self.resolver else open_store()
         pipeline, recipe = pipeline_of(self.embedder.model, store), self.recipe
         with store.in_use():
+            prepare(self.indexes, store, Executor())
             pipeline.prepare(self.embedder, recipe)
+            fit = pipeline.learner.fit_of(recipe) if recipe.composition.is_fitted else None
             parameters = pipeline.fitted.parameters(recipe.transform, recipe.view) if recipe.transform else {}
-        return replace(self.with_parameters(parameters), loaded=pipeline)
+        return replace(self.with_fits(parameters, fit), loaded=pipeline)
 
-    def with_parameters(self, parameters: Arrays) -> Self:
+    def with_fits(self, parameters: Arrays, fit: Arrays | None) -> Self:
+        """Those of its transform, and of its composition."""
         transform = self.recipe.transform and replace(self.recipe.transform, parameters=parameters)
-        return replace(self, recipe=replace(self.recipe, transform=transform))
+        return replace(self, recipe=replace(self.recipe, transform=transform, fit=fit))
+
+    @property
+    def indexes(self) -> list[PreferenceModel]:
+        """The counts that it looks up, unless its embedder has them indexed."""
+        looks_up = self.similarity.task == FIT or self.recipe.composition.needs_roles
+        corpus = None if self.embedder.model.counted_from else self.recipe.corpus
+        return [index_of(corpus)] if corpus and looks_up else []
 
     @property
     def pipeline(self) -> Pipeline:

@@ -1,6 +1,6 @@
 """Which transform a name stands for: one of ours, or a user's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
@@ -36,10 +36,6 @@ MOST_VECTORS = 500_000  # that `fit` is given at once
 @lru_cache(maxsize=8)
 def _instance(plugin: Plugin) -> Any:
     return plugin.instance()
-
-
-def has_fit(plugin: Plugin) -> bool:
-    return isinstance(plugin.load(), type) and hasattr(plugin.load(), "fit")
 
 
 class PluginMethod(SetsNorms):
@@ -101,16 +97,7 @@ class _Fitting:
         return total
 
     def finish(self, total: list[tuple[Floats, Floats]]) -> Arrays:
-        with self.plugin.running():
-            fitted = self.plugin.instance().fit(*map(np.concatenate, zip(*total, strict=True)))
-            arrays = (
-                {str(key): np.asarray(value) for key, value in fitted.items()} if isinstance(fitted, Mapping) else {}
-            )
-        if not arrays or any(each.dtype.kind not in "biuf" or not np.isfinite(each).all() for each in arrays.values()):
-            raise IcdsError(
-                f"`fit` of {self.plugin.label} must return a dictionary with at least one array, all finite."
-            )
-        return arrays
+        return self.plugin.fitted(*map(np.concatenate, zip(*total, strict=True)))
 
 
 TRANSFORMS: list[type[Method]] = [
@@ -177,7 +164,7 @@ def _method(spec: TransformSpec, finder: Finder) -> tuple[Method, Plugin | None]
         if (plugin := finder.plugin(spec.name, "transforms", spec.arguments, spec.version)) is None:
             names = [NONE, *(each.name for each in TRANSFORMS), *installed_names("transforms")]
             raise unknown_name("transform", spec.name, names, "Your own is written file.py:name.")
-        kind = FittedPluginMethod if has_fit(plugin := plugin.loaded()) else PluginMethod
+        kind = FittedPluginMethod if (plugin := plugin.loaded()).has_fit else PluginMethod
     valid = [key for key in kind.model_fields if key != "plugin"]
     if foreign := sorted({*spec.options, *([] if plugin else spec.of_plugin)} - {*valid}):
         raise IcdsError(f"The transform `{spec.name}` has no option `{foreign[0]}`. It has {', '.join(valid)}.")

@@ -19,7 +19,7 @@ from icds_core.stats.metrics import METRICS
 from icds_core.syntax.parsers.registry import PARSERS
 from icds_core.transforms.base import Method
 from icds_core.transforms.registry import TRANSFORMS
-from tests.support import released, toys
+from tests.support import corpora, released, toys
 from tests.support.commands import table
 from tests.support.manual import code_blocks, plugin_examples
 
@@ -93,7 +93,9 @@ def test_parsers(kind, request):
     assert "".join(words).replace(" ", "") == TEXTS[0][0].replace(" ", "")
 
 
-@pytest.mark.parametrize("name", [name for name in COMPOSITIONS if name != "incremental"])  # that one needs roles
+@pytest.mark.parametrize(
+    "name", [name for name, each in COMPOSITIONS.items() if not (each.needs_preferences or each.needs_roles)]
+)
 @pytest.mark.outside
 def test_compositions(name, request):
     settings = {"composition": name}
@@ -101,6 +103,10 @@ def test_compositions(name, request):
         settings["embedder"] = request.getfixturevalue("tiny_models")["dense"]
     if isinstance(COMPOSITIONS[name], OfWords):
         settings["parser"] = request.getfixturevalue("spacy_model") and "spacy"
+    if COMPOSITIONS[name].needs_corpus:
+        clause = "old/old/ADJ/2/amod cat/cat/NOUN/3/nsubj chased/chased/VERB/0/root {0}/{0}/NOUN/3/obj"
+        Path("text.conllu").write_text(corpora.conllu(*map(clause.format, ["mouse", "dog", "owl"] * 5)))
+        settings["corpus"] = str(corpora.build("text.conllu").out)
     assert holds_the_contract(**settings).recipe.composition.name == name
 
 

@@ -7,7 +7,6 @@ from icds_core.base.executor import Executor
 from icds_core.base.store import Store
 from icds_core.catalog.finder import Finder
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
-from icds_core.preferences.inspection import describe_slots
 from icds_core.preferences.selection import prepare
 
 
@@ -20,7 +19,7 @@ def open_model(corpus, name="explicit-2021", **options):
 
 def by_context(preferences, vector):
     """An explicit vector as {(word, relation, the side that this word is on): value}."""
-    contexts = describe_slots(preferences.slots, vector.indices).select("word", "relation", "side").rows()
+    contexts = preferences.slots.describe(vector.indices).select("word", "relation", "side").rows()
     return {context: value for context, value in zip(contexts, vector.data, strict=True) if value}
 
 

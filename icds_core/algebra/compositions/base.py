@@ -37,6 +37,9 @@ class Composition:
     needs_preferences: ClassVar[bool] = False  # and phrases whose words have roles
     needs_all_words: ClassVar[bool] = False  # whole, and a batch at a time, for `of_words`
     needs_checking: ClassVar[bool] = False  # what it gives is a user's work
+    needs_roles: ClassVar[bool] = False  # those of a phrase set. It gives `Tensors`, and no vectors
+    needs_corpus: ClassVar[bool] = False  # then it has a field `learnt`: its fit, or else the corpus itself
+    is_fitted: ClassVar[bool] = False
     keeps_words: ClassVar[bool] = False  # it gives a text's words, for an alignment, and no vector
     usual_parser: ClassVar[str] = "stanza"  # for texts that bring no trees, where none is named
 
@@ -55,7 +58,7 @@ class Composition:
         """With the fields that a subclass adds."""
         own = (each.name for each in fields(self) if each.name not in ("plugin", "options") and each.compare)
         values = (*(getattr(self, name) for name in own), *filter(None, [self.written_options]))
-        return (self.plugin.id,) if self.plugin else values
+        return (self.plugin.id, *filter(None, [self.written_options])) if self.plugin else values
 
     @property
     def written_options(self) -> dict[str, Any] | None:

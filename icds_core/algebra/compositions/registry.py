@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from inspect import signature
 from typing import Any, Self
 
@@ -18,10 +18,20 @@ from icds_core.algebra.compositions.base import (
     Pooling,
     Product,
 )
+from icds_core.algebra.compositions.learnt import (
+    FitOptions,
+    Fitted,
+    FullAdditive,
+    LexicalFunction,
+    Observed,
+    TransWeight,
+)
 from icds_core.algebra.compositions.roles import RoleBinding
+from icds_core.algebra.compositions.tensors import Kronecker, Relational
+from icds_core.algebra.compositions.trees import Convolution, Dilation, Head, Pairs, Weighted
 from icds_core.algebra.kernel import MERGE, Program
 from icds_core.algebra.words import WordBatch
-from icds_core.base.arrays import Floats, Ints, VectorTable, on_host
+from icds_core.base.arrays import Arrays, Floats, Ints, VectorTable, on_host
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import MayBePlugin, Plugin, installed_names, names_plugin
 from icds_core.base.settings import require_keys, validate
@@ -29,6 +39,8 @@ from icds_core.catalog.finder import Finder
 
 
 def plugin_composition(plugin: Plugin) -> Composition:
+    if plugin.has_fit:
+        return FittedPlugin(plugin.label, plugin=plugin)
     try:
         parameters = list(signature(partial(plugin.load(), **plugin.arguments)).parameters.values())
     except ValueError:  # as for a compiled function
@@ -45,6 +57,30 @@ class BatchPlugin(OfWordBatch):
         assert self.plugin is not None
         with self.plugin.running():
             return np.array(self.plugin.function()(batch), np.float64)
+
+
+@dataclass(frozen=True)
+class FittedPlugin(Fitted):
+    """A class with `fit(phrases)`, whose instance is called as `(pairs, **what_fit_returned)`."""
+
+    needs_checking = True
+
+    @cached_property
+    def _instance(self) -> Any:
+        assert self.plugin is not None
+        return self.plugin.instance()
+
+    def fit(self, phrases: Pairs) -> Arrays:
+        assert self.plugin is not None
+        return self.plugin.fitted(phrases)
+
+    def merge(self, pairs: Pairs) -> Floats:
+        assert self.plugin is not None
+        with self.plugin.running():
+            merged = np.asarray(self._instance(pairs, **self.learnt), np.float64)
+        if merged.shape != pairs.heads.shape or not np.isfinite(merged).all():
+            raise IcdsError(f"The composition {self.name} must return finite vectors of the shape {pairs.heads.shape}.")
+        return merged
 
 
 @dataclass(frozen=True)
@@ -100,6 +136,19 @@ COMPOSITIONS: dict[str, Composition] = {
         Pooling("max"),
         Product("product"),
         RoleBinding("roles"),
+        Head("head"),
+        Weighted("weighted"),
+        Dilation("dilation"),
+        Convolution("convolution"),
+        Kronecker("kronecker"),
+        Relational("relational"),
+        Relational("copy_subject", copied="subject"),
+        Relational("copy_object", copied="object"),
+        FullAdditive("full_additive"),
+        LexicalFunction("lexical_function"),
+        LexicalFunction("plf", keeps_functor=True),
+        TransWeight("transweight"),
+        Observed("observed"),
         ModelPooling("cls"),
         ModelPooling("model"),
         Incremental("incremental"),
@@ -116,7 +165,7 @@ class CompositionSpec(MayBePlugin):
 
     @model_validator(mode="after")
     def _name_or_pair(self) -> Self:
-        usual = COMPOSITIONS[self.name].options if self.name in COMPOSITIONS else None
+        usual = COMPOSITIONS[self.name].options if self.name in COMPOSITIONS else FitOptions() if self.name else None
         if self.name is None or self.name in COMPOSITIONS or names_plugin(self.name):
             require_keys(
                 self.options, ["name", "lambda", "mu", "arguments", "version", *(dict(usual) if usual else ())]
@@ -129,14 +178,19 @@ class CompositionSpec(MayBePlugin):
 def find_composition(spec: CompositionSpec, finder: Finder) -> Composition:
     if spec.name and spec.name not in COMPOSITIONS:
         if plugin := finder.plugin(spec.name, "compositions", spec.arguments, spec.version):
-            if spec.options:
+            found = plugin_composition(plugin.loaded())
+            if spec.options.keys() - dict(found.options or ()).keys():
                 raise IcdsError(f"The composition {spec.name} is a plug-in, and takes its options in `arguments`.")
-            return plugin_composition(plugin.loaded())
+            return _with_options(found, spec)
         hint = "Others are written {lambda: 1, mu: 0.3} or file.py:function."
         raise unknown_name("composition", spec.name, [*COMPOSITIONS, *installed_names("compositions")], hint)
     if spec.of_plugin:
         raise IcdsError(f"Only a composition that is a plug-in takes `{spec.of_plugin[0]}`.")
     found = COMPOSITIONS[spec.name] if spec.name else composition_with(spec.lambda_ or 0.0, spec.mu or 0.0)
+    return _with_options(found, spec)
+
+
+def _with_options(found: Composition, spec: CompositionSpec) -> Composition:
     if found.options and spec.options:
         return replace(found, options=validate(type(found.options), spec.options, f"Composition '{spec.name}'"))
     return found

@@ -74,7 +74,7 @@ def test_only_what_changed_is_parsed_and_a_stopped_job_resumes(spacy_model, monk
     assert (again.done, Path("corpus/counts.parquet").read_bytes()) == ({}, content)
 
     build("dump.xml", parser="spacy", rules={"relations": ["obj"]}, executor=(recount := Watcher()))
-    assert set(recount.done) == {"Counting", "Adding", "Merging"}
+    assert set(recount.done) == {"Counting", "Adding", "Merging", "Finding", "Gathering", "Summing"}
     assert triples() == {triple: count for triple, count in whole.items() if triple[1] == "obj"}
 
     newer = build(write_dump(["wolf", "owl", "owl", "dog"], "newer.xml"), parser="spacy")
@@ -157,8 +157,8 @@ def test_a_folder_of_format_1_opens_and_a_later_format_is_refused():
     )
     assert stored["value"] == plain["value"] is not None
     assert json.loads(stored["options"])["corpus_words"] == 24
-    pl.read_parquet("plain.parquet").write_parquet("later.parquet", metadata={"icds_format_version": "2"})
-    with pytest.raises(IcdsError, match="has format version 2; this release reads 1"):
+    pl.read_parquet("plain.parquet").write_parquet("later.parquet", metadata={"icds_format_version": "3"})
+    with pytest.raises(IcdsError, match="has format version 3; this release reads up to 2"):
         icds_core.score("phrases.tsv", embedder="explicit", corpus="later.parquet")
 
 

@@ -127,7 +127,6 @@ def test_two_corpora_stand_side_by_side_and_a_changed_one_replaces_its_own_score
     [
         ("pairs.tsv", {"embedder": "explicit"}, "needs phrases whose words have roles, which pairs.tsv does not give"),
         ("pairs.tsv", {"embedder": "vectors.txt", "readout": "head"}, "the read-out `head` needs phrases"),
-        ("phrases.tsv", {"embedder": "explicit", "composition": "inf"}, "composes by `incremental` or `sum`"),
         ("phrases.tsv", {"embedder": "vectors.txt", "composition": "incremental"}, "needs a preference model"),
         ("phrases.tsv", {"embedder": "vectors.txt", "direction": ["l2r", "both"]}, "has the direction `both`"),
         ("phrases.tsv", {"embedder": {"name": "dense", "contexts": 5}}, "has no option `contexts`"),

@@ -1,0 +1,128 @@
+"""`icds corpus fit` and `icds corpus idioms`: what a corpus says of words and phrases that nobody has rated."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from flows.cli.options import CatalogFiles, CorpusName, as_setting, print_data, print_table
+from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.text_table import TextTable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from icds_core.systems.system import System
+
+EmbedderName = Annotated[
+    str | None, typer.Option("--embedder", metavar="NAME", help="In place of the preset's, written as in a suite.")
+]
+Language = Annotated[str | None, typer.Option(metavar="CODE", help="By default, that of the corpus.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of a file that is not UTF-8.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print every row, as CSV.")]
+_KINDS = ("compound", "amod", "nmod", "obj", "nsubj")
+
+
+def _system(preset: str, task: str, values: dict[str, Any], catalog: list[Path] | None) -> "System":
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
+    from icds_core.corpus.names import named_corpus
+    from icds_core.encoder import named_system
+
+    finder = Finder(load_catalog(catalog or ()))
+    if values["corpus"] and not values["language"]:
+        values["language"] = named_corpus(values["corpus"], "en", finder).language
+    axes = {axis: as_setting(text) for axis, text in values.items() if text}
+    return named_system("This command", axes | {"preset": preset}, finder, task=task).load()
+
+
+def _print(title: str, table: "pl.DataFrame", notes: list[str], system: "System", top: int | None) -> None:
+    """Its last two columns are a count and a score."""
+    from icds_core.results.labels import corpus_label
+
+    assert system.recipe.corpus
+    rows = [[*words, f"{count:,}", "" if score is None else f"{score:.3f}"] for *words, count, score in table.rows()]
+    notes += [f"The first {top:,} of {table.height:,}. --top shows more, and --csv all."] if rows[top:] and top else []
+    notes.append(
+        f"Model: {system.embedder.name} · {system.similarity.name} [{corpus_label(system.recipe.corpus.described)}]."
+    )
+    print_table(TextTable(title, table.columns, rows[:top], notes))
+
+
+def fit(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE | HEAD ROLE WORD...",
+            help="A table of verb, noun and role; or lemmas, as in: eat patient pizza honour.",
+        ),
+    ],
+    corpus: CorpusName = None,
+    embedder: EmbedderName = None,
+    similarity: Annotated[
+        str | None, typer.Option(metavar="NAME", help="smoothed, probability, prototype or preference.")
+    ] = None,
+    language: Language = None,
+    encoding: Encoding = None,
+    csv: AsCsv = False,
+    catalog: CatalogFiles = None,
+) -> None:
+    """Show how well some words suit a slot, such as nouns as the object of a verb."""
+    import polars as pl
+
+    from icds_core.base.files import require_file
+    from icds_core.datasets.ratings import read_fit_items, relations_of
+    from icds_core.reports.formats import spreadsheet_csv
+    from icds_core.syntax.texts import FIT
+    from icds_core.systems.asking import fit_table
+
+    if len(words) == 2:
+        raise IcdsError("Give a file; or a head, a role and some words, as in `eat patient pizza honour`.")
+    items = [(words[0], relations_of(words[1]), word) for word in words[2:]]
+    items = items or read_fit_items(require_file(Path(words[0])), encoding)
+    values = {"embedders": embedder, "similarities": similarity, "corpus": corpus, "language": language}
+    table = fit_table(system := _system("thematic-fit", FIT, values, catalog), items)
+    if csv:
+        return print_data(spreadsheet_csv(table))
+    slot = pl.int_range(pl.len()).min().over("head", "relation")
+    notes = ["A higher fit is a better one. The count is how often the corpus has that very pair."]
+    notes += ["A word or a slot that the model lacks has no fit."] * bool(table["fit"].null_count())
+    return _print("Thematic fit", table.sort(slot, -pl.col("fit"), nulls_last=True), notes, system, None)
+
+
+def idioms(
+    file: Annotated[
+        Path | None, typer.Argument(help="Your own phrases, one on each line. By default, the corpus's.")
+    ] = None,
+    corpus: CorpusName = None,
+    embedder: EmbedderName = None,
+    min_count: Annotated[int, typer.Option(min=1, help="Leave out the corpus's rarer phrases.")] = 20,
+    relation: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"{', '.join(_KINDS)}; by default the first two. Repeatable."),
+    ] = None,
+    names: Annotated[bool, typer.Option("--names", help="Also rank what is mostly a name, such as New York.")] = False,
+    top: Annotated[int | None, typer.Option(min=1, help="Rows to show: 30 of the corpus's, or all of yours.")] = None,
+    language: Language = None,
+    encoding: Encoding = None,
+    csv: AsCsv = False,
+    catalog: CatalogFiles = None,
+) -> None:
+    """Rank phrases from the most idiomatic to the most literal."""
+    from icds_core.base.files import require_file
+    from icds_core.datasets.ratings import read_phrases
+    from icds_core.reports.formats import spreadsheet_csv
+    from icds_core.syntax.texts import IDIOM
+    from icds_core.systems.asking import idiom_table
+
+    if unknown := [name for name in relation or () if name not in _KINDS]:
+        raise unknown_name("relation of a phrase", unknown[0], _KINDS)
+    phrases = read_phrases(require_file(file), encoding) if file else None
+    system = _system("idioms", IDIOM, {"embedders": embedder, "corpus": corpus, "language": language}, catalog)
+    table = idiom_table(system, phrases, min_count=min_count, relations=relation or _KINDS[:2], names=names)
+    if csv:
+        return print_data(spreadsheet_csv(table))
+    notes = ["Compositionality is high where a phrase is used as its words would suggest, and low for an idiom."]
+    if table["compositionality"].null_count():
+        notes.append("It has none if the corpus has it too seldom, or if it is not two lexical words that are known.")
+    return _print("Phrases, the least compositional first", table, notes, system, top or (None if file else 30))

@@ -1,0 +1,90 @@
+"""A corpus seen in an embedder's space: the vectors of its words, and the observed vectors of its phrases."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import linalg, sparse
+
+from icds_core.base.arrays import Floats, Ints, runs_of, unit_rows
+from icds_core.base.errors import IcdsError
+from icds_core.corpus.contexts import AS_NOUN, Contexts
+from icds_core.corpus.folder import PHRASES_FILE, WINDOWS_FILE
+from icds_core.preferences.slots import Lemma, Slots
+from icds_core.preferences.spaces import Rows
+from icds_core.preferences.thematic_fit import Embed, ThematicFit
+
+CONTEXT_WORDS, WORDS_TO_MAP_BY = 50_000, 10_000  # the commonest
+_SMOOTHING = 1e-4  # a context word weighs this, over this plus its probability
+_RIDGE = 1e-3  # of the centroids' mean variance
+_OCCURRENCES_AT_A_TIME = 4_000_000
+
+
+@dataclass(frozen=True)
+class CorpusSpace:
+    contexts: Contexts
+    embed: Embed
+    open_slots: Callable[[], Slots]
+    of_counts: Callable[[Rows], Floats] | None = None  # in a space that is itself made of window counts
+
+    @cached_property
+    def slots(self) -> Slots:
+        return self.open_slots()
+
+    @cached_property
+    def thematic_fit(self) -> ThematicFit:
+        return ThematicFit(self.slots, self.embed)
+
+    def distinct_vectors(self, words: Sequence[Lemma]) -> tuple[Any, Ints]:
+        """Of each word once, and the row of each of the words."""
+        rows = {word: row for row, word in enumerate(dict.fromkeys(words))}
+        return self.embed(list(rows)), np.array([rows[word] for word in words], np.int64)
+
+    def words_of(self, phrases: pl.DataFrame, side: str) -> list[Lemma]:
+        return phrases.select(lemma=side, pos=f"{side}_pos").with_columns(AS_NOUN).rows()
+
+    @cached_property
+    def _context_vectors(self) -> tuple[Floats, Floats]:
+        """Less the corpus's own centroid; and their weights, which are 0 for those that the embedder lacks."""
+        words = self.contexts.words[:CONTEXT_WORDS]
+        vectors, counts = self.embed(words.select("lemma", "pos").rows()), words["count"].to_numpy()
+        weights = _SMOOTHING / (_SMOOTHING + counts / self.contexts.lemmas["count"].sum()) * vectors.any(axis=1)
+        if not weights.any():
+            raise IcdsError(f"The embedder knows no word of the corpus {self.contexts.corpus.name}.")
+        centred = vectors - np.average(vectors, axis=0, weights=weights * counts)
+        return centred.astype(np.float32), weights.astype(np.float32)
+
+    def centroids(self, counts: Rows) -> Floats:
+        """The weighted mean of each row's context words; zero where it has none."""
+        vectors, weights = self._context_vectors
+        weighted = (counts[:, : len(weights)] * weights).tocsr()
+        totals = weighted.sum(axis=1)
+        return np.asarray(weighted @ vectors / np.where(totals > 0, totals, 1)[:, None])
+
+    def word_centroids(self, words: Ints) -> Floats:
+        """Of words by their numbers among the windows."""
+        runs = runs_of(self.contexts.words["count"].to_numpy()[words], _OCCURRENCES_AT_A_TIME)
+        return np.vstack([self.centroids(self.contexts.around(WINDOWS_FILE, words[run])) for run in runs])
+
+    @cached_property
+    def _mapping(self) -> Floats:
+        """The matrix that best takes a single word's centroid to its vector (Khodak et al. 2018)."""
+        words = self.contexts.words[:WORDS_TO_MAP_BY]
+        vectors = self.embed(words.select("lemma", "pos").rows())
+        known = np.flatnonzero(vectors.any(axis=1))
+        given, wanted = (unit_rows(each.astype(np.float64)) for each in (self.word_centroids(known), vectors[known]))
+        products = given.T @ given
+        ridge = _RIDGE * max(np.trace(products), 1) / len(products) * np.eye(len(products))
+        return np.asarray(linalg.solve(products + ridge, given.T @ wanted, assume_a="pos"), np.float32)
+
+    def observed(self, counts: Rows) -> Floats:
+        """The direction, among the words' vectors, of whatever has these contexts."""
+        return unit_rows(self.of_counts(counts) if self.of_counts else self.centroids(counts) @ self._mapping)
+
+    def phrase_counts(self, rows: Ints, owners: Ints, count: int) -> Rows:
+        """For each of `count` owners, the contexts of all the corpus's phrases that are its rows."""
+        adding = sparse.csr_array((np.ones(len(rows), np.float32), (owners, np.arange(len(rows)))), (count, len(rows)))
+        return adding @ self.contexts.around(PHRASES_FILE, rows)

@@ -1,0 +1,158 @@
+"""What a system takes from its corpus: fits that are made once and stored, and the corpus in its embedder's space."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from icds_core.algebra.compositions.base import Composition
+from icds_core.algebra.compositions.learnt import FITTED_RELATIONS, FitOptions, Fitted
+from icds_core.algebra.compositions.registry import COMPOSITIONS
+from icds_core.algebra.compositions.trees import Pairs, Trees
+from icds_core.algebra.measures import measure
+from icds_core.base.arrays import Arrays, read_arrays, unit_rows, write_arrays
+from icds_core.base.errors import IcdsError
+from icds_core.base.progress import log
+from icds_core.base.store import Store, digest, source_checksum
+from icds_core.corpus.contexts import Contexts
+from icds_core.corpus.folder import PHRASES_FILE, Corpus
+from icds_core.embedders.base import Model
+from icds_core.embedders.view import View
+from icds_core.preferences.observed import CorpusSpace
+from icds_core.preferences.selection import PreferenceModel, Preferences
+from icds_core.preferences.settings import PreferenceOptions, at_most
+from icds_core.preferences.slots import Lemma
+from icds_core.preferences.spaces import DenseSpace
+from icds_core.preferences.thematic_fit import ThematicFit
+from icds_core.preferences.windows import Reduced, WindowSpace
+from icds_core.syntax.parsers.base import GivenTrees
+from icds_core.systems.recipe import Recipe
+from icds_core.transforms import fitting
+
+STAGE = "composition-fits"
+AS_LEMMAS = GivenTrees("lemmas", "lemmas", ("sequence", "dependency"))  # a word for each text, with its labels
+MOST_HELD_OUT, HELD_OUT_SHARE = 1_000, 0.05  # of the phrases, on which a fit is tested
+_FILE = "fit.safetensors"
+
+
+def index_of(corpus: Corpus) -> PreferenceModel:
+    """The counts alone, with no space."""
+    return PreferenceModel(corpus, None, PreferenceOptions(min_word=1, min_triple=1))
+
+
+def learning_key(model: Model, recipe: Recipe) -> str:
+    """It covers all that a recipe takes from its corpus."""
+    composition, transform = recipe.composition, recipe.transform
+    modules = list(map(source_checksum, (composition, Contexts, CorpusSpace, ThematicFit, Trees, measure, Learner)))
+    code = model.versions, modules, composition.plugin and composition.plugin.key
+    words = recipe.view.identity, transform and (fitting.STAGE_VERSION, transform.identity, transform.versions)
+    return digest(code, model.key, words, composition.identity, recipe.corpus and recipe.corpus.id, recipe.held_out)
+
+
+def tell_of_fit(model: Model, recipe: Recipe, store: Store) -> None:
+    if (facts := store.require(STAGE, learning_key(model, recipe)).facts)["tested"]:
+        log.info(
+            "%s was fitted on %s phrases of %s. For %s others, the observed vector has the median rank %s among "
+            "those of all the phrases; under the plain sum, %s.",
+            recipe.composition.name,
+            f"{facts['phrases']:,}",
+            recipe.corpus and recipe.corpus.name,
+            *(f"{facts[name]:,.0f}" for name in ("tested", "rank", "rank_of_sum")),
+        )
+
+
+class Learner:
+    """For one model's recipes. `embed` gives a recipe's vectors of some words."""
+
+    def __init__(
+        self,
+        model: Model,
+        store: Store,
+        embed: Callable[[Recipe, Sequence[Lemma]], Any],
+        preferences: Callable[[View], Preferences],
+    ) -> None:
+        self._model, self._store, self._embed, self._preferences = model, store, embed, preferences
+        self._contexts, self._spaces, self._phrases = cache(Contexts), lru_cache(2)(self._space), lru_cache(1)(_phrases)
+        self.composition = lru_cache(8)(self._composition)
+
+    def space(self, recipe: Recipe) -> CorpusSpace:
+        words = Recipe(recipe.view, COMPOSITIONS["sum"], AS_LEMMAS, transform=recipe.transform)
+        return self._spaces(words, recipe.corpus)
+
+    def _space(self, recipe: Recipe, corpus: Corpus) -> CorpusSpace:
+        embed, options = partial(self._embed, recipe), recipe.view.preferences
+        if options is None:
+            return CorpusSpace(self._contexts(corpus), embed, partial(index_of(corpus).slots, self._store))
+        model = self._preferences(recipe.view)
+        space = CorpusSpace(self._contexts(corpus), embed, lambda: model.slots)
+        table = model.space.table if isinstance(model.space, DenseSpace) and not recipe.transform else None
+        if isinstance(table, Reduced) and isinstance(windows := table.space, WindowSpace):
+            weigh = partial(windows.of_counts, measure=str(options.association), contexts=at_most(options.contexts))
+            return replace(space, of_counts=lambda counts: table.project(weigh(counts)))
+        return space
+
+    def _composition(self, recipe: Recipe) -> Composition:
+        """With what it has `learnt`."""
+        composition: Any = recipe.composition
+        if not composition.needs_corpus:
+            return recipe.composition
+        return cast(
+            "Composition",
+            replace(composition, learnt=self.fit_of(recipe) if composition.is_fitted else self.space(recipe)),
+        )
+
+    def fit_of(self, recipe: Recipe) -> Arrays:
+        return recipe.fit or read_arrays(self._store.require(STAGE, learning_key(self._model, recipe)).file(_FILE))
+
+    def fit(self, recipe: Recipe) -> None:
+        """Unless the store has it. Some phrases are held out, to test it on."""
+        composition, space = cast("Fitted", recipe.composition), self.space(recipe)
+        if recipe.fit or self._store.get(STAGE, key := learning_key(self._model, recipe)):
+            return
+        options = FitOptions(min_count=composition.options.min_count, phrases=composition.options.phrases)
+        phrases, scored = self._phrases(space, options), space.contexts.lemma_pairs(recipe.held_out)
+        names = zip(phrases.head_lemmas, phrases.dependent_lemmas, strict=True)
+        usable = np.flatnonzero([pair not in scored for pair in names])
+        if not len(usable):
+            raise IcdsError(
+                f"{space.contexts.corpus.name} has no phrase of two known words {options.min_count} times, "
+                f"to fit `{composition.name}` on. It takes a larger corpus, or a lower `min_count`."
+            )
+        order = np.random.RandomState(0).permutation(usable)
+        tested, fitted = np.split(order, [min(MOST_HELD_OUT, int(HELD_OUT_SHARE * len(order)))])
+        composition = replace(composition, learnt=composition.fit(phrases[np.sort(fitted)]))
+        with self._store.put(STAGE, key) as draft:
+            lemmas = {lemma for pair in scored for lemma in pair}
+            write_arrays(composition.for_words(lemmas) if lemmas else composition.learnt, draft.folder / _FILE)
+            draft.facts = {"phrases": len(fitted), "tested": len(tested)}
+            if len(tested):
+                trees, observed = Trees.of_pairs(phrases[tested]), unit_rows(phrases.observed)
+                for name, composed in (
+                    ("rank", composition.fold(trees).vectors),
+                    ("rank_of_sum", (phrases.heads + phrases.dependents)[tested]),
+                ):
+                    cosines = composed.astype(np.float32) @ observed.T
+                    own = cosines[np.arange(len(tested)), tested]
+                    draft.facts[name] = float(np.median((cosines >= own[:, None]).sum(axis=1)))
+
+
+def _phrases(space: CorpusSpace, options: FitOptions) -> Pairs:
+    """The commonest of those that have an observed vector, and whose words both have one."""
+    found = space.contexts.phrases.filter(
+        pl.col("relation").is_in(FITTED_RELATIONS), pl.col("count") >= options.min_count
+    )
+    found = found.sort(-pl.col("count"), "row").head(options.phrases)
+    table, rows = space.distinct_vectors(
+        [word for side in ("head", "dependent") for word in space.words_of(found, side)]
+    )
+    heads, dependents = np.split(table[rows], 2)
+    observed = space.observed(space.contexts.around(PHRASES_FILE, found["row"].to_numpy())) if found.height else heads
+    observed = observed * np.linalg.norm(heads + dependents, axis=1, keepdims=True)
+    labels = (found[name].to_numpy() for name in ("relation", "head", "dependent"))
+    pairs = replace(
+        Pairs(heads, dependents, *labels), observed=observed.astype(np.float32), counts=found["count"].to_numpy()
+    )
+    return pairs[heads.any(axis=1) & dependents.any(axis=1) & observed.any(axis=1)]

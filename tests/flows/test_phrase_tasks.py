@@ -1,0 +1,186 @@
+"""Thematic fit and idioms, scored against ratings and asked about by command."""
+
+import io
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import icds_core
+from icds_core.base.errors import IcdsError
+from tests.support import toys, village
+from tests.support.commands import icds, table
+from tests.support.preferences import open_model
+from tests.support.village import IDIOM, LITERAL, VECTORS, cosine, unit
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+FIT = [("feed", "gate", "patient", 6), ("feed", "gate", "agent", 5), ("feed", "crab", "patient", 1)]
+FIT += [("haul", "reef", "patient", 7), ("haul", "cow", "agent", 2), ("qq", "cow", "agent", 3)]
+PHRASES = [*zip(LITERAL, (5, 4), strict=True), (IDIOM, 1), ("tame gate", 4.5), ("hen reef", 2)]
+ON_TABLE = {"embedder": "table.txt", "corpus": "village"}
+
+
+@pytest.fixture(autouse=True)
+def _files():
+    village.write()
+    toys.write_pairs("fit.tsv", FIT, ("verb", "noun", "role", "score"))
+    toys.write_pairs("idioms.tsv", PHRASES, ("compound", "compositionality"))
+
+
+def scored(dataset, **settings):
+    """The main row, and its predictions."""
+    row = icds_core.score(dataset, **settings, out="results").filter("is_main", subset="all").row(0, named=True)
+    found = table("predictions").filter(config_id=row["config_id"], dataset=row["dataset"]).sort("item_id")
+    return row, found["prediction"].to_list()
+
+
+def probability(verb, noun, role):
+    seen = Counter(each[2 if role == "agent" else 4] for each in village.lemmas() if each[3] == verb)
+    return seen[noun] / seen.total()
+
+
+def test_each_item_has_its_own_role_and_one_that_cannot_be_scored_gets_the_lowest_score():
+    row, found = scored("fit.tsv", **ON_TABLE, similarity="probability")
+    assert found == pytest.approx([*(probability(*each[:3]) for each in FIT[:-1]), 0])
+    assert (row["metric"], row["n"], row["n_empty_pairs"], row["composition"]) == ("spearman", 6, 1, None)
+    assert json.loads(row["options"]).items() >= {"corpus": "village", "corpus_words": 3_200}.items()
+    row, found = scored("fit.tsv", **ON_TABLE)
+    assert row["similarity"] == "smoothed"
+    assert found[-1] == min(found[:-1]) < max(found[2], found[4]) < min(found[0], found[1], found[3])
+    assert scored("fit.tsv", embedder={"name": "table.txt", "empty_texts": "drop"}, corpus="village")[0]["n"] == 5
+
+
+def test_a_preference_model_is_tested_by_its_own_preferences():
+    row, found = scored("fit.tsv", embedder="explicit", corpus="village")
+    model = open_model("village", "explicit")
+    slot = model.slots.find(model.slots.numbers([("feed", "VERB")]), "obj", 0)
+    expected = cosine(model.sums(model.weights(slot)).toarray(), model.space.vectors([("gate", "NOUN")]).toarray())
+    assert (row["similarity"], found[0]) == ("preference", pytest.approx(expected))
+
+
+def compositionality(phrase, words="contexts", alpha=0.5):
+    (first, second), seen, centroid = phrase.split(), village.around(), village.centroid_of()
+    own = seen[second, "amod" if first == "tame" else "compound", first]
+    if words == "vectors":
+        return cosine(village.observed_of()(own), alpha * VECTORS[second] + (1 - alpha) * VECTORS[first])
+    return cosine(centroid(own), alpha * unit(centroid(seen[second])) + (1 - alpha) * unit(centroid(seen[first])))
+
+
+@pytest.mark.parametrize("words", ["contexts", "vectors"])
+def test_compositionality_is_the_cosine_of_the_observed_vector_with_the_composed_one(words):
+    similarity = {"name": "compositionality", "words": words}
+    for composition, alpha in ((None, 0.5), ({"name": "weighted", "alpha": 0.8}, 0.8)):
+        row, found = scored("idioms.tsv", **ON_TABLE, similarity=similarity, composition=composition)
+        expected = [compositionality(phrase, words, alpha) for phrase, _ in PHRASES[:-1]]
+        assert found == pytest.approx([*expected, min(expected)], abs=1e-4)
+        assert row["n_empty_pairs"] == 1
+
+
+def test_in_the_window_space_a_phrase_is_weighted_as_a_word_is():
+    seen, words = village.around(), list(village.POS)
+    joint = np.array([[seen[word][context] for context in words] for word in words], float)
+
+    def ppmi(counts):
+        row = np.array([counts[context] for context in words], float)
+        return np.log2(np.maximum(row * joint.sum() / (row.sum() * joint.sum(axis=0)), 1))
+
+    basis = np.linalg.svd([unit(ppmi(seen[word])) for word in words])[2][:6]
+    expected = cosine(basis @ ppmi(seen["barn", "compound", "hay"]), basis @ (ppmi(seen["barn"]) + ppmi(seen["hay"])))
+    settings = {
+        "embedder": {"name": "window", "svd": 6},
+        "similarity": {"name": "compositionality", "words": "vectors"},
+    }
+    assert scored("idioms.tsv", corpus="village", **settings)[1][0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_only_the_phrases_that_a_corpus_has_can_be_scored():
+    whole = scored("idioms.tsv", **ON_TABLE)[1]
+    row, found = scored({"name": "idioms.tsv", "seen_in": "village", "min_count": 50}, **ON_TABLE)
+    assert (row["dataset"], found) == ("idioms.tsv(seen_in=village, min_count=50)", pytest.approx(whole[:3]))
+    with pytest.raises(IcdsError, match="`seen_in` picks among idioms"):
+        icds_core.score({"name": "fit.tsv", "seen_in": "village"}, **ON_TABLE)
+
+
+def test_the_controls_are_frequency_and_the_two_words_cosine(cli):
+    from wordfreq import zipf_frequency
+
+    rows = icds_core.score(["fit.tsv", "idioms.tsv"], **ON_TABLE, controls=True, out="results")
+
+    def of(dataset, condition, **columns):
+        (config_id,) = rows.filter(condition, dataset=dataset, **columns)["config_id"].unique()
+        return table("predictions").filter(config_id=config_id, dataset=dataset).sort("item_id")["prediction"].to_list()
+
+    has = pl.col("options").str.contains
+    assert of("fit.tsv", has("word-cosine")) == pytest.approx(
+        [*(cosine(VECTORS[v], VECTORS[n]) for v, n, *_ in FIT[:-1]), 0]
+    )
+    assert of("fit.tsv", has("frequency"), similarity="b") == pytest.approx(
+        [zipf_frequency(each[1], "en") for each in FIT]
+    )
+    assert of("idioms.tsv", has("word-cosine")) == pytest.approx(
+        [cosine(*map(VECTORS.get, each.split())) for each, _ in PHRASES]
+    )
+    texts = [" ".join(words) for words in village.lemmas()]
+    assert of("idioms.tsv", has("phrase-count")) == [sum(phrase in text for text in texts) for phrase, _ in PHRASES]
+    assert not rows.filter(has("shuffled|random-trees")).height
+    assert "icds corpus idioms" in cli("explain", "control=phrase-count", "--item", "0")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "settings", "cause"),
+    [
+        (
+            "clauses.tsv",
+            {"similarity": "smoothed"},
+            "`smoothed` scores ratings of thematic fit, and clauses.tsv has none",
+        ),
+        ("fit.tsv", {"similarity": "compositionality"}, "scores ratings of idioms"),
+        ("fit.tsv", {"similarity": "preference"}, "`preference` needs a preference model"),
+        ("idioms.tsv", {"composition": "observed"}, "cannot set a phrase's own vector beside that of `observed`"),
+        ("idioms.tsv", {"language": "pt"}, "The corpus village is in en, but the texts are in pt"),
+    ],
+)
+def test_what_cannot_be_is_refused(dataset, settings, cause):
+    with pytest.raises(IcdsError, match=cause):
+        icds_core.score(dataset, **ON_TABLE, **settings)
+
+
+def test_the_commands_give_the_scored_predictions(cli):
+    def asked(*arguments):
+        return pl.read_csv(
+            io.StringIO(cli("corpus", *arguments, "--embedder", "table.txt", "--corpus", "village", "--csv"))
+        )
+
+    Path("unrated.csv").write_text("verb,noun,role\n" + "".join(",".join(each[:3]) + "\n" for each in FIT))
+    fit = asked("fit", "unrated.csv")
+    assert fit["fit"].to_list() == pytest.approx([*scored("fit.tsv", **ON_TABLE, preset="thematic-fit")[1][:-1], None])
+    assert fit["count"][0] == sum(each[3:5] == ["feed", "gate"] for each in village.lemmas())
+    assert asked("fit", "feed", "object", "gate", "crab").equals(fit[[0, 2]])
+    Path("list.txt").write_text("".join(f"{phrase}\n" for phrase, _ in PHRASES))
+    listed, expected = asked("idioms", "list.txt"), scored("idioms.tsv", **ON_TABLE, preset="idioms")[1]
+    found = dict(listed.select("phrase", "compositionality").rows())
+    assert [found[phrase] for phrase, _ in PHRASES] == pytest.approx([*expected[:-1], None], abs=1e-6)
+    own = asked("idioms", "--relation", "compound")
+    assert own.rows()[0] == pytest.approx(listed.row(0)) and own["phrase"][0] == IDIOM
+    assert set(own["phrase"][1:]) == set(LITERAL)
+    shown = cli("corpus", "idioms", "--embedder", "table.txt", "--corpus", "village", "--top", "2")
+    assert IDIOM in shown and "The first 2 of" in shown and "[village, 3,200 words]" in shown
+
+
+@pytest.mark.operations
+def test_workers_give_what_one_process_does():
+    grids = [
+        {"datasets": "clauses.tsv", "embedders": ["table.txt", "window"], "compositions": ["relational", "plf"]},
+        {"datasets": ["fit.tsv", "idioms.tsv"], "embedders": "table.txt"},
+    ]
+    icds("run", toys.write_suite("suite.yaml", grids=grids, corpus="village"), "--store", "apart", "--workers", "2")
+    found = table("scores").filter("is_main", subset="all")
+    for grid in grids:
+        settings = {"embedder": grid["embedders"], "composition": grid.get("compositions"), "corpus": "village"}
+        own = icds_core.score(grid["datasets"], **settings).filter("is_main", subset="all")
+        both = own.join(found, ["dataset", "config_id"])
+        assert both.height == own.height and both["value"].to_list() == pytest.approx(both["value_right"].to_list())
