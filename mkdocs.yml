@@ -69,6 +69,9 @@ nav:
           - roles.md
           - alignment.md
           - preferences.md
+          - phrases.md
+          - thematic-fit.md
+          - idioms.md
           - presets.md
           - properties.md
       - Data:
@@ -88,6 +91,7 @@ nav:
           - benchmarks.md
           - structure.md
           - beyond.md
+          - phrase-study.md
       - About ICDS:
           - performance.md
           - design.md
