@@ -33,7 +33,7 @@ def measure(
         assert preferences is not None
         return preference_prototype(preferences, items)
     if similarity.task == FIT:
-        return np.asarray(getattr(space.thematic_fit, similarity.name)(items, similarity.options))
+        return np.asarray(getattr(space.thematic_fit, similarity.name)(items, *filter(None, [similarity.options])))
     phrases = [f"{first} {rest}" for first, _, rest in items]
     if isinstance(similarity.options, CompositionalityOptions):
         return compositionality(space.contexts.find(phrases), len(items), composition, space, similarity.options)

@@ -12,7 +12,7 @@ from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import MayBePlugin, Plugin, installed_names
 from icds_core.base.settings import Axis, Settings, require_keys, validate
 from icds_core.catalog.finder import Finder
-from icds_core.preferences.thematic_fit import ProbabilityOptions, PrototypeOptions, SmoothedOptions
+from icds_core.preferences.thematic_fit import PrototypeOptions, SmoothedOptions
 from icds_core.syntax.texts import FIT, IDIOM
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -58,7 +58,6 @@ PHRASE_COUNT = "phrase-count"
 MEASURES = dict.fromkeys(("probability", "prototype", "preference", "smoothed"), FIT)
 MEASURES |= dict.fromkeys(("compositionality", PHRASE_COUNT), IDIOM)
 OPTIONS: dict[str, type[Settings]] = {
-    "probability": ProbabilityOptions,
     "prototype": PrototypeOptions,
     "smoothed": SmoothedOptions,
     "compositionality": CompositionalityOptions,

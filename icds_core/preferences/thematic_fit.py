@@ -15,7 +15,7 @@ from icds_core.base.settings import Settings
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.settings import Limit, at_most
 from icds_core.preferences.slots import HEAD, MISSING, Lemma, Slots
-from icds_core.preferences.spaces import Rows, association, strongest, unit
+from icds_core.preferences.spaces import Rows, association, strongest
 
 Relations = tuple[str, ...]  # several mean their union
 Item = tuple[str, Relations, str]  # head, relations, dependent
@@ -25,12 +25,8 @@ Embed = Callable[[Words], Any]  # an array or a csr_array: a row for each word, 
 _NOUNS = ("NOUN", "NOUN")
 _PARTS_OF_SPEECH = {"amod": ("NOUN", "ADJ"), "compound": _NOUNS, "nmod": _NOUNS, "advmod": ("VERB", "ADV")}
 _RIVALS: dict[Relations, Relations] = {("nsubj",): ("obj",), ("obj",): ("nsubj",)}
-_ITEMS_AT_A_TIME, _WORDS_AT_A_TIME, _WORDS_TO_CENTRE_BY, _WORDS_TO_REDUCE_BY, _DIMENSIONS = 128, 8192, 10_000, 2000, 300
+_ITEMS_AT_A_TIME, _WORDS_AT_A_TIME, _WORDS_TO_CENTRE_BY = 128, 8192, 10_000
 _RIDGE = 0.3  # of the mean variance
-
-
-class ProbabilityOptions(Settings):
-    """It has none."""
 
 
 class PrototypeOptions(Settings):
@@ -78,14 +74,14 @@ class ThematicFit:
         self._slots, self._embed, self._pairs = slots, embed, cache(partial(_pairs_of, slots))
         self._relation, self._near = lru_cache(6)(self._embed_pairs), lru_cache(4096)(self._near_pairs)
 
-    def probability(self, items: Sequence[Item], options: ProbabilityOptions) -> Floats:
-        """count(head, relation, dependent) / count(head, relation)."""
+    def probability(self, items: Sequence[Item], *, is_share: bool = True) -> Floats:
+        """count(head, relation, dependent) / count(head, relation); or else the first of those."""
 
         def score(relations: Relations, heads: Words, dependents: Words) -> Floats:
             counts, row_of, column_of = self._pairs(relations)
             rows = counts[[row_of.get(head, MISSING) for head in heads]]
             seen = rows[np.arange(len(heads)), [column_of.get(word, MISSING) for word in dependents]]
-            return _ratio(seen, rows.sum(axis=1))
+            return _ratio(seen, rows.sum(axis=1) if is_share else 1)
 
         return _by_relation(self._slots, items, score)
 
@@ -108,7 +104,7 @@ class ThematicFit:
         return _by_relation(index, items, score)
 
     def smoothed(self, items: Sequence[Item], options: SmoothedOptions) -> Floats:
-        """Every pair of the relation counts, by how near its words are to the item's. A sparse space is reduced."""
+        """Every pair of the relation counts, by how near its words are to the item's. It takes dense vectors."""
         return _by_relation(self._slots, items, partial(self._smoothed, options))
 
     def _smoothed(self, options: SmoothedOptions, relations: Relations, heads: Words, dependents: Words) -> Floats:
@@ -148,19 +144,19 @@ class ThematicFit:
         return _Relation(weights, heads[rows], dependents[columns]) if weights.nnz else None
 
     @cached_property
-    def _space(self) -> tuple[Callable[[Words], Floats], Floats]:
-        """What gives dense vectors of length 1 or 0, and the mean of the commonest words'."""
+    def _mean(self) -> Floats:
+        """Of the commonest words' unit vectors."""
         common = self._slots.words.sort("total", descending=True, maintain_order=True).head(_WORDS_TO_CENTRE_BY)
-        vectors = self._embed(common.select("lemma", "pos").rows())
-        dense = _reduction(unit(vectors[:_WORDS_TO_REDUCE_BY])) if sparse.issparse(vectors) else unit_rows
-        vectors = dense(vectors)
-        return lambda words: dense(self._embed(words)), vectors.sum(axis=0) / max(int(vectors.any(axis=1).sum()), 1)
+        vectors = unit_rows(self._embed(common.select("lemma", "pos").rows()))
+        return np.asarray(vectors.sum(axis=0) / max(int(vectors.any(axis=1).sum()), 1))
 
     def _vectors(self, words: Words, centre: bool) -> Floats:
-        embed, mean = self._space
-        runs = (embed(words[start : start + _WORDS_AT_A_TIME]) for start in range(0, len(words), _WORDS_AT_A_TIME))
-        parts = (unit_rows(run - mean * run.any(axis=1, keepdims=True)) if centre else run for run in runs)
-        return np.concatenate([mean[None][:0], *parts])
+        """Of length 1, or 0."""
+        runs = (
+            unit_rows(self._embed(words[at : at + _WORDS_AT_A_TIME])) for at in range(0, len(words), _WORDS_AT_A_TIME)
+        )
+        parts = (unit_rows(run - self._mean * run.any(axis=1, keepdims=True)) if centre else run for run in runs)
+        return np.concatenate([self._mean[None][:0], *parts])
 
 
 def preference_prototype(preferences: Preferences, items: Sequence[Item]) -> Floats:
@@ -207,14 +203,6 @@ def _pairs_of(index: Slots, relations: Relations) -> tuple[Rows, dict[Lemma, int
     heads, dependents = ({(lemma, pos): place for place, lemma in enumerate(side)} for side, pos in sides)
     shape = len(heads) + 1, len(dependents) + 1  # the last row and column are empty, and `MISSING` finds them
     return sparse.csr_array((seen.data, places), shape), heads, dependents
-
-
-def _reduction(common: Rows) -> Callable[[Rows], Floats]:
-    """Projects on the rows' leading singular vectors. Those are kept as mixtures of the rows, which are very wide."""
-    values, mixtures = np.linalg.eigh((common @ common.T).toarray().astype(np.float64))
-    kept = np.flatnonzero(values > 1e-6 * values[-1])[-_DIMENSIONS:]
-    columns, axes = common.T.tocsr(), mixtures[:, kept] / np.sqrt(values[kept])
-    return lambda vectors: unit_rows((vectors @ columns).toarray() @ axes)
 
 
 def _dots(one: Any, other: Any) -> Floats:

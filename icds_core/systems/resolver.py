@@ -205,7 +205,9 @@ class SystemResolver(ABC):
         if embedder.view.reads_roles and (context := _usual_context(embedder, spec, named, texts, readout)):
             embedder = with_context(embedder, context)
         composition = self._composition(spec, embedder, transform, similarity, texts.language)
-        takes_sparse = composition.takes_sparse and not (similarity.plugin or similarity.task == IDIOM)
+        takes_sparse = composition.takes_sparse and not (
+            similarity.plugin or similarity.task == IDIOM or similarity.name == "smoothed"
+        )
         if not takes_sparse or (transform and (transform.is_fitted or transform.plugin)):
             embedder = reduced(embedder)
         structure, direction = spec.structure or "sequence", spec.direction or "l2r"

@@ -11,7 +11,6 @@ from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import COUNTS
 from icds_core.preferences import thematic_fit
 from icds_core.preferences.thematic_fit import (
-    ProbabilityOptions,
     PrototypeOptions,
     SmoothedOptions,
     ThematicFit,
@@ -81,7 +80,7 @@ def test_probability_is_the_share_of_the_slot():
     with np.errstate(invalid="ignore"):
         expected = of_items(lambda relations: seen(relations) / seen(relations).sum(axis=1, keepdims=True))
     assert np.isnan(expected).sum() == len(NOUNS)
-    np.testing.assert_allclose(fit_of().probability(ITEMS, ProbabilityOptions()), expected)
+    np.testing.assert_allclose(fit_of().probability(ITEMS), expected)
 
 
 @pytest.mark.parametrize(("fillers", "embed"), [(1, embed), (2, embed_sparsely), ("all", embed)])
@@ -168,9 +167,8 @@ def plainly_smoothed(options):
     return of_items(whole)
 
 
-@pytest.mark.parametrize("embed", [embed, embed_sparsely])
-def test_smoothed_with_every_term_whatever_was_asked_before(embed):
-    fit = fit_of(embed=embed)
+def test_smoothed_with_every_term_whatever_was_asked_before():
+    fit = fit_of()
     others = {"head_prior": -1, "dependent_prior": 2, "cosine_cap": 0.1, "linear": 3, "rival": 4, "thin": 50}
     for values in ({}, others, {"sharpness": 3}, {"centre": False}, {"rival": 0}, {"agency": 0}, USUAL, {}):
         options = SmoothedOptions(**values)
@@ -179,30 +177,29 @@ def test_smoothed_with_every_term_whatever_was_asked_before(embed):
         )  # the ridge's floor
 
 
-METHODS = {"probability": ProbabilityOptions(), "prototype": PrototypeOptions(), "smoothed": SmoothedOptions()}
+METHODS = {"probability": (), "prototype": (PrototypeOptions(),), "smoothed": (SmoothedOptions(),)}
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_an_item_scores_the_same_alone_in_capitals_and_beside_a_relation_never_seen(method, monkeypatch):
-    together = getattr(fit_of(), method)(ITEMS, METHODS[method])
+    together = getattr(fit_of(), method)(ITEMS, *METHODS[method])
     monkeypatch.setattr(thematic_fit, "_ITEMS_AT_A_TIME", 7)
     monkeypatch.setattr(thematic_fit, "_WORDS_AT_A_TIME", 3)
     score = getattr(fit_of(), method)
-    np.testing.assert_allclose(score(ITEMS[::-1], METHODS[method])[::-1], together)
+    np.testing.assert_allclose(score(ITEMS[::-1], *METHODS[method])[::-1], together)
     for (head, relations, noun), expected in list(zip(ITEMS, together, strict=True))[::7]:
         item = head.upper(), ("obl:under", *relations[::-1]), noun.title()
-        np.testing.assert_allclose(score([item], METHODS[method]), [expected])
-    assert score([], METHODS[method]).shape == (0,)
+        np.testing.assert_allclose(score([item], *METHODS[method]), [expected])
+    assert score([], *METHODS[method]).shape == (0,)
 
 
-@pytest.mark.parametrize("embed", [embed, embed_sparsely])
 @pytest.mark.parametrize("method", METHODS)
-def test_unknown_words_and_relations(method, embed):
-    score, options = getattr(fit_of(embed=embed), method), METHODS[method]
-    assert np.isnan(score([("zap", ("obj",), "cake")], options)).all()
-    np.testing.assert_equal(score([("eat", ("obj",), "zap")], options), [0 if method == "probability" else np.nan])
+def test_unknown_words_and_relations(method):
+    score, options = getattr(fit_of(), method), METHODS[method]
+    assert np.isnan(score([("zap", ("obj",), "cake")], *options)).all()
+    np.testing.assert_equal(score([("eat", ("obj",), "zap")], *options), [0 if method == "probability" else np.nan])
     with pytest.raises(IcdsError, match=r"Unknown relation 'dobj'\. Did you mean 'obj'"):
-        score([("eat", ("dobj",), "cake")], options)
+        score([("eat", ("dobj",), "cake")], *options)
 
 
 def test_a_noun_counts_also_where_it_was_tagged_as_a_name():
@@ -210,7 +207,7 @@ def test_a_noun_counts_also_where_it_was_tagged_as_a_name():
         ("eat", "VERB", "obj", *filler) for filler in (("cake", "NOUN", 1), ("cake", "PROPN", 2), ("gnu", "NOUN", 1))
     ]
     fit = fit_of(pl.DataFrame(rows, COUNTS, orient="row"))
-    assert fit.probability([("eat", ("obj",), "cake")], ProbabilityOptions()).tolist() == [0.75]
+    assert fit.probability([("eat", ("obj",), "cake")]).tolist() == [0.75]
 
 
 def test_parts_of_speech_follow_from_the_relation():
