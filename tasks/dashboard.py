@@ -21,7 +21,7 @@ from prefect.logging import get_run_logger
 from icds_core.base.errors import describe
 from icds_core.base.executor import Job
 from icds_core.base.privacy import shareable, without_home
-from icds_core.base.progress import Advance, log
+from icds_core.base.progress import Advance, Listener, log
 from icds_core.base.text_table import TextTable
 from icds_core.reports.formats import as_markdown
 
@@ -34,24 +34,16 @@ _HEARTBEAT = "prefect.flow-run.heartbeat"
 _silent_until = 0.0
 
 
-class _ToRunLog(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self._warned: set[str] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._warned:
-            with suppress(MissingContextError):  # from a thread that belongs to no task
-                get_run_logger().log(record.levelno, "%s", without_home(message))
-            if record.levelno >= logging.WARNING:
-                self._warned.add(message)
+def _to_run_log(level: int, message: str) -> None:
+    with suppress(MissingContextError):  # from a thread that belongs to no task
+        get_run_logger().log(level, "%s", without_home(message))
 
 
 @contextmanager
 def logged_to_prefect() -> Iterator[None]:
     level = log.level
     log.setLevel(logging.INFO)
-    log.addHandler(handler := _ToRunLog())
+    log.addHandler(handler := Listener(_to_run_log))
     try:
         yield
     finally:

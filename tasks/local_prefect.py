@@ -59,7 +59,8 @@ def _warn_of_profile() -> None:
 
 @contextmanager
 def prefect_server() -> Iterator[None]:
-    """A known server, which must answer, or else a temporary one."""
+    """A known server, which must answer, or else a temporary one. Import Prefect only within the block."""
+    configure_prefect()
     with ExitStack() as stack:
         with progress("Starting Prefect", None, "servers"):
             if url := known_server():

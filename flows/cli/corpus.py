@@ -1,15 +1,14 @@
 """`icds corpus`: counting a corpus, and looking into what it teaches."""
 
 from dataclasses import replace
-from enum import StrEnum
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from flows.cli import options
-from flows.cli.options import CatalogFiles, CorpusName, as_setting, print_table
+from flows.cli.options import CatalogFiles, CorpusName, as_setting, finder_for, print_table
 from icds_core.base.errors import IcdsError, plural
 from icds_core.base.folders import place_name
 from icds_core.base.text_table import TextTable
@@ -59,23 +58,18 @@ def build(
     catalog: CatalogFiles = None,
 ) -> None:
     """Parse a corpus and count its dependencies, with Prefect and Ray. A stopped run resumes."""
-    from flows.cli.launch import checked_options, submit_if_remote
+    from flows.cli.launch import options_unless_submitted
     from icds_core.base.settings import validate
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.folder import CorpusSettings
-    from tasks.local_prefect import configure_prefect, prefect_server
+    from tasks.local_prefect import prefect_server
 
-    if submit_if_remote(cluster, out, store):
-        return
-    where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    where = options_unless_submitted(out, cluster, store, cpus_per_worker, gpus_per_worker, wait)
     values = {"sources": sources, "parser": as_setting(parser), "words": words, "seed": seed, "language": language}
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
     values |= {"rules": {"alphabetic": not any_words, "window": window} | ({"relations": relation} if relation else {})}
     settings = validate(CorpusSettings, values, "corpus build")
-    find_inputs(settings, out, Finder(load_catalog(catalog or ())))  # bad input is reported before any server starts
-    configure_prefect()
+    find_inputs(settings, out, finder_for(catalog))  # bad input is reported before any server starts
     with prefect_server():
         from flows.corpus import count_corpus
 
@@ -86,21 +80,13 @@ def build(
     print(*summary.notes, sep="\n")
 
 
-class Side(StrEnum):
-    head = "head"
-    dependent = "dependent"
-
-
-class Direction(StrEnum):
-    l2r = "l2r"
-    r2l = "r2l"
-
-
 PreferenceModelName = Annotated[
     str, typer.Option("--embedder", metavar="NAME", help="A preference model, with options as in a suite.")
 ]
 Top = Annotated[int, typer.Option(min=1, help="Rows to show.")]
-WordSide = Annotated[Side | None, typer.Option("--as", help="The word's own side of the relation.")]
+WordSide = Annotated[
+    Literal["head", "dependent"] | None, typer.Option("--as", help="The word's own side of the relation.")
+]
 Ranking = list[tuple[str, float]]
 
 
@@ -110,8 +96,6 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     from icds_core.base.executor import Executor
     from icds_core.base.settings import validate
     from icds_core.base.store import open_store
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.embedders.preferences import PreferenceEmbedder
     from icds_core.embedders.registry import EmbedderSpec, find_embedder
     from icds_core.preferences.inspection import Inspector
@@ -122,7 +106,7 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     spec = validate(EmbedderSpec, setting if isinstance(setting, dict) else {"name": setting}, "--embedder")
     if spec.name not in PRESETS:
         raise unknown_name("preference model", spec.name, PRESETS)
-    finder = Finder(load_catalog(catalog or ()))
+    finder = finder_for(catalog)
     found = find_embedder(spec, "en", finder, corpus)
     if not isinstance(found.model, PreferenceEmbedder):
         raise IcdsError(f"'{spec.name}' names a file or an entry of yours here, and no preference model.")
@@ -193,7 +177,7 @@ def compose(
     roles: Annotated[
         str | None, typer.Option(metavar="LIST", help="As in verb,object. By default subject,verb and then object.")
     ] = None,
-    direction: Direction = Direction.l2r,
+    direction: Literal["l2r", "r2l"] = "l2r",
     corpus: CorpusName = None,
     embedder: PreferenceModelName = "explicit",
     top: Top = 10,

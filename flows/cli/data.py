@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.options import CatalogFiles, as_setting, print_table
+from flows.cli.options import CatalogFiles, as_setting, finder_for, print_table
 from icds_core.base.errors import IcdsError
 
 app = typer.Typer(
@@ -20,11 +20,9 @@ Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Ca
 def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
     """Show what the catalog holds and what is at hand. Name entries to see their sources and citations."""
     from icds_core.base.text_table import TextTable
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.datasets.loading import status_of
 
-    finder = Finder(load_catalog(catalog or ()))
+    finder = finder_for(catalog)
     entries = [finder.catalog.get(name) for name in names or finder.catalog.names()]
     rows = [
         [each.name, each.entry.kind, status_of(each, finder).word, each.entry.licence, each.entry.description]
@@ -45,11 +43,9 @@ def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
 @app.command()
 def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...")], catalog: CatalogFiles = None) -> None:
     """Download entries, and what they are built from, unless they are at hand."""
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.datasets.loading import resources_of
 
-    finder = Finder(load_catalog(catalog or ()))
+    finder = finder_for(catalog)
     for listed in [finder.catalog.get(name) for name in names]:
         for resource in resources_of(listed, finder):
             print(f"{resource.name}: {resource.path}")
@@ -90,14 +86,12 @@ def build(
 ) -> None:
     """Build DEF2DEF or WORD2DEF from WordNet and a set of word pairs, as a Prefect flow."""
     from icds_core.base.settings import validate
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.datasets.formats import DatasetSpec
     from icds_core.evaluation.resolver import Resolver
     from icds_core.evaluation.writer import dataset_file_name
-    from tasks.local_prefect import configure_prefect, prefect_server
+    from tasks.local_prefect import prefect_server
 
-    finder = Finder(load_catalog(catalog or ()))
+    finder = finder_for(catalog)
     datasets = []
     for setting in map(as_setting, names or ["def2def", "word2def"]):
         values = (setting if isinstance(setting, dict) else {"name": setting}) | ({"pairs": pairs} if pairs else {})
@@ -108,7 +102,6 @@ def build(
                 f"'{values['name']}' is read as it is. `icds data build` makes def2def and word2def datasets."
             )
         datasets.append(dataset)
-    configure_prefect()
     with prefect_server():
         from flows.running import build_dataset
 

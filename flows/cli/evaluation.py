@@ -2,15 +2,14 @@
 
 import sys
 from contextlib import redirect_stdout
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import typer
 
 from flows.cli import options
-from flows.cli.options import CatalogFiles, CorpusName, as_axis, print_data
+from flows.cli.options import CatalogFiles, CorpusName, as_axis, finder_for, option, print_data
 from icds_core.base.folders import place_name
 
 
@@ -41,24 +40,20 @@ def run(
     catalog: CatalogFiles = None,
 ) -> None:
     """Run a suite's grid with Prefect and Ray, and write the result tables."""
-    from flows.cli.launch import checked_options, submit_if_remote
+    from flows.cli.launch import options_unless_submitted
 
-    if submit_if_remote(cluster, out, store):
-        return
+    where = options_unless_submitted(out, cluster, store, cpus_per_worker, gpus_per_worker, wait)
     from flows.cli.summary import print_outcome, print_plan, showing
     from flows.suites import find_suite
     from icds_core.base.progress import log
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.evaluation.plan import dry_plan
     from icds_core.migrations import open_results
-    from tasks.local_prefect import configure_prefect, prefect_server
+    from tasks.local_prefect import prefect_server
 
-    where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
     embedders, wanted = as_axis(embedder), controls or control
     with where.store_chosen():
         found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(wanted)
-        finder = Finder(load_catalog(catalog or ()))
+        finder = finder_for(catalog)
         open_results(out).require_writable()
         plan = dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=dry_run)  # before a server starts
         if dry_run:
@@ -66,7 +61,6 @@ def run(
             return
         if finder.to_download:
             log.info("To download: %s.", ", ".join(finder.to_download))
-        configure_prefect()
         with showing(partial(print_outcome, out=out, top=top, subsets=subsets)) as show:
             with prefect_server():
                 from flows.evaluate import evaluate_suite
@@ -76,35 +70,27 @@ def run(
             show(outcome)
 
 
-class ScoreFormat(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
-
-
-def _axis(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
 def score(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Catalog names or pair files.")],
     embedder: Annotated[
         list[str] | None,
-        _axis("NAME", "A catalog name, explicit, dense, a control such as tfidf, a path, owner/name, or file.py:name."),
+        option(
+            "NAME", "A catalog name, explicit, dense, a control such as tfidf, a path, owner/name, or file.py:name."
+        ),
     ] = None,
     transform: Annotated[
         list[str] | None,
-        _axis("NAME", "none (default), or such as centre, sif, '{name: whiten, alpha: 1}' or file.py:name."),
+        option("NAME", "none (default), or such as centre, sif, '{name: whiten, alpha: 1}' or file.py:name."),
     ] = None,
     preset: Annotated[
         str | None,
-        _axis("NAME", "roles, roles-static, aligned, whitened or whitened-clean: it gives what you leave open."),
+        option("NAME", "roles, roles-static, aligned, whitened or whitened-clean: it gives what you leave open."),
     ] = None,
-    structure: Annotated[list[str] | None, _axis("NAME", "sequence (default), constituency or dependency.")] = None,
-    direction: Annotated[list[str] | None, _axis("NAME", "l2r (default), r2l, or for incremental also both.")] = None,
+    structure: Annotated[list[str] | None, option("NAME", "sequence (default), constituency or dependency.")] = None,
+    direction: Annotated[list[str] | None, option("NAME", "l2r (default), r2l, or for incremental also both.")] = None,
     composition: Annotated[
         list[str] | None,
-        _axis(
+        option(
             "NAME",
             "sum, avg, ind, joint, inf, inf_squared, mean, max, product, roles, cls, model, incremental, "
             "file.py:function or '{lambda: 1, mu: 0.3}'. By default the model's own way if it has one, "
@@ -113,32 +99,33 @@ def score(
     ] = None,
     similarity: Annotated[
         list[str] | None,
-        _axis(
+        option(
             "NAME",
             "cosine (default), dot, euclidean, icm, '{name: icm, beta: 1.5}', inclusion, contrast, greedy, "
             "transport or file.py:function.",
         ),
     ] = None,
     readout: Annotated[
-        list[str] | None, _axis("NAME", "text (default), target, or in phrase sets head, dependent, subject or object.")
+        list[str] | None,
+        option("NAME", "text (default), target, or in phrase sets head, dependent, subject or object."),
     ] = None,
     corpus: CorpusName = None,
     parser: Annotated[
-        list[str] | None, _axis("NAME", "stanza, spacy, a CoNLL-U or bracketed file, or file.py:name.")
+        list[str] | None, option("NAME", "stanza, spacy, a CoNLL-U or bracketed file, or file.py:name.")
     ] = None,
     choose_on: Annotated[
-        list[str] | None, _axis("DATASET", "Choose each embedder's configuration on this one, for the other datasets.")
+        list[str] | None, option("DATASET", "Choose each embedder's configuration on this one, for the other datasets.")
     ] = None,
     choose_by: options.ChooseBy = None,
     controls: options.AllControls = False,
     control: options.SomeControls = None,
-    metric: Annotated[list[str] | None, _axis("NAME", "Also report this metric, such as file.py:function.")] = None,
+    metric: Annotated[list[str] | None, option("NAME", "Also report this metric, such as file.py:function.")] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of a file's texts.")] = None,
     format: Annotated[
-        ScoreFormat, typer.Option(help="csv and json print the columns of `scores`.")
-    ] = ScoreFormat.table,
+        Literal["table", "csv", "json"], typer.Option(help="csv and json print the columns of `scores`.")
+    ] = "table",
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the tables and the report here.")] = None,
-    config: Annotated[str | None, _axis("ID", "A configuration from a leaderboard, in place of the settings.")] = None,
+    config: Annotated[str | None, option("ID", "A configuration from a leaderboard, in place of the settings.")] = None,
     results: Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds --config.")] = Path("results"),
     trust_code: options.TrustCode = False,
     top: Annotated[int, typer.Option(min=1, help="Rows of the leaderboard for each dataset.")] = 10,
@@ -182,16 +169,16 @@ def score(
     ).with_corpus(corpus)
 
     def write(outcome: Run) -> None:
-        if format is ScoreFormat.table:
+        if format == "table":
             print_outcome(outcome, out, top=top, subsets=subsets)
             return
         for line in (*outcome.plan.left_out, *caveats(outcome.scores, outcome.plan.presets)):
             log.info("%s", line)
-        print_data(spreadsheet_csv(outcome.scores) if format is ScoreFormat.csv else outcome.scores.write_json() + "\n")
+        print_data(spreadsheet_csv(outcome.scores) if format == "csv" else outcome.scores.write_json() + "\n")
 
     with showing(write) as show:
         with redirect_stdout(sys.stderr):  # a plug-in that prints must not spoil the CSV
-            outcome = evaluate(suite, entries, Executor(), out=out, answer=format is ScoreFormat.table)
+            outcome = evaluate(suite, entries, Executor(), out=out, answer=format == "table")
         show(outcome)
 
 

@@ -21,11 +21,13 @@ def checked_options(
     return validate(RunOptions, values | {"cpus_per_worker": cpus, "gpus_per_worker": gpus}, "The options")
 
 
-def submit_if_remote(cluster: str | None, out: Path, store: str | None) -> bool:
-    """Whether this very command has been run as a Ray job, which is what an http:// address asks for."""
+def options_unless_submitted(
+    out: Path, cluster: str | None, store: str | None, cpus: int | None, gpus: float | None, wait: float
+) -> RunOptions:
+    """An http:// address asks that this very command be run as a Ray job, after which it ends here."""
     require_lasting(out, store, to_submit=takes_jobs(cluster))
     if not (cluster and takes_jobs(cluster)):
-        return False
+        return checked_options(cluster, store, cpus, gpus, wait)
     from icds_core.base.secrets import require_no_secret
 
     require_no_secret([as_setting(re.sub(r"^--[\w-]+=", "", each)) for each in sys.argv[1:]], "The Ray job")
@@ -37,4 +39,4 @@ def submit_if_remote(cluster: str | None, out: Path, store: str | None) -> bool:
         elif not argument.startswith("--cluster="):
             kept.append(argument)
     submit(cluster, kept)
-    return True
+    sys.exit()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from flows.cli import options
-from flows.cli.options import CatalogFiles, CorpusName, StorePlace, as_setting, print_table
+from flows.cli.options import CatalogFiles, CorpusName, StorePlace, as_setting, finder_for, print_table
 from icds_core.base.errors import IcdsError
 from icds_core.base.text_table import TextTable
 
@@ -64,8 +64,6 @@ def serve(
     from icds_core.base.folders import place_name
     from icds_core.base.secrets import require_no_secret
     from icds_core.base.settings import validate
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.corpus.build import find_inputs
     from icds_core.corpus.folder import CorpusSettings
     from icds_core.evaluation.plan import dry_plan
@@ -88,7 +86,7 @@ def serve(
             CorpusSettings, values if isinstance(values, dict) else {"sources": [values]}, "--build-corpus"
         )
         require_no_secret(values, "The deployment")
-        find_inputs(settings, counting["out"], Finder(load_catalog(catalog or ())))
+        find_inputs(settings, counting["out"], finder_for(catalog))
         counting["settings"] = settings.model_dump(mode="json", exclude_defaults=True)
     with where.store_chosen():
         for suite in suites:
@@ -96,7 +94,7 @@ def serve(
                 find_suite(suite)
             else:
                 open_results(out).require_writable()
-                found, finder = find_suite(suite).with_corpus(corpus), Finder(load_catalog(catalog or ()))
+                found, finder = find_suite(suite).with_corpus(corpus), finder_for(catalog)
                 dry_plan(found, finder, skip_unavailable=skip_unavailable, may_build=False)
     evaluation = {"out": place_name(out), "corpus": corpus, "skip_unavailable": skip_unavailable, **shared}
     with ExitStack() as stack:

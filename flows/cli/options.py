@@ -5,13 +5,16 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from icds_core.base.errors import printable
-from icds_core.base.progress import log
+from icds_core.base.progress import Listener, log
 from icds_core.base.text_table import TextTable, wrap
+
+if TYPE_CHECKING:
+    from icds_core.catalog.finder import Finder
 
 CatalogFiles = Annotated[
     list[Path] | None, typer.Option("--catalog", metavar="FILE", help="A catalog file of your own. Repeatable.")
@@ -73,6 +76,18 @@ Wait = Annotated[
 ]
 
 
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def finder_for(files: list[Path] | None) -> "Finder":
+    """With the entries of --catalog."""
+    from icds_core.catalog.entries import load_catalog
+    from icds_core.catalog.finder import Finder
+
+    return Finder(load_catalog(files or ()))
+
+
 def as_setting(text: str) -> Any:
     """A value as a suite would have it: a name, or a YAML mapping in braces."""
     if not text.lstrip().startswith("{"):
@@ -90,24 +105,13 @@ def as_axis(texts: list[str] | None) -> list[Any] | None:
 WIDTH = 80  # of a run's answer, where it goes to no terminal
 
 
-class _LogLines(logging.Handler):
-    """Shows each warning once, and finds standard error anew each time, since a progress bar redirects it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._shown: set[str] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
-        if record.levelno < logging.WARNING:
-            print(message, file=sys.stderr, flush=True)
-        elif message not in self._shown:
-            self._shown.add(message)
-            print(f"Warning: {message}", file=sys.stderr, flush=True)
+def _print_log_line(level: int, message: str) -> None:
+    """It finds standard error anew each time, since a progress bar redirects it."""
+    print(message if level < logging.WARNING else f"Warning: {message}", file=sys.stderr, flush=True)
 
 
 def show_log() -> None:
-    log.handlers = [_LogLines()]
+    log.handlers = [Listener(_print_log_line)]
     log.setLevel(logging.INFO)
     log.propagate = False
 

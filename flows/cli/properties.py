@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.cli.options import CatalogFiles, as_axis, print_table
+from flows.cli.options import CatalogFiles, as_axis, finder_for, print_table
 from icds_core.base.errors import IcdsError
 from icds_core.base.text_table import TextTable, as_figure
 
@@ -48,8 +48,6 @@ def properties(
     from icds_core.algebra.properties import Search, check_composition, check_similarity
     from icds_core.algebra.similarity import find_similarity
     from icds_core.base.settings import validate
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.evaluation.suite import Grid
     from icds_core.results.labels import composition_label, similarity_label
 
@@ -59,7 +57,7 @@ def properties(
     axes = {**asked, "datasets": pairs or (["simlex999", "wordsim353"] if language == "en" else None)}
     given = {name: as_axis(texts) for name, texts in (axes if any(asked.values()) else _ARTICLE).items()}
     grid = validate(Grid, given, "properties")
-    finder = Finder(load_catalog(catalog or ()))
+    finder = finder_for(catalog)
     search = Search(trials, seed, width, smallest_ratio)
     of_compositions, of_similarities = {}, {}
     for found in [find_composition(spec, finder) for spec in grid.compositions or ()]:

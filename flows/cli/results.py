@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import StrEnum
 from itertools import combinations
 from pathlib import Path
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -27,18 +26,8 @@ if TYPE_CHECKING:
 
 ROWS_ON_SCREEN = 20
 LABEL = "tab:results"
-
-
-class OutputFormat(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
-    markdown = "markdown"
-    latex = "latex"
-
-    @property
-    def is_data(self) -> bool:
-        return self in (OutputFormat.csv, OutputFormat.json)
+OutputFormat = Literal["table", "csv", "json", "markdown", "latex"]
+_AS_DATA = ("csv", "json")
 
 
 def _many(metavar: str, text: str) -> Any:
@@ -94,7 +83,7 @@ def results(
     sql: Annotated[
         str | None, typer.Option(metavar="QUERY", help="Over scores, predictions, items, history and runs.")
     ] = None,
-    format: OutputFormat = OutputFormat.table,
+    format: OutputFormat = "table",
     digits: Annotated[
         int | None, typer.Option(min=1, max=10, help="By default 4, and 3 in Markdown and LaTeX.")
     ] = None,
@@ -121,7 +110,7 @@ def results(
     from icds_core.results.records import current_studies
     from icds_core.results.tables import SCORES
 
-    as_data, on_screen = format.is_data, format is OutputFormat.table
+    as_data, on_screen = format in _AS_DATA, format == "table"
     for_paper = not (as_data or on_screen)
     opened, digits = open_results(*folders or ()), digits or (3 if for_paper else 4)
     conditions = named_conditions(dataset=dataset, embedder=embedder, metric=metric, subset=subset)
@@ -177,7 +166,7 @@ def results(
     table.notes[:0] = [*notes, *cut]
     if on_screen and any(note.startswith("The top") for note in table.notes):
         table.notes.append("--top shows more.")
-    return write(table.without("id") if format is OutputFormat.latex else table, intervals)
+    return write(table.without("id") if format == "latex" else table, intervals)
 
 
 def _table_of(frame: "pl.DataFrame") -> TextTable:
@@ -191,7 +180,7 @@ def _write_data(frame: "pl.DataFrame", format: OutputFormat, notes: list[str]) -
     """The notes go to standard error."""
     from icds_core.reports.formats import spreadsheet_csv
 
-    print_data(spreadsheet_csv(frame) if format is OutputFormat.csv else frame.write_json() + "\n")
+    print_data(spreadsheet_csv(frame) if format == "csv" else frame.write_json() + "\n")
     for note in notes:
         log.info("%s", note)
 
@@ -199,12 +188,12 @@ def _write_data(frame: "pl.DataFrame", format: OutputFormat, notes: list[str]) -
 def _write_table(table: TextTable, format: OutputFormat, label: str = LABEL) -> None:
     from icds_core.reports.formats import as_frame, as_latex, as_markdown
 
-    if format.is_data:
+    if format in _AS_DATA:
         _write_data(as_frame(table), format, [table.title, *table.notes])
-    elif format is OutputFormat.table:
+    elif format == "table":
         print_table(table)
     else:
-        print_lines(as_latex(table, label) if format is OutputFormat.latex else as_markdown(table))
+        print_lines(as_latex(table, label) if format == "latex" else as_markdown(table))
 
 
 def report(
@@ -269,7 +258,7 @@ def compare(
     ] = False,
     test: Test = "bootstrap",
     resamples: Annotated[int, typer.Option(min=1_000, max=1_000_000)] = 10_000,
-    format: OutputFormat = OutputFormat.table,
+    format: OutputFormat = "table",
 ) -> None:
     """Test whether configurations differ, on the pairs that both scored, with Holm's correction."""
     import polars as pl
@@ -299,7 +288,7 @@ def compare(
     notes += [WILLIAMS_NOTE] * any(_t_of(each, test) is not None and test == "both" for _, each in found)
     if test == "williams" and any(each.verdict.test == "bootstrap" for _, each in found):
         notes.append("Williams's test serves Pearson alone, so the other metrics have the bootstrap.")
-    if format.is_data:
+    if format in _AS_DATA:
         rows = [_as_record(each, test) for _, each in found]
         _write_data(pl.DataFrame(rows, infer_schema_length=None), format, notes)
         return

@@ -57,10 +57,8 @@ def _axes(plan: Plan) -> list[str]:
         cell.settings | {"beta": cell.similarity.beta if isinstance(cell.similarity.beta, float) else None}
         for cell in plan.cells
     ]
-    axes = {
-        f"{axis.capitalize()}s": [row[axis] for row in rows] for axis in ("parser", "structure", "direction", "readout")
-    }
-    axes["Transforms"] = [row["transform"] for row in rows]
+    plain = ("parser", "structure", "direction", "readout", "transform")
+    axes = {f"{axis.capitalize()}s": [row[axis] for row in rows] for axis in plain}
     axes |= {"Compositions": list(map(composition_label, rows)), "Similarities": list(map(similarity_label, rows))}
     return [
         f"{axis}: {', '.join(filter(None, dict.fromkeys(values)))}." for axis, values in axes.items() if any(values)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from flows.cli import options
-from flows.cli.options import CatalogFiles, TrustCode, print_lines, print_table
+from flows.cli.options import CatalogFiles, TrustCode, finder_for, option, print_lines, print_table
 from icds_core.base.errors import IcdsError, plural
 from icds_core.base.folders import place_name
 from icds_core.base.text_table import TextTable
@@ -20,57 +20,42 @@ if TYPE_CHECKING:
     from icds_core.systems.system import System
 
 
-def _setting(text: str, metavar: str = "NAME") -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
 # A list, so that a repeat is refused, and does not silently replace the first.
-OneValue = Annotated[list[str] | None, _setting("As for `icds score`, but only once.")]
-Config = Annotated[str | None, _setting("A configuration from `icds results`, in place of the settings.", "ID")]
+OneValue = Annotated[list[str] | None, option("NAME", "As for `icds score`, but only once.")]
+Config = Annotated[str | None, option("ID", "A configuration from `icds results`, in place of the settings.")]
 Results = Annotated[Path, typer.Option("--results", metavar="DIR", help="The results folder that holds --config.")]
-OnDataset = Annotated[str | None, _setting("With --config: the dataset whose fit or β to take.")]
+OnDataset = Annotated[str | None, option("NAME", "With --config: the dataset whose fit or β to take.")]
 Saved = Annotated[
     Path | None, typer.Option("--system", metavar="DIR", help="A saved system, in place of the settings.")
 ]
-_AXES = {
-    "embedder": "embedders",
-    "transform": "transforms",
-    "structure": "structures",
-    "direction": "directions",
-    "composition": "compositions",
-    "similarity": "similarities",
-    "parser": "parsers",
-    "preset": "preset",
-    "language": "language",
-    "corpus": "corpus",
-}
+_SETTINGS = "embedder transform structure direction composition similarity parser preset language corpus".split()
 
 
 def _system(given: Mapping[str, Any]) -> "System":
     """From a command's arguments."""
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.encoder import named_system, saved_system, scored_system
+    from icds_core.systems.spec import SPEC_FIELDS
 
-    named = {option: given[option] for option in _AXES if given.get(option)}
-    if repeated := [option for option, values in named.items() if len(values) > 1]:
+    named = {name: given[name] for name in _SETTINGS if given.get(name)}
+    if repeated := [name for name, values in named.items() if len(values) > 1]:
         raise IcdsError(f"This command uses one system, so it takes --{repeated[0]} only once.")
-    ways = [f"--{option}" for option in ("config", "system", *list(named)[:1]) if given[option]]
+    ways = [f"--{name}" for name in ("config", "system", *list(named)[:1]) if given[name]]
     if len(ways) > 1:
         raise IcdsError(f"{ways[0]} names a whole system, so it takes no {ways[1]}.")
     if given["dataset"] and not given["config"]:
         raise IcdsError("--dataset goes with --config.")
     if given["system"]:
         return saved_system(given["system"], trust_code=given["trust_code"])
-    catalog = load_catalog(given["catalog"] or ())
+    finder = finder_for(given["catalog"])
     if given["config"]:
         return scored_system(
-            given["results"], given["config"], given["dataset"], catalog, trust_code=given["trust_code"]
+            given["results"], given["config"], given["dataset"], finder.catalog, trust_code=given["trust_code"]
         )
     if not named.keys() & {"embedder", "preset"}:
         raise IcdsError("Name a system: by --embedder, --preset, --config or --system.")
-    values = {_AXES[option]: options.as_setting(value) for option, (value,) in named.items()}
-    return named_system("This command", values, Finder(catalog)).load()
+    axes = {field: axis for axis, field in SPEC_FIELDS.items()}
+    values = {axes.get(name, name): options.as_setting(value) for name, (value,) in named.items()}
+    return named_system("This command", values, finder).load()
 
 
 def encode(
@@ -91,7 +76,7 @@ def encode(
     dataset: OnDataset = None,
     system: Saved = None,
     trust_code: options.TrustCode = False,
-    encoding: Annotated[str | None, _setting("Of a file that is not UTF-8.")] = None,
+    encoding: Annotated[str | None, option("NAME", "Of a file that is not UTF-8.")] = None,
     cluster: options.Cluster = None,
     store: options.StorePlace = None,
     workers: Annotated[
@@ -104,21 +89,18 @@ def encode(
 ) -> None:
     """Write a vector for each line of a file. Blank lines keep their rows."""
     given, out = dict(locals()), out.expanduser()
-    from flows.cli.launch import checked_options, submit_if_remote
+    from flows.cli.launch import options_unless_submitted
     from icds_core.catalog.finder import Finder
     from icds_core.systems.encoding_files import TextFile, check_files, encode_file
     from tasks.cluster import cluster_address
 
-    if submit_if_remote(cluster, out, store):
-        return
-    where = checked_options(cluster, store, cpus_per_worker, gpus_per_worker, wait)
+    where = options_unless_submitted(out, cluster, store, cpus_per_worker, gpus_per_worker, wait)
     with where.store_chosen(), redirect_stdout(sys.stderr):
         texts = TextFile(check_files(file, out, Finder()), encoding)
         sizes, found = texts.sizes(), _system(given)
         if cluster_address(cluster) or workers or cpus_per_worker or gpus_per_worker:
-            from tasks.local_prefect import configure_prefect, prefect_server
+            from tasks.local_prefect import prefect_server
 
-            configure_prefect()
             with prefect_server():
                 from flows.running import encode_on_ray
 
@@ -135,7 +117,7 @@ def encode(
 
 
 def export(
-    out: Annotated[Path, _setting("The folder to write.", "DIR")],
+    out: Annotated[Path, option("DIR", "The folder to write.")],
     embedder: OneValue = None,
     transform: OneValue = None,
     preset: OneValue = None,
@@ -234,18 +216,17 @@ def explain(
 def _of_texts(
     selector: str, texts: list[str], folder: Path, dataset: str | None, files: list[Path], trust_code: bool
 ) -> "Explanation":
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.encoder import named_system, scored_system
     from icds_core.evaluation.explanation import explain_texts
     from icds_core.systems.batch import Batch
     from icds_core.systems.comparing import require_fixed_beta
     from icds_core.systems.spec import PRESET_SYSTEMS
 
+    finder = finder_for(files)
     if selector in PRESET_SYSTEMS:
-        found = named_system("explain", {"preset": selector}, Finder(load_catalog(files))).load()
+        found = named_system("explain", {"preset": selector}, finder).load()
     else:
-        found = scored_system(folder, selector, dataset, load_catalog(files), trust_code=trust_code)
+        found = scored_system(folder, selector, dataset, finder.catalog, trust_code=trust_code)
     require_fixed_beta(found.similarity)
     return explain_texts(found, Batch(texts), texts)
 
@@ -253,7 +234,6 @@ def _of_texts(
 def _show(title: str, explanation: "Explanation", picture: Path | None) -> None:
     print_lines(title, *explanation.lines, "")
     if picture:
-        from icds_core.base.folders import place_name
         from icds_core.reports.word_picture import write_picture
 
         if not explanation.shares:

@@ -103,19 +103,29 @@ class _Lines:
         self._tell(f"{self._what}: {count} {self._unit}, {speed:,.{0 if speed >= 10 else 2}f} {self._unit}/s{left}")
 
 
+class Listener(logging.Handler):
+    """Hands each message to a function, with its level. A warning that comes again is not handed on."""
+
+    def __init__(self, hear: Callable[[int, str], object], level: int = logging.NOTSET) -> None:
+        super().__init__(level)
+        self._hear, self._warned = hear, set[str]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.levelno < logging.WARNING:
+            self._hear(record.levelno, message)
+        elif message not in self._warned:
+            self._warned.add(message)
+            self._hear(record.levelno, message)
+
+
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
     """Gathers the distinct warnings logged in the block, for the run's record."""
     messages: list[str] = []
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.getMessage() not in messages:
-                messages.append(record.getMessage())
-
     # Any handler turns off logging's fallback to standard error, which a notebook relies on.
     fallback = [] if log.hasHandlers() or logging.lastResort is None else [logging.lastResort]
-    handlers = [Collector(logging.WARNING), *fallback]
+    handlers = [Listener(lambda _, message: messages.append(message), logging.WARNING), *fallback]
     for handler in handlers:
         log.addHandler(handler)
     try:
