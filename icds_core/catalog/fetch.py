@@ -64,7 +64,7 @@ class Fetcher:
                 return self._checked(listed, source, path)
         return None
 
-    def fetch(self, listed: Listed, *, hurried: bool = False) -> Resource:
+    def fetch(self, listed: Listed, hurried: bool = False) -> Resource:
         """What is at hand, or else from the first source that delivers. `hurried` gives each only seconds to answer."""
         if resource := self.find_local(listed):
             return resource

@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -155,10 +156,7 @@ class Finder:
         if not entry.downloads:
             raise not_to_be_had(listed)
         label, first = listed.name + (f" ({entry.size})" if entry.size else ""), entry.downloads[0]
-
-        def fetch(optional: bool) -> Resource:
-            return self.fetcher.fetch(listed, hurried=optional)
-
+        fetch = partial(self.fetcher.fetch, listed)
         if first.hub and f"hub {first.hub}" in self.pins:
             return self.from_hub(listed.name, first.hub, None)
         if first.hub:

@@ -108,16 +108,22 @@ class _Synset:
     head: str | None  # of a satellite adjective's cluster
 
 
-def _lines(file: Path) -> list[str]:
+def wordnet_lines(file: Path, *, licence: bool = False) -> list[str]:
+    """Those that hold its data, or else its `licence`."""
     if not file.is_file():
         raise IcdsError(f"{file.parent} is not a WordNet database: it has no {file.name}.")
-    return [line for line in file.read_text("utf-8").splitlines() if line[:1].strip()]
+    return [line for line in file.read_text("utf-8").split("\n") if line.strip() and line.startswith(" ") == licence]
+
+
+def first_synsets(wordnet: Path, part: str) -> dict[str, str]:
+    """An index line ends in its word's synsets, by frequency of use; its third field counts them."""
+    return {fields[0]: fields[-int(fields[2])] for fields in map(str.split, wordnet_lines(wordnet / f"index.{part}"))}
 
 
 def _synsets(file: Path) -> dict[str, _Synset]:
     """Those that have an antonym, or are similar to another."""
     found = {}
-    for line in (line for line in _lines(file) if f" {_ANTONYM} " in line or f" {_SIMILAR} " in line):
+    for line in (line for line in wordnet_lines(file) if f" {_ANTONYM} " in line or f" {_SIMILAR} " in line):
         offset, _, kind, count, *rest = line.partition("|")[0].split()
         words, (links, *rest) = rest[: 2 * int(count, 16) : 2], rest[2 * int(count, 16) :]
         pointers = [rest[at : at + 4] for at in range(0, 4 * int(links), 4)]
@@ -174,8 +180,7 @@ def read_antonyms(wordnet: Path) -> Antonyms:
     }
 
     def commonest_senses(part: str) -> dict[str, str]:
-        index = map(str.split, _lines(wordnet / f"index.{part}"))
-        return {fields[0]: offset for fields in index if (offset := fields[-int(fields[2])]) in synsets[part]}
+        return {word: offset for word, offset in first_synsets(wordnet, part).items() if offset in synsets[part]}
 
     adjectives = [word for word, at in commonest_senses("adj").items() if _is_negative_adjective(at, synsets["adj"])]
     return Antonyms(sorted(affixed), adjectives, _negative_verbs(commonest_senses("verb"), synsets["verb"]))

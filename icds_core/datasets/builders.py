@@ -16,7 +16,7 @@ from pydantic import Field, PositiveInt
 from icds_core.base.errors import IcdsError
 from icds_core.base.files import read_text
 from icds_core.base.settings import Settings
-from icds_core.catalog.wordlists import DEFAULT_STOPWORDS
+from icds_core.catalog.wordlists import DEFAULT_STOPWORDS, first_synsets, wordnet_lines
 from icds_core.datasets.dataset import Dataset, items_of, make_items
 
 Word = tuple[str, str]  # with its part of speech, or "" for any
@@ -44,24 +44,16 @@ class WordNet:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        if not any("WordNet 3.0" in line for line in self._lines("index.noun", licence=True)):
+        if not any("WordNet 3.0" in line for line in wordnet_lines(folder / "index.noun", licence=True)):
             raise IcdsError(f"{folder} does not hold version 3.0 of WordNet.")
         self._first_synset: dict[str, dict[str, str]] = {}
         self._glosses: dict[str, dict[str, str]] = {}
         self._irregular: dict[str, dict[str, list[str]]] = {}
         for pos in PARTS_OF_SPEECH:
-            # An index line ends in its synsets, by frequency of use; its third field counts them.
-            index = (line.split() for line in self._lines(f"index.{pos}"))
-            self._first_synset[pos] = {fields[0]: fields[-int(fields[2])] for fields in index}
-            self._glosses[pos] = {line[:8]: line.partition("|")[2] for line in self._lines(f"data.{pos}")}
-            self._irregular[pos] = {form: bases for form, *bases in map(str.split, self._lines(f"{pos}.exc"))}
-
-    def _lines(self, name: str, *, licence: bool = False) -> Iterator[str]:
-        if not (self._folder / name).is_file():
-            raise IcdsError(f"{self._folder} is not a WordNet database: it has no {name}.")
-        with (self._folder / name).open(encoding="utf-8") as stream:
-            yield from (line for line in stream if line.strip() and line.startswith(" ") == licence)
+            self._first_synset[pos] = first_synsets(folder, pos)
+            self._glosses[pos] = {line[:8]: line.partition("|")[2] for line in wordnet_lines(folder / f"data.{pos}")}
+            exceptions = map(str.split, wordnet_lines(folder / f"{pos}.exc"))
+            self._irregular[pos] = {form: bases for form, *bases in exceptions}
 
     def _base_forms(self, word: str, pos: str) -> list[str]:
         regular = [word.removesuffix(suffix) + ending for suffix, ending in _RULES[pos] if word.endswith(suffix)]

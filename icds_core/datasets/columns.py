@@ -9,12 +9,12 @@ from itertools import pairwise
 from typing import Any
 
 import polars as pl
-from pydantic import PositiveInt
+from pydantic import PositiveInt, create_model
 
 from icds_core.base.errors import IcdsError, excerpt
 from icds_core.base.settings import Axis, Settings, as_list
 from icds_core.base.tables import ROWS_ABOVE_HEADER, Row, Table, plain_name
-from icds_core.syntax.phrases import ROLES
+from icds_core.syntax.phrases import NOUN_OF, ROLES
 
 _TEXT = "(text|sentence|sent|word|phrase|term|question|item|s|w)"
 # For each role, patterns of names from the surest to the least sure.
@@ -60,42 +60,16 @@ Names = Mapping[str, tuple[str, ...]]
 Column = PositiveInt | str
 
 
-class Columns(Settings):
-    text_a: Column | None = None
-    text_b: Column | None = None
-    gold: Column | None = None
-    subset: Column | None = None
-    group: Column | None = None
-    rater: Column | None = None
-    id: Column | None = None
-    subject: Column | None = None
-    verb: Column | None = None
-    object: Column | None = None
-    adjective: Column | None = None
-    modifier: Column | None = None
-    noun: Column | None = None
-    landmark: Column | None = None
-    subject_adjective: Column | None = None
-    object_adjective: Column | None = None
-    subject_adjective_b: Column | None = None
-    object_adjective_b: Column | None = None
-    subject_b: Column | None = None
-    verb_b: Column | None = None
-    object_b: Column | None = None
-    adjective_b: Column | None = None
-    modifier_b: Column | None = None
-    noun_b: Column | None = None
-    anchor: Column | None = None
-    positive: Column | None = None
-    negative: Axis[Column] = None
-    candidates: Axis[Column] = None
-    answer: Column | None = None
-    head: Column | None = None
-    dependent: Column | None = None
-    role: Column | None = None
-    relation: Column | None = None
-    phrase: Column | None = None
-    compound: Column | None = None
+# The keys of `columns`. A dataset's name lists them in this order.
+_OF_WORDS = [role for role in ROLES if role not in NOUN_OF]
+_KEYS = [*NAMES, *_OF_WORDS, "landmark", *NOUN_OF, *(f"{role}_b" for role in (*NOUN_OF, *_OF_WORDS))]
+_KEYS += "anchor positive negative candidates answer head dependent role relation phrase compound".split()
+_Several = Axis[Column]
+_FIELDS: Any = {key: (_Several if key in ("negative", "candidates") else Column | None, None) for key in _KEYS}
+
+
+class Columns(create_model("Columns", __base__=Settings, **_FIELDS)):  # type: ignore[misc]
+    """The user's choice of column for each key, by its name or its position from 1."""
 
 
 @dataclass(frozen=True)

@@ -227,9 +227,7 @@ class DatasetSource:
         parts = {role: part.read() for role, part in self.parts.items()}
         lists = {role: {part.name: part.read() for part in listed} for role, listed in self.lists.items()}
         inputs = DatasetInputs(self.files, parts, self.catalog, self.store, lists)
-        if not self.format.built:
-            return self.format.read(inputs, self.options)
-        with progress(f"Building {self.name}", None, "datasets"):
+        with progress(f"Building {self.name}", None, "datasets", shown=None if self.format.built else False):
             return self.format.read(inputs, self.options)
 
 
