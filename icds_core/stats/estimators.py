@@ -42,9 +42,6 @@ class Estimator(ABC):
             self._values[metric] = self._measured(metric)
         return self._values[metric]
 
-    def can_resample(self, metric: Metric) -> bool:
-        return self.measured(metric).value is not None
-
     def resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         """Of a metric that has a value; NaN in a resample where it has none."""
         if (key := (metric.name, resamples)) not in self.kept:

@@ -5,9 +5,10 @@ products of the influences of all pairs that share a text. Intervals and tests a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse, special
@@ -20,6 +21,7 @@ from icds_core.stats.estimators import Estimator, Scorer
 from icds_core.stats.metric import Metric, is_constant
 from icds_core.stats.metrics import METRICS, pearson
 
+T = TypeVar("T")
 RESAMPLES = 1_000
 MOST_LINKS = 20_000_000  # between questions, that are listed one by one
 _INSIDE = 1 - 1e-12
@@ -120,19 +122,19 @@ class _Items:
     dataset: Dataset = field(compare=False)
 
 
-@lru_cache(maxsize=64)
-def _shared_texts(items: _Items) -> SharedTexts | None:
-    places = np.frombuffer(items.places, np.int64)
-    if np.bincount(items.dataset.pairs[places].ravel()).max(initial=0) < 2:
-        return None
-    kind = SharedQuestions if items.dataset.has_questions else SharedTexts
-    shared = kind(items.dataset.pairs[places], items.dataset.units[places])
-    return shared if shared.links else None
+def once_for_these_items(work: Callable[[Dataset, Ints], T]) -> Callable[[Dataset, Ints], T]:
+    """For what is the same for every system that scores the same pairs."""
+    known = lru_cache(maxsize=64)(lambda key: work(key.dataset, np.frombuffer(key.places, np.int64)))
+    return lambda dataset, items: known(_Items(dataset.id, items.astype(np.int64).tobytes(), dataset))
 
 
+@once_for_these_items
 def shared_texts(dataset: Dataset, items: Ints) -> SharedTexts | None:
-    """None if no text stands in two units. It is the same for every system that scores the same pairs."""
-    return _shared_texts(_Items(dataset.id, items.astype(np.int64).tobytes(), dataset))
+    """None if no text stands in two units."""
+    if np.bincount(dataset.pairs[items].ravel()).max(initial=0) < 2:
+        return None
+    shared = (SharedQuestions if dataset.has_questions else SharedTexts)(dataset.pairs[items], dataset.units[items])
+    return shared if shared.links else None
 
 
 def unit_of(dataset: Dataset) -> str:

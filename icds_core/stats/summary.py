@@ -1,8 +1,7 @@
 """All the scores that a dataset's task gives to some predictions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from icds_core.base.errors import unknown_name
 from icds_core.datasets.dataset import CHANGE, POOLED, RANKING, Dataset
 from icds_core.stats.bootstrap import draws, percentile_interval, usable
 from icds_core.stats.estimators import Estimator, FisherMean, Scorer, estimator_of, measure
-from icds_core.stats.intervals import RESAMPLES, unit_of, widen, widening_of
+from icds_core.stats.intervals import RESAMPLES, once_for_these_items, unit_of, widen, widening_of
 from icds_core.stats.metric import Measured, Metric
 from icds_core.stats.metrics import METRICS
 from icds_core.stats.names import (
@@ -138,12 +137,8 @@ class Score:
         }
 
 
-@dataclass(frozen=True)
-class _Wanted:
-    subset: str
-    name: str
-    estimator: Estimator
-    metric: Metric | None  # None for the raters' agreement
+# A score to work out: its subset, its name, what gives it, and its metric, or None for the raters' agreement.
+_Wanted = tuple[str, str, Estimator, Metric | None]
 
 
 def scores_of(
@@ -155,18 +150,17 @@ def scores_of(
 ) -> list[Score]:
     """The pooled main metric comes first: `main`, or else the task's. Those `asked` for follow the task's own."""
     scores: list[Score] = []
-    for each in _wanted(dataset, predicted, asked, main):
-        estimator, metric, items = each.estimator, each.metric, each.estimator.items
+    for subset, name, estimator, metric in _wanted(dataset, predicted, asked, main):
         if metric is None:
-            found, count = _agreement(_Rated(dataset.id, items.tobytes(), dataset.items[items]))
+            found, count = _agreement(dataset, estimator.items)
         else:
-            if resampled and (each.subset, each.name) in resampled:
-                estimator.kept[metric.name, RESAMPLES] = resampled[each.subset, each.name]
+            if resampled and (subset, name) in resampled:
+                estimator.kept[metric.name, RESAMPLES] = resampled[subset, name]
             found = estimate_score(estimator, metric)
             count = estimator.size if isinstance(estimator, FisherMean) else estimator.count(metric)
-        is_main = not scores or each.name == scores[0].metric
+        is_main = not scores or name == scores[0].metric
         signs_differ = bool(metric and metric.parts and not dataset.mean and estimator.measured(metric).note)
-        scores.append(Score(each.subset, each.name, found, count, is_main, signs_differ))
+        scores.append(Score(subset, name, found, count, is_main, signs_differ))
     return scores
 
 
@@ -175,9 +169,9 @@ def resampled_scores(
 ) -> Resampled:
     """The slow part of `scores_of`, for some of the resamples."""
     return {
-        (each.subset, each.name): each.estimator.resampled(each.metric, part)
-        for each in _wanted(dataset, predicted, asked, main)
-        if each.metric and each.estimator.can_resample(each.metric)
+        (subset, name): estimator.resampled(metric, part)
+        for subset, name, estimator, metric in _wanted(dataset, predicted, asked, main)
+        if metric and estimator.measured(metric).value is not None
     }
 
 
@@ -185,7 +179,7 @@ def _wanted(dataset: Dataset, predicted: Predictions, asked: Sequence[Metric], m
     first = [main_metric(main, asked)] if main else []
     if dataset.mean:
         whole = estimator_of(str(main), dataset, *predicted[POOLED])
-        yield from (_Wanted(POOLED, each.name, whole, each) for each in dict.fromkeys([*first, *asked]))
+        yield from ((POOLED, each.name, whole, each) for each in dict.fromkeys([*first, *asked]))
         return
     parts: dict[str, Scorer] = {}
     for subset, (items, predictions) in predicted.items():
@@ -195,15 +189,15 @@ def _wanted(dataset: Dataset, predicted: Predictions, asked: Sequence[Metric], m
             usual = task_of(dataset, on_ratings=bool(ending)).metrics(pooled=subset == POOLED)
             leading = [each for each in first if each in usual or (subset == POOLED and not ending)]
             for metric in dict.fromkeys([*leading, *usual, *(() if ending else asked)]):
-                yield _Wanted(subset, metric.name + ending, scorer, metric)
+                yield subset, metric.name + ending, scorer, metric
         if subset != POOLED:
             parts[subset] = scorers[""]
         if dataset.has_raters:
-            yield _Wanted(subset, AGREEMENT, scorers[""], None)
+            yield subset, AGREEMENT, scorers[""], None
     if len(parts) > 1:
         mean, metrics = FisherMean(parts), {*task_of(dataset).metrics(pooled=False), *asked}
         for metric in (each for each in METRICS.values() if each in metrics and each.is_correlation):
-            yield _Wanted(POOLED, metric.name + FISHER_MEAN, mean, metric)
+            yield POOLED, metric.name + FISHER_MEAN, mean, metric
 
 
 def main_metric(name: str, asked: Sequence[Metric]) -> Metric:
@@ -214,14 +208,6 @@ def main_metric(name: str, asked: Sequence[Metric]) -> Metric:
     return known[name]
 
 
-@dataclass(frozen=True)
-class _Rated:
-    dataset: str
-    places: bytes
-    items: pl.DataFrame = field(compare=False)
-
-
-@lru_cache(maxsize=64)
-def _agreement(rated: _Rated) -> tuple[Estimate, int]:
-    """The same for every system that scores the same pairs."""
-    return rater_agreement(rated.items, RESAMPLES)
+@once_for_these_items
+def _agreement(dataset: Dataset, items: Ints) -> tuple[Estimate, int]:
+    return rater_agreement(dataset.items[items], RESAMPLES)
