@@ -88,6 +88,12 @@ class _Cases:
     def norms(self, case: int) -> str:
         return f"‖a‖ = {self.norm_a[case]:.6g}, ‖b‖ = {self.norm_b[case]:.6g}"
 
+    def widening(self, case: int, near: Floats, far: Floats) -> str:
+        return _change(near[case], far[case], f"{self.angle[case]:.4g}°", f"{self.wider[case]:.4g}°")
+
+    def lengthening(self, case: int, short: Floats, long: Floats) -> str:
+        return _change(short[case], long[case], "these norms", f"{self.factor[case]:.4g} times them")
+
 
 def _verdict(number: int, broken: Mask, describe: Callable[[int], str]) -> PropertyVerdict:
     return PropertyVerdict(number, describe(int(broken.argmax())) if broken.any() else None)
@@ -157,13 +163,8 @@ def check_composition(composition: Composition, search: Search) -> Iterator[Prop
 
     # For `inf`, the growth is of the order of the ratio squared; past this ratio it drowns in rounding.
     measurable = np.minimum(cases.norm_a, cases.norm_b) / larger > 1e-3
-    yield _verdict(
-        5,
-        np.where(measurable, ~_rises(near, far), _rises(far, near)),
-        lambda i: (
-            f"{cases.norms(i)}: ‖a∘b‖ " + _change(near[i], far[i], f"{cases.angle[i]:.4g}°", f"{cases.wider[i]:.4g}°")
-        ),
-    )
+    broken = np.where(measurable, ~_rises(near, far), _rises(far, near))
+    yield _verdict(5, broken, lambda i: f"{cases.norms(i)}: ‖a∘b‖ {cases.widening(i, near, far)}")
 
     leaves = [cases.random.normal(size=a.shape) for _ in range(3)]
     left = _compose(composition, _LEFT, *leaves)
@@ -187,23 +188,12 @@ def check_similarity(similarity: Similarity, search: Search) -> Iterator[Propert
 
     a, b, k = cases.a(), cases.b(cases.angle), cases.factor
     aligned, near, far = (similar(a, cases.b(angle)) for angle in (0 * k, cases.angle, cases.wider))
-    yield _verdict(
-        7,
-        ~rises(far, near),
-        lambda i: (
-            f"{cases.norms(i)}: it " + _change(near[i], far[i], f"{cases.angle[i]:.4g}°", f"{cases.wider[i]:.4g}°")
-        ),
-    )
+    yield _verdict(7, ~rises(far, near), lambda i: f"{cases.norms(i)}: it {cases.widening(i, near, far)}")
 
     right_angle = np.full(cases.count, 90.0)
     small, large = similar(a, cases.b(right_angle)), similar(cases.a(k), cases.b(right_angle, k))
-    yield _verdict(
-        8,
-        ~rises(large, small),
-        lambda i: (
-            f"{cases.norms(i)} at 90°: it " + _change(small[i], large[i], "these norms", f"{k[i]:.4g} times them")
-        ),
-    )
+    broken = ~rises(large, small)
+    yield _verdict(8, broken, lambda i: f"{cases.norms(i)} at 90°: it {cases.lengthening(i, small, large)}")
 
     # A longer pair at the angle that gives the shorter pair's distance; there is one if the norms are near enough.
     distance, product = _norm(a - b), cases.norm_a * cases.norm_b
@@ -213,10 +203,7 @@ def check_similarity(similarity: Similarity, search: Search) -> Iterator[Propert
     yield _verdict(
         9,
         exists & ~rises(near, longer),
-        lambda i: (
-            f"{cases.norms(i)}, {distance[i]:.6g} apart: it "
-            + _change(near[i], longer[i], "these norms", f"{k[i]:.4g} times them")
-        ),
+        lambda i: f"{cases.norms(i)}, {distance[i]:.6g} apart: it {cases.lengthening(i, near, longer)}",
     )
 
 

@@ -1,9 +1,9 @@
 """Array types, the few operations on ragged arrays that many stages need, and files of arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+K = TypeVar("K")
+T = TypeVar("T")
 Arrays = dict[str, NDArray[Any]]
 VectorTable: TypeAlias = "Floats | torch.Tensor"  # a transformer's vectors stay on its GPU until they are composed
 
@@ -48,6 +50,14 @@ def distinct(words: Sequence[str]) -> tuple[list[str], Ints]:
     """The distinct words, and each word's place among them."""
     places = dict(zip(dict.fromkeys(words), count(), strict=False))
     return list(places), np.fromiter(map(places.__getitem__, words), np.int64, len(words))
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """The keys, and the items of each, stay in the order in which they come."""
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def unit_rows(vectors: Floats) -> Floats:

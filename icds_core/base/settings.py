@@ -134,12 +134,8 @@ def require_keys(given: Iterable[str], valid: Collection[str]) -> None:
 
 def values_of(setting: Any) -> list[Any]:
     """A range `{from, to, step}` includes both ends. Raises ValueError."""
-    if isinstance(setting, list | tuple):
-        if not setting:
-            raise ValueError("the list is empty.")
-        return list(setting)
     if not isinstance(setting, Mapping):
-        return [setting]
+        return list(as_list(setting) or [None])
     start, step, count = range_of(setting)
     number = int if all(type(end) is int for end in setting.values()) else float
     return [number(start + place * step) for place in range(count)]

@@ -49,10 +49,6 @@ def contents(store: Store) -> list[Item]:
     return list(items.values())
 
 
-def copies() -> Item:
-    return Item(COPIES, "", LocalFolder(copies_folder()).files())
-
-
 @contextmanager
 def _alone(store: Store) -> Iterator[None]:
     try:
@@ -67,7 +63,8 @@ def _alone(store: Store) -> Iterator[None]:
 def prune(store: Store, *, days: float, stages: Collection[str], dry_run: bool) -> list[Item]:
     """Leftovers, and the entries of `stages` (by default, all but the precious) that are older than `days`."""
     with _alone(store):
-        items = [*contents(store), *([copies()] if COPIES in stages else [])]
+        copies = LocalFolder(copies_folder())
+        items = [*contents(store), *([Item(COPIES, "", copies.files())] if COPIES in stages else [])]
         known = {COPIES, LEFTOVERS, *PRECIOUS, *(item.stage for item in items)}
         for stage in set(stages) - known:
             raise unknown_name("stage", stage, known)
@@ -79,7 +76,7 @@ def prune(store: Store, *, days: float, stages: Collection[str], dry_run: bool) 
         ]
         for item in () if dry_run else spared:
             if item.stage == COPIES:
-                LocalFolder(copies_folder()).clear("")
+                copies.clear("")
             else:
                 store.place.delete([f"{item.folder}/{MANIFEST}"])
                 store.place.clear(item.folder)

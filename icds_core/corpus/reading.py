@@ -215,14 +215,9 @@ def read_corpus(pieces: Sequence[Piece], store: Store, executor: Executor, left_
     for key in map(_key, pieces):
         stored = found[key] or store.require(STAGE, key)
         left_out.update(stored.facts["left_out"])
-        indexes.append(_index(stored))
+        index = pl.read_parquet(stored.file(_INDEX_FILE), glob=False)
+        indexes.append(index.with_columns(file=stored.reference("") + pl.col("file")))
     return pl.concat(indexes)
-
-
-def _index(stored: Stored) -> pl.DataFrame:
-    return pl.read_parquet(stored.file(_INDEX_FILE), glob=False).with_columns(
-        file=stored.reference("") + pl.col("file")
-    )
 
 
 def sample(index: pl.DataFrame, words: int, seed: int) -> pl.DataFrame:

@@ -148,6 +148,13 @@ class WordEncoder:
         """Does the expensive work for a batch once, for all the views that will be asked of it."""
         return _WordByWord(self, np.zeros(len(texts), bool))
 
+    def worth_keeping(self, view: View, words: Sequence[str]) -> dict[str, Floats]:
+        """Lone words, by their spelling under the view. Empty where it is as quick to embed them again."""
+        return {}
+
+    def recall(self, view: View, vectors: Mapping[str, Floats]) -> None:
+        """Takes back what was `worth_keeping`."""
+
 
 @dataclass(frozen=True)
 class _WordByWord:
@@ -163,13 +170,3 @@ class Vocabulary(Protocol):
     """An encoder that knows which words it has, so that those which a tokeniser cuts up can be put together."""
 
     def finds(self, view: View, forms: list[str]) -> Mask: ...
-
-
-@runtime_checkable
-class LoneWords(Protocol):
-    """An encoder that embeds each word by itself, and remembers its vector."""
-
-    def worth_keeping(self, view: View, words: Sequence[str]) -> dict[str, Floats]:
-        """By their spelling under the view. Empty where it is as quick to embed them again."""
-
-    def recall(self, view: View, vectors: Mapping[str, Floats]) -> None: ...

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from icds_core.base.arrays import grouped
 from icds_core.reports.answer import Answer
 from icds_core.reports.effects import Change
 from icds_core.reports.overview import published_figures, suite_tables
@@ -25,6 +26,7 @@ from icds_core.results.labels import (
     IS_SCRAMBLED,
     having,
     label_of,
+    option,
     setup_label,
     short_label,
     varying_axes,
@@ -241,10 +243,9 @@ def changes_of(changes: Sequence[tuple[str, str, Sequence[Change]]], axis: str) 
         for name, metric, found in changes
         if (points := [_point_of(each) for each in found if each.axis == axis])
     ]
-    gains: dict[str, list[float]] = {}
-    for point in (each for *_, points in datasets[:MOST_PANELS] for each in points):
-        gains.setdefault(point.label, []).append(point.value)
-    labels, more = sorted(gains, key=lambda label: -np.median(gains[label])), _if_too_many(len(datasets))
+    shown = grouped((each for *_, points in datasets[:MOST_PANELS] for each in points), lambda each: each.label)
+    labels = sorted(shown, key=lambda label: -np.median([each.value for each in shown[label]]))
+    more = _if_too_many(len(datasets))
     if any(each.extremes for *_, points in datasets for each in points):
         more = f" Crosses are the worst and the best setting, and 2/3 says that it helps in two of three.{more}"
     if len(labels) > MOST_BARS:
@@ -356,7 +357,7 @@ def frontiers(scores: pl.DataFrame, runs: pl.DataFrame) -> Iterator[Chart]:
 def _frontier(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Figure:
     figure = Figure((WIDTH, 5.2), layout="constrained")
     axes = figure.subplots()
-    rho = pl.col("options").str.json_path_match("$.composition_options.rho").cast(pl.Float64)
+    rho = option("composition_options.rho").cast(pl.Float64)
     names = list(map(short_label, without_option(points, "composition", "rho").to_dicts()))
     points = points.with_columns(system=pl.Series(names), rho=rho).with_columns(on_line=rho.count().over("system") > 1)
     lines = points.filter("on_line").partition_by("system", maintain_order=True)
@@ -416,9 +417,7 @@ def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
     main = scores.filter("is_main").drop_nulls("value")
     main = main.join(in_bound, on=["dataset", "config_id"], how="left", maintain_order="left")
     for sweep in SWEEPS:
-        groups: dict[tuple[str, str], list[MapCell]] = {}
-        for cell in _map_cells(sweep, main):
-            groups.setdefault((cell.row["dataset"], cell.row["embedder"]), []).append(cell)
+        groups = grouped(_map_cells(sweep, main), lambda cell: (cell.row["dataset"], cell.row["embedder"]))
         if not (slices := list(filter(None, (_slice(sweep, cells) for cells in groups.values())))):
             continue
         counts = [len({each.labels[axis] for each in cells}) for axis, cells in slices[:MOST_MAPS]]
@@ -439,9 +438,8 @@ def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
 
 
 def _map_cells(sweep: Sweep, scores: pl.DataFrame) -> Iterator[MapCell]:
-    option = pl.col("options").str.json_path_match(f"$.{sweep.name}")
-    in_columns = {"mu": pl.col("mu"), "beta": pl.when(option == "fixed").then("beta")}
-    x = in_columns.get(sweep.name, option.replace("last", "inf").cast(pl.Float64, strict=False))
+    in_columns = {"mu": pl.col("mu"), "beta": pl.when(option("beta") == "fixed").then("beta")}
+    x = in_columns.get(sweep.name, option(sweep.name).replace("last", "inf").cast(pl.Float64, strict=False))
     for row in without_option(scores.with_columns(x=x).drop_nulls("x"), sweep.axis, sweep.name).to_dicts():
         labels = {axis: row[label_of(axis)] for axis in AXES}
         if sweep is _MU:  # `sum` has no order, and so belongs to every one
@@ -456,10 +454,8 @@ def _merit(cell: MapCell) -> tuple[bool, float]:
 
 def _slice(sweep: Sweep, cells: list[MapCell]) -> tuple[str, list[MapCell]] | None:
     """The axis of the rows, and the cells that differ from the best of a sweep only in that and the swept setting."""
-    lines: dict[tuple[Any, ...], list[MapCell]] = {}
-    for cell in cells:
-        fixed = (value for axis, value in cell.labels.items() if (sweep, axis) != (_MU, "composition"))
-        lines.setdefault(tuple(fixed), []).append(cell)
+    fixed = [axis for axis in AXES if (sweep, axis) != (_MU, "composition")]
+    lines = grouped(cells, lambda cell: tuple(cell.labels[axis] for axis in fixed))
     if sweep is _MU:  # the named compositions alone are no sweep
         swept = [line for line in lines.values() if sum(each.row["composition"] == "lambda_mu" for each in line) >= 2]
     else:

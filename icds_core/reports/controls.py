@@ -111,9 +111,8 @@ def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evi
 
 def _with_own(figure: pl.DataFrame, control: str) -> list[tuple[Row, Row]]:
     """Each system that has this control, with it."""
-    its_control = pl.col("options").str.json_path_match("$.control")
     rows = figure.with_columns(system=_systems_of(figure))
-    own = {row["system"]: row for row in rows.filter(its_control == control).to_dicts()}
+    own = {row["system"]: row for row in rows.filter(option("control") == control).to_dicts()}
     return [(row, own[row["system"]]) for row in rows.filter(~IS_SCRAMBLED).to_dicts() if row["system"] in own]
 
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from statistics import median
 
+from icds_core.base.arrays import grouped
 from icds_core.results.labels import AXES, label_of, setup_label
 from icds_core.results.tables import Row
 
@@ -70,9 +71,7 @@ def changes_among(rows: Sequence[Row]) -> Iterator[tuple[Change, list[Couple]]]:
             continue
         usual = (name for name in USUAL.get(axis, ()) if name in counts)
         before = next(usual, None) or min(counts, key=lambda name: (-counts[name], len(name), name))
-        by_names: dict[tuple[str, str], list[Couple]] = {}
-        for couple in _likest_couples(rows, choices, axis, before):
-            by_names.setdefault(_names(rows, choices, axis, couple), []).append(couple)
+        by_names = grouped(_likest_couples(rows, choices, axis, before), partial(_names, rows, choices, axis))
         found = []
         for names, couples in by_names.items():
             # Under the other similarities, a composition is judged mostly by the lengths that it happens to give.
@@ -106,19 +105,14 @@ def _couples(
 ) -> Iterator[Couple]:
     """Each row that has another choice than `before`, with each that has it and is otherwise like it."""
     lacking = [frozenset(name for name in _OPTIONAL if not each[name]) for each in choices]
-    starts: dict[frozenset[str], list[int]] = {}
-    for at in (at for at, each in enumerate(choices) if each[axis] == before):
-        starts.setdefault(lacking[at], []).append(at)
+    starts = grouped((at for at, each in enumerate(choices) if each[axis] == before), lambda at: lacking[at])
 
     def others(at: int, ignored: frozenset[str]) -> tuple[object, ...]:
         return rows[at]["n"], *(choices[at][name] for name in AXES if name != axis and name not in ignored)
 
     @cache
     def index(kind: frozenset[str], ignored: frozenset[str]) -> dict[object, list[int]]:
-        found: dict[object, list[int]] = {}
-        for at in starts.get(kind, ()):
-            found.setdefault(others(at, ignored), []).append(at)
-        return found
+        return grouped(starts.get(kind, ()), lambda at: others(at, ignored))
 
     def alike(at: int, kind: frozenset[str]) -> list[int]:
         return index(kind, ignored := kind | lacking[at]).get(others(at, ignored), [])

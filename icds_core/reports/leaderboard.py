@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from icds_core.base.arrays import grouped
 from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.datasets.dataset import POOLED
@@ -111,12 +112,9 @@ def change_cells(each: Change) -> list[str]:
 
 def changes_table(answer: Answer) -> TextTable | None:
     """For each choice, the change that helps most and the one that harms most."""
-    by_axis: dict[str, list[Change]] = {}
-    for each in answer.ranking.changes:
-        by_axis.setdefault(each.axis, []).append(each)
     rows = [
         [*change_cells(each), f"{each.helps:,}/{each.settings:,}", f"{each.least:+z.3f}" * (each.settings > 1)]
-        for found in by_axis.values()
+        for found in grouped(answer.ranking.changes, lambda each: each.axis).values()
         for each in dict.fromkeys((found[0], found[-1]))
     ]
     columns = ["changing", "from → to", "moves by", "95% interval", "helps", "at worst"]
@@ -146,12 +144,8 @@ def legend(tables: Sequence[TextTable], answers: Sequence[Answer], test: PairedT
 
 
 def _gap_notes(rows: Sequence[Row]) -> list[str]:
-    by_embedder: dict[str, list[Row]] = {}
-    for row in rows:
-        by_embedder.setdefault(row["embedder_label"], []).append(row)
-    by_gaps: dict[str, list[str]] = {}
-    for embedder, its_rows in by_embedder.items():
-        by_gaps.setdefault(", ".join(gaps_of(its_rows)), []).append(embedder)
+    by_embedder = grouped(rows, lambda row: row["embedder_label"])
+    by_gaps = grouped(by_embedder, lambda embedder: ", ".join(gaps_of(by_embedder[embedder])))
     return [f"{'; '.join(embedders)}: {gaps}." for gaps, embedders in by_gaps.items() if gaps]
 
 
@@ -208,10 +202,8 @@ def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:
 
 
 def caveats(scores: pl.DataFrame, presets: Presets) -> Iterator[str]:
-    grouped: dict[str, list[Row]] = {}
-    for row in with_labels(scores).filter("is_main", subset=POOLED).iter_rows(named=True):
-        grouped.setdefault(f"{embedder_of(row, presets)} on {row['dataset']}", []).append(row)
-    for where, rows in grouped.items():
+    main = with_labels(scores).filter("is_main", subset=POOLED).to_dicts()
+    for where, rows in grouped(main, lambda row: f"{embedder_of(row, presets)} on {row['dataset']}").items():
         reasons = [row["null_reason"] for row in rows if row["null_reason"]]
         nulls = [f"no score for {plural(len(reasons), 'configuration')} ({reasons[0]})"] if reasons else []
         if found := [*filter(None, dict.fromkeys(map(caveat_words, rows))), *gaps_of(rows), *nulls]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from icds_core.base.arrays import grouped
 from icds_core.base.errors import IcdsError, plural
 from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
@@ -61,9 +62,7 @@ def published_figures(runs: pl.DataFrame) -> list[PublishedFigure]:
 
 def published_tables(figures: Sequence[PublishedFigure], scores: pl.DataFrame) -> list[TextTable]:
     """One for each of the article's tables."""
-    by_source: dict[str, list[Reproduced]] = {}
-    for each in reproduce(figures, scores) if figures else ():
-        by_source.setdefault(each.figure.source, []).append(each)
+    by_source = grouped(reproduce(figures, scores) if figures else (), lambda each: each.figure.source)
     return [_table(source, alike) for source, alike in sorted(by_source.items())]
 
 

@@ -14,7 +14,7 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.base.store import LostWorkError, Store, digest
 from icds_core.reports.effects import USUAL, Change, Couple, changes_among, choice_of
 from icds_core.results.caveats import best_first
-from icds_core.results.comparison import Comparer, Comparison, with_holm
+from icds_core.results.comparison import Comparer, Comparison, are_twins, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, label_of, setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import estimator_of
@@ -190,22 +190,19 @@ def _foremost(rows: Sequence[Row]) -> list[Row]:
 
 
 def _twins(rows: Sequence[Row], predictions: dict[str, Floats]) -> list[list[Row]]:
-    def same(one: Row, other: Row) -> bool:
-        a, b = (predictions.get(row["config_id"]) for row in (one, other))
-        if a is None or b is None or not np.array_equal(is_missing := np.isnan(a), np.isnan(b)):
-            return False
-        a, b = a[~is_missing], b[~is_missing]
+    def same(a: Floats, b: Floats) -> bool:
         with np.errstate(all="ignore"):  # a look at a few pairs rules most out
             return not np.corrcoef(a[:200], b[:200])[0, 1] < 0.999 and identical(a, b)
 
     groups: list[list[Row]] = []
     open_groups: list[list[Row]] = []
     for row in rows:
-        if row["config_id"] not in predictions:
+        if (own := predictions.get(row["config_id"])) is None:
             groups.append([row])
             continue
         open_groups = [group for group in open_groups if group[0]["value"] - row["value"] < _NEAR]
-        if group := next((group for group in open_groups if same(group[0], row)), None):
+        alike = (group for group in open_groups if are_twins(predictions[group[0]["config_id"]], own, same))
+        if group := next(alike, None):
             group.append(row)
         else:
             groups.append([row])

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 import yaml
 
+from icds_core.base.arrays import distinct
 from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.catalog.entries import load_catalog
@@ -109,8 +110,8 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
 
 
 def _number_labels(texts: list[str]) -> dict[str, Any]:
-    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-    return {"labels": list(places), "codes": [places[text] for text in texts]}
+    labels, codes = distinct(texts)
+    return {"labels": labels, "codes": codes.tolist()}
 
 
 def _remark(row: Row) -> str:

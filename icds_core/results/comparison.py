@@ -1,7 +1,7 @@
 """Testing configurations against each other, from the predictions that a results folder holds."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -51,6 +51,13 @@ def _require_one_version(rows: Sequence[Row]) -> None:
         )
 
 
+def are_twins(one: Floats | None, other: Floats | None, same: Callable[[Floats, Floats], bool]) -> bool:
+    """Whether two systems' predictions were kept, are of the same pairs, and are the `same` on those."""
+    if one is None or other is None or not np.array_equal(known := ~np.isnan(one), ~np.isnan(other)):
+        return False
+    return bool(known.any()) and same(one[known], other[known])
+
+
 class Comparer:
     """Rows of the scores that share a dataset, a subset and a metric."""
 
@@ -76,23 +83,10 @@ class Comparer:
     @cached_property
     def _twins(self) -> list[int]:
         """For each row, the first whose predictions are the same."""
-
-        def same(one: Floats | None, other: Floats | None) -> bool:
-            if (
-                one is None
-                or other is None
-                or not np.array_equal(np.isnan(one), np.isnan(other))
-                or np.isnan(one).all()
-            ):
-                return False
-            return self._same(one[~np.isnan(one)], other[~np.isnan(other)])
-
-        predictions = self._predictions
         twins: list[int] = []
-        for at in range(len(predictions)):
-            twins.append(
-                next((first for first in dict.fromkeys(twins) if same(predictions[first], predictions[at])), at)
-            )
+        for at, own in enumerate(self._predictions):
+            alike = (first for first in dict.fromkeys(twins) if are_twins(self._predictions[first], own, self._same))
+            twins.append(next(alike, at))
         return twins
 
     def _same(self, one: Floats, other: Floats) -> bool:
@@ -163,6 +157,5 @@ def compare_setups(
         raise IcdsError(" ".join(["These configurations share no score that can be tested.", *dict.fromkeys(notes)]))
     if all(each.verdict.test == NOT_KEPT for _, each in found):
         raise IcdsError(f"Their {NOT_KEPT}. Run the suite again with `predictions: all`; its work is reused.")
-    return list(zip((pair for pair, _ in found), with_holm([each for _, each in found]), strict=True)), list(
-        dict.fromkeys(notes)
-    )
+    corrected = with_holm([each for _, each in found])
+    return [(pair, each) for (pair, _), each in zip(found, corrected, strict=True)], list(dict.fromkeys(notes))

@@ -89,20 +89,18 @@ def transform_label(row: Row) -> str:
     text = "lee-news" if row["transform"] in ("sif", "usif") else "wordfreq"
     usual = {"strength": 1, "weighted": options.get("fit_on") != "wordfreq", "a": 1e-3, "fit_on": text, "p": "wordfreq"}
     values = {name: options[name] for name in _OF_TRANSFORMS if options.get(name, usual.get(name)) != usual.get(name)}
-    values |= options.get("transform_options", {})
-    shown = (
-        f"{name}={f'{value:.10g}' if isinstance(value, float) else as_text(value)}" for name, value in values.items()
-    )
-    return " ".join([row["transform"], *shown])
+    return _named(row["transform"], values | options.get("transform_options", {}))
+
+
+def _named(name: str, options: Row) -> str:
+    shown = (f"{key}={f'{each:.10g}' if isinstance(each, float) else as_text(each)}" for key, each in options.items())
+    return " ".join([name, *shown])
 
 
 def _with_options(name: str, given: Row, usual: Settings | None) -> str:
     """With those that are not the usual ones."""
     defaults = usual.model_dump(mode="json") if usual else {}
-    shown = {key: value for key, value in given.items() if value != defaults.get(key)}
-    return " ".join(
-        [name, *(f"{key}={f'{v:.10g}' if isinstance(v, float) else as_text(v)}" for key, v in shown.items())]
-    )
+    return _named(name, {key: value for key, value in given.items() if value != defaults.get(key)})
 
 
 def composition_label(row: Row) -> str:
@@ -116,14 +114,9 @@ def similarity_label(row: Row) -> str:
     options = json.loads(row["options"])
     if "similarity_options" in options:
         return _with_options(row["similarity"], options["similarity_options"], OPTIONS[row["similarity"]]())
-    how = options.get("beta")
-    return (
-        f"icm β={row['beta']:.10g}"
-        if how == "fixed"
-        else "icm β per group"
-        if how == "per_group"
-        else row["similarity"] or ""
-    )
+    if (how := options.get("beta")) == "fixed":
+        return f"icm β={row['beta']:.10g}"
+    return "icm β per group" if how == "per_group" else row["similarity"] or ""
 
 
 def embedder_labels(scores: pl.DataFrame, without: str | None = None) -> pl.Series:

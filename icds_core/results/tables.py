@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icds_core.base.arrays import Floats
+from icds_core.base.arrays import Floats, grouped
 from icds_core.base.errors import IcdsError, describe, plural, unknown_name
 from icds_core.base.folders import (
     Changes,
@@ -284,14 +284,12 @@ def _still_valid(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 
 def _renamed(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:
     """The earlier ids of the systems that are added, which another release may have computed otherwise."""
-    added: dict[str, list[set[str]]] = {}
-    for row in new.unique("config_id").iter_rows(named=True):
-        added.setdefault(_description(row), []).append(_source_names(row))
+    added = grouped(new.unique("config_id").to_dicts(), _description)
     others = old.join(new, on="config_id", how="anti").unique("config_id")
     return [
         row["config_id"]
         for row in others.iter_rows(named=True)
-        if any(_source_names(row) <= names for names in added.get(_description(row), ()))
+        if any(_source_names(row) <= _source_names(each) for each in added.get(_description(row), ()))
     ]
 
 

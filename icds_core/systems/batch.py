@@ -23,7 +23,8 @@ from icds_core.syntax.tokeniser import Tokeniser
 from icds_core.syntax.tokens import Parser, as_batch, parse_table, tree_column, with_random_relations, with_random_trees
 from icds_core.syntax.trees import Forest, Nested, Tree, Words, flatten
 from icds_core.systems.recipe import Recipe
-from icds_core.transforms.fitting import FitCache, Information
+from icds_core.transforms.fitting import FitCache, Surprisals
+from icds_core.transforms.probabilities import ProbabilitySource
 
 TEXTS_PER_JOB = 1_000
 _FILE = "parses.parquet"
@@ -69,7 +70,7 @@ class BatchWords:
     def __init__(self, batch: Batch, fitted: FitCache, parsers: Callable[[TreeSource], Parser]) -> None:
         self.fitted, self.batch, self._parsers, self._tables = fitted, batch, parsers, dict(batch.trees)
         self._trees: dict[tuple[object, str], tuple[Words, Forest]] = {}
-        self._information: dict[Words, Information] = {}
+        self._surprisals: dict[tuple[Words, ProbabilitySource], Surprisals] = {}
 
     def of(self, recipe: Recipe) -> tuple[Words, Forest]:
         assert recipe.parser is not None
@@ -94,8 +95,12 @@ class BatchWords:
         trees = self._tables[source.id].select(shape)
         return as_batch((with_random_trees(trees) if control == RANDOM_TREES else trees)[shape])
 
-    def information(self, words: Words) -> Information:
-        return self._information.setdefault(words, Information(self.fitted, self.batch.texts, words))
+    def surprisals(self, words: Words | None, source: ProbabilitySource) -> Surprisals:
+        """Worked out once for every view and transform."""
+        assert words is not None
+        if (words, source) not in self._surprisals:
+            self._surprisals[words, source] = self.fitted.probabilities(source).surprisals(self.batch.texts, words)
+        return self._surprisals[words, source]
 
 
 def _parses(table: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
@@ -120,12 +125,7 @@ def _aimed(words: Words, batch: Batch) -> Words:
 
 
 def _same(one: Words, other: Words) -> bool:
-    arrays = (
-        (one.offsets, other.offsets),
-        (one.starts, other.starts),
-        (one.ends, other.ends),
-        (one.numbers, other.numbers),
-    )
+    arrays = ((getattr(one, name), getattr(other, name)) for name in ("offsets", "starts", "ends", "numbers"))
     return one.types == other.types and all(np.array_equal(*pair) for pair in arrays)
 
 

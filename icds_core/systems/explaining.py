@@ -1,14 +1,14 @@
 """How a text became its vector, and what each word gave to a pair's score."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from icds_core.algebra.kernel import MERGE, Program, compile_forest
-from icds_core.algebra.words import Word, WordShares, by_role
-from icds_core.base.arrays import Floats, Mask, offsets_of, on_host, places_in
+from icds_core.algebra.words import WordShares, by_role
+from icds_core.base.arrays import Floats, Mask, grouped, offsets_of, on_host, places_in
 from icds_core.embedders.base import without_empty_columns
 from icds_core.embedders.view import WordVectors
 from icds_core.preferences.composing import Composer
@@ -42,7 +42,8 @@ def share_lines(shares: WordShares, text: int) -> Iterator[str]:
         return [f"{value:z.3f}" for value in [*gave, gave.sum()][: len(numbers)]]
 
     rows = [["word", "relation", "role", *numbers, "partners" if shares.is_alignment else ""]]
-    for lead, word in _as_tree(words):
+    below = grouped(range(len(words)), lambda at: -1 if (head := words[at].head) is None else head)
+    for lead, word in ((lead, words[at]) for lead, at in _as_tree(below.get(-1, []), below)):
         rows.append([lead + word.form, word.relation, "negated " * word.is_negated + word.role, *figures(word.gave)])
         rows[-1].append(word.remark)
     total = sum((word.gave for word in words), np.zeros(len(shares.parts)))
@@ -56,14 +57,12 @@ def share_lines(shares: WordShares, text: int) -> Iterator[str]:
         yield "By role: " + ", ".join(f"{role} {value:z.3f}" for role, value in totals.items())
 
 
-def _as_tree(words: list[Word]) -> Iterator[tuple[str, Word]]:
-    below: dict[int, list[int]] = {}
-    for at, word in enumerate(words):
-        below.setdefault(-1 if word.head is None else word.head, []).append(at)
-    to_do = [(at, "", "") for at in reversed(below.get(-1, []))]
+def _as_tree(roots: list[int], below: Mapping[int, list[int]]) -> Iterator[tuple[str, int]]:
+    """Each node from the top down, after the branches that lead to it."""
+    to_do = [(at, "", "") for at in reversed(roots)]
     while to_do:
         at, lead, indent = to_do.pop()
-        yield lead, words[at]
+        yield lead, at
         for child in reversed(children := below.get(at, [])):
             is_last = child == children[-1]
             to_do.append((child, indent + ("└ " if is_last else "├ "), indent + ("  " if is_last else "│ ")))
@@ -157,17 +156,10 @@ def _tree_lines(names: list[str], table: Floats, program: Program, recipe: Recip
     firsts, stops = np.array(starts), np.arange(len(steps)) + 1
     nodes = Program(steps[places_in(firsts, stops)], offsets_of(stops - firsts), program.depth, program.backwards)
     contents = _ic(recipe.composition.apply(table, nodes))
-    to_do = [(len(steps) - 1, "", "")]
-    while to_do:
-        node, lead, indent = to_do.pop()
+    for lead, node in _as_tree([len(steps) - 1], dict(enumerate(children))):
         words = [names[leaf] for leaf in sorted(steps[starts[node] : node + 1]) if leaf != MERGE]
         shown = " ".join(words if len(words) <= 8 else [*words[:3], "…", *words[-3:]])
         yield f"{lead}{f'[{shown}]' if children[node] else shown}  {contents[node]}"
-        if children[node]:
-            to_do += [
-                (children[node][1], f"{indent}└ ", f"{indent}  "),
-                (children[node][0], f"{indent}├ ", f"{indent}│ "),
-            ]
 
 
 def trace_phrases(preferences: Preferences, phrases: Sequence[Phrase], recipe: Recipe) -> tuple[list[Trace], list[str]]:

@@ -1,7 +1,7 @@
 """A batch's word vectors under one view: looked up, filtered, counted and transformed."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -107,8 +107,7 @@ class ViewReader:
         if transform:
             if words not in self._transformed:
                 self._transformed[words] = TransformedWords(leaves, self._view, self._words.fitted)
-            information = None if words is None else self._words.information(words)
-            leaves = self._transformed[words].apply(transform, information)
+            leaves = self._transformed[words].apply(transform, partial(self._words.surprisals, words))
         if words and leaves.unlisted is not None:
             counts = counts | {"unlisted": sums_by_item(leaves.unlisted, words.offsets)}
         return _with_zero_rows(leaves) if self._view.unknown == "zero" else leaves, counts

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from typing import cast
 
@@ -15,6 +15,7 @@ from icds_core.base.arrays import (
     Floats,
     Ints,
     Mask,
+    grouped,
     offsets_of,
     on_host,
     places_in,
@@ -30,7 +31,7 @@ from icds_core.base.plugins import Plugin
 from icds_core.base.store import Store, digest, source_checksum
 from icds_core.embedders.base import Model
 from icds_core.embedders.compounds import WholeWords
-from icds_core.embedders.view import LoneWords, View, WordEncoder, WordVectors
+from icds_core.embedders.view import View, WordEncoder, WordVectors
 from icds_core.syntax.texts import Texts
 from icds_core.syntax.tokens import as_batch, tree_column
 from icds_core.syntax.trees import Tree, Words
@@ -48,11 +49,10 @@ _ROWS_AT_A_TIME = 1_024
 WORDS_STAGE = "sample-words"
 MOST_BYTES = 2**25  # of one part of a sample, under all its views
 _FORMS, _VECTORS = "forms.json", "vectors.safetensors"
+Surprisals = tuple[Floats, Mask]  # −log p of each word, and which words have no p of their own
 
 
 def keep_words(encoder: WordEncoder, forms: Sequence[str], keys: dict[View, str], store: Store) -> None:
-    if not isinstance(encoder, LoneWords):
-        return
     tables = {key: encoder.worth_keeping(view, forms) for view, key in keys.items()}
     if sum(vector.nbytes for table in tables.values() for vector in table.values()) <= MOST_BYTES:
         for key, table in (each for each in tables.items() if each[1]):
@@ -63,10 +63,9 @@ def keep_words(encoder: WordEncoder, forms: Sequence[str], keys: dict[View, str]
 
 def recall_words(encoder: WordEncoder, view: View, keys: Sequence[str], store: Store) -> None:
     """Those that were not kept are embedded when they are needed."""
-    if isinstance(encoder, LoneWords):
-        for stored in filter(None, (store.get(WORDS_STAGE, key) for key in keys)):
-            forms, vectors = json.loads(stored.file(_FORMS).read_bytes()), read_arrays(stored.file(_VECTORS))["vectors"]
-            encoder.recall(view, dict(zip(forms, vectors, strict=True)))
+    for stored in filter(None, (store.get(WORDS_STAGE, key) for key in keys)):
+        forms, vectors = json.loads(stored.file(_FORMS).read_bytes()), read_arrays(stored.file(_VECTORS))["vectors"]
+        encoder.recall(view, dict(zip(forms, vectors, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -126,12 +125,9 @@ def fitting_work(
     model: Model, fits: Sequence[Fit], store: Store, encoder: Callable[[], WordEncoder] | None = None
 ) -> Work:
     """It makes each fit that the store lacks, or its parts."""
-    by_sample: dict[FitSample, list[Fit]] = {}
-    for fit in dict.fromkeys(fits):
-        if store.get(STAGE, fit.key(model)) is None:
-            by_sample.setdefault(fit.sample, []).append(fit)
+    missing = (fit for fit in dict.fromkeys(fits) if store.get(STAGE, fit.key(model)) is None)
     jobs = []
-    for shared in by_sample.values():
+    for shared in grouped(missing, lambda fit: fit.sample).values():
         parts = PARTS if model.uses_gpu and all(isinstance(fit.statistic, Divisible) for fit in shared) else 1
         for part in range(parts):
             if left := [fit for fit in shared if parts == 1 or not store.get(_PARTS, _part_key(fit, model, part))]:
@@ -276,21 +272,6 @@ def mapping_of(transform: Transform) -> Method:
     return method.model_copy(update={"alpha": None, "p": None}) if isinstance(method, SetsNorms) else method
 
 
-@dataclass
-class Information:
-    """−log p of a batch's words, worked out once for every view and transform."""
-
-    fitted: FitCache
-    texts: Sequence[str]
-    words: Words
-    _known: dict[ProbabilitySource, tuple[Floats, Mask]] = field(default_factory=dict)
-
-    def of(self, source: ProbabilitySource) -> tuple[Floats, Mask]:
-        if source not in self._known:
-            self._known[source] = self.fitted.probabilities(source).surprisals(self.texts, self.words)
-        return self._known[source]
-
-
 class TransformedWords:
     """One view's word vectors, under one transform after another."""
 
@@ -303,8 +284,8 @@ class TransformedWords:
         self._table, self._view, self._fitted = table, view, fitted
         self._mapped: dict[object, Floats] = {}  # the last one
 
-    def apply(self, transform: Transform, information: Information | None) -> WordVectors:
-        """`information` is needed if the transform has a `p`. Then each word has one row at most."""
+    def apply(self, transform: Transform, surprisals_by: Callable[[ProbabilitySource], Surprisals]) -> WordVectors:
+        """If the transform has a `p`, each word has one row at most."""
         leaves, method = self._leaves, transform.method
         parameters = self._fitted.parameters(transform, self._view)
         if not len(self._table):
@@ -315,8 +296,7 @@ class TransformedWords:
         table = self._mapped[key]
         if transform.p is None:
             return replace(leaves, table=table)
-        assert information is not None
-        surprisals, unlisted = information.of(transform.p)
+        surprisals, unlisted = surprisals_by(transform.p)
         factors = method.word_weights(surprisals, parameters)
         present, scales = leaves.stop > leaves.first, np.zeros(len(table))
         rows, factors = leaves.first[present], factors[present]

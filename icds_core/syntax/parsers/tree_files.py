@@ -10,6 +10,7 @@ from pathlib import Path
 import conllu
 from conllu.exceptions import ParseException
 
+from icds_core.base.arrays import grouped
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.executor import local_path
 from icds_core.base.files import read_lines
@@ -146,9 +147,7 @@ class TreeFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._sentences: dict[str, list[WrittenSentence]] = {}
-        for written in read_tree_file(path)[1]:
-            self._sentences.setdefault(skeleton("".join(written.surface)), []).append(written)
+        self._sentences = grouped(read_tree_file(path)[1], lambda written: skeleton("".join(written.surface)))
         self._lengths = sorted({len(key) for key in self._sentences if key}, reverse=True)
 
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
