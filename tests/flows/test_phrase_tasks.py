@@ -11,6 +11,7 @@ import pytest
 
 import icds_core
 from icds_core.base.errors import IcdsError
+from icds_core.preferences.thematic_fit import SmoothedOptions, ThematicFit
 from tests.support import toys, village
 from tests.support.commands import icds, table
 from tests.support.preferences import open_model
@@ -50,7 +51,10 @@ def test_each_item_has_its_own_role_and_one_that_cannot_be_scored_gets_the_lowes
     assert json.loads(row["options"]).items() >= {"corpus": "village", "corpus_words": 3_200}.items()
     row, found = scored("fit.tsv", **ON_TABLE)
     assert row["similarity"] == "smoothed"
-    assert found[-1] == min(found[:-1]) < max(found[2], found[4]) < min(found[0], found[1], found[3])
+    fit = ThematicFit(open_model("village").slots, lambda words: np.array([VECTORS[word] for word, _ in words]))
+    items = [(verb, ("nsubj",) if role == "agent" else ("obj",), noun) for verb, noun, role, _ in FIT[:-1]]
+    expected = fit.smoothed(items, SmoothedOptions())
+    assert found == pytest.approx([*expected, expected.min()], rel=1e-4)
     assert scored("fit.tsv", embedder={"name": "table.txt", "empty_texts": "drop"}, corpus="village")[0]["n"] == 5
 
 
