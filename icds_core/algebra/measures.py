@@ -7,14 +7,18 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.trees import Pairs, TreeComposition, Trees
 from icds_core.algebra.kernel import compile_groups
 from icds_core.algebra.similarity import CompositionalityOptions, Similarity
 from icds_core.base.arrays import Floats, unit_rows
+from icds_core.corpus.folder import WINDOWS_FILE
 from icds_core.preferences.observed import CorpusSpace
 from icds_core.preferences.selection import Preferences
+from icds_core.preferences.slots import Lemma
+from icds_core.preferences.spaces import Rows
 from icds_core.preferences.thematic_fit import Item, preference_prototype
 from icds_core.syntax.texts import FIT
 
@@ -48,22 +52,36 @@ def compositionality(
     `found` has the corpus's phrases, each with the `item` that it belongs to, and an item's commonest first.
     """
     scores = np.full(count, np.nan)
-    found = found.filter(pl.col("count").sum().over("item") >= options.min_count)
     for part in found.with_columns(part=pl.col("item") // _PHRASES_AT_A_TIME).partition_by("part"):
         items, first, owners = np.unique(part["item"].to_numpy(), return_index=True, return_inverse=True)
         phrases, counts = part[first], space.phrase_counts(part["row"].to_numpy(), owners, len(items))
         words = [word for side in ("head", "dependent") for word in space.words_of(phrases, side)]
-        if options.words == "vectors":
-            observed, (table, rows) = space.observed(counts), space.distinct_vectors(words)
+        if by_vectors := options.words == "vectors":
+            table, rows = space.distinct_vectors(words)
+            observed, vectors = space.observed(counts), table[rows]
         else:
-            numbers, rows = np.unique(space.contexts.word_numbers(words), return_inverse=True)
-            observed, table = unit_rows(space.centroids(counts)), unit_rows(space.word_centroids(numbers))
+            observed = unit_rows(space.centroids(counts, options.components))
+            vectors = _word_centroids(space, words, counts, options)
         labels = (phrases[name].to_numpy() for name in ("relation", "head", "dependent"))
-        pairs = Pairs(*np.split(table[rows], 2), *labels)
-        cosines = np.sum(observed * unit_rows(_composed(composition, pairs)), axis=1)
+        composed = _composed(composition, pairs := Pairs(*np.split(vectors, 2), *labels))
+        cosines = np.sum(observed * (unit_rows(composed) if by_vectors or options.normalise else composed), axis=1)
         is_known = observed.any(axis=1) & pairs.heads.any(axis=1) & pairs.dependents.any(axis=1)
         scores[items[is_known]] = cosines[is_known]
     return scores
+
+
+def _word_centroids(space: CorpusSpace, words: list[Lemma], phrases: Rows, options: CompositionalityOptions) -> Floats:
+    """Of each phrase's head, and then of each one's dependent. `phrases` has the counts of their own contexts."""
+    numbers, rows = np.unique(space.contexts.word_numbers(words), return_inverse=True)
+    counts = space.contexts.around(WINDOWS_FILE, numbers)
+    whole = rest = space.centroids(counts, options.components)[rows]
+    if options.apart:  # the partner goes, and as many of the phrase's contexts as the word has
+        partners = np.full(len(rows), np.inf), numbers[np.roll(rows, len(rows) // 2)], np.arange(len(rows) + 1)
+        own = (sparse.vstack([phrases] * 2) + sparse.csr_array(partners, (len(rows), counts.shape[1]))).tocoo()
+        own.data = np.minimum(own.data, counts[rows[own.row], own.col], dtype=np.float32)
+        rest = whole - space.centroids(own.tocsr(), options.components)
+    is_left = np.linalg.norm(rest, axis=1) > 1e-4 * np.linalg.norm(whole, axis=1)  # and more than rounding
+    return unit_rows(rest * is_left[:, None])
 
 
 def _composed(composition: Composition, pairs: Pairs) -> Floats:

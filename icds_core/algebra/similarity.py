@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from icds_core.algebra.kernel import inner_products
 from icds_core.base.arrays import Floats, Ints
@@ -50,7 +50,10 @@ class GreedyOptions(TransportOptions):
 class CompositionalityOptions(Settings):
     # What is composed: the centroids of the words' own contexts, or the embedder's vectors of them.
     words: Literal["contexts", "vectors"] = "contexts"
-    min_count: PositiveInt = 3  # a phrase that the corpus has less often is not scored
+    # The rest are for `contexts`.
+    apart: bool = True  # a word's contexts leave out those that it has within the phrase
+    components: Annotated[int, Field(ge=0, le=50)] = 1  # the leading directions of all centroids that are removed
+    normalise: bool = False  # the composed vector, whose length says how alike the two words are
 
 
 PHRASE_COUNT = "phrase-count"

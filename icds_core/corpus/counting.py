@@ -166,15 +166,14 @@ def _events(links: pl.DataFrame) -> pl.DataFrame:
 
 def _count(rules: CountingRules, language: str, store: Store, part: tuple[str, pl.DataFrame]) -> None:
     key, articles = part
-    tokens = rows_of(by_file(articles), store).join(
-        articles.select("article", "times"), on="article", maintain_order="left"
-    )
+    times = pl.col("article").replace_strict(articles["article"], articles["times"])
+    tokens = rows_of(by_file(articles), store).with_columns(times=times)
     words = to_ud(for_lower_casing(tokens, dotless_i=has_dotless_i(language)))
     words = with_plain_prepositions(words, language).with_columns(word=LEMMA)
     links, count = _links(words, rules, left_out := Counter[str]()), pl.col("times").sum()
     with store.put(STAGE, key) as stored:
         for name, rows in ((EVENTS_FILE, _events(links)), (COUNTS_FILE, links)):
-            counts = rows.group_by(_SORTED[name]).agg(count=count).sort(_SORTED[name])
+            counts = rows.group_by(_SORTED[name]).agg(count=count).sort(_SORTED[name][0])
             counts.write_parquet(stored.folder / name, row_group_size=ROWS_PER_GROUP)
         tokens.group_by(word="form").agg(count=count).write_parquet(stored.folder / WORDS_FILE)
         keep_text(words, links, stored.folder)

@@ -23,6 +23,13 @@ _RIDGE = 1e-3  # of the centroids' mean variance
 _OCCURRENCES_AT_A_TIME = 4_000_000
 
 
+def ridge(inputs: Floats, targets: Floats, strength: float) -> Floats:
+    """The W that minimises ‖inputs W − targets‖² + strength ‖W‖²."""
+    inputs = inputs.astype(np.float64)
+    products = inputs.T @ inputs + strength * np.eye(inputs.shape[1])
+    return np.asarray(linalg.solve(products, inputs.T @ targets, assume_a="pos"))
+
+
 @dataclass(frozen=True)
 class CorpusSpace:
     contexts: Contexts
@@ -57,28 +64,31 @@ class CorpusSpace:
         centred = vectors - np.average(vectors, axis=0, weights=weights * counts)
         return centred.astype(np.float32), weights.astype(np.float32)
 
-    def centroids(self, counts: Rows) -> Floats:
-        """The weighted mean of each row's context words; zero where it has none."""
+    def centroids(self, counts: Rows, components: int = 0) -> Floats:
+        """The weighted sum of each row's context words, less so many leading directions of the common words'."""
         vectors, weights = self._context_vectors
-        weighted = (counts[:, : len(weights)] * weights).tocsr()
-        totals = weighted.sum(axis=1)
-        return np.asarray(weighted @ vectors / np.where(totals > 0, totals, 1)[:, None])
+        sums = np.asarray((counts[:, : len(weights)] * weights).tocsr() @ vectors)
+        leading = self._directions[:components] if components else np.zeros((0, sums.shape[1]), sums.dtype)
+        return np.asarray(sums - sums @ leading.T @ leading)
 
-    def word_centroids(self, words: Ints) -> Floats:
-        """Of words by their numbers among the windows."""
-        runs = runs_of(self.contexts.words["count"].to_numpy()[words], _OCCURRENCES_AT_A_TIME)
-        return np.vstack([self.centroids(self.contexts.around(WINDOWS_FILE, words[run])) for run in runs])
+    @cached_property
+    def _common(self) -> Floats:
+        """The commonest words' centroids, at length 1."""
+        runs = runs_of(self.contexts.words["count"].to_numpy()[:WORDS_TO_MAP_BY], _OCCURRENCES_AT_A_TIME)
+        parts = (self.contexts.around(WINDOWS_FILE, np.arange(run.start, run.stop)) for run in runs)
+        return unit_rows(np.vstack(list(map(self.centroids, parts)), dtype=np.float64))
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return np.linalg.eigh(self._common.T @ self._common)[1].T[::-1].astype(np.float32)
 
     @cached_property
     def _mapping(self) -> Floats:
         """The matrix that best takes a single word's centroid to its vector (Khodak et al. 2018)."""
-        words = self.contexts.words[:WORDS_TO_MAP_BY]
-        vectors = self.embed(words.select("lemma", "pos").rows())
-        known = np.flatnonzero(vectors.any(axis=1))
-        given, wanted = (unit_rows(each.astype(np.float64)) for each in (self.word_centroids(known), vectors[known]))
-        products = given.T @ given
-        ridge = _RIDGE * max(np.trace(products), 1) / len(products) * np.eye(len(products))
-        return np.asarray(linalg.solve(products + ridge, given.T @ wanted, assume_a="pos"), np.float32)
+        wanted = unit_rows(self.embed(self.contexts.words[:WORDS_TO_MAP_BY].select("lemma", "pos").rows()))
+        given = self._common * wanted.any(axis=1, keepdims=True)
+        strength = _RIDGE * max(float(np.square(given).sum()), 1) / given.shape[1]
+        return ridge(given, wanted, strength).astype(np.float32)
 
     def observed(self, counts: Rows) -> Floats:
         """The direction, among the words' vectors, of whatever has these contexts."""

@@ -122,11 +122,13 @@ def to_ud(tokens: pl.DataFrame) -> pl.DataFrame:
     return words.drop("row", "head", "marker")
 
 
-def _climb(words: pl.DataFrame, should_climb: pl.Expr) -> pl.DataFrame:
-    """Moves words from their head to its head, for as long as the condition holds."""
-    while words.select(should_climb.any()).item():
-        words = words.with_columns(up=pl.when(should_climb).then(_of_head("up")).otherwise(_up))
-    return words
+def _climb(words: pl.DataFrame, climbers: pl.Expr, passed: pl.Expr) -> pl.DataFrame:
+    """Moves some words from their head to its head, for as long as their head is one of those that are `passed`."""
+    rows, up = words.select(climbers.arg_true()).to_series(), words["up"].clone()
+    is_passed = words.select(passed).to_series()
+    while len(rows := rows.filter(is_passed.gather(up.gather(rows)))):
+        up.scatter(rows, up.gather(up.gather(rows)))
+    return words.with_columns(up)
 
 
 def _promote(words: pl.DataFrame, is_heir: pl.Expr, label: pl.Expr) -> pl.DataFrame:
@@ -186,11 +188,11 @@ def _prepositions_as_markers(words: pl.DataFrame) -> pl.DataFrame:
     under_preposition = (_label == "pobj") & _of_head("relation").is_in(_PREPOSITIONS)
     words = words.join(cases, on="row", how="left", maintain_order="left").with_columns(by_agent=pl.lit(False))
     if (words["relation"] == "pobj").any():
-        words = words.with_columns(
-            marker=pl.when(under_preposition).then(form.gather(_up)).otherwise(_marker),
-            by_agent=under_preposition & (_of_head("relation") == "agent"),
-        )
-        words = _climb(words, under_preposition)
+        nouns = words.select(under_preposition.arg_true()).to_series()
+        markers = words.select("form", "lemma")[words["up"].gather(nouns)].select(form).to_series()
+        by_agent = (_label == "pobj") & (_of_head("relation") == "agent")
+        words = words.with_columns(marker=words["marker"].scatter(nouns, markers), by_agent=by_agent)
+        words = _climb(words, _label == "pobj", _label.is_in(_PREPOSITIONS))
     # Older treebanks do not mark the agent. An article that marks any is taken at its word.
     unmarked = (_label == "obl") & (_marker == "by") & _up.is_in(_rows_with_dependent(_PASSIVE_SIGNS))
     unmarked &= ~(_label == "obl:agent").any().over("article")
@@ -209,7 +211,7 @@ def _predicates_as_heads(words: pl.DataFrame) -> pl.DataFrame:
 
 
 def _conjuncts_on_the_first(words: pl.DataFrame) -> pl.DataFrame:
-    return _climb(words, (_label == "conj") & (_of_head("relation") == "conj"))
+    return _climb(words, _label == "conj", _label == "conj")
 
 
 def _ud_labels(words: pl.DataFrame) -> pl.DataFrame:

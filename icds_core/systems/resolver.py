@@ -301,7 +301,7 @@ class SystemResolver(ABC):
         if similarity.alignment:
             found: Composition = WordByWord.for_options(similarity.alignment)
         elif similarity.task and (similarity.name != "compositionality" or not spec.composition):
-            found = COMPOSITIONS["sum"]
+            found = COMPOSITIONS["mean" if similarity.name == "compositionality" else "sum"]
         elif spec.composition:
             found = self.composition(spec.composition)
         elif embedder.view.reads_roles:

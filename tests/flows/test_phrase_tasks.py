@@ -66,22 +66,32 @@ def test_a_preference_model_is_tested_by_its_own_preferences():
     assert (row["similarity"], found[0]) == ("preference", pytest.approx(expected))
 
 
-def compositionality(phrase, words="contexts", alpha=0.5):
+def compositionality(phrase, alpha, words="contexts", apart=True, components=1, normalise=False):
     (first, second), seen, centroid = phrase.split(), village.around(), village.centroid_of()
     own = seen[second, "amod" if first == "tame" else "compound", first]
     if words == "vectors":
         return cosine(village.observed_of()(own), alpha * VECTORS[second] + (1 - alpha) * VECTORS[first])
-    return cosine(centroid(own), alpha * unit(centroid(seen[second])) + (1 - alpha) * unit(centroid(seen[first])))
+    rest = np.linalg.svd([unit(centroid(seen[word])) for word in VECTORS])[2][components:]
+    head, dependent = (
+        unit(rest @ centroid(seen[word] - own - Counter({other: 10**6}) if apart else seen[word]))
+        for word, other in ((second, first), (first, second))
+    )
+    composed = alpha * head + (1 - alpha) * dependent
+    return unit(rest @ centroid(own)) @ (unit(composed) if normalise else composed)
 
 
-@pytest.mark.parametrize("words", ["contexts", "vectors"])
-def test_compositionality_is_the_cosine_of_the_observed_vector_with_the_composed_one(words):
-    similarity = {"name": "compositionality", "words": words}
+@pytest.mark.parametrize(
+    "options", [{}, {"words": "vectors"}, {"apart": False, "components": 0, "normalise": True}], ids=str
+)
+def test_compositionality_sets_the_observed_vector_beside_the_composed_one(options):
+    similarity = {"name": "compositionality", **options}
     for composition, alpha in ((None, 0.5), ({"name": "weighted", "alpha": 0.8}, 0.8)):
         row, found = scored("idioms.tsv", **ON_TABLE, similarity=similarity, composition=composition)
-        expected = [compositionality(phrase, words, alpha) for phrase, _ in PHRASES[:-1]]
+        expected = [compositionality(phrase, alpha, **options) for phrase, _ in PHRASES[:-1]]
         assert found == pytest.approx([*expected, min(expected)], abs=1e-4)
         assert row["n_empty_pairs"] == 1
+    if options:  # the leading direction of so small a corpus is its one difference of topic
+        assert np.argmin(found[:3]) == 2
 
 
 def test_in_the_window_space_a_phrase_is_weighted_as_a_word_is():
@@ -168,11 +178,11 @@ def test_the_commands_give_the_scored_predictions(cli):
     listed, expected = asked("idioms", "list.txt"), scored("idioms.tsv", **ON_TABLE, preset="idioms")[1]
     found = dict(listed.select("phrase", "compositionality").rows())
     assert [found[phrase] for phrase, _ in PHRASES] == pytest.approx([*expected[:-1], None], abs=1e-6)
-    own = asked("idioms", "--relation", "compound")
-    assert own.rows()[0] == pytest.approx(listed.row(0)) and own["phrase"][0] == IDIOM
-    assert set(own["phrase"][1:]) == set(LITERAL)
+    own = dict(asked("idioms", "--relation", "compound").select("phrase", "compositionality").rows())
+    assert own == pytest.approx({phrase: found[phrase] for phrase in (IDIOM, *LITERAL)}, abs=1e-6)
+    assert list(own.values()) == sorted(own.values())
     shown = cli("corpus", "idioms", "--embedder", "table.txt", "--corpus", "village", "--top", "2")
-    assert IDIOM in shown and "The first 2 of" in shown and "[village, 3,200 words]" in shown
+    assert "The first 2 of" in shown and "[village, 3,200 words]" in shown
 
 
 @pytest.mark.operations

@@ -9,13 +9,12 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 from pydantic import Field, PositiveInt
-from scipy import linalg
 
 from icds_core.algebra.compositions.trees import Folded, Labels, Pairs, TreeComposition, Trees
 from icds_core.algebra.similarity import Share
 from icds_core.base.arrays import Arrays, Floats, Ints, Mask, offsets_of, unit_rows
 from icds_core.base.settings import Settings
-from icds_core.preferences.observed import CorpusSpace
+from icds_core.preferences.observed import CorpusSpace, ridge
 
 # Those that are fitted, and whether the head is the function, as a verb is. Under any other, two words are added.
 FITTED_RELATIONS = {"amod": False, "compound": False, "nsubj": True, "obj": True}
@@ -49,13 +48,6 @@ def _scales(pairs: Pairs) -> Floats:
     return np.asarray(np.where(norms > 0, norms, 1))
 
 
-def _ridge(inputs: Floats, targets: Floats, strength: float) -> Floats:
-    """The W that minimises ‖inputs W − targets‖² + strength ‖W‖²."""
-    inputs = inputs.astype(np.float64)
-    products = inputs.T @ inputs + strength * np.eye(inputs.shape[1])
-    return np.asarray(linalg.solve(products, inputs.T @ targets, assume_a="pos"))
-
-
 def _by_relation(pairs: Pairs) -> list[tuple[str, Ints]]:
     return [(name, rows) for name in FITTED_RELATIONS if len(rows := np.flatnonzero(pairs.relations == name))]
 
@@ -73,7 +65,7 @@ class FullAdditive(Fitted):
         for relation, rows in _by_relation(phrases):
             own, identities = phrases[rows], np.tile(np.eye(phrases.heads.shape[1]), (2, 1))
             inputs, rest = np.hstack([own.heads, own.dependents]), own.observed - own.heads - own.dependents
-            matrices[relation] = identities + _ridge(inputs / _scales(own), rest / _scales(own), self.options.ridge)
+            matrices[relation] = identities + ridge(inputs / _scales(own), rest / _scales(own), self.options.ridge)
         return {name: each.astype(np.float32) for name, each in matrices.items()}
 
     def merge(self, pairs: Pairs) -> Floats:
@@ -101,7 +93,7 @@ class LexicalFunction(Fitted):
             own, scales = phrases[rows], _scales(phrases[rows])
             functors, arguments = (own.heads, own.dependents)[:: 1 if FITTED_RELATIONS[relation] else -1]
             arguments, targets = arguments / scales, (own.observed - self.keeps_functor * functors) / scales
-            found[relation] = np.eye(arguments.shape[1]) + _ridge(arguments, targets - arguments, self.options.ridge)
+            found[relation] = np.eye(arguments.shape[1]) + ridge(arguments, targets - arguments, self.options.ridge)
             rest, names = targets - arguments @ found[relation], pl.DataFrame({"slot": _slots(own)}).with_row_index()
             for slot, places in names.group_by("slot", maintain_order=True).agg("index").rows():
                 x = arguments[places].astype(np.float64)
