@@ -1,12 +1,14 @@
 """`icds corpus fit` and `icds corpus idioms`: what a corpus says of words and phrases that nobody has rated."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.cli.options import CatalogFiles, CorpusName, as_setting, print_data, print_table
+from flows.cli.options import CatalogFiles, CorpusName, as_setting, finder_for, print_data, print_table
 from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.files import require_file
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
@@ -24,29 +26,30 @@ _KINDS = ("compound", "amod", "nmod", "obj", "nsubj")
 
 
 def _system(preset: str, task: str, values: dict[str, Any], catalog: list[Path] | None) -> "System":
-    from icds_core.catalog.entries import load_catalog
-    from icds_core.catalog.finder import Finder
     from icds_core.corpus.names import named_corpus
     from icds_core.encoder import named_system
 
-    finder = Finder(load_catalog(catalog or ()))
+    finder = finder_for(catalog)
     if values["corpus"] and not values["language"]:
         values["language"] = named_corpus(values["corpus"], "en", finder).language
     axes = {axis: as_setting(text) for axis, text in values.items() if text}
-    return named_system("This command", axes | {"preset": preset}, finder, task=task).load()
+    if not (system := named_system("This command", axes | {"preset": preset}, finder, task=task)).similarity.task:
+        raise IcdsError(f"`{system.similarity.name}` asks no corpus. Name smoothed, probability or prototype.")
+    return system.load()
 
 
-def _print(title: str, table: "pl.DataFrame", notes: list[str], system: "System", top: int | None) -> None:
+def _print(title: str, table: "pl.DataFrame", notes: list[str], system: "System", top: int | None, csv: bool) -> None:
     """Its last two columns are a count and a score."""
+    from icds_core.reports.formats import spreadsheet_csv
     from icds_core.results.labels import corpus_label
 
-    assert system.recipe.corpus
+    if csv:
+        return print_data(spreadsheet_csv(table))
     rows = [[*words, f"{count:,}", "" if score is None else f"{score:.3f}"] for *words, count, score in table.rows()]
     notes += [f"The first {top:,} of {table.height:,}. --top shows more, and --csv all."] if rows[top:] and top else []
-    notes.append(
-        f"Model: {system.embedder.name} · {system.similarity.name} [{corpus_label(system.recipe.corpus.described)}]."
-    )
-    print_table(TextTable(title, table.columns, rows[:top], notes))
+    corpus = corpus_label(json.loads(system.settings["options"]))
+    notes.append(f"Model: {system.embedder.name} · {system.similarity.name} [{corpus}].")
+    return print_table(TextTable(title, table.columns, rows[:top], notes))
 
 
 def fit(
@@ -59,20 +62,14 @@ def fit(
     ],
     corpus: CorpusName = None,
     embedder: EmbedderName = None,
-    similarity: Annotated[
-        str | None, typer.Option(metavar="NAME", help="smoothed, probability, prototype or preference.")
-    ] = None,
+    similarity: Annotated[str | None, typer.Option(metavar="NAME", help="smoothed, probability or prototype.")] = None,
     language: Language = None,
     encoding: Encoding = None,
     csv: AsCsv = False,
     catalog: CatalogFiles = None,
 ) -> None:
     """Show how well some words suit a slot, such as nouns as the object of a verb."""
-    import polars as pl
-
-    from icds_core.base.files import require_file
     from icds_core.datasets.ratings import read_fit_items, relations_of
-    from icds_core.reports.formats import spreadsheet_csv
     from icds_core.syntax.texts import FIT
     from icds_core.systems.asking import fit_table
 
@@ -82,12 +79,9 @@ def fit(
     items = items or read_fit_items(require_file(Path(words[0])), encoding)
     values = {"embedders": embedder, "similarities": similarity, "corpus": corpus, "language": language}
     table = fit_table(system := _system("thematic-fit", FIT, values, catalog), items)
-    if csv:
-        return print_data(spreadsheet_csv(table))
-    slot = pl.int_range(pl.len()).min().over("head", "relation")
     notes = ["A higher fit is a better one. The count is how often the corpus has that very pair."]
     notes += ["A word or a slot that the model lacks has no fit."] * bool(table["fit"].null_count())
-    return _print("Thematic fit", table.sort(slot, -pl.col("fit"), nulls_last=True), notes, system, None)
+    _print("Thematic fit", table, notes, system, None, csv)
 
 
 def idioms(
@@ -109,9 +103,7 @@ def idioms(
     catalog: CatalogFiles = None,
 ) -> None:
     """Rank phrases from the most idiomatic to the most literal."""
-    from icds_core.base.files import require_file
     from icds_core.datasets.ratings import read_phrases
-    from icds_core.reports.formats import spreadsheet_csv
     from icds_core.syntax.texts import IDIOM
     from icds_core.systems.asking import idiom_table
 
@@ -120,9 +112,7 @@ def idioms(
     phrases = read_phrases(require_file(file), encoding) if file else None
     system = _system("idioms", IDIOM, {"embedders": embedder, "corpus": corpus, "language": language}, catalog)
     table = idiom_table(system, phrases, min_count=min_count, relations=relation or _KINDS[:2], names=names)
-    if csv:
-        return print_data(spreadsheet_csv(table))
     notes = ["Compositionality is high where a phrase is used as its words would suggest, and low for an idiom."]
     if table["compositionality"].null_count():
         notes.append("It has none if the corpus has it too seldom, or if it is not two lexical words that are known.")
-    return _print("Phrases, the least compositional first", table, notes, system, top or (None if file else 30))
+    _print("Phrases, the least compositional first", table, notes, system, top or (None if file else 30), csv)

@@ -25,7 +25,7 @@ grids:
   - {datasets: *phrase-sets, embedders: explicit, compositions: [incremental, sum, relational, copy_object]}
   - {datasets: *phrase-sets, embedders: [window, dense, {name: explicit, in_context: events}], compositions: incremental}
   - {datasets: &fit-sets [pado, mcrae, ferretti-instruments, ferretti-locations], preset: thematic-fit}
-  - {datasets: *fit-sets, embedders: explicit, similarities: [preference, prototype, probability]}
+  - {datasets: *fit-sets, embedders: explicit, similarities: [prototype, probability]}
   - {datasets: *fit-sets, embedders: dense}
   - datasets: &idiom-sets
       - {name: compounds-en, seen_in: wikipedia-40m, min_count: 5, label: compounds-en-frequent}
@@ -59,7 +59,6 @@ studies:
         {name: smoothed, sharpness: 12, centre: false, head_prior: 0, dependent_prior: 0.5, cosine: 3, cosine_cap: 1,
          linear: 0, agency: 0, rival: 0, thin: 0}
       - probability
-      - prototype
       # Each of these changes one thing.
       - {name: smoothed, centre: false}
       - {name: smoothed, sharpness: [8, 10, 12]}

@@ -4,6 +4,7 @@ Each stands where a similarity would, and gives NaN for an item that it cannot s
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ from icds_core.preferences.observed import CorpusSpace
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import Lemma
 from icds_core.preferences.spaces import Rows
-from icds_core.preferences.thematic_fit import Item, preference_prototype
+from icds_core.preferences.thematic_fit import Item, SmoothedOptions, prototype
 from icds_core.syntax.texts import FIT
 
 _PHRASES_AT_A_TIME = 50_000
@@ -33,11 +34,11 @@ def measure(
     items: Sequence[Item],
 ) -> Floats:
     """A phrase is an item with no relations. `preferences` are the embedder's, if it has any."""
-    if similarity.name == "preference":
-        assert preferences is not None
-        return preference_prototype(preferences, items)
+    if similarity.name == "prototype":
+        return prototype(cast("Preferences", preferences), items)
     if similarity.task == FIT:
-        return np.asarray(getattr(space.thematic_fit, similarity.name)(items, *filter(None, [similarity.options])))
+        fit, options = space.thematic_fit, similarity.options
+        return fit.smoothed(items, options) if isinstance(options, SmoothedOptions) else fit.probability(items)
     phrases = [f"{first} {rest}" for first, _, rest in items]
     if isinstance(similarity.options, CompositionalityOptions):
         return compositionality(space.contexts.find(phrases), len(items), composition, space, similarity.options)
@@ -55,17 +56,16 @@ def compositionality(
     for part in found.with_columns(part=pl.col("item") // _PHRASES_AT_A_TIME).partition_by("part"):
         items, first, owners = np.unique(part["item"].to_numpy(), return_index=True, return_inverse=True)
         phrases, counts = part[first], space.phrase_counts(part["row"].to_numpy(), owners, len(items))
-        words = [word for side in ("head", "dependent") for word in space.words_of(phrases, side)]
+        words = space.words_of(phrases)
         if by_vectors := options.words == "vectors":
             table, rows = space.distinct_vectors(words)
             observed, vectors = space.observed(counts), table[rows]
         else:
             observed = unit_rows(space.centroids(counts, options.components))
             vectors = _word_centroids(space, words, counts, options)
-        labels = (phrases[name].to_numpy() for name in ("relation", "head", "dependent"))
-        composed = _composed(composition, pairs := Pairs(*np.split(vectors, 2), *labels))
+        composed = _composed(composition, pairs := Pairs.of(phrases, vectors))
         cosines = np.sum(observed * (unit_rows(composed) if by_vectors or options.normalise else composed), axis=1)
-        is_known = observed.any(axis=1) & pairs.heads.any(axis=1) & pairs.dependents.any(axis=1)
+        is_known = observed.any(axis=1) & pairs.are_known
         scores[items[is_known]] = cosines[is_known]
     return scores
 

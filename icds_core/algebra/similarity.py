@@ -12,7 +12,7 @@ from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import MayBePlugin, Plugin, installed_names
 from icds_core.base.settings import Axis, Settings, require_keys, validate
 from icds_core.catalog.finder import Finder
-from icds_core.preferences.thematic_fit import PrototypeOptions, SmoothedOptions
+from icds_core.preferences.thematic_fit import SmoothedOptions
 from icds_core.syntax.texts import FIT, IDIOM
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -52,16 +52,15 @@ class CompositionalityOptions(Settings):
     words: Literal["contexts", "vectors"] = "contexts"
     # The rest are for `contexts`.
     apart: bool = True  # a word's contexts leave out those that it has within the phrase
-    components: Annotated[int, Field(ge=0, le=50)] = 1  # the leading directions of all centroids that are removed
+    components: Annotated[int, Field(ge=0, le=50)] = 2  # the leading directions of all centroids that are removed
     normalise: bool = False  # the composed vector, whose length says how alike the two words are
 
 
 PHRASE_COUNT = "phrase-count"
 # Those that ask a corpus about a pair of words, by the task that each serves.
-MEASURES = dict.fromkeys(("probability", "prototype", "preference", "smoothed"), FIT)
+MEASURES = dict.fromkeys(("probability", "prototype", "smoothed"), FIT)
 MEASURES |= dict.fromkeys(("compositionality", PHRASE_COUNT), IDIOM)
 OPTIONS: dict[str, type[Settings]] = {
-    "prototype": PrototypeOptions,
     "smoothed": SmoothedOptions,
     "compositionality": CompositionalityOptions,
     "roles": RoleOptions,

@@ -200,11 +200,6 @@ def _plain(preferences: Preferences, words: Words, view: View) -> WordVectors:
     return replace(leaves, filtered=filtered)
 
 
-def with_context(embedder: Embedder, context: Context) -> Embedder:
-    spec = embedder.spec and embedder.spec.model_copy(update={"context": context})
-    return replace(embedder, view=replace(embedder.view, context=context), spec=spec)
-
-
 def reduced(embedder: Embedder) -> Embedder:
     """A sparse word space, for what takes only dense vectors. Any other embedder stays as it is."""
     view = embedder.view

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icds_core.base.arrays import runs_of
+from icds_core.base.arrays import grouped, runs_of
 from icds_core.base.errors import IcdsError, InfrastructureError, plural
 from icds_core.base.executor import Executor, Job, Paths, Work
 from icds_core.base.progress import log
@@ -196,7 +196,8 @@ class Computation:
         """The scores of every cell that no failure stands in the way of, and how many of them are new."""
         pending, store = self._sound(self._pending), self._store
         means, shared = [cell for cell in pending if cell.parts], set[Cell]()
-        for cells in _large_cells(pending) if not has_own_metric(self._plan) else ():
+        large = (cell for cell in pending if not cell.parts and cell.dataset.facts.pairs >= MANY_PAIRS)
+        for cells in () if has_own_metric(self._plan) else grouped(large, lambda cell: cell.dataset.name).values():
             if (parts := self._parts_for(cells)) > 1:
                 self._score_in_parts(cells, parts)
                 shared.update(cells)
@@ -234,18 +235,7 @@ class Computation:
 
 
 def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
-    grouped: dict[Model, list[Cell]] = {}
-    for cell in cells:
-        grouped.setdefault(cell.embedder.model, []).append(cell)
-    return grouped
-
-
-def _large_cells(cells: list[Cell]) -> list[list[Cell]]:
-    """By dataset."""
-    grouped: dict[str, list[Cell]] = {}
-    for cell in (cell for cell in cells if not cell.parts and cell.dataset.facts.pairs >= MANY_PAIRS):
-        grouped.setdefault(cell.dataset.name, []).append(cell)
-    return list(grouped.values())
+    return grouped(cells, lambda cell: cell.embedder.model)
 
 
 def _cut(cell: Cell, shards: StoredShards) -> None:

@@ -24,15 +24,15 @@ from icds_core.stats.metric import Metric
 from icds_core.stats.summary import main_metric
 from icds_core.syntax.parsers.base import GivenTrees
 from icds_core.syntax.texts import FIT, IDIOM, SHUFFLED, TextFeatures
-from icds_core.systems.recipe import with_control
-from icds_core.systems.resolver import SkippedError, has_lone_words
+from icds_core.systems.recipe import has_lone_words, with_control
+from icds_core.systems.resolver import SkippedError
 from icds_core.systems.spec import COSINE, SPEC_FIELDS, SystemSpec
 from icds_core.systems.system import System
 
 Position = tuple[object, ...]  # in a grid, but for the dataset
 _INCLUSION = SimilaritySpec(name="inclusion")  # where the order of a pair matters, which the cosine cannot see
 _OF_TASKS = {FIT: SimilaritySpec(name="smoothed"), IDIOM: SimilaritySpec(name="compositionality")}
-_PREFERENCE = SimilaritySpec(name="preference")
+_PROTOTYPE = SimilaritySpec(name="prototype")
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,8 +178,8 @@ def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[t
 
 def _usual_similarity(embedder: Embedder | None, texts: TextFeatures) -> SimilaritySpec:
     if texts.task in _OF_TASKS and embedder and has_lone_words(embedder):
-        return _PREFERENCE if texts.task == FIT and embedder.view.preferences else _OF_TASKS[texts.task]
-    return _INCLUSION if texts.is_ordered and texts.task not in _OF_TASKS else COSINE
+        return _PROTOTYPE if texts.task == FIT and embedder.view.preferences else _OF_TASKS[texts.task]
+    return _INCLUSION if texts.is_ordered else COSINE
 
 
 def _used(values: list[_Value], is_order_free: bool) -> list[_Value]:

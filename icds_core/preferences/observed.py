@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from icds_core.base.arrays import Floats, Ints, runs_of, unit_rows
 from icds_core.base.errors import IcdsError
-from icds_core.corpus.contexts import AS_NOUN, Contexts
+from icds_core.corpus.contexts import Contexts
 from icds_core.corpus.folder import PHRASES_FILE, WINDOWS_FILE
 from icds_core.preferences.slots import Lemma, Slots
 from icds_core.preferences.spaces import Rows
@@ -50,8 +50,9 @@ class CorpusSpace:
         rows = {word: row for row, word in enumerate(dict.fromkeys(words))}
         return self.embed(list(rows)), np.array([rows[word] for word in words], np.int64)
 
-    def words_of(self, phrases: pl.DataFrame, side: str) -> list[Lemma]:
-        return phrases.select(lemma=side, pos=f"{side}_pos").with_columns(AS_NOUN).rows()
+    def words_of(self, phrases: pl.DataFrame) -> list[Lemma]:
+        """All the heads, and then all the dependents."""
+        return [word for side in ("head", "dependent") for word in phrases.select(side, f"{side}_pos").rows()]
 
     @cached_property
     def _context_vectors(self) -> tuple[Floats, Floats]:

@@ -22,7 +22,6 @@ from icds_core.preferences.spaces import (
     ByLemma,
     DenseSpace,
     ExplicitSpace,
-    LemmaTable,
     Rows,
     Space,
     association,
@@ -188,15 +187,13 @@ class PreferenceModel:
 
     def open(self, store: Store) -> Preferences:
         """After `prepare`."""
-        table: LemmaTable
-        if self.table:
-            slots, table = self.slots(store), ByLemma(open_table(self.table, store))
-        elif self.options.svd:
-            table = Reduced(space := self.sparse_space(store), store.require(SVD_STAGE, self.svd_key).folder)
-            slots = space.slots
-        else:
+        if not (self.table or self.options.svd):
             return Preferences((space := self.sparse_space(store)).slots, space, self.options)
+        table, slots = ByLemma(open_table(self.table, store)) if self.table else self._reduced(store), self.slots(store)
         return Preferences(slots, DenseSpace(slots, table, self.options.preference_length or 1), self.options)
+
+    def _reduced(self, store: Store) -> Reduced:
+        return Reduced(self.sparse_space(store), store.require(SVD_STAGE, self.svd_key).folder)
 
 
 def _write_index(store: Store, model: PreferenceModel) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from icds_core.base.arrays import Ints, places_in, runs_of
 from icds_core.base.errors import IcdsError
@@ -161,6 +162,11 @@ class Slots:
         (offsets, fillers, counts), sizes = self.filled, self.sizes(slots)
         places = places_in(offsets[slots], offsets[slots] + sizes)
         return Entries(np.repeat(np.arange(len(slots)), sizes), fillers[places].astype(np.int64), counts[places])
+
+    def matrix(self, slots: Ints) -> Any:
+        """The counts as sparse rows, with a column for each word."""
+        found = self.entries(slots)
+        return sparse.csr_array((found.counts, (found.owner, found.fillers)), (len(slots), self.words.height), float)
 
 
 def write_index(counts: Path, folder: Path, language: str | None, *, min_word: int, min_triple: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,9 @@ from scipy.special import xlog1py
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, places_in, runs_of
 from icds_core.preferences.slots import MISSING, Lemma, Slots, append, map_array, slot_key
 from icds_core.vectors.table import UNKNOWN, StaticTable
+
+if TYPE_CHECKING:
+    from icds_core.preferences.windows import Reduced
 
 Rows: TypeAlias = Any  # a sparse.csr_array of doubles, one vector in each row
 
@@ -227,7 +230,7 @@ class DenseSpace:
     """A word has length 1 when a preference of `preference_length` is added."""
 
     slots: Slots
-    table: "LemmaTable"
+    table: "ByLemma | Reduced"
     preference_length: float
 
     @property
@@ -260,14 +263,6 @@ class DenseSpace:
 
     def mean(self, one: Rows, other: Rows) -> Rows:
         return (one + other) / 2
-
-
-class LemmaTable(Protocol):
-    @property
-    def width(self) -> int: ...
-
-    def vectors(self, words: Sequence[Lemma]) -> Floats:
-        """Zero for a word that it lacks."""
 
 
 @dataclass(frozen=True)

@@ -9,28 +9,23 @@ import numpy as np
 from pydantic import Field, StrictBool
 from scipy import sparse
 
-from icds_core.base.arrays import Floats, Ints, distinct, unit_rows
+from icds_core.base.arrays import Floats, distinct, unit_rows
 from icds_core.base.errors import unknown_name
 from icds_core.base.settings import Settings
 from icds_core.preferences.selection import Preferences
-from icds_core.preferences.settings import Limit, at_most
 from icds_core.preferences.slots import HEAD, MISSING, Lemma, Slots
-from icds_core.preferences.spaces import Rows, association, strongest
+from icds_core.preferences.spaces import Rows
 
 Relations = tuple[str, ...]  # several mean their union
 Item = tuple[str, Relations, str]  # head, relations, dependent
 Words = Sequence[Lemma]
-Embed = Callable[[Words], Any]  # an array or a csr_array: a row for each word, zero for an unknown one
+Embed = Callable[[Words], Any]  # a row for each word, zero for an unknown one
 
 _NOUNS = ("NOUN", "NOUN")
 _PARTS_OF_SPEECH = {"amod": ("NOUN", "ADJ"), "compound": _NOUNS, "nmod": _NOUNS, "advmod": ("VERB", "ADV")}
 _RIVALS: dict[Relations, Relations] = {("nsubj",): ("obj",), ("obj",): ("nsubj",)}
 _ITEMS_AT_A_TIME, _WORDS_AT_A_TIME, _WORDS_TO_CENTRE_BY = 128, 8192, 10_000
 _RIDGE = 0.3  # of the mean variance
-
-
-class PrototypeOptions(Settings):
-    fillers: Limit = 50
 
 
 class SmoothedOptions(Settings):
@@ -84,24 +79,6 @@ class ThematicFit:
             return _ratio(seen, rows.sum(axis=1) if is_share else 1)
 
         return _by_relation(self._slots, items, score)
-
-    def prototype(self, items: Sequence[Item], options: PrototypeOptions) -> Floats:
-        """The dependent's cosine with the sum of the slot's fillers of highest local mutual information."""
-        index = self._slots
-
-        def score(relations: Relations, heads: Words, dependents: Words) -> Floats:
-            slots = [index.find(index.numbers(heads), relation, HEAD) for relation in relations]
-            seen = _counts(index, slots)
-            totals = np.where(np.equal(slots, MISSING), 0, index.totals[slots]).sum(axis=0)[seen.row]
-            local = seen.data * association("ppmi", seen.data, index.word_totals[seen.col], totals, index.total)
-            kept = np.flatnonzero(local > 0)
-            kept = kept[strongest(seen.row[kept], local[kept], seen.data[kept], at_most(options.fillers))]
-            fillers, columns = np.unique(seen.col[kept], return_inverse=True)
-            chosen = sparse.csr_array((np.ones(len(kept)), (seen.row[kept], columns)), (len(heads), len(fillers)))
-            vectors = self._embed([*dependents, *index.words[fillers].select("lemma", "pos").rows()])
-            return _cosines(chosen @ vectors[len(heads) :], vectors[: len(heads)])
-
-        return _by_relation(index, items, score)
 
     def smoothed(self, items: Sequence[Item], options: SmoothedOptions) -> Floats:
         """Every pair of the relation counts, by how near its words are to the item's. It takes dense vectors."""
@@ -159,7 +136,7 @@ class ThematicFit:
         return np.concatenate([self._mean[None][:0], *parts])
 
 
-def preference_prototype(preferences: Preferences, items: Sequence[Item]) -> Floats:
+def prototype(preferences: Preferences, items: Sequence[Item]) -> Floats:
     """The dependent's cosine with the head's preference, as the model itself builds that for composing."""
     index = preferences.slots
 
@@ -188,16 +165,10 @@ def _by_relation(slots: Slots, items: Sequence[Item], score: Callable[[Relations
     return scores
 
 
-def _counts(index: Slots, slots: list[Ints]) -> Any:
-    """Summed over the relations' lists of slots: a coo_array with a row for each place, and a column for each word."""
-    shape, entries = (len(slots[0]), index.words.height), map(index.entries, slots)
-    parts: Rows = sum(sparse.csr_array((each.counts, (each.owner, each.fillers)), shape, float) for each in entries)
-    return parts.tocoo()
-
-
 def _pairs_of(index: Slots, relations: Relations) -> tuple[Rows, dict[Lemma, int], dict[Lemma, int]]:
     """The counts, each head's row and each dependent's column. By lemma, as a tagger takes many a noun for a name."""
-    seen = _counts(index, [index.find(np.arange(index.words.height), relation, HEAD) for relation in relations])
+    parts: Rows = sum(index.matrix(index.find(np.arange(index.words.height), each, HEAD)) for each in relations)
+    seen = parts.tocoo()
     lemmas, places = zip(*(distinct(index.words["lemma"].gather(side).to_list()) for side in seen.coords), strict=True)
     sides = zip(lemmas, _parts_of_speech(relations), strict=True)
     heads, dependents = ({(lemma, pos): place for place, lemma in enumerate(side)} for side, pos in sides)

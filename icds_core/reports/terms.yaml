@@ -77,8 +77,7 @@ terms:
   observed: Adds the words, and moves an idiomatic phrase toward the vector of its own contexts in the corpus.
   window: A word space in which a word is described by the words that stand near it in a corpus.
   probability: How large a share of a slot's occurrences in the corpus a word has.
-  prototype: The cosine of a word with the sum of a slot's most typical fillers.
-  preference: The cosine of a word with what a preference model expects in the slot.
+  prototype: The cosine of a word with what a preference model expects in the slot.
   smoothed: How probable a word is in a slot, where the corpus's pairs of similar words count too.
   compositionality: How alike a phrase's own contexts are to what its words suggest. It is low for an idiom.
   cosine: The cosine of the angle between two vectors. Their lengths play no part.
@@ -109,6 +108,8 @@ terms:
   tfidf: 'A control: shared words, of which the rare ones count for more.'
   length: A control that knows only how long the texts are.
   frequency: A control that knows only how rare the texts' words are.
+  control=word-cosine: Only the cosine of the two words, with no corpus.
+  control=phrase-count: Only how often the corpus has the phrase.
   control=shuffled: The same system, given each text's words in a random order.
   control=random-trees: The same system, given a random tree over each text's words.
   spacy: The parser of the spaCy library.

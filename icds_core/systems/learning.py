@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from icds_core.algebra.compositions.base import Composition
-from icds_core.algebra.compositions.learnt import FITTED_RELATIONS, FitOptions, Fitted
+from icds_core.algebra.compositions.learnt import FITTED_RELATIONS, Fitted
 from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.compositions.trees import Pairs, Trees
 from icds_core.algebra.measures import measure
-from icds_core.base.arrays import Arrays, read_arrays, unit_rows, write_arrays
+from icds_core.base.arrays import Arrays, Floats, Ints, read_arrays, runs_of, unit_rows, write_arrays
 from icds_core.base.errors import IcdsError
 from icds_core.base.progress import log
 from icds_core.base.store import Store, digest, source_checksum
@@ -60,7 +60,7 @@ def tell_of_fit(model: Model, recipe: Recipe, store: Store) -> None:
             recipe.composition.name,
             f"{facts['phrases']:,}",
             recipe.corpus and recipe.corpus.name,
-            *(f"{facts[name]:,.0f}" for name in ("tested", "rank", "rank_of_sum")),
+            *(f"{number:,.0f}" for number in (facts["tested"], *facts["ranks"])),
         )
 
 
@@ -97,12 +97,9 @@ class Learner:
     def _composition(self, recipe: Recipe) -> Composition:
         """With what it has `learnt`."""
         composition: Any = recipe.composition
-        if not composition.needs_corpus:
-            return recipe.composition
-        return cast(
-            "Composition",
-            replace(composition, learnt=self.fit_of(recipe) if composition.is_fitted else self.space(recipe)),
-        )
+        if composition.needs_corpus:
+            composition = replace(composition, learnt=(self.fit_of if composition.is_fitted else self.space)(recipe))
+        return cast("Composition", composition)
 
     def fit_of(self, recipe: Recipe) -> Arrays:
         return recipe.fit or read_arrays(self._store.require(STAGE, learning_key(self._model, recipe)).file(_FILE))
@@ -112,8 +109,11 @@ class Learner:
         composition, space = cast("Fitted", recipe.composition), self.space(recipe)
         if recipe.fit or self._store.get(STAGE, key := learning_key(self._model, recipe)):
             return
-        options = FitOptions(min_count=composition.options.min_count, phrases=composition.options.phrases)
-        phrases, scored = self._phrases(space, options), space.contexts.lemma_pairs(recipe.held_out)
+        options = composition.options
+        phrases, scored = (
+            self._phrases(space, options.min_count, options.phrases),
+            space.contexts.lemma_pairs(recipe.held_out),
+        )
         names = zip(phrases.head_lemmas, phrases.dependent_lemmas, strict=True)
         usable = np.flatnonzero([pair not in scored for pair in names])
         if not len(usable):
@@ -129,30 +129,23 @@ class Learner:
             write_arrays(composition.for_words(lemmas) if lemmas else composition.learnt, draft.folder / _FILE)
             draft.facts = {"phrases": len(fitted), "tested": len(tested)}
             if len(tested):
-                trees, observed = Trees.of_pairs(phrases[tested]), unit_rows(phrases.observed)
-                for name, composed in (
-                    ("rank", composition.fold(trees).vectors),
-                    ("rank_of_sum", (phrases.heads + phrases.dependents)[tested]),
-                ):
-                    cosines = composed.astype(np.float32) @ observed.T
-                    own = cosines[np.arange(len(tested)), tested]
-                    draft.facts[name] = float(np.median((cosines >= own[:, None]).sum(axis=1)))
+                own, observed = phrases[tested], unit_rows(phrases.observed)
+                both = composition.fold(Trees.of_pairs(own)).vectors, own.heads + own.dependents
+                draft.facts["ranks"] = [_median_rank(each.astype(np.float32), observed, tested) for each in both]
 
 
-def _phrases(space: CorpusSpace, options: FitOptions) -> Pairs:
+def _median_rank(composed: Floats, observed: Floats, own: Ints) -> float:
+    """Of each one's own observed vector, among all."""
+    parts = ((composed[run] @ observed.T, own[run]) for run in runs_of(np.ones_like(own), 100))
+    return float(np.median([np.sum(row >= row[at]) for part in parts for row, at in zip(*part, strict=True)]))
+
+
+def _phrases(space: CorpusSpace, min_count: int, most: int) -> Pairs:
     """The commonest of those that have an observed vector, and whose words both have one."""
-    found = space.contexts.phrases.filter(
-        pl.col("relation").is_in(FITTED_RELATIONS), pl.col("count") >= options.min_count
-    )
-    found = found.sort(-pl.col("count"), "row").head(options.phrases)
-    table, rows = space.distinct_vectors(
-        [word for side in ("head", "dependent") for word in space.words_of(found, side)]
-    )
-    heads, dependents = np.split(table[rows], 2)
-    observed = space.observed(space.contexts.around(PHRASES_FILE, found["row"].to_numpy())) if found.height else heads
-    observed = observed * np.linalg.norm(heads + dependents, axis=1, keepdims=True)
-    labels = (found[name].to_numpy() for name in ("relation", "head", "dependent"))
-    pairs = replace(
-        Pairs(heads, dependents, *labels), observed=observed.astype(np.float32), counts=found["count"].to_numpy()
-    )
-    return pairs[heads.any(axis=1) & dependents.any(axis=1) & observed.any(axis=1)]
+    found = space.contexts.phrases.filter(pl.col("relation").is_in(FITTED_RELATIONS), pl.col("count") >= min_count)
+    found = found.sort(-pl.col("count"), "row").head(most)
+    table, rows = space.distinct_vectors(space.words_of(found))
+    pairs = Pairs.of(found, table[rows])
+    observed = space.observed(space.contexts.around(PHRASES_FILE, found["row"].to_numpy()))
+    observed = (observed * np.linalg.norm(pairs.heads + pairs.dependents, axis=1, keepdims=True)).astype(np.float32)
+    return replace(pairs, observed=observed, counts=found["count"].to_numpy())[pairs.are_known & observed.any(axis=1)]

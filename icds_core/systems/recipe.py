@@ -6,20 +6,23 @@ from typing import Any
 
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.registry import COMPOSITIONS
+from icds_core.algebra.compositions.trees import TreeComposition
+from icds_core.algebra.similarity import Similarity
 from icds_core.base.arrays import Arrays
 from icds_core.base.errors import ImpossibleError
 from icds_core.base.plugins import Plugin
 from icds_core.corpus.folder import Corpus
 from icds_core.embedders.base import Embedder
-from icds_core.embedders.view import PLAIN, View
+from icds_core.embedders.view import PLAIN, Context, View
 from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, readout_shape
-from icds_core.syntax.texts import RANDOM_TREES, TextFeatures
+from icds_core.syntax.texts import FIT, IDIOM, RANDOM_TREES, TextFeatures
 from icds_core.syntax.tokens import PARSE_COLUMNS
 from icds_core.syntax.trees import shape_of
 from icds_core.transforms.base import Transform
 
 _NOT_BOTH = "only `incremental` composition has the direction `both`"
+_TASKS = {FIT: "ratings of thematic fit", IDIOM: "ratings of idioms"}
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,75 @@ def needs_words(embedder: Embedder, composition: Composition, structure: str) ->
     in_a_row = composition.order_free or structure == "sequence"
     takes_pieces = embedder.view.words == "pieces" and in_a_row and not composition.needs_all_words
     return not (composition.needs_pooling or takes_pieces)
+
+
+def needs_roles(embedder: Embedder, readout: str) -> bool:
+    return readout not in ("text", TARGET) or embedder.view.reads_roles
+
+
+def needs_dense(transform: Transform | None, composition: Composition, similarity: Similarity) -> bool:
+    is_mapped = bool(transform and (transform.is_fitted or transform.plugin)) or not composition.takes_sparse
+    return is_mapped or bool(similarity.plugin) or similarity.task == IDIOM or similarity.name == "smoothed"
+
+
+def has_lone_words(embedder: Embedder) -> bool:
+    """Whether it can give a vector to a word of a corpus, which comes with no text around it."""
+    model, view = embedder.model, embedder.view
+    return not embedder.composition and bool(not model.sees_context(view) or model.plugin or view.reads_roles)
+
+
+def with_usual_context(
+    embedder: Embedder, named: Composition | None, texts: TextFeatures, *, by_words: bool, has_parser: bool
+) -> Embedder:
+    """For a preference model whose `context` is not given. With none, it is left to the 2021 method."""
+    of_spaces = (
+        embedder.is_word_space or texts.task or isinstance(named, TreeComposition) or (named and named.needs_roles)
+    )
+    is_plain = of_spaces or (texts.roles is not None and (by_words or (named and named.name != "sum")))
+    has_sentences = texts.roles is None and (has_parser or texts.has_labels or texts.is_parsed)
+    context: Context | None = "plain" if is_plain and not (named and named.needs_preferences) else None
+    if not (embedder.view.reads_roles and (context := context or ("both" if has_sentences else None))):
+        return embedder
+    spec = embedder.spec and embedder.spec.model_copy(update={"context": context})
+    return replace(embedder, view=replace(embedder.view, context=context), spec=spec)
+
+
+def require_possible(
+    embedder: Embedder,
+    composition: Composition,
+    structure: str,
+    readout: str,
+    similarity: Similarity,
+    texts: TextFeatures,
+) -> None:
+    view, task, name = embedder.view, similarity.task, similarity.name if similarity.task else composition.name
+    if similarity.beta == "per_group" and not texts.has_groups:
+        raise ImpossibleError(f"{texts.name} has no groups to estimate β in")
+    if readout not in (readouts := texts.readouts or [readout]):
+        raise ImpossibleError(f"{texts.name} takes the read-out `{'` or `'.join(readouts)}`")
+    if similarity.plugin and (view.is_sparse or composition.needs_roles):
+        what = f"sparse vectors of {embedder.name}" if view.is_sparse else f"matrices of `{name}`"
+        raise ImpossibleError(f"the {what} cannot go to a plug-in similarity")
+    if composition.needs_preferences and structure == "constituency":
+        raise ImpossibleError(f"`{composition.name}` follows dependencies, not constituents")
+    takes_one_word = needs_roles(embedder, readout) or readout == TARGET
+    if takes_one_word and ((composition.needs_all_words and not composition.plugin) or task or composition.is_fitted):
+        what = similarity.name if similarity.alignment else name
+        raise ImpossibleError(f"`{what}` needs the vectors of all the words of a text")
+    if task and task != texts.task:
+        raise ImpossibleError(f"`{name}` scores {_TASKS[task]}, and {texts.name} has none")
+    if (task or composition.needs_corpus) and not has_lone_words(embedder):
+        how = "`context: plain`" if view.preferences else "`words: alone`" if view.words else "a table in its place"
+        raise ImpossibleError(f"`{name}` needs one vector for each word of a corpus, so give {embedder.name} {how}")
+    if task and name == "prototype" and not view.preferences:
+        raise ImpossibleError(f"`{name}` needs a preference model, such as {{name: dense, vectors: {embedder.name}}}")
+    of_two = isinstance(composition, TreeComposition) and composition.is_fitted == composition.needs_corpus
+    if (
+        task
+        and not of_two
+        and (composition.needs_all_words or composition.needs_pooling or composition.needs_preferences)
+    ):
+        raise ImpossibleError(f"`{name}` cannot set a phrase's own vector beside that of `{composition.name}`")
 
 
 def make_recipe(

@@ -4,11 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec, find_composition
-from icds_core.algebra.compositions.trees import TreeComposition
 from icds_core.algebra.similarity import MEASURES, Similarity, SimilaritySpec, find_similarity
 from icds_core.algebra.word_matching import WordByWord
 from icds_core.base.errors import BrokenModelError, IcdsError, ImpossibleError, UnavailableError
@@ -18,22 +17,25 @@ from icds_core.catalog.finder import Finder
 from icds_core.corpus.folder import Corpus
 from icds_core.corpus.names import USUAL_CORPUS, named_corpus
 from icds_core.embedders.base import Embedder
-from icds_core.embedders.preferences import reduced, with_context
+from icds_core.embedders.preferences import reduced
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
-from icds_core.embedders.view import Context
 from icds_core.preferences.settings import PRESETS
 from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, ParserSpec, Rules, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.phrases import TARGET
-from icds_core.syntax.texts import FIT, IDIOM, TextFeatures, Texts
+from icds_core.syntax.texts import IDIOM, TextFeatures, Texts
 from icds_core.systems.recipe import (
     Recipe,
     make_phrase_recipe,
     make_recipe,
     make_target_recipe,
+    needs_dense,
     needs_parses,
+    needs_roles,
     needs_words,
+    require_possible,
     with_transform,
+    with_usual_context,
 )
 from icds_core.systems.spec import PresetEmbedder, SystemSpec
 from icds_core.systems.system import UNSPLIT, System
@@ -41,7 +43,6 @@ from icds_core.transforms.base import SCORED, Transform
 from icds_core.transforms.registry import TransformSpec, find_transform, spelled_out
 
 T = TypeVar("T")
-_TASKS = {FIT: "ratings of thematic fit", IDIOM: "ratings of idioms"}
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,6 @@ class Skipped:
     kind: str
     name: str
     reason: str  # with the way to supply it
-
-
-class _CorpusName(NamedTuple):
-    name: str | None
-    optional: bool
 
 
 class SkippedError(Exception):
@@ -202,25 +198,18 @@ class SystemResolver(ABC):
         similarity = own.get(spec.similarity.name, own["euclidean"]) if own else self.similarity(spec.similarity)
         readout = spec.readout or (texts.readouts or ["text"])[0]
         named = self.composition(spec.composition) if spec.composition else None
-        if embedder.view.reads_roles and (context := _usual_context(embedder, spec, named, texts, readout)):
-            embedder = with_context(embedder, context)
+        by_words, has_parser = bool(transform or similarity.alignment), bool(spec.parser) or readout == TARGET
+        embedder = with_usual_context(embedder, named, texts, by_words=by_words, has_parser=has_parser)
         composition = self._composition(spec, embedder, transform, similarity, texts.language)
-        takes_sparse = composition.takes_sparse and not (
-            similarity.plugin or similarity.task == IDIOM or similarity.name == "smoothed"
-        )
-        if not takes_sparse or (transform and (transform.is_fitted or transform.plugin)):
-            embedder = reduced(embedder)
+        embedder = reduced(embedder) if needs_dense(transform, composition, similarity) else embedder
         structure, direction = spec.structure or "sequence", spec.direction or "l2r"
-        _require_corpus_use(embedder, composition, similarity, texts)
-        parser, parser_spec = (
-            (None, None)
-            if similarity.task
-            else self._parser(spec.parser, embedder, composition, structure, readout, texts)
-        )
-        _require_possible(embedder, composition, structure, readout, similarity, texts)
+        require_possible(embedder, composition, structure, readout, similarity, texts)
+        parser, parser_spec = None, None
+        if not similarity.task:
+            parser, parser_spec = self._parser(spec.parser, embedder, composition, structure, readout, texts)
         if similarity.task:
             recipe = Recipe(embedder.view, composition, Rules.of(texts.language))
-        elif _needs_roles(embedder, readout):
+        elif needs_roles(embedder, readout):
             recipe = make_phrase_recipe(embedder, composition, direction, readout, texts)
         elif readout == TARGET:
             recipe = make_target_recipe(embedder, parser, texts)
@@ -239,21 +228,15 @@ class SystemResolver(ABC):
 
     def _needs_contexts(self, spec: SystemSpec) -> str | None:
         """What to call the part of it for which a corpus's dependency counts are not enough."""
-        similarity, composition = spec.similarity.name, spec.composition and self.composition(spec.composition)
-        if MEASURES.get(similarity) == IDIOM:
-            return f"`{similarity}`"
-        return (
-            f"`{composition.name}`" if composition and composition.needs_corpus and similarity not in MEASURES else None
-        )
+        if task := MEASURES.get(spec.similarity.name):
+            return f"`{spec.similarity.name}`" if task == IDIOM else None
+        composition = self.composition(spec.composition) if spec.composition else None
+        return f"`{composition.name}`" if composition and composition.needs_corpus else None
 
     def _embedder_for(self, spec: SystemSpec, texts: TextFeatures) -> Embedder | None:
         """A word space that names no corpus is counted from one that serves the whole system."""
-        written = spec.embedder
-        if (
-            written.name in PRESETS
-            and not (written.options.get("corpus") or self.corpus)
-            and self._needs_contexts(spec)
-        ):
+        written, is_open = spec.embedder, not (spec.embedder.options.get("corpus") or self.corpus)
+        if is_open and written.name in PRESETS and self._needs_contexts(spec):
             written = written.model_copy(update={"corpus": USUAL_CORPUS})
         return self.embedder(written, texts.language)
 
@@ -273,10 +256,7 @@ class SystemResolver(ABC):
                 raise IcdsError(f"The corpus {corpus.name} is in {corpus.language}, but the texts are in {where}.")
             return corpus
 
-        wanted = self._found.setdefault(
-            ("corpus", name, spec.embedder.optional), _CorpusName(name, spec.embedder.optional)
-        )
-        corpus = _needed("embedder", self._once("corpus", wanted, f"{where} {needs} {is_fitted}", find))
+        corpus = _needed("embedder", self._once("corpus of", spec.embedder, f"{where} {needs} {is_fitted}", find))
         held_out = self.scored_phrases(texts.name) if is_fitted and (texts.roles is not None or texts.task) else ()
         embedder = replace(embedder, spec=embedder.spec.model_copy(update={"corpus": name or corpus.name}))
         return embedder, replace(recipe, corpus=corpus, held_out=held_out)
@@ -326,7 +306,7 @@ class SystemResolver(ABC):
         A phrase's columns and a dataset's own labels go before any parser, which could only guess at them.
         """
         parser, is_target = named and self.parser(named, texts.language), readout == TARGET
-        if _needs_roles(embedder, readout) or not (is_target or needs_words(embedder, composition, structure)):
+        if needs_roles(embedder, readout) or not (is_target or needs_words(embedder, composition, structure)):
             return None, None
         if texts.roles is not None or texts.has_labels:
             for_other_texts = named.model_copy(update={"optional": False}) if named and parser else None
@@ -350,83 +330,6 @@ def _needed(axis: str, part: T | None) -> T:
     if part is None:
         raise SkippedError(axis)
     return part
-
-
-def _needs_roles(embedder: Embedder, readout: str) -> bool:
-    return readout not in ("text", TARGET) or embedder.view.reads_roles
-
-
-def _usual_context(
-    embedder: Embedder, spec: SystemSpec, composition: Composition | None, texts: TextFeatures, readout: str
-) -> Context | None:
-    """How a preference model is read where its `context` is not given. None leaves it to the 2021 method."""
-    is_of_spaces = isinstance(composition, TreeComposition) or (composition and composition.needs_roles)
-    if (embedder.is_word_space or is_of_spaces or texts.task in (FIT, IDIOM)) and not (
-        composition and composition.needs_preferences
-    ):
-        return "plain"
-    if texts.roles is None:
-        return "both" if spec.parser or texts.has_labels or texts.is_parsed or readout == TARGET else None
-    by_words = spec.transform or spec.similarity.name in ("greedy", "transport")
-    return (
-        "plain"
-        if (
-            by_words
-            if composition is None
-            else not composition.needs_preferences and (by_words or composition.name != "sum")
-        )
-        else None
-    )
-
-
-def _require_corpus_use(
-    embedder: Embedder, composition: Composition, similarity: Similarity, texts: TextFeatures
-) -> None:
-    view, task, name = embedder.view, similarity.task, similarity.name if similarity.task else composition.name
-    if task and task != texts.task:
-        raise ImpossibleError(f"`{name}` scores {_TASKS[task]}, and {texts.name} has none")
-    if (task or composition.needs_corpus) and not has_lone_words(embedder):
-        how = "`context: plain`" if view.preferences else "`words: alone`" if view.words else "a table in its place"
-        raise ImpossibleError(f"`{name}` needs one vector for each word of a corpus, so give {embedder.name} {how}")
-    if name == "preference" and not view.preferences:
-        raise ImpossibleError(f"`preference` needs a preference model, which {embedder.name} is not")
-    if composition.needs_roles and similarity.plugin:
-        raise ImpossibleError(f"`{composition.name}` gives no vector that could go to a plug-in similarity")
-    is_of_two = isinstance(composition, TreeComposition) and (composition.is_fitted or not composition.needs_corpus)
-    if (
-        task
-        and not is_of_two
-        and (composition.needs_all_words or composition.needs_pooling or composition.needs_preferences)
-    ):
-        raise ImpossibleError(f"`{name}` cannot set a phrase's own vector beside that of `{composition.name}`")
-
-
-def has_lone_words(embedder: Embedder) -> bool:
-    """Whether it can give a vector to a word of a corpus, which comes with no text around it."""
-    model, view = embedder.model, embedder.view
-    return not embedder.composition and bool(not model.sees_context(view) or model.plugin or view.reads_roles)
-
-
-def _require_possible(
-    embedder: Embedder,
-    composition: Composition,
-    structure: str,
-    readout: str,
-    similarity: Similarity,
-    texts: TextFeatures,
-) -> None:
-    if similarity.beta == "per_group" and not texts.has_groups:
-        raise ImpossibleError(f"{texts.name} has no groups to estimate β in")
-    if readout not in (readouts := texts.readouts or [readout]):
-        raise ImpossibleError(f"{texts.name} takes the read-out `{'` or `'.join(readouts)}`")
-    if similarity.plugin and embedder.view.is_sparse:
-        raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to a plug-in similarity")
-    if composition.needs_preferences and structure == "constituency":
-        raise ImpossibleError(f"`{composition.name}` follows dependencies, not constituents")
-    takes_one_word = _needs_roles(embedder, readout) or readout == TARGET
-    if takes_one_word and composition.needs_all_words and (similarity.alignment or not composition.plugin):
-        what = similarity.name if similarity.alignment else composition.name
-        raise ImpossibleError(f"`{what}` needs the vectors of all the words of a text")
 
 
 def _composition_spec(written: CompositionSpec | None, recipe: Recipe) -> CompositionSpec | None:

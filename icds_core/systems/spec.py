@@ -44,7 +44,11 @@ PRESET_SYSTEMS: dict[str, dict[str, Any]] = {
         "similarities": {"name": "greedy", "match": "lemmas"},
     },
     "thematic-fit": {"embedders": _LEMMAS, "similarities": "smoothed"},
-    "idioms": {"embedders": _LEMMAS, "similarities": "compositionality"},
+    "idioms": {
+        "embedders": _LEMMAS,
+        "compositions": {"name": "weighted", "alpha": 0.2},
+        "similarities": "compositionality",
+    },
 }
 _NEED_STRUCTURE = ("swaps-dev", "paws-dev", "cannot-dev", "comparisons-dev", "sts-dev-clean")
 # The sets on which each was chosen. A score there says so.

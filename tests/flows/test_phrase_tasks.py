@@ -63,10 +63,10 @@ def test_a_preference_model_is_tested_by_its_own_preferences():
     model = open_model("village", "explicit")
     slot = model.slots.find(model.slots.numbers([("feed", "VERB")]), "obj", 0)
     expected = cosine(model.sums(model.weights(slot)).toarray(), model.space.vectors([("gate", "NOUN")]).toarray())
-    assert (row["similarity"], found[0]) == ("preference", pytest.approx(expected))
+    assert (row["similarity"], found[0]) == ("prototype", pytest.approx(expected))
 
 
-def compositionality(phrase, alpha, words="contexts", apart=True, components=1, normalise=False):
+def compositionality(phrase, alpha, words="contexts", apart=True, components=2, normalise=False):
     (first, second), seen, centroid = phrase.split(), village.around(), village.centroid_of()
     own = seen[second, "amod" if first == "tame" else "compound", first]
     if words == "vectors":
@@ -153,7 +153,7 @@ def test_the_controls_are_frequency_and_the_two_words_cosine(cli):
             "`smoothed` scores ratings of thematic fit, and clauses.tsv has none",
         ),
         ("fit.tsv", {"similarity": "compositionality"}, "scores ratings of idioms"),
-        ("fit.tsv", {"similarity": "preference"}, "`preference` needs a preference model"),
+        ("fit.tsv", {"similarity": "prototype"}, "`prototype` needs a preference model"),
         ("idioms.tsv", {"composition": "observed"}, "cannot set a phrase's own vector beside that of `observed`"),
         ("idioms.tsv", {"language": "pt"}, "The corpus village is in en, but the texts are in pt"),
     ],

@@ -98,7 +98,7 @@ class LexicalFunction(Fitted):
             for slot, places in names.group_by("slot", maintain_order=True).agg("index").rows():
                 x = arguments[places].astype(np.float64)
                 slots.append(slot)
-                examples.append(x)
+                examples.append(arguments[places])
                 coefficients.append(np.linalg.solve(x @ x.T + self.options.shrinkage * np.eye(len(x)), rest[places]))
         return {name: each.astype(np.float32) for name, each in found.items()} | _packed(slots, examples, coefficients)
 
@@ -155,7 +155,7 @@ def _packed(slots: list[str], examples: list[Floats], coefficients: list[Floats]
 class TransWeightOptions(FitOptions):
     maps: Annotated[int, Field(ge=1, le=200)] = 8
     epochs: PositiveInt = 4
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     seed: Annotated[int, Field(ge=0)] = 0
 
 

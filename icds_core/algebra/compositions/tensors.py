@@ -137,10 +137,8 @@ def _arguments(space: CorpusSpace, slots: list[tuple[str, str]]) -> Rows:
     for lemma, relation in slots:
         pos, side = {"amod": ("ADJ", DEPENDENT), "compound": ("NOUN", DEPENDENT)}.get(relation, ("VERB", HEAD))
         found.append(index.find(index.numbers([(lemma, pos)]), relation, side)[0])
-    entries = index.entries(np.array(found))
-    fillers, columns = np.unique(entries.fillers, return_inverse=True)
-    counts = sparse.csr_array((entries.counts.astype(float), (entries.owner, columns)), (len(slots), len(fillers)))
-    return counts @ sparse.csr_array(space.embed(index.words.select("lemma", "pos")[fillers].rows()))
+    fillers = np.unique((counts := index.matrix(np.array(found))).indices)
+    return counts[:, fillers] @ sparse.csr_array(space.embed(index.words.select("lemma", "pos")[fillers].rows()))
 
 
 class _Events:

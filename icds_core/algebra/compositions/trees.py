@@ -40,6 +40,16 @@ class Pairs:
     observed: Any = None
     counts: Any = None
 
+    @classmethod
+    def of(cls, phrases: pl.DataFrame, vectors: Floats) -> "Pairs":
+        """`vectors` are those of all the heads, and then of all the dependents."""
+        heads, dependents = np.split(vectors, 2)
+        return cls(heads, dependents, *(phrases[name].to_numpy() for name in ("relation", "head", "dependent")))
+
+    @property
+    def are_known(self) -> Mask:
+        return np.asarray(self.heads.any(axis=1) & self.dependents.any(axis=1))
+
     def __len__(self) -> int:
         return len(self.relations)
 

@@ -61,7 +61,9 @@ def test_the_phrase_sets_in_three_languages(mirror, language, pairs):
 
 def test_compounds_that_two_sets_hold_are_found(mirror):
     sets = [Dataset(load_dataset(name)) for name in ("farahmand2015", "compounds-en", "reddy2011")]
-    ours, *theirs = ([f"{a} {b}".lower() for a, b, *_ in rows(each.items)] for each in sets)
+    ours, *theirs = (
+        [f"{a} {b}".lower().replace("grass roots", "grass root") for a, b, *_ in rows(each.items)] for each in sets
+    )
     for other, compounds in zip(sets[1:], theirs, strict=True):
         expected = [compound in compounds for compound in ours]
         assert any(expected) and shared_pairs(sets[0], [other]).tolist() == expected

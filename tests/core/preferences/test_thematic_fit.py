@@ -5,16 +5,14 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
-from scipy import sparse
 
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.folder import COUNTS
 from icds_core.preferences import thematic_fit
 from icds_core.preferences.thematic_fit import (
-    PrototypeOptions,
     SmoothedOptions,
     ThematicFit,
-    preference_prototype,
+    prototype,
 )
 from tests.support import toys
 from tests.support.preferences import Plain, open_model, plus, unit
@@ -49,12 +47,6 @@ def embed(words, table=TABLE):
     return np.array([table[WORDS.index(word)] if word in WORDS else 0 * table[0] for word, _ in words])
 
 
-def embed_sparsely(words):
-    """The same cosines, in a space of millions of columns."""
-    rows = sparse.csr_array(embed(words))
-    return sparse.csr_array((rows.data, rows.indices * 500_000, rows.indptr), (len(words), 3_000_000))
-
-
 def fit_of(counts=None, embed=embed):
     (counts_of() if counts is None else counts).write_parquet("counts.parquet")
     return ThematicFit(open_model("counts.parquet").slots, embed)
@@ -83,22 +75,6 @@ def test_probability_is_the_share_of_the_slot():
     np.testing.assert_allclose(fit_of().probability(ITEMS), expected)
 
 
-@pytest.mark.parametrize(("fillers", "embed"), [(1, embed), (2, embed_sparsely), ("all", embed)])
-def test_prototype_sums_the_fillers_of_highest_local_mutual_information(fillers, embed):
-    everything = sum(SEEN.values())
-    totals = everything.sum(axis=0) + everything.sum(axis=1)
-
-    def whole(relations):
-        counts = seen(relations)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            local = np.nan_to_num(counts * np.log2(counts * totals.sum() / np.outer(counts.sum(axis=1), totals)))
-        ranks = np.argsort(np.argsort(-local))
-        return units(((local > 0) & (ranks < (len(WORDS) if fillers == "all" else fillers))) @ TABLE) @ units(TABLE).T
-
-    found = fit_of(embed=embed).prototype(ITEMS, PrototypeOptions(fillers=fillers))
-    np.testing.assert_allclose(found, of_items(whole))
-
-
 @pytest.mark.parametrize("name", ["explicit-2021", "explicit", "dense"])
 def test_a_preference_model_is_asked_for_its_own_preference(name):
     counts_of().write_parquet("counts.parquet")
@@ -111,7 +87,7 @@ def test_a_preference_model_is_asked_for_its_own_preference(name):
         other = unit(plain.vector(noun))
         return sum(value * other.get(key, 0) for key, value in one.items()) if one and other else np.nan
 
-    np.testing.assert_allclose(preference_prototype(preferences, ITEMS), [cosine(*item) for item in ITEMS], atol=1e-6)
+    np.testing.assert_allclose(prototype(preferences, ITEMS), [cosine(*item) for item in ITEMS], atol=1e-6)
 
 
 def test_smoothed_can_be_the_usual_formula():
@@ -177,7 +153,7 @@ def test_smoothed_with_every_term_whatever_was_asked_before():
         )  # the ridge's floor
 
 
-METHODS = {"probability": (), "prototype": (PrototypeOptions(),), "smoothed": (SmoothedOptions(),)}
+METHODS = {"probability": (), "smoothed": (SmoothedOptions(),)}
 
 
 @pytest.mark.parametrize("method", METHODS)
