@@ -26,6 +26,7 @@ PARTS = {
     "again": ("commands", "running_again"),
     "standard": ("benchmarks", "rows", 2),  # rounds
     "growth": ("growth", "rows"),
+    "fits": ("fits", "rows"),
     "driver": ("scaling", "driver_rows", 1_000_000),  # pairs
     "workers": ("scaling", "worker_rows", 1_000_000),
     "workers-quick": ("scaling", "suite_rows", "quick"),

@@ -142,19 +142,15 @@ class Computation:
             works = {model: work_of(model, _fits(jobs), self._store) for model, jobs in self._jobs().items()}
             self._executor.map_all(works, self._fail)
         self._executor.map_all({model: self._learning_work(model) for model in self._jobs()}, self._fail)
-        for model in self._jobs():
-            for recipe in self._fitted_recipes(model).values():
-                tell_of_fit(model, recipe, self._store)
-
-    def _fitted_recipes(self, model: Model) -> dict[str, Recipe]:
-        recipes = dict.fromkeys(each.recipe for job in self._jobs()[model] for each in job.measurements)
-        return {learning_key(model, each): each for each in recipes if each.composition.is_fitted}
+        fitted = (cell for cell in self._sound(self._pending) if cell.recipe.composition.is_fitted)
+        for cell, *_ in grouped(fitted, lambda cell: learning_key(cell.embedder.model, cell.recipe)).values():
+            tell_of_fit(cell.embedder, cell.recipe, self._store, cell.dataset.name)
 
     def _learning_work(self, model: Model) -> Work:
         """Those that share their observed phrases stand together."""
-        lacking = [
-            each for key, each in self._fitted_recipes(model).items() if not self._store.get(learning.STAGE, key)
-        ]
+        recipes = dict.fromkeys(each.recipe for job in self._jobs()[model] for each in job.measurements)
+        fitted = {learning_key(model, each): each for each in recipes if each.composition.is_fitted}
+        lacking = [each for key, each in fitted.items() if not self._store.get(learning.STAGE, key)]
         job = Job(
             f"Fitting compositions of {model.title}",
             _learn,

@@ -19,7 +19,7 @@ from icds_core.base.progress import log
 from icds_core.base.store import Store, digest, source_checksum
 from icds_core.corpus.contexts import Contexts
 from icds_core.corpus.folder import PHRASES_FILE, Corpus
-from icds_core.embedders.base import Model
+from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.view import View
 from icds_core.preferences.observed import CorpusSpace
 from icds_core.preferences.selection import PreferenceModel, Preferences
@@ -52,12 +52,12 @@ def learning_key(model: Model, recipe: Recipe) -> str:
     return digest(code, model.key, words, composition.identity, recipe.corpus and recipe.corpus.id, recipe.held_out)
 
 
-def tell_of_fit(model: Model, recipe: Recipe, store: Store) -> None:
-    if (facts := store.require(STAGE, learning_key(model, recipe)).facts)["tested"]:
+def tell_of_fit(embedder: Embedder, recipe: Recipe, store: Store, dataset: str | None = None) -> None:
+    if (stored := store.get(STAGE, learning_key(embedder.model, recipe))) and (facts := stored.facts)["tested"]:
         log.info(
             "%s was fitted on %s phrases of %s. For %s others, the observed vector has the median rank %s among "
             "those of all the phrases; under the plain sum, %s.",
-            recipe.composition.name,
+            f"{recipe.composition.name} over {embedder.name}" + (f", for {dataset}," if recipe.held_out else ""),
             f"{facts['phrases']:,}",
             recipe.corpus and recipe.corpus.name,
             *(f"{number:,.0f}" for number in (facts["tested"], *facts["ranks"])),

@@ -105,7 +105,7 @@ class Pipeline:
         make_fits(self.model, fits_of(recipe.transform, recipe.view), self.store, Executor(), lambda: self.encoder)
         if recipe.composition.is_fitted and not recipe.fit:
             self.learner.fit(recipe)
-            tell_of_fit(self.model, recipe, self.store)
+            tell_of_fit(embedder, recipe, self.store)
 
     def _of_lemmas(self, recipe: Recipe, words: Sequence[Lemma]) -> Vectors:
         """Each word is a text of its own. The recipe is a sum, whose parser is AS_LEMMAS."""
