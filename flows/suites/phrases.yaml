@@ -64,7 +64,7 @@ studies:
       - {name: smoothed, sharpness: [8, 10, 12]}
       - {name: smoothed, head_prior: [0, 0.2, 0.6]}
       - {name: smoothed, dependent_prior: [0, 0.5, 1]}
-      - {name: smoothed, cosine: [0, 1, 2.5]}
+      - {name: smoothed, cosine: [0, 1.5, 2.5]}
       - {name: smoothed, cosine_cap: 1}
       - {name: smoothed, linear: [0, 0.15, 0.4]}
       - {name: smoothed, agency: [0, 2]}

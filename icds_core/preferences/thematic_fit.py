@@ -33,7 +33,7 @@ class SmoothedOptions(Settings):
     centre: StrictBool = True  # takes the commonest words' mean from every vector
     head_prior: float = 0.4  # the weight of log P(head)
     dependent_prior: float = 0.75  # that of log P(dependent)
-    cosine: float = 1.5  # that of the two words' cosine
+    cosine: float = 1  # that of the two words' cosine
     cosine_cap: Annotated[float, Field(ge=0, le=1)] = 0.4  # nearer to the head than this, a word is no better a filler
     linear: float = 0.25  # the weight of the linear model
     agency: float = 1  # that of the penalty on a subject that looks like an object

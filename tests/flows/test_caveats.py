@@ -306,8 +306,9 @@ def test_a_choice_and_a_tuning_do_not_displace_each_other(thin, monkeypatch):
 
 def test_the_presets_sets_are_those_of_their_studies():
     studies = {
-        study["name"]: {*as_list(study["choose_on"]), *([study["keep"]["dataset"]] if "keep" in study else [])}
-        for suite in ("beyond", "structure")
+        study["name"]: {each["name"] if isinstance(each, dict) else each for each in as_list(study["choose_on"])}
+        | ({study["keep"]["dataset"]} if "keep" in study else set())
+        for suite in ("beyond", "structure", "phrases")
         for study in yaml.safe_load((CHECKOUT / f"flows/suites/{suite}.yaml").read_text())["studies"]
     }
     names = {"whitened": "static vectors", "whitened-clean": "static vectors, for the seven sets"}
