@@ -109,7 +109,7 @@ def suite_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
 def overview(
     table: SuiteTable, scores: pl.DataFrame, marks: PairedTest | None, baseline: str | None = None
 ) -> TextTable:
-    """`scores` are its `rows_of`. A system has a row if it has more than half of the columns."""
+    """`scores` are its `rows_of`. A system has a row if it has over half as many columns as the fullest."""
     if scores.select("column", "dataset_id").n_unique() > scores["column"].n_unique():
         raise IcdsError("The folders hold different versions of a dataset of this table.")
     named = scores.filter(~IS_SCRAMBLED).with_columns(is_control=IS_CONTROL)
@@ -120,7 +120,8 @@ def overview(
         system=pl.when(is_twice).then(pl.col("system") + " " + pl.col("embedder_id").str.head(8)).otherwise("system")
     )
     across = [each.title for each in table.columns if each.title in named["column"]]
-    kept = named.filter(2 * pl.col("column").n_unique().over("system") > len(across))
+    filled = pl.col("column").n_unique().over("system")
+    kept = named.filter(2 * filled > filled.filter(~pl.col("is_control")).max().fill_null(0))
     systems = kept.unique("system", maintain_order=True).sort("is_control", maintain_order=True)
     best = rank_scores(kept, None)[0].unique(["system", "column"], maintain_order=True)
     figures, notes = marked_scores(best, marks, baseline)
@@ -170,7 +171,7 @@ def _notes(
     if lacking := [each.title for each in table.columns if each.title not in across]:
         notes.append(f"Not scored: {', '.join(lacking)}.")
     if partial := named["system"].n_unique() - kept["system"].n_unique():
-        notes.append(f"Left out, with scores in half of the columns or fewer: {plural(partial, 'system')}.")
+        notes.append(f"Left out, with half as many scores as the fullest row or fewer: {plural(partial, 'system')}.")
     if has_rivals:
         sources = "; ".join(dict.fromkeys(each.source for each in table.rivals))
         notes.append(f"Published figures were neither recomputed nor ranked, and are from: {sources}.")
@@ -203,4 +204,6 @@ def study_table(study: StudyResult, *, for_paper: bool = False) -> TextTable:
     won, lost = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
     verdict = f"Of {plural(len(tested), 'comparison')} with rivals, it clearly wins {won} and clearly loses {lost}."
     lead, expendable = [study.choice, *[verdict] * bool(tested)], ("test", "its interval", "metric")
+    if len(metrics := {each.metric for each in study.lines}) == 1:  # it need not be the one that the choice was by
+        columns[3] = column_title(*metrics)
     return TextTable(f"Study: {study.name}", [*columns, "p (Holm)"], rows, notes, expendable, lead)

@@ -77,3 +77,11 @@ def test_the_studies_of_structure_choose_the_presets(mirror):
     icds("run", "structure", timeout=7200)
     chosen = set(table("scores").filter(pl.col("selection").str.starts_with("chosen"))["config_id"])
     assert {icds_core.Encoder(preset=name).config_id for name in ("roles", "roles-static", "aligned")} <= chosen
+
+
+@pytest.mark.reproduction
+def test_the_studies_of_phrases_choose_the_presets(mirror):
+    icds("run", "phrases", timeout=14400)
+    chosen = table("scores").filter(pl.col("selection").str.starts_with("chosen"))
+    for preset, dataset in [("thematic-fit", "pado"), ("idioms", "reddy2011")]:
+        assert icds_core.score(dataset, preset=preset)["config_id"][0] in chosen["config_id"]
