@@ -14,7 +14,7 @@ from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.trees import Pairs, TreeComposition, Trees
 from icds_core.algebra.kernel import compile_groups
 from icds_core.algebra.similarity import CompositionalityOptions, Similarity
-from icds_core.base.arrays import Floats, unit_rows
+from icds_core.base.arrays import Floats, Mask, unit_rows
 from icds_core.corpus.folder import WINDOWS_FILE
 from icds_core.preferences.observed import CorpusSpace
 from icds_core.preferences.selection import Preferences
@@ -63,7 +63,7 @@ def compositionality(
         else:
             observed = unit_rows(space.centroids(counts, options.components))
             vectors = _word_centroids(space, words, counts, options)
-        composed = _composed(composition, pairs := Pairs.of(phrases, vectors))
+        composed = _composed(composition, pairs := Pairs.of(phrases, vectors), phrases["is_head_first"].to_numpy())
         cosines = np.sum(observed * (unit_rows(composed) if by_vectors or options.normalise else composed), axis=1)
         is_known = observed.any(axis=1) & pairs.are_known
         scores[items[is_known]] = cosines[is_known]
@@ -84,8 +84,9 @@ def _word_centroids(space: CorpusSpace, words: list[Lemma], phrases: Rows, optio
     return unit_rows(rest * is_left[:, None])
 
 
-def _composed(composition: Composition, pairs: Pairs) -> Floats:
+def _composed(composition: Composition, pairs: Pairs, is_head_first: Mask) -> Floats:
     if isinstance(composition, TreeComposition):
         return composition.fold(Trees.of_pairs(pairs)).vectors
-    table, rows = np.hstack([pairs.dependents, pairs.heads]).reshape(2 * len(pairs), -1), np.arange(2 * len(pairs))
+    table = np.hstack([pairs.dependents, pairs.heads]).reshape(2 * len(pairs), -1)
+    rows = np.arange(len(table)) ^ np.repeat(is_head_first, 2)  # as the two words are written
     return composition.apply(table, compile_groups(2 * np.arange(len(pairs) + 1), rows, rows + 1))

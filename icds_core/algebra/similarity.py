@@ -56,7 +56,7 @@ class CompositionalityOptions(Settings):
     normalise: bool = False  # the composed vector, whose length says how alike the two words are
 
 
-PHRASE_COUNT = "phrase-count"
+WORD_COSINE, PHRASE_COUNT = MEASURE_CONTROLS = "word-cosine", "phrase-count"
 # Those that ask a corpus about a pair of words, by the task that each serves.
 MEASURES = dict.fromkeys(("probability", "prototype", "smoothed"), FIT)
 MEASURES |= dict.fromkeys(("compositionality", PHRASE_COUNT), IDIOM)

@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpec
-from icds_core.algebra.similarity import PHRASE_COUNT, Similarity, SimilaritySpec
+from icds_core.algebra.similarity import PHRASE_COUNT, WORD_COSINE, Similarity, SimilaritySpec
 from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.progress import log
 from icds_core.base.store import digest, package_versions
 from icds_core.datasets.dataset import Dataset, with_shuffled_words
 from icds_core.datasets.loading import DatasetSource
 from icds_core.embedders.base import Embedder
+from icds_core.embedders.baselines import Bag
 from icds_core.evaluation import measuring
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.shards import CutKey
-from icds_core.evaluation.suite import OWN_CONTROLS, WORD_COSINE, Grid, SuiteSettings
+from icds_core.evaluation.suite import OWN_CONTROLS, Grid, SuiteSettings
 from icds_core.stats.metric import Metric
 from icds_core.stats.summary import main_metric
 from icds_core.syntax.parsers.base import GivenTrees
@@ -206,7 +207,9 @@ def baseline_cells(
     if not (grid := settings.control_grid).embedders:
         return []
     apart = replace(resolver, finder=resolver.finder.at(Path(__file__).parent))  # from a user's file called `length`
-    return [cell for _, cell in cells_of(grid, apart, impossible, metrics, strict=False)]
+    cells = (cell for _, cell in cells_of(grid, apart, impossible, metrics, strict=False))
+    # An item of thematic fit or an idiom is two different words, so it has no overlap.
+    return [cell for cell in cells if not (cell.dataset.features.task and isinstance(cell.embedder.model, Bag))]
 
 
 def scrambled_cells(cells: Iterable[Cell], controls: Collection[str], impossible: Counter[str]) -> Iterator[Cell]:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, model_validator
 
 from icds_core.algebra.compositions.registry import CompositionSpec
-from icds_core.algebra.similarity import PHRASE_COUNT, SimilaritySpec
+from icds_core.algebra.similarity import MEASURE_CONTROLS, SimilaritySpec
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.files import looks_like_path
 from icds_core.base.folders import absolute_place, place_name
@@ -102,8 +102,7 @@ def cells_asked(written: Mapping[str, Any], axes: Collection[str], outer: Mappin
 
 
 BASELINES = ("overlap", "tfidf", "length", "frequency")  # the controls that are embedders
-WORD_COSINE = "word-cosine"
-OWN_CONTROLS = (SHUFFLED, RANDOM_TREES, WORD_COSINE, PHRASE_COUNT)  # those that are made from each system
+OWN_CONTROLS = (SHUFFLED, RANDOM_TREES, *MEASURE_CONTROLS)  # those that are made from each system
 CONTROLS = (*BASELINES, *OWN_CONTROLS)
 
 

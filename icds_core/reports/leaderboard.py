@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from icds_core.algebra.similarity import MEASURES
 from icds_core.base.arrays import grouped
 from icds_core.base.errors import plural
 from icds_core.base.text_table import TextTable, as_figure, as_interval
@@ -167,21 +168,26 @@ def gaps_of(rows: Sequence[Row]) -> list[str]:
     """What an embedder missed. Its configurations may cut texts differently, so the worst is given."""
     if rows[0]["n_tokens"] is None:  # imported
         return [f"no prediction for {plural(rows[0]['n_empty_pairs'], 'pair')}"] if rows[0]["n_empty_pairs"] else []
-    fate = "dropped" if json.loads(rows[0]["options"])["empty_texts"] == "drop" else "scored as the zero vector"
-    gaps = []
+    dropped, gaps = "dropped" * (json.loads(rows[0]["options"])["empty_texts"] == "drop"), []
+    by_kind = grouped(rows, lambda row: "measures" if row["similarity"] in MEASURES else "vectors")
+    unscored = f"of the pairs unscored, and {dropped or 'given the lowest score'}"
     for column, words in (
         ("n_unknown_tokens", "of {n_tokens:,} tokens unknown"),
         ("n_filtered_tokens", "of {n_tokens:,} tokens filtered out"),
         ("n_collapsed_pairs", "of the pairs with a text whose words compose to the zero vector"),
         ("n_truncated_texts", "of the texts truncated"),
         ("n_backed_off_texts", "of the texts backed off from a slot that the corpus never fills"),
-        ("n_empty_pairs", f"of the pairs with no known word in a text, {fate}"),
+        ("n_empty_pairs", f"of the pairs with no known word in a text, {dropped or 'scored as the zero vector'}"),
     ):
-        worst = max(rows, key=lambda row: row[column])
-        if worst[column]:
-            varies = any(row[column] != worst[column] for row in rows)
-            gaps.append(f"{'up to ' if varies else ''}{worst[column]:,} {words.format(**worst)}")
-    return gaps
+        gaps += _gap(by_kind.get("vectors", []), column, words)
+    return gaps + _gap(by_kind.get("measures", []), "n_empty_pairs", unscored)
+
+
+def _gap(rows: Sequence[Row], column: str, words: str) -> list[str]:
+    if not any(counts := {row[column] for row in rows}):
+        return []
+    worst = max(rows, key=lambda row: row[column])
+    return [f"{'up to ' * (len(counts) > 1)}{worst[column]:,} {words.format(**worst)}"]
 
 
 def _flags(table: pl.DataFrame, shown: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from icds_core.algebra.similarity import MEASURES
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.text_table import Score, TextTable
 from icds_core.datasets.dataset import POOLED
@@ -42,6 +43,7 @@ _DEFAULTS = {
     ("punctuation", "keep"): "punctuation is kept",
     ("unknown", "skip"): "unknown words are skipped",
     ("empty_texts", "zero"): "a text with no known word is the zero vector",
+    ("empty_texts", "lowest"): "an item that a measure cannot score gets the lowest score",
     ("layer", "last"): "a transformer gives its last layer",
     ("beta", "estimated"): "the β of ICM is estimated on each dataset's pairs",
 }
@@ -88,8 +90,9 @@ def _caption(scores: pl.DataFrame) -> str:
 
 def option_notes(scores: pl.DataFrame) -> list[str]:
     """An option that only some systems have, as a transformer has no lower-casing of ours, is said of those alone."""
-    options = [json.loads(text) for text in scores["options"].drop_nulls().unique()]
-    notes = []
+    as_applied = pl.col("options").str.replace('"empty_texts": "zero"', '"empty_texts": "lowest"', literal=True)
+    texts = scores.select(pl.when(pl.col("similarity").is_in(MEASURES)).then(as_applied).otherwise("options"))
+    options, notes = list(map(json.loads, texts.to_series().drop_nulls().unique())), []
     for is_general, start in _STARTS.items():
         said = [
             words

@@ -165,7 +165,7 @@ def coverage(main: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
         for dataset, count in main.select("dataset", "n_unscored").unique(maintain_order=True).rows()
         if count
     ]
-    counts = main.select("dataset", "embedder_label", "options", pl.col("^n_.*$")).unique(maintain_order=True)
+    counts = main.select("dataset", "embedder_label", "options", "similarity", "^n_.*$").unique(maintain_order=True)
     for (dataset, embedder), group in counts.group_by("dataset", "embedder_label", maintain_order=True):
         missed += [[dataset, embedder, ", ".join(gaps)]] if (gaps := gaps_of(group.to_dicts())) else []
     left_out = []

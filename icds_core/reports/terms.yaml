@@ -109,7 +109,7 @@ terms:
   length: A control that knows only how long the texts are.
   frequency: A control that knows only how rare the texts' words are.
   control=word-cosine: Only the cosine of the two words, with no corpus.
-  control=phrase-count: Only how often the corpus has the phrase.
+  phrase-count: A control that knows only how often the corpus has the phrase.
   control=shuffled: The same system, given each text's words in a random order.
   control=random-trees: The same system, given a random tree over each text's words.
   spacy: The parser of the spaCy library.

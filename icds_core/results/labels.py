@@ -7,7 +7,7 @@ import polars as pl
 
 from icds_core.algebra.compositions.learnt import FitOptions
 from icds_core.algebra.compositions.registry import COMPOSITIONS
-from icds_core.algebra.similarity import OPTIONS
+from icds_core.algebra.similarity import MEASURE_CONTROLS, OPTIONS, PHRASE_COUNT
 from icds_core.base.errors import plural
 from icds_core.base.settings import Settings
 from icds_core.preferences.settings import PRESETS
@@ -24,6 +24,7 @@ _DEFAULT_OPTIONS = {
     "unknown": "skip",
     "empty_texts": "zero",
     "documents": "lee-news",
+    "control": PHRASE_COUNT,  # which stands as its own embedder
 }
 _OF_TRANSFORMS = ("components", "strength", "weighted", "a", "fit_on", "fit_size", "alpha", "p")
 _NOT_IN_LABEL = (
@@ -112,6 +113,8 @@ def composition_label(row: Row) -> str:
 
 def similarity_label(row: Row) -> str:
     options = json.loads(row["options"])
+    if options.get("control") in MEASURE_CONTROLS:  # its name says so
+        return ""
     if "similarity_options" in options:
         return _with_options(row["similarity"], options["similarity_options"], OPTIONS[row["similarity"]]())
     if (how := options.get("beta")) == "fixed":

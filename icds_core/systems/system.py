@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 
-from icds_core.algebra.similarity import Similarity
+from icds_core.algebra.similarity import MEASURE_CONTROLS, PHRASE_COUNT, Similarity
 from icds_core.base.arrays import Arrays, Ints, distinct
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.base.plugins import Plugin
 from icds_core.base.progress import progress
 from icds_core.base.store import Store, digest, open_store, source_checksum
+from icds_core.corpus.folder import Corpus
 from icds_core.embedders.base import Embedder, Model
 from icds_core.preferences.selection import PreferenceModel, prepare
 from icds_core.syntax.parsers.base import RELEASED, Rules
@@ -52,8 +53,15 @@ class System:
     @cached_property
     def config_id(self) -> str:
         """A hash of the settings and of the models' content. Names play no part in it, and nor does the dataset."""
+        if self._counted_in:
+            return digest(PHRASE_COUNT, self._counted_in.id)[:16]
         scoring = {"similarity": self.similarity.identity, "drop_empty": self.embedder.drop_empty}
         return self.known_id or digest(self.embedder.model.key, self.recipe.identity, scoring)[:16]
+
+    @property
+    def _counted_in(self) -> Corpus | None:
+        """The corpus, if it only counts phrases. That is one system, whichever embedder it was made from."""
+        return self.recipe.corpus if self.recipe.control == PHRASE_COUNT else None
 
     @cached_property
     def vectors_key(self) -> str:
@@ -81,8 +89,8 @@ class System:
         """The columns of the `scores` table that describe it."""
         recipe, composition = self.recipe, self.recipe.composition
         composed = recipe.readout == "text" or composition.needs_preferences  # else one word is taken as it is
-        composed &= not recipe.keeps_words and self.similarity.task != FIT
-        return {
+        composed &= not recipe.keeps_words and self.similarity.task != FIT and recipe.control not in MEASURE_CONTROLS
+        settings = {
             "config_id": self.config_id,
             "embedder": self.embedder.name,
             "embedder_id": self.embedder.model.id,
@@ -99,6 +107,10 @@ class System:
             "sources": as_json(self.sources),
             "spec": self._spec_json,
         }
+        if corpus := self._counted_in:
+            options = as_json({"control": PHRASE_COUNT, "empty_texts": "zero", **corpus.described})
+            settings |= {"embedder": PHRASE_COUNT, "embedder_id": corpus.id, "transform": None, "options": options}
+        return settings
 
     @property
     def shared_settings(self) -> dict[str, Any]:

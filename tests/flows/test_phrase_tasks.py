@@ -12,6 +12,10 @@ import pytest
 import icds_core
 from icds_core.base.errors import IcdsError
 from icds_core.preferences.thematic_fit import SmoothedOptions, ThematicFit
+from icds_core.reports.leaderboard import gaps_of
+from icds_core.reports.paper_table import option_notes
+from icds_core.results.filters import with_labels
+from icds_core.results.labels import setup_label
 from tests.support import toys, village
 from tests.support.commands import icds, table
 from tests.support.preferences import open_model
@@ -142,6 +146,45 @@ def test_the_controls_are_frequency_and_the_two_words_cosine(cli):
     assert of("idioms.tsv", has("phrase-count")) == [sum(phrase in text for text in texts) for phrase, _ in PHRASES]
     assert not rows.filter(has("shuffled|random-trees")).height
     assert "icds corpus idioms" in cli("explain", "control=phrase-count", "--item", "0")
+
+
+def test_a_corpus_has_one_count_of_phrases_and_the_controls_have_short_names(cli):
+    village.write("hamlet", 200)
+    embedders = ["table.txt", "window", {"name": "table.txt", "corpus": "hamlet"}]
+    icds_core.score(
+        "idioms.tsv", embedder=embedders, transform=["none", "whiten"], corpus="village", controls=True, out="results"
+    )
+    rows = with_labels(table("scores").with_columns(folder=pl.lit(""))).filter("is_main", subset="all")
+    labels = sorted(map(setup_label, rows.to_dicts()))
+    counts = ["phrase-count [hamlet, 1,600 words]", "phrase-count [village, 3,200 words]"]
+    assert [each for each in labels if "phrase-count" in each] == counts
+    assert "table.txt control=word-cosine" in labels
+    assert not {"overlap", "tfidf"} & {*rows["embedder"]} and "length" in rows["embedder"]
+    assert "phrase-count [hamlet" in " ".join(cli("results").split())
+
+
+def test_the_notes_tell_what_became_of_an_item_that_cannot_be_scored():
+    def notes(similarity, **options):
+        embedder = {"name": "table.txt", **options}
+        rows = icds_core.score("fit.tsv", embedder=embedder, corpus="village", similarity=similarity)
+        return ", ".join(gaps_of(rows.filter("is_main", subset="all").to_dicts())), " ".join(option_notes(rows))
+
+    gaps, caption = notes("smoothed")
+    assert gaps == "1 of the pairs unscored, and given the lowest score"
+    assert "gets the lowest score" in caption and "zero vector" not in caption
+    assert notes("smoothed", empty_texts="drop")[0] == "1 of the pairs unscored, and dropped"
+    assert all("zero vector" in each and "lowest score" in each for each in notes(["smoothed", "cosine"]))
+
+
+def test_a_function_of_two_vectors_gets_a_phrases_words_as_they_are_written():
+    Path("mine.py").write_text("def first(a, b):\n    return a\n")
+    rated = [("hay barn", 1), ("tame gate", 2), ("feed gate", 3), ("haul reef", 4)]
+    toys.write_pairs("mixed.tsv", rated, ("compound", "compositionality"))
+    own, head, dependent = (
+        scored("mixed.tsv", **ON_TABLE, composition=composition)[1]
+        for composition in ("mine.py:first", "head", {"name": "weighted", "alpha": 0})
+    )
+    assert own == pytest.approx([*dependent[:2], *head[2:]], abs=1e-6) and own[2:] != pytest.approx(dependent[2:])
 
 
 @pytest.mark.parametrize(
