@@ -177,16 +177,11 @@ def score(
     Raises:
         IcdsError: for a bad setting or a bad file.
     """
-    axes: dict[str, Any] = {
-        "datasets": dataset,
-        "embedders": embedder,
-        "compositions": composition,
-        "structures": structure,
-    }
+    axes: dict[str, Any] = {"datasets": dataset, "embedders": embedder, "compositions": composition}
     axes |= {"directions": direction, "similarities": similarity, "parsers": parser, "language": language}
     axes |= {"readouts": readout, "corpus": corpus and str(corpus), "choose_on": choose_on}
     axes |= {"transforms": transform, "preset": preset, "choose_by": choose_by, "metrics": metric}
-    axes |= {"controls": controls}
+    axes |= {"structures": structure, "controls": controls}
     place, catalog = None if out is None else Path(out), load_catalog()
     suite = score_suite(axes, config, results, catalog, trust_code=trust_code)
     outcome = evaluate(suite, catalog, Executor(), out=place, answer=False)

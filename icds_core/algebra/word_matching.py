@@ -52,15 +52,10 @@ class WordSets:
     def joined(cls, parts: Sequence["WordSets"]) -> "WordSets":
         """A part in which no word has shown the embedder's width is widened."""
         before, width = offsets_of([len(part.norms) for part in parts]), max(part.units.shape[1] for part in parts)
-        moved = [
-            replace(
-                part,
-                first=part.first + start,
-                stop=part.stop + start,
-                units=np.pad(part.units, ((0, 0), (0, width - part.units.shape[1]))),
-            )
-            for part, start in zip(parts, before, strict=False)
-        ]
+        moved = []
+        for part, start in zip(parts, before, strict=False):
+            units = np.pad(part.units, ((0, 0), (0, width - part.units.shape[1])))
+            moved.append(replace(part, first=part.first + start, stop=part.stop + start, units=units))
         return cls(**{name: np.concatenate([vars(part)[name] for part in moved]) for name in vars(parts[0])})
 
 
@@ -80,11 +75,11 @@ class WordByWord(OfWords):
         return cls("words", match=options.match, with_roles=options.roles > 0)
 
     @property
-    def needs_labels(self) -> bool:
+    def needs_labels(self) -> bool:  # type: ignore[override]
         return self.with_roles or self.match == "lemmas"
 
     @property
-    def needs_heads(self) -> bool:
+    def needs_heads(self) -> bool:  # type: ignore[override]
         return self.with_roles
 
     def for_language(self, language: str, finder: Finder) -> Self:

@@ -49,6 +49,8 @@ class PreferenceEmbedder(Model):
     Options = PreferenceEmbedderOptions
     libraries = ("scipy",)
     verb = "Composing"
+    is_slow = True
+    memory_bytes = 2 * 2**30
 
     @classmethod
     def find(cls, request: EmbedderRequest, options: PreferenceEmbedderOptions) -> Embedder:
@@ -96,14 +98,6 @@ class PreferenceEmbedder(Model):
     @property
     def files(self) -> list[Paths]:
         return []  # all is in the store
-
-    @property
-    def is_slow(self) -> bool:
-        return True
-
-    @property
-    def memory_bytes(self) -> int:
-        return 2 * 2**30
 
     @property
     def data(self) -> list[Resource]:
@@ -194,9 +188,7 @@ def _plain(preferences: Preferences, words: Words, view: View) -> WordVectors:
         numbers = labelled.select(pl.struct("lemma", "pos").rank("dense") - 1).to_series().to_numpy().astype(np.int64)
     filtered = np.array([pos not in LEXICAL for _, pos in lemmas], bool)[numbers] | words.where(is_punctuation)
     rows = preferences.space.vectors(lemmas)
-    if view.is_sparse:
-        return replace(sparse_word_vectors(rows[numbers], words.offsets), filtered=filtered)
-    leaves = WordVectors.from_rows(rows.toarray().astype(np.float32), np.where(lengths(rows)[numbers] > 0, numbers, -1))
+    leaves = sparse_word_vectors(rows[numbers], words.offsets) if view.is_sparse else _dense(rows, numbers)
     return replace(leaves, filtered=filtered)
 
 
@@ -218,7 +210,7 @@ def _places_among(parsed: Words, words: Words) -> Ints:
     return np.searchsorted(parsed.texts * stride + parsed.starts, words.texts * stride + words.starts)
 
 
-def _dense(rows: Rows) -> WordVectors:
-    return WordVectors.from_rows(
-        rows.toarray().astype(np.float32), np.where(lengths(rows) > 0, np.arange(rows.shape[0]), -1)
-    )
+def _dense(rows: Rows, places: Ints | slice = slice(None)) -> WordVectors:
+    """The words are `rows[places]`."""
+    numbers = np.where(lengths(rows) > 0, np.arange(rows.shape[0]), -1)
+    return WordVectors.from_rows(rows.toarray().astype(np.float32), numbers[places])

@@ -6,7 +6,7 @@ intervals are those that one job would give.
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
@@ -158,11 +158,10 @@ class Computation:
             unit="fits",
             memory_bytes=model.memory_bytes + _CORPUS_BYTES,
             uses_gpu=model.uses_gpu,
-            files=lambda recipe: [*model.files, *_files_of(recipe)],
+            files=lambda recipe: [*model.files, *recipe.files],
         )
-        return Work(
-            job, sorted(lacking, key=lambda each: repr((each.corpus and each.corpus.id, each.view, each.transform)))
-        )
+        lacking.sort(key=lambda each: repr((each.corpus and each.corpus.id, each.view, each.transform)))
+        return Work(job, lacking)
 
     def predict(self) -> None:
         """Embeds and composes the texts, and stores what the similarities need of each pair."""
@@ -199,8 +198,8 @@ class Computation:
                 shared.update(cells)
         rest = [cell for own in _by_model(pending).values() for cell in own if not (cell.parts or cell in shared)]
         runs = runs_of(np.array([cell.dataset.facts.pairs for cell in rest]), PAIRS_PER_JOB) if rest else []
-        job, groups = self._job("Scoring", rest, partial(_score_cells, self.shards, store)), [rest[at] for at in runs]
-        self._executor.map(job, groups, list(map(len, groups)))
+        job = self._job("Scoring", rest, partial(_predict, score_cell, self.shards, store))
+        self._executor.map(job, groups := [rest[at] for at in runs], list(map(len, groups)))
         self._executor.map(self._job("Scoring the means", means, partial(score_mean, store=store)), means)
         scored = self._scored | {each.cell: each for each in required_scores(pending, store)}
         return [scored[cell] for cell in self._sound(self._cells)], len(pending)
@@ -221,7 +220,7 @@ class Computation:
         name, store, executor = cells[0].dataset.name, self._store, self._executor
         left = (cell for cell in cells if not store.get(STAGE, scores_key(cell)))
         alike = [list(each) for _, each in groupby(left, lambda cell: (cell.measurement_key, cell.cut))]
-        job = self._job(f"Predicting {name}", cells, partial(_store_predictions, self.shards, store))
+        job = self._job(f"Predicting {name}", cells, partial(_predict, _store_predictions, self.shards, store))
         executor.map(job, alike, list(map(len, alike)))
         parts = [range(*ends) for ends in pairwise(RESAMPLES * at // count for at in range(count + 1))]
         groups = [cells[at : at + CELLS_PER_JOB] for at in range(0, len(cells), CELLS_PER_JOB)]
@@ -253,36 +252,23 @@ def _learn(pipeline: Pipeline, recipe: Recipe) -> None:
 
 def _files(model: Model, job: MeasureJob) -> list[Paths]:
     plugins = {each.similarity.plugin for each in job.measurements if each.similarity and each.similarity.plugin}
-    of_recipes = (paths for recipe in {each.recipe for each in job.measurements} for paths in _files_of(recipe))
+    of_recipes = (paths for recipe in {each.recipe for each in job.measurements} for paths in recipe.files)
     return list(dict.fromkeys([*model.files, *(paths for plugin in plugins for paths in plugin.files), *of_recipes]))
 
 
-def _files_of(recipe: Recipe) -> list[Paths]:
-    """A parser has done its work by then."""
-    plugins = [part.plugin for part in (recipe.transform, recipe.composition) if part and part.plugin]
-    model = recipe.transform and recipe.transform.language_model
-    corpus = recipe.corpus.files if recipe.corpus else []
-    return [*(paths for plugin in plugins for paths in plugin.files), *([(model.path,)] if model else []), *corpus]
-
-
-def _predict(cells: Sequence[Cell], shards: Shards, store: Store) -> Iterator[tuple[Cell, Predicted]]:
+def _predict(keep: Callable[[Cell, Predicted, Store], None], shards: Shards, store: Store, cells: list[Cell]) -> None:
     """Neighbours that share a measurement read it once."""
     for (key, cut), alike in groupby(cells, lambda cell: (cell.measurement_key, cell.cut)):
         values, coverage = read_measurement(key, shards[cut], store)
-        yield from ((cell, predict(cell, values, coverage, store)) for cell in alike)
+        for cell in alike:
+            keep(cell, predict(cell, values, coverage, store), store)
 
 
-def _score_cells(shards: Shards, store: Store, cells: Sequence[Cell]) -> None:
-    for cell, predicted in _predict(cells, shards, store):
-        score_cell(cell, predicted, store)
-
-
-def _store_predictions(shards: Shards, store: Store, cells: Sequence[Cell]) -> None:
-    for cell, predicted in _predict(cells, shards, store):
-        with store.put(STAGE, scores_key(cell)) as draft:
-            np.savez(draft.folder / "items.npz", allow_pickle=False, **predicted.arrays)
-            np.savez(draft.folder / "subsets.npz", *(array for each in predicted.subsets.values() for array in each))
-            (draft.folder / "facts.json").write_text(json.dumps([predicted.facts, predicted.bound]))
+def _store_predictions(cell: Cell, predicted: Predicted, store: Store) -> None:
+    with store.put(STAGE, scores_key(cell)) as draft:
+        np.savez(draft.folder / "items.npz", allow_pickle=False, **predicted.arrays)
+        np.savez(draft.folder / "subsets.npz", *(array for each in predicted.subsets.values() for array in each))
+        (draft.folder / "facts.json").write_text(json.dumps([predicted.facts, predicted.bound]))
 
 
 def _predictions(cell: Cell, store: Store) -> Predicted:

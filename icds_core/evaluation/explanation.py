@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from icds_core.algebra.similarity import Similarity
+from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.words import WordShares
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
@@ -34,6 +34,7 @@ from icds_core.systems.explaining import TOO_LONG, Trace, share_lines, trace_phr
 from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.system import System
 
+_A, _B = np.arange(2)[:, None]  # the rows of a pair's two texts
 _OF_ROLES = "A word's figures are its part of ⟨a, b⟩: in the whole text's vector, in its role, and in pairs of words."
 _OF_MATCHES = "Each word's figure is its part of the score. Beside its chief partners stands how alike they are."
 
@@ -89,15 +90,11 @@ def _batch(system: System, dataset: Dataset, texts: list[str]) -> Batch:
 def explain_texts(system: System, batch: Batch, shown: list[str], stored: float | None = None) -> Explanation:
     """Of a batch of two texts, which are `shown` with their marks."""
     recipe, similarity, pipeline, shares = system.recipe, system.similarity, system.pipeline, None
-    if recipe.composition.needs_roles:
+    products = None
+    if recipe.composition.needs_roles:  # a matrix is never formed
         products = next(pipeline.compose(batch, [recipe]))[1].products(np.array([[0, 1]]))
-        result = (
-            _result(similarity, float(similarity.of_products(products)[0])) if similarity.beta != "per_group" else ""
-        )
-        return Explanation(
-            [*map(repr, shown), "IC(a) = {:.4g}, IC(b) = {:.4g}, ⟨a, b⟩ = {:.4g}".format(*products[0]), result]
-        )
-    if recipe.view.reads_roles:
+        traces, shared = [Trace(np.zeros(0), [])] * 2, []
+    elif recipe.view.reads_roles:
         traces, shared = trace_phrases(pipeline.preferences(recipe.view), phrases_in(*batch.trees.values()), recipe)
     elif shares := word_shares(system, batch):
         _, vectors, coverage = next(pipeline.compose(batch, [recipe]))
@@ -116,22 +113,20 @@ def explain_texts(system: System, batch: Batch, shown: list[str], stored: float 
     if shares and shares.is_alignment:
         value, scale = shares.total, 1.0
     else:
-        a, b = (trace.vector.astype(np.float64) for trace in traces)
-        lines.append(f"IC(a) = {a @ a:.4g}, IC(b) = {b @ b:.4g}, ⟨a, b⟩ = {a @ b:.4g}")
+        both = np.array([trace.vector for trace in traces], np.float64)
+        products = inner_products(both, _A, both, _B) if products is None else products
+        lines.append("IC(a) = {:.4g}, IC(b) = {:.4g}, ⟨a, b⟩ = {:.4g}".format(*products[0]))
         if similarity.beta == "per_group":
             return Explanation([*lines, "icm follows from these, with the β of the pair's group."], shares)
-        value = float(similarity.of_rows(a[None], first := np.zeros(1, np.int64), b[None], first)[0])
-        scale = max(abs(value), *([1] if similarity.name in ("cosine", "inclusion") else [a @ a, b @ b]))
-    lines.append(result := _result(similarity, value))
+        (value,) = similarity.of_rows(both, _A, both, _B) if similarity.plugin else similarity.of_products(products)
+        scale = max(abs(value), *([1] if similarity.name in ("cosine", "inclusion") else products[0, :2]))
+    beta = "" if similarity.beta is None else f" with β = {similarity.beta:.4f}"
+    lines.append(result := f"{similarity.name}{beta} = {value:.4f}")
     if stored is not None and abs(value - stored) > 1e-3 * scale:
         lines.append(
             "That is not the stored prediction: a library has changed since the run, or the model is not repeatable."
         )
     return Explanation(lines, shares, result)
-
-
-def _result(similarity: Similarity, value: float) -> str:
-    return f"{similarity.name}{'' if similarity.beta is None else f' with β = {similarity.beta:.4f}'} = {value:.4f}"
 
 
 _OF_A_TEXT = pl.Schema({"words": pl.Int64(), "depth": pl.Int64(), "unknown": pl.List(pl.String)})
@@ -207,9 +202,8 @@ def _as_read(system: System, dataset: Dataset, language: str, store: Store) -> p
         unknown: list[list[str]] = [[] for _ in part]
         for at in np.flatnonzero(words_read.leaves.unknown & ~words_read.leaves.filtered):
             unknown[words_read.words.texts[at]].append(words_read.words.forms[at])
-        depths = (
-            _depths(words_read.forest) if recipe.structure in ("constituency", "dependency") else [None] * len(part)
-        )
+        has_tree = recipe.structure in ("constituency", "dependency")
+        depths = _depths(words_read.forest) if has_tree else [None] * len(part)
         columns = {"words": np.diff(words_read.words.offsets), "depth": depths, "unknown": unknown}
         frames.append(pl.DataFrame(columns, _OF_A_TEXT).with_columns(text=part))
     return pl.concat(frames).sort("text").drop("text")

@@ -33,6 +33,7 @@ from icds_core.systems.system import System
 Position = tuple[object, ...]  # in a grid, but for the dataset
 _INCLUSION = SimilaritySpec(name="inclusion")  # where the order of a pair matters, which the cosine cannot see
 _OF_TASKS = {FIT: SimilaritySpec(name="smoothed"), IDIOM: SimilaritySpec(name="compositionality")}
+_CONTROLS_OF: dict[str | None, tuple[str, ...]] = {FIT: (WORD_COSINE,), IDIOM: (WORD_COSINE, PHRASE_COUNT)}
 _PROTOTYPE = SimilaritySpec(name="prototype")
 
 
@@ -143,9 +144,8 @@ def cells_of(
                 found[dataset.name, place := tuple(position.items())] = cell
                 yield place, cell
     met = {*possible, *refused}
-    if not excused and (
-        unused := [name for at, name in enumerate(grid.structures or ()) if ("structure", at) not in met]
-    ):
+    unused = [name for at, name in enumerate(grid.structures or ()) if ("structure", at) not in met]
+    if unused and not excused:
         log.warning("The structure %s is not used, since no composition asked for depends on order.", unused[0])
     for value, cause in refused.items():
         if strict and value not in possible and value[0] not in excused:
@@ -164,11 +164,8 @@ def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[t
         aligning = [each for each in similarities if resolver.similarity(each[1]).alignment]
         endings = [*product(compositions, [each for each in similarities if each not in aligning])]
         endings += product([(None, None)], aligning)  # they use no composition
-        own = (
-            [(each.name, SimilaritySpec(name=each.name)) for each in embedder.model.similarities(texts)]
-            if embedder
-            else []
-        )
+        brought = embedder.model.similarities(texts) if embedder else []
+        own = [(each.name, SimilaritySpec(name=each.name)) for each in brought]
         others = (axis or [(None, None)] for axis in axes.values())
         for *values, ending in product(*others, [*product(compositions, own)] or endings):
             chosen = dict(zip(SPEC_FIELDS.values(), [(number, spec), *values, *ending], strict=True))
@@ -234,17 +231,10 @@ def _scrambled(cell: Cell, control: str) -> Cell | None:
 
 def _without_measure(cell: Cell, control: str) -> Cell | None:
     """The cosine of the two words, or how often the corpus has their phrase."""
-    if not cell.spec or (cell.similarity.task, control) not in (
-        (FIT, WORD_COSINE),
-        (IDIOM, WORD_COSINE),
-        (IDIOM, PHRASE_COUNT),
-    ):
+    if not cell.spec or control not in _CONTROLS_OF.get(cell.similarity.task, ()):
         return None
     name, corpus = ("cosine", None) if control == WORD_COSINE else (control, cell.recipe.corpus)
     recipe = replace(cell.recipe, composition=COMPOSITIONS["sum"], control=control, corpus=corpus, held_out=())
-    parts = {
-        "control": control,
-        "composition": CompositionSpec.model_construct(name="sum"),
-        "similarity": SimilaritySpec(name=name),
-    }
+    composition = CompositionSpec.model_construct(name="sum")
+    parts = {"control": control, "composition": composition, "similarity": SimilaritySpec(name=name)}
     return replace(cell, recipe=recipe, similarity=Similarity(name), spec=cell.spec.model_copy(update=parts))

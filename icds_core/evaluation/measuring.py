@@ -11,7 +11,7 @@ import numpy as np
 from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import Similarity, sparse_products
 from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, align_pairs
-from icds_core.base.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints, grouped
 from icds_core.base.store import Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
@@ -179,9 +179,7 @@ class _Tally:
         self.shard, self.batch = shard, batch
         self._zeros = _Allocator().zeros
         self._held: dict[Recipe, Floats] = {}
-        self.by_recipe: dict[Recipe, list[Measurement]] = {}
-        for measurement in measurements:
-            self.by_recipe.setdefault(measurement.recipe, []).append(measurement)
+        self.by_recipe = grouped(measurements, lambda each: each.recipe)
         pairs = len(shard.items)
         self.values = {each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in measurements}
         self.coverage = {recipe: self._zeros((len(batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe}

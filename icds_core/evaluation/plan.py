@@ -142,17 +142,12 @@ def make_plan(suite: Suite, resolver: Resolver) -> Plan:
 
     Raises NotFetchedError in a dry run, if the plan depends on a dataset that is not here.
     """
-    settings, failures, studies, finder = (
-        suite.settings,
-        resolver.failures,
-        suite.settings.studies or (),
-        resolver.finder,
-    )
+    settings, failures, finder = suite.settings, resolver.failures, resolver.finder
     assert failures is not None
     plan, metrics = Plan(suite, resolver.skipped, failures=failures), find_metrics(settings.metrics or (), finder)
     plan.add(cell for grid in settings.blocks for _, cell in cells_of(grid, resolver, plan.impossible, metrics))
     plan.add(list(scrambled_cells(plan.cells, settings.controls or (), plan.impossible)))
-    planned = (plan_study(study, settings, resolver, plan.impossible, metrics) for study in studies)
+    planned = (plan_study(study, settings, resolver, plan.impossible, metrics) for study in settings.studies or ())
     plan.studies = list(filter(None, planned))
     plan.add(cell for study in plan.studies for cell in study.dev_cells)
     if plan.cells:
@@ -162,11 +157,8 @@ def make_plan(suite: Suite, resolver: Resolver) -> Plan:
     if is_short and not all(dataset.is_read for dataset in resolver.datasets):
         raise NotFetchedError  # what a dataset holds may yet make its cells possible
     if not plan.cells:
-        raise (
-            failures.as_error()
-            if failures
-            else IcdsError(" ".join(["Nothing is left to score.", *(each.reason for each in plan.skipped)]))
-        )
+        reasons = (each.reason for each in plan.skipped)
+        raise failures.as_error() if failures else IcdsError(" ".join(["Nothing is left to score.", *reasons]))
     for failure in failures:
         log.warning("%s failed, and the run goes on without it: %s", failure.name, failure.reason)
     if settings.choose_on:

@@ -165,13 +165,10 @@ def _similarities(similarity: Similarity, values: Floats, groups: Ints | None) -
             assert groups is not None
             betas = estimate_beta(values, groups)
             predictions = from_products("icm", values, np.nan_to_num(betas[groups]))
-        elif isinstance(beta, str):
-            betas = estimate_beta(values)
-            predictions = replace(similarity, beta=float(betas[0]) if np.isfinite(betas[0]) else 0.0).of_products(
-                values
-            )
         else:
-            betas, predictions = np.array([beta], float), replace(similarity, beta=beta or 0.0).of_products(values)
+            betas = estimate_beta(values) if isinstance(beta, str) else np.array([beta], float)
+            fixed = float(betas[0]) if np.isfinite(betas[0]) else 0.0
+            predictions = replace(similarity, beta=fixed).of_products(values)
         return predictions.astype(np.float32), betas[np.isfinite(betas)]
 
 

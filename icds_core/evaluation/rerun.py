@@ -166,10 +166,8 @@ def suite_for_config(
     """A configuration of some results on the datasets in `values`, which may be others than its own."""
     if named := [name for name, value in values.items() if value and name not in _BESIDE_IT]:
         raise IcdsError(f"A configuration from the results is a whole system, so `{named[0]}` has no place beside it.")
-    asked, rows = (
-        make_suite("score", {**values, "embedders": "any"}).settings,
-        one_setup(filter_scores(scores, []), selector),
-    )
+    asked = make_suite("score", {**values, "embedders": "any"}).settings
+    rows = one_setup(filter_scores(scores, []), selector)
     by_dataset = {row["dataset"]: row for row in rows.to_dicts()}
     first = next((by_dataset[each.name] for each in asked.datasets or () if each.name in by_dataset), None)
     first = first or rows.filter(~IS_MEAN | IS_MEAN.all()).row(0, named=True)
@@ -180,7 +178,8 @@ def suite_for_config(
     for dataset in asked.datasets or ():
         row = by_dataset.get(dataset.name, first)
         row = first if row["config_id"] == first["config_id"] else row
-        if row is not first and _folder_of(system_of(row, catalog, trust_code=trust_code)) != base:
+        own = resolver if row is first else system_of(row, catalog, trust_code=trust_code).resolver
+        if own and own.finder.base != base:
             raise IcdsError(f"This configuration's files for {dataset.name} lie elsewhere. Score that by itself.")
         pins |= (spec := spec_of(row)).pins
         axes = {axis: (value,) for axis, field in SPEC_FIELDS.items() if (value := getattr(spec, field))}
@@ -195,10 +194,6 @@ def suite_for_config(
         controls=controls,
     )
     return Suite("score", settings, base, is_trusted=trust_code, pins=pins)
-
-
-def _folder_of(system: System) -> Path | None:
-    return system.resolver.finder.base if system.resolver else None
 
 
 def _as_it_was_named(spec: DatasetSpec, row: Row, resolver: Resolver) -> DatasetSpec:

@@ -75,6 +75,8 @@ class Resolver(SystemResolver):
     embedders: Sequence[EmbedderSpec] = ()  # the suite's, which may tell the language of a dataset that names none
     taken_for_english: set[str] = field(default_factory=set)  # such datasets, by name
 
+    texts = staticmethod(find_texts)
+
     @property
     def datasets(self) -> list[DatasetSource]:
         return [each for each in self._by_name.values() if isinstance(each, DatasetSource)]
@@ -113,9 +115,6 @@ class Resolver(SystemResolver):
         """A file's name depends on the working folder, which may be another than that of its run."""
         self._by_name[f"dataset {name}"] = dataset
         return dataset
-
-    def texts(self, name: str, language: str, finder: Finder) -> Texts:
-        return find_texts(name, language, finder)
 
     def scored_texts(self, name: str, language: str) -> Texts:
         if (dataset := self._by_name.get(f"dataset {name}")) is None:

@@ -179,9 +179,8 @@ class StoredShards:
                     (draft.folder / f"{number}.json").write_text(json.dumps(relations))
                 table = texts.to_frame("text")
                 if dataset.trees is not None:
-                    table = table.join(
-                        dataset.trees.unique("text", keep="first"), "text", "left", maintain_order="left"
-                    )
+                    trees = dataset.trees.unique("text", keep="first")
+                    table = table.join(trees, "text", "left", maintain_order="left")
                 table.write_parquet(draft.folder / f"{number}.parquet", compression="lz4", statistics=False)
                 found.append((shard.checksum, len(texts), int(sizes[shard.texts].sum())))
 
@@ -204,10 +203,9 @@ class StoredShards:
 
     def relations(self, number: int) -> list[tuple[str, ...]] | None:
         """Those of each item of thematic fit."""
-        name = f"{number}.json"
-        return (
-            list(map(tuple, json.loads(self._stored.file(name).read_text()))) if name in self._stored.records else None
-        )
+        if (name := f"{number}.json") not in self._stored.records:
+            return None
+        return list(map(tuple, json.loads(self._stored.file(name).read_text())))
 
     @cached_property
     def places(self) -> dict[str, Ints]:

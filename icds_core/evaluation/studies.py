@@ -40,17 +40,12 @@ class StudyPlan:
     test_sets: list[str]
     candidates: list[Candidate]
     rivals: list[list[Cell]]  # for each grid of `against`
-    choose_by: str | None
-    within: float | None = None  # of the best on the last development set, which then counts for no more
+    criterion: Criterion
     made: Choice | None = None
 
     @property
     def chosen(self) -> Candidate | None:
         return self.candidates[self.made.candidate] if self.made else None
-
-    @property
-    def criterion(self) -> Criterion:
-        return Criterion(self.dev_sets, self.choose_by, self.within)
 
     @property
     def dev_cells(self) -> list[Cell]:
@@ -79,10 +74,8 @@ class StudyPlan:
             log.warning("%s", note)
         if lacking := len(self.candidates) - selection.scores["setup"].n_unique():
             log.warning("The study '%s' leaves out %s with a null score.", self.name, plural(lacking, "configuration"))
-        best, notes = (
-            selection.winners["setup"].item(),
-            filter(None, [selection.thin, selection.limit, *selection.leaks]),
-        )
+        best = selection.winners["setup"].item()
+        notes = filter(None, [selection.thin, selection.limit, *selection.leaks])
         return Choice(best, selection.scores.filter(setup=best).to_dicts(), list(notes))
 
 
@@ -96,12 +89,6 @@ def _candidate_scores(cells: Sequence[tuple[int, Cell]], rows: CellRows) -> pl.D
     ]
     scores = table_of(found, pl.Schema({**SCORES, "setup": pl.Int64()}))
     return add_caveat_columns(scores).with_columns(dataset_label="dataset")
-
-
-def _grids_of(study: Study, suite: Grid) -> list[Grid]:
-    return [
-        grid.model_copy(update={"datasets": (*study.dev_sets, *(grid.datasets or ()))}) for grid in study.blocks(suite)
-    ]
 
 
 def plan_study(
@@ -118,7 +105,8 @@ def plan_study(
         raise IcdsError(f"The study '{study.name}' names a development set twice. The one to `keep` is not chosen on.")
     by_place: dict[tuple[int, Position], Candidate] = {}
     if len(dev) == len(study.dev_sets) and test:
-        for number, grid in enumerate(_grids_of(study, suite)):
+        for number, block in enumerate(study.blocks(suite)):
+            grid = block.model_copy(update={"datasets": (*study.dev_sets, *datasets)})
             for place, cell in cells_of(grid, resolver, impossible, metrics):
                 by_place.setdefault((number, place), {})[cell.dataset.name] = cell
     if not by_place:
@@ -132,8 +120,8 @@ def plan_study(
         distinct.setdefault(tuple(cell.config_id for cell in each.values()), each)
     against = (grid.completed(Grid.model_construct(datasets=datasets)) for grid in study.against or ())
     rivals = [[cell for _, cell in cells_of(grid, resolver, impossible, metrics)] for grid in against]
-    choose_by, within = study.choose_by or suite.choose_by, study.keep.within if study.keep else None
-    return StudyPlan(study.name, dev_sets, test_sets, list(distinct.values()), rivals, choose_by, within)
+    criterion = Criterion(dev_sets, study.choose_by or suite.choose_by, study.keep.within if study.keep else None)
+    return StudyPlan(study.name, dev_sets, test_sets, list(distinct.values()), rivals, criterion)
 
 
 def study_result(
@@ -153,10 +141,8 @@ def study_result(
         unscored += sum(not result for result in grids)
         picked |= any(len(result) > 1 for result in grids)
         for result in results(chosen, name):
-            systems = [
-                result,
-                *(max(grid, key=lambda row: (not row["is_thin"], row["value"])) for grid in grids if grid),
-            ]
+            best = (max(grid, key=lambda row: (not row["is_thin"], row["value"])) for grid in grids if grid)
+            systems = [result, *best]
             comparer = Comparer(systems, test, evidence=evidence)
             tests += [comparer.compare(0, at) for at in range(1, len(systems))]
             lines += [(row, at > 0) for at, row in enumerate(systems)]

@@ -270,21 +270,17 @@ class SuiteSettings(Grid):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         studies = self.studies or ()
+        blocks = [*self.blocks, *(grid for each in studies for grid in each.blocks(self))]
         for axis in ("datasets", "embedders"):
-            if not all(
-                getattr(grid, axis)
-                for grid in (*self.blocks, *(grid for each in studies for grid in each.blocks(self)))
-            ):
+            if not all(getattr(grid, axis) for grid in blocks):
                 raise ValueError(f"`{axis}` is missing.")
         for study in studies:
             if not all(rival.completed().embedders for rival in study.against or ()):
                 raise ValueError("a grid in `against` has no `embedders`.")
             if any(grid.datasets for grid in (*(study.grids or ()), *(study.against or ()))):
                 raise ValueError("the grids of a study are scored on its `datasets`, and name none of their own.")
-        known = {
-            *(name + ending for name in METRICS for ending in ("", ON_RATINGS, FISHER_MEAN)),
-            *(self.metrics or ()),
-        }
+        known = {name + ending for name in METRICS for ending in ("", ON_RATINGS, FISHER_MEAN)}
+        known.update(self.metrics or ())
         for name in filter(None, (self.choose_by, *(study.choose_by for study in studies))):
             if name not in known and not names_plugin(name):
                 raise ValueError(f"`choose_by`: {unknown_name('metric', name, known)}")

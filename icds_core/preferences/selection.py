@@ -13,7 +13,7 @@ from icds_core.base.executor import Executor, Job, Paths, local_path
 from icds_core.base.progress import log
 from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.fetch import Resource
-from icds_core.corpus.contexts import Contexts
+from icds_core.corpus.contexts import AS_NOUN, Contexts
 from icds_core.corpus.folder import Corpus
 from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import DEPENDENT, HEAD, MISSING, Entries, Slots, add_forms_and_events, write_index
@@ -93,9 +93,8 @@ class Preferences:
             entries, other = self.slots.entries(slots[alike]), others[alike[0]]
             factors: Floats
             if is_counted:
-                factors = (
-                    self.slots.events(verbs[alike][entries.owner], relation, entries.fillers, other) / entries.counts
-                )
+                seen = self.slots.events(verbs[alike][entries.owner], relation, entries.fillers, other)
+                factors = seen / entries.counts
             else:
                 support = self._support(other, other_relation, relation, entries.fillers)
                 factors = support if self.options.in_context == "weighted" else np.sign(support)
@@ -103,34 +102,27 @@ class Preferences:
         return sparse.vstack(parts, format="csr")[np.argsort(order)]
 
     @cached_property
-    def _is_noun(self) -> Mask:
-        return self.slots.words["pos"].is_in(["NOUN", "PROPN"]).to_numpy()
-
-    @cached_property
-    def _is_verb(self) -> Mask:
-        return (self.slots.words["pos"] == "VERB").to_numpy()
+    def _is_of(self) -> dict[str, Mask]:
+        """Which words are nouns, and which are verbs."""
+        tags = self.slots.words.select(AS_NOUN).to_series()
+        return {pos: (tags == pos).to_numpy() for pos in ("NOUN", "VERB")}
 
     def _support(self, word: int, through: str, relation: str, fillers: Ints) -> Floats:
         """For each of the fillers that is a noun, how far it fills `relation` of the verbs that `word` depends on."""
         index, slot = self.slots, self.slots.find(np.array([word]), through, DEPENDENT)
         heads, is_weighted = index.entries(slot), self.options.in_context == "weighted"
-        links = self._is_verb[heads.fillers] * (self.strengths(slot, heads, "ppmi") if is_weighted else 1.0)
+        links = self._is_of["VERB"][heads.fillers] * (self.strengths(slot, heads, "ppmi") if is_weighted else 1.0)
         further, links = index.find(heads.fillers[links > 0], relation, HEAD), links[links > 0]
         wanted, is_seen = np.zeros(index.words.height, bool), further != MISSING
-        wanted[fillers] = self._is_noun[fillers]
+        wanted[fillers] = self._is_of["NOUN"][fillers]
         totals = index.word_totals, index.totals, index.total
         return support_of(wanted, further[is_seen], links[is_seen], index.filled, totals, is_weighted)[fillers]
 
     def _chosen(self, slots: Ints, entries: Entries, factors: Floats) -> Rows:
         """The strongest fillers by log-likelihood, weighted."""
-        likelihood, scheme = np.log1p(self.strengths(slots, entries, "log_likelihood")), self.options.filler_weights
-        weights = factors * (
-            1
-            if scheme == "equal"
-            else likelihood
-            if scheme == "log_likelihood"
-            else self.strengths(slots, entries, str(scheme))
-        )
+        likelihood = np.log1p(self.strengths(slots, entries, "log_likelihood"))
+        scheme, at_hand = str(self.options.filler_weights), {"equal": 1, "log_likelihood": likelihood}
+        weights = factors * (at_hand[scheme] if scheme in at_hand else self.strengths(slots, entries, scheme))
         kept = np.flatnonzero(weights > 0)
         most = at_most(self.options.fillers)
         kept = kept[strongest(entries.owner[kept], (likelihood * factors)[kept], entries.counts[kept], most)]

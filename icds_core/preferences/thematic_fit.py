@@ -1,6 +1,5 @@
 """Thematic fit: how well a dependent suits a head's slot, as in *eat pizza* against *eat honour*."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ import numpy as np
 from pydantic import Field, StrictBool
 from scipy import sparse
 
-from icds_core.base.arrays import Floats, distinct, unit_rows
+from icds_core.base.arrays import Floats, distinct, grouped, unit_rows
 from icds_core.base.errors import unknown_name
 from icds_core.base.settings import Settings
 from icds_core.preferences.selection import Preferences
@@ -152,10 +151,8 @@ def _parts_of_speech(relations: Relations) -> tuple[str, str]:
 
 
 def _by_relation(slots: Slots, items: Sequence[Item], score: Callable[[Relations, Words, Words], Floats]) -> Floats:
-    groups, scores = defaultdict(list), np.empty(len(items))
-    for place, (_, relations, _) in enumerate(items):
-        groups[relations].append(place)
-    for listed, places in groups.items():
+    scores = np.empty(len(items))
+    for listed, places in grouped(range(len(items)), lambda place: items[place][1]).items():
         if not (relations := tuple(relation for relation in slots.relations if relation in listed)):
             raise unknown_name("relation", listed[0], slots.relations, f"{slots.corpus} has no such dependency.")
         head_pos, dependent_pos = _parts_of_speech(relations)

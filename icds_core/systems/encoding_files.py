@@ -203,12 +203,8 @@ def _on_workers(
     missing = [store.get(STAGE, key) is None for key in keys]
     parser, transform = system.recipe.parser, system.recipe.transform
     language_model = transform and transform.language_model
-    files = [
-        *model.files,
-        *(parser.files if parser else ()),
-        *(each for plugin in system.plugins for each in plugin.files),
-    ]
-    files += [(language_model.path,)] if language_model else []
+    of_plugins = (each for plugin in system.plugins for each in plugin.files)
+    files = list(dict.fromkeys([*model.files, *(parser.files if parser else ()), *of_plugins, *system.recipe.files]))
     job = Job(
         f"Encoding with {model.title}",
         partial(_encode_part, replace(system, resolver=None)),
@@ -221,10 +217,7 @@ def _on_workers(
     for key, texts in zip(keys, file.parts(), strict=True):
         found = read_arrays(store.require(STAGE, key).file(_FILE))
         parts = tuple(found.get(name) for name in ("data", "indices", "indptr"))
-        yield (
-            texts,
-            found["vectors"] if "vectors" in found else sparse.csr_array(parts, tuple(found["shape"])),
-            found["coverage"],
-        )
+        vectors = found["vectors"] if "vectors" in found else sparse.csr_array(parts, tuple(found["shape"]))
+        yield texts, vectors, found["coverage"]
     for key in keys:
         store.remove(STAGE, key)

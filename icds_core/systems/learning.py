@@ -110,10 +110,8 @@ class Learner:
         if recipe.fit or self._store.get(STAGE, key := learning_key(self._model, recipe)):
             return
         options = composition.options
-        phrases, scored = (
-            self._phrases(space, options.min_count, options.phrases),
-            space.contexts.lemma_pairs(recipe.held_out),
-        )
+        phrases = self._phrases(space, options.min_count, options.phrases)
+        scored = space.contexts.lemma_pairs(recipe.held_out)
         names = zip(phrases.head_lemmas, phrases.dependent_lemmas, strict=True)
         usable = np.flatnonzero([pair not in scored for pair in names])
         if not len(usable):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, cached_property
-from itertools import groupby
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -15,7 +14,7 @@ from icds_core.algebra.measures import measure
 from icds_core.algebra.similarity import Similarity
 from icds_core.algebra.word_matching import WordSets
 from icds_core.algebra.words import EmbeddedWords
-from icds_core.base.arrays import Floats, Ints, are_alike, sums_by_item
+from icds_core.base.arrays import Floats, Ints, are_alike, grouped, sums_by_item
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.executor import Executor
 from icds_core.base.hardware import is_device_full
@@ -38,16 +37,14 @@ from icds_core.systems.coverage import Counts, coverage_table
 from icds_core.systems.learning import AS_LEMMAS, Learner, tell_of_fit
 from icds_core.systems.reading import Prepared, ViewReader
 from icds_core.systems.recipe import Recipe
-from icds_core.transforms.base import Transform
 from icds_core.transforms.fitting import FitCache, fits_of, make_fits
 
 
 class PhraseBatch:
     def __init__(self, preferences: Preferences, phrases: Sequence[Phrase]) -> None:
-        order = sorted(range(len(phrases)), key=lambda place: phrases[place].roles)
-        groups = [list(alike) for _, alike in groupby((phrases[place] for place in order), lambda phrase: phrase.roles)]
-        self._groups = [(alike[0], Composer(preferences, alike)) for alike in groups]
-        self._places = np.argsort(order)
+        groups = grouped(range(len(phrases)), lambda place: phrases[place].roles).values()
+        self._groups = [(phrases[own[0]], Composer(preferences, [phrases[at] for at in own])) for own in groups]
+        self._places = np.argsort([place for own in groups for place in own])
 
     def composed(self, recipe: Recipe) -> tuple[Rows, Ints]:
         vectors, coverage = zip(*(_composed(*group, recipe) for group in self._groups), strict=True)
@@ -62,9 +59,8 @@ def _composed(pattern: Phrase, composer: Composer, recipe: Recipe) -> tuple[Rows
         readouts = ("head", "dependent") if recipe.readout == "text" else (recipe.readout,)
         places = [pattern.place_of(readout, each) for readout in readouts for each in directions]
     else:
-        places = (
-            [*range(len(pattern.words))] if recipe.readout == "text" else [pattern.place_of(recipe.readout, direction)]
-        )
+        is_whole = recipe.readout == "text"
+        places = [*range(len(pattern.words))] if is_whole else [pattern.place_of(recipe.readout, direction)]
         bare = [composer.bare[place] for place in places]
         composed, unknown = Composed(sum(bare[1:], bare[0]), np.zeros(len(unknown), bool)), unknown[:, places]
     counts = {
@@ -131,11 +127,9 @@ class Pipeline:
 
     def compose(self, batch: Batch, recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Vectors, Ints]]:
         """Each recipe's vectors and coverage. The vectors have width 0 if no word has shown the embedder's width."""
-        by_view: dict[View, dict[Transform | None, list[Recipe]]] = {}
-        for recipe in recipes:
-            by_view.setdefault(recipe.view, {}).setdefault(recipe.transform, []).append(recipe)
-        for (view, by_transform), reader in zip(by_view.items(), self.readers(batch, by_view), strict=True):
-            for alike in by_transform.values():
+        by_view = grouped(recipes, lambda recipe: recipe.view)
+        for (view, own), reader in zip(by_view.items(), self.readers(batch, by_view), strict=True):
+            for alike in grouped(own, lambda recipe: recipe.transform).values():
                 if view.reads_roles:
                     phrases = PhraseBatch(self.preferences(view), phrases_in(batch.trees[BY_ROLES.id]))
                     yield from ((recipe, *phrases.composed(recipe)) for recipe in alike)
@@ -207,11 +201,8 @@ class Pipeline:
                     if composition.needs_checking:
                         vectors = self._checked(vectors, recipe, batch, words_read)
                 else:
-                    if key not in programs:
-                        backwards = recipe.direction == "r2l"
-                        programs[key] = compile_forest(
-                            words_read.forest, leaves.first, leaves.stop, backwards=backwards
-                        )
+                    rows, backwards = (leaves.first, leaves.stop), recipe.direction == "r2l"
+                    programs[key] = programs.get(key) or compile_forest(words_read.forest, *rows, backwards=backwards)
                     vectors = _folded(composition, leaves, programs[key], counts)
             # Known words can still compose to nothing, as under a large μ.
             is_zero = vectors.is_zero if recipe.gives_no_vector else ~vectors.any(axis=1)

@@ -10,6 +10,7 @@ from icds_core.algebra.compositions.trees import TreeComposition
 from icds_core.algebra.similarity import Similarity
 from icds_core.base.arrays import Arrays
 from icds_core.base.errors import ImpossibleError
+from icds_core.base.executor import Paths
 from icds_core.base.plugins import Plugin
 from icds_core.corpus.folder import Corpus
 from icds_core.embedders.base import Embedder
@@ -79,6 +80,14 @@ class Recipe:
     def plugins(self) -> list[Plugin]:
         parts = (self.parser, self.transform, self.composition)
         return [part.plugin for part in parts if part and part.plugin]
+
+    @property
+    def files(self) -> list[Paths]:
+        """What a worker reads outside the store, beside the files of its embedder and its parser."""
+        plugins = [part.plugin for part in (self.transform, self.composition) if part and part.plugin]
+        model = self.transform and self.transform.language_model
+        corpus = self.corpus.files if self.corpus else []
+        return [*(paths for plugin in plugins for paths in plugin.files), *([(model.path,)] if model else []), *corpus]
 
     @cached_property
     def identity(self) -> dict[str, Any]:

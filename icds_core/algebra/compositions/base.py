@@ -36,22 +36,14 @@ class Composition:
     needs_pooling: ClassVar[bool] = False  # the model's own, which has its name, and no word vectors
     needs_preferences: ClassVar[bool] = False  # and phrases whose words have roles
     needs_all_words: ClassVar[bool] = False  # whole, and a batch at a time, for `of_words`
+    needs_labels: ClassVar[bool] = False  # a parser's lemmas and parts of speech
+    needs_heads: ClassVar[bool] = False  # a parser's heads and relations too
     needs_checking: ClassVar[bool] = False  # what it gives is a user's work
     needs_roles: ClassVar[bool] = False  # those of a phrase set. It gives `Tensors`, and no vectors
     needs_corpus: ClassVar[bool] = False  # then it has a field `learnt`: its fit, or else the corpus itself
     is_fitted: ClassVar[bool] = False
     keeps_words: ClassVar[bool] = False  # it gives a text's words, for an alignment, and no vector
     usual_parser: ClassVar[str] = "stanza"  # for texts that bring no trees, where none is named
-
-    @property
-    def needs_labels(self) -> bool:
-        """A parser's lemmas and parts of speech."""
-        return False
-
-    @property
-    def needs_heads(self) -> bool:
-        """A parser's heads and relations too."""
-        return False
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -107,16 +99,8 @@ class Incremental(Composition):
 class OfWords(Composition):
     """It gets a whole batch of words, with their labels."""
 
-    order_free = needs_all_words = True
+    order_free = needs_all_words = needs_labels = needs_heads = True
     takes_sparse = False
-
-    @property
-    def needs_labels(self) -> bool:
-        return True
-
-    @property
-    def needs_heads(self) -> bool:
-        return True
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -172,10 +172,8 @@ class TransWeight(Fitted):
         inputs, targets = (torch.tensor(each, dtype=torch.float32) for each in (_joined(phrases), phrases.observed))
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             torch.manual_seed(options.seed)
-            maps, weighting = (
-                torch.nn.Linear(2 * width, options.maps * width),
-                torch.nn.Linear(options.maps * width, width),
-            )
+            maps = torch.nn.Linear(2 * width, options.maps * width)
+            weighting = torch.nn.Linear(options.maps * width, width)
             network = torch.nn.Sequential(maps, torch.nn.ReLU(), torch.nn.Dropout(options.dropout), weighting)
             batches = [each for _ in range(options.epochs) for each in torch.randperm(len(inputs)).split(256)]
             optimiser = torch.optim.Adam(network.parameters(), 2e-3, fused=True)
@@ -189,16 +187,13 @@ class TransWeight(Fitted):
         return {f"{name}.{kind}": each.numpy() for name in layers for kind, each in layers[name].state_dict().items()}
 
     def merge(self, pairs: Pairs) -> Floats:
-        merged, rows, learnt = (
-            pairs.heads + pairs.dependents,
-            np.isin(pairs.relations, list(FITTED_RELATIONS)),
-            self.learnt,
-        )
-        hidden = np.maximum(_joined(pairs[rows]).astype(np.float32) @ learnt["maps.weight"].T + learnt["maps.bias"], 0)
-        merged[rows] = unit_rows(hidden @ learnt["weighting.weight"].T + learnt["weighting.bias"]) * _scales(
-            pairs[rows]
-        )
+        merged, rows = pairs.heads + pairs.dependents, np.isin(pairs.relations, list(FITTED_RELATIONS))
+        hidden = np.maximum(self._layer("maps", _joined(pairs[rows]).astype(np.float32)), 0)
+        merged[rows] = unit_rows(self._layer("weighting", hidden)) * _scales(pairs[rows])
         return merged
+
+    def _layer(self, name: str, inputs: Floats) -> Floats:
+        return np.asarray(inputs @ self.learnt[f"{name}.weight"].T + self.learnt[f"{name}.bias"])
 
 
 def _joined(pairs: Pairs) -> Floats:
@@ -226,11 +221,7 @@ class Observed(TreeComposition):
     def fold(self, trees: Trees) -> Folded:
         words, space = np.flatnonzero(trees.heads >= 0), self.learnt
         pairs, whole = trees.pairs(words, trees.vectors), super().fold(trees)
-        labels: dict[str, Any] = {
-            "head": pairs.head_lemmas,
-            "relation": pairs.relations,
-            "dependent": pairs.dependent_lemmas,
-        }
+        labels = {"head": pairs.head_lemmas, "relation": pairs.relations, "dependent": pairs.dependent_lemmas}
         links = pl.DataFrame({name: each.tolist() for name, each in labels.items()}, dict.fromkeys(labels, pl.String))
         found = space.contexts.of_links(links.with_columns(is_head_first=trees.heads[words] < words))
         if not found.height:

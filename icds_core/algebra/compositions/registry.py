@@ -53,8 +53,9 @@ def plugin_composition(plugin: Plugin) -> Composition:
 
 @dataclass(frozen=True)
 class BatchPlugin(OfWordBatch):
+    plugin: Plugin
+
     def compose(self, batch: WordBatch) -> Floats:
-        assert self.plugin is not None
         with self.plugin.running():
             return np.array(self.plugin.function()(batch), np.float64)
 
@@ -63,19 +64,18 @@ class BatchPlugin(OfWordBatch):
 class FittedPlugin(Fitted):
     """A class with `fit(phrases)`, whose instance is called as `(pairs, **what_fit_returned)`."""
 
+    plugin: Plugin
+
     needs_checking = True
 
     @cached_property
     def _instance(self) -> Any:
-        assert self.plugin is not None
         return self.plugin.instance()
 
     def fit(self, phrases: Pairs) -> Arrays:
-        assert self.plugin is not None
         return self.plugin.fitted(phrases)
 
     def merge(self, pairs: Pairs) -> Floats:
-        assert self.plugin is not None
         with self.plugin.running():
             merged = np.asarray(self._instance(pairs, **self.learnt), np.float64)
         if merged.shape != pairs.heads.shape or not np.isfinite(merged).all():
@@ -85,42 +85,39 @@ class FittedPlugin(Fitted):
 
 @dataclass(frozen=True)
 class PairPlugin(Composition):
+    """One call per merge: a function written for two vectors would be silently wrong on two matrices."""
+
+    plugin: Plugin
+
     takes_sparse = False
 
     def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
-        assert self.plugin is not None
+        rows = np.asarray(on_host(table))
+        out = np.zeros((len(program.offsets) - 1, rows.shape[1]), rows.dtype)
         with self.plugin.running():
-            return _fold_in_python(on_host(table), program, self.plugin)
+            function = self.plugin.function()
+            for text in range(len(out)):
+                stack: list[Floats] = []
+                for step in program.steps[program.offsets[text] : program.offsets[text + 1]].tolist():
+                    if step != MERGE:
+                        stack.append(rows[step].astype(np.float64))
+                        continue
+                    top, below = stack.pop(), stack.pop()
+                    stack.append(self._merge(function, *((top, below) if program.backwards else (below, top))))
+                with np.errstate(over="ignore"):  # an overflow is reported with the score
+                    out[text] = stack[0] if stack else 0
+        return out
 
-
-def _fold_in_python(table: Floats, program: Program, plugin: Plugin) -> Floats:
-    # One call per merge: a function written for two vectors would be silently wrong on two matrices.
-    out = np.zeros((len(program.offsets) - 1, table.shape[1]), table.dtype)
-    table, function = np.asarray(table), plugin.function()
-    for text in range(len(out)):
-        stack: list[Floats] = []
-        for step in program.steps[program.offsets[text] : program.offsets[text + 1]].tolist():
-            if step != MERGE:
-                stack.append(table[step].astype(np.float64))
-                continue
-            top, below = stack.pop(), stack.pop()
-            stack.append(_merge(function, plugin, *((top, below) if program.backwards else (below, top))))
-        if stack:
-            with np.errstate(over="ignore"):  # an overflow is reported with the score
-                out[text] = stack[0]
-    return out
-
-
-def _merge(function: Callable[..., Any], plugin: Plugin, a: Floats, b: Floats) -> Floats:
-    merged = np.array(function(a, b), np.float64)
-    if merged.shape != a.shape:
-        raise IcdsError(f"The composition {plugin.label} must return a vector of shape {a.shape}, not {merged.shape}.")
-    if not np.isfinite(merged).all():
-        raise IcdsError(
-            f"The composition {plugin.label} returned NaN or infinity for vectors of norm "
-            f"{np.linalg.norm(a):.3g} and {np.linalg.norm(b):.3g}."
-        )
-    return merged
+    def _merge(self, function: Callable[..., Any], a: Floats, b: Floats) -> Floats:
+        merged = np.array(function(a, b), np.float64)
+        if merged.shape != a.shape:
+            raise IcdsError(f"The composition {self.name} must return a vector of shape {a.shape}, not {merged.shape}.")
+        if not np.isfinite(merged).all():
+            raise IcdsError(
+                f"The composition {self.name} returned NaN or infinity for vectors of norm "
+                f"{np.linalg.norm(a):.3g} and {np.linalg.norm(b):.3g}."
+            )
+        return merged
 
 
 COMPOSITIONS: dict[str, Composition] = {
@@ -177,20 +174,16 @@ class CompositionSpec(MayBePlugin):
 
 def find_composition(spec: CompositionSpec, finder: Finder) -> Composition:
     if spec.name and spec.name not in COMPOSITIONS:
-        if plugin := finder.plugin(spec.name, "compositions", spec.arguments, spec.version):
-            found = plugin_composition(plugin.loaded())
-            if spec.options.keys() - dict(found.options or ()).keys():
-                raise IcdsError(f"The composition {spec.name} is a plug-in, and takes its options in `arguments`.")
-            return _with_options(found, spec)
-        hint = "Others are written {lambda: 1, mu: 0.3} or file.py:function."
-        raise unknown_name("composition", spec.name, [*COMPOSITIONS, *installed_names("compositions")], hint)
-    if spec.of_plugin:
+        if not (plugin := finder.plugin(spec.name, "compositions", spec.arguments, spec.version)):
+            hint = "Others are written {lambda: 1, mu: 0.3} or file.py:function."
+            raise unknown_name("composition", spec.name, [*COMPOSITIONS, *installed_names("compositions")], hint)
+        found = plugin_composition(plugin.loaded())
+        if spec.options.keys() - dict(found.options or ()).keys():
+            raise IcdsError(f"The composition {spec.name} is a plug-in, and takes its options in `arguments`.")
+    elif spec.of_plugin:
         raise IcdsError(f"Only a composition that is a plug-in takes `{spec.of_plugin[0]}`.")
-    found = COMPOSITIONS[spec.name] if spec.name else composition_with(spec.lambda_ or 0.0, spec.mu or 0.0)
-    return _with_options(found, spec)
-
-
-def _with_options(found: Composition, spec: CompositionSpec) -> Composition:
+    else:
+        found = COMPOSITIONS[spec.name] if spec.name else composition_with(spec.lambda_ or 0.0, spec.mu or 0.0)
     if found.options and spec.options:
         return replace(found, options=validate(type(found.options), spec.options, f"Composition '{spec.name}'"))
     return found

@@ -149,14 +149,12 @@ def _roles(words: _Words, content: Ints, roles: WordRoles, within: str) -> Part:
     table, rows = words.table, words.rows[content]
     if within == "inf" and len(content):
         # A phrase's words that differ in role or polarity are composed apart.
-        keys = (roles.phrases[content] * len(roles.names) + roles.numbers[content]) * 2 + (
-            words.polarities[content] < 0
-        )
+        keys = roles.phrases[content] * len(roles.names) + roles.numbers[content]
+        keys = keys * 2 + (words.polarities[content] < 0)
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        kernels, steps = with_kernels(
-            table, compile_groups(np.append(starts, len(order)), rows[order], rows[order] + 1)
-        )
+        program = compile_groups(np.append(starts, len(order)), rows[order], rows[order] + 1)
+        kernels, steps = with_kernels(table, program)
         table, rows, content = kernels.fold(table, steps, 1.0, 1.0, 1), np.arange(len(starts)), content[order][starts]
     codes = roles.numbers[content]
     weights = np.array([ROLE_WEIGHTS.get(name, 1.0) for name in roles.names])[codes] * words.polarities[content]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,15 @@ class Tensors:
 
     @property
     def is_zero(self) -> Mask:
-        texts = np.arange(len(self.is_plain))
-        return np.asarray(self._dots(texts, texts) == 0)
+        return np.asarray(self._squares == 0)
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self._dots(texts := np.arange(len(self.is_plain)), texts)
 
     def products(self, pairs: Ints) -> Floats:
         """‖a‖², ‖b‖² and ⟨a, b⟩ of each pair of texts."""
-        texts = np.arange(len(self.is_plain))
-        return np.column_stack([self._dots(texts, texts)[pairs], self._dots(*pairs.T)])
+        return np.column_stack([self._squares[pairs], self._dots(*pairs.T)])
 
     def _dots(self, a: Ints, b: Ints) -> Floats:
         """⟨V ⊙ (s ⊗ o), V' ⊙ (s' ⊗ o')⟩ = (s ⊙ s')ᵀ (V ⊙ V') (o ⊙ o')."""
@@ -167,9 +169,7 @@ class _Events:
     def matrix(self, verb: str, rows: tuple[int, ...], columns: tuple[int, ...]) -> Floats:
         total, (subjects, objects) = np.zeros((len(rows), len(columns))), self._of_verb(verb)
         for start in range(0, subjects.shape[0], _EVENTS_AT_A_TIME):
-            s, o = (
-                each[start : start + _EVENTS_AT_A_TIME][:, list(at)]
-                for each, at in ((subjects, rows), (objects, columns))
-            )
+            run = slice(start, start + _EVENTS_AT_A_TIME)
+            s, o = subjects[run][:, list(rows)], objects[run][:, list(columns)]
             total += s.toarray().T @ o.toarray() if sparse.issparse(s) else s.T @ o
         return total
