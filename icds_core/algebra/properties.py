@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from icds_core.algebra.compositions.base import Composition, OfWords
+from icds_core.algebra.compositions.trees import TreeComposition, Trees
 from icds_core.algebra.kernel import compile_forest
 from icds_core.algebra.similarity import Similarity
 from icds_core.algebra.words import EmbeddedWords
@@ -124,6 +125,8 @@ def _as_sentences(codes: list[int], leaves: Sequence[Floats]) -> EmbeddedWords:
 
 def _compose(composition: Composition, codes: list[int], *leaves: Floats) -> Floats:
     """The same tree over each row of `leaves`, through the code that scores datasets."""
+    if isinstance(composition, TreeComposition):
+        return composition.fold(Trees.of_words(_as_sentences(codes, leaves))).vectors  # in double precision
     if isinstance(composition, OfWords):
         return np.asarray(composition.of_words(_as_sentences(codes, leaves)))
     count, tree = len(leaves[0]), np.array(codes)
@@ -134,6 +137,8 @@ def _compose(composition: Composition, codes: list[int], *leaves: Floats) -> Flo
 
 
 def check_composition(composition: Composition, search: Search) -> Iterator[PropertyVerdict]:
+    if composition.needs_corpus or composition.needs_roles:
+        raise IcdsError(f"`{composition.name}` is no function of two word vectors: it needs a corpus or a phrase set.")
     cases = _Cases(search)
     a, b, b_wider = cases.a(), cases.b(cases.angle), cases.b(cases.wider)
 

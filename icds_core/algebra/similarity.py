@@ -116,6 +116,8 @@ class Similarity:
 
     def of_rows(self, left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
         """Of each pair of rows. ICM needs a fixed β."""
+        if self.task:
+            raise IcdsError(f"`{self.name}` asks a corpus about two words, so it takes no vectors.")
         if self.alignment:
             raise IcdsError(f"`{self.name}` compares the words of two texts, so it takes texts and not vectors.")
         if self.plugin:

@@ -256,6 +256,11 @@ class Corpus:
         return [(each.path,) for each in self.parts.values()]
 
     @property
+    def sources(self) -> dict[str, str]:
+        """The version behind its name. The same dependencies may have been counted with another window."""
+        return {f"corpus {self.name}": self.id if self.parts else self.counts.checksum[:16]}
+
+    @property
     def described(self) -> dict[str, Any]:
         """As the result tables record it."""
         return {"corpus": self.name, "corpus_words": self.words}

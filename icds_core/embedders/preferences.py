@@ -108,7 +108,7 @@ class PreferenceEmbedder(Model):
 
     def sources(self, name: str) -> dict[str, str]:
         table = {f"vectors {self.resource.name}": self.resource.checksum[:16]} if self.resource else {}
-        return {f"corpus {self.corpus.name}": self.corpus.counts.checksum[:16], **table}
+        return self.corpus.sources | table
 
 
 def _table(name: str, vectors: str | None, corpus: Corpus, finder: Finder) -> Resource:

@@ -148,6 +148,7 @@ def with_usual_context(
 def require_possible(
     embedder: Embedder,
     composition: Composition,
+    transform: Transform | None,
     structure: str,
     readout: str,
     similarity: Similarity,
@@ -174,13 +175,16 @@ def require_possible(
         raise ImpossibleError(f"`{name}` needs one vector for each word of a corpus, so give {embedder.name} {how}")
     if task and name == "prototype" and not view.preferences:
         raise ImpossibleError(f"`{name}` needs a preference model, such as {{name: dense, vectors: {embedder.name}}}")
+    if task and name == "prototype" and transform:
+        raise ImpossibleError(f"`{name}` tests the preferences of {embedder.name} as they are, and takes no transform")
     of_two = isinstance(composition, TreeComposition) and composition.is_fitted == composition.needs_corpus
-    if (
-        task
-        and not of_two
-        and (composition.needs_all_words or composition.needs_pooling or composition.needs_preferences)
-    ):
+    needs_more = composition.needs_all_words or composition.needs_pooling or composition.needs_preferences
+    if task and needs_more and not of_two:
         raise ImpossibleError(f"`{name}` cannot set a phrase's own vector beside that of `{composition.name}`")
+    if composition.is_fitted and getattr(similarity.options, "words", None) == "contexts":
+        raise ImpossibleError(
+            f"`{composition.name}` is fitted on the embedder's vectors, so it needs {{name: {name}, words: vectors}}"
+        )
 
 
 def make_recipe(

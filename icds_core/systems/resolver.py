@@ -203,7 +203,7 @@ class SystemResolver(ABC):
         composition = self._composition(spec, embedder, transform, similarity, texts.language)
         embedder = reduced(embedder) if needs_dense(transform, composition, similarity) else embedder
         structure, direction = spec.structure or "sequence", spec.direction or "l2r"
-        require_possible(embedder, composition, structure, readout, similarity, texts)
+        require_possible(embedder, composition, transform, structure, readout, similarity, texts)
         parser, parser_spec = None, None
         if not similarity.task:
             parser, parser_spec = self._parser(spec.parser, embedder, composition, structure, readout, texts)

@@ -149,8 +149,7 @@ class System:
         sources = model.sources(self.embedder.name) | (recipe.transform.sources if recipe.transform else {})
         if recipe.parser and recipe.parser.is_stored:
             sources[f"parser {recipe.parser.model or recipe.parser.name}"] = recipe.parser.id
-        if recipe.corpus and not model.counted_from:
-            sources[f"corpus {recipe.corpus.name}"] = recipe.corpus.counts.checksum[:16]
+        sources |= recipe.corpus.sources if recipe.corpus else {}
         if stop_list:
             sources[f"stopwords {stop_list.name}"] = stop_list.checksum[:16]
         return sources | {f"plug-in {each.label}": each.edition for each in self.plugins if each is not model.plugin}

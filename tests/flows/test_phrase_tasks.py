@@ -198,12 +198,14 @@ def test_a_function_of_two_vectors_gets_a_phrases_words_as_they_are_written():
         ("fit.tsv", {"similarity": "compositionality"}, "scores ratings of idioms"),
         ("fit.tsv", {"similarity": "prototype"}, "`prototype` needs a preference model"),
         ("idioms.tsv", {"composition": "observed"}, "cannot set a phrase's own vector beside that of `observed`"),
+        ("idioms.tsv", {"composition": "plf"}, "is fitted on the embedder's vectors, so it needs .*words: vectors"),
+        ("fit.tsv", {"embedder": "explicit", "transform": "whiten"}, "`prototype` .* takes no transform"),
         ("idioms.tsv", {"language": "pt"}, "The corpus village is in en, but the texts are in pt"),
     ],
 )
 def test_what_cannot_be_is_refused(dataset, settings, cause):
     with pytest.raises(IcdsError, match=cause):
-        icds_core.score(dataset, **ON_TABLE, **settings)
+        icds_core.score(dataset, **ON_TABLE | settings)
 
 
 def test_the_commands_give_the_scored_predictions(cli):
@@ -241,3 +243,18 @@ def test_workers_give_what_one_process_does():
         own = icds_core.score(grid["datasets"], **settings).filter("is_main", subset="all")
         both = own.join(found, ["dataset", "config_id"])
         assert both.height == own.height and both["value"].to_list() == pytest.approx(both["value_right"].to_list())
+
+
+def test_a_measure_takes_no_vectors():
+    with pytest.raises(IcdsError, match="`smoothed` asks a corpus"):
+        icds_core.compare(np.ones(3), np.ones(3), similarity="smoothed")
+
+
+def test_a_corpus_that_is_counted_with_another_window_is_another_version():
+    def versions():
+        rows = icds_core.score("idioms.tsv", embedder=["table.txt", "window"], corpus="village")
+        return {json.loads(each)["corpus village"] for each in rows["sources"]}
+
+    before = versions()
+    village.write(rules={"window": 2})
+    assert len(before) == 1 and len(before | versions()) == 2

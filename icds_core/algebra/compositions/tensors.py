@@ -116,8 +116,8 @@ class Relational(OfWords):
     def of_words(self, words: EmbeddedWords) -> Tensors:
         clauses, space = _Clauses.of(words), self.learnt
         verbs, is_plain = [lemma for lemma, _ in clauses.slots], ~clauses.is_transitive
-        events = _Events(space, [verb for verb, plain in zip(verbs, is_plain, strict=True) if not plain])
-        plain, transitive = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
+        plain, transitive, width = np.flatnonzero(is_plain), np.flatnonzero(~is_plain), clauses.first.shape[1]
+        events = _Events(space, [verbs[at] for at in transitive], width)
         left = clauses.first[transitive]
         if self.copied and len(transitive):
             is_subject = self.copied == "subject"
@@ -126,32 +126,38 @@ class Relational(OfWords):
             left = kept[transitive].multiply(sparse.vstack(sums, format="csr")).tocsr()
         left = place_rows(left, transitive, len(verbs))
         if len(plain):
-            expected = _arguments(space, [clauses.slots[at] for at in plain])
+            expected = _arguments(space, [clauses.slots[at] for at in plain], width)
             left += place_rows(clauses.first[plain].multiply(expected).tocsr(), plain, len(verbs))
         if self.copied:
             return Tensors(left, sparse.csr_array(left.shape), np.ones(len(verbs), bool))
         return Tensors(left, clauses.second, is_plain, verbs, lru_cache(16)(events.matrix))
 
 
-def _arguments(space: CorpusSpace, slots: list[tuple[str, str]]) -> Rows:
+def _widened(vectors: Any, width: int) -> Any:
+    """An embedder that is asked about no word, or knows none, may not show its width."""
+    return vectors if vectors.shape[1] else np.zeros((vectors.shape[0], width))
+
+
+def _arguments(space: CorpusSpace, slots: list[tuple[str, str]], width: int) -> Rows:
     """For each functor and relation, the sum of the arguments over the corpus's occurrences."""
     index, found = space.slots, []
     for lemma, relation in slots:
         pos, side = {"amod": ("ADJ", DEPENDENT), "compound": ("NOUN", DEPENDENT)}.get(relation, ("VERB", HEAD))
         found.append(index.find(index.numbers([(lemma, pos)]), relation, side)[0])
     fillers = np.unique((counts := index.matrix(np.array(found))).indices)
-    return counts[:, fillers] @ sparse.csr_array(space.embed(index.words.select("lemma", "pos")[fillers].rows()))
+    vectors = space.embed(index.words.select("lemma", "pos")[fillers].rows())
+    return counts[:, fillers] @ sparse.csr_array(_widened(vectors, width))
 
 
 class _Events:
     """Those of some verbs, with the vectors of their nouns."""
 
-    def __init__(self, space: CorpusSpace, verbs: list[str]) -> None:
+    def __init__(self, space: CorpusSpace, verbs: list[str], width: int) -> None:
         events = space.contexts.events.filter(pl.col("verb").is_in(verbs)).collect()
         nouns = [word for role in ("subject", "object") for word in events.select(role, f"{role}_pos").rows()]
-        self._vectors, rows = space.distinct_vectors(nouns)
+        vectors, rows = space.distinct_vectors(nouns)
         self._events = events.select("verb", "count", subject=rows[: events.height], object=rows[events.height :])
-        self._of_verb = cache(self._gather)
+        self._vectors, self._of_verb = _widened(vectors, width), cache(self._gather)
 
     def _gather(self, verb: str) -> tuple[Any, Any]:
         """The verb's distinct subjects, and for each the sum of its objects."""

@@ -13,6 +13,7 @@ import icds_core
 from icds_core.algebra.compositions.learnt import TransWeightOptions
 from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.compositions.trees import Pairs, Trees
+from icds_core.algebra.properties import Search, check_composition
 from icds_core.base.errors import IcdsError
 from icds_core.systems import learning
 from tests.support import toys, village
@@ -364,3 +365,24 @@ def test_explain_gives_the_stored_prediction(name, cli):
 def test_a_model_that_reads_words_in_context_cannot_learn_from_a_corpus():
     with pytest.raises(IcdsError, match="`plf` needs one vector for each word of a corpus, so give dense `context"):
         encoder("plf", SENTENCE, embedder={"name": "dense", "context": "both", "vectors": "table.txt"})
+
+
+@pytest.mark.parametrize("composition", ["relational", "copy_subject"])
+def test_words_that_the_corpus_never_has_as_functors_give_the_zero_vector(composition):
+    nouns = ["cow", "hen", "goat", "reef"]
+    for roles, words in ((("subject", "verb", "object"), ("cow", "hay")), (("adjective", "noun"), ("hen",))):
+        rows = [(*words, noun, *words, "net", at) for at, noun in enumerate(nouns)]
+        toys.write_pairs("unseen.tsv", rows, (*roles, *(f"{role}2" for role in roles), "score"))
+        found = icds_core.score("unseen.tsv", embedder="table.txt", corpus="village", composition=composition)
+        assert found["n_collapsed_pairs"][0] == 4
+
+
+def test_the_properties_of_those_that_are_functions_of_two_vectors():
+    def holding(name):
+        return [each.number for each in check_composition(COMPOSITIONS[name], Search(100)) if each.holds]
+
+    assert holding("head") == [3]  # it ignores b, and so any structure
+    assert holding("weighted") == [6]  # half of a + b
+    for name in ("plf", "kronecker"):
+        with pytest.raises(IcdsError, match="no function of two word vectors"):
+            holding(name)
