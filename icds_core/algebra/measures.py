@@ -26,16 +26,10 @@ from icds_core.syntax.texts import FIT
 _PHRASES_AT_A_TIME = 50_000
 
 
-def measure(
-    similarity: Similarity,
-    composition: Composition,
-    space: CorpusSpace,
-    preferences: Preferences | None,
-    items: Sequence[Item],
-) -> Floats:
-    """A phrase is an item with no relations. `preferences` are the embedder's, if it has any."""
+def measure(similarity: Similarity, composition: Composition, space: CorpusSpace, items: Sequence[Item]) -> Floats:
+    """A phrase is an item with no relations."""
     if similarity.name == "prototype":
-        return prototype(cast("Preferences", preferences), items)
+        return prototype(cast("Preferences", space.preferences), items)
     if similarity.task == FIT:
         fit, options = space.thematic_fit, similarity.options
         return fit.smoothed(items, options) if isinstance(options, SmoothedOptions) else fit.probability(items)

@@ -149,9 +149,8 @@ def _count(window: int, store: Store, chosen: _Chosen, keys: tuple[str, str]) ->
 
 def _open_shards(chosen: str, keys: Sequence[str], store: Store) -> tuple[_Chosen, list[Arrays]]:
     folders = store.each(lambda key: store.require(STAGE, key).folder, keys)
-    return _Chosen.of(chosen, store), [
-        {file.stem: np.load(file, "r") for file in each.glob("*.npy")} for each in folders
-    ]
+    shards = [{file.stem: np.load(file, "r") for file in each.glob("*.npy")} for each in folders]
+    return _Chosen.of(chosen, store), shards
 
 
 def _summed(shards: Iterable[Arrays], start: int, stop: int, width: int) -> Any:
@@ -190,9 +189,8 @@ def _described(spelled: pl.DataFrame, chosen: _Chosen) -> pl.DataFrame:
     """Each row that occurs often enough, with its words and the way in which it is mostly written."""
     spelled = spelled.group_by("row", "first", "last").sum().sort("row", -pl.col("count"), "first", "last")
     is_name = chosen.lemmas["pos"] == "PROPN"
-    spelled = spelled.with_columns(
-        as_name=pl.col("count") * (is_name.gather(spelled["first"]) | is_name.gather(spelled["last"]))
-    )
+    has_name = is_name.gather(spelled["first"]) | is_name.gather(spelled["last"])
+    spelled = spelled.with_columns(as_name=pl.col("count") * has_name)
     rows = spelled.group_by("row", maintain_order=True).agg(pl.first("first", "last"), pl.sum("count", "as_name"))
     rows = rows.filter(pl.col("count") >= LEAST_OCCURRENCES)
     numbers, is_head_first = np.divmod(rows["row"].to_numpy() - chosen.words.height, 2)

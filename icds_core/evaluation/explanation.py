@@ -93,7 +93,7 @@ def explain_texts(system: System, batch: Batch, shown: list[str], stored: float 
     products = None
     if recipe.composition.needs_roles:  # a matrix is never formed
         products = next(pipeline.compose(batch, [recipe]))[1].products(np.array([[0, 1]]))
-        traces, shared = [Trace(np.zeros(0), [])] * 2, []
+        traces, shared = [Trace(np.zeros(0), [])] * 2, list[str]()
     elif recipe.view.reads_roles:
         traces, shared = trace_phrases(pipeline.preferences(recipe.view), phrases_in(*batch.trees.values()), recipe)
     elif shares := word_shares(system, batch):

@@ -1,7 +1,6 @@
 """The worker that embeds a shard's texts, composes them, and keeps only a few numbers for each pair."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -16,6 +15,7 @@ from icds_core.base.store import Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
 from icds_core.evaluation.shards import CutKey, Shard, StoredShards, pairs_in_batches
+from icds_core.preferences.thematic_fit import Item
 from icds_core.syntax.parsers.base import GivenTrees, TreeSource
 from icds_core.systems.batch import Batch, stored_parses, trees_of
 from icds_core.systems.coverage import COVERAGE, coverage_table
@@ -67,7 +67,8 @@ class MeasureWorker:
         for each in job.measurements:  # a preference model holds few views at a time
             view, by_pairs = each.recipe.view, each.recipe.view.is_sparse or each.recipe.gives_no_vector
             if each.similarity and each.similarity.task:
-                self._ask_corpus(each, each.similarity, job, shard, batch.texts)
+                values = self._pipeline.learner.measure(each.recipe, each.similarity, self._items(job, shard, batch))
+                self._store(each, values[:, None], coverage_table({"tokens": 1}, len(batch.texts)))
             else:
                 groups.setdefault(view if view.reads_roles else by_pairs, []).append(each)
         for kind, measurements in groups.items():
@@ -79,13 +80,9 @@ class MeasureWorker:
             for each in measurements:
                 self._store(each, tally.values[each.key], tally.coverage[each.recipe])
 
-    def _ask_corpus(
-        self, each: Measurement, similarity: Similarity, job: MeasureJob, shard: Shard, texts: Sequence[str]
-    ) -> None:
-        relations = self._shards(job.cut).relations(job.shard) or [()] * len(shard.pairs)
-        items = [(texts[a], own, texts[b]) for (a, b), own in zip(shard.pairs.tolist(), relations, strict=True)]
-        values = self._pipeline.measure(each.recipe, similarity, items)
-        self._store(each, values[:, None], coverage_table({"tokens": 1}, len(texts)))
+    def _items(self, job: MeasureJob, shard: Shard, batch: Batch) -> list[Item]:
+        texts, relations = batch.texts, self._shards(job.cut).relations(job.shard) or [()] * len(shard.pairs)
+        return [(texts[a], own, texts[b]) for (a, b), own in zip(shard.pairs.tolist(), relations, strict=True)]
 
     def _recall_words(self, job: MeasureJob) -> None:
         pipeline, recipes = self._pipeline, {each.recipe for each in job.measurements}

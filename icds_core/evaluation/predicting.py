@@ -47,19 +47,15 @@ def _rivals(dataset: Dataset) -> Ints:
 def rivals_in(dataset: DatasetSource, store: Store) -> Ints:
     if dataset.facts.pairs < MANY_PAIRS:
         return dataset.data.derived(_rivals)
-    store_rivals(dataset, store)
-    return cast("Ints", np.load(store.require(STAGE, _key(dataset)).file(_FILE)))
+    return cast("Ints", np.load(store.require(STAGE, store_rivals(dataset, store)).file(_FILE)))
 
 
-def store_rivals(dataset: DatasetSource, store: Store) -> None:
-    """Those of a large dataset take seconds to find, which each worker would otherwise spend."""
-    if not store.get(STAGE, _key(dataset)):
-        with store.put(STAGE, _key(dataset)) as draft:
+def store_rivals(dataset: DatasetSource, store: Store) -> str:
+    """Those of a large dataset take seconds to find, which each worker would otherwise spend. Gives their key."""
+    if not store.get(STAGE, key := digest(STAGE_VERSION, dataset.facts.id)):
+        with store.put(STAGE, key) as draft:
             np.save(draft.folder / _FILE, _rivals(dataset.data))
-
-
-def _key(dataset: DatasetSource) -> str:
-    return digest(STAGE_VERSION, dataset.facts.id)
+    return key
 
 
 def with_ties(rivals: Ints, predictions: Floats, similarity: str, measured: Floats) -> Floats:

@@ -51,12 +51,11 @@ def system_of(row: Row, catalog: Catalog, *, trust_code: bool) -> System:
 
     def find(base: Path) -> System:
         resolver = Resolver(Finder(catalog, base, pins=spec.pins, is_stored=True, is_trusted=trust_code))
-        if spec.transform and SCORED in as_list(spec.transform.options.get("fit_on") or ""):
-            dataset_of(row, resolver)
-        system = resolver.system(spec, texts := _texts_of(row))
-        if system.recipe.composition.is_fitted and (texts.roles or texts.task):  # its phrases stayed out of the fit
-            dataset_of(row, resolver)
-            system = resolver.system(spec, texts)
+        texts, fit_on = _texts_of(row), spec.transform and spec.transform.options.get("fit_on")
+        is_fitted = spec.composition and resolver.composition(spec.composition).is_fitted
+        if SCORED in as_list(fit_on or "") or (is_fitted and (texts.roles or texts.task)):
+            dataset_of(row, resolver)  # a fit was made on its texts, or without its phrases
+        system = resolver.system(spec, texts)
         plain = replace(system.recipe, view=replace(system.recipe.view, dotless_i=False))  # as ids once had Turkish
         if row["config_id"] not in (system.config_id, replace(system, recipe=plain).config_id):
             raise IcdsError(_CHANGED)

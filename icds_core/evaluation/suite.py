@@ -115,13 +115,8 @@ Controls = Annotated[tuple[Annotated[str, one_of("control", CONTROLS)], ...] | N
 
 def baseline_embedders(controls: Collection[str]) -> tuple[EmbedderSpec, ...]:
     """Those that need frequencies are skipped in a language that has none."""
-    return tuple(
-        EmbedderSpec.model_validate(
-            {"name": name, "optional": True} | ({"punctuation": "drop"} if name in Bag.names else {})
-        )
-        for name in BASELINES
-        if name in controls
-    )
+    options = {name: {"punctuation": "drop"} if name in Bag.names else {} for name in BASELINES if name in controls}
+    return tuple(EmbedderSpec.model_validate({"name": name, "optional": True} | own) for name, own in options.items())
 
 
 def _sweeping(axis: str) -> BeforeValidator:

@@ -13,6 +13,7 @@ from icds_core.base.arrays import Floats, Ints, runs_of, unit_rows
 from icds_core.base.errors import IcdsError
 from icds_core.corpus.contexts import Contexts
 from icds_core.corpus.folder import PHRASES_FILE, WINDOWS_FILE
+from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import Lemma, Slots
 from icds_core.preferences.spaces import Rows
 from icds_core.preferences.thematic_fit import Embed, ThematicFit
@@ -34,12 +35,13 @@ def ridge(inputs: Floats, targets: Floats, strength: float) -> Floats:
 class CorpusSpace:
     contexts: Contexts
     embed: Embed
-    open_slots: Callable[[], Slots]
+    open_index: Callable[[], Slots]  # of the counts alone
+    preferences: Preferences | None = None  # the embedder's, if it has any
     of_counts: Callable[[Rows], Floats] | None = None  # in a space that is itself made of window counts
 
     @cached_property
     def slots(self) -> Slots:
-        return self.open_slots()
+        return self.preferences.slots if self.preferences else self.open_index()
 
     @cached_property
     def thematic_fit(self) -> ThematicFit:

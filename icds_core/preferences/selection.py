@@ -1,7 +1,7 @@
 """Selectional preferences, and the model in the store that they are computed from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -46,6 +46,7 @@ class Preferences:
     slots: Slots
     space: Space
     options: PreferenceOptions
+    _remembered: dict[int, tuple[Floats, Ints]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def strengths(self, slots: Ints, entries: Entries, measure: str) -> Floats:
         words, contexts = self.slots.word_totals[entries.fillers], self.slots.totals[slots[entries.owner]]
@@ -68,10 +69,6 @@ class Preferences:
         values, fillers = zip(*map(known.__getitem__, wanted), strict=True)
         arrays = np.concatenate(values), np.concatenate(fillers), offsets_of(list(map(len, values)))
         return sparse.csr_array(arrays, (len(slots), self.slots.words.height))
-
-    @cached_property
-    def _remembered(self) -> dict[int, tuple[Floats, Ints]]:
-        return {}
 
     def _weights(self, slots: Ints) -> Rows:
         parts = []
@@ -121,8 +118,9 @@ class Preferences:
     def _chosen(self, slots: Ints, entries: Entries, factors: Floats) -> Rows:
         """The strongest fillers by log-likelihood, weighted."""
         likelihood = np.log1p(self.strengths(slots, entries, "log_likelihood"))
-        scheme, at_hand = str(self.options.filler_weights), {"equal": 1, "log_likelihood": likelihood}
-        weights = factors * (at_hand[scheme] if scheme in at_hand else self.strengths(slots, entries, scheme))
+        weights = factors
+        if (scheme := str(self.options.filler_weights)) != "equal":
+            weights = factors * (likelihood if scheme == "log_likelihood" else self.strengths(slots, entries, scheme))
         kept = np.flatnonzero(weights > 0)
         most = at_most(self.options.fillers)
         kept = kept[strongest(entries.owner[kept], (likelihood * factors)[kept], entries.counts[kept], most)]

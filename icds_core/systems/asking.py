@@ -14,7 +14,7 @@ from icds_core.systems.system import System
 
 def fit_table(system: System, items: Sequence[Item]) -> pl.DataFrame:
     """Each item with its `count` in the corpus and its `fit`, which is null where it cannot be scored."""
-    scores = system.pipeline.measure(system.recipe, system.similarity, items)
+    scores = system.pipeline.learner.measure(system.recipe, system.similarity, items)
     counts = system.pipeline.learner.space(system.recipe).thematic_fit.probability(items, is_share=False)
     rows = [(head, " ".join(relations), dependent) for head, relations, dependent in items]
     table = pl.DataFrame(rows, ["head", "relation", "dependent"], orient="row")

@@ -140,9 +140,8 @@ def _leaf_lines(tokens: list[str], leaves: WordVectors, forest: Forest, recipe: 
         yield from (f"{name}  {ic}" for name, ic in zip(names[:MOST_LEAVES], _ic(table), strict=False))
         yield from [f"… and {len(names) - MOST_LEAVES:,} more: too many to draw."] if len(names) > MOST_LEAVES else []
     else:
-        yield from _tree_lines(
-            names, table, compile_forest(forest, bounds[:-1], bounds[1:], backwards=recipe.direction == "r2l"), recipe
-        )
+        program = compile_forest(forest, bounds[:-1], bounds[1:], backwards=recipe.direction == "r2l")
+        yield from _tree_lines(names, table, program, recipe)
 
 
 def _tree_lines(names: list[str], table: Floats, program: Program, recipe: Recipe) -> Iterator[str]:

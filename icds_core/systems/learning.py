@@ -13,6 +13,7 @@ from icds_core.algebra.compositions.learnt import FITTED_RELATIONS, Fitted
 from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.compositions.trees import Pairs, Trees
 from icds_core.algebra.measures import measure
+from icds_core.algebra.similarity import Similarity
 from icds_core.base.arrays import Arrays, Floats, Ints, read_arrays, runs_of, unit_rows, write_arrays
 from icds_core.base.errors import IcdsError
 from icds_core.base.progress import log
@@ -26,7 +27,7 @@ from icds_core.preferences.selection import PreferenceModel, Preferences
 from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import Lemma
 from icds_core.preferences.spaces import DenseSpace
-from icds_core.preferences.thematic_fit import ThematicFit
+from icds_core.preferences.thematic_fit import Item, ThematicFit
 from icds_core.preferences.windows import Reduced, WindowSpace
 from icds_core.syntax.parsers.base import GivenTrees
 from icds_core.systems.recipe import Recipe
@@ -83,12 +84,12 @@ class Learner:
         return self._spaces(words, recipe.corpus)
 
     def _space(self, recipe: Recipe, corpus: Corpus) -> CorpusSpace:
-        embed, options = partial(self._embed, recipe), recipe.view.preferences
-        if options is None:
-            return CorpusSpace(self._contexts(corpus), embed, partial(index_of(corpus).slots, self._store))
-        model = self._preferences(recipe.view)
-        space = CorpusSpace(self._contexts(corpus), embed, lambda: model.slots)
-        table = model.space.table if isinstance(model.space, DenseSpace) and not recipe.transform else None
+        model = self._preferences(recipe.view) if recipe.view.preferences else None
+        embed, open_index = partial(self._embed, recipe), partial(index_of(corpus).slots, self._store)
+        space = CorpusSpace(self._contexts(corpus), embed, open_index, model)
+        if not model or not isinstance(model.space, DenseSpace) or recipe.transform:
+            return space
+        table, options = model.space.table, model.options
         if isinstance(table, Reduced) and isinstance(windows := table.space, WindowSpace):
             weigh = partial(windows.of_counts, measure=str(options.association), contexts=at_most(options.contexts))
             return replace(space, of_counts=lambda counts: table.project(weigh(counts)))
@@ -100,6 +101,10 @@ class Learner:
         if composition.needs_corpus:
             composition = replace(composition, learnt=(self.fit_of if composition.is_fitted else self.space)(recipe))
         return cast("Composition", composition)
+
+    def measure(self, recipe: Recipe, similarity: Similarity, items: Sequence[Item]) -> Floats:
+        """By one of the similarities that ask the corpus. NaN for an item that cannot be scored."""
+        return measure(similarity, self.composition(recipe), self.space(recipe), items)
 
     def fit_of(self, recipe: Recipe) -> Arrays:
         return recipe.fit or read_arrays(self._store.require(STAGE, learning_key(self._model, recipe)).file(_FILE))

@@ -10,8 +10,6 @@ from scipy import sparse
 from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.trees import Folded
 from icds_core.algebra.kernel import MERGE, Program, compile_forest
-from icds_core.algebra.measures import measure
-from icds_core.algebra.similarity import Similarity
 from icds_core.algebra.word_matching import WordSets
 from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, are_alike, grouped, sums_by_item
@@ -28,7 +26,6 @@ from icds_core.preferences.composing import Composed, Composer
 from icds_core.preferences.selection import Preferences
 from icds_core.preferences.slots import Lemma
 from icds_core.preferences.spaces import Rows, lengths
-from icds_core.preferences.thematic_fit import Item
 from icds_core.syntax.parsers.base import BY_ROLES
 from icds_core.syntax.phrases import Phrase, phrases_in
 from icds_core.syntax.tokens import PARSE_COLUMNS, Sentence, parse_table
@@ -112,11 +109,6 @@ class Pipeline:
         sentences = [[Sentence([lemma], [(0, len(lemma))], [lemma], [pos], [-1], ["root"])] for lemma, pos in words]
         parses = parse_table(texts, sentences, ["sequence", *PARSE_COLUMNS[: recipe.reads_parses]])
         return self.vectors(Batch(texts, {AS_LEMMAS.id: parses}), recipe)[0]
-
-    def measure(self, recipe: Recipe, similarity: Similarity, items: Sequence[Item]) -> Floats:
-        """By one of the similarities that ask the corpus. NaN for an item that cannot be scored."""
-        preferences = self.preferences(recipe.view) if recipe.view.preferences else None
-        return measure(similarity, self.learner.composition(recipe), self.learner.space(recipe), preferences, items)
 
     def readers(self, batch: Batch, views: Collection[View]) -> Iterator[ViewReader]:
         encoding, words = self.encoder.encode(batch.texts, views), BatchWords(batch, self.fitted, self._parsers)

@@ -11,7 +11,6 @@ from icds_core.algebra.similarity import Similarity
 from icds_core.base.arrays import Arrays
 from icds_core.base.errors import ImpossibleError
 from icds_core.base.executor import Paths
-from icds_core.base.plugins import Plugin
 from icds_core.corpus.folder import Corpus
 from icds_core.embedders.base import Embedder
 from icds_core.embedders.view import PLAIN, Context, View
@@ -75,11 +74,6 @@ class Recipe:
         has_parses = self.reads_parses and self.parser and "dependency" in self.parser.structures
         parse = () if not has_parses else (PHRASE_SHAPE,) if self.parser == BY_ROLES else PARSE_COLUMNS
         return list(dict.fromkeys([self.shape, *parse]))
-
-    @property
-    def plugins(self) -> list[Plugin]:
-        parts = (self.parser, self.transform, self.composition)
-        return [part.plugin for part in parts if part and part.plugin]
 
     @property
     def files(self) -> list[Paths]:

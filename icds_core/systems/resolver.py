@@ -115,29 +115,31 @@ class SystemResolver(ABC):
 
     def _key(self, kind: str, spec: object, where: str = "") -> Hashable:
         """A grid brings the same objects again and again, and `repr` is slow."""
-        if id(spec) not in self._found:
-            self._found[id(spec)] = spec, repr(spec)
-        return kind, where, self._found[id(spec)][1]
+        return kind, where, self._kept(id(spec), lambda: (spec, repr(spec)))[1]
+
+    def _kept(self, key: Hashable, find: Callable[[], T]) -> T:
+        if key not in self._found:
+            self._found[key] = find()
+        return cast("T", self._found[key])
 
     def _once(self, kind: str, spec: Any, where: str, find: Callable[[Finder], T]) -> T | None:
         """`where` is a language, and perhaps more that the part depends on."""
-        if (key := self._key(kind, spec, where)) not in self._found:
-            optional = getattr(spec, "optional", False)
-            name = str(spec.name).replace(LANGUAGE, where)
-            try:
-                self._found[key] = find(replace(self.finder, is_optional=optional))
-            except BrokenModelError as error:
-                if self.failures is None:
-                    raise
-                self._found[key] = None
-                self.failures.add(name, name, error)
-            except UnavailableError as error:
-                if not (optional or self.skip_unavailable):
-                    raise
-                self._found[key] = None
-                if (skipped := Skipped(kind, name, str(error))) not in self.skipped:
-                    self.skipped.append(skipped)
-        return cast("T | None", self._found[key])
+        return self._kept(self._key(kind, spec, where), partial(self._unless_skipped, kind, spec, where, find))
+
+    def _unless_skipped(self, kind: str, spec: Any, where: str, find: Callable[[Finder], T]) -> T | None:
+        optional, name = getattr(spec, "optional", False), str(spec.name).replace(LANGUAGE, where)
+        try:
+            return find(replace(self.finder, is_optional=optional))
+        except BrokenModelError as error:
+            if self.failures is None:
+                raise
+            self.failures.add(name, name, error)
+        except UnavailableError as error:
+            if not (optional or self.skip_unavailable):
+                raise
+            if (skipped := Skipped(kind, name, str(error))) not in self.skipped:
+                self.skipped.append(skipped)
+        return None
 
     def embedder(self, spec: EmbedderSpec, language: str) -> Embedder | None:
         return self._once("embedder", spec, language, partial(self._embedder, spec, language))
@@ -165,10 +167,8 @@ class SystemResolver(ABC):
         def to_fit_on(finder: Finder, name: str) -> Texts:
             if name == SCORED:
                 return self.scored_texts(texts.name, language)
-            if (key := ("texts", language, name)) not in self._found:
-                # A saved system holds the fit, and so has no need of these files.
-                self._found[key] = self.texts(name, language, replace(finder, found={}))
-            return cast("Texts", self._found[key])
+            apart = replace(finder, found={})  # a saved system holds the fit, and so has no need of these files
+            return self._kept(("texts", language, name), partial(self.texts, name, language, apart))
 
         def find(finder: Finder) -> tuple[Transform | None, TransformSpec | None]:
             found = find_transform(spec, language, finder, None if self.is_fitted else partial(to_fit_on, finder))
@@ -178,14 +178,10 @@ class SystemResolver(ABC):
         return _needed("transform", self._once("transform", spec, where, find))
 
     def composition(self, spec: CompositionSpec) -> Composition:
-        if (key := self._key("composition", spec)) not in self._found:
-            self._found[key] = find_composition(spec, self.finder)
-        return cast("Composition", self._found[key])
+        return self._kept(self._key("composition", spec), partial(find_composition, spec, self.finder))
 
     def similarity(self, spec: SimilaritySpec) -> Similarity:
-        if (key := self._key("similarity", spec)) not in self._found:
-            self._found[key] = find_similarity(spec, self.finder)
-        return cast("Similarity", self._found[key])
+        return self._kept(self._key("similarity", spec), partial(find_similarity, spec, self.finder))
 
     def parser(self, spec: ParserSpec, language: str) -> TreeSource | None:
         return self._once("parser", spec, language, partial(find_parser, spec, language))
@@ -222,7 +218,8 @@ class SystemResolver(ABC):
         settled: dict[str, Any] = {"embedder": embedder.spec, "transform": transform_spec, "parser": parser_spec}
         settled |= {"composition": _composition_spec(spec.composition, recipe), "readout": readout}
         settled |= {"structure": recipe.structure, "direction": recipe.direction, "language": texts.language}
-        settled["similarity"] = spec.similarity if similarity.plugin else _similarity_spec(similarity)
+        given: dict[str, Any] = {"name": similarity.name, "beta": similarity.beta, **(similarity.written_options or {})}
+        settled["similarity"] = spec.similarity if similarity.plugin else SimilaritySpec.model_construct(**given)
         settled["pins"] = {each.origin: each.revision for each in models if each and each.revision}
         return System(embedder, recipe, similarity, spec=spec.model_copy(update=settled))
 
@@ -338,8 +335,3 @@ def _composition_spec(written: CompositionSpec | None, recipe: Recipe) -> Compos
         return written.model_copy(update=found.written_options) if found.plugin and written else None
     named = {"name": found.name} if found.name in COMPOSITIONS else {"lambda": found.lambda_, "mu": found.mu}
     return CompositionSpec.model_construct(**named, **found.written_options or {})
-
-
-def _similarity_spec(found: Similarity) -> SimilaritySpec:
-    settings: dict[str, Any] = {"name": found.name, "beta": found.beta, **(found.written_options or {})}
-    return SimilaritySpec.model_construct(**settings)

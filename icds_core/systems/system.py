@@ -80,9 +80,8 @@ class System:
     def content_key(self) -> str:
         """Of a loaded system's vectors. It holds the fit, since a saved system lacks the texts of that."""
         fitted = {**((self.recipe.transform and self.recipe.transform.parameters) or {}), **(self.recipe.fit or {})}
-        return digest(
-            self.vectors_key, {name: hashlib.sha256(each.tobytes()).hexdigest() for name, each in fitted.items()}
-        )
+        checksums = {name: hashlib.sha256(each.tobytes()).hexdigest() for name, each in fitted.items()}
+        return digest(self.vectors_key, checksums)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -123,7 +122,9 @@ class System:
 
     @property
     def plugins(self) -> list[Plugin]:
-        return [*filter(None, (self.embedder.model.plugin, self.similarity.plugin)), *self.recipe.plugins]
+        recipe = self.recipe
+        parts = self.embedder.model, self.similarity, recipe.parser, recipe.transform, recipe.composition
+        return [part.plugin for part in parts if part and part.plugin]
 
     def _options(self) -> dict[str, Any]:
         view, beta = self.recipe.view, self.similarity.beta

@@ -146,18 +146,12 @@ class General(Composition):
 
 @dataclass(frozen=True)
 class Pooling(Composition):
-    """`sum`, `mean` or `max`."""
+    """`sum`, `mean`, `max` or `product`."""
 
     order_free = True
 
     def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
+        if self.name == "product":  # in double precision, and so never on a GPU
+            return kernel.product(on_host(table), program)
         kernels, steps = with_kernels(table, program)
         return on_host(kernels.pool(table, steps, self.name))
-
-
-@dataclass(frozen=True)
-class Product(Composition):
-    order_free = True
-
-    def apply(self, table: VectorTable, program: Program, bounded: Ints | None = None) -> Floats:
-        return kernel.product(on_host(table), program)

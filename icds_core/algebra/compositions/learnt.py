@@ -53,7 +53,7 @@ def _by_relation(pairs: Pairs) -> list[tuple[str, Ints]]:
 
 
 class AdditiveOptions(FitOptions):
-    ridge: Ridge = 10  # how strongly the matrices are held to the identity
+    ridge: Ridge = 10  # how strongly a relation's matrices are held to the identity
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,8 @@ class FullAdditive(Fitted):
         return merged
 
 
-class FunctionOptions(FitOptions):
-    ridge: Ridge = 10  # how strongly a relation's matrix is held to the identity
-    shrinkage: Ridge = 1  # and a word's to its relation's
+class FunctionOptions(AdditiveOptions):
+    shrinkage: Ridge = 1  # how strongly a word's matrix is held to its relation's
 
 
 @dataclass(frozen=True)

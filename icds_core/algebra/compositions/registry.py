@@ -1,7 +1,7 @@
 """Which composition a name stands for: one of ours, or a user's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from inspect import signature
 from typing import Any, Self
@@ -9,15 +9,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
-from icds_core.algebra.compositions.base import (
-    Composition,
-    General,
-    Incremental,
-    ModelPooling,
-    OfWordBatch,
-    Pooling,
-    Product,
-)
+from icds_core.algebra.compositions.base import Composition, General, Incremental, ModelPooling, OfWordBatch, Pooling
 from icds_core.algebra.compositions.learnt import (
     FitOptions,
     Fitted,
@@ -53,7 +45,7 @@ def plugin_composition(plugin: Plugin) -> Composition:
 
 @dataclass(frozen=True)
 class BatchPlugin(OfWordBatch):
-    plugin: Plugin
+    plugin: Plugin = field(kw_only=True)
 
     def compose(self, batch: WordBatch) -> Floats:
         with self.plugin.running():
@@ -64,7 +56,7 @@ class BatchPlugin(OfWordBatch):
 class FittedPlugin(Fitted):
     """A class with `fit(phrases)`, whose instance is called as `(pairs, **what_fit_returned)`."""
 
-    plugin: Plugin
+    plugin: Plugin = field(kw_only=True)
 
     needs_checking = True
 
@@ -87,7 +79,7 @@ class FittedPlugin(Fitted):
 class PairPlugin(Composition):
     """One call per merge: a function written for two vectors would be silently wrong on two matrices."""
 
-    plugin: Plugin
+    plugin: Plugin = field(kw_only=True)
 
     takes_sparse = False
 
@@ -131,7 +123,7 @@ COMPOSITIONS: dict[str, Composition] = {
         General("inf_squared", 1.0, ratio_power=2),
         Pooling("mean"),
         Pooling("max"),
-        Product("product"),
+        Pooling("product"),
         RoleBinding("roles"),
         Head("head"),
         Weighted("weighted"),
