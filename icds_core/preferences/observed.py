@@ -31,7 +31,7 @@ def ridge(inputs: Floats, targets: Floats, strength: float) -> Floats:
     return np.asarray(linalg.solve(products, inputs.T @ targets, assume_a="pos"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CorpusSpace:
     contexts: Contexts
     embed: Embed

@@ -58,7 +58,8 @@ def tell_of_fit(embedder: Embedder, recipe: Recipe, store: Store, dataset: str |
         log.info(
             "%s was fitted on %s phrases of %s. For %s others, the observed vector has the median rank %s among "
             "those of all the phrases; under the plain sum, %s.",
-            f"{recipe.composition.name} over {embedder.name}" + (f", for {dataset}," if recipe.held_out else ""),
+            f"{recipe.composition.name} over {embedder.name}"
+            + (f", for {dataset}," if dataset and recipe.held_out else ""),
             f"{facts['phrases']:,}",
             recipe.corpus and recipe.corpus.name,
             *(f"{number:,.0f}" for number in (facts["tested"], *facts["ranks"])),
