@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, runs_of
-from icds_core.base.executor import Executor, Job, Paths, local_path
+from icds_core.base.executor import Executor, Job, local_path
 from icds_core.base.progress import log
 from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.fetch import Resource
@@ -207,13 +207,9 @@ def _write_reduction(store: Store, model: PreferenceModel) -> None:
         write_reduction(model.sparse_space(store), stored.folder, model.options.svd or 0)
 
 
-def _files(model: PreferenceModel) -> list[Paths]:
-    return [(model.corpus.counts.path,), *model.corpus.files]
-
-
 def prepare(models: Iterable[PreferenceModel], store: Store, executor: Executor) -> None:
     """Builds the indexes and spaces that the store lacks."""
-    models, job = list(models), partial(Job, unit="settings", memory_bytes=3 * 2**30, files=_files)
+    models, job = list(models), partial(Job, unit="settings", memory_bytes=3 * 2**30)
     indexes = {model.index_key: model for model in models}
     spaces = {model.space_key: model for model in models if model.options.association}
     reductions = {model.svd_key: model for model in models if model.options.svd}
@@ -223,7 +219,8 @@ def prepare(models: Iterable[PreferenceModel], store: Store, executor: Executor)
         ("Reducing the word space", _write_reduction, SVD_STAGE, reductions),
     ):
         lacking = [model for key, model in wanted.items() if store.get(stage, key) is None]
-        executor.map(job(name, partial(write, store)), lacking)
+        work = job(name, partial(write, store), files=lambda each: [(each.corpus.counts.path,), *each.corpus.files])
+        executor.map(work, lacking)
     for key, model in indexes.items():
         for what, count in store.require(INDEX_STAGE, key).facts["left_out"].items():
             report = log.warning if what.startswith("rows") else log.info  # a floor is the user's own choice
