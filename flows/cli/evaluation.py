@@ -150,23 +150,11 @@ def score(
         raise typer.BadParameter("it is missing. Give it, or a --preset.", param_hint="--embedder")
     axes = {"datasets": datasets, "embedders": embedder, "structures": structure, "directions": direction}
     axes |= {"compositions": composition, "similarities": similarity, "parsers": parser, "readouts": readout}
+    values: dict[str, object] = {name: as_axis(texts) for name, texts in (axes | {"transforms": transform}).items()}
+    values |= {"language": language, "preset": preset, "choose_on": choose_on or None, "choose_by": choose_by}
+    values |= {"metrics": metric or None, "controls": controls or control or None}
     entries = load_catalog(catalog or ())
-    suite = score_suite(
-        {
-            "language": language,
-            "preset": preset,
-            "transforms": as_axis(transform),
-            "choose_on": choose_on or None,
-            "choose_by": choose_by,
-            "metrics": metric or None,
-            "controls": controls or control or None,
-            **{name: as_axis(texts) for name, texts in axes.items()},
-        },
-        config,
-        results,
-        entries,
-        trust_code=trust_code,
-    ).with_corpus(corpus)
+    suite = score_suite(values, config, results, entries, trust_code=trust_code).with_corpus(corpus)
 
     def write(outcome: Run) -> None:
         if format == "table":

@@ -141,19 +141,13 @@ def _table(title: str, items: Iterable["Item"]) -> TextTable:
 
     from rich.filesize import decimal
 
-    by_stage: dict[str, list[Item]] = {}
-    for item in items:
-        by_stage.setdefault(item.stage, []).append(item)
+    from icds_core.base.arrays import grouped
+
+    by_stage = grouped(items, lambda item: item.stage)
     sizes = {stage: sum(item.size for item in entries) for stage, entries in by_stage.items()}
-    rows = [
-        [
-            stage,
-            f"{len(entries):,}",
-            f"{sizes[stage] / 1e6:,.1f}",
-            str(date.fromtimestamp(max(i.last_used for i in entries))),
-        ]
-        for stage, entries in sorted(by_stage.items(), key=lambda pair: -sizes[pair[0]])
-    ]
+    used = {stage: date.fromtimestamp(max(item.last_used for item in entries)) for stage, entries in by_stage.items()}
+    largest = sorted(sizes, key=lambda stage: -sizes[stage])
+    rows = [[stage, f"{len(by_stage[stage]):,}", f"{sizes[stage] / 1e6:,.1f}", str(used[stage])] for stage in largest]
     return TextTable(title, ["stage", "entries", "MB", "last used"], rows, [f"In all {decimal(sum(sizes.values()))}."])
 
 

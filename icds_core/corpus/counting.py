@@ -156,12 +156,9 @@ def _links(words: pl.DataFrame, rules: CountingRules, left_out: LeftOut) -> pl.D
 def _events(links: pl.DataFrame) -> pl.DataFrame:
     """Each verb with a noun as its subject and another as its object."""
     links = links.filter(pl.col("dependent_pos").is_in(("NOUN", "PROPN")), head_pos="VERB")
-    subjects = links.filter(relation="nsubj").rename(
-        {"head": "verb", "dependent": "subject", "dependent_pos": "subject_pos"}
-    )
-    return subjects.join(
-        links.filter(relation="obj").select("up", object="dependent", object_pos="dependent_pos"), "up"
-    )
+    subjects = links.filter(relation="nsubj").rename({"dependent": "subject", "dependent_pos": "subject_pos"})
+    objects = links.filter(relation="obj").select("up", object="dependent", object_pos="dependent_pos")
+    return subjects.join(objects, "up").rename({"head": "verb"})
 
 
 def _count(rules: CountingRules, language: str, store: Store, part: tuple[str, pl.DataFrame]) -> None:

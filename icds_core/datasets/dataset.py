@@ -318,12 +318,10 @@ def as_mean(parts: Mapping[str, Dataset], mean: Literal["plain", "fisher"]) -> D
 
 def _pair_keys(dataset: Dataset) -> pl.Series:
     sides = pl.col("text_a", "text_b").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|</?strong>", "")
-    sides = (
-        sides.str.strip_suffix("s") if dataset.task == IDIOM else sides
-    )  # one list has `grass root`, one `grass roots`
-    return dataset.items.select(
-        pl.concat_str(pl.min_horizontal(sides), pl.max_horizontal(sides), separator=" ")
-    ).to_series()
+    if dataset.task == IDIOM:  # one list has `grass root`, and one `grass roots`
+        sides = sides.str.strip_suffix("s")
+    keys = pl.concat_str(pl.min_horizontal(sides), pl.max_horizontal(sides), separator=" ")
+    return dataset.items.select(keys).to_series()
 
 
 def shared_pairs(dataset: Dataset, others: Sequence[Dataset]) -> Mask:

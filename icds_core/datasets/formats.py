@@ -415,15 +415,9 @@ def _relpron(inputs: DatasetInputs, _: Settings) -> Dataset:
         if clauses.setdefault(text, clause) != clause:
             raise IcdsError(f"{path}, line {number}: '{text}' stands as both a subject and an object clause.")
         defines.setdefault(found[2], set()).add(text)
+    marked = {text: " ".join([mark_target(each.words[0]), *each.words[1:]]) for text, each in clauses.items()}
     rows = [
-        (
-            mark_target(term),
-            " ".join([mark_target(clause.words[0]), *clause.words[1:]]),
-            float(text in defines[term]),
-            term,
-        )
-        for term in defines
-        for text, clause in clauses.items()
+        (mark_target(term), marked[text], float(text in own), term) for term, own in defines.items() for text in marked
     ]
     items = items_of(str(path), ("text_a", "text_b", "gold", "group"), rows, details=json.dumps({"task": RANKING}))
     texts = clauses | {term: Sentence([term], [(0, len(term))], [term], ["NOUN"], [-1], ["root"]) for term in defines}

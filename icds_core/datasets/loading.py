@@ -301,11 +301,9 @@ def find_specified(spec: DatasetSpec, finder: Finder, depth: int = 0) -> Dataset
     if source.averaged and spec.metric not in (None, source.metric):
         source.name += f"(metric={spec.metric})"
     if spec.seen_in:
-        source.seen = (
-            named_corpus(spec.seen_in, spec.language or source.language or "en", finder, "`seen_in`"),
-            spec.min_count or 5,
-        )
-        source.name += f"(seen_in={source.seen[0].name}, min_count={source.seen[1]})"
+        corpus = named_corpus(spec.seen_in, spec.language or source.language or "en", finder, "`seen_in`")
+        source.seen = corpus, spec.min_count or 5
+        source.name += f"(seen_in={corpus.name}, min_count={source.seen[1]})"
     elif spec.min_count:
         raise IcdsError(f"Dataset '{spec.name}': `min_count` needs the corpus that it is `seen_in`.")
     is_taken = spec.label != spec.name and spec.label in finder.catalog.listed

@@ -105,7 +105,6 @@ class Inspector:
             values = self.preference(part).tocoo()
             table = index.describe(part)[values.row].with_columns(dimension=values.col, value=values.data)
             if isinstance(self.preferences.space, ExplicitSpace):
-                table = table.hstack(
-                    self.preferences.space.contexts(values.col).select(pl.all().name.prefix("context_"))
-                )
+                contexts = self.preferences.space.contexts(values.col)
+                table = table.hstack(contexts.select(pl.all().name.prefix("context_")))
             yield pl.concat([EXPORT.to_frame(), table], how="diagonal_relaxed")

@@ -98,10 +98,8 @@ def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evi
     cells = {(short_label(each.a), _figure_name(each.a)): _gain(each) for each in tests}
     across = list(dict.fromkeys(name for _, name in cells))
     body = [[system, *(cells.get((system, name), "") for name in across)] for system in systems[:MOST_SYSTEMS]]
-    notes = [
-        "* differs at p < 0.05, after Holm's correction over this table.",
-        *caveat_legend(each.a for each in tests),
-    ]
+    notes = ["* differs at p < 0.05, after Holm's correction over this table."]
+    notes += caveat_legend(each.a for each in tests)
     if any(each.differs is None for each in tests):
         notes.append("? untested, since the predictions were not kept or are too few.")
     if len(systems) > MOST_SYSTEMS:

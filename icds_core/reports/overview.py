@@ -100,10 +100,8 @@ def _cells(each: Reproduced) -> dict[str, str]:
 
 def suite_tables(runs: pl.DataFrame) -> dict[str, SuiteTable]:
     """By suite, each from its latest run."""
-    written = {
-        name: json.loads(text).get("table") for name, text in runs.sort("finished").select("suite", "settings").rows()
-    }
-    return {name: SuiteTable(**table) for name, table in written.items() if table}
+    written = {name: json.loads(text) for name, text in runs.sort("finished").select("suite", "settings").rows()}
+    return {name: SuiteTable(**each["table"]) for name, each in written.items() if each.get("table")}
 
 
 def overview(
@@ -116,9 +114,8 @@ def overview(
     names, on_inclusion = _system_names(named.to_dicts())
     named = named.with_columns(system=pl.Series(names, dtype=pl.String))
     is_twice = (pl.len().over("system", "column") > 1).any().over("system") & ~pl.col("is_control")
-    named = named.with_columns(
-        system=pl.when(is_twice).then(pl.col("system") + " " + pl.col("embedder_id").str.head(8)).otherwise("system")
-    )
+    with_id = pl.col("system") + " " + pl.col("embedder_id").str.head(8)
+    named = named.with_columns(system=pl.when(is_twice).then(with_id).otherwise("system"))
     across = [each.title for each in table.columns if each.title in named["column"]]
     filled = pl.col("column").n_unique().over("system")
     kept = named.filter(2 * filled > filled.filter(~pl.col("is_control")).max().fill_null(0))
@@ -131,11 +128,8 @@ def overview(
         for name, is_control in systems.select("system", "is_control").rows()
     ]
     for rival in table.rivals:
-        published = {
-            each.title: Score(value)
-            for each, value in zip(table.columns, rival.figures, strict=False)
-            if value is not None
-        }
+        given = zip(table.columns, rival.figures, strict=False)
+        published = {each.title: Score(value) for each, value in given if value is not None}
         if published.keys() & across:
             rows.append([f"{rival.name} (published)", *map(published.get, across)])
     notes[:0] = _notes(table, named, kept, across, has_rivals=len(rows) > systems.height)
@@ -161,11 +155,8 @@ def _notes(
     table: SuiteTable, named: pl.DataFrame, kept: pl.DataFrame, across: list[str], *, has_rivals: bool
 ) -> list[str]:
     metrics = named.group_by("metric", maintain_order=True).agg(pl.col("column").unique(maintain_order=True)).rows()
-    notes = [
-        "; ".join(metric_title(metric) + f" on {', '.join(titles)}" * (len(metrics) > 1) for metric, titles in metrics)
-        + "."
-    ]
-    notes += filter(None, [table.note])
+    said = (metric_title(metric) + f" on {', '.join(titles)}" * (len(metrics) > 1) for metric, titles in metrics)
+    notes = [f"{'; '.join(said)}.", *filter(None, [table.note])]
     if kept.filter("is_control").select("system", "column").is_duplicated().any():
         notes.append("A control with several forms has its best in each column.")
     if lacking := [each.title for each in table.columns if each.title not in across]:

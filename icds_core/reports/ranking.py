@@ -103,18 +103,8 @@ def _plainest(rows: Sequence[Row]) -> list[Row]:
 
 
 def ranking_key(rows: Sequence[Row], test: PairedTest) -> str:
-    names: tuple[str, ...] = (
-        "dataset_id",
-        "subset",
-        "metric",
-        "config_id",
-        "sources",
-        "value",
-        "n",
-        "selection",
-        "is_thin",
-    )
-    names += tuple(map(label_of, AXES))
+    names = ["dataset_id", "subset", "metric", "config_id", "sources", "value", "n", "selection", "is_thin"]
+    names += map(label_of, AXES)
     return digest(STAGE_VERSION, test, [[row[name] for name in names] for row in rows])
 
 
@@ -161,19 +151,14 @@ def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) ->
             against[name] = replace(Comparer([best, leader], test, RESAMPLES, evidence).compare(0, 1), question=name)
     against = dict(zip(against, with_holm(list(against.values())), strict=True))
     of_changes = iter(verdicts[len(couples) :])
-    return Ranking(
-        [_entrant(group, best, against.get(group[0]["config_id"]), test == "both") for group in groups],
-        [
-            change if each is None else replace(change, low=(verdict := next(of_changes)).low, high=verdict.high)
-            for change, each in changes
-        ],
-        _head_to_head(
-            {name: predictions[name][items] for name in (alike[at][0]["config_id"] for at in shown)},
-            [alike[at][0]["value"] for at in shown],
-            verdicts[len(alike) : len(couples)],
-            dataset.items[items],
-        ),
-    )
+    entrants = [_entrant(group, best, against.get(group[0]["config_id"]), test == "both") for group in groups]
+    with_intervals = [
+        change if each is None else replace(change, low=(verdict := next(of_changes)).low, high=verdict.high)
+        for change, each in changes
+    ]
+    of_shown = {name: predictions[name][items] for name in (alike[at][0]["config_id"] for at in shown)}
+    scores, between = [alike[at][0]["value"] for at in shown], verdicts[len(alike) : len(couples)]
+    return Ranking(entrants, with_intervals, _head_to_head(of_shown, scores, between, dataset.items[items]))
 
 
 def _ids(rows: Sequence[Row]) -> list[str]:

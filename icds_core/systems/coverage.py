@@ -55,11 +55,8 @@ def warn_of_gaps(embedder: str, totals: Ints, texts: int) -> None:
     """`totals` is the coverage of some texts, added up."""
     counts, of_all = dict(zip(COVERAGE, totals.tolist(), strict=True)), f" of {plural(texts, 'text')}"
     if counts["unknown"] or counts["empty"]:
-        zero = (
-            ", and the vector is zero"
-            if texts == 1
-            else f", and {counts['empty']:,}{of_all} have no known word and are zero"
-        )
+        several = f", and {counts['empty']:,}{of_all} have no known word and are zero"
+        zero = ", and the vector is zero" if texts == 1 else several
         unknown = f"{counts['unknown']:,} of {counts['tokens']:,} tokens are unknown"
         log.warning("%s: %s%s.", embedder, unknown, zero if counts["empty"] else "")
     for count, fact in (

@@ -33,15 +33,14 @@ _WORDS_AT_A_TIME = 20_000
 
 def why_not_static(system: System) -> str | None:
     recipe, view = system.recipe, system.recipe.view
+    in_context = system.embedder.model.sees_context(view) or (recipe.transform and recipe.transform.language_model)
+    has_own_lookup = view.compounds == "whole" or view.lowercase == "fallback" or view.unknown == "subwords"
     reasons = {
         f"it composes by `{recipe.composition.name}`": recipe.composition.name not in ("sum", "mean"),
-        "its word vectors depend on their context": system.embedder.model.sees_context(view)
-        or (recipe.transform and recipe.transform.language_model),
+        "its word vectors depend on their context": in_context,
         "a parser finds its words": not isinstance(recipe.parser, Rules),
         "its similarity depends on the length of the vectors": system.similarity.name != "cosine",
-        "it looks words up in a way of its own": view.compounds == "whole"
-        or view.lowercase == "fallback"
-        or view.unknown == "subwords",
+        "it looks words up in a way of its own": has_own_lookup,
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
 
