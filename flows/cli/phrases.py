@@ -8,7 +8,6 @@ import typer
 
 from flows.cli.options import CatalogFiles, CorpusName, as_setting, finder_for, print_data, print_table
 from icds_core.base.errors import IcdsError, unknown_name
-from icds_core.base.files import require_file
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
@@ -69,6 +68,7 @@ def fit(
     catalog: CatalogFiles = None,
 ) -> None:
     """Show how well some words suit a slot, such as nouns as the object of a verb."""
+    from icds_core.base.files import require_file
     from icds_core.datasets.ratings import read_fit_items, relations_of
     from icds_core.syntax.texts import FIT
     from icds_core.systems.asking import fit_table
@@ -103,6 +103,7 @@ def idioms(
     catalog: CatalogFiles = None,
 ) -> None:
     """Rank phrases from the most idiomatic to the most literal."""
+    from icds_core.base.files import require_file
     from icds_core.datasets.ratings import read_phrases
     from icds_core.syntax.texts import IDIOM
     from icds_core.systems.asking import idiom_table

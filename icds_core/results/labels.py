@@ -115,7 +115,7 @@ def similarity_label(row: Row) -> str:
     options = json.loads(row["options"])
     if options.get("control") in MEASURE_CONTROLS:  # its name says so
         return ""
-    if "similarity_options" in options:
+    if options.get("similarity_options"):
         return _with_options(row["similarity"], options["similarity_options"], OPTIONS[row["similarity"]]())
     if (how := options.get("beta")) == "fixed":
         return f"icm β={row['beta']:.10g}"
