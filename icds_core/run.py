@@ -35,7 +35,7 @@ from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.view import View
 from icds_core.evaluation import plan as planning
 from icds_core.evaluation.computing import Computation, has_own_metric
-from icds_core.evaluation.grid import Cell, scrambled_cells
+from icds_core.evaluation.grid import Cell, lemmas_for, scrambled_cells
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.scoring import (
@@ -304,6 +304,9 @@ def _warn_of_lookups(scored: list[Scored], store: Store) -> None:
     by_embedder: dict[tuple[Embedder, str], list[dict[str, int]]] = {}
     for each in (each for each in scored if not (each.cell.parts or each.cell.recipe.control)):
         by_embedder.setdefault((each.cell.embedder, each.cell.dataset.name), []).append(each.main["lookups"])
+    read = (each.cell for each in scored if lemmas_for(each.cell, each.cell.dataset))
+    for note in dict.fromkeys(f"{cell.dataset.name}: {note}." for cell in read for note in cell.given.notes):
+        log.warning("%s", note)
     for (embedder, dataset), counts in by_embedder.items():
         warn_of_lookups(embedder, dataset, {name: max(found[name] for found in counts) for name in counts[0]}, store)
 

@@ -17,7 +17,8 @@ def run(
     suite: Annotated[
         str,
         typer.Argument(
-            help="A YAML file, or quick, standard, structure, multilingual, icds-2022, dependency-2021 or beyond."
+            help="A YAML file, or quick, standard, structure, phrases, multilingual, icds-2022, dependency-2021 or "
+            "beyond."
         ),
     ] = "quick",
     out: options.ResultsOut = Path("results"),

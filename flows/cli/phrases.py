@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from flows.cli.options import CatalogFiles, CorpusName, as_setting, finder_for, print_data, print_table
-from icds_core.base.errors import IcdsError, unknown_name
+from icds_core.base.errors import IcdsError, excerpt, unknown_name
+from icds_core.base.progress import log
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
@@ -34,17 +35,19 @@ def _system(preset: str, task: str, values: dict[str, Any], catalog: list[Path] 
     axes = {axis: as_setting(text) for axis, text in values.items() if text}
     if not (system := named_system("This command", axes | {"preset": preset}, finder, task=task)).similarity.task:
         raise IcdsError(f"`{system.similarity.name}` asks no corpus. Name smoothed, probability or prototype.")
-    return system.load()
+    return system
 
 
 def _print(title: str, table: "pl.DataFrame", notes: list[str], system: "System", top: int | None, csv: bool) -> None:
-    """Its last two columns are a count and a score."""
+    """Its last two columns are a count and a score. The first note explains them, and the others tell of gaps."""
     from icds_core.reports.formats import spreadsheet_csv
     from icds_core.results.labels import corpus_label
 
     if csv:
+        for note in notes[1:]:
+            log.warning("%s", note)
         return print_data(spreadsheet_csv(table))
-    rows = [[*words, f"{count:,}", "" if score is None else f"{score:.3f}"] for *words, count, score in table.rows()]
+    rows = [[*words, "" if n is None else f"{n:,}", "" if x is None else f"{x:.3f}"] for *words, n, x in table.rows()]
     notes += [f"The first {top:,} of {table.height:,}. --top shows more, and --csv all."] if rows[top:] and top else []
     corpus = corpus_label(json.loads(system.settings["options"]))
     notes.append(f"Model: {system.embedder.name} · {system.similarity.name} [{corpus}].")
@@ -56,7 +59,7 @@ def fit(
         list[str],
         typer.Argument(
             metavar="FILE | HEAD ROLE WORD...",
-            help="A table of verb, noun and role; or lemmas, as in: eat patient pizza honour.",
+            help="A table of verb, noun and role; or words, as in: eat patient pizza honour.",
         ),
     ],
     corpus: CorpusName = None,
@@ -69,18 +72,26 @@ def fit(
 ) -> None:
     """Show how well some words suit a slot, such as nouns as the object of a verb."""
     from icds_core.base.files import require_file
-    from icds_core.datasets.ratings import read_fit_items, relations_of
+    from icds_core.datasets.lemmas import items_in_lemmas
+    from icds_core.datasets.ratings import read_fit_items, relations_of, require_roles_of
     from icds_core.syntax.texts import FIT
     from icds_core.systems.asking import fit_table
 
     if len(words) == 2:
         raise IcdsError("Give a file; or a head, a role and some words, as in `eat patient pizza honour`.")
-    items = [(words[0], relations_of(words[1]), word) for word in words[2:]]
+    fillers = [word.strip() for word in ",".join(words[2:]).split(",") if word.strip()]
+    items = [(words[0].rstrip(","), relations_of(words[1]), word) for word in fillers]
     items = items or read_fit_items(require_file(Path(words[0])), encoding)
     values = {"embedders": embedder, "similarities": similarity, "corpus": corpus, "language": language}
-    table = fit_table(system := _system("thematic-fit", FIT, values, catalog), items)
+    system = _system("thematic-fit", FIT, values, catalog)
+    assert system.spec and system.recipe.corpus
+    require_roles_of(system.spec.language, (relations for _, relations, _ in items))
+    items, changes = items_in_lemmas(system.recipe.corpus, items)
+    table = fit_table(system := system.load(), items)
     notes = ["A higher fit is a better one. The count is how often the corpus has that very pair."]
-    notes += ["A word or a slot that the model lacks has no fit."] * bool(table["fit"].null_count())
+    notes += [f"The {note}." for note in changes]
+    if lacking := [f"{head} {word}" for head, _, word, _, score in table.rows() if score is None]:
+        notes.append(f"There is no fit where the model lacks a word or a slot: {excerpt(', '.join(lacking), 500)}.")
     _print("Thematic fit", table, notes, system, None, csv)
 
 
@@ -112,8 +123,11 @@ def idioms(
         raise unknown_name("relation of a phrase", unknown[0], _KINDS)
     phrases = read_phrases(require_file(file), encoding) if file else None
     system = _system("idioms", IDIOM, {"embedders": embedder, "corpus": corpus, "language": language}, catalog)
+    system = system.load()
     table = idiom_table(system, phrases, min_count=min_count, relations=relation or _KINDS[:2], names=names)
     notes = ["Compositionality is high where a phrase is used as its words would suggest, and low for an idiom."]
-    if table["compositionality"].null_count():
-        notes.append("It has none if the corpus has it too seldom, or if it is not two lexical words that are known.")
+    if table["compositionality"].null_count() > table["count"].null_count():
+        notes.append("A phrase has no score if the corpus has it too seldom to keep it, or lacks one of its words.")
+    if table["count"].null_count():
+        notes.append("A blank count means that it is not understood: a phrase is two nouns, verbs or adjectives.")
     _print("Phrases, the least compositional first", table, notes, system, top or (None if file else 30), csv)

@@ -273,6 +273,8 @@ def find_corpus(name: str, finder: Finder) -> Corpus:
         raise IcdsError(
             f"'{name}' is a corpus's text. Count it with `icds corpus build {name} --out DIR`, and name that folder."
         )
+    if not (listed or finder.names_file(name) or name in (finder.saved or ())):
+        finder.catalog.get(name, "counts", hint=f"There is no folder {finder.path(name).absolute()} either.")
     resource = finder.find(name, "counts")
     is_built = _is_built(LocalFolder(resource.path))
     files = _built_files(resource, COUNTS_FILE, VECTORS_FILE, *PARTS) if is_built else {COUNTS_FILE: resource}

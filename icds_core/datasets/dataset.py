@@ -268,6 +268,12 @@ def _shuffle(text: str) -> str:
     return " ".join(chunks[at] for at in _order(text, len(chunks)))
 
 
+def with_phrases(dataset: Dataset, phrases: Mapping[str, Phrase]) -> Dataset:
+    """One in the place of each text."""
+    texts = pl.col("text_a", "text_b").replace_strict({text: each.text for text, each in phrases.items()})
+    return Dataset(dataset.items.with_columns(texts), phrase_table(dict.fromkeys(phrases.values())))
+
+
 def with_shuffled_words(dataset: Dataset) -> Dataset:
     """Trees and roles that came with the texts keep their shape, and other words take the places in them."""
     trees, texts = dataset.trees, {text: _shuffle(text) for text in dataset.texts}
@@ -276,8 +282,8 @@ def with_shuffled_words(dataset: Dataset) -> Dataset:
             each.text: Phrase(tuple(each.words[at] for at in _order(each.text, len(each.words))), each.roles)
             for each in phrases_in(trees)
         }
-        trees, texts = phrase_table(phrases.values()), {text: each.text for text, each in phrases.items()}
-    elif trees is not None:
+        return with_phrases(dataset, phrases)
+    if trees is not None:
         trees = pl.DataFrame([_shuffle_row(row) for row in trees.to_dicts()], trees.schema)
     return Dataset(dataset.items.with_columns(pl.col("text_a", "text_b").replace_strict(texts)), trees)
 

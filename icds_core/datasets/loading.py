@@ -53,6 +53,7 @@ class DatasetSource:
     lists: dict[str, list["DatasetSource"]] = field(default_factory=dict)  # by the option that names them
     metric: str | None = None  # its main one, if not that of its task
     is_checked: bool = False  # a built-in entry as it stands, whose reading is known to be right
+    is_own: bool = False  # a user's, whose words may be inflected
     is_scored: bool = False  # so its gold scores must be beyond doubt
     seen: tuple[Corpus, int] | None = None  # how often a corpus must have each of its phrases
     _facts: DatasetFacts | None = None
@@ -272,7 +273,7 @@ def find_dataset(name: str, options: Mapping[str, Any], finder: Finder, depth: i
     language = "en" if form.built else listed.entry.language if listed else None
     is_checked = listed is not None and listed.is_built_in and not options
     source = DatasetSource(name, language, format_name, checked, catalog, finder.store, is_checked=is_checked)
-    source.metric = listed.entry.metric if listed else None
+    source.metric, source.is_own = listed.entry.metric if listed else None, not (listed and listed.is_built_in)
     if listed and form.has_files:
         if not listed.entry.files:
             raise IcdsError(f"Catalog entry '{name}': the format {format_name} needs `files`.")

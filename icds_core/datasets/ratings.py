@@ -61,6 +61,16 @@ def relations_of(role: str) -> tuple[str, ...]:
     return tuple(_ROLES.get(name := _role_name(role), name).split())
 
 
+def require_roles_of(language: str | None, items: Iterable[Iterable[str]]) -> None:
+    """Of each item's relations. Italian has an `in` too, so a role would find some of its pairs."""
+    own = set() if (language or "en").partition("-")[0] == "en" else set(map(" ".join, items))
+    if role := next((role for role, relations in _ROLES.items() if ":" in relations and relations in own), None):
+        raise IcdsError(
+            f"The role `{role}` stands for English prepositions ({_ROLES[role]}), but the words are in {language}. "
+            "Write the relation, with that language's preposition, as in obl:con."
+        )
+
+
 def read_narrow_table(path: Path, task: str | None, **how: Any) -> Table:
     """`read_table` seeks three columns, so it may part a list of phrases at its spaces, or not at all."""
     table = read_table(path, **how)
@@ -144,14 +154,19 @@ def is_idiomaticity(layout: Layout) -> bool:
     return bool(layout.header and layout.places["gold"] in layout.header.places(f".*({_IDIOMATIC}).*"))
 
 
-def item_columns(table: Table, places: Mapping[str, int], role: str | None = None) -> dict[str, list[Any]]:
-    """The texts, details and subsets of the rows' items."""
+def _cells(table: Table, places: Mapping[str, int]) -> tuple[list[str], list[list[str]]]:
+    """The names of the columns of words, and each row's."""
     names = [name for texts in _TEXTS.values() for name in texts if name in places]
     table.check_widths(max(places[name] for name in names) + 1, None)
     rows = [[" ".join(unicodedata.normalize("NFC", row.cells[places[n]]).split()) for n in names] for row in table.rows]
     if all(re.search(_TAG, word) for cells in rows for cell in cells[:2] for word in cell.split()):  # as in `cow-n`
         rows = [[re.sub(_TAG, "", cell) for cell in cells] for cells in rows]
-    items: list[tuple[str, ...]] = []
+    return names, rows
+
+
+def item_columns(table: Table, places: Mapping[str, int], role: str | None = None) -> dict[str, list[Any]]:
+    """The texts, details and subsets of the rows' items."""
+    (names, rows), items = _cells(table, places), list[tuple[str, ...]]()
     for row, cells in zip(table.rows, rows, strict=True):
         try:
             if not all(cells):
@@ -173,22 +188,22 @@ def _two_parts(phrase: str) -> tuple[str, str]:
     return words[0], " ".join(words[1:])
 
 
-def _unscored(path: Path, task: str, encoding: str | None) -> list[list[str]]:
+def _unscored(path: Path, task: str, encoding: str | None) -> tuple[Table, Mapping[str, int]]:
     layout = _layout(read_narrow_table(path, task, encoding=encoding), {}, task, scored=False)
     if not layout.body:
         raise IcdsError(f"{path} has no rows below its header.")
     for note in layout.title_notes:
         log.warning("%s: %s.", path, note)
-    return list(item_columns(layout.body, layout.places).values())
+    return layout.body, layout.places
 
 
 def read_fit_items(path: Path, encoding: str | None = None) -> list[tuple[str, tuple[str, ...], str]]:
     """The distinct heads, relations and dependents of a table. It needs no scores."""
-    heads, dependents, details, *_ = _unscored(path, FIT, encoding)
+    heads, dependents, details, *_ = item_columns(*_unscored(path, FIT, encoding)).values()
     relations = (tuple(json.loads(each)["relations"]) for each in details)
     return list(dict.fromkeys(zip(heads, relations, dependents, strict=True)))
 
 
 def read_phrases(path: Path, encoding: str | None = None) -> list[str]:
-    """The distinct phrases of a list or a table, with one space between their words."""
-    return list(dict.fromkeys(map(" ".join, zip(*_unscored(path, IDIOM, encoding)[:2], strict=True))))
+    """The distinct phrases of a list or a table, as they are written."""
+    return list(dict.fromkeys(phrase for (phrase,) in _cells(*_unscored(path, IDIOM, encoding))[1] if phrase))

@@ -16,7 +16,7 @@ from icds_core.base.store import LostWorkError, Store, open_store
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.dataset import Dataset
-from icds_core.evaluation.grid import as_given
+from icds_core.evaluation.grid import as_given, lemmas_for
 from icds_core.evaluation.rerun import dataset_of, system_of
 from icds_core.evaluation.resolver import Resolver
 from icds_core.results.filters import ANY, Condition, filter_scores, one_setup, with_labels
@@ -74,9 +74,10 @@ def explain_pair(row: Row, item_id: int, catalog: Catalog, *, trust_code: bool) 
 def _scored(row: Row, dataset: Dataset, catalog: Catalog, trust_code: bool) -> tuple[System, Dataset]:
     """The system, and the pairs as it got them. The results lack a dataset's trees, so those need its files."""
     system = system_of(row, catalog, trust_code=trust_code)
-    if isinstance(system.recipe.parser, GivenTrees):
-        dataset = dataset_of(row, cast("Resolver", system.resolver)).data
-    return system, as_given(system, dataset)
+    if not isinstance(system.recipe.parser, GivenTrees):
+        return system, as_given(system, dataset, None)
+    source = dataset_of(row, cast("Resolver", system.resolver))
+    return system, as_given(system, source.data, lemmas_for(system, source))
 
 
 def _batch(system: System, dataset: Dataset, texts: list[str]) -> Batch:

@@ -12,8 +12,9 @@ from icds_core.algebra.compositions.registry import COMPOSITIONS, CompositionSpe
 from icds_core.algebra.similarity import PHRASE_COUNT, WORD_COSINE, Similarity, SimilaritySpec
 from icds_core.base.errors import IcdsError, ImpossibleError
 from icds_core.base.progress import log
-from icds_core.base.store import digest, package_versions
+from icds_core.base.store import digest, package_versions, source_checksum
 from icds_core.datasets.dataset import Dataset, with_shuffled_words
+from icds_core.datasets.lemmas import InLemmas
 from icds_core.datasets.loading import DatasetSource
 from icds_core.embedders.base import Embedder
 from icds_core.embedders.baselines import Bag
@@ -65,11 +66,12 @@ class Cell(System):
 
     @property
     def given(self) -> Dataset:
-        return as_given(self, self.dataset.data)
+        return as_given(self, self.dataset.data, lemmas_for(self, self.dataset))
 
     @property
     def given_id(self) -> str:
-        return digest(self.dataset.facts.id, self.recipe.control == SHUFFLED)
+        read_by = [its.corpus.id, source_checksum(its)] if (its := lemmas_for(self, self.dataset)) else []
+        return digest(self.dataset.facts.id, self.recipe.control == SHUFFLED, *read_by)
 
     @cached_property
     def cut(self) -> CutKey:
@@ -85,8 +87,15 @@ class Cell(System):
         return digest(measuring.STAGE_VERSION, self.given_id, self.vectors_key, own or aligning or asking)
 
 
-def as_given(system: System, dataset: Dataset) -> Dataset:
+def lemmas_for(system: System, dataset: DatasetSource) -> InLemmas | None:
+    """Where a user's words are looked up in a corpus with no parser. The built-in sets are scored as they stand."""
+    corpus, texts = system.embedder.model.counted_from or system.recipe.corpus, dataset.features
+    return InLemmas(corpus) if corpus and dataset.is_own and (texts.roles is not None or texts.task == FIT) else None
+
+
+def as_given(system: System, dataset: Dataset, in_lemmas: InLemmas | None) -> Dataset:
     """The pairs as the system gets them."""
+    dataset = dataset.derived(in_lemmas) if in_lemmas else dataset
     return dataset.derived(with_shuffled_words) if system.recipe.control == SHUFFLED else dataset
 
 

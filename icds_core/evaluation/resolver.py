@@ -1,5 +1,6 @@
 """Turning the names in a suite into datasets and texts to fit on, beside the parts of its systems."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,11 +16,12 @@ from icds_core.catalog.finder import Finder
 from icds_core.datasets.dataset import Dataset
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import DatasetSource, find_dataset, find_specified
+from icds_core.datasets.ratings import require_roles_of
 from icds_core.embedders.registry import EmbedderSpec
 from icds_core.evaluation.suite import language_of
 from icds_core.stats.summary import task_of
 from icds_core.syntax import tokeniser
-from icds_core.syntax.texts import Texts
+from icds_core.syntax.texts import FIT, Texts
 from icds_core.systems.resolver import SystemResolver
 from icds_core.transforms.base import SCORED
 
@@ -107,6 +109,9 @@ class Resolver(SystemResolver):
         earlier.metric = earlier.metric or source.metric
         if not earlier.is_read:
             earlier.read_if_allowed(finder)
+        if earlier.is_read and earlier.facts.task == FIT:
+            details = earlier.data.items["details"].unique()
+            require_roles_of(earlier.language, (json.loads(each)["relations"] for each in details))
         if earlier.averaged and earlier.is_read:
             earlier.metric = earlier.metric or _shared_metric(earlier)
         return earlier

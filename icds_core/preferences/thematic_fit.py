@@ -146,7 +146,7 @@ def prototype(preferences: Preferences, items: Sequence[Item]) -> Floats:
     return _by_relation(index, items, score)
 
 
-def _parts_of_speech(relations: Relations) -> tuple[str, str]:
+def parts_of_speech(relations: Relations) -> tuple[str, str]:
     return _PARTS_OF_SPEECH.get(relations[0].partition(":")[0], ("VERB", "NOUN"))
 
 
@@ -155,7 +155,7 @@ def _by_relation(slots: Slots, items: Sequence[Item], score: Callable[[Relations
     for listed, places in grouped(range(len(items)), lambda place: items[place][1]).items():
         if not (relations := tuple(relation for relation in slots.relations if relation in listed)):
             raise unknown_name("relation", listed[0], slots.relations, f"{slots.corpus} has no such dependency.")
-        head_pos, dependent_pos = _parts_of_speech(relations)
+        head_pos, dependent_pos = parts_of_speech(relations)
         for run in (places[start : start + _ITEMS_AT_A_TIME] for start in range(0, len(places), _ITEMS_AT_A_TIME)):
             heads = tuple((slots.as_lemma(items[at][0]), head_pos) for at in run)
             scores[run] = score(relations, heads, tuple((slots.as_lemma(items[at][2]), dependent_pos) for at in run))
@@ -167,7 +167,7 @@ def _pairs_of(index: Slots, relations: Relations) -> tuple[Rows, dict[Lemma, int
     parts: Rows = sum(index.matrix(index.find(np.arange(index.words.height), each, HEAD)) for each in relations)
     seen = parts.tocoo()
     lemmas, places = zip(*(distinct(index.words["lemma"].gather(side).to_list()) for side in seen.coords), strict=True)
-    sides = zip(lemmas, _parts_of_speech(relations), strict=True)
+    sides = zip(lemmas, parts_of_speech(relations), strict=True)
     heads, dependents = ({(lemma, pos): place for place, lemma in enumerate(side)} for side, pos in sides)
     shape = len(heads) + 1, len(dependents) + 1  # the last row and column are empty, and `MISSING` finds them
     return sparse.csr_array((seen.data, places), shape), heads, dependents

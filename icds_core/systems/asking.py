@@ -1,6 +1,6 @@
 """A system's scores of thematic fit or of idioms, where no ratings stand beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,8 @@ import polars as pl
 from icds_core.algebra.measures import compositionality
 from icds_core.algebra.similarity import CompositionalityOptions
 from icds_core.base.errors import IcdsError
+from icds_core.corpus.contexts import Contexts
+from icds_core.corpus.folder import LEXICAL
 from icds_core.preferences.thematic_fit import Item
 from icds_core.systems.system import System
 
@@ -31,13 +33,24 @@ def idiom_table(
     if phrases is None:
         found = space.contexts.distinct_phrases.filter(pl.col("relation").str.replace(":.*", "").is_in(relations))
         total, as_name = (pl.col(name).sum().over("item") for name in ("count", "as_name"))
-        found = found.filter(total >= min_count, (2 * as_name <= total) | names)
-        found = found.with_columns(pl.col("item").rank("dense") - 1)
-        if not (phrases := found.unique("item", keep="first", maintain_order=True)["text"].to_list()):
+        found = found.filter(total >= min_count, (2 * as_name <= total) | names, pl.col("item").is_first_distinct())
+        if not (phrases := found["text"].unique(maintain_order=True).to_list()):
             raise IcdsError(f"{space.contexts.corpus.name} has no such phrase {min_count} times. Lower --min-count.")
-    else:
-        found = space.contexts.find(phrases)
+    texts, are_understood = zip(*_bare(space.contexts, phrases), strict=True)
+    found = space.contexts.find(texts)  # under every relation, so that a phrase has one score however it is asked for
     scores = compositionality(found, len(phrases), learner.composition(system.recipe), space, options)
     counts = np.bincount(found["item"].to_numpy(), found["count"].to_numpy(), len(phrases)).astype(np.int64)
     table = pl.DataFrame({"phrase": phrases, "count": counts, "compositionality": pl.Series(scores, nan_to_null=True)})
+    table = table.with_columns(pl.when(pl.Series(np.array(are_understood) | (counts > 0))).then("count"))
     return table.sort("compositionality", nulls_last=True, maintain_order=True)
+
+
+def _bare(contexts: Contexts, phrases: Sequence[str]) -> Iterator[tuple[str, bool]]:
+    """Each without a list's number, marks and a leading `the` or `to`; and whether a corpus could keep such a one."""
+    texts = pl.Series([*map(contexts.fold, phrases)]).str.replace(r"^\W*\d+[.)]", "")
+    tags = dict(contexts.lemmas.unique("form", keep="first").select("form", "pos").rows())
+    for words in texts.str.extract_all(r"[\w--_]+(?:['’]\w+)*").to_list():
+        while len(words) > 2 and tags.get(words[0]) in ("DET", "PART", "ADP"):
+            del words[0]
+        lexical = [at for at, word in enumerate(words) if not {*word} & {*"'’"} and tags.get(word, "NOUN") in LEXICAL]
+        yield " ".join(words), lexical == [0, len(words) - 1]

@@ -22,6 +22,7 @@ from icds_core.syntax.trees import shape_of
 from icds_core.transforms.base import Transform
 
 _NOT_BOTH = "only `incremental` composition has the direction `both`"
+_AS_IN = "as in gs2011, or in a file with the columns subject, verb, object, subject2, verb2, object2 and score"
 _TASKS = {FIT: "ratings of thematic fit", IDIOM: "ratings of idioms"}
 
 
@@ -210,7 +211,7 @@ def _check_view(embedder: Embedder, composition: Composition, parser: TreeSource
     if composition.needs_preferences:
         raise ImpossibleError(f"`{composition.name}` needs a preference model, which {embedder.name} is not")
     if composition.needs_roles and parser != BY_ROLES:
-        raise ImpossibleError(f"`{composition.name}` needs phrases whose words have roles, such as those of gs2011")
+        raise ImpossibleError(f"`{composition.name}` needs phrases whose words have roles, {_AS_IN}")
     if view.needs_parses and parser and "dependency" not in parser.structures:
         raise ImpossibleError(f"{embedder.name} needs dependency trees, and the parser {parser.name} gives none")
     if view.is_sparse and not composition.takes_sparse:

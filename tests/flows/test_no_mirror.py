@@ -31,7 +31,8 @@ def test_every_entry_that_is_needed_has_an_address(name, monkeypatch, cli):
     monkeypatch.setenv("ICDS_MIRROR", "")
     monkeypatch.setenv("ICDS_HOME", "empty")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
-    suite = find_suite(name) if name in SUITES else make_suite(name, {"datasets": "stsb-test", "preset": name})
+    dataset = {"thematic-fit": "pado", "idioms": "reddy2011"}.get(name, "stsb-test")
+    suite = find_suite(name) if name in SUITES else make_suite(name, {"datasets": dataset, "preset": name})
     finder = Finder(catalog := load_catalog())
     plan = dry_plan(suite, finder, skip_unavailable=False, may_build=False)
     needed = {label.split()[0] for label in finder.to_download} & {*catalog.names()}
@@ -41,7 +42,8 @@ def test_every_entry_that_is_needed_has_an_address(name, monkeypatch, cli):
     if name in SUITES:
         shown = cli("run", name, "--dry-run")
         assert "<language>" not in shown
-        assert ("wikipedia-en-40m (420 MB" in " ".join(shown.split())) == (name in ("beyond", "dependency-2021"))
+        counts_wikipedia = name in ("beyond", "dependency-2021", "phrases")
+        assert ("wikipedia-en-40m (420 MB" in " ".join(shown.split())) == counts_wikipedia
 
 
 def articles(number):

@@ -230,6 +230,35 @@ def test_the_commands_give_the_scored_predictions(cli):
     assert "The first 2 of" in shown and "[village, 3,200 words]" in shown
 
 
+def test_inflected_words_score_as_their_lemmas_do(cli, caplog):
+    header = ("subject", "verb", "object", "subject2", "verb2", "object2", "score")
+    rows = [(f"{a[0].title()}s", *a[1:], f"{b[0]}s", *b[1:], at % 7) for at, (a, b) in enumerate(village.PAIRS)]
+    toys.write_pairs("plurals.tsv", rows, header)
+    for settings in ({"embedder": "window", "corpus": "village"}, ON_TABLE | {"composition": "relational"}):
+        assert scored("plurals.tsv", **settings)[1] == pytest.approx(scored("clauses.tsv", **settings)[1])
+    assert "goats as goat" in caplog.text.lower()
+    rows = [(verb, noun + "s" * (noun != "qq"), *rest) for verb, noun, *rest in FIT]
+    toys.write_pairs("fits.tsv", rows, ("verb", "noun", "role", "score"))
+    assert scored("fits.tsv", **ON_TABLE)[1] == pytest.approx(scored("fit.tsv", **ON_TABLE)[1])
+    ask = ("corpus", "fit", "--embedder", "table.txt", "--corpus", "village", "feed", "patient")
+    assert cli(*ask, "gates,", "crabs", "--csv").endswith(cli(*ask, "gate", "crab", "--csv"))
+    assert "a word or a slot: 'feed qq'." in " ".join(cli(*ask, "gate", "qq").split())
+
+
+def test_a_list_of_phrases_is_read_as_people_write_it(cli):
+    Path("list.txt").write_text("hay barn\n1. Hay barns\nthe hay barn.\nhayloft\nhen reef\n")
+    shown = cli("corpus", "idioms", "list.txt", "--embedder", "table.txt", "--corpus", "village", "--csv")
+    found = {phrase: rest for phrase, *rest in pl.read_csv(shown[shown.index("phrase,count") :].encode()).rows()}
+    assert found["1. Hay barns"] == found["the hay barn."] == found["hay barn"] and found["hay barn"][0] == 200
+    assert (found["hayloft"], found["hen reef"]) == ([None, None], [0, None])
+
+
+def test_a_role_of_english_prepositions_is_refused_in_another_language():
+    toys.write_pairs("it.tsv", [(*each[:2], "location", each[3]) for each in FIT], ("verb", "noun", "role", "score"))
+    with pytest.raises(IcdsError, match="`location` stands for English prepositions"):
+        icds_core.score("it.tsv", embedder="table.txt", similarity="cosine", language="it")
+
+
 @pytest.mark.operations
 def test_workers_give_what_one_process_does():
     grids = [
