@@ -1,6 +1,7 @@
 """A corpus counts lemmas, and people write `dogs` and `wrote`. So a user's words are read by its table of forms."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -23,13 +24,11 @@ def _lemmas(corpus: Corpus, words: Sequence[Lemma]) -> tuple[dict[Lemma, str], l
     folded = {word: (contexts.fold(word[0]), word[1]) for word in words}
     forms = [form for form, _ in folded.values()]
     if not corpus.parts:
-        sides = ((batch, side) for batch in batches_of(corpus.counts.path) for side in SIDES)
-        seen = pl.concat(
-            batch.filter(pl.col(side).is_in(forms)).select("count", lemma=side, pos=f"{side}_pos")
-            for batch, side in sides
-        )
-        known = {*seen.filter(count.over("lemma", "pos") >= _LEAST).select("lemma", "pos").rows()}
-        rare = ", ".join(word[0] for word in folded if folded[word] not in known)
+        seen = Counter[Lemma]()
+        for batch, side in ((batch, side) for batch in batches_of(corpus.counts.path) for side in SIDES):
+            sums = batch.filter(pl.col(side).is_in(forms)).group_by(side, f"{side}_pos").agg(count)
+            seen.update({(lemma, pos): times for lemma, pos, times in sums.rows()})
+        rare = ", ".join(word[0] for word in folded if seen[folded[word]] < _LEAST)
         note = f"words must be lemmas, as {corpus.name} has no table of forms. It seldom or never has "
         return {}, [note + excerpt(rare, 500)] * bool(rare)
     readings = contexts.lemmas.filter(pl.col("form").is_in(forms) | pl.col("lemma").is_in(forms)).with_columns(AS_NOUN)
