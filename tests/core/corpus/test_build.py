@@ -162,6 +162,15 @@ def test_a_folder_of_format_1_opens_and_a_later_format_is_refused():
         icds_core.score("phrases.tsv", embedder="explicit", corpus="later.parquet")
 
 
+def test_a_corpus_with_no_table_of_forms_names_the_words_that_it_lacks(caplog):
+    counts_table().with_columns(pl.col("count") * 5).write_parquet("plain.parquet")
+    toys.pooled(write_phrases(), embedder="explicit-2021", corpus="plain.parquet")
+    assert "must be lemmas" not in caplog.text
+    Path("phrases.tsv").write_text(Path("phrases.tsv").read_text().replace("team", "teams"))
+    toys.pooled("phrases.tsv", embedder="explicit-2021", corpus="plain.parquet")
+    assert "has no table of forms. It seldom or never has 'teams'" in caplog.text
+
+
 def test_a_dense_space_of_a_tiny_corpus_is_pointed_out_when_trained_and_when_used(caplog, cli):
     Path("toy.conllu").write_text(clauses(4_000, seed=0))
     build("toy.conllu", language="en", word2vec=True)
