@@ -573,6 +573,34 @@ entries:
     sources:
       - mirror: semantoneg/SemAntoNeg_v1.0.json
       - url: https://raw.githubusercontent.com/Helsinki-NLP/SemAntoNeg/6b059edbfc60dfb0872d863adecbeddd6121e8d3/SemAntoNeg_v1.0.json
+  events:
+    kind: dataset
+    description: Triples made from EventsAdapt; a passive or a sentence of synonyms, against the participants exchanged
+    language: en
+    licence: not stated
+    citation: >-
+      Kauf, Ivanova, Rambelli, Chersoni, She, Chowdhury, Fedorenko and Lenci (2023). Event Knowledge in Large Language
+      Models: The Gap Between the Impossible and the Unlikely. Cognitive Science 47. doi:10.1111/cogs.13386
+    format: events
+    metric: accuracy
+    checksum: sha256:d8f068d7b34bb359d27a6abdde2a3f7800811f6bfb1e8c1b832b934d680a68b9
+    sources:
+      - mirror: events_adapt/clean_EventsAdapt_SentenceSet.csv
+      - url: https://raw.githubusercontent.com/carina-kauf/lm-event-knowledge/ac6fca04224b47498895cc7ee4dc4d8d771666af/analyses/clean_data/clean_EventsAdapt_SentenceSet.csv
+  visla:
+    kind: dataset
+    description: The spatial part of VISLA; a caption's paraphrase, against a foil that is close in wording
+    language: en
+    licence: not stated
+    citation: >-
+      Dumpala, Jaiswal, Sastry, Milios, Oore and Sajjad (2024). VISLA Benchmark: Evaluating Embedding Sensitivity to
+      Semantic and Lexical Alterations. arXiv:2404.16365.
+    format: visla
+    metric: accuracy
+    checksum: sha256:f1ec14db70183bf6748cf71324e98062f9f7c395d8202f60dbfabb7a6f1ab891
+    sources:
+      - mirror: visla/Spatial_VISLA.tsv
+      - url: https://raw.githubusercontent.com/Sri-Harsha/visla_benchmark/adedd6974a3448ac9881466f801483dda13282e1/data/Spatial_VISLA.tsv
   swaps-dev:
     kind: dataset
     description: Minimal pairs generated from a treebank; the roles are kept or swapped

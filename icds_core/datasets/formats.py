@@ -5,9 +5,11 @@ import csv
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import permutations
 from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any
@@ -29,6 +31,7 @@ from icds_core.datasets import builders
 from icds_core.datasets.columns import Layout, as_numbers, is_number
 from icds_core.datasets.dataset import (
     CHANGE,
+    CHOICE,
     MARKED,
     RANKING,
     Dataset,
@@ -314,6 +317,45 @@ def _comparisons(inputs: DatasetInputs, _: Settings) -> Dataset:
         for line, (label, a, b) in enumerate(zip(*columns, strict=True), 1):
             lines.append((line, [ending.split("_")[1], scores[label.strip()], a.strip(), b.strip()]))
     return _rated_dataset(_folder(inputs), lines)
+
+
+def _triples(path: Path, triples: list[tuple[str | None, ...]]) -> Dataset:
+    """Each is a subset, a text, its paraphrase and a foil."""
+    rows = [
+        (text, other, float(other == right), str(number), subset)
+        for number, (subset, text, right, wrong) in enumerate(triples)
+        for other in (right, wrong)
+    ]
+    names = ("text_a", "text_b", "gold", "group", "subset")
+    return Dataset(items_of(str(path), names, rows, details=json.dumps({"task": CHOICE})))
+
+
+@_format("events", has_groups=True)
+def _events(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """The foil has the two participants the other way round. Under a symmetric verb it would be none."""
+    items, twins = defaultdict[str, dict[tuple[str, str], str]](dict), defaultdict[str, set[str]](set)
+    table = read_table(path := inputs.path("file")).select(
+        "ItemNum", "Sentence", "Plausibility", "Voice", "SynonymPair"
+    )
+    for _line, item, text, order, voice, pair in table.rows():
+        items[item][order, voice] = text
+        twins[pair].add(item)
+    other_of = {one: other for pair in twins.values() if len(pair) == 2 for one, other in permutations(pair)}
+    triples: list[tuple[str | None, ...]] = []
+    for item, texts in items.items():
+        if not re.search(r"\b(married|wed)\b", text := texts["Plausible", "active"]):
+            triples.append(("passive", text, texts["Plausible", "passive"], foil := texts["Implausible", "active"]))
+            triples += (
+                [("synonyms", text, items[other_of[item]]["Plausible", "active"], foil)] if item in other_of else []
+            )
+    return _triples(path, triples)
+
+
+@_format("visla", has_groups=True)
+def _visla(inputs: DatasetInputs, _: Settings) -> Dataset:
+    """After the picture's name come two paraphrases and the close foil. A row that lacks one of them is left out."""
+    rows = read_table(path := inputs.path("file"), delimiter="\t").rows[1:]
+    return _triples(path, [(None, *row.cells[1:4]) for row in rows if len({*row.cells[1:4]} - {""}) == 3])
 
 
 @_format_of_files("relations", task=FIT)

@@ -40,6 +40,8 @@ def test_sets_shipped_in_gensim(name, pairs):
         "paws-test": 8000,
         "cannot-dev": 6878,
         "comparisons-dev": 2004,
+        "events": 1258,
+        "visla": 1276,
         "semantoneg": 3 * 3152,
         "hyperlex-test": 269,
         "sick-entailment": 2 * 791,
