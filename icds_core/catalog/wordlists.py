@@ -102,8 +102,10 @@ class Antonyms:
 
 
 @dataclass(frozen=True)
-class _Synset:
+class Synset:
     words: list[str]
+    kind: int  # the number of its lexicographer's file, such as 18 for people
+    is_name: bool
     antonyms: list[tuple[int, str, int]]  # a word's place, the other synset, and its antonym's place there
     head: str | None  # of a satellite adjective's cluster
 
@@ -120,15 +122,17 @@ def first_synsets(wordnet: Path, part: str) -> dict[str, str]:
     return {fields[0]: fields[-int(fields[2])] for fields in map(str.split, wordnet_lines(wordnet / f"index.{part}"))}
 
 
-def _synsets(file: Path) -> dict[str, _Synset]:
-    """Those that have an antonym, or are similar to another."""
+def read_synsets(file: Path, *, every: bool = False) -> dict[str, Synset]:
+    """Or else those that have an antonym, or are similar to another."""
     found = {}
-    for line in (line for line in wordnet_lines(file) if f" {_ANTONYM} " in line or f" {_SIMILAR} " in line):
-        offset, _, kind, count, *rest = line.partition("|")[0].split()
+    for line in (line for line in wordnet_lines(file) if every or f" {_ANTONYM} " in line or f" {_SIMILAR} " in line):
+        offset, number, kind, count, *rest = line.partition("|")[0].split()
         words, (links, *rest) = rest[: 2 * int(count, 16) : 2], rest[2 * int(count, 16) :]
         pointers = [rest[at : at + 4] for at in range(0, 4 * int(links), 4)]
-        found[offset] = _Synset(
+        found[offset] = Synset(
             [word.partition("(")[0].lower() for word in words],
+            int(number),
+            words[0][0].isupper(),
             [(int(ends[:2], 16) - 1, to, int(ends[2:], 16) - 1) for sign, to, _, ends in pointers if sign == _ANTONYM],
             next((to for sign, to, _, _ in pointers if sign == _SIMILAR and kind == _SATELLITE), None),
         )
@@ -140,7 +144,7 @@ def _has_affix(word: str, other: str) -> bool:
     return is_prefixed or (word.endswith("less") and len(word) > 5 and other.startswith(word[:-5]))
 
 
-def _is_negative_adjective(offset: str, synsets: dict[str, _Synset]) -> bool:
+def _is_negative_adjective(offset: str, synsets: dict[str, Synset]) -> bool:
     """Of two opposite clusters, WordNet lists the positive first: good and bad, large and small."""
     offset = synsets[offset].head or offset
     if not synsets[offset].antonyms:
@@ -150,7 +154,7 @@ def _is_negative_adjective(offset: str, synsets: dict[str, _Synset]) -> bool:
     return _has_affix(word, antonym) or (offset > other and not _has_affix(antonym, word))
 
 
-def _negative_verbs(senses: dict[str, str], synsets: dict[str, _Synset]) -> list[str]:
+def _negative_verbs(senses: dict[str, str], synsets: dict[str, Synset]) -> list[str]:
     """The rarer of two, unless it is so common that it has many other senses, as "come" and "stop" have."""
     from wordfreq import zipf_frequency
 
@@ -170,7 +174,7 @@ def _negative_verbs(senses: dict[str, str], synsets: dict[str, _Synset]) -> list
 
 @cache
 def read_antonyms(wordnet: Path) -> Antonyms:
-    synsets = {part: _synsets(wordnet / f"data.{part}") for part in ("noun", "verb", "adj", "adv")}
+    synsets = {part: read_synsets(wordnet / f"data.{part}") for part in ("noun", "verb", "adj", "adv")}
     affixed = {
         synset.words[at]
         for of_part in synsets.values()

@@ -59,7 +59,7 @@ class Parsed:
         inside, level = [head], [each for each in self.words if each.head == head.id and each.relation not in without]
         while level:
             inside, above = inside + level, {each.id for each in level}
-            level = [each for each in self.words if each.head in above]
+            level = [each for each in self.words if each.head in above and each.id != head.id]  # or a loop never ends
         places = sorted(self._places[each.id] for each in inside)
         return range(places[0], places[-1] + 1) if places[-1] - places[0] + 1 == len(places) else range(0)
 
@@ -102,7 +102,7 @@ def swapped_conjuncts(sentence: Parsed) -> Iterator[Parsed]:
     for first in sentence.with_tag(*NOUNS, "ADJ"):
         conjuncts = [] if sentence.below(first, "cop") else sentence.below(first, "conj")
         if len(conjuncts) == 1 and conjuncts[0].tag == first.tag:
-            one, other = sentence.phrase(first, ("case", "conj", "punct")), sentence.phrase(conjuncts[0])
+            one, other = sentence.phrase(first, ("case", "cc", "conj", "punct")), sentence.phrase(conjuncts[0])
             if one and other and one.stop < other.start:
                 yield sentence.swap(one, other)
 

@@ -122,6 +122,28 @@ def to_ud(tokens: pl.DataFrame) -> pl.DataFrame:
     return words.drop("row", "head", "marker")
 
 
+def to_surface_ud(tokens: pl.DataFrame) -> pl.DataFrame:
+    """As `to_ud`, but as the sentence is written: a passive stays one, and a preposition hangs from its noun."""
+    before = pl.col("before")
+    words = to_ud(tokens.with_columns(before=_label.str.to_lowercase(), above=pl.col("head") - pl.col("id")))
+    words = words.with_row_index("row").with_columns(_row.cast(pl.Int64))
+    nouns = words.filter(before == "pobj", _up != (marker := _row + pl.col("above")))
+    nouns = nouns.group_by(row=marker).agg(noun=_row.first())
+    words = words.join(nouns, on="row", how="left", maintain_order="left").with_columns(up=pl.coalesce("noun", _up))
+    words = words.with_columns(relation=pl.when(pl.col("noun").is_null()).then(_label).otherwise(pl.lit("case")))
+    has_marker = _row.is_in(_rows_with_dependent(("case",)))
+    cases = {
+        "nsubj:pass": before.is_in(("nsubj:pass", "nsubjpass")),
+        "aux:pass": before.is_in(("aux:pass", "auxpass")),
+        "obl:agent": (_label == "nsubj") & has_marker,
+        "nmod:poss": _label == "nmod:poss",
+        "nmod": _label.str.starts_with("nmod"),
+        "obl": _label.str.starts_with("obl"),
+    }
+    found = (pl.when(test).then(pl.lit(label)) for label, test in cases.items())
+    return words.with_columns(relation=pl.coalesce(*found, _label)).drop("before", "above", "noun")
+
+
 def _climb(words: pl.DataFrame, climbers: pl.Expr, passed: pl.Expr) -> pl.DataFrame:
     """Moves some words from their head to its head, for as long as their head is one of those that are `passed`."""
     rows, up = words.select(climbers.arg_true()).to_series(), words["up"].clone()

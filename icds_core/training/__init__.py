@@ -1,0 +1,1 @@
+"""Teaching a sentence encoder: edits from trees, the examples that they make, and tuning."""
