@@ -78,8 +78,13 @@ class _Queue:
         self._assignment = ray.put(Assignment(job, self._listed, sign))
 
     @property
+    def width(self) -> int:
+        """How many actors it could keep at work."""
+        return min(self.left, 1) if self.job.in_order else self.left
+
+    @property
     def has_waiting(self) -> bool:
-        return self.left > self.running
+        return self.width > self.running
 
     def hand_to(self, actor: "_Actor") -> None:
         item = self._again.popleft() if self._again else next(self._fresh)
@@ -225,7 +230,7 @@ class RayExecutor(Executor):
         memory, uses_gpu = max(job.memory_bytes for job in jobs), jobs[0].uses_gpu
         nodes, is_crowded, planned_for = live_nodes(self._ray), False, None
         looked = fitted = worked = time.monotonic()
-        while left := sum(queue.left for queue in queues):
+        while left := sum(queue.width for queue in queues):
             if (now := time.monotonic()) - looked >= 1:
                 nodes, looked = live_nodes(self._ray), now
             if any(actor.item for actor in self._actors):

@@ -6,7 +6,7 @@ from typing import ParamSpec, TypeVar
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from icds_core import run
+from icds_core import run, train
 from icds_core.corpus import build
 
 P = ParamSpec("P")
@@ -34,3 +34,9 @@ parse_corpus = as_task("Parse the corpus", build.parse)
 count_corpus = as_task("Count", build.count)
 train_word2vec = as_task("Train word2vec", build.train)
 write_corpus = as_task("Write the counts", build.write)
+
+fetch_for_training = as_task("Fetch", lambda settings, finder: train.Training(settings, finder))
+parse_for_training = as_task("Parse the corpus", train.parse)
+edit = as_task("Edit", train.edit)
+tune = as_task("Tune", train.tune)
+write_model = as_task("Score and write the model", train.write)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from flows.cli import corpus, data, evaluation, operations, phrases, properties, results, systems
+from flows.cli import corpus, data, evaluation, operations, phrases, properties, results, systems, train
 from flows.cli.options import show_log
 from icds_core.base.errors import IcdsError, printable
 from icds_core.base.hardware import collect_garbage_seldom
@@ -31,6 +31,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(evaluation.run)
 app.command()(evaluation.score)
 app.command("import")(evaluation.import_)
+app.command()(train.train)
 app.command()(systems.encode)
 app.command()(systems.export)
 app.command()(results.results)

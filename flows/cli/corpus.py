@@ -25,22 +25,12 @@ def build(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder or s3:// address for the counts.")] = Path(
         "corpus"
     ),
-    parser: Annotated[
-        str, typer.Option(metavar="NAME", help="stanza, spacy, or '{name: spacy, model: en_core_web_lg}'.")
-    ] = "stanza",
-    words: Annotated[
-        str | None, typer.Option(metavar="N", help="Draw whole articles up to this many words, as in 4M.")
-    ] = None,
+    parser: options.CorpusParser = "stanza",
+    words: options.CorpusWords = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the draw, and of word2vec.")] = 0,
-    language: Annotated[str | None, typer.Option(metavar="CODE", help="The language of the texts.")] = None,
-    format: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="mediawiki, wikiextractor, jsonl, parquet, conllu, text or wrapped. By default, its content tells.",
-        ),
-    ] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of text files that are not UTF-8.")] = None,
+    language: options.CorpusLanguage = None,
+    format: options.CorpusFormat = None,
+    encoding: options.CorpusEncoding = None,
     relation: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Count only these relations, as in obj or 'obl:*'. Repeatable."),
@@ -61,7 +51,7 @@ def build(
     from flows.cli.launch import options_unless_submitted
     from icds_core.base.settings import validate
     from icds_core.corpus.build import find_inputs
-    from icds_core.corpus.folder import CorpusSettings
+    from icds_core.corpus.folder import CorpusSettings, check_target
     from tasks.local_prefect import prefect_server
 
     where = options_unless_submitted(out, cluster, store, cpus_per_worker, gpus_per_worker, wait)
@@ -69,7 +59,8 @@ def build(
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
     values |= {"rules": {"alphabetic": not any_words, "window": window} | ({"relations": relation} if relation else {})}
     settings = validate(CorpusSettings, values, "corpus build")
-    find_inputs(settings, out, finder_for(catalog))  # bad input is reported before any server starts
+    check_target(out)  # bad input is reported before any server starts
+    find_inputs(settings, out, finder_for(catalog))
     with prefect_server():
         from flows.corpus import count_corpus
 

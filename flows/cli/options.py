@@ -19,6 +19,21 @@ if TYPE_CHECKING:
 CatalogFiles = Annotated[
     list[Path] | None, typer.Option("--catalog", metavar="FILE", help="A catalog file of your own. Repeatable.")
 ]
+CorpusParser = Annotated[
+    str, typer.Option(metavar="NAME", help="stanza, spacy, or '{name: spacy, model: en_core_web_lg}'.")
+]
+CorpusWords = Annotated[
+    str | None, typer.Option(metavar="N", help="Draw whole articles up to this many words, as in 4M.")
+]
+CorpusLanguage = Annotated[str | None, typer.Option(metavar="CODE", help="The language of the texts.")]
+CorpusFormat = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="mediawiki, wikiextractor, jsonl, parquet, conllu, text or wrapped. By default, its content tells.",
+    ),
+]
+CorpusEncoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of text files that are not UTF-8.")]
 CorpusName = Annotated[
     str | None,
     typer.Option(

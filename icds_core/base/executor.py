@@ -40,6 +40,7 @@ class Job:
     files: Callable[[Any], Iterable[Paths]] = lambda _: ()  # outside the store, that it reads for an input
     folder: Folder | None = None  # outside the store, that it writes to
     pairs: int | None = None  # that it goes over, if a few would be done sooner than a worker starts
+    in_order: bool = False  # each input waits for the one before, so one worker takes them all
     is_shown: bool = True  # in the log, even where this process does it
 
     @classmethod

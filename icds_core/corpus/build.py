@@ -100,7 +100,6 @@ class CorpusBuild:
 
 def find_inputs(settings: CorpusSettings, out: Location, finder: Finder) -> CorpusInputs:
     """Fetches what is needed, and refuses what can be seen to be wrong before any work is done."""
-    check_target(out)
     catalog, left_out = finder.catalog, Counter[str]()
     resources, named = [], []
     wikis = [name for name in settings.sources if _is_wikipedia(name, finder)]
@@ -182,9 +181,8 @@ def build_corpus(
 
 
 def fetch(build: CorpusBuild) -> CorpusBuild:
+    check_target(build.out)
     build.inputs = find_inputs(build.settings, build.out, build.finder)
-    parser = build.inputs.parser
-    warn_of_no_version([parser.plugin] if parser and parser.plugin else [])
     return build
 
 
@@ -204,6 +202,7 @@ def read(build: CorpusBuild) -> CorpusBuild:
 
 def parse(build: CorpusBuild) -> CorpusBuild:
     if parser := build.inputs.parser:
+        warn_of_no_version([parser.plugin] if parser.plugin else [])
         unparsed = build.index.filter(~pl.col("parsed"))
         parsed, build.newly_parsed = parse_articles(unparsed, parser, build.store, build.executor)
         build.index = pl.concat([parsed, build.index.filter("parsed")])

@@ -72,8 +72,12 @@ def _source(language: str, millions: int, finder: Finder) -> str:
         return code
     if finder.saved is not None:
         return "sample" if name in finder.saved else code
-    is_here = (_folder(name) / RECORD_FILE).exists() or finder.fetcher.find_local(load_built_in().get(_SAMPLE_TEXT))
-    return "sample" if is_here else code
+    return "sample" if (_folder(name) / RECORD_FILE).exists() or wikipedia_text(finder) == _SAMPLE_TEXT else code
+
+
+def wikipedia_text(finder: Finder) -> str:
+    """In English."""
+    return _SAMPLE_TEXT if finder.fetcher.find_local(load_built_in().get(_SAMPLE_TEXT)) else WIKIPEDIA
 
 
 def _counted(source: str, millions: int, finder: Finder, *, needs_contexts: bool) -> Corpus:

@@ -68,9 +68,9 @@ class Transformer(Model):
         from icds_core.embedders.network import Network, StaticNetwork
         from icds_core.embedders.network_encoder import TransformerEncoder
 
-        assert self.resource is not None and self.facts is not None
+        assert self.facts is not None
         network = (StaticNetwork if self.facts.is_static else Network)(
-            local_path(self.resource.path),
+            local_path(self.folder),
             layers=self.facts.layers,
             has_head=self.facts.has_head,
             precision=self.precision,
@@ -78,6 +78,11 @@ class Transformer(Model):
             weight_bits=self.weight_bits,
         )
         return TransformerEncoder(network)
+
+    @property
+    def folder(self) -> Path:
+        assert self.resource is not None
+        return self.resource.path
 
     @property
     def key(self) -> str:
