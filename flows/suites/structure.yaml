@@ -32,26 +32,29 @@ grids:
     parsers: *spacy
     preset: roles-static
     compositions: {name: roles, rho: *rhos}
+  # The model that `icds train` writes by default, if it is there.
+  - embedders: &taught {name: ./taught, optional: true}
+  - {datasets: *frontier, embedders: *taught, parsers: *spacy, compositions: {name: roles, rho: *rhos}}
 studies:
   # The rule: the best mean over the development sets that need structure, among the configurations that lose at most
   # 0.03 of ordinary similarity.
   - &role-study
     name: roles
-    choose_on: [swaps-dev, paws-dev, cannot-dev, comparisons-dev]
+    choose_on: [swaps-dev, paws-dev, cannot-dev, comparisons-dev, visla]
     keep: {dataset: sts-dev-clean, within: 0.03}
     datasets: [sts3k, paws-test, cannot-test, semantoneg, comparisons-test, stsb-test]
     parsers: *spacy
     compositions:
-      - {name: roles, rho: 0, pair_share: 0.5}
+      - {name: roles, rho: 0, pair_share: 0.5, negation: adjectives}
       - name: roles
         rho: {from: 0.2, to: 0.5, step: 0.05}
         pair_share: [0.3, 0.5, 0.7]
         negation: [affixes, adjectives, verbs]
       # Each of these changes one thing.
-      - {name: roles, rho: &some [0.3, 0.4], pair_share: [0, 1]}
-      - {name: roles, rho: *some, pair_share: 0.5, negation: [none, negators]}
-      - {name: roles, rho: *some, pair_share: 0.5, pairs: [written, usual, edges]}
-      - {name: roles, rho: *some, pair_share: 0.5, within: inf}
+      - {<<: &plain {name: roles, rho: [0.3, 0.4], pair_share: 0.5, negation: adjectives}, pair_share: [0, 1]}
+      - {<<: *plain, negation: [none, negators]}
+      - {<<: *plain, pairs: [written, usual, edges]}
+      - {<<: *plain, within: inf}
     against: {embedders: minilm}
   - <<: *role-study
     name: roles-static

@@ -19,13 +19,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class RoleOptions(Settings):
-    rho: Share = 0.3  # the structure's share of the vector
+    rho: Share = 0.25  # the structure's share of the vector
     pair_share: Share = 0.7  # within the structure, that of the pairs of words; the roles have the rest
     # Neighbours as they are written, or with the arguments in their usual order, or both; or else the tree's edges.
     pairs: Literal["written", "usual", "both", "edges"] = "both"
     within: Literal["sum", "inf"] = "sum"  # how the words of a role's phrase are composed
     # What counts as negating. Each takes in those before it, and the last three come from WordNet's antonyms.
-    negation: Literal["none", "negators", "affixes", "adjectives", "verbs"] = "adjectives"
+    negation: Literal["none", "negators", "affixes", "adjectives", "verbs"] = "verbs"
     negators: Axis[str] = None  # in place of the language's own
 
 

@@ -36,7 +36,7 @@ PRESET_SYSTEMS: dict[str, dict[str, Any]] = {
     "roles-static": {
         "embedders": _TABLE,
         "transforms": {"name": "whiten", "weighted": True, "alpha": 1},
-        "compositions": {"name": "roles", "rho": 0.5},
+        "compositions": {"name": "roles", "rho": 0.45},
     },
     "aligned": {
         "embedders": _TABLE,
@@ -50,7 +50,7 @@ PRESET_SYSTEMS: dict[str, dict[str, Any]] = {
         "similarities": "compositionality",
     },
 }
-_NEED_STRUCTURE = ("swaps-dev", "paws-dev", "cannot-dev", "comparisons-dev", "sts-dev-clean")
+_NEED_STRUCTURE = ("swaps-dev", "paws-dev", "cannot-dev", "comparisons-dev", "visla", "sts-dev-clean")
 # The sets on which each was chosen. A score there says so.
 PRESETS_CHOSEN_ON = {
     "whitened": ("stsb-dev", "sick-trial", "def2def-simlex999"),
