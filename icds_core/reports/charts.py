@@ -366,6 +366,9 @@ def _frontier(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Fi
     for label, marker, chosen in (("other systems", ".", ~IS_CONTROL), ("controls", "x", IS_CONTROL)):
         if (others := points.filter(~pl.col("on_line"), chosen)).height:
             axes.plot(others["value"], others["value_y"], marker, color="#888888", markersize=4, label=label)
+    for row in points.filter(~IS_CONTROL, composition="model").to_dicts():
+        axes.plot(*(place := (row["value"], row["value_y"])), "s", color=COLOURS[-1], markersize=4)
+        axes.annotate(row["embedder"], place, (5, -2), textcoords="offset points", fontsize=7)
     titles, published = [each.title for each in table.columns], list[float]()
     for rival in table.rivals:
         figures = dict(zip(titles, rival.figures, strict=False))

@@ -68,7 +68,7 @@ def test_the_tree_and_its_roles_are_shown_and_drawn(cli):
         cli("explain", scored(composition="sum"), "--item", 0, "--picture", "pair.png")
 
 
-def test_a_frontier_follows_rho_and_holds_the_rivals():
+def test_a_frontier_follows_rho_and_holds_the_rivals(tiny_models):
     toys.write_pairs("other.tsv", [(TEXTS[1], text, gold) for gold, text in enumerate(TEXTS[2:] + TEXTS[:1])])
     columns = [{"title": "one", "dataset": "pairs.tsv"}, {"title": "two", "dataset": "other.tsv"}]
     rivals = [
@@ -77,18 +77,20 @@ def test_a_frontier_follows_rho_and_holds_the_rivals():
     ]
     suite = toys.write_suite(
         "suite.yaml",
-        **{
-            "language": "en",
-            "datasets": ["pairs.tsv", "other.tsv"],
-            "embedders": "vectors.txt",
-            "parsers": "trees.conllu",
-        },
-        compositions=["sum", ROLES | {"rho": [0.6, 0.1, 0.3]}],
+        language="en",
+        datasets=["pairs.tsv", "other.tsv"],
+        embedders="vectors.txt",
+        grids=[
+            {"parsers": "trees.conllu", "compositions": ["sum", ROLES | {"rho": [0.6, 0.1, 0.3]}]},
+            {"embedders": {"name": tiny_models["dense"], "label": "taught"}},
+        ],
         table={"title": "Both", "columns": columns, "rivals": rivals, "frontiers": {"x": "one", "y": "two"}},
     )
     scores = evaluate(find_suite(suite), load_catalog(), Executor(), out=Path("results")).scores
     (chart,) = frontiers(with_labels(open_results().scores()), open_results().scan("runs").collect())
-    line, plain, rival = (each.get_xydata().tolist() for each in chart.figure.axes[0].lines)
+    line, plain, model, rival = (each.get_xydata().tolist() for each in chart.figure.axes[0].lines)
     values = scores.filter(metric="pearson").pivot("dataset", index="config_id", values="value").drop("config_id")
-    assert (line, plain, rival) == ([[*values.row(at)] for at in (2, 3, 1)], [[*values.row(0)]], [[0.1, 0.2]])
+    assert [line, plain, model] == [[[*values.row(at)] for at in rows] for rows in ((2, 3, 1), (0, 4), (4,))]
+    assert rival == [[0.1, 0.2]]
+    assert [*next(each for each in chart.figure.axes[0].texts if each.get_text() == "taught").xy] == model[0]
     assert "The frontier: two against one" in Path("results/report.html").read_text()
