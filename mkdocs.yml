@@ -67,6 +67,7 @@ nav:
           - trees.md
           - composition.md
           - roles.md
+          - training.md
           - alignment.md
           - preferences.md
           - phrases.md
