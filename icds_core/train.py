@@ -83,7 +83,7 @@ class Training:
     def _corpus(self, settings: CorpusSettings) -> build.CorpusBuild:
         for out in filter(None, (self.settings.examples, self.settings.out)):  # neither may lie inside it
             corpus = build.CorpusBuild(settings, out, self.finder, self.executor)
-            corpus.inputs = build.find_inputs(settings, out, self.finder)
+            corpus.inputs = build.find_texts(settings, out, self.finder)
         _require_english(corpus.inputs.language)
         return corpus
 

@@ -51,7 +51,7 @@ def build(
     from flows.cli.launch import options_unless_submitted
     from icds_core.base.settings import validate
     from icds_core.corpus.build import find_inputs
-    from icds_core.corpus.folder import CorpusSettings, check_target
+    from icds_core.corpus.folder import CorpusSettings
     from tasks.local_prefect import prefect_server
 
     where = options_unless_submitted(out, cluster, store, cpus_per_worker, gpus_per_worker, wait)
@@ -59,8 +59,7 @@ def build(
     values |= {"format": format, "encoding": encoding, "word2vec": word2vec, "retrain": retrain}
     values |= {"rules": {"alphabetic": not any_words, "window": window} | ({"relations": relation} if relation else {})}
     settings = validate(CorpusSettings, values, "corpus build")
-    check_target(out)  # bad input is reported before any server starts
-    find_inputs(settings, out, finder_for(catalog))
+    find_inputs(settings, out, finder_for(catalog))  # bad input is reported before any server starts
     with prefect_server():
         from flows.corpus import count_corpus
 

@@ -65,7 +65,7 @@ def serve(
     from icds_core.base.secrets import require_no_secret
     from icds_core.base.settings import validate
     from icds_core.corpus.build import find_inputs
-    from icds_core.corpus.folder import CorpusSettings, check_target
+    from icds_core.corpus.folder import CorpusSettings
     from icds_core.evaluation.plan import dry_plan
     from icds_core.migrations import open_results
     from tasks import local_prefect
@@ -86,7 +86,6 @@ def serve(
             CorpusSettings, values if isinstance(values, dict) else {"sources": [values]}, "--build-corpus"
         )
         require_no_secret(values, "The deployment")
-        check_target(counting["out"])
         find_inputs(settings, counting["out"], finder_for(catalog))
         counting["settings"] = settings.model_dump(mode="json", exclude_defaults=True)
     with where.store_chosen():

@@ -100,6 +100,12 @@ class CorpusBuild:
 
 def find_inputs(settings: CorpusSettings, out: Location, finder: Finder) -> CorpusInputs:
     """Fetches what is needed, and refuses what can be seen to be wrong before any work is done."""
+    check_target(out)
+    return find_texts(settings, out, finder)
+
+
+def find_texts(settings: CorpusSettings, out: Location, finder: Finder) -> CorpusInputs:
+    """As `find_inputs`, for an `out` that need not be a corpus's folder."""
     catalog, left_out = finder.catalog, Counter[str]()
     resources, named = [], []
     wikis = [name for name in settings.sources if _is_wikipedia(name, finder)]
@@ -181,7 +187,6 @@ def build_corpus(
 
 
 def fetch(build: CorpusBuild) -> CorpusBuild:
-    check_target(build.out)
     build.inputs = find_inputs(build.settings, build.out, build.finder)
     return build
 
