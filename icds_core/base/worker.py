@@ -34,7 +34,7 @@ _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning,
 # The store's keys hold the driver's versions of these.
 _LIBRARIES = (
     *("numpy", "numba", "scipy", "polars", "gensim", "torch", "transformers", "tokenizers", "sentence-transformers"),
-    *("stanza", "spacy", "conllu", "mwparserfromhell", "POT"),
+    *("onnxruntime", "stanza", "spacy", "conllu", "mwparserfromhell", "POT"),
 )
 
 

@@ -1,12 +1,13 @@
-"""A transformer or a static model from the hub, loaded onto its device, and made faster on a CPU."""
+"""A transformer or a static model from the hub, loaded onto its device."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+import threading
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, Self
@@ -17,24 +18,21 @@ import transformers
 from safetensors import safe_open
 from tokenizers import Tokenizer
 from tokenizers.models import Unigram
-from transformers.activations import NewGELUActivation
-from transformers.pytorch_utils import Conv1D
 
 from icds_core.base.arrays import Ints, Mask, sums_by_item
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
 from icds_core.catalog.hub import first_part
+from icds_core.embedders import cpu_graph
+from icds_core.embedders.cpu_graph import ModelInputs
 from icds_core.embedders.model_facts import LOCAL
 from icds_core.embedders.view import is_punctuation
 
 _LONGEST = 1024  # pieces. In longer texts, some models rescale all positions, and so the prefix's too
 _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
-_FEWEST_WEIGHTS = 100_000  # below this, repacking gains nothing
-_FIRST_UNTRIED = (2, 15)  # of PyTorch's releases
+_GRAPHS_KEPT = 3  # each has its own copy of the weights
 _SPACE = "▁"  # SentencePiece's
 _LONG_PROBE = "a much longer probe than the other one"
-
-ModelInputs = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -62,13 +60,15 @@ class ReadPrefix:
         return self._size < ids.shape[1] <= _LONGEST and bool((ids[:, : self._size] == self._ids).all())
 
     def rest_of(self, inputs: ModelInputs) -> dict[str, Any]:
-        past = deepcopy(self._cache)  # a pass adds to it
-        past.batch_repeat_interleave(len(inputs["input_ids"]))
+        # A pass adds to the cache. A trace follows `clone`, but not a tensor's own `deepcopy`.
+        tensors = (each for layer in self._cache.layers for each in vars(layer).values() if torch.is_tensor(each))
+        past = deepcopy(self._cache, {id(each): each.clone() for each in tensors})
+        past.batch_select_indices(torch.zeros_like(inputs["input_ids"][:, 0]))
         return inputs | {"input_ids": inputs["input_ids"][:, self._size :], "cache": past}
 
     def joined(self, rest: dict[int, torch.Tensor]) -> dict[int, torch.Tensor]:
         """Each layer's states, of the prefix and then of the rest."""
-        return {at: torch.cat([self._states[at].expand(len(own), -1, -1), own], 1) for at, own in rest.items()}
+        return {at: torch.cat([self._states[at].expand(own.shape[0], -1, -1), own], 1) for at, own in rest.items()}
 
 
 class _DeepEnoughError(Exception):
@@ -106,15 +106,14 @@ class Network:
         has_head: bool,
         precision: str | None = None,
         prefix: str = "",
-        weight_bits: int | None = None,
     ) -> None:
-        """`weight_bits` is for `int8`; by default, what this processor takes."""
         self.folder, self.layers, self.precision, self.prefix = folder, layers, precision, prefix
-        self._weight_bits, self._of_prompt = weight_bits, dict[str, Any]()
+        self._of_prompt, self._has_graphs, self._tracing = dict[str, Any](), False, threading.Lock()
+        self._graphs: dict[tuple[int, ReadPrefix | None], cpu_graph.Graph | None] = {}
         self._request: dict[str, str] = {"prompt": prefix} if prefix else {}  # for the sentence encoder's `encode`
         self._reader: Any = None  # its module that holds the transformer
         halved = precision not in (None, "int8")
-        self.device = torch.device("cpu" if precision == "int8" else device())
+        self.device = torch.device(device() if layers and precision != "int8" else "cpu")
         self._dtype = getattr(torch, str(precision)) if halved else torch.float32
         self._rounding = 2e-2 if halved else 1e-4  # of a vector's largest element
         self.sentence_encoder: Any = None
@@ -156,16 +155,13 @@ class Network:
         self._can_end_early = self._watch_blocks()
         self.can_pad = self._padding_is_harmless()
         self.head_shares_the_pass = has_head and self._head_shares_the_pass()
-        if self.precision == "int8" and not quantise(self.model, self._weight_bits):
-            raise IcdsError(f"The model in {self.folder} has no plain linear layers, which `precision: int8` needs.")
-        if self.precision is None and self.device.type == "cpu":
-            speed_up(self.model)
         if hasattr(self.model.config, "use_cache"):
             self.model.config.use_cache = False  # it serves only the generation of text
             if self.prefix and self.precision is None and self.device.type == "cpu":
                 self._read_prefix = self._prefix_read_once()
+        self._has_graphs = self.precision == "int8" or cpu_graph.is_worth_a_graph(self.model)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def _prefix_read_once(self) -> ReadPrefix | None:
         """Where a probe shows that it gives the same states, as in a model that reads from left to right."""
         texts = [_LONG_PROBE, *["a probe"] * self.can_pad]
@@ -275,9 +271,35 @@ class Network:
     @torch.inference_mode()
     def hidden_states(self, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         """(texts, pieces, width) for each layer."""
-        if self._read_prefix and self._read_prefix.begins(inputs):
-            return self._read_prefix.joined(self._states(self._read_prefix.rest_of(inputs), layers))
-        return self._states(inputs, layers)
+        read = self._read_prefix if self._read_prefix and self._read_prefix.begins(inputs) else None
+        if self._has_graphs and max(layers) and inputs["input_ids"].shape[1] <= cpu_graph.LONGEST:
+            with self._tracing:
+                if (key := (max(layers) if self._can_end_early else self.layers, read)) not in self._graphs:
+                    if len(self._graphs) == _GRAPHS_KEPT:
+                        del self._graphs[next(iter(self._graphs))]
+                    self._graphs[key] = self._make_graph(*key)
+                graph = self._graphs[key]
+            if graph:
+                states = graph(inputs)
+                return {layer: states[layer] for layer in layers}
+        return self._after(read, inputs, layers)
+
+    def _after(self, read: ReadPrefix | None, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
+        return read.joined(self._states(read.rest_of(inputs), layers)) if read else self._states(inputs, layers)
+
+    @torch.inference_mode(False)
+    def _make_graph(self, depth: int, read: ReadPrefix | None) -> cpu_graph.Graph | None:
+        """Of all the layers down to this one."""
+        longest = self.pieces([" ".join([_LONG_PROBE] * cpu_graph.LONGEST)])[0].ids[: cpu_graph.LONGEST]
+        probes = [self._probe(_LONG_PROBE, *["a probe"] * self.can_pad), self._probe(*"abc"), self.inputs([longest])]
+
+        def run(inputs: ModelInputs) -> list[torch.Tensor]:
+            return list(self._after(read, inputs, range(depth + 1)).values())
+
+        graph = cpu_graph.as_graph(self.model, run, probes, is_int8=self.precision == "int8")
+        if graph is None and self.precision:
+            raise IcdsError(f"The model in {self.folder} cannot be run in `precision: int8`. Use float32.")
+        return graph
 
     def _states(self, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         if self._can_end_early and max(layers) < self.layers:
@@ -347,7 +369,7 @@ class Network:
 
     def own_vectors(self, texts: Sequence[str]) -> torch.Tensor:
         """By the sentence encoder's own `encode`. The prefix is its prompt, and takes the place of a default one."""
-        options = {"convert_to_tensor": True, "show_progress_bar": False}
+        options = {"convert_to_tensor": True, "show_progress_bar": False, "batch_size": max(len(texts), 1)}
         return self.sentence_encoder.encode(list(texts), **self._request, **options)
 
 
@@ -376,7 +398,7 @@ class StaticNetwork(Network):
             module = self._load_sentence_encoder()[0]
             self._table, tokeniser = module.embedding.weight.detach(), module.tokenizer
             self.longest = (tokeniser.truncation or {}).get("max_length")
-        self._table = self._table.to(self.device, torch.float32)
+        self._table = self._table.float()
         self._tokeniser = Tokenizer.from_str(tokeniser.to_str())
         self._tokeniser.no_truncation()
         self._tokeniser.no_padding()
@@ -402,94 +424,3 @@ class StaticNetwork(Network):
         if self._model2vec is None:
             return super().own_vectors(texts)
         return torch.as_tensor(self._model2vec.encode([self.prefix + text for text in texts]))
-
-
-# Faster linear layers on a CPU, through oneDNN: with the weights repacked, or on 8-bit integers.
-
-
-def _layers(model: torch.nn.Module, *kinds: type) -> Iterator[tuple[Any, torch.Tensor, torch.Tensor]]:
-    """Each with its weights, a row for each output, and its bias."""
-    for layer in list[Any](each for each in model.modules() if type(each) in kinds):
-        weight = layer.weight.detach().T if type(layer) is Conv1D else layer.weight.detach()
-        yield layer, weight, torch.zeros(len(weight)) if layer.bias is None else layer.bias.detach()
-
-
-def speed_up(model: torch.nn.Module) -> None:
-    """The model then gives the same numbers, but for rounding."""
-    for module in model.modules():
-        if type(module) is NewGELUActivation:  # the same formula, in one step and not eight
-            module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
-    # With AVX-512, oneDNN multiplies up to 2.7 times as fast as PyTorch's default on AMD's processors, and a tenth
-    # faster on Intel's. With AVX2 alone it is an eighth slower.
-    if torch.backends.cpu.get_cpu_capability() == "AVX512" and _repacking_works():
-        for layer, weight, bias in _layers(model, torch.nn.Linear, Conv1D):
-            if weight.numel() >= _FEWEST_WEIGHTS:
-                layer.forward = partial(_repacked, _repack(weight), bias)
-
-
-def _repacking_works() -> bool:
-    """Its operators are private, so they are used only in the releases that they were tried in, and tried again."""
-    if torch.__version__ >= _FIRST_UNTRIED:
-        return False
-    weight, x = torch.arange(12.0).reshape(3, 4), torch.arange(8.0).reshape(2, 4)
-    try:
-        return bool(torch.equal(_repacked(_repack(weight), torch.ones(3), x), x @ weight.T + 1))
-    except (AttributeError, RuntimeError, TypeError):
-        return False
-
-
-def _repack(weight: torch.Tensor) -> Any:
-    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 1024)
-
-
-def _repacked(packed: Any, bias: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), packed, bias, "none", [], "")
-
-
-def quantise(model: torch.nn.Module, bits: int | None = None) -> int:
-    """Gives the number of layers that were changed. Weights of more bits than this processor takes go in two halves."""
-    layers, bits = list(_layers(model, torch.nn.Linear)), bits or weight_bits()
-    for layer, weight, bias in layers:
-        scales = weight.abs().amax(1).clamp(min=1e-12) / (2 ** (bits - 1) - 1)
-        steps = (weight / scales[:, None]).round()
-        parts = [steps] if bits <= weight_bits() else [(steps / 2).floor(), (steps / 2).ceil()]
-        layer.forward = partial(_quantised, list(map(_packed, parts)), scales, steps.sum(1) * scales, bias)
-    return len(layers)
-
-
-def _packed(steps: torch.Tensor) -> Any:
-    return torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), None)
-
-
-def _product(steps: torch.Tensor, packed: Any, scales: torch.Tensor) -> torch.Tensor:
-    settings: Any = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, output scale or activation
-    zeros = torch.zeros(len(scales), dtype=torch.long)
-    return torch.ops.onednn.qlinear_pointwise(steps.to(torch.uint8), 1.0, 0, packed, scales, zeros, *settings)
-
-
-@cache
-def weight_bits() -> int:
-    """Processors that lack VNNI add two products in 16 bits, and so can take only weights of 7."""
-    if not torch.backends.mkldnn.is_available():
-        raise IcdsError(
-            f"`precision: int8` needs oneDNN, which this build of PyTorch {torch.__version__} lacks. Use float32."
-        )
-    with suppress(AttributeError, RuntimeError, TypeError):  # these operators too are private
-        for bits in (8, 7):
-            largest = 2 ** (bits - 1) - 1
-            found = _product(torch.full((64, 256), 255), _packed(torch.full((64, 256), largest)), torch.ones(64))
-            if (found == 256 * 255 * largest).all():
-                return bits
-    raise IcdsError(f"`precision: int8` does not work in PyTorch {torch.__version__} on this processor. Use float32.")
-
-
-def _quantised(
-    parts: list[Any], scales: torch.Tensor, sums: torch.Tensor, bias: torch.Tensor, x: torch.Tensor
-) -> torch.Tensor:
-    """Each token has a range of its own. With one for the batch, a few huge values would drown all the others."""
-    lowest = x.amin(-1, keepdim=True)
-    step = (x.amax(-1, keepdim=True) - lowest).clamp_(min=1e-12).div_(255)
-    steps = torch.addcdiv(0.5 - lowest / step, x, step)
-    product, *others = (_product(steps, packed, scales) for packed in parts)
-    product = sum(others, product)
-    return torch.addcmul(bias, product, step, out=product).addcmul_(lowest, sums)

@@ -59,7 +59,7 @@ class TransformerEncoder(WordEncoder):
         pieces = network.pieces(forms) if in_context else [Pieces([], [], [], False)] * len(forms)
         states, head = self._run(pieces, layers, with_head=shared_head, normalised=normalised)
         if with_head and not shared_head:
-            head = network.own_vectors(forms).float()
+            head = self._own_vectors(forms, pieces)
         if network.precision and not all(vectors.isfinite().all() for vectors in (*states.values(), head)):
             raise IcdsError(f"The model in {network.folder} overflows {network.precision}. Choose another `precision`.")
         encoding = TransformerEncoding(self, pieces, numbers, states, on_host(head), alone)
@@ -93,6 +93,18 @@ class TransformerEncoder(WordEncoder):
         for batch, vectors in heads:
             head[batch] = vectors.cpu()
         return states, head
+
+    def _own_vectors(self, texts: list[str], pieces: list[Pieces]) -> torch.Tensor:
+        """The library's own batches of 32 would leave a GPU idle."""
+        network, rows = self.network, dict[int, torch.Tensor]()
+        if not (network.layers and texts):
+            return network.own_vectors(texts).float()
+
+        def run(batch: Ints) -> None:
+            rows.update(zip(batch, network.own_vectors([texts[at] for at in batch]).float().cpu(), strict=True))
+
+        self.budget.spend(np.array([len(each.ids) or 1 for each in pieces], np.int64), run)
+        return torch.stack([rows[at] for at in range(len(texts))])
 
     def words_alone(self, view: View, words: Words, others: Collection[View]) -> WordVectors:
         """A static table: each distinct word encoded by itself, before any normalisation. `others` share the pass."""

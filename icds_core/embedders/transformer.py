@@ -15,8 +15,7 @@ from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptio
 from icds_core.embedders.model_facts import ModelFacts, read_model_facts
 from icds_core.embedders.view import Precision, Unknown, View, WordEncoder, WordPooling
 
-STAGE_VERSION = 1  # of the vectors that a network gives
-INT8_SOURCE = "int8 weights"
+STAGE_VERSION = 2  # of the vectors that a network gives
 
 
 def is_transformer(folder: Path) -> bool:
@@ -37,12 +36,11 @@ class TransformerOptions(WordOptions):
 class Transformer(Model):
     facts: ModelFacts | None = field(default=None, compare=False)  # None until it is downloaded
     precision: Precision | None = None  # unless it is float32
-    weight_bits: int | None = None  # under `int8`, what the planning machine's processor takes
     prefix: str = ""  # what it reads before each text
 
     kind = "transformer"
     Options = TransformerOptions
-    libraries = ("torch", "transformers", "tokenizers", "sentence-transformers")
+    libraries = ("torch", "transformers", "tokenizers", "sentence-transformers", "onnxruntime")
 
     @classmethod
     def claims(cls, request: EmbedderRequest) -> bool:
@@ -59,8 +57,7 @@ class Transformer(Model):
         resource, precision = request.resource, None if options.precision == "float32" else options.precision
         with as_broken_model():
             facts = None if resource.is_pending else read_model_facts(resource.path)
-        bits = int(request.finder.pins.get(INT8_SOURCE, "")[:1] or int8_bits()) if precision == "int8" else None
-        model = cls(resource.checksum[:16], resource.name, resource, None, facts, precision, bits, options.prefix)
+        model = cls(resource.checksum[:16], resource.name, resource, None, facts, precision, options.prefix)
         is_plain = facts and facts.has_head and options.layer is None and options.words is None
         return Embedder(model.name, model, _view(model.name, options, facts), pooling="model" if is_plain else None)
 
@@ -75,7 +72,6 @@ class Transformer(Model):
             has_head=self.facts.has_head,
             precision=self.precision,
             prefix=self.prefix,
-            weight_bits=self.weight_bits,
         )
         return TransformerEncoder(network)
 
@@ -91,13 +87,12 @@ class Transformer(Model):
 
     @property
     def versions(self) -> dict[str, str | None]:
-        own = {"bits": str(self.weight_bits), "templates": self.facts.templates if self.facts else None}
-        own["network"] = str(STAGE_VERSION)
+        own = {"network": str(STAGE_VERSION), "templates": self.facts.templates if self.facts else None}
         return super().versions | own | (package_versions("model2vec") if self.facts and self.facts.is_static else {})
 
     @property
     def uses_gpu(self) -> bool:
-        return self.precision != "int8"
+        return self.is_slow and self.precision != "int8"
 
     @property
     def is_slow(self) -> bool:
@@ -119,9 +114,6 @@ class Transformer(Model):
             layer = "last"
         return {"layer": layer, "precision": self.precision, "prefix": self.prefix or None}
 
-    def sources(self, name: str) -> dict[str, str]:
-        return super().sources(name) | ({INT8_SOURCE: f"{self.weight_bits} bits"} if self.weight_bits else {})
-
     def sees_context(self, view: View) -> bool:
         return view.words != "alone"
 
@@ -140,12 +132,6 @@ class Transformer(Model):
         if facts and view.layers != (facts.layers,):
             raise ImpossibleError(f"the `model` pooling of {embedder.name} reads the last layer, and no other")
         return View()
-
-
-def int8_bits() -> int:
-    from icds_core.embedders.network import weight_bits
-
-    return weight_bits()
 
 
 def _view(name: str, options: TransformerOptions, facts: ModelFacts | None) -> View:

@@ -32,7 +32,7 @@ from icds_core.syntax.texts import Texts
 
 _PACKAGES = (
     *("icds", "numpy", "numba", "scipy", "polars", "pyarrow", "gensim", "torch", "transformers", "tokenizers"),
-    *("sentence-transformers", "stanza", "spacy", "ray", "prefect", "wordfreq"),
+    *("sentence-transformers", "onnxruntime", "stanza", "spacy", "ray", "prefect", "wordfreq"),
 )
 
 

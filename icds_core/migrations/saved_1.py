@@ -26,6 +26,7 @@ def saved_record(folder: Path, *, trust_code: bool) -> SavedRecord:
     if written["format_version"] > 1:
         return validate(SavedRecord, written, where)
     settings, pins = written.pop("settings", {}), written.pop("pins", {})
+    written.get("sources", {}).pop("int8 weights", None)  # they had as many bits as that machine took
     spec = {field: settings[axis][0] for axis, field in SPEC_FIELDS.items() if settings.get(axis)}
     spec |= {"language": settings.get("language", "en"), "pins": pins}
     finder = finder_of(validate(SavedRecord, written | {"spec": spec}, where), folder, trust_code=trust_code)

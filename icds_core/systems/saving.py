@@ -22,7 +22,6 @@ from icds_core.base.store import checksum, content_checksum, digest, package_ver
 from icds_core.catalog.entries import Catalog, Entry, Listed, Source, load_catalog
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, SavedFile
-from icds_core.embedders.transformer import INT8_SOURCE
 from icds_core.systems.resolver import SystemResolver
 from icds_core.systems.spec import SystemSpec
 from icds_core.systems.system import System
@@ -64,7 +63,7 @@ def write_system(system: System, folder: Path) -> None:
             raise IcdsError(
                 f"A copy of `{name}`, {value.name}, would be saved. Give its path as {{from_env: VARIABLE}}."
             )
-    pins = finder.commits | {name: version for name, version in system.sources.items() if name == INT8_SOURCE}
+    pins = finder.commits
     for name, resource in sorted(finder.found.items()):
         if resource.origin not in pins and not _is_public(resource.name, finder.catalog):
             copies[name] = _copy(resource, folder, f"files/{len(copies)}", resource == system.embedder.model.resource)

@@ -128,7 +128,11 @@ def fitting_work(
     missing = (fit for fit in dict.fromkeys(fits) if store.get(STAGE, fit.key(model)) is None)
     jobs = []
     for shared in grouped(missing, lambda fit: fit.sample).values():
-        parts = PARTS if model.uses_gpu and all(isinstance(fit.statistic, Divisible) for fit in shared) else 1
+        parts = (
+            PARTS
+            if (model.uses_gpu or model.is_slow) and all(isinstance(fit.statistic, Divisible) for fit in shared)
+            else 1
+        )
         for part in range(parts):
             if left := [fit for fit in shared if parts == 1 or not store.get(_PARTS, _part_key(fit, model, part))]:
                 jobs.append(FitJob(left, part, parts))

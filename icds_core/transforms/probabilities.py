@@ -32,7 +32,7 @@ from icds_core.syntax.spelling import fold_case, has_dotless_i
 from icds_core.syntax.trees import Words
 
 COUNTS_STAGE, _COUNTS_VERSION = "word-counts", 2
-_TOKENS_PER_PASS = 512  # each has a number for every entry of the vocabulary
+_TOKENS_PER_PASS = {"cpu": 512, "cuda": 8_192}  # each has a number for every entry of the vocabulary
 WITHOUT_WORDFREQ = (
     "Give a fitted transform a text of your own as `fit_on`. One that weighs words, as `sif` or `alpha` do, also "
     "needs word counts as `p`, such as a folder from `icds corpus build`."
@@ -164,29 +164,43 @@ class Surprisal:
         import torch  # it takes seconds to import
         from transformers import AutoModelForCausalLM
 
-        from icds_core.embedders.network import load_pretrained, speed_up
+        from icds_core.embedders import cpu_graph
+        from icds_core.embedders.network import load_pretrained
 
         try:
             self._tokeniser, self._model, missing = load_pretrained(AutoModelForCausalLM, folder, torch.float32)
         except Exception as error:
             raise IcdsError(f"The language model in {folder} cannot be loaded: {describe(error)}") from error
-        if self._model.requires_grad_(False).to(device()).device.type == "cpu":
-            speed_up(self._model)
+        self._model.requires_grad_(False).to(kind := device())
+        self._budget, self._graph = (
+            TokenBudget(_TOKENS_PER_PASS[kind], 128 if kind == "cpu" else _TOKENS_PER_PASS[kind]),
+            None,
+        )
         starts = (self._tokeniser.bos_token_id, self._tokeniser.eos_token_id)
         self._start = next((token for token in starts if token is not None), None)
         self._window = min(getattr(self._model.config, "max_position_embeddings", None) or 1024, 1024) - 1
         if missing or self._start is None or not self._tokeniser.is_fast or self._looks_ahead():
             raise IcdsError(f"Surprisal needs a model that predicts the next word, such as gpt2; {folder} holds none.")
+        if cpu_graph.is_worth_a_graph(self._model):
+            longest = [[at % 9 for at in range(min(self._window, cpu_graph.LONGEST))]]
+            probes = [self._inputs(runs) for runs in ([range(9), range(4)], [[1], [2], [3]], longest)]
+            self._graph, self._longest = cpu_graph.as_graph(self._model, self._logits, probes), cpu_graph.LONGEST
 
-    def _log_shares(self, runs: Sequence[Sequence[int]]) -> Any:
-        """Of what may come at each place of some runs of one length."""
+    def _inputs(self, runs: Sequence[Sequence[int]]) -> dict[str, Any]:
+        """Shorter runs are padded at the end, where no earlier place looks."""
         import torch
 
-        ids = torch.tensor([[self._start, *run[:-1]] for run in runs], device=self._model.device)
-        return self._model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits.log_softmax(-1)
+        width = max(map(len, runs))
+        ids = torch.tensor([[self._start, *run, *[0] * (width - len(run))] for run in runs], device=self._model.device)
+        return {"input_ids": ids[:, :-1], "attention_mask": torch.ones_like(ids[:, 1:]), "next": ids[:, 1:, None]}
+
+    def _logits(self, inputs: dict[str, Any]) -> list[Any]:
+        return [
+            self._model(input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"], use_cache=False).logits
+        ]
 
     def _looks_ahead(self) -> bool:
-        one, other = self._log_shares([[1, 2, 0], [1, 3, 0]])[:, :2]
+        one, other = self._logits(self._inputs([[1, 2, 0], [1, 3, 0]]))[0][:, :2].log_softmax(-1)
         return not one.allclose(other, atol=1e-4)
 
     def _of_pieces(self, texts: list[list[int]], offsets: Ints) -> Floats:
@@ -198,12 +212,15 @@ class Surprisal:
         values = np.zeros(offsets[-1])
 
         def read(batch: Ints) -> None:
-            ids = np.array([runs[at][0] for at in batch])
-            surprisals = -on_host(self._log_shares(ids.tolist())[(*np.indices(ids.shape), ids)])
-            for (_, place, known), row in zip((runs[at] for at in batch), surprisals, strict=True):
-                values[place + known : place + len(row)] = row[known:]
+            inputs = self._inputs([runs[at][0] for at in batch])
+            (logits,) = (self._graph if self._graph and inputs["next"].shape[1] <= self._longest else self._logits)(
+                inputs
+            )
+            surprisals = -on_host(logits.log_softmax(-1).gather(-1, inputs["next"])[..., 0])
+            for (ids, place, known), row in zip((runs[at] for at in batch), surprisals, strict=True):
+                values[place + known : place + len(ids)] = row[known : len(ids)]
 
-        TokenBudget(_TOKENS_PER_PASS, 0).spend(np.array([len(run[0]) for run in runs], np.int64), read)
+        self._budget.spend(np.array([len(run[0]) for run in runs], np.int64), read)
         return values
 
     def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:

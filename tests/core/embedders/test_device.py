@@ -11,7 +11,7 @@ import transformers as hf
 import icds_core
 from icds_core.algebra import device_kernel
 from icds_core.base.errors import IcdsError
-from icds_core.embedders import network, network_encoder
+from icds_core.embedders import network_encoder
 from icds_core.embedders.model_facts import TokenBudget
 from icds_core.embedders.network import Network
 from tasks.local_ray import environment
@@ -135,33 +135,6 @@ def test_a_lower_precision_is_a_configuration_of_its_own(tiny_models, precision)
     assert 0 < (ours - theirs).abs().max() < 0.01
 
 
-def test_int8_is_stored_by_its_bits_and_every_worker_takes_those(tiny_models, monkeypatch):
-    settings = {
-        "embedder": {"name": tiny_models["dense"], "precision": "int8"},
-        "composition": "mean",
-        "out": "results",
-    }
-    rows = []
-    for bits in (7, 8):
-        monkeypatch.setattr("icds_core.embedders.transformer.int8_bits", lambda bits=bits: bits)
-        rows += toys.pooled("pairs.tsv", **settings)
-    assert rows[0]["config_id"] == rows[1]["config_id"]
-    assert rows[0]["value"] != rows[1]["value"]
-    assert [json.loads(row["sources"])["int8 weights"] for row in rows] == ["7 bits", "8 bits"]
-
-
-@pytest.mark.parametrize("bits", [7, 8])
-def test_int8_weights_have_the_bits_asked_for_on_a_processor_that_takes_seven(bits, monkeypatch):
-    monkeypatch.setattr(network, "weight_bits", lambda: 7)
-    torch.manual_seed(0)
-    layer, x = torch.nn.Linear(256, 8, bias=False), torch.randint(2, (3, 256)) * 255.0
-    layer.weight.data = layer.weight.data.sign() * torch.rand(8, 256) ** 0.1
-    step = layer.weight.data.abs().amax(1, keepdim=True) / (2 ** (bits - 1) - 1)
-    expected = x @ ((layer.weight.data / step).round() * step).T
-    network.quantise(layer, bits)
-    assert torch.allclose(layer(x), expected, atol=0.01)
-
-
 def test_an_overflow_in_half_precision_is_an_error(tiny_models):
     model = hf.AutoModel.from_pretrained(tiny_models["gpt2"])
     model.wte.weight.data *= 1e8
@@ -171,33 +144,9 @@ def test_an_overflow_in_half_precision_is_an_error(tiny_models):
         toys.pooled("pairs.tsv", embedder={"name": "./huge", "precision": "float16"})
 
 
-def test_a_gpt2_that_is_sped_up_gives_the_same_numbers(monkeypatch):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")  # oneDNN runs on any
-    torch.manual_seed(0)
-    model = hf.GPT2LMHeadModel(hf.GPT2Config(vocab_size=500, n_embd=256, n_layer=1, n_head=4, initializer_range=0.1))
-    for weights in model.eval().parameters():
-        weights.data += 0.1 * torch.randn_like(weights)
-    with torch.inference_mode():
-        expected = model(ids := torch.randint(500, (3, 9))).logits
-        network.speed_up(model)
-        assert (model(ids).logits - expected).abs().max() < 1e-4 * expected.abs().max()
-
-
-@pytest.mark.parametrize("operator", [lambda *_: torch.zeros(2, 3), None], ids=["wrong", "gone"])
-def test_a_private_operator_that_has_changed_is_not_used(operator, monkeypatch):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
-    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", operator, raising=False)
-    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", operator, raising=False)
-    layer, x = torch.nn.Linear(400, 400), torch.ones(2, 400)
-    expected = layer(x)
-    network.speed_up(layer)
-    assert torch.equal(layer(x), expected)
-    with pytest.raises(IcdsError, match="does not work in PyTorch"):
-        network.weight_bits.__wrapped__()
-
-
-def test_int8_is_refused_where_pytorch_lacks_onednn(tiny_models, monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
-    monkeypatch.setattr(network, "weight_bits", network.weight_bits.__wrapped__)
-    with pytest.raises(IcdsError, match="needs oneDNN, which this build of PyTorch"):
-        icds_core.Encoder(embedder={"name": tiny_models["bert"], "precision": "int8"})
+def test_a_prompted_models_own_pooling_gets_passes_of_the_budget(tiny_models, monkeypatch):
+    encoder, sizes, own = icds_core.Encoder(embedder=tiny_models["prompted"]), [], Network.own_vectors
+    encoder.encode("tea")
+    monkeypatch.setattr(Network, "own_vectors", lambda *given: sizes.append(len(given[1])) or own(*given))
+    encoder.encode([f"{a} {b}" for a in "abcdefghij" for b in "abcdefghij"])
+    assert sizes == [100]
