@@ -17,6 +17,10 @@ PARTS = {
     "composing": ("encoders", "composing"),
     "static-encoder": ("systems", "static_rows", 100_000),  # sentences
     "minilm-encoder": ("systems", "transformer_rows", 100_000),
+    "interfaces": ("interfaces", "rows", 100_000, 3_000),  # texts; and for a network or a parser
+    "one-text": ("interfaces", "one_text_rows", 500),  # calls
+    "int8": ("interfaces", "int8_rows"),
+    "greedy": ("interfaces", "greedy_rows", 1_000),  # texts on each side
     "encode-memory": ("systems", "memory_rows", 100_000),
     "plug-in": ("systems", "plugin_rows"),
     "roles": ("roles", "rows", 3_000),  # sentences

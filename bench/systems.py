@@ -27,7 +27,7 @@ def sentences(count: int) -> list[str]:
     """Distinct ones of 5 to 40 words, from the sample of Wikipedia."""
     found: dict[str, None] = {}
     finder = Finder()
-    for file in sorted(finder.find("wikipedia-sample", "corpus").path.rglob("*.bz2")):
+    for file in sorted(finder.find("wikipedia-sample", "corpus").path.rglob("*.bz2"), reverse=True):
         for line in lines_of(file):
             cut = () if line.startswith("<") else re.split(r"(?<=[a-z][.!?]) (?=[A-Z])", line)
             found |= {each: None for each in cut if 4 <= each.count(" ") < 40}
@@ -49,7 +49,7 @@ def static_rows(count: int) -> Iterator[Row]:
     cosines = (unit_rows(ours) * theirs).sum(axis=1)[ours.any(axis=1)]
     agreement = f"{np.mean(cosines > 0.9999):.2%} of the cosines are over 0.9999"
     within(0.01, float(np.mean(cosines <= 0.9999)))
-    yield at_most(2, f"`whitened`, {len(texts):,} sentences, beside model2vec", *seconds, agreement)
+    yield at_most(1, f"`whitened`, {len(texts):,} sentences, beside model2vec", *seconds, agreement)
 
 
 def transformer_rows(count: int) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """The Python interface for notebooks. Every setting is written as in a suite: a name, a path or a mapping."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,9 +13,11 @@ from numpy.typing import NDArray
 from icds_core.algebra.similarity import find_similarity
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
+from icds_core.base.files import companions
 from icds_core.base.progress import log
 from icds_core.base.settings import validate
-from icds_core.catalog.entries import Catalog, load_catalog
+from icds_core.base.store import stamp_of, visible_files
+from icds_core.catalog.entries import Catalog, catalog_files, load_catalog
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import find_specified
@@ -32,11 +35,29 @@ from icds_core.systems.batch import Batch
 from icds_core.systems.comparing import require_finite, require_fixed_beta, row_by_row
 from icds_core.systems.coverage import warn_of_gaps
 from icds_core.systems.pipeline import Pipeline
+from icds_core.systems.system import System
 
 Vector: TypeAlias = NDArray[np.floating[Any]]
+_VARIABLES = ("ICDS_HOME", "ICDS_STORE", "ICDS_CATALOG", "ICDS_MIRROR", "ICDS_DEVICE")
+
+_kept_pipeline = lru_cache(maxsize=2)(Pipeline)  # so that other settings need not load the model again
+_last_system: dict[str, tuple[System, list[Path], object]] = {}  # by its settings, with what it rests on
 
 
-_kept_pipeline = lru_cache(maxsize=2)(Pipeline)  # so that `compose` need not load its model for each text
+def _loaded(where: str, axes: Mapping[str, Any], *, has_trees: bool = False) -> System:
+    """In a loop it is found once, unless one of its files changes. A plug-in may read any file, and is always found."""
+    key = repr((axes, has_trees, Path.cwd(), [os.environ.get(name) for name in _VARIABLES]))
+    if (last := _last_system.get(key)) and list(map(stamp_of, last[1])) == last[2]:
+        return last[0]
+    finder = Finder()
+    system = named_system(where, axes, finder, has_trees=has_trees).load(_kept_pipeline)
+    own = [each.path for each in finder.found.values() if each.origin.startswith("path")]
+    paths = [Path(), *catalog_files(), *own, *(path / name for path in own for name in visible_files(path))]
+    paths += (file for path in own if path.is_file() for file in companions(path))
+    _last_system.clear()
+    if not (system.plugins or any("://" in each.origin for each in finder.found.values() if each.path in own)):
+        _last_system[key] = system, paths, list(map(stamp_of, paths))
+    return system
 
 
 def compose(
@@ -61,12 +82,12 @@ def compose(
     return _vector(text, axes | {"structures": structure, "parsers": parser, "preset": preset, "language": language})
 
 
-def _vector(text: str | Nested, axes: dict[str, Any]) -> Vector:
+def _vector(text: str | Nested, axes: dict[str, Any], system: System | None = None) -> Vector:
     is_tree = not isinstance(text, str)
     if is_tree and (axes["structures"] or axes["parsers"]):
         raise IcdsError("compose: a tree has its structure already, so it takes no `structure` or `parser`.")
     axes = axes | ({"structures": "constituency"} if is_tree else {})
-    system = named_system("compose", axes, Finder(), has_trees=is_tree).load(_kept_pipeline)
+    system = system or _loaded("compose", axes, has_trees=is_tree)
     embedder_name, recipe = system.embedder.name, system.recipe
     system.require_vectors()
     if recipe.view.is_sparse:
@@ -98,23 +119,25 @@ def compare(
     as in `{"name": "icm", "beta": 1.5}`: one pair is too few to estimate it.
     """
     asked: dict[str, Any] = {"similarities": similarity, "preset": preset}
-    finder = Finder()
-    spec = one_spec("compare", asked, finder.catalog)[0].similarity
-    require_fixed_beta(function := find_similarity(spec, finder))
     axes = asked | {"embedders": embedder, "transforms": transform, "compositions": composition, "parsers": parser}
     axes |= {"structures": structure, "directions": direction, "language": language}
-    if function.alignment:
-        if not (isinstance(a, str) and isinstance(b, str) and (embedder or preset)):
-            raise IcdsError(f"compare: `{function.name}` takes two texts and an `embedder`.")
-        system = named_system("compare", axes, finder).load(_kept_pipeline)
-        return float(Encoder._of(system).similarity(a, b).item())
+    are_texts = isinstance(a, str) and isinstance(b, str) and (embedder or preset)
+    if system := _loaded("compare", axes) if are_texts else None:
+        function = system.similarity
+    else:
+        function = find_similarity(one_spec("compare", asked, (finder := Finder()).catalog)[0].similarity, finder)
+    require_fixed_beta(function)
+    if function.alignment and not system:
+        raise IcdsError(f"compare: `{function.name}` takes two texts and an `embedder`.")
+    if function.alignment and system:
+        return float(Encoder._of(system).similarity_pairwise(a, b).item())
 
     def vector(side: str | Nested | Vector) -> Vector:
         if isinstance(side, np.ndarray):
             return side
         if embedder is None and preset is None:
             raise IcdsError("compare takes NumPy vectors, or texts or trees with an `embedder`.")
-        return _vector(side, axes)
+        return _vector(side, axes, system)
 
     left, right = vector(a).astype(np.float64), vector(b).astype(np.float64)
     if left.ndim != 1 or left.shape != right.shape:

@@ -1,18 +1,22 @@
 """Trees as flat programs of pushes and merges, and the Numba kernels that run them."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 
-from icds_core.base.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints, runs_of
+from icds_core.base.hardware import threads
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 
 MERGE = -1
 # Reordering sums lets them be vectorised. Infinity and NaN keep their meaning, so that overflow shows.
 _FAST = {"reassoc", "contract"}
 BOUND_SLACK = 1 + 1e-5  # norms that differ only by rounding are equal
+_STEPS_WORTH_A_THREAD = 200_000
 _LARGEST_LOG = math.log(1e60)
 _Settings = tuple[float, float, int, float]  # λ, μ, the power of the ratio, and the share that is only rounding
 
@@ -102,17 +106,33 @@ def fold(
     table: Floats, program: Program, lambda_: float, mu: float, ratio_power: int = 0, bounded: Ints | None = None
 ) -> Floats:
     """One vector per text, by F(a, b) with μ multiplied by (smaller norm / larger norm) ** `ratio_power`."""
-    out, stack = (np.empty((rows, table.shape[1]), table.dtype) for rows in (len(program.offsets) - 1, program.depth))
-    noise, scales = 8 * float(np.finfo(table.dtype).eps), np.empty(program.depth)
-    settings, counts = (float(lambda_), float(mu), ratio_power, noise), np.zeros(0, int) if bounded is None else bounded
-    _fold(_read_only(table), program.steps, program.offsets, stack, scales, settings, counts, out)
+    out, leaves = np.empty((len(program.offsets) - 1, table.shape[1]), table.dtype), _read_only(table)
+    settings = float(lambda_), float(mu), ratio_power, 8 * float(np.finfo(table.dtype).eps)
+
+    def run(texts: slice, offsets: Ints) -> None:
+        stack, scales = np.empty((program.depth, table.shape[1]), table.dtype), np.empty(program.depth)
+        counts = np.zeros(0, int) if bounded is None else bounded[texts]
+        _fold(leaves, program.steps, offsets, stack, scales, settings, counts, out[texts])
+
+    _on_cores(program, run)
     return out
+
+
+def _on_cores(program: Program, run: Callable[[slice, Ints], None]) -> None:
+    """Shares out the texts of a long program."""
+    if len(program.steps) < _STEPS_WORTH_A_THREAD or threads() == 1:
+        run(slice(None), program.offsets)
+        return
+    runs = runs_of(np.diff(program.offsets), _STEPS_WORTH_A_THREAD // 2)
+    with ThreadPoolExecutor(threads()) as cores:
+        list(cores.map(lambda texts: run(texts, program.offsets[texts.start : texts.stop + 1]), runs))
 
 
 def pool(table: Floats, program: Program, pooling: str) -> Floats:
     """One vector per text: the `sum`, `mean` or `max` of its leaves."""
     out = np.zeros((len(program.offsets) - 1, table.shape[1]), table.dtype)
-    _pool(_read_only(table), program.steps, program.offsets, pooling == "max", pooling == "mean", out)
+    leaves, how = _read_only(table), (pooling == "max", pooling == "mean")
+    _on_cores(program, lambda texts, offsets: _pool(leaves, program.steps, offsets, *how, out[texts]))
     return out
 
 
@@ -231,7 +251,7 @@ def _fold(
                 out[text, k] = 0
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _pool(table: Floats, steps: Ints, offsets: Ints, largest: bool, average: bool, out: Floats) -> None:
     total = np.empty(table.shape[1])  # double precision, so that word order cannot show in the result
     for text in range(len(offsets) - 1):
@@ -249,9 +269,11 @@ def _pool(table: Floats, steps: Ints, offsets: Ints, largest: bool, average: boo
                 for k in range(len(row)):
                     total[k] += row[k]
         if count:
-            divisor = count if average else 1
+            if average:
+                total /= count
+            own = out[text]
             for k in range(len(total)):
-                out[text, k] = total[k] / divisor
+                own[k] = total[k]
 
 
 @njit(cache=True, fastmath=_FAST, nogil=True)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from numba import njit
 
 from icds_core.algebra.compositions.base import OfWords
 from icds_core.algebra.similarity import GreedyOptions, Similarity, TransportOptions
 from icds_core.algebra.words import EmbeddedWords, WordShares, shares_by_text
-from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, sums_by_item
+from icds_core.base.arrays import Floats, Ints, Mask, offsets_of, places_in, runs_of, sums_by_item
 from icds_core.base.errors import IcdsError
 from icds_core.catalog.finder import Finder
 from icds_core.syntax.roles import grammar_of
@@ -47,6 +48,11 @@ class WordSets:
 
     def __getitem__(self, texts: Any) -> "WordSets":
         return replace(self, first=self.first[texts], stop=self.stop[texts])
+
+    def in_order(self) -> "WordSets":
+        """With each text's words after those of the text before."""
+        words, bounds = places_in(self.first, self.stop), offsets_of(self.stop - self.first)
+        return WordSets(bounds[:-1], bounds[1:], *(each[words] for each in list(vars(self).values())[2:]))
 
     @classmethod
     def joined(cls, parts: Sequence["WordSets"]) -> "WordSets":
@@ -144,10 +150,8 @@ def matches(sets: WordSets, a: int, b: int, options: TransportOptions) -> Matche
     one, other = (slice(sets.first[text], sets.stop[text]) for text in (a, b))
     if one.start == one.stop or other.start == other.stop:
         return Matches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
-    # An unknown word is taken to be rare, and weighs what the pair's heaviest word does.
-    largest = max(sets.norms[one].max(), sets.norms[other].max()) or 1
-    of_a, of_b = (np.where(sets.norms[side], sets.norms[side] / largest, 1) ** options.power for side in (one, other))
-    of_a, of_b = of_a / of_a.sum(), of_b / of_b.sum()
+    largest = max(sets.norms[one].max(), sets.norms[other].max())
+    of_a, of_b = (_weights(sets.norms[side], largest, float(options.power)) for side in (one, other))
     if isinstance(options, GreedyOptions):
         return _greedy(sets, one, other, of_a, of_b, options)
     if len(of_a) * len(of_b) > MOST_WORD_PAIRS:
@@ -155,11 +159,22 @@ def matches(sets: WordSets, a: int, b: int, options: TransportOptions) -> Matche
             f"`transport` would match {len(of_a):,} words with {len(of_b):,}; the limit is {MOST_WORD_PAIRS:,} "
             "pairs of words. Cut the texts, or use `greedy`."
         )
-    return _transport(_alike(sets, one, other, options), of_a, of_b)
+    return _transport(_alike(sets, one, other, options).astype(np.float64), of_a, of_b)
+
+
+@njit(cache=True, nogil=True)
+def _weights(norms: Floats, largest: float, power: float) -> Floats:
+    """An unknown word is taken to be rare, and weighs what the pair's heaviest word does."""
+    weights = np.ones(len(norms))
+    for word in range(len(norms)):
+        if norms[word]:
+            weights[word] = (norms[word] / largest) ** power
+    return weights / weights.sum()
 
 
 def _alike(sets: WordSets, one: slice, other: slice, options: TransportOptions) -> Floats:
-    alike = (sets.units[one] @ sets.units[other].T).astype(np.float64).clip(-1, 1)
+    alike = sets.units[one] @ sets.units[other].T
+    alike.clip(-1, 1, out=alike)
     if options.match != "vectors":
         alike[(sets.numbers[one, None] == sets.numbers[other]) & (sets.numbers[other] > 0)] = 0
         alike[sets.spellings[one, None] == sets.spellings[other]] = 1
@@ -204,3 +219,63 @@ def _transport(alike: Floats, of_a: Floats, of_b: Floats) -> Matches:
 def align_pairs(sets: WordSets, left: Ints, right: Ints, options: TransportOptions) -> Floats:
     """The similarity of each pair of texts; 0 where one has no word."""
     return np.fromiter((matches(sets, a, b, options).total for a, b in zip(left, right, strict=True)), np.float64)
+
+
+def align_all(left: WordSets, right: WordSets, options: TransportOptions) -> Floats:
+    """The similarity of each text of `left` with each of `right`."""
+    sets, shape = WordSets.joined([left, right]).in_order(), (len(left), len(right))
+    if not isinstance(options, GreedyOptions):
+        a, b = np.indices(shape).reshape(2, -1)
+        return align_pairs(sets, a, b + len(left), options).reshape(shape)
+    bounds, out = np.append(sets.first, len(sets.norms)), np.zeros(shape)
+    of_b, bounds_b = slice(bounds[len(left)], None), bounds[len(left) :] - bounds[len(left)]
+    step, power = max(1, _WORD_PAIRS_AT_A_TIME // max(bounds_b[-1], 1)), float(options.power)
+    for run in runs_of((sets.stop - sets.first)[: len(left)], step) if bounds_b[-1] else ():
+        first, own = bounds[run.start], bounds[run.start : run.stop + 1] - bounds[run.start]
+        best_a = np.empty((own[-1], len(right)), np.float32)
+        best_b = np.full((len(own) - 1, bounds_b[-1]), -1, np.float32)
+        for start in range(0, own[-1], 2 * step):  # more than once only for a very long text
+            alike = _alike(sets, slice(first + start, first + min(start + 2 * step, own[-1])), of_b, options)
+            texts = own.searchsorted(np.arange(start, start + len(alike)), "right") - 1
+            _keep_best(alike.astype(np.float32, copy=False), texts, bounds_b, best_a[start:], best_b)
+        norms = sets.norms[first : first + own[-1]], sets.norms[of_b]
+        means_b = _weighted_means(best_b, norms[1], bounds_b, norms[0], own, power)
+        means_a = _weighted_means(best_a.T.copy(), norms[0], own, norms[1], bounds_b, power).T
+        out[run] = means_b if options.directed else (means_a + means_b) / 2
+    return out
+
+
+@njit(cache=True, nogil=True)
+def _keep_best(alike: Floats, texts: Ints, bounds: Ints, of_rows: Floats, of_columns: Floats) -> None:
+    """Each row's best in each run of columns, and each column's best in the rows of each of `texts`."""
+    for at in range(len(alike)):
+        row, highest = alike[at], of_columns[texts[at]]
+        for word in range(len(row)):
+            highest[word] = np.maximum(highest[word], row[word])
+        for text in range(len(bounds) - 1):
+            best = np.float32(-1)
+            for value in row[bounds[text] : bounds[text + 1]]:
+                best = max(best, value)
+            of_rows[at, text] = best
+
+
+@njit(cache=True, nogil=True)
+def _weighted_means(best: Floats, norms: Floats, bounds: Ints, others: Floats, theirs: Ints, power: float) -> Floats:
+    """Over each text's words, of their best match in each other text. `best` and the result have a row for that."""
+    means, largest = np.zeros((len(theirs) - 1, len(bounds) - 1)), np.zeros(len(theirs) - 1)
+    for other in range(len(largest)):
+        for norm in others[theirs[other] : theirs[other + 1]]:
+            largest[other] = max(largest[other], norm)
+    for text in range(len(bounds) - 1):
+        first, own = bounds[text], norms[bounds[text] : bounds[text + 1]]
+        if not len(own):
+            continue
+        heaviest, has_unknown = own.max(), own.min() == 0
+        weights = _weights(own, heaviest, power)
+        for other in range(len(largest)):
+            if theirs[other] < theirs[other + 1]:
+                if has_unknown:  # or else the other text moves no weight
+                    weights = _weights(own, max(heaviest, largest[other]), power)
+                for word in range(len(own)):
+                    means[other, text] += weights[word] * best[other, first + word]
+    return means

@@ -27,17 +27,20 @@ def on_host(table: VectorTable) -> Floats:
 
 
 def offsets_of(lengths: ArrayLike) -> Ints:
-    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths := np.asarray(lengths)) + 1, np.int64)
+    offsets[1:] = lengths
+    return np.add.accumulate(offsets, out=offsets)
 
 
 def sums_by_item(values: Ints | Mask, offsets: Ints) -> Ints:
-    return np.diff(offsets_of(values)[offsets])
+    before = offsets_of(values)[offsets]
+    return before[1:] - before[:-1]
 
 
 def places_in(starts: Ints, stops: Ints) -> Ints:
     """The places of several runs, one after another."""
-    lengths = stops - starts
-    return np.repeat(starts - offsets_of(lengths)[:-1], lengths) + np.arange(lengths.sum())
+    offsets = offsets_of(lengths := stops - starts)
+    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
 
 
 def runs_of(sizes: Ints, most: int) -> list[slice]:
@@ -66,7 +69,9 @@ def unit_rows(vectors: Floats) -> Floats:
 
 
 def renumber(numbers: Ints, size: int) -> tuple[Ints, Ints]:
-    """Which of the numbers below `size` occur, and each one's place among those. It needs no sort."""
+    """Which of the numbers below `size` occur, and each one's place among those. Only a few are sorted."""
+    if 20 * len(numbers) < size:
+        return (found := np.unique(numbers)), found.searchsorted(numbers)
     occurs = np.zeros(size, bool)
     occurs[numbers] = True
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[numbers]

@@ -89,6 +89,15 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
     return value
 
 
+def stamp_of(file: Path) -> tuple[int, ...]:
+    """It changes whenever the file is touched."""
+    try:
+        stat = file.stat()
+    except OSError:
+        return (-1,)
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 def files_checksum(folder: Path, names: Iterable[str]) -> str:
     return digest({name: checksum(folder / name) for name in names})
 

@@ -25,7 +25,7 @@ from icds_core.base.folders import Folder, LocalFolder, copies_folder, require_w
 from icds_core.base.hardware import DEVICE_VARIABLE, collect_garbage_seldom, drop_network, keep_networks
 from icds_core.base.privacy import without_secrets
 from icds_core.base.progress import log
-from icds_core.base.store import Store, checksum, digest, files_checksum, package_versions, visible_files
+from icds_core.base.store import Store, checksum, digest, files_checksum, package_versions, stamp_of, visible_files
 
 FILES_STAGE = "inputs"
 MOST_WARNINGS = 20  # of one job, beside our own
@@ -123,7 +123,7 @@ class _File:
 
     def is_here(self) -> bool:
         """Equal times of change mean one file on a shared mount, which spares every node from reading it."""
-        stamp = _stamp(self.path)
+        stamp = stamp_of(self.path)
         return stamp == self.stamp or (stamp[0] == self.stamp[0] and checksum(self.path) == self.checksum)
 
 
@@ -137,7 +137,7 @@ class FileBundle:
     @classmethod
     def of(cls, paths: Paths) -> "FileBundle":
         files = (file for path in paths for file in ([path / name for name in visible_files(path)] or [path]))
-        return cls(paths, tuple(_File(file, _stamp(file), checksum(file)) for file in files if file.is_file()))
+        return cls(paths, tuple(_File(file, stamp_of(file), checksum(file)) for file in files if file.is_file()))
 
     @cached_property
     def key(self) -> str:
@@ -170,14 +170,6 @@ class FileBundle:
                 with full_disk_named(copies_folder()), written_aside(copy) as scratch:
                     shutil.copyfile(stored.file(str(number)), scratch)
         copied_roots[self.paths] = root
-
-
-def _stamp(file: Path) -> tuple[int, ...]:
-    try:
-        stat = file.stat()
-    except OSError:
-        return (-1,)
-    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 class Assignment(NamedTuple):

@@ -198,10 +198,15 @@ def load_built_in() -> Catalog:
     return Catalog(dict(_built_in()))
 
 
+def catalog_files() -> list[Path]:
+    """The first need not exist."""
+    named = filter(None, re.split(r":(?!//)", os.environ.get("ICDS_CATALOG", "")))
+    return [home() / "catalog.yaml", *(Path(name).expanduser() for name in named)]
+
+
 def load_catalog(extra: Sequence[Path] = ()) -> Catalog:
     """The built-in entries, then those of ICDS_HOME/catalog.yaml, of ICDS_CATALOG and of `extra`."""
-    personal = home() / "catalog.yaml"
-    named = [Path(name).expanduser() for name in re.split(r":(?!//)", os.environ.get("ICDS_CATALOG", "")) if name]
+    personal, *named = catalog_files()
     files = [*([personal] if personal.exists() else []), *named, *extra]
     own: dict[str, Listed] = {}
     for file in dict.fromkeys(file if address_of(file) else file.resolve() for file in files):

@@ -44,12 +44,15 @@ class WholeWords:
         """Of those that overlap, the one that starts first, and then the longest."""
         words = self._words
         sizes, links = sums_by_item(words.is_wanted, words.offsets), _underscore_links(words)
+        short = ((sizes > 1) & (sizes <= MOST_TOKENS)).nonzero()[0]
+        within = _touching_runs(words, self._is_auto) if view.compounds else []
+        if not (len(short) or "_" in words.types or any(len(firsts) for firsts, _ in within)):
+            return (_NONE, _NONE), []
         if not self._is_auto:  # underscores then bind only where they make one word of the whole text
             links &= (sums_by_item(links, words.offsets) == sizes - 1)[words.texts]
-        short = np.flatnonzero((sizes > 1) & (sizes <= MOST_TOKENS))
         places = np.flatnonzero(words.is_wanted)
         starts = places[np.searchsorted(places, words.offsets[short])]
-        bound, within = _runs_of(links), _touching_runs(words, self._is_auto) if view.compounds else []
+        bound = _runs_of(links)
         firsts, lasts = map(np.concatenate, zip(bound, (starts, starts + sizes[short] - 1), *within, strict=True))
         forms, numbers = distinct(self._written((firsts, lasts)))
         # Under `whole`, a key that lower-casing misses still keeps shorter ones from its place.
@@ -96,7 +99,9 @@ class WholeWords:
 def _touches(words: Words) -> Mask:
     """Which tokens the next one follows with no space."""
     touches, wanted = np.zeros(len(words.numbers), bool), words.is_wanted
-    touches[:-1] = (words.ends[:-1] == words.starts[1:]) & (np.diff(words.texts) == 0) & wanted[:-1] & wanted[1:]
+    touches[:-1] = (
+        (words.ends[:-1] == words.starts[1:]) & (words.texts[:-1] == words.texts[1:]) & wanted[:-1] & wanted[1:]
+    )
     return touches
 
 
@@ -106,14 +111,20 @@ def _underscore_links(words: Words) -> Mask:
     if "_" in words.types:
         others, gaps = np.flatnonzero(~words.where(is_underscore)), offsets_of(~_touches(words))
         before, after = others[:-1][np.diff(others) > 1], others[1:][np.diff(others) > 1]
-        is_word = words.where(lambda form: any(map(str.isalnum, form)))
-        joined = is_word[before] & is_word[after] & (gaps[before] == gaps[after])
+        forms = (words.types[number] for number in words.numbers[np.concatenate([before, after])])
+        are_words = np.array([any(map(str.isalnum, form)) for form in forms], bool).reshape(2, -1).all(axis=0)
+        joined = are_words & (gaps[before] == gaps[after])
         links[places_in(before[joined], after[joined])] = True
     return links
 
 
+def _before(mask: Mask) -> Mask:
+    """For each token, what holds of the one before it. NumPy's `roll` takes ten times as long for one text."""
+    return np.concatenate([mask[-1:], mask[:-1]])
+
+
 def _runs_of(links: Mask) -> Runs:
-    edges = np.flatnonzero(np.diff(links, prepend=False))
+    edges = (links != _before(links)).nonzero()[0]
     return edges[::2], edges[1::2]
 
 
@@ -121,10 +132,10 @@ def _touching_runs(words: Words, is_auto: bool) -> list[Runs]:
     """Within a sentence, a full stop or a bracket is no part of the word beside it, whatever stray keys a table has."""
     touches, around = _touches(words), words.where(_AROUND_WORDS.__contains__)
     if is_auto:  # nor is the hyphen between two words; but an apostrophe is, unless it is one of a pair of quotes
-        is_inner = touches & np.roll(touches, 1)
+        is_inner = touches & _before(touches)
         around |= words.where(_BETWEEN_WORDS.__contains__) & is_inner
         if "'" in words.types:
-            around[_apostrophes(words, touches & ~np.roll(around, -1), np.roll(touches & ~around, 1))] = False
+            around[_apostrophes(words, touches & ~np.roll(around, -1), _before(touches & ~around))] = False
     is_stop, has_stop = words.where(".".__eq__), words.where(lambda form: "." in form)
     firsts = lasts = np.flatnonzero(touches & ~around)
     runs, stops_before = list[Runs](), offsets_of(has_stop)

@@ -14,7 +14,6 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # by default, ONNX Runtime reports to
 
 LONGEST = 512  # pieces. A trace may hold only for the lengths that it was tried on
 FEWEST_WEIGHTS = 5_000_000  # a smaller network is done before its graph is made
-_LARGEST_STEP = 63  # of a weight. Processors without VNNI add two products in 16 bits, which 127 would overflow
 _INPUTS = ["input_ids", "attention_mask"]
 
 ModelInputs = dict[str, torch.Tensor]
@@ -124,8 +123,9 @@ class Graph:
                 step = add("Max", add("Mul", add("Sub", add("ReduceMax", x, [-1]), lowest), one / 255), one / 1e12)
                 scaled = add("Mul", add("Sub", x, lowest), add("Reciprocal", step))
                 steps[x] = add("QuantizeLinear", scaled, one, np.uint8(0)), step, lowest
-            (whole, step, lowest), scales = steps[x], np.abs(matrix).max(axis=0).clip(1e-12) / _LARGEST_STEP
-            rounded = np.rint(matrix / scales)
+            # Processors without VNNI add two neighbours' products in 16 bits, so their weights' sum must fit in 8.
+            scales = np.maximum(np.abs(matrix), np.abs(matrix + np.roll(matrix, 1, 0))).max(axis=0).clip(1e-12) / 127
+            (whole, step, lowest), rounded = steps[x], np.rint(matrix / scales)
             product = add("MatMulIntegerToFloat", whole, rounded.astype(np.int8), one, scales, domain="com.microsoft")
             add("Add", add("Mul", product, step), add("Mul", lowest, rounded.sum(axis=0) * scales), out=node.output[0])
         needed = {each.name for each in graph.output}

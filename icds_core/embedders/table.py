@@ -13,10 +13,10 @@ from icds_core.base.errors import BrokenModelError, IcdsError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.store import Store
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
-from icds_core.embedders.view import Unknown, View, WordEncoder, WordVectors, is_underscore
+from icds_core.embedders.view import Unknown, View, Vocabulary, WordVectors, is_underscore
 from icds_core.syntax.spelling import plain
 from icds_core.syntax.tokeniser import idle_capitals
-from icds_core.syntax.trees import Words
+from icds_core.syntax.trees import Remembered, Words
 from icds_core.vectors.files import has_subwords, is_table_folder
 from icds_core.vectors.table import UNKNOWN, WORD, Keys, StaticTable, open_table
 
@@ -108,14 +108,19 @@ def _keys_of(table: StaticTable, view: View, store: Store) -> Keys:
     return table.keys(pattern, store, loose=view.lowercase == "auto", dotless_i=view.dotless_i)
 
 
-class TableEncoder(WordEncoder):
-    characters_per_batch = 8_000_000  # most of the work is for each distinct word
+class TableEncoder(Vocabulary):
+    characters_per_batch = 16_000_000  # most of the work is for each distinct word
 
     def __init__(self, table: StaticTable, store: Store) -> None:
         self._table, self._keys = table, cache(partial(_keys_of, table, store=store))
+        self._known = cache(lambda _: Remembered(2, np.int64))
 
     def _rows(self, view: View, forms: list[str]) -> tuple[Ints, Ints]:
         """Each form's row where its capitals count, and where they do not."""
+        written, lowered = self._known(view).of(forms, partial(self._look_up, view))
+        return written, lowered
+
+    def _look_up(self, view: View, forms: list[str]) -> tuple[Ints, Ints]:
         keys, written, spelled = self._keys(view), list(map(plain, forms)), view.spelled(forms)
         lowered = keys.rows_of(spelled)
         if isinstance(view.lowercase, bool):
@@ -137,7 +142,7 @@ class TableEncoder(WordEncoder):
         table, numbers, by_capitals = self._table, words.numbers, None
         written, lowered = self._rows(view, words.types)
         rows = written[numbers]
-        if not np.array_equal(written, lowered):
+        if (written != lowered).any():
             by_capitals = (rows != lowered[numbers]) & ~idle_capitals(words, view.language or "")
             rows = np.where(by_capitals, rows, lowered[numbers])
         leaves = WordVectors.from_rows(table.vectors, rows)

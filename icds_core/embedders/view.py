@@ -3,13 +3,13 @@
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
 from icds_core.base.arrays import Floats, Ints, Mask, VectorTable
 from icds_core.syntax.spelling import TREEBANK_ESCAPES, fold_case, plain
-from icds_core.syntax.trees import Words
+from icds_core.syntax.trees import Words, remembered
 
 if TYPE_CHECKING:
     from icds_core.embedders.base import TextColumns
@@ -84,10 +84,12 @@ class View:
         return filtered if leaves is None or leaves.filtered is None else filtered | leaves.filtered
 
 
+@remembered
 def is_underscore(word: str) -> bool:
     return word[:1] == "_" and not word.strip("_")
 
 
+@remembered
 def is_punctuation(word: str) -> bool:
     if word.isalnum():
         return False
@@ -165,8 +167,8 @@ class _WordByWord:
         return self.encoder.word_vectors(view, words)
 
 
-@runtime_checkable
-class Vocabulary(Protocol):
+class Vocabulary(WordEncoder):
     """An encoder that knows which words it has, so that those which a tokeniser cuts up can be put together."""
 
-    def finds(self, view: View, forms: list[str]) -> Mask: ...
+    def finds(self, view: View, forms: list[str]) -> Mask:
+        raise NotImplementedError

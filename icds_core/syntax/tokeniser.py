@@ -4,15 +4,18 @@ It moves every static score, so it is ours and frozen: any change to its output 
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise
+from string import ascii_letters
 
 import numpy as np
 import regex
+from numba import njit
 
-from icds_core.base.arrays import Ints, Mask, distinct, offsets_of, places_in
+from icds_core.base.arrays import Ints, Mask
 from icds_core.syntax.spelling import UNSPACED_WORD, plain, plain_places
 from icds_core.syntax.tokens import Sentence
-from icds_core.syntax.trees import CLOSE, OPEN, Forest, Words
+from icds_core.syntax.trees import CLOSE, OPEN, Forest, Words, remembered
 
 NAME = "rules-1"
 
@@ -35,6 +38,8 @@ _ANY_LANGUAGE = [
     r"\.{2,}|-{2,}",
     r"(?![\p{Z}\s\p{C}])\X",
 ]
+_SPACE = ord(" ")
+_IS_MARK, _IS_LETTER = (np.isin(np.arange(256), list(each.encode())) for each in (',;:"()[]-', ascii_letters))
 _SENTENCE_END = regex.compile(r"[.!?…؟।]+")
 _CLOSING = regex.compile(r"[\p{Pe}\p{Pf}\"']")
 
@@ -57,12 +62,66 @@ def is_split(texts: Iterable[str], language: str) -> bool:
     return 5 * clauses < len(runs)
 
 
+@njit(cache=True, nogil=True)
+def _chunks(data: Ints, lengths: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """Parts texts in UTF-8, each with a space after it, where no rule looks across: at spaces, and around some marks.
+
+    Gives the chunks' bytes with their bounds, each one's start in its text, and the bounds of each text's chunks.
+    """
+    kept, bounds, starts = (
+        np.empty(len(data), np.uint8),
+        np.zeros(len(data) + 1, np.int64),
+        np.empty(len(data), np.int32),
+    )
+    offsets, at, size, count = np.zeros(len(lengths) + 1, np.int64), 0, 0, 0
+    for text in range(len(lengths)):
+        is_open = False
+        for place in range(lengths[text] + 1):
+            byte = data[at]
+            if byte == _SPACE:
+                is_open, at = False, at + 1
+                continue
+            is_mark = _IS_MARK[byte] and (data[at + 1] == _SPACE or _IS_LETTER[data[at + 1]])
+            is_mark = is_mark and (data[at - 1] == _SPACE or _IS_LETTER[data[at - 1]])
+            if is_mark or not is_open:
+                starts[count], count = place, count + 1
+            for _ in range(1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)):
+                kept[size], size, at = data[at], size + 1, at + 1
+            bounds[count], is_open = size, not is_mark
+        offsets[text + 1] = count
+    return kept[:size], bounds[: count + 1], starts[:count], offsets
+
+
+@njit(cache=True, nogil=True)
+def _tokens(chunks: Ints, starts: Ints, offsets: Ints, bounds: Ints, cut: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """The arrays of `Words`. The rows `bounds[c]:bounds[c + 1]` of `cut` are chunk c's forms, starts and ends."""
+    size = 0
+    for chunk in chunks:
+        size += bounds[chunk + 1] - bounds[chunk]
+    tokens, ends, size = np.empty((3, size), np.int64), np.zeros_like(offsets), 0
+    for text in range(len(offsets) - 1):
+        for at in range(offsets[text], offsets[text + 1]):
+            for row in range(bounds[chunks[at]], bounds[chunks[at] + 1]):
+                tokens[0, size], tokens[1, size] = cut[row, 0], starts[at] + cut[row, 1]
+                tokens[2, size], size = starts[at] + cut[row, 2], size + 1
+        ends[text + 1] = size
+    return tokens[0], tokens[1], tokens[2], ends
+
+
+def _cut(rules: regex.Pattern[str], chunk: str) -> tuple[tuple[str, int, int], ...]:
+    spelled, tokens, end = plain(chunk), [], 0
+    places = range(len(chunk) + 1) if spelled == chunk else list(plain_places(chunk))
+    for token in rules.findall(spelled):
+        end = (start := spelled.find(token, end)) + len(token)
+        tokens.append((plain(token) if len(token) == 1 else token, places[start], places[end]))
+    return tuple(tokens)
+
+
 class Tokeniser:
     """Splits at spaces and punctuation, hyphens included. Only English gets English clitics and abbreviations."""
 
     def __init__(self, language: str) -> None:
-        self._token = regex.compile("|".join(rules_of(language)))
-        self._token_or_gap = regex.compile(f"{self._token.pattern}|(?s:.)")
+        self._cut = remembered(partial(_cut, regex.compile("|".join(rules_of(language)))))
 
     def parse(self, texts: Sequence[str]) -> list[list[Sentence]]:
         words, _ = self.read(texts)
@@ -75,68 +134,29 @@ class Tokeniser:
     def read(self, texts: Sequence[str]) -> tuple[Words, Forest]:
         """The words in plain spelling, with their spans in the texts as written, and each text as a list of sentences.
 
-        No rule looks across a space, so each distinct chunk between spaces is cut once.
+        Each distinct chunk is cut once, and most are one word as they stand.
         """
         import pyarrow as pa
-        from pyarrow import compute
 
-        split = compute.split_pattern(pa.array(texts, pa.large_string()), " ")
-        encoded, bounds = split.flatten().dictionary_encode(), split.offsets.to_numpy()
-        chunks, lengths = encoded.indices.to_numpy(), compute.utf8_length(encoded.dictionary).to_numpy()
-        # Most chunks are one word as they stand.
-        is_word = compute.ascii_is_alnum(encoded.dictionary).to_numpy(zero_copy_only=False)
-        forms, starts, ends, counts = self._cut(encoded.dictionary.filter(~is_word).to_pylist())
-        types = pa.concat_arrays([encoded.dictionary.filter(is_word), pa.array(forms, pa.large_string())])
-        types, whole = types.dictionary_encode(), int(is_word.sum())
-        first, sizes = np.cumsum(is_word) - 1, np.ones(len(is_word), np.int64)
-        first[~is_word], sizes[~is_word] = whole + offsets_of(counts)[:-1], counts
-        tokens, places = places_in(first[chunks], (first + sizes)[chunks]), offsets_of(lengths[chunks] + 1)
-        before = np.repeat(places[:-1] - np.repeat(places[bounds[:-1]], np.diff(bounds)), sizes[chunks])
-        words = Words(
-            types.dictionary.to_pylist(),
-            types.indices.to_numpy().astype(np.int64)[tokens],
-            before + np.concatenate([np.zeros(whole, np.int64), starts])[tokens],
-            before + np.concatenate([lengths[is_word], ends])[tokens],
-            offsets_of(sizes[chunks])[bounds],
-        )
-        return words, _as_sentences(words)
-
-    def _cut(self, chunks: list[str]) -> tuple[list[str], Ints, Ints, Ints]:
-        """All the tokens, where each starts and ends in its chunk, and how many each chunk has."""
-        spelled = list(map(plain, chunks))
-        pieces, numbers = distinct(self._token_or_gap.findall(" ".join(spelled)))
-        kept = np.flatnonzero(
-            np.array([len(each) > 1 or bool(self._token.match(each)) for each in pieces], bool)[numbers]
-        )
-        places = offsets_of(np.fromiter(map(len, pieces), np.int64)[numbers])
-        bounds = offsets_of(np.fromiter(map(len, spelled), np.int64) + 1)
-        firsts = np.searchsorted(places[kept], bounds)
-        starts, ends = (places[kept + side] - np.repeat(bounds[:-1], np.diff(firsts)) for side in (0, 1))
-        for at in (at for at, chunk in enumerate(chunks) if chunk != spelled[at]):
-            written, its = np.fromiter(plain_places(chunks[at]), np.int64), slice(firsts[at], firsts[at + 1])
-            starts[its], ends[its] = written[starts[its]], written[ends[its]]
-        forms = np.array([plain(each) if len(each) == 1 else each for each in pieces], object)
-        return forms[numbers[kept]].tolist(), starts, ends, np.diff(firsts)
+        data, lengths = " ".join([*texts, ""]).encode(), np.fromiter(map(len, texts), np.int64, len(texts))
+        kept, bounds, starts, offsets = _chunks(np.frombuffer(data, np.uint8), lengths)
+        found = pa.LargeStringArray.from_buffers(len(starts), *map(pa.py_buffer, (bounds, kept))).dictionary_encode()
+        types, cut, ends = dict[str, int](), list[int](), [0]
+        for chunk in found.dictionary.to_pylist():
+            if chunk.isalnum() and chunk.isascii():
+                cut += types.setdefault(chunk, len(types)), 0, len(chunk)
+            else:
+                for form, start, end in self._cut(chunk):
+                    cut += types.setdefault(form, len(types)), start, end
+            ends.append(len(cut))
+        tables = np.array(ends) // 3, np.array(cut, np.int32).reshape(-1, 3)
+        words = Words(list(types), *_tokens(found.indices.to_numpy(), starts, offsets, *tables))
+        return words, Forest(*_as_sentences(_starts_sentence(words), words.offsets))
 
 
-def _starts_sentence(words: Words) -> Mask:
-    """After a closing mark, any quotes and brackets, and a space, with anything but a small letter."""
-    starts = np.zeros(len(words.numbers), bool)
-    starts[words.offsets[:-1][np.diff(words.offsets) > 0]] = True
-    ends = words.where(lambda form: not form.isalnum() and _SENTENCE_END.fullmatch(form) is not None)
-    if not (ends[:-1] & ~starts[1:]).any():
-        return starts
-    closes = words.where(lambda form: not form.isalnum() and _CLOSING.fullmatch(form) is not None)
-    is_initial = words.where(lambda form: len(form) == 1 and form.isupper())
-    ends &= ~(words.where(".".__eq__) & np.roll(is_initial, 1) & ~starts)
-    last = np.maximum.accumulate(np.where(closes & ~starts, 0, np.arange(len(ends))))[:-1]
-    after = np.flatnonzero(ends[last] & ~starts[1:] & (words.starts[1:] > words.ends[:-1])) + 1
-    after = after[np.array([not words.types[number][:1].islower() for number in words.numbers[after]], bool)]
-    starts[after[np.unique(last[after - 1], return_index=True)[1]]] = True
-    return starts
-
-
-_NO_WORD, _NUMBER, _SMALL, _MINOR, _INITIAL, _CAPITALISED, _CAPITALS, _MIXED = _SPELLINGS = range(8)
+# What a form shows. Its spelling is in the lowest three bits.
+_NO_WORD, _NUMBER, _SMALL, _MINOR, _INITIAL, _CAPITALISED, _CAPITALS, _MIXED = range(8)
+_SPELLING, _ENDS, _CLOSES, _IS_STOP, _STARTS_SMALL = 7, 8, 16, 32, 64
 _MINOR_WORDS = frozenset("a an and as at but by for from in into nor of on or the to vs with".split())  # in a title
 
 
@@ -150,33 +170,84 @@ def _spelling(form: str) -> int:
     return _SMALL if any(map(str.isalpha, form)) else _NUMBER if any(map(str.isalnum, form)) else _NO_WORD
 
 
+@remembered
+def _shown_by(form: str) -> int:
+    shown = _spelling(form) + _STARTS_SMALL * form[:1].islower()
+    if form.isalnum():
+        return shown
+    return (
+        shown
+        + _ENDS * bool(_SENTENCE_END.fullmatch(form))
+        + _CLOSES * bool(_CLOSING.fullmatch(form))
+        + _IS_STOP * (form == ".")
+    )
+
+
+def _shown(words: Words) -> tuple[Ints, Ints, Ints, Ints]:
+    """What the kernels take."""
+    spans = (each.astype(np.int64, copy=False) for each in (words.starts, words.ends, words.offsets))
+    return words.each(_shown_by, np.int8), *spans  # type: ignore[return-value]
+
+
+def _starts_sentence(words: Words) -> Mask:
+    return _sentence_starts(*_shown(words))
+
+
+@njit(cache=True, nogil=True)
+def _sentence_starts(shown: Ints, starts: Ints, ends: Ints, offsets: Ints) -> Mask:
+    """After a closing mark, any quotes and brackets, and a space, with anything but a small letter."""
+    is_start = np.zeros(len(shown), np.bool_)
+    for text in range(len(offsets) - 1):
+        first, has_ended = offsets[text], False
+        for at in range(first, offsets[text + 1]):
+            if at == first or (has_ended and starts[at] > ends[at - 1] and not shown[at] & _STARTS_SMALL):
+                is_start[at], has_ended = True, False
+            if not shown[at] & _CLOSES:
+                follows_initial = at > first and shown[at] & _IS_STOP != 0 and shown[at - 1] & _SPELLING == _INITIAL
+                has_ended = shown[at] & _ENDS != 0 and not follows_initial
+    return is_start
+
+
+@njit(cache=True, nogil=True)
+def _as_sentences(is_start: Mask, offsets: Ints) -> tuple[Ints, Ints]:
+    codes, bounds, size = np.full(len(is_start) + 2 * is_start.sum(), CLOSE, np.int32), np.zeros_like(offsets), 0
+    for text in range(len(offsets) - 1):
+        for at in range(offsets[text], offsets[text + 1]):
+            if is_start[at]:
+                size += at > offsets[text]
+                codes[size] = OPEN
+                size += 1
+            codes[size] = at
+            size += 1
+        bounds[text + 1] = size = size + (offsets[text + 1] > offsets[text])
+    return codes, bounds
+
+
 def idle_capitals(words: Words, language: str) -> Mask:
     """Whose capitals say nothing: at the start of a sentence of several words, in a title, or in a text of capitals.
 
     In the first two, only a first letter is idle, so `US` keeps its capitals. Tokens with no space between them
     count as one word.
     """
-    spellings = np.fromiter(map(_spelling, words.types), np.int8, len(words.types))[words.numbers]
-    starts, places = _starts_sentence(words), np.flatnonzero(spellings)
-    is_apart = starts.copy()
-    is_apart[1:] |= words.starts[1:] > words.ends[:-1]
-    leads = places[np.diff(np.cumsum(is_apart, dtype=np.int32)[places], prepend=0) > 0]
-    opens = np.diff(np.cumsum(starts, dtype=np.int32)[leads], prepend=0) > 0
-    kinds = np.where(opens & (spellings[leads] == _MINOR), _SMALL, spellings[leads])
-    size = len(_SPELLINGS)
-    counts = np.bincount(words.texts[leads] * size + kinds, minlength=(len(words.offsets) - 1) * size)
-    _, _, small, minor, initial, capitalised, capitals, mixed = counts.reshape(-1, size).T
-    is_title = (small == 0) & (initial + capitalised + capitals + mixed > 1 + (minor > 0))
-    in_capitals = is_title & (minor + capitalised + mixed == 0)
-    idle = (is_title & (language not in ("de", "lb")))[words.texts]  # there every noun has a capital
-    if not words.in_cells:
-        idle[leads[:-1][opens[:-1] & ~opens[1:]]] = True
-    return (idle & (spellings < _CAPITALS)) | in_capitals[words.texts]
+    has_titles = language not in ("de", "lb")  # there every noun has a capital
+    return _idle(*_shown(words), has_titles, not words.in_cells)
 
 
-def _as_sentences(words: Words) -> Forest:
-    starts, numbers = _starts_sentence(words), np.arange(len(words.numbers))
-    before = offsets_of(starts)
-    codes, places = np.full(len(numbers) + 2 * before[-1], CLOSE, np.int32), numbers + 2 * before[1:] - 1
-    codes[places], codes[places[starts] - 1] = numbers, OPEN
-    return Forest(codes, words.offsets + 2 * before[words.offsets])
+@njit(cache=True, nogil=True)
+def _idle(shown: Ints, starts: Ints, ends: Ints, offsets: Ints, has_titles: bool, has_sentences: bool) -> Mask:
+    is_start, idle, counts = _sentence_starts(shown, starts, ends, offsets), np.zeros(len(shown), np.bool_), np.zeros(8)
+    for text in range(len(offsets) - 1):
+        counts[:], opening, is_new, is_apart = 0, -1, True, True
+        for at in range(offsets[text], offsets[text + 1]):
+            is_new, spelling = is_new or is_start[at], shown[at] & _SPELLING
+            is_apart = is_apart or is_start[at] or starts[at] > ends[at - 1]
+            if is_apart and spelling != _NO_WORD:
+                counts[_SMALL if is_new and spelling == _MINOR else spelling] += 1
+                if has_sentences and not is_new and opening >= 0:
+                    idle[opening] = True
+                opening, is_new, is_apart = at if is_new else -1, False, False
+        is_title = counts[_SMALL] == 0 and counts[_INITIAL:].sum() > 1 + (counts[_MINOR] > 0)
+        in_capitals = is_title and counts[_MINOR] + counts[_CAPITALISED] + counts[_MIXED] == 0
+        for at in range(offsets[text], offsets[text + 1]):
+            idle[at] = in_capitals or ((idle[at] or (is_title and has_titles)) and shown[at] & _SPELLING < _CAPITALS)
+    return idle

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 OPEN, CLOSE = -1, -2
+REMEMBERED = 300_000  # forms, for which what depends on a form alone is kept from batch to batch
+remembered = lru_cache(REMEMBERED)
 
 STRUCTURES = ("sequence", "constituency", "dependency")
 DIRECTIONS = ("l2r", "r2l")
@@ -65,7 +68,7 @@ class Words:
     @cached_property
     def texts(self) -> Ints:
         """The number of each word's text."""
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+        return np.arange(len(self.offsets) - 1).repeat(self.offsets[1:] - self.offsets[:-1])
 
     @cached_property
     def is_wanted(self) -> Mask:
@@ -73,7 +76,10 @@ class Words:
 
     def where(self, test: Callable[[str], bool]) -> Mask:
         """Which words pass a test of their form."""
-        return np.fromiter(map(test, self.types), bool, len(self.types))[self.numbers]
+        return self.each(test, bool)
+
+    def each(self, of_form: Callable[[str], Any], dtype: Any) -> Any:
+        return np.fromiter(map(of_form, self.types), dtype, len(self.types))[self.numbers]
 
     def respelled(self, forms: Mapping[int, str], **changes: Any) -> "Words":
         """With other forms for some words."""
@@ -81,6 +87,21 @@ class Words:
         numbers = places[self.numbers]
         numbers[list(forms)] = places[len(self.types) :]
         return replace(self, types=types, numbers=numbers, **changes)
+
+
+class Remembered:
+    """Some numbers for each form, which are worked out for all the new forms of a batch at once."""
+
+    def __init__(self, width: int, dtype: Any) -> None:
+        self._width, self._dtype, self._known = width, np.dtype(dtype), dict[str, bytes]()
+
+    def of(self, forms: Sequence[str], work_out: Callable[[list[str]], Sequence[Any]]) -> Any:
+        """Shape (width, forms), as `work_out` gives it."""
+        self._known = known = self._known if len(self._known) < REMEMBERED else {}
+        if new := list(filterfalse(known.__contains__, forms)):
+            rows = np.array(work_out(new), self._dtype).T.copy()
+            known.update(zip(new, rows.view(f"V{rows[0].nbytes}").ravel().tolist(), strict=True))
+        return np.frombuffer(b"".join(map(known.__getitem__, forms)), self._dtype).reshape(-1, self._width).T
 
 
 def flatten(nested: Any) -> tuple[list[str], list[int]]:

@@ -131,7 +131,9 @@ def _same(one: Words, other: Words) -> bool:
 
 def parts_of(texts: Sequence[str], numbers: range, characters: int) -> Iterator[Ints]:
     """Texts of like length together, so that a transformer finds many with the same number of pieces."""
-    lengths = np.array([len(texts[number]) + 1 for number in numbers], np.int64)
+    lengths = np.fromiter(map(len, texts[numbers.start : numbers.stop]), np.int64, len(numbers)) + 1
+    if numbers and lengths.sum() < characters:
+        return iter([np.arange(numbers.start, numbers.stop)])
     order = np.argsort(lengths, kind="stable")
     cuts = np.flatnonzero(np.diff(np.cumsum(lengths[order]) // characters)) + 1
     return iter(np.split(order + numbers.start, cuts) if numbers else ())

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from icds_core.algebra.similarity import Similarity, sparse_products
-from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, WordSets, align_pairs
+from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, align_all, align_pairs
 from icds_core.base.arrays import Floats, Ints, runs_of
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.progress import log
@@ -130,8 +130,6 @@ def aligned_each_with_each(system: System, left: list[str], right: list[str]) ->
         for columns in runs_of(_lengths(right), CHARACTERS_TO_ALIGN):
             of_right, coverage = system.of_texts(right[columns])
             totals += [] if rows.start else [coverage]
-            a, b = np.indices(shape := out[rows, columns].shape).reshape(2, -1)
-            values = align_pairs(WordSets.joined([of_left, of_right]), a, b + len(of_left), similarity.alignment)
-            out[rows, columns] = values.reshape(shape)
+            out[rows, columns] = align_all(of_left, of_right, similarity.alignment)
     warn_of_gaps(system.embedder.name, np.sum(totals, axis=0), len(left) + len(right))
     return out

@@ -156,6 +156,8 @@ class Pipeline:
             coverage[part] = counts
             if sparse.issparse(found) or recipe.keeps_words:
                 parts.append((part, found))
+            elif len(part) == size and (part[:-1] < part[1:]).all():
+                vectors = found
             elif found.shape[1]:
                 vectors = vectors if vectors.shape[1] else np.zeros((size, found.shape[1]), found.dtype)
                 vectors[part] = found

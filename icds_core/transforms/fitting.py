@@ -270,6 +270,7 @@ class FitCache:
         return method.fit(list(map(self._statistic, fits)), fit_on) if fits else {}
 
 
+@lru_cache(maxsize=1_024)
 def mapping_of(transform: Transform) -> Method:
     """Without the setting of norms, so that a sweep of α maps the vectors once."""
     method = transform.method
@@ -307,11 +308,12 @@ class TransformedWords:
         scales[rows] = factors
         # Words that share a vector, as in a pruned table, may differ in p. Those get rows of their own.
         differs = scales[rows] != factors
-        kinds, kind = np.unique(np.column_stack([rows[differs], factors[differs]]), axis=0, return_inverse=True)
-        rows[differs], first = len(table) + kind, np.zeros(len(present), np.int64)
+        if differs.any():
+            kinds, kind = np.unique(rows[differs] + 1j * factors[differs], return_inverse=True)
+            rows[differs], scales = len(table) + kind, np.concatenate([scales, kinds.imag])
+            table = np.concatenate([table, table[kinds.real.astype(np.int64)]])
+        table, first = table * scales.astype(np.float32)[:, None], np.zeros(len(present), np.int64)
         first[present] = rows
-        table = np.concatenate([table, table[kinds[:, 0].astype(np.int64)]])
-        table *= np.concatenate([scales, kinds[:, 1]]).astype(np.float32)[:, None]
         return replace(leaves, table=table, first=first, stop=first + present, unlisted=unlisted & present)
 
 

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from heapq import nsmallest
 from itertools import chain
 from pathlib import Path
@@ -29,7 +28,7 @@ from icds_core.embedders.model_facts import TokenBudget
 from icds_core.embedders.transformer import Transformer, TransformerOptions, is_transformer
 from icds_core.embedders.view import is_punctuation
 from icds_core.syntax.spelling import fold_case, has_dotless_i
-from icds_core.syntax.trees import Words
+from icds_core.syntax.trees import Remembered, Words
 
 COUNTS_STAGE, _COUNTS_VERSION = "word-counts", 2
 _TOKENS_PER_PASS = {"cpu": 512, "cuda": 8_192}  # each has a number for every entry of the vocabulary
@@ -47,7 +46,7 @@ class Frequencies:
     """Case is ignored. An unlisted word counts as the rarest one, and an unlisted mark as the commonest."""
 
     def __init__(self, shares: dict[str, float], language: str) -> None:
-        self._shares, self._dotless_i = shares, has_dotless_i(language)
+        self._shares, self._dotless_i, self._known = shares, has_dotless_i(language), Remembered(1, np.float64)
         self.listed = np.fromiter(shares.values(), np.float64)
         self._range = float(self.listed.min()), float(self.listed.max())
 
@@ -56,13 +55,13 @@ class Frequencies:
 
     def surprisals(self, texts: Sequence[str], words: Words) -> tuple[Floats, Mask]:
         """−log p of each word, in nats; and which words have no p of their own."""
-        forms, numbers = [fold_case(form, dotless_i=self._dotless_i) for form in words.types], words.numbers
-        rarest, commonest = self._range
-        shares = np.array([self._shares.get(form, 0.0) if form.isalpha() else 0.0 for form in forms])
-        for at in np.flatnonzero(shares == 0).tolist():
-            is_mark = is_punctuation(words.types[at])
-            shares[at] = self._shares.get(forms[at], commonest) if is_mark else self._share(forms[at])
-        return -np.log(np.maximum(shares, rarest))[numbers], (shares == 0)[numbers]
+        shares = self._known.of(words.types, lambda forms: [list(map(self._share_of_form, forms))])[0]
+        return -np.log(np.maximum(shares, self._range[0]))[words.numbers], (shares == 0)[words.numbers]
+
+    def _share_of_form(self, form: str) -> float:
+        if (word := fold_case(form, dotless_i=self._dotless_i)).isalpha() and (share := self._shares.get(word)):
+            return share
+        return self._shares.get(word, self._range[1]) if is_punctuation(form) else self._share(word)
 
 
 class WordFreq(Frequencies):
@@ -70,7 +69,6 @@ class WordFreq(Frequencies):
         import wordfreq
 
         self._code = wordfreq_code(language, WITHOUT_WORDFREQ)
-        self._share = lru_cache(maxsize=200_000)(self._share)  # type: ignore[method-assign]
         super().__init__(wordfreq.get_frequency_dict(self._code), language)
         self._contracted = [(word, share) for word, share in self._shares.items() if "'" in word]
 

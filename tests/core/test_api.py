@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,3 +61,13 @@ def test_the_manuals_python_runs():
     exec(code, names)
     assert names["vector"].shape == (384,)
     assert names["scores"]["value"].is_between(0, 1).all()
+
+
+def test_a_loop_finds_its_system_once_until_a_file_changes(toy, monkeypatch):
+    found, find = [], icds_core.api.named_system
+    monkeypatch.setattr(icds_core.api, "named_system", lambda *given, **named: found.append(1) or find(*given, **named))
+    Path("sub").mkdir()
+    for second, expected in (("0 1", 0), ("1 0", 1)):
+        Path("sub/two.txt").write_text(f"cat 1 0\ndog {second}\n")
+        assert [icds_core.compare("cat", "dog", embedder="sub/two.txt") for _ in range(3)] == [expected] * 3
+    assert len(found) == 2

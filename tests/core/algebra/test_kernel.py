@@ -8,6 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from icds_core.algebra import kernel
 from icds_core.algebra.compositions.registry import COMPOSITIONS, composition_with
 from icds_core.algebra.kernel import compile_forest
 from icds_core.base.arrays import offsets_of
@@ -104,3 +105,20 @@ def test_kernel_and_transformer_import_on_a_bare_gpu_box():
     code += "import icds_core.algebra.compositions.base, icds_core.algebra.device_kernel\n"
     code += "import icds_core.embedders.network_encoder"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_program_that_is_shared_among_threads_gives_the_same(monkeypatch):
+    table, rows = np.random.default_rng(0).normal(size=(60, 4)).astype(np.float32), np.arange(60)
+    program = kernel.compile_groups(np.array([0, 0, 5, 6, 30, 30, 41, 60, 60]), rows, rows + 1)
+
+    def results():
+        bounded = np.zeros(8, int)
+        return [
+            each.tolist()
+            for each in (kernel.fold(table, program, 1, 0.5, 0, bounded), bounded, kernel.pool(table, program, "mean"))
+        ]
+
+    expected = results()
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setattr(kernel, "_STEPS_WORTH_A_THREAD", 20)
+    assert results() == expected

@@ -100,6 +100,16 @@ def test_an_alignment_is_one_cell_whatever_the_compositions_and_is_saved_like_an
     assert loaded.similarity([], right).shape == (0, 5)
 
 
+@pytest.mark.parametrize("at_a_time", [1, 60, 10_000])
+@pytest.mark.parametrize("options", [{}, {"directed": True, "power": 0}, {"match": "forms", "power": 1}])
+def test_each_with_each_is_what_the_pairs_give(options, at_a_time, monkeypatch):
+    monkeypatch.setattr("icds_core.algebra.word_matching._WORD_PAIRS_AT_A_TIME", at_a_time)
+    encoder = icds_core.Encoder(embedder="vectors.txt", similarity={"name": "greedy", **options})
+    left, right = [A, "", "zzz 7", "cat zzz", A, "dog"], ["zzz", B, "the 8 zzz cat", "", B]
+    pairs = encoder.similarity_pairwise([a for a in left for _ in right], right * len(left))
+    assert encoder.similarity(left, right).ravel() == pytest.approx(pairs, abs=1e-6)
+
+
 def test_an_alignment_has_no_vectors_to_give_or_take(cli):
     encoder = icds_core.Encoder(embedder="vectors.txt", similarity="greedy")
     options = "--embedder", "vectors.txt", "--similarity", "greedy", "--out"

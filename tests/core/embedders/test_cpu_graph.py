@@ -76,6 +76,15 @@ def test_an_int8_vector_is_near_the_exact_one_and_the_same_in_any_batch(tiny_mod
     assert np.median(np.abs(alone - together)) < 1e-6
 
 
+@pytest.mark.parametrize("every", [1, 2, 3, 4])
+def test_the_largest_integers_do_not_overflow(every):
+    model = torch.nn.Sequential(torch.nn.Embedding(2, 64), torch.nn.Linear(64, 32, bias=False))
+    model[0].weight.data = (torch.arange(64) > 0).float().repeat(2, 1)
+    model[1].weight.data = (torch.arange(64) % every == 0).float().repeat(32, 1)
+    graph = cpu_graph.as_graph(model, lambda inputs: [model(inputs["input_ids"])], [probe(5)], is_int8=True)
+    assert graph(probe(5))[0].numpy() == pytest.approx(model(probe(5)["input_ids"]).detach().numpy(), rel=0.01)
+
+
 def test_int8_is_refused_for_a_model_with_no_product_to_change(tiny_models):
     with pytest.raises(IcdsError, match="cannot be run in `precision: int8`"):
         icds_core.Encoder(embedder={"name": tiny_models["gpt2"], "precision": "int8"}).encode("tea")

@@ -135,7 +135,7 @@ def test_a_key_cut_inside_a_character_does_not_take_anothers_place(caplog):
 
 def test_the_first_of_a_repeated_word_wins_and_is_counted_on_every_use(caplog):
     Path("table").write_text("3 2\na 1 2\nb 3 4\na 5 6\n")
-    assert vector("a") == vector("a") == [1, 2]
+    assert vector("a") == icds_core.Encoder(embedder="table").encode("a").tolist() == [1, 2]
     assert caplog.text.count("a word stands again in 1 row") == 2
 
 

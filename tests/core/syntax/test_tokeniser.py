@@ -9,7 +9,16 @@ from icds_core.syntax.spelling import plain
 from icds_core.syntax.tokeniser import Tokeniser, rules_of
 from icds_core.syntax.tokens import Sentence, as_batch, parse_table
 
-BITS = [*"aB7éİ猫 ...!?\"')(-,’‘“…`\t\n\u00a0\u00ad\u200b\u200d\u0301ﬁ😀", " ", " ", "Mr.", "n't", "U.S.", "cat", "The"]
+BITS = [
+    *"aB7;:[]éİ猫 ...!?\"')(-,’‘“…`\t\n\u00a0\u00ad\u200b\u200d\u0301ﬁ😀",
+    " ",
+    " ",
+    "Mr.",
+    "n't",
+    "U.S.",
+    "cat",
+    "The",
+]
 
 
 class OneByOne:
@@ -22,7 +31,7 @@ class OneByOne:
     def sentences(self, text):
         found, may_end = [], False
         for match in self.token.finditer(text):
-            word = plain(match[0])
+            word = plain(match[0]) if len(match[0]) == 1 else match[0]
             if not found or (may_end and match.start() > found[-1].spans[-1][1] and not word[0].islower()):
                 found.append(Sentence([], []))
                 may_end = False
