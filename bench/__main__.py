@@ -33,6 +33,9 @@ PARTS = {
     "fits": ("fits", "rows"),
     "driver": ("scaling", "driver_rows", 1_000_000),  # pairs
     "workers": ("scaling", "worker_rows", 1_000_000),
+    "workers-sleeping": ("scaling", "sleeping_rows", 16, 20_000),
+    "workers-corpus": ("scaling", "corpus_rows", "40M"),
+    "large-report": ("scaling", "report_rows", 1_000_000),
     "workers-quick": ("scaling", "suite_rows", "quick"),
     "workers-beyond": ("scaling", "suite_rows", "beyond"),
     "report": ("report", "rows", 10_000),  # cells

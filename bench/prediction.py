@@ -49,8 +49,18 @@ def predicted_seconds(log: Log, workers: int) -> float:
     return seconds + log[-1][0] - (ended or 0)
 
 
-def predictions(work: str, log: Log, of_one: Log | None = None) -> Iterator[Row]:
-    """`of_one` is the log of one worker, where that gets other jobs."""
+def longest_jobs(log: Log) -> str:
+    """What no number of workers shortens."""
+    named = ((line.partition(":")[0].split()[0], _STAGE.search(line)) for _, line in log)
+    return ", ".join(f"{name} {found[4]}" for name, found in named if found and float(found[4]) >= 0.25)
+
+
+def predictions(work: str, log: Log, start_up: Log | None = None) -> Iterator[Row]:
+    """`start_up` is the log of the same on next to no input, whose time is taken off."""
+
+    def seconds(workers: int) -> float:
+        return predicted_seconds(log, workers) - (predicted_seconds(start_up, workers) if start_up else 0)
+
     for workers in (2, 8, 64):
         beside = f"{work}: {workers} workers of one core, beside one; a prediction"
-        yield Row(beside, predicted_seconds(log, workers), predicted_seconds(of_one or log, 1))
+        yield Row(beside, seconds(workers), seconds(1), agreement=longest_jobs(log) * (workers == 64))

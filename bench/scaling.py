@@ -7,19 +7,29 @@ itself, which takes too much off its share. So its share with nothing taken off 
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import icds_core
-from bench.commands import Run, fresh_store, icds
-from bench.prediction import predictions
+from bench.commands import Run, fresh_store, icds, under
+from bench.prediction import predicted_seconds, predictions, stages_in
 from bench.timing import Row, faster, within
 from icds_core.base.folders import mirror
-from icds_core.evaluation.computing import MOST_PARTS
 
 FEW_PAIRS = 1_000
+SLEEPER = """
+import os, time
+
+def embed(texts):
+    start = time.time()
+    time.sleep(0.02 * len(texts))
+    with open({notes!r}, "a") as notes:
+        print(os.getpid(), start, time.time(), file=notes)
+    return [[[1.0, len(word)] for word in text] for text in texts]
+"""
 _TABLE = str(Path(mirror() or ".", "vectors_sample/vectors.bin"))
 
 
@@ -82,17 +92,55 @@ def driver_rows(pairs: int) -> Iterator[Row]:
 
 def worker_rows(pairs: int) -> Iterator[Row]:
     for load in (STATIC, EIGHT, SEVERAL):
-        start = [_afresh(load, FEW_PAIRS, workers)[0].seconds for workers in (1, 2)]
+        start = [_afresh(load, FEW_PAIRS, workers)[0] for workers in (1, 2)]
         (one, scores), (two, others) = (_afresh(load, pairs, workers) for workers in (1, 2))
         agreement = within(1e-6, float(np.nanmax(np.abs(scores.to_numpy() - others.to_numpy()))))
-        work, seconds = f"{pairs:,} pairs, {load.name}", (two.seconds - start[1], one.seconds - start[0])
+        work, seconds = (
+            f"{pairs:,} pairs, {load.name}",
+            (two.seconds - start[1].seconds, one.seconds - start[0].seconds),
+        )
         yield faster(1.7, f"{work}: 2 workers of one core, beside one", *seconds, agreement)
-        # Few of these workers find a core, but the jobs are cut for them all.
-        yield from predictions(work, _afresh(load, pairs, MOST_PARTS)[0].log, one.log)
+        yield from predictions(work, one.log, start[0].log)
+
+
+def sleeping_rows(workers: int, pairs: int) -> Iterator[Row]:
+    """An embedder that only sleeps stands in for a GPU, so that two cores can show the scheduling."""
+    with fresh_store() as scratch:
+        (scratch / "sleeper.py").write_text(SLEEPER.format(notes=str(scratch / "naps")))
+        load = Load("", ["sleeper.py:embed"], _distinct_texts, ("sum",))
+        run = run_on(load, pairs, scratch, "--workers", workers, watch=False)
+        processes, starts, ends = np.loadtxt(scratch / "naps").T
+    busy, log = (
+        (ends - starts).sum() / (ends.max() - starts.min()),
+        [each for each in run.log if "Embedding" in each[1]][-1:],
+    )
+    (stage,), count = stages_in(log), len(set(processes))
+    work = (
+        f"{count} sleeping workers, {pairs:,} pairs: {busy:.1f} are busy. Their stage, beside the replay's prediction"
+    )
+    first_to_last = f"{ends.max() - starts.min():.1f} s from the first call to the last"
+    yield Row(work, stage.end - stage.start, predicted_seconds(log, workers), "12 busy", busy >= 12, first_to_last)
+
+
+def corpus_rows(words: str) -> Iterator[Row]:
+    with fresh_store() as scratch:
+        options = ("--parser", "spacy", "--words", words, "--no-word2vec", "--out", scratch / "out")
+        run = icds("corpus", "build", "wikipedia-sample", *options, "--cpus-per-worker", 1)
+    yield from predictions(f"{words} words to counts", run.log)
 
 
 def suite_rows(name: str) -> Iterator[Row]:
     """A built-in suite from an empty store, played again on more workers."""
     with fresh_store() as scratch:
-        run = icds("run", name, "--out", scratch / "out")
+        run = icds("run", name, "--out", scratch / "out", "--cpus-per-worker", 1)
     yield from predictions(f"`{name}`", run.log)
+
+
+def report_rows(pairs: int) -> Iterator[Row]:
+    for load in (STATIC, EIGHT):
+        with fresh_store() as scratch:
+            run_on(load, pairs, scratch, watch=False)
+            report = partial(icds, "report", "--results", scratch / "out")
+            yield under(10, f"`icds report`, {pairs:,} pairs, {load.name}", report().seconds)
+            with fresh_store():
+                yield under(10, "the same with an empty store, so that the systems are tested again", report().seconds)

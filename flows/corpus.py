@@ -36,7 +36,7 @@ def count_corpus(
             build = stages.read_corpus(build)
             build = stages.parse_corpus(build)
             build = stages.count_corpus(build)
-            build = stages.train_word2vec(build)
             build = stages.write_corpus(build)
+            build = stages.train_word2vec(build)
         publish_tables("Corpus", _subject(out), [build.summary()])
         return build

@@ -49,7 +49,7 @@ from icds_core.evaluation.scoring import (
 )
 from icds_core.evaluation.studies import StudyPlan, study_result
 from icds_core.evaluation.suite import Suite
-from icds_core.evaluation.writer import RunRecord, write_run
+from icds_core.evaluation.writer import RunRecord, kept, packing_jobs, write_run
 from icds_core.migrations import open_results
 from icds_core.reports import findings
 from icds_core.reports.answer import Answer
@@ -252,6 +252,9 @@ def write(run: Run) -> Run:
         found = {(row["dataset"], row["config_id"]): row for row in main}
         run.studies = run.map("Testing the choices", partial(study_result, found, settings.test, run.evidence), studies)
     if run.out and run.results:
+        run.map(
+            "Packing the tables", call, packing_jobs(run.scored, kept(run.scored, run.scores, settings.predictions))
+        )
         publish = partial(write_run, run.results, run.scores, run.scored, settings.predictions)
         row = run.record.row(run.plan, run.catalog, run.failure, run.studies)
         run.map("Writing the tables", publish, [row], open_folder(run.out))

@@ -15,6 +15,7 @@ from tasks.local_ray import environment
 
 MOST_THREADS = 16  # more gain little, and would be taken from the cluster's other users
 SPARE_BYTES = 2**32
+_MARGIN_BYTES = 2**29  # in every guess at a job's memory
 
 Node = Mapping[str, float]  # its resources, as Ray names them
 
@@ -27,15 +28,30 @@ class Request:
     cpus: int | None = None
     gpus: float | None = None  # of each actor that can use them
     wait: float = 0  # seconds, for a node that fits to appear
+    machine: "Shape | None" = None  # the cores and the memory of a private Ray, which may be told of more cores
 
     def __post_init__(self) -> None:
         if self.gpus and (self.gpus < 0.01 or (self.gpus > 1 and self.gpus % 1)):
             raise ClusterError("--gpus-per-worker is 0, a fraction from 0.01 to 1, or a whole number.")
 
-    def for_this_machine(self, nodes: Sequence[Node]) -> "Request":
+    def for_this_machine(self, nodes: Sequence[Node], cores: int | None) -> "Request":
         """Ray also counts GPUs that PyTorch cannot use, and one worker for each would leave the cores idle."""
         is_idle = self.gpus is None and any(node.get("GPU") for node in nodes) and device() == "cpu"
-        return replace(self, gpus=0) if is_idle else self
+        machine = Shape(cores or int(nodes[0]["CPU"]), memory=int(nodes[0]["memory"]))
+        return replace(self, gpus=0 if is_idle else self.gpus, machine=machine)
+
+    def within_memory(self, actors: int, jobs: Sequence[Job]) -> int:
+        """How many of them this machine can hold. Models that do not fit are refused; other work takes fewer."""
+        job = max(jobs, key=lambda each: each.memory_bytes)
+        if not (self.machine and self.workers):
+            return actors
+        each = max(job.memory_bytes - _MARGIN_BYTES, _MARGIN_BYTES)
+        if actors > (room := max(1, self.machine.memory // each)) and job.pairs is None:
+            raise ClusterError(
+                f"{job.name}: {actors} workers need about {actors * each / 2**30:.0f} GiB, and this machine has "
+                f"{self.machine.memory / 2**30:.0f} free. Give --workers {room} or fewer. Finished work is kept."
+            )
+        return min(actors, room)
 
 
 class RunOptions(Settings):
@@ -107,6 +123,7 @@ def placement(
     largest = max((int(node.get("memory", 0)) for node in nodes if Shape(cpus, gpus).room_on([node])), default=0)
     memory = 0 if request.workers else min(memory_bytes, largest)
     actors = max(1, min(jobs, request.workers or Shape(cpus, gpus, memory).room_on(nodes)))
+    most_cpus = min(most_cpus, request.machine.cpus // actors) if request.machine else most_cpus
     while not request.cpus and cpus < most_cpus and Shape(cpus + 1, gpus, memory).room_on(nodes) >= actors:
         cpus += 1
     return actors, Shape(cpus, gpus, memory)

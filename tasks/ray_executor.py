@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NoReturn
 
+import joblib
+
 from icds_core.base.errors import ClusterError, IcdsError, InfrastructureError, LostConnectionError, describe, plural
 from icds_core.base.executor import Executor, Job, K, Work, sizes_of
 from icds_core.base.progress import log, progress
@@ -46,7 +48,7 @@ def effort(seconds: Sequence[float]) -> str | None:
     """Of the jobs that took so long. Models overlap, so the clock does not tell what one of them cost."""
     if not seconds:
         return None
-    return f"{plural(len(seconds), 'job')}: {sum(seconds):.1f} s in all, the longest {max(seconds):.1f} s"
+    return f"{plural(len(seconds), 'job')}: {sum(seconds):.2f} s in all, the longest {max(seconds):.2f} s"
 
 
 @dataclass
@@ -191,14 +193,12 @@ class RayExecutor(Executor):
     def map_all(self, works: Mapping[K, Work], on_failure: Callable[[K, IcdsError], None]) -> None:
         self._run([_Queue(work, self._store, partial(on_failure, key)) for key, work in works.items()])
 
-    def workers_for(self, job: Job) -> int:
-        self._start_ray()
-        return placement(self._request, live_nodes(self._ray), sys.maxsize, job.memory_bytes)[0]
-
     def _start_ray(self) -> None:
         if self._ray is None:
-            self._use(self._cleanup.enter_context(local_ray()))
-            self._request = self._request.for_this_machine(live_nodes(self._ray))
+            cores = joblib.cpu_count()  # as a container limits them
+            wanted = (self._request.workers or 0) * min(self._request.cpus or 1, cores)
+            self._use(self._cleanup.enter_context(local_ray(**{"num_cpus": wanted} if wanted > cores else {})))
+            self._request = self._request.for_this_machine(live_nodes(self._ray), cores if wanted > cores else None)
 
     def _use(self, ray: Any) -> None:
         """A request that no node meets fails now, and not after hours of other work."""
@@ -229,6 +229,8 @@ class RayExecutor(Executor):
         jobs, name = [queue.job for queue in queues], queues[0].job.name
         memory, uses_gpu = max(job.memory_bytes for job in jobs), jobs[0].uses_gpu
         nodes, is_crowded, planned_for = live_nodes(self._ray), False, None
+        most_cpus = sys.maxsize if jobs[0].fills_a_node else MOST_THREADS
+        count, shape = 1, Shape(1)
         looked = fitted = worked = time.monotonic()
         while left := sum(queue.width for queue in queues):
             if (now := time.monotonic()) - looked >= 1:
@@ -238,12 +240,14 @@ class RayExecutor(Executor):
             elif now - worked > PATIENCE_SECONDS:
                 log.info("%s: waiting for room on the cluster.", name)
                 worked, is_crowded = now, True
-            if planned_for != (nodes, is_crowded):
-                most_cpus = 1 if is_crowded else MOST_THREADS
+                most_cpus = max(1, shape.cpus // 2) if jobs[0].fills_a_node else 1
+            if planned_for != (nodes, is_crowded, most_cpus):
                 count, shape = placement(self._request, nodes, left, memory, uses_gpu=uses_gpu, most_cpus=most_cpus)
+                count = self._request.within_memory(count, jobs)
                 if planned_for is None:  # an earlier stage's actors may do
                     self._end(actor for actor in self._actors if not actor.shape.serves(shape, jobs))
-                shape, planned_for = shape if is_crowded else shape.with_spare_memory(nodes), (nodes, is_crowded)
+                shape = shape if is_crowded else shape.with_spare_memory(nodes)
+                planned_for = nodes, is_crowded, most_cpus
                 self._end(actor for actor in self._actors if not actor.is_placed and actor.shape != shape)
             if shape.room_on(nodes):
                 fitted = now

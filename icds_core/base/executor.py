@@ -13,7 +13,7 @@ from icds_core.base.progress import progress
 Paths = tuple[Path, ...]  # files and folders that belong together
 K = TypeVar("K")
 
-_BYTES_PER_PAIR = 2_500  # of a dataset in memory, with all that its tests derive from it
+_BYTES_PER_PAIR = 1_500  # of a dataset in memory, with all that its tests derive from it
 
 copied_roots: dict[Paths, Path] = {}  # each bundle that this process lacked, and the folder that stands in for `/`
 
@@ -41,6 +41,7 @@ class Job:
     folder: Folder | None = None  # outside the store, that it writes to
     pairs: int | None = None  # that it goes over, if a few would be done sooner than a worker starts
     in_order: bool = False  # each input waits for the one before, so one worker takes them all
+    fills_a_node: bool = False  # it cannot be divided, and gains from every core
     is_shown: bool = True  # in the log, even where this process does it
 
     @classmethod
@@ -98,7 +99,3 @@ class Executor:
                 raise
             except IcdsError as error:
                 on_failure(key, error)
-
-    def workers_for(self, job: Job) -> int:
-        """How many inputs it could take at once."""
-        return 1

@@ -37,7 +37,7 @@ SLOWEST_BYTES_PER_SECOND = 20_000
 PASSING_SECONDS = 600
 _MOST_LISTINGS = 10  # of files that change while they are copied
 # These stages' copies pass, or a node would end up with the whole corpus, or with every cell's predictions.
-_READ_ONCE = ("corpus-articles", "corpus-parses", "inputs", "encoded", "predictions")
+_READ_ONCE = ("corpus-articles", "corpus-parses", "inputs", "encoded", "predictions", "packed", "shared-vectors")
 
 
 def _own_endpoint() -> str | None:

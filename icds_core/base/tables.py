@@ -7,6 +7,7 @@ import json
 import re
 import subprocess
 import sys
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -138,7 +139,8 @@ class Table:
         """Blank cells at a row's end are not too many."""
         if row := self.first(self.widths < least):
             raise IcdsError(f"{row.where} has too few fields, where {least} are needed: {row.excerpt}.")
-        if most is not None and (row := self.first(self.frame["cells"].list.slice(most).list.join("") != "")):
+        wide = self[(self.widths > (2**31 if most is None else most)).arg_true()]
+        if row := wide.first(wide.frame["cells"].list.slice(most or 0).list.join("") != ""):
             raise IcdsError(
                 f"{row.where} has {len(row.cells)} fields, where {most} are expected. "
                 "Put a text or number that holds the delimiter in quotation marks."
@@ -150,6 +152,13 @@ class Table:
         places = list(map(header.place_of, names))
         body.check_widths(max(places) + 1, len(header.cells))
         return body.frame.select("line", *map(pl.Series.alias, map(body.column, places), names))
+
+
+def in_nfc(cells: pl.Series) -> pl.Series:
+    """In Unicode's form NFC, as this Python knows it."""
+    others = (cells.str.len_bytes() > cells.str.len_chars()).arg_true()
+    normal = [unicodedata.normalize("NFC", cell) for cell in cells[others]]
+    return cells.scatter(others, normal) if normal else cells
 
 
 def binary_format(path: Path) -> str | None:
@@ -370,9 +379,8 @@ def _tabs_are_quoted(text: str) -> bool:
 
     They count as quoted only if every quotation mark fits that reading, with no field that swallows a tab.
     """
-    fields = re.findall(r'(?:^|(?<=[\t\n]))"(?:[^"\t]|"")*"(?=[\t\n]|$)|[^\t\n]+', text)
-    with_quotes = [field for field in fields if '"' in field]
-    return bool(with_quotes) and all(_QUOTED_FIELD.fullmatch(field) for field in with_quotes)
+    bare, quoted = re.subn(r'"(?<![^\t\n]")(?:[^"\t]|"")*"(?=[\t\n]|$)', "", text)
+    return quoted > 0 and '"' not in bare
 
 
 def _guess_delimiter(text: str) -> str:
@@ -395,6 +403,13 @@ def _guess_delimiter(text: str) -> str:
         if share > best_share + (0.3 if best_share > 0.5 else 0):
             best, best_share = delimiter, share
     return best
+
+
+def map_table(file: Path) -> pl.DataFrame:
+    """An Arrow file of the store's. It opens at once, and a node's workers share its memory."""
+    import pyarrow as pa
+
+    return pl.DataFrame(pl.from_arrow(pa.ipc.open_file(pa.memory_map(str(file))).read_all(), rechunk=False))
 
 
 def write_parts(

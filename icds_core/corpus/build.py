@@ -1,4 +1,4 @@
-"""A whole corpus, from its files to a folder of counts. The stages are fetch, read, parse, count, train and write."""
+"""A whole corpus, from its files to a folder of counts. The stages are fetch, read, parse, count, write and train."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ from typing import Any
 import polars as pl
 
 from icds_core.base.errors import IcdsError, plural
-from icds_core.base.executor import Executor
-from icds_core.base.folders import Location, address_from, address_of, open_folder, place_name, transaction
+from icds_core.base.executor import Executor, Job
+from icds_core.base.folders import Changes, Location, address_from, address_of, open_folder, place_name, transaction
 from icds_core.base.plugins import warn_of_no_version
 from icds_core.base.privacy import without_home
 from icds_core.base.progress import log
@@ -49,6 +50,7 @@ from icds_core.corpus.reading import Piece, pieces_of, read_corpus, sample
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.parsers.registry import find_parser
 
+_PACKED = "packed"
 _TABLES = {COUNTS_FILE: COUNTS, EVENTS_FILE: EVENTS, LEMMAS_FILE: LEMMAS, WINDOWS_FILE: WINDOWS, PHRASES_FILE: PHRASES}
 
 
@@ -181,7 +183,7 @@ def build_corpus(
     """All stages in a row. Relative sources start from `base`, by default the working folder."""
     build = CorpusBuild(settings, out, Finder(catalog, base or Path.cwd()), executor)
     with build.store.in_use():
-        for stage in (fetch, read, parse, count, train, write):
+        for stage in (fetch, read, parse, count, write, train):
             stage(build)
     return build
 
@@ -224,38 +226,61 @@ def count(build: CorpusBuild) -> CorpusBuild:
     return build
 
 
-def train(build: CorpusBuild) -> CorpusBuild:
-    if build.settings.word2vec:
-        out = open_folder(build.out)
-        build.vectors = word2vec.dense_vectors(build.tokens, build.settings, out, build.store, build.executor)
-    return build
-
-
 def write(build: CorpusBuild) -> CorpusBuild:
-    """The record comes last and holds the others' checksums, so a folder left half-written is never taken as whole."""
-    store, vectors, build.record = build.store, build.vectors, _record(build)
-    stored = build.index["file"].unique().to_list()
+    """The counts do not wait for word2vec. Vectors of other counts go; the store still has them."""
+    store, out = build.store, open_folder(build.out)
+    build.vectors = word2vec.vectors_in(out, build.tokens, build.settings) if build.settings.word2vec else None
+    stored, record = build.index["file"].unique().to_list(), _record(build)
     parses = pl.col("file").replace_strict(stored, list(map(without_home, store.each(store.address, stored))))
-    with transaction(open_folder(build.out), LOCK_FILE) as changes:
-        names = (*_TABLES, WORDS_FILE, *([VECTORS_FILE] if vectors else []), ARTICLES_FILE)
-        files = {name: changes.new_file() for name in names}
-        facts = {name: build.record[name] for name in ("words", "language")}
-        for name, columns in _TABLES.items():
-            write_parts(build.counts.parts(name), columns, files[name], FORMAT_VERSION, facts)
-        shutil.copyfile(build.counts.words_file, files[WORDS_FILE])
-        if vectors:
-            shutil.copyfile(vectors.file, files[VECTORS_FILE])
-        build.index.select("title", "article", "words", parses=parses).write_parquet(files[ARTICLES_FILE])
-        record = build.record | {"files": {name: read_checksum(file) for name, file in files.items()}}
-        files[RECORD_FILE] = changes.new_file()
-        files[RECORD_FILE].write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        for name in (*_TABLES, WORDS_FILE, ARTICLES_FILE, VECTORS_FILE, RECORD_FILE):
-            changes.replace(name, files.get(name))  # vectors of other counts go; the store still has them
+    facts, pack = {name: record[name] for name in ("words", "language")}, partial(_pack, build.counts, store)
+    packing = Job("Packing the counts", partial(pack, facts), unit="tables", memory_bytes=counting.MEMORY_BYTES)
+    packed = dict(zip(_TABLES, map(store.file, build.executor.map(packing, list(_TABLES))), strict=True))
+    with transaction(out, LOCK_FILE) as changes:
+        build.index.select("title", "article", "words", parses=parses).write_parquet(articles := changes.new_file())
+        changes.replace(ARTICLES_FILE, articles)
+        build.record = record | {"files": {ARTICLES_FILE: read_checksum(articles)}}
+        _stage_files(build, changes, packed | {WORDS_FILE: build.counts.words_file})
     return build
+
+
+def _pack(counts: Merged, store: Store, facts: dict[str, Any], name: str) -> str:
+    if not store.get(_PACKED, key := digest(FORMAT_VERSION, [each.key for each in counts.windows.ranges], facts, name)):
+        with store.put(_PACKED, key) as draft:
+            write_parts(counts.parts(name), _TABLES[name], draft.folder / name, FORMAT_VERSION, facts)
+    return store.require(_PACKED, key).reference(name)
+
+
+def train(build: CorpusBuild) -> CorpusBuild:
+    if build.settings.word2vec and (build.settings.retrain or not build.vectors):
+        build.vectors = word2vec.dense_vectors(build.tokens, build.settings, build.store, build.executor)
+        with transaction(out := open_folder(build.out), LOCK_FILE) as changes:
+            if (
+                json.loads(out.read(RECORD_FILE) or b"{}").get("files", {}).get(COUNTS_FILE)
+                != build.record["files"][COUNTS_FILE]
+            ):
+                raise IcdsError(f"{place_name(build.out)} was changed while word2vec was trained. Run this again.")
+            _stage_files(build, changes, {})
+    return build
+
+
+def _stage_files(build: CorpusBuild, changes: Changes, files: dict[str, Path]) -> None:
+    """With the vectors. The record comes last and holds all checksums, so half a folder is never taken as whole."""
+    vectors, checksums = build.vectors, dict(build.record["files"])
+    changes.replace(VECTORS_FILE, None)
+    for name, file in (files | ({VECTORS_FILE: vectors.file} if vectors else {})).items():
+        changes.replace(name, copy := shutil.copyfile(file, changes.new_file()))
+        checksums[name] = read_checksum(copy)
+    build.record |= {
+        "word2vec": vectors and word2vec.SETTINGS,
+        "word2vec_key": vectors and vectors.key,
+        "files": checksums,
+    }
+    (file := changes.new_file()).write_text(json.dumps(build.record, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    changes.replace(RECORD_FILE, file)
 
 
 def _record(build: CorpusBuild) -> dict[str, Any]:
-    inputs, index, parser, vectors = build.inputs, build.index, build.inputs.parser, build.vectors
+    inputs, index, parser = build.inputs, build.index, build.inputs.parser
     return {
         "format_version": FORMAT_VERSION,
         "language": inputs.language,
@@ -271,7 +296,5 @@ def _record(build: CorpusBuild) -> dict[str, Any]:
         "sources": [provenance_of(resource, build.finder.catalog) for resource in inputs.resources],
         "parser": parser and {"name": parser.name, "model": parser.model, "id": parser.id},
         "settings": build.settings.model_dump(include={"words", "seed", "rules", "format", "encoding"}),
-        "word2vec": vectors and word2vec.SETTINGS,
-        "word2vec_key": vectors and vectors.key,
         "packages": package_versions("icds", "mwparserfromhell", "spacy", "stanza", "polars", "gensim"),
     }

@@ -101,7 +101,9 @@ def parse_articles(
     )
     if missing.height:
         words = int(missing["words"].sum())
-        jobs = in_jobs(missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, words // 16)))  # a small corpus is shared too
+        jobs = in_jobs(
+            missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, words // 128))
+        )  # a small corpus is shared too
         job = Job(
             f"Parsing with {parser.name}",
             partial(_parse, stage_of(parser), store),

@@ -26,7 +26,7 @@ from icds_core.base.folders import (
 )
 from icds_core.base.settings import Settings, validate
 from icds_core.base.store import checksum, digest
-from icds_core.base.tables import VERSION_KEY, Row, binary_format, read_table
+from icds_core.base.tables import VERSION_KEY, Row, binary_format, in_nfc, read_table
 from icds_core.catalog.entries import Language
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder
@@ -179,7 +179,7 @@ def _check_counts(rows: pl.DataFrame, where: str, numbers: Sequence[int]) -> pl.
         if len(found := rows.select(faulty.arg_true()).to_series()):
             raise IcdsError(f"{where} {numbers[found[0]]}: {cause}.")
     return rows.with_columns(
-        pl.col("head", "dependent").str.normalize("NFC").str.to_lowercase(),
+        *(in_nfc(rows[side]).str.to_lowercase() for side in ("head", "dependent")),
         pl.col("head_pos", "dependent_pos").str.to_uppercase(),
         relation,
         count.cast(pl.Int64),

@@ -4,9 +4,10 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import polars as pl
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor, Job, Paths, local_path
 from icds_core.base.files import CorpusFile, first_bytes, line_columns_of, lines_of
+from icds_core.base.hardware import threads
 from icds_core.base.s3 import RemoteFile
 from icds_core.base.store import Store, Stored, checksum, digest, package_versions, visible_files
 from icds_core.catalog.wordlists import first_words, reads_as
@@ -66,19 +68,21 @@ class Piece:
 def pieces_of(
     source: Path | Sequence[RemoteFile], format: CorpusFormat | None, encoding: str | None, left_out: LeftOut
 ) -> list[Piece]:
-    pieces = []
-    for path in _files(source, left_out):
-        found, content = (
-            format or format_of(path, encoding),
-            checksum(path) if isinstance(path, Path) else path.checksum,
-        )
-        parts, language = [(0, path.stat().st_size)], None
-        if found == "mediawiki":
-            parts, language = ranges_of(path), language_of(path)
-        elif found == "parquet":
-            parts = ranges_of_groups(path)
-        pieces += [Piece(path, content, found, encoding, part, language) for part in parts]
-    return pieces
+    def of_file(path: CorpusFile) -> list[Piece]:
+        return _pieces_in(path, checksum(path) if isinstance(path, Path) else path.checksum, format, encoding)
+
+    with ThreadPoolExecutor(threads()) as cores:  # the start of a compressed file takes a twentieth of a second
+        return [piece for pieces in cores.map(of_file, list(_files(source, left_out))) for piece in pieces]
+
+
+@lru_cache(maxsize=100_000)  # a command looks at its files before its flow does
+def _pieces_in(path: CorpusFile, content: str, format: CorpusFormat | None, encoding: str | None) -> list[Piece]:
+    found, parts, language = format or format_of(path, encoding), [(0, path.stat().st_size)], None
+    if found == "mediawiki":
+        parts, language = ranges_of(path), language_of(path)
+    elif found == "parquet":
+        parts = ranges_of_groups(path)
+    return [Piece(path, content, found, encoding, part, language) for part in parts]
 
 
 def _files(source: Path | Sequence[RemoteFile], left_out: LeftOut) -> Iterator[CorpusFile]:

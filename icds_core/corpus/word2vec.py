@@ -67,19 +67,28 @@ class Vectors:
     file: Path
 
 
-def dense_vectors(corpus: Tokens, settings: CorpusSettings, out: Folder, store: Store, executor: Executor) -> Vectors:
-    """Those that `out` or the store has of this corpus, unless the settings ask for a new training."""
+def _key(corpus: Tokens, settings: CorpusSettings) -> str:
     content = digest(corpus.articles.sort("article").select("article", "times").rows())
-    key = digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, settings.seed, corpus.key, content)
+    return digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, settings.seed, corpus.key, content)
+
+
+def vectors_in(out: Folder, corpus: Tokens, settings: CorpusSettings) -> Vectors | None:
+    """Those of an earlier build. The store's may be of a later training, for another folder."""
+    file = earlier_vectors(out, key := _key(corpus, settings))
+    return Vectors(key, file) if file else None
+
+
+def dense_vectors(corpus: Tokens, settings: CorpusSettings, store: Store, executor: Executor) -> Vectors:
+    """Those that the store has of this corpus, unless the settings ask for a new training."""
+    key = _key(corpus, settings)
     if settings.retrain:
         store.remove(STAGE, key)
-    elif earlier := earlier_vectors(out, key):  # the store's may be of a later training, for another folder
-        return Vectors(key, earlier)
     if store.get(STAGE, key) is None:
-        log.info("Training word2vec, which shows no progress. The counts are stored; --no-word2vec goes without it.")
+        log.info("The counts are written, and can be used. Training word2vec, which shows no progress.")
         train = partial(_train, corpus, settings.seed, store)
         words = int((corpus.articles["words"] * corpus.articles["times"]).sum())
-        executor.map(Job("Training word2vec", train, unit="words", memory_bytes=4 * 2**30), [key], [words])
+        job = Job("Training word2vec", train, unit="words", memory_bytes=4 * 2**30, fills_a_node=True)
+        executor.map(job, [key], [words])
     stored = store.require(STAGE, key)
     if note := stored.facts.get("note"):
         log.warning("The dense space: %s.", note)

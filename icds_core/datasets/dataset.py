@@ -53,7 +53,9 @@ def mark_target(word: str) -> str:
 
 def _targets_of(texts: pl.Series) -> Ints | None:
     """Each target's span in its text without the tags; None unless every text has just one."""
-    if not all((texts.str.count_matches(tag, literal=True) == 1).all() for tag in (_OPEN, _CLOSE)):
+    if not all(
+        (some.str.count_matches(tag, literal=True) == 1).all() for some in (texts[:1], texts) for tag in (_OPEN, _CLOSE)
+    ):
         return None
     spans = np.array([(text.index(_OPEN), text.index(_CLOSE) - len(_OPEN)) for text in texts], np.int64)
     return spans if (spans[:, 0] < spans[:, 1]).all() else None
@@ -165,8 +167,11 @@ class Dataset:
         """Each item's two places in `texts`: shape (items, 2)."""
         if self.known_pairs is not None:
             return self.known_pairs
-        rows = self.both_sides.to_frame().with_row_index("row")
-        first = rows.select(pl.col("row").min().over("text")).to_series().to_numpy()
+        texts, first = self.both_sides, np.arange(2 * self.items.height)
+        hashes = texts.hash().sort()  # they rule most texts out in a tenth of the time
+        may_repeat = texts.hash().is_in(hashes.filter(hashes == hashes.shift()).unique().implode())
+        rows = texts.to_frame().with_row_index("row").filter(may_repeat)
+        first[rows["row"]] = rows.select(pl.col("row").min().over("text")).to_series()
         return np.stack(np.split(renumber(first, len(first))[1], 2), axis=1)
 
     @cached_property

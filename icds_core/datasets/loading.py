@@ -15,7 +15,7 @@ from icds_core.base.files import is_compressed, looks_like_path
 from icds_core.base.progress import log, progress
 from icds_core.base.settings import Settings, as_list, validate
 from icds_core.base.store import Store, Stored, digest, package_versions, source_checksum
-from icds_core.base.tables import binary_format
+from icds_core.base.tables import binary_format, map_table
 from icds_core.catalog.entries import MANY_LANGUAGES, OWN, WIKIPEDIA, Catalog, Listed
 from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import Finder, NotFetchedError
@@ -23,7 +23,7 @@ from icds_core.corpus.contexts import Contexts
 from icds_core.corpus.folder import Corpus
 from icds_core.corpus.names import named_corpus
 from icds_core.datasets.columns import NAMES
-from icds_core.datasets.dataset import CHOICE, DIRECTION, Dataset, DatasetFacts, make_items
+from icds_core.datasets.dataset import CHOICE, DIRECTION, ITEM_COLUMNS, Dataset, DatasetFacts, make_items
 from icds_core.datasets.formats import FORMATS, MEAN, DatasetFormat, DatasetInputs, DatasetSpec
 from icds_core.datasets.pairs import PairOptions
 from icds_core.datasets.questions import CHOICE_ROLES
@@ -32,7 +32,7 @@ from icds_core.syntax.texts import FIT, IDIOM, TextFeatures
 from icds_core.syntax.tokeniser import UNSPACED_LANGUAGES, is_split
 
 STAGE = "datasets"
-STAGE_VERSION = 10
+STAGE_VERSION = 11
 MANY_PAIRS = 100_000  # that a worker reads, while the plan waits
 _DEEPEST_NESTING = 5
 _BYTES_PER_PAIR = 50  # as a guess, in plain text; and a fifth of that where it is compressed
@@ -187,7 +187,7 @@ class DatasetSource:
                 self.catalog.listed[name].warn_of_licence()
         dataset = _seen_phrases(self._make(), self.name, *self.seen) if self.seen else self._make()
         with self.store.put(STAGE, self.key) as draft:
-            dataset.items.write_parquet(draft.folder / "items.parquet", compression="lz4", statistics=False)
+            pl.DataFrame([each for each in dataset.items if each.count()]).write_ipc(draft.folder / "items.arrow")
             np.save(draft.folder / "pairs.npy", dataset.pairs)
             if dataset.trees is not None:
                 dataset.trees.write_parquet(draft.folder / "trees.parquet")
@@ -213,15 +213,18 @@ class DatasetSource:
 
     def _load(self, stored: Stored) -> Dataset:
         facts, trees = self.facts, stored.folder / "trees.parquet"
+        items = map_table(stored.folder / "items.arrow")
         return Dataset(
-            pl.read_parquet(stored.folder / "items.parquet", glob=False),
+            items.select(
+                name if name in items else pl.lit(None, kind).alias(name) for name, kind in ITEM_COLUMNS.items()
+            ),
             pl.read_parquet(trees, glob=False) if trees.exists() else None,
             facts.unscored,
             facts.notes,
             facts.uncertain_trees,
             odd_score=facts.odd_score,
             known_id=facts.id,
-            known_pairs=np.load(stored.folder / "pairs.npy"),
+            known_pairs=np.asarray(np.load(stored.folder / "pairs.npy", "r")),
         )
 
     def _make(self) -> Dataset:

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,7 +13,7 @@ from pydantic import Field, model_validator
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import LONGEST_TEXT, split_lines
 from icds_core.base.settings import Settings
-from icds_core.base.tables import NOT_A_VALUE, Line, Table, text_of
+from icds_core.base.tables import NOT_A_VALUE, Line, Table, in_nfc, text_of
 from icds_core.datasets.columns import Columns, Layout, as_numbers, find_layout, is_number, texts_in_cells
 from icds_core.datasets.dataset import Dataset, make_items
 from icds_core.datasets.questions import AnswerForm, find_question_layout, read_questions
@@ -182,13 +181,6 @@ def _check_rows(layout: Layout) -> None:
         raise IcdsError(f"{row.where} has a text of {longest:,} characters; the limit is {LONGEST_TEXT:,}.")
 
 
-def in_nfc(cells: pl.Series) -> pl.Series:
-    """In Unicode's form NFC, as this Python knows it."""
-    others = (cells.str.len_bytes() > cells.str.len_chars()).arg_true()
-    normal = [unicodedata.normalize("NFC", cell) for cell in cells[others]]
-    return cells.scatter(others, normal) if normal else cells
-
-
 def _scores(table: Table, place: int) -> pl.Series:
     scores = as_numbers(written := table.column(place))
     if row := table.first(~scores.is_finite().fill_null(False)):
@@ -241,7 +233,8 @@ def _without_tags(texts: dict[str, pl.Series]) -> dict[str, Any]:
 
 def _split_at_signs(table: Table, texts: dict[str, pl.Series]) -> dict[str, pl.Series] | None:
     """Columns of roles, where most texts of a column are written as `cat@eat@fish`."""
-    if all(2 * side.str.contains(_JOINED_WORDS).sum() <= len(table) for side in texts.values()):
+    with_signs = (side.filter(side.str.contains("@", literal=True)) for side in texts.values())
+    if all(2 * side.str.contains(_JOINED_WORDS).sum() <= len(table) for side in with_signs):
         return None
     columns: dict[str, pl.Series] = {}
     for name, ending in (("text_a", ""), ("text_b", "_b")):
@@ -320,7 +313,7 @@ def _merge_repeats(
     """One row for each pair, with its mean, unless repeats may be items of their own. Adds to `notes`."""
     if raters is None:
         key = _pair_key(items, unordered=bool(options.unordered))
-        repeats = items.height - items.select(key).n_unique()
+        repeats = items.height - items.select(key.hash()).n_unique()
         # Many repeats with other scores are single ratings. A few, as in STS, are items of their own.
         are_ratings = 3 * repeats >= items.height and items.select(key, "gold").n_unique() > items.height - repeats
         if not (repeats and (are_phrases or options.unordered or (are_ratings and items["group"].is_null().all()))):

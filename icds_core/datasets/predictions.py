@@ -11,10 +11,9 @@ from icds_core.base.arrays import Floats
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.files import split_lines
 from icds_core.base.progress import log
-from icds_core.base.tables import ROWS_ABOVE_HEADER, Row, Table, binary_format, plain_name, read_table, text_of
+from icds_core.base.tables import ROWS_ABOVE_HEADER, Row, Table, binary_format, in_nfc, plain_name, read_table, text_of
 from icds_core.datasets.columns import NAMES, as_numbers, by_name, counts_rows, is_number
 from icds_core.datasets.dataset import Dataset
-from icds_core.datasets.pairs import in_nfc
 
 _KEY_NAMES = {"text_a": NAMES["text_a"], "text_b": NAMES["text_b"], "source_id": NAMES["id"], "item_id": ("itemid",)}
 _PREDICTION_NAMES = ("pred(iction|icted)?s?(score)?", "score|sim(ilarity)?|cosine|output")

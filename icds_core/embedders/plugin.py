@@ -49,6 +49,10 @@ class PluginEmbedder(Model):
     def uses_gpu(self) -> bool:
         return True
 
+    @property
+    def is_slow(self) -> bool:
+        return True
+
     def sources(self, name: str) -> dict[str, str]:
         assert self.plugin is not None
         return {f"embedder {name}": self.id if self.plugin.version is None else self.plugin.edition}

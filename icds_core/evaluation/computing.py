@@ -1,17 +1,16 @@
 """From cells to their scores, in four stages: parse, fit, predict and score.
 
-A few large cells share out the resamples of their intervals. A resample depends only on its number, so the scores and
+Large cells share out the resamples of their intervals. A resample depends only on its number, so the scores and
 intervals are those that one job would give.
 """
 
 import json
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import groupby, pairwise, product
-from operator import call
+from itertools import chain, groupby
+from operator import call, itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,19 +20,20 @@ from icds_core.base.arrays import grouped, runs_of
 from icds_core.base.errors import IcdsError, InfrastructureError, plural
 from icds_core.base.executor import Executor, Job, Paths, Work
 from icds_core.base.progress import log
-from icds_core.base.store import Store, digest
+from icds_core.base.store import Store
 from icds_core.datasets.loading import MANY_PAIRS, pairs_in
 from icds_core.embedders.base import Model
 from icds_core.evaluation import measuring
 from icds_core.evaluation.grid import Cell
 from icds_core.evaluation.measuring import MeasureJob, Measurement, MeasureWorker, read_measurement
 from icds_core.evaluation.plan import Plan
-from icds_core.evaluation.predicting import Predicted, predict, store_rivals
+from icds_core.evaluation.predicting import Predicted, bag_jobs, predict
 from icds_core.evaluation.scoring import Scored, required_scores, score_cell, score_mean, scores_key, stored_scores
 from icds_core.evaluation.shards import CutKey, StoredShards
 from icds_core.preferences.selection import prepare
+from icds_core.stats.bootstrap import blocks_of, forget_draws
 from icds_core.stats.intervals import RESAMPLES
-from icds_core.stats.summary import resampled_scores
+from icds_core.stats.summary import Resampled, resamplers
 from icds_core.syntax.parsers.base import RELEASED, TreeSource
 from icds_core.systems import learning
 from icds_core.systems.batch import parse_work
@@ -42,11 +42,11 @@ from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.recipe import Recipe
 from icds_core.transforms.fitting import Fit, fits_of, fitting_work, merging_work
 
-STAGE, _PARTS = "predictions", "resamples"  # of large cells
+STAGE = "predictions"  # of large cells
 PAIRS_PER_JOB = 100_000  # of scoring, over all its cells
-CELLS_PER_JOB = 8  # of resampling. They share the drawing, which takes as long as a cell
+CELLS_PER_JOB = 4  # of resampling. They share the drawing, which takes as long as two cells
 _CORPUS_BYTES = 2 * 2**30  # of a worker that holds a corpus's words and phrases as vectors
-MOST_PARTS = 16  # of the resamples. Each sorts its cells' predictions again
+RESAMPLING_JOBS = 64  # at most, since each sorts its cells' predictions again
 
 Shards = Mapping[CutKey, StoredShards]
 
@@ -82,8 +82,8 @@ class Computation:
         by_cut = {cell.cut: cell for cell in self._pending if not cell.parts}
         uncut = [cell for cut, cell in by_cut.items() if not self.shards[cut].is_cut]
         cuts = [partial(_cut, cell, self.shards[cell.cut]) for cell in uncut]
-        large = {cell.dataset.name: cell.dataset for cell in uncut if cell.dataset.facts.pairs >= MANY_PAIRS}
-        meanwhile = [partial(store_rivals, dataset, self._store) for dataset in large.values()]
+        datasets = {cell.dataset.name: cell.dataset for cell in uncut}.values()
+        meanwhile = [job for dataset in datasets for job in bag_jobs(dataset, self._store)]
         job = Job.over(pairs_in(cell.dataset for cell in uncut), "Cutting into shards", call)
         self._executor.map(job, [*cuts, *meanwhile])
 
@@ -100,7 +100,10 @@ class Computation:
         is_stored = self._store.each(lambda key: self._store.get(measuring.STAGE, key) is not None, wanted)
         for key, (cell, number) in (each for each, found in zip(wanted.items(), is_stored, strict=True) if not found):
             jobs, shard = missing.setdefault(cell.embedder.model, {}), (cell.cut, number)
-            measurement = Measurement(key, cell.recipe, None if cell.similarity.takes_products else cell.similarity)
+            shared = tuple(self.shards[cell.cut].shared_keys(cell.measurement_key))
+            measurement = Measurement(
+                key, cell.recipe, None if cell.similarity.takes_products else cell.similarity, shared
+            )
             jobs.setdefault(shard, MeasureJob(*shard, [])).measurements.append(measurement)
         return {model: list(jobs.values()) for model, jobs in missing.items()}
 
@@ -165,7 +168,24 @@ class Computation:
 
     def predict(self) -> None:
         """Embeds and composes the texts, and stores what the similarities need of each pair."""
+        sharing = {model: _sharing_jobs(jobs) for model, jobs in self._jobs().items()}
+        self._executor.map_all({model: self._sharing_work(model, jobs) for model, jobs in sharing.items()}, self._fail)
         self._executor.map_all(self.measuring_works(), self._fail)
+        keys = [each.key for jobs in sharing.values() for job in jobs for each in job.measurements]
+        self._store.each(partial(self._store.remove, measuring.SHARED_STAGE), keys)
+
+    def _sharing_work(self, model: Model, jobs: list[MeasureJob]) -> Work:
+        job = replace(
+            self._measuring_job(model, jobs),
+            name=f"{model.verb} shared texts with {model.title}",
+            run=MeasureWorker.share,
+        )
+        left = [
+            each
+            for each in jobs
+            if not all(self._store.get(measuring.SHARED_STAGE, own.key) for own in each.measurements)
+        ]
+        return Work(job, iter(left), [len(self.shards[each.cut].shared[each.shard]) for each in left])
 
     def measuring_works(self) -> dict[Model, Work]:
         return {model: self._measuring_work(model, jobs) for model, jobs in self._jobs().items()}
@@ -173,10 +193,17 @@ class Computation:
     def _measuring_work(self, model: Model, jobs: list[MeasureJob]) -> Work:
         # The longest first, so that no worker is left alone with one at the end.
         jobs = sorted(jobs, key=lambda job: -self.shards[job.cut].facts[job.shard].cost)
+        return Work(
+            self._measuring_job(model, jobs),
+            iter(jobs),
+            [self.shards[each.cut].facts[each.shard].texts for each in jobs],
+        )
+
+    def _measuring_job(self, model: Model, jobs: list[MeasureJob]) -> Job:
         recipes = [each.recipe for job in jobs for each in job.measurements]
         has_language_model = any(each.transform and each.transform.language_model for each in recipes)
         has_corpus = any(each.corpus for each in recipes)
-        job = Job(
+        return Job(
             f"{model.verb} with {model.title}",
             MeasureWorker.run,
             partial(MeasureWorker, model, self._store),
@@ -185,7 +212,6 @@ class Computation:
             uses_gpu=model.uses_gpu or has_language_model,
             files=partial(_files, model),
         )
-        return Work(job, iter(jobs), [self.shards[each.cut].facts[each.shard].texts for each in jobs])
 
     def score(self) -> tuple[list[Scored], int]:
         """The scores of every cell that no failure stands in the way of, and how many of them are new."""
@@ -193,9 +219,9 @@ class Computation:
         means, shared = [cell for cell in pending if cell.parts], set[Cell]()
         large = (cell for cell in pending if not cell.parts and cell.dataset.facts.pairs >= MANY_PAIRS)
         for cells in () if has_own_metric(self._plan) else grouped(large, lambda cell: cell.dataset.name).values():
-            if (parts := self._parts_for(cells)) > 1:
-                self._score_in_parts(cells, parts)
-                shared.update(cells)
+            for start in range(0, len(cells), most := CELLS_PER_JOB * RESAMPLING_JOBS):
+                self._score_in_parts(cells[start : start + most])
+            shared.update(cells)
         rest = [cell for own in _by_model(pending).values() for cell in own if not (cell.parts or cell in shared)]
         runs = runs_of(np.array([cell.dataset.facts.pairs for cell in rest]), PAIRS_PER_JOB) if rest else []
         job = self._job("Scoring", rest, partial(_predict, score_cell, self.shards, store))
@@ -204,29 +230,26 @@ class Computation:
         scored = self._scored | {each.cell: each for each in required_scores(pending, store)}
         return [scored[cell] for cell in self._sound(self._cells)], len(pending)
 
-    def _job(self, name: str, cells: list[Cell], run: Callable[[Any], None], unit: str = "cells") -> Job:
+    def _job(self, name: str, cells: list[Cell], run: Callable[..., Any], unit: str = "cells") -> Job:
         """Its memory goes by the cells' datasets, and whether it is worth a worker by all that is to be scored."""
         job = Job.over(pairs_in(cell.dataset for cell in cells), name, run, unit=unit)
         pairs = 0 if has_own_metric(self._plan) else sum(cell.dataset.facts.pairs for cell in self._pending)
         return replace(job, pairs=pairs, is_shown=True)
 
-    def _parts_for(self, cells: list[Cell]) -> int:
-        """Of the resamples, so that one dataset's cells keep the workers busy."""
-        workers = self._executor.workers_for(self._job("Resampling", cells, call))
-        return min(math.ceil(workers / math.ceil(len(cells) / CELLS_PER_JOB)), MOST_PARTS)
-
-    def _score_in_parts(self, cells: list[Cell], count: int) -> None:
-        """They are of one dataset, and of all models together, so that each resample is drawn once."""
+    def _score_in_parts(self, cells: list[Cell]) -> None:
+        """They are of one dataset, and of all models together, so that a resample is seldom drawn again."""
         name, store, executor = cells[0].dataset.name, self._store, self._executor
         left = (cell for cell in cells if not store.get(STAGE, scores_key(cell)))
         alike = [list(each) for _, each in groupby(left, lambda cell: (cell.measurement_key, cell.cut))]
         job = self._job(f"Predicting {name}", cells, partial(_predict, _store_predictions, self.shards, store))
         executor.map(job, alike, list(map(len, alike)))
-        parts = [range(*ends) for ends in pairwise(RESAMPLES * at // count for at in range(count + 1))]
-        groups = [cells[at : at + CELLS_PER_JOB] for at in range(0, len(cells), CELLS_PER_JOB)]
-        job = self._job(f"Resampling {name}", cells, partial(_resample, store), "parts")
-        executor.map(job, list(product(groups, parts)))
-        executor.map(self._job(f"Scoring {name}", cells, partial(_score_resampled, parts, store)), cells)
+        groups = [tuple(cells[at : at + CELLS_PER_JOB]) for at in range(0, len(cells), CELLS_PER_JOB)]
+        count = RESAMPLING_JOBS // len(groups)
+        shares = [(group, part, count) for group in groups for part in range(count)]
+        job = replace(self._job(f"Resampling {name}", cells, _Resampler.run, "parts"), load=partial(_Resampler, store))
+        parts = grouped(chain.from_iterable(executor.map(job, shares)), itemgetter(0))
+        inputs = [(cell, [found for _, found in parts.get(scores_key(cell), ())]) for cell in cells]
+        executor.map(self._job(f"Scoring {name}", cells, partial(_score_resampled, store)), inputs)
 
 
 def _by_model(cells: list[Cell]) -> dict[Model, list[Cell]]:
@@ -238,7 +261,15 @@ def _cut(cell: Cell, shards: StoredShards) -> None:
 
 
 def _texts_of(shards: Shards, wanted: Sequence[tuple[CutKey, int]]) -> pl.Series:
-    return pl.concat(shards[cut].texts(number).select("text").collect() for cut, number in wanted)["text"]
+    return pl.concat(shards[cut].texts(shards[cut].shard(number).texts)["text"] for cut, number in wanted)
+
+
+def _sharing_jobs(jobs: list[MeasureJob]) -> list[MeasureJob]:
+    found: dict[tuple[CutKey, int], dict[str, Measurement]] = {}
+    for cut, each in ((job.cut, each) for job in jobs for each in job.measurements):
+        for part, key in enumerate(each.shared):
+            found.setdefault((cut, part), {})[key] = Measurement(key, each.recipe, None)
+    return [MeasureJob(*place, list(own.values())) for place, own in found.items()]
 
 
 def _fits(jobs: list[MeasureJob]) -> list[Fit]:
@@ -279,25 +310,33 @@ def _predictions(cell: Cell, store: Store) -> Predicted:
         return Predicted(dict(arrays), subsets, facts, bound)
 
 
-def _part_key(cell: Cell, part: range) -> str:
-    return digest(scores_key(cell), part.start, part.stop)
+class _Resampler:
+    """It keeps the predictions of its last cells in order, for their next part."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._cells = store, tuple[Cell, ...]()
+
+    def run(self, share: tuple[tuple[Cell, ...], int, int]) -> list[tuple[str, Resampled]]:
+        """Of one of so many parts: for each of its blocks and cells, the cell's key and its resampled scores."""
+        (cells, part, parts), found = share, []
+        dataset = cells[0].dataset
+        blocks = blocks_of(int(dataset.data.units.max()) + 1, RESAMPLES)
+        for block in blocks[part * len(blocks) // parts : (part + 1) * len(blocks) // parts]:
+            if cells != self._cells:
+                self._cells, self._scores = cells, dict[str, Any]()
+                for cell in cells:
+                    subsets = _predictions(cell, self._store).subsets
+                    self._scores[scores_key(cell)] = resamplers(dataset.data, subsets, cell.metrics, dataset.metric)
+            found += [(key, {name: of(block) for name, of in own.items()}) for key, own in self._scores.items()]
+            forget_draws()
+        return found
 
 
-def _resample(store: Store, share: tuple[Sequence[Cell], range]) -> None:
-    cells, part = share
-    for cell in (cell for cell in cells if not store.get(_PARTS, _part_key(cell, part))):
-        subsets, dataset = _predictions(cell, store).subsets, cell.dataset
-        found = resampled_scores(dataset.data, subsets, cell.metrics, dataset.metric, part)
-        with store.put(_PARTS, _part_key(cell, part)) as draft:
-            draft.facts["scores"] = list(found)
-            np.save(draft.folder / "values.npy", np.reshape([*found.values()], (len(found), len(part))))
-
-
-def _score_resampled(parts: Sequence[range], store: Store, cell: Cell) -> None:
-    stored = [store.require(_PARTS, _part_key(cell, part)) for part in parts]
-    values = np.hstack([np.load(each.file("values.npy")) for each in stored])
-    resampled = {(subset, name): row for (subset, name), row in zip(stored[0].facts["scores"], values, strict=True)}
-    score_cell(cell, _predictions(cell, store), store, resampled)
+def _score_resampled(store: Store, given: tuple[Cell, list[Resampled]]) -> None:
+    cell, blocks = given
+    score_cell(
+        cell, _predictions(cell, store), store, {name: np.hstack([each[name] for each in blocks]) for name in blocks[0]}
+    )
 
 
 def _warn_of_uncertain_trees(cells: list[Cell]) -> None:

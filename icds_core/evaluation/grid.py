@@ -76,7 +76,10 @@ class Cell(System):
     @cached_property
     def cut(self) -> CutKey:
         transform = self.recipe.transform
-        return CutKey(self.given_id, self.embedder.model.is_slow or bool(transform and transform.language_model))
+        is_fine = self.embedder.model.is_slow or bool(transform and transform.language_model)
+        return CutKey(
+            self.given_id, is_fine, is_fine and measuring.is_streamed(self.recipe) and not self.similarity.task
+        )
 
     @cached_property
     def measurement_key(self) -> str:

@@ -1,6 +1,7 @@
 """The worker that embeds a shard's texts, composes them, and keeps only a few numbers for each pair."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -11,7 +12,7 @@ from icds_core.algebra.kernel import inner_products
 from icds_core.algebra.similarity import Similarity, sparse_products
 from icds_core.algebra.word_matching import CHARACTERS_TO_ALIGN, align_pairs
 from icds_core.base.arrays import Floats, Ints, grouped
-from icds_core.base.store import Store
+from icds_core.base.store import LostWorkError, Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
 from icds_core.evaluation.shards import CutKey, Shard, StoredShards, pairs_in_batches
@@ -23,10 +24,11 @@ from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.recipe import Recipe
 from icds_core.transforms.fitting import Fit, fits_of, recall_words
 
-STAGE = "measurements"
+STAGE, SHARED_STAGE = "measurements", "shared-vectors"
 STAGE_VERSION = 11
 PHRASE_PAIRS_AT_A_TIME = 400
 MEMORY_PER_JOB_BYTES = 2**29
+_NO_VECTORS = np.zeros((0, 0), np.float32)
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,18 @@ class Measurement:
     key: str
     recipe: Recipe
     similarity: Similarity | None
+    shared: tuple[str, ...] = ()  # the keys of the vectors that its shard may take from the store
+
+
+def is_streamed(recipe: Recipe) -> bool:
+    """Whether it gives dense vectors. Any other is worked out a few pairs at a time."""
+    return not (recipe.view.reads_roles or recipe.view.is_sparse or recipe.gives_no_vector)
 
 
 @dataclass(frozen=True)
 class MeasureJob:
     cut: CutKey
-    shard: int
+    shard: int  # or for `share`, the part of the shared texts
     measurements: list[Measurement]
 
     @property
@@ -61,11 +69,10 @@ class MeasureWorker:
         self._recalled: set[Fit] = set()
 
     def run(self, job: MeasureJob) -> None:
-        self._recall_words(job)
-        shard, batch = self._read(job)
-        groups: dict[View | bool, list[Measurement]] = {}
+        shard = self._shards(job.cut).shard(job.shard)
+        batch, groups = self._read(job, shard.texts), dict[View | bool, list[Measurement]]()
         for each in job.measurements:  # a preference model holds few views at a time
-            view, by_pairs = each.recipe.view, each.recipe.view.is_sparse or each.recipe.gives_no_vector
+            view, by_pairs = each.recipe.view, not is_streamed(each.recipe)
             if each.similarity and each.similarity.task:
                 values = self._pipeline.learner.measure(each.recipe, each.similarity, self._items(job, shard, batch))
                 self._store(each, values[:, None], coverage_table({"tokens": 1}, len(batch.texts)))
@@ -74,14 +81,34 @@ class MeasureWorker:
         for kind, measurements in groups.items():
             tally = _Tally(shard, batch, measurements)
             if kind is False:
-                self._stream(tally)
+                self._stream(tally, self._shards(job.cut).shared)
             else:
                 self._by_pairs(tally, None if kind is True else PHRASE_PAIRS_AT_A_TIME)
             for each in measurements:
                 self._store(each, tally.values[each.key], tally.coverage[each.recipe])
 
+    def share(self, job: MeasureJob) -> None:
+        texts = self._shards(job.cut).shared[job.shard]
+        tally = _Tally(Shard(texts[:0], texts, len(texts), texts[:0], 0), self._read(job, texts), job.measurements)
+        self._hold(tally, list(tally.by_recipe))
+        for each in job.measurements:
+            with self._pipeline.store.put(SHARED_STAGE, each.key) as stored:
+                np.save(stored.folder / "vectors.npy", tally.held(each.recipe))
+                np.save(stored.folder / "coverage.npy", tally.coverage[each.recipe])
+
+    def _take_shared(self, tally: "_Tally", recipe: Recipe, parts: list[Ints]) -> bool:
+        """They are only a short cut, which another run may have removed."""
+        keys, held = tally.by_recipe[recipe][0].shared, tally.shard.texts[: tally.shard.held]
+        with suppress(LostWorkError, FileNotFoundError):
+            for key, part in zip(keys, parts, strict=True):
+                folder = self._pipeline.store.require(SHARED_STAGE, key).folder
+                _, ours, theirs = np.intersect1d(held, part, return_indices=True)
+                tally.keep(recipe, ours, *(np.load(folder / f"{name}.npy")[theirs] for name in ("vectors", "coverage")))
+            return bool(keys)
+        return False
+
     def _items(self, job: MeasureJob, shard: Shard, batch: Batch) -> list[Item]:
-        texts, relations = batch.texts, self._shards(job.cut).relations(job.shard) or [()] * len(shard.pairs)
+        texts, relations = batch.texts, self._shards(job.cut).relations(shard)
         return [(texts[a], own, texts[b]) for (a, b), own in zip(shard.pairs.tolist(), relations, strict=True)]
 
     def _recall_words(self, job: MeasureJob) -> None:
@@ -91,17 +118,16 @@ class MeasureWorker:
             recall_words(pipeline.encoder, view, keys, pipeline.store)
         self._recalled |= fits
 
-    def _read(self, job: MeasureJob) -> tuple[Shard, Batch]:
-        """The batch has its trees, but for the tokeniser's, which the pipeline makes."""
-        shards = self._shards(job.cut)
-        (shard, targets), given = shards.shard(job.shard), shards.texts(job.shard)
-        texts, trees = given.select("text").collect()["text"], {}
+    def _read(self, job: MeasureJob, numbers: Ints) -> Batch:
+        """It has its trees, but for the tokeniser's, which the pipeline makes."""
+        self._recall_words(job)
+        texts, trees = (given := self._shards(job.cut).texts(numbers))["text"], {}
         for parser, shapes in job.shapes_by_parser.items():
             if parser.is_stored:
                 trees[parser.id] = trees_of(texts, self._parses(parser), shapes)
-            elif isinstance(parser, GivenTrees) and len(given.collect_schema()) > 1:
-                trees[parser.id] = given.select(shapes).collect()
-        return shard, Batch(texts.to_list(), trees, targets)
+            elif isinstance(parser, GivenTrees) and given.width > 1:
+                trees[parser.id] = given.select(shapes)
+        return Batch(texts.to_list(), trees, self._shards(job.cut).targets(numbers))
 
     def _by_pairs(self, tally: "_Tally", most_pairs: int | None) -> None:
         whole, characters = tally.batch, self._pipeline.encoder.characters_per_batch
@@ -122,23 +148,27 @@ class MeasureWorker:
                         values = sparse_products(vectors, pairs)
                     tally.values[each.key][run] = values
 
-    def _stream(self, tally: "_Tally") -> None:
+    def _hold(self, tally: "_Tally", recipes: list[Recipe]) -> None:
+        held = range(tally.shard.held if recipes else 0)
+        for part, recipe, vectors, coverage in self._pipeline.compose_in_parts(tally.batch, held, recipes):
+            tally.keep(recipe, part, vectors, coverage)
+
+    def _stream(self, tally: "_Tally", shared: list[Ints]) -> None:
         shard, whole, recipes = tally.shard, tally.batch, list(tally.by_recipe)
-        for part, recipe, vectors, coverage in self._pipeline.compose_in_parts(whole, range(shard.held), recipes):
-            tally.coverage[recipe][part] = coverage
-            if vectors.shape[1]:
-                tally.held(recipe, vectors)[part] = vectors
+        self._hold(tally, [recipe for recipe in recipes if not self._take_shared(tally, recipe, shared)])
         streamed = range(shard.held, len(whole.texts))
         for part, recipe, vectors, coverage in self._pipeline.compose_in_parts(whole, streamed, recipes):
             tally.coverage[recipe][part] = coverage
             tally.compare(recipe, part, vectors)
         for recipe in recipes:
-            tally.compare(recipe, np.arange(shard.held), tally.held(recipe, np.zeros((0, 0), np.float32)))
+            tally.compare(recipe, np.arange(shard.held), tally.held(recipe))
 
     def _store(self, measurement: Measurement, values: Floats, coverage: Ints) -> None:
         with self._pipeline.store.put(STAGE, measurement.key) as stored:
             np.save(stored.folder / "values.npy", values)
-            np.save(stored.folder / "coverage.npy", coverage)
+            np.save(
+                stored.folder / "coverage.npy", coverage.astype(np.min_scalar_type(-1 - int(coverage.max(initial=0))))
+            )
 
 
 def read_measurement(key: str, shards: StoredShards, store: Store) -> tuple[Floats, Ints]:
@@ -147,7 +177,7 @@ def read_measurement(key: str, shards: StoredShards, store: Store) -> tuple[Floa
     for stored in store.each(lambda number: store.require(STAGE, shards.key_of(key, number)), range(len(shards.facts))):
         values.append(np.load(stored.folder / "values.npy"))
         coverage.append(np.load(stored.folder / "coverage.npy"))
-    return np.concatenate(values)[places["items"]], np.concatenate(coverage)[places["texts"]].astype(np.int64)
+    return np.concatenate(values).take(places["items"], 0), np.concatenate(coverage).take(places["texts"], 0)
 
 
 class _Allocator:
@@ -181,11 +211,16 @@ class _Tally:
         self.values = {each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in measurements}
         self.coverage = {recipe: self._zeros((len(batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe}
 
-    def held(self, recipe: Recipe, like: Floats) -> Floats:
+    def held(self, recipe: Recipe, like: Floats = _NO_VECTORS) -> Floats:
         """The held texts' vectors, which are zero until a word has shown how wide they are."""
         if recipe not in self._held or self._held[recipe].shape[1] < like.shape[1]:
             self._held[recipe] = self._zeros((self.shard.held, like.shape[1]), like.dtype)
         return self._held[recipe]
+
+    def keep(self, recipe: Recipe, texts: Ints, vectors: Floats, coverage: Ints) -> None:
+        self.coverage[recipe][texts] = coverage
+        if vectors.shape[1]:
+            self.held(recipe, vectors)[texts] = vectors
 
     def compare(self, recipe: Recipe, batch: Ints, vectors: Floats) -> None:
         """Measures the pairs whose streamed text is in the batch."""

@@ -3,15 +3,17 @@
 A bag of words gives two orders of the same words one vector, but for its last digits. Those digits must not rank them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from icds_core.algebra.similarity import ContrastOptions, Similarity, estimate_beta, from_products
 from icds_core.base.arrays import Floats, Ints, Mask
-from icds_core.base.store import Store, digest
+from icds_core.base.store import Store, digest, package_versions
 from icds_core.datasets.dataset import POOLED, Dataset
 from icds_core.datasets.loading import MANY_PAIRS, DatasetSource
 from icds_core.evaluation.grid import Cell
@@ -21,25 +23,23 @@ from icds_core.systems.coverage import COVERAGE, LOOKUP_COUNTS
 
 STAGE = "rivals"
 STAGE_VERSION = 1
-_FILE = "rivals.npy"
+_FILE = "bags.npy"
 _ROUNDING = 1e-6  # of a sum of some dozens of vectors, in single precision
 _TEXTS_AT_A_TIME = 50_000
 
 
 def bag_numbers(texts: pl.Series) -> Ints:
     """One number for the texts that have the same words. Adding the words' hashes is far quicker than sorting them."""
-    parts = texts.to_frame().iter_slices(_TEXTS_AT_A_TIME)
-    words = (part.to_series().str.to_lowercase().str.extract_all(r"\w+|\S") for part in parts)
-    sums = pl.concat(each.list.eval(pl.element().hash()).list.sum() for each in words)
-    return sums.rank("dense").to_numpy().astype(np.int64)
+    words = texts.str.to_lowercase().str.extract_all(r"\w+|\S")
+    return words.list.eval(pl.element().hash()).list.sum().to_numpy()
 
 
-def _rivals(dataset: Dataset) -> Ints:
+def _rivals(dataset: Dataset, of_texts: Ints | None = None) -> Ints:
     """One number for the pairs of a question, or else for those whose texts have the same words; -1 for a lone pair."""
     if dataset.has_questions:
         return dataset.units
-    bags = bag_numbers(dataset.texts)[dataset.pairs]
-    keys = bags.min(axis=1) * (len(dataset.texts) + 1) + bags.max(axis=1)
+    a, b = (bag_numbers(dataset.texts) if of_texts is None else of_texts)[dataset.pairs.T]
+    keys = pl.DataFrame({"low": np.minimum(a, b), "high": np.maximum(a, b)}).hash_rows().to_numpy()
     _, numbers, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     return np.where(sizes[numbers] > 1, numbers, -1)
 
@@ -47,14 +47,25 @@ def _rivals(dataset: Dataset) -> Ints:
 def rivals_in(dataset: DatasetSource, store: Store) -> Ints:
     if dataset.facts.pairs < MANY_PAIRS:
         return dataset.data.derived(_rivals)
-    return cast("Ints", np.load(store.require(STAGE, store_rivals(dataset, store)).file(_FILE)))
+    files = store.each(
+        lambda start: store.require(STAGE, _store_bags(dataset, store, start)).file(_FILE), _starts(dataset)
+    )
+    return _rivals(dataset.data, np.concatenate(list(map(np.load, files))))
 
 
-def store_rivals(dataset: DatasetSource, store: Store) -> str:
-    """Those of a large dataset take seconds to find, which each worker would otherwise spend. Gives their key."""
-    if not store.get(STAGE, key := digest(STAGE_VERSION, dataset.facts.id)):
+def bag_jobs(dataset: DatasetSource, store: Store) -> list[Callable[[], object]]:
+    """The bags of a large dataset take seconds to find, which each worker would otherwise spend."""
+    return [partial(_store_bags, dataset, store, start) for start in _starts(dataset)]
+
+
+def _starts(dataset: DatasetSource) -> range:
+    return range(0, dataset.facts.texts * (dataset.facts.pairs >= MANY_PAIRS), _TEXTS_AT_A_TIME)
+
+
+def _store_bags(dataset: DatasetSource, store: Store, start: int) -> str:
+    if not store.get(STAGE, key := digest(STAGE_VERSION, package_versions("polars"), dataset.facts.id, start)):
         with store.put(STAGE, key) as draft:
-            np.save(draft.folder / _FILE, _rivals(dataset.data))
+            np.save(draft.folder / _FILE, bag_numbers(dataset.data.texts[start : start + _TEXTS_AT_A_TIME]))
     return key
 
 
@@ -93,7 +104,7 @@ class Predicted:
 
 def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predicted:
     dataset, pairs = cell.dataset.data, cell.given.pairs
-    gold, counts = dataset.items["gold"].to_numpy(), dict(zip(COVERAGE, coverage.T, strict=True))
+    gold, counts = dataset.items["gold"].to_numpy(), dict(zip(COVERAGE, coverage.T.copy(), strict=True))
     empty = np.logical_or(*counts["empty"][pairs.T])
     if cell.similarity.task:  # an item that cannot be scored gets the lowest score
         empty = np.isnan(values[:, 0])

@@ -1,36 +1,39 @@
 """Cutting a dataset's pairs into shards in the store, so that a text is seldom embedded twice.
 
-A worker holds the vectors of one side of its pairs, and streams the other side past them. The cut never
+A worker holds the vectors of one side of its pairs, and streams the other side past them. Where every shard would hold
+the same few texts, a slow model embeds those once beforehand, and the shards share their vectors. The cut never
 depends on the number of workers, so finished shards serve any later run.
 """
 
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numba import njit
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from icds_core.base.arrays import Ints
+from icds_core.base.arrays import Arrays, Ints, renumber, runs_of
 from icds_core.base.store import Store, Stored, digest
+from icds_core.base.tables import map_table
 from icds_core.datasets.dataset import Dataset
 from icds_core.syntax.texts import FIT
 
 STAGE = "shards"
-STAGE_VERSION = 3
-_PLACES = "places.npz"
-MOST_HELD_TEXTS = 2_048
+STAGE_VERSION = 4
+_TEXTS = "texts.arrow"
+MOST_HELD_TEXTS = 4_096
 MOST_TEXTS = 12_000
 MOST_PAIRS = 100_000
-CHARACTERS_IN_A_FINE_SHARD = 70_000  # about twenty seconds of BERT on one core
+CHARACTERS_IN_A_FINE_SHARD = 25_000  # about seven seconds of BERT on one core
 COST_OF_A_TEXT = 8  # in characters, for its special tokens
 _MOST_WASTE = 1.05  # a finer cut may embed some texts more often
-_ENOUGH_SHARDS = 32
+_ENOUGH_SHARDS = 256
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,14 @@ class Shard:
 
 def cut_into_shards(pairs: Ints, lengths: Ints, *, is_fine: bool = False) -> list[Shard]:
     """`lengths` are the texts' characters. A fine cut is for a slow model, whose jobs should be short."""
-    held_side = int(np.argmin([np.count_nonzero(np.bincount(side)) for side in pairs.T]))
-    costs = lengths.astype(np.int64) + COST_OF_A_TEXT
-    orders = [_Order(pairs, items, held_side, costs) for items in _orders(pairs, held_side, costs)]
-    best = min((order.cut() for order in orders), key=lambda cut: cut.cost)
+    held_side, costs = _held_side(pairs), lengths.astype(np.int64) + COST_OF_A_TEXT
+    orders, cuts, least = list[_Order](), list[_Cut](), costs[renumber(pairs, len(costs))[0]].sum()
+    for items in _orders(pairs, held_side, costs):
+        orders.append(_Order(pairs, items, held_side, costs))
+        cuts.append(orders[-1].cut())
+        if not is_fine and cuts[-1].cost <= least * _MOST_WASTE:
+            break
+    best = min(cuts, key=lambda cut: cut.cost)
     count = min(-(-best.cost // CHARACTERS_IN_A_FINE_SHARD), _ENOUGH_SHARDS) if is_fine else 0
     while count > len(best.runs):
         most = best.cost * _MOST_WASTE / count
@@ -61,16 +68,49 @@ def cut_into_shards(pairs: Ints, lengths: Ints, *, is_fine: bool = False) -> lis
     return [_shard(pairs, items, held_side, holds_all=is_fine) for items in best.runs]
 
 
-def _orders(pairs: Ints, held_side: int, costs: Ints) -> list[Ints]:
+def cut_with_shared_texts(pairs: Ints, lengths: Ints) -> tuple[list[Shard], list[Ints]]:
+    """A fine cut; and the texts that are embedded beforehand, in parts, if its jobs would else be long or wasteful."""
+    fine, costs = cut_into_shards(pairs, lengths, is_fine=True), lengths.astype(np.int64) + COST_OF_A_TEXT
+    held_side, spent = _held_side(pairs), [int(costs[each.texts].sum()) for each in fine]
+    shared, most = np.unique(pairs[:, held_side]), max(CHARACTERS_IN_A_FINE_SHARD, int(costs.sum()) // _ENOUGH_SHARDS)
+    if len(shared) > MOST_HELD_TEXTS or (max(spent) <= 1.5 * most and sum(spent) <= costs.sum() * _MOST_WASTE):
+        return fine, []
+    shared = shared[_in_order(costs[shared])]
+    parts, streamed = [shared[run] for run in runs_of(costs[shared], most)], pairs[:, 1 - held_side]
+    costs[shared] = 0
+    runs = _Order(pairs, _in_order(costs[streamed] * len(costs) + streamed), held_side, costs).cut(most).runs
+    return [_shard(pairs, items, held_side, holds_all=False, also_held=shared) for items in runs], parts
+
+
+def _held_side(pairs: Ints) -> int:
+    return int(np.argmin([np.count_nonzero(np.bincount(side)) for side in pairs.T]))
+
+
+def _orders(pairs: Ints, held_side: int, costs: Ints) -> Iterator[Ints]:
     """Pairs that share texts stay together, and then texts of like length, which a network takes in one pass.
 
     Of a large web, a block of held texts meets each streamed text once, or else each held text meets all of its own.
     """
     held, streamed, size = pairs[:, held_side], pairs[:, 1 - held_side], len(costs)
     _, component = connected_components(sparse.coo_array((np.ones(len(held)), (held, streamed)), (size, size)), False)
-    component = np.argsort(np.argsort(np.bincount(component, costs) / np.bincount(component), kind="stable"))[component]
-    held_rank = np.argsort(np.lexsort((component, np.bincount(held, minlength=size) == 0)))[held]
-    return [np.lexsort((streamed, component[held], held_rank // MOST_HELD_TEXTS)), np.argsort(held_rank, kind="stable")]
+    component = _ranks((np.bincount(component, costs) / np.bincount(component)).astype(np.int64))[component]
+    held_rank = _ranks(component + size * (np.bincount(held, minlength=size) == 0))[held]
+    # The held texts of a block may be of several components, which are then not mixed.
+    yield _in_order((held_rank // MOST_HELD_TEXTS + component[held]) * size + streamed)
+    yield _in_order(held_rank)
+
+
+def _in_order(keys: Ints) -> Ints:
+    """A stable `argsort`, in a third of NumPy's time."""
+    return np.asarray(
+        pl.Series(keys).to_frame("key").select(pl.arg_sort_by("key", maintain_order=True)).to_series(), np.int64
+    )
+
+
+def _ranks(keys: Ints) -> Ints:
+    ranks = np.empty(len(keys), np.int64)
+    ranks[_in_order(keys)] = np.arange(len(keys))
+    return ranks
 
 
 class _Cut(NamedTuple):
@@ -80,8 +120,9 @@ class _Cut(NamedTuple):
 
 class _Order:
     def __init__(self, pairs: Ints, items: Ints, held_side: int, costs: Ints) -> None:
-        self._items, self._costs = items, costs[pairs[items]]
-        self._last_held, self._last_seen = _last_row(pairs[items, held_side, None]), _last_row(pairs[items])
+        ordered = pairs.take(items, axis=0)
+        self._items, self._costs = items, costs[ordered]
+        self._last_held, self._last_seen = _last_row(ordered[:, [held_side]].copy()), _last_row(ordered)
 
     def cut(self, most_cost: float = np.inf) -> _Cut:
         """Each run is as long as the limits allow."""
@@ -103,20 +144,22 @@ class _Order:
         return _Cut(runs, total)
 
 
+@njit(cache=True, nogil=True)
 def _last_row(texts: Ints) -> Ints:
     """For each entry of a table, the row in which its text last stood before it; or -1."""
-    flat = texts.ravel()
-    order, last = np.argsort(flat, kind="stable"), np.full(len(flat), -1, np.int32)
-    repeats = np.flatnonzero(np.diff(flat[order]) == 0)
-    last[order[repeats + 1]] = order[repeats] // texts.shape[1]
-    return last.reshape(texts.shape)
+    last, seen = np.empty(texts.shape, np.int32), np.full(texts.max() + 1, -1, np.int32)
+    for row in range(len(texts)):
+        for side in range(texts.shape[1]):
+            last[row, side] = seen[texts[row, side]]
+            seen[texts[row, side]] = row
+    return last
 
 
-def _shard(pairs: Ints, items: Ints, held_side: int, *, holds_all: bool) -> Shard:
+def _shard(pairs: Ints, items: Ints, held_side: int, *, holds_all: bool, also_held: Ints | None = None) -> Shard:
     """Texts that are all held are embedded together: in fuller passes, and once where only their targets differ."""
     every, places = np.unique(pairs[items], return_inverse=True)
     places, is_held = places.reshape(-1, 2), np.full(len(every), holds_all and len(every) <= MOST_HELD_TEXTS)
-    is_held[places[:, held_side]] = True
+    is_held[places[:, held_side] if also_held is None else np.isin(every, also_held)] = True
     order = np.argsort(~is_held, kind="stable")
     return Shard(items, every[order], int(is_held.sum()), np.argsort(order)[places], held_side)
 
@@ -138,13 +181,17 @@ def pairs_in_batches(
 class CutKey(NamedTuple):
     dataset_id: str  # as the systems get it
     is_fine: bool
+    may_share: bool = False  # its texts' vectors, which must be dense
 
 
 @dataclass(frozen=True)
 class ShardFacts:
     checksum: str
+    items: int
     texts: int
     bytes: int  # of those
+    held: int
+    held_side: int
 
     @property
     def cost(self) -> int:
@@ -165,24 +212,38 @@ class StoredShards:
 
     def cut(self, dataset: Dataset) -> None:
         with self._store.put(STAGE, self._key) as draft:
-            draft.facts["shards"] = found = []
-            bare, sizes = dataset.bare_texts.rechunk(), dataset.texts.str.len_bytes().to_numpy()
-            every = cut_into_shards(dataset.pairs, bare.str.len_chars().to_numpy(), is_fine=self._cut.is_fine)
-            places = {name: _first_places([getattr(each, name) for each in every]) for name in ("items", "texts")}
-            np.savez(draft.folder / _PLACES, allow_pickle=False, **places)
-            for number, shard in enumerate(every):
-                texts = bare[shard.texts]
-                targets = {} if dataset.targets is None else {"targets": dataset.targets[shard.texts]}
-                np.savez(draft.folder / f"{number}.npz", allow_pickle=False, **asdict(shard), **targets)
-                if dataset.task == FIT:
-                    relations = [json.loads(each)["relations"] for each in dataset.items["details"][shard.items]]
-                    (draft.folder / f"{number}.json").write_text(json.dumps(relations))
-                table = texts.to_frame("text")
-                if dataset.trees is not None:
-                    trees = dataset.trees.unique("text", keep="first")
-                    table = table.join(trees, "text", "left", maintain_order="left")
-                table.write_parquet(draft.folder / f"{number}.parquet", compression="lz4", statistics=False)
-                found.append((shard.checksum, len(texts), int(sizes[shard.texts].sum())))
+            bare, sizes = dataset.bare_texts, dataset.texts.str.len_bytes().to_numpy()
+            given = dataset.pairs, bare.str.len_chars().to_numpy()
+            every, shared = (
+                cut_with_shared_texts(*given)
+                if self._cut.may_share
+                else (cut_into_shards(*given, is_fine=self._cut.is_fine), [])
+            )
+            draft.facts["shared"] = [each.tolist() for each in shared]
+            for name in ("items", "texts", "pairs"):
+                np.save(
+                    draft.folder / f"{name}.npy",
+                    np.concatenate([getattr(each, name) for each in every], dtype=np.int32),
+                )
+            if dataset.targets is not None:
+                np.save(draft.folder / "targets.npy", dataset.targets)
+            if dataset.task == FIT:
+                draft.facts["relations"] = [json.loads(each)["relations"] for each in dataset.items["details"]]
+            table = bare.to_frame("text")
+            if dataset.trees is not None:
+                table = table.join(dataset.trees.unique("text", keep="first"), "text", "left", maintain_order="left")
+            table.write_ipc(draft.folder / _TEXTS)
+            draft.facts["shards"] = [
+                (
+                    each.checksum,
+                    len(each.items),
+                    len(each.texts),
+                    int(sizes[each.texts].sum()),
+                    each.held,
+                    each.held_side,
+                )
+                for each in every
+            ]
 
     @cached_property
     def _stored(self) -> Stored:
@@ -192,35 +253,52 @@ class StoredShards:
     def facts(self) -> list[ShardFacts]:
         return [ShardFacts(*each) for each in self._stored.facts["shards"]]
 
+    def shared_keys(self, measurement_key: str) -> list[str]:
+        return [digest(measurement_key, self._key, part) for part in range(len(self.shared))]
+
     def key_of(self, measurement_key: str, number: int) -> str:
         return digest(measurement_key, self.facts[number].checksum)
 
-    def shard(self, number: int) -> tuple[Shard, Ints | None]:
-        """With the span of each text's target, if the texts have any."""
-        with np.load(self._stored.file(f"{number}.npz")) as found:
-            shard = Shard(found["items"], found["texts"], int(found["held"]), found["pairs"], int(found["held_side"]))
-            return shard, found.get("targets")
+    @cached_property
+    def _arrays(self) -> Arrays:
+        """The `items`, `texts` and `pairs` of all the shards in a row; and any `targets` of the dataset's texts."""
+        return {file.stem: np.asarray(np.load(file, "r")) for file in self._stored.folder.glob("*.npy")}
 
-    def relations(self, number: int) -> list[tuple[str, ...]] | None:
+    @cached_property
+    def _table(self) -> pl.DataFrame:
+        return map_table(self._stored.file(_TEXTS))
+
+    @cached_property
+    def shared(self) -> list[Ints]:
+        """The parts of the texts that are embedded beforehand. Then all that a shard holds is among them."""
+        return list(map(np.array, self._stored.facts["shared"]))
+
+    def shard(self, number: int) -> Shard:
+        own, before, arrays = self.facts[number], self.facts[:number], self._arrays
+        item, text = sum(each.items for each in before), sum(each.texts for each in before)
+        items, pairs = (arrays[name][item : item + own.items].astype(np.int64) for name in ("items", "pairs"))
+        return Shard(items, arrays["texts"][text : text + own.texts], own.held, pairs, own.held_side)
+
+    def targets(self, texts: Ints) -> Ints | None:
+        """The span of each one's, if they have any."""
+        return self._arrays["targets"][texts] if "targets" in self._arrays else None
+
+    def relations(self, shard: Shard) -> list[tuple[str, ...]]:
         """Those of each item of thematic fit."""
-        if (name := f"{number}.json") not in self._stored.records:
-            return None
-        return list(map(tuple, json.loads(self._stored.file(name).read_text())))
+        every = self._stored.facts.get("relations")
+        return [tuple(every[item]) if every else () for item in shard.items]
+
+    def texts(self, numbers: Ints) -> pl.DataFrame:
+        """Each `text` as an embedder gets it, with the trees that came with the dataset."""
+        return self._table[numbers]
 
     @cached_property
     def places(self) -> dict[str, Ints]:
         """Of each of the dataset's `items` and `texts`, among those of all its shards in a row."""
-        with np.load(self._stored.file(_PLACES)) as found:
-            return dict(found)
-
-    def texts(self, number: int) -> pl.LazyFrame:
-        """Each `text` as an embedder gets it, with the trees that came with the dataset."""
-        return pl.scan_parquet(self._stored.file(f"{number}.parquet"), glob=False)
+        return {name: _first_places(self._arrays[name]) for name in ("items", "texts")}
 
 
-def _first_places(runs: list[Ints]) -> Ints:
-    """Where each number first stands, with the runs in a row."""
-    numbers = np.concatenate(runs)
+def _first_places(numbers: Ints) -> Ints:
     places = np.full(numbers.max() + 1, len(numbers))
     np.minimum.at(places, numbers, np.arange(len(numbers)))
     return places

@@ -3,8 +3,8 @@
 import json
 import platform
 import uuid
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -17,19 +17,19 @@ from icds_core.base.folders import written_aside
 from icds_core.base.privacy import shareable, with_texts, without_home
 from icds_core.base.replacing import replacing
 from icds_core.base.secrets import as_stored
-from icds_core.base.store import package_versions
-from icds_core.base.tables import VERSION_KEY
+from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.entries import Catalog
 from icds_core.catalog.fetch import provenance_of
-from icds_core.datasets.loading import DatasetSource
+from icds_core.datasets.loading import MANY_PAIRS, DatasetSource
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.scoring import Scored
 from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.records import RECORD_KEY, StudyResult
-from icds_core.results.tables import FORMAT_VERSION, VERSIONS, Predictions, Results, Row, file_stem, items_table
+from icds_core.results.tables import FORMAT_VERSION, VERSIONS, Predictions, Results, Row, file_stem, pack_items
 from icds_core.stats.bootstrap import SEED
 from icds_core.syntax.texts import Texts
 
+STAGE, _FILE = "packed", "table.parquet"
 _PACKAGES = (
     *("icds", "numpy", "numba", "scipy", "polars", "pyarrow", "gensim", "torch", "transformers", "tokenizers"),
     *("sentence-transformers", "onnxruntime", "stanza", "spacy", "ray", "prefect", "wordfreq"),
@@ -103,16 +103,43 @@ class RunRecord:
         }
 
 
+def kept(scored: Sequence[Scored], scores: pl.DataFrame, keep: str) -> Sequence[Scored]:
+    """Those whose predictions are written: `all`, the `best` or `none`."""
+    return _best(scored, scores) if keep == "best" else scored if keep == "all" else ()
+
+
+def _packed(store: Store, dataset: DatasetSource, predictions: Predictions | None = None) -> Path:
+    """A large dataset's items, or one cell's predictions, as the results hold them."""
+    key = digest(
+        VERSIONS, dataset.name, dataset.facts.id, predictions and (predictions.config_id, predictions.checksum)
+    )
+    if not store.get(STAGE, key):
+        with store.put(STAGE, key) as draft:
+            (predictions.pack if predictions else partial(pack_items, dataset.name))(dataset.data, draft.folder / _FILE)
+    return store.require(STAGE, key).file(_FILE)
+
+
+def _predictions(each: Scored) -> Predictions:
+    cell = each.cell
+    found = Predictions(cell.dataset.name, cell.config_id, cell.embedder.model.id, each.content, each.predictions)
+    is_large = cell.dataset.facts.pairs >= MANY_PAIRS
+    return replace(found, packed=partial(_packed, each.stored.store, cell.dataset, found)) if is_large else found
+
+
+def _packed_items(scored: Sequence[Scored]) -> dict[str, Callable[[], Path]]:
+    large = (each for each in scored if each.cell.dataset.facts.pairs >= MANY_PAIRS)
+    return {each.cell.dataset.name: partial(_packed, each.stored.store, each.cell.dataset) for each in large}
+
+
+def packing_jobs(scored: Sequence[Scored], with_predictions: Sequence[Scored]) -> list[Callable[[], Path]]:
+    """They leave `write_run` only the copying of the large files."""
+    return [*_packed_items(scored).values(), *filter(None, (_predictions(each).packed for each in with_predictions))]
+
+
 def write_run(results: Results, scores: pl.DataFrame, scored: Sequence[Scored], keep: str, run: Row) -> None:
-    """Adds a run to the results. `keep` says whose predictions: `all`, the `best` or `none`."""
     datasets = {each.cell.dataset.name: each.cell.dataset.data for each in scored}
-    predictions = [
-        Predictions(
-            each.cell.dataset.name, each.cell.config_id, each.cell.embedder.model.id, each.content, each.predictions
-        )
-        for each in (_best(scored, scores) if keep == "best" else scored if keep == "all" else ())
-    ]
-    results.add_run(run, scores, datasets, predictions)
+    items = {name: packed() for name, packed in _packed_items(scored).items()}
+    results.add_run(run, scores, datasets, list(map(_predictions, kept(scored, scores, keep))), items)
 
 
 def _best(scored: Sequence[Scored], scores: pl.DataFrame) -> list[Scored]:
@@ -131,4 +158,4 @@ def dataset_file_name(dataset: DatasetSource) -> str:
 def write_dataset(dataset: DatasetSource, file: Path) -> None:
     """One dataset by itself, with the columns of the `items` table. It reads back as a pair file."""
     with replacing(file), written_aside(file) as scratch:
-        items_table(dataset.name, dataset.data).write_parquet(scratch, metadata={VERSION_KEY: str(VERSIONS["items"])})
+        pack_items(dataset.name, dataset.data, scratch)

@@ -41,7 +41,12 @@ class MigratingResults(Results):
     """Reading migrates in memory, and writes nothing. Adding a run first migrates on disk, in one transaction."""
 
     def add_run(
-        self, run: Row, scores: pl.DataFrame, datasets: Mapping[str, Dataset], predictions: Sequence[Predictions]
+        self,
+        run: Row,
+        scores: pl.DataFrame,
+        datasets: Mapping[str, Dataset],
+        predictions: Sequence[Predictions],
+        packed: Mapping[str, Path],
     ) -> None:
         (name,) = self.folders
         if any(_old_files(open_folder(name), table) for table in _CHANGED):
@@ -50,7 +55,7 @@ class MigratingResults(Results):
                     root, files = changes.folder.local(table), _old_files(changes.folder, table)
                     for file, rows in zip(files, _migrated(name, table, files), strict=True):
                         stage(changes, f"{table}/{file.relative_to(root)}", rows.lazy())
-        super().add_run(run, scores, datasets, predictions)
+        super().add_run(run, scores, datasets, predictions, packed)
 
     def _check_version(self, file: Path, table: str) -> None:
         if not _is_old(file, table):

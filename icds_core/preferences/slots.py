@@ -238,11 +238,8 @@ def _vocabulary(batches: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, list[str
 
 def _entries(batch: pl.DataFrame, names: pl.Series, relations: list[str]) -> pl.DataFrame:
     """Each triple from both sides. A filler below the floor is null, and still adds to its slot's total."""
-    numbers = pl.int_range(len(names), dtype=pl.Int64, eager=True)
-    batch = batch.with_columns(
-        pl.col(*SIDES).replace_strict(names, numbers, default=None),
-        pl.col("relation").replace_strict(relations, range(len(relations)), return_dtype=pl.Int64),
-    )
+    words, labels = pl.col(*SIDES).cast(pl.Enum(names), strict=False), pl.col("relation").cast(pl.Enum(relations))
+    batch = batch.with_columns(each.to_physical().cast(pl.Int64) for each in (words, labels))
     return pl.concat(
         batch.drop_nulls(column).select(
             "count", word=column, key=slot_key(pl.col(column), pl.col("relation"), side, len(relations)), filler=other

@@ -158,7 +158,9 @@ def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) ->
     ]
     of_shown = {name: predictions[name][items] for name in (alike[at][0]["config_id"] for at in shown)}
     scores, between = [alike[at][0]["value"] for at in shown], verdicts[len(alike) : len(couples)]
-    return Ranking(entrants, with_intervals, _head_to_head(of_shown, scores, between, dataset.items[items]))
+    return Ranking(
+        entrants, with_intervals, _head_to_head(of_shown, scores, between, dataset.items.filter(~is_unscored))
+    )
 
 
 def _ids(rows: Sequence[Row]) -> list[str]:

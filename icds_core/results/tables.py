@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -115,6 +117,19 @@ class Predictions:
     embedder_id: str
     checksum: str
     load: Callable[[], dict[str, Any]]  # an array over the items for each column, where NaN stands for a null
+    packed: Callable[[], Path] | None = None  # a file that holds them alone, if a worker has written one
+
+    @property
+    def file_stem(self) -> str:
+        return f"{self.embedder_id}-{self.config_id}" if self.packed else self.embedder_id
+
+    def pack(self, dataset: Dataset, file: Path) -> None:
+        notes = {_CONTENTS_KEY: json.dumps({self.config_id: self.checksum})}
+        _write(_predictions_table(items_table(self.dataset, dataset), self).lazy(), "predictions", file, notes)
+
+
+def pack_items(name: str, dataset: Dataset, file: Path) -> None:
+    _write(items_table(name, dataset).lazy(), "items", file)
 
 
 class Results:
@@ -160,9 +175,17 @@ class Results:
                 self._check_version(file, table)
 
     def add_run(
-        self, run: Row, scores: pl.DataFrame, datasets: Mapping[str, Dataset], predictions: Sequence[Predictions]
+        self,
+        run: Row,
+        scores: pl.DataFrame,
+        datasets: Mapping[str, Dataset],
+        predictions: Sequence[Predictions],
+        packed: Mapping[str, Path],
     ) -> None:
-        """Makes a run's scores the current ones, all at once. `run` is its row of `runs`."""
+        """Makes a run's scores the current ones, all at once. `run` is its row of `runs`.
+
+        `packed` has the files of the datasets whose items a worker has written.
+        """
         with (
             collected_warnings() as warnings,
             self._transaction() as changes,
@@ -170,6 +193,11 @@ class Results:
         ):
             for name, dataset in datasets.items():
                 own = [each for each in predictions if each.dataset == name]
+                write_items = (
+                    partial(shutil.copyfile, packed[name]) if name in packed else partial(pack_items, name, dataset)
+                )
+                write_items(file := changes.new_file())
+                changes.replace(f"items/{file_stem(name)}.parquet", file)
                 _stage_dataset(changes, name, dataset, scores.filter(dataset=name), own)
                 advance(1)
             _drop_outdated_means(changes, datasets)
@@ -224,14 +252,15 @@ def check_version(file: Path, table: str) -> None:
         raise IcdsError(f"{file} {found}, and this release knows version {VERSIONS[table]}. Choose another folder.")
 
 
-def _scratch(changes: Changes, table: str, rows: pl.LazyFrame, notes: Mapping[str, str] | None = None) -> Path:
-    rows.sink_parquet(file := changes.new_file(), metadata={VERSION_KEY: str(VERSIONS[table]), **(notes or {})})
+def _write(rows: pl.LazyFrame, table: str, file: Path, notes: Mapping[str, str] | None = None) -> Path:
+    """The default compression takes twice as long, to save a sixth."""
+    rows.sink_parquet(file, compression_level=1, metadata={VERSION_KEY: str(VERSIONS[table]), **(notes or {})})
     return file
 
 
 def stage(changes: Changes, name: str, rows: pl.LazyFrame, notes: Mapping[str, str] | None = None) -> None:
     """`name` is a file's path in the folder, and so starts with its table."""
-    changes.replace(name, _scratch(changes, name.split("/", maxsplit=1)[0], rows, notes))
+    changes.replace(name, _write(rows, name.split("/", maxsplit=1)[0], changes.new_file(), notes))
 
 
 def _stage_run(changes: Changes, run: Row) -> None:
@@ -249,12 +278,13 @@ def _stage_dataset(
         selection=with_selection(pl.when(is_chosen_anew).then(pl.lit(None, pl.String)).otherwise(CHOICE)),
         is_main=pl.col("metric").is_in(new.filter("is_main")["metric"].implode()),
     )
-    items = items_table(name, dataset)
-    stage(changes, f"items/{stem}.parquet", items.lazy())
-    present = changes.folder.local(f"predictions/{stem}")
-    for embedder in sorted({file.stem for file in present.glob("*.parquet")} | {p.embedder_id for p in predictions}):
-        own = [each for each in predictions if each.embedder_id == embedder]
-        _stage_predictions(changes, present / f"{embedder}.parquet", stem, items, own, set(valid["config_id"]))
+    items, present = items_table(name, dataset), changes.folder.local(f"predictions/{stem}")
+    by_file, configs = grouped(predictions, lambda each: each.file_stem), set(valid["config_id"])
+    for part in sorted({file.stem for file in present.glob("*.parquet")} | by_file.keys()):
+        elsewhere = {each.config_id for each in predictions if each.file_stem != part}
+        _stage_predictions(
+            changes, present / f"{part}.parquet", stem, items, by_file.get(part, []), configs - elsewhere
+        )
     stage(changes, f"scores/{stem}.parquet", pl.concat([earlier, new]).lazy())
 
 
@@ -313,11 +343,14 @@ def _stage_predictions(
     staying = {config: checksum for config, checksum in staying.items() if config not in new}
     if not new and staying == present:
         return
+    if packed := next((each.packed for each in new.values()), None):
+        changes.replace(name, shutil.copyfile(packed(), changes.new_file()))
+        return
     notes = {_CONTENTS_KEY: json.dumps(staying | {key: each.checksum for key, each in new.items()}, sort_keys=True)}
     # In order of `config_id`, and never all in memory.
     ordered, size = [new[config] for config in sorted(new)], max(1, _ROWS_AT_A_TIME // items.height)
     chunks = ([_predictions_table(items, each) for each in ordered[at : at + size]] for at in range(0, len(new), size))
-    parts = [_scratch(changes, "predictions", pl.concat(chunk).lazy(), notes) for chunk in chunks]
+    parts = [_write(pl.concat(chunk).lazy(), "predictions", changes.new_file(), notes) for chunk in chunks]
     if not staying and len(parts) < 2:
         changes.replace(name, parts[0] if parts else None)
         return
@@ -375,8 +408,9 @@ def stored_predictions(row: Row, dataset: Dataset, table: pl.LazyFrame | None = 
     wanted = {name: row[name] for name in ("config_id", "dataset", "dataset_id")}
     table = Results(row["folder"]).scan("predictions") if table is None else table
     found = table.filter(**wanted).select("item_id", value=value).collect()
-    aligned = dataset.items.select("item_id").join(found, on="item_id", how="left", maintain_order="left")
-    return aligned["value"].to_numpy() if found.height else None
+    if found.height and not found["item_id"].equals(dataset.items["item_id"]):
+        found = dataset.items.select("item_id").join(found, on="item_id", how="left", maintain_order="left")
+    return found["value"].to_numpy() if found.height else None
 
 
 class Evidence:

@@ -3,7 +3,9 @@
 The counts depend only on the number of units. So all systems meet the same resamples, and their differences are paired.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,28 +13,38 @@ from numba import njit
 from scipy import special
 
 from icds_core.base.arrays import Floats, Ints
+from icds_core.base.hardware import threads
 
 SEED = 0
 LEVEL = 0.95
 FEWEST_UNITS = 10  # with fewer, resampling says too little
 _VALUES_AT_A_TIME = 4_000_000
+_NARROWEST = 16
 _BYTES_KEPT = 2**30
 _blocks: dict[tuple[int, int], Any] = {}
 
 Resamples = int | range  # the first so many, or those with these numbers
 
 
-def _width(units: int) -> int:
+def _per_seed(units: int) -> int:
     return min(max(_VALUES_AT_A_TIME // units, 8), 250)
+
+
+def _width(units: int) -> int:
+    """Of a block. A kernel would take twice as long over narrower ones."""
+    return _per_seed(units) * -(-_NARROWEST // _per_seed(units))
 
 
 def _block(units: int, number: int) -> Any:
     """How often each unit is drawn, in each of some resamples: shape (units, resamples)."""
     if (block := _blocks.get((units, number))) is not None:
         return block
-    random = np.random.default_rng([SEED, number])
-    drawn = (random.integers(units, size=units) for _ in range(_width(units)))
-    block = np.stack([np.bincount(each, minlength=units).astype(np.uint8) for each in drawn], 1)
+    counts = np.zeros((_width(units), units), np.uint8)
+    for resample, row in enumerate(counts, number * len(counts)):
+        if not resample % _per_seed(units):
+            random = np.random.default_rng([SEED, resample // _per_seed(units)])
+        _count(random.integers(units, size=units, dtype=np.uint32), row)
+    block = _turned(counts)
     # They are always read in order, so dropping the oldest of one size would leave none of use.
     if not _has_room(block):
         for key in [key for key in [*_blocks] if key[0] != units]:
@@ -42,23 +54,59 @@ def _block(units: int, number: int) -> Any:
     return block
 
 
+@njit(cache=True, nogil=True)
+def _count(drawn: Ints, counts: Any) -> None:
+    for unit in drawn:
+        counts[unit] += 1
+
+
+@njit(cache=True, nogil=True)
+def _turned(counts: Any) -> Any:
+    """NumPy's own copy takes three times as long."""
+    turned = np.empty(counts.shape[::-1], np.uint8)
+    for start in range(0, len(turned), 256):
+        for resample in range(len(counts)):
+            for unit in range(start, min(start + 256, len(turned))):
+                turned[unit, resample] = counts[resample, unit]
+    return turned
+
+
+def forget_draws() -> None:
+    _blocks.clear()
+
+
+def blocks_of(units: int, resamples: Resamples) -> list[range]:
+    """The resamples that are drawn together."""
+    wanted, width = range(resamples) if isinstance(resamples, int) else resamples, _width(units)
+    starts = range(wanted.start // width * width, wanted.stop, width)
+    return [range(max(start, wanted.start), min(start + width, wanted.stop)) for start in starts]
+
+
 def _has_room(block: Any) -> bool:
     return bool(sum(each.nbytes for each in [block, *_blocks.values()]) <= _BYTES_KEPT)
 
 
 def draws(units: int, resamples: Resamples, rows: int = 1) -> Iterator[Any]:
     """The counts, in blocks that are narrow enough for a table of `rows` by their width."""
-    wanted = range(resamples) if isinstance(resamples, int) else resamples
-    width, most = _width(units), max(8, _VALUES_AT_A_TIME // rows)
-    for first in range(wanted.start // width * width, wanted.stop, width):
-        block = _block(units, first // width)[:, max(wanted.start - first, 0) : wanted.stop - first]
+    most = max(8, _VALUES_AT_A_TIME // rows)
+    for together in blocks_of(units, resamples):
+        number, first = divmod(together.start, _width(units))
+        block = _block(units, number)[:, first : first + len(together)]
         yield from (np.ascontiguousarray(block[:, start : start + most]) for start in range(0, block.shape[1], most))
+
+
+def over_draws(of_block: Callable[[Any], Any], units: int, resamples: Resamples, rows: int = 1) -> Floats:
+    """What a kernel gives for each block of `draws`, side by side. Many blocks are shared among the cores."""
+    blocks = blocks_of(units, resamples)
+    with ThreadPoolExecutor(threads()) as cores:
+        each = cores.map if len(blocks) > 10 else map
+        return np.hstack([*each(lambda part: np.hstack([*map(of_block, draws(units, part, rows))]), blocks)])
 
 
 def resampled_sums(terms: Sequence[Floats], of_rows: Ints, units: int, resamples: Resamples) -> Floats:
     """Of each series of terms, in each resample. A series has a term for each row, whose unit is in `of_rows`."""
     by_row, of_rows = np.stack(terms, axis=1, dtype=np.float64), of_rows.astype(np.int64)
-    return np.hstack([_sums(by_row, of_rows, block) for block in draws(units, resamples)])
+    return over_draws(partial(_sums, by_row, of_rows), units, resamples)
 
 
 @njit(cache=True, nogil=True)

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse, special
 
-from icds_core.base.arrays import Floats, Ints
+from icds_core.base.arrays import Floats, Ints, renumber
 from icds_core.datasets.dataset import Dataset
 from icds_core.stats import bootstrap
 from icds_core.stats.bootstrap import LEVEL
@@ -36,7 +36,8 @@ def _numbered(*keys: Ints) -> Ints:
     """Rows that are equal in all the keys get one number."""
     numbers: Ints = np.zeros(len(keys[0]), np.int64)
     for key in keys:
-        numbers = np.unique(numbers * (int(key.max(initial=0)) + 1) + key, return_inverse=True)[1]
+        size = int((numbers := numbers * (int(key.max(initial=0)) + 1) + key).max(initial=0)) + 1
+        numbers = (renumber(numbers, size) if size < 4 * len(key) else np.unique(numbers, return_inverse=True))[1]
     return numbers.astype(np.int32)
 
 
@@ -53,7 +54,7 @@ class SharedTexts:
     """The links among some pairs. `pairs` has the numbers of each one's two texts, and `units` that of its unit."""
 
     def __init__(self, pairs: Ints, units: Ints) -> None:
-        low, high = pairs.min(axis=1), pairs.max(axis=1)
+        low, high = np.minimum(*pairs.T), np.maximum(*pairs.T)
         rows = np.concatenate([np.arange(len(pairs)), np.flatnonzero(low != high)]).astype(np.int32)
         texts = np.concatenate([low, high[low != high]])
         # A text that nearly all pairs hold is part of the question, as a query is. Nothing shows how another would do.
@@ -65,9 +66,15 @@ class SharedTexts:
         self._sets = [
             (1, rows, _numbered(texts)),
             (-1, twice, _numbered(low[twice], high[twice])),
-            (-1, rows, _numbered(texts, units[rows])),
-            (1, twice, _numbered(low[twice], high[twice], units[twice])),
         ]
+        if self._units.max() + 1 < len(units):
+            self._sets += [
+                (-1, rows, _numbered(texts, units[rows])),
+                (1, twice, _numbered(self._sets[1][2], units[twice])),
+            ]
+        else:  # the same sums, where each row is a unit
+            once = np.flatnonzero(np.bincount(rows)).astype(np.int32)
+            self._sets += [(-1, once, np.arange(len(once)))]
         ones = np.ones((1, len(pairs)))
         self._links_within, self.links = _products(self._units, ones).item(), self._across_units(ones).item()
 

@@ -1,8 +1,9 @@
 """What every metric offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from icds_core.base.plugins import Plugin
 from icds_core.datasets.dataset import FEWEST_PAIRS
 from icds_core.stats.bootstrap import Resamples, draws
 
+T = TypeVar("T")
 MOST_LEFT_OUT = 10_000  # rows, one at a time, for a metric that has no formula for their influence
 
 
@@ -24,13 +26,21 @@ class Measured:
     resampled: Floats | None = field(default=None, compare=False, repr=False)  # the values that it rests on
 
 
-class Observations(NamedTuple):
+@dataclass(frozen=True)
+class Observations:
     """A system's predictions beside the gold scores."""
 
     gold: Floats
     predictions: Floats  # in double precision
     units: Ints  # the number of what each row is resampled with
     unit_count: int  # in the whole dataset
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def derived(self, make: Callable[["Observations"], T]) -> T:
+        """What `make` gives for them, worked out once: their resamples may be asked for a few at a time."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return cast("T", self._derived[make])
 
 
 class Metric(ABC):

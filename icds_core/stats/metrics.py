@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numba import njit
 
-from icds_core.base.arrays import Floats, Ints, Mask
+from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import Plugin, installed_names
-from icds_core.stats.bootstrap import Resamples, draws, resampled_sums
-from icds_core.stats.metric import Correlation, Metric, Observations, ranks, tie_levels, weight_below
+from icds_core.stats.bootstrap import Resamples, over_draws, resampled_sums
+from icds_core.stats.metric import Correlation, Metric, Observations, tie_levels, weight_below
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, IN_BOUND, ON_RATINGS
 
 if TYPE_CHECKING:
@@ -29,6 +29,10 @@ def _centred(values: Floats) -> Floats:
     """And scaled, so that no square overflows."""
     scaled = values / np.abs(values).max()
     return np.asarray(scaled - scaled.mean())
+
+
+def _both_centred(rows: Observations) -> tuple[Floats, Floats]:
+    return _centred(rows.gold), _centred(rows.predictions)
 
 
 def _cosine(x: Floats, y: Floats) -> float:
@@ -52,16 +56,14 @@ class Pearson(Correlation):
     name, title = "pearson", "Pearson"
 
     def value(self, rows: Observations) -> float:
-        return pearson(rows.gold, rows.predictions)
+        return _cosine(*rows.derived(_both_centred))
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
-        x, y = _centred(rows.gold), _centred(rows.predictions)
-        units = rows.units.astype(np.int64)
-        sums = [_moments(x, y, units, block) for block in draws(rows.unit_count, resamples)]
-        return _correlation_of_sums(*np.hstack(sums))
+        of_block = partial(_moments, *rows.derived(_both_centred), rows.units.astype(np.int64, copy=False))
+        return _correlation_of_sums(*over_draws(of_block, rows.unit_count, resamples))
 
     def influence(self, rows: Observations) -> Floats:
-        return _influence_on_cosine(_centred(rows.gold), _centred(rows.predictions))
+        return _influence_on_cosine(*rows.derived(_both_centred))
 
 
 @njit(cache=True, nogil=True)
@@ -84,15 +86,15 @@ class Spearman(Correlation):
     name, title = "spearman", "Spearman"
 
     def value(self, rows: Observations) -> float:
-        return pearson(ranks(rows.gold), ranks(rows.predictions))
+        return pearson(*map(weight_below, rows.derived(_both_levels)))
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
-        total, xx, yy, xy = _run_by_prediction(_rank_sums, tie_levels(rows.gold), rows, resamples)
+        total, xx, yy, xy = _run_by_prediction(_rank_sums, rows, resamples)
         return _correlation_of_sums(total, total * total / 2, total * total / 2, xx, yy, xy)
 
     def influence(self, rows: Observations) -> Floats:
         """Pearson's on the ranks, and then a row also lifts the rank of every row above it."""
-        of_gold, of_predictions = tie_levels(rows.gold), tie_levels(rows.predictions)
+        of_gold, of_predictions = rows.derived(_both_levels)
         x, y = (weight_below(levels) - len(levels) / 2 for levels in (of_gold, of_predictions))
         # How the correlation moves with each rank. These add up to zero, so the sum above a row is minus that below.
         by_x, by_y = y - x * (x @ y) / (x @ x), x - y * (x @ y) / (y @ y)
@@ -100,15 +102,30 @@ class Spearman(Correlation):
         return _influence_on_cosine(x, y) - lifts
 
 
-def _run_by_prediction(kernel: Any, levels: Ints | Mask, rows: Observations, resamples: Resamples) -> Floats:
-    """Gives a kernel each block of counts; the rows' levels and units, in order; and where each run of ties ends."""
+def _by_prediction(rows: Observations) -> tuple[Ints, Ints, Ints, Ints]:
+    """The rows in order, with the levels of their gold scores and their units; and where each run of ties ends."""
     order = np.argsort(rows.predictions)
     ends = np.append(np.flatnonzero(np.diff(rows.predictions[order])) + 1, len(order))
-    levels, units = levels[order], rows.units[order].astype(np.int64)
-    blocks = draws(rows.unit_count, resamples, int(levels.max()) + 1)
-    if len(units) <= 2 * rows.unit_count:  # the counts too are put in order, or the loops would wait for the memory
-        blocks, units = map(partial(np.take, indices=units, axis=0), blocks), np.arange(len(units))
-    return np.hstack([kernel(block, levels, units, ends) for block in blocks])
+    return order, tie_levels(rows.gold)[order], rows.units[order].astype(np.int64, copy=False), ends
+
+
+def _both_levels(rows: Observations) -> Ints:
+    order, of_gold, _, ends = rows.derived(_by_prediction)
+    levels = np.empty((2, len(order)), np.int64)
+    levels[0, order], levels[1, order] = of_gold, np.arange(len(ends)).repeat(np.diff(ends, prepend=0))
+    return levels
+
+
+def _run_by_prediction(kernel: Any, rows: Observations, resamples: Resamples) -> Floats:
+    """Gives a kernel each block of counts, and the rest of `_by_prediction`."""
+    (_, levels, units, ends), places = rows.derived(_by_prediction), np.arange(len(rows.gold))
+
+    def of_block(counts: Any) -> Any:
+        if len(units) <= 2 * rows.unit_count:  # the counts too are put in order, or the loops would wait for the memory
+            return kernel(counts.take(units, axis=0), levels, places, ends)
+        return kernel(counts, levels, units, ends)
+
+    return over_draws(of_block, rows.unit_count, resamples, int(levels.max()) + 1)
 
 
 def _rank_sums(counts: Any, levels: Ints, units: Ints, ends: Ints) -> Any:
@@ -198,7 +215,7 @@ class Change(Correlation):
 
 def _changes(rows: Observations) -> tuple[Ints, Ints, Floats, Floats]:
     """Each unit's two rows, and the rated and the predicted change between them."""
-    gold, predictions, units, _ = rows
+    gold, predictions, units = rows.gold, rows.predictions, rows.units
     order = np.argsort(units, kind="stable")
     second = np.flatnonzero(np.diff(units[order]) == 0) + 1
     before, after = order[second - 1], order[second]
@@ -226,11 +243,11 @@ class RocAuc(Metric):
 
     def value(self, rows: Observations) -> float:
         positive = rows.gold == 1
-        wins = weight_below(tie_levels(rows.predictions), 1 - rows.gold)[positive].sum()
+        wins = weight_below(rows.derived(_both_levels)[1], 1 - rows.gold)[positive].sum()
         return float(wins / (positive.sum() * (~positive).sum()))
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
-        wins, positives, negatives = _run_by_prediction(_wins, rows.gold == 1, rows, resamples)
+        wins, positives, negatives = _run_by_prediction(_wins, rows, resamples)
         return _ratio(wins, positives * negatives)
 
     def influence(self, rows: Observations) -> Floats:
@@ -242,7 +259,7 @@ class RocAuc(Metric):
 
 
 @njit(cache=True, nogil=True)
-def _wins(counts: Any, positive: Mask, units: Ints, ends: Ints) -> Any:
+def _wins(counts: Any, positive: Ints, units: Ints, ends: Ints) -> Any:
     """How often a positive outranks a negative, a tie counting a half; and how many there are of each."""
     width, start = counts.shape[1], 0
     wins, positives, below = np.zeros(width), np.zeros(width), np.zeros(width, np.int32)
@@ -292,7 +309,7 @@ class Accuracy(_MeanOverGroups):
     chance, counts = 0.5, "question"
 
     def scores(self, rows: Observations) -> Floats:
-        gold, predictions, units, count = rows
+        gold, predictions, units, count = rows.gold, rows.predictions, rows.units, rows.unit_count
         highest = np.full(count, -np.inf)
         np.maximum.at(highest, units, predictions)
         on_top = predictions == highest[units]
@@ -321,7 +338,7 @@ class MeanAveragePrecision(_MeanOverGroups):
 
 def _average_precisions(rows: Observations) -> tuple[Floats, Floats]:
     """Of each unit, and each pair's influence on it. Ties all take the last of their ranks, so they never flatter."""
-    gold, predictions, units, count = rows
+    gold, predictions, units, count = rows.gold, rows.predictions, rows.units, rows.unit_count
     values, influence, order = np.zeros(count), np.zeros(len(gold)), np.argsort(units, kind="stable")
     for pairs in np.split(order, np.flatnonzero(np.diff(units[order])) + 1):
         if not (relevant := gold[pairs]).any():

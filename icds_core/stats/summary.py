@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -164,12 +165,12 @@ def scores_of(
     return scores
 
 
-def resampled_scores(
-    dataset: Dataset, predicted: Predictions, asked: Sequence[Metric], main: str | None, part: range
-) -> Resampled:
-    """The slow part of `scores_of`, for some of the resamples."""
+def resamplers(
+    dataset: Dataset, predicted: Predictions, asked: Sequence[Metric], main: str | None
+) -> dict[tuple[str, str], Callable[[range], Floats]]:
+    """For the slow part of `scores_of`: each gives a score in some of the resamples."""
     return {
-        (subset, name): estimator.resampled(metric, part)
+        (subset, name): partial(estimator.resampled, metric)
         for subset, name, estimator, metric in _wanted(dataset, predicted, asked, main)
         if metric and estimator.measured(metric).value is not None
     }

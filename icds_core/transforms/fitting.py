@@ -41,7 +41,7 @@ from icds_core.transforms.probabilities import ProbabilitySource, WordFreq
 STAGE = "fits"
 STAGE_VERSION = 3
 SEED = 0
-PARTS = 8  # of a sample that a network embeds. It never depends on the workers, so nor does the fit
+PARTS = 16  # of a sample that a network embeds. It never depends on the workers, so nor does the fit
 _PARTS = "fit-parts"
 _CHARACTERS_AT_A_TIME = 30_000
 _FILE = "statistic.safetensors"
@@ -128,11 +128,7 @@ def fitting_work(
     missing = (fit for fit in dict.fromkeys(fits) if store.get(STAGE, fit.key(model)) is None)
     jobs = []
     for shared in grouped(missing, lambda fit: fit.sample).values():
-        parts = (
-            PARTS
-            if (model.uses_gpu or model.is_slow) and all(isinstance(fit.statistic, Divisible) for fit in shared)
-            else 1
-        )
+        parts = PARTS if model.is_slow and all(isinstance(fit.statistic, Divisible) for fit in shared) else 1
         for part in range(parts):
             if left := [fit for fit in shared if parts == 1 or not store.get(_PARTS, _part_key(fit, model, part))]:
                 jobs.append(FitJob(left, part, parts))

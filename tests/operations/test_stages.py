@@ -38,8 +38,9 @@ STRIKES = {
 STRIKES_AT_LARGE_CELLS = {
     "Cutting into shards": ("os.rename", "/rivals/"),
     "Predicting": ("os.rename", "/v1/predictions/"),
-    "Resampling": ("os.rename", "/resamples/"),
+    "Resampling": ("open", "bootstrap._count"),
     "Scoring many": ("os.rename", "/v1/scores/"),
+    "Packing": ("os.rename", "/v1/packed/"),
 }
 # Python runs this in every process that it starts.
 SITE = """

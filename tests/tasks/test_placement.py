@@ -1,6 +1,7 @@
 import pytest
 
 from icds_core.base.errors import IcdsError
+from icds_core.base.executor import Job
 from tasks.placement import Request, Shape, placement
 from tests.support import toys
 from tests.support.commands import icds
@@ -53,3 +54,18 @@ def test_a_bad_cluster_or_schedule_is_an_error_and_never_a_local_run(toy, argume
     done = icds(*arguments, "suite.yaml", fails=True)
     assert message in done.stderr
     assert "Starting" not in done.stderr
+
+
+def test_more_workers_than_cores_get_one_each():
+    request, told = Request(workers=16, machine=Shape(2, memory=2**34)), [{"CPU": 16, "memory": 2**34}]
+    assert [placement(request, told, jobs, 1) for jobs in (99, 4, 1)] == [(16, Shape(1)), (4, Shape(1)), (1, Shape(2))]
+
+
+def test_models_that_do_not_fit_the_machine_are_refused_and_other_work_takes_fewer():
+    request, needs = Request(workers=16, machine=Shape(2, memory=2**33)), {"memory_bytes": 5 * 2**29}
+    assert request.within_memory(4, [Job("Embedding", len, **needs)]) == 4
+    assert request.within_memory(16, [Job("Scoring", len, pairs=10**6, **needs)]) == 4
+    with pytest.raises(
+        IcdsError, match=r"16 workers need about 32 GiB, and this machine has 8 free\. Give --workers 4"
+    ):
+        request.within_memory(16, [Job("Embedding", len, **needs)])

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from polars.testing import assert_frame_equal
 import icds_core
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.evaluation import computing, predicting
+from icds_core.evaluation import computing, predicting, writer
 from icds_core.evaluation.suite import load_suite
 from icds_core.run import PartlyFailedError, evaluate
 from tasks.local_ray import environment
@@ -15,11 +16,8 @@ from tests.support import toys
 
 
 class Many(Executor):
-    def __init__(self, workers):
-        self.workers, self.jobs = workers, {}
-
-    def workers_for(self, job):
-        return self.workers
+    def __init__(self):
+        self.jobs = {}
 
     def map(self, job, inputs, sizes=None):
         if results := super().map(job, inputs, sizes):
@@ -40,12 +38,12 @@ def write_pairs(kind):
 
 
 def take_as_large(monkeypatch):
-    for module in (computing, predicting):
+    for module in (computing, predicting, writer):
         monkeypatch.setattr(module, "MANY_PAIRS", 100)
 
 
-def run(executor, out):
-    with environment({"ICDS_STORE": f"{out}-store"}):
+def run(executor, out, store=None):
+    with environment({"ICDS_STORE": f"{store or out}-store"}):
         evaluate(load_suite(Path("suite.yaml")), load_catalog(), executor, out=out, report=False)
 
 
@@ -57,8 +55,8 @@ def test_workers_that_share_the_resamples_give_what_one_job_gives(toy, kind, mon
     toys.write_suite("suite.yaml", datasets=["many.tsv", "pairs.tsv"], language="en", **grid)
     run(Executor(), "whole")
     take_as_large(monkeypatch)
-    run(executor := Many(13), "shared")
-    assert (executor.jobs["Resampling many.tsv"], executor.jobs["Scoring many.tsv"]) == (14, 12)
+    run(executor := Many(), "shared")
+    assert (executor.jobs["Resampling many.tsv"], executor.jobs["Scoring many.tsv"]) == (63, 12)
     assert "Resampling pairs.tsv" not in executor.jobs
     for table, keys in (("scores", ["subset", "metric"]), ("predictions", ["item_id"])):
         one, other = (
@@ -68,15 +66,20 @@ def test_workers_that_share_the_resamples_give_what_one_job_gives(toy, kind, mon
         assert_frame_equal(one.collect(), other.collect(), rel_tol=0, abs_tol=1e-12)
 
 
-def test_cells_that_fill_the_workers_are_not_divided(toy, monkeypatch):
+def test_a_cell_stands_once_in_the_predictions_whichever_file_had_it(toy, monkeypatch):
     write_pairs("labelled")
-    compositions = {"lambda": 1, "mu": {"from": 0, "to": 0.8, "step": 0.1}}
-    toys.write_suite(
-        "suite.yaml", datasets="many.tsv", language="en", embedders="vectors.txt", compositions=compositions
-    )
+    suite = partial(toys.write_suite, "suite.yaml", datasets="many.tsv", language="en", embedders="vectors.txt")
+    suite(compositions=["sum", "inf"])
+    run(Executor(), "results")
+    before = icds_core.scan("predictions", "results").collect()
     take_as_large(monkeypatch)
-    run(executor := Many(2), "results")
-    assert [name for name in executor.jobs if name.startswith(("Resampling", "Scoring"))] == ["Scoring"]
+    suite(compositions=["inf", "max"])
+    for _ in range(2):
+        run(Executor(), "results", "other")
+        after = icds_core.scan("predictions", "results").collect()
+        assert after.height == after.n_unique(["config_id", "item_id"]) == before.height * 3 // 2
+        assert_frame_equal(after.join(before, "config_id", "semi"), before, check_row_order=False)
+    assert len(list(Path("results/predictions").rglob("*.parquet"))) == 3
 
 
 def test_a_model_that_fails_leaves_the_others_large_cells_scored(toy, monkeypatch):
@@ -85,7 +88,7 @@ def test_a_model_that_fails_leaves_the_others_large_cells_scored(toy, monkeypatc
     toys.write_suite("suite.yaml", datasets="many.tsv", language="en", embedders=["broken.py:embed", "vectors.txt"])
     take_as_large(monkeypatch)
     with pytest.raises(PartlyFailedError, match="no vectors today"):
-        run(executor := Many(2), "results")
+        run(executor := Many(), "results")
     assert executor.jobs["Scoring many.tsv"] == 1
     assert set(icds_core.scan("scores", "results").collect()["embedder"]) == {"vectors.txt"}
 
@@ -94,6 +97,6 @@ def test_a_large_cell_with_no_score_says_why(toy, monkeypatch):
     toys.write_pairs("many.tsv", [(f"qq{at}", f"zz{at}", at % 5) for at in range(120)] + [("cat", "qq", 1)])
     toys.write_suite("suite.yaml", datasets="many.tsv", language="en", embedders="vectors.txt")
     take_as_large(monkeypatch)
-    run(executor := Many(2), "results")
-    assert executor.jobs["Resampling many.tsv"] == 2
+    run(executor := Many(), "results")
+    assert executor.jobs["Resampling many.tsv"] == 64
     assert set(icds_core.scan("scores", "results").collect()["null_reason"]) == {"constant predictions"}
