@@ -45,17 +45,18 @@ _last_system: dict[str, tuple[System, list[Path], object]] = {}  # by its settin
 
 
 def _loaded(where: str, axes: Mapping[str, Any], *, has_trees: bool = False) -> System:
-    """In a loop it is found once, unless one of its files changes. A plug-in may read any file, and is always found."""
+    """A loop finds it once, until a file changes. Those of a plug-in, a fit's corpus or a bucket cannot be watched."""
     key = repr((axes, has_trees, Path.cwd(), [os.environ.get(name) for name in _VARIABLES]))
     if (last := _last_system.get(key)) and list(map(stamp_of, last[1])) == last[2]:
         return last[0]
     finder = Finder()
     system = named_system(where, axes, finder, has_trees=has_trees).load(_kept_pipeline)
-    own = [each.path for each in finder.found.values() if each.origin.startswith("path")]
-    paths = [Path(), *catalog_files(), *own, *(path / name for path in own for name in visible_files(path))]
-    paths += (file for path in own if path.is_file() for file in companions(path))
+    found = [each.path for each in finder.found.values()]
+    paths = [Path(), *catalog_files(), *found, *(path / name for path in found for name in visible_files(path))]
+    paths += (file for path in found if path.is_file() for file in companions(path))
+    is_remote = any("s3:/" in str(each) for each in (*catalog_files(), *(own.origin for own in finder.found.values())))
     _last_system.clear()
-    if not (system.plugins or any("://" in each.origin for each in finder.found.values() if each.path in own)):
+    if not (is_remote or system.plugins or system.recipe.corpus):
         _last_system[key] = system, paths, list(map(stamp_of, paths))
     return system
 

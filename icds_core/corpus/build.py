@@ -232,9 +232,7 @@ def write(build: CorpusBuild) -> CorpusBuild:
     build.vectors = word2vec.vectors_in(out, build.tokens, build.settings) if build.settings.word2vec else None
     stored, record = build.index["file"].unique().to_list(), _record(build)
     parses = pl.col("file").replace_strict(stored, list(map(without_home, store.each(store.address, stored))))
-    facts, pack = {name: record[name] for name in ("words", "language")}, partial(_pack, build.counts, store)
-    packing = Job("Packing the counts", partial(pack, facts), unit="tables", memory_bytes=counting.MEMORY_BYTES)
-    packed = dict(zip(_TABLES, map(store.file, build.executor.map(packing, list(_TABLES))), strict=True))
+    packed = _packed(build, {name: record[name] for name in ("words", "language")})
     with transaction(out, LOCK_FILE) as changes:
         build.index.select("title", "article", "words", parses=parses).write_parquet(articles := changes.new_file())
         changes.replace(ARTICLES_FILE, articles)
@@ -243,11 +241,18 @@ def write(build: CorpusBuild) -> CorpusBuild:
     return build
 
 
-def _pack(counts: Merged, store: Store, facts: dict[str, Any], name: str) -> str:
-    if not store.get(_PACKED, key := digest(FORMAT_VERSION, [each.key for each in counts.windows.ranges], facts, name)):
-        with store.put(_PACKED, key) as draft:
-            write_parts(counts.parts(name), _TABLES[name], draft.folder / name, FORMAT_VERSION, facts)
-    return store.require(_PACKED, key).reference(name)
+def _packed(build: CorpusBuild, facts: dict[str, Any]) -> dict[str, Path]:
+    """The large tables as the folder holds them, each from a job of its own."""
+    store, key = build.store, digest(FORMAT_VERSION, [each.key for each in build.counts.windows.ranges], facts)
+    pack = partial(_pack, build.counts, facts, store, key)
+    job = Job("Packing the counts", pack, unit="tables", memory_bytes=counting.MEMORY_BYTES)
+    build.executor.map(job, [name for name in _TABLES if not store.get(_PACKED, digest(key, name))])
+    return {name: store.require(_PACKED, digest(key, name)).file(name) for name in _TABLES}
+
+
+def _pack(counts: Merged, facts: dict[str, Any], store: Store, key: str, name: str) -> None:
+    with store.put(_PACKED, digest(key, name)) as draft:
+        write_parts(counts.parts(name), _TABLES[name], draft.folder / name, FORMAT_VERSION, facts)
 
 
 def train(build: CorpusBuild) -> CorpusBuild:

@@ -1,5 +1,6 @@
 """Parsing a corpus's articles, and counting their dependencies and events."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -101,9 +102,8 @@ def parse_articles(
     )
     if missing.height:
         words = int(missing["words"].sum())
-        jobs = in_jobs(
-            missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, words // 128))
-        )  # a small corpus is shared too
+        # A small corpus is shared too, and a large one must not leave too many files.
+        jobs = in_jobs(missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, 6 * math.isqrt(words))))
         job = Job(
             f"Parsing with {parser.name}",
             partial(_parse, stage_of(parser), store),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, Self
@@ -216,10 +216,20 @@ class Network:
         other, prompt = copy(self), self.prefix or prompt
         other._request = {name: value for name, value in (("task", task), ("prompt", prompt)) if value is not None}
         other.prefix = prompt or ""
+        vars(other).pop("prompted", None)
         if self._reader is not None:
             other._read_settings()
             other.head_shares_the_pass = other._head_shares_the_pass()
         return other
+
+    @cached_property
+    def prompted(self) -> Self | None:
+        """The same with its default prompt as a prefix, if that gives what its own `encode` does."""
+        model = self.sentence_encoder
+        if model is None or not model.default_prompt_name or "prompt" in self._request:
+            return None
+        other = self.for_task(self._request.get("task"), model.prompts[model.default_prompt_name])
+        return other if other.head_shares_the_pass else None
 
     def pieces(self, texts: Sequence[str]) -> list[Pieces]:
         found = self._pieces([self.prefix + text for text in texts])
@@ -361,7 +371,7 @@ class Network:
         """False where the encoder's own `encode` does more than run its modules on the text's last layer."""
         inputs = self._probe(text := "A short probe.")
         try:
-            ours = self.head(inputs, self.hidden_states(inputs, [self.layers])[self.layers], normalised=True)
+            ours = self.head(inputs, self._states(inputs, [self.layers])[self.layers], normalised=True)
         except (KeyError, RuntimeError):
             return False
         has_own_prompt = self.sentence_encoder.default_prompt_name and "prompt" not in self._request

@@ -57,7 +57,7 @@ class TransformerEncoder(WordEncoder):
         shared_head = with_head and (network.head_shares_the_pass or not normalised)
         forms, numbers = distinct(texts)  # those that differ only in their targets are equal here
         pieces = network.pieces(forms) if in_context else [Pieces([], [], [], False)] * len(forms)
-        states, head = self._run(pieces, layers, with_head=shared_head, normalised=normalised)
+        states, head = self._run(network, pieces, layers, with_head=shared_head, normalised=normalised)
         if with_head and not shared_head:
             head = self._own_vectors(forms, pieces)
         if network.precision and not all(vectors.isfinite().all() for vectors in (*states.values(), head)):
@@ -69,10 +69,10 @@ class TransformerEncoder(WordEncoder):
         return encoding
 
     def _run(
-        self, pieces: list[Pieces], layers: set[int], *, with_head: bool, normalised: bool
+        self, network: Network, pieces: list[Pieces], layers: set[int], *, with_head: bool, normalised: bool
     ) -> tuple[dict[int, torch.Tensor], torch.Tensor]:
         """Each layer's states of all the pieces in turn; and the head's vector for each text, or one of no width."""
-        network, lengths = self.network, np.array([len(text.ids) for text in pieces], np.int64)
+        lengths = np.array([len(text.ids) for text in pieces], np.int64)
         bounds, heads = offsets_of(lengths), list[tuple[Ints, torch.Tensor]]()
         states = {layer: torch.zeros((bounds[-1], network.width), device=network.device) for layer in layers}
 
@@ -99,6 +99,10 @@ class TransformerEncoder(WordEncoder):
         network, rows = self.network, dict[int, torch.Tensor]()
         if not (network.layers and texts):
             return network.own_vectors(texts).float()
+        if prompted := network.prompted:
+            return self._run(prompted, prompted.pieces(texts), set(), with_head=True, normalised=True)[1]
+        if network.precision == "int8":
+            raise IcdsError(f"The `model` pooling of {network.folder} cannot be run in `precision: int8`. Use float32.")
 
         def run(batch: Ints) -> None:
             rows.update(zip(batch, network.own_vectors([texts[at] for at in batch]).float().cpu(), strict=True))

@@ -4,7 +4,7 @@ import importlib.util
 import json
 import pickle
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -118,9 +118,9 @@ def test_metrics(name):
     for part in metric.parts or [metric]:
         assert part.why_undefined(rows) is None
         assert (
-            part.value(rows._replace(predictions=gold))
+            part.value(replace(rows, predictions=gold))
             > part.value(rows)
-            > part.value(rows._replace(predictions=-gold))
+            > part.value(replace(rows, predictions=-gold))
         )
         assert part.influence(rows).sum() == pytest.approx(0, abs=1e-9)
         resampled = part.resampled(rows, 200)

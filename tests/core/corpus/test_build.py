@@ -171,6 +171,20 @@ def test_a_corpus_with_no_table_of_forms_names_the_words_that_it_lacks(caplog):
     assert "has no table of forms. It seldom or never has 'teams'" in caplog.text
 
 
+def test_the_counts_can_be_used_while_word2vec_trains():
+    class Impatient(Watcher):
+        def map(self, job, inputs, sizes=None):
+            if job.name.startswith("Training"):
+                assert job.fills_a_node
+                self.scores = toys.pooled(write_phrases(), embedder="explicit", corpus="corpus")
+            return super().map(job, inputs, sizes)
+
+    write_clauses(clauses={clause: 5 * times for clause, times in CLAUSES.items()})
+    build("toy.conllu", language="en", word2vec=True, executor=(executor := Impatient()))
+    after = toys.pooled("phrases.tsv", embedder=["explicit", "dense"], corpus="corpus")
+    assert (after[0]["config_id"], len(after)) == (executor.scores[0]["config_id"], 2)
+
+
 def test_a_dense_space_of_a_tiny_corpus_is_pointed_out_when_trained_and_when_used(caplog, cli):
     Path("toy.conllu").write_text(clauses(4_000, seed=0))
     build("toy.conllu", language="en", word2vec=True)

@@ -52,7 +52,7 @@ def test_shards_change_no_byte_and_another_window_counts_no_dependency_again(mon
         assert pl.read_parquet(f"one-range/{name}").equals(pl.read_parquet(f"parts/{name}"))
         assert checksum(Path("whole", name)) == checksum(Path("parts", name))
     village.write("narrow", executor=(watcher := Watcher()), rules={"window": 1})
-    assert set(watcher.done) == {"Gathering", "Summing"}
+    assert set(watcher.done) == {"Gathering", "Summing", "Packing"}
 
 
 def test_a_text_that_stands_twice_counts_twice_and_the_limits_keep_the_commonest(monkeypatch):

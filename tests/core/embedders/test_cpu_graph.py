@@ -63,11 +63,10 @@ def test_a_trace_that_holds_only_for_short_texts_is_not_used(limit, holds):
     assert bool(cpu_graph.as_graph(table, run, [probe(5), probe(50)])) == holds
 
 
-@pytest.mark.parametrize("name", ["bert", "t5"])
+@pytest.mark.parametrize("name", ["bert", "t5", "prompted"])
 def test_an_int8_vector_is_near_the_exact_one_and_the_same_in_any_batch(tiny_models, name):
     exact, small = (
-        icds_core.Encoder(embedder={"name": tiny_models[name], "precision": each}, composition="mean")
-        for each in ("float32", "int8")
+        icds_core.Encoder(embedder={"name": tiny_models[name], "precision": each}) for each in ("float32", "int8")
     )
     together, expected = small.encode(TEXTS), exact.encode(TEXTS)
     errors = np.linalg.norm(together - expected, axis=1) / np.linalg.norm(expected, axis=1)

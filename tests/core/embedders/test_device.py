@@ -146,7 +146,7 @@ def test_an_overflow_in_half_precision_is_an_error(tiny_models):
 
 def test_a_prompted_models_own_pooling_gets_passes_of_the_budget(tiny_models, monkeypatch):
     encoder, sizes, own = icds_core.Encoder(embedder=tiny_models["prompted"]), [], Network.own_vectors
-    encoder.encode("tea")
+    monkeypatch.setattr(Network, "prompted", None)  # as for a model that does more than add its prompt
     monkeypatch.setattr(Network, "own_vectors", lambda *given: sizes.append(len(given[1])) or own(*given))
     encoder.encode([f"{a} {b}" for a in "abcdefghij" for b in "abcdefghij"])
     assert sizes == [100]
