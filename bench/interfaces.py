@@ -41,10 +41,10 @@ def _interfaces(settings: dict[str, str], scratch: Path) -> dict[str, Callable[[
 
     def score(texts: list[str]) -> None:
         """Each text stands in two pairs, and there are at least three."""
-        texts = texts * 3 if len(texts) == 1 else texts
+        texts = [*texts, "A cat sleeps.", "Dogs bark."] if len(texts) == 1 else texts
         pairs = {"text_a": texts, "text_b": [*texts[1:], texts[0]], "gold": np.arange(len(texts)) % 5 / 2}
         pl.DataFrame(pairs).write_parquet(file := scratch / "pairs.parquet")
-        icds_core.score({"name": str(file), "columns": {"group": "gold"}} if len(texts) == 3 else file, **settings)
+        icds_core.score(file, **settings)
 
     found = {"`icds encode`": command, "`score`": score, "`Encoder`": icds_core.Encoder(**settings).encode}
     found["its export"] = SentenceTransformer(str(folder), device="cpu", trust_remote_code=True).encode

@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from icds_core.base.store import Store
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # by default, ONNX Runtime reports to its makers
 
+STAGE, _FILE = "graphs", "graph.onnx"
 LONGEST = 512  # pieces. A trace may hold only for the lengths that it was tried on
 FEWEST_WEIGHTS = 5_000_000  # a smaller network is done before its graph is made
 _INPUTS = ["input_ids", "attention_mask"]
@@ -25,10 +28,22 @@ def is_worth_a_graph(model: Any) -> bool:
 
 
 @torch.no_grad()
-def as_graph(model: Any, run: Pass, probes: Sequence[ModelInputs], *, is_int8: bool = False) -> "Graph | None":
-    """What `run` does with the model; or None, unless it gives the same for the probes. The first probe is traced."""
+def as_graph(
+    model: Any, run: Pass, probes: Sequence[ModelInputs], kept: tuple[Store, str] | None = None
+) -> "Graph | None":
+    """What `run` does with the model; or None, unless it gives the same for the probes. The first probe is traced.
+
+    `kept` is the store and the key that spare the next process the seconds that this takes.
+    """
+    traced = _Traced(model, run).eval()
+    if kept and (stored := kept[0].get(STAGE, kept[1])):
+        return Graph(stored.file(_FILE).read_bytes(), traced)
+    given, axes = tuple(probes[0][name] for name in _INPUTS), {name: {0: "texts", 1: "pieces"} for name in _INPUTS}
+    options = {"export_params": False, "do_constant_folding": False, "opset_version": 20, "dynamo": False}
     try:
-        graph = Graph(_Traced(model, run).eval(), probes[0])
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(traced, given, file := io.BytesIO(), input_names=_INPUTS, dynamic_axes=axes, **options)
+        graph = Graph(file.getvalue(), traced)
         for probe in probes:
             used = probe["attention_mask"].bool()
             for ours, theirs in zip(graph(probe), run(probe), strict=True):
@@ -36,7 +51,10 @@ def as_graph(model: Any, run: Pass, probes: Sequence[ModelInputs], *, is_int8: b
                     return None
     except Exception:  # PyTorch runs what cannot be traced
         return None
-    return graph if not is_int8 or graph.quantise() else None
+    if kept:
+        with kept[0].put(STAGE, kept[1]) as draft:
+            (draft.folder / _FILE).write_bytes(file.getvalue())
+    return graph
 
 
 class _Traced(torch.nn.Module):
@@ -51,14 +69,10 @@ class _Traced(torch.nn.Module):
 class Graph:
     """The weights stay outside the file, which would be a copy of them, and could not pass 2 GB."""
 
-    def __init__(self, traced: _Traced, probe: ModelInputs) -> None:
+    def __init__(self, file: bytes, traced: _Traced) -> None:
         import onnx
 
-        given, axes = tuple(probe[name] for name in _INPUTS), {name: {0: "texts", 1: "pieces"} for name in _INPUTS}
-        options = {"export_params": False, "do_constant_folding": False, "opset_version": 20, "dynamo": False}
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(traced, given, file := io.BytesIO(), input_names=_INPUTS, dynamic_axes=axes, **options)
-        self._model, state = onnx.load_from_string(file.getvalue()), traced.state_dict()
+        self._model, state = onnx.load_from_string(file), traced.state_dict()
         self._weights, self._sessions, self._lock = dict[str, Any](), dict[int, Any](), threading.Lock()
         for each in [each for each in self._model.graph.input if each.name not in _INPUTS]:
             self._weights[each.name] = state[each.name].numpy()

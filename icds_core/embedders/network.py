@@ -7,7 +7,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +22,7 @@ from tokenizers.models import Unigram
 from icds_core.base.arrays import Ints, Mask, sums_by_item
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.hardware import device
+from icds_core.base.store import Store, digest, source_checksum
 from icds_core.catalog.hub import first_part
 from icds_core.embedders import cpu_graph
 from icds_core.embedders.cpu_graph import ModelInputs
@@ -95,6 +96,10 @@ def load_pretrained(kind: Any, folder: Path, dtype: torch.dtype) -> tuple[Any, A
     return tokeniser, model.eval(), sorted(report["missing_keys"])
 
 
+def _marks_of(tokeniser: Tokenizer) -> Callable[[int], bool]:
+    return cache(lambda piece: is_punctuation(str(tokeniser.id_to_token(piece)).removeprefix(_SPACE)))
+
+
 class Network:
     """A transformer. Probes show which shortcuts leave its numbers as they are, and only those are taken."""
 
@@ -106,7 +111,10 @@ class Network:
         has_head: bool,
         precision: str | None = None,
         prefix: str = "",
+        kept: tuple[Store, str] | None = None,
     ) -> None:
+        """`kept` is a store for its graphs, and a key of all that they depend on."""
+        self._kept = kept
         self.folder, self.layers, self.precision, self.prefix = folder, layers, precision, prefix
         self._of_prompt, self._has_graphs, self._tracing = dict[str, Any](), False, threading.Lock()
         self._graphs: dict[tuple[int, ReadPrefix | None], cpu_graph.Graph | None] = {}
@@ -147,7 +155,7 @@ class Network:
         is_own = self.tokeniser.unk_token_id != self.tokeniser.eos_token_id
         self._unknown_id: int | None = self.tokeniser.unk_token_id if is_own else None
         self._space_id: int | None = self.tokeniser.backend_tokenizer.token_to_id(_SPACE)
-        self._token_of: Callable[[int], str | None] = self.tokeniser.backend_tokenizer.id_to_token
+        self._is_mark = _marks_of(self.tokeniser.backend_tokenizer)
         self._padding_id: int = self.tokeniser.pad_token_id or 0
         self.model.eval().to(self.device)
         self.width = int(self.model.config.get_text_config().hidden_size)
@@ -266,7 +274,7 @@ class Network:
         """Not those of nothing but unknown pieces and marks, which would all look alike."""
         has_unknown, others = sums_by_item(unknown, offsets) > 0, ~unknown
         doubtful = np.unique(ids[np.repeat(has_unknown, np.diff(offsets)) & others])
-        marks = [each for each in doubtful.tolist() if is_punctuation(str(self._token_of(each)).removeprefix(_SPACE))]
+        marks = list(filter(self._is_mark, doubtful.tolist()))
         return np.where(has_unknown, sums_by_item(others & ~np.isin(ids, marks), offsets), np.diff(offsets)) > 0
 
     def inputs(self, texts: Sequence[Sequence[int]]) -> ModelInputs:
@@ -306,8 +314,12 @@ class Network:
         def run(inputs: ModelInputs) -> list[torch.Tensor]:
             return list(self._after(read, inputs, range(depth + 1)).values())
 
-        graph = cpu_graph.as_graph(self.model, run, probes, is_int8=self.precision == "int8")
-        if graph is None and self.precision:
+        kept = self._kept and (
+            self._kept[0],
+            digest(self._kept[1], depth, bool(read), source_checksum(cpu_graph.Graph)),
+        )
+        graph = cpu_graph.as_graph(self.model, run, probes, kept)
+        if self.precision and not (graph and graph.quantise()):
             raise IcdsError(f"The model in {self.folder} cannot be run in `precision: int8`. Use float32.")
         return graph
 
@@ -417,7 +429,7 @@ class StaticNetwork(Network):
         else:
             self._unknown_id = self._tokeniser.token_to_id(self._tokeniser.model.unk_token or "[UNK]")
         self._space_id, self._padding_id = self._tokeniser.token_to_id(_SPACE), 0
-        self._token_of = self._tokeniser.id_to_token
+        self._is_mark = _marks_of(self._tokeniser)
         self.width, self.can_pad, self.head_shares_the_pass = self._table.shape[1], True, False
 
     def _pieces(self, texts: list[str]) -> list[Pieces]:

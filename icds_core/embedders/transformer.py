@@ -72,6 +72,7 @@ class Transformer(Model):
             has_head=self.facts.has_head,
             precision=self.precision,
             prefix=self.prefix,
+            kept=(store, digest(self.key, self.versions)),
         )
         return TransformerEncoder(network)
 

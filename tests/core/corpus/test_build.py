@@ -74,7 +74,7 @@ def test_only_what_changed_is_parsed_and_a_stopped_job_resumes(spacy_model, monk
     assert (again.done, Path("corpus/counts.parquet").read_bytes()) == ({}, content)
 
     build("dump.xml", parser="spacy", rules={"relations": ["obj"]}, executor=(recount := Watcher()))
-    assert set(recount.done) == {"Counting", "Adding", "Merging", "Finding", "Gathering", "Summing"}
+    assert set(recount.done) == {"Counting", "Adding", "Merging", "Finding", "Gathering", "Summing", "Packing"}
     assert triples() == {triple: count for triple, count in whole.items() if triple[1] == "obj"}
 
     newer = build(write_dump(["wolf", "owl", "owl", "dog"], "newer.xml"), parser="spacy")

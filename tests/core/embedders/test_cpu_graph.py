@@ -47,6 +47,11 @@ def test_a_graph_gives_pytorchs_vectors(tiny_models, name, options, transform, p
     passes.clear()
     assert encoder.encode(TEXTS) == pytest.approx(expected, rel=1e-3, abs=1e-4)
     assert passes
+    if not transform:  # the next takes the graph from the store
+        monkeypatch.setattr(torch.onnx, "export", None)
+        passes.clear()
+        assert icds_core.Encoder(**settings).encode(TEXTS) == pytest.approx(expected, rel=1e-3, abs=1e-4)
+        assert passes
 
 
 def probe(size):
@@ -80,7 +85,8 @@ def test_the_largest_integers_do_not_overflow(every):
     model = torch.nn.Sequential(torch.nn.Embedding(2, 64), torch.nn.Linear(64, 32, bias=False))
     model[0].weight.data = (torch.arange(64) > 0).float().repeat(2, 1)
     model[1].weight.data = (torch.arange(64) % every == 0).float().repeat(32, 1)
-    graph = cpu_graph.as_graph(model, lambda inputs: [model(inputs["input_ids"])], [probe(5)], is_int8=True)
+    graph = cpu_graph.as_graph(model, lambda inputs: [model(inputs["input_ids"])], [probe(5)])
+    assert graph.quantise() == 1
     assert graph(probe(5))[0].numpy() == pytest.approx(model(probe(5)["input_ids"]).detach().numpy(), rel=0.01)
 
 
