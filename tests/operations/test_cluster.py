@@ -77,7 +77,7 @@ def test_a_node_removed_in_the_middle_of_a_shard(trap, cluster, bucket, on_clust
         kill_family(node)
         assert run.wait(240) == 0, log.read_text()
     assert "a worker died" in log.read_text()
-    assert len(trap.calls()) == CALLS + 2
+    assert len(trap.calls()) == CALLS + 1
     assert_undisturbed(f"{bucket}/out")
 
 

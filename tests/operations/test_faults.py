@@ -32,7 +32,7 @@ def test_an_actor_killed(trap, prefect_url):
     with started(ONE_WORKER, log := Path("log")) as run:
         os.kill(trap.sprung(run), signal.SIGKILL)
         assert run.wait(240) == 0, log.read_text()
-    assert repeats(trap) == {1: CALLS - 2, 2: 2}
+    assert repeats(trap) == {1: CALLS - 1, 2: 1}
     assert "a worker died" in table("runs")["warnings"].item()
     assert_undisturbed()
 
@@ -49,7 +49,7 @@ def test_the_driver_killed_and_run_again_with_more_workers(trap, prefect_url):
     assert {name for name, *_ in survivors(processes)} <= {"ray::DashboardAgent", "ray::RuntimeEnvAgent"}
     icds("run", "suite.yaml", "--workers", 2)
     assert not survivors(processes, 70)
-    assert repeats(trap) == {1: CALLS - 2, 2: 2}
+    assert repeats(trap) == {1: CALLS - 1, 2: 1}
     assert_undisturbed()
 
 
@@ -100,7 +100,7 @@ def test_truncated_files_in_the_store_are_found_and_only_they_are_rebuilt(trap, 
     for file in (next((home() / "store").rglob("values.npy")), *(home() / "store").rglob("predictions.npz")):
         os.truncate(file, 100)
     assert icds("run", "suite.yaml").stderr.count("is damaged and will be made again") == 3
-    assert repeats(trap) == {1: CALLS - 2, 2: 2}
+    assert repeats(trap) == {1: CALLS - 1, 2: 1}
     assert_undisturbed()
 
 

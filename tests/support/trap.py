@@ -1,4 +1,4 @@
-"""A suite of three shards whose embedder can stop in the middle of the second, so that a test can strike."""
+"""A suite of six shards whose embedder can stop in the middle of the fourth, so that a test can strike."""
 
 import tempfile
 from contextlib import contextmanager
@@ -9,12 +9,11 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import icds_core
-from icds_core.evaluation.shards import MOST_HELD_TEXTS
 from tasks.local_ray import environment
 from tests.support import toys
 from tests.support.processes import wait_for
 
-CALLS = 6  # a shard's held texts, then its others
+CALLS = 6  # one for each shard
 EMBEDDER = """
 import os, time, warnings, zlib
 from pathlib import Path
@@ -46,9 +45,7 @@ SUITE = {
 class Trap:
     def __init__(self, signals):
         self._signals, random = signals, np.random.RandomState(0)
-        texts = [
-            " ".join(f"w{number}" for number in row) for row in random.randint(60, size=(6 * MOST_HELD_TEXTS - 200, 4))
-        ]
+        texts = [" ".join(f"w{number}" for number in row) for row in random.randint(60, size=(6_000, 4))]
         pairs = list(zip(texts[::2], texts[1::2], strict=True))
         toys.write_pairs("many.tsv", [(a, b, len(set(a.split()) & set(b.split()))) for a, b in pairs])
         Path("trapped.py").write_text(EMBEDDER.format(signals=str(signals)))
