@@ -51,7 +51,7 @@ def predicted_seconds(log: Log, workers: int) -> float:
 
 def longest_jobs(log: Log) -> str:
     """What no number of workers shortens."""
-    named = ((line.partition(":")[0].split()[0], _STAGE.search(line)) for _, line in log)
+    named = ((line.partition(" ")[0], _STAGE.search(line)) for _, line in log)
     return ", ".join(f"{name} {found[4]}" for name, found in named if found and float(found[4]) >= 0.25)
 
 
