@@ -60,6 +60,9 @@ def encoding(sick_pairs: int | None) -> Iterator[Row]:
             encoder_of(folder),
             encoder_of(folder, "int8"),
         )
+        for each in (ours, small):  # their graphs are made at the first pass, for one core and for all
+            for count in (1, 100):
+                sentence_vectors(each, pairs_of("stsb-dev", count)[0])
         for title, dataset, most in (("STS-B", "stsb-test", None), ("SICK", "sick", sick_pairs)):
             texts, gold = pairs_of(dataset, most)
             rivals = (partial(sentence_vectors, ours, texts), partial(sentence_vectors, small, texts))
