@@ -168,8 +168,9 @@ class Dataset:
         if self.known_pairs is not None:
             return self.known_pairs
         texts, first = self.both_sides, np.arange(2 * self.items.height)
-        hashes = texts.hash().sort()  # they rule most texts out in a tenth of the time
-        may_repeat = texts.hash().is_in(hashes.filter(hashes == hashes.shift()).unique().implode())
+        hashes = texts.hash()  # they rule most texts out in a tenth of the time
+        in_order = hashes.sort()
+        may_repeat = hashes.is_in(in_order.filter(in_order == in_order.shift()).unique().implode())
         rows = texts.to_frame().with_row_index("row").filter(may_repeat)
         first[rows["row"]] = rows.select(pl.col("row").min().over("text")).to_series()
         return np.stack(np.split(renumber(first, len(first))[1], 2), axis=1)

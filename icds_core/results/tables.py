@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -193,10 +192,11 @@ class Results:
         ):
             for name, dataset in datasets.items():
                 own = [each for each in predictions if each.dataset == name]
-                write_items = (
-                    partial(shutil.copyfile, packed[name]) if name in packed else partial(pack_items, name, dataset)
-                )
-                write_items(file := changes.new_file())
+                file = changes.new_file()
+                if name in packed:
+                    shutil.copyfile(packed[name], file)
+                else:
+                    pack_items(name, dataset, file)
                 changes.replace(f"items/{file_stem(name)}.parquet", file)
                 _stage_dataset(changes, name, dataset, scores.filter(dataset=name), own)
                 advance(1)
