@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ import transformers
 from safetensors import safe_open
 from tokenizers import Tokenizer
 from tokenizers.models import Unigram
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from icds_core.base.arrays import Ints, Mask, sums_by_item
 from icds_core.base.errors import IcdsError, describe
@@ -34,6 +35,8 @@ _NO_LIMIT = 10**6  # tokenisers write a huge number for "unknown"
 _GRAPHS_KEPT = 3  # each has its own copy of the weights
 _SPACE = "▁"  # SentencePiece's
 _LONG_PROBE = "a much longer probe than the other one"
+# Not cuDNN's, which takes far longer to plan for each new shape of a pass than to run it.
+_GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -245,7 +248,7 @@ class Network:
 
     def _pieces(self, texts: list[str]) -> list[Pieces]:
         options = {"return_offsets_mapping": True, "return_special_tokens_mask": True, "verbose": False} | self._cutting
-        whole = self.tokeniser(texts, **options)
+        whole = self.tokeniser(texts, return_attention_mask=False, return_token_type_ids=False, **options).data
         results = []
         for place, text in enumerate(texts):
             truncated = self.longest is not None and len(whole["input_ids"][place]) > self.longest
@@ -326,10 +329,14 @@ class Network:
     def _states(self, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         if self._can_end_early and max(layers) < self.layers:
             return self._block_inputs(inputs, layers)
-        output = self.model(**inputs, output_hidden_states=min(layers) < self.layers)
+        output = self._forward(inputs, output_hidden_states=min(layers) < self.layers)
         return {
             layer: output.last_hidden_state if layer == self.layers else output.hidden_states[layer] for layer in layers
         }
+
+    def _forward(self, inputs: ModelInputs, **options: bool) -> Any:
+        with sdpa_kernel(_GPU_ATTENTION) if self.device.type == "cuda" else nullcontext():
+            return self.model(**inputs, **options)
 
     def _block_inputs(self, inputs: ModelInputs, layers: Collection[int]) -> dict[int, torch.Tensor]:
         """Hidden state k is what block k receives, so the pass can end before the deepest block asked for."""
@@ -337,7 +344,7 @@ class Network:
         token = _wanted.set(states)
         try:
             with suppress(_DeepEnoughError):
-                self.model(**inputs)
+                self._forward(inputs)
         finally:
             _wanted.reset(token)
         return states

@@ -1,6 +1,7 @@
 """The embedder over a transformer: one forward pass serves every layer, pooling and tree."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -164,10 +165,11 @@ class TransformerEncoding:
         self.encoder, self.head, self._alone = encoder, head[numbers], alone
         pieces, bounds = [of_distinct[at] for at in numbers], offsets_of([len(text.ids) for text in of_distinct])
         starts, stops = bounds[numbers], bounds[numbers + 1]
-        plain = np.array([not flag for text in pieces for flag in text.special], bool)
+        joined = chain.from_iterable
+        plain = np.fromiter(joined(text.special for text in pieces), np.int8) == 0
         self.offsets = offsets_of(sums_by_item(plain, offsets_of(stops - starts)))
-        self.spans = np.array([span for text in pieces for span in text.spans], np.int64).reshape(-1, 2)[plain]
-        ids = np.array([number for text in pieces for number in text.ids], np.int64)[plain]
+        self.spans = np.fromiter(joined(joined(text.spans for text in pieces)), np.int64).reshape(-1, 2)[plain]
+        ids = np.fromiter(joined(text.ids for text in pieces), np.int64)[plain]
         self.unknown: Mask = encoder.network.unknown_pieces(ids, self.offsets)
         self.is_known: Mask = encoder.network.known_texts(ids, self.offsets, self.unknown)
         self.truncated: Mask = np.array([text.truncated for text in pieces], bool)
