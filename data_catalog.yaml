@@ -1,5 +1,6 @@
 # Every dataset, model and word list that ICDS knows by name. docs/catalog.md describes the keys.
 # A published entry is never edited: other data gets another name.
+# A citation reads `Family, Given; Family, Given (year). Title. Venue. doi:…`, from which the report makes BibTeX.
 version: 1
 entries:
   # Built from WordNet
@@ -9,8 +10,8 @@ entries:
     language: en
     licence: CC BY 2.0; WordNet 3.0 licence
     citation: &cite-icds >-
-      Amigó, Ariza-Casabona, Fresno and Martí (2022). Information Theory-based Compositional
-      Distributional Semantics. Computational Linguistics 48(4). doi:10.1162/coli_a_00454
+      Amigó, Enrique; Ariza-Casabona, Alejandro; Fresno, Víctor; Martí, M. Antònia (2022). Information Theory-based
+      Compositional Distributional Semantics. Computational Linguistics 48(4). doi:10.1162/coli_a_00454
     format: def2def
     options: {pairs: men-lemmas}
   def2def-simlex999:
@@ -115,8 +116,9 @@ entries:
     language: en
     licence: CC BY-SA 4.0 (scores); texts vary
     citation: &cite-stsb >-
-      Cer, Diab, Agirre, Lopez-Gazpio and Specia (2017). SemEval-2017 Task 1: Semantic Textual Similarity
-      Multilingual and Crosslingual Focused Evaluation. Proceedings of SemEval.
+      Cer, Daniel; Diab, Mona; Agirre, Eneko; Lopez-Gazpio, Iñigo; Specia, Lucia (2017). SemEval-2017 Task 1: Semantic
+      Textual Similarity Multilingual and Crosslingual Focused Evaluation. Proceedings of SemEval.
+      doi:10.18653/v1/S17-2001
     checksum: sha256:5d7e944d8b02734b07bfdb5df67db3420c64bed153fcaa1ba47ad03480cf4234
     sources:
       - mirror: stsbenchmark/sts-dev.csv
@@ -147,8 +149,8 @@ entries:
     language: en
     licence: CC BY-NC-SA 3.0
     citation: &cite-sick >-
-      Marelli et al. (2014). A SICK Cure for the Evaluation of Compositional Distributional Semantic
-      Models. Proceedings of LREC.
+      Marelli, Marco; Menini, Stefano; Baroni, Marco; Bentivogli, Luisa; Bernardi, Raffaella; Zamparelli, Roberto
+      (2014). A SICK Cure for the Evaluation of Compositional Distributional Semantic Models. Proceedings of LREC.
     options: {columns: {subset: SemEval_set}}
     checksum: &sick-checksum sha256:1539c2d059809b5bd40694e26d8121cc85b6b496f91c7b40f2fc83bbd7dcd957
     sources: &sick-sources
@@ -187,8 +189,10 @@ entries:
     language: en
     licence: not stated
     citation: &cite-sts15 >-
-      Agirre et al. (2015). SemEval-2015 Task 2: Semantic Textual Similarity, English, Spanish and Pilot on
-      Interpretability. Proceedings of SemEval.
+      Agirre, Eneko; Banea, Carmen; Cardie, Claire; Cer, Daniel; Diab, Mona; Gonzalez-Agirre, Aitor; Guo, Weiwei;
+      Lopez-Gazpio, Iñigo; Maritxalar, Montse; Mihalcea, Rada; Rigau, German; Uria, Larraitz; Wiebe, Janyce (2015).
+      SemEval-2015 Task 2: Semantic Textual Similarity, English, Spanish and Pilot on Interpretability. Proceedings of
+      SemEval. doi:10.18653/v1/S15-2045
     options: {gold_file: sts2015-headlines-gold}
     checksum: sha256:779c195c54b72282bd3c8ca1dbb09a4155a39b2acd13d5cf819d8555d717cf6a
     sources:
@@ -202,7 +206,8 @@ entries:
     language: en
     licence: not stated; MSRpar and MSRvid are under Microsoft Research's terms
     citation: >-
-      Agirre, Cer, Diab and Gonzalez-Agirre (2012). SemEval-2012 Task 6: A Pilot on Semantic Textual Similarity. Proceedings of SemEval.
+      Agirre, Eneko; Cer, Daniel; Diab, Mona; Gonzalez-Agirre, Aitor (2012). SemEval-2012 Task 6: A Pilot on Semantic
+      Textual Similarity. Proceedings of SemEval.
     format: semeval
     metric: spearman
     files:
@@ -225,7 +230,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Agirre, Cer, Diab, Gonzalez-Agirre and Guo (2013). *SEM 2013 Shared Task: Semantic Textual Similarity. Proceedings of *SEM.
+      Agirre, Eneko; Cer, Daniel; Diab, Mona; Gonzalez-Agirre, Aitor; Guo, Weiwei (2013). *SEM 2013 Shared Task:
+      Semantic Textual Similarity. Proceedings of *SEM.
     format: semeval
     metric: spearman
     files:
@@ -244,7 +250,9 @@ entries:
     language: en
     licence: not stated; the image captions are CC BY-SA
     citation: >-
-      Agirre et al. (2014). SemEval-2014 Task 10: Multilingual Semantic Textual Similarity. Proceedings of SemEval.
+      Agirre, Eneko; Banea, Carmen; Cardie, Claire; Cer, Daniel; Diab, Mona; Gonzalez-Agirre, Aitor; Guo, Weiwei;
+      Mihalcea, Rada; Rigau, German; Wiebe, Janyce (2014). SemEval-2014 Task 10: Multilingual Semantic Textual
+      Similarity. Proceedings of SemEval. doi:10.3115/v1/S14-2010
     format: semeval
     metric: spearman
     files:
@@ -291,8 +299,9 @@ entries:
     language: en
     licence: by track, CC BY-SA 3.0, CC BY 4.0, CC BY-NC-SA 2.0 UK, and the European Media Monitor's terms
     citation: >-
-      Agirre et al. (2016). SemEval-2016 Task 1: Semantic Textual Similarity, Monolingual and Cross-Lingual
-      Evaluation. Proceedings of SemEval.
+      Agirre, Eneko; Banea, Carmen; Cer, Daniel; Diab, Mona; Gonzalez-Agirre, Aitor; Mihalcea, Rada; Rigau, German;
+      Wiebe, Janyce (2016). SemEval-2016 Task 1: Semantic Textual Similarity, Monolingual and Cross-Lingual Evaluation.
+      Proceedings of SemEval. doi:10.18653/v1/S16-1081
     format: semeval
     metric: spearman
     files:
@@ -386,8 +395,8 @@ entries:
     language: en
     licence: as its datasets
     citation: >-
-      Reimers and Gurevych (2019). Sentence-BERT: Sentence Embeddings using Siamese BERT-Networks.
-      Proceedings of EMNLP-IJCNLP.
+      Reimers, Nils; Gurevych, Iryna (2019). Sentence-BERT: Sentence Embeddings using Siamese BERT-Networks. Proceedings
+      of EMNLP-IJCNLP. doi:10.18653/v1/D19-1410
     format: mean
     metric: spearman
     options: {of: &seven-sets [sts2012, sts2013, sts2014, sts2015, sts2016, stsb-test, sick]}
@@ -408,7 +417,7 @@ entries:
     language: es
     licence: CC BY-SA 4.0 (scores); texts vary
     citation: &cite-stsb-mt >-
-      May (2021). Machine Translated Multilingual STS Benchmark Dataset. github.com/PhilipMay/stsb-multi-mt
+      May, Philip (2021). Machine Translated Multilingual STS Benchmark Dataset. github.com/PhilipMay/stsb-multi-mt
     metric: spearman
     checksum: sha256:7afece0711add2fb35bc65874bdf0fbbacbd5c784ebb3b926f4099f3989317d4
     sources:
@@ -499,8 +508,9 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Fodor, De Deyne and Suzuki (2025). Compositionality and Sentence Meaning: Comparing Semantic Parsing and
-      Transformers on a Challenging Sentence Similarity Dataset. Computational Linguistics 51(1).
+      Fodor, James; De Deyne, Simon; Suzuki, Shinsuke (2025). Compositionality and Sentence Meaning: Comparing Semantic
+      Parsing and Transformers on a Challenging Sentence Similarity Dataset. Computational Linguistics 51(1).
+      doi:10.1162/coli_a_00536
     format: sts3k
     metric: spearman
     files:
@@ -516,7 +526,8 @@ entries:
     language: en
     licence: free for any purpose; acknowledging Google LLC is appreciated
     citation: &cite-paws >-
-      Zhang, Baldridge and He (2019). PAWS: Paraphrase Adversaries from Word Scrambling. Proceedings of NAACL.
+      Zhang, Yuan; Baldridge, Jason; He, Luheng (2019). PAWS: Paraphrase Adversaries from Word Scrambling. Proceedings
+      of NAACL. doi:10.18653/v1/N19-1131
     metric: roc_auc
     checksum: sha256:ea2ac6cfbd1eec4788504576a710856d713e9fa244f108f49755453a40acebdb
     sources:
@@ -539,8 +550,8 @@ entries:
     language: en
     licence: CC BY-SA 4.0
     citation: &cite-cannot >-
-      Anschütz, Miguel Lozano and Groh (2023). This is not correct! Negation-aware Evaluation of Language
-      Generation Systems. Proceedings of INLG.
+      Anschütz, Miriam; Miguel Lozano, Diego; Groh, Georg (2023). This is not correct! Negation-aware Evaluation of
+      Language Generation Systems. Proceedings of INLG. doi:10.18653/v1/2023.inlg-main.12
     metric: roc_auc
     options: {columns: {text_a: candidate, text_b: reference, gold: score}, only: {source: cannot}}
     checksum: sha256:f664237682fa7332477d044a4c5028c42835602a92e3e767c90b4f64c3190f0e
@@ -565,8 +576,8 @@ entries:
     language: en
     licence: CC BY 4.0
     citation: >-
-      Vahtola, Creutz and Tiedemann (2022). It Is Not Easy To Detect Paraphrases: Analysing Semantic Similarity
-      With Antonyms and Negation Using the New SemAntoNeg Benchmark. Proceedings of BlackboxNLP.
+      Vahtola, Teemu; Creutz, Mathias; Tiedemann, Jörg (2022). It Is Not Easy To Detect Paraphrases: Analysing Semantic
+      Similarity With Antonyms and Negation Using the New SemAntoNeg Benchmark. Proceedings of BlackboxNLP.
     metric: accuracy
     options: {columns: {anchor: input, candidates: sentences, answer: label, id: idx}, answers: from-0}
     checksum: sha256:2d1435c1ae5e6c768581660c8d86834c3e394fd74ea685f0349f0def704796f7
@@ -579,8 +590,9 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Kauf, Ivanova, Rambelli, Chersoni, She, Chowdhury, Fedorenko and Lenci (2023). Event Knowledge in Large Language
-      Models: The Gap Between the Impossible and the Unlikely. Cognitive Science 47. doi:10.1111/cogs.13386
+      Kauf, Carina; Ivanova, Anna A.; Rambelli, Giulia; Chersoni, Emmanuele; She, Jingyuan S.; Chowdhury, Zawad;
+      Fedorenko, Evelina; Lenci, Alessandro (2023). Event Knowledge in Large Language Models: The Gap Between the
+      Impossible and the Unlikely. Cognitive Science 47(11). doi:10.1111/cogs.13386
     format: events
     metric: accuracy
     checksum: sha256:d8f068d7b34bb359d27a6abdde2a3f7800811f6bfb1e8c1b832b934d680a68b9
@@ -593,8 +605,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Dumpala, Jaiswal, Sastry, Milios, Oore and Sajjad (2024). VISLA Benchmark: Evaluating Embedding Sensitivity to
-      Semantic and Lexical Alterations. arXiv:2404.16365.
+      Dumpala, Sri Harsha; Jaiswal, Aman; Sastry, Chandramouli; Milios, Evangelos; Oore, Sageev; Sajjad, Hassan (2024).
+      VISLA Benchmark: Evaluating Embedding Sensitivity to Semantic and Lexical Alterations. arXiv:2404.16365.
     format: visla
     metric: accuracy
     checksum: sha256:f1ec14db70183bf6748cf71324e98062f9f7c395d8202f60dbfabb7a6f1ab891
@@ -607,8 +619,8 @@ entries:
     language: en
     licence: CC BY-SA 4.0 (annotations)
     citation: >-
-      Silveira, Dozat, de Marneffe, Bowman, Connor, Bauer and Manning (2014). A Gold Standard Dependency Corpus for
-      English. Proceedings of LREC.
+      Silveira, Natalia; Dozat, Timothy; de Marneffe, Marie-Catherine; Bowman, Samuel; Connor, Miriam; Bauer, John;
+      Manning, Chris (2014). A Gold Standard Dependency Corpus for English. Proceedings of LREC.
     format: minimal-pairs
     metric: roc_auc
     files:
@@ -623,8 +635,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-comparisons >-
-      Dasgupta, Guo, Stuhlmüller, Gershman and Goodman (2018). Evaluating Compositionality in Sentence
-      Embeddings. arXiv:1802.04302.
+      Dasgupta, Ishita; Guo, Demi; Stuhlmüller, Andreas; Gershman, Samuel J.; Goodman, Noah D. (2018). Evaluating
+      Compositionality in Sentence Embeddings. arXiv:1802.04302.
     format: comparisons
     metric: roc_auc
     files:
@@ -685,8 +697,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-hyperlex >-
-      Vulić, Gerz, Kiela, Hill and Korhonen (2017). HyperLex: A Large-Scale Evaluation of Graded Lexical
-      Entailment. Computational Linguistics 43(4).
+      Vulić, Ivan; Gerz, Daniela; Kiela, Douwe; Hill, Felix; Korhonen, Anna (2017). HyperLex: A Large-Scale Evaluation
+      of Graded Lexical Entailment. Computational Linguistics 43(4). doi:10.1162/COLI_a_00301
     metric: spearman
     options: &hyperlex {columns: {gold: AVG_SCORE, subset: POS}, ordered: true}
     checksum: sha256:582297878d7ab4d08b284291fdd828c686757dc2c8a9db062416c87bda73923c
@@ -775,7 +787,8 @@ entries:
     language: en
     licence: CC BY 2.0
     citation: &cite-men >-
-      Bruni, Tran and Baroni (2014). Multimodal Distributional Semantics. Journal of Artificial Intelligence Research 49.
+      Bruni, Elia; Tran, Nam Khanh; Baroni, Marco (2014). Multimodal Distributional Semantics. Journal of Artificial
+      Intelligence Research 49. doi:10.1613/jair.4135
     checksum: sha256:87a5b7229e6cf32426063da921e83031b9efeab3101d4413eaa3f44fcbce3a45
     sources:
       - mirror: men/MEN_dataset_natural_form_full
@@ -796,8 +809,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-simlex >-
-      Hill, Reichart and Korhonen (2015). SimLex-999: Evaluating Semantic Models With (Genuine) Similarity
-      Estimation. Computational Linguistics 41(4).
+      Hill, Felix; Reichart, Roi; Korhonen, Anna (2015). SimLex-999: Evaluating Semantic Models With (Genuine)
+      Similarity Estimation. Computational Linguistics 41(4). doi:10.1162/COLI_a_00237
     checksum: sha256:d5e0501971478a511430ee880bd0121e94ac701ba86d90544d83e6d2ba3db05d
     sources:
       - package: gensim/test/test_data/simlex999.txt
@@ -807,8 +820,9 @@ entries:
     language: en
     licence: not stated
     citation: &cite-wordsim >-
-      Finkelstein et al. (2002). Placing Search in Context: The Concept Revisited. ACM Transactions on
-      Information Systems 20(1).
+      Finkelstein, Lev; Gabrilovich, Evgeniy; Matias, Yossi; Rivlin, Ehud; Solan, Zach; Wolfman, Gadi; Ruppin, Eytan
+      (2002). Placing Search in Context: The Concept Revisited. ACM Transactions on Information Systems 20(1).
+      doi:10.1145/503104.503110
     checksum: sha256:f92a022fc2537793a15bc3a8c162ebcd74990e033a228bb6388cb71e4c0b1e1d
     sources:
       - package: gensim/test/test_data/wordsim353.tsv
@@ -820,7 +834,7 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Mitchell and Lapata (2008). Vector-based Models of Semantic Composition. Proceedings of ACL.
+      Mitchell, Jeff; Lapata, Mirella (2008). Vector-based Models of Semantic Composition. Proceedings of ACL.
     format: phrases
     checksum: sha256:37cdf7e426dd8337caf4931c5d8ceba79a75614d0c881ed1e81944eb7b71f553
     sources:
@@ -832,7 +846,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Armendariz et al. (2020). SemEval-2020 Task 3: Graded Word Similarity in Context. Proceedings of SemEval.
+      Armendariz, Carlos Santos; Purver, Matthew; Pollak, Senja; Ljubešić, Nikola; Ulčar, Matej; Vulić, Ivan; Pilehvar,
+      Mohammad Taher (2020). SemEval-2020 Task 3: Graded Word Similarity in Context. Proceedings of SemEval.
     format: cosimlex
     checksum: sha256:a49ca5debb290dfce4a6f2df925ab679ef72fa0290ace57b53582e363dd8bae1
     sources:
@@ -844,8 +859,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-relpron >-
-      Rimell, Maillard, Polajnar and Clark (2016). RELPRON: A Relative Clause Evaluation Data Set for
-      Compositional Distributional Semantics. Computational Linguistics 42(4).
+      Rimell, Laura; Maillard, Jean; Polajnar, Tamara; Clark, Stephen (2016). RELPRON: A Relative Clause Evaluation Data
+      Set for Compositional Distributional Semantics. Computational Linguistics 42(4). doi:10.1162/COLI_a_00263
     format: relpron
     checksum: sha256:ad5bb6b1666967f59d869e4d18b19f8c164c71e95ad1aa5c0facbdc092738102
     sources:
@@ -868,7 +883,7 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Grefenstette and Sadrzadeh (2011). Experimental Support for a Categorical Compositional
+      Grefenstette, Edward; Sadrzadeh, Mehrnoosh (2011). Experimental Support for a Categorical Compositional
       Distributional Model of Meaning. Proceedings of EMNLP.
     format: phrases
     checksum: sha256:e733f60f0a10d9bd6feabe76470445f8baf2aa2c07e804eac9ea26cf8537e961
@@ -881,7 +896,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Mitchell and Lapata (2010). Composition in Distributional Models of Semantics. Cognitive Science 34(8).
+      Mitchell, Jeff; Lapata, Mirella (2010). Composition in Distributional Models of Semantics. Cognitive Science
+      34(8). doi:10.1111/j.1551-6709.2010.01106.x
     format: ml2010
     metric: spearman
     checksum: sha256:dfe02577b0aa0b85a2c9d26e94d224d52d10e32fafa467dbc4f4c65f9d089800
@@ -894,7 +910,7 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Kartsaklis, Sadrzadeh and Pulman (2013). Separating Disambiguation from Composition in
+      Kartsaklis, Dimitri; Sadrzadeh, Mehrnoosh; Pulman, Stephen (2013). Separating Disambiguation from Composition in
       Distributional Semantics. Proceedings of CoNLL.
     format: phrases
     options: {adjectives: drop}
@@ -908,8 +924,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Kartsaklis and Sadrzadeh (2014). A Study of Entanglement in a Categorical Framework of
-      Natural Language. Proceedings of QPL.
+      Kartsaklis, Dimitri; Sadrzadeh, Mehrnoosh (2014). A Study of Entanglement in a Categorical Framework of Natural
+      Language. Proceedings of QPL.
     format: phrases
     checksum: sha256:f3b312335531fcb8e3d2497467924a504346914ae7682d61ab1d464d0507d43e
     sources:
@@ -921,8 +937,8 @@ entries:
     language: es
     licence: not stated; their repository is GPL-3.0
     citation: &cite-svo >-
-      Gamallo (2019). A Dependency-Based Approach to Word Contextualization Using Compositional Distributional
-      Semantics. Journal of Language Modelling 7(1).
+      Gamallo, Pablo (2019). A Dependency-Based Approach to Word Contextualization Using Compositional Distributional
+      Semantics. Journal of Language Modelling 7(1). doi:10.15398/jlm.v7i1.201
     format: svo
     checksum: sha256:a2c8417b7d9e7239e4c9730eb94198b727802ae5f66ac119d1a1712bbe8c9412
     sources:
@@ -958,8 +974,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Zhang, Ding and Song (2019). SP-10K: A Large-scale Evaluation Set for Selectional Preference Acquisition.
-      Proceedings of ACL.
+      Zhang, Hongming; Ding, Hantian; Song, Yangqiu (2019). SP-10K: A Large-scale Evaluation Set for Selectional
+      Preference Acquisition. Proceedings of ACL. doi:10.18653/v1/P19-1071
     format: relations
     files:
       nsubj_annotation.txt: 9be438d3bd76f3ce39fc8b040732b7b64a2b19d927bc421c5085299c14351a74
@@ -974,8 +990,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Keller and Lapata (2003). Using the Web to Obtain Frequencies for Unseen Bigrams. Computational Linguistics
-      29(3).
+      Keller, Frank; Lapata, Mirella (2003). Using the Web to Obtain Frequencies for Unseen Bigrams. Computational
+      Linguistics 29(3). doi:10.1162/089120103322711604
     format: relations
     files:
       dobj_keller.txt: d8b80347857048cbbe5858c392246a884bccd2a8cd3e4c4a8faf89116ff2707d
@@ -989,8 +1005,8 @@ entries:
     language: en
     licence: not stated; the copy is in a repository under CC BY-NC-SA 4.0
     citation: >-
-      Padó (2007). The Integration of Syntax and Semantic Plausibility in a Wide-Coverage Model of Human Sentence
-      Processing. PhD thesis, Saarland University.
+      Padó, Ulrike (2007). The Integration of Syntax and Semantic Plausibility in a Wide-Coverage Model of Human
+      Sentence Processing. PhD thesis, Saarland University.
     options: {task: fit}
     checksum: sha256:c635998e05ab0db63a7e62636f6415a95848a2094c863428eb1fb360be91baf8
     sources:
@@ -1002,8 +1018,8 @@ entries:
     language: en
     licence: not stated; the copy is in a repository under CC BY-NC-SA 4.0
     citation: >-
-      McRae, Spivey-Knowlton and Tanenhaus (1998). Modeling the Influence of Thematic Fit (and Other Constraints) in
-      On-line Sentence Comprehension. Journal of Memory and Language 38(3).
+      McRae, Ken; Spivey-Knowlton, Michael J.; Tanenhaus, Michael K. (1998). Modeling the Influence of Thematic Fit (and
+      Other Constraints) in On-line Sentence Comprehension. Journal of Memory and Language 38(3).
     options: {task: fit}
     checksum: sha256:e9341d85e61bc7a8d725731726ad0a9beefe85ea9095d5cf987fb6a8bb02eeb0
     sources:
@@ -1015,8 +1031,8 @@ entries:
     language: en
     licence: not stated; the copy is in a repository under CC BY-NC-SA 4.0
     citation: &cite-ferretti >-
-      Ferretti, McRae and Hatherell (2001). Integrating Verbs, Situation Schemas, and Thematic Role Concepts. Journal
-      of Memory and Language 44(4).
+      Ferretti, Todd R.; McRae, Ken; Hatherell (2001). Integrating Verbs, Situation Schemas, and Thematic Role Concepts.
+      Journal of Memory and Language 44(4).
     options: {task: fit}
     checksum: sha256:df3e2ac6f7a1dcba9036ae920b6a5136a8f9e54a939cbb86a20077dac1bce61d
     sources:
@@ -1041,8 +1057,9 @@ entries:
     language: en
     licence: not stated
     citation: &cite-nctti >-
-      Garcia, Kramer Vieira, Scarton, Idiart and Villavicencio (2021). Assessing the Representations of Idiomaticity
-      in Vector Models with a Noun Compound Dataset Labeled at Type and Token Levels. Proceedings of ACL.
+      Garcia, Marcos; Kramer Vieira, Tiago; Scarton, Carolina; Idiart, Marco; Villavicencio, Aline (2021). Assessing the
+      Representations of Idiomaticity in Vector Models with a Noun Compound Dataset Labeled at Type and Token Levels.
+      Proceedings of ACL. doi:10.18653/v1/2021.acl-long.212
     options: &nctti {task: idiom, high: literal, columns: {gold: CompType}}
     checksum: sha256:06affd91590386de11a0bd865d369815cbd6f7dbff68e3bb886338719b928d29
     sources:
@@ -1065,8 +1082,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Reddy, McCarthy and Manandhar (2011). An Empirical Study on Compositionality in Compound Nouns. Proceedings of
-      IJCNLP.
+      Reddy, Siva; McCarthy, Diana; Manandhar, Suresh (2011). An Empirical Study on Compositionality in Compound Nouns.
+      Proceedings of IJCNLP.
     format: reddy2011
     checksum: sha256:7554f410a4898bd5c49ea42a3514751d234d37a7968da4c1af17c9bed055a516
     sources:
@@ -1078,8 +1095,9 @@ entries:
     language: en
     licence: CC BY-SA 3.0
     citation: >-
-      Farahmand, Smith and Nivre (2015). A Multiword Expression Data Set: Annotating Non-Compositionality and
-      Conventionalization for English Noun Compounds. Proceedings of the Workshop on Multiword Expressions.
+      Farahmand, Meghdad; Smith, Aaron; Nivre, Joakim (2015). A Multiword Expression Data Set: Annotating
+      Non-Compositionality and Conventionalization for English Noun Compounds. Proceedings of the Workshop on Multiword
+      Expressions. doi:10.3115/v1/W15-0904
     format: farahmand2015
     checksum: sha256:c1d044854a8e54a41525cf2208c5c07065443098e9aed75fb22c6b6eaa7ce178
     sources:
@@ -1093,8 +1111,8 @@ entries:
     language: en
     licence: Apache-2.0
     citation: &cite-sbert >-
-      Reimers and Gurevych (2019). Sentence-BERT: Sentence Embeddings using Siamese BERT-Networks.
-      Proceedings of EMNLP-IJCNLP.
+      Reimers, Nils; Gurevych, Iryna (2019). Sentence-BERT: Sentence Embeddings using Siamese BERT-Networks. Proceedings
+      of EMNLP-IJCNLP. doi:10.18653/v1/D19-1410
     size: 91 MB
     sources: &minilm-sources
       - mirror: models/all-MiniLM-L6-v2
@@ -1127,8 +1145,8 @@ entries:
     description: paraphrase-multilingual-MiniLM-L12-v2, a sentence encoder for some fifty languages
     licence: Apache-2.0
     citation: >-
-      Reimers and Gurevych (2020). Making Monolingual Sentence Embeddings Multilingual using Knowledge
-      Distillation. Proceedings of EMNLP.
+      Reimers, Nils; Gurevych, Iryna (2020). Making Monolingual Sentence Embeddings Multilingual using Knowledge
+      Distillation. Proceedings of EMNLP. doi:10.18653/v1/2020.emnlp-main.365
     size: 480 MB
     sources:
       - mirror: models/paraphrase-multilingual-MiniLM-L12-v2
@@ -1153,8 +1171,8 @@ entries:
     language: en
     licence: Apache-2.0
     citation: &cite-bert >-
-      Devlin, Chang, Lee and Toutanova (2019). BERT: Pre-training of Deep Bidirectional Transformers for
-      Language Understanding. Proceedings of NAACL.
+      Devlin, Jacob; Chang, Ming-Wei; Lee, Kenton; Toutanova, Kristina (2019). BERT: Pre-training of Deep Bidirectional
+      Transformers for Language Understanding. Proceedings of NAACL. doi:10.18653/v1/N19-1423
     size: 440 MB
     sources:
       - mirror: models/bert-base-uncased
@@ -1178,7 +1196,10 @@ entries:
     description: roberta-base
     language: en
     licence: MIT
-    citation: "Liu et al. (2019). RoBERTa: A Robustly Optimized BERT Pretraining Approach. arXiv:1907.11692."
+    citation: >-
+      Liu, Yinhan; Ott, Myle; Goyal, Naman; Du, Jingfei; Joshi, Mandar; Chen, Danqi; Levy, Omer; Lewis, Mike;
+      Zettlemoyer, Luke; Stoyanov, Veselin (2019). RoBERTa: A Robustly Optimized BERT Pretraining Approach.
+      arXiv:1907.11692.
     size: 500 MB
     sources:
       - mirror: models/roberta-base
@@ -1191,8 +1212,8 @@ entries:
     language: en
     licence: Apache-2.0
     citation: >-
-      Sanh, Debut, Chaumond and Wolf (2019). DistilBERT, a Distilled Version of BERT: Smaller, Faster, Cheaper and
-      Lighter. arXiv:1910.01108.
+      Sanh, Victor; Debut, Lysandre; Chaumond, Julien; Wolf, Thomas (2019). DistilBERT, a Distilled Version of BERT:
+      Smaller, Faster, Cheaper and Lighter. arXiv:1910.01108.
     size: 270 MB
     sources:
       - mirror: models/distilbert-base-uncased
@@ -1217,7 +1238,8 @@ entries:
     language: en
     licence: MIT
     citation: &cite-gpt2 >-
-      Radford et al. (2019). Language Models are Unsupervised Multitask Learners. Technical report, OpenAI.
+      Radford, Alec; Wu, Jeffrey; Child, Rewon; Luan, David; Amodei, Dario; Sutskever, Ilya (2019). Language Models are
+      Unsupervised Multitask Learners. Technical report, OpenAI.
     size: 550 MB
     sources:
       - mirror: models/gpt2
@@ -1232,8 +1254,8 @@ entries:
     language: en
     licence: not stated
     citation: &cite-w2v >-
-      Mikolov, Sutskever, Chen, Corrado and Dean (2013). Distributed Representations of Words and Phrases
-      and their Compositionality. Proceedings of NeurIPS.
+      Mikolov, Tomas; Sutskever, Ilya; Chen, Kai; Corrado, Gregory S.; Dean, Jeffrey (2013). Distributed Representations
+      of Words and Phrases and their Compositionality. Proceedings of NeurIPS.
     size: 1.7 GB
     checksum: md5:a5e5354d40acb95f9ec66d5977d140ef
     sources:
@@ -1246,7 +1268,8 @@ entries:
     language: en
     licence: PDDL 1.0
     citation: &cite-glove >-
-      Pennington, Socher and Manning (2014). GloVe: Global Vectors for Word Representation. Proceedings of EMNLP.
+      Pennington, Jeffrey; Socher, Richard; Manning, Christopher (2014). GloVe: Global Vectors for Word Representation.
+      Proceedings of EMNLP. doi:10.3115/v1/D14-1162
     size: 400 MB
     checksum: md5:29e9329ac2241937d55b852e8284e89b
     sources:
@@ -1259,8 +1282,8 @@ entries:
     language: en
     licence: CC BY-SA 3.0
     citation: &cite-ft >-
-      Mikolov, Grave, Bojanowski, Puhrsch and Joulin (2018). Advances in Pre-Training Distributed Word
-      Representations. Proceedings of LREC.
+      Mikolov, Tomas; Grave, Edouard; Bojanowski, Piotr; Puhrsch, Christian; Joulin, Armand (2018). Advances in
+      Pre-Training Distributed Word Representations. Proceedings of LREC.
     size: 1 GB
     checksum: md5:de2bb3a20c46ce65c9c131e1ad9a77af
     sources:
@@ -1273,8 +1296,8 @@ entries:
     language: en
     licence: MIT
     citation: &cite-spacy >-
-      Honnibal, Montani, Van Landeghem and Boyd (2020). spaCy: Industrial-strength Natural Language Processing in
-      Python. Zenodo. doi:10.5281/zenodo.1212303
+      Honnibal, Matthew; Montani, Ines; Van Landeghem, Sofie; Boyd, Adriane (2020). spaCy: Industrial-strength Natural
+      Language Processing in Python. Zenodo. doi:10.5281/zenodo.1212303
     size: 400 MB
     sources:
       - mirror: spacy/en_core_web_lg-3.8.0
@@ -1369,8 +1392,8 @@ entries:
     language: en
     licence: not stated
     citation: >-
-      Lee, Pincombe and Welsh (2005). An Empirical Evaluation of Models of Text Document Similarity. Proceedings of
-      the Annual Meeting of the Cognitive Science Society.
+      Lee, M.; Pincombe, B.; Welsh, M. (2005). An Empirical Evaluation of Models of Text Document Similarity.
+      Proceedings of the Annual Meeting of the Cognitive Science Society.
     checksum: sha256:5d78d6dafd953bbf65797bef09a9ffb9ec430583381be705f8fd460000f370fb
     sources:
       - package: gensim/test/test_data/lee_background.cor
@@ -1379,7 +1402,8 @@ entries:
     description: The first pages of an English dump, as gensim ships them
     language: en
     licence: &wikipedia-licence CC BY-SA 3.0
-    citation: &cite-wikipedia Wikipedia's contributors. English Wikipedia.
+    citation: &cite-wikipedia >-
+      Wikipedia's contributors (n.d.). English Wikipedia. Wikimedia Foundation.
     checksum: sha256:a53f4648dec40467ebdcbc7a1307eddb51fe6e28e9309f6ebde81ba0d04bea2d
     sources:
       - package: gensim/test/test_data/enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2
@@ -1398,7 +1422,8 @@ entries:
     kind: corpus
     description: Wikipedia in any language on 1 November 2023, as clean text. Only the shards that are needed are fetched
     licence: CC BY-SA 3.0 and GFDL
-    citation: Wikipedia's contributors. Wikipedia, in the Wikimedia Foundation's dataset wikimedia/wikipedia.
+    citation: >-
+      Wikipedia's contributors (2023). Wikipedia. Wikimedia Foundation, the dataset wikimedia/wikipedia.
     format: wikipedia
     size: 420 MB for the first English shard
     options: {dump: "20231101"}
@@ -1440,7 +1465,7 @@ entries:
     description: A stop list for each of some fifty languages
     licence: MIT
     citation: &cite-iso >-
-      The Stopwords ISO collection, by Gene Diaz and contributors.
+      Diaz, Gene et al. (n.d.). Stopwords ISO. github.com/stopwords-iso/stopwords-iso
     format: by-language
     checksum: sha256:337af4d57d5fa1fecc2ffcae532e9b9f05db51c74ff18d3dde9572185a3cdae4
     sources:
@@ -1451,7 +1476,7 @@ entries:
     language: en
     licence: CC BY-SA 4.0
     citation: &cite-wordfreq >-
-      Speer (2022). wordfreq. Zenodo. doi:10.5281/zenodo.7199437
+      Speer, Robyn (2022). wordfreq. Zenodo. doi:10.5281/zenodo.7199437
     format: wordfreq
     checksum: sha256:dffae8066b78dce0a6667cf5f58e567054f902674667090a7ac8a8a44628b05c
     sources:
@@ -1464,7 +1489,7 @@ entries:
     language: en
     licence: WordNet 3.0 licence
     citation: &cite-wordnet >-
-      Fellbaum, editor (1998). WordNet: An Electronic Lexical Database. MIT Press.
+      Fellbaum, Christiane, editor (1998). WordNet: An Electronic Lexical Database. MIT Press.
     size: 32 MB
     sources:
       - mirror: wordnet-3.0

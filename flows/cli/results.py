@@ -186,7 +186,8 @@ def _write_data(frame: "pl.DataFrame", format: OutputFormat, notes: list[str]) -
 
 
 def _write_table(table: TextTable, format: OutputFormat, label: str = LABEL) -> None:
-    from icds_core.reports.formats import as_frame, as_latex, as_markdown
+    from icds_core.reports.formats import as_frame, as_markdown
+    from icds_core.reports.latex import as_latex
 
     if format in _AS_DATA:
         _write_data(as_frame(table), format, [table.title, *table.notes])

@@ -22,7 +22,8 @@ from icds_core.base.store import digest, open_store
 from icds_core.migrations import open_results
 from icds_core.reports import sections
 from icds_core.reports.answer import Answer, published_for
-from icds_core.reports.formats import LATEX_MARKS, as_bibtex
+from icds_core.reports.citations import as_bibtex
+from icds_core.reports.latex import MARKS
 from icds_core.reports.overview import published_figures, study_table, suite_tables
 from icds_core.reports.ranking import Ranking, in_order, ranking_key, tested_ranking
 from icds_core.results.caveats import IS_CHOSEN
@@ -108,7 +109,7 @@ def write_report(
         boards=[sections.board(each, shown.filter(dataset=each.dataset), runs) for each in answers],
         shared={
             "terms": (terms := sections.terms(main)),
-            "latex": LATEX_MARKS,
+            "latex": MARKS,
             "folder": None if where == "results" else [shlex.quote(where), json.dumps(where, ensure_ascii=False)],
             "resamples": RESAMPLES,
         },

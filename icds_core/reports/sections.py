@@ -14,6 +14,7 @@ from icds_core.base.text_table import TextTable, as_figure, as_interval
 from icds_core.catalog.entries import load_catalog
 from icds_core.datasets.dataset import POOLED
 from icds_core.reports.answer import Answer
+from icds_core.reports.citations import to_cite
 from icds_core.reports.controls import control_tables
 from icds_core.reports.leaderboard import DIFFERENT_PAIRS, beside, change_cells, gaps_of, other_columns, williams_of
 from icds_core.reports.overview import overview, published_figures, published_tables, suite_tables
@@ -27,12 +28,6 @@ from icds_core.stats.metrics import column_title, counted_by, metric_title
 from icds_core.stats.names import AGREEMENT, INTERVAL_NOTE, PairedTest, described_test, method_of
 
 MOST_ROWS = 200  # of any table but the leaderboard
-ARTICLES = (
-    "Amigó, Ariza-Casabona, Fresno and Martí (2022). Information Theory-based Compositional Distributional Semantics. "
-    "Computational Linguistics 48(4). doi:10.1162/coli_a_00454",
-    "Gamallo, de Prada Corral and Garcia (2021). Comparing Dependency-based Compositional Models with Contextualized "
-    "Word Embeddings. Proceedings of ICAART. doi:10.5220/0010391812581265",
-)
 
 
 def heading(answer: Answer) -> str:
@@ -208,7 +203,7 @@ def provenance(runs: pl.DataFrame) -> list[TextTable]:
 
 
 def citations(runs: pl.DataFrame) -> list[str]:
-    return list(dict.fromkeys([*ARTICLES, *(each["citation"] for each in _inputs(runs) if "citation" in each)]))
+    return to_cite(each["citation"] for each in _inputs(runs) if "citation" in each)
 
 
 def terms(main: pl.DataFrame) -> dict[str, str]:

@@ -17,7 +17,8 @@ from icds_core.base.text_table import TextTable
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
 from icds_core.preferences.settings import PRESETS
-from icds_core.reports.formats import as_latex, as_markdown
+from icds_core.reports.formats import as_markdown
+from icds_core.reports.latex import as_latex
 from icds_core.results.caveats import PARTLY_TUNED, TUNED
 from icds_core.run import evaluate
 from icds_core.systems.spec import PRESET_SYSTEMS, PRESETS_CHOSEN_ON

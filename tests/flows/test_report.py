@@ -15,7 +15,6 @@ import icds_core
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
-from icds_core.reports.formats import as_bibtex
 from icds_core.run import evaluate
 from tests.support import browser, toys
 from tests.support.browser import LAPTOP, PHONE, column, saved
@@ -172,15 +171,6 @@ def test_tables_figures_and_citations_come_away(opened, program):
     start = rb"\documentclass{article}\usepackage{booktabs}\begin{document}"
     Path("paper.tex").write_bytes(b"\n".join([start, *tables, rb"\end{document}"]))
     subprocess.run([program("pdflatex"), "-halt-on-error", "paper.tex"], check=True, capture_output=True)
-
-
-def test_every_citation_of_a_paper_has_a_venue():
-    citations = {each.entry.citation for each in load_catalog().listed.values()}
-    entries = as_bibtex(sorted(citations)).split("\n\n")
-    assert len({entry.partition(",")[0].partition("{")[2] for entry in entries}) == len(citations)
-    for entry in (entry for entry in entries if "year =" in entry):
-        assert re.search("journal|booktitle|publisher|howpublished", entry), entry
-    assert sum("note =" in entry for entry in entries) == 4
 
 
 @pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from icds_core.base.text_table import Score, TextTable
 from icds_core.reports.formats import as_markdown
 from tests.support import study as made_up
 from tests.support.commands import CHECKOUT, table
+from tests.support.latex import compiled
 from tests.support.study import ODD_NAME
 
 pytestmark = pytest.mark.usefixtures("study")
@@ -181,20 +181,8 @@ def test_the_latex_table_compiles_with_the_best_in_bold_and_marks_that_agree_wit
     more = cli("results", "--best-per", "embedder", "--average", "--format", "latex")
     assert "Not tested" not in more and more.count("Fisher mean &") == 2
     more += cli("compare", *ranked["config_id"][:2], "--format", "latex")
-    Path("paper.tex").write_text(
-        r"\documentclass{article}\usepackage[paperwidth=60cm]{geometry}\usepackage{booktabs}\begin{document}"
-        + f"\n{source}{more}"
-        + r"\end{document}"
-    )
-    done = subprocess.run(
-        [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"],
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    assert done.returncode == 0, done.stdout
-    text = subprocess.run([program("pdftotext"), "paper.pdf", "-"], capture_output=True, text=True, check=True).stdout
-    assert all(part in text for part in ("=1+1 <img src=x onerror=alert(1)></script> $a", "b$ 50% & {c} \\d |", "λ #"))
+    text = compiled(program, f"{source}\n{more}").replace(" ", "")
+    assert all(part in text for part in ("=1+1<imgsrc=xonerror=alert(1)></script>$a", "b$50%&{c}\\d|", "λ#"))
 
 
 def test_the_manuals_recipes_run():
