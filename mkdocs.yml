@@ -1,5 +1,4 @@
 site_name: ICDS
-use_directory_urls: false  # so that the site also opens from a folder
 strict: true
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
 exclude_docs: |
@@ -9,13 +8,16 @@ theme:
   name: material
   font: false  # or it would be fetched
   features: [navigation.tabs, navigation.footer, content.code.copy]
+extra: {polyfills: [assets/iframe-worker.js]}
+extra_css: [assets/manual.css]
 markdown_extensions:
   - tables
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true, extend_pygments_lang: [{name: csv, lang: output}]}
   - pymdownx.superfences
   - toc: {permalink: true, slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}}
 plugins:
-  - search
+  - offline  # so that the site and its search also work from a folder
+  - search: {separator: '[\s\-,.:;!?=\[\]{}()"`/*]+'}  # so that `csv` finds my_pairs.csv
   - mkdocstrings:
       handlers:
         python:
@@ -33,67 +35,57 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - How-tos:
-      - Score your own pairs: how-to/own-pairs.md
-      - Write a suite: how-to/suite.md
-      - Choose on development data: how-to/choose.md
-      - Make a table for a paper: how-to/paper.md
-      - Query the results in Polars: recipes.md
-      - Count your own corpus: how-to/corpus.md
-      - Run on a cluster: how-to/cluster.md
-      - Plug in your own:
-          - Composition: how-to/composition.md
-          - Similarity: how-to/similarity.md
-          - Embedder: how-to/embedder.md
-          - Transform: how-to/transform.md
-          - Parser: how-to/parser.md
-          - Metric: how-to/metric.md
-      - Contribute: contributing.md
-      - Add a built-in: extending.md
-  - Reference:
-      - Glossary: glossary.md
-      - Using ICDS:
-          - commands.md
-          - python.md
-          - suites.md
-          - encoding.md
-          - plugins.md
-          - sharing.md
-          - catalog.md
-          - operations.md
-      - Systems:
-          - embedders.md
-          - words.md
-          - transforms.md
-          - trees.md
-          - composition.md
-          - roles.md
-          - training.md
-          - alignment.md
-          - preferences.md
-          - phrases.md
-          - thematic-fit.md
-          - idioms.md
-          - presets.md
-          - properties.md
-      - Data:
-          - datasets.md
-          - choices.md
-          - corpora.md
-      - Reading results:
-          - answer.md
-          - report.md
-          - queries.md
-          - results.md
-          - statistics.md
-          - controls.md
-      - Findings:
-          - reproduction.md
-          - dependency-2021.md
-          - benchmarks.md
-          - structure.md
-          - beyond.md
-          - phrase-study.md
-      - About ICDS:
-          - performance.md
-          - design.md
-          - limits.md
+      - how-to/own-pairs.md
+      - how-to/composition.md
+      - how-to/choose.md
+      - how-to/paper.md
+      - recipes.md
+  - Using ICDS:
+      - commands.md
+      - python.md
+      - suites.md
+      - encoding.md
+      - plugins.md
+      - sharing.md
+      - operations.md
+      - glossary.md
+  - Systems:
+      - presets.md
+      - embedders.md
+      - words.md
+      - transforms.md
+      - trees.md
+      - composition.md
+      - roles.md
+      - training.md
+      - alignment.md
+      - preferences.md
+      - phrases.md
+      - thematic-fit.md
+      - idioms.md
+      - properties.md
+  - Data:
+      - datasets.md
+      - tasks.md
+      - corpora.md
+      - catalog.md
+  - Results:
+      - answer.md
+      - report.md
+      - queries.md
+      - results.md
+      - statistics.md
+      - controls.md
+  - Findings:
+      - reproduction.md
+      - dependency-2021.md
+      - benchmarks.md
+      - structure.md
+      - beyond.md
+      - phrase-study.md
+  - About:
+      - performance.md
+      - limits.md
+      - design.md
+      - contributing.md
+      - extending.md

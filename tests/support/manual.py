@@ -4,7 +4,7 @@ import re
 
 from tests.support.commands import CHECKOUT
 
-PLUGIN_KINDS = ("composition", "similarity", "embedder", "transform", "parser", "metric")
+PLUGIN_PAGES = ("how-to/composition.md", "plugins.md")
 
 
 def code_blocks(page, language="python"):
@@ -12,7 +12,7 @@ def code_blocks(page, language="python"):
 
 
 def plugin_examples(language="python"):
-    """The blocks of the how-to for each kind of plug-in."""
-    pages = [code_blocks(f"how-to/{kind}.md", language) for kind in PLUGIN_KINDS]
-    assert all(pages), f"a how-to has no {language} block"
+    """The examples of every kind of plug-in."""
+    pages = [code_blocks(page, language) for page in PLUGIN_PAGES]
+    assert all(pages), f"a page has no {language} block"
     return [block for page in pages for block in page]
