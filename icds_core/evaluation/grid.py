@@ -1,8 +1,9 @@
 """A cell is a system on a dataset. From one grid to its possible cells, and to their controls."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -22,6 +23,7 @@ from icds_core.evaluation import measuring
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.shards import CutKey
 from icds_core.evaluation.suite import OWN_CONTROLS, Grid, SuiteSettings
+from icds_core.results.labels import GIVEN_LABELS
 from icds_core.stats.metric import Metric
 from icds_core.stats.summary import main_metric
 from icds_core.syntax.parsers.base import GivenTrees
@@ -29,7 +31,7 @@ from icds_core.syntax.texts import FIT, IDIOM, SHUFFLED, TextFeatures
 from icds_core.systems.recipe import has_lone_words, with_control
 from icds_core.systems.resolver import SkippedError
 from icds_core.systems.spec import COSINE, SPEC_FIELDS, SystemSpec
-from icds_core.systems.system import System
+from icds_core.systems.system import System, as_json
 
 Position = tuple[object, ...]  # in a grid, but for the dataset
 _INCLUSION = SimilaritySpec(name="inclusion")  # where the order of a pair matters, which the cosine cannot see
@@ -43,6 +45,7 @@ class Cell(System):
     dataset: DatasetSource
     metrics: tuple[Metric, ...] = ()  # beside those of the dataset's task
     parts: tuple["Cell", ...] = ()  # of a mean: the same system on each of its datasets
+    labels: dict[str, str] = field(default_factory=dict)  # the user's, by their keys in `options`
 
     @classmethod
     def mean_of(cls, parts: Sequence["Cell"], dataset: DatasetSource) -> "Cell":
@@ -57,7 +60,10 @@ class Cell(System):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return super().settings | {"dataset": self.dataset.name, "language": self.dataset.language}
+        settings: dict[str, Any] = super().settings | {"dataset": self.dataset.name, "language": self.dataset.language}
+        # A control must not pass for the system that it is made from.
+        labels = {key: label for key, label in self.labels.items() if key != "label" or not self.recipe.control}
+        return settings | {"options": as_json(json.loads(settings["options"]) | labels)} if labels else settings
 
     @property
     def sources(self) -> dict[str, str]:
@@ -152,7 +158,8 @@ def cells_of(
                 refused |= {value: str(reason) for value in _used(values, is_bag) if value not in refused}
             else:
                 possible.update(_used(values, system.recipe.composition.order_free))
-                cell = Cell(system.embedder, system.recipe, system.similarity, dataset, metrics, spec=system.spec)
+                parts, labels = (system.embedder, system.recipe, system.similarity), _labels(grid, spec)
+                cell = Cell(*parts, dataset, metrics, labels=labels, spec=system.spec)
                 found[dataset.name, place := tuple(position.items())] = cell
                 yield place, cell
     met = {*possible, *refused}
@@ -164,9 +171,14 @@ def cells_of(
             raise IcdsError(f"This is not possible: {cause}.")
 
 
+def _labels(grid: Grid, spec: SystemSpec) -> dict[str, str]:
+    owners = {key: getattr(spec, key.removesuffix("_label"), grid) for key in GIVEN_LABELS}
+    return {key: label for key, owner in owners.items() if (label := getattr(owner, "label", None))}
+
+
 def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[tuple[dict[str, object], SystemSpec]]:
     """Each combination of the grid's values, with their numbers on the axes that it names."""
-    axes: dict[str, Any] = {field: list(enumerate(getattr(grid, axis) or ())) for axis, field in SPEC_FIELDS.items()}
+    axes: dict[str, Any] = {name: list(enumerate(getattr(grid, axis) or ())) for axis, name in SPEC_FIELDS.items()}
     compositions = axes.pop("composition") or [(None, None)]
     named = axes.pop("similarity")
     del axes["embedder"]
@@ -181,8 +193,8 @@ def _specs_of(grid: Grid, resolver: Resolver, texts: TextFeatures) -> Iterator[t
         others = (axis or [(None, None)] for axis in axes.values())
         for *values, ending in product(*others, [*product(compositions, own)] or endings):
             chosen = dict(zip(SPEC_FIELDS.values(), [(number, spec), *values, *ending], strict=True))
-            parts: dict[str, Any] = {field: value for field, (_, value) in chosen.items()}
-            position = {field: at for field, (at, _) in chosen.items() if at is not None}
+            parts: dict[str, Any] = {name: value for name, (_, value) in chosen.items()}
+            position = {name: at for name, (at, _) in chosen.items() if at is not None}
             yield position, SystemSpec.model_construct(**parts, base=resolver.base)
 
 

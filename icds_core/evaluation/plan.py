@@ -46,7 +46,9 @@ class Plan:
         for cell in cells:
             for part in cell.parts:
                 distinct.setdefault((part.dataset.name, part.config_id), part)
-            self.duplicates += distinct.setdefault((cell.dataset.name, cell.config_id), cell) is not cell
+            first = distinct.setdefault((cell.dataset.name, cell.config_id), cell)
+            first.labels.update(cell.labels | first.labels)
+            self.duplicates += first is not cell
         self.cells = list(distinct.values())
         return self.cells[before:]
 

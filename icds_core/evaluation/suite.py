@@ -5,7 +5,6 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -17,12 +16,13 @@ from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.files import looks_like_path
 from icds_core.base.folders import absolute_place, place_name
 from icds_core.base.plugins import names_plugin
-from icds_core.base.settings import Axis, Settings, as_list, one_of, range_of, read_yaml, validate, values_of
+from icds_core.base.settings import Axis, Settings, as_list, one_of, read_yaml, validate
 from icds_core.catalog.entries import LANGUAGE, MANY_LANGUAGES, Catalog, Language, load_built_in
 from icds_core.catalog.finder import Finder
 from icds_core.datasets.formats import DatasetSpec
 from icds_core.embedders.baselines import Bag
 from icds_core.embedders.registry import EmbedderSpec
+from icds_core.evaluation.sweeps import axis_size, items_of, swept
 from icds_core.results.records import PublishedFigure, SuiteTable
 from icds_core.stats.metrics import METRICS
 from icds_core.stats.names import FISHER_MEAN, ON_RATINGS, PairedTest
@@ -34,67 +34,18 @@ from icds_core.systems.spec import PRESET_LOOKUP, PRESET_SYSTEMS, SPEC_FIELDS, P
 from icds_core.transforms.registry import TransformSpec
 
 LARGEST_GRID = 1_000_000
-# Of each axis that may be swept, the settings that may not.
-NOT_SWEPT = {
-    "transforms": ("name", "optional", "arguments", "version", "fit_on"),
-    "compositions": ("name", "arguments", "version", "negators"),
-    "similarities": ("name", "arguments", "version"),
-}
-
-
-# A sweep runs in this order, however it is written. Of equally good configurations, a study takes the first.
-_OUTERMOST = ("components", "strength", "weighted", "alpha", "p", "a", "lambda", "mu")
-
-
-def swept(items: Any, axis: str) -> Any:
-    """An axis in which each mapping stands once for every combination of the values of its settings."""
-    if items is None:
-        return None
-    found = []
-    for item in items if isinstance(items, list | tuple) else [items]:
-        axes = {key: values_of(item[key]) for key in _swept_keys(axis, item)}
-        found += (
-            [{**item, **dict(zip(axes, values, strict=True))} for values in product(*axes.values())] if axes else [item]
-        )
-    return found
-
-
-def _swept_keys(axis: str, item: Any) -> list[Any]:
-    if not (isinstance(item, Mapping) and axis in NOT_SWEPT):
-        return []
-    return [key for key in dict.fromkeys([*_OUTERMOST, *item]) if key in item and key not in NOT_SWEPT[axis]]
-
-
-def _listed(value: Any) -> Collection[Any]:
-    return value if isinstance(value, list | tuple) else [] if value is None else [value]
-
-
-def _count(setting: Any) -> int:
-    try:
-        return range_of(setting)[2] if isinstance(setting, Mapping) else len(_listed(setting)) or 1
-    except ValueError:
-        return 1  # it is refused when it is expanded
-
-
-def _axis_size(axis: str, items: Any) -> int:
-    def size(item: Mapping[str, Any]) -> int:
-        if axis == "embedders":  # a list under `layer` is one embedder
-            return _count(item["layer"] if isinstance(item.get("layer"), Mapping) else item.get("layers"))
-        return math.prod(_count(item[key]) for key in _swept_keys(axis, item))
-
-    return sum(size(item) if isinstance(item, Mapping) else 1 for item in _listed(items))
 
 
 def cells_asked(written: Mapping[str, Any], axes: Collection[str], outer: Mapping[str, int]) -> int:
     """How many cells a suite, a study or a grid asks for, counted as it is written and without expanding it."""
-    named = {axis: _axis_size(axis, written[axis]) for axis in axes if written.get(axis)}
+    named = {axis: axis_size(axis, written[axis]) for axis in axes if written.get(axis)}
     sizes = {**outer, **named}
     on_test = {"datasets": sizes.get("datasets", 1)}
     if "name" in written and outer:  # a study, whose grids are scored on its development sets too
-        sizes["datasets"] = on_test["datasets"] + len(_listed(written.get("choose_on"))) + bool(written.get("keep"))
+        sizes["datasets"] = on_test["datasets"] + len(items_of(written.get("choose_on"))) + bool(written.get("keep"))
 
     def within(key: str, inherited: Mapping[str, int]) -> int:
-        blocks = (block for block in _listed(written.get(key)) if isinstance(block, Mapping))
+        blocks = (block for block in items_of(written.get(key)) if isinstance(block, Mapping))
         return sum(cells_asked(block, axes, {"datasets": 1, **inherited}) for block in blocks)
 
     cells = (within("grids", sizes) + within("studies", sizes)) or math.prod(sizes.values())
@@ -123,17 +74,33 @@ def _sweeping(axis: str) -> BeforeValidator:
     return BeforeValidator(partial(swept, axis=axis))
 
 
-class Grid(Settings):
+class _Labelled(Settings):
+    label: Annotated[str, Field(min_length=1)] | None = None  # for tables. It is no part of a system
+
+
+class _Transform(_Labelled, TransformSpec): ...
+
+
+class _Parser(_Labelled, ParserSpec): ...
+
+
+class _Composition(_Labelled, CompositionSpec): ...
+
+
+class _Similarity(_Labelled, SimilaritySpec): ...
+
+
+class Grid(_Labelled):
     preset: Annotated[str, one_of("preset", tuple(PRESET_SYSTEMS))] | None = None
     datasets: Axis[DatasetSpec] = None
-    embedders: Axis[EmbedderSpec] = None
-    transforms: Annotated[Axis[TransformSpec], _sweeping("transforms")] = None
-    parsers: Axis[ParserSpec] = None
+    embedders: Annotated[Axis[EmbedderSpec], _sweeping("embedders")] = None
+    transforms: Annotated[Axis[_Transform], _sweeping("transforms")] = None
+    parsers: Annotated[Axis[_Parser], _sweeping("parsers")] = None
     structures: Axis[Annotated[str, one_of("structure", STRUCTURES)]] = None
     directions: Axis[Annotated[str, one_of("direction", (*DIRECTIONS, "both"))]] = None
-    compositions: Annotated[Axis[CompositionSpec], _sweeping("compositions")] = None
+    compositions: Annotated[Axis[_Composition], _sweeping("compositions")] = None
     readouts: Axis[Annotated[str, one_of("read-out", (*READOUTS, TARGET))]] = None
-    similarities: Annotated[Axis[SimilaritySpec], _sweeping("similarities")] = None
+    similarities: Annotated[Axis[_Similarity], _sweeping("similarities")] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -163,7 +130,7 @@ class Grid(Settings):
                 else each.in_place_of(usual if each.name == usual.name else general)
                 for each in axes["embedders"]
             )
-        return Grid.model_construct(**axes)
+        return Grid.model_construct(**axes, label=next(filter(None, (grid.label for grid in (self, *outer))), None))
 
 
 def language_of(embedders: Iterable[EmbedderSpec], catalog: Catalog) -> str:
@@ -193,7 +160,7 @@ def one_spec(where: str, values: Mapping[str, Any], catalog: Catalog) -> tuple[S
     raise IcdsError(f"{where} takes one value for each setting; `score` takes lists.")
 
 
-_AXES = [name for name in Grid.model_fields if name != "preset"]
+_AXES = [name for name in Grid.model_fields if name not in ("preset", "label")]
 
 
 class Keep(Settings):

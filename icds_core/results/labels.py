@@ -1,6 +1,7 @@
 """What people call a configuration's settings."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from icds_core.algebra.compositions.learnt import FitOptions
 from icds_core.algebra.compositions.registry import COMPOSITIONS
 from icds_core.algebra.similarity import MEASURE_CONTROLS, OPTIONS, PHRASE_COUNT
+from icds_core.base.arrays import grouped
 from icds_core.base.errors import plural
 from icds_core.base.settings import Settings
 from icds_core.preferences.settings import PRESETS
@@ -27,7 +29,10 @@ _DEFAULT_OPTIONS = {
     "control": PHRASE_COUNT,  # which stands as its own embedder
 }
 _OF_TRANSFORMS = ("components", "strength", "weighted", "a", "fit_on", "fit_size", "alpha", "p")
+# The keys of `options` that hold what the user calls a system, and its parts. An embedder's label is its name.
+GIVEN_LABELS = ("label", "transform_label", "parser_label", "composition_label", "similarity_label")
 _NOT_IN_LABEL = (
+    *GIVEN_LABELS,
     "baseline",
     "beta",
     "parser_model",
@@ -51,7 +56,8 @@ IS_SCRAMBLED = option("control").is_not_null()
 IS_CONTROL = option("baseline").is_not_null() | IS_SCRAMBLED
 IS_MEAN = pl.col("mean_kind").is_not_null()
 BY_SUBSET = pl.col("dataset") == "ml2010"  # its field reports each kind of phrase, so they are shown unasked
-_OWN_WORDS = ("released", "roles", "rules-1")  # what a dataset gets where no parser is named
+GIVEN_TREES = ("released", "roles")
+_OWN_WORDS = (*GIVEN_TREES, "rules-1")  # what a dataset gets where no parser is named
 
 
 def as_text(value: object) -> str:
@@ -164,14 +170,31 @@ def add_label_columns(scores: pl.DataFrame) -> pl.DataFrame:
         dataset_label=pl.col("dataset") + version.fill_null(""),
     )
     setup = pl.struct(*map(label_of, AXES), "embedder_id").rank("dense")
-    scores = scores.with_columns(setup=setup)
-    if "folder" not in scores.columns or scores["folder"].n_unique() == 1:
+    if "folder" in scores.columns and scores["folder"].n_unique() > 1:
+        # One name may stand for other predictions, or another plug-in, in another folder.
+        clash = scores.with_columns(setup=setup).select(pl.col("sources").n_unique().over("setup", "dataset_id") > 1)
+        in_folder = pl.when(pl.col("clash").any().over("setup")).then(" in " + pl.col("folder")).otherwise(pl.lit(""))
+        scores = scores.with_columns(setup=setup, clash=clash.to_series())
+        scores = scores.with_columns(pl.col("embedder_label") + in_folder).drop("clash")
+    scores = scores.with_columns(setup=setup, label=pl.lit(None, pl.String))
+    if not scores["options"].str.contains('label": ', literal=True).any():
         return scores
-    # One name may stand for other predictions, or another plug-in, in another folder.
-    clash = scores.select(pl.col("sources").n_unique().over("setup", "dataset_id") > 1).to_series()
-    in_folder = pl.when(pl.col("clash").any().over("setup")).then(" in " + pl.col("folder")).otherwise(pl.lit(""))
-    scores = scores.with_columns(clash=clash).with_columns(pl.col("embedder_label") + in_folder).drop("clash")
-    return scores.with_columns(setup=setup)
+    scores = scores.with_columns(_as_given(scores, key, pl.col(key), pl.col(key)) for key in GIVEN_LABELS[1:])
+    in_full = pl.concat_str(map(label_of, AXES), separator=" ")
+    return scores.with_columns(_as_given(scores, "label", in_full, pl.col("label")))
+
+
+def _as_given(scores: pl.DataFrame, key: str, ours: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
+    """The user's latest label in place of ours. Where it fits several, what tells them apart stands after it."""
+    found = scores.sort("run_id", maintain_order=True).select(ours=ours, given=option(key)).drop_nulls()
+    given, every, labels = dict(found.rows()), scores.select(ours).to_series().unique(), {}
+    for label, names in grouped(filter(None, given), given.get).items():
+        words = [re.findall(r"[^\s(),]+", name) for name in names]
+        for name, own in zip(names, words, strict=True):
+            labels[name] = " ".join([str(label), *(word for word in own if not all(word in each for each in words))])
+    taken = [labels.get(name, name) for name in every]
+    labels = {name: label if taken.count(label) == 1 else f"{label} ({name})" for name, label in labels.items()}
+    return ours.replace_strict(labels, default=otherwise, return_dtype=pl.String).alias(key)
 
 
 def on_different_pairs(rows: pl.DataFrame) -> bool:
@@ -185,6 +208,8 @@ def varying_axes(scores: pl.DataFrame) -> list[str]:
 
 
 def setup_label(row: Row, axes: Sequence[str] = AXES) -> str:
+    if "embedder" in axes and len(axes) > 1 and row.get("label"):
+        return str(row["label"])
     return " · ".join(label for axis in axes if (label := row[label_of(axis)]) and (axis, label) != ("readout", "text"))
 
 
@@ -196,6 +221,16 @@ def short_label(row: Row) -> str:
 def is_baseline(row: Row) -> bool:
     """With the composition that its name implies."""
     return "baseline" in json.loads(row["options"] or "{}") and row["composition"] in ("sum", "mean", "max")
+
+
+def is_bag_of_words(row: Row) -> bool:
+    """Where its settings show that it cannot see word order. A plug-in's or a preference model's do not."""
+    options, embedder = json.loads(row["options"]), json.loads(row["spec"] or "{}").get("embedder")
+    if not embedder or row["composition"] not in ("sum", "mean", "max", "product") or row["readout"] != "text":
+        return False
+    in_context = options.get("words") != "alone" and ("layer" in options or "arguments" in embedder)
+    is_weighed = options.get("p", "wordfreq") != "wordfreq"  # perhaps by a language model
+    return not (in_context or is_weighed or "corpus" in options or options.get("baseline") in ("length", "frequency"))
 
 
 def interval_notes(scores: pl.DataFrame) -> list[str]:

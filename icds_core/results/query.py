@@ -57,7 +57,7 @@ def with_average(scores: pl.DataFrame, per: Sequence[str] | None = None) -> tupl
     errors = [((high - low) / (2 * _Z_95)).filter(pl.col("dataset_label") == name).first() for name in datasets]
     terms = (correlations[i, j] * errors[i] * errors[j] for i, j in np.argwhere(correlations))
     error = pl.sum_horizontal(terms, ignore_nulls=False).sqrt() / len(datasets)
-    shared = [name for name in (*map(label_of, AXES), "setup", "config_id") if name not in keys]
+    shared = [name for name in (*map(label_of, AXES), "label", "setup", "config_id") if name not in keys]
     means = rows.group_by(keys, maintain_order=True).agg(
         *(pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()) for name in shared),
         *OF_PARTS,

@@ -325,6 +325,7 @@ def _renamed(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:
 
 def _description(row: Row) -> str:
     options = json.loads(row["options"]) | {"baseline": None, SEES_DIRECTION: None}  # those follow from the others
+    options = {name: value for name, value in options.items() if not name.endswith("label")}
     beta = row["beta"] if options.get("beta") == "fixed" else None
     return json.dumps([[row[name] for name in _DESCRIPTIVE], beta, options], sort_keys=True)
 

@@ -153,7 +153,7 @@ def test_files_anywhere_in_a_plug_ins_arguments_are_watched_through_links():
         "def embed(texts, parts):\n    power = float(open(parts[0] + '/linked/power').read())\n"
         "    return [[[1, len(word) ** power] for word in text] for text in texts]\n"
     )
-    embedder = {"name": "mine.py:embed", "arguments": {"parts": ["checkpoint"]}}
+    embedder = {"name": "mine.py:embed", "arguments": {"parts": [["checkpoint"]]}}
     before = value(embedder)
     rewrite("real/power", "1", "2")
     assert value(embedder) != before
