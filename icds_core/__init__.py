@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from icds_core.base.errors import IcdsError
 
 if TYPE_CHECKING:
-    from icds_core.api import compare, compose, load_dataset, load_pairs, score
+    from icds_core.api import best, compare, compose, load_dataset, load_pairs, score
     from icds_core.encoder import Encoder
     from icds_core.migrations import scan
 
-__all__ = ["Encoder", "IcdsError", "compare", "compose", "load_dataset", "load_pairs", "scan", "score"]
+__all__ = ["Encoder", "IcdsError", "best", "compare", "compose", "load_dataset", "load_pairs", "scan", "score"]
 _MODULES = {"scan": "migrations", "Encoder": "encoder"}
 
 

@@ -23,11 +23,13 @@ from icds_core.datasets.formats import DatasetSpec
 from icds_core.datasets.loading import find_specified
 from icds_core.encoder import Encoder, Setting, named_system
 from icds_core.evaluation.explanation import analysed_pairs
-from icds_core.evaluation.rerun import suite_for_config
+from icds_core.evaluation.rerun import from_results, suite_for_config
 from icds_core.evaluation.suite import Suite, make_suite, one_spec
 from icds_core.migrations import open_results
+from icds_core.reports.across import Across
 from icds_core.reports.leaderboard import caveats
-from icds_core.results.filters import with_labels
+from icds_core.results.filters import ANY, Condition, filter_scores, with_labels
+from icds_core.results.tables import SCORES
 from icds_core.run import evaluate
 from icds_core.syntax.parsers.base import ParserSpec
 from icds_core.syntax.trees import Nested
@@ -75,9 +77,22 @@ def compose(
 ) -> Vector:
     """The vector of a text, or of a tree given as nested lists of words: shape (width,), single precision.
 
-    A `preset` gives the settings that are left open. The composition defaults to a sentence encoder's own pooling for a
-    plain text, and otherwise to `inf`. Unknown words and truncation are logged as warnings.
-    Raises IcdsError for bad settings.
+    Unknown words and truncation are logged as warnings.
+
+    Args:
+        text: a string, or a tree such as `[["the", "dog"], "barks"]`.
+        embedder: what gives the word vectors: a catalog name, a file, a hub model, or `file.py:name`.
+        transform: what is done to each word vector, such as `whiten`.
+        preset: a whole system by name, which gives the settings that are left open.
+        composition: how the word vectors become one. By default a sentence encoder's own pooling for a plain text,
+            and otherwise `inf`.
+        structure: the order of the merges: `sequence` (the default), `constituency` or `dependency`.
+        direction: whether neighbours are merged from the left (`l2r`, the default) or from the right (`r2l`).
+        parser: what gives the trees: `spacy`, `stanza`, a file of trees, or `file.py:name`.
+        language: the code of the text's language. By default the embedder's, or else English.
+
+    Raises:
+        IcdsError: for a bad setting.
     """
     axes = {"embedders": embedder, "transforms": transform, "compositions": composition, "directions": direction}
     return _vector(text, axes | {"structures": structure, "parsers": parser, "preset": preset, "language": language})
@@ -159,6 +174,7 @@ def score(
     parser: Setting | Sequence[Setting] | None = None,
     readout: str | Sequence[str] | None = None,
     corpus: str | Path | None = None,
+    label: str | None = None,
     choose_on: str | Sequence[str] | None = None,
     choose_by: str | None = None,
     metric: str | Sequence[str] | None = None,
@@ -185,6 +201,7 @@ def score(
         parser: `spacy`, `stanza`, a file of trees, or `file.py:name`.
         readout: whose vector is compared. By default the whole text's.
         corpus: the dependency counts of a preference model.
+        label: what the tables call the system. Of several, each gets what tells it apart after the label.
         choose_on: the datasets on which each embedder's configuration is chosen for the others.
         choose_by: the metric of that choice. By default each dataset's main one.
         metric: metrics to report beside each dataset's own.
@@ -205,13 +222,49 @@ def score(
     axes |= {"directions": direction, "similarities": similarity, "parsers": parser, "language": language}
     axes |= {"readouts": readout, "corpus": corpus and str(corpus), "choose_on": choose_on}
     axes |= {"transforms": transform, "preset": preset, "choose_by": choose_by, "metrics": metric}
-    axes |= {"structures": structure, "controls": controls}
+    axes |= {"structures": structure, "controls": controls, "label": label}
     place, catalog = None if out is None else Path(out), load_catalog()
     suite = score_suite(axes, config, results, catalog, trust_code=trust_code)
     outcome = evaluate(suite, catalog, Executor(), out=place, answer=False)
     for line in (*outcome.plan.left_out, *caveats(outcome.scores, outcome.plan.presets)):
         log.warning("%s", line)
     return outcome.scores
+
+
+def best(
+    results: pl.DataFrame | str | Path = "results", *, dataset: str | None = None, trust_code: bool = False
+) -> Encoder:
+    """The winner of a run, as an `Encoder`.
+
+    That is the system that was chosen on development data, if one was. Otherwise it has the best mean rank among
+    those that were scored on all the datasets. A control never wins.
+
+    Args:
+        results: what `score` returned; or a results folder, of which the latest run counts.
+        dataset: go by this one alone, which in a folder means its latest run.
+        trust_code: run the plug-ins and load the pickles that it names. Those that you have run need no trust.
+
+    Raises:
+        IcdsError: if no system has a score on every dataset, or the winner cannot read plain texts.
+    """
+    is_table = isinstance(results, pl.DataFrame)
+    scores = with_labels(_with_folder(results) if isinstance(results, pl.DataFrame) else open_results(results).scores())
+    scores = filter_scores(scores, [Condition("dataset", dataset or ANY)])
+    if not is_table:
+        runs = open_results(str(results)).scan("runs").sort("finished").collect()["run_id"]
+        scores = scores.filter(run_id=runs.filter(runs.is_in(scores["run_id"].implode())).last())
+    if (across := Across.of(scores)) is None:
+        names = ", ".join(scores["dataset"].unique(maintain_order=True))
+        raise IcdsError(f"No system has a score that counts on each of {names}. Name one as `dataset`.")
+    row = across.on_plain_texts
+    rows = scores.filter(config_id=row["config_id"])
+    return Encoder._of(from_results(rows, row["config_id"], None, load_catalog(), trust_code=trust_code))
+
+
+def _with_folder(scores: pl.DataFrame) -> pl.DataFrame:
+    if lacking := [name for name in SCORES if name not in scores.columns]:
+        raise IcdsError(f"best takes the table that `score` returns, and this one lacks the column `{lacking[0]}`.")
+    return scores if "folder" in scores.columns else scores.with_columns(folder=pl.lit("results"))
 
 
 def score_suite(

@@ -76,9 +76,17 @@ class _OneSimilarity(np.ndarray):
 class Encoder:
     """A system that turns texts into vectors. It loads its models once, and gives what `score` scores.
 
-    The keywords are those of `compose`. Each takes one value, written as in a suite.
+    Each keyword takes one value, written as in a suite.
 
     Args:
+        embedder: what gives the word vectors: a catalog name, a file, a hub model, or `file.py:name`.
+        transform: what is done to each word vector, such as `whiten`.
+        preset: a whole system by name, which gives the settings that are left open.
+        composition: how the word vectors become one. By default the model's own way if it has one, or else `inf`.
+        structure: the order of the merges: `sequence` (the default), `constituency` or `dependency`.
+        direction: whether neighbours are merged from the left (`l2r`, the default) or from the right (`r2l`).
+        parser: what gives the trees: `spacy`, `stanza`, a file of trees, or `file.py:name`.
+        language: the code of the texts' language. By default the embedder's, or else English.
         similarity: what `similarity` and `similarity_pairwise` compute: the preset's, or else the cosine.
             ICM needs a fixed β.
         corpus: that of a preference model, or of a composition that learns from one.

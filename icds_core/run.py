@@ -52,6 +52,7 @@ from icds_core.evaluation.suite import Suite
 from icds_core.evaluation.writer import RunRecord, kept, packing_jobs, write_run
 from icds_core.migrations import open_results
 from icds_core.reports import findings
+from icds_core.reports.across import Across
 from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
 from icds_core.reports.overview import study_table
@@ -133,6 +134,11 @@ class Run:
     def require_no_failure(self) -> None:
         if self.failure:
             raise PartlyFailedError(self.failure, self)
+
+    def answer(self) -> TextTable | None:
+        """Across its datasets. None if they are fewer than two, or no system has a score on each."""
+        across = Across.of(self.labelled_scores)
+        return across.table(self.answers) if across and len(across.rows) > 1 else None
 
     def choices(self) -> Iterator[TextTable]:
         """What was chosen on development data, and how it did on the rest."""

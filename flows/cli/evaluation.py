@@ -36,7 +36,7 @@ def run(
     cpus_per_worker: options.CpusPerWorker = None,
     gpus_per_worker: options.GpusPerWorker = None,
     wait: options.Wait = 0,
-    top: Annotated[int, typer.Option(min=1, help="Rows of the leaderboard for each dataset.")] = 5,
+    top: Annotated[int | None, typer.Option(min=1, help="Print each dataset's leaderboard, with so many rows.")] = None,
     subsets: Annotated[bool, typer.Option("--subsets", help="Show a leaderboard for each subset too.")] = False,
     catalog: CatalogFiles = None,
 ) -> None:
@@ -62,7 +62,8 @@ def run(
             return
         if finder.to_download:
             log.info("To download: %s.", ", ".join(finder.to_download))
-        with showing(partial(print_outcome, out=out, top=top, subsets=subsets)) as show:
+        in_full = bool(top or subsets or wanted)
+        with showing(partial(print_outcome, out=out, top=top or 5, subsets=subsets, in_full=in_full)) as show:
             with prefect_server():
                 from flows.evaluate import evaluate_suite
 
@@ -114,6 +115,7 @@ def score(
     parser: Annotated[
         list[str] | None, option("NAME", "stanza, spacy, a CoNLL-U or bracketed file, or file.py:name.")
     ] = None,
+    label: Annotated[str | None, option("TEXT", "What the tables call the system.")] = None,
     choose_on: Annotated[
         list[str] | None, option("DATASET", "Choose each embedder's configuration on this one, for the other datasets.")
     ] = None,
@@ -153,7 +155,7 @@ def score(
     axes |= {"compositions": composition, "similarities": similarity, "parsers": parser, "readouts": readout}
     values: dict[str, object] = {name: as_axis(texts) for name, texts in (axes | {"transforms": transform}).items()}
     values |= {"language": language, "preset": preset, "choose_on": choose_on or None, "choose_by": choose_by}
-    values |= {"metrics": metric or None, "controls": controls or control or None}
+    values |= {"metrics": metric or None, "controls": controls or control or None, "label": label}
     entries = load_catalog(catalog or ())
     suite = score_suite(values, config, results, entries, trust_code=trust_code).with_corpus(corpus)
 

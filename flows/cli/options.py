@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -143,6 +144,11 @@ def print_data(text: str) -> None:
 
 def print_prose(*paragraphs: str) -> None:
     print_lines(*(line for each in paragraphs for line in wrap(printable(each), _room(WIDTH))))
+
+
+def print_path(path: str) -> None:
+    """A terminal folds a long one by itself, so that it can still be copied whole."""
+    print_lines(*([path] if sys.stdout.isatty() else textwrap.wrap(path, WIDTH, drop_whitespace=False)))
 
 
 def print_table(table: TextTable, width: int | None = None) -> None:

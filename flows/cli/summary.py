@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from flows.cli.options import WIDTH, print_lines, print_prose, print_table
+from flows.cli.options import WIDTH, print_lines, print_path, print_prose, print_table
 from icds_core.base.errors import plural
 from icds_core.base.folders import place_name
+from icds_core.base.privacy import without_logins
 from icds_core.base.text_table import TextTable
 from icds_core.catalog.finder import Finder
 from icds_core.evaluation.plan import Plan
 from icds_core.evaluation.scoring import stored_scores
+from icds_core.evaluation.suite import BASELINES
 from icds_core.reports.leaderboard import embedder_of
 from icds_core.reports.overview import published_tables
 from icds_core.results.labels import composition_label, similarity_label
@@ -65,23 +67,36 @@ def _axes(plan: Plan) -> list[str]:
     ]
 
 
-def print_outcome(outcome: Run, out: Path | None, *, top: int | None, subsets: bool) -> None:
-    settings = outcome.plan.suite.settings
-    boards, legend = outcome.leaderboards(top=top, subsets=subsets)
+def print_outcome(outcome: Run, out: Path | None, *, top: int | None, subsets: bool, in_full: bool = True) -> None:
+    """Unless `in_full`, an answer across datasets leaves each one's tables to the report."""
+    plan, settings, answer = outcome.plan, outcome.plan.suite.settings, outcome.answer()
+    in_full = in_full or not (answer and outcome.has_report)
+    boards, legend = outcome.leaderboards(top=top, subsets=subsets) if in_full else ([], [])
+    has_findings = in_full or settings.table or set(settings.controls or ()) - set(BASELINES)
+    findings = outcome.findings if has_findings else ()
     published = published_tables(settings.published, outcome.scores)
-    for table in (*outcome.choices(), *outcome.findings, *published, *boards):
+    for table in filter(None, (answer, *outcome.choices(), *findings, *published, *boards)):
         print_table(table, WIDTH)
     if legend:
         print_prose(" ".join(legend), "")
     if settings.table and out and settings.table.rows_of(outcome.labelled_scores).height:
         where = "" if out == Path("results") else f" --results {shlex.quote(place_name(out))}"
-        print_lines(f"For a paper: icds results{where} --table {shlex.quote(outcome.plan.suite.name)} --format latex")
-    record = outcome.record
-    written = "Tables and report.html" if outcome.has_report else "Tables"
-    tables = f"{written} are in {place_name(out)}, run {record.run_id}." if out else ""
-    dropped = plural(outcome.plan.duplicates, "duplicate")
-    counts = f"{record.computed:,} computed, {record.reused:,} reused, {dropped} dropped"
-    print_prose(*outcome.plan.left_out, f"Cells: {counts}.", *filter(None, [tables]))
+        print_lines(f"For a paper: icds results{where} --table {shlex.quote(plan.suite.name)} --format latex")
+    record, dropped = outcome.record, plural(plan.duplicates, "duplicate")
+    counts = f"Cells: {record.computed:,} computed, {record.reused:,} reused, {dropped} dropped."
+    if in_full:
+        written = "Tables and report.html" if outcome.has_report else "Tables"
+        print_prose(
+            *plan.left_out, counts, *([f"{written} are in {place_name(out)}, run {record.run_id}."] if out else [])
+        )
+        return
+    if names := ", ".join(without_logins(each.name) for each in plan.skipped):
+        print_prose(f"Skipped, as they cannot be had: {names}. --dry-run or `icds data fetch NAME` says why.")
+    if plan.impossible:
+        print_prose(f"Left out {plural(plan.impossible.total(), 'impossible cell')}. --dry-run says why.")
+    assert out
+    print_prose(counts, "Each dataset's tables and tests are printed with --top 5, and are in the report:")
+    print_path(f"{place_name(out)}/report.html")
 
 
 @contextmanager
