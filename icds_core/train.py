@@ -81,10 +81,9 @@ class Training:
         return [corpus.model_copy(update=each | {"language": "en", "encoding": None}) for each in (own, wikipedia)]
 
     def _corpus(self, settings: CorpusSettings) -> build.CorpusBuild:
-        for out in filter(None, (self.settings.examples, self.settings.out)):  # neither may lie inside it
-            corpus = build.CorpusBuild(settings, out, self.finder, self.executor)
-            corpus.inputs = build.find_texts(settings, out, self.finder)
-        _require_english(corpus.inputs.language)
+        outputs = [*filter(None, (self.settings.examples, self.settings.out))]
+        corpus = build.find_texts(build.CorpusBuild(settings, outputs[-1], self.finder, self.executor), *outputs)
+        _require_english(corpus.language)
         return corpus
 
     @property
@@ -186,8 +185,8 @@ def _gains(training: Training, folder: Path) -> TextTable | None:
 
 def _record(training: Training) -> dict[str, Any]:
     corpora, catalog, gains = training.corpora, training.finder.catalog, training.gains
-    parser = corpora[-1].inputs.parser
-    texts = [each for corpus in corpora[not training.settings.corpus.sources :] for each in corpus.inputs.resources]
+    parser = corpora[-1].parser
+    texts = [each for corpus in corpora[not training.settings.corpus.sources :] for each in corpus.resources]
     teacher, *sources = (provenance_of(each, catalog) for each in (training.teacher.resource, *texts, training.wordnet))
     for each in (teacher, *sources):  # the folder is made to be shared, so it names no path
         each["entry"], _ = Path(each["entry"]).name, each.pop("origin")

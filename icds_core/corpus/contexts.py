@@ -13,6 +13,7 @@ from scipy import sparse
 
 from icds_core.base.arrays import Ints, offsets_of
 from icds_core.base.executor import local_path
+from icds_core.corpus import folder
 from icds_core.corpus.folder import EVENTS_FILE, LEMMAS_FILE, LEXICAL, PHRASES_FILE, TRIPLE, WINDOWS_FILE, Corpus
 from icds_core.syntax.labels import with_plain_prepositions
 from icds_core.syntax.spelling import fold_case, has_dotless_i
@@ -21,11 +22,14 @@ EVENT, READING, PHRASE = ("verb", "subject", "subject_pos", "object", "object_po
 _COUNT = {"count": pl.Int64()}
 # A context is a word's row among the windows, which stand with the commonest first.
 _AROUND = _COUNT | {"contexts": pl.List(pl.Int32), "counts": pl.List(pl.Int64)}
-EVENTS, LEMMAS = (pl.Schema(dict.fromkeys(names, pl.String()) | _COUNT) for names in (EVENT, READING))
-WINDOWS = pl.Schema(dict.fromkeys(("lemma", "pos"), pl.String()) | _AROUND)
-PHRASES = pl.Schema(
-    dict.fromkeys(("text", *PHRASE), pl.String()) | {"is_head_first": pl.Boolean(), "as_name": pl.Int64()} | _AROUND
-)
+_OF_A_PHRASE = dict.fromkeys(("text", *PHRASE), pl.String()) | {"is_head_first": pl.Boolean(), "as_name": pl.Int64()}
+TABLES = {
+    folder.COUNTS_FILE: folder.COUNTS,
+    EVENTS_FILE: pl.Schema(dict.fromkeys(EVENT, pl.String()) | _COUNT),
+    LEMMAS_FILE: pl.Schema(dict.fromkeys(READING, pl.String()) | _COUNT),
+    WINDOWS_FILE: pl.Schema(dict.fromkeys(("lemma", "pos"), pl.String()) | _AROUND),
+    PHRASES_FILE: pl.Schema(_OF_A_PHRASE | _AROUND),
+}
 AS_NOUN = pl.col("pos").replace("PROPN", "NOUN")  # a parser often cannot tell them apart in a phrase
 _relation = pl.col("relation")
 # What a phrase's text tells of it: its two lemmas in order, and the preposition between them.
@@ -34,15 +38,6 @@ AS_WRITTEN = {
     "last": pl.when("is_head_first").then("dependent").otherwise("head"),
     "kind": pl.when(_relation.str.starts_with("nmod:")).then(_relation).otherwise(pl.lit("")),
 }
-
-
-def as_lists(rows: Any) -> dict[str, pl.Series]:
-    """Sparse rows as the columns `contexts` and `counts`."""
-    import pyarrow as pa
-
-    ends = rows.indptr.astype(np.int64)
-    values = {"contexts": rows.indices.astype(np.int32), "counts": rows.data}
-    return {name: pl.Series(pa.LargeListArray.from_arrays(ends, each)) for name, each in values.items()}
 
 
 @dataclass(frozen=True)
@@ -86,9 +81,8 @@ class Contexts:
         """The counts of the contexts of some rows of the windows or the phrases, as sparse rows."""
         wanted, places = np.unique(rows, return_inverse=True)
         found = self._scan(name).select("contexts", "counts").with_row_index()
-        table = found.filter(pl.col("index").is_in(pl.Series(wanted, dtype=pl.UInt32).implode())).collect(
-            engine="streaming"
-        )
+        is_wanted = pl.col("index").is_in(pl.Series(wanted, dtype=pl.UInt32).implode())
+        table = found.filter(is_wanted).collect(engine="streaming")
         counts, contexts = (table[each].explode(empty_as_null=False).to_numpy() for each in ("counts", "contexts"))
         parts = counts.astype(np.float32), contexts, offsets_of(table["counts"].list.len().to_numpy())
         return sparse.csr_array(parts, (len(wanted), self.words.height))[places]
@@ -131,9 +125,7 @@ class Contexts:
     @property
     def distinct_phrases(self) -> pl.DataFrame:
         """All the rows of `phrases`, as `find` would give them for their texts."""
-        numbered = self.phrases.with_columns(
-            item=pl.struct(each.alias(name) for name, each in AS_WRITTEN.items()).rank("dense")
-        )
+        numbered = self.phrases.with_columns(item=pl.struct(**AS_WRITTEN).rank("dense"))  # type: ignore[call-overload]
         return numbered.sort("item", -pl.col("count"), "row")
 
     def of_links(self, links: pl.DataFrame) -> pl.DataFrame:

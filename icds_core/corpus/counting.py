@@ -2,29 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import polars as pl
 
 from icds_core.base.executor import Executor, Job
-from icds_core.base.store import LostWorkError, Store, Stored, digest
+from icds_core.base.store import Draft, LostWorkError, Store, Stored, digest
 from icds_core.base.tables import VERSION_KEY
 from icds_core.corpus.contexts import EVENT
-from icds_core.corpus.folder import (
-    COUNTS_FILE,
-    EVENTS_FILE,
-    FORMAT_VERSION,
-    LEXICAL,
-    TRIPLE,
-    WORDS_FILE,
-    CountingRules,
-)
+from icds_core.corpus.folder import COUNTS_FILE, EVENTS_FILE, FORMAT_VERSION, LEXICAL, TRIPLE, WORDS_FILE, CountingRules
 from icds_core.corpus.formats import LeftOut
-from icds_core.corpus.windows import Windows, count_windows, keep_text
+from icds_core.corpus.jobs import MEMORY_BYTES, Tokens, in_jobs, rows_of, stored_by, words_in
+from icds_core.corpus.windows import count_windows, keep_text
 from icds_core.syntax.labels import UNKNOWN, to_ud, with_plain_prepositions
 from icds_core.syntax.parsers.base import TreeSource
 from icds_core.syntax.spelling import has_dotless_i
@@ -37,25 +28,15 @@ ROWS_PER_MERGE = 4_000_000
 ROWS_PER_GROUP = 20_000  # a merge skips the row groups that lie outside its range of heads
 UNKNOWN_LABELS = "dependencies with a label that is neither UD's nor spaCy's English"
 _SORTED = {COUNTS_FILE: TRIPLE, EVENTS_FILE: EVENT}  # each starts with the head, by whose ranges they are merged
-MEMORY_BYTES = 2 * 2**30
 WORDS_PER_PARSE = 150_000
 WORDS_PER_BATCH = 4_000  # bounds the parser's memory
-
-Wanted = dict[str, list[str]]  # articles, by the file that holds them
 
 
 def stage_of(parser: TreeSource) -> str:
     return f"corpus-parses/{digest(PARSE_VERSION, parser.key)}"
 
 
-def rows_of(wanted: Wanted, store: Store) -> pl.DataFrame:
-    return pl.concat(
-        pl.scan_parquet(store.file(file), glob=False).filter(pl.col("article").is_in(keys)).collect()
-        for file, keys in wanted.items()
-    )
-
-
-def _parse(stage: str, store: Store, parser: Parser, wanted: Wanted) -> None:
+def _parse(stage: str, store: Store, parser: Parser, wanted: pl.DataFrame) -> None:
     articles = rows_of(wanted, store)
     tokens, keys = token_table(_sentences(articles, parser)), articles["article"].to_list()
     with store.put(stage, digest(keys)) as stored:
@@ -73,23 +54,10 @@ def _sentences(articles: pl.DataFrame, parser: Parser) -> Iterator[tuple[str, Se
 
 def _parsed(parser: TreeSource, store: Store) -> pl.DataFrame:
     """The file that holds each parsed article's tokens."""
-    rows = [
-        (key, file)
-        for entry in store.entries(stage_of(parser))
-        for file in [entry.reference(TOKENS_FILE)]
-        for key in entry.facts["articles"]
-    ]
+    entries = {each.reference(TOKENS_FILE): each.facts["articles"] for each in store.entries(stage_of(parser))}
+    rows = [(key, file) for file, keys in entries.items() for key in keys]
     table = pl.DataFrame(rows, {"article": pl.String, "file": pl.String}, orient="row")
     return table.unique("article", keep="first", maintain_order=True)
-
-
-def in_jobs(index: pl.DataFrame, words_per_job: int) -> list[pl.DataFrame]:
-    before = pl.col("words").cum_sum() - pl.col("words")
-    return index.with_columns(job=before // words_per_job).partition_by("job", include_key=False)
-
-
-def by_file(index: pl.DataFrame) -> Wanted:
-    return dict(index.group_by("file", maintain_order=True).agg("article").rows())
 
 
 def parse_articles(
@@ -97,13 +65,10 @@ def parse_articles(
 ) -> tuple[pl.DataFrame, int]:
     """The index, whose files now hold tokens, and how many articles had to be parsed for it."""
     parsed = _parsed(parser, store)
-    missing = index.unique("article", keep="first", maintain_order=True).join(
-        parsed, on="article", how="anti", maintain_order="left"
-    )
+    missing = index.filter(pl.col("article").is_first_distinct()).join(parsed, "article", "anti", maintain_order="left")
     if missing.height:
-        words = int(missing["words"].sum())
         # A small corpus is shared too, and a large one must not leave too many files.
-        jobs = in_jobs(missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, 6 * math.isqrt(words))))
+        jobs = in_jobs(missing, min(WORDS_PER_PARSE, max(WORDS_PER_BATCH, 6 * math.isqrt(words_in(missing)))))
         job = Job(
             f"Parsing with {parser.name}",
             partial(_parse, stage_of(parser), store),
@@ -113,7 +78,7 @@ def parse_articles(
             uses_gpu=parser.uses_gpu,
             files=lambda _: parser.files,
         )
-        executor.map(job, map(by_file, jobs), [int(each["words"].sum()) for each in jobs])
+        executor.map(job, iter(jobs), [*map(words_in, jobs)])
         parsed = _parsed(parser, store)
     found = index.drop("file").join(parsed, on="article", maintain_order="left").select(index.columns)
     if found.height != index.height:
@@ -163,107 +128,59 @@ def _events(links: pl.DataFrame) -> pl.DataFrame:
     return subjects.join(objects, "up").rename({"head": "verb"})
 
 
-def _count(rules: CountingRules, language: str, store: Store, part: tuple[str, pl.DataFrame]) -> None:
-    key, articles = part
+def _count(rules: CountingRules, language: str, store: Store, articles: pl.DataFrame, draft: Draft) -> None:
     times = pl.col("article").replace_strict(articles["article"], articles["times"])
-    tokens = rows_of(by_file(articles), store).with_columns(times=times)
+    tokens = rows_of(articles, store).with_columns(times=times)
     words = to_ud(for_lower_casing(tokens, dotless_i=has_dotless_i(language)))
     words = with_plain_prepositions(words, language).with_columns(word=LEMMA)
     links, count = _links(words, rules, left_out := Counter[str]()), pl.col("times").sum()
-    with store.put(STAGE, key) as stored:
-        for name, rows in ((EVENTS_FILE, _events(links)), (COUNTS_FILE, links)):
-            counts = rows.group_by(_SORTED[name]).agg(count=count).sort(_SORTED[name][0])
-            counts.write_parquet(stored.folder / name, row_group_size=ROWS_PER_GROUP)
-        tokens.group_by(word="form").agg(count=count).write_parquet(stored.folder / WORDS_FILE)
-        keep_text(words, links, stored.folder)
-        marks = counts["head"].gather_every(ROWS_PER_GROUP).to_list()
-        stored.facts.update(left_out=+left_out, rows=counts.height, marks=marks)
+    for name, rows in ((EVENTS_FILE, _events(links)), (COUNTS_FILE, links)):
+        counts = rows.group_by(_SORTED[name]).agg(count=count).sort(_SORTED[name][0])
+        counts.write_parquet(draft.folder / name, row_group_size=ROWS_PER_GROUP)
+    tokens.group_by(word="form").agg(count=count).write_parquet(draft.folder / WORDS_FILE)
+    keep_text(words, links, draft.folder)
+    draft.facts.update(left_out=+left_out, marks=counts["head"].gather_every(ROWS_PER_GROUP).to_list())
 
 
-def _scan(files: list[str], store: Store) -> pl.LazyFrame:
-    return pl.scan_parquet(store.each(store.file, files), glob=False)
+def _scans(folders: list[str], store: Store, *names: str) -> dict[str, pl.LazyFrame]:
+    return {name: pl.scan_parquet(store.each(store.file, [at + name for at in folders]), glob=False) for name in names}
 
 
-def _scans(folders: list[str], store: Store) -> dict[str, pl.LazyFrame]:
-    return {name: _scan([folder + name for folder in folders], store) for name in _SORTED}
+def _merge_range(scans: dict[str, pl.LazyFrame], heads: tuple[str, str | None], draft: Draft) -> None:
+    for name, columns in _SORTED.items():
+        rows = scans[name].filter(pl.col(columns[0]) >= heads[0])
+        rows = rows if heads[1] is None else rows.filter(pl.col(columns[0]) < heads[1])
+        merged = rows.group_by(columns).agg(pl.col("count").sum()).collect(engine="streaming").sort(columns)
+        merged.write_parquet(draft.folder / name)
+        draft.facts[name] = merged.height, merged["count"].sum()
 
 
-def _merge_range(store: Store, scans: dict[str, pl.LazyFrame], heads: tuple[str, str, str | None]) -> None:
-    key, first, stop = heads
-    with store.put(MERGED_STAGE, key) as stored:
-        for name, columns in _SORTED.items():
-            rows = scans[name].filter(pl.col(columns[0]) >= first)
-            rows = rows if stop is None else rows.filter(pl.col(columns[0]) < stop)
-            merged = rows.group_by(columns).agg(pl.col("count").sum()).collect(engine="streaming").sort(columns)
-            merged.write_parquet(stored.folder / name)
-            stored.facts[name] = merged.height, merged["count"].sum()
+def _add_up(scans: dict[str, pl.LazyFrame], name: str, draft: Draft) -> None:
+    words = scans[name].group_by("word").agg(pl.col("count").sum()).collect(engine="streaming")
+    ordered = words.sort("count", "word", descending=[True, False])
+    ordered.write_parquet(draft.folder / name, metadata={VERSION_KEY: str(FORMAT_VERSION)})
 
 
-def _add_up_words(files: list[str], store: Store, key: str) -> None:
-    words = _scan(files, store).group_by("word").agg(pl.col("count").sum()).collect(engine="streaming")
-    with store.put(MERGED_STAGE, key) as stored:
-        ordered = words.sort("count", "word", descending=[True, False])
-        ordered.write_parquet(stored.folder / WORDS_FILE, metadata={VERSION_KEY: str(FORMAT_VERSION)})
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """A parsed corpus in the store."""
-
-    articles: pl.DataFrame  # as `distinct_articles` gives them
-    key: str  # stands for all that made the tokens
-    language: str
-
-
-@dataclass(frozen=True)
-class Merged:
-    entries: list[Stored]  # in the order of their heads
-    words_file: Path
-    windows: Windows
-
-    def size(self, name: str) -> tuple[int, int]:
-        """The rows of the counts or of the events, and what they add up to."""
-        rows, totals = zip(*(each.facts[name] for each in self.entries), strict=True)
-        return sum(rows), sum(totals)
-
-    def parts(self, name: str) -> Iterable[pl.DataFrame]:
-        if name not in _SORTED:
-            return self.windows.parts(name)
-        return (pl.read_parquet(each.file(name), glob=False) for each in self.entries)
-
-
-def distinct_articles(index: pl.DataFrame) -> pl.DataFrame:
-    """Each article once, with how many `times` it occurs, and next to those in the same file."""
-    once = index.group_by("article").agg(pl.col("file").min(), pl.col("words").first(), times=pl.len().cast(pl.Int64))
-    return once.sort("file", "article")
-
-
-def count_corpus(corpus: Tokens, rules: CountingRules, store: Store, executor: Executor, left_out: LeftOut) -> Merged:
+def count_corpus(
+    corpus: Tokens, rules: CountingRules, store: Store, executor: Executor, left_out: LeftOut
+) -> dict[str, list[Stored]]:
+    """For each table of a corpus's folder, the entries that hold its parts, in order."""
     of_links = rules.model_dump(exclude={"window"})
     parts = {
         digest(STAGE_VERSION, corpus.key, of_links, part.select("article", "times").rows()): part
         for part in in_jobs(corpus.articles, WORDS_PER_JOB)
     }
-    missing = {key: part for key, part in parts.items() if store.get(STAGE, key) is None}
-    job = Job("Counting", partial(_count, rules, corpus.language, store), unit="words", memory_bytes=MEMORY_BYTES)
-    executor.map(job, iter(missing.items()), [int(part["words"].sum()) for part in missing.values()])
-    partials, key = [store.require(STAGE, key) for key in parts], digest(list(parts))
+    job = Job("Counting", partial(_count, rules, corpus.language, store), None, "words", MEMORY_BYTES)
+    partials, key = stored_by(job, STAGE, parts, store, executor, words_in), digest(list(parts))
     for each in partials:
         left_out.update(each.facts["left_out"])
-    if store.get(MERGED_STAGE, key) is None:
-        add_up = partial(_add_up_words, [each.reference(WORDS_FILE) for each in partials], store)
-        executor.map(Job("Adding up the words", add_up, unit="tables", memory_bytes=MEMORY_BYTES), [key])
-    merged = _merge(partials, key, store, executor)
-    windows = count_windows(partials, [each.reference(COUNTS_FILE) for each in merged], rules, store, executor)
-    return Merged(merged, store.require(MERGED_STAGE, key).file(WORDS_FILE), windows)
-
-
-def _merge(partials: Sequence[Stored], key: str, store: Store, executor: Executor) -> list[Stored]:
-    """Their `marks` are an even sample of the rows' heads, from which ranges of a bounded size are cut."""
+    scans = partial(_scans, [each.reference("") for each in partials], store)
+    job = Job("Adding up the words", _add_up, partial(scans, WORDS_FILE), "tables", MEMORY_BYTES)
+    words = stored_by(job, MERGED_STAGE, {key: WORDS_FILE}, store, executor)
+    # The marks are an even sample of the rows' heads, from which ranges of a bounded size are cut.
     marks, step = [mark for each in partials for mark in each.facts["marks"]], max(1, ROWS_PER_MERGE // ROWS_PER_GROUP)
-    bounds: list[str | None] = [*sorted({"", *sorted(marks)[step::step]}), None]
-    ranges = [(digest(key, first, stop), first, stop) for first, stop in pairwise(bounds)]
-    scan = partial(_scans, [each.reference("") for each in partials], store)
-    job = Job("Merging", partial(_merge_range, store), scan, "ranges", MEMORY_BYTES)
-    executor.map(job, [heads for heads in ranges if store.get(MERGED_STAGE, heads[0]) is None])
-    return [store.require(MERGED_STAGE, heads[0]) for heads in ranges]
+    ranges = {digest(key, *heads): heads for heads in pairwise([*sorted({"", *sorted(marks)[step::step]}), None])}
+    job = Job("Merging", _merge_range, partial(scans, *_SORTED), "ranges", MEMORY_BYTES)
+    merged = stored_by(job, MERGED_STAGE, ranges, store, executor)
+    windows = count_windows(partials, [each.reference(COUNTS_FILE) for each in merged], rules, store, executor)
+    return {COUNTS_FILE: merged, EVENTS_FILE: merged, **windows, WORDS_FILE: words}

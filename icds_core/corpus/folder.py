@@ -12,18 +12,10 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
+from icds_core.base import folders
 from icds_core.base.errors import IcdsError, describe
 from icds_core.base.executor import Paths
-from icds_core.base.folders import (
-    Folder,
-    LocalFolder,
-    Location,
-    address_of,
-    open_folder,
-    place_name,
-    require_writable,
-    settle,
-)
+from icds_core.base.folders import Folder, LocalFolder, Location, place_name
 from icds_core.base.settings import Settings, validate
 from icds_core.base.store import checksum, digest
 from icds_core.base.tables import VERSION_KEY, Row, binary_format, in_nfc, read_table
@@ -35,20 +27,7 @@ from icds_core.syntax.parsers.base import ParserSpec
 CorpusFormat = Literal["mediawiki", "wikiextractor", "jsonl", "parquet", "conllu", "text", "wrapped"]
 
 # `obl:*` is `obl` with any preposition, each a relation of its own.
-RELATIONS = (
-    "nsubj",
-    "obj",
-    "iobj",
-    "amod",
-    "compound",
-    "advmod",
-    "conj",
-    "appos",
-    "xcomp",
-    "nmod:poss",
-    "obl:*",
-    "nmod:*",
-)
+RELATIONS = tuple("nsubj obj iobj amod compound advmod conj appos xcomp nmod:poss obl:* nmod:*".split())
 OTHER_RELATIONS = ("acl", "advcl", "ccomp", "csubj", "flat", "nmod", "obl", "parataxis")
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
 
@@ -92,7 +71,7 @@ TRIPLE = ("head", "head_pos", "relation", "dependent", "dependent_pos")
 COUNTS = pl.Schema(dict.fromkeys(TRIPLE, pl.String) | {"count": pl.Int64})
 LEXICAL = ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
 ROWS_PER_BATCH = 2_000_000
-_NOT_NORMALISED = ("dobj", "pobj", "nsubjpass", "nsubj:pass", "agent", "obl:agent")
+_RAW = ("dobj", "pobj", "nsubjpass", "nsubj:pass", "agent", "obl:agent")  # relations, as a parser gives them
 
 
 def _parquet_files(path: Path) -> list[Path]:
@@ -144,9 +123,10 @@ def batches_of(path: Path) -> Iterator[pl.DataFrame]:
     """Checked rows, with lemmas in lower case. A triple may stand in several rows."""
     from pyarrow import parquet
 
-    files = _parquet_files(path)
-    if not files:
-        yield _from_other_table(path)
+    if not (files := _parquet_files(path)):
+        table = read_table(path)
+        rows = table[next((at for at, row in enumerate(table.rows) if "headpos" in row.names), 0) :].select(*COUNTS)
+        yield _check_counts(rows.drop("line"), f"{path}, line", rows["line"].to_list())
     for file in files:
         with _faults_named(file), parquet.ParquetFile(file, pre_buffer=False) as reader:
             names, first = _columns(file, reader.schema_arrow.names), 1
@@ -155,27 +135,15 @@ def batches_of(path: Path) -> Iterator[pl.DataFrame]:
                 yield _check_counts(rows, f"{file}, row", range(first, first := first + rows.height))
 
 
-def _from_other_table(path: Path) -> pl.DataFrame:
-    table = read_table(path)
-    at = next((at for at, row in enumerate(table.rows) if "headpos" in row.names), 0)
-    rows = table[at:].select(*COUNTS)
-    return _check_counts(rows.drop("line"), f"{path}, line", rows["line"].to_list())
-
-
 def _check_counts(rows: pl.DataFrame, where: str, numbers: Sequence[int]) -> pl.DataFrame:
     rows = rows.with_columns(pl.col(TRIPLE).cast(pl.String), pl.col("count").cast(pl.Float64, strict=False))
     count, relation = pl.col("count"), pl.col("relation").str.to_lowercase()
-    for faulty, cause in (
-        (pl.any_horizontal(pl.col(TRIPLE).fill_null("") == ""), "a word, tag or relation is missing"),
-        (
-            ~(count.is_between(0, 2**53) & (count % 1 == 0)).fill_null(False),
-            "the count is not a whole number of 0 or more",
-        ),
-        (
-            relation.is_in(_NOT_NORMALISED),
-            "the relation is not normalised (`obj` for dobj and passive subjects, `obl:in`)",
-        ),
-    ):
+    is_whole = (count.is_between(0, 2**53) & (count % 1 == 0)).fill_null(False)
+    for cause, faulty in {
+        "a word, tag or relation is missing": pl.any_horizontal(pl.col(TRIPLE).fill_null("") == ""),
+        "the count is not a whole number of 0 or more": ~is_whole,
+        "the relation is not normalised (`obj` for dobj and passive subjects, `obl:in`)": relation.is_in(_RAW),
+    }.items():
         if len(found := rows.select(faulty.arg_true()).to_series()):
             raise IcdsError(f"{where} {numbers[found[0]]}: {cause}.")
     return rows.with_columns(
@@ -200,36 +168,35 @@ def _is_built(folder: Folder) -> bool:
     return re.match(rb'\{\s*"format_version"', folder.read(RECORD_FILE) or b"") is not None
 
 
+def read_record(folder: Folder) -> dict[str, Any]:
+    """One that is missing or unsound lists no `files`."""
+    with suppress(ValueError, KeyError, TypeError):
+        record = json.loads(folder.read(RECORD_FILE) or b"")
+        return {**record, "format_version": record["format_version"], "files": dict(record["files"])}
+    return {"files": {}}
+
+
 def check_target(out: Location) -> None:
     """Before hours of parsing: the folder can be written, and nothing of the user's would be replaced."""
-    folder, ours = open_folder(out), (COUNTS_FILE, WORDS_FILE, *PARTS, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
-    require_writable(folder, f"The output folder {place_name(out)}")
-    settle(folder, LOCK_FILE)
-    present = (
-        [each.name for each in folder.files()] if address_of(out) else [n for n in ours if folder.local(n).exists()]
-    )
-    for name in (name for name in ours if name in present):
-        if not _is_as_built(folder, name):
+    folder, ours = folders.open_folder(out), (COUNTS_FILE, WORDS_FILE, *PARTS, VECTORS_FILE, ARTICLES_FILE, RECORD_FILE)
+    folders.require_writable(folder, f"The output folder {place_name(out)}")
+    folders.settle(folder, LOCK_FILE)
+    listed = [each.name for each in folder.files()] if folders.address_of(out) else None
+    files = read_record(folder)["files"]
+    for name in (name for name in ours if (folder.local(name).exists() if listed is None else name in listed)):
+        # Older records give no checksum for the articles.
+        is_unlisted = name not in files and name in (RECORD_FILE, ARTICLES_FILE) and files and _is_built(folder)
+        if not (is_unlisted or (name in files and checksum(folder.local(name)) == files[name])):
             raise IcdsError(
                 f"{place_name(out)}/{name} was not made by `icds corpus build`, or was changed since, and would be "
                 "replaced. Choose another --out, or remove it."
             )
 
 
-def _is_as_built(folder: Folder, name: str) -> bool:
-    try:
-        files = dict(json.loads(folder.read(RECORD_FILE) or b"")["files"])
-    except (ValueError, KeyError, TypeError):
-        return False
-    if name in files:
-        return bool(checksum(folder.local(name)) == files[name])
-    return _is_built(folder) and name in (RECORD_FILE, ARTICLES_FILE)  # older records give no checksum for the latter
-
-
 def earlier_vectors(out: Folder, key: str) -> Path | None:
     """The word2vec vectors of an earlier build, if they were trained on the same lemmas in the same way."""
-    with suppress(ValueError, KeyError, TypeError, FileNotFoundError):
-        record = json.loads(out.read(RECORD_FILE) or b"")
+    with suppress(KeyError, FileNotFoundError):
+        record = read_record(out)
         if record["word2vec_key"] == key and checksum(file := out.local(VECTORS_FILE)) == record["files"][VECTORS_FILE]:
             return file
     return None
@@ -301,14 +268,12 @@ def word_counts_in(resource: Resource) -> Resource:
 
 def _built_files(folder: Resource, needed: str, *optional: str) -> dict[str, Resource]:
     again = "Remove the folder and run `icds corpus build` again; it reuses finished work."
-    try:
-        record = json.loads((folder.path / RECORD_FILE).read_text("utf-8"))
-        version, files = record["format_version"], dict(record["files"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise IcdsError(f"{folder.path} has no sound {RECORD_FILE}. {again}") from None
-    if version not in _VERSIONS:
+    record = read_record(LocalFolder(folder.path))
+    if "format_version" not in record:
+        raise IcdsError(f"{folder.path} has no sound {RECORD_FILE}. {again}")
+    if (version := record["format_version"]) not in _VERSIONS:
         raise IcdsError(f"{folder.path} has format version {version}; this release reads up to {FORMAT_VERSION}.")
-    found = {}
+    files, found = record["files"], {}
     for name in (needed, *files.keys() & optional):
         file = folder.path / name
         if not file.exists() or checksum(file) != files.get(name):

@@ -38,9 +38,9 @@ class Article:
     words: int  # as spaces part them
     title: str | None = None
 
-    @property
-    def key(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()[:32]
+
+def key_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def ends_sentence(text: str) -> bool:
@@ -162,9 +162,8 @@ def looks_wrapped(lines: list[str]) -> bool:
     return has_gaps and 2 * broken > len(continued)
 
 
-def read_wrapped(lines: Iterable[str], left_out: LeftOut) -> Iterator[Article]:
-    paragraphs = (" ".join(block) for filled, block in groupby(lines, lambda line: bool(line.strip())) if filled)
-    return read_text(paragraphs, left_out)
+def unwrapped(lines: Iterable[str]) -> Iterator[str]:
+    return (" ".join(block) for filled, block in groupby(lines, lambda line: bool(line.strip())) if filled)
 
 
 def read_text(lines: Iterable[str], left_out: LeftOut) -> Iterator[Article]:
@@ -191,7 +190,9 @@ def read_treebank(path: CorpusFile, lines: Iterable[pl.Series], left_out: LeftOu
     """Tables of tokens: the basic trees, over syntactic words. `group` numbers each table's articles."""
     lines_before = sentences_before = 0
     for block in _blocks(lines):
-        rows = _rows(block, lines_before, sentences_before)
+        rows = block.to_frame("text").with_row_index("line", lines_before + 1)
+        rows = rows.with_columns(gaps=(block == "").cum_sum()).filter(block != "", ~block.str.starts_with("#"))
+        rows = rows.with_columns(sentence=pl.col("gaps").rle_id().cast(pl.Int64) + sentences_before + 1)
         lines_before += len(block)
         if rows.height:
             sentences_before = rows["sentence"][-1]
@@ -209,24 +210,12 @@ def _blocks(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
     yield held.rechunk()
 
 
-def _rows(block: pl.Series, lines_before: int, sentences_before: int) -> pl.DataFrame:
-    text = pl.col("text")
-    return (
-        block.to_frame("text")
-        .with_row_index("line", lines_before + 1)
-        .with_columns(gaps=(text == "").cum_sum())
-        .filter(text != "", ~text.str.starts_with("#"))
-        .with_columns(sentence=pl.col("gaps").rle_id().cast(pl.Int64) + sentences_before + 1)
-    )
-
-
 def _tokens(path: CorpusFile, rows: pl.DataFrame, left_out: LeftOut) -> pl.DataFrame:
     def refuse(table: pl.DataFrame, faulty: Mask, cause: str) -> None:
         if faulty.any():
             row = table.row(int(faulty.argmax()), named=True)
-            raise IcdsError(
-                f"{path}, sentence {row['sentence']} (line {row['line']}) is not a dependency tree: {cause}."
-            )
+            where = f"{path}, sentence {row['sentence']} (line {row['line']})"
+            raise IcdsError(f"{where} is not a dependency tree: {cause}.")
 
     rows = rows.lazy().with_columns(fields=pl.col("text").str.split("\t")).collect(engine="streaming")
     odd = (rows["fields"].list.len() != len(_FIELDS)).to_numpy()
@@ -243,11 +232,7 @@ def _tokens(path: CorpusFile, rows: pl.DataFrame, left_out: LeftOut) -> pl.DataF
     refuse(words, (heads < 0) | (heads > sizes[places]), "a word has no head in the sentence")
     refuse(words, (heads == 0) & (np.bincount(places, heads == 0)[places] > 1), "it has more than one root")
     refuse(words, heads[nearest(heads == 0, starts + heads - 1)] != 0, "it has a cycle")
-    return _with_articles(words).select("group", *TOKENS)
-
-
-def _with_articles(words: pl.DataFrame) -> pl.DataFrame:
     words = words.with_columns(group=((pl.col("sentence") - 1) // SENTENCES_PER_ARTICLE).rle_id())
     texts = words.group_by("group", maintain_order=True).agg(pl.col("text").str.join("\n"))["text"]
-    keys = pl.Series([hashlib.sha256(text.encode()).hexdigest()[:32] for text in texts], dtype=pl.String)
-    return words.with_columns(article=keys.gather(words["group"]))
+    keys = pl.Series([*map(key_of, texts)], dtype=pl.String)
+    return words.with_columns(article=keys.gather(words["group"])).select("group", *TOKENS)

@@ -7,48 +7,32 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Executor, Job, Paths, local_path
+from icds_core.base.executor import Executor, Job, local_path
 from icds_core.base.files import CorpusFile, first_bytes, line_columns_of, lines_of
 from icds_core.base.hardware import threads
 from icds_core.base.s3 import RemoteFile
-from icds_core.base.store import Store, Stored, checksum, digest, package_versions, visible_files
+from icds_core.base.store import Draft, Store, checksum, digest, package_versions, visible_files
 from icds_core.catalog.wordlists import first_words, reads_as
+from icds_core.corpus import formats, wikipedia
 from icds_core.corpus.folder import CorpusFormat
-from icds_core.corpus.formats import (
-    Article,
-    LeftOut,
-    looks_wrapped,
-    read_doc_elements,
-    read_json_lines,
-    read_text,
-    read_treebank,
-    read_wrapped,
-)
-from icds_core.corpus.wikipedia import (
-    ByteRange,
-    language_of,
-    ranges_of,
-    ranges_of_groups,
-    read_dump,
-    read_parquet_texts,
-)
+from icds_core.corpus.formats import Article, LeftOut
+from icds_core.corpus.jobs import stored_by
 
 STAGE = "corpus-articles"
 STAGE_VERSION = 2
 MARKUP_VERSION = 3  # of what is made of a dump's markup
 WORDS_PER_FILE = 1_000_000
 
+_OF_AN_ARTICLE = {"article": pl.String(), "title": pl.String(), "words": pl.Int64()}
 # `file` is a reference into the store. It holds the article's text, or if it came `parsed`, its tokens.
-INDEX = pl.Schema(
-    {"article": pl.String, "title": pl.String, "words": pl.Int64, "file": pl.String, "parsed": pl.Boolean}
-)
+INDEX = pl.Schema(_OF_AN_ARTICLE | {"file": pl.String(), "parsed": pl.Boolean()})
 _INDEX_FILE = "index.parquet"
 _NOT_CORPUS = re.compile(r"(?i)(readme|licen[cs]e|copying|thumbs\.db|desktop\.ini)(\.\w+)?|.*multistream-index.*")
 _JSON_LINE = re.compile(r'\{\s*".*')
@@ -61,7 +45,7 @@ class Piece:
     checksum: str  # of the whole file
     format: CorpusFormat
     encoding: str | None
-    part: ByteRange
+    part: wikipedia.ByteRange
     language: str | None  # where the file declares it
 
 
@@ -79,9 +63,9 @@ def pieces_of(
 def _pieces_in(path: CorpusFile, content: str, format: CorpusFormat | None, encoding: str | None) -> list[Piece]:
     found, parts, language = format or format_of(path, encoding), [(0, path.stat().st_size)], None
     if found == "mediawiki":
-        parts, language = ranges_of(path), language_of(path)
+        parts, language = wikipedia.ranges_of(path), wikipedia.language_of(path)
     elif found == "parquet":
-        parts = ranges_of_groups(path)
+        parts = wikipedia.ranges_of_groups(path)
     return [Piece(path, content, found, encoding, part, language) for part in parts]
 
 
@@ -116,43 +100,39 @@ def format_of(path: CorpusFile, encoding: str | None) -> CorpusFormat:
 
     def is_mostly(pattern: re.Pattern[str]) -> bool:
         """So that a stray first line is an error of the format, and does not turn the file into prose."""
-        return bool(pattern.fullmatch(first)) or 2 * sum(map(bool, map(pattern.fullmatch, filled))) >= max(
-            len(filled), 1
-        )
+        return bool(pattern.fullmatch(first)) or 2 * len([*filter(pattern.fullmatch, filled)]) >= max(len(filled), 1)
 
     if first.startswith("<doc "):
         return "wikiextractor"
-    if re.match(r'\{$|\[\s*($|\{\s*("|$)|")', first) or (
-        {".csv", ".tsv"} & set(path.suffixes) and not is_mostly(_CONLLU_ROW)
-    ):
-        raise IcdsError(
-            f"{path} is a table or one JSON value. Save it as JSON Lines with a `text`, or give --format text."
-        )
+    is_table = {".csv", ".tsv"} & set(path.suffixes) and not is_mostly(_CONLLU_ROW)
+    if is_table or re.match(r'\{$|\[\s*($|\{\s*("|$)|")', first):
+        advice = "Save it as JSON Lines with a `text`, or give --format text."
+        raise IcdsError(f"{path} is a table or one JSON value. {advice}")
     if is_mostly(_JSON_LINE):
         return "jsonl"
     if is_mostly(_CONLLU_ROW):
         return "conllu"
     if re.match(r"(?i)<(\?xml|!doctype|html|mediawiki)", first):
         raise IcdsError(f"{path} is XML or HTML, but no MediaWiki dump in UTF-8. Extract its text first.")
-    return "wrapped" if looks_wrapped(lines) else "text"
+    return "wrapped" if formats.looks_wrapped(lines) else "text"
 
 
 def _key(piece: Piece) -> str:
-    libraries = (
-        (MARKUP_VERSION, package_versions("mwparserfromhell", "mwconstants")) if piece.format == "mediawiki" else None
-    )
+    markup = (MARKUP_VERSION, package_versions("mwparserfromhell", "mwconstants"))
+    libraries = markup if piece.format == "mediawiki" else None
     return digest(STAGE_VERSION, piece.checksum, piece.format, piece.encoding, piece.part, libraries)
 
 
 def _articles(piece: Piece, left_out: LeftOut) -> Iterator[Article]:
     if piece.format == "mediawiki":
-        return read_dump(piece.path, piece.part, left_out)
+        return wikipedia.read_dump(piece.path, piece.part, left_out)
     if piece.format == "parquet":
-        return read_parquet_texts(piece.path, piece.part, left_out)
+        return wikipedia.read_parquet_texts(piece.path, piece.part, left_out)
     lines = lines_of(piece.path, piece.encoding)
     if piece.format in ("text", "wrapped"):
-        return (read_text if piece.format == "text" else read_wrapped)(lines, left_out)
-    return (read_json_lines if piece.format == "jsonl" else read_doc_elements)(piece.path, lines, left_out)
+        return formats.read_text(formats.unwrapped(lines) if piece.format == "wrapped" else lines, left_out)
+    read = formats.read_json_lines if piece.format == "jsonl" else formats.read_doc_elements
+    return read(piece.path, lines, left_out)
 
 
 def looks_english(piece: Piece) -> bool:
@@ -169,15 +149,14 @@ def _text_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFrame
     words = 0
 
     def tables() -> tuple[pl.DataFrame, pl.DataFrame]:
-        schema = {"article": pl.String, "title": pl.String, "words": pl.Int64, "text": pl.String}
-        table = pl.DataFrame(rows, schema, orient="row")
+        table = pl.DataFrame(rows, _OF_AN_ARTICLE | {"text": pl.String()}, orient="row")
         return table.drop("text"), table.select("article", "text").unique("article", maintain_order=True)
 
     for article in _articles(piece, left_out):
         if not article.words:
             left_out["articles with no prose"] += 1
             continue
-        rows.append((article.key, article.title, article.words, article.text))
+        rows.append((formats.key_of(article.text), article.title, article.words, article.text))
         if (words := words + article.words) >= WORDS_PER_FILE:
             yield tables()
             rows, words = [], 0
@@ -186,7 +165,7 @@ def _text_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFrame
 
 
 def _token_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    for tokens in read_treebank(piece.path, line_columns_of(piece.path, piece.encoding), left_out):
+    for tokens in formats.read_treebank(piece.path, line_columns_of(piece.path, piece.encoding), left_out):
         index = tokens.group_by("group", maintain_order=True).agg(
             pl.col("article").first(), title=pl.lit(None, pl.String), words=(pl.col("pos") != "PUNCT").sum()
         )
@@ -194,30 +173,23 @@ def _token_tables(piece: Piece, left_out: LeftOut) -> Iterator[tuple[pl.DataFram
         yield index.drop("group"), tokens.filter(pl.col("group").is_in(firsts.implode())).drop("group")
 
 
-def _read(store: Store, piece: Piece) -> None:
+def _read(piece: Piece, draft: Draft) -> None:
     piece = replace(piece, path=local_path(piece.path)) if isinstance(piece.path, Path) else piece
     left_out, parsed, indexes = Counter[str](), piece.format == "conllu", [INDEX.to_frame()]
-    with store.put(STAGE, _key(piece)) as stored:
-        for number, (index, content) in enumerate((_token_tables if parsed else _text_tables)(piece, left_out)):
-            content.write_parquet(stored.folder / (name := f"{number:06}.parquet"))
-            indexes.append(index.with_columns(file=pl.lit(name), parsed=parsed).cast(INDEX))
-        pl.concat(indexes).write_parquet(stored.folder / _INDEX_FILE)
-        stored.facts["left_out"] = +left_out
-
-
-def _local_files(piece: Piece) -> list[Paths]:
-    return [(piece.path,)] if isinstance(piece.path, Path) else []
+    for number, (index, content) in enumerate((_token_tables if parsed else _text_tables)(piece, left_out)):
+        content.write_parquet(draft.folder / (name := f"{number:06}.parquet"))
+        indexes.append(index.with_columns(file=pl.lit(name), parsed=parsed).cast(INDEX))
+    pl.concat(indexes).write_parquet(draft.folder / _INDEX_FILE)
+    draft.facts["left_out"] = +left_out
 
 
 def read_corpus(pieces: Sequence[Piece], store: Store, executor: Executor, left_out: LeftOut) -> pl.DataFrame:
     """The index of all articles, in the order of the files. It holds no text, so it fits in memory."""
-    found: dict[str, Stored | None] = {key: store.get(STAGE, key) for key in set(map(_key, pieces))}
-    missing = {_key(piece): piece for piece in pieces if found[_key(piece)] is None}
-    job = Job("Reading", partial(_read, store), unit="bytes", files=_local_files)
-    executor.map(job, iter(missing.values()), [piece.part[1] - piece.part[0] for piece in missing.values()])
-    indexes = [INDEX.to_frame()]
-    for key in map(_key, pieces):
-        stored = found[key] or store.require(STAGE, key)
+    job = Job("Reading", _read, unit="bytes", files=lambda piece: [(piece.path,)] * isinstance(piece.path, Path))
+    distinct, indexes = {_key(piece): piece for piece in pieces}, [INDEX.to_frame()]
+    entries = stored_by(job, STAGE, distinct, store, executor, lambda piece: piece.part[1] - piece.part[0])
+    by_key = {stored.key: stored for stored in entries}
+    for stored in (by_key[_key(piece)] for piece in pieces):
         left_out.update(stored.facts["left_out"])
         index = pl.read_parquet(stored.file(_INDEX_FILE), glob=False)
         indexes.append(index.with_columns(file=stored.reference("") + pl.col("file")))
@@ -232,8 +204,6 @@ def sample(index: pl.DataFrame, words: int, seed: int) -> pl.DataFrame:
     """
     has_title = (pl.col("title") != "") & (pl.col("article").n_unique().over("title") == 1)
     names = index.select(pl.when(has_title).then("title").otherwise("article")).to_series()
-    lots = pl.Series(
-        [hashlib.blake2b(f"{seed} {name}".encode(), digest_size=8).digest() for name in names], dtype=pl.Binary
-    )
-    drawn = index.with_row_index("place").with_columns(lot=lots).sort("lot", "article")
+    lots = [hashlib.blake2b(f"{seed} {name}".encode(), digest_size=8).digest() for name in names]
+    drawn = index.with_row_index("place").with_columns(lot=pl.Series(lots, dtype=pl.Binary)).sort("lot", "article")
     return drawn.filter(pl.col("words").cum_sum() - pl.col("words") < words).sort("place").drop("place", "lot")

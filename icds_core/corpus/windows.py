@@ -16,16 +16,16 @@ from scipy import sparse
 
 from icds_core.base.arrays import Arrays, Ints, offsets_of, runs_of
 from icds_core.base.executor import Executor, Job
-from icds_core.base.store import Store, Stored, digest
-from icds_core.corpus.contexts import AS_NOUN, AS_WRITTEN, PHRASE, PHRASES, READING, WINDOWS, as_lists
+from icds_core.base.store import Draft, Store, Stored, digest
+from icds_core.corpus.contexts import AS_NOUN, AS_WRITTEN, PHRASE, READING, TABLES
 from icds_core.corpus.folder import LEMMAS_FILE, LEXICAL, PHRASES_FILE, WINDOWS_FILE, CountingRules
+from icds_core.corpus.jobs import MEMORY_BYTES, stored_by
 
 STAGE = "corpus-windows"
 STAGE_VERSION = 2
 MOST_WORDS, MOST_PHRASES = 100_000, 1_000_000  # the commonest
 LEAST_OCCURRENCES = 3  # of a phrase
 OCCURRENCES_PER_MERGE = 4_000_000
-MEMORY_BYTES = 2 * 2**30
 _TEXT, _LINKS, _TYPES = "text.arrow", "links.arrow", "types.arrow"
 _relation = pl.col("relation")
 _IS_VERBAL = _relation.is_in(("nsubj", "obj"))
@@ -35,13 +35,10 @@ _MAKES_PHRASE = _IS_VERBAL | _relation.is_in(("amod", "compound")) | _HAS_PREPOS
 
 def keep_text(words: pl.DataFrame, links: pl.DataFrame, folder: Path) -> None:
     """A shard's text and its phrases as numbers, for the second pass. Punctuation takes no place in a window."""
-    words = words.select(
-        "form", "word", "times", pos=pl.col("pos").fill_null("X"), sentence=(pl.col("id") == 1).cum_sum()
-    )
+    words = words.select("form", "word", "times", pl.col("pos").fill_null("X"), sentence=(pl.col("id") == 1).cum_sum())
     is_word, row = words["pos"] != "PUNCT", pl.int_range(pl.len(), dtype=pl.Int32)
-    text = (
-        words.filter(is_word).with_columns(row=row).with_columns(type=pl.col("row").min().over("form", "word", "pos"))
-    )
+    text = words.filter(is_word).with_columns(row=row)
+    text = text.with_columns(type=pl.col("row").min().over("form", "word", "pos"))
     text.select("type", "sentence", "times").write_ipc(folder / _TEXT, compression="lz4")
     types = text.with_columns(count=pl.col("times").sum().over("type")).filter(pl.col("row") == pl.col("type"))
     form = pl.col("form").str.normalize("NFC").str.to_lowercase()
@@ -54,7 +51,7 @@ def keep_text(words: pl.DataFrame, links: pl.DataFrame, folder: Path) -> None:
     links.filter(_MAKES_PHRASE, is_near).write_ipc(folder / _LINKS, compression="lz4")
 
 
-def _choose(shards: Sequence[str], triples: Sequence[str], rules: CountingRules, store: Store, key: str) -> None:
+def _choose(shards: Sequence[str], rules: CountingRules, store: Store, triples: Sequence[str], draft: Draft) -> None:
     """The words and the phrases whose contexts are counted."""
     types = pl.scan_ipc(store.each(lambda shard: store.file(shard + _TYPES), shards), glob=False)
     lemmas = types.group_by(READING).agg(pl.col("count").sum()).collect(engine="streaming")
@@ -70,12 +67,11 @@ def _choose(shards: Sequence[str], triples: Sequence[str], rules: CountingRules,
             part = part.join(words.drop("count"), ["lemma", "pos"]).drop("lemma", "pos").rename({"word": side})
         phrases = pl.concat([phrases, part.select(phrases.columns)])
         phrases = _commonest(phrases, ("head", "relation", "dependent"), MOST_PHRASES, LEAST_OCCURRENCES)
-    with store.put(STAGE, key) as stored:
-        for name, table in ((LEMMAS_FILE, lemmas), (WINDOWS_FILE, words), (PHRASES_FILE, phrases)):
-            table.write_parquet(stored.folder / name)
-        # A phrase has two rows: with its dependent first, and with its head first.
-        sizes = np.concatenate([words["count"].to_numpy(), np.repeat(phrases["count"].to_numpy() // 2, 2)])
-        stored.facts["ranges"] = [(int(run.start), int(run.stop)) for run in runs_of(sizes, OCCURRENCES_PER_MERGE)]
+    for name, table in ((LEMMAS_FILE, lemmas), (WINDOWS_FILE, words), (PHRASES_FILE, phrases)):
+        table.write_parquet(draft.folder / name)
+    # A phrase has two rows: with its dependent first, and with its head first.
+    sizes = np.concatenate([words["count"].to_numpy(), np.repeat(phrases["count"].to_numpy() // 2, 2)])
+    draft.facts["ranges"] = [(int(run.start), int(run.stop)) for run in runs_of(sizes, OCCURRENCES_PER_MERGE)]
 
 
 def _commonest(table: pl.DataFrame, names: tuple[str, ...], most: int, least: int = 1) -> pl.DataFrame:
@@ -118,8 +114,8 @@ def _count_around(ends: Ints, places: Any, text: Any, window: int, width: int) -
     return offsets, contexts[:size], counts[:size]
 
 
-def _count(window: int, store: Store, chosen: _Chosen, keys: tuple[str, str]) -> None:
-    (key, shard), width = keys, chosen.words.height
+def _count(window: int, store: Store, chosen: _Chosen, shard: str, draft: Draft) -> None:
+    width = chosen.words.height
     text, links, types = (pl.read_ipc(store.file(shard + name)) for name in (_TEXT, _LINKS, _TYPES))
     types = types.join(chosen.lemmas, READING).select("type", "reading", pl.col("word"))
     text = text.join(types, "type", maintain_order="left").with_row_index("place")
@@ -142,9 +138,8 @@ def _count(window: int, store: Store, chosen: _Chosen, keys: tuple[str, str]) ->
     spelled = spelled.with_columns(count=text["times"].gather(phrases["first"])).group_by("row", "first", "last").sum()
     arrays = {"rows": rows.to_numpy(), "ends": ends, "contexts": contexts}
     arrays |= {"counts": counts.astype(np.min_scalar_type(counts.max(initial=0)))}
-    with store.put(STAGE, key) as stored:
-        for name, array in (arrays | {"spelled": spelled.sort("row").to_numpy().T}).items():
-            np.save(stored.folder / f"{name}.npy", array)
+    for name, array in (arrays | {"spelled": spelled.sort("row").to_numpy().T}).items():
+        np.save(draft.folder / f"{name}.npy", array)
 
 
 def _open_shards(chosen: str, keys: Sequence[str], store: Store) -> tuple[_Chosen, list[Arrays]]:
@@ -168,21 +163,27 @@ def _summed(shards: Iterable[Arrays], start: int, stop: int, width: int) -> Any:
     return (adding @ sparse.vstack(parts, format="csr")).sorted_indices()
 
 
-def _merge(store: Store, opened: tuple[_Chosen, list[Arrays]], rows: tuple[str, int, int]) -> None:
-    (chosen, shards), (key, start, stop) = opened, rows
+def _as_lists(rows: Any) -> dict[str, pl.Series]:
+    """Sparse rows as the columns `contexts` and `counts`."""
+    import pyarrow as pa
+
+    ends = rows.indptr.astype(np.int64)
+    values = {"contexts": rows.indices.astype(np.int32), "counts": rows.data}
+    return {name: pl.Series(pa.LargeListArray.from_arrays(ends, each)) for name, each in values.items()}
+
+
+def _merge(opened: tuple[_Chosen, list[Arrays]], rows: Sequence[int], draft: Draft) -> None:
+    (chosen, shards), (start, stop) = opened, rows
     summed, words = _summed(shards, start, stop, chosen.words.height), chosen.words[start:stop]
     spelled = np.hstack(
         [each["spelled"][:, slice(*np.searchsorted(each["spelled"][0], (start, stop)))] for each in shards]
     )
     phrases = _described(pl.DataFrame(dict(zip(("row", "first", "last", "count"), spelled, strict=True))), chosen)
-    with store.put(STAGE, key) as stored:
-        for name, table, places, schema in (
-            (WINDOWS_FILE, words, np.arange(words.height), WINDOWS),
-            (PHRASES_FILE, phrases, phrases["row"].to_numpy() - start, PHRASES),
-        ):
-            table = table.with_columns(**as_lists(summed[places])).select(schema.names()).cast(schema)
-            table.write_ipc(stored.folder / name, compression="lz4")
-        stored.facts["phrases"] = phrases.height
+    places = {WINDOWS_FILE: np.arange(words.height), PHRASES_FILE: phrases["row"].to_numpy() - start}
+    for name, table in ((WINDOWS_FILE, words), (PHRASES_FILE, phrases)):
+        table = table.with_columns(**_as_lists(summed[places[name]])).select(TABLES[name].names())
+        table.cast(TABLES[name]).write_ipc(draft.folder / name, compression="lz4")
+    draft.facts["phrases"] = phrases.height
 
 
 def _described(spelled: pl.DataFrame, chosen: _Chosen) -> pl.DataFrame:
@@ -206,39 +207,19 @@ def _described(spelled: pl.DataFrame, chosen: _Chosen) -> pl.DataFrame:
     return rows.with_columns(text=pl.when(_IS_VERBAL).then(lemmas).otherwise(written))
 
 
-@dataclass(frozen=True)
-class Windows:
-    chosen: Stored
-    ranges: list[Stored]
-
-    @property
-    def phrases(self) -> int:
-        return sum(each.facts["phrases"] for each in self.ranges)
-
-    def parts(self, name: str) -> Iterable[pl.DataFrame]:
-        if name == LEMMAS_FILE:
-            return [pl.read_parquet(self.chosen.file(name), glob=False)]
-        return (pl.read_ipc(each.file(name)) for each in self.ranges)
-
-
 def count_windows(
     shards: Sequence[Stored], triples: Sequence[str], rules: CountingRules, store: Store, executor: Executor
-) -> Windows:
+) -> dict[str, list[Stored]]:
     """`shards` hold what `keep_text` wrote, and `triples` refer to the files of the merged counts."""
-    job, folders = partial(Job, memory_bytes=MEMORY_BYTES), [each.reference("") for each in shards]
+    folders = [each.reference("") for each in shards]
     key = digest(STAGE_VERSION, folders, MOST_WORDS, MOST_PHRASES, LEAST_OCCURRENCES, OCCURRENCES_PER_MERGE)
-
-    def lacking(inputs: Iterable[Any]) -> list[Any]:
-        return [each for each in inputs if store.get(STAGE, each[0]) is None]
-
-    if store.get(STAGE, key) is None:
-        choose = partial(_choose, folders, triples, rules, store)
-        executor.map(job("Finding the frequent phrases", choose, unit="tables"), [key])
-    chosen, counted = store.require(STAGE, key), [(digest(key, rules.window, each), each) for each in folders]
-    ranges = [(digest(key, rules.window, *each), *each) for each in chosen.facts["ranges"]]
-    if unmerged := lacking(ranges):
+    job = Job("Finding the frequent phrases", partial(_choose, folders, rules, store), None, "tables", MEMORY_BYTES)
+    (chosen,) = stored_by(job, STAGE, {key: triples}, store, executor)
+    counted = {digest(key, rules.window, each): each for each in folders}
+    ranges = {digest(key, rules.window, *each): each for each in chosen.facts["ranges"]}
+    if not all(store.get(STAGE, each) for each in ranges):
         count, load = partial(_count, rules.window, store), partial(_Chosen.of, key, store)
-        executor.map(job("Gathering contexts", count, load, "shards"), lacking(counted))
-        opened = partial(_open_shards, key, [each for each, _ in counted], store)
-        executor.map(job("Summing contexts", partial(_merge, store), opened, "ranges"), unmerged)
-    return Windows(chosen, [store.require(STAGE, each[0]) for each in ranges])
+        stored_by(Job("Gathering contexts", count, load, "shards", MEMORY_BYTES), STAGE, counted, store, executor)
+    job = Job("Summing contexts", _merge, partial(_open_shards, key, [*counted], store), "ranges", MEMORY_BYTES)
+    merged = stored_by(job, STAGE, ranges, store, executor)
+    return {LEMMAS_FILE: [chosen], WINDOWS_FILE: merged, PHRASES_FILE: merged}

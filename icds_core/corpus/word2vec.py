@@ -4,7 +4,6 @@ Training on several threads cannot be repeated exactly, so its result is stored,
 """
 
 import tempfile
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +11,12 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor, Job
-from icds_core.base.folders import Folder
 from icds_core.base.hardware import threads
 from icds_core.base.progress import log
-from icds_core.base.store import Store, digest, package_versions
-from icds_core.corpus.counting import WORDS_PER_JOB, Tokens, by_file, in_jobs, rows_of
-from icds_core.corpus.folder import VECTORS_FILE, CorpusSettings, earlier_vectors
+from icds_core.base.store import Draft, Store, digest, package_versions
+from icds_core.corpus.counting import WORDS_PER_JOB
+from icds_core.corpus.folder import VECTORS_FILE, CorpusSettings
+from icds_core.corpus.jobs import Tokens, in_jobs, rows_of, stored_by
 from icds_core.syntax.spelling import has_dotless_i
 from icds_core.syntax.tokens import LEMMA, for_lower_casing
 from icds_core.vectors.table import alike_note
@@ -33,7 +32,7 @@ def _write_lemmas(corpus: Tokens, store: Store, target: Path) -> None:
     """A sentence a line, without punctuation."""
     with target.open("wb") as stream:
         for job in in_jobs(corpus.articles, WORDS_PER_JOB):
-            tokens = for_lower_casing(rows_of(by_file(job), store), dotless_i=has_dotless_i(corpus.language))
+            tokens = for_lower_casing(rows_of(job, store), dotless_i=has_dotless_i(corpus.language))
             tokens = tokens.with_columns(sentence=(pl.col("id") == 1).cum_sum())
             sentences = (
                 tokens.filter(pl.col("pos").ne_missing("PUNCT"))
@@ -45,51 +44,35 @@ def _write_lemmas(corpus: Tokens, store: Store, target: Path) -> None:
             lines.write_csv(stream, include_header=False, quote_style="never")
 
 
-def _train(corpus: Tokens, seed: int, store: Store, key: str) -> None:
+def _train(seed: int, store: Store, corpus: Tokens, draft: Draft) -> None:
     from gensim.models import Word2Vec
 
-    with store.put(STAGE, key) as stored, tempfile.TemporaryDirectory(dir=stored.folder.parent, prefix=".") as scratch:
+    with tempfile.TemporaryDirectory(dir=draft.folder.parent, prefix=".") as scratch:
         _write_lemmas(corpus, store, text := Path(scratch, "lemmas.txt"))
         model = Word2Vec(**SETTINGS, seed=seed, workers=threads())
         model.build_vocab(corpus_file=str(text))
         if len(model.wv) < 2:
-            raise IcdsError(
-                f"Too few lemmas occur {SETTINGS['min_count']} times to train word2vec on. Add --no-word2vec."
-            )
+            raise IcdsError(f"Too few lemmas occur {model.min_count} times to train word2vec on. Add --no-word2vec.")
         model.train(corpus_file=str(text), total_words=model.corpus_total_words, epochs=model.epochs)
-        model.wv.save_word2vec_format(str(stored.folder / VECTORS_FILE), binary=True)
-        stored.facts["note"] = alike_note(model.wv.vectors)
+    model.wv.save_word2vec_format(str(draft.folder / VECTORS_FILE), binary=True)
+    draft.facts["note"] = alike_note(model.wv.vectors)
 
 
-@dataclass(frozen=True)
-class Vectors:
-    key: str
-    file: Path
-
-
-def _key(corpus: Tokens, settings: CorpusSettings) -> str:
+def key_of(corpus: Tokens, settings: CorpusSettings) -> str:
     content = digest(corpus.articles.sort("article").select("article", "times").rows())
     return digest(STAGE_VERSION, package_versions("gensim"), SETTINGS, settings.seed, corpus.key, content)
 
 
-def vectors_in(out: Folder, corpus: Tokens, settings: CorpusSettings) -> Vectors | None:
-    """Those of an earlier build. The store's may be of a later training, for another folder."""
-    file = earlier_vectors(out, key := _key(corpus, settings))
-    return Vectors(key, file) if file else None
-
-
-def dense_vectors(corpus: Tokens, settings: CorpusSettings, store: Store, executor: Executor) -> Vectors:
+def dense_vectors(corpus: Tokens, settings: CorpusSettings, store: Store, executor: Executor) -> Path:
     """Those that the store has of this corpus, unless the settings ask for a new training."""
-    key = _key(corpus, settings)
+    key = key_of(corpus, settings)
     if settings.retrain:
         store.remove(STAGE, key)
     if store.get(STAGE, key) is None:
         log.info("The counts are written, and can be used. Training word2vec, which shows no progress.")
-        train = partial(_train, corpus, settings.seed, store)
-        words = int((corpus.articles["words"] * corpus.articles["times"]).sum())
-        job = Job("Training word2vec", train, unit="words", memory_bytes=4 * 2**30, fills_a_node=True)
-        executor.map(job, [key], [words])
-    stored = store.require(STAGE, key)
+    words = int((corpus.articles["words"] * corpus.articles["times"]).sum())
+    job = Job("Training word2vec", partial(_train, settings.seed, store), None, "words", 4 * 2**30, fills_a_node=True)
+    (stored,) = stored_by(job, STAGE, {key: corpus}, store, executor, lambda _: words)
     if note := stored.facts.get("note"):
         log.warning("The dense space: %s.", note)
-    return Vectors(key, stored.file(VECTORS_FILE))
+    return stored.file(VECTORS_FILE)

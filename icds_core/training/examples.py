@@ -8,9 +8,9 @@ import polars as pl
 
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor, Job, local_path
-from icds_core.base.store import Store, digest, package_versions, source_checksum
+from icds_core.base.store import Draft, Store, digest, package_versions, source_checksum
 from icds_core.catalog.fetch import Resource
-from icds_core.corpus.counting import Tokens, by_file, in_jobs, rows_of
+from icds_core.corpus.jobs import Tokens, in_jobs, rows_of, stored_by, words_in
 from icds_core.syntax.edits import Parsed
 from icds_core.syntax.labels import to_surface_ud
 from icds_core.training.clauses import cores, descriptions
@@ -53,12 +53,10 @@ def examples_of(sentence: Parsed, lexicon: Lexicon, seed: int) -> Iterator[tuple
                 yield *texts, name, change, source
 
 
-def _edit(store: Store, seed: int, lexicon: Lexicon, part: tuple[str, pl.DataFrame]) -> None:
-    key, articles = part
-    sentences = sentences_of(rows_of(by_file(articles), store))
+def _edit(store: Store, seed: int, lexicon: Lexicon, articles: pl.DataFrame, draft: Draft) -> None:
+    sentences = sentences_of(rows_of(articles, store))
     rows = [example for sentence in sentences for example in examples_of(sentence, lexicon, seed)]
-    with store.put(STAGE, key) as stored:
-        pl.DataFrame(rows, EXAMPLES, orient="row").write_parquet(stored.folder / FILE)
+    pl.DataFrame(rows, EXAMPLES, orient="row").write_parquet(draft.folder / FILE)
 
 
 def _lexicon(wordnet: Resource) -> Lexicon:
@@ -70,12 +68,10 @@ def candidates(tokens: Tokens, wordnet: Resource, seed: int, store: Store, execu
     code = [*map(source_checksum, (Parsed, to_surface_ud, Lexicon, text_of, cores, with_synonyms, examples_of))]
     setup = digest(code, tokens.key, wordnet.checksum, seed, package_versions("lemminflect", "wordfreq"))
     parts = {digest(setup, each["article"].to_list()): each for each in in_jobs(tokens.articles, WORDS_PER_JOB)}
-    missing = {key: each for key, each in parts.items() if store.get(STAGE, key) is None}
-    job = Job(
-        "Editing", partial(_edit, store, seed), partial(_lexicon, wordnet), "words", files=lambda _: [(wordnet.path,)]
-    )
-    executor.map(job, iter(missing.items()), [int(each["words"].sum()) for each in missing.values()])
-    return pl.concat(pl.read_parquet(store.require(STAGE, key).file(FILE), glob=False) for key in parts)
+    load = partial(_lexicon, wordnet)
+    job = Job("Editing", partial(_edit, store, seed), load, "words", files=lambda _: [(wordnet.path,)])
+    entries = stored_by(job, STAGE, parts, store, executor, words_in)
+    return pl.concat(pl.read_parquet(each.file(FILE), glob=False) for each in entries)
 
 
 def _letters(texts: pl.Expr) -> pl.Expr:
