@@ -1,7 +1,4 @@
-"""Teaching an encoder, stage by stage.
-
-fetch → read → parse → edit → tune → score and write
-"""
+"""Teaching an encoder, stage by stage: fetch → read → parse → edit → tune → score and write."""
 
 import json
 from functools import cached_property
@@ -39,6 +36,7 @@ from icds_core.training.recipe import Recipe
 DEV_SETS = ("paws-dev", "cannot-dev", "comparisons-dev", "events", "visla", "sts-dev-clean")
 TEST_SETS = ("sts3k", "stsb-test", "paws-test", "cannot-test", "comparisons-test", "semantoneg")
 RECORD_FILE, FORMAT_VERSION = "icds-training.json", 1
+_GAINS = ("before", "after", "gain")
 
 
 class TrainSettings(Settings):
@@ -140,7 +138,7 @@ def edit(training: Training) -> Training:
 
 
 def tune(training: Training) -> Training:
-    from icds_core.training.legs import tuned
+    from icds_core.training.tuning import tuned
 
     texts = training.examples.select(examples.TEXTS)
     training.state = tuned(training.teacher, texts, training.settings.recipe, training.store, training.executor)
@@ -175,11 +173,10 @@ def _gains(training: Training, folder: Path) -> TextTable | None:
         before, after = (main.filter(dataset=name, embedder=each).row(0, named=True) for each in ("teacher", "taught"))
         test = Comparer([after, before], "bootstrap", evidence=done.evidence).compare(0, 1)
         scores = (Score(row["value"], row["ci_low"], row["ci_high"]) for row in (before, after))
-        rows.append(
-            [name, column_title(after["metric"]), *scores, Score(test.difference, test.verdict.low, test.verdict.high)]
-        )
+        gain = Score(test.difference, test.verdict.low, test.verdict.high)
+        rows.append([name, column_title(after["metric"]), *scores, gain])
     notes = ["The defaults were chosen on these sets. A gain's 95% interval is from the paired bootstrap."]
-    columns = ["dataset", "metric", "before", "after", "gain"]
+    columns = ["dataset", "metric", *_GAINS]
     return TextTable("On the development sets", columns, rows, notes, ("metric",), digits=3, intervals=True)
 
 
@@ -206,11 +203,9 @@ def _record(training: Training) -> dict[str, Any]:
         "kept_out": kept_out,
         "scores": [
             {"dataset": name, "metric": metric}
-            | {column: [s.value, s.low, s.high] for column, s in zip(gains.columns[2:], scores, strict=True)}
-            for name, metric, *scores in gains.rows
-        ]
-        if gains
-        else [],
+            | {column: [s.value, s.low, s.high] for column, s in zip(_GAINS, scores, strict=True)}
+            for name, metric, *scores in (gains.rows if gains else ())
+        ],
         "packages": package_versions("icds", "torch", "transformers", "sentence-transformers"),
     }
 

@@ -8,21 +8,10 @@ from itertools import combinations
 from icds_core.syntax import edits
 from icds_core.syntax.edits import NOUNS, Parsed, Word
 from icds_core.training.english import FINITE, clauses
-from icds_core.training.lexicon import (
-    CONVERSES,
-    OPPOSITES,
-    PERSON,
-    PLACES,
-    RELATIONAL,
-    THINGS,
-    TIME,
-    TRANSFERS,
-    Frame,
-    Lexicon,
-    inflected,
-)
+from icds_core.training.lexicon import PERSON, RELATIONAL, THINGS, TIME, Lexicon, inflected
 
 Edit = Callable[[Parsed, Lexicon], Iterator[Parsed]]
+Frame = tuple[str, str]  # a verb, and the preposition of its complement, if that has one
 
 _CONTENT = ("NOUN", "VERB", "ADJ", "ADV")
 _LIGHT = "be have do get make take go come give become".split()
@@ -30,12 +19,43 @@ _NO_PASSIVE = "be become get resemble cost weigh lack mean equal total comprise 
 _DATIVES = "give send offer show hand sell lend teach tell bring award grant pass pay owe".split()
 
 
+def _both_ways(text: str) -> dict[str, str]:
+    pairs = [each.strip().split("/") for each in text.split(",")]
+    return {other: one for one, other in pairs} | dict(pairs)
+
+
+_OPPOSITE_PLACES = _both_ways(
+    "above/below, over/under, on top of/underneath, in front of/behind, to the left of/to the right of, "
+    "north of/south of, east of/west of, before/after, on/beneath"
+)
+_NEAR = ("next to", "beside", "near", "close to", "far from", "opposite")
+PLACES = (*_OPPOSITE_PLACES, *_NEAR, "inside", "outside")
+OPPOSITES = _OPPOSITE_PLACES | _both_ways(
+    "inside/outside, with/without, into/out of, near/far from, always/never, often/rarely, more/less, most/least, "
+    "many/few, up/down"
+)
+_SYMMETRIC = "marry wed meet resemble equal adjoin border match date meet:with collide:with differ:from compete:with"
+TRANSFERS = _both_ways("buy:from/sell:to, borrow:from/lend:to, receive:from/give:to, import:from/export:to")
+_VERBS = TRANSFERS | _both_ways(
+    "own/belong:to, contain/be:inside, include/be:part of, defeat/lose:to, fear/frighten, cause/result:from, "
+    "like/appeal:to"
+)
+# With its two phrases exchanged, a clause says the same in the other frame.
+CONVERSES: dict[Frame, Frame] = {
+    one.partition(":")[::2]: other.partition(":")[::2]
+    for one, other in (
+        *_VERBS.items(),
+        *((f"be:{one}", f"be:{other}") for one, other in _OPPOSITE_PLACES.items()),
+        *((each, each) for each in (*_SYMMETRIC.split(), *(f"be:{each}" for each in _NEAR))),
+    )
+}
+
+
 def _participle(sentence: Parsed, verb: Word) -> str | None:
     is_bound = sentence.below(verb, "xcomp", "ccomp", "iobj", "compound:prt") or verb.inflection == "VBG"
     is_bound = is_bound and not (verb.inflection == "VBG" and sentence.below(verb, "aux"))
-    is_own = any(
-        word.tag == "PRON" for noun in sentence.below(verb, "obj") for word in sentence.below(noun, "nmod:poss")
-    )
+    owners = (word for noun in sentence.below(verb, "obj") for word in sentence.below(noun, "nmod:poss"))
+    is_own = any(word.tag == "PRON" for word in owners)
     return None if is_bound or is_own or verb.lemma in _NO_PASSIVE else inflected(verb, inflection="VBN").form
 
 
@@ -118,9 +138,8 @@ def _frames(sentence: Parsed) -> Iterator[tuple[Word, Word, Word, Frame]]:
         for subject in sentence.nouns_below(verb, "nsubj") if not sentence.below(verb, "conj", "compound:prt") else ():
             for other in () if sentence.below(verb, "expl") else sentence.nouns_below(verb, "obj", "obl"):
                 marker = " ".join(each.form for each in sentence.below(other, "case"))
-                if other.relation == "obj" or (
-                    marker and bool(sentence.below(verb, "obj")) == (f"{verb.lemma}:{marker}" in TRANSFERS)
-                ):
+                is_transfer = f"{verb.lemma}:{marker}" in TRANSFERS
+                if other.relation == "obj" or (marker and bool(sentence.below(verb, "obj")) == is_transfer):
                     yield verb, subject, other, (verb.lemma, marker)
 
 
@@ -167,11 +186,8 @@ def with_synonyms(sentence: Parsed, lexicon: Lexicon) -> Iterator[Parsed]:
 
 def _not_with_antonyms(sentence: Parsed, lexicon: Lexicon) -> Iterator[Parsed]:
     for word, _subject, _finite in clauses(sentence):
-        if (
-            word.tag == "ADJ"
-            and not word.inflection
-            and not sentence.below(word, "advmod", "conj", "obl", "xcomp", "ccomp")
-        ):
+        is_bare = not (word.inflection or sentence.below(word, "advmod", "conj", "obl", "xcomp", "ccomp"))
+        if word.tag == "ADJ" and is_bare:
             flipped = replace(word, is_negated=not word.is_negated)
             yield from (sentence.with_words(inflected(flipped, each)) for each in lexicon.antonyms(word))
 
@@ -189,16 +205,12 @@ def _swapped_words(sentence: Parsed, _: Lexicon) -> Iterator[Parsed]:
     lists |= {word.id: word.head for word in sentence.words if word.relation == "nsubj"}
     free = [*_free_words(sentence), *sentence.with_tag("PROPN", "NUM")]
     free = [word for word in free if word.tag not in ("ADJ", "ADV") and word.relation not in ("compound", "flat")]
+    outside_a_name = tuple({word.relation for word in sentence.words} - {"compound", "flat"})
     for one, other in () if _is_symmetric(sentence) else combinations(free, 2):
         if (one.tag, one.inflection) == (other.tag, other.inflection) and lists[one.id] != lists[other.id]:
-            runs = [_name(sentence, word) for word in (one, other)]
+            runs = [sentence.phrase(word, outside_a_name) for word in (one, other)]
             if all(runs) and one.is_negated == other.is_negated:
                 yield sentence.swap(*runs)
-
-
-def _name(sentence: Parsed, word: Word) -> range:
-    others = tuple({each.relation for each in sentence.words} - {"compound", "flat"})
-    return sentence.phrase(word, others)
 
 
 def _negations(sentence: Parsed, _: Lexicon) -> Iterator[Parsed]:

@@ -17,19 +17,19 @@ FINITE = ("VBD", "VBZ", "VBP")
 MOVABLE = (*NOUNS, "PERSON")  # our own tag, for the personal pronouns
 _AS_OBJECT = {"I": "me", "he": "him", "she": "her", "we": "us", "they": "them", "you": "you", "it": "it"}
 _AS_SUBJECT = {other: one for one, other in _AS_OBJECT.items()}
+_CASES = {*_AS_OBJECT, *_AS_SUBJECT}
 _IN_FULL = {"n't": "not", "'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "ca": "can", "wo": "will"}
 _LIKE_DETERMINERS = """other same former latter first second third next last many much few several own such only main
 various more most upper lower inner outer entire whole previous""".split()  # and so not to be moved as adjectives are
 _PLAIN = re.compile(r"[\w,'-]+|\w[\w,.]+")  # a sentence with brackets, quotes or dashes is left alone
+_VOWEL = re.compile(r"(?i)(?!uni(?![mn])|eu|one|us[eu]|ut[io])[aeiou]|hour|hon[eo][sru]|heir|8")
 
 
 def sentences_of(tokens: pl.DataFrame) -> Iterator[Parsed]:
     """Without their last stop. One that is not written back as it came was misparsed, and is left out."""
     words = to_surface_ud(tokens).with_columns(LEMMA.alias("lemma"), number=(pl.col("id") == 1).cum_sum())
-    up = (pl.col("up") + 1).fill_null(0)
-    rows = words.select(
-        "number", pl.col("form").str.replace("’", "'"), "lemma", "pos", "relation", up, pl.col("row") + 1
-    )
+    form, up = pl.col("form").str.replace("’", "'"), (pl.col("up") + 1).fill_null(0)
+    rows = words.select("number", form, "lemma", "pos", "relation", up, pl.col("row") + 1)
     for _, own in groupby(rows.iter_rows(), key=lambda row: row[0]):
         *found, last = (_word(*row[1:]) for row in own)
         found += [last] * (last.form not in (".", "!"))
@@ -44,9 +44,6 @@ def _word(form: str, lemma: str, tag: str, relation: str, head: int, number: int
     is_person = tag == "PRON" and relation != "nmod:poss" and (form if form == "I" else form.lower()) in _CASES
     tag = "VERB" if lemma == "be" and relation not in HELPERS else "DET" if form.lower() in _LIKE_DETERMINERS else tag
     return Word(form, lemma, "PERSON" if is_person else tag, relation, head, "", number)
-
-
-_CASES = {*_AS_OBJECT, *_AS_SUBJECT}
 
 
 def _forms(sentence: Parsed) -> list[str]:
@@ -127,6 +124,3 @@ def text_of(sentence: Parsed, *, contracted: bool = False) -> str:
     if contracted:
         text = re.sub(r"\b(do|does|did|is|are|was|were|has|have|had|could|would|should) not\b", r"\1n't", text)
     return text[0].upper() + text[1:] + "."
-
-
-_VOWEL = re.compile(r"(?i)(?!uni(?![mn])|eu|one|us[eu]|ut[io])[aeiou]|hour|hon[eo][sru]|heir|8")

@@ -1,4 +1,4 @@
-"""What the edits know of English words: WordNet's synonyms and antonyms, converses, and inflection."""
+"""What the edits know of English words: WordNet's synonyms and antonyms, and inflection."""
 
 import re
 from collections import defaultdict
@@ -13,40 +13,6 @@ PERSON, TIME, RELATIONAL = 18, 28, 1  # WordNet's files of people, of times, and
 THINGS = (5, 6, 13, 17, PERSON, 20)  # its animals, artifacts, foods, natural objects, people and plants
 _PARTS = {"NOUN": "noun", "VERB": "verb", "ADJ": "adj", "ADV": "adv"}
 _USUAL, _COMMON, _VAGUE = 2.8, 3.5, 5.1  # Zipf frequencies. The commonest words have too many senses for a synonym
-
-Frame = tuple[str, str]  # a verb, and the preposition of its complement, if that has one
-
-
-def _both_ways(text: str) -> dict[str, str]:
-    pairs = [each.strip().split("/") for each in text.split(",")]
-    return {other: one for one, other in pairs} | dict(pairs)
-
-
-_OPPOSITE_PLACES = _both_ways(
-    "above/below, over/under, on top of/underneath, in front of/behind, to the left of/to the right of, "
-    "north of/south of, east of/west of, before/after, on/beneath"
-)
-_NEAR = ("next to", "beside", "near", "close to", "far from", "opposite")
-PLACES = (*_OPPOSITE_PLACES, *_NEAR, "inside", "outside")
-OPPOSITES = _OPPOSITE_PLACES | _both_ways(
-    "inside/outside, with/without, into/out of, near/far from, always/never, often/rarely, more/less, most/least, "
-    "many/few, up/down"
-)
-_SYMMETRIC = "marry wed meet resemble equal adjoin border match date meet:with collide:with differ:from compete:with"
-TRANSFERS = _both_ways("buy:from/sell:to, borrow:from/lend:to, receive:from/give:to, import:from/export:to")
-_VERBS = TRANSFERS | _both_ways(
-    "own/belong:to, contain/be:inside, include/be:part of, defeat/lose:to, fear/frighten, cause/result:from, "
-    "like/appeal:to"
-)
-# With its two phrases exchanged, a clause says the same in the other frame.
-CONVERSES: dict[Frame, Frame] = {
-    one.partition(":")[::2]: other.partition(":")[::2]
-    for one, other in (
-        *_VERBS.items(),
-        *((f"be:{one}", f"be:{other}") for one, other in _OPPOSITE_PLACES.items()),
-        *((each, each) for each in (*_SYMMETRIC.split(), *(f"be:{each}" for each in _NEAR))),
-    )
-}
 
 
 def inflected(word: Word, lemma: str | None = None, inflection: str | None = None) -> Word:

@@ -12,9 +12,8 @@ from sentence_transformers import SentenceTransformer
 from icds_core.base.executor import Executor
 from icds_core.catalog.finder import Finder
 from icds_core.embedders.registry import EmbedderSpec, find_embedder
-from icds_core.training.legs import tuned
 from icds_core.training.recipe import Recipe
-from icds_core.training.tuning import Tuner, loss_of
+from icds_core.training.tuning import Tuner, loss_of, tuned
 from tests.support.corpora import Watcher
 
 RECIPE = Recipe(batch=4, rate=0.01, back=0)
