@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tarfile
 import threading
@@ -12,6 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from pathlib import Path, PurePosixPath
+from subprocess import DEVNULL, CompletedProcess, run
 from typing import IO, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -191,8 +191,7 @@ def _files_in(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
 
 def pip_download(requirement: str, checksum: str, folder: Path, *, hurried: bool) -> Path:
     """Fetches a release with pip, which knows the user's index, proxy and certificates, and checks the hash."""
-    wanted = folder / "wanted.txt"
-    wanted.write_text(f"{requirement} --hash={checksum}\n")
+    (wanted := folder / "wanted.txt").write_text(f"{requirement} --hash={checksum}\n")
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--use-pep517"]
     command += ["--disable-pip-version-check", "--requirement", str(wanted), "--dest", str(folder / "release")]
     hurry = {"PIP_RETRIES": "0", "PIP_TIMEOUT": "4", "PIP_DEFAULT_TIMEOUT": "4"} if hurried else {}
@@ -200,25 +199,22 @@ def pip_download(requirement: str, checksum: str, folder: Path, *, hurried: bool
     if "DO NOT MATCH THE HASHES" in done.stderr:
         raise IcdsError(f"Wrong checksum for {requirement}: pip's copy is not the one in the catalog.")
     if done.returncode:
-        raise UnavailableError(f"pip failed: {_last_line(done)}")
+        raise _failure("pip", done)
     return next((folder / "release").iterdir())
 
 
 def conda_download(package: str, member: str, folder: Path, *, hurried: bool) -> Path:
-    program = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if program is None:
+    if not (program := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)):
         raise UnavailableError("none of micromamba, mamba and conda is on the path")
-    prefix = folder / "environment"
-    command = [program, "create", "--yes", "--prefix", str(prefix), "--override-channels"]
+    if hurried and not _channel_answers(program, folder):
+        raise UnavailableError("conda-forge cannot be reached")
+    command = [program, "create", "--yes", "--prefix", str(prefix := folder / "environment"), "--override-channels"]
     command += ["--channel", "conda-forge", package]
     if Path(program).stem == "micromamba":  # the others will not unpack a Python package without Python
         command.append("--no-deps")
-    if hurried and not _channel_answers(program, folder):
-        raise UnavailableError("conda-forge cannot be reached")
     done = _run(command, {}, folder)
-    found = None if done.returncode else next(prefix.glob(f"**/{member}"), None)
-    if found is None:
-        raise UnavailableError(f"{Path(program).stem} failed: {_last_line(done)}")
+    if done.returncode or not (found := next(prefix.glob(f"**/{member}"), None)):
+        raise _failure(Path(program).stem, done)
     return found
 
 
@@ -226,19 +222,16 @@ def _channel_answers(program: str, folder: Path) -> bool:
     """The program knows the user's mirror of the channel, but would itself wait a minute for it."""
     settings = _run([program, "info", "--json"], {"CONDA_CHANNELS": "conda-forge"}, folder).stdout
     try:
-        channels = json.loads(settings)["channels"]
+        url = next((url for url in json.loads(settings)["channels"] if "conda-forge" in url), "")
     except (ValueError, KeyError):
         return False
-    url = next((url for url in channels if "conda-forge" in url), "")
     return not url.startswith("http") or host_answers(f"{url}/repodata.json")
 
 
-def _run(command: list[str], environment: dict[str, str], folder: Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command, env=os.environ | environment, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
+def _run(command: list[str], variables: dict[str, str], folder: Path) -> CompletedProcess[str]:
+    return run(command, env=os.environ | variables, cwd=folder, stdin=DEVNULL, capture_output=True, text=True)
 
 
-def _last_line(done: subprocess.CompletedProcess[str]) -> str:
+def _failure(program: str, done: CompletedProcess[str]) -> UnavailableError:
     lines = (done.stderr.strip() or done.stdout.strip() or "it gave no reason").splitlines()
-    return lines[-1].strip()[:200].rstrip(".")
+    return UnavailableError(f"{program} failed: {lines[-1].strip()[:200].rstrip('.')}")

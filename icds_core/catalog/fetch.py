@@ -1,6 +1,5 @@
 """Getting hold of a catalog entry's file or folder, from the first of its sources that has it."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -17,16 +16,7 @@ from icds_core.base.folders import address_from, home, mirror, written_aside
 from icds_core.base.privacy import shareable
 from icds_core.base.progress import log, progress
 from icds_core.base.store import checksum, content_checksum, digest
-from icds_core.catalog import hub
-from icds_core.catalog.download import (
-    conda_download,
-    download,
-    host_answers,
-    pip_download,
-    require_checksum,
-    unpack,
-    within_seconds,
-)
+from icds_core.catalog import download, hub
 from icds_core.catalog.entries import Catalog, Listed, Source
 
 
@@ -88,8 +78,7 @@ class Fetcher:
 
     def _local_path(self, listed: Listed, source: Source) -> Path | None:
         if source.mirror:
-            folder = mirror()
-            return folder / source.mirror if folder else None
+            return folder / source.mirror if (folder := mirror()) else None
         if source.path:
             return anchor_path(source.path, listed.base)
         if source.package:
@@ -106,7 +95,7 @@ class Fetcher:
         if expected and path.is_dir():
             raise IcdsError(f"'{listed.name}' has a file's checksum, but {path} is a folder.")
         if expected:
-            require_checksum(path, expected, f"'{listed.name}' at {path}", advice, afresh=self.afresh)
+            download.require_checksum(path, expected, f"'{listed.name}' at {path}", advice, afresh=self.afresh)
         elif source.member and _unpacked_note(path).read_text() != content:
             raise IcdsError(f"Wrong checksum for '{listed.name}' at {path}: it changed after it was unpacked. {advice}")
         return Resource(listed.label, path, content, str(source), verified=bool(expected or source.member))
@@ -116,12 +105,12 @@ class Fetcher:
         if source.url and hurried:
             host = urlsplit(source.url).netloc
             if host not in self._hosts:
-                self._hosts[host] = host_answers(source.url)
+                self._hosts[host] = download.host_answers(source.url)
             if not self._hosts[host]:
                 raise UnavailableError(f"{host} cannot be reached")
         if not source.member:
             expected, partial = str(source.checksum or listed.entry.checksum), target.with_name(".file.partial")
-            download(str(source.url), expected, target, partial, what=listed.name, hurried=hurried)
+            download.download(str(source.url), expected, target, partial, what=listed.name, hurried=hurried)
             return target
         with written_aside(target) as scratch, tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as name:
             _fetch_member(source, source.member, Path(name), scratch, what=listed.name, hurried=hurried)
@@ -141,14 +130,15 @@ def _require_pinned_files(found: hub.Snapshot, source: Source) -> None:
 def _fetch_member(source: Source, member: str, folder: Path, target: Path, *, what: str, hurried: bool) -> None:
     if source.url:
         partial = target.with_name(".archive.partial")  # the folder is gone after an interruption
-        download(source.url, str(source.checksum), folder / "archive", partial, what=what, hurried=hurried)
-        unpack(folder / "archive", member, target)
+        download.download(source.url, str(source.checksum), folder / "archive", partial, what=what, hurried=hurried)
+        download.unpack(folder / "archive", member, target)
         return
     with progress(f"Downloading {what} with {source.place}", None, "packages"):
         if source.pip:
-            unpack(pip_download(source.pip, str(source.checksum), folder, hurried=hurried), member, target)
+            release = download.pip_download(source.pip, str(source.checksum), folder, hurried=hurried)
+            download.unpack(release, member, target)
         else:
-            found = conda_download(str(source.conda), member, folder, hurried=hurried)
+            found = download.conda_download(str(source.conda), member, folder, hurried=hurried)
             (shutil.copytree if found.is_dir() else shutil.copy)(found, target)
 
 
@@ -163,24 +153,16 @@ def _download_path(listed: Listed, source: Source) -> Path:
 
 
 def not_to_be_had(listed: Listed, cause: str = "") -> UnavailableError:
-    return UnavailableError(
-        f"'{listed.name}' cannot be had: {cause or 'it is at none of its sources'}. {_how_to_supply(listed)}"
-    )
-
-
-def _how_to_supply(listed: Listed) -> str:
-    sources = listed.entry.sources
+    sources, base = listed.entry.sources, listed.base
     places = [f"$ICDS_MIRROR/{source.mirror}" for source in sources if source.mirror]
-    places += [
-        str(address_from(each.path, listed.base) or anchor_path(each.path, listed.base))
-        for each in sources
-        if each.path
-    ]
+    places += [str(address_from(each.path, base) or anchor_path(each.path, base)) for each in sources if each.path]
     origin = next((f" from {source.url}" for source in sources if source.url), "")
     ways = [f"put a copy{origin} at {places[0]}"] if places else []
     ways += [f"install the package {source.package.partition('/')[0]}" for source in sources if source.package]
     ways += ["set HF_ENDPOINT to a hub that has it" for source in sources if source.hub]
-    return f"To supply it, {', or '.join(ways) or f'run `icds data fetch {listed.name}` where its source answers'}."
+    how = ", or ".join(ways) or f"run `icds data fetch {listed.name}` where its source answers"
+    cause = cause or "it is at none of its sources"
+    return UnavailableError(f"'{listed.name}' cannot be had: {cause}. To supply it, {how}.")
 
 
 def provenance_of(resource: Resource | None, catalog: Catalog) -> dict[str, Any]:
@@ -188,13 +170,8 @@ def provenance_of(resource: Resource | None, catalog: Catalog) -> dict[str, Any]
         return {}
     entry = catalog.entry_of(resource.name)
     credit = {"licence": entry.licence, "citation": entry.citation} if entry else {}
-    return {
-        "entry": resource.name,
-        "origin": shareable(resource.origin),
-        "checksum": resource.checksum,
-        "revision": resource.revision,
-        **credit,
-    }
+    version = {"checksum": resource.checksum, "revision": resource.revision}
+    return {"entry": resource.name, "origin": shareable(resource.origin), **version, **credit}
 
 
 _WIKI_CODES = {"nb": "no", "yue": "zh-yue", "fil": "tl"}  # where a Wikipedia does not go by its language's code
@@ -219,21 +196,16 @@ class Shard:
                 file = hf_hub_download(self.repository, self.name, **place)
             except Exception as error:  # whatever the hub library's HTTP client raises
                 raise UnavailableError(f"The hub did not deliver {self.name} ({describe(error)}).") from error
-        return Resource(
-            self.entry, Path(file), checksum(Path(file)), f"hub {self.repository}/{self.name}", self.revision
-        )
+        origin = f"hub {self.repository}/{self.name}"
+        return Resource(self.entry, Path(file), checksum(Path(file)), origin, self.revision)
 
 
 def shards_of(listed: Listed, language: str) -> list[Shard]:
     """In order. The list is kept, so that shards which are at hand need no network."""
     source, code = listed.entry.sources[0], language.partition("-")[0]
     repository, folder = str(source.hub), f"{listed.entry.options['dump']}.{_WIKI_CODES.get(code, code)}"
-    note = home() / "hub" / f"{digest(repository, source.revision, folder)}.json"
-    if not note.exists():
-        sizes = _listing(repository, source.revision, folder)
-        with written_aside(note) as scratch:
-            scratch.write_text(json.dumps(sizes))
-    sizes = json.loads(note.read_text())
+    if not (sizes := hub.noted(key := digest(repository, source.revision, folder))):
+        hub.note(key, sizes := _listing(repository, source.revision, folder))
     return [Shard(listed.label, repository, source.revision, name, sizes[name]) for name in sorted(sizes)]
 
 
@@ -246,7 +218,7 @@ def _listing(repository: str, revision: str | None, folder: str) -> dict[str, in
         return {each.path: each.size for each in found if isinstance(each, RepoFile) and each.path.endswith(".parquet")}
 
     try:
-        sizes = within_seconds(60, ask)
+        sizes = download.within_seconds(60, ask)
     except EntryNotFoundError:
         sizes = {}
     except Exception as error:  # whatever the hub library's HTTP client raises

@@ -9,21 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from icds_core.base import plugins
 from icds_core.base.errors import BrokenModelError, IcdsError, UnavailableError
 from icds_core.base.executor import Executor
 from icds_core.base.files import anchor_path, looks_like_path, path_label
 from icds_core.base.folders import address_from, open_folder
-from icds_core.base.plugins import (
-    Plugin,
-    UntrustedError,
-    Version,
-    entry_point,
-    file_sources,
-    has_run,
-    module_sources,
-    names_plugin,
-    note_run,
-)
+from icds_core.base.plugins import Plugin, UntrustedError, Version
 from icds_core.base.privacy import holds_secret
 from icds_core.base.progress import log
 from icds_core.base.secrets import Secret, all_of, with_secrets
@@ -192,7 +183,7 @@ class Finder:
         self, name: str, axis: str, arguments: Mapping[str, Any] | None = None, version: Version = None
     ) -> Plugin | None:
         """The code that a name stands for, if any: `file.py:name`, `module:name`, or an entry point for this axis."""
-        target = name if names_plugin(name) else entry_point(axis, name)
+        target = name if plugins.names_plugin(name) else plugins.entry_point(axis, name)
         if target is None:
             return None
         self.plugins[name] = plugin = self._code(name, target)
@@ -222,10 +213,12 @@ class Finder:
             base = (copy and copy.base) or self.path(".")
             if is_file:
                 copy = copy or SavedFile(name, self._file(where).path)  # which refuses it
-                return Plugin.of(copy.label, attribute, file_sources(copy.path, base))
+                return Plugin.of(copy.label, attribute, plugins.file_sources(copy.path, base))
         if is_file:
-            return Plugin.of(f"{self.label(where)}:{attribute}", attribute, file_sources(self.path(where), base))
-        return Plugin.of(name, attribute, module_sources(where, base if target == name else None))
+            return Plugin.of(
+                f"{self.label(where)}:{attribute}", attribute, plugins.file_sources(self.path(where), base)
+            )
+        return Plugin.of(name, attribute, plugins.module_sources(where, base if target == name else None))
 
     def _argument_path(self, text: str) -> Path | None:
         if not self.is_file(text):
@@ -236,6 +229,6 @@ class Finder:
     def require_consent(self, pickle: Resource) -> None:
         """Unpickling runs code."""
         if self.is_trusted:
-            note_run(self.store, pickle.checksum_with_companions)
-        elif not has_run(self.store, pickle.checksum_with_companions):
+            plugins.note_run(self.store, pickle.checksum_with_companions)
+        elif not plugins.has_run(self.store, pickle.checksum_with_companions):
             raise UntrustedError.of(f"unpickles {pickle.name}, which you have not loaded as it is now")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from icds_core.base.errors import BUSY_STATUSES, BrokenModelError, UnavailableError, describe
-from icds_core.base.folders import home, written_aside
+from icds_core.base.folders import LocalFolder, home
 from icds_core.base.progress import log
 from icds_core.base.store import checksum, digest, visible_files
 from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, with_retries, within_seconds
@@ -53,11 +53,8 @@ def _settings(file: Path) -> Any:
 
 
 def _modules(folder: Path) -> list[Part]:
-    def parts(modules: Any) -> list[Part]:
-        return [Part(folder / each["path"], each["type"]) for each in modules]
-
-    if (folder / "modules.json").is_file():
-        return list(read_json(folder / "modules.json", parts))
+    if (file := folder / "modules.json").is_file():
+        return list(read_json(file, lambda modules: [Part(folder / each["path"], each["type"]) for each in modules]))
     is_static = _settings(folder / "config.json").get("model_type") == "model2vec"
     return [Part(folder, f"sentence_transformers.{STATIC if is_static else TRANSFORMER}")]
 
@@ -145,16 +142,30 @@ class Snapshot:
         return self.folder.name
 
 
-def _note(repository: str, revision: str | None) -> Path:
-    from huggingface_hub import constants
+def note(key: str, facts: Any) -> None:
+    """Keeps what the hub has said, so that what is at hand needs no network."""
+    LocalFolder(home() / "hub").write(f"{key}.json", json.dumps(facts).encode())
 
-    return home() / "hub" / f"{digest(repository, revision, str(constants.HF_HUB_CACHE))}.json"
+
+def noted(key: str) -> Any:
+    return json.loads(LocalFolder(home() / "hub").read(f"{key}.json") or "null")
 
 
 def cached(repository: str, revision: str | None) -> tuple[Snapshot | None, bool]:
     """The copy that is at hand, and whether it is final. Only a commit that was fetched before is."""
-    known = _noted(_note(repository, revision))
-    return known or _in_cache(repository, revision), known is not None and known.commit == revision
+    from huggingface_hub import constants, try_to_load_from_cache
+
+    facts = noted(digest(repository, revision, str(constants.HF_HUB_CACHE)))
+    if facts and all(Path(facts["folder"], name).exists() for name in facts["files"]):
+        known = Snapshot(Path(facts["folder"]), facts["files"], facts.get("unfetched", {}))
+        return known, known.commit == revision
+    for wanted in [revision, "main"] if is_commit(revision) else [revision or "main"]:  # another program's copy
+        found = (try_to_load_from_cache(repository, name, revision=wanted) for name in ("config.json", "modules.json"))
+        if config := next((file for file in found if isinstance(file, str)), None):
+            files = _in_the_id(visible_files(folder := Path(config).parent))
+            if any(map(_is_weights, files)):
+                return Snapshot(folder, files), False
+    return None, False
 
 
 def snapshot(repository: str, revision: str | None, *, hurried: bool) -> Snapshot:
@@ -174,10 +185,8 @@ def snapshot(repository: str, revision: str | None, *, hurried: bool) -> Snapsho
         if isinstance(error, TransientError):
             log.warning("%s: %s, so the cached commit %s is used.", repository, error, known.commit[:7])
     else:
-        noted = {"folder": str(known.folder), "files": known.files, "unfetched": known.unfetched}
         for name in {revision, known.commit}:
-            with written_aside(_note(repository, name)) as scratch:
-                scratch.write_text(json.dumps(noted))
+            note(digest(repository, name, str(constants.HF_HUB_CACHE)), vars(known) | {"folder": str(known.folder)})
     return known
 
 
@@ -194,29 +203,6 @@ def verify(found: Snapshot, name: str) -> bool:
 
 def is_commit(revision: str | None) -> bool:
     return re.fullmatch("[0-9a-f]{40}", revision or "") is not None
-
-
-def _noted(note: Path) -> Snapshot | None:
-    if not note.exists():
-        return None
-    noted = json.loads(note.read_text())
-    folder = Path(noted["folder"])
-    whole = all((folder / name).exists() for name in noted["files"])
-    return Snapshot(folder, noted["files"], noted.get("unfetched", {})) if whole else None
-
-
-def _in_cache(repository: str, revision: str | None) -> Snapshot | None:
-    """A copy that another program put in the hub's cache."""
-    from huggingface_hub import try_to_load_from_cache
-
-    for wanted in [revision, "main"] if is_commit(revision) else [revision or "main"]:
-        found = (try_to_load_from_cache(repository, name, revision=wanted) for name in ("config.json", "modules.json"))
-        if config := next((file for file in found if isinstance(file, str)), None):
-            folder = Path(config).parent
-            files = _in_the_id(visible_files(folder))
-            if any(map(_is_weights, files)):
-                return Snapshot(folder, files)
-    return None
 
 
 def _is_weights(name: str) -> bool:
@@ -251,9 +237,7 @@ def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
     def fetch(names: list[str]) -> Path:
         files.extend(names)
         with _hub_errors(repository, revision):  # it draws its own progress bars
-            folder = Path(
-                snapshot_download(repository, revision=revision, allow_patterns=list(map(glob.escape, names)))
-            )
+            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=[*map(glob.escape, names)]))
         if folder.name != commit:
             raise UnavailableError("the model changed while it was being downloaded")
         if missing := [name for name in names if not (folder / name).is_file()]:  # the library fell back on its cache

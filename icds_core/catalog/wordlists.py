@@ -29,7 +29,9 @@ def read_wordlist(resource: Resource, catalog: Catalog, language: str) -> frozen
         if words is None:
             raise IcdsError(f"'{resource.name}' has no list for the language {language}. Name a file of your own.")
     elif entry and entry.format == "wordfreq":
-        words = _wordfreq_words(resource.path)
+        import wordfreq
+
+        words = [word for band in wordfreq.read_cBpack(str(resource.path)) for word in band]
     else:
         words = [line.strip() for line in read_lines(resource.path)]
         if 2 * sum(bool(re.search(r"\w\W*[,;\s]\W*\w", word)) for word in words) > sum(map(bool, words)):
@@ -45,12 +47,6 @@ def unquote_word(line: str) -> str:
         return line
     found = re.fullmatch(r"""\[?(?:"(.+)"|'(.+)'|“(.+)”|‘(.+)’)[\s,;\]]*|(.*\w)[\s,;]*""", line)
     return next(filter(None, found.groups())).replace('""', '"') if found else line
-
-
-def _wordfreq_words(path: Path) -> list[str]:
-    import wordfreq
-
-    return [word for band in wordfreq.read_cBpack(str(path)) for word in band]
 
 
 def wordfreq_code(language: str, advice: str) -> str:
