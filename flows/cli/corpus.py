@@ -9,7 +9,7 @@ import typer
 
 from flows.cli import options
 from flows.cli.options import CatalogFiles, CorpusName, as_setting, finder_for, print_table
-from icds_core.base.errors import IcdsError, plural
+from icds_core.base.errors import IcdsError, plural, unknown_name
 from icds_core.base.folders import place_name
 from icds_core.base.text_table import TextTable
 
@@ -82,10 +82,7 @@ Ranking = list[tuple[str, float]]
 
 def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tuple["Inspector", str]:
     """The model, and a line that says which it is."""
-    from icds_core.base.errors import unknown_name
-    from icds_core.base.executor import Executor
     from icds_core.base.settings import validate
-    from icds_core.base.store import open_store
     from icds_core.embedders.preferences import PreferenceEmbedder
     from icds_core.embedders.registry import EmbedderSpec, find_embedder
     from icds_core.preferences.inspection import Inspector
@@ -100,9 +97,9 @@ def _open(embedder: str, corpus: str | None, catalog: list[Path] | None) -> tupl
     found = find_embedder(spec, "en", finder, corpus)
     if not isinstance(found.model, PreferenceEmbedder):
         raise IcdsError(f"'{spec.name}' names a file or an entry of yours here, and no preference model.")
-    found.model.prepare([found], open_store(), Executor())
+    found.model.prepare([found], finder.store, finder.executor)
     model = found.model.preference_model(found.view)
-    return Inspector(model.open(open_store())), embedder_label(found.name, model.described, found.preset)
+    return Inspector(model.open(finder.store)), embedder_label(found.name, model.described, found.preset)
 
 
 def _print_rankings(title: str, rankings: dict[str, Ranking], measure: str) -> None:
@@ -141,9 +138,8 @@ def expects(
     slot = f"its {relation}" if own_side == "head" else f"a head that it is the {relation} of"
     seen = f"{slots.sizes(found)[0]:,} fillers, {slots.totals[found[0]]:,} times"
     notes = [f"The slot was seen with {seen}; {fillers.height:,} are summed. Model: {label}."]
-    print_table(
-        TextTable(f"What {lemma}/{pos} expects of {slot}", ["filler", "count", "log-likelihood", "share"], rows, notes)
-    )
+    columns = ["filler", "count", "log-likelihood", "share"]
+    print_table(TextTable(f"What {lemma}/{pos} expects of {slot}", columns, rows, notes))
     if fillers.height:
         nearest = inspector.neighbours(vector, fillers["pos"][0], top)
         _print_rankings("The words nearest to that preference, seen there or not", {"word": nearest}, "cosine")
@@ -223,7 +219,6 @@ def export(
     if empty := [word for word, its_slots in found.items() if not len(its_slots)]:
         raise IcdsError(f"The counts have no such slot for {', '.join(empty)}.")
     wanted = np.unique(np.concatenate(list(found.values())))
-    inspector.export(
-        wanted, out, {"model": label, "options": inspector.preferences.options.model_dump_json(exclude_none=True)}
-    )
+    settings = inspector.preferences.options.model_dump_json(exclude_none=True)
+    inspector.export(wanted, out, {"model": label, "options": settings})
     print(f"Wrote the preferences of {plural(len(wanted), 'slot')} to {out}. Model: {label}.")

@@ -8,6 +8,7 @@ import typer
 
 from flows.cli.options import CatalogFiles, as_setting, finder_for, print_table
 from icds_core.base.errors import IcdsError
+from icds_core.base.text_table import TextTable
 
 app = typer.Typer(
     no_args_is_help=True, help="List, fetch, verify and build datasets and models.", rich_markup_mode=None
@@ -19,7 +20,6 @@ Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Ca
 @app.command("list")
 def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
     """Show what the catalog holds and what is at hand. Name entries to see their sources and citations."""
-    from icds_core.base.text_table import TextTable
     from icds_core.datasets.loading import status_of
 
     finder = finder_for(catalog)
@@ -33,11 +33,8 @@ def list_entries(names: Names = None, catalog: CatalogFiles = None) -> None:
         + "".join(f"\n  Source: {source}" for source in each.entry.sources)
         for each in (entries if names else ())
     ]
-    print_table(
-        TextTable(
-            "Catalog", ["name", "kind", "status", "licence", "description"], rows, notes, ("licence", "description")
-        )
-    )
+    columns = ["name", "kind", "status", "licence", "description"]
+    print_table(TextTable("Catalog", columns, rows, notes, ("licence", "description")))
 
 
 @app.command()
@@ -56,15 +53,13 @@ def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME...")], catalo
 @app.command()
 def verify(names: Names = None, catalog: CatalogFiles = None) -> None:
     """Read the files at hand in full, and compare them with their checksums. Downloads nothing."""
-    from icds_core.base.text_table import TextTable
-    from icds_core.catalog.entries import load_catalog
     from icds_core.catalog.fetch import Fetcher
-    from icds_core.catalog.finder import Finder
     from icds_core.datasets.loading import status_of
 
-    finder = Finder(load_catalog(catalog or ()), fetcher=Fetcher(afresh=True))
+    finder = replace(finder_for(catalog), fetcher=Fetcher(afresh=True))
     statuses = {name: status_of(finder.catalog.get(name), finder) for name in names or finder.catalog.names()}
-    print_table(TextTable("Checksums", ["name", "status"], [[name, each.verdict] for name, each in statuses.items()]))
+    rows = [[name, each.verdict or each.word] for name, each in statuses.items()]
+    print_table(TextTable("Checksums", ["name", "status"], rows))
     faults = [each.fault for each in statuses.values() if each.fault and (names or each.word == "faulty")]
     if faults:
         raise IcdsError("\n".join(dict.fromkeys(faults)))

@@ -4,7 +4,7 @@ import json
 import random
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal, TypeVar, cast
@@ -47,15 +47,10 @@ MARKED = re.compile(f"{_OPEN}(.+?){_CLOSE}")
 _CHUNK = re.compile(rf"(?:{MARKED.pattern}|\S)+")  # what spaces part, with a marked target in one piece
 
 
-def mark_target(word: str) -> str:
-    return _OPEN + word + _CLOSE
-
-
 def _targets_of(texts: pl.Series) -> Ints | None:
     """Each target's span in its text without the tags; None unless every text has just one."""
-    if not all(
-        (some.str.count_matches(tag, literal=True) == 1).all() for some in (texts[:1], texts) for tag in (_OPEN, _CLOSE)
-    ):
+    counts = (some.str.count_matches(tag, literal=True) for some in (texts[:1], texts) for tag in (_OPEN, _CLOSE))
+    if not all((each == 1).all() for each in counts):
         return None
     spans = np.array([(text.index(_OPEN), text.index(_CLOSE) - len(_OPEN)) for text in texts], np.int64)
     return spans if (spans[:, 0] < spans[:, 1]).all() else None
@@ -69,16 +64,26 @@ def _marks_note(texts: pl.Series) -> str | None:
     return f"the {_OPEN} tags in {plural(tagged, 'text')} stay there, as {excerpt(odd)} marks no single target"
 
 
-@dataclass(frozen=True)
-class Dataset:
-    items: pl.DataFrame
-    trees: pl.DataFrame | None = None  # `text`, and a column of trees for each shape
+@dataclass(frozen=True, kw_only=True)
+class Remarks:
+    """What a reader says of its source, beside the items."""
+
     unscored: int = 0  # pairs of the source that have no gold score, or could not be built
     notes: list[str] = field(default_factory=list)  # what was left out or assumed
     uncertain_trees: int = 0  # texts whose dependency trees leave open which of two equal words is meant
     reading: str | None = None  # how its file was read, where the reader had to choose
     has_other_texts: bool = False  # than its file gives by default
     odd_score: float | None = None  # one that may be a grade, or stand for no score
+
+    @property
+    def remarks(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(Remarks)}
+
+
+@dataclass(frozen=True)
+class Dataset(Remarks):
+    items: pl.DataFrame
+    trees: pl.DataFrame | None = None  # `text`, and a column of trees for each shape
     known_id: str | None = None  # saves hashing a stored dataset again
     known_pairs: Ints | None = field(default=None, compare=False)  # and numbering its texts
     _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
@@ -188,14 +193,12 @@ class Dataset:
         if self.items["group"].null_count() == self.items.height:
             return np.arange(self.items.height)
         alone = pl.when(pl.col("group").is_null()).then(pl.int_range(pl.len()))
-        return (
-            self.items.select(pl.struct("group", alone=alone).rank("dense")).to_series().to_numpy().astype(np.int64) - 1
-        )
+        ranks = self.items.select(pl.struct("group", alone=alone).rank("dense")).to_series()
+        return ranks.to_numpy().astype(np.int64) - 1
 
     @cached_property
     def groups(self) -> Ints | None:
-        group = self.items["group"]
-        return None if group.null_count() else group.rank("dense").to_numpy().astype(np.int64) - 1
+        return None if self.items["group"].null_count() else self.units
 
 
 def _digest_of(column: pl.Series) -> str:
@@ -225,7 +228,7 @@ def items_of(where: str, names: Sequence[str], rows: Sequence[Sequence[object]],
 
 
 @dataclass(frozen=True)
-class DatasetFacts:
+class DatasetFacts(Remarks):
     id: str
     pairs: int
     texts: int  # distinct ones
@@ -234,12 +237,6 @@ class DatasetFacts:
     has_groups: bool
     has_targets: bool
     has_candidates: bool
-    has_other_texts: bool
-    odd_score: float | None
-    unscored: int
-    uncertain_trees: int
-    reading: str | None
-    notes: list[str]
     marks: str | None  # a note on marked targets
 
     @classmethod
@@ -253,13 +250,8 @@ class DatasetFacts:
             has_groups=dataset.groups is not None,
             has_targets=dataset.targets is not None,
             has_candidates=dataset.has_candidates,
-            has_other_texts=dataset.has_other_texts,
-            odd_score=dataset.odd_score,
-            unscored=dataset.unscored,
-            uncertain_trees=dataset.uncertain_trees,
-            reading=dataset.reading,
-            notes=dataset.notes,
             marks=_marks_note(dataset.both_sides),
+            **dataset.remarks,
         )
 
 
@@ -342,7 +334,7 @@ def shared_pairs(dataset: Dataset, others: Sequence[Dataset]) -> Mask:
     return dataset.with_whole_questions(_pair_keys(dataset).is_in(theirs.implode()).to_numpy())
 
 
-def unseen_pairs(parts: Mapping[str, Dataset], others: Sequence[Dataset]) -> Dataset:
+def unseen(parts: Mapping[str, Dataset], others: Sequence[Dataset]) -> Dataset:
     """The rated pairs of the parts that none of the others holds, each once. They keep their subsets."""
     if odd := [name for name, part in parts.items() if part.task not in (None, IDIOM) or part.trees is not None]:
         raise IcdsError(f"Pairs can be taken only from sets of plain rated pairs, which {odd[0]} is not.")

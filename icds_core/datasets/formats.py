@@ -29,18 +29,7 @@ from icds_core.catalog.fetch import Resource
 from icds_core.catalog.wordlists import read_wordlist, unquote_word
 from icds_core.datasets import builders
 from icds_core.datasets.columns import Layout, as_numbers, is_number
-from icds_core.datasets.dataset import (
-    CHANGE,
-    CHOICE,
-    MARKED,
-    RANKING,
-    Dataset,
-    as_mean,
-    items_of,
-    make_items,
-    mark_target,
-    unseen_pairs,
-)
+from icds_core.datasets.dataset import CHANGE, CHOICE, MARKED, RANKING, Dataset, as_mean, items_of, make_items, unseen
 from icds_core.datasets.pairs import PairOptions, lines_with_gold, rated_pairs, read_pairs
 from icds_core.syntax.phrases import TARGET
 from icds_core.syntax.spelling import locate, place_dependency_tree
@@ -90,6 +79,7 @@ class DatasetInputs:
 
 Reader = Callable[[DatasetInputs, Any], Dataset]  # which gets the format's options too
 Inputs = Mapping[str, tuple[EntryKind, ...]]
+_Datasets = Annotated[tuple[DatasetSpec, ...], BeforeValidator(as_list)]
 
 
 @dataclass(frozen=True)
@@ -127,13 +117,13 @@ def _pairs(inputs: DatasetInputs, options: PairOptions) -> Dataset:
 
 
 class MeanOptions(Settings):
-    of: Annotated[tuple[DatasetSpec, ...], BeforeValidator(as_list)]
+    of: _Datasets
     fisher: bool = False  # through Fisher's z
 
 
 class UnseenOptions(Settings):
-    of: Annotated[tuple[DatasetSpec, ...], BeforeValidator(as_list)]
-    without: Annotated[tuple[DatasetSpec, ...], BeforeValidator(as_list)]
+    of: _Datasets
+    without: _Datasets
 
 
 @_format(MEAN, MeanOptions, has_file=False, lists=("of",))
@@ -143,7 +133,7 @@ def _mean(inputs: DatasetInputs, options: MeanOptions) -> Dataset:
 
 @_format("unseen", UnseenOptions, has_file=False, lists=("of", "without"))
 def _unseen(inputs: DatasetInputs, _: UnseenOptions) -> Dataset:
-    return unseen_pairs(inputs.lists["of"], list(inputs.lists["without"].values()))
+    return unseen(inputs.lists["of"], list(inputs.lists["without"].values()))
 
 
 _DEF2DEF: Inputs = {"pairs": ("dataset",), "wordnet": ("resource",)}
@@ -258,9 +248,7 @@ def _balanced_word2def(inputs: DatasetInputs, _: ReleasedOptions) -> Dataset:
     texts = _ReleasedTexts(path := inputs.path("texts"))
     words = {_ARTICLE_SPELLINGS.get(word, word): text for word, text in texts.by_id.items()}
     right = pl.DataFrame({"text_a": list(words.values()), "text_b": list(words), "gold": 1.0})
-    defined = right.unique("text_a", keep="first", maintain_order=True).select(
-        "text_a", group="text_b", word_a="text_b"
-    )
+    defined = right.filter(pl.col("text_a").is_first_distinct()).select("text_a", group="text_b", word_a="text_b")
     every = defined.join(right.select("text_b"), how="cross", maintain_order="left_right")
     pairs = every.join(right, ["text_a", "text_b"], "left", maintain_order="left").fill_null(0)
     return texts.dataset(make_items(str(path), **pairs.to_dict()))
@@ -334,10 +322,8 @@ def _triples(path: Path, triples: list[tuple[str | None, ...]]) -> Dataset:
 def _events(inputs: DatasetInputs, _: Settings) -> Dataset:
     """The foil has the two participants the other way round. Under a symmetric verb it would be none."""
     items, twins = defaultdict[str, dict[tuple[str, str], str]](dict), defaultdict[str, set[str]](set)
-    table = read_table(path := inputs.path("file")).select(
-        "ItemNum", "Sentence", "Plausibility", "Voice", "SynonymPair"
-    )
-    for _line, item, text, order, voice, pair in table.rows():
+    columns = "ItemNum", "Sentence", "Plausibility", "Voice", "SynonymPair"
+    for _line, item, text, order, voice, pair in read_table(path := inputs.path("file")).select(*columns).rows():
         items[item][order, voice] = text
         twins[pair].add(item)
     other_of = {one: other for pair in twins.values() if len(pair) == 2 for one, other in permutations(pair)}
@@ -345,9 +331,8 @@ def _events(inputs: DatasetInputs, _: Settings) -> Dataset:
     for item, texts in items.items():
         if not re.search(r"\b(married|wed)\b", text := texts["Plausible", "active"]):
             triples.append(("passive", text, texts["Plausible", "passive"], foil := texts["Implausible", "active"]))
-            triples += (
-                [("synonyms", text, items[other_of[item]]["Plausible", "active"], foil)] if item in other_of else []
-            )
+            if item in other_of:
+                triples.append(("synonyms", text, items[other_of[item]]["Plausible", "active"], foil))
     return _triples(path, triples)
 
 
@@ -415,9 +400,8 @@ def _ml2010(inputs: DatasetInputs, _: Settings) -> Dataset:
 def _cosimlex(inputs: DatasetInputs, _: Settings) -> Dataset:
     """Each row gives a pair for each of its contexts: that context twice, with one word marked and then the other."""
     table, rows = read_table(path := inputs.path("file")), []
-    contexts = [
-        table.select("word1", "word2", f"context{n}", f"sim{n}", f"word1_context{n}", f"word2_context{n}") for n in "12"
-    ]
+    columns = "word1 word2 context{0} sim{0} word1_context{0} word2_context{0}"
+    contexts = [table.select(*columns.format(number).split()) for number in (1, 2)]
     for group, both in enumerate(zip(*(each.rows() for each in contexts), strict=True)):
         for number, (line, one, other, context, rating, *forms) in enumerate(both, 1):
             a, b = _sides(context, forms, f"{path}, line {line}")
@@ -457,10 +441,8 @@ def _relpron(inputs: DatasetInputs, _: Settings) -> Dataset:
         if clauses.setdefault(text, clause) != clause:
             raise IcdsError(f"{path}, line {number}: '{text}' stands as both a subject and an object clause.")
         defines.setdefault(found[2], set()).add(text)
-    marked = {text: " ".join([mark_target(each.words[0]), *each.words[1:]]) for text, each in clauses.items()}
-    rows = [
-        (mark_target(term), marked[text], float(text in own), term) for term, own in defines.items() for text in marked
-    ]
+    marked = {text: re.sub(r"^\S+", r"<strong>\g<0></strong>", text) for text in (*clauses, *defines)}
+    rows = [(marked[term], marked[text], float(text in own), term) for term, own in defines.items() for text in clauses]
     items = items_of(str(path), ("text_a", "text_b", "gold", "group"), rows, details=json.dumps({"task": RANKING}))
     texts = clauses | {term: Sentence([term], [(0, len(term))], [term], ["NOUN"], [-1], ["root"]) for term in defines}
     trees = parse_table(list(texts), [[each] for each in texts.values()], SHAPES)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -74,9 +74,8 @@ class DatasetSource:
             return self._drivers_key
         files = {role: resource.checksum for role, resource in self.files.items()}
         parts = {role: part.key for role, part in self.parts.items()}
-        parts |= {
-            f"{role} {part.name}": f"{at} {part.key}" for role in self.lists for at, part in enumerate(self.lists[role])
-        }
+        for role, listed in self.lists.items():
+            parts |= {f"{role} {part.name}": f"{at} {part.key}" for at, part in enumerate(listed)}
         options = self.options.model_dump(exclude={*self.format.inputs, *self.lists})
         parts |= {"seen": digest(self.seen[0].id, self.seen[1], source_checksum(Contexts))} if self.seen else {}
         return digest(STAGE_VERSION, package_versions("fastexcel", "wordfreq"), self.format_name, options, files, parts)
@@ -111,7 +110,12 @@ class DatasetSource:
     @property
     def data(self) -> Dataset:
         """It is loaded when it is first asked for."""
-        self._data = self._data or self._load(self.store.require(STAGE, self.key))
+        if self._data is None:
+            folder = self.store.require(STAGE, self.key).folder
+            items = map_table(folder / "items.arrow").match_to_schema(ITEM_COLUMNS, missing_columns="insert")
+            trees = pl.read_parquet(file, glob=False) if (file := folder / "trees.parquet").exists() else None
+            pairs = np.asarray(np.load(folder / "pairs.npy", "r"))
+            self._data = Dataset(items, trees, known_id=self.facts.id, known_pairs=pairs, **self.facts.remarks)
         return self._data
 
     @cached_property
@@ -172,11 +176,8 @@ class DatasetSource:
         """A large file is read by a worker."""
         if not (self._is_quickly_read or self.format.built):
             name, files = f"Reading {finder.label(self.name)}", [(each.path,) for each in self.resources]
-            job = Job.over(_guessed_pairs(self.resources), name, DatasetSource._store, files=lambda _: files)
+            job = Job.over(_guessed_pairs(self.resources), name, DatasetSource.stored, files=lambda _: files)
             finder.executor.map(job, [self])
-
-    def _store(self) -> None:
-        self.stored()
 
     def stored(self) -> Stored:
         if stored := self.store.get(STAGE, self.key):
@@ -185,7 +186,7 @@ class DatasetSource:
         for name in dict.fromkeys(fetched):
             if name in self.catalog.listed:
                 self.catalog.listed[name].warn_of_licence()
-        dataset = _seen_phrases(self._make(), self.name, *self.seen) if self.seen else self._make()
+        dataset = self._make()
         with self.store.put(STAGE, self.key) as draft:
             pl.DataFrame([each for each in dataset.items if each.count()]).write_ipc(draft.folder / "items.arrow")
             np.save(draft.folder / "pairs.npy", dataset.pairs)
@@ -211,36 +212,19 @@ class DatasetSource:
             for note in filter(None, [None if self.is_checked else facts.reading, *facts.notes, facts.marks]):
                 log.warning("%s: %s.", self.name, note)
 
-    def _load(self, stored: Stored) -> Dataset:
-        facts, trees = self.facts, stored.folder / "trees.parquet"
-        items = map_table(stored.folder / "items.arrow")
-        return Dataset(
-            items.select(
-                name if name in items else pl.lit(None, kind).alias(name) for name, kind in ITEM_COLUMNS.items()
-            ),
-            pl.read_parquet(trees, glob=False) if trees.exists() else None,
-            facts.unscored,
-            facts.notes,
-            facts.uncertain_trees,
-            odd_score=facts.odd_score,
-            known_id=facts.id,
-            known_pairs=np.asarray(np.load(stored.folder / "pairs.npy", "r")),
-        )
-
     def _make(self) -> Dataset:
         parts = {role: part.read() for role, part in self.parts.items()}
         lists = {role: {part.name: part.read() for part in listed} for role, listed in self.lists.items()}
         inputs = DatasetInputs(self.files, parts, self.catalog, self.store, lists)
         with progress(f"Building {self.name}", None, "datasets", shown=None if self.format.built else False):
-            return self.format.read(inputs, self.options)
-
-
-def _seen_phrases(dataset: Dataset, name: str, corpus: Corpus, min_count: int) -> Dataset:
-    if dataset.task != IDIOM:
-        raise IcdsError(f"{name}: `seen_in` picks among idioms, and this is no list of them.")
-    items = dataset.items
-    counts = Contexts(corpus).counts((items["text_a"] + " " + items["text_b"]).to_list())
-    return replace(dataset, items=make_items(name, **items.filter(counts >= min_count).to_dict()))
+            dataset = self.format.read(inputs, self.options)
+        if not self.seen:
+            return dataset
+        if dataset.task != IDIOM:
+            raise IcdsError(f"{self.name}: `seen_in` picks among idioms, and this is no list of them.")
+        (corpus, least), items = self.seen, dataset.items
+        counts = Contexts(corpus).counts((items["text_a"] + " " + items["text_b"]).to_list())
+        return replace(dataset, items=make_items(self.name, **items.filter(counts >= least).to_dict()))
 
 
 def _guessed_pairs(resources: Iterable[Resource]) -> int:
@@ -368,17 +352,10 @@ def resources_of(listed: Listed, finder: Finder) -> list[Resource]:
     return find_dataset(listed.name, {}, finder.at(listed.base)).resources
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(NamedTuple):
     word: str
     fault: str | None = None
-    unchecked: tuple[str, ...] = ()
-
-    @property
-    def verdict(self) -> str:
-        if self.fault:
-            return self.word
-        return f"at hand, with no checksum for {', '.join(self.unchecked)}" if self.unchecked else "verified"
+    verdict: str | None = None  # on its checksums, where it has no fault
 
 
 def status_of(listed: Listed, finder: Finder) -> Status:
@@ -386,10 +363,9 @@ def status_of(listed: Listed, finder: Finder) -> Status:
         return Status("on demand", f"'{listed.name}' has no checksums of its own. The hub's commit fixes its files.")
     try:
         resources = resources_of(listed, replace(finder, may_download=False))
-    except UnavailableError as error:
-        return Status("missing", str(error))
     except IcdsError as error:
-        return Status("faulty", str(error))
+        return Status("missing" if isinstance(error, UnavailableError) else "faulty", str(error))
     if any(resource.is_pending for resource in resources):
         return Status("not fetched", f"'{listed.name}' has not been fetched. Run `icds data fetch {listed.name}`.")
-    return Status("at hand", unchecked=tuple(resource.name for resource in resources if not resource.verified))
+    unchecked = ", ".join(resource.name for resource in resources if not resource.verified)
+    return Status("at hand", verdict=f"at hand, with no checksum for {unchecked}" if unchecked else "verified")

@@ -50,12 +50,10 @@ class PairOptions(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.gold_file and (
-            others := sorted(self.model_fields_set - {"gold_file", "encoding", "unlabelled", "unordered", "ordered"})
-        ):
-            raise ValueError(
-                f"with `gold_file`, each line starts with two texts and a tab between, so `{others[0]}` has no use."
-            )
+        others = self.model_fields_set - {"gold_file", "encoding", "unlabelled", "unordered", "ordered"}
+        if self.gold_file and others:
+            layout = "each line starts with two texts and a tab between"
+            raise ValueError(f"with `gold_file`, {layout}, so `{min(others)}` has no use.")
         if self.unordered and (self.ordered or self.task):
             raise ValueError(f"`unordered` does not go with `{'ordered' if self.ordered else 'task'}`.")
         if self.role and self.task not in (None, FIT):
@@ -162,7 +160,7 @@ def rated_pairs(layout: Layout, options: PairOptions, gold_file: Path | None = N
     items = _merge_repeats(where, items, columns.get("rater"), options, notes, bool(by_role))
     had_choice = layout.guessed or layout.unread_words or (by_role and not layout.has_phrases)
     reading, odd_score = _reading(layout, items) if had_choice else None, _odd_score(values) if code is None else None
-    return Dataset(items, trees, unscored, notes, reading=reading, odd_score=odd_score)
+    return Dataset(items, trees, unscored=unscored, notes=notes, reading=reading, odd_score=odd_score)
 
 
 def _check_rows(layout: Layout) -> None:

@@ -54,11 +54,8 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> tuple[Floats, str
     header, table = table.row(at), table[at + 1 :]
     (place,) = by_name(header, {}, {"prediction": names}, "Choose with --column.").values()
     places = by_name(header, {"prediction": place}, _KEY_NAMES, "Remove one.")
-    if (
-        "source_id" in places
-        and not dataset.items["source_id"].count()
-        and counts_rows([*table.column(places["source_id"])])
-    ):
+    is_foreign_id = "source_id" in places and not dataset.items["source_id"].count()
+    if is_foreign_id and counts_rows([*table.column(places["source_id"])]):
         del places["source_id"]
     table.check_widths(max([place, *places.values()]) + 1, len(header.cells))
     values, how = _values(table, place), f"the column '{header.cells[place]}'"

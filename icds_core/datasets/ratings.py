@@ -24,10 +24,8 @@ _OTHER_NAMES = {  # PropBank's A2 is mostly a recipient. The counts turn a passi
     **{"location": "loc amloc argmloc", "nsubj": "subj subject sbj oblagent", "iobj": "indirectobject dative"},
     **{"obj": "dobj object directobject nsubjpass", "amod": "adj adjective", "compound": "nn", "nmod:poss": "poss"},
 }
-_LITERAL, _IDIOMATIC = (
-    "compositional|literal|transparen",
-    "idiom|figurativ|opa[cq]|(non|not|in|un)(comp|literal|transp)",
-)
+_LITERAL = "compositional|literal|transparen"
+_IDIOMATIC = "idiom|figurativ|opa[cq]|(non|not|in|un)(comp|literal|transp)"
 _SCALE = f"(?!idioms?$).*({_LITERAL}|{_IDIOMATIC}).*"
 _OF_A_ROW = {role: NAMES[role] for role in ("subset", "group", "rater", "id")}
 _TEXTS: dict[str, dict[str, tuple[str, ...]]] = {
