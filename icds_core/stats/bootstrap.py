@@ -3,9 +3,8 @@
 The counts depend only on the number of units. So all systems meet the same resamples, and their differences are paired.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,27 +100,6 @@ def over_draws(of_block: Callable[[Any], Any], units: int, resamples: Resamples,
     with ThreadPoolExecutor(threads()) as cores:
         each = cores.map if len(blocks) > 10 else map
         return np.hstack([*each(lambda part: np.hstack([*map(of_block, draws(units, part, rows))]), blocks)])
-
-
-def resampled_sums(terms: Sequence[Floats], of_rows: Ints, units: int, resamples: Resamples) -> Floats:
-    """Of each series of terms, in each resample. A series has a term for each row, whose unit is in `of_rows`."""
-    by_row, of_rows = np.stack(terms, axis=1, dtype=np.float64), of_rows.astype(np.int64)
-    return over_draws(partial(_sums, by_row, of_rows), units, resamples)
-
-
-@njit(cache=True, nogil=True)
-def _sums(terms: Floats, of_rows: Ints, counts: Any) -> Any:
-    """A matrix product would do, but its last digits depend on how the resamples are shared among workers."""
-    width = counts.shape[1]
-    sums, drawn = np.zeros((terms.shape[1], width)), np.zeros(width)
-    for row, unit in enumerate(of_rows):
-        for at in range(width):
-            drawn[at] = counts[unit, at]
-        for series in range(len(sums)):
-            total, term = sums[series], terms[row, series]
-            for at in range(width):
-                total[at] += term * drawn[at]
-    return sums
 
 
 def usable(values: Floats, units: int) -> Floats | None:

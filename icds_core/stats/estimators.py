@@ -98,13 +98,19 @@ class Scorer(Estimator):
         return None if of_rows is None else np.bincount(self._owners, of_rows, len(self.items)).astype(float)
 
 
-class _Mean(Estimator):
-    """Of a metric over a dataset's subsets, each of which counts alike, whatever its size."""
+class Mean(Estimator):
+    """Of a metric over a dataset's subsets, each of which counts alike, whatever its size.
 
-    def __init__(self, parts: Mapping[str, Scorer], *, is_fisher: bool = True) -> None:
-        self._parts, self._is_fisher, scorers = parts, is_fisher, list(parts.values())
+    Where the dataset is a mean, its subsets are datasets, and this is the mean of the very scores that they get.
+    Else it goes through Fisher's z, and a harmonic mean is that of the two correlations' means.
+    """
+
+    def __init__(self, parts: Mapping[str, Scorer]) -> None:
+        self._parts, scorers = parts, list(parts.values())
         items = np.concatenate([each.items for each in scorers])
         super().__init__(scorers[0].dataset, items, len(items), min(each.distinct_units for each in scorers))
+        self.joins_parts = not self.dataset.mean
+        self._is_fisher = self.joins_parts or self.dataset.mean == "fisher"
 
     def _mean(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -112,6 +118,19 @@ class _Mean(Estimator):
 
     def _of_parts(self, metric: Metric) -> Floats:
         return np.array([part.measured(metric).value for part in self._parts.values()], float)
+
+    def _measured(self, metric: Metric) -> Measured:
+        if self._is_fisher and not metric.is_correlation:
+            return Measured(None, "only a correlation has a Fisher z")
+        for name, part in self._parts.items():
+            found = part.measured(metric)
+            if found.value is None or (self._is_fisher and abs(found.value) > _BELOW_ONE):
+                of_subset = f"the subset {name} has no correlation, or a perfect one, and so no Fisher z"
+                of_dataset = f"{name}: {found.null_reason or 'a perfect correlation has no Fisher z'}"
+                return Measured(None, of_dataset if self.dataset.mean else of_subset)
+        how = "mean through Fisher's z" if self._is_fisher else "plain mean"
+        note = f"the {how} of {len(self._parts)} datasets" if self.dataset.mean else None
+        return Measured(float(self._mean(self._of_parts(metric))), note=note)
 
     def _resampled(self, metric: Metric, resamples: Resamples) -> Floats:
         return self._mean(np.stack([part.resampled(metric, resamples) for part in self._parts.values()]))
@@ -122,32 +141,6 @@ class _Mean(Estimator):
             return None
         slopes = (1 - self._mean(values) ** 2) / (1 - values**2) if self._is_fisher else np.ones(len(values))
         return np.concatenate([slope * each for slope, each in zip(slopes / len(values), influences, strict=True)])
-
-
-class FisherMean(_Mean):
-    """Of a correlation over the subsets. The harmonic mean is that of the two correlations' means."""
-
-    def _measured(self, metric: Metric) -> Measured:
-        if (has_z := np.abs(self._of_parts(metric)) <= _BELOW_ONE).all():
-            return Measured(float(self._mean(self._of_parts(metric))))
-        odd = list(self._parts)[int(has_z.argmin())]
-        return Measured(None, f"the subset {odd} has no correlation, or a perfect one, and so no Fisher z")
-
-
-class DatasetMean(_Mean):
-    """Of the very scores that some datasets get. They are the subsets of one that joins them."""
-
-    joins_parts = False
-
-    def _measured(self, metric: Metric) -> Measured:
-        if self._is_fisher and not metric.is_correlation:
-            return Measured(None, "only a correlation has a Fisher z")
-        for name, part in self._parts.items():
-            found = part.measured(metric)
-            if found.value is None or (self._is_fisher and abs(found.value) > _BELOW_ONE):
-                return Measured(None, f"{name}: {found.null_reason or 'a perfect correlation has no Fisher z'}")
-        how = "mean through Fisher's z" if self._is_fisher else "plain mean"
-        return Measured(float(self._mean(self._of_parts(metric))), note=f"the {how} of {len(self._parts)} datasets")
 
 
 def _measured(metric: Metric, rows: Observations) -> Measured:
@@ -172,5 +165,4 @@ def estimator_of(name: str, dataset: Dataset, items: Ints, predictions: Floats) 
     if not (dataset.mean or name.endswith(FISHER_MEAN)):
         return Scorer(dataset, items, predictions, on_ratings=name.endswith(ON_RATINGS))
     within = {subset: np.isin(items, members) for subset, members in dataset.subsets.items() if subset != POOLED}
-    parts = {subset: Scorer(dataset, items[mask], predictions[mask]) for subset, mask in within.items()}
-    return DatasetMean(parts, is_fisher=dataset.mean == "fisher") if dataset.mean else FisherMean(parts)
+    return Mean({subset: Scorer(dataset, items[mask], predictions[mask]) for subset, mask in within.items()})

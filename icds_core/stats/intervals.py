@@ -37,6 +37,7 @@ def _numbered(*keys: Ints) -> Ints:
     numbers: Ints = np.zeros(len(keys[0]), np.int64)
     for key in keys:
         size = int((numbers := numbers * (int(key.max(initial=0)) + 1) + key).max(initial=0)) + 1
+        # On a million sparse keys, `renumber` alone takes five times as long.
         numbers = (renumber(numbers, size) if size < 4 * len(key) else np.unique(numbers, return_inverse=True))[1]
     return numbers.astype(np.int32)
 
@@ -63,15 +64,9 @@ class SharedTexts:
         twice = np.flatnonzero(np.bincount(rows, minlength=len(pairs)) == 2).astype(np.int32)
         self._units = _numbered(units)
         # Sets of linked rows. Two rows that share both texts are linked only once, and those of one unit not at all.
-        self._sets = [
-            (1, rows, _numbered(texts)),
-            (-1, twice, _numbered(low[twice], high[twice])),
-        ]
+        self._sets = [(1, rows, _numbered(texts)), (-1, twice, both := _numbered(low[twice], high[twice]))]
         if self._units.max() + 1 < len(units):
-            self._sets += [
-                (-1, rows, _numbered(texts, units[rows])),
-                (1, twice, _numbered(self._sets[1][2], units[twice])),
-            ]
+            self._sets += [(-1, rows, _numbered(texts, units[rows])), (1, twice, _numbered(both, units[twice]))]
         else:  # the same sums, where each row is a unit
             once = np.flatnonzero(np.bincount(rows)).astype(np.int32)
             self._sets += [(-1, once, np.arange(len(once)))]

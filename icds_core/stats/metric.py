@@ -1,9 +1,8 @@
 """What every metric offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from icds_core.base.plugins import Plugin
 from icds_core.datasets.dataset import FEWEST_PAIRS
 from icds_core.stats.bootstrap import Resamples, draws
 
-T = TypeVar("T")
 MOST_LEFT_OUT = 10_000  # rows, one at a time, for a metric that has no formula for their influence
 
 
@@ -24,23 +22,38 @@ class Measured:
     low: float | None = None  # of the interval
     high: float | None = None
     resampled: Floats | None = field(default=None, compare=False, repr=False)  # the values that it rests on
+    unit: str | None = None  # what was resampled
+    widening: float | None = None  # None where no text is shared
+    flag: str | None = None  # one of INTERVAL_FLAGS
 
 
 @dataclass(frozen=True)
 class Observations:
-    """A system's predictions beside the gold scores."""
+    """A system's predictions beside the gold scores. Their resamples may be asked for a few at a time."""
 
     gold: Floats
     predictions: Floats  # in double precision
     units: Ints  # the number of what each row is resampled with
     unit_count: int  # in the whole dataset
-    _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
-    def derived(self, make: Callable[["Observations"], T]) -> T:
-        """What `make` gives for them, worked out once: their resamples may be asked for a few at a time."""
-        if make not in self._derived:
-            self._derived[make] = make(self)
-        return cast("T", self._derived[make])
+    @cached_property
+    def centred(self) -> tuple[Floats, Floats]:
+        return centred(self.gold), centred(self.predictions)
+
+    @cached_property
+    def by_prediction(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """The rows in order, with the levels of their gold scores and their units; and where each run of ties ends."""
+        order = np.argsort(self.predictions)
+        ends = np.append(np.flatnonzero(np.diff(self.predictions[order])) + 1, len(order))
+        return order, tie_levels(self.gold)[order], self.units[order].astype(np.int64, copy=False), ends
+
+    @cached_property
+    def levels(self) -> Ints:
+        """The `tie_levels` of the gold scores, and those of the predictions."""
+        order, of_gold, _, ends = self.by_prediction
+        levels = np.empty((2, len(order)), np.int64)
+        levels[0, order], levels[1, order] = of_gold, np.arange(len(ends)).repeat(np.diff(ends, prepend=0))
+        return levels
 
 
 class Metric(ABC):
@@ -99,6 +112,12 @@ class Correlation(Metric):
         if is_constant(rows.gold, np.float64):
             return "constant gold"
         return "constant predictions" if is_constant(rows.predictions, np.float32) else None
+
+
+def centred(values: Floats) -> Floats:
+    """And scaled, so that no square overflows."""
+    scaled = values / np.abs(values).max()
+    return np.asarray(scaled - scaled.mean())
 
 
 def tie_levels(values: Floats) -> Ints:

@@ -12,8 +12,8 @@ from numba import njit
 from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import IcdsError, unknown_name
 from icds_core.base.plugins import Plugin, installed_names
-from icds_core.stats.bootstrap import Resamples, over_draws, resampled_sums
-from icds_core.stats.metric import Correlation, Metric, Observations, tie_levels, weight_below
+from icds_core.stats.bootstrap import Resamples, over_draws
+from icds_core.stats.metric import Correlation, Metric, Observations, centred, tie_levels, weight_below
 from icds_core.stats.names import AGREEMENT, FISHER_MEAN, IN_BOUND, ON_RATINGS
 
 if TYPE_CHECKING:
@@ -22,17 +22,7 @@ if TYPE_CHECKING:
 
 def pearson(x: Floats, y: Floats) -> float:
     """SciPy's takes a second to import."""
-    return _cosine(_centred(x), _centred(y))
-
-
-def _centred(values: Floats) -> Floats:
-    """And scaled, so that no square overflows."""
-    scaled = values / np.abs(values).max()
-    return np.asarray(scaled - scaled.mean())
-
-
-def _both_centred(rows: Observations) -> tuple[Floats, Floats]:
-    return _centred(rows.gold), _centred(rows.predictions)
+    return _cosine(centred(x), centred(y))
 
 
 def _cosine(x: Floats, y: Floats) -> float:
@@ -56,19 +46,23 @@ class Pearson(Correlation):
     name, title = "pearson", "Pearson"
 
     def value(self, rows: Observations) -> float:
-        return _cosine(*rows.derived(_both_centred))
+        return _cosine(*rows.centred)
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
-        of_block = partial(_moments, *rows.derived(_both_centred), rows.units.astype(np.int64, copy=False))
-        return _correlation_of_sums(*over_draws(of_block, rows.unit_count, resamples))
+        return _correlation_of_sums(*_resampled_moments(*rows.centred, rows.units, rows, resamples))
 
     def influence(self, rows: Observations) -> Floats:
-        return _influence_on_cosine(*rows.derived(_both_centred))
+        return _influence_on_cosine(*rows.centred)
+
+
+def _resampled_moments(x: Floats, y: Floats, units: Ints, rows: Observations, resamples: Resamples) -> Floats:
+    """Σ1, Σx, Σy, Σx², Σy² and Σxy in each resample."""
+    return over_draws(partial(_moments, x, y, units.astype(np.int64, copy=False)), rows.unit_count, resamples)
 
 
 @njit(cache=True, nogil=True)
 def _moments(x: Floats, y: Floats, units: Ints, counts: Any) -> Any:
-    """Σ1, Σx, Σy, Σx², Σy² and Σxy in each resample. On many rows, `resampled_sums` would wait for the memory."""
+    """A matrix product would do, but its last digits depend on how the resamples are shared among workers."""
     width = counts.shape[1]
     sums, drawn = np.zeros((6, width)), np.zeros(width)
     for row in range(len(x)):
@@ -86,7 +80,7 @@ class Spearman(Correlation):
     name, title = "spearman", "Spearman"
 
     def value(self, rows: Observations) -> float:
-        return pearson(*map(weight_below, rows.derived(_both_levels)))
+        return pearson(*map(weight_below, rows.levels))
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         total, xx, yy, xy = _run_by_prediction(_rank_sums, rows, resamples)
@@ -94,7 +88,7 @@ class Spearman(Correlation):
 
     def influence(self, rows: Observations) -> Floats:
         """Pearson's on the ranks, and then a row also lifts the rank of every row above it."""
-        of_gold, of_predictions = rows.derived(_both_levels)
+        of_gold, of_predictions = rows.levels
         x, y = (weight_below(levels) - len(levels) / 2 for levels in (of_gold, of_predictions))
         # How the correlation moves with each rank. These add up to zero, so the sum above a row is minus that below.
         by_x, by_y = y - x * (x @ y) / (x @ x), x - y * (x @ y) / (y @ y)
@@ -102,23 +96,9 @@ class Spearman(Correlation):
         return _influence_on_cosine(x, y) - lifts
 
 
-def _by_prediction(rows: Observations) -> tuple[Ints, Ints, Ints, Ints]:
-    """The rows in order, with the levels of their gold scores and their units; and where each run of ties ends."""
-    order = np.argsort(rows.predictions)
-    ends = np.append(np.flatnonzero(np.diff(rows.predictions[order])) + 1, len(order))
-    return order, tie_levels(rows.gold)[order], rows.units[order].astype(np.int64, copy=False), ends
-
-
-def _both_levels(rows: Observations) -> Ints:
-    order, of_gold, _, ends = rows.derived(_by_prediction)
-    levels = np.empty((2, len(order)), np.int64)
-    levels[0, order], levels[1, order] = of_gold, np.arange(len(ends)).repeat(np.diff(ends, prepend=0))
-    return levels
-
-
 def _run_by_prediction(kernel: Any, rows: Observations, resamples: Resamples) -> Floats:
-    """Gives a kernel each block of counts, and the rest of `_by_prediction`."""
-    (_, levels, units, ends), places = rows.derived(_by_prediction), np.arange(len(rows.gold))
+    """Gives a kernel each block of counts, and the rest of `by_prediction`."""
+    (_, levels, units, ends), places = rows.by_prediction, np.arange(len(rows.gold))
 
     def of_block(counts: Any) -> Any:
         if len(units) <= 2 * rows.unit_count:  # the counts too are put in order, or the loops would wait for the memory
@@ -204,8 +184,8 @@ class Change(Correlation):
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         _, after, x, y = _changes(rows)
-        sums = resampled_sums((x * x, y * y, x * y), rows.units[after], rows.unit_count, resamples)
-        return _correlation_of_sums(1, 0, 0, *sums)  # it is not centred
+        sums = _resampled_moments(x, y, rows.units[after], rows, resamples)
+        return _correlation_of_sums(1, 0, 0, *sums[3:])  # it is not centred
 
     def influence(self, rows: Observations) -> Floats:
         (before, after, x, y), influence = _changes(rows), np.zeros(len(rows.gold))
@@ -243,7 +223,7 @@ class RocAuc(Metric):
 
     def value(self, rows: Observations) -> float:
         positive = rows.gold == 1
-        wins = weight_below(rows.derived(_both_levels)[1], 1 - rows.gold)[positive].sum()
+        wins = weight_below(rows.levels[1], 1 - rows.gold)[positive].sum()
         return float(wins / (positive.sum() * (~positive).sum()))
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
@@ -251,7 +231,7 @@ class RocAuc(Metric):
         return _ratio(wins, positives * negatives)
 
     def influence(self, rows: Observations) -> Floats:
-        levels, positive, negative = tie_levels(rows.predictions), rows.gold == 1, rows.gold == 0
+        levels, positive, negative = rows.levels[1], rows.gold == 1, rows.gold == 0
         beats = weight_below(levels, negative / negative.sum())
         beaten_by = 1 - weight_below(levels, positive / positive.sum())
         auc = beats[positive].mean()
@@ -295,9 +275,9 @@ class _MeanOverGroups(Metric):
 
     def resampled(self, rows: Observations, resamples: Resamples) -> Floats:
         asked = np.flatnonzero(_right_pairs(rows))
-        return _ratio(
-            *resampled_sums((self.scores(rows)[asked], np.ones(len(asked))), asked, rows.unit_count, resamples)
-        )
+        scores = self.scores(rows)[asked]
+        count, total, *_ = _resampled_moments(scores, scores, asked, rows, resamples)
+        return _ratio(total, count)
 
 
 def _right_pairs(rows: Observations) -> Floats:
@@ -370,15 +350,7 @@ class PluginMetric(Metric):
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
-    for metric in (
-        Pearson(),
-        Spearman(),
-        HarmonicMean(),
-        RocAuc(),
-        MeanAveragePrecision(),
-        Change(),
-        Accuracy(),
-    )
+    for metric in (Pearson(), Spearman(), HarmonicMean(), RocAuc(), MeanAveragePrecision(), Change(), Accuracy())
 }
 _ENDINGS = {ON_RATINGS: " on single ratings", FISHER_MEAN: ", Fisher mean of the subsets"}
 

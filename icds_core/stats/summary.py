@@ -12,7 +12,7 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.base.errors import unknown_name
 from icds_core.datasets.dataset import CHANGE, POOLED, RANKING, Dataset
 from icds_core.stats.bootstrap import draws, percentile_interval, usable
-from icds_core.stats.estimators import Estimator, FisherMean, Scorer, estimator_of, measure
+from icds_core.stats.estimators import Estimator, Mean, Scorer, estimator_of, measure
 from icds_core.stats.intervals import RESAMPLES, once_for_these_items, unit_of, widen, widening_of
 from icds_core.stats.metric import Measured, Metric
 from icds_core.stats.metrics import METRICS
@@ -59,26 +59,17 @@ def task_of(dataset: Dataset, *, on_ratings: bool = False) -> Task:
     return next(task for task in ((PHRASES, GRADED) if on_ratings else TASKS) if task.fits(dataset))
 
 
-@dataclass(frozen=True)
-class Estimate(Measured):
-    """A value, and what its interval rests on."""
-
-    unit: str | None = None  # what was resampled
-    widening: float | None = None  # None where no text is shared
-    flag: str | None = None  # one of INTERVAL_FLAGS
-
-
-def estimate_score(estimator: Estimator, metric: Metric) -> Estimate:
+def estimate_score(estimator: Estimator, metric: Metric) -> Measured:
     """The metric with its interval."""
     measured = estimator.measured(metric)
     if measured.value is None:
-        return Estimate(None, measured.null_reason)
+        return measured
     resampled, (widening, note) = estimator.resampled(metric, RESAMPLES), widening_of(estimator, metric)
-    found = Estimate(measured.value, note=note or measured.note, resampled=resampled, widening=widening)
+    found = replace(measured, note=note or measured.note, resampled=resampled, widening=widening)
     return _with_interval(found, unit_of(estimator.dataset), estimator.distinct_units, metric.lowest)
 
 
-def _with_interval(found: Estimate, unit: str, units: int, lowest: float | None) -> Estimate:
+def _with_interval(found: Measured, unit: str, units: int, lowest: float | None) -> Measured:
     """The metric runs from `lowest` to 1, if its range is known."""
     assert found.value is not None and found.resampled is not None
     values = usable(found.resampled, units)
@@ -94,13 +85,14 @@ def _with_interval(found: Estimate, unit: str, units: int, lowest: float | None)
     return replace(found, low=low, high=high, unit=unit, widening=widening, flag=flag, note=note)
 
 
-def rater_agreement(items: pl.DataFrame, resamples: int) -> tuple[Estimate, int]:
+@once_for_these_items
+def rater_agreement(dataset: Dataset, items: Ints) -> tuple[Measured, int]:
     """The mean, over raters, of Spearman's correlation between their ratings and the others' mean of those pairs.
 
     Also gives how many raters have such a correlation. The interval resamples them.
     """
     rating = pl.col("ratings")
-    rows = items.select("item_id", "ratings", "raters").explode("ratings", "raters", empty_as_null=False)
+    rows = dataset.items[items].select("item_id", "ratings", "raters").explode("ratings", "raters", empty_as_null=False)
     total, count = (value.over("item_id") - value.over("item_id", "raters") for value in (rating.sum(), rating.len()))
     rows = rows.with_columns(others=pl.when(count > 0).then((total / count).round(9))).drop_nulls("others")
     each = [
@@ -109,9 +101,9 @@ def rater_agreement(items: pl.DataFrame, resamples: int) -> tuple[Estimate, int]
     ]
     values = np.array([value for value in each if value is not None])
     if not len(values):
-        return Estimate(None, "no rater shares three differently rated pairs with others"), 0
-    means = np.concatenate([values @ block / len(values) for block in draws(len(values), resamples)])
-    return _with_interval(Estimate(float(values.mean()), resampled=means), "raters", len(values), -1.0), len(values)
+        return Measured(None, "no rater shares three differently rated pairs with others"), 0
+    means = np.concatenate([values @ block / len(values) for block in draws(len(values), RESAMPLES)])
+    return _with_interval(Measured(float(values.mean()), resampled=means), "raters", len(values), -1.0), len(values)
 
 
 Predictions = Mapping[str, tuple[Ints, Floats]]  # the items that were scored, and theirs: `POOLED`, then each subset
@@ -122,7 +114,7 @@ Resampled = dict[tuple[str, str], Floats]  # by subset and metric
 class Score:
     subset: str
     metric: str
-    measured: Estimate
+    measured: Measured
     n: int
     is_main: bool
     signs_differ: bool  # so that a harmonic mean is a plain one
@@ -153,12 +145,11 @@ def scores_of(
     scores: list[Score] = []
     for subset, name, estimator, metric in _wanted(dataset, predicted, asked, main):
         if metric is None:
-            found, count = _agreement(dataset, estimator.items)
+            found, count = rater_agreement(dataset, estimator.items)
         else:
             if resampled and (subset, name) in resampled:
                 estimator.kept[metric.name, RESAMPLES] = resampled[subset, name]
-            found = estimate_score(estimator, metric)
-            count = estimator.size if isinstance(estimator, FisherMean) else estimator.count(metric)
+            found, count = estimate_score(estimator, metric), estimator.count(metric)
         is_main = not scores or name == scores[0].metric
         signs_differ = bool(metric and metric.parts and not dataset.mean and estimator.measured(metric).note)
         scores.append(Score(subset, name, found, count, is_main, signs_differ))
@@ -196,7 +187,7 @@ def _wanted(dataset: Dataset, predicted: Predictions, asked: Sequence[Metric], m
         if dataset.has_raters:
             yield subset, AGREEMENT, scorers[""], None
     if len(parts) > 1:
-        mean, metrics = FisherMean(parts), {*task_of(dataset).metrics(pooled=False), *asked}
+        mean, metrics = Mean(parts), {*task_of(dataset).metrics(pooled=False), *asked}
         for metric in (each for each in METRICS.values() if each in metrics and each.is_correlation):
             yield POOLED, metric.name + FISHER_MEAN, mean, metric
 
@@ -207,8 +198,3 @@ def main_metric(name: str, asked: Sequence[Metric]) -> Metric:
     if name not in known:
         raise unknown_name("main metric", name, known, "Your own must stand in `metrics` too.")
     return known[name]
-
-
-@once_for_these_items
-def _agreement(dataset: Dataset, items: Ints) -> tuple[Estimate, int]:
-    return rater_agreement(dataset.items[items], RESAMPLES)
