@@ -49,6 +49,7 @@ _CORPUS_BYTES = 2 * 2**30  # of a worker that holds a corpus's words and phrases
 RESAMPLING_JOBS = 64  # at most, since each sorts its cells' predictions again
 
 Shards = Mapping[CutKey, StoredShards]
+_Placed = tuple[CutKey, int, Measurement]  # with its shard, or its part of the shared texts
 
 
 def has_own_metric(plan: Plan) -> bool:
@@ -88,34 +89,27 @@ class Computation:
         self._executor.map(job, [*cuts, *meanwhile])
 
     @cached_property
-    def _missing(self) -> dict[Model, list[MeasureJob]]:
-        """The measurements that the store lacks, in a job for each model and shard."""
+    def _missing(self) -> dict[Model, list[_Placed]]:
+        """The measurements that the store lacks."""
         self._cut()
         wanted = {
             self.shards[cell.cut].key_of(key, number): (cell, number)
             for key, cell in {cell.measurement_key: cell for cell in self._pending if not cell.parts}.items()
             for number in range(len(self.shards[cell.cut].facts))
         }
-        missing: dict[Model, dict[tuple[CutKey, int], MeasureJob]] = {}
-        is_stored = self._store.each(lambda key: self._store.get(measuring.STAGE, key) is not None, wanted)
-        for key, (cell, number) in (each for each, found in zip(wanted.items(), is_stored, strict=True) if not found):
-            jobs, shard = missing.setdefault(cell.embedder.model, {}), (cell.cut, number)
+        stored = self._store.each(partial(self._store.get, measuring.STAGE), wanted)
+        missing: dict[Model, list[_Placed]] = {}
+        for key, (cell, number) in (each for each, found in zip(wanted.items(), stored, strict=True) if not found):
             shared = tuple(self.shards[cell.cut].shared_keys(cell.measurement_key))
-            measurement = Measurement(
-                key, cell.recipe, None if cell.similarity.takes_products else cell.similarity, shared
-            )
-            jobs.setdefault(shard, MeasureJob(*shard, [])).measurements.append(measurement)
-        return {model: list(jobs.values()) for model, jobs in missing.items()}
+            own = Measurement(key, cell.recipe, None if cell.similarity.takes_products else cell.similarity, shared)
+            missing.setdefault(cell.embedder.model, []).append((cell.cut, number, own))
+        return missing
 
     def _jobs(self) -> dict[Model, list[MeasureJob]]:
         failures = self._plan.failures
         return {
-            model: [
-                replace(job, measurements=kept)
-                for job in jobs
-                if (kept := [each for each in job.measurements if each.recipe.parser not in failures])
-            ]
-            for model, jobs in self._missing.items()
+            model: _as_jobs(each for each in placed if each[2].recipe.parser not in failures)
+            for model, placed in self._missing.items()
             if model not in failures
         }
 
@@ -144,15 +138,15 @@ class Computation:
         for work_of in (fitting_work, merging_work):
             works = {model: work_of(model, _fits(jobs), self._store) for model, jobs in self._jobs().items()}
             self._executor.map_all(works, self._fail)
-        self._executor.map_all({model: self._learning_work(model) for model in self._jobs()}, self._fail)
+        works = {model: self._learning_work(model, jobs) for model, jobs in self._jobs().items()}
+        self._executor.map_all(works, self._fail)
         fitted = (cell for cell in self._sound(self._pending) if cell.recipe.composition.is_fitted)
         for cell, *_ in grouped(fitted, lambda cell: learning_key(cell.embedder.model, cell.recipe)).values():
             tell_of_fit(cell.embedder, cell.recipe, self._store, cell.dataset.name)
 
-    def _learning_work(self, model: Model) -> Work:
+    def _learning_work(self, model: Model, jobs: list[MeasureJob]) -> Work:
         """Those that share their observed phrases stand together."""
-        recipes = dict.fromkeys(each.recipe for job in self._jobs()[model] for each in job.measurements)
-        fitted = {learning_key(model, each): each for each in recipes if each.composition.is_fitted}
+        fitted = {learning_key(model, each): each for each in _recipes(jobs) if each.composition.is_fitted}
         lacking = [each for key, each in fitted.items() if not self._store.get(learning.STAGE, key)]
         job = Job(
             f"Fitting compositions of {model.title}",
@@ -175,16 +169,9 @@ class Computation:
         self._store.each(partial(self._store.remove, measuring.SHARED_STAGE), keys)
 
     def _sharing_work(self, model: Model, jobs: list[MeasureJob]) -> Work:
-        job = replace(
-            self._measuring_job(model, jobs),
-            name=f"{model.verb} shared texts with {model.title}",
-            run=MeasureWorker.share,
-        )
-        left = [
-            each
-            for each in jobs
-            if not all(self._store.get(measuring.SHARED_STAGE, own.key) for own in each.measurements)
-        ]
+        job = self._measuring_job(model, jobs, f"{model.verb} shared texts", MeasureWorker.share)
+        is_stored = partial(self._store.get, measuring.SHARED_STAGE)
+        left = [each for each in jobs if not all(is_stored(own.key) for own in each.measurements)]
         return Work(job, iter(left), [len(self.shards[each.cut].shared[each.shard]) for each in left])
 
     def measuring_works(self) -> dict[Model, Work]:
@@ -193,19 +180,16 @@ class Computation:
     def _measuring_work(self, model: Model, jobs: list[MeasureJob]) -> Work:
         # The longest first, so that no worker is left alone with one at the end.
         jobs = sorted(jobs, key=lambda job: -self.shards[job.cut].facts[job.shard].cost)
-        return Work(
-            self._measuring_job(model, jobs),
-            iter(jobs),
-            [self.shards[each.cut].facts[each.shard].texts for each in jobs],
-        )
+        sizes = [self.shards[each.cut].facts[each.shard].texts for each in jobs]
+        return Work(self._measuring_job(model, jobs, model.verb, MeasureWorker.run), iter(jobs), sizes)
 
-    def _measuring_job(self, model: Model, jobs: list[MeasureJob]) -> Job:
-        recipes = [each.recipe for job in jobs for each in job.measurements]
+    def _measuring_job(self, model: Model, jobs: list[MeasureJob], doing: str, run: Callable[..., None]) -> Job:
+        recipes = _recipes(jobs)
         has_language_model = any(each.transform and each.transform.language_model for each in recipes)
         has_corpus = any(each.corpus for each in recipes)
         return Job(
-            f"{model.verb} with {model.title}",
-            MeasureWorker.run,
+            f"{doing} with {model.title}",
+            run,
             partial(MeasureWorker, model, self._store),
             unit="texts",
             memory_bytes=model.memory_bytes + has_language_model * 2 * 2**30 + has_corpus * _CORPUS_BYTES,
@@ -264,17 +248,27 @@ def _texts_of(shards: Shards, wanted: Sequence[tuple[CutKey, int]]) -> pl.Series
     return pl.concat(shards[cut].texts(shards[cut].shard(number).texts)["text"] for cut, number in wanted)
 
 
+def _as_jobs(placed: Iterable[_Placed]) -> list[MeasureJob]:
+    by_place = grouped(placed, itemgetter(0, 1))
+    return [MeasureJob(cut, shard, [each for *_, each in own]) for (cut, shard), own in by_place.items()]
+
+
 def _sharing_jobs(jobs: list[MeasureJob]) -> list[MeasureJob]:
-    found: dict[tuple[CutKey, int], dict[str, Measurement]] = {}
-    for cut, each in ((job.cut, each) for job in jobs for each in job.measurements):
-        for part, key in enumerate(each.shared):
-            found.setdefault((cut, part), {})[key] = Measurement(key, each.recipe, None)
-    return [MeasureJob(*place, list(own.values())) for place, own in found.items()]
+    parts = {
+        key: (job.cut, part, Measurement(key, each.recipe, None))
+        for job in jobs
+        for each in job.measurements
+        for part, key in enumerate(each.shared)
+    }
+    return _as_jobs(parts.values())
+
+
+def _recipes(jobs: list[MeasureJob]) -> list[Recipe]:
+    return list(dict.fromkeys(each.recipe for job in jobs for each in job.measurements))
 
 
 def _fits(jobs: list[MeasureJob]) -> list[Fit]:
-    recipes = dict.fromkeys(each.recipe for job in jobs for each in job.measurements)
-    return [fit for recipe in recipes for fit in fits_of(recipe.transform, recipe.view)]
+    return [fit for recipe in _recipes(jobs) for fit in fits_of(recipe.transform, recipe.view)]
 
 
 def _learn(pipeline: Pipeline, recipe: Recipe) -> None:
@@ -283,7 +277,7 @@ def _learn(pipeline: Pipeline, recipe: Recipe) -> None:
 
 def _files(model: Model, job: MeasureJob) -> list[Paths]:
     plugins = {each.similarity.plugin for each in job.measurements if each.similarity and each.similarity.plugin}
-    of_recipes = (paths for recipe in {each.recipe for each in job.measurements} for paths in recipe.files)
+    of_recipes = (paths for recipe in _recipes([job]) for paths in recipe.files)
     return list(dict.fromkeys([*model.files, *(paths for plugin in plugins for paths in plugin.files), *of_recipes]))
 
 
@@ -334,9 +328,8 @@ class _Resampler:
 
 def _score_resampled(store: Store, given: tuple[Cell, list[Resampled]]) -> None:
     cell, blocks = given
-    score_cell(
-        cell, _predictions(cell, store), store, {name: np.hstack([each[name] for each in blocks]) for name in blocks[0]}
-    )
+    resampled = {name: np.hstack([each[name] for each in blocks]) for name in blocks[0]}
+    score_cell(cell, _predictions(cell, store), store, resampled)
 
 
 def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
@@ -349,9 +342,5 @@ def _warn_of_uncertain_trees(cells: list[Cell]) -> None:
     }
     for name, count in affected.items():
         if count:
-            log.warning(
-                "%s: in %s, the released dependency tree does not say which of two equal words it means, "
-                "and the nearest is taken.",
-                name,
-                plural(count, "text"),
-            )
+            doubt = "the released dependency tree does not say which of two equal words it means"
+            log.warning("%s: in %s, %s, and the nearest is taken.", name, plural(count, "text"), doubt)

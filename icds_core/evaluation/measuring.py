@@ -16,7 +16,6 @@ from icds_core.base.store import LostWorkError, Store
 from icds_core.embedders.base import Model
 from icds_core.embedders.view import View
 from icds_core.evaluation.shards import CutKey, Shard, StoredShards, pairs_in_batches
-from icds_core.preferences.thematic_fit import Item
 from icds_core.syntax.parsers.base import GivenTrees, TreeSource
 from icds_core.systems.batch import Batch, stored_parses, trees_of
 from icds_core.systems.coverage import COVERAGE, coverage_table
@@ -74,7 +73,9 @@ class MeasureWorker:
         for each in job.measurements:  # a preference model holds few views at a time
             view, by_pairs = each.recipe.view, not is_streamed(each.recipe)
             if each.similarity and each.similarity.task:
-                values = self._pipeline.learner.measure(each.recipe, each.similarity, self._items(job, shard, batch))
+                asked = zip(shard.pairs.tolist(), self._shards(job.cut).relations(shard), strict=True)
+                items = [(batch.texts[a], relations, batch.texts[b]) for (a, b), relations in asked]
+                values = self._pipeline.learner.measure(each.recipe, each.similarity, items)
                 self._store(each, values[:, None], coverage_table({"tokens": 1}, len(batch.texts)))
             else:
                 groups.setdefault(view if view.reads_roles else by_pairs, []).append(each)
@@ -106,10 +107,6 @@ class MeasureWorker:
                 tally.keep(recipe, ours, *(np.load(folder / f"{name}.npy")[theirs] for name in ("vectors", "coverage")))
             return bool(keys)
         return False
-
-    def _items(self, job: MeasureJob, shard: Shard, batch: Batch) -> list[Item]:
-        texts, relations = batch.texts, self._shards(job.cut).relations(shard)
-        return [(texts[a], own, texts[b]) for (a, b), own in zip(shard.pairs.tolist(), relations, strict=True)]
 
     def _recall_words(self, job: MeasureJob) -> None:
         pipeline, recipes = self._pipeline, {each.recipe for each in job.measurements}
@@ -166,9 +163,8 @@ class MeasureWorker:
     def _store(self, measurement: Measurement, values: Floats, coverage: Ints) -> None:
         with self._pipeline.store.put(STAGE, measurement.key) as stored:
             np.save(stored.folder / "values.npy", values)
-            np.save(
-                stored.folder / "coverage.npy", coverage.astype(np.min_scalar_type(-1 - int(coverage.max(initial=0))))
-            )
+            narrowest = np.min_scalar_type(-1 - int(coverage.max(initial=0)))
+            np.save(stored.folder / "coverage.npy", coverage.astype(narrowest))
 
 
 def read_measurement(key: str, shards: StoredShards, store: Store) -> tuple[Floats, Ints]:
@@ -180,14 +176,20 @@ def read_measurement(key: str, shards: StoredShards, store: Store) -> tuple[Floa
     return np.concatenate(values).take(places["items"], 0), np.concatenate(coverage).take(places["texts"], 0)
 
 
-class _Allocator:
-    """Past a job's share of memory, arrays go to temporary files, so that a sweep of any size takes one pass."""
+class _Tally:
+    """A job's held vectors and results."""
 
-    def __init__(self) -> None:
-        self._in_memory = 0
-        self._free: Any = np.zeros(0, np.uint8)
+    def __init__(self, shard: Shard, batch: Batch, measurements: list[Measurement]) -> None:
+        self.shard, self.batch = shard, batch
+        self._in_memory, self._free = 0, np.zeros(0, np.uint8)
+        self._held: dict[Recipe, Floats] = {}
+        self.by_recipe = grouped(measurements, lambda each: each.recipe)
+        pairs = len(shard.items)
+        self.values = {each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in measurements}
+        self.coverage = {recipe: self._zeros((len(batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe}
 
-    def zeros(self, shape: tuple[int, int], dtype: Any) -> Any:
+    def _zeros(self, shape: tuple[int, int], dtype: Any) -> Any:
+        """Past a job's share of memory, arrays go to temporary files, so that a sweep of any size takes one pass."""
         size = shape[0] * shape[1] * np.dtype(dtype).itemsize
         if self._in_memory + size <= MEMORY_PER_JOB_BYTES:
             self._in_memory += size
@@ -197,19 +199,6 @@ class _Allocator:
                 self._free = np.asarray(np.memmap(file, np.uint8, "w+", shape=max(size, 2**28)))
         array, self._free = self._free[:size], self._free[-(-size // 64) * 64 :]
         return array.view(dtype).reshape(shape)
-
-
-class _Tally:
-    """A job's held vectors and results."""
-
-    def __init__(self, shard: Shard, batch: Batch, measurements: list[Measurement]) -> None:
-        self.shard, self.batch = shard, batch
-        self._zeros = _Allocator().zeros
-        self._held: dict[Recipe, Floats] = {}
-        self.by_recipe = grouped(measurements, lambda each: each.recipe)
-        pairs = len(shard.items)
-        self.values = {each.key: self._zeros((pairs, 1 if each.similarity else 3), np.float64) for each in measurements}
-        self.coverage = {recipe: self._zeros((len(batch.texts), len(COVERAGE)), np.int32) for recipe in self.by_recipe}
 
     def held(self, recipe: Recipe, like: Floats = _NO_VECTORS) -> Floats:
         """The held texts' vectors, which are zero until a word has shown how wide they are."""

@@ -4,8 +4,9 @@ A bag of words gives two orders of the same words one vector, but for its last d
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,32 +35,25 @@ def bag_numbers(texts: pl.Series) -> Ints:
     return words.list.eval(pl.element().hash()).list.sum().to_numpy()
 
 
-def _rivals(dataset: Dataset, of_texts: Ints | None = None) -> Ints:
+@dataclass(frozen=True)
+class _Rivals:
     """One number for the pairs of a question, or else for those whose texts have the same words; -1 for a lone pair."""
-    if dataset.has_questions:
-        return dataset.units
-    a, b = (bag_numbers(dataset.texts) if of_texts is None else of_texts)[dataset.pairs.T]
-    keys = pl.DataFrame({"low": np.minimum(a, b), "high": np.maximum(a, b)}).hash_rows().to_numpy()
-    _, numbers, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    return np.where(sizes[numbers] > 1, numbers, -1)
+
+    bags: tuple[Path, ...]  # the stored ones of a large dataset
+
+    def __call__(self, dataset: Dataset) -> Ints:
+        if dataset.has_questions:
+            return dataset.units
+        a, b = np.concatenate([*map(np.load, self.bags)] or [bag_numbers(dataset.texts)])[dataset.pairs.T]
+        keys = pl.DataFrame({"low": np.minimum(a, b), "high": np.maximum(a, b)}).hash_rows().to_numpy()
+        _, numbers, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        return np.where(sizes[numbers] > 1, numbers, -1)
 
 
-def rivals_in(dataset: DatasetSource, store: Store) -> Ints:
-    if dataset.facts.pairs < MANY_PAIRS:
-        return dataset.data.derived(_rivals)
-    files = store.each(
-        lambda start: store.require(STAGE, _store_bags(dataset, store, start)).file(_FILE), _starts(dataset)
-    )
-    return _rivals(dataset.data, np.concatenate(list(map(np.load, files))))
-
-
-def bag_jobs(dataset: DatasetSource, store: Store) -> list[Callable[[], object]]:
-    """The bags of a large dataset take seconds to find, which each worker would otherwise spend."""
-    return [partial(_store_bags, dataset, store, start) for start in _starts(dataset)]
-
-
-def _starts(dataset: DatasetSource) -> range:
-    return range(0, dataset.facts.texts * (dataset.facts.pairs >= MANY_PAIRS), _TEXTS_AT_A_TIME)
+def bag_jobs(dataset: DatasetSource, store: Store) -> list[Callable[[], str]]:
+    """The bags of a large dataset take seconds to find, which each worker would otherwise spend. Each gives its key."""
+    starts = range(0, dataset.facts.texts * (dataset.facts.pairs >= MANY_PAIRS), _TEXTS_AT_A_TIME)
+    return [partial(_store_bags, dataset, store, start) for start in starts]
 
 
 def _store_bags(dataset: DatasetSource, store: Store, start: int) -> str:
@@ -114,34 +108,34 @@ def predict(cell: Cell, values: Floats, coverage: Ints, store: Store) -> Predict
     arrays = {"prediction": np.full(len(gold), np.nan, np.float32), "empty": empty}
     if isinstance(cell.similarity.beta, str) and len(dataset.subsets) > 1:
         arrays["subset_prediction"] = arrays["prediction"].copy()
-    predicted, facts, rivals = {}, {}, rivals_in(cell.dataset, store)
+    bags = store.each(lambda job: store.require(STAGE, job()).file(_FILE), bag_jobs(cell.dataset, store))
+    predicted, facts, rivals = {}, {}, dataset.derived(_Rivals(tuple(bags)))
     has_one_length = cell.similarity.takes_products and _has_one_length(values[~empty])
     for subset, items in dataset.subsets.items():
         kept = items[~dropped[items]]
         groups = None if dataset.groups is None else dataset.groups[kept]
-        predictions, betas = _similarities(cell.similarity, values[kept], groups)
-        beta = _beta_facts(cell.similarity, betas)
+        with np.errstate(all="ignore"):  # an overflow becomes the score's null reason
+            predictions, beta = _similarities(cell.similarity, values[kept], groups)
+            # As the tables hold them, so that a score can be worked out again from there.
+            predictions = predictions.astype(np.float32)
         predictions = with_ties(rivals[kept], predictions, cell.similarity.name, values[kept])
         if (target := arrays.get("prediction" if subset == POOLED else "subset_prediction")) is not None:
             target[kept] = np.where(np.isfinite(predictions), predictions, np.nan)
         texts = np.zeros(len(coverage), bool)
         texts[pairs[items]] = True
-        predicted[subset], unlisted = (kept, predictions), int(counts["unlisted"][texts].sum())
-        lookups = {name: int(counts[name][texts].sum()) for name in LOOKUP_COUNTS}
-        notes = [beta.get("note"), f"{unlisted:,} {NO_FREQUENCY}" if unlisted else None]
+        predicted[subset] = kept, predictions
+        totals = {name: int(of_texts[texts].sum()) for name, of_texts in counts.items()}
+        notes = [beta.get("note"), f"{totals['unlisted']:,} {NO_FREQUENCY}" if totals["unlisted"] else None]
         facts[subset] = {
             **beta,
             "note": "; ".join(filter(None, notes)) or None,
-            "lookups": lookups,
+            "lookups": {name: totals[name] for name in LOOKUP_COUNTS},
             "has_one_length": has_one_length,
-            "n_unlisted_tokens": unlisted,
             "n_empty_pairs": int(empty[items].sum()),
             "n_collapsed_pairs": int(collapsed[items].sum()),
-            "n_tokens": int(counts["tokens"][texts].sum()),
-            "n_unknown_tokens": int(counts["unknown"][texts].sum()),
-            "n_filtered_tokens": int(counts["filtered"][texts].sum()),
-            "n_truncated_texts": int(counts["truncated"][texts].sum()),
-            "n_backed_off_texts": int(counts["backed_off"][texts].sum()),
+            "n_tokens": totals["tokens"],
+            **{f"n_{name}_tokens": totals[name] for name in ("unlisted", "unknown", "filtered")},
+            **{f"n_{name}_texts": totals[name] for name in ("truncated", "backed_off")},
         }
     bound = None
     if cell.recipe.composition.may_meet_bound and (merges := int(counts["merges"].sum())):
@@ -159,33 +153,24 @@ def dropped_items(cell: Cell, empty: Mask) -> Mask:
     return cell.dataset.data.with_whole_questions(empty & cell.embedder.drop_empty)
 
 
-def _similarities(similarity: Similarity, values: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
-    """Predictions in single precision, as the tables hold them, so that a score can be worked out again from there.
-
-    Also gives ICM's β, or each group's, where there is one.
-    """
-    beta = similarity.beta
-    with np.errstate(all="ignore"):  # an overflow becomes the score's null reason
-        if not similarity.takes_products:
-            return values[:, 0].astype(np.float32), np.empty(0)
-        if beta == "per_group":
-            assert groups is not None
-            betas = estimate_beta(values, groups)
-            predictions = from_products("icm", values, np.nan_to_num(betas[groups]))
-        else:
-            betas = estimate_beta(values) if isinstance(beta, str) else np.array([beta], float)
-            fixed = float(betas[0]) if np.isfinite(betas[0]) else 0.0
-            predictions = replace(similarity, beta=fixed).of_products(values)
-        return predictions.astype(np.float32), betas[np.isfinite(betas)]
-
-
-def _beta_facts(similarity: Similarity, betas: Floats) -> dict[str, Any]:
-    if isinstance(similarity.options, ContrastOptions):
-        return {"beta": similarity.options.beta}
-    if not len(betas):
-        return {}
+def _similarities(similarity: Similarity, values: Floats, groups: Ints | None) -> tuple[Floats, dict[str, Any]]:
+    """The predictions, and the facts about β where there is one."""
+    facts: dict[str, Any]
+    if not similarity.takes_products:
+        return values[:, 0], {}
+    if (beta := similarity.beta) is None:
+        facts = {"beta": similarity.options.beta} if isinstance(similarity.options, ContrastOptions) else {}
+        return similarity.of_products(values), facts
+    owners = groups if beta == "per_group" else np.zeros(len(values), np.int64)
+    assert owners is not None
+    betas = estimate_beta(values, owners) if isinstance(beta, str) else np.array([beta], float)
+    predictions = from_products("icm", values, np.nan_to_num(betas)[owners])
+    if not len(betas := betas[np.isfinite(betas)]):
+        return predictions, {}
     outside = int(((betas <= 1) | (betas >= 2)).sum())
-    if similarity.beta != "per_group":
-        return {"beta": float(betas[0]), "beta_outside": outside > 0, "note": "β is outside (1, 2)" * outside}
-    note = f"β per group runs from {betas.min():.3f} to {betas.max():.3f}"
-    return {"beta_outside": outside > 0, "note": note + f", and is outside (1, 2) in {outside} groups" * (outside > 0)}
+    if beta != "per_group":
+        facts = {"beta": float(betas[0]), "note": "β is outside (1, 2)" * outside}
+    else:
+        note = f"β per group runs from {betas.min():.3f} to {betas.max():.3f}"
+        facts = {"note": note + f", and is outside (1, 2) in {outside} groups" * (outside > 0)}
+    return predictions, facts | {"beta_outside": outside > 0}

@@ -8,7 +8,6 @@ depends on the number of workers, so finished shards serve any later run.
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,23 +35,36 @@ _MOST_WASTE = 1.05  # a finer cut may embed some texts more often
 _ENOUGH_SHARDS = 256
 
 
-@dataclass(frozen=True)
-class Shard:
+class Shard(NamedTuple):
     items: Ints  # rows of the dataset
     texts: Ints  # the dataset's numbers of the texts, the held ones first
     held: int
     pairs: Ints  # (items, 2) places in `texts`
     held_side: int  # the column of `pairs` that holds held texts only
 
-    @cached_property
-    def checksum(self) -> str:
-        """Tells this cut of a dataset from any other."""
-        return hashlib.sha256(np.concatenate([self.items, [-1], self.texts]).astype("<i8").tobytes()).hexdigest()
+
+def cut_into_shards(
+    pairs: Ints, lengths: Ints, is_fine: bool = False, may_share: bool = False
+) -> tuple[list[Shard], list[Ints]]:
+    """The shards; and the texts that are embedded beforehand, in parts, if the jobs would else be long or wasteful.
+
+    `lengths` are the texts' characters. A fine cut is for a slow model, whose jobs should be short.
+    """
+    held_side = int(np.argmin([np.count_nonzero(np.bincount(side)) for side in pairs.T]))
+    costs = lengths.astype(np.int64) + COST_OF_A_TEXT
+    best, most = _best_cut(pairs, held_side, costs, is_fine), int(costs.sum()) // _ENOUGH_SHARDS
+    most, shared = max(most, CHARACTERS_IN_A_FINE_SHARD), renumber(pairs[:, held_side], len(costs))[0]
+    is_good = best.longest <= 1.5 * most and best.cost <= costs.sum() * _MOST_WASTE
+    if is_good or not may_share or len(shared) > MOST_HELD_TEXTS:
+        return [_shard(pairs, items, held_side, holds_all=is_fine) for items in best.runs], []
+    shared = shared[_in_order(costs[shared])]
+    parts, streamed = [shared[run] for run in runs_of(costs[shared], most)], pairs[:, 1 - held_side]
+    costs[shared] = 0
+    runs = _Order(pairs, _in_order(costs[streamed] * len(costs) + streamed), held_side, costs).cut(most).runs
+    return [_shard(pairs, items, held_side, holds_all=False, also_held=shared) for items in runs], parts
 
 
-def cut_into_shards(pairs: Ints, lengths: Ints, *, is_fine: bool = False) -> list[Shard]:
-    """`lengths` are the texts' characters. A fine cut is for a slow model, whose jobs should be short."""
-    held_side, costs = _held_side(pairs), lengths.astype(np.int64) + COST_OF_A_TEXT
+def _best_cut(pairs: Ints, held_side: int, costs: Ints, is_fine: bool) -> "_Cut":
     orders, cuts, least = list[_Order](), list[_Cut](), costs[renumber(pairs, len(costs))[0]].sum()
     for items in _orders(pairs, held_side, costs):
         orders.append(_Order(pairs, items, held_side, costs))
@@ -65,25 +77,7 @@ def cut_into_shards(pairs: Ints, lengths: Ints, *, is_fine: bool = False) -> lis
         most = best.cost * _MOST_WASTE / count
         finer = min((order.cut(most) for order in orders), key=lambda cut: cut.cost)
         best, count = (finer, 0) if finer.cost <= best.cost * _MOST_WASTE else (best, count // 2)
-    return [_shard(pairs, items, held_side, holds_all=is_fine) for items in best.runs]
-
-
-def cut_with_shared_texts(pairs: Ints, lengths: Ints) -> tuple[list[Shard], list[Ints]]:
-    """A fine cut; and the texts that are embedded beforehand, in parts, if its jobs would else be long or wasteful."""
-    fine, costs = cut_into_shards(pairs, lengths, is_fine=True), lengths.astype(np.int64) + COST_OF_A_TEXT
-    held_side, spent = _held_side(pairs), [int(costs[each.texts].sum()) for each in fine]
-    shared, most = np.unique(pairs[:, held_side]), max(CHARACTERS_IN_A_FINE_SHARD, int(costs.sum()) // _ENOUGH_SHARDS)
-    if len(shared) > MOST_HELD_TEXTS or (max(spent) <= 1.5 * most and sum(spent) <= costs.sum() * _MOST_WASTE):
-        return fine, []
-    shared = shared[_in_order(costs[shared])]
-    parts, streamed = [shared[run] for run in runs_of(costs[shared], most)], pairs[:, 1 - held_side]
-    costs[shared] = 0
-    runs = _Order(pairs, _in_order(costs[streamed] * len(costs) + streamed), held_side, costs).cut(most).runs
-    return [_shard(pairs, items, held_side, holds_all=False, also_held=shared) for items in runs], parts
-
-
-def _held_side(pairs: Ints) -> int:
-    return int(np.argmin([np.count_nonzero(np.bincount(side)) for side in pairs.T]))
+    return best
 
 
 def _orders(pairs: Ints, held_side: int, costs: Ints) -> Iterator[Ints]:
@@ -102,9 +96,8 @@ def _orders(pairs: Ints, held_side: int, costs: Ints) -> Iterator[Ints]:
 
 def _in_order(keys: Ints) -> Ints:
     """A stable `argsort`, in a third of NumPy's time."""
-    return np.asarray(
-        pl.Series(keys).to_frame("key").select(pl.arg_sort_by("key", maintain_order=True)).to_series(), np.int64
-    )
+    order = pl.DataFrame({"key": keys}).select(pl.arg_sort_by("key", maintain_order=True))
+    return np.asarray(order.to_series(), np.int64)
 
 
 def _ranks(keys: Ints) -> Ints:
@@ -116,6 +109,7 @@ def _ranks(keys: Ints) -> Ints:
 class _Cut(NamedTuple):
     runs: list[Ints]  # of items
     cost: int  # of embedding each run's texts
+    longest: int  # the most of that in one run
 
 
 class _Order:
@@ -126,7 +120,7 @@ class _Order:
 
     def cut(self, most_cost: float = np.inf) -> _Cut:
         """Each run is as long as the limits allow."""
-        runs, start, total, ahead = [], 0, 0, MOST_PAIRS
+        runs, spent, start, ahead = [], [], 0, MOST_PAIRS
         while start < len(self._items):
             window = slice(start, start + ahead)
             is_new = self._last_seen[window] < start
@@ -139,9 +133,10 @@ class _Order:
             size = max(1, min(int(np.searchsorted(sums, most, "right")) for sums, most in limits))
             if size < ahead or ahead == MOST_PAIRS:  # or else the run may go on beyond the window
                 runs.append(self._items[start : start + size])
-                start, total = start + size, total + int(costs[size - 1])
+                spent.append(int(costs[size - 1]))
+                start += size
             ahead = min(2 * size, MOST_PAIRS)
-        return _Cut(runs, total)
+        return _Cut(runs, sum(spent), max(spent))
 
 
 @njit(cache=True, nogil=True)
@@ -184,9 +179,8 @@ class CutKey(NamedTuple):
     may_share: bool = False  # its texts' vectors, which must be dense
 
 
-@dataclass(frozen=True)
-class ShardFacts:
-    checksum: str
+class ShardFacts(NamedTuple):
+    checksum: str  # tells this cut of a dataset from any other
     items: int
     texts: int
     bytes: int  # of those
@@ -196,6 +190,12 @@ class ShardFacts:
     @property
     def cost(self) -> int:
         return self.bytes + COST_OF_A_TEXT * self.texts
+
+
+def _facts_of(shard: Shard, sizes: Ints) -> ShardFacts:
+    items, texts = shard.items, shard.texts
+    checksum = hashlib.sha256(np.concatenate([items, [-1], texts]).astype("<i8").tobytes()).hexdigest()
+    return ShardFacts(checksum, len(items), len(texts), int(sizes[texts].sum()), shard.held, shard.held_side)
 
 
 class StoredShards:
@@ -213,18 +213,13 @@ class StoredShards:
     def cut(self, dataset: Dataset) -> None:
         with self._store.put(STAGE, self._key) as draft:
             bare, sizes = dataset.bare_texts, dataset.texts.str.len_bytes().to_numpy()
-            given = dataset.pairs, bare.str.len_chars().to_numpy()
-            every, shared = (
-                cut_with_shared_texts(*given)
-                if self._cut.may_share
-                else (cut_into_shards(*given, is_fine=self._cut.is_fine), [])
-            )
+            lengths = bare.str.len_chars().to_numpy()
+            every, shared = cut_into_shards(dataset.pairs, lengths, self._cut.is_fine, self._cut.may_share)
+            draft.facts["shards"] = [_facts_of(each, sizes) for each in every]
             draft.facts["shared"] = [each.tolist() for each in shared]
             for name in ("items", "texts", "pairs"):
-                np.save(
-                    draft.folder / f"{name}.npy",
-                    np.concatenate([getattr(each, name) for each in every], dtype=np.int32),
-                )
+                in_a_row = np.concatenate([getattr(each, name) for each in every], dtype=np.int32)
+                np.save(draft.folder / f"{name}.npy", in_a_row)
             if dataset.targets is not None:
                 np.save(draft.folder / "targets.npy", dataset.targets)
             if dataset.task == FIT:
@@ -233,17 +228,6 @@ class StoredShards:
             if dataset.trees is not None:
                 table = table.join(dataset.trees.unique("text", keep="first"), "text", "left", maintain_order="left")
             table.write_ipc(draft.folder / _TEXTS)
-            draft.facts["shards"] = [
-                (
-                    each.checksum,
-                    len(each.items),
-                    len(each.texts),
-                    int(sizes[each.texts].sum()),
-                    each.held,
-                    each.held_side,
-                )
-                for each in every
-            ]
 
     @cached_property
     def _stored(self) -> Stored:

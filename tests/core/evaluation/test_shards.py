@@ -26,7 +26,7 @@ def test_shards_cover_each_pair_once_within_their_limits(pairs, is_fine):
         for name, most in {"HELD_TEXTS": 4, "TEXTS": 7, "PAIRS": 9}.items():
             patch.setattr(shards, f"MOST_{name}", most)
         patch.setattr(shards, "CHARACTERS_IN_A_FINE_SHARD", 40)
-        cut = cut_into_shards(pairs, np.arange(31), is_fine=is_fine)
+        cut, _ = cut_into_shards(pairs, np.arange(31), is_fine=is_fine)
     assert sorted(np.concatenate([shard.items for shard in cut])) == list(range(len(pairs)))
     for shard in cut:
         assert (shard.texts[shard.pairs] == pairs[shard.items]).all()
@@ -38,7 +38,7 @@ def test_a_shard_is_as_long_as_its_limits_allow_even_after_a_short_one(monkeypat
     monkeypatch.setattr(shards, "MOST_TEXTS", 4)
     monkeypatch.setattr(shards, "MOST_PAIRS", 50)
     pairs = np.array([(0, 1), (2, 3), *[(4, 5)] * 70])
-    assert [len(shard.items) for shard in cut_into_shards(pairs, np.arange(6))] == [2, 50, 20]
+    assert [len(shard.items) for shard in cut_into_shards(pairs, np.arange(6))[0]] == [2, 50, 20]
 
 
 @pytest.mark.parametrize("long_side", [0, 1])
@@ -46,18 +46,18 @@ def test_where_every_text_meets_every_other_only_the_short_ones_are_embedded_aga
     monkeypatch.setattr(shards, "MOST_PAIRS", 100)
     pairs, lengths = np.array(list(itertools.product(range(20), range(20, 40)))), np.full(40, 5)
     lengths[np.unique(pairs[:, long_side])] = 90
-    embedded = np.concatenate([shard.texts for shard in cut_into_shards(pairs, lengths)])
+    embedded = np.concatenate([shard.texts for shard in cut_into_shards(pairs, lengths)[0]])
     assert (np.bincount(embedded) == np.where(lengths == 90, 1, 4)).all()
 
 
 def test_a_slow_model_gets_short_jobs_of_like_texts_unless_that_would_embed_many_twice():
     apart, lengths = np.arange(2_000).reshape(-1, 2), np.tile([50, 50, 300, 300], 500)
-    assert len(cut_into_shards(apart, lengths)) == 1
-    fine = [lengths[shard.texts] for shard in cut_into_shards(apart, lengths, is_fine=True)]
+    assert len(cut_into_shards(apart, lengths)[0]) == 1
+    fine = [lengths[shard.texts] for shard in cut_into_shards(apart, lengths, is_fine=True)[0]]
     assert len(fine) == 15 and max(each.sum() for each in fine) < shards.CHARACTERS_IN_A_FINE_SHARD
     assert sum(len(set(each)) > 1 for each in fine) == 1
     web = np.array(list(itertools.product(range(100), range(100, 200))))
-    assert len(cut_into_shards(web, np.full(200, 1_000), is_fine=True)) == 1
+    assert len(cut_into_shards(web, np.full(200, 1_000), is_fine=True)[0]) == 1
 
 
 def test_a_networks_predictions_do_not_depend_on_the_cut(toy, tiny_models, monkeypatch):
