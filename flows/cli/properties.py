@@ -10,7 +10,7 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.text_table import TextTable, as_figure
 
 if TYPE_CHECKING:
-    from icds_core.algebra.properties import PropertyVerdict
+    from icds_core.algebra.properties import Verdicts
     from icds_core.catalog.finder import Finder
     from icds_core.evaluation.suite import Grid
 
@@ -65,12 +65,12 @@ def properties(
         label = composition_label(
             {"composition": found.name, "lambda": found.lambda_, "mu": found.mu, "options": options}
         )
-        of_compositions[label] = list(check_composition(found, search))
+        of_compositions[label] = check_composition(found, search)
     for function in [find_similarity(spec, finder) for spec in grid.similarities or ()]:
         options = json.dumps({"similarity_options": function.written_options or {}})
         label = similarity_label({"similarity": function.name, "options": options})
         label = label if function.beta is None else f"icm β={function.beta}"
-        of_similarities[label] = list(check_similarity(function, search))
+        of_similarities[label] = check_similarity(function, search)
     method = f"{trials:,} trials with seed {seed}, norms in a ratio down to {smallest_ratio:g}"
     for kind, verdicts in (("composition", of_compositions), ("similarity", of_similarities)):
         if verdicts:
@@ -79,20 +79,15 @@ def properties(
         print_table(_embedder_table(grid, finder, language, words))
 
 
-def _verdict_table(kind: str, verdicts: dict[str, list["PropertyVerdict"]], method: str) -> TextTable:
+def _verdict_table(kind: str, verdicts: dict[str, "Verdicts"], method: str) -> TextTable:
     from icds_core.algebra.properties import NAMES
 
-    numbers = [each.number for each in next(iter(verdicts.values()))]
-    key = "; ".join(f"{number} is {NAMES[number]}" for number in numbers) + "."
-    columns = [kind, *map(str, numbers)]
-    rows = [[label, *("holds" if each.holds else "fails" for each in tested)] for label, tested in verdicts.items()]
-    notes = [
-        f"{label} fails {each.number}: {each.counter_example}."
-        for label, tested in verdicts.items()
-        for each in tested
-        if not each.holds
-    ]
-    return TextTable(f"Properties of {kind} ({method})", columns, rows, [key, *notes])
+    numbers = list(next(iter(verdicts.values())))
+    rows, notes = [], ["; ".join(f"{number} is {NAMES[number]}" for number in numbers) + "."]
+    for label, tested in verdicts.items():
+        rows.append([label, *("fails" if example else "holds" for example in tested.values())])
+        notes += [f"{label} fails {number}: {example}." for number, example in tested.items() if example]
+    return TextTable(f"Properties of {kind} ({method})", [kind, *map(str, numbers)], rows, notes)
 
 
 def _embedder_table(grid: "Grid", finder: "Finder", language: str, words: int) -> TextTable:

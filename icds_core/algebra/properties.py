@@ -4,7 +4,7 @@ Passing is evidence and not proof. Failing is proof: the counter-example can be 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +36,7 @@ _VANISHING = 1e-12  # the norm of b, relative to that of a, that stands for b �
 _SAME = 1e-6
 _LEFT, _RIGHT = [OPEN, 0, 1, CLOSE, 2], [0, OPEN, 1, 2, CLOSE]
 _HEADS = {(0,): [-1], (0, 1): [-1, 0], tuple(_LEFT): [-1, 0, 0], tuple(_RIGHT): [-1, 0, 1]}
+Verdicts = dict[int, str | None]  # for each property a counter-example, or None where it held in every trial
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,6 @@ class Search:
     seed: int = 0
     width: int = 8  # of the vectors; more than two, so that a function that acts on each coordinate shows itself
     smallest_ratio: float = 1e-6  # of two norms. Theorem 1 bounds μ by it
-
-
-@dataclass(frozen=True)
-class PropertyVerdict:
-    number: int
-    counter_example: str | None  # None where the property held in every trial
-
-    @property
-    def holds(self) -> bool:
-        return self.counter_example is None
 
 
 class _Cases:
@@ -96,8 +87,8 @@ class _Cases:
         return _change(short[case], long[case], "these norms", f"{self.factor[case]:.4g} times them")
 
 
-def _verdict(number: int, broken: Mask, describe: Callable[[int], str]) -> PropertyVerdict:
-    return PropertyVerdict(number, describe(int(broken.argmax())) if broken.any() else None)
+def _first(broken: Mask, describe: Callable[[int], str]) -> str | None:
+    return describe(int(broken.argmax())) if broken.any() else None
 
 
 def _rises(before: Floats, after: Floats) -> Mask:
@@ -136,10 +127,10 @@ def _compose(composition: Composition, codes: list[int], *leaves: Floats) -> Flo
     return composition.apply(np.concatenate(leaves), compile_forest(forest, rows, rows + 1))
 
 
-def check_composition(composition: Composition, search: Search) -> Iterator[PropertyVerdict]:
+def check_composition(composition: Composition, search: Search) -> Verdicts:
     if composition.needs_corpus or composition.needs_roles:
         raise IcdsError(f"`{composition.name}` is no function of two word vectors: it needs a corpus or a phrase set.")
-    cases = _Cases(search)
+    cases, found = _Cases(search), Verdicts()
     a, b, b_wider = cases.a(), cases.b(cases.angle), cases.b(cases.wider)
 
     def merged(left: Floats, right: Floats) -> Floats:
@@ -147,21 +138,16 @@ def check_composition(composition: Composition, search: Search) -> Iterator[Prop
 
     tiny = cases.b(cases.angle, _VANISHING * cases.norm_a / cases.norm_b)
     alone = _compose(composition, [0], a)  # `a` itself, unless the composition gives vectors of another kind
-    drift = _norm(merged(a, tiny) - alone) / _norm(alone)
-    yield _verdict(
-        3,
-        drift > 10 * _SAME,
-        lambda i: (
-            f"‖a‖ = {cases.norm_a[i]:.6g} and ‖b‖ = {_norm(tiny)[i]:.1g}, "
-            f"yet ‖a∘b − a‖ = {drift[i] * _norm(alone)[i]:.6g}"
-        ),
+    drift = _norm(merged(a, tiny) - alone)
+    found[3] = _first(
+        drift / _norm(alone) > 10 * _SAME,
+        lambda i: f"‖a‖ = {cases.norm_a[i]:.6g} and ‖b‖ = {_norm(tiny)[i]:.1g}, yet ‖a∘b − a‖ = {drift[i]:.6g}",
     )
 
     near, far = _norm(merged(a, b)), _norm(merged(a, b_wider))
     larger = np.maximum(cases.norm_a, cases.norm_b)
     low, low_angle = np.minimum(near, far), np.where(near <= far, cases.angle, cases.wider)
-    yield _verdict(
-        4,
+    found[4] = _first(
         _rises(low, larger),
         lambda i: f"{cases.norms(i)} at {low_angle[i]:.4g}° give ‖a∘b‖ = {low[i]:.{_digits(low[i], larger[i])}g}",
     )
@@ -169,20 +155,19 @@ def check_composition(composition: Composition, search: Search) -> Iterator[Prop
     # For `inf`, the growth is of the order of the ratio squared; past this ratio it drowns in rounding.
     measurable = np.minimum(cases.norm_a, cases.norm_b) / larger > 1e-3
     broken = np.where(measurable, ~_rises(near, far), _rises(far, near))
-    yield _verdict(5, broken, lambda i: f"{cases.norms(i)}: ‖a∘b‖ {cases.widening(i, near, far)}")
+    found[5] = _first(broken, lambda i: f"{cases.norms(i)}: ‖a∘b‖ {cases.widening(i, near, far)}")
 
     leaves = [cases.random.normal(size=a.shape) for _ in range(3)]
-    left = _compose(composition, _LEFT, *leaves)
-    right = _compose(composition, _RIGHT, *leaves)
+    left, right = (_compose(composition, codes, *leaves) for codes in (_LEFT, _RIGHT))
     differs = _norm(left - right) > _SAME * np.maximum(_norm(left), _norm(right))
-    yield PropertyVerdict(6, None if differs.any() else f"(a∘b)∘c = a∘(b∘c) in all {cases.count:,} trials")
+    return found | {6: None if differs.any() else f"(a∘b)∘c = a∘(b∘c) in all {cases.count:,} trials"}
 
 
-def check_similarity(similarity: Similarity, search: Search) -> Iterator[PropertyVerdict]:
+def check_similarity(similarity: Similarity, search: Search) -> Verdicts:
     if isinstance(similarity.beta, str):
         raise IcdsError("The properties of icm depend on β. Fix it: '{name: icm, beta: 1.5}'.")
     cases = _Cases(replace(search, smallest_ratio=max(search.smallest_ratio, 1e-3)))
-    rows = np.arange(cases.count)
+    rows, found = np.arange(cases.count), Verdicts()
 
     def similar(left: Floats, right: Floats) -> Floats:
         return similarity.of_rows(left, rows, right, rows)
@@ -193,23 +178,23 @@ def check_similarity(similarity: Similarity, search: Search) -> Iterator[Propert
 
     a, b, k = cases.a(), cases.b(cases.angle), cases.factor
     aligned, near, far = (similar(a, cases.b(angle)) for angle in (0 * k, cases.angle, cases.wider))
-    yield _verdict(7, ~rises(far, near), lambda i: f"{cases.norms(i)}: it {cases.widening(i, near, far)}")
+    found[7] = _first(~rises(far, near), lambda i: f"{cases.norms(i)}: it {cases.widening(i, near, far)}")
 
     right_angle = np.full(cases.count, 90.0)
     small, large = similar(a, cases.b(right_angle)), similar(cases.a(k), cases.b(right_angle, k))
     broken = ~rises(large, small)
-    yield _verdict(8, broken, lambda i: f"{cases.norms(i)} at 90°: it {cases.lengthening(i, small, large)}")
+    found[8] = _first(broken, lambda i: f"{cases.norms(i)} at 90°: it {cases.lengthening(i, small, large)}")
 
     # A longer pair at the angle that gives the shorter pair's distance; there is one if the norms are near enough.
     distance, product = _norm(a - b), cases.norm_a * cases.norm_b
     cosine = (cases.norm_a**2 + cases.norm_b**2 - (distance / k) ** 2) / (2 * product)
     exists = (cosine <= 1) & (distance > _SAME * cases.norm_a)
     longer = similar(cases.a(k), cases.b(np.degrees(np.arccos(cosine.clip(-1, 1))), k))
-    yield _verdict(
-        9,
+    found[9] = _first(
         exists & ~rises(near, longer),
         lambda i: f"{cases.norms(i)}, {distance[i]:.6g} apart: it {cases.lengthening(i, near, longer)}",
     )
+    return found
 
 
 def _digits(one: float, other: float) -> int:

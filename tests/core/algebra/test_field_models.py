@@ -379,7 +379,7 @@ def test_words_that_the_corpus_never_has_as_functors_give_the_zero_vector(compos
 
 def test_the_properties_of_those_that_are_functions_of_two_vectors():
     def holding(name):
-        return [each.number for each in check_composition(COMPOSITIONS[name], Search(100)) if each.holds]
+        return [at for at, example in check_composition(COMPOSITIONS[name], Search(100)).items() if example is None]
 
     assert holding("head") == [3]  # it ignores b, and so any structure
     assert holding("weighted") == [6]  # half of a + b

@@ -14,7 +14,7 @@ SEEDS = st.integers(0, 1000)
 
 
 def held(verdicts):
-    return {verdict.number for verdict in verdicts if verdict.holds}
+    return {number for number, example in verdicts.items() if example is None}
 
 
 def held_by(lambda_, mu, seed, **search):
@@ -63,8 +63,8 @@ def test_icm_has_all_three_exactly_for_beta_between_1_and_2(inside, beyond, seed
 
 
 def test_a_counter_example_is_a_true_one():
-    verdict = list(check_composition(COMPOSITIONS["joint"], Search()))[1]
-    assert verdict.counter_example == f"‖a‖ = 1, ‖b‖ = 0.1 at 60° give ‖a∘b‖ = {(1 + 0.01 - 0.05) ** 0.5:.4f}"
+    example = check_composition(COMPOSITIONS["joint"], Search())[4]
+    assert example == f"‖a‖ = 1, ‖b‖ = 0.1 at 60° give ‖a∘b‖ = {(1 + 0.01 - 0.05) ** 0.5:.4f}"
 
 
 def test_a_users_functions_are_tested_too():

@@ -149,7 +149,7 @@ def test_what_cannot_be_done_is_refused(settings, message):
 
 def test_it_sees_structure_but_its_norm_is_no_information():
     verdicts = check_composition(COMPOSITIONS["roles"], Search(trials=200))
-    assert [each.number for each in verdicts if each.holds] == [3, 6]
+    assert [number for number, example in verdicts.items() if example is None] == [3, 6]
 
 
 @pytest.mark.outside
