@@ -1,6 +1,6 @@
 """Looking into a preference model: a slot's fillers, and a vector's contexts and neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,16 +95,13 @@ class Inspector:
 
     def export(self, slots: Ints, target: Path, facts: dict[str, object]) -> None:
         """A row for each value of each slot's preference vector that is not zero."""
+        parts = (self._exported(slots[at : at + _SLOTS_AT_A_TIME]) for at in range(0, len(slots), _SLOTS_AT_A_TIME))
         with replacing(target):
-            write_parts(self._exported(slots), EXPORT, target, EXPORT_FORMAT_VERSION, facts)
+            write_parts(parts, EXPORT, target, EXPORT_FORMAT_VERSION, facts)
 
-    def _exported(self, slots: Ints) -> Iterator[pl.DataFrame]:
-        index = self.preferences.slots
-        for start in range(0, len(slots), _SLOTS_AT_A_TIME):
-            part = slots[start : start + _SLOTS_AT_A_TIME]
-            values = self.preference(part).tocoo()
-            table = index.describe(part)[values.row].with_columns(dimension=values.col, value=values.data)
-            if isinstance(self.preferences.space, ExplicitSpace):
-                contexts = self.preferences.space.contexts(values.col)
-                table = table.hstack(contexts.select(pl.all().name.prefix("context_")))
-            yield pl.concat([EXPORT.to_frame(), table], how="diagonal_relaxed")
+    def _exported(self, slots: Ints) -> pl.DataFrame:
+        values, space = self.preference(slots).tocoo(), self.preferences.space
+        table = space.slots.describe(slots)[values.row].with_columns(dimension=values.col, value=values.data)
+        if isinstance(space, ExplicitSpace):
+            table = table.hstack(space.contexts(values.col).select(pl.all().name.prefix("context_")))
+        return pl.concat([EXPORT.to_frame(), table], how="diagonal_relaxed")

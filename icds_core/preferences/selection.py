@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -154,74 +155,62 @@ class PreferenceModel:
         limits = {name: at_most(getattr(self.options, name)) for name in ("contexts", "dimensions")}
         return {"measure": self.options.association, **limits}
 
-    @property
-    def index_key(self) -> str:
-        return digest(STAGE_VERSION, self.corpus.id, self.floors, plain_relations(self.corpus.language))
-
-    @property
-    def space_key(self) -> str:
-        return digest(self.index_key, self.weighting, self.has_windows)
-
-    @property
-    def svd_key(self) -> str:
-        return digest(self.space_key, self.options.svd, package_versions("scikit-learn"))
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """Its entry in each stage of the store."""
+        index = digest(STAGE_VERSION, self.corpus.id, self.floors, plain_relations(self.corpus.language))
+        space = digest(index, self.weighting, self.has_windows)
+        reduced = digest(space, self.options.svd, package_versions("scikit-learn"))
+        return {INDEX_STAGE: index, SPACE_STAGE: space, SVD_STAGE: reduced}
 
     def slots(self, store: Store) -> Slots:
-        stored = store.require(INDEX_STAGE, self.index_key)
+        stored = store.require(INDEX_STAGE, self.keys[INDEX_STAGE])
         relations, total = stored.facts["relations"], stored.facts["total"]
         return Slots(self.corpus.name, stored.folder, relations, total, self.corpus.language)
 
-    def sparse_space(self, store: Store) -> ExplicitSpace:
-        folder = store.require(SPACE_STAGE, self.space_key).folder
-        return (WindowSpace if self.has_windows else ExplicitSpace)(self.slots(store), folder)
+    def _sparse_space(self, slots: Slots, store: Store) -> ExplicitSpace:
+        folder = store.require(SPACE_STAGE, self.keys[SPACE_STAGE]).folder
+        return (WindowSpace if self.has_windows else ExplicitSpace)(slots, folder)
 
     def open(self, store: Store) -> Preferences:
         """After `prepare`."""
-        if not (self.table or self.options.svd):
-            return Preferences((space := self.sparse_space(store)).slots, space, self.options)
-        table, slots = ByLemma(open_table(self.table, store)) if self.table else self._reduced(store), self.slots(store)
+        slots = self.slots(store)
+        table: ByLemma | Reduced
+        if self.table:
+            table = ByLemma(open_table(self.table, store))
+        elif self.options.svd:
+            table = Reduced(self._sparse_space(slots, store), store.require(SVD_STAGE, self.keys[SVD_STAGE]).folder)
+        else:
+            return Preferences(slots, self._sparse_space(slots, store), self.options)
         return Preferences(slots, DenseSpace(slots, table, self.options.preference_length or 1), self.options)
 
-    def _reduced(self, store: Store) -> Reduced:
-        return Reduced(self.sparse_space(store), store.require(SVD_STAGE, self.svd_key).folder)
-
-
-def _write_index(store: Store, model: PreferenceModel) -> None:
-    with store.put(INDEX_STAGE, model.index_key) as stored:
-        counts = local_path(model.corpus.counts.path)
-        stored.facts = write_index(counts, stored.folder, model.corpus.language, **model.floors)
-        if model.corpus.parts:
-            add_forms_and_events(Contexts(model.corpus), stored.folder)
-
-
-def _write_space(store: Store, model: PreferenceModel) -> None:
-    with store.put(SPACE_STAGE, model.space_key) as stored:
-        if model.has_windows:
-            write_window_space(model.slots(store), Contexts(model.corpus), stored.folder, model.weighting)
-        else:
-            write_explicit_space(model.slots(store), stored.folder, **model.weighting)
-
-
-def _write_reduction(store: Store, model: PreferenceModel) -> None:
-    with store.put(SVD_STAGE, model.svd_key) as stored:
-        write_reduction(model.sparse_space(store), stored.folder, model.options.svd or 0)
+    def write(self, store: Store, stage: str) -> None:
+        corpus = self.corpus
+        with store.put(stage, self.keys[stage]) as draft:
+            if stage == INDEX_STAGE:
+                draft.facts = write_index(local_path(corpus.counts.path), draft.folder, corpus.language, **self.floors)
+                if corpus.parts:
+                    add_forms_and_events(Contexts(corpus), draft.folder)
+            elif stage == SVD_STAGE:
+                write_reduction(self._sparse_space(self.slots(store), store), draft.folder, self.options.svd or 0)
+            elif self.has_windows:
+                write_window_space(self.slots(store), Contexts(corpus), draft.folder, self.weighting)
+            else:
+                write_explicit_space(self.slots(store), draft.folder, **self.weighting)
 
 
 def prepare(models: Iterable[PreferenceModel], store: Store, executor: Executor) -> None:
     """Builds the indexes and spaces that the store lacks."""
     models, job = list(models), partial(Job, unit="settings", memory_bytes=3 * 2**30)
-    indexes = {model.index_key: model for model in models}
-    spaces = {model.space_key: model for model in models if model.options.association}
-    reductions = {model.svd_key: model for model in models if model.options.svd}
-    for name, write, stage, wanted in (
-        ("Indexing the counts", _write_index, INDEX_STAGE, indexes),
-        ("Building the word space", _write_space, SPACE_STAGE, spaces),
-        ("Reducing the word space", _write_reduction, SVD_STAGE, reductions),
+    for name, stage, needing in (
+        ("Indexing the counts", INDEX_STAGE, models),
+        ("Building the word space", SPACE_STAGE, [each for each in models if each.options.association]),
+        ("Reducing the word space", SVD_STAGE, [each for each in models if each.options.svd]),
     ):
-        lacking = [model for key, model in wanted.items() if store.get(stage, key) is None]
-        work = job(name, partial(write, store), files=lambda each: [(each.corpus.counts.path,), *each.corpus.files])
-        executor.map(work, lacking)
-    for key, model in indexes.items():
+        wanted, write = {each.keys[stage]: each for each in needing}, methodcaller("write", store, stage)
+        work = job(name, write, files=lambda each: [(each.corpus.counts.path,), *each.corpus.files])
+        executor.map(work, [model for key, model in wanted.items() if store.get(stage, key) is None])
+    for key, model in {each.keys[INDEX_STAGE]: each for each in models}.items():
         for what, count in store.require(INDEX_STAGE, key).facts["left_out"].items():
             report = log.warning if what.startswith("rows") else log.info  # a floor is the user's own choice
             report("%s: left out %s %s.", model.corpus.name, f"{count:,}", what)

@@ -32,7 +32,6 @@ _OCCURRENCES_AT_A_TIME = 8_000_000
 WORDS_TO_REDUCE_BY, MOST_COLUMNS = 30_000, 30_000  # the commonest words, and the contexts that most of them have
 
 
-@dataclass(frozen=True)
 class WindowSpace(ExplicitSpace):
     """A word's contexts are the commonest words, wherever they stand near it."""
 

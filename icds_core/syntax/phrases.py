@@ -54,16 +54,12 @@ class Phrase:
         """The word that one depends on; -1 for the head. An adjective stands just before its noun."""
         return -1 if place == self.head else place + 1 if self.roles[place] in NOUN_OF else self.head
 
-    def dependents(self, direction: str) -> list[int]:
-        """The head's, in the order in which they are composed with it."""
-        places = [place for place in range(len(self.words)) if self.parent(place) == self.head]
-        return places[::-1] if direction == "r2l" else places
-
     def place_of(self, readout: str, direction: str) -> int:
         """The word that a read-out means. `dependent` is the one that is composed last."""
-        if readout in ("head", "dependent"):
-            return self.head if readout == "head" else self.dependents(direction)[-1]
-        return self.roles.index(readout)
+        if readout == "dependent":
+            dependents = [place for place in range(len(self.words)) if self.parent(place) == self.head]
+            return dependents[0 if direction == "r2l" else -1]
+        return self.head if readout == "head" else self.roles.index(readout)
 
 
 def readout_shape(readout: str, direction: str | None) -> str:

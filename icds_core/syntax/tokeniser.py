@@ -127,7 +127,7 @@ class Tokeniser:
         words, _ = self.read(texts)
         spans = list(zip(words.starts.tolist(), words.ends.tolist(), strict=True))
         parsed: list[list[Sentence]] = [[] for _ in texts]
-        for first, stop in pairwise([*np.flatnonzero(_starts_sentence(words)), len(spans)]):
+        for first, stop in pairwise([*np.flatnonzero(_sentence_starts(*_shown(words))), len(spans)]):
             parsed[words.texts[first]].append(Sentence(words.forms[first:stop], spans[first:stop]))
         return parsed
 
@@ -151,7 +151,7 @@ class Tokeniser:
             ends.append(len(cut))
         tables = np.array(ends) // 3, np.array(cut, np.int32).reshape(-1, 3)
         words = Words(list(types), *_tokens(found.indices.to_numpy(), starts, offsets, *tables))
-        return words, Forest(*_as_sentences(_starts_sentence(words), words.offsets))
+        return words, Forest(*_as_sentences(_sentence_starts(*_shown(words)), words.offsets))
 
 
 # What a form shows. Its spelling is in the lowest three bits.
@@ -187,10 +187,6 @@ def _shown(words: Words) -> tuple[Ints, Ints, Ints, Ints]:
     """What the kernels take."""
     spans = (each.astype(np.int64, copy=False) for each in (words.starts, words.ends, words.offsets))
     return words.each(_shown_by, np.int8), *spans  # type: ignore[return-value]
-
-
-def _starts_sentence(words: Words) -> Mask:
-    return _sentence_starts(*_shown(words))
 
 
 @njit(cache=True, nogil=True)

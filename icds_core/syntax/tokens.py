@@ -208,17 +208,12 @@ def _random_codes(words: Sequence[str], shape: str) -> list[int]:
         return [OPEN, *range(len(words)), CLOSE]
     chance = random.Random(" ".join(words)).random
     if shape == "constituency":
-        return _brackets(len(words), chance)
+        parts = [[word] for word in range(len(words))]
+        while len(parts) > 1:  # two neighbours are joined at a time
+            at = int(chance() * (len(parts) - 1))
+            parts[at : at + 2] = [[OPEN, *parts[at], *parts[at + 1], CLOSE]]
+        return parts[0]
     order, heads = _shuffle(range(len(words)), chance), [-1] * len(words)
     for placed, word in enumerate(order[1:], 1):  # each hangs from one of those that were drawn before it
         heads[word] = order[int(chance() * placed)]
     return [OPEN, *dependency_codes(heads, head_first=shape == "dependency_l2r"), CLOSE]
-
-
-def _brackets(count: int, chance: Callable[[], float]) -> list[int]:
-    """Two neighbours are joined at a time."""
-    parts = [[word] for word in range(count)]
-    while len(parts) > 1:
-        at = int(chance() * (len(parts) - 1))
-        parts[at : at + 2] = [[OPEN, *parts[at], *parts[at + 1], CLOSE]]
-    return parts[0]

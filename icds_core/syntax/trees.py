@@ -104,8 +104,8 @@ class Remembered:
         return np.frombuffer(b"".join(map(known.__getitem__, forms)), self._dtype).reshape(-1, self._width).T
 
 
-def flatten(nested: Any) -> tuple[list[str], list[int]]:
-    """The leaves of a nested list, in order, and its codes."""
+def flatten(nested: Any, read: Callable[[Any], Any] = lambda item: item) -> tuple[list[str], list[int]]:
+    """The leaves of a nested list, in order, and its codes. `read` takes any other kind of node to a word or a list."""
     words: list[str] = []
     codes: list[int] = []
     end = object()
@@ -115,7 +115,7 @@ def flatten(nested: Any) -> tuple[list[str], list[int]]:
         if item is end:
             stack.pop()
             codes.append(CLOSE)
-        elif isinstance(item, str):
+        elif isinstance(item := read(item), str):
             codes.append(len(words))
             words.append(item)
         elif isinstance(item, list | tuple):

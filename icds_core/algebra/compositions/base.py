@@ -81,21 +81,18 @@ class Composition:
         return None
 
 
-@dataclass(frozen=True)
 class ModelPooling(Composition):
     """A transformer's own vector for a text."""
 
     order_free = needs_pooling = True
 
 
-@dataclass(frozen=True)
 class Incremental(Composition):
     """The 2021 method, which the preference model computes."""
 
     needs_preferences = True
 
 
-@dataclass(frozen=True)
 class OfWords(Composition):
     """It gets a whole batch of words, with their labels."""
 
@@ -103,7 +100,6 @@ class OfWords(Composition):
     takes_sparse = False
 
 
-@dataclass(frozen=True)
 class OfWordBatch(OfWords, ABC):
     """It gets plain arrays, as a plug-in does."""
 
@@ -144,7 +140,6 @@ class General(Composition):
         return on_host(kernels.fold(table, steps, self.lambda_, mu, self.ratio_power, bounded))
 
 
-@dataclass(frozen=True)
 class Pooling(Composition):
     """`sum`, `mean`, `max` or `product`."""
 

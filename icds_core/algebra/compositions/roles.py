@@ -26,16 +26,6 @@ _DENYING = ["avoid", "cease", "deny", "fail", "lack", "neglect", "refuse", "reje
 
 
 @dataclass(frozen=True)
-class Binding:
-    """The steps from a batch's words to its vectors."""
-
-    roles: WordRoles
-    negated: Mask
-    whole: Floats
-    parts: list["Part"]  # the roles, and the pairs
-
-
-@dataclass(frozen=True)
 class Part:
     table: VectorTable
     terms: Terms
@@ -82,22 +72,22 @@ class RoleBinding(OfWords):
         return replace(grammar, negators=" ".join(word.lower().replace(" ", "_") for word in own)) if own else grammar
 
     def of_words(self, words: EmbeddedWords) -> Floats:
-        binding = self.bound(words)
-        return self.joined(binding.whole, *(part.summed() for part in binding.parts))[0]
+        return self._joined(words, self._parts(words, self._negated(words)))[0]
 
     def shares(self, words: EmbeddedWords, similarity: object) -> WordShares:
-        binding, owners, width = self.bound(words), words.words.texts, words.table.shape[1]
-        vectors, factors = self.joined(binding.whole, *(part.summed() for part in binding.parts))
+        negated, owners, width = self._negated(words), words.words.texts, words.table.shape[1]
+        vectors, factors = self._joined(words, parts := self._parts(words, negated))
         facing, gave = vectors[1 - owners].astype(np.float64), np.zeros((len(owners), 3))
         gave[:, 0] = (on_host(words.pooled(np.arange(len(owners) + 1), "sum")) * facing[:, :width]).sum(axis=1)
-        for column, part in enumerate(binding.parts, 1):
+        for column, part in enumerate(parts, 1):
             terms = part.summed(np.arange(len(part.words) + 1))
             np.add.at(gave[:, column], part.words, (terms * facing[part.words[:, 0], width:]).sum(axis=1)[:, None] / 2)
-        texts = shares_by_text(words, binding.roles, binding.negated, gave * factors[owners], {})
+        texts = shares_by_text(words, words.roles(self.grammar), negated, gave * factors[owners], {})
         return WordShares(("whole", "role", "pairs"), texts, float(vectors[0].astype(np.float64) @ vectors[1]))
 
-    def joined(self, whole: Floats, roles: Floats, pairs: Floats) -> tuple[Floats, Floats]:
+    def _joined(self, words: EmbeddedWords, parts: list[Part]) -> tuple[Floats, Floats]:
         """Vectors of length 1, and the three factors by which each text's whole, roles and pairs enter its vector."""
+        whole, (roles, pairs) = on_host(words.pooled(words.words.offsets, "sum")), map(Part.summed, parts)
         rho, share, width, whole_norms = self.options.rho, self.options.pair_share, whole.shape[1], _norms(whole)
         least = _NOTHING * whole_norms
         of_roles, of_pairs = _over(1 - share, _norms(roles), least), _over(share, _norms(pairs), least)
@@ -111,11 +101,14 @@ class RoleBinding(OfWords):
         structure *= factors[:, 1:].astype(whole.dtype)
         return out, np.column_stack([factors[:, 0], factors[:, 1] * of_roles, factors[:, 1] * of_pairs])
 
-    def bound(self, words: EmbeddedWords) -> Binding:
+    def _negated(self, words: EmbeddedWords) -> Mask:
+        if self.options.negation == "none":
+            return np.zeros(len(words.first), bool)
+        return negated_words(words.tagged, words.roles(self.grammar), self.grammar, self.negative)
+
+    def _parts(self, words: EmbeddedWords, negated: Mask) -> list[Part]:
+        """The roles, and the pairs."""
         roles, offsets, options = words.roles(self.grammar), words.words.offsets, self.options
-        negated = np.zeros(len(words.first), bool)
-        if options.negation != "none":
-            negated = negated_words(words.tagged, roles, self.grammar, self.negative)
         table, rows = words.table, words.first
         if words.in_context or (words.stop - words.first > 1).any():
             table, rows = words.means(), np.arange(len(rows))
@@ -123,8 +116,7 @@ class RoleBinding(OfWords):
             table = table - words.pooled(offsets, "mean")[words.words.texts]
         bound = _Words(table, rows, words.words.texts, len(words.texts), np.where(negated, -1.0, 1.0))
         content = np.flatnonzero(roles.is_content & words.known)
-        parts = [_roles(bound, content, roles, options.within), _pairs(bound, content, roles, options.pairs)]
-        return Binding(roles, negated, on_host(words.pooled(offsets, "sum")), parts)
+        return [_roles(bound, content, roles, options.within), _pairs(bound, content, roles, options.pairs)]
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,6 @@ class _Clauses:
         return cls(functors, firsts, seconds, facts.select("word", "relation").rows(), facts["is_second"].to_numpy())
 
 
-@dataclass(frozen=True)
 class Kronecker(OfWords):
     needs_roles = takes_sparse = True
 

@@ -115,7 +115,6 @@ class Folded(NamedTuple):
     backed_off: Mask  # the texts in which a word had nothing learnt for it, so that something more general stood in
 
 
-@dataclass(frozen=True)
 class TreeComposition(OfWords, ABC):
     usual_parser = "spacy"
 
@@ -135,7 +134,6 @@ class TreeComposition(OfWords, ABC):
         return Folded(vectors.astype(np.float32), backed_off)
 
 
-@dataclass(frozen=True)
 class Head(TreeComposition):
     takes_sparse = True
 
@@ -186,7 +184,6 @@ class Dilation(TreeComposition):
         return _in_range(square * stretched + (self.options.k - 1) * dot * axis)
 
 
-@dataclass(frozen=True)
 class Convolution(TreeComposition):
     def merge(self, pairs: Pairs) -> Floats:
         return _in_range(np.fft.irfft(np.fft.rfft(pairs.heads) * np.fft.rfft(pairs.dependents), pairs.heads.shape[1]))

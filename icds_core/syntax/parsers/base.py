@@ -78,7 +78,6 @@ class TreeSource(ABC):
         return self
 
 
-@dataclass(frozen=True)
 class GivenTrees(TreeSource):
     """Those that came with the texts."""
 

@@ -1,7 +1,7 @@
 """Which parser a name stands for: one of ours, or a user's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -16,7 +16,6 @@ from icds_core.syntax.spelling import NOWHERE, locate
 from icds_core.syntax.tokens import Parser, Sentence, dependency_sentence
 
 
-@dataclass(frozen=True)
 class PluginParser(TreeSource):
     kind = "plug-in"
     options = ("arguments", "version")
@@ -52,7 +51,11 @@ class _Caller:
 
     def _sentences(self, text: str, answer: list[list[Any]]) -> list[Sentence]:
         try:
-            sentences = [_sentence(words) for words in answer if words]
+            if not all(isinstance(word, Mapping) for words in answer for word in words):
+                raise ValueError("each text is a list of sentences, and each sentence a list of mappings")
+            # A range or an empty node has a tuple as its id.
+            kept = ([word for word in words if not isinstance(word.get("id"), tuple)] for words in answer if words)
+            sentences = list(map(dependency_sentence, kept))
             spans = locate([word for each in sentences for word in each.words], text)
             if not spans or 2 * spans.count(NOWHERE) > len(spans):
                 raise ValueError("its words do not spell the text")
@@ -60,12 +63,6 @@ class _Caller:
             raise IcdsError(f"The parser {self._plugin.label} gave no tree for {excerpt(text)}: {error}.") from None
         places = iter(spans)
         return [replace(each, spans=list(islice(places, len(each.words)))) for each in sentences]
-
-
-def _sentence(words: list[Any]) -> Sentence:
-    if not all(isinstance(word, Mapping) for word in words):
-        raise ValueError("each text is a list of sentences, and each sentence a list of mappings")
-    return dependency_sentence([word for word in words if not isinstance(word.get("id"), tuple)])  # ranges, empty nodes
 
 
 # The first that claims a name gets it.

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,6 @@ from icds_core.syntax.tokens import Parser, Sentence
 MOST_NEW_STRINGS = 1_000_000  # a pipeline remembers every word that it has met, so it is replaced now and then
 
 
-@dataclass(frozen=True)
 class Spacy(TreeSource):
     kind = "spacy"
     options = ("model",)

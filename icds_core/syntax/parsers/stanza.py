@@ -21,7 +21,7 @@ from icds_core.catalog.finder import Finder
 from icds_core.syntax.parsers.base import ParserSpec, PlainParser, TreeSource
 from icds_core.syntax.spelling import NOWHERE
 from icds_core.syntax.tokens import Parser, Sentence
-from icds_core.syntax.trees import CLOSE, OPEN, STRUCTURES
+from icds_core.syntax.trees import STRUCTURES, flatten
 
 PROCESSORS = ("tokenize", "mwt", "pos", "lemma", "depparse", "constituency")
 _GIVEN_BY = {"sequence": "tokenize", "constituency": "constituency", "dependency": "depparse"}
@@ -224,7 +224,7 @@ def _without_unused_charlms(settings: dict[str, Any]) -> dict[str, Any]:
 def _sentence(sentence: Any) -> Sentence:
     words = sentence.words
     tree = getattr(sentence, "constituency", None)
-    codes = None if tree is None else _codes(tree)
+    codes = None if tree is None else flatten(tree, _word_or_children)[1]
     if codes is not None and sum(code >= 0 for code in codes) != len(words):
         raise IcdsError(f"Stanza's constituency tree of {excerpt(sentence.text)} does not hold the sentence's words.")
     return Sentence(
@@ -244,16 +244,5 @@ def _span(word: Any) -> tuple[int, int]:
     return next((span for span in spans if None not in span), NOWHERE)
 
 
-def _codes(tree: Any) -> list[int]:
-    codes, leaves, to_do = [], 0, [tree]
-    while to_do:
-        node = to_do.pop()
-        if node is None:
-            codes.append(CLOSE)
-        elif node.is_leaf() or node.is_preterminal():
-            codes.append(leaves)
-            leaves += 1
-        else:
-            codes.append(OPEN)
-            to_do += [None, *reversed(node.children)]
-    return codes
+def _word_or_children(node: Any) -> Any:
+    return "" if node.is_leaf() or node.is_preterminal() else node.children

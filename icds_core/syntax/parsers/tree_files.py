@@ -71,10 +71,8 @@ def read_brackets(path: Path, lines: list[str]) -> list[WrittenSentence]:
 def read_conllu(path: Path, lines: list[str]) -> list[WrittenSentence]:
     """The basic tree of each sentence, over syntactic words: ranges give the spelling, and empty nodes are dropped."""
     sentences: list[WrittenSentence] = []
-    runs = (
-        list(run) for is_filled, run in groupby(enumerate(lines, 1), lambda each: bool(each[1].strip())) if is_filled
-    )
-    for number, block in enumerate(runs, 1):
+    runs = groupby(enumerate(lines, 1), lambda each: bool(each[1].strip()))
+    for number, block in enumerate((list(run) for is_filled, run in runs if is_filled), 1):
         where = f"{path}, sentence {number} (line {block[0][0]})"
         # The library also cuts fields at two spaces, which a form may hold.
         rows = [re.sub("  +", " ", row) for _, line in block if not (row := line.strip()).startswith("#")]
@@ -103,7 +101,6 @@ def _sentence(tokens: conllu.TokenList) -> WrittenSentence:
     return WrittenSentence(dependency_sentence(words), surface, surface_of_word)
 
 
-@dataclass(frozen=True)
 class FileOfTrees(TreeSource):
     kind = "file"
     libraries = ("conllu",)
