@@ -104,7 +104,7 @@ def results(
     from icds_core.reports.overview import overview, study_table, suite_tables
     from icds_core.reports.paper_table import paper_table, rank_scores
     from icds_core.results.caveats import caveat_legend
-    from icds_core.results.filters import ANY, Condition, filter_scores, with_labels
+    from icds_core.results.filters import ANY, Condition, conditions_note, filter_scores, with_labels
     from icds_core.results.labels import interval_notes
     from icds_core.results.query import Query, answer
     from icds_core.results.records import current_studies
@@ -125,7 +125,10 @@ def results(
     is_narrowed = query != Query() or pivot or top or marks or baseline or suite
 
     def write(table: TextTable, intervals: bool) -> None:
-        _write_table(replace(table, digits=digits, intervals=intervals), format, label)
+        # A caption names its datasets, metrics and subsets already.
+        narrowed = conditions_note([each for each in conditions if each.key not in ("dataset", "metric", "subset")])
+        caption = f"{table.caption} {narrowed}".strip()
+        _write_table(replace(table, caption=caption, digits=digits, intervals=intervals), format, label)
 
     if sql is not None:
         if is_narrowed or study:
@@ -265,7 +268,7 @@ def compare(
     import polars as pl
 
     from icds_core.migrations import open_results
-    from icds_core.reports.paper_table import WILLIAMS_NOTE
+    from icds_core.reports.paper_table import WILLIAMS_NOTE, figures_named
     from icds_core.results.caveats import caveat_legend
     from icds_core.results.comparison import compare_setups
     from icds_core.results.filters import filter_scores, one_setup, with_labels
@@ -303,7 +306,9 @@ def compare(
         notes += _methods([each for _, each in found], resamples)
         notes.append(f"Holm's correction is over {plural(len(tests), 'test')}.")
     cells = [_as_cells(*each, test) for each in found]
-    _write_table(TextTable("Differences, on the pairs that both scored", _COLUMNS.split(","), cells, notes), format)
+    title = "Differences, on the pairs that both scored"
+    caption = f"{title}, in {figures_named((each.a['dataset'], each.a['metric']) for _, each in found)}."
+    _write_table(TextTable(title, _COLUMNS.split(","), cells, notes, caption=caption), format)
 
 
 def _methods(comparisons: list["Comparison"], resamples: int) -> list[str]:

@@ -1,12 +1,10 @@
-"""The report's figures: scores and their changes, the two articles' own charts, frontiers and heat maps."""
+"""The report's figures: how they are drawn; scores and their changes, and the two articles' own charts."""
 
 import io
-import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -15,34 +13,25 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from icds_core.base.arrays import grouped
-from icds_core.reports.answer import Answer
 from icds_core.reports.effects import Change
-from icds_core.reports.overview import published_figures, suite_tables
-from icds_core.reports.paper_table import AXIS_TITLES, listed, without_option
-from icds_core.results.caveats import CAVEAT_COLUMNS, CHOICE, best_first, caveat_legend, caveat_mark, with_caveat
+from icds_core.reports.paper_table import AXIS_TITLES, listed
+from icds_core.results.caveats import CHOICE, best_first, caveat_legend, caveat_mark, with_caveat
 from icds_core.results.labels import (
     AXES,
     IS_CONTROL,
-    IS_SCRAMBLED,
     having,
     label_of,
-    option,
     setup_label,
-    short_label,
     varying_axes,
 )
 from icds_core.results.query import AVERAGE, with_average
-from icds_core.results.records import Frontier, SuiteTable
 from icds_core.results.selection import ON_TEST, best_on_test
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.metrics import column_title, is_correlation, metric_title
-from icds_core.stats.names import IN_BOUND
 
-WIDTH = 6.8  # inches: a page's text
+WIDTH, PHONE_WIDTH = 6.8, 3.6  # inches: a page's text, and what a phone shows at a legible size
+_ONE_PANEL = 0.6 * WIDTH  # a phone can show this as it is
 MOST_BARS, MOST_PANELS, MOST_SERIES, MOST_POINTS = 12, 8, 6, 1_500
-FEWEST_SWEPT, MOST_MAPS, MOST_MAP_ROWS = 3, 6, 12
-MOST_WRITTEN_COLUMNS = 14  # of a heat map: with more, the cells have no room for their figures
-MOST_DRAWN_CELLS = 500  # more become a picture, since each shape adds to the report's size
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 _STYLE: Any = {
@@ -87,49 +76,51 @@ class Drawing(NamedTuple):
     caption: str
     inches: float  # across
     files: dict[str, bytes]  # by format
+    for_phones: bytes | None = None  # as SVG, laid out narrowly
 
 
 @contextmanager
-def chart_style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+def chart_style(width: float = WIDTH) -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE | {"figure.figsize": (width, width)}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
-def drawing_jobs(
-    answers: Sequence[Answer], scores: pl.DataFrame, with_subsets: pl.DataFrame, runs: pl.DataFrame
-) -> list[Callable[[], list[Drawing]]]:
-    """`scores` has the pooled rows of every metric."""
-    scores = scores.filter(~IS_SCRAMBLED)
-    main = scores.filter("is_main").drop_nulls("value")
-    changes = [(each.dataset, each.metric, each.ranking.changes) for each in answers]
-    changed = [axis for axis in AXES if any(change.axis == axis for *_, found in changes for change in found)]
-    return [
-        partial(draw_charts, frontiers, with_subsets, runs),
-        partial(draw_charts, best_of_each, main, "embedder"),
-        *(partial(draw_charts, changes_of, changes, axis) for axis in changed),
-        *([partial(draw_charts, as_in_the_article, main.filter(~IS_CONTROL))] if published_figures(runs) else []),
-        partial(draw_charts, scatter, main, [each.best for each in answers if each.best]),
-        partial(draw_charts, heat_maps, scores),
-    ]
+def _files(figure: Figure, *forms: str) -> dict[str, bytes]:
+    files = {}
+    for form in forms:
+        figure.savefig(
+            stream := io.BytesIO(), format=form, metadata={"Date" if form == "svg" else "CreationDate": None}
+        )
+        figure.set_layout_engine("none")  # or each format would lay it out again
+        files[form] = stream.getvalue()
+    return files
 
 
 def draw_charts(charts: Callable[..., Iterable[Chart]], *given: object) -> list[Drawing]:
-    drawings = []
     with chart_style():
-        for name, title, caption, figure in charts(*given):
-            figure.draw_without_rendering()
-            figure.set_layout_engine("none")  # or each format would lay it out again
-            files = {}
-            for form, date in (("svg", "Date"), ("pdf", "CreationDate")):
-                figure.savefig(stream := io.BytesIO(), format=form, metadata={date: None})
-                files[form] = stream.getvalue()
-            drawings.append(Drawing(name, title, caption, float(figure.get_figwidth()), files))
-    return drawings
+        drawn = [
+            Drawing(name, title, caption, float(figure.get_figwidth()), _files(figure, "svg", "pdf"))
+            for name, title, caption, figure in charts(*given)
+        ]
+    if all(each.inches <= _ONE_PANEL for each in drawn):
+        return drawn
+    with chart_style(PHONE_WIDTH):
+        narrow = (_files(each.figure, "svg")["svg"] for each in charts(*given))
+        return [each._replace(for_phones=svg) for each, svg in zip(drawn, narrow, strict=True)]
+
+
+def page_width() -> float:
+    return float(matplotlib.rcParams["figure.figsize"][0])
+
+
+def on_page(wide: int, narrow: int) -> int:
+    """A measure that depends on whether the chart is being drawn for a phone."""
+    return narrow if page_width() == PHONE_WIDTH else wide
 
 
 def wrapped(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=3, placeholder=" …")
+    return textwrap.fill(text, width, max_lines=on_page(3, 6), placeholder=" …")
 
 
 def _leading(best: pl.DataFrame, column: str, most: int) -> tuple[list[str], str]:
@@ -159,9 +150,9 @@ def _if_too_many(datasets: int) -> str:
 
 
 def new_panels(count: int, height: float) -> tuple[Figure, list[Any]]:
-    rows = -(-count // 5)
+    rows = -(-count // on_page(5, 2))
     columns = -(-count // rows)
-    figure = Figure((WIDTH if count > 1 else WIDTH * 0.6, height * rows), layout="constrained")
+    figure = Figure((page_width() if count > 1 else min(page_width(), _ONE_PANEL), height * rows), layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False).ravel())
     figure.get_layout_engine().set(hspace=0.08)  # type: ignore[call-arg, union-attr]
     for spare in panels[count:]:
@@ -170,9 +161,13 @@ def new_panels(count: int, height: float) -> tuple[Figure, list[Any]]:
 
 
 def _points(labels: Sequence[str], datasets: Sequence[Panel], from_zero: bool = False) -> Figure:
-    names, datasets = [textwrap.fill(label, 30) for label in labels], datasets[:MOST_PANELS]
+    names, datasets = [textwrap.fill(label, on_page(30, 19)) for label in labels], datasets[:MOST_PANELS]
     height = 1.15 + len(labels) * (0.09 + 0.11 * max(2, *(name.count("\n") + 1 for name in names)))
-    (figure, panels), rows, room = new_panels(len(datasets), height), range(len(labels)), 70 // min(len(datasets), 5)
+    (figure, panels), rows, room = (
+        new_panels(len(datasets), height),
+        range(len(labels)),
+        on_page(70 // min(len(datasets), 5), 15),
+    )
     for panel, (title, measure, points) in zip(panels, datasets, strict=True):
         shown = {labels.index(each.label): each for each in points if each.label in labels}
         places, figures = list(shown), [(each.value, each.low, each.high) for each in shown.values()]
@@ -189,7 +184,7 @@ def _points(labels: Sequence[str], datasets: Sequence[Panel], from_zero: bool = 
         panel.hlines(rows, 0, 1, "#EEEEEE", linewidth=0.5, transform=panel.get_yaxis_transform(), zorder=0)
         panel.tick_params(axis="y", length=0)
         panel.spines.left.set_visible(False)
-        panel.locator_params(axis="x", nbins=4 if len(datasets) < 4 else 2)
+        panel.locator_params(axis="x", nbins=on_page(4 if len(datasets) < 4 else 2, 2))
     return figure
 
 
@@ -281,7 +276,7 @@ def _similarities(scores: pl.DataFrame) -> Iterator[Chart]:
     if not means.height:
         return
     (groups, cut), (bars, cut_too) = _leading(means, across, MOST_BARS), _leading(means, series, MOST_SERIES)
-    figure, width = Figure((WIDTH, 2.7), layout="constrained"), 0.8 / len(bars)
+    figure, width = Figure((page_width(), 2.7), layout="constrained"), 0.8 / len(bars)
     panel: Any = figure.subplots()
     for at, name in enumerate(sorted(bars)):
         rows = means.filter(pl.col(series) == name, pl.col(across).is_in(groups))
@@ -293,11 +288,12 @@ def _similarities(scores: pl.DataFrame) -> Iterator[Chart]:
         )
         panel.bar_label(drawn, [*map(caveat_mark, rows.to_dicts())], label_type="center", rotation=90, size=6)
     panel.axhline(0, color="black", linewidth=0.6)
-    panel.set_xticks(range(len(groups)), [wrapped(name, max(11, 96 // len(groups))) for name in groups], fontsize=7)
+    names = [wrapped(name, on_page(max(11, 96 // len(groups)), 20)) for name in groups]
+    panel.set_xticks(range(len(groups)), names, fontsize=7, rotation=on_page(0, 90))
     panel.set_ylabel(metric_title(means["metric"][0]) + (", Fisher mean" if means["dataset"][0] == AVERAGE else ""))
     panel.tick_params(axis="x", length=0)
     panel.grid(axis="y")
-    figure.legend(loc="outside upper center", ncols=len(bars), frameon=False, handletextpad=0.2)
+    figure.legend(loc="outside upper center", ncols=on_page(len(bars), 2), frameon=False, handletextpad=0.2)
     caption = f"{' '.join(notes)} Whiskers are 95% intervals.{_if_chosen(best)}{cut}{cut_too}"
     caption += caveats_in(means.to_dicts())
     if others := [AXIS_TITLES[axis] for axis in varying_axes(best) if axis not in axes]:
@@ -316,7 +312,10 @@ def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> Iterator[Chart]:
             clouds.append((row, *((each - each.mean()) / each.std() for each in both)))
     if not clouds:
         return
-    (figure, panels), room = new_panels(len(clouds), 3.0 if len(clouds) < 3 else 2.3), 90 // min(len(clouds), 5)
+    (figure, panels), room = (
+        new_panels(len(clouds), 3.0 if len(clouds) <= on_page(2, 1) else 2.3),
+        on_page(90 // min(len(clouds), 5), 20),
+    )
     for panel, (row, gold, predicted) in zip(panels, clouds, strict=True):
         shown = np.random.default_rng(0).permutation(len(gold))[:MOST_POINTS]
         size, opacity = (9, 0.6) if len(shown) < 400 else (3, 0.35)
@@ -334,176 +333,3 @@ def scatter(scores: pl.DataFrame, bests: Sequence[Row]) -> Iterator[Chart]:
     if any(len(gold) > MOST_POINTS for _, gold, _ in clouds):
         caption += f" Of a larger set, {MOST_POINTS:,} pairs are drawn at random."
     yield Chart("scatter", "Predictions against ratings", caption + _if_too_many(len(bests)), figure)
-
-
-def frontiers(scores: pl.DataFrame, runs: pl.DataFrame) -> Iterator[Chart]:
-    for suite, table in suite_tables(runs).items():
-        rows = table.rows_of(scores).filter(~IS_SCRAMBLED).drop_nulls("value")
-        for number, frontier in enumerate(table.frontiers or (), 1):
-            x, y = (rows.filter(column=title) for title in (frontier.x, frontier.y))
-            points = x.join(y, on="setup", suffix="_y")
-            points = points.with_columns(pl.coalesce(name, f"{name}_y") for name in CAVEAT_COLUMNS)
-            if points.height:
-                figure = _frontier(points, table, frontier)
-                caption = (
-                    "A line follows one system as ρ, the structure's share of its vector, grows. Bars are 95% "
-                    "intervals. Systems far to the left of the lines are not shown. Every ρ is scored on the data of "
-                    f"the table, so this figure is not one to choose by.{caveats_in(points.to_dicts())}"
-                )
-                name = f"frontier-{re.sub(r'[^0-9A-Za-z]+', '-', suite)}-{number}"
-                yield Chart(name, f"The frontier: {frontier.y} against {frontier.x}", caption, figure)
-
-
-def _frontier(points: pl.DataFrame, table: SuiteTable, frontier: Frontier) -> Figure:
-    figure = Figure((WIDTH, 5.2), layout="constrained")
-    axes = figure.subplots()
-    rho = option("composition_options.rho").cast(pl.Float64)
-    names = list(map(short_label, without_option(points, "composition", "rho").to_dicts()))
-    points = points.with_columns(system=pl.Series(names), rho=rho).with_columns(on_line=rho.count().over("system") > 1)
-    lines = points.filter("on_line").partition_by("system", maintain_order=True)
-    for number, line in enumerate(each.sort("rho") for each in lines):
-        _draw_line(axes, line, COLOURS[number % len(COLOURS)])
-    for label, marker, chosen in (("other systems", ".", ~IS_CONTROL), ("controls", "x", IS_CONTROL)):
-        if (others := points.filter(~pl.col("on_line"), chosen)).height:
-            axes.plot(others["value"], others["value_y"], marker, color="#888888", markersize=4, label=label)
-    for row in points.filter(~IS_CONTROL, composition="model").to_dicts():
-        axes.plot(*(place := (row["value"], row["value_y"])), "s", color=COLOURS[-1], markersize=4)
-        axes.annotate(row["embedder"], place, (5, -2), textcoords="offset points", fontsize=7)
-    titles, published = [each.title for each in table.columns], list[float]()
-    for rival in table.rivals:
-        figures = dict(zip(titles, rival.figures, strict=False))
-        x, y = figures.get(frontier.x), figures.get(frontier.y)
-        if x is not None and y is not None:
-            axes.plot(x, y, "D", color="black", markersize=3.5, label="_" if published else "published")
-            axes.annotate(rival.name.partition(" (")[0], (x, y), (5, -2), textcoords="offset points", fontsize=7)
-            published.append(x)
-    axes.set_xlabel(f"{frontier.x} ({metric_title(points['metric'][0])})")
-    axes.set_ylabel(f"{frontier.y} ({metric_title(points['metric_y'][0])})")
-    if lines:  # a control that is far below them would leave the lines no room
-        wanted = [*pl.concat(lines)["value"], *published]
-        room = max(wanted) - min(wanted) or 0.1
-        axes.set_xlim(min(wanted) - 0.15 * room, max(*wanted, *points["value"]) + 0.2 * room)
-    axes.grid()
-    figure.legend(loc="outside lower left", frameon=False, fontsize=7)
-    return figure
-
-
-def _draw_line(axes: Any, line: pl.DataFrame, colour: str) -> None:
-    axes.plot(line["value"], line["value_y"], "o-", color=colour, markersize=3, label=wrapped(line["system"][0], 130))
-    bounded = line.drop_nulls(["ci_low", "ci_high", "ci_low_y", "ci_high_y"])
-    axes.hlines(bounded["value_y"], bounded["ci_low"], bounded["ci_high"], color=colour, linewidth=0.5, alpha=0.4)
-    axes.vlines(bounded["value"], bounded["ci_low_y"], bounded["ci_high_y"], color=colour, linewidth=0.5, alpha=0.4)
-    for row in line.to_dicts():
-        text, place = with_caveat(f"{row['rho']:g}", row), (row["value"], row["value_y"])
-        axes.annotate(text, place, (-4, -7), textcoords="offset points", ha="right", fontsize=6.5, color=colour)
-
-
-class Sweep(NamedTuple):
-    name: str
-    symbol: str
-    axis: str  # whose label holds the setting
-
-
-class MapCell(NamedTuple):
-    row: Row
-    x: float
-    labels: dict[str, Any]  # of the other settings
-
-
-_MU = Sweep("mu", "μ", "composition")  # its rows are always λ
-SWEEPS = (_MU, Sweep("beta", "β", "similarity"), Sweep("layer", "layer", "embedder"), Sweep("alpha", "α", "transform"))
-
-
-def heat_maps(scores: pl.DataFrame) -> Iterator[Chart]:
-    """`scores` has the pooled rows of every metric."""
-    in_bound = scores.filter(metric=IN_BOUND).select("dataset", "config_id", share="value")
-    main = scores.filter("is_main").drop_nulls("value")
-    main = main.join(in_bound, on=["dataset", "config_id"], how="left", maintain_order="left")
-    for sweep in SWEEPS:
-        groups = grouped(_map_cells(sweep, main), lambda cell: (cell.row["dataset"], cell.row["embedder"]))
-        if not (slices := list(filter(None, (_slice(sweep, cells) for cells in groups.values())))):
-            continue
-        counts = [len({each.labels[axis] for each in cells}) for axis, cells in slices[:MOST_MAPS]]
-        heights = [0.95 + (0.3 if sweep is _MU else 0.24) * min(MOST_MAP_ROWS, count) for count in counts]
-        figure = Figure((WIDTH, sum(heights)), layout="constrained")
-        parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights).ravel()
-        for part, (axis, cells) in zip(parts, slices, strict=False):
-            _draw_map(part.subplots(), sweep, axis, cells)
-        caption = "The other settings are those of the best cell, which is boxed: it is the best on these same pairs."
-        caption += " Under each score is the share of merges inside Theorem 1's bound." * (sweep is _MU)
-        caption += f" A map shows its {MOST_MAP_ROWS} best rows." * (max(counts) > MOST_MAP_ROWS)
-        caption += caveats_in(each.row for _, cells in slices[:MOST_MAPS] for each in cells)
-        if len(slices) > MOST_MAPS:
-            caption += (
-                f" Only {MOST_MAPS} of {len(slices)} maps are shown; give `icds report` conditions for the others."
-            )
-        yield Chart(f"sweep-{sweep.name}", f"Sweep of {'λ and μ' if sweep is _MU else sweep.symbol}", caption, figure)
-
-
-def _map_cells(sweep: Sweep, scores: pl.DataFrame) -> Iterator[MapCell]:
-    in_columns = {"mu": pl.col("mu"), "beta": pl.when(option("beta") == "fixed").then("beta")}
-    x = in_columns.get(sweep.name, option(sweep.name).replace("last", "inf").cast(pl.Float64, strict=False))
-    for row in without_option(scores.with_columns(x=x).drop_nulls("x"), sweep.axis, sweep.name).to_dicts():
-        labels = {axis: row[label_of(axis)] for axis in AXES}
-        if sweep is _MU:  # `sum` has no order, and so belongs to every one
-            labels |= {"structure": None, "direction": None} if row["composition"] == "sum" else {}
-            labels["composition"] = row["lambda"]
-        yield MapCell(row, row["x"], labels)
-
-
-def _merit(cell: MapCell) -> tuple[bool, float]:
-    return not cell.row["is_thin"], cell.row["value"]
-
-
-def _slice(sweep: Sweep, cells: list[MapCell]) -> tuple[str, list[MapCell]] | None:
-    """The axis of the rows, and the cells that differ from the best of a sweep only in that and the swept setting."""
-    fixed = [axis for axis in AXES if (sweep, axis) != (_MU, "composition")]
-    lines = grouped(cells, lambda cell: tuple(cell.labels[axis] for axis in fixed))
-    if sweep is _MU:  # the named compositions alone are no sweep
-        swept = [line for line in lines.values() if sum(each.row["composition"] == "lambda_mu" for each in line) >= 2]
-    else:
-        swept = [line for line in lines.values() if len({each.x for each in line}) >= FEWEST_SWEPT]
-    if not swept:
-        return None
-    best = max((cell for line in swept for cell in line), key=_merit)
-
-    def along(free: str) -> list[MapCell]:
-        held = {axis: label for axis, label in best.labels.items() if axis != free}
-        return [each for each in cells if all(each.labels[axis] in (label, None) for axis, label in held.items())]
-
-    slices = ((axis, along(axis)) for axis in (["composition"] if sweep is _MU else AXES))
-    return max(slices, key=lambda each: len(each[1]))
-
-
-def _draw_map(panel: Any, sweep: Sweep, axis: str, cells: list[MapCell]) -> None:
-    ranked = sorted(cells, key=_merit, reverse=True)
-    best, ys = ranked[0], list(dict.fromkeys(each.labels[axis] for each in ranked))[:MOST_MAP_ROWS]
-    ys, xs = sorted(ys, reverse=True) if sweep is _MU else ys, sorted({each.x for each in cells})
-    rows = {(ys.index(each.labels[axis]), xs.index(each.x)): each.row for each in cells if each.labels[axis] in ys}
-    values = np.full((len(ys), len(xs)), np.nan)
-    for place, row in rows.items():
-        values[place] = row["value"]
-    image = panel.pcolormesh(np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5, values, cmap="viridis")
-    image.set_rasterized(values.size > MOST_DRAWN_CELLS)
-    for (y, x), row in rows.items() if len(xs) <= MOST_WRITTEN_COLUMNS else ():
-        text, colour = f"{row['value']:.3f}", "black" if image.norm(row["value"]) > 0.55 else "white"
-        # Outside λ = 1 and 0 < μ ≤ 1, no merge meets the bound.
-        if sweep is _MU and (row["share"] is not None or not (row["lambda"] == 1 and 0 < row["mu"] <= 1)):
-            text += f"\n{row['share'] or 0:.0%}"
-        panel.text(x, y, text + "!" * bool(caveat_mark(row)), ha="center", va="center", size=6, color=colour)
-    corners = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]]) / 2 + [
-        [xs.index(best.x)],
-        [ys.index(best.labels[axis])],
-    ]
-    panel.plot(*corners, color=COLOURS[5], linewidth=1.6, clip_on=False, visible=not best.row["is_thin"])
-    step = -(-len(xs) // MOST_WRITTEN_COLUMNS)
-    panel.set_xticks(range(0, len(xs), step), ["last" if np.isinf(each) else f"{each:g}" for each in xs[::step]])
-    names = [f"{each:g}" if sweep is _MU else wrapped(each or "none", 40) for each in ys]
-    panel.set_yticks(range(len(ys)), names, size=6.5)
-    panel.set(xlabel=sweep.symbol, ylabel="λ" if sweep is _MU else "", ylim=(len(ys) - 0.5, -0.5))
-    fixed = setup_label({label_of(name): label for name, label in best.labels.items()} | {label_of(axis): ""})
-    marks = "; ".join(dict.fromkeys(filter(None, map(caveat_mark, rows.values()))))
-    panel.figure.suptitle(wrapped(f"{best.row['dataset']}: {fixed}" + f" (! {marks})" * bool(marks), 96), size=8.5)
-    panel.tick_params(length=0)
-    panel.spines[:].set_visible(False)
-    panel.figure.colorbar(image, label=metric_title(best.row["metric"]), pad=0.015, aspect=12)

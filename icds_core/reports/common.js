@@ -32,7 +32,7 @@ function entrantsOf(board) {
   let start = 0;
   return (board.entrants ??= board.sizes.map((size, place) => {
     const rows = Array.from({ length: size }, () => start++);
-    return { rows, rank: place + 1, mark: board.marks[place] ?? "", williams: board.williams?.[place] };
+    return { rows, rank: place + 1, mark: board.marks[place] ?? "", williams: board.williams?.[place], behind: board.behind[place], untested: labelOf(board.untested, place) };
   }));
 }
 
@@ -106,14 +106,45 @@ function explain(block) {
   return block;
 }
 
+// On a phone, a table that is too wide is stacked. Elsewhere it scrolls, and so the keyboard must reach it.
+function fit(frame) {
+  const [table, isTooWide] = [frame.firstElementChild, () => frame.scrollWidth > frame.clientWidth];
+  table.classList.remove("stacked");
+  if (isTooWide() && table.id !== "board") {
+    const names = [...table.rows[0].cells].map((cell) => cell.textContent);
+    for (const cell of table.querySelectorAll("tbody td")) cell.dataset.column = names[cell.cellIndex];
+    table.classList.add("stacked");
+  }
+  if (isTooWide()) frame.tabIndex = 0;
+  else frame.removeAttribute("tabindex");
+}
+
+function fitTables(part = document) {
+  part.querySelectorAll(".scroll").forEach(fit);
+}
+
+// Each change is drawn as a point with its interval, beside an upright line at zero.
+document.querySelectorAll(".changes table").forEach((table) => {
+  const [header, ...rows] = table.rows;
+  const figures = rows.map(({ cells }) => [Number(cells[2].textContent), endsOf(cells[3].textContent)]);
+  const ends = [0, ...figures.flat(2)];
+  header.cells[3].after(element("td", "drawn wide"));
+  rows.forEach((row, at) => row.cells[3].after(element("td", "drawn wide", track(...figures[at], [Math.min(...ends), Math.max(...ends)], true))));
+});
 document.querySelectorAll(".block").forEach(explain);
+fitTables();
+document.addEventListener("toggle", (event) => fitTables(event.target), true);
+// A phone's bars resize the page as it scrolls, but only in height.
+let fittedWidth = innerWidth;
+addEventListener("resize", () => fittedWidth !== (fittedWidth = innerWidth) && fitTables());
 document.addEventListener("click", hideMeaning);
 document.addEventListener("keydown", (event) => event.key === "Escape" && hideMeaning());
 addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((each) => (each.open = true)));
-// The address holds the leaderboard's state, so a link to a section must leave it alone.
+// The address holds the leaderboard's state, so a link to a section must leave it alone. Back still returns.
 document.querySelectorAll("nav a").forEach((link) => {
   link.onclick = (event) => {
     event.preventDefault();
+    history.pushState(null, "");
     Object.assign(byId(link.hash.slice(1)), { tabIndex: -1 }).focus({ preventScroll: true });
     document.activeElement.scrollIntoView();
   };

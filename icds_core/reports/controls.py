@@ -7,7 +7,7 @@ import polars as pl
 
 from icds_core.base.text_table import TextTable, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports.paper_table import without_option
+from icds_core.reports.paper_table import figures_named, without_option
 from icds_core.reports.ranking import is_chosen
 from icds_core.results.caveats import IS_CHOSEN, best_first, caveat_legend, figure_of, with_caveat
 from icds_core.results.comparison import Comparer, Comparison, with_holm
@@ -26,6 +26,10 @@ _MEANS = {SHUFFLED: "on shuffled words", RANDOM_TREES: "on random trees"}
 
 def _figure_name(row: Row) -> str:
     return str(row.get("column") or row["dataset_label"] + ("" if row["subset"] == POOLED else f" {row['subset']}"))
+
+
+def _figures_of(comparisons: Sequence[Comparison]) -> str:
+    return figures_named((_figure_name(each.a), each.a["metric"]) for each in comparisons)
 
 
 def _figures(scores: pl.DataFrame, evidence: Evidence) -> list[pl.DataFrame]:
@@ -78,7 +82,8 @@ def _best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> 
         (_figure_name(each.a), each.verdict.low, each.verdict.high, each.p_holm) for each in comparisons
     )
     notes += caveat_legend(row for each in comparisons for row in (each.a, each.b))
-    return TextTable("The best system beside the best control", columns, rows, notes, (gap, "metric", "best system"))
+    title, figures = "The best system beside the best control", _figures_of(comparisons)
+    return TextTable(title, columns, rows, notes, (gap, "metric", "best system"), caption=f"{title}, on {figures}.")
 
 
 def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evidence: Evidence) -> TextTable | None:
@@ -104,7 +109,8 @@ def _own_control_table(scores: pl.DataFrame, control: str, test: PairedTest, evi
         notes.append("? untested, since the predictions were not kept or are too few.")
     if len(systems) > MOST_SYSTEMS:
         notes.append(f"The first {MOST_SYSTEMS} of {len(systems):,} systems. `icds compare` tests any other.")
-    return TextTable(f"What each system gains over itself {_MEANS[control]}", ["system", *across], body, notes)
+    title = f"What each system gains over itself {_MEANS[control]}"
+    return TextTable(title, ["system", *across], body, notes, caption=f"{title}, on {_figures_of(tests)}.")
 
 
 def _with_own(figure: pl.DataFrame, control: str) -> list[tuple[Row, Row]]:

@@ -34,15 +34,18 @@ MARKS = {mark: "\\" + mark for mark in "&%$#_{}"} | {
         for letter in "αβγδεζηθικλμνξπρστυφχψω"
     },
 }
-# Of Computer Modern, rounded up. A hyphen before a digit is a minus sign.
+# Of Computer Modern, rounded up. The first that fits a character holds. A hyphen before a digit is a minus sign.
 _WIDTHS = {
     r"[.,:;'!|il\[\]·]": 0.56,
-    r"[ fjtrs()I_]|-(?!\d)": 0.8,
-    "[0-9aceogz/*†‡]": 1.0,
-    "[b-y]": 1.12,
-    "[^MW→]": 1.6,
+    r"[ fj]|-(?!\d)": 0.67,
+    "[trs()I_]": 0.79,
+    "[cez]": 0.89,
+    "[0-9aog/*†‡]": 1.0,
+    "[m%#]": 1.67,
+    "[b-vxy]": 1.11,
+    "[^MW→]": 1.56,
+    ".": 2.06,
 }
-_WIDTHS = {"[m%#]": 1.7, "w": 1.45} | _WIDTHS | {".": 2.06}
 _PIECE = r"\S{1,18}(?!\S)|\S{1,17}[-/_=.,]|\S{18}"  # of a word, that is never broken
 _ROOM, _LINES = 77, 44  # the least that a page has at 10, 11 and 12 points, in \footnotesize
 _NORMAL_ROOM, _NORMAL_LINES = 65, 36
@@ -91,9 +94,11 @@ def _score(value: str, marks: str, interval: str, is_best: bool) -> str:
 
 
 class _Column:
+    """Its `width` lies between the `least` that stays legible, and the `natural` one that breaks nothing."""
+
     def __init__(self, plain: Sequence[str], written: Sequence[str], is_numeric: bool, has_scores: bool) -> None:
         """The header comes first. Figures are never broken, but their header may be."""
-        self.written, self.is_numeric = written, is_numeric
+        self.written, self.is_numeric, self.is_name = written, is_numeric, not (is_numeric or has_scores)
         self.widths = [_width(cell) + 0.8 * has_scores for cell in plain]  # a score may be in bold
         self.width = self.natural = max(self.widths)
         least = max(self.widths[1:], default=0) if is_numeric else _NARROWEST * (self.natural > 2 * _NARROWEST)
@@ -129,11 +134,7 @@ def _bands(table: TextTable) -> list[list[_Column]]:
     """Where there are too many columns, those that name a row become one, and the rest go on in further tables."""
     if _fits(columns := _columns(table)):
         return [columns]
-    is_name = [
-        not each.is_numeric and not any(isinstance(row[at], Score) for row in table.rows)
-        for at, each in enumerate(columns)
-    ]
-    names = is_name.index(False) if False in is_name else 1
+    names = next((at for at, each in enumerate(columns) if not each.is_name), 1)
     if names > 1:
         header, *rows = ([" · ".join(filter(None, row[:names])), *row[names:]] for row in (table.columns, *table.rows))
         columns = _columns(replace(table, columns=header, rows=rows))
@@ -189,11 +190,11 @@ def as_latex(table: TextTable, label: str) -> str:
     caption = " ".join(filter(None, [table.caption or (table.title and f"{table.title}."), *legend(table)]))
     bands, used = _bands(table), len(caption) / _CAPTION_ROOM + 2
     is_narrow = len(bands) == 1 and sum(each.natural + _NORMAL_GAP for each in bands[0]) <= _NORMAL_ROOM
-    is_small = is_narrow and len(table.rows) + len(table.rules) + used + 3 <= _NORMAL_LINES
+    is_normal = is_narrow and len(table.rows) + len(table.rules) + used + 3 <= _NORMAL_LINES
     lines = [r"% Needs \usepackage{booktabs}."]
     for at, tabulars in enumerate(_floats(bands, table.rules, used)):
         lines += [r"\clearpage"] * (at > 0 and at % _MOST_WAITING == 0)
-        lines += [r"\begin{table}", r"\centering" + r"\footnotesize\setlength{\tabcolsep}{3pt}" * (not is_small)]
+        lines += [r"\begin{table}", r"\centering" + r"\footnotesize\setlength{\tabcolsep}{3pt}" * (not is_normal)]
         first = [rf"\caption{{{_breakable(caption)}}}", rf"\label{{{label}}}"]
         lines += [*tabulars, *([rf"\par\smallskip \tablename~\ref{{{label}}}, continued."] if at else first)]
         lines.append(r"\end{table}")

@@ -9,11 +9,14 @@ function readState() {
   return { dataset: boards[0].dataset, filter: "", sort: "#", reversed: "", page: "1", system: "", pick: "", ...Object.fromEntries(given) };
 }
 
+// Opening a panel is a step that Back undoes. Any other change replaces the address.
 function change(changes, focus = null) {
-  const state = Object.entries({ ...readState(), ...changes }).filter(([, value]) => value !== "");
-  history.replaceState(null, "", `#${new URLSearchParams(state)}`);
+  const [before, after] = [readState(), { ...readState(), ...changes }];
+  const hasPanel = ({ system, pick }) => Boolean(system) || pick.includes(",");
+  const address = `#${new URLSearchParams(Object.entries(after).filter(([, value]) => value !== ""))}`;
+  history[hasPanel(after) && !hasPanel(before) ? "pushState" : "replaceState"](null, "", address);
   draw();
-  if (focus) document.querySelector(focus)?.focus();
+  if (focus) (document.querySelector(focus) ?? byId("filter")).focus();
 }
 
 // A line is an entrant, shown by one of its rows.
@@ -26,24 +29,34 @@ function columnsOf(board) {
     { ...score(board.metric, board.value, "number main"), text: ({ row }) => figureOf(board, row) },
     { name: "95% interval", text: ({ row }) => board.interval[row], key: ({ row }) => endsOf(board.interval[row])[0] ?? null, className: "number faint wide", falling: true },
     ...(board.sizes.length > 1 ? [words("vs. best", ({ mark }) => mark)] : []),
+    ...(board.n.labels.length > 1 ? [words("n", ({ row }) => labelOf(board.n, row), "number")] : []),
     ...(board.williams ? [{ name: "Williams t", text: ({ williams }) => williams, key: ({ williams }) => (williams ? Number(williams) : null), className: "number wide" }] : []),
     ...board.others.map((other, at) => score(other.name, other.values, `number ${at ? "wider" : "wide"}`)),
-    ...(board.n.labels.length > 1 ? [words("n", ({ row }) => labelOf(board.n, row), "number")] : []),
     words("id", ({ row }) => board.id[row], "faint wider"),
   ];
 }
 
-// A word that is some row's whole word matches only that, so `inf` does not bring `inf_squared`.
+// The words by which each row of a board is found, and its choices as `axis=word`.
+function wordsOf(board) {
+  const split = (text) => text.toLowerCase().split(/[\s·;,[\]]+/).filter(Boolean);
+  const choices = (row) => board.axes.flatMap((axis) => split(labelOf(axis, row) || (axis.name === "transform" ? "none" : "")).flatMap((word) => [word, `${axis.name}=${word}`]));
+  const shown = (row, mark) => split([nameOf(board, row, true), labelOf(board.remark, row), labelOf(board.caveat, row), board.id[row], mark].join(" "));
+  return (board.words ??= entrantsOf(board).flatMap(({ rows, mark }) => rows.map((row) => ({ shown: shown(row, mark), all: new Set([...shown(row, mark), ...choices(row)]) }))));
+}
+
+// A setting, a word in quotes and a name that the page knows match only themselves, so `inf` does not bring
+// `inf_squared`, nor `layer=1` `layer=12`. Only other text is sought inside words.
+function testOf(board, typed) {
+  const word = typed.replace(/["“”]/g, "");
+  const isKnown = () => meanings.has(word) || boards.some((each) => each.axes.some(({ labels }) => labels.some((label) => label.toLowerCase().split(" ").includes(word))));
+  const isExact = word !== typed || /.=./.test(word) || isKnown() || wordsOf(board).some(({ all }) => all.has(word));
+  return isExact ? ({ all }) => all.has(word) : ({ shown }) => shown.some((each) => each.includes(word));
+}
+
 function filtered(board, filter) {
-  const wanted = filter.toLowerCase().split(/[\s·]+/).filter(Boolean);
-  const entrants = entrantsOf(board);
-  if (!wanted.length) return entrants.map((each) => ({ ...each, row: each.rows[0] }));
-  const choices = (row) => board.axes.flatMap((axis) => (axis.name === "transform" && !labelOf(axis, row) ? ["none", "transform=none"] : [`${axis.name}=${labelOf(axis, row)}`]));
-  const wordsOf = (row, mark) => [nameOf(board, row, true), ...choices(row), labelOf(board.remark, row), labelOf(board.caveat, row), board.id[row], mark].join(" ").toLowerCase().split(/;? /);
-  board.words ??= entrants.flatMap(({ rows, mark }) => rows.map((row) => wordsOf(row, mark)));
-  const tests = wanted.map((word) => (board.words.some((words) => words.includes(word)) ? (words) => words.includes(word) : (words) => words.some((each) => each.includes(word))));
-  const fits = (row) => tests.every((test) => test(board.words[row]));
-  return entrants.map((each) => ({ ...each, row: each.rows.find(fits) })).filter(({ row }) => row !== undefined);
+  const tests = filter.toLowerCase().split(/[\s·;,[\]]+/).filter((word) => /[^"“”]/.test(word)).map((word) => testOf(board, word));
+  const fits = (row) => tests.every((test) => test(wordsOf(board)[row]));
+  return entrantsOf(board).map((each) => ({ ...each, row: each.rows.find(fits) })).filter(({ row }) => row !== undefined);
 }
 
 function sorted(lines, column, reversed) {
@@ -66,9 +79,11 @@ function heading(column, place, sortedBy, reversed) {
 function tableRow(board, line, columns, picks, scale) {
   const { row, rows, mark } = line;
   const [id, cells] = [board.id[row], columns.map((column) => element("td", column.className, column.text(line)))];
-  const pick = Object.assign(element("input"), { type: "checkbox", checked: picks.includes(id), id: `pick-${id}`, ariaLabel: `Compare ${nameOf(board, row)}` });
+  // A tick stays in sight when a filter or another dataset shows its system under the name of a twin.
+  const ticked = picks.find((each) => rows.some((twin) => board.id[twin] === each));
+  const pick = Object.assign(element("input"), { type: "checkbox", checked: Boolean(ticked), id: `pick-${id}`, ariaLabel: `Compare ${nameOf(board, row)}` });
   pick.onchange = () => {
-    const now = pick.checked ? [...picks, id].slice(-2) : picks.filter((each) => each !== id);
+    const now = pick.checked ? [...picks, id].slice(-2) : picks.filter((each) => each !== ticked);
     change({ pick: now.join(","), system: "" }, now.length === 2 ? "#pair" : `#pick-${id}`);
   };
   const name = Object.assign(button(nameOf(board, row), "link", () => change({ system: id }, "#system")), { id: `name-${id}` });
@@ -77,7 +92,7 @@ function tableRow(board, line, columns, picks, scale) {
   cells[2].replaceChildren(board.value[row], labelOf(board.caveat, row) && element("small", "", labelOf(board.caveat, row)));
   cells[2].dataset.small = board.interval[row];
   const drawn = element("td", "drawn wide", number(board.value[row]) === null ? null : track(number(board.value[row]), endsOf(board.interval[row]), scale));
-  return element("tr", ["best", "tied"].includes(mark) ? "tied" : "", element("td", "pick", pick), ...cells.toSpliced(4, 0, drawn));
+  return element("tr", ticked ? "ticked" : ["best", "tied"].includes(mark) ? "tied" : "", element("td", "pick", element("label", "", pick)), ...cells.toSpliced(4, 0, drawn));
 }
 
 function draw() {
@@ -91,7 +106,7 @@ function draw() {
   const shown = lines.slice(first, first + ROWS_PER_PAGE);
   const picks = state.pick.split(",").filter((id) => board.id.includes(id)).slice(0, 2);
   const figures = shown.flatMap(({ row }) => [number(board.value[row]), ...endsOf(board.interval[row])]).filter((each) => each !== null);
-  view = { board, columns, lines, page };
+  view = { state, board, columns, lines, page };
 
   byId("dataset").selectedIndex = boards.indexOf(board);
   if (byId("filter").value !== state.filter) byId("filter").value = state.filter;
@@ -104,29 +119,48 @@ function draw() {
   byId("board-notes").replaceChildren(...board.notes.map((note) => element("p", "note", note)));
   explain(byId("board-notes"));
 
+  const untick = button("Untick", "link", () => change({ pick: "" }, `#pick-${picks[0]}`));
+  const named = picks.map((id) => nameOf(board, board.id.indexOf(id))).join(" and ");
+  byId("ticked").replaceChildren(...(picks.length ? [`Ticked: ${named}. ${picks.length < 2 ? "Tick another to compare the two. " : ""}`, untick] : []));
   byId("system").hidden = byId("pair").hidden = true;
   if (board.id.includes(state.system)) showSystem(board, board.id.indexOf(state.system), () => change({ system: "" }, `#name-${state.system}`));
   if (picks.length === 2) showPair(board, picks.map((id) => board.id.indexOf(id)), () => change({ pick: "" }, `#pick-${picks[1]}`));
+  fitTables(byId("leaderboard"));
 }
 
 // The same systems stay selected on another dataset, where their ids may differ.
 function chooseDataset() {
   const [before, after, state] = [view.board, boards[byId("dataset").selectedIndex], readState()];
   const carried = (ids) => ids.split(",").map((id) => after.id[after.setup.indexOf(before.setup[before.id.indexOf(id)])]).filter(Boolean).join(",");
-  change({ dataset: after.dataset, page: "1", system: carried(state.system), pick: carried(state.pick) });
+  const count = (...lists) => lists.join(",").split(",").filter(Boolean).length;
+  const [system, pick] = [carried(state.system), carried(state.pick)];
+  change({ dataset: after.dataset, page: "1", system, pick });
+  if (count(system, pick) < count(state.system, state.pick)) byId("ticked").append(` A system that you had selected was not scored on ${after.dataset}.`);
 }
 
 byId("dataset").onchange = chooseDataset;
 byId("filter").oninput = () => change({ filter: byId("filter").value, page: "1" });
 byId("previous").onclick = () => change({ page: String(view.page - 1) });
 byId("next").onclick = () => change({ page: String(view.page + 1) });
-byId("board").parentElement.after(savingLine(() => {
-  const { board, lines } = view;
-  const remark = { name: "remark", text: ({ row }) => labelOf(board.remark, row) };
-  const columns = [...view.columns, ...(lines.some(remark.text) ? [remark] : [])];
-  return [`The systems on ${board.dataset}, by ${board.metric}`, [columns.map(({ name }) => name), ...lines.map((line) => columns.map(({ text }) => text(line)))]];
+const boardTitle = () => `The systems on ${view.board.dataset}, by ${view.board.metric}`;
+const rowsOf = (columns) => [columns.map(({ name }) => name), ...view.lines.map((line) => columns.map(({ text }) => text(line)))];
+const remark = { name: "remark", text: ({ row }) => labelOf(view.board.remark, row) };
+byId("board").parentElement.after(savingLine(boardTitle, () => rowsOf([...view.columns, ...(view.lines.some(remark.text) ? [remark] : [])]), () => {
+  const { state: { filter, sort, reversed }, board, columns, lines } = view;
+  const withRemark = (line) => nameOf(board, line.row) + (remark.text(line) && ` (${remark.text(line)})`);
+  const notes = [
+    filter.trim() && `The ${lines.length} of ${board.sizes.length} that match the filter “${filter.trim()}”.`,
+    (sort !== "#" || reversed) && `Sorted by ${sort}${reversed ? ", in reverse" : ""}.`,
+  ];
+  const needed = columns.findLastIndex(({ name }) => ["95% interval", "vs. best", "n"].includes(name)) + 1;
+  return asLatex(rowsOf(columns.slice(0, -1).with(1, { name: "system", text: withRemark })), boardTitle(), [...notes, ...board.notes], needed);
 }));
-addEventListener("hashchange", draw);
+addEventListener("hashchange", () => {
+  const left = view.state; // after Back, the keyboard goes on where the panel was opened
+  draw();
+  if (left.system && byId("system").hidden) byId(`name-${left.system}`)?.focus();
+  else if (left.pick.includes(",") && byId("pair").hidden) byId(`pick-${left.pick.split(",")[1]}`)?.focus();
+});
 addEventListener("pageshow", draw);
 draw();
 if (location.hash.includes("=")) byId("leaderboard").scrollIntoView();

@@ -10,7 +10,7 @@ from icds_core.base.arrays import grouped
 from icds_core.base.errors import IcdsError, plural
 from icds_core.base.text_table import Score, TextTable, as_figure, as_interval, as_p
 from icds_core.datasets.dataset import POOLED
-from icds_core.reports.paper_table import listed, marked_scores, option_notes, rank_scores
+from icds_core.reports.paper_table import figures_named, listed, marked_scores, option_notes, rank_scores
 from icds_core.results.caveats import best_first, caveat_legend, with_caveat
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import IS_CONTROL, IS_SCRAMBLED, corpus_label, short_label
@@ -188,8 +188,12 @@ def study_table(study: StudyResult, *, for_paper: bool = False) -> TextTable:
     if for_paper:
         title = f"The system of the study “{study.name}” beside its rivals, on the test sets"
         notes = [study.choice, *notes, "Each p is after Holm's correction."]
+        figures = ((each.dataset, each.metric) for each in study.lines)
         rules = [at for at, each in enumerate(study.lines) if at and not each.rival]
-        return TextTable(title, [*columns, "p"], rows, notes, rules=rules).without("95% interval", *columns[-2:])
+        table = TextTable(
+            title, [*columns, "p"], rows, notes, caption=f"{title}: {figures_named(figures)}.", rules=rules
+        )
+        return table.without("95% interval", *columns[-2:])
     tested = [each for each in study.lines if each.rival and each.behind[0] is not None]
     gaps = [each.behind[0] or 0 for each in tested if each.p is not None and each.p < ALPHA]
     won, lost = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)

@@ -23,11 +23,13 @@ from icds_core.migrations import open_results
 from icds_core.reports import sections
 from icds_core.reports.answer import Answer, published_for
 from icds_core.reports.citations import as_bibtex
-from icds_core.reports.latex import MARKS
+from icds_core.reports.latex import FOR_SCRIPT
 from icds_core.reports.overview import published_figures, study_table, suite_tables
-from icds_core.reports.ranking import Ranking, in_order, ranking_key, tested_ranking
+from icds_core.reports.paper_table import figures_named
+from icds_core.reports.ranking import MOST_HEAD_TO_HEAD, Ranking, in_order, ranking_key, tested_ranking
 from icds_core.results.caveats import IS_CHOSEN
-from icds_core.results.filters import ANY, Condition, filter_scores, with_labels
+from icds_core.results.filters import ANY, Condition, conditions_note, filter_scores, with_labels
+from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED
 from icds_core.results.records import current_studies
 from icds_core.results.tables import SCORES, Evidence, Results
 from icds_core.stats.intervals import RESAMPLES
@@ -35,7 +37,7 @@ from icds_core.stats.intervals import RESAMPLES
 REPORT_FILE, NARROWED_FILE = "report.html", "report-narrowed.html"
 _CHECKSUM = re.compile(rb'(?<=<meta name="checksum" content=")\w*')
 _OF_ANY_REPORT = re.compile(rb'<meta name="edition" content="\w+">.*<title>ICDS: ', re.DOTALL)
-_PAGE_VERSION = 9  # raise it when the same tables give another page
+_PAGE_VERSION = 10  # raise it when the same tables give another page
 _SCRIPTS = ("common", "saving", "panels", "leaderboard")
 _OF_ONE_RUN = ("run_id", "started", "finished", "n_computed", "n_reused", "warnings")
 
@@ -84,11 +86,7 @@ def write_report(
     main = _as_run(main, results)
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
     answers = _answers(main, runs, spread)
-    from icds_core.reports.charts import draw_charts, drawing_jobs  # a current report needs no matplotlib
-    from icds_core.reports.corpus_size import score_by_corpus_size
-
-    jobs = drawing_jobs(answers, scores, shown, runs)
-    jobs.insert(0, partial(draw_charts, score_by_corpus_size, main))
+    jobs = _drawing_jobs(answers, scores, shown, runs)
     controls, *drawn = spread([partial(sections.controls, main, shown, runs), *jobs])
     charts, citations = [chart for each in drawn for chart in each], sections.citations(runs)
     where = path_label(place_name(folder), Path.cwd())
@@ -96,22 +94,26 @@ def write_report(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    named, narrowed = figures_named((each.dataset, each.metric) for each in answers), conditions_note(conditions)
+    environment.filters["latex"] = partial(sections.for_paper, figures=named, narrowed=narrowed)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     html = environment.get_template("page.html").render(
         edition=edition,
         scripts="\n".join(Path(__file__).with_name(f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
-        conditions=[f"{each.key}{'!' * each.negated}={each.value}" for each in conditions],
+        conditions=conditions,
         studies=[] if conditions else [study_table(each) for each in current_studies(runs, whole).values()],
         answers=[(sections.heading(each), each, sections.changes(each)) for each in answers],
         has_controls=any(row["is_control"] for each in answers for row in each.rows),
         boards=[sections.board(each, shown.filter(dataset=each.dataset), runs) for each in answers],
         shared={
             "terms": (terms := sections.terms(main)),
-            "latex": MARKS,
+            "latex": FOR_SCRIPT,
+            "narrowed": narrowed,
             "folder": None if where == "results" else [shlex.quote(where), json.dumps(where, ensure_ascii=False)],
             "resamples": RESAMPLES,
+            "mostHeadToHead": MOST_HEAD_TO_HEAD,
         },
         terms=sorted(terms.items(), key=lambda each: each[0].lower()),
         charts=charts,
@@ -137,6 +139,27 @@ def write_report(
         log.info("The earlier report has no checksum, and is kept as %s.", kept)
     open_folder(target.parent).write(target.name, _with_checksum(html.encode()))
     return place_name(target)
+
+
+def _drawing_jobs(
+    answers: Sequence[Answer], scores: pl.DataFrame, with_subsets: pl.DataFrame, runs: pl.DataFrame
+) -> list[Callable[[], Any]]:
+    """`scores` has the pooled rows of every metric."""
+    from icds_core.reports import charts, sweeps  # a current report needs no matplotlib
+
+    main = scores.filter("is_main", ~IS_SCRAMBLED).drop_nulls("value")
+    changes = [(each.dataset, each.metric, each.ranking.changes) for each in answers]
+    changed = [axis for axis in AXES if any(change.axis == axis for *_, found in changes for change in found)]
+    figures: list[tuple[Any, ...]] = [
+        (sweeps.score_by_corpus_size, main),
+        (sweeps.frontiers, with_subsets, runs),
+        (charts.best_of_each, main, "embedder"),
+        *((charts.changes_of, changes, axis) for axis in changed),
+        *[(charts.as_in_the_article, main.filter(~IS_CONTROL))] * bool(published_figures(runs)),
+        (charts.scatter, main, [each.best for each in answers if each.best]),
+        (sweeps.heat_maps, scores),
+    ]
+    return [partial(charts.draw_charts, *each) for each in figures]
 
 
 def _with_checksum(page: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """A table of scores with its caption, for a paper."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
@@ -23,7 +23,7 @@ from icds_core.results.labels import (
 )
 from icds_core.results.selection import FIGURE, ON_TEST
 from icds_core.results.tables import SCORES, Row
-from icds_core.stats.metrics import METRICS, metric_title, without_ending
+from icds_core.stats.metrics import METRICS, column_title, metric_title, without_ending
 from icds_core.stats.names import AGREEMENT, PairedTest, described_test
 
 MOST_TESTED = 50  # rows of one figure that are tested against the best
@@ -56,6 +56,11 @@ _STARTS = {
 def listed(names: Collection[str], last: str = "and") -> str:
     *others, final = [*names] or [""]
     return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def figures_named(figures: Iterable[tuple[str, str]]) -> str:
+    """Datasets with their metrics, for a caption."""
+    return listed([f"{dataset} ({column_title(metric)})" for dataset, metric in dict.fromkeys(figures)])
 
 
 def without_option(scores: pl.DataFrame, axis: str, option: str) -> pl.DataFrame:

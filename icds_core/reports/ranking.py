@@ -14,7 +14,7 @@ from icds_core.base.arrays import Floats, Ints
 from icds_core.base.store import LostWorkError, Store, digest
 from icds_core.reports.effects import USUAL, Change, Couple, changes_among, choice_of
 from icds_core.results.caveats import best_first
-from icds_core.results.comparison import Comparer, Comparison, are_twins, with_holm
+from icds_core.results.comparison import NOT_KEPT, Comparer, Comparison, are_twins, with_holm
 from icds_core.results.labels import AXES, IS_CONTROL, label_of, setup_label
 from icds_core.results.tables import Evidence, Row
 from icds_core.stats.estimators import estimator_of
@@ -24,11 +24,11 @@ from icds_core.stats.metrics import METRICS, without_ending
 from icds_core.stats.names import PairedTest
 
 STAGE = "rankings"
-STAGE_VERSION = 4
+STAGE_VERSION = 5
 _FILE, _HEAD_TO_HEAD = "ranking.json", "head-to-head.json"
 MOST_PREDICTIONS = 20_000_000  # that are held at once
 FEWEST_TESTED, MOST_TESTED = 20, 500
-MOST_HEAD_TO_HEAD = 120  # systems of which the report holds each two's test
+MOST_HEAD_TO_HEAD = 200  # systems of which the report holds each two's test
 PAIRS_SHOWN, _MOST_CHARACTERS = 5, 300  # of those on which two differ most, and of their texts
 _NEAR = 2e-3  # the scores of equal predictions differ only by rounding
 
@@ -43,6 +43,7 @@ class Entrant:
     mark: Mark | None = None  # beside the best system, after Holm's correction; None if untested
     behind: list[float] | None = None  # the best system's score less its own, and the ends of that interval
     williams: float | None = None  # his t for that difference, where it is to be shown beside the mark
+    untested: str = ""  # why it has no mark
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class Ranking:
     head_to_head: dict[str, Any] = field(default_factory=dict)  # only the report needs it
 
     @classmethod
-    def untested(cls, rows: Sequence[Row]) -> "Ranking":
+    def untested(cls, rows: Sequence[Row], why: str = "") -> "Ranking":
         """From the scores alone."""
-        return cls([Entrant([row["config_id"]]) for row in rows], [each for each, _ in changes_among(systems(rows))])
+        return cls([_untested([row], why) for row in rows], [each for each, _ in changes_among(systems(rows))])
 
     def save(self, key: str, store: Store) -> None:
         with store.put(STAGE, key) as draft:
@@ -111,16 +112,19 @@ def ranking_key(rows: Sequence[Row], test: PairedTest) -> str:
 def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) -> Ranking:
     """`rows` are `in_order`. Those whose predictions were not kept, or are too many, stay untested."""
     scored = [row for row in rows if row["value"] is not None]
-    if len(scored) < 2 or without_ending(rows[0]["metric"]) not in METRICS:
-        return Ranking.untested(rows)
+    if len(scored) < 2:
+        return Ranking.untested(rows, "no other system has a score")
+    if without_ending(rows[0]["metric"]) not in METRICS:
+        return Ranking.untested(rows, "the metric is a plug-in, which only `icds compare --metric` runs")
     dataset, metric = evidence.dataset(rows[0]), METRICS[without_ending(rows[0]["metric"])]
     room = int(np.clip(MOST_PREDICTIONS // dataset.items.height, FEWEST_TESTED, MOST_TESTED))
-    found = ((row["config_id"], evidence.predictions(row)) for row in _foremost(scored)[:room])
-    predictions = {name: values for name, values in found if values is not None}
+    found = {row["config_id"]: evidence.predictions(row) for row in _foremost(scored)[:room]}
+    predictions = {name: values for name, values in found.items() if values is not None}
     groups = _twins(rows, predictions)
     best, *_ = [*systems([group[0] for group in groups]), groups[0][0]]
     if best["config_id"] not in predictions or best["is_thin"]:
-        return replace(Ranking.untested(rows), entrants=[Entrant(_ids(group)) for group in groups])
+        why = "every score rests on too little" if best["is_thin"] else f"the best system's {NOT_KEPT}"
+        return replace(Ranking.untested(rows), entrants=[_untested(group, why) for group in groups])
     is_unscored = np.isnan(predictions[best["config_id"]])
     items, tested = np.flatnonzero(~is_unscored), [group for group in groups if group[0]["config_id"] in predictions]
     alike = [group for group in tested if np.array_equal(np.isnan(predictions[group[0]["config_id"]]), is_unscored)]
@@ -151,7 +155,14 @@ def tested_ranking(rows: Sequence[Row], test: PairedTest, evidence: Evidence) ->
             against[name] = replace(Comparer([best, leader], test, RESAMPLES, evidence).compare(0, 1), question=name)
     against = dict(zip(against, with_holm(list(against.values())), strict=True))
     of_changes = iter(verdicts[len(couples) :])
-    entrants = [_entrant(group, best, against.get(group[0]["config_id"]), test == "both") for group in groups]
+    entrants = [
+        Entrant(_ids(group), "best")
+        if group[0] is best
+        else _entrant(group, against[name], test == "both")
+        if (name := group[0]["config_id"]) in against
+        else _untested(group, f"its {NOT_KEPT}" if name in found else f"only the leading {room} are tested")
+        for group in groups
+    ]
     with_intervals = [
         change if each is None else replace(change, low=(verdict := next(of_changes)).low, high=verdict.high)
         for change, each in changes
@@ -205,9 +216,14 @@ def _testable_changes(rows: Sequence[Row], place: dict[str, int]) -> Iterator[tu
         yield change, None if any(-1 in each for each in placed) else placed
 
 
-def _entrant(group: Sequence[Row], best: Row, test: Comparison | None, shows_williams: bool) -> Entrant:
-    if test is None or test.differs is None or test.difference is None:
-        return Entrant(_ids(group), "best" if group[0] is best else None)
+def _untested(group: Sequence[Row], why: str) -> Entrant:
+    own = "it has no score" if group[0]["value"] is None else "its score rests on too little" * group[0]["is_thin"]
+    return Entrant(_ids(group), untested=own or why)
+
+
+def _entrant(group: Sequence[Row], test: Comparison, shows_williams: bool) -> Entrant:
+    if test.differs is None or test.difference is None:
+        return _untested(group, test.verdict.test)
     mark: Mark = "tied" if not test.differs else "worse" if test.difference > 0 else "better"
     low, high = test.verdict.low, test.verdict.high
     behind = None if low is None or high is None else [test.difference, low, high]
@@ -232,7 +248,7 @@ def _head_to_head(
         "ids": list(predictions),
         "tests": _pack(tests, "<f4"),
         "pairs_shown": apart.shape[1],
-        "apart": _pack(places, "<u2"),
+        "apart": _pack(places, "<u2" if len(used) <= 2**16 else "<u4"),
         "ranks": _pack(np.rint(100 * np.stack(sides, -1)), "u1"),
         "gold": [items["gold"].min(), items["gold"].max()],
         "items": items[used].select("item_id", cut, "gold").rows(),

@@ -1,7 +1,10 @@
 """The sections of the report."""
 
 import json
+import re
 import shlex
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from icds_core.datasets.dataset import POOLED
 from icds_core.reports.answer import Answer
 from icds_core.reports.citations import to_cite
 from icds_core.reports.controls import control_tables
+from icds_core.reports.latex import as_latex
 from icds_core.reports.leaderboard import DIFFERENT_PAIRS, beside, change_cells, gaps_of, other_columns, williams_of
 from icds_core.reports.overview import overview, published_figures, published_tables, suite_tables
 from icds_core.reports.paper_table import AXIS_TITLES, WILLIAMS_NOTE
@@ -28,30 +32,29 @@ from icds_core.stats.metrics import column_title, counted_by, metric_title
 from icds_core.stats.names import AGREEMENT, INTERVAL_NOTE, PairedTest, described_test, method_of
 
 MOST_ROWS = 200  # of any table but the leaderboard
+_CHANGES_NOTE = (
+    "Each row compares systems that differ only in what it names, under the cosine if that was run, and gives the "
+    "median over the settings. A change is clear if its interval leaves out zero. The intervals are not corrected for "
+    "their number, so a change can be clear where the leaderboard has a tie."
+)
 
 
 def heading(answer: Answer) -> str:
     return f"{answer.dataset}: {plural(max(row['n'] for row in answer.rows), counted_by(answer.metric))}"
 
 
-def changes(answer: Answer) -> list[dict[str, Any]]:
-    """With places on a line from 0 to 100, for a point and its interval."""
-    found = answer.ranking.changes
-    ends = [0.0, *(value for each in found for value in (each.difference, each.low, each.high) if value is not None)]
-    start, span = min(ends), max(ends) - min(ends) or 1
-
-    def place(value: float | None) -> float | None:
-        return None if value is None else round(100 * (value - start) / span, 1)
-
-    return [
-        {
-            "cells": change_cells(each),
-            "settings": f"{each.helps:,} of {each.settings:,}",
-            "range": f"{each.least:+z.3f} to {each.most:+z.3f}" if each.settings > 1 else "",
-            "places": [place(value) for value in (0.0, each.low, each.difference, each.high)],
-        }
-        for each in found
+def changes(answer: Answer) -> TextTable:
+    rows = [
+        [
+            *change_cells(each),
+            f"{each.helps:,}/{each.settings:,}",
+            *(f"{end:+z.3f}" * (each.settings > 1) for end in (each.least, each.most)),
+        ]
+        for each in answer.ranking.changes
     ]
+    columns = ["changing", "from → to", "moves the score", "95% interval", "helps in settings", "at worst", "at best"]
+    title = f"What changing one choice does to {column_title(answer.metric)} on {answer.dataset}"
+    return TextTable(title, columns, rows, [_CHANGES_NOTE], caption=f"{title}.")
 
 
 def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str, Any]:
@@ -71,9 +74,8 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
     if (agreement := scores.filter(metric=AGREEMENT).drop_nulls("value").sort("n_empty_pairs")).height:
         raters = plural(agreement["n"][0], "rater")
         notes.append(f"Agreement of {raters}, each with the others: {agreement['value'][0]:.3f}.")
-    unmarked = (answer.leader(each) for each in entrants[1:] if each.mark is None)
-    if untested := sum(row["value"] is not None and not row["is_thin"] for row in unmarked):
-        notes.append(f"Not tested against the best: {plural(untested, 'system')}.")
+    untested = Counter(each.untested for each in entrants[1:] if each.untested)
+    notes += [f"Not tested against the best: {plural(count, 'system')} ({why})." for why, count in untested.items()]
     return {
         "dataset": answer.dataset,
         "quoted": [shlex.quote(answer.dataset), json.dumps(answer.dataset, ensure_ascii=False)],
@@ -87,6 +89,10 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
         "baselines": {at: answer.name(row) for at, row in enumerate(rows) if is_baseline(row)},
         "sizes": [len(each.ids) for each in entrants],
         "marks": [each.mark for each in entrants],
+        "untested": _number_labels([each.untested for each in entrants]),
+        "behind": [
+            f"{each.behind[0]:z.4f} {as_interval(*each.behind[1:])}" if each.behind else "" for each in entrants
+        ],
         "id": [row["config_id"][:8] for row in rows],
         "setup": [row["setup"] for row in rows],
         "value": [as_figure(row["value"]) for row in rows],
@@ -121,6 +127,13 @@ def paired_test(scores: pl.DataFrame, runs: pl.DataFrame) -> PairedTest:
     settings = runs.filter(pl.col("run_id").is_in(scores["run_id"].implode()))["settings"]
     asked = json.loads(settings[-1]).get("test") if len(settings) else None
     return asked if asked in ("williams", "both") else "bootstrap"
+
+
+def for_paper(table: TextTable, figures: str, narrowed: str) -> str:
+    """As LaTeX, with the context that the page gives it: its datasets and metrics, and its conditions."""
+    caption = table.caption or f"{table.title}. From a report on {figures}."
+    label = re.sub("[^a-z0-9]+", "-", table.title.lower()).strip("-")
+    return as_latex(replace(table, caption=f"{caption} {narrowed}".strip()), f"tab:{label}") + "\n"
 
 
 def overviews(scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:
@@ -207,10 +220,14 @@ def citations(runs: pl.DataFrame) -> list[str]:
 
 
 def terms(main: pl.DataFrame) -> dict[str, str]:
-    """With the catalog's descriptions of those datasets and embedders that it has."""
-    glossary, listed = yaml.safe_load(Path(__file__).with_name("terms.yaml").read_bytes()), load_catalog().listed
+    """With the catalog's descriptions of those datasets and embedders that it has, and the parsers' names."""
+    glossary, catalog = yaml.safe_load(Path(__file__).with_name("terms.yaml").read_bytes()), load_catalog().listed
     meanings: dict[str, str] = glossary["terms"]
-    for name in filter(listed.__contains__, [*main["dataset"].unique().sort(), *main["embedder"].unique().sort()]):
+    for name in filter(catalog.__contains__, [*main["dataset"].unique().sort(), *main["embedder"].unique().sort()]):
         kinds = (text for start, text in glossary["datasets"].items() if name.startswith(start))
-        meanings[name] = " ".join([f"{listed[name].entry.description}.", *kinds])
+        meanings[name] = " ".join([f"{catalog[name].entry.description}.", *kinds])
+    parsers = main.select("parser", "parser_label").filter(pl.col("parser_label") != "").unique().sort("parser_label")
+    for kind, label in parsers.rows():  # the composition `roles` keeps that word, so each also stands under parser=
+        meanings[f"parser={label}"] = glossary["parsers"].get(kind, glossary["parsers"]["other"])
+        meanings.setdefault(label, meanings[f"parser={label}"])
     return meanings

@@ -28,7 +28,8 @@ terms:
   Holm: A correction of p for making many tests at once, which would otherwise find differences by chance.
   clearly: At p < 0.05 in a paired test, after Holm's correction for the number of tests.
   told apart: The test finds no clear difference. That does not show that the two are equally good.
-  vs. best: 'The paired test against the best system: tied means no clear difference, and an empty cell no test.'
+  vs. best: 'The paired test against the best system: tied means no clear difference, and an empty cell no test.
+    Select a system''s name for the difference, or for the reason why it has no test.'
   optimistic: The highest of many scores is partly luck. Choosing on other data, with choose_on, avoids that.
   tuned here: The system's defaults or preset were chosen on pairs of this set, so its score here is optimistic.
   no direction: The order of a pair matters in this set, and the system gives both orders the same prediction.
@@ -101,7 +102,8 @@ terms:
   punctuation=drop: Punctuation marks are left out.
   layer: The layer of the transformer that gives the vectors, where 0 is its input.
   strength: Strength is how far whitening goes, from 0 to 1.
-  weighted: Weighted means that common words count for more when the transform is fitted.
+  weighted=true: Common words count for more when the transform is fitted.
+  weighted=false: All words count alike when the transform is fitted.
   alpha: Alpha is how much longer the vectors of rare words are made; at 0, all have one length.
   components: Components is the number of directions that are removed.
   overlap: 'A control: the share of words that two texts have in common.'
@@ -112,7 +114,17 @@ terms:
   phrase-count: A control that knows only how often the corpus has the phrase.
   control=shuffled: The same system, given each text's words in a random order.
   control=random-trees: The same system, given a random tree over each text's words.
-  spacy: The parser of the spaCy library.
+
+# By the column `parser`. The page shows each under the name of its model, where it has one.
+parsers:
+  spacy: 'A parser: a model of the spaCy library, named by its language, genre, size and version. It cuts a text
+    into words, and gives it a dependency tree.'
+  stanza: 'A parser: a neural model of the Stanza library. It cuts a text into words, and gives it a dependency or a
+    constituency tree.'
+  rules-1: 'A parser that needs no model: it cuts a text into words at spaces and punctuation, and gives it no tree.'
+  released: 'In place of a parser: the words and trees that come with the dataset.'
+  roles: 'In place of a parser: the roles of the words, such as subject and verb, which the dataset gives.'
+  other: 'A parser of your own, or a file of trees: it gives each text its words and its tree.'
 
 # What the catalog's short descriptions take as known, by the start of a dataset's name.
 datasets:

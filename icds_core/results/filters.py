@@ -46,6 +46,9 @@ class Condition:
             raise IcdsError(f"'{text}' is not a condition such as embedder=minilm, layer=2 or composition!=sum.")
         return cls(found[1], found[3].strip(), bool(found[2]))
 
+    def __str__(self) -> str:
+        return f"{self.key}{'!' * self.negated}={self.value}"
+
     @cached_property
     def _wanted(self) -> set[str]:
         written = {self.value, *self.value.split("|")}
@@ -90,6 +93,12 @@ class Condition:
             for column, cells in chosen.items()
         )
         return pl.any_horizontal(tests) != self.negated
+
+
+def conditions_note(conditions: Sequence[Condition]) -> str:
+    """For a caption. It is empty if they leave nothing out."""
+    narrowing = [str(each) for each in conditions if each.value != ANY]
+    return f"Only the scores where {' and '.join(narrowing)}." * bool(narrowing)
 
 
 def with_labels(scores: pl.DataFrame) -> pl.DataFrame:

@@ -19,6 +19,7 @@ from icds_core.run import evaluate
 from tests.support import browser, toys
 from tests.support.browser import LAPTOP, PHONE, column, saved
 from tests.support.commands import table
+from tests.support.latex import compiled
 from tests.support.study import ODD_NAME
 
 pytestmark = pytest.mark.usefixtures("study")
@@ -28,6 +29,12 @@ REPORT = "results/report.html"
 @pytest.fixture
 def opened(program):
     return partial(browser.opened, program("chromium"))
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a report's time."""
+    monkeypatch.setattr("icds_core.reports.page._drawing_jobs", lambda *_: [])
 
 
 def on_test_set(name="scores"):
@@ -81,6 +88,7 @@ def test_a_run_writes_a_report_that_works_offline(opened, cli):
     assert Path("again.html").read_bytes() == written
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_page_has_the_terminals_names_ranks_and_figures_and_filters_by_whole_words(opened, cli, monkeypatch):
     axes = ["--composition", "inf", "--composition", "inf_squared", "--composition", "sum", "--composition", "mean"]
     monkeypatch.setattr("flows.cli.summary.WIDTH", 120)  # so that no name takes two lines
@@ -154,7 +162,7 @@ def test_two_systems_get_the_test_and_the_pairs_that_the_commands_give(opened, c
     assert abs(int(listed[0][1]) - int(ranks[0].rstrip("%"))) <= 1
 
 
-def test_tables_figures_and_citations_come_away(opened, program):
+def test_tables_figures_and_citations_come_away(opened):
     with opened(REPORT) as page:
         page.click("#answer summary")
         rows = list(csv.reader(io.StringIO(saved(page, page.locator("#leaderboard > .saving button").first).decode())))
@@ -168,9 +176,140 @@ def test_tables_figures_and_citations_come_away(opened, program):
     assert any(row[1].startswith(f"'{ODD_NAME}") for row in rows)
     assert ElementTree.fromstring(svg).tag.endswith("svg") and pdf.startswith(b"%PDF")
     assert "@article{amigo2022," in bibtex and "journal = {Computational Linguistics}" in bibtex
-    start = rb"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    Path("paper.tex").write_bytes(b"\n".join([start, *tables, rb"\end{document}"]))
-    subprocess.run([program("pdflatex"), "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+    assert all(each.startswith(b"% Needs") for each in tables)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_every_saved_table_fits_the_page_and_names_its_dataset_metric_and_filters(opened, cli, program):
+    cli("report", "--where", "direction!=r2l", "--out", "narrowed.html")
+    with opened("narrowed.html") as page:
+        page.fill("#filter", "cosine")
+        browser.open_everything(page)
+        tables = browser.latex_tables(page)
+        assert len(tables) == page.locator("table").count() > 10
+        # As wide and as long as the leaderboard of `quick`.
+        name = "minilm-static words=alone · inf_squared · dependency · r2l · en_core_web_sm-3.8.0 · euclidean"
+        header = ["#", "system", "Pearson", "95% interval", "vs. best", "Williams t", "Spearman", "harmonic mean"]
+        rows = [
+            [str(at), name, "-0.0123", "[-0.101, -0.002]", "worse", "10.25", "0.1234", "0.1234"] for at in range(160)
+        ]
+        long = page.evaluate("rows => asLatex(rows, 'Long', [], 5)", [header, *rows])
+    for each in tables:
+        (caption,) = re.findall(r"\\caption.*", each)
+        assert ".tsv" in caption and "Pearson" in caption and "where direction!=r2l" in caption, caption
+    assert sum("match the filter “cosine”" in each for each in tables) == 1
+    text = compiled(program, "\n".join([*tables, long]), size=11)
+    assert text.count("0.0123") == 160 and "Left out for lack of room: Williams t, Spearman, harmonic mean" in text
+
+
+def test_a_filter_that_is_exact_brings_no_rows_that_match_a_part_of_it(opened):
+    with opened(REPORT) as page:
+        for typed, count in {
+            "similarity=cosine": 10,
+            "similarity=cos": 0,
+            "cos": 10,
+            '"cos"': 0,
+            "composition=in": 0,
+            "embedder=vectors": 0,
+            "p": 0,  # a term of the page, and a part of the odd name
+            "transform=none": 20,
+        }.items():
+            page.fill("#filter", typed)
+            assert len(column(page, "#")) == count, typed
+
+
+def test_back_closes_a_panel_and_leaves_the_keyboard_where_it_was(opened):
+    with opened(REPORT) as page:
+        ids = column(page, "id")
+        page.click(f"#name-{ids[2]}")
+        page.click(f"#name-{ids[3]}")
+        page.go_back()
+        page.wait_for_selector("#system", state="hidden")
+        assert column(page, "id") == ids and page.evaluate("document.activeElement.id") == f"name-{ids[3]}"
+        page.go_forward()
+        page.locator("#system .close").click()
+        for each in ids[:2]:
+            page.check(f"#pick-{each}")
+        page.go_back()
+        page.wait_for_selector("#pair", state="hidden")
+        assert page.locator("#board input:checked").count() == 1
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_in_each_dataset_there_is_a_paired_test_or_the_reason_why_not(opened, cli, monkeypatch):
+    for module in ("ranking", "page"):
+        monkeypatch.setattr(f"icds_core.reports.{module}.MOST_HEAD_TO_HEAD", 12)
+    monkeypatch.setattr("icds_core.reports.ranking.MOST_TESTED", 20)
+    cli("score", "test.tsv", "--embedder", "vectors.txt", "--composition", "product", "--out", "results")
+
+    def cells(panel, at):
+        rows = page.locator(f"{panel} h4:text('On every dataset') + div tbody tr").all()
+        return {row.locator("td").first.inner_text(): row.locator("td").nth(at).inner_text() for row in rows}
+
+    with opened(REPORT) as page:
+        page.select_option("#dataset", label="test.tsv")
+        ids, marks = column(page, "id"), column(page, "vs. best")
+        page.click(f"#name-{ids[1]}")
+        assert set(cells("#system", 4).values()) <= {"best", "tied", "worse"}
+        behind = cells("#system", 5)["test.tsv"]
+        page.check(f"#pick-{ids[0]}")
+        page.check(f"#pick-{ids[1]}")
+        assert cells("#pair", 2)["test.tsv"] == behind != "" and cells("#pair", 3)["dev.tsv"]
+        page.uncheck(f"#pick-{ids[1]}")
+        page.check(f"#pick-{ids[17]}")
+        assert "for B, the page holds the tests among the leading 12 systems" in cells("#pair", 4)["test.tsv"]
+        page.click(f"#name-{ids[marks.index('')]}")
+        assert cells("#system", 4)["test.tsv"] == "no test: only the leading 20 are tested"
+        page.fill("#filter", "product")
+        page.locator("#board .link").click()
+        assert cells("#system", 4)["dev.tsv"] == "no test: it was not scored here"
+        page.select_option("#dataset", label="dev.tsv")
+        assert "was not scored on dev.tsv" in page.text_content("#ticked")
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_parsers_name_is_explained(opened, cli):
+    (file,) = Path("results/scores").glob("test*")
+    scores, is_parsed = pl.read_parquet(file), pl.col("direction") == "r2l"
+    with_model = pl.col("options").str.replace("{", '{"parser_model": "en_core_web_sm-3.8.0", ', literal=True)
+    scores.with_columns(
+        parser=pl.when(is_parsed)
+        .then(pl.lit("spacy"))
+        .when(composition="avg")
+        .then(pl.lit("a.conllu"))
+        .otherwise("parser"),
+        options=pl.when(is_parsed).then(with_model).otherwise("options"),
+    ).write_parquet(file, metadata={"icds_format_version": "2"})
+    cli("report", "--dataset", "test.tsv", "--out", "parsed.html")
+    with opened("parsed.html") as page:
+        for name, meaning in (("en_core_web_sm-3.8.0", "model of the spaCy library"), ("a.conllu", "a file of trees")):
+            page.fill("#filter", f"parser={name}")
+            page.locator("#board .link").first.click()
+            assert meaning in page.locator("#system tr", has_text=name).inner_text()
+            page.locator("#system h3").get_by_role("button", name=name).focus()
+            assert meaning in page.text_content("#meaning")
+
+
+def test_on_a_phone_nothing_is_clipped_and_a_tick_can_always_be_seen(opened):
+    with opened(REPORT, PHONE) as page:
+        page.locator("#board input").last.focus()
+        page.keyboard.press("Space")
+        name = column(page, "system")[-1]
+        assert 0 < page.locator("#board input:checked:focus-visible").bounding_box()["y"] < PHONE["height"] - 18
+        page.fill("#filter", "nothing")
+        assert name in page.text_content("#ticked")
+        page.get_by_role("button", name="Untick").click()
+        page.fill("#filter", "")
+        browser.open_everything(page)
+        page.wait_for_selector(".stacked")
+        assert (
+            page.evaluate("[...document.querySelectorAll('html, .scroll')].filter(e => e.scrollWidth > e.clientWidth)")
+            == []
+        )
+        for image in page.locator("figure img").all():
+            image.scroll_into_view_if_needed()
+            scale = image.evaluate("async image => (await image.decode(), image.width / image.naturalWidth)")
+            assert scale * 8 * 96 / 72 >= 9.5  # pixels, of the charts' 8 points
 
 
 @pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])

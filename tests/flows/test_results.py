@@ -227,7 +227,7 @@ def test_a_table_for_a_paper_has_its_baseline_its_order_its_dev_column_and_a_cap
     assert all(each in caption for each in ("punctuation is kept", "the baseline, avg", "paired bootstrap"))
     chosen = cli("results", *fixed, "--best-per", "composition", "--choose-on", "dev.tsv", "--pivot", "dataset")
     assert "& dev.tsv (dev) & test.tsv" in chosen and "chosen on dev.tsv, by Pearson" in chosen
-    assert r"\label{tab:x}" in chosen
+    assert r"\label{tab:x}" in chosen and "where embedder=vectors.txt and direction!=r2l." in chosen
     assert not re.search(r"\b[0-9a-f]{8}\b", cli("results", *fixed))
 
 

@@ -11,7 +11,7 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.migrations import open_results
-from icds_core.reports.charts import frontiers
+from icds_core.reports.sweeps import frontiers
 from icds_core.results.filters import with_labels
 from icds_core.run import evaluate
 from tests.support import labelled, toys

@@ -41,3 +41,23 @@ def saved(page, control):
     with page.expect_download() as download:
         control.click()
     return Path(download.value.path()).read_bytes()
+
+
+def open_everything(page):
+    """The folded tables, a system's panel and a pair's."""
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    for at in (1, 2):
+        page.locator("#board input").nth(at).check()
+    page.locator("#board .link").last.click()
+
+
+def latex_tables(page):
+    """What each button saves. Chromium drops downloads that follow each other as fast as these would."""
+    return page.evaluate(
+        """() => {
+            const texts = [];
+            window.download = (name, type, text) => texts.push(text);
+            for (const each of document.querySelectorAll(".saving button")) each.textContent == "LaTeX" && each.click();
+            return texts;
+        }"""
+    )

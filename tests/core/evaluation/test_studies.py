@@ -15,8 +15,8 @@ from icds_core.algebra.kernel import compile_forest
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
-from icds_core.reports.charts import heat_maps
 from icds_core.reports.overview import study_table
+from icds_core.reports.sweeps import heat_maps
 from icds_core.results.filters import with_labels
 from icds_core.run import PartlyFailedError, evaluate
 from icds_core.syntax.trees import Forest

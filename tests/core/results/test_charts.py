@@ -5,8 +5,9 @@ import pytest
 
 import icds_core
 from icds_core.migrations import open_results
-from icds_core.reports.charts import as_in_the_article, best_of_each, heat_maps
+from icds_core.reports.charts import as_in_the_article, best_of_each
 from icds_core.reports.controls import control_tables
+from icds_core.reports.sweeps import heat_maps
 from icds_core.results.filters import with_labels
 from icds_core.results.tables import Evidence
 from tests.flows.test_caveats import write_set

@@ -7,7 +7,7 @@ import pytest
 
 import icds_core
 from icds_core.migrations import open_results
-from icds_core.reports.corpus_size import score_by_corpus_size
+from icds_core.reports.sweeps import score_by_corpus_size
 from icds_core.results.filters import with_labels
 from tests.support import toys
 from tests.support.corpora import CLAUSES, counts_table
