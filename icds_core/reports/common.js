@@ -23,8 +23,16 @@ function figureOf(board, row) {
 }
 
 function nameOf(board, row, whole = false) {
-  if (row in board.baselines) return board.baselines[row];
+  if (row in board.names) return board.names[row];
   return board.axes.filter((axis) => whole || axis.names_it).map((axis) => labelOf(axis, row)).filter(Boolean).join(" · ");
+}
+
+// The same system's row on another board, or -1. Where a dataset brings its own trees, they take the place of a parser.
+function rowOn(other, board, row) {
+  if (row < 0 || other.setup.includes(board.setup[row])) return other.setup.indexOf(board.setup[row]);
+  const rows = board.given_trees.includes(row) ? [...other.setup.keys()] : other.given_trees;
+  const alike = rows.filter((at) => other.but_parser[at] === board.but_parser[row]);
+  return alike.length === 1 ? alike[0] : -1;
 }
 
 // An entrant is a run of rows with the same predictions. Its rank is its place, from 1.

@@ -131,7 +131,7 @@ function draw() {
 // The same systems stay selected on another dataset, where their ids may differ.
 function chooseDataset() {
   const [before, after, state] = [view.board, boards[byId("dataset").selectedIndex], readState()];
-  const carried = (ids) => ids.split(",").map((id) => after.id[after.setup.indexOf(before.setup[before.id.indexOf(id)])]).filter(Boolean).join(",");
+  const carried = (ids) => ids.split(",").map((id) => after.id[rowOn(after, before, before.id.indexOf(id))]).filter(Boolean).join(",");
   const count = (...lists) => lists.join(",").split(",").filter(Boolean).length;
   const [system, pick] = [carried(state.system), carried(state.pick)];
   change({ dataset: after.dataset, page: "1", system, pick });

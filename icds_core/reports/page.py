@@ -21,6 +21,7 @@ from icds_core.base.replacing import replacing
 from icds_core.base.store import digest, open_store
 from icds_core.migrations import open_results
 from icds_core.reports import sections
+from icds_core.reports.across import Across
 from icds_core.reports.answer import Answer, published_for
 from icds_core.reports.citations import as_bibtex
 from icds_core.reports.latex import FOR_SCRIPT
@@ -29,7 +30,7 @@ from icds_core.reports.paper_table import figures_named
 from icds_core.reports.ranking import MOST_HEAD_TO_HEAD, Ranking, in_order, ranking_key, tested_ranking
 from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.filters import ANY, Condition, conditions_note, filter_scores, with_labels
-from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED
+from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, label_of
 from icds_core.results.records import current_studies
 from icds_core.results.tables import SCORES, Evidence, Results
 from icds_core.stats.intervals import RESAMPLES
@@ -85,7 +86,8 @@ def write_report(
         return place_name(target)
     main = _as_run(main, results)
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
-    answers = _answers(main, runs, spread)
+    but_parser = pl.struct(*(label_of(axis) for axis in AXES if axis != "parser"), "embedder_id").rank("dense")
+    answers, across = _answers(main.with_columns(but_parser=but_parser), runs, spread), Across.of(main)
     jobs = _drawing_jobs(answers, scores, shown, runs)
     controls, *drawn = spread([partial(sections.controls, main, shown, runs), *jobs])
     charts, citations = [chart for each in drawn for chart in each], sections.citations(runs)
@@ -103,6 +105,7 @@ def write_report(
         suites=runs["suite"].unique(maintain_order=True).to_list(),
         setups=main["setup"].n_unique(),
         conditions=conditions,
+        across=across.table(answers) if across and len(across.rows) > 1 else None,
         studies=[] if conditions else [study_table(each) for each in current_studies(runs, whole).values()],
         answers=[(sections.heading(each), each, sections.changes(each)) for each in answers],
         has_controls=any(row["is_control"] for each in answers for row in each.rows),

@@ -22,7 +22,7 @@ function inFolder(language) {
 function showSystem(board, row, close) {
   const [id, twins] = [board.id[row], entrantOf(board, row).rows.filter((each) => each !== row)];
   const scores = boards.map((each) => {
-    const at = each.setup.indexOf(board.setup[row]);
+    const at = rowOn(each, board, row);
     if (at < 0) return [each.dataset, each.metric, "", "", "no test: it was not scored here", ""];
     const { rank, mark, behind, untested } = entrantOf(each, at);
     return [each.dataset, each.metric, `${figureOf(each, at)} ${each.interval[at]}`, `${rank}/${each.sizes.length}`, mark || `no test: ${untested}`, behind];
@@ -102,7 +102,7 @@ function showPair(board, rows, close) {
   }
   if (boards.length > 1) {
     const tests = boards.map((each) => {
-      const test = testBetween(each, rows.map((row) => each.setup.indexOf(board.setup[row])));
+      const test = testBetween(each, rows.map((row) => rowOn(each, board, row)));
       return [each.dataset, each.metric, ...(test.why ? ["", "", `No test: ${test.why}.`] : [`${test.difference.toFixed(4)} ${test.interval}`, test.chance, test.verdict])];
     });
     parts.push(element("h4", "", "On every dataset"), panelTable(`Two systems on ${everyDataset}`, ["dataset", "metric", "A − B", "p", "verdict"], tests, ["", "", "number", "number"], `${who} Brackets hold 95% intervals. ${method}`));

@@ -186,7 +186,11 @@ def _mark(test: Comparison | None) -> str:
 
 
 def _text(row: Row, name: str) -> str:
-    return metric_title(row["metric"]) if name == "metric" else row[_COLUMNS[name]] or "none" * (name == "transform")
+    return (
+        metric_title(row["metric"])
+        if name == "metric"
+        else row[_COLUMNS.get(name, name)] or "none" * (name == "transform")
+    )
 
 
 def _title(row: Row, constant: Sequence[str]) -> str:
@@ -222,6 +226,13 @@ def paper_table(
             dataset_label=named, subset=pl.lit(POOLED if set(scores["subset"]) == {POOLED} else "")
         )
     varying = [name for name, column in _COLUMNS.items() if scores[column].n_unique() > 1]
+    title = _title(scores.row(0, named=True), [name for name in _COLUMNS if name not in varying])
+    if pivot not in AXES and rows_by is None and scores["label"].count():  # a row is a system, and some have a label
+        axes = [name for name in AXES if name in varying] or AXES
+        scores = scores.with_columns(
+            system=pl.Series(row["label"] or setup_label(row, axes) for row in scores.to_dicts())
+        )
+        varying = [*(name for name in varying if name not in AXES), "system"]
     rows: list[list[str | Score | None]]
     if pivot is None:
         folder = ["folder"] * (scores["folder"].drop_nulls().n_unique() > 1)
@@ -237,7 +248,6 @@ def paper_table(
         if top and top < len(rows):
             notes.insert(0, f"The top {top} of {len(rows):,} rows, ordered by dataset and score: {_TOP_IS_A_CHOICE}.")
             rows = rows[:top]
-    title = _title(scores.row(0, named=True), [name for name in _COLUMNS if name not in varying])
     return TextTable(title, columns, rows, notes, caption=caption)
 
 

@@ -25,7 +25,7 @@ from icds_core.reports.overview import overview, published_figures, published_ta
 from icds_core.reports.paper_table import AXIS_TITLES, WILLIAMS_NOTE
 from icds_core.reports.ranking import is_chosen
 from icds_core.results.caveats import caveat_legend, caveat_mark, caveat_words
-from icds_core.results.labels import AXES, interval_notes, is_baseline, on_different_pairs, setup_label
+from icds_core.results.labels import AXES, GIVEN_TREES, interval_notes, is_baseline, on_different_pairs, setup_label
 from icds_core.results.selection import FIGURE
 from icds_core.results.tables import IMPORTED, Evidence, Results, Row
 from icds_core.stats.metrics import column_title, counted_by, metric_title
@@ -86,7 +86,9 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
             | _number_labels([setup_label(row, [axis]) for row in rows])
             for axis in AXES
         ],
-        "baselines": {at: answer.name(row) for at, row in enumerate(rows) if is_baseline(row)},
+        "names": {
+            at: row["label"] or answer.name(row) for at, row in enumerate(rows) if row["label"] or is_baseline(row)
+        },
         "sizes": [len(each.ids) for each in entrants],
         "marks": [each.mark for each in entrants],
         "untested": _number_labels([each.untested for each in entrants]),
@@ -95,6 +97,8 @@ def board(answer: Answer, scores: pl.DataFrame, runs: pl.DataFrame) -> dict[str,
         ],
         "id": [row["config_id"][:8] for row in rows],
         "setup": [row["setup"] for row in rows],
+        "but_parser": [row["but_parser"] for row in rows],
+        "given_trees": [at for at, row in enumerate(rows) if row["parser"] in GIVEN_TREES],
         "value": [as_figure(row["value"]) for row in rows],
         "caveat": _number_labels(list(map(caveat_mark, rows))),
         "thin": [at for at, row in enumerate(rows) if row["is_thin"]],
@@ -133,7 +137,7 @@ def for_paper(table: TextTable, figures: str, narrowed: str) -> str:
     """As LaTeX, with the context that the page gives it: its datasets and metrics, and its conditions."""
     caption = table.caption or f"{table.title}. From a report on {figures}."
     label = re.sub("[^a-z0-9]+", "-", table.title.lower()).strip("-")
-    return as_latex(replace(table, caption=f"{caption} {narrowed}".strip()), f"tab:{label}") + "\n"
+    return as_latex(replace(table, caption=" ".join([caption, *table.lead, narrowed]).strip()), f"tab:{label}") + "\n"
 
 
 def overviews(scores: pl.DataFrame, runs: pl.DataFrame) -> list[TextTable]:

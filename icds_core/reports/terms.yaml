@@ -43,6 +43,8 @@ terms:
   settings: The combinations of the other choices that were run both ways. The change is their median.
   rank: The share of the pairs that get a lower prediction from that system.
   token: A word, or for a transformer a piece of a word.
+  mean rank: A system's place among those that were scored on every dataset, averaged over the datasets. 1 is the best.
+  bag of words: A system that cannot see the order of words, such as the sum of a table's vectors.
   pooled: Scored over all pairs together, whatever subset they belong to.
   id: The start of the configuration's id. Commands such as icds compare and icds explain take it.
 

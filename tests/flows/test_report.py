@@ -202,6 +202,20 @@ def test_every_saved_table_fits_the_page_and_names_its_dataset_metric_and_filter
     assert text.count("0.0123") == 160 and "Left out for lack of room: Williams t, Spearman, harmonic mean" in text
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_the_answer_across_datasets_comes_first_and_a_label_names_its_row_everywhere(opened, cli):
+    icds_core.score(
+        ["dev.tsv", "test.tsv"], embedder="vectors.txt", composition="max", label="Ours", language="en", out="results"
+    )
+    with opened(REPORT) as page:
+        assert page.locator("main h3").first.inner_text() == "Across 2 datasets"
+        assert "The best system is vectors.txt" in browser.latex_tables(page)[0]
+        page.fill("#filter", "max")
+        assert column(page, "system") == ["Ours"]
+    for pivot in ([], ["--pivot", "dataset"]):
+        assert "| Ours |" in cli("results", *pivot, "--format", "markdown", "--no-marks")
+
+
 def test_a_filter_that_is_exact_brings_no_rows_that_match_a_part_of_it(opened):
     with opened(REPORT) as page:
         for typed, count in {
@@ -268,7 +282,7 @@ def test_in_each_dataset_there_is_a_paired_test_or_the_reason_why_not(opened, cl
 
 
 @pytest.mark.usefixtures("no_figures")
-def test_a_parsers_name_is_explained(opened, cli):
+def test_a_parsers_name_is_explained_and_a_datasets_own_trees_stand_in_for_it(opened, cli):
     (file,) = Path("results/scores").glob("test*")
     scores, is_parsed = pl.read_parquet(file), pl.col("direction") == "r2l"
     with_model = pl.col("options").str.replace("{", '{"parser_model": "en_core_web_sm-3.8.0", ', literal=True)
@@ -280,14 +294,19 @@ def test_a_parsers_name_is_explained(opened, cli):
         .otherwise("parser"),
         options=pl.when(is_parsed).then(with_model).otherwise("options"),
     ).write_parquet(file, metadata={"icds_format_version": "2"})
-    cli("report", "--dataset", "test.tsv", "--out", "parsed.html")
+    (file,) = Path("results/scores").glob("dev*")
+    own_trees = pl.read_parquet(file).with_columns(parser=pl.lit("released"))
+    own_trees.write_parquet(file, metadata={"icds_format_version": "2"})
+    cli("report", "--out", "parsed.html")
     with opened("parsed.html") as page:
+        page.select_option("#dataset", label="test.tsv")
         for name, meaning in (("en_core_web_sm-3.8.0", "model of the spaCy library"), ("a.conllu", "a file of trees")):
             page.fill("#filter", f"parser={name}")
             page.locator("#board .link").first.click()
             assert meaning in page.locator("#system tr", has_text=name).inner_text()
             page.locator("#system h3").get_by_role("button", name=name).focus()
             assert meaning in page.text_content("#meaning")
+            assert "not scored here" not in page.text_content("#system")
 
 
 def test_on_a_phone_nothing_is_clipped_and_a_tick_can_always_be_seen(opened):

@@ -165,7 +165,7 @@ def test_the_answer_and_the_controls_table_give_one_interval_for_one_gap(cli):
     )
     page = Path("new/report.html").read_text()
     (interval,) = re.findall(r"the difference lies in (\[.*?\])", page)
-    assert f"<td>{interval}</td>" in page.partition('<section id="controls">')[2]
+    assert f">{interval}</td>" in page.partition('<section id="controls">')[2]
 
 
 @pytest.mark.usefixtures("study")
