@@ -4,18 +4,15 @@ gensim reads its own files and fastText's. The word2vec and GloVe formats are re
 table in memory, goes by the extension, cuts words at spaces and ignores rows beyond the promised count.
 """
 
-import bz2
 import gzip
 import json
-import lzma
 import re
 import shutil
 import struct
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -26,14 +23,15 @@ from safetensors import safe_open
 
 from icds_core.base.arrays import Floats, read_arrays, write_arrays
 from icds_core.base.errors import IcdsError, UnavailableError, describe, excerpt
-from icds_core.base.files import companions
+from icds_core.base.files import companions, damage_named, is_compressed, open_corpus_file
 
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError)
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _LONGEST_WORD_BYTES = 4096
 _ARRAYS_FILE, _WORDS_FILE = "table.safetensors", "words.json"
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
+# A word may hold spaces ("st louis", "route 66"), but one that ends in a fraction is a row too long.
+_ENDS_IN_FRACTION = re.compile(rb"\s[-+]?[0-9]*\.[0-9]+(e[-+]?[0-9]+)?$")
 
 WordRows = Iterator[tuple[str, Floats]]
 
@@ -60,8 +58,9 @@ def is_table_folder(folder: Path) -> bool:
 
 
 def _start_of(path: Path) -> bytes:
-    with ExitStack() as stack, suppress(IcdsError, OSError, *_DAMAGE):  # reading it will name the fault
-        return bytes(_decompressed(path, stack).read(100)) if path.is_file() else b""
+    if path.is_file():
+        with suppress(IcdsError, OSError), _decompressed(path) as stream:  # reading it will name the fault
+            return stream.read(100)
     return b""
 
 
@@ -103,34 +102,34 @@ def open_vectors(path: Path, *, named_by_user: bool) -> Iterator[VectorFile]:
     if path.is_dir():
         yield _read_table(path) if (path / _ARRAYS_FILE).is_file() else _read_spacy(path)
         return
+    with _decompressed(path) as stream:
+        start = stream.read(4)
+        stream.seek(0)
+        if _PICKLE.match(start) and not named_by_user:
+            raise IcdsError(f"{path} is a pickle, which is loaded only when you name its path yourself.")
+        if _PICKLE.match(start) or start == _FASTTEXT_MAGIC:
+            yield _read_by_gensim(path, stream, is_fasttext=start == _FASTTEXT_MAGIC)
+        else:
+            yield VectorFile(_word2vec_rows(path, stream))
+
+
+@contextmanager
+def _decompressed(path: Path) -> Iterator[IO[bytes]]:
+    with path.open("rb") as raw:
+        is_zip = raw.read(4) == b"PK\x03\x04"
+    if not is_zip:
+        with open_corpus_file(path) as stream:
+            yield stream
+        return
     try:
-        with ExitStack() as stack:
-            stream = _decompressed(path, stack)
-            start = stream.read(4)
-            stream.seek(0)
-            if _PICKLE.match(start) and not named_by_user:
-                raise IcdsError(f"{path} is a pickle, which is loaded only when you name its path yourself.")
-            if _PICKLE.match(start) or start == _FASTTEXT_MAGIC:
-                yield _read_by_gensim(path, stream, is_fasttext=start == _FASTTEXT_MAGIC)
-            else:
-                yield VectorFile(_word2vec_rows(path, stream))
-    except _DAMAGE as error:
+        with damage_named(path), zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+            if len(names) != 1:
+                raise IcdsError(f"{path} holds {len(names)} files ({', '.join(names[:5])}). Unpack it and name one.")
+            with archive.open(names[0]) as stream:
+                yield stream
+    except zipfile.BadZipFile as error:
         raise IcdsError(f"{path} is damaged or cut short: {describe(error)}") from error
-
-
-def _decompressed(path: Path, stack: ExitStack) -> Any:
-    stream = stack.enter_context(path.open("rb"))
-    start = stream.peek(10)[:10]
-    for mark, library in ((rb"\x1f\x8b", gzip), (rb"BZh\d1AY&SY", bz2), (rb"\xfd7zXZ", lzma)):
-        if re.match(mark, start):
-            return stack.enter_context(library.open(stream))
-    if start.startswith(b"PK\x03\x04"):
-        archive = stack.enter_context(zipfile.ZipFile(stream))
-        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-        if len(names) != 1:
-            raise IcdsError(f"{path} holds {len(names)} files ({', '.join(names[:5])}). Unpack it and name one.")
-        return stack.enter_context(archive.open(names[0]))
-    return stream
 
 
 def _word2vec_rows(path: Path, stream: IO[bytes]) -> WordRows:
@@ -179,7 +178,7 @@ def _text_rows(path: Path, lines: Iterator[bytes] | IO[bytes], width: int | None
         if len(fields) == width - 1 and line[:1].isspace():  # the word is itself a space
             word, fields = line[:1], [word, *fields]
         try:
-            if len(fields) != width or _has_numbers_left(word):
+            if len(fields) != width or _ENDS_IN_FRACTION.search(word):
                 raise ValueError
             with np.errstate(over="ignore"):
                 vector = np.array(fields, np.float32)
@@ -187,11 +186,6 @@ def _text_rows(path: Path, lines: Iterator[bytes] | IO[bytes], width: int | None
             shown = excerpt(_decoded(line.strip()), 40)
             raise IcdsError(f"{path}, line {number}: expected a word and {width} numbers, not {shown}.") from None
         yield _decoded(word.strip() or word), vector
-
-
-def _has_numbers_left(word: bytes) -> bool:
-    """A word may hold spaces ("st louis", "route 66"), but one that ends in a fraction is a row too long."""
-    return re.search(rb"\s[-+]?[0-9]*\.[0-9]+(e[-+]?[0-9]+)?$", word) is not None
 
 
 def _width_of(path: Path, line: bytes) -> int:
@@ -231,10 +225,8 @@ def _as_gensim_opens_it(path: Path, stream: Any, *, is_fasttext: bool) -> Iterat
 
     It also misreads a fastText model through gzip.
     """
-    compressed = isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile | zipfile.ZipExtFile)
-    if (path.suffix == ".gz" and isinstance(stream, gzip.GzipFile) and not is_fasttext) or not (
-        compressed or path.suffix in (".gz", ".bz2", ".xz", ".zst")
-    ):
+    looks_plain = not is_compressed(path) and path.suffix not in (".gz", ".bz2", ".xz", ".zst")
+    if looks_plain or (path.suffix == ".gz" and isinstance(stream, gzip.GzipFile) and not is_fasttext):
         yield str(path)
         return
     with tempfile.TemporaryDirectory() as folder:
