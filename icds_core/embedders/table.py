@@ -1,7 +1,7 @@
 """A static table of word vectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from icds_core.base.arrays import Floats, Ints, Mask, renumber
 from icds_core.base.errors import BrokenModelError, IcdsError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.store import Store
+from icds_core.catalog.fetch import Resource
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
 from icds_core.embedders.view import Unknown, View, Vocabulary, WordVectors, is_underscore
 from icds_core.syntax.spelling import plain
@@ -37,6 +38,8 @@ class TableOptions(WordOptions):
 
 @dataclass(frozen=True)
 class StaticEmbedder(Model):
+    resource: Resource = field(compare=False)
+
     kind = "table"
     Options = TableOptions
     libraries = ("gensim",)
@@ -67,18 +70,14 @@ class StaticEmbedder(Model):
         )
         return Embedder(resource.name, cls(resource.checksum_with_companions[:16], resource.name, resource), view)
 
-    def _table(self, store: Store) -> StaticTable:
-        assert self.resource is not None
-        return open_table(self.resource, store)
-
     def prepare(self, embedders: Sequence[Embedder], store: Store, executor: Executor) -> None:
-        table = self._table(store)
+        table = open_table(self.resource, store)
         for each in embedders:
-            _keys_of(table, each.view, store)
+            _keys_of(table, each.view)
         table.warn_of_faults(self.name)
 
     def open(self, store: Store) -> "TableEncoder":
-        return TableEncoder(self._table(store), store)
+        return TableEncoder(open_table(self.resource, store))
 
     @property
     def files(self) -> list[Paths]:
@@ -88,8 +87,8 @@ class StaticEmbedder(Model):
         return False
 
     def vocabulary(self, view: View, store: Store) -> list[str] | None:
-        table = self._table(store)
-        return None if table.is_floret else _keys_of(table, view, store).words()
+        table = open_table(self.resource, store)
+        return None if table.is_floret else _keys_of(table, view).words()
 
     def lost_in_export(self, view: View) -> list[str]:
         losses = {
@@ -100,25 +99,24 @@ class StaticEmbedder(Model):
         return [loss for loss, holds in losses.items() if holds]
 
     def advice_on_unknown_words(self, store: Store) -> str:
-        return f" Its keys are such as {self._table(store).examples}."
+        return f" Its keys are such as {open_table(self.resource, store).examples}."
 
 
-def _keys_of(table: StaticTable, view: View, store: Store) -> Keys:
+def _keys_of(table: StaticTable, view: View) -> Keys:
     pattern = view.key_pattern or (table.pattern_for(view.language) if view.language else None)
-    return table.keys(pattern, store, loose=view.lowercase == "auto", dotless_i=view.dotless_i)
+    return table.keys(pattern, loose=view.lowercase == "auto", dotless_i=view.dotless_i)
 
 
 class TableEncoder(Vocabulary):
     characters_per_batch = 16_000_000  # most of the work is for each distinct word
 
-    def __init__(self, table: StaticTable, store: Store) -> None:
-        self._table, self._keys = table, cache(partial(_keys_of, table, store=store))
+    def __init__(self, table: StaticTable) -> None:
+        self._table, self._keys = table, cache(partial(_keys_of, table))
         self._known = cache(lambda _: Remembered(2, np.int64))
 
-    def _rows(self, view: View, forms: list[str]) -> tuple[Ints, Ints]:
-        """Each form's row where its capitals count, and where they do not."""
-        written, lowered = self._known(view).of(forms, partial(self._look_up, view))
-        return written, lowered
+    def _rows(self, view: View, forms: list[str]) -> Ints:
+        """Shape (2, forms): each one's row where its capitals count, and where they do not."""
+        return self._known(view).of(forms, partial(self._look_up, view))
 
     def _look_up(self, view: View, forms: list[str]) -> tuple[Ints, Ints]:
         keys, written, spelled = self._keys(view), list(map(plain, forms)), view.spelled(forms)

@@ -52,9 +52,11 @@ def _write_index(words: Sequence[str], rows: Ints, folder: Path) -> None:
     np.save(folder / "rows.npy", np.concatenate([rows, rows[variants]])[first])
 
 
-class _Index:
-    def __init__(self, stored: Stored) -> None:
-        self._folder = stored.folder
+class Keys:
+    """A table's words, or those under one pattern of its keys."""
+
+    def __init__(self, stored: Stored, loose: "Keys | None" = None, dotless_i: bool = False) -> None:
+        self._stored, self._folder, self._loose, self._dotless_i = stored, stored.folder, loose, dotless_i
         self._keys, self._rows = (np.asarray(np.load(self._folder / name, "r")) for name in ("keys.npy", "rows.npy"))
 
     def words(self) -> list[str]:
@@ -69,24 +71,16 @@ class _Index:
         places[order] = np.minimum(np.searchsorted(keys, wanted[order]), len(keys) - 1)  # quicker in order
         return np.where(keys[places] == wanted, self._rows[places], UNKNOWN)
 
-
-class Keys(_Index):
-    """A table's words, under one pattern of its keys."""
-
-    def __init__(self, exact: Stored, loose: Stored | None, fold: Callable[[str], str]) -> None:
-        super().__init__(exact)
-        self._loose, self._fold = loose and _Index(loose), fold
-
     def loose_rows_of(self, words: Sequence[str]) -> Ints:
         """The row of the first key that differs from each in no more than case, and the shape of an apostrophe."""
         assert self._loose
-        return self._loose.rows_of(list(map(self._fold, words)))
+        return self._loose.rows_of([fold_loosely(word, dotless_i=self._dotless_i) for word in words])
 
 
-class StaticTable(_Index):
-    def __init__(self, stored: Stored) -> None:
-        super().__init__(stored)
-        self.facts, self._stored = stored.facts, stored
+class StaticTable(Keys):
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self._stored.facts
 
     def pattern_for(self, language: str) -> str | None:
         """That of keys such as `/c/en/cat` and `cat_NOUN`. Raises IcdsError if they have another."""
@@ -99,18 +93,22 @@ class StaticTable(_Index):
             )
         return f"/c/{language}/{WORD}" if pattern == _CONCEPTNET else pattern
 
-    def keys(self, pattern: str | None, store: Store, *, loose: bool, dotless_i: bool) -> Keys:
+    def keys(self, pattern: str | None, *, loose: bool, dotless_i: bool) -> Keys:
         """The words are what `{word}` stands for in the keys. `*` is anything; the first match serves."""
-        exact, key, fold = self._stored, digest(self.facts["key"], pattern), partial(fold_loosely, dotless_i=dotless_i)
-        if pattern and store.get(KEYS_STAGE, key) is None:
+        exact = self._derived(partial(self._write_keys, pattern), pattern) if pattern else self._stored
+
+        def write_loose(folder: Path) -> None:
+            words = (keys := Keys(exact)).words()
+            _write_index([fold_loosely(word, dotless_i=dotless_i) for word in words], keys.rows_of(words), folder)
+
+        return Keys(exact, Keys(self._derived(write_loose, pattern, dotless_i)) if loose else None, dotless_i)
+
+    def _derived(self, write: Callable[[Path], None], *settings: object) -> Stored:
+        store, key = self._stored.store, digest(self._stored.key, *settings)
+        if store.get(KEYS_STAGE, key) is None:
             with store.put(KEYS_STAGE, key) as draft:
-                self._write_keys(pattern, draft.folder)
-        exact = store.require(KEYS_STAGE, key) if pattern else exact
-        if loose and store.get(KEYS_STAGE, key := digest(key, dotless_i)) is None:
-            with store.put(KEYS_STAGE, key) as draft:
-                words = (index := _Index(exact)).words()
-                _write_index(list(map(fold, words)), index.rows_of(words), draft.folder)
-        return Keys(exact, store.require(KEYS_STAGE, key) if loose else None, fold)
+                write(draft.folder)
+        return store.require(KEYS_STAGE, key)
 
     def _write_keys(self, pattern: str, folder: Path) -> None:
         before, after = (".*".join(map(re.escape, side.split("*"))) for side in pattern.split(WORD))
@@ -128,12 +126,12 @@ class StaticTable(_Index):
     def examples(self) -> str:
         return ", ".join(map(repr, self.facts["examples"]))
 
-    def _mapped(self, name: str) -> Any:
-        return np.memmap(self._folder / name, np.float32, "r").reshape(-1, self.facts["width"])
+    def _mapped(self, name: str) -> Floats:
+        return np.asarray(np.memmap(self._folder / name, np.float32, "r").reshape(-1, self.facts["width"]))
 
     @cached_property
     def vectors(self) -> Floats:
-        return np.asarray(self._mapped("vectors.f32"))
+        return self._mapped("vectors.f32")
 
     @property
     def is_floret(self) -> bool:
@@ -155,7 +153,7 @@ class StaticTable(_Index):
 
     @cached_property
     def _buckets(self) -> Floats:
-        return np.asarray(self._mapped("subwords.f32"))
+        return self._mapped("subwords.f32")
 
     @cached_property
     def _floret(self) -> Any:
@@ -180,9 +178,8 @@ def open_table(resource: Resource, store: Store) -> StaticTable:
         if not resource.path.exists() or content_checksum(resource.path) != resource.checksum:
             raise store.lost(f"{STAGE}/{key}")
         with store.put(STAGE, key) as draft, progress(f"Converting {resource.name}", None, "words") as advance:
-            draft.facts = _convert(resource, draft.folder, advance) | {"key": key}
-        stored = store.require(STAGE, key)
-    return StaticTable(stored)
+            draft.facts = _convert(resource, draft.folder, advance)
+    return StaticTable(stored or store.require(STAGE, key))
 
 
 def _convert(resource: Resource, folder: Path, advance: Advance) -> dict[str, Any]:
