@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -34,7 +34,6 @@ from icds_core.systems.spec import SPEC_FIELDS, SystemSpec
 from icds_core.systems.system import System
 from icds_core.transforms.base import SCORED
 
-T = TypeVar("T")
 _BESIDE_IT = ("datasets", "metrics", "controls", "language")  # the settings that are no part of a configuration
 _CHANGED = "This configuration's dataset, model or plug-in has changed or is not at hand, so it cannot be run again."
 
@@ -47,21 +46,28 @@ def spec_of(row: Row) -> SystemSpec:
 
 def system_of(row: Row, catalog: Catalog, *, trust_code: bool) -> System:
     """As it was scored. Its resolver knows the folder in which its files were found."""
-    spec = spec_of(row)
+    spec, results, faults = spec_of(row), row["folder"], []
+    # The results may have moved, with the files that they name.
+    written = Path(os.path.expanduser(spec.base or "."))  # noqa: PTH111 (Path.expanduser fails on a stranger's ~name)
+    beside = [] if address_of(results) else [Path(absolute_place(results)).resolve().parent]
+    for base in dict.fromkeys(each for each in (written, *beside, Path.cwd()) if each.is_dir() or address_of(each)):
+        try:
+            return _found_by(Finder(catalog, base, pins=spec.pins, is_stored=True, is_trusted=trust_code), spec, row)
+        except IcdsError as error:
+            faults.append(error)
+    raise next((each for each in faults if isinstance(each, UntrustedError)), faults[0])
 
-    def find(base: Path) -> System:
-        resolver = Resolver(Finder(catalog, base, pins=spec.pins, is_stored=True, is_trusted=trust_code))
-        texts, fit_on = _texts_of(row), spec.transform and spec.transform.options.get("fit_on")
-        is_fitted = spec.composition and resolver.composition(spec.composition).is_fitted
-        if SCORED in as_list(fit_on or "") or (is_fitted and (texts.roles or texts.task)):
-            dataset_of(row, resolver)  # a fit was made on its texts, or without its phrases
-        system = resolver.system(spec, texts)
-        plain = replace(system.recipe, view=replace(system.recipe.view, dotless_i=False))  # as ids once had Turkish
-        if row["config_id"] not in (system.config_id, replace(system, recipe=plain).config_id):
-            raise IcdsError(_CHANGED)
-        return replace(system, resolver=resolver, known_id=row["config_id"])
 
-    return _in_any_folder(find, spec.base, row["folder"])
+def _found_by(finder: Finder, spec: SystemSpec, row: Row) -> System:
+    resolver, texts, fit_on = Resolver(finder), _texts_of(row), spec.transform and spec.transform.options.get("fit_on")
+    is_fitted = spec.composition and resolver.composition(spec.composition).is_fitted
+    if SCORED in as_list(fit_on or "") or (is_fitted and (texts.roles or texts.task)):
+        dataset_of(row, resolver)  # a fit was made on its texts, or without its phrases
+    system = resolver.system(spec, texts)
+    plain = replace(system.recipe, view=replace(system.recipe.view, dotless_i=False))  # as ids once had Turkish
+    if row["config_id"] not in (system.config_id, replace(system, recipe=plain).config_id):
+        raise IcdsError(_CHANGED)
+    return replace(system, resolver=resolver, known_id=row["config_id"])
 
 
 def _texts_of(row: Row) -> TextFeatures:
@@ -71,19 +77,6 @@ def _texts_of(row: Row) -> TextFeatures:
     flags = dict.fromkeys(("has_groups", "has_targets", "has_candidates"), True) | {"is_ordered": is_ordered}
     task = MEASURES.get(row["similarity"])
     return TextFeatures(row["dataset"], row["language"], roles, has_trees, has_trees, task=task, **flags)  # type: ignore[arg-type]
-
-
-def _in_any_folder(find: Callable[[Path], T], base: Path | None, results: str) -> T:
-    """The results may have moved, with the files that they name."""
-    written = Path(os.path.expanduser(base or "."))  # noqa: PTH111 (Path.expanduser fails on a stranger's ~name)
-    beside = [] if address_of(results) else [Path(absolute_place(results)).resolve().parent]
-    faults = []
-    for folder in dict.fromkeys(each for each in (written, *beside, Path.cwd()) if each.is_dir() or address_of(each)):
-        try:
-            return find(folder)
-        except IcdsError as error:
-            faults.append(error)
-    raise next((each for each in faults if isinstance(each, UntrustedError)), faults[0])
 
 
 def _suite_of(row: Row) -> SuiteSettings:
