@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,8 +16,8 @@ from icds_core.base.folders import place_name
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
-    from icds_core.evaluation.explanation import Explanation
     from icds_core.results.tables import Row
+    from icds_core.systems.explaining import Explanation
     from icds_core.systems.system import System
 
 
@@ -104,11 +105,7 @@ def encode(
             with prefect_server():
                 from flows.running import encode_on_ray
 
-                def action(executor: Any) -> None:
-                    with found.pipeline.store.in_use():
-                        encode_file(found, texts, sizes, out, executor)
-
-                encode_on_ray(action, texts.path.name, out, where, workers)
+                encode_on_ray(partial(encode_file, found, texts, sizes, out), texts.path.name, out, where, workers)
         else:
             encode_file(found, texts, sizes, out, None)
     print_lines(
@@ -142,13 +139,7 @@ def export(
     given = dict(locals())
     from icds_core.systems.export import export as write_folder
 
-    exported = write_folder(_system(given), out, words)
-    how = (
-        f"SentenceTransformer({str(out)!r}, trust_remote_code=True), where ICDS is installed"
-        if exported.needs_icds
-        else f"SentenceTransformer({str(out)!r}). It needs no ICDS"
-    )
-    print_lines(*exported.notes, f"Load it with {how}.")
+    print_lines(*write_folder(_system(given), out, words))
 
 
 def explain(
@@ -217,9 +208,9 @@ def _of_texts(
     selector: str, texts: list[str], folder: Path, dataset: str | None, files: list[Path], trust_code: bool
 ) -> "Explanation":
     from icds_core.encoder import named_system, scored_system
-    from icds_core.evaluation.explanation import explain_texts
     from icds_core.systems.batch import Batch
     from icds_core.systems.comparing import require_fixed_beta
+    from icds_core.systems.explaining import explain_texts
     from icds_core.systems.spec import PRESET_SYSTEMS
 
     finder = finder_for(files)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -27,29 +27,15 @@ from icds_core.preferences.spaces import Rows
 from icds_core.syntax.texts import FindTexts, TextFeatures, Texts
 from icds_core.vectors.files import is_pickle
 
-
-@dataclass(frozen=True)
-class TextColumns:
-    """Text `t` has the columns `columns[offsets[t]:offsets[t + 1]]` of the whole space."""
-
-    columns: Ints
-    offsets: Ints
-    width: int
-
-    def spread(self, vectors: Floats, texts: Ints | slice = slice(None)) -> Rows:
-        """Vectors of the texts, or each of one of these texts, back in the whole space."""
-        starts, stops = self.offsets[:-1][texts], self.offsets[1:][texts]
-        values = vectors[np.arange(vectors.shape[1]) < (stops - starts)[:, None]].astype(np.float64)
-        parts = values, self.columns[places_in(starts, stops)], offsets_of(stops - starts)
-        return sparse.csr_array(parts, (len(vectors), self.width))
-
-
 if TYPE_CHECKING:
     from icds_core.embedders.registry import EmbedderSpec
 
 
 def sparse_word_vectors(rows: Rows, offsets: Ints) -> WordVectors:
-    """`rows` has one for each word, and text `t` has the words `offsets[t]:offsets[t + 1]`. An empty row is unknown."""
+    """`rows` has one for each word, and text `t` has the words `offsets[t]:offsets[t + 1]`. An empty row is unknown.
+
+    The table has only each text's own few columns, so that it is composed as a dense one is.
+    """
     sizes, texts, width = np.diff(rows.indptr), np.arange(len(offsets), dtype=np.int64), rows.shape[1]
     owners = np.repeat(np.repeat(texts[:-1], np.diff(offsets)), sizes)
     keys, places = np.unique(owners * width + rows.indices, return_inverse=True)
@@ -57,7 +43,15 @@ def sparse_word_vectors(rows: Rows, offsets: Ints) -> WordVectors:
     first = np.maximum(np.cumsum(known) - 1, 0)
     table = np.zeros((int(known.sum()), max(1, int(np.diff(starts).max(initial=0)))), np.float32)
     table[np.repeat(first, sizes), places - starts[owners]] = rows.data
-    return WordVectors(table, first, first + known, ~known, columns=TextColumns(keys % width, starts, width))
+
+    def spread(vectors: Floats, texts: Ints | slice = slice(None)) -> Rows:
+        """Vectors of the texts, or each of one of these texts, back in the whole space."""
+        begins, ends = starts[:-1][texts], starts[1:][texts]
+        values = vectors[np.arange(vectors.shape[1]) < (ends - begins)[:, None]].astype(np.float64)
+        parts = values, keys[places_in(begins, ends)] % width, offsets_of(ends - begins)
+        return sparse.csr_array(parts, (len(vectors), width))
+
+    return WordVectors(table, first, first + known, ~known, spread=spread)
 
 
 def without_empty_columns(rows: Rows) -> Rows:
@@ -162,6 +156,12 @@ class Model:
     name: str = field(compare=False)
     resource: Resource | None = field(default=None, compare=False)
     plugin: Plugin | None = None
+    _: KW_ONLY
+    fitted_on: tuple[Texts, ...] = field(default=(), compare=False)
+    counted_from: Corpus | None = field(default=None, compare=False)  # the corpus of its vectors, if they are counts
+    uses_gpu: bool = False  # where there is one
+    is_slow: bool = False  # a few thousand texts are work enough for several workers
+    memory_bytes: int = field(default=2**30, compare=False)  # a generous guess at one worker's needs
 
     kind: ClassVar[str]  # what messages call it
     names: ClassVar[Collection[str]] = ()  # those that users write, if they are fixed
@@ -170,12 +170,12 @@ class Model:
     verb: ClassVar[str] = "Embedding"  # for its step of a run
 
     @classmethod
-    def claims(cls, request: "EmbedderRequest") -> bool:
+    def claims(cls, request: EmbedderRequest) -> bool:
         """A file or a catalog entry goes before a fixed name."""
         return request.name in cls.names and not (request.listed or request.finder.path(request.name).exists())
 
     @classmethod
-    def find(cls, request: "EmbedderRequest", options: Any) -> "Embedder":
+    def find(cls, request: EmbedderRequest, options: Any) -> "Embedder":
         """Loads nothing. `options` is one of `Options`. Raises IcdsError, or UnavailableError."""
         raise NotImplementedError
 
@@ -205,37 +205,13 @@ class Model:
         return self.plugin.files if self.plugin else [(self.resource.path,)] if self.resource else []
 
     @property
-    def uses_gpu(self) -> bool:
-        """Where there is one."""
-        return False
-
-    @property
-    def is_slow(self) -> bool:
-        """Whether a few thousand texts are work enough for several workers."""
-        return False
-
-    @property
-    def memory_bytes(self) -> int:
-        """A generous guess at one worker's needs."""
-        return 2**30
-
-    @property
     def title(self) -> str:
         return self.name
 
     @property
-    def fitted_on(self) -> tuple[Texts, ...]:
-        return ()
-
-    @property
     def data(self) -> list[Resource]:
         """What a run's record credits, beside its own `resource`."""
-        return []
-
-    @property
-    def counted_from(self) -> Corpus | None:
-        """The corpus of its vectors, if they are made from counts."""
-        return None
+        return [self.counted_from.counts] if self.counted_from else []
 
     def options(self, view: View) -> dict[str, Any]:
         """For the tables' `options`, beside the view's own."""

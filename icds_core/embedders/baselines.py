@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -19,7 +19,7 @@ from icds_core.base.store import Store, digest, package_versions
 from icds_core.catalog.wordlists import WORDFREQ, wordfreq_code
 from icds_core.embedders.base import Embedder, EmbedderOptions, EmbedderRequest, Model, WordOptions, sparse_word_vectors
 from icds_core.embedders.view import View, WordEncoder, WordVectors, is_punctuation
-from icds_core.syntax.texts import DEFAULT_TEXT, FIT, TextFeatures, Texts
+from icds_core.syntax.texts import DEFAULT_TEXT, FIT, TextFeatures
 from icds_core.syntax.trees import Words
 
 _OF_BAGS = {"overlap": "max", "tfidf": "sum"}  # whether a word occurs, and how often
@@ -36,8 +36,9 @@ class BagOptions(WordOptions):
 
 @dataclass(frozen=True)
 class Bag(Model):
-    documents: tuple[Texts, ...] = field(default=(), compare=False)  # whose sentences give TF-IDF its weights
-    frequencies: str | None = None  # or else the language whose frequencies in wordfreq do
+    """TF-IDF takes its weights from the sentences that it is `fitted_on`."""
+
+    frequencies: str | None = None  # or else from this language's frequencies in wordfreq
 
     kind = "bag of words"
     names = _OF_BAGS
@@ -50,30 +51,26 @@ class Bag(Model):
             raise IcdsError("Embedder 'overlap' weighs every word alike, and has no option `documents`.")
         usual = DEFAULT_TEXT if request.language.partition("-")[0] == "en" else WORDFREQ
         wanted = sorted(set(options.documents or [usual])) if name == "tfidf" else []
-        view, composition = options.view(name, is_sparse=True), _OF_BAGS[name]
+        view = options.view(name, is_sparse=True)
         if wanted == [WORDFREQ]:
             code = wordfreq_code(request.language, _WITHOUT_DOCUMENTS)
             model = cls(digest(name, code, package_versions(WORDFREQ))[:16], name, frequencies=code)
-            return Embedder(name, model, view, composition=composition)
-        assert request.find_texts
-        documents = tuple(request.find_texts(each, request.language, request.finder) for each in wanted)
-        model = cls(digest(name, [each.id for each in documents])[:16], name, documents=documents)
-        return Embedder(name, model, view, composition=composition)
+        else:
+            assert request.find_texts
+            documents = tuple(request.find_texts(each, request.language, request.finder) for each in wanted)
+            model = cls(digest(name, [each.id for each in documents])[:16], name, fitted_on=documents)
+        return Embedder(name, model, view, composition=_OF_BAGS[name])
 
     def open(self, store: Store) -> "BagEncoder":
-        sentences = (each.sentences(store)["sequence"].struct.field("words") for each in self.documents)
+        sentences = (each.sentences(store)["sequence"].struct.field("words") for each in self.fitted_on)
         return BagEncoder([words for each in sentences for words in each.to_list()], self.frequencies)
 
-    @property
-    def fitted_on(self) -> tuple[Texts, ...]:
-        return self.documents
-
     def options(self, view: View) -> dict[str, Any]:
-        documents = WORDFREQ if self.frequencies else "+".join(each.name for each in self.documents)
+        documents = WORDFREQ if self.frequencies else "+".join(each.name for each in self.fitted_on)
         return {"baseline": self.name, "documents": documents or None}
 
     def sources(self, name: str) -> dict[str, str]:
-        return {f"text {each.name}": each.id for each in self.documents} or super().sources(name)
+        return {f"text {each.name}": each.id for each in self.fitted_on} or super().sources(name)
 
     def sees_context(self, view: View) -> bool:
         return False
@@ -126,7 +123,7 @@ class Surface(Model):
         view = View(lowercase=True, punctuation=False)
         return Embedder(name, model, view, composition=_OF_CONTROLS[name])
 
-    def open(self, store: Store) -> "SurfaceEncoder":
+    def open(self, store: Store) -> WordEncoder:
         return SurfaceEncoder(self.language)
 
     def options(self, view: View) -> dict[str, Any]:
@@ -142,14 +139,14 @@ class Surface(Model):
         return [Similarity(name) for name in ("euclidean", *sided)]
 
 
+@dataclass
 class SurfaceEncoder(WordEncoder):
-    def __init__(self, language: str | None) -> None:
-        self._language = language
+    language: str | None
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
         """1 for each word, or its Zipf frequency: from 0.5 for one that wordfreq lacks, to nearly 8."""
         from wordfreq import zipf_frequency
 
-        code = self._language
+        code = self.language
         numbers = [zipf_frequency(form, code, minimum=0.5) if code else 1.0 for form in view.spelled(words.types)]
         return WordVectors.from_rows(np.array(numbers, np.float32).reshape(-1, 1), words.numbers)

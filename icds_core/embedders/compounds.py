@@ -1,8 +1,7 @@
 """A parser's tokens, joined or cut so that they are an embedder's words: `e-mail`, `cash_cow`, `dell'`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -17,7 +16,6 @@ _AROUND_WORDS = frozenset([*".,;:!?\"'()[]{}«»¿¡", "..."])
 _BETWEEN_WORDS = frozenset([*"-–—/", "--"])
 _NONE: Ints = np.zeros(0, np.int64)
 
-Finds = Callable[[list[str]], Mask]  # which forms a table has
 Runs = tuple[Ints, Ints]  # the first and the last token of each
 
 
@@ -29,7 +27,7 @@ class WholeWords:
         self._words, self._elided, self._runs, self._forms = words, _NONE, (_NONE, _NONE), list[str]()
         if isinstance(encoder, Vocabulary):
             if self._is_auto and words.parses is None:  # labels belong to the parser's own tokens
-                self._words, self._elided = _cut_elisions(words, partial(encoder.finds, view))
+                self._words, self._elided = _cut_elisions(words, view, encoder)
             self._runs, self._forms = self._compounds(view, encoder)
         elif view.preferences is None and view.words in (None, "alone"):
             self._runs = _runs_of(_underscore_links(words))
@@ -163,7 +161,7 @@ def _highest(runs: Runs, forest: Forest, *, head_last: bool) -> Ints:
     return tokens[np.lexsort((ranks[tokens], np.repeat(firsts, sizes)))[offsets_of(sizes)[:-1]]]
 
 
-def _cut_elisions(words: Words, finds: Finds) -> tuple[Words, Ints]:
+def _cut_elisions(words: Words, view: View, table: Vocabulary) -> tuple[Words, Ints]:
     """Cuts an unknown `dell'acqua` in two, if the table has `dell'` and `acqua`. Also gives the tokens that it cut."""
     cuts = [
         (number, form, form[: at + 1], form[at + 1 :])
@@ -172,7 +170,7 @@ def _cut_elisions(words: Words, finds: Finds) -> tuple[Words, Ints]:
         for at in range(1, len(form) - 1)
         if form[at] in "'ʼ"
     ]
-    found = finds([form for _, *forms in cuts for form in forms]).reshape(-1, 3).tolist()
+    found = table.finds(view, [form for _, *forms in cuts for form in forms]).reshape(-1, 3).tolist()
     halves = {number: both for (number, _, *both), has in zip(cuts, found, strict=True) if has == [False, True, True]}
     if not halves:
         return words, _NONE

@@ -1,6 +1,6 @@
 """A user's own function or class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress, pairwise
 from typing import Any
 
@@ -23,6 +23,10 @@ class PluginOptions(WordOptions):
 
 @dataclass(frozen=True)
 class PluginEmbedder(Model):
+    plugin: Plugin = field(kw_only=True)
+    uses_gpu: bool = True
+    is_slow: bool = True
+
     kind = "plug-in"
     Options = PluginOptions
 
@@ -42,19 +46,9 @@ class PluginEmbedder(Model):
         return Embedder(model.name, model, options.view(model.name, lowercase=False, unknown=options.unknown))
 
     def open(self, store: Store) -> "PluginEncoder":
-        assert self.plugin is not None
         return PluginEncoder(self.plugin)
 
-    @property
-    def uses_gpu(self) -> bool:
-        return True
-
-    @property
-    def is_slow(self) -> bool:
-        return True
-
     def sources(self, name: str) -> dict[str, str]:
-        assert self.plugin is not None
         return {f"embedder {name}": self.id if self.plugin.version is None else self.plugin.edition}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from icds_core.base.arrays import Ints, Mask
+from icds_core.base.arrays import Ints
 from icds_core.base.errors import IcdsError, UnavailableError
 from icds_core.base.executor import Executor, Paths
 from icds_core.base.plugins import names_plugin
@@ -41,16 +41,16 @@ class PreferenceEmbedderOptions(EmbedderOptions, PreferenceOptions):
 class PreferenceEmbedder(Model):
     """Its `resource` is the table of a dense space."""
 
-    corpus: Corpus = field(kw_only=True, compare=False)
+    counted_from: Corpus = field(kw_only=True, compare=False)
     has_windows: bool = False
+    is_slow: bool = True
+    memory_bytes: int = 2 * 2**30
 
     kind = "preference model"
     names = PRESETS
     Options = PreferenceEmbedderOptions
     libraries = ("scipy",)
     verb = "Composing"
-    is_slow = True
-    memory_bytes = 2 * 2**30
 
     @classmethod
     def find(cls, request: EmbedderRequest, options: PreferenceEmbedderOptions) -> Embedder:
@@ -68,17 +68,13 @@ class PreferenceEmbedder(Model):
         with_parts = [corpus.id, name == WINDOW] if corpus.parts else []
         identity = digest(corpus.counts.checksum, table and table.checksum_with_companions, *with_parts)[:16]
         title = corpus.name + (f" and {table.name}" if table else "")
-        model = cls(identity, title, table, corpus=corpus, has_windows=name == WINDOW)
+        model = cls(identity, title, table, counted_from=corpus, has_windows=name == WINDOW)
         view = View(preferences=settings, context=options.context, is_sparse=not (is_dense or options.svd))
         return Embedder(name, model, view, is_word_space=name == WINDOW, language=corpus.language, preset=preset)
 
     def preference_model(self, view: View) -> PreferenceModel:
         assert view.preferences is not None
-        return PreferenceModel(self.corpus, self.resource, view.preferences, self.has_windows)
-
-    @property
-    def counted_from(self) -> Corpus:
-        return self.corpus
+        return PreferenceModel(self.counted_from, self.resource, view.preferences, self.has_windows)
 
     def sees_context(self, view: View) -> bool:
         return view.context != PLAIN
@@ -89,7 +85,7 @@ class PreferenceEmbedder(Model):
         selection.prepare((self.preference_model(each.view) for each in embedders), store, executor)
 
     def open(self, store: Store) -> "PreferenceEncoder":
-        return PreferenceEncoder(lambda view: self.preference_model(view).open(store))
+        return PreferenceEncoder(lru_cache(4)(lambda view: self.preference_model(view).open(store)))
 
     @property
     def versions(self) -> dict[str, str | None]:
@@ -99,16 +95,12 @@ class PreferenceEmbedder(Model):
     def files(self) -> list[Paths]:
         return []  # all is in the store
 
-    @property
-    def data(self) -> list[Resource]:
-        return [self.corpus.counts]
-
     def options(self, view: View) -> dict[str, Any]:
         return self.preference_model(view).described
 
     def sources(self, name: str) -> dict[str, str]:
         table = {f"vectors {self.resource.name}": self.resource.checksum[:16]} if self.resource else {}
-        return self.corpus.sources | table
+        return self.counted_from.sources | table
 
 
 def _table(name: str, vectors: str | None, corpus: Corpus, finder: Finder) -> Resource:
@@ -128,28 +120,21 @@ def _table(name: str, vectors: str | None, corpus: Corpus, finder: Finder) -> Re
     return request.resource
 
 
+@dataclass
 class PreferenceEncoder(WordEncoder):
+    _open: Callable[[View], Preferences]
+    _composers: dict[object, SentenceComposer] = field(default_factory=dict)  # of one batch
     characters_per_batch = 20_000
 
-    def __init__(self, open_preferences: Callable[[View], Preferences]) -> None:
-        self._opened = lru_cache(maxsize=4)(open_preferences)
-
     def preferences(self, view: View) -> Preferences:
-        return self._opened(View(preferences=view.preferences))
+        return self._open(View(preferences=view.preferences))
 
-    def encode(self, texts: Sequence[str], views: Collection[View]) -> "PreferenceEncoding":
-        return PreferenceEncoding(self, np.zeros(len(texts), bool))
-
-
-@dataclass(frozen=True)
-class PreferenceEncoding:
-    encoder: PreferenceEncoder
-    truncated: Mask
-    _composers: dict[object, SentenceComposer] = field(default_factory=dict)
+    def encode(self, texts: Sequence[str], views: Collection[View]) -> "PreferenceEncoder":
+        return PreferenceEncoder(self._open)
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
         """Without parses, as when a transform is fitted on a dense space, each word is looked up as it stands."""
-        preferences = self.encoder.preferences(view)
+        preferences = self.preferences(view)
         if view.context == PLAIN:
             return _plain(preferences, words, view)
         if words.parses is None:

@@ -10,6 +10,7 @@ from icds_core.base.errors import IcdsError, ImpossibleError, as_broken_model
 from icds_core.base.executor import local_path
 from icds_core.base.settings import Axis
 from icds_core.base.store import Store, digest, package_versions
+from icds_core.catalog.fetch import Resource
 from icds_core.catalog.finder import NotFetchedError
 from icds_core.embedders.base import Embedder, EmbedderRequest, Model, WordOptions
 from icds_core.embedders.model_facts import ModelFacts, read_model_facts
@@ -34,6 +35,7 @@ class TransformerOptions(WordOptions):
 
 @dataclass(frozen=True)
 class Transformer(Model):
+    resource: Resource = field(compare=False)
     facts: ModelFacts | None = field(default=None, compare=False)  # None until it is downloaded
     precision: Precision | None = None  # unless it is float32
     prefix: str = ""  # what it reads before each text
@@ -57,7 +59,14 @@ class Transformer(Model):
         resource, precision = request.resource, None if options.precision == "float32" else options.precision
         with as_broken_model():
             facts = None if resource.is_pending else read_model_facts(resource.path)
-        model = cls(resource.checksum[:16], resource.name, resource, None, facts, precision, options.prefix)
+        weights = (file for file in resource.path.rglob("*") if file.suffix in (".safetensors", ".bin"))
+        is_slow = not (facts and facts.is_static)
+        model = replace(
+            cls(resource.checksum[:16], resource.name, resource, None, facts, precision, options.prefix),
+            is_slow=is_slow,
+            uses_gpu=is_slow and precision != "int8",
+            memory_bytes=2**30 + 2 * sum(file.stat().st_size for file in weights),
+        )
         is_plain = facts and facts.has_head and options.layer is None and options.words is None
         return Embedder(model.name, model, _view(model.name, options, facts), pooling="model" if is_plain else None)
 
@@ -78,7 +87,6 @@ class Transformer(Model):
 
     @property
     def folder(self) -> Path:
-        assert self.resource is not None
         return self.resource.path
 
     @property
@@ -90,19 +98,6 @@ class Transformer(Model):
     def versions(self) -> dict[str, str | None]:
         own = {"network": str(STAGE_VERSION), "templates": self.facts.templates if self.facts else None}
         return super().versions | own | (package_versions("model2vec") if self.facts and self.facts.is_static else {})
-
-    @property
-    def uses_gpu(self) -> bool:
-        return self.is_slow and self.precision != "int8"
-
-    @property
-    def is_slow(self) -> bool:
-        return not (self.facts and self.facts.is_static)
-
-    @property
-    def memory_bytes(self) -> int:
-        files = self.resource.path.rglob("*") if self.resource else ()
-        return 2**30 + 2 * sum(file.stat().st_size for file in files if file.suffix in (".safetensors", ".bin"))
 
     @property
     def title(self) -> str:

@@ -1,7 +1,7 @@
 """The ways of reading an embedder, and the word vectors that it then gives."""
 
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -12,7 +12,6 @@ from icds_core.syntax.spelling import TREEBANK_ESCAPES, fold_case, plain
 from icds_core.syntax.trees import Words, remembered
 
 if TYPE_CHECKING:
-    from icds_core.embedders.base import TextColumns
     from icds_core.preferences.settings import PreferenceOptions
 
 
@@ -107,7 +106,7 @@ class WordVectors:
     filtered: Mask | None = None  # the words that the embedder itself leaves out on purpose
     backed_off: Mask | None = None
     unlisted: Mask | None = None  # the words for which a transform had no frequency
-    columns: "TextColumns | None" = None  # where each text has columns of its own
+    spread: Callable[..., Any] | None = None  # where each text has columns of its own: see `sparse_word_vectors`
     by_capitals: Mask | None = None  # the words that have another key than they would in lower case
 
     @classmethod
@@ -131,7 +130,7 @@ class Encoding(Protocol):
     """A batch of texts, as one embedder sees them."""
 
     @property
-    def truncated(self) -> Mask:
+    def truncated(self) -> Mask | bool:
         """Which texts were too long for the model."""
 
     def word_vectors(self, view: View, words: Words) -> WordVectors: ...
@@ -141,6 +140,7 @@ class WordEncoder:
     """A model that has been loaded. A subclass gives `word_vectors`; or `encode`, if its views can share work."""
 
     characters_per_batch = 100_000
+    truncated = False
 
     def word_vectors(self, view: View, words: Words) -> WordVectors:
         """Of all the words of a batch. Punctuation and stop words are left out afterwards."""
@@ -148,7 +148,7 @@ class WordEncoder:
 
     def encode(self, texts: Sequence[str], views: Collection[View]) -> Encoding:
         """Does the expensive work for a batch once, for all the views that will be asked of it."""
-        return _WordByWord(self, np.zeros(len(texts), bool))
+        return self
 
     def worth_keeping(self, view: View, words: Sequence[str]) -> dict[str, Floats]:
         """Lone words, by their spelling under the view. Empty where it is as quick to embed them again."""
@@ -156,15 +156,6 @@ class WordEncoder:
 
     def recall(self, view: View, vectors: Mapping[str, Floats]) -> None:
         """Takes back what was `worth_keeping`."""
-
-
-@dataclass(frozen=True)
-class _WordByWord:
-    encoder: WordEncoder
-    truncated: Mask
-
-    def word_vectors(self, view: View, words: Words) -> WordVectors:
-        return self.encoder.word_vectors(view, words)
 
 
 class Vocabulary(WordEncoder):

@@ -17,7 +17,7 @@ from icds_core.syntax.parsers.base import RELEASED
 from icds_core.systems.batch import Batch
 from icds_core.systems.coverage import COVERAGE
 from icds_core.systems.pipeline import Pipeline
-from icds_core.systems.recipe import make_recipe, needs_words
+from icds_core.systems.recipe import Recipe
 from icds_core.transforms.probabilities import WordFreq
 
 
@@ -54,10 +54,9 @@ def _correlation(reference: Floats, measured: Floats, known: Mask) -> Agreement:
 
 def _word_vectors(embedder: Embedder, pipeline: Pipeline, words: list[str]) -> tuple[Floats, Mask]:
     """Each word by itself; under a transformer, the mean of its pieces."""
-    mean = COMPOSITIONS["mean"]
     if embedder.view.is_sparse or embedder.view.preferences:
         raise IcdsError(f"{embedder.name} has no dense vector for a word by itself.")
-    parser = RELEASED if needs_words(embedder, mean, "sequence") else None
-    pipeline.prepare(embedder, recipe := make_recipe(embedder, mean, parser, "sequence", "l2r"))
+    recipe = Recipe(embedder.view, COMPOSITIONS["mean"], None if embedder.view.words == "pieces" else RELEASED)
+    pipeline.prepare(embedder, recipe)
     vectors, coverage = pipeline.vectors(Batch.of_words(words), recipe)
     return vectors, coverage[:, COVERAGE.index("empty")] == 0

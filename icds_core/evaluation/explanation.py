@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from icds_core.algebra.kernel import inner_products
-from icds_core.algebra.words import WordShares
 from icds_core.base.errors import IcdsError
 from icds_core.base.executor import Executor
 from icds_core.base.store import LostWorkError, Store, open_store
@@ -24,26 +22,13 @@ from icds_core.results.labels import IS_MEAN, setup_label
 from icds_core.results.tables import IMPORTED, Results, Row, stored_dataset, stored_predictions
 from icds_core.syntax.parsers.base import GivenTrees, ParserSpec, Rules, TreeSource
 from icds_core.syntax.parsers.registry import find_parser
-from icds_core.syntax.phrases import phrases_in
 from icds_core.syntax.texts import FIT
 from icds_core.syntax.tokens import as_batch, parse_table
 from icds_core.syntax.trees import CLOSE, OPEN, Forest
 from icds_core.systems.batch import Batch, parts_of, stored_parses, trees_of
-from icds_core.systems.coverage import COVERAGE
-from icds_core.systems.explaining import TOO_LONG, Trace, share_lines, trace_phrases, trace_texts, word_shares
+from icds_core.systems.explaining import Explanation, explain_texts
 from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.system import System
-
-_A, _B = np.arange(2)[:, None]  # the rows of a pair's two texts
-_OF_ROLES = "A word's figures are its part of ⟨a, b⟩: in the whole text's vector, in its role, and in pairs of words."
-_OF_MATCHES = "Each word's figure is its part of the score. Beside its chief partners stands how alike they are."
-
-
-@dataclass(frozen=True)
-class Explanation:
-    lines: list[str]
-    shares: WordShares | None = None
-    result: str = ""  # as in "cosine = 0.5"
 
 
 def explain_pair(row: Row, item_id: int, catalog: Catalog, *, trust_code: bool) -> Explanation:
@@ -86,48 +71,6 @@ def _batch(system: System, dataset: Dataset, texts: list[str]) -> Batch:
     if isinstance(parser, GivenTrees) and dataset.trees is not None:
         trees[parser.id] = trees_of(wanted, dataset.trees.lazy(), system.recipe.columns)
     return Batch(wanted.to_list(), trees, None if dataset.targets is None else dataset.targets[places])
-
-
-def explain_texts(system: System, batch: Batch, shown: list[str], stored: float | None = None) -> Explanation:
-    """Of a batch of two texts, which are `shown` with their marks."""
-    recipe, similarity, pipeline, shares = system.recipe, system.similarity, system.pipeline, None
-    products = None
-    if recipe.composition.needs_roles:  # a matrix is never formed
-        products = next(pipeline.compose(batch, [recipe]))[1].products(np.array([[0, 1]]))
-        traces, shared = [Trace(np.zeros(0), [])] * 2, list[str]()
-    elif recipe.view.reads_roles:
-        traces, shared = trace_phrases(pipeline.preferences(recipe.view), phrases_in(*batch.trees.values()), recipe)
-    elif shares := word_shares(system, batch):
-        _, vectors, coverage = next(pipeline.compose(batch, [recipe]))
-        cut = [[TOO_LONG] * bool(count) for count in coverage[:, COVERAGE.index("truncated")]]
-        traces = [
-            Trace(np.zeros(0) if recipe.keeps_words else vectors[at], [*share_lines(shares, at), *cut[at]])
-            for at in (0, 1)
-        ]
-        shared = [_OF_MATCHES if shares.is_alignment else _OF_ROLES]
-    else:
-        traces, shared = trace_texts(pipeline, batch, recipe), []
-    lines = []
-    for letter, text, trace in zip("ab", shown, traces, strict=True):
-        lines += ["", f"{letter}: {text!r}", *(f"  {line}" for line in trace.lines)]
-    lines += ["", *shared]
-    if shares and shares.is_alignment:
-        value, scale = shares.total, 1.0
-    else:
-        both = np.array([trace.vector for trace in traces], np.float64)
-        products = inner_products(both, _A, both, _B) if products is None else products
-        lines.append("IC(a) = {:.4g}, IC(b) = {:.4g}, ⟨a, b⟩ = {:.4g}".format(*products[0]))
-        if similarity.beta == "per_group":
-            return Explanation([*lines, "icm follows from these, with the β of the pair's group."], shares)
-        (value,) = similarity.of_rows(both, _A, both, _B) if similarity.plugin else similarity.of_products(products)
-        scale = max(abs(value), *([1] if similarity.name in ("cosine", "inclusion") else products[0, :2]))
-    beta = "" if similarity.beta is None else f" with β = {similarity.beta:.4f}"
-    lines.append(result := f"{similarity.name}{beta} = {value:.4f}")
-    if stored is not None and abs(value - stored) > 1e-3 * scale:
-        lines.append(
-            "That is not the stored prediction: a library has changed since the run, or the model is not repeatable."
-        )
-    return Explanation(lines, shares, result)
 
 
 _OF_A_TEXT = pl.Schema({"words": pl.Int64(), "depth": pl.Int64(), "unknown": pl.List(pl.String)})

@@ -74,8 +74,7 @@ class BatchWords:
 
     def of(self, recipe: Recipe) -> tuple[Words, Forest]:
         assert recipe.parser is not None
-        kind = recipe.parser.id, recipe.readout == TARGET, recipe.reads_parses, recipe.control, recipe.spoils_relations
-        if (kind, recipe.shape) not in self._trees:
+        if (kind := recipe.words_key, recipe.shape) not in self._trees:
             words, forest = self._read(recipe.parser, recipe.shape, recipe.control)
             words = _aimed(words, self.batch) if recipe.readout == TARGET else words
             alike = (each for key, (each, _) in self._trees.items() if key[0] == kind and _same(each, words))

@@ -14,19 +14,8 @@ from icds_core.syntax.texts import NO_FREQUENCY
 
 # What is counted for each text. With no parser, a token is a transformer's piece. An `unlisted` word has no frequency.
 # Of its `merges`, those are `bounded` that fall inside the bound of Theorem 1. A `stopped` token is in the stop list.
-COVERAGE = (
-    "tokens",
-    "unknown",
-    "filtered",
-    "truncated",
-    "empty",
-    "backed_off",
-    "zero",
-    "unlisted",
-    "merges",
-    "bounded",
-    "stopped",
-)
+COVERAGE = tuple("tokens unknown filtered truncated empty backed_off zero unlisted merges bounded stopped".split())
+LOOKUP_COUNTS = ("tokens", "unknown", "stopped")
 Counts = dict[str, Any]  # some of COVERAGE
 
 
@@ -35,9 +24,6 @@ def coverage_table(counts: Counts, texts: int) -> Ints:
     for name, values in counts.items():
         table[:, COVERAGE.index(name)] = values
     return table
-
-
-LOOKUP_COUNTS = ("tokens", "unknown", "stopped")
 
 
 def warn_of_lookups(embedder: Embedder, dataset: str, counts: Mapping[str, int], store: Store) -> None:

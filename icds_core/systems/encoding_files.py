@@ -3,13 +3,12 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, islice
 from pathlib import Path
-from typing import Any, cast
 
 import numpy as np
 from numpy.lib import format as npy
@@ -37,58 +36,46 @@ CHARACTERS_AT_A_TIME = 2_000_000
 _TABLE = r"(?i)\.(csv|tsv|jsonl?|parquet|xlsx|conllu)(\.(gz|bz2|xz))?$"
 _FILE = "vectors.safetensors"
 
-
-class NpyWriter:
-    def __init__(self, file: Path, system: System) -> None:
-        if system.recipe.view.is_sparse:
-            raise IcdsError(f"{system.embedder.name} has sparse vectors. Write them to a .parquet file.")
-        self._stream, self._shape = file.open("wb"), (0, 0)
-        self._write_header()
-
-    def _write_header(self) -> None:
-        """Its length is the same for any shape."""
-        npy.write_array_header_1_0(self._stream, {"descr": "<f4", "fortran_order": False, "shape": self._shape})
-
-    def write(self, first: int, texts: Sequence[str], vectors: Vectors) -> None:
-        """`first` is the number of the first text, from 0."""
-        self._stream.write(np.ascontiguousarray(vectors, "<f4").data)
-        self._shape = first + len(texts), vectors.shape[1]
-
-    def close(self) -> None:
-        with self._stream:
-            self._stream.seek(0)
-            self._write_header()
+Parts = Iterator[tuple[int, list[str], Vectors]]  # each with the number of its first text, from 0
 
 
-class ParquetWriter:
-    def __init__(self, file: Path, system: System) -> None:
-        settings = json.dumps(system.shared_settings)
-        self._notes = {VERSION_KEY: str(FORMAT_VERSION), "icds_config_id": system.config_id, "icds_settings": settings}
-        self._file, self._writer = file, cast("Any", None)
-
-    def write(self, first: int, texts: Sequence[str], vectors: Vectors) -> None:
-        import pyarrow as pa
-        from pyarrow import parquet
-
-        columns = {"line": np.arange(len(texts)) + first + 1, "text": pa.array(texts, pa.large_string())}
-        if sparse.issparse(vectors):
-            offsets = pa.array(vectors.indptr, pa.int64())
-            columns["columns"] = pa.LargeListArray.from_arrays(offsets, vectors.indices.astype(np.int64))
-            columns["values"] = pa.LargeListArray.from_arrays(offsets, vectors.data)
-        else:
-            columns["vector"] = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
-        table = pa.table(columns, metadata=self._notes)
-        # Vectors neither repeat nor compress.
-        options = {"use_dictionary": False, "write_statistics": ["line"], "compression": {"text": "zstd"}}
-        self._writer = self._writer or parquet.ParquetWriter(self._file, table.schema, **options)
-        self._writer.write_table(table)
-
-    def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+def _write_npy(file: Path, system: System, parts: Parts) -> None:
+    if system.recipe.view.is_sparse:
+        raise IcdsError(f"{system.embedder.name} has sparse vectors. Write them to a .parquet file.")
+    header = {"descr": "<f4", "fortran_order": False, "shape": (0, 0)}
+    with file.open("wb") as stream:
+        npy.write_array_header_1_0(stream, header)
+        for first, texts, vectors in parts:
+            stream.write(np.ascontiguousarray(vectors, "<f4").data)
+            header["shape"] = first + len(texts), vectors.shape[1]
+        stream.seek(0)
+        npy.write_array_header_1_0(stream, header)  # its length is the same for any shape
 
 
-WRITERS: dict[str, type[ParquetWriter | NpyWriter]] = {".parquet": ParquetWriter, ".npy": NpyWriter}
+def _write_parquet(file: Path, system: System, parts: Parts) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    settings = json.dumps(system.shared_settings)
+    notes = {VERSION_KEY: str(FORMAT_VERSION), "icds_config_id": system.config_id, "icds_settings": settings}
+    # Vectors neither repeat nor compress.
+    options = {"use_dictionary": False, "write_statistics": ["line"], "compression": {"text": "zstd"}}
+    with ExitStack() as stack:
+        for first, texts, vectors in parts:
+            columns = {"line": np.arange(len(texts)) + first + 1, "text": pa.array(texts, pa.large_string())}
+            if sparse.issparse(vectors):
+                offsets = pa.array(vectors.indptr, pa.int64())
+                columns["columns"] = pa.LargeListArray.from_arrays(offsets, vectors.indices.astype(np.int64))
+                columns["values"] = pa.LargeListArray.from_arrays(offsets, vectors.data)
+            else:
+                columns["vector"] = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+            table = pa.table(columns, metadata=notes)
+            if not first:
+                writer = stack.enter_context(parquet.ParquetWriter(file, table.schema, **options))
+            writer.write_table(table)
+
+
+WRITERS = {".parquet": _write_parquet, ".npy": _write_npy}
 
 
 @dataclass(frozen=True)
@@ -145,20 +132,25 @@ def check_files(source: str, out: Location, finder: Finder) -> Path:
 
 def encode_file(system: System, file: TextFile, sizes: list[int], out: Location, executor: Executor | None) -> None:
     """Nothing is at `out` until all of it is."""
-    totals, first, width = np.zeros(len(COVERAGE), np.int64), 0, 0
-    system.require_vectors()
-    writer_of = WRITERS[Path(out).suffix.lower()]
-    with replacing(Path(out)), _target(out) as scratch, closing(writer_of(scratch, system)) as writer:
+    totals = np.zeros(len(COVERAGE), np.int64)
+
+    def parts() -> Parts:
+        first, width = 0, 0
         for texts, vectors, coverage in (
             _on_workers(system, file, sizes, executor) if executor else _here(system, file, sizes)
         ):
             if (width := width or vectors.shape[1]) != vectors.shape[1]:
                 raise IcdsError(f"The system's vectors change their width after line {first:,}.")
-            writer.write(first, texts, vectors)
-            totals, first = totals + coverage, first + len(texts)
+            yield first, texts, vectors
+            totals[:] += coverage
+            first += len(texts)
         if first != sum(sizes):
             raise IcdsError(f"{file.path} changed while it was being encoded.")
-    warn_of_gaps(system.embedder.name, totals, first)
+
+    system.require_vectors()
+    with system.pipeline.store.in_use(), replacing(Path(out)), _target(out) as scratch:
+        WRITERS[Path(out).suffix.lower()](scratch, system, parts())
+    warn_of_gaps(system.embedder.name, totals, sum(sizes))
 
 
 @contextmanager

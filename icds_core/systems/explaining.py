@@ -1,12 +1,13 @@
 """How a text became its vector, and what each word gave to a pair's score."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from scipy import sparse
 
-from icds_core.algebra.kernel import MERGE, Program, compile_forest
+from icds_core.algebra.kernel import MERGE, Program, compile_forest, inner_products
 from icds_core.algebra.words import WordShares, by_role
 from icds_core.base.arrays import Floats, Mask, grouped, offsets_of, on_host, places_in
 from icds_core.embedders.base import without_empty_columns
@@ -14,28 +15,80 @@ from icds_core.embedders.view import WordVectors
 from icds_core.preferences.composing import Composer
 from icds_core.preferences.inspection import Inspector
 from icds_core.preferences.selection import Preferences
-from icds_core.preferences.spaces import lengths, unit
-from icds_core.syntax.phrases import Phrase
+from icds_core.preferences.spaces import Rows, lengths, unit
+from icds_core.syntax.phrases import Phrase, phrases_in
 from icds_core.syntax.trees import Forest, Words
 from icds_core.systems.batch import Batch
-from icds_core.systems.pipeline import PhraseBatch, Pipeline
+from icds_core.systems.coverage import COVERAGE
+from icds_core.systems.pipeline import Pipeline
 from icds_core.systems.recipe import Recipe
 from icds_core.systems.system import System
 
 if TYPE_CHECKING:
     from icds_core.embedders.network_encoder import TransformerEncoding
 
-
-def word_shares(system: System, batch: Batch) -> WordShares | None:
-    """Of a batch of two texts. None for a system whose score does not fall into its words' shares."""
-    recipe, pipeline = system.recipe, system.pipeline
-    if not recipe.composition.needs_all_words:
-        return None
-    words = pipeline.embedded(batch, recipe, next(pipeline.readers(batch, [recipe.view])).prepare(recipe))
-    return recipe.composition.shares(words, system.similarity)
+MOST_LEAVES = 300  # of a tree that is drawn
+_A, _B = np.arange(2)[:, None]  # the rows of a pair's two texts
+_OF_ROLES = "A word's figures are its part of ⟨a, b⟩: in the whole text's vector, in its role, and in pairs of words."
+_OF_MATCHES = "Each word's figure is its part of the score. Beside its chief partners stands how alike they are."
+_TOO_LONG = "The text was too long for the model, and was cut."
 
 
-def share_lines(shares: WordShares, text: int) -> Iterator[str]:
+@dataclass(frozen=True)
+class Explanation:
+    lines: list[str]
+    shares: WordShares | None = None
+    result: str = ""  # as in "cosine = 0.5"
+
+
+def explain_texts(system: System, batch: Batch, shown: list[str], stored: float | None = None) -> Explanation:
+    """Of a batch of two texts, which are `shown` with their marks. `stored` is the score that a run gave them."""
+    recipe, similarity, pipeline, shares = system.recipe, system.similarity, system.pipeline, None
+    _, vectors, coverage = next(pipeline.compose(batch, [recipe]))
+    if recipe.composition.needs_all_words and not recipe.composition.needs_roles:
+        words = next(pipeline.readers(batch, [recipe.view])).prepare(recipe).embedded
+        shares = recipe.composition.shares(words, similarity)
+    both = without_empty_columns(vectors) if recipe.view.is_sparse and not recipe.gives_no_vector else vectors
+    both = both.toarray() if sparse.issparse(both) else both
+    traces: list[Iterable[str]] = [[], []]
+    shared = []
+    if shares:
+        cut = coverage[:, COVERAGE.index("truncated")]
+        traces = [[*_share_lines(shares, at), *[_TOO_LONG] * bool(cut[at])] for at in (0, 1)]
+        shared = [_OF_MATCHES if shares.is_alignment else _OF_ROLES]
+    elif recipe.view.reads_roles:
+        preferences = pipeline.preferences(recipe.view)
+        traces = [_phrase_lines(preferences, each, recipe) for each in phrases_in(*batch.trees.values())]
+        shared = _shared_contexts(preferences, vectors)
+    elif not recipe.composition.needs_roles:
+        of_texts = zip((_A, _B), _ic(both), strict=True)
+        traces = [[*_text_lines(pipeline, batch.part(at), recipe), f"The text: {ic}"] for at, ic in of_texts]
+    lines = []
+    for letter, text, trace in zip("ab", shown, traces, strict=True):
+        lines += ["", f"{letter}: {text!r}", *(f"  {line}" for line in trace)]
+    lines += ["", *shared]
+    if shares and shares.is_alignment:
+        value, scale = shares.total, 1.0
+    else:
+        if recipe.composition.needs_roles:  # a matrix is never formed
+            products = vectors.products(np.array([[0, 1]]))
+        else:
+            products = inner_products(both := both.astype(np.float64), _A, both, _B)
+        lines.append("IC(a) = {:.4g}, IC(b) = {:.4g}, ⟨a, b⟩ = {:.4g}".format(*products[0]))
+        if similarity.beta == "per_group":
+            return Explanation([*lines, "icm follows from these, with the β of the pair's group."], shares)
+        (value,) = similarity.of_rows(both, _A, both, _B) if similarity.plugin else similarity.of_products(products)
+        scale = max(abs(value), *([1] if similarity.name in ("cosine", "inclusion") else products[0, :2]))
+    beta = "" if similarity.beta is None else f" with β = {similarity.beta:.4f}"
+    lines.append(result := f"{similarity.name}{beta} = {value:.4f}")
+    if stored is not None and abs(value - stored) > 1e-3 * scale:
+        lines.append(
+            "That is not the stored prediction: a library has changed since the run, or the model is not repeatable."
+        )
+    return Explanation(lines, shares, result)
+
+
+def _share_lines(shares: WordShares, text: int) -> Iterator[str]:
     words, numbers = shares.texts[text], [*shares.parts, *(["in all"] if shares.parts[1:] else [])]
 
     def figures(gave: Floats) -> list[str]:
@@ -68,29 +121,8 @@ def _as_tree(roots: list[int], below: Mapping[int, list[int]]) -> Iterator[tuple
             to_do.append((child, indent + ("└ " if is_last else "├ "), indent + ("  " if is_last else "│ ")))
 
 
-TOO_LONG = "The text was too long for the model, and was cut."
-MOST_LEAVES = 300  # of a tree that is drawn
-
-
-@dataclass(frozen=True)
-class Trace:
-    vector: Floats
-    lines: list[str]
-
-
 def _ic(vectors: Floats) -> list[str]:
     return [f"IC {value:.4g}" for value in np.square(vectors.astype(np.float64)).sum(axis=1)]
-
-
-def trace_texts(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> list[Trace]:
-    _, vectors, _ = next(pipeline.compose(batch, [recipe]))
-    if recipe.view.is_sparse:
-        vectors = without_empty_columns(vectors).toarray()
-    parts = (batch.part(np.array([at])) for at in range(len(batch.texts)))
-    return [
-        Trace(vector, [*_text_lines(pipeline, part, recipe), f"The text: {_ic(vector[None])[0]}"])
-        for part, vector in zip(parts, vectors, strict=True)
-    ]
 
 
 def _text_lines(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> Iterator[str]:
@@ -118,8 +150,8 @@ def _text_lines(pipeline: Pipeline, batch: Batch, recipe: Recipe) -> Iterator[st
     for title, mask in masks.items():
         if mask is not None and mask.any():
             yield f"{title}: {' · '.join(token for token, flag in zip(tokens, mask, strict=True) if flag)}"
-    if encoding.truncated.any():
-        yield TOO_LONG
+    if np.any(encoding.truncated):
+        yield _TOO_LONG
     if pooled:
         yield f"The vector is the model's `{recipe.composition.name}` pooling, so there is no tree."
     else:
@@ -161,19 +193,12 @@ def _tree_lines(names: list[str], table: Floats, program: Program, recipe: Recip
         yield f"{lead}{f'[{shown}]' if children[node] else shown}  {contents[node]}"
 
 
-def trace_phrases(preferences: Preferences, phrases: Sequence[Phrase], recipe: Recipe) -> tuple[list[Trace], list[str]]:
-    """Also gives the contexts that the two vectors' cosine mostly comes from."""
-    vectors, _ = PhraseBatch(preferences, phrases).composed(recipe)
-    dense = vectors[:, np.unique(vectors.indices)] if preferences.options.association else vectors
-    traces = [
-        Trace(vector, list(_phrase_lines(preferences, phrase, recipe)))
-        for phrase, vector in zip(phrases, dense.toarray(), strict=True)
-    ]
+def _shared_contexts(preferences: Preferences, vectors: Rows) -> list[str]:
+    """Those that the cosine of two phrases mostly comes from."""
     shared = unit(vectors[[0]]).multiply(unit(vectors[[1]])).tocsr()
-    contexts = [
-        f"{name} ({value * lengths(shared)[0]:.3f})" for name, value in Inspector(preferences).contexts(shared, 8)
-    ]
-    return traces, [f"Shared contexts, each with its part of the cosine: {'; '.join(contexts)}"] if contexts else []
+    chief = Inspector(preferences).contexts(shared, 8)
+    contexts = "; ".join(f"{name} ({value * lengths(shared)[0]:.3f})" for name, value in chief)
+    return [f"Shared contexts, each with its part of the cosine: {contexts}"] if contexts else []
 
 
 def _phrase_lines(preferences: Preferences, phrase: Phrase, recipe: Recipe) -> Iterator[str]:

@@ -4,7 +4,7 @@ import json
 import shutil
 import string
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress, islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from icds_core.base.errors import IcdsError, plural
 from icds_core.base.progress import progress
 from icds_core.base.replacing import folder_replaced
 from icds_core.base.store import visible_files
-from icds_core.catalog.fetch import Resource
 from icds_core.catalog.wordlists import wordfreq_code
 from icds_core.embedders.view import View
 from icds_core.syntax import tokeniser
@@ -33,11 +32,10 @@ _WORDS_AT_A_TIME = 20_000
 
 def why_not_static(system: System) -> str | None:
     recipe, view = system.recipe, system.recipe.view
-    in_context = system.embedder.model.sees_context(view) or (recipe.transform and recipe.transform.language_model)
     has_own_lookup = view.compounds == "whole" or view.lowercase == "fallback" or view.unknown == "subwords"
     reasons = {
         f"it composes by `{recipe.composition.name}`": recipe.composition.name not in ("sum", "mean"),
-        "its word vectors depend on their context": in_context,
+        "its word vectors depend on their context": recipe.sees_context(system.embedder),
         "a parser finds its words": not isinstance(recipe.parser, Rules),
         "its similarity depends on the length of the vectors": system.similarity.name != "cosine",
         "it looks words up in a way of its own": has_own_lookup,
@@ -136,45 +134,33 @@ _NAMELESS = (  # only a module with code of its own can name a model as it is lo
 )
 
 
-@dataclass(frozen=True)
-class Exported:
-    needs_icds: bool
-    notes: list[str]
-
-
-def export(system: System, folder: Path, vocabulary_size: int) -> Exported:
-    similarity = system.similarity.name
+def export(system: System, folder: Path, vocabulary_size: int) -> list[str]:
+    """Gives notes for the user."""
+    similarity, model = system.similarity.name, system.embedder.model
     system.require_vectors()
     if system.recipe.view.is_sparse:
         raise IcdsError(f"{system.embedder.name} has sparse vectors, which sentence-transformers does not take.")
+    resource = model.resource if system.recipe.composition.name == "model" and model.key == model.id else None
+    loading = f"SentenceTransformer({str(folder)!r}). It needs no ICDS"
     with folder_replaced(folder.expanduser()) as scratch:
         if (reason := why_not_static(system)) is None:
-            exported = Exported(False, write_static(system, scratch, vocabulary_size))
-        elif resource := _unchanged_model(system):
+            notes = [*write_static(system, scratch, vocabulary_size), _NAMELESS]
+        elif resource and (resource.path / "modules.json").exists():
             copy_visible(resource.path, scratch)
-            exported = Exported(
-                False, [f"It is {resource.name} itself, which gives a text with no known word a vector too."]
-            )
+            notes = [f"It is {resource.name} itself, which gives a text with no known word a vector too.", _NAMELESS]
         else:
             write_system(system, scratch)
             _write_json(scratch / "modules.json", [{"idx": 0, "name": "0", "path": "", "type": MODULE}])
-            exported = Exported(True, [f"It is no plain table of words, since {reason}."])
-        if not exported.needs_icds:
-            exported.notes.append(_NAMELESS)
+            notes = [f"It is no plain table of words, since {reason}."]
+            loading = f"SentenceTransformer({str(folder)!r}, trust_remote_code=True), where ICDS is installed"
         if similarity not in (known := ("cosine", "dot", "euclidean")):
-            exported.notes.append(f"sentence-transformers has no {similarity}, so its `similarity` is the cosine.")
+            notes.append(f"sentence-transformers has no {similarity}, so its `similarity` is the cosine.")
         config = scratch / "config_sentence_transformers.json"
         settings = json.loads(config.read_bytes()) if config.exists() else {}
         _write_json(config, settings | {"similarity_fn_name": similarity if similarity in known else "cosine"})
         record = {"format_version": FORMAT_VERSION, "config_id": system.config_id, "settings": system.shared_settings}
-        _write_json(scratch / RECORD_FILE, record | {"notes": exported.notes, "contents": visible_files(scratch)})
-    return exported
-
-
-def _unchanged_model(system: System) -> Resource | None:
-    model = system.embedder.model
-    is_plain = system.recipe.composition.name == "model" and model.key == model.id
-    return model.resource if is_plain and model.resource and (model.resource.path / "modules.json").exists() else None
+        _write_json(scratch / RECORD_FILE, record | {"notes": notes, "contents": visible_files(scratch)})
+    return [*notes, f"Load it with {loading}."]
 
 
 def _write_json(file: Path, content: object) -> None:

@@ -1,9 +1,9 @@
 """What a system takes from its corpus: fits that are made once and stored, and the corpus in its embedder's space."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
@@ -21,17 +21,22 @@ from icds_core.base.store import Store, digest, source_checksum
 from icds_core.corpus.contexts import Contexts
 from icds_core.corpus.folder import PHRASES_FILE, Corpus
 from icds_core.embedders.base import Embedder, Model
-from icds_core.embedders.view import View
+from icds_core.embedders.view import PLAIN
 from icds_core.preferences.observed import CorpusSpace
-from icds_core.preferences.selection import PreferenceModel, Preferences
+from icds_core.preferences.selection import PreferenceModel
 from icds_core.preferences.settings import PreferenceOptions, at_most
 from icds_core.preferences.slots import Lemma
 from icds_core.preferences.spaces import DenseSpace
 from icds_core.preferences.thematic_fit import Item, ThematicFit
 from icds_core.preferences.windows import Reduced, WindowSpace
 from icds_core.syntax.parsers.base import GivenTrees
+from icds_core.syntax.tokens import PARSE_COLUMNS, Sentence, parse_table
+from icds_core.systems.batch import Batch
 from icds_core.systems.recipe import Recipe
 from icds_core.transforms import fitting
+
+if TYPE_CHECKING:
+    from icds_core.systems.pipeline import Pipeline
 
 STAGE = "composition-fits"
 AS_LEMMAS = GivenTrees("lemmas", "lemmas", ("sequence", "dependency"))  # a word for each text, with its labels
@@ -67,16 +72,10 @@ def tell_of_fit(embedder: Embedder, recipe: Recipe, store: Store, dataset: str |
 
 
 class Learner:
-    """For one model's recipes. `embed` gives a recipe's vectors of some words."""
+    """For the recipes of one pipeline."""
 
-    def __init__(
-        self,
-        model: Model,
-        store: Store,
-        embed: Callable[[Recipe, Sequence[Lemma]], Any],
-        preferences: Callable[[View], Preferences],
-    ) -> None:
-        self._model, self._store, self._embed, self._preferences = model, store, embed, preferences
+    def __init__(self, pipeline: "Pipeline") -> None:
+        self._pipeline, self._model, self._store = pipeline, pipeline.model, pipeline.store
         self._contexts, self._spaces, self._phrases = cache(Contexts), lru_cache(2)(self._space), lru_cache(1)(_phrases)
         self.composition = lru_cache(8)(self._composition)
 
@@ -85,8 +84,8 @@ class Learner:
         return self._spaces(words, recipe.corpus)
 
     def _space(self, recipe: Recipe, corpus: Corpus) -> CorpusSpace:
-        model = self._preferences(recipe.view) if recipe.view.preferences else None
-        embed, open_index = partial(self._embed, recipe), partial(index_of(corpus).slots, self._store)
+        model = self._pipeline.preferences(recipe.view) if recipe.view.preferences else None
+        embed, open_index = partial(self._of_lemmas, recipe), partial(index_of(corpus).slots, self._store)
         space = CorpusSpace(self._contexts(corpus), embed, open_index, model)
         if not model or not isinstance(model.space, DenseSpace) or recipe.transform:
             return space
@@ -95,6 +94,16 @@ class Learner:
             weigh = partial(windows.of_counts, measure=str(options.association), contexts=at_most(options.contexts))
             return replace(space, of_counts=lambda counts: table.project(weigh(counts)))
         return space
+
+    def _of_lemmas(self, recipe: Recipe, words: Sequence[Lemma]) -> Any:
+        """Each word is a text of its own. The recipe is a sum, whose parser is AS_LEMMAS."""
+        if recipe.view.context == PLAIN and not recipe.transform:
+            rows = self._pipeline.preferences(recipe.view).space.vectors(words)
+            return rows if recipe.view.is_sparse else rows.toarray().astype(np.float32)
+        texts = [lemma for lemma, _ in words]
+        sentences = [[Sentence([lemma], [(0, len(lemma))], [lemma], [pos], [-1], ["root"])] for lemma, pos in words]
+        parses = parse_table(texts, sentences, ["sequence", *PARSE_COLUMNS[: recipe.reads_parses]])
+        return self._pipeline.vectors(Batch(texts, {AS_LEMMAS.id: parses}), recipe)[0]
 
     def _composition(self, recipe: Recipe) -> Composition:
         """With what it has `learnt`."""

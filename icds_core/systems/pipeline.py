@@ -7,11 +7,9 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
-from icds_core.algebra.compositions.base import Composition
 from icds_core.algebra.compositions.trees import Folded
-from icds_core.algebra.kernel import MERGE, Program, compile_forest
+from icds_core.algebra.kernel import MERGE
 from icds_core.algebra.word_matching import WordSets
-from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, are_alike, grouped, sums_by_item
 from icds_core.base.errors import IcdsError, excerpt, plural
 from icds_core.base.executor import Executor
@@ -21,31 +19,30 @@ from icds_core.base.store import Store
 from icds_core.embedders.base import Embedder, Model
 from icds_core.embedders.model_facts import SMALLER_BATCHES
 from icds_core.embedders.preferences import PreferenceEncoder
-from icds_core.embedders.view import PLAIN, View, WordEncoder, WordVectors
+from icds_core.embedders.view import View, WordEncoder
 from icds_core.preferences.composing import Composed, Composer
 from icds_core.preferences.selection import Preferences
-from icds_core.preferences.slots import Lemma
 from icds_core.preferences.spaces import Rows, lengths
 from icds_core.syntax.parsers.base import BY_ROLES
 from icds_core.syntax.phrases import Phrase, phrases_in
-from icds_core.syntax.tokens import PARSE_COLUMNS, Sentence, parse_table
 from icds_core.systems.batch import Batch, BatchWords, parts_of
-from icds_core.systems.coverage import Counts, coverage_table
-from icds_core.systems.learning import AS_LEMMAS, Learner, tell_of_fit
+from icds_core.systems.coverage import coverage_table
+from icds_core.systems.learning import Learner, tell_of_fit
 from icds_core.systems.reading import Prepared, ViewReader
 from icds_core.systems.recipe import Recipe
-from icds_core.transforms.fitting import FitCache, fits_of, make_fits
+from icds_core.transforms.fitting import FitCache, fits_of, fitting_work, merging_work
 
 
-class PhraseBatch:
-    def __init__(self, preferences: Preferences, phrases: Sequence[Phrase]) -> None:
-        groups = grouped(range(len(phrases)), lambda place: phrases[place].roles).values()
-        self._groups = [(phrases[own[0]], Composer(preferences, [phrases[at] for at in own])) for own in groups]
-        self._places = np.argsort([place for own in groups for place in own])
-
-    def composed(self, recipe: Recipe) -> tuple[Rows, Ints]:
-        vectors, coverage = zip(*(_composed(*group, recipe) for group in self._groups), strict=True)
-        return sparse.vstack(vectors, format="csr")[self._places], np.concatenate(coverage)[self._places]
+def _of_phrases(
+    preferences: Preferences, phrases: Sequence[Phrase], recipes: Sequence[Recipe]
+) -> Iterator[tuple[Recipe, Rows, Ints]]:
+    """Phrases that have the same roles are composed together."""
+    groups = grouped(range(len(phrases)), lambda place: phrases[place].roles).values()
+    composers = [(phrases[own[0]], Composer(preferences, [phrases[at] for at in own])) for own in groups]
+    places = np.argsort([place for own in groups for place in own])
+    for recipe in recipes:
+        vectors, coverage = zip(*(_composed(*each, recipe) for each in composers), strict=True)
+        yield recipe, sparse.vstack(vectors, format="csr")[places], np.concatenate(coverage)[places]
 
 
 def _composed(pattern: Phrase, composer: Composer, recipe: Recipe) -> tuple[Rows, Ints]:
@@ -82,7 +79,7 @@ class Pipeline:
         self._parsers = cache(lambda source: source.open())
         self._widths: dict[Recipe, int] = {}
         self._probed: set[Recipe] = set()
-        self.learner = Learner(model, store, self._of_lemmas, self.preferences)
+        self.learner = Learner(self)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process loads the model for itself."""
@@ -95,24 +92,16 @@ class Pipeline:
     def prepare(self, embedder: Embedder, recipe: Recipe) -> None:
         """Converts, indexes and fits in this process. A run has its workers do the same."""
         self.model.prepare([embedder], self.store, Executor())
-        make_fits(self.model, fits_of(recipe.transform, recipe.view), self.store, Executor(), lambda: self.encoder)
+        fits = fits_of(recipe.transform, recipe.view)
+        Executor().map(*fitting_work(self.model, fits, self.store, lambda: self.encoder))
+        Executor().map(*merging_work(self.model, fits, self.store))
         if recipe.composition.is_fitted and not recipe.fit:
             self.learner.fit(recipe)
             tell_of_fit(embedder, recipe, self.store)
 
-    def _of_lemmas(self, recipe: Recipe, words: Sequence[Lemma]) -> Vectors:
-        """Each word is a text of its own. The recipe is a sum, whose parser is AS_LEMMAS."""
-        if recipe.view.context == PLAIN and not recipe.transform:
-            rows = self.preferences(recipe.view).space.vectors(words)
-            return rows if recipe.view.is_sparse else rows.toarray().astype(np.float32)
-        texts = [lemma for lemma, _ in words]
-        sentences = [[Sentence([lemma], [(0, len(lemma))], [lemma], [pos], [-1], ["root"])] for lemma, pos in words]
-        parses = parse_table(texts, sentences, ["sequence", *PARSE_COLUMNS[: recipe.reads_parses]])
-        return self.vectors(Batch(texts, {AS_LEMMAS.id: parses}), recipe)[0]
-
     def readers(self, batch: Batch, views: Collection[View]) -> Iterator[ViewReader]:
         encoding, words = self.encoder.encode(batch.texts, views), BatchWords(batch, self.fitted, self._parsers)
-        return (ViewReader(self.encoder, encoding, view, words) for view in views)
+        return (ViewReader(self.model, self.encoder, encoding, view, words) for view in views)
 
     def preferences(self, view: View) -> Preferences:
         return cast("PreferenceEncoder", self.encoder).preferences(view)
@@ -123,10 +112,9 @@ class Pipeline:
         for (view, own), reader in zip(by_view.items(), self.readers(batch, by_view), strict=True):
             for alike in grouped(own, lambda recipe: recipe.transform).values():
                 if view.reads_roles:
-                    phrases = PhraseBatch(self.preferences(view), phrases_in(batch.trees[BY_ROLES.id]))
-                    yield from ((recipe, *phrases.composed(recipe)) for recipe in alike)
+                    yield from _of_phrases(self.preferences(view), phrases_in(batch.trees[BY_ROLES.id]), alike)
                 else:
-                    yield from self._from_words(batch, reader, alike)
+                    yield from ((recipe, *self._from_words(batch, reader, recipe)) for recipe in alike)
 
     def compose_in_parts(
         self, batch: Batch, numbers: range, recipes: Sequence[Recipe]
@@ -168,49 +156,34 @@ class Pipeline:
             return whole[np.argsort(np.concatenate(numbers))], coverage
         return vectors, coverage
 
-    def _from_words(
-        self, batch: Batch, reader: ViewReader, recipes: list[Recipe]
-    ) -> Iterator[tuple[Recipe, Vectors, Ints]]:
-        programs: dict[object, Program] = {}
-        prepared: dict[object, Prepared] = {}
-        embedded: dict[object, EmbeddedWords] = {}
-        for recipe in recipes:
-            composition, columns = self.learner.composition(recipe), None
-            key: tuple[object, ...]
-            vectors: Vectors
-            key = recipe.parser, recipe.shape, recipe.direction, recipe.readout, recipe.reads_parses, recipe.control
-            key += (recipe.spoils_relations,)
-            if composition.needs_pooling:
-                vectors, counts = reader.pooled(composition.name)
+    def _from_words(self, batch: Batch, reader: ViewReader, recipe: Recipe) -> tuple[Vectors, Ints]:
+        composition, spread = self.learner.composition(recipe), None
+        vectors: Vectors
+        if composition.needs_pooling:
+            vectors, counts = reader.pooled(composition.name)
+        else:
+            words_read = reader.prepare(recipe)
+            leaves, counts, spread = words_read.leaves, dict(words_read.counts), words_read.leaves.spread
+            if not composition.needs_all_words:
+                program = words_read.program
+                if composition.may_meet_bound:
+                    counts["merges"] = sums_by_item(program.steps == MERGE, program.offsets)
+                    counts["bounded"] = np.zeros(len(batch.texts), np.int64)
+                vectors = composition.apply(leaves.table, program, counts.get("bounded"))
+            elif not (leaves.table.shape[1] or recipe.gives_no_vector):
+                vectors = np.zeros((len(batch.texts), 0), np.float32)
             else:
-                words_read = prepared[key] = prepared.get(key) or reader.prepare(recipe)
-                leaves, counts, columns = words_read.leaves, dict(words_read.counts), words_read.leaves.columns
-                if composition.needs_all_words and not (leaves.table.shape[1] or recipe.gives_no_vector):
-                    vectors = np.zeros((len(batch.texts), 0), np.float32)
-                elif composition.needs_all_words:
-                    embedded[key] = embedded.get(key) or self.embedded(batch, recipe, words_read)
-                    vectors = composition.of_words(embedded[key])
-                    if isinstance(vectors, Folded):
-                        vectors, counts["backed_off"] = vectors[0], vectors[1] | counts.get("backed_off", False)
-                    if composition.needs_checking:
-                        vectors = self._checked(vectors, recipe, batch, words_read)
-                else:
-                    rows, backwards = (leaves.first, leaves.stop), recipe.direction == "r2l"
-                    programs[key] = programs.get(key) or compile_forest(words_read.forest, *rows, backwards=backwards)
-                    vectors = _folded(composition, leaves, programs[key], counts)
-            # Known words can still compose to nothing, as under a large μ.
-            is_zero = vectors.is_zero if recipe.gives_no_vector else ~vectors.any(axis=1)
-            if recipe.keeps_words:  # an unknown word may still match by its spelling
-                counts = counts | {"empty": is_zero}
-            coverage = coverage_table(counts | {"zero": is_zero}, len(batch.texts))
-            yield recipe, columns.spread(vectors) if columns and not recipe.gives_no_vector else vectors, coverage
-
-    def embedded(self, batch: Batch, recipe: Recipe, words_read: Prepared) -> EmbeddedWords:
-        leaves, view = words_read.leaves, recipe.view
-        assert words_read.words is not None and leaves.filtered is not None
-        rows = leaves.table, leaves.first, leaves.stop, leaves.filtered
-        reading = view.dotless_i, self.model.sees_context(view), leaves.columns.spread if leaves.columns else None
-        return EmbeddedWords(batch.texts, words_read.words, *rows, *reading)
+                vectors = composition.of_words(words_read.embedded)
+                if isinstance(vectors, Folded):
+                    vectors, counts["backed_off"] = vectors[0], vectors[1] | counts.get("backed_off", False)
+                if composition.needs_checking:
+                    vectors = self._checked(vectors, recipe, batch, words_read)
+        # Known words can still compose to nothing, as under a large μ.
+        is_zero = vectors.is_zero if recipe.gives_no_vector else ~vectors.any(axis=1)
+        if recipe.keeps_words:  # an unknown word may still match by its spelling
+            counts = counts | {"empty": is_zero}
+        coverage = coverage_table(counts | {"zero": is_zero}, len(batch.texts))
+        return spread(vectors) if spread and not recipe.gives_no_vector else vectors, coverage
 
     def _checked(self, vectors: Floats, recipe: Recipe, batch: Batch, words_read: Prepared) -> Floats:
         """What a plug-in, or a composition written like one, gave for a batch."""
@@ -236,10 +209,3 @@ class Pipeline:
                 )
         with np.errstate(over="ignore"):  # an overflow is reported with the score
             return vectors.astype(np.float32)
-
-
-def _folded(composition: Composition, leaves: WordVectors, program: Program, counts: Counts) -> Floats:
-    if composition.may_meet_bound:
-        counts["merges"] = sums_by_item(program.steps == MERGE, program.offsets)
-        counts["bounded"] = np.zeros(len(program.offsets) - 1, np.int64)
-    return composition.apply(leaves.table, program, counts.get("bounded"))

@@ -1,12 +1,16 @@
 """A batch's word vectors under one view: looked up, filtered, counted and transformed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from icds_core.algebra.kernel import Program, compile_forest
+from icds_core.algebra.words import EmbeddedWords
 from icds_core.base.arrays import Floats, Ints, Mask, on_host, sums_by_item
+from icds_core.embedders.base import Model
 from icds_core.embedders.compounds import WholeWords
 from icds_core.embedders.view import Encoding, View, Vocabulary, WordEncoder, WordVectors, is_punctuation
 from icds_core.syntax.parsers.base import GivenTrees
@@ -23,22 +27,40 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Prepared:
+    """What the compositions are given. Recipes that read a batch alike share it."""
+
     leaves: WordVectors
     forest: Forest
     counts: Counts
     words: Words | None
+    backwards: bool
+    texts: Sequence[str]
+    reading: tuple[bool, bool]  # whether I is lower-cased to ı, and whether the words' vectors depend on their context
+
+    @cached_property
+    def program(self) -> Program:
+        return compile_forest(self.forest, self.leaves.first, self.leaves.stop, backwards=self.backwards)
+
+    @cached_property
+    def embedded(self) -> EmbeddedWords:
+        leaves = self.leaves
+        assert self.words is not None and leaves.filtered is not None
+        rows = leaves.table, leaves.first, leaves.stop, leaves.filtered
+        return EmbeddedWords(self.texts, self.words, *rows, *self.reading, leaves.spread)
 
 
 class ViewReader:
-    def __init__(self, encoder: WordEncoder, encoding: Encoding, view: View, words: BatchWords) -> None:
+    def __init__(self, model: Model, encoder: WordEncoder, encoding: Encoding, view: View, words: BatchWords) -> None:
         self._encoder, self.encoding, self._view, self._words = encoder, encoding, view, words
         self._model = cast("TransformerEncoding", encoding)  # planning lets no other get to its methods
+        self._reading = view.dotless_i, model.sees_context(view)
+        # Not `lru_cache`: on a bound method it makes a cycle, which keeps the batch's vectors until it is collected.
         self._embedded: dict[Words | None, tuple[WordVectors, Counts]] = {}
         self._whole: dict[Words, WholeWords] = {}
         self._transformed: dict[Words | None, TransformedWords] = {}
-        # Not `lru_cache`: on a bound method it makes a cycle, which keeps the batch's vectors until it is collected.
         self._finished: dict[Words | None, tuple[WordVectors, Counts]] = {}
-        self._transform: Transform | None = None  # of `_finished`
+        self._prepared: dict[object, Prepared] = {}
+        self._transform: Transform | None = None  # of the last two
 
     def _counts(self, offsets: Ints, masks: dict[str, Mask], used: Mask) -> Counts:
         counts = {name: sums_by_item(mask, offsets) for name, mask in masks.items()}
@@ -53,28 +75,30 @@ class ViewReader:
         vectors = self._model.head if pooling == "model" else self._model.cls(self._view)
         return vectors * self._model.is_known[:, None], self._piece_counts
 
-    def _words_of(self, recipe: Recipe) -> tuple[Words, Forest]:
+    def prepare(self, recipe: Recipe) -> Prepared:
+        if recipe.transform != self._transform:
+            self._finished, self._prepared, self._transform = {}, {}, recipe.transform
+        if (key := (recipe.words_key, recipe.shape, recipe.direction, recipe.readout)) not in self._prepared:
+            words, forest = self._words_of(recipe)
+            if words not in self._finished:
+                self._finished[words] = self._finish(words, recipe.transform)
+            (leaves, counts), texts = self._finished[words], self._words.batch.texts
+            self._prepared[key] = Prepared(
+                leaves, forest, counts, words, recipe.direction == "r2l", texts, self._reading
+            )
+        return self._prepared[key]
+
+    def _words_of(self, recipe: Recipe) -> tuple[Words | None, Forest]:
         """The parser's tokens, joined or cut into the embedder's words. A dataset's own words stand as they are."""
+        if recipe.parser is None:  # each text is one word: a flat list of the model's pieces
+            count = len(self._model.offsets) - 1
+            return None, Forest(np.arange(count, dtype=np.int32), np.arange(count + 1))
         words, forest = self._words.of(recipe)
         if isinstance(recipe.parser, GivenTrees):
             return words, forest
         if words not in self._whole:
             self._whole[words] = WholeWords(words, self._words.batch.texts, self._view, self._encoder)
         return self._whole[words].in_tree(forest, recipe.shape)
-
-    def prepare(self, recipe: Recipe) -> Prepared:
-        """With no parser, each text is one word: a flat list of the model's pieces."""
-        if recipe.parser:
-            words, forest = self._words_of(recipe)
-        else:
-            count = len(self._model.offsets) - 1
-            words, forest = None, Forest(np.arange(count, dtype=np.int32), np.arange(count + 1))
-        if recipe.transform != self._transform:
-            self._finished, self._transform = {}, recipe.transform
-        if words not in self._finished:
-            self._finished[words] = self._finish(words, recipe.transform)
-        leaves, counts = self._finished[words]
-        return Prepared(leaves, forest, counts, words)
 
     def _embed(self, words: Words | None) -> tuple[WordVectors, Counts]:
         if words is None:

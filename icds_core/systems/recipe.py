@@ -14,7 +14,7 @@ from icds_core.base.executor import Paths
 from icds_core.corpus.folder import Corpus
 from icds_core.embedders.base import Embedder
 from icds_core.embedders.view import PLAIN, Context, View
-from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, TreeSource
+from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, Rules, TreeSource
 from icds_core.syntax.phrases import PHRASE_SHAPE, TARGET, readout_shape
 from icds_core.syntax.texts import FIT, IDIOM, RANDOM_TREES, TextFeatures
 from icds_core.syntax.tokens import PARSE_COLUMNS
@@ -46,11 +46,29 @@ class Recipe:
     def reads_parses(self) -> bool:
         """A word space takes a parser's lemmas where there are any."""
         has_lemmas = self.view.context == PLAIN and self.parser != RELEASED
-        return has_lemmas or needs_parses(self.view, self.composition)
+        return has_lemmas or self.view.needs_parses or self.composition.needs_labels
+
+    @property
+    def needs_words(self) -> bool:
+        """A transformer's poolings, and its pieces in a row, need no tokeniser but its own."""
+        in_a_row = self.composition.order_free or self.structure == "sequence"
+        takes_pieces = self.view.words == "pieces" and in_a_row and not self.composition.needs_all_words
+        return self.readout == TARGET or not (self.composition.needs_pooling or takes_pieces)
+
+    @property
+    def needs_phrases(self) -> bool:
+        """A preference model, and the vector of one word, need to know each word's role."""
+        return self.readout not in ("text", TARGET) or self.view.reads_roles
 
     @property
     def spoils_relations(self) -> bool:
         return self.control == RANDOM_TREES and self.composition.needs_heads
+
+    @property
+    def words_key(self) -> tuple[object, ...]:
+        """All that its words depend on, beside the texts."""
+        parser = self.parser and self.parser.id
+        return parser, self.readout == TARGET, self.reads_parses, self.control, self.spoils_relations
 
     @property
     def keeps_words(self) -> bool:
@@ -84,6 +102,10 @@ class Recipe:
         corpus = self.corpus.files if self.corpus else []
         return [*(paths for plugin in plugins for paths in plugin.files), *([(model.path,)] if model else []), *corpus]
 
+    def sees_context(self, embedder: Embedder) -> bool:
+        """Whether a word's vector, once it is transformed, may depend on the other words."""
+        return embedder.model.sees_context(self.view) or bool(self.transform and self.transform.language_model)
+
     @cached_property
     def identity(self) -> dict[str, Any]:
         """The settings that apply."""
@@ -96,21 +118,6 @@ class Recipe:
         settings["transform"] = self.transform and self.transform.identity
         settings["control"], settings["corpus"] = self.control, self.corpus and self.corpus.id
         return {name: value for name, value in settings.items() if value is not None}
-
-
-def needs_parses(view: View, composition: Composition) -> bool:
-    return view.needs_parses or composition.needs_labels
-
-
-def needs_words(embedder: Embedder, composition: Composition, structure: str) -> bool:
-    """A transformer's poolings, and its pieces in a row, need no tokeniser but its own."""
-    in_a_row = composition.order_free or structure == "sequence"
-    takes_pieces = embedder.view.words == "pieces" and in_a_row and not composition.needs_all_words
-    return not (composition.needs_pooling or takes_pieces)
-
-
-def needs_roles(embedder: Embedder, readout: str) -> bool:
-    return readout not in ("text", TARGET) or embedder.view.reads_roles
 
 
 def needs_dense(transform: Transform | None, composition: Composition, similarity: Similarity) -> bool:
@@ -140,16 +147,10 @@ def with_usual_context(
     return replace(embedder, view=replace(embedder.view, context=context), spec=spec)
 
 
-def require_possible(
-    embedder: Embedder,
-    composition: Composition,
-    transform: Transform | None,
-    structure: str,
-    readout: str,
-    similarity: Similarity,
-    texts: TextFeatures,
-) -> None:
-    view, task, name = embedder.view, similarity.task, similarity.name if similarity.task else composition.name
+def require_possible(embedder: Embedder, asked: Recipe, similarity: Similarity, texts: TextFeatures) -> None:
+    """All that can be told before a parser is looked for. `asked` has the settings as they were given."""
+    view, composition, readout, task = asked.view, asked.composition, asked.readout, similarity.task
+    name = similarity.name if task else composition.name
     if similarity.beta == "per_group" and not texts.has_groups:
         raise ImpossibleError(f"{texts.name} has no groups to estimate β in")
     if readout not in (readouts := texts.readouts or [readout]):
@@ -157,9 +158,9 @@ def require_possible(
     if similarity.plugin and (view.is_sparse or composition.needs_roles):
         what = f"sparse vectors of {embedder.name}" if view.is_sparse else f"matrices of `{name}`"
         raise ImpossibleError(f"the {what} cannot go to a plug-in similarity")
-    if composition.needs_preferences and structure == "constituency":
+    if composition.needs_preferences and asked.structure == "constituency":
         raise ImpossibleError(f"`{composition.name}` follows dependencies, not constituents")
-    takes_one_word = needs_roles(embedder, readout) or readout == TARGET
+    takes_one_word = asked.needs_phrases or readout == TARGET
     if takes_one_word and ((composition.needs_all_words and not composition.plugin) or task or composition.is_fitted):
         what = similarity.name if similarity.alignment else name
         raise ImpossibleError(f"`{what}` needs the vectors of all the words of a text")
@@ -170,7 +171,7 @@ def require_possible(
         raise ImpossibleError(f"`{name}` needs one vector for each word of a corpus, so give {embedder.name} {how}")
     if task and name == "prototype" and not view.preferences:
         raise ImpossibleError(f"`{name}` needs a preference model, such as {{name: dense, vectors: {embedder.name}}}")
-    if task and name == "prototype" and transform:
+    if task and name == "prototype" and asked.transform:
         raise ImpossibleError(f"`{name}` tests the preferences of {embedder.name} as they are, and takes no transform")
     of_two = isinstance(composition, TreeComposition) and composition.is_fitted == composition.needs_corpus
     needs_more = composition.needs_all_words or composition.needs_pooling or composition.needs_preferences
@@ -182,21 +183,52 @@ def require_possible(
         )
 
 
-def make_recipe(
-    embedder: Embedder, composition: Composition, parser: TreeSource | None, structure: str, direction: str
-) -> Recipe:
-    """Raises ImpossibleError. `parser` is None where `needs_words` is false."""
+def make_recipe(embedder: Embedder, asked: Recipe, similarity: Similarity, texts: TextFeatures) -> Recipe:
+    """Without the settings that do not apply. Raises ImpossibleError."""
+    if similarity.task:
+        recipe = replace(asked, parser=Rules.of(texts.language), structure=None, direction=None)
+    elif asked.needs_phrases:
+        recipe = _for_phrases(embedder, replace(asked, parser=BY_ROLES), texts)
+    elif asked.readout != TARGET:
+        recipe = _for_texts(embedder, asked)
+    elif texts.has_targets:  # the mean of the leaves inside each text's target
+        recipe = _for_texts(embedder, replace(asked, composition=COMPOSITIONS["mean"]))
+    else:
+        raise ImpossibleError(f"the read-out `{TARGET}` needs one <strong>word</strong> in every text of {texts.name}")
+    if recipe.transform:
+        _check_transform(embedder, recipe, recipe.transform)
+    return recipe
+
+
+def _for_texts(embedder: Embedder, asked: Recipe) -> Recipe:
+    composition, parser = asked.composition, asked.parser
     _check_view(embedder, composition, parser)
-    if direction == "both" and not composition.order_free:
+    if asked.direction == "both" and not composition.order_free:
         raise ImpossibleError(_NOT_BOTH)
-    if composition.needs_pooling:
-        return Recipe(embedder.model.pooling_view(embedder, composition.name), composition)
-    wanted = "sequence" if composition.order_free else structure
+    wanted = "sequence" if composition.order_free else asked.structure
     if parser and wanted not in parser.structures:
         raise ImpossibleError(f"the parser {parser.name} gives no {wanted} trees")
-    if composition.order_free:
-        return Recipe(embedder.view, composition, parser)
-    return Recipe(embedder.view, composition, parser, structure, direction)
+    view = embedder.model.pooling_view(embedder, composition.name) if composition.needs_pooling else asked.view
+    return replace(asked, view=view, structure=None, direction=None) if composition.order_free else asked
+
+
+def _for_phrases(embedder: Embedder, asked: Recipe, texts: TextFeatures) -> Recipe:
+    view, readout = asked.view, asked.readout
+    if texts.roles is None:
+        needs = f"the read-out `{readout}`" if readout != "text" else embedder.name
+        hint = ", or else a parser, or `context: plain`" if readout == "text" else ""
+        raise ImpossibleError(f"{needs} needs phrases whose words have roles, which {texts.name} does not give{hint}")
+    if readout in ("subject", "object") and readout not in texts.roles:
+        raise ImpossibleError(f"not every phrase of {texts.name} has a word for the read-out `{readout}`")
+    if asked.composition.needs_preferences:
+        if not view.reads_roles:
+            _check_view(embedder, asked.composition, None)
+        return replace(asked, structure="dependency")
+    if readout == "dependent" and asked.direction == "both":
+        raise ImpossibleError(_NOT_BOTH)
+    view = replace(view, words="first", punctuation=True) if view.words == "pieces" else view
+    direction = asked.direction if readout == "dependent" else None
+    return replace(asked, view=view, composition=COMPOSITIONS["sum"], structure=None, direction=direction)
 
 
 def _check_view(embedder: Embedder, composition: Composition, parser: TreeSource | None) -> None:
@@ -220,19 +252,7 @@ def _check_view(embedder: Embedder, composition: Composition, parser: TreeSource
         raise ImpossibleError(f"the sparse vectors of {embedder.name} cannot go to {taker}")
 
 
-def make_target_recipe(embedder: Embedder, parser: TreeSource | None, dataset: TextFeatures) -> Recipe:
-    """The mean of the leaves inside a text's target. Raises ImpossibleError."""
-    if not dataset.has_targets:
-        raise ImpossibleError(
-            f"the read-out `{TARGET}` needs one <strong>word</strong> in every text of {dataset.name}"
-        )
-    return replace(make_recipe(embedder, COMPOSITIONS["mean"], parser, "sequence", "l2r"), readout=TARGET)
-
-
-def with_transform(recipe: Recipe, transform: Transform | None, embedder: Embedder) -> Recipe:
-    """Raises ImpossibleError."""
-    if transform is None:
-        return recipe
+def _check_transform(embedder: Embedder, recipe: Recipe, transform: Transform) -> None:
     view, name = recipe.view, transform.name
     if recipe.composition.needs_pooling:
         raise ImpossibleError(f"a transform changes word vectors, which `{recipe.composition.name}` does not read")
@@ -246,45 +266,21 @@ def with_transform(recipe: Recipe, transform: Transform | None, embedder: Embedd
         raise ImpossibleError(
             f"weighing by p needs whole words, so give {embedder.name} `words: mean` or `words: first`"
         )
-    return replace(recipe, transform=transform)
 
 
 def with_control(recipe: Recipe, control: str, embedder: Embedder, texts: TextFeatures) -> Recipe | None:
     """None where the control would be the system itself. Raises ImpossibleError."""
-    parser, model, composition = recipe.parser, embedder.model, recipe.composition
+    parser, composition = recipe.parser, recipe.composition
     if control == RANDOM_TREES:
         wants_heads = (composition.needs_heads and not composition.needs_roles) or recipe.view.reads_links
         reads_heads = wants_heads and parser and "dependency" in parser.structures
         has_tree = reads_heads or (recipe.structure in ("constituency", "dependency") and not recipe.view.reads_roles)
         return replace(recipe, control=control) if has_tree else None
     is_bag = composition.order_free and not (composition.needs_heads or composition.needs_pooling)
-    in_context = model.sees_context(recipe.view) or (recipe.transform and recipe.transform.language_model)
-    if is_bag and not in_context and recipe.readout in ("text", TARGET):
+    if is_bag and not recipe.sees_context(embedder) and recipe.readout in ("text", TARGET):
         return None
     if parser and not parser.reads_any_text:
         raise ImpossibleError(f"{parser.name} has no trees for shuffled words")
     if not texts.is_split:
         raise ImpossibleError(f"the words of {texts.name} cannot be shuffled, since no spaces part them")
     return replace(recipe, control=control)
-
-
-def make_phrase_recipe(
-    embedder: Embedder, composition: Composition, direction: str, readout: str, dataset: TextFeatures
-) -> Recipe:
-    """For a preference model, or for the vector of one word: both need roles. Raises ImpossibleError."""
-    view, roles = embedder.view, dataset.roles
-    if roles is None:
-        needs = f"the read-out `{readout}`" if readout != "text" else embedder.name
-        hint = ", or else a parser, or `context: plain`" if readout == "text" else ""
-        raise ImpossibleError(f"{needs} needs phrases whose words have roles, which {dataset.name} does not give{hint}")
-    if readout in ("subject", "object") and readout not in roles:
-        raise ImpossibleError(f"not every phrase of {dataset.name} has a word for the read-out `{readout}`")
-    if composition.needs_preferences:
-        if not view.reads_roles:
-            _check_view(embedder, composition, None)
-        return Recipe(view, composition, BY_ROLES, "dependency", direction, readout)
-    if readout == "dependent" and direction == "both":
-        raise ImpossibleError(_NOT_BOTH)
-    if view.words == "pieces":
-        view = replace(view, words="first", punctuation=True)
-    return Recipe(view, COMPOSITIONS["sum"], BY_ROLES, None, direction if readout == "dependent" else None, readout)

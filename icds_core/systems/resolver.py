@@ -24,19 +24,7 @@ from icds_core.syntax.parsers.base import BY_ROLES, RELEASED, ParserSpec, Rules,
 from icds_core.syntax.parsers.registry import find_parser
 from icds_core.syntax.phrases import TARGET
 from icds_core.syntax.texts import IDIOM, TextFeatures, Texts
-from icds_core.systems.recipe import (
-    Recipe,
-    make_phrase_recipe,
-    make_recipe,
-    make_target_recipe,
-    needs_dense,
-    needs_parses,
-    needs_roles,
-    needs_words,
-    require_possible,
-    with_transform,
-    with_usual_context,
-)
+from icds_core.systems.recipe import Recipe, make_recipe, needs_dense, require_possible, with_usual_context
 from icds_core.systems.spec import PresetEmbedder, SystemSpec
 from icds_core.systems.system import UNSPLIT, System
 from icds_core.transforms.base import SCORED, Transform
@@ -199,19 +187,10 @@ class SystemResolver(ABC):
         composition = self._composition(spec, embedder, transform, similarity, texts.language)
         embedder = reduced(embedder) if needs_dense(transform, composition, similarity) else embedder
         structure, direction = spec.structure or "sequence", spec.direction or "l2r"
-        require_possible(embedder, composition, transform, structure, readout, similarity, texts)
-        parser, parser_spec = None, None
-        if not similarity.task:
-            parser, parser_spec = self._parser(spec.parser, embedder, composition, structure, readout, texts)
-        if similarity.task:
-            recipe = Recipe(embedder.view, composition, Rules.of(texts.language))
-        elif needs_roles(embedder, readout):
-            recipe = make_phrase_recipe(embedder, composition, direction, readout, texts)
-        elif readout == TARGET:
-            recipe = make_target_recipe(embedder, parser, texts)
-        else:
-            recipe = make_recipe(embedder, composition, parser, structure, direction)
-        recipe = replace(with_transform(recipe, transform, embedder), control=spec.control)
+        asked = Recipe(embedder.view, composition, None, structure, direction, readout, transform, spec.control)
+        require_possible(embedder, asked, similarity, texts)
+        parser, parser_spec = (None, None) if similarity.task else self._parser(spec.parser, asked, texts)
+        recipe = make_recipe(embedder, replace(asked, parser=parser), similarity, texts)
         if recipe.composition.needs_corpus or similarity.task:
             embedder, recipe = self._with_corpus(embedder, recipe, spec, texts)
         models = embedder.model.resource, transform and transform.language_model
@@ -290,20 +269,14 @@ class SystemResolver(ABC):
         return _needed("composition", self._once("composition", found, language, partial(found.for_language, language)))
 
     def _parser(
-        self,
-        named: ParserSpec | None,
-        embedder: Embedder,
-        composition: Composition,
-        structure: str,
-        readout: str,
-        texts: TextFeatures,
+        self, named: ParserSpec | None, asked: Recipe, texts: TextFeatures
     ) -> tuple[TreeSource | None, ParserSpec | None]:
         """Unless one is named: the texts' own trees, or the tokeniser if that will do, or the composition's usual.
 
         A phrase's columns and a dataset's own labels go before any parser, which could only guess at them.
         """
-        parser, is_target = named and self.parser(named, texts.language), readout == TARGET
-        if needs_roles(embedder, readout) or not (is_target or needs_words(embedder, composition, structure)):
+        parser, composition = named and self.parser(named, texts.language), asked.composition
+        if asked.needs_phrases or not asked.needs_words:
             return None, None
         if texts.roles is not None or texts.has_labels:
             for_other_texts = named.model_copy(update={"optional": False}) if named and parser else None
@@ -311,11 +284,11 @@ class SystemResolver(ABC):
         if composition.needs_roles:
             return None, None
         if not named:
-            view = embedder.view
-            needs_labels = view.needs_parses if is_target else needs_parses(view, composition)
+            is_target = asked.readout == TARGET
+            needs_labels = asked.view.needs_parses or (composition.needs_labels and not is_target)
             if texts.has_trees and not needs_labels:
                 return RELEASED, None
-            if not needs_labels and (composition.order_free or structure == "sequence" or is_target):
+            if not needs_labels and (composition.order_free or asked.structure == "sequence" or is_target):
                 if not texts.is_split:
                     raise ImpossibleError(UNSPLIT)
                 return Rules.of(texts.language), None

@@ -1,9 +1,9 @@
 """What every transform offers, and the setting of a word's norm."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -35,31 +35,12 @@ class EmbeddedSample:
     sentence_length: float  # the mean, over the whole sample
 
 
-class Statistic(Protocol):
-    """What a fit gathers from its sample. Transforms that ask for equal ones share the work."""
-
-    @property
-    def key(self) -> object: ...
-
-    def add(self, total: Any, batch: EmbeddedSample) -> Any:
-        """`total` is None at first."""
-
-    def finish(self, total: Any) -> Arrays: ...
-
-
-@runtime_checkable
-class Divisible(Protocol):
-    """A statistic whose sample several workers can share."""
-
-    def merged(self, parts: Sequence[Arrays]) -> Arrays:
-        """From what `finish` gave for each part."""
-
-
 class Method(Settings):
     """A transform's options and its mathematics. A transform is a subclass, listed in TRANSFORMS."""
 
     name: ClassVar[str]
     composition: ClassVar[str | None] = None  # where none is named
+    is_summed: ClassVar[bool] = False  # `gather` gives `sums_of` its sample, so that several workers can share that
 
     @property
     def uses_p(self) -> bool:
@@ -74,9 +55,16 @@ class Method(Settings):
         """With the defaults that depend on other options. Raises IcdsError."""
         return self
 
-    def statistic(self, p: ProbabilitySource | None) -> Statistic | None:
-        """None if it needs no fit."""
+    def statistic(self, p: ProbabilitySource | None) -> Hashable | None:
+        """A key of the settings that `gather` depends on; None if it needs no fit. Equal keys share the work."""
         return None
+
+    def gather(self, total: Any, batch: EmbeddedSample, p: ProbabilitySource | None) -> Any:
+        """Adds a batch of the sample to the statistic. `total` is None at first."""
+
+    def finish(self, total: Any) -> Arrays:
+        """The statistic of one source, as the store keeps it."""
+        return dict(total)
 
     def fit(self, statistics: Sequence[Arrays], fit_on: str) -> Arrays:
         """Its parameters, from the statistic of each source in `fit_on`. They are what a saved system holds."""
@@ -111,9 +99,13 @@ class Transform:
     fit_on: str | None = field(default=None, compare=False)  # as the tables show it
     parameters: Arrays | None = field(default=None, compare=False)  # where they are at hand, and not in the store
 
+    @cached_property
+    def statistic(self) -> Hashable | None:
+        return self.method.statistic(self.p)
+
     @property
     def is_fitted(self) -> bool:
-        return self.method.statistic(self.p) is not None
+        return self.statistic is not None
 
     @property
     def language_model(self) -> Resource | None:

@@ -2,10 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -26,8 +25,7 @@ from icds_core.base.arrays import (
     write_arrays,
 )
 from icds_core.base.errors import IcdsError
-from icds_core.base.executor import Executor, Job, Paths, Work
-from icds_core.base.plugins import Plugin
+from icds_core.base.executor import Job, Paths, Work
 from icds_core.base.store import Store, digest, source_checksum
 from icds_core.embedders.base import Model
 from icds_core.embedders.compounds import WholeWords
@@ -35,7 +33,8 @@ from icds_core.embedders.view import View, WordEncoder, WordVectors
 from icds_core.syntax.texts import Texts
 from icds_core.syntax.tokens import as_batch, tree_column
 from icds_core.syntax.trees import Tree, Words
-from icds_core.transforms.base import Divisible, EmbeddedSample, FitSample, Method, SetsNorms, Statistic, Transform
+from icds_core.transforms.base import EmbeddedSample, FitSample, Method, SetsNorms, Transform
+from icds_core.transforms.linear import added_up
 from icds_core.transforms.probabilities import ProbabilitySource, WordFreq
 
 STAGE = "fits"
@@ -74,12 +73,8 @@ class Fit:
 
     view: View
     sample: FitSample
-    statistic: Statistic
-    plugin: Plugin | None
-
-    def key(self, model: Model) -> str:
-        statistic = type(self.statistic).__name__, source_checksum(self.statistic), self.statistic.key
-        return digest(*self._embedding(model), statistic)
+    statistic: Hashable
+    transform: Transform = field(compare=False)  # any one of them
 
     def words_keys(self, model: Model) -> list[str]:
         """Under which each part of the sample may have left its words' vectors."""
@@ -89,15 +84,26 @@ class Fit:
         sample = self.sample.source.id, self.sample.size
         return STAGE_VERSION, model.key, model.versions, self.view.identity, self.view.dotless_i, sample
 
-    def stored(self, model: Model, store: Store) -> Arrays:
-        return read_arrays(store.require(STAGE, self.key(model)).file(_FILE))
+    def place(self, model: Model, part: int | None = None) -> tuple[str, str]:
+        """Its stage and key in the store, or those of one of its parts."""
+        statistic = self.statistic, source_checksum(type(self.transform.method).gather)
+        return STAGE if part is None else _PARTS, digest(*self._embedding(model), statistic, part, PARTS)
+
+    def read(self, model: Model, store: Store, part: int | None = None) -> Arrays:
+        return read_arrays(store.require(*self.place(model, part)).file(_FILE))
+
+    def write(self, arrays: Arrays, model: Model, store: Store, part: int | None = None) -> None:
+        """A part is empty if the model knows none of its words."""
+        if not arrays and part is None:
+            raise IcdsError(f"{model.name} knows no word of {self.sample.source.name}, to fit a transform on.")
+        with store.put(*self.place(model, part)) as draft:
+            write_arrays(arrays, draft.folder / _FILE)
 
 
 def fits_of(transform: Transform | None, view: View) -> list[Fit]:
     if transform is None or transform.parameters is not None:
         return []
-    statistic = transform.method.statistic(transform.p)
-    return [Fit(view, sample, statistic, transform.plugin) for sample in transform.samples if statistic]
+    return [Fit(view, sample, transform.statistic, transform) for sample in transform.samples]
 
 
 @dataclass(frozen=True)
@@ -105,33 +111,19 @@ class FitJob:
     """Fits that share one sample, and so one pass of the model over a part of it."""
 
     fits: Sequence[Fit]
-    part: int
-    parts: int
-
-
-def make_fits(
-    model: Model,
-    fits: Sequence[Fit],
-    store: Store,
-    executor: Executor,
-    encoder: Callable[[], WordEncoder] | None = None,
-) -> None:
-    """Those that the store lacks. `encoder` gives one that is open in this process."""
-    executor.map(*fitting_work(model, fits, store, encoder))
-    executor.map(*merging_work(model, fits, store))
+    part: int | None  # None for the whole sample
 
 
 def fitting_work(
     model: Model, fits: Sequence[Fit], store: Store, encoder: Callable[[], WordEncoder] | None = None
 ) -> Work:
-    """It makes each fit that the store lacks, or its parts."""
-    missing = (fit for fit in dict.fromkeys(fits) if store.get(STAGE, fit.key(model)) is None)
+    """It makes each fit that the store lacks, or its parts. `encoder` gives one that is open in this process."""
     jobs = []
-    for shared in grouped(missing, lambda fit: fit.sample).values():
-        parts = PARTS if model.is_slow and all(isinstance(fit.statistic, Divisible) for fit in shared) else 1
-        for part in range(parts):
-            if left := [fit for fit in shared if parts == 1 or not store.get(_PARTS, _part_key(fit, model, part))]:
-                jobs.append(FitJob(left, part, parts))
+    for shared in grouped(_missing(model, fits, store), lambda fit: fit.sample).values():
+        is_divided = model.is_slow and all(fit.transform.method.is_summed for fit in shared)
+        for part in range(PARTS) if is_divided else [None]:
+            if left := _missing(model, shared, store, part):
+                jobs.append(FitJob(left, part))
     name, load = f"Fitting transforms of {model.name}", partial(FitWorker, model, store, encoder)
     memory, files = model.memory_bytes + 2**30, partial(_files, model)
     return Work(Job(name, FitWorker.run, load, memory_bytes=memory, uses_gpu=model.uses_gpu, files=files), jobs)
@@ -139,62 +131,49 @@ def fitting_work(
 
 def merging_work(model: Model, fits: Sequence[Fit], store: Store) -> Work:
     """It adds up the parts that `fitting_work` has left."""
-    divided = [fit for fit in dict.fromkeys(fits) if store.get(STAGE, fit.key(model)) is None]
-    return Work(Job(f"Adding up the fits of {model.name}", partial(_merge, model, store), unit="fits"), divided)
+    job = Job(f"Adding up the fits of {model.name}", partial(_merge, model, store), unit="fits")
+    return Work(job, _missing(model, fits, store))
+
+
+def _missing(model: Model, fits: Sequence[Fit], store: Store, part: int | None = None) -> list[Fit]:
+    return [fit for fit in dict.fromkeys(fits) if store.get(*fit.place(model, part)) is None]
 
 
 def _files(model: Model, job: FitJob) -> list[Paths]:
-    return [*model.files, *(paths for fit in job.fits if fit.plugin for paths in fit.plugin.files)]
-
-
-def _part_key(fit: Fit, model: Model, part: int) -> str:
-    return digest(fit.key(model), part, PARTS)
+    return [*model.files, *(paths for fit in job.fits if fit.transform.plugin for paths in fit.transform.plugin.files)]
 
 
 def _merge(model: Model, store: Store, fit: Fit) -> None:
-    keys = [_part_key(fit, model, part) for part in range(PARTS)]
-    if store.get(STAGE, fit.key(model)) is None:
-        parts = [part for key in keys if (part := read_arrays(store.require(_PARTS, key).file(_FILE)))]
-        if not parts:
-            raise _nothing_known(fit, model)
-        _write(cast("Divisible", fit.statistic).merged(parts), STAGE, fit.key(model), store)
-    for key in keys:
-        store.remove(_PARTS, key)
-
-
-def _nothing_known(fit: Fit, model: Model) -> IcdsError:
-    return IcdsError(f"{model.name} knows no word of {fit.sample.source.name}, to fit a transform on.")
-
-
-def _write(arrays: Arrays, stage: str, key: str, store: Store) -> None:
-    with store.put(stage, key) as draft:
-        write_arrays(arrays, draft.folder / _FILE)
+    if _missing(model, [fit], store):
+        parts = [fit.read(model, store, part) for part in range(PARTS)]
+        fit.write(added_up(parts) if any(parts) else {}, model, store)
+    for part in range(PARTS):
+        store.remove(*fit.place(model, part))
 
 
 class FitWorker:
     def __init__(self, model: Model, store: Store, encoder: Callable[[], WordEncoder] | None = None) -> None:
         self._model, self._store, self._encoder = model, store, encoder() if encoder else model.opened(store)
-        self._samples, self._probabilities = cache(partial(_Sample.of, store=store)), cache(lambda p: p.open(store))
+        self._samples, self._probabilities = cache(partial(_Sample, store=store)), cache(lambda p: p.open(store))
         self._repeats = cache(self._count_forms)
+
+    def _words(self, batch: pl.DataFrame, view: View) -> Words:
+        tokens, forest = as_batch(batch["sequence"])
+        return WholeWords(tokens, batch["text"].to_list(), view, self._encoder).in_tree(forest, "sequence")[0]
 
     def _count_forms(self, sample: FitSample, view: View) -> Counter[str]:
         """How often each word stands in the whole sample, in any case."""
-        counts = Counter[str]()
-        for batch in self._samples(sample).batches(0, 1):
-            tokens, forest = as_batch(batch["sequence"])
-            words, _ = WholeWords(tokens, batch["text"].to_list(), view, self._encoder).in_tree(forest, "sequence")
-            counts.update(map(str.lower, words.forms))
-        return counts
+        batches = self._samples(sample).batches()
+        return Counter(form.lower() for batch in batches for form in self._words(batch, view).forms)
 
     def run(self, job: FitJob) -> None:
         fits, model = job.fits, self._model
         sample, totals = self._samples(fits[0].sample), dict.fromkeys(fits)
         views, forms = dict.fromkeys(fit.view for fit in fits), list[str]()
-        for batch in sample.batches(job.part, job.parts):
-            texts, (tokens, forest) = batch["text"].to_list(), as_batch(batch["sequence"])
-            encoding = self._encoder.encode(texts, views)
+        for batch in sample.batches(job.part):
+            encoding = self._encoder.encode(batch["text"].to_list(), views)
             for view in views:
-                words, _ = WholeWords(tokens, texts, view, self._encoder).in_tree(forest, "sequence")
+                words = self._words(batch, view)
                 forms += words.types
                 repeats = self._repeats(fits[0].sample, view)
                 weights = {
@@ -204,25 +183,16 @@ class FitWorker:
                 vectors, word = _used_rows(encoding.word_vectors(view, words), view, words)
                 embedded = EmbeddedSample(vectors, word, words, weights, self._probabilities, sample.sentence_length)
                 for fit in (fit for fit in fits if fit.view == view and len(vectors)):
-                    totals[fit] = fit.statistic.add(totals[fit], embedded)
-        if job.parts > 1:
+                    totals[fit] = fit.transform.method.gather(totals[fit], embedded, fit.transform.p)
+        if job.part is not None:
             keep_words(self._encoder, forms, {fit.view: fit.words_keys(model)[job.part] for fit in fits}, self._store)
         for fit, total in totals.items():
-            if total is None and job.parts == 1:
-                raise _nothing_known(fit, model)
-            arrays = {} if total is None else fit.statistic.finish(total)
-            place = (STAGE, fit.key(model)) if job.parts == 1 else (_PARTS, _part_key(fit, model, job.part))
-            _write(arrays, *place, self._store)
+            fit.write({} if total is None else fit.transform.method.finish(total), model, self._store, job.part)
 
 
-@dataclass(frozen=True)
 class _Sample:
-    sentences: pl.DataFrame  # the shortest first, each with its `share` of running text
-    sentence_length: float  # the mean
-
-    @classmethod
-    def of(cls, sample: FitSample, store: Store) -> "_Sample":
-        """A listed word is a sentence by itself."""
+    def __init__(self, sample: FitSample, store: Store) -> None:
+        """Each sentence has its `share` of running text. A listed word is a sentence by itself."""
         if isinstance(sample.source, Texts):
             sentences = sample.source.sentences(store).with_columns(share=1.0)
             sentences = sentences[np.random.RandomState(SEED).permutation(len(sentences))[: sample.size]]
@@ -230,13 +200,13 @@ class _Sample:
             shares = WordFreq(sample.source.language).commonest(sample.size or 0)
             trees = tree_column("sequence", [Tree([word], [(0, len(word))], [0]) for word in shares])
             sentences = pl.DataFrame({"text": list(shares), "sequence": trees, "share": list(shares.values())})
-        tokens = int(sentences["sequence"].struct.field("words").list.len().sum())
-        return cls(sentences.sort(pl.col("text").str.len_chars(), maintain_order=True), tokens / len(sentences))
+        self.sentence_length = int(sentences["sequence"].struct.field("words").list.len().sum()) / len(sentences)
+        self.sentences = sentences.sort(pl.col("text").str.len_chars(), maintain_order=True)
 
-    def batches(self, part: int, parts: int) -> Iterator[pl.DataFrame]:
+    def batches(self, part: int | None = None) -> Iterator[pl.DataFrame]:
         """The parts have about as many characters each."""
         sizes = self.sentences["text"].str.len_chars().to_numpy()
-        is_own = offsets_of(sizes)[:-1] * parts // int(sizes.sum()) == part
+        is_own = (offsets_of(sizes)[:-1] * PARTS // int(sizes.sum()) == part) | (part is None)
         own = self.sentences.filter(is_own)
         return (own[run] for run in runs_of(sizes[is_own], _CHARACTERS_AT_A_TIME) if own.height)
 
@@ -254,7 +224,7 @@ class FitCache:
 
     def __init__(self, model: Model, store: Store) -> None:
         self.probabilities = cache(lambda source: source.open(store))
-        self._statistic = lru_cache(maxsize=8)(lambda fit: fit.stored(model, store))
+        self._statistic = lru_cache(maxsize=8)(lambda fit: fit.read(model, store))
         self._fitted = lru_cache(maxsize=64)(self._fit)
 
     def parameters(self, transform: Transform, view: View) -> Arrays:

@@ -1,8 +1,7 @@
 """The transforms that are a shift and a matrix: `centre`, `standardise`, `remove_top` and `whiten`."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -12,7 +11,7 @@ from icds_core.base.arrays import Arrays, Floats
 from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Axis, Count
 from icds_core.catalog.wordlists import WORDFREQ
-from icds_core.transforms.base import EmbeddedSample, Method, SetsNorms, Statistic
+from icds_core.transforms.base import EmbeddedSample, Method, SetsNorms
 from icds_core.transforms.probabilities import ProbabilitySource
 
 # A direction whose spread is this small, beside the vectors' own size, holds only single precision's rounding.
@@ -28,15 +27,10 @@ def sums_of(vectors: Floats, weights: Floats) -> Arrays:
     return dict(zip(_SUMS, map(np.asarray, sums), strict=True))
 
 
-class Summed:
-    """A statistic that is made of `sums_of`, so that workers can share its sample."""
-
-    def merged(self, parts: Sequence[Arrays | None]) -> Arrays:
-        present = [part for part in parts if part]
-        return present[0] | {name: np.asarray(sum(part[name] for part in present)) for name in _SUMS}
-
-    def finish(self, total: Arrays) -> Arrays:
-        return total
+def added_up(parts: Sequence[Arrays | None]) -> Arrays:
+    """What `sums_of` would give for all the parts together."""
+    present = [part for part in parts if part]
+    return present[0] | {name: np.asarray(sum(part[name] for part in present)) for name in _SUMS}
 
 
 class Moments:
@@ -89,18 +83,6 @@ def enough_moments(name: str, statistics: Sequence[Arrays], fit_on: str, compone
     return moments
 
 
-@dataclass(frozen=True)
-class WordMoments(Summed):
-    weighted: bool
-
-    @property
-    def key(self) -> object:
-        return self.weighted
-
-    def add(self, total: Arrays | None, batch: EmbeddedSample) -> Arrays:
-        return self.merged([total, sums_of(batch.vectors, batch.weights[self.weighted][batch.word])])
-
-
 class FittedOnWords(SetsNorms):
     fit_on: Axis[str] = None
     fit_size: Count | None = None
@@ -117,6 +99,8 @@ class FittedOnWords(SetsNorms):
 class Linear(FittedOnWords):
     """A subclass gives `linear_map`."""
 
+    is_summed = True
+
     @abstractmethod
     def linear_map(self, moments: Moments) -> Arrays: ...
 
@@ -125,8 +109,11 @@ class Linear(FittedOnWords):
         """How many principal components it takes; None for all."""
         return 0
 
-    def statistic(self, p: ProbabilitySource | None) -> Statistic:
-        return WordMoments(bool(self.weighted))
+    def statistic(self, p: ProbabilitySource | None) -> Hashable:
+        return "moments of words", self.weighted
+
+    def gather(self, total: Arrays | None, batch: EmbeddedSample, p: ProbabilitySource | None) -> Arrays:
+        return added_up([total, sums_of(batch.vectors, batch.weights[bool(self.weighted)][batch.word])])
 
     def fit(self, statistics: Sequence[Arrays], fit_on: str) -> Arrays:
         return self.linear_map(enough_moments(self.name, statistics, fit_on, self.components_needed))

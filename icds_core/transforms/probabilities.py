@@ -170,10 +170,8 @@ class Surprisal:
         except Exception as error:
             raise IcdsError(f"The language model in {folder} cannot be loaded: {describe(error)}") from error
         self._model.requires_grad_(False).to(kind := device())
-        self._budget, self._graph = (
-            TokenBudget(_TOKENS_PER_PASS[kind], 128 if kind == "cpu" else _TOKENS_PER_PASS[kind]),
-            None,
-        )
+        self._budget = TokenBudget(_TOKENS_PER_PASS[kind], 128 if kind == "cpu" else _TOKENS_PER_PASS[kind])
+        self._graph, self._longest = None, cpu_graph.LONGEST
         starts = (self._tokeniser.bos_token_id, self._tokeniser.eos_token_id)
         self._start = next((token for token in starts if token is not None), None)
         self._window = min(getattr(self._model.config, "max_position_embeddings", None) or 1024, 1024) - 1
@@ -182,7 +180,7 @@ class Surprisal:
         if cpu_graph.is_worth_a_graph(self._model):
             longest = [[at % 9 for at in range(min(self._window, cpu_graph.LONGEST))]]
             probes = [self._inputs(runs) for runs in ([range(9), range(4)], [[1], [2], [3]], longest)]
-            self._graph, self._longest = cpu_graph.as_graph(self._model, self._logits, probes), cpu_graph.LONGEST
+            self._graph = cpu_graph.as_graph(self._model, self._logits, probes)
 
     def _inputs(self, runs: Sequence[Sequence[int]]) -> dict[str, Any]:
         """Shorter runs are padded at the end, where no earlier place looks."""
@@ -193,9 +191,8 @@ class Surprisal:
         return {"input_ids": ids[:, :-1], "attention_mask": torch.ones_like(ids[:, 1:]), "next": ids[:, 1:, None]}
 
     def _logits(self, inputs: dict[str, Any]) -> list[Any]:
-        return [
-            self._model(input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"], use_cache=False).logits
-        ]
+        output = self._model(input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"], use_cache=False)
+        return [output.logits]
 
     def _looks_ahead(self) -> bool:
         one, other = self._logits(self._inputs([[1, 2, 0], [1, 3, 0]]))[0][:, :2].log_softmax(-1)
@@ -211,10 +208,8 @@ class Surprisal:
 
         def read(batch: Ints) -> None:
             inputs = self._inputs([runs[at][0] for at in batch])
-            (logits,) = (self._graph if self._graph and inputs["next"].shape[1] <= self._longest else self._logits)(
-                inputs
-            )
-            surprisals = -on_host(logits.log_softmax(-1).gather(-1, inputs["next"])[..., 0])
+            run = self._graph if self._graph and inputs["next"].shape[1] <= self._longest else self._logits
+            surprisals = -on_host(run(inputs)[0].log_softmax(-1).gather(-1, inputs["next"])[..., 0])
             for (ids, place, known), row in zip((runs[at] for at in batch), surprisals, strict=True):
                 values[place + known : place + len(ids)] = row[known : len(ids)]
 

@@ -1,7 +1,7 @@
 """Which transform a name stands for: one of ours, or a user's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -23,7 +23,6 @@ from icds_core.transforms.base import (
     Method,
     Norm,
     SetsNorms,
-    Statistic,
     Transform,
 )
 from icds_core.transforms.linear import Centre, FittedOnWords, RemoveTop, Standardise, Whiten
@@ -67,37 +66,27 @@ class PluginMethod(SetsNorms):
 
 
 class FittedPluginMethod(PluginMethod, FittedOnWords):
+    """The user's `fit` runs once and is stored, so that all workers agree even if it draws random numbers."""
+
     def completed(self) -> Method:
         if len(set(self.fit_on or ())) > 1:
             raise IcdsError(f"The transform {self.plugin.label} takes one source in `fit_on`.")
         return super().completed()
 
-    def statistic(self, p: ProbabilitySource | None) -> Statistic:
-        return _Fitting(self.plugin, bool(self.weighted))
-
-    def fit(self, statistics: Sequence[Arrays], fit_on: str) -> Arrays:
-        return statistics[0]
-
-
-@dataclass(frozen=True)
-class _Fitting:
-    """The user's `fit` runs once and is stored, so that all workers agree even if it draws random numbers."""
-
-    plugin: Plugin
-    weighted: bool
-
-    @property
-    def key(self) -> object:
+    def statistic(self, p: ProbabilitySource | None) -> Hashable:
         return self.plugin.key, self.weighted
 
-    def add(self, total: list[tuple[Floats, Floats]] | None, batch: EmbeddedSample) -> list[tuple[Floats, Floats]]:
-        total = [*(total or ()), (batch.vectors, batch.weights[self.weighted][batch.word])]
-        if sum(len(weights) for _, weights in total) > MOST_VECTORS:
+    def gather(self, total: Any, batch: EmbeddedSample, p: ProbabilitySource | None) -> list[tuple[Floats, Floats]]:
+        batches = [*(total or ()), (batch.vectors, batch.weights[bool(self.weighted)][batch.word])]
+        if sum(len(weights) for _, weights in batches) > MOST_VECTORS:
             raise IcdsError(f"{self.plugin.label} would be fitted on over {MOST_VECTORS:,} vectors. Give a `fit_size`.")
-        return total
+        return batches
 
     def finish(self, total: list[tuple[Floats, Floats]]) -> Arrays:
         return self.plugin.fitted(*map(np.concatenate, zip(*total, strict=True)))
+
+    def fit(self, statistics: Sequence[Arrays], fit_on: str) -> Arrays:
+        return statistics[0]
 
 
 TRANSFORMS: list[type[Method]] = [

@@ -1,8 +1,7 @@
 """Smooth inverse frequency, and its unsupervised form."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 from typing import Annotated, cast
 
 import numpy as np
@@ -13,8 +12,15 @@ from icds_core.base.errors import IcdsError
 from icds_core.base.settings import Axis, Count
 from icds_core.catalog.wordlists import WORDFREQ
 from icds_core.syntax.texts import DEFAULT_TEXT
-from icds_core.transforms.base import EmbeddedSample, Method, Statistic
-from icds_core.transforms.linear import Summed, enough_moments, linear, mapped_linearly, principal_axes, sums_of
+from icds_core.transforms.base import EmbeddedSample, Method
+from icds_core.transforms.linear import (
+    added_up,
+    enough_moments,
+    linear,
+    mapped_linearly,
+    principal_axes,
+    sums_of,
+)
 from icds_core.transforms.probabilities import Frequencies, ProbabilitySource
 
 
@@ -22,6 +28,7 @@ class Smoothed(Method):
     """Weighs words by their probability, and is fitted on the weighted means of sentences."""
 
     composition = "mean"
+    is_summed = True
     components: Count = 1
     fit_on: Axis[str] = (DEFAULT_TEXT,)
     fit_size: Count | None = None
@@ -46,13 +53,21 @@ class Smoothed(Method):
             raise IcdsError(f"The transform `{self.name}` is fitted on sentences, and {WORDFREQ} has only words.")
         return self
 
-    def statistic(self, p: ProbabilitySource | None) -> Statistic:
+    def statistic(self, p: ProbabilitySource | None) -> Hashable:
         assert p is not None
         if p.is_model:
             raise IcdsError(
                 f"The transform `{self.name}` needs each word's frequency, and {p.name} is a language model."
             )
-        return SentenceMoments(self.model_copy(update=dict.fromkeys(Smoothed.model_fields)), p)
+        return self.name, self.model_dump_json(exclude=set(Smoothed.model_fields)), p.key
+
+    def gather(self, total: Arrays | None, batch: EmbeddedSample, p: ProbabilitySource | None) -> Arrays:
+        frequencies = cast("Frequencies", p and batch.probabilities(p))
+        a = {"a": total["a"] if total else np.array(self.smoothing(frequencies, batch.sentence_length))}
+        weights = self.word_weights(frequencies.surprisals((), batch.words)[0], a)[batch.word, None]
+        sizes = np.unique(batch.words.texts[batch.word], return_counts=True)[1]
+        sums = np.add.reduceat(self.scaled(batch.vectors) * weights, offsets_of(sizes)[:-1])
+        return added_up([total, sums_of(sums / sizes[:, None], np.ones(len(sizes))) | a])
 
     def fit(self, statistics: Sequence[Arrays], fit_on: str) -> Arrays:
         moments = enough_moments(self.name, statistics, fit_on, self.components)
@@ -62,24 +77,6 @@ class Smoothed(Method):
 
     def apply(self, vectors: Floats, parameters: Arrays) -> Floats:
         return mapped_linearly(self.scaled(vectors), parameters)
-
-
-@dataclass(frozen=True)
-class SentenceMoments(Summed):
-    method: Smoothed  # without the options that play no part here
-    p: ProbabilitySource
-
-    @property
-    def key(self) -> object:
-        return self.method.name, self.method.model_dump(exclude_none=True), self.p.key
-
-    def add(self, total: Arrays | None, batch: EmbeddedSample) -> Arrays:
-        frequencies = cast("Frequencies", batch.probabilities(self.p))
-        a = {"a": total["a"] if total else np.array(self.method.smoothing(frequencies, batch.sentence_length))}
-        weights = self.method.word_weights(frequencies.surprisals((), batch.words)[0], a)[batch.word, None]
-        sizes = np.unique(batch.words.texts[batch.word], return_counts=True)[1]
-        sums = np.add.reduceat(self.method.scaled(batch.vectors) * weights, offsets_of(sizes)[:-1])
-        return self.merged([total, sums_of(sums / sizes[:, None], np.ones(len(sizes))) | a])
 
 
 class Sif(Smoothed):
