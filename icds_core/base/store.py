@@ -75,12 +75,9 @@ def read_checksum(path: Path, algorithm: str = "sha256") -> str:
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:
     """A file's checksum. That of a big file is remembered until the file is touched."""
-    stat = path.stat()
-    if stat.st_size < REMEMBER_FROM_BYTES:
+    if path.stat().st_size < REMEMBER_FROM_BYTES:
         return read_checksum(path, algorithm)
-    # The change time catches a rewrite that puts the modification time back, as `cp -p` does.
-    stamp = digest(str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, algorithm)
-    note = home() / "checksums" / stamp
+    note = home() / "checksums" / digest(str(path.resolve()), *stamp_of(path), algorithm)
     if note.exists() and (value := note.read_text()):
         return value
     value = read_checksum(path, algorithm)
@@ -90,7 +87,7 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
 
 
 def stamp_of(file: Path) -> tuple[int, ...]:
-    """It changes whenever the file is touched."""
+    """It changes whenever the file is touched, even if the modification time is put back, as `cp -p` does."""
     try:
         stat = file.stat()
     except OSError:

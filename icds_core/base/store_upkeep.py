@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 from icds_core.base.errors import IcdsError, unknown_name
@@ -49,38 +49,33 @@ def contents(store: Store) -> list[Item]:
     return list(items.values())
 
 
-@contextmanager
-def _alone(store: Store) -> Iterator[None]:
-    try:
-        with store.place.lock(LOCK, wait=False):
-            yield
-    except BusyError:
-        raise IcdsError(
-            f"A run is using the store {store.place}, so nothing was removed. Try again after it."
-        ) from None
-
-
 def prune(store: Store, *, days: float, stages: Collection[str], dry_run: bool) -> list[Item]:
     """Leftovers, and the entries of `stages` (by default, all but the precious) that are older than `days`."""
-    with _alone(store):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(store.place.lock(LOCK, wait=False))
+        except BusyError:
+            raise IcdsError(
+                f"A run is using the store {store.place}, so nothing was removed. Try again after it."
+            ) from None
         copies = LocalFolder(copies_folder())
         items = [*contents(store), *([Item(COPIES, "", copies.files())] if COPIES in stages else [])]
         known = {COPIES, LEFTOVERS, *PRECIOUS, *(item.stage for item in items)}
         for stage in set(stages) - known:
             raise unknown_name("stage", stage, known)
         wanted, before = stages or known - set(PRECIOUS), time.time() - days * 86_400
-        spared = [
+        unwanted = [
             item
             for item in items
             if item.files and (item.stage in (LEFTOVERS, COPIES) or (item.stage in wanted and item.last_used <= before))
         ]
-        for item in () if dry_run else spared:
+        for item in () if dry_run else unwanted:
             if item.stage == COPIES:
                 copies.clear("")
             else:
                 store.place.delete([f"{item.folder}/{MANIFEST}"])
                 store.place.clear(item.folder)
-    return spared
+    return unwanted
 
 
 def verify(store: Store) -> tuple[int, int]:

@@ -116,41 +116,33 @@ class MissingFilesError(Exception):
 
 
 @dataclass(frozen=True)
-class _File:
-    path: Path
-    stamp: tuple[int, ...]
-    checksum: str
-
-    def is_here(self) -> bool:
-        """Equal times of change mean one file on a shared mount, which spares every node from reading it."""
-        stamp = stamp_of(self.path)
-        return stamp == self.stamp or (stamp[0] == self.stamp[0] and checksum(self.path) == self.checksum)
-
-
-@dataclass(frozen=True)
 class FileBundle:
     """Files and folders that belong together, and keep their places relative to each other."""
 
     paths: Paths
-    files: tuple[_File, ...]
+    files: dict[Path, tuple[tuple[int, ...], str]]  # each one's stamp and checksum on the driver
 
     @classmethod
     def of(cls, paths: Paths) -> "FileBundle":
         files = (file for path in paths for file in ([path / name for name in visible_files(path)] or [path]))
-        return cls(paths, tuple(_File(file, stamp_of(file), checksum(file)) for file in files if file.is_file()))
+        return cls(paths, {file: (stamp_of(file), checksum(file)) for file in files if file.is_file()})
 
     @cached_property
     def key(self) -> str:
-        return digest([(str(file.path), file.checksum) for file in self.files])
+        return digest([(str(file), content) for file, (_, content) in self.files.items()])
 
     def _is_here(self) -> bool:
-        return all(file.is_here() for file in self.files)
+        """Equal times of change mean one file on a shared mount, which spares every node from reading it."""
+        return all(
+            (here := stamp_of(file)) == stamp or (here[0] == stamp[0] and checksum(file) == content)
+            for file, (stamp, content) in self.files.items()
+        )
 
     def send(self, store: Store) -> None:
         if store.get(FILES_STAGE, self.key):
             return
         with store.put(FILES_STAGE, self.key) as draft:
-            for number, file in enumerate(each.path for each in self.files):
+            for number, file in enumerate(self.files):
                 shutil.copyfile(file, draft.folder / str(number))
             if not self._is_here():
                 raise IcdsError(f"{self.paths[0]} was changed while the run was going. Run it again.")
@@ -163,7 +155,7 @@ class FileBundle:
         if stored is None:
             raise MissingFilesError
         root = copies_folder() / "bundles" / self.key
-        for number, file in enumerate(each.path for each in self.files):
+        for number, file in enumerate(self.files):
             copy = Path(os.path.normpath(root / file.relative_to(file.anchor)))
             (root / file.parent.relative_to(file.anchor)).mkdir(parents=True, exist_ok=True)  # for a `..` in it
             if not (copy.exists() and checksum(copy) == stored.records[str(number)]["sha256"]):
