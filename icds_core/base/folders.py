@@ -10,10 +10,12 @@ import posixpath
 import re
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Protocol
 
@@ -99,6 +101,15 @@ def written_aside(target: Path) -> Iterator[Path]:
 
 class BusyError(IcdsError):
     """Another process holds the lock."""
+
+
+def await_turn(folder: object, seconds: float, *, may_wait: bool, is_first: bool) -> None:
+    """Between two tries for a lock."""
+    if not may_wait:
+        raise BusyError(f"{folder} is in use.") from None
+    if is_first:
+        log.info("Waiting for another run that is using %s.", folder)
+    time.sleep(seconds)
 
 
 @dataclass(frozen=True)
@@ -196,16 +207,16 @@ class LocalFolder:
         if (self.root / name).is_symlink():  # opening it would make a file wherever it points
             raise IcdsError(f"The folder {self} is damaged: its {name} is a link. Remove that.")
         with (self.root / name).open("a+b") as file:
-            try:
-                fcntl.flock(file, kind | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if not wait:
-                    raise BusyError(f"{self} is in use.") from None
-                log.info("Waiting for another run that is using %s.", self)
-                fcntl.flock(file, kind)
-            except OSError as error:
-                if not shared:  # a shared lock only keeps `prune` away, which needs a lock itself
-                    raise IcdsError(f"The file system of {self} offers no locks ({error.strerror}).") from error
+            for tries in count():  # once Polars is loaded, Ctrl-C would not end a call that waits for the lock
+                try:
+                    fcntl.flock(file, kind | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    await_turn(self, 0.05, may_wait=wait, is_first=not tries)
+                    continue
+                except OSError as error:
+                    if not shared:  # a shared lock only keeps `prune` away, which needs a lock itself
+                        raise IcdsError(f"The file system of {self} offers no locks ({error.strerror}).") from error
+                break
             yield lambda: True
 
 

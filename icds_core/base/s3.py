@@ -21,8 +21,7 @@ from types import SimpleNamespace
 from typing import IO, Any, TypeVar
 
 from icds_core.base.errors import BUSY_STATUSES, IcdsError, LostConnectionError, StorageError, describe, full_disk_named
-from icds_core.base.folders import BusyError, File, LocalFolder, StillHeld, copies_folder, written_aside
-from icds_core.base.progress import log
+from icds_core.base.folders import File, LocalFolder, StillHeld, await_turn, copies_folder, written_aside
 from icds_core.base.store import MANIFEST, Draft, Store, Stored, checksum, digest, entry_name, records_of
 
 T = TypeVar("T")
@@ -225,16 +224,12 @@ class Bucket:
     @contextmanager
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Iterator[StillHeld]:
         """A marker in the folder `name`, which is renewed for as long as the lock is held."""
-        marker, is_told = f"{name}/{'shared' if shared else 'sole'}-{uuid.uuid4().hex}", False
+        marker, is_first = f"{name}/{'shared' if shared else 'sole'}-{uuid.uuid4().hex}", True
         try:
             while self._has_rival(name, marker, shared):
                 self.delete([marker])
-                if not wait:
-                    raise BusyError(f"{self} is in use.")
-                if not is_told:
-                    log.info("Waiting for another run that is using %s.", self)
-                    is_told = True
-                time.sleep(random.uniform(0.2, 2))
+                await_turn(self, random.uniform(0.2, 2), may_wait=wait, is_first=is_first)
+                is_first = False
             with self._renewing(marker) as still_held:
                 yield still_held
         finally:
