@@ -3,10 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
-from prefect.runtime import flow_run
-
-from flows.running import cancelled_if_busy, run_name, running
+from flows.running import icds_flow, running, show
 from flows.suites import find_suite
 from icds_core.base.progress import log
 from icds_core.base.text_table import TextTable
@@ -15,16 +12,12 @@ from icds_core.reports.changes import changed_scores
 from icds_core.reports.overview import study_table
 from icds_core.run import Run
 from tasks import stages
-from tasks.dashboard import publish_tables
 from tasks.placement import RunOptions
 
 ROWS_IN_ARTIFACT = 10
 
 
-@flow(
-    name="icds-evaluate", flow_run_name=lambda: run_name(Path(flow_run.parameters["suite"]).stem), persist_result=False
-)
-@cancelled_if_busy
+@icds_flow("icds-evaluate", lambda given: Path(given["suite"]).stem)
 def evaluate_suite(
     suite: str,
     out: str | Path,
@@ -37,38 +30,25 @@ def evaluate_suite(
     controls: bool | list[str] | None = None,
 ) -> Run:
     """Plans a suite's grid, computes what the store lacks in Ray actors, and writes the result tables."""
-    with running(Path(suite).stem, Path(out), where or RunOptions(), workers) as executor:
+    with running(Path(out), where or RunOptions(), workers) as executor:
         found = find_suite(suite).with_corpus(corpus).with_embedders(embedders).with_controls(controls)
         catalog = load_catalog([*map(Path, catalogs)])
         run = Run(found, catalog, executor, out=out, skip_unavailable=skip_unavailable)
         with run.recording():
-            run = stages.fetch(run)
-            run = stages.plan(run)
-            run = _compute(run)
-            if run.plan.studies:
-                run = stages.choose(run)
-                run = _compute(run)
-            run = stages.write(run)
-            run = stages.report(run)
+            stages.in_turn(stages.scoring, run)
+            stages.in_turn([*(stages.choosing if run.plan.studies else ()), *stages.writing], run)
         stages.as_task("Show the scores", _show)(run, Path(out))
         run.require_no_failure()
         return run
 
 
-def _compute(run: Run) -> Run:
-    run = stages.parse(run)
-    run = stages.fit(run)
-    run = stages.predict(run)
-    return stages.score(run)
-
-
 def _show(run: Run, out: Path) -> None:
-    name, record = run.plan.suite.name, run.record
     boards, legend = run.leaderboards(top=ROWS_IN_ARTIFACT, subsets=False)
+    tables, record = [*filter(None, [run.answer()]), *run.choices(), *boards], run.record
     counts = f"Run {record.run_id}: {record.computed:,} cells computed, {record.reused:,} reused."
-    publish_tables("Leaderboard", name, [*run.choices(), *boards, TextTable("", [], [], [" ".join(legend), counts])])
+    show("Leaderboard", [*tables, TextTable("", [], [], [" ".join(legend), counts])], " ".join(tables[0].lead))
     if found := [*map(study_table, run.studies), *run.findings]:
-        publish_tables("Findings", name, found)
-    moved = changed_scores(out, name, run.scores)
-    publish_tables("Moved", name, [moved])
+        show("Findings", found)
+    moved = changed_scores(out, run.plan.suite.name, run.scores)
+    show("Moved", [moved], moved.notes[0])
     log.info("%s", moved.notes[0])

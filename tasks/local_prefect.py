@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import httpx
 from filelock import FileLock, Timeout
 
 from icds_core.base.errors import IcdsError, describe
@@ -30,7 +31,8 @@ def configure_prefect() -> None:
     os.environ["PREFECT_HOME"] = str(_folder())
     os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
     # The dashboard gets every log line and traceback; the terminal gets our own messages.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    for handler in ("CONSOLE", "DEBUG"):
+        os.environ.setdefault(f"PREFECT_LOGGING_HANDLERS_{handler}_LEVEL", "CRITICAL")
     _folder().mkdir(parents=True, exist_ok=True)
     keep_off_proxies()
 
@@ -69,22 +71,38 @@ def prefect_server() -> Iterator[None]:
             else:
                 _warn_of_profile()
                 # It keeps other users of the machine out.
-                names = ("PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING")
-                stack.enter_context(environment(dict.fromkeys(names, f"icds:{secrets.token_hex(16)}")))
+                stack.enter_context(environment({"PREFECT_SERVER_API_AUTH_STRING": f"icds:{secrets.token_hex(16)}"}))
                 stack.enter_context(_own_server(0, temporary=True))
-        import httpx
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
 
-        from tasks.dashboard import watch_for_silent_runs
+        from tasks.dashboard import server_answers, settle, watch_for_silent_runs
 
         watch_for_silent_runs()
+        settle(with_refused=False)
         try:
             yield
-        except httpx.TransportError as error:
-            raise IcdsError(
-                "Prefect's server went away, so it has no record of this run's end. Finished work is kept."
-            ) from error
         finally:
-            _flush_to_server()
+            if server_answers():  # logs and steps travel in the background, and must arrive before it stops
+                APILogWorker.drain_all(timeout=10)
+                EventsWorker.drain_all(timeout=10)
+
+
+def record_refusal(flow: str, subject: str, error: Exception) -> None:
+    """A run that failed before its flow began, as on bad input. No server is started for it."""
+    from tasks.endings import Ending, has_begun
+
+    if has_begun():
+        return
+    (ending := Ending(flow=flow, subject=subject)).fail(error)
+    if not (url := os.environ.get("PREFECT_API_URL")):
+        ending.save()
+        return
+    configure_prefect()
+    with suppress(httpx.HTTPError), _client_of(url):  # the first error is the one to report
+        from tasks.dashboard import tell
+
+        tell(ending)
 
 
 @contextmanager
@@ -101,6 +119,9 @@ def dashboard(port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
         note.unlink(missing_ok=True)
         with progress("Starting Prefect", None, "servers"):
             address, process = stack.enter_context(_own_server(port, temporary=False))
+        from tasks.dashboard import settling
+
+        stack.enter_context(settling(with_refused=True))
         note.write_text(f"{address}/api")
         stack.callback(note.unlink)
         yield address, process
@@ -108,31 +129,13 @@ def dashboard(port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
 
 @contextmanager
 def _own_server(port: int, *, temporary: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
-    import requests
-
-    log_file = _folder() / "server.log"
-    with ExitStack() as stack:
-        with FileLock(_folder() / "start.lock"):  # two servers must not create the database at once
-            address, process = _start_server(port, log_file, temporary=temporary)
-            stack.enter_context(process)  # closing its input ends it
-            stack.enter_context(_client_of(f"{address}/api"))
-            try:
-                requests.get(f"{address}/api/health", timeout=STARTUP_SECONDS).raise_for_status()
-            except requests.RequestException as error:
-                raise IcdsError(
-                    f"Prefect's server did not start; {log_file} says why. `icds score` works without it."
-                ) from error
-        yield address, process
-
-
-def _start_server(port: int, log_file: Path, *, temporary: bool) -> tuple[str, "subprocess.Popen[bytes]"]:
     try:
         listening = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise IcdsError(
             f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another --port."
         ) from None
-    address = f"http://127.0.0.1:{listening.getsockname()[1]}"
+    address, log_file = f"http://127.0.0.1:{listening.getsockname()[1]}", _folder() / "server.log"
     settings = {
         "PREFECT_API_URL": f"{address}/api",
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address,  # or any page in the user's browser could start runs
@@ -141,17 +144,30 @@ def _start_server(port: int, log_file: Path, *, temporary: bool) -> tuple[str, "
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_UI_ENABLED": str(not temporary),
     }
-    kind = "temporary" if temporary else "whole"
-    with listening, log_file.open("wb") as errors:
-        return address, subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("prefect_process.py")), str(listening.fileno()), kind],
-            env=os.environ | settings,
-            stdin=subprocess.PIPE,
-            stdout=errors,
-            stderr=errors,
-            pass_fds=[listening.fileno()],
-            start_new_session=True,  # Ctrl-C must leave it time to record that the run was stopped
-        )
+    script, kind = Path(__file__).with_name("prefect_process.py"), "temporary" if temporary else "whole"
+    with ExitStack() as stack:
+        if password := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+            stack.enter_context(environment({"PREFECT_API_AUTH_STRING": password}))
+        with FileLock(_folder() / "start.lock"):  # two servers must not create the database at once
+            with listening, log_file.open("wb") as errors:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", script, str(listening.fileno()), kind],
+                    env=os.environ | settings,
+                    stdin=subprocess.PIPE,
+                    stdout=errors,
+                    stderr=errors,
+                    pass_fds=[listening.fileno()],
+                    start_new_session=True,  # Ctrl-C must leave it time to record that the run was stopped
+                )
+            stack.enter_context(process)  # closing its input ends it
+            stack.enter_context(_client_of(f"{address}/api"))
+            try:
+                httpx.get(f"{address}/api/health", timeout=STARTUP_SECONDS).raise_for_status()
+            except httpx.HTTPError as error:
+                raise IcdsError(
+                    f"Prefect's server did not start; {log_file} says why. `icds score` works without it."
+                ) from error
+        yield address, process
 
 
 @contextmanager
@@ -176,12 +192,3 @@ def _require_answer(url: str) -> None:
                 f"The Prefect server at {url} refuses this run ({describe(error)}). "
                 "If it has a password, put it in PREFECT_API_AUTH_STRING. Prefect Cloud takes PREFECT_API_KEY."
             ) from error
-
-
-def _flush_to_server() -> None:
-    """Logs and task states travel in the background, and must arrive before the server stops."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    APILogWorker.drain_all(timeout=10)
-    EventsWorker.drain_all(timeout=10)

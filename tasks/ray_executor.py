@@ -31,7 +31,7 @@ from icds_core.base.worker import (
     sign_in,
 )
 from tasks.cluster import check_nodes, join_cluster, live_nodes
-from tasks.dashboard import with_progress_artifact
+from tasks.dashboard import progress_card
 from tasks.local_ray import local_ray
 from tasks.placement import MOST_THREADS, Request, Shape, no_node_fits, placement
 
@@ -75,7 +75,7 @@ class _Queue:
     def open(self, ray: Any) -> None:
         job, size = self.job, sum(self._sizes)
         advance = self.context.enter_context(progress(job.name, size, job.unit, remark=lambda: effort(self._seconds)))
-        self._advance = with_progress_artifact(advance, job, size)
+        self._advance = self.context.enter_context(progress_card(advance, job, size))
         sign = self.context.enter_context(sign_in(job.folder)) if job.folder else None
         self._assignment = ray.put(Assignment(job, self._listed, sign))
 

@@ -1,6 +1,6 @@
 """A named Prefect task for each stage. Each takes the last one's result, so the dashboard shows them as a pipeline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ParamSpec, TypeVar
 
 from prefect import task
@@ -8,6 +8,7 @@ from prefect.cache_policies import NO_CACHE
 
 from icds_core import run, train
 from icds_core.corpus import build
+from tasks.dashboard import server_answers
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -15,28 +16,34 @@ T = TypeVar("T")
 
 def as_task(name: str, stage: Callable[P, T]) -> Callable[P, T]:
     """Prefect tracks the stage, and keeps nothing: the store knows better what is still valid."""
-    return task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(stage)
+    tracked = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(stage)
+    return lambda *given, **named: (tracked if server_answers() else stage)(*given, **named)
 
 
-fetch = as_task("Fetch", run.fetch)
-plan = as_task("Plan", run.plan)
-parse = as_task("Parse", run.parse)
-fit = as_task("Fit", run.fit)
-predict = as_task("Predict", run.predict)
-score = as_task("Score", run.score)
-choose = as_task("Choose", run.choose)
-write = as_task("Write the tables", run.write)
-report = as_task("Report", run.report_on)
+_COMPUTING = {"Parse": run.parse, "Fit": run.fit, "Predict": run.predict, "Score": run.score}
 
-fetch_corpus = as_task("Fetch the corpus", build.fetch)
-read_corpus = as_task("Read", build.read)
-parse_corpus = as_task("Parse the corpus", build.parse)
-count_corpus = as_task("Count", build.count)
-train_word2vec = as_task("Train word2vec", build.train)
-write_corpus = as_task("Write the counts", build.write)
+scoring = [as_task(*each) for each in ({"Fetch": run.fetch, "Plan": run.plan} | _COMPUTING).items()]
+choosing = [
+    as_task("Choose", run.choose),
+    *(as_task(f"{name} for the winners", stage) for name, stage in _COMPUTING.items()),
+]
+writing = [as_task("Write the tables", run.write), as_task("Report", run.report_on)]
+
+counting = [
+    as_task("Fetch the corpus", build.fetch),
+    as_task("Read", build.read),
+    as_task("Parse the corpus", build.parse),
+    as_task("Count", build.count),
+    as_task("Write the counts", build.write),
+    as_task("Train word2vec", build.train),
+]
 
 fetch_for_training = as_task("Fetch", lambda settings, finder: train.Training(settings, finder))
-parse_for_training = as_task("Parse the corpus", train.parse)
-edit = as_task("Edit", train.edit)
-tune = as_task("Tune", train.tune)
-write_model = as_task("Score and write the model", train.write)
+editing = [as_task("Parse the corpus", train.parse), as_task("Edit", train.edit)]
+tuning = [as_task("Tune", train.tune), as_task("Score and write the model", train.write)]
+
+
+def in_turn(steps: Iterable[Callable[[T], T]], work: T) -> T:
+    for step in steps:
+        work = step(work)
+    return work

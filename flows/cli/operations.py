@@ -1,8 +1,10 @@
 """`icds dashboard`, `icds serve` and `icds store`."""
 
 import os
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +20,35 @@ if TYPE_CHECKING:
     from icds_core.base.store_upkeep import Item
 
 
+Command = Callable[..., None]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="Of the dashboard, on 127.0.0.1; 0 takes a free one.")]
+
+
+def as_flow(name: str, *subjects: str, only_with: Iterable[str] = ()) -> Callable[[Command], Command]:
+    """Gives a command a failed run in the dashboard if it is refused before its flow begins.
+
+    The first of the parameters `subjects` that is given names the run. With `only_with`, the command is a flow only
+    if one of those is given.
+    """
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def recorded(**given: Any) -> None:
+            try:
+                command(**given)
+            except Exception as error:
+                from tasks.cluster import takes_jobs
+                from tasks.local_prefect import record_refusal
+
+                is_flow = not only_with or any(map(given.get, only_with))
+                if is_flow and not (given.get("dry_run") or takes_jobs(given.get("cluster"))):  # a job records itself
+                    subject = next(filter(None, map(given.get, subjects)), name.removeprefix("icds-"))
+                    record_refusal(name, Path(subject).name.removesuffix(".yaml"), error)
+                raise
+
+        return recorded
+
+    return decorate
 
 
 def dashboard(port: Port = 4200) -> None:
@@ -28,7 +58,8 @@ def dashboard(port: Port = 4200) -> None:
     local_prefect.configure_prefect()
     with local_prefect.dashboard(port) as (address, process):
         print(f"The dashboard is at {address}", flush=True)
-        process.wait()
+        while process.poll() is None:
+            time.sleep(1)  # once Polars is loaded, Ctrl-C does not end a `wait`
     raise IcdsError("Prefect's server has stopped. Its log is prefect/server.log in ICDS_HOME.")
 
 
@@ -102,7 +133,9 @@ def serve(
             stack.enter_context(local_prefect.dashboard(port))
         stack.enter_context(local_prefect.prefect_server())
         from flows.deployments import serve_flows
+        from tasks.dashboard import settling
 
+        stack.enter_context(settling(with_refused=False))
         address = str(local_prefect.known_server()).removesuffix("/api")
         print(f"Serving {', '.join(suites)} at '{cron}' ({timezone}). The dashboard is at {address}", flush=True)
         serve_flows([{"suite": suite, **evaluation} for suite in suites], counting, cron, timezone)

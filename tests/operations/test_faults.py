@@ -15,7 +15,7 @@ from icds_core.base.folders import home
 from tests.support import toys
 from tests.support.cluster import OWN_MOUNTS, can_mount
 from tests.support.commands import ICDS, icds, table
-from tests.support.processes import family, started, survivors, wait_for
+from tests.support.processes import family, started, survivors
 from tests.support.trap import CALLS, SUITE, assert_undisturbed
 
 pytestmark = [pytest.mark.operations, pytest.mark.filterwarnings("ignore:The owl")]
@@ -101,19 +101,4 @@ def test_truncated_files_in_the_store_are_found_and_only_they_are_rebuilt(trap, 
         os.truncate(file, 100)
     assert icds("run", "suite.yaml").stderr.count("is damaged and will be made again") == 3
     assert repeats(trap) == {1: CALLS - 1, 2: 1}
-    assert_undisturbed()
-
-
-def test_closing_the_dashboard_does_not_stop_a_run_that_reports_to_it(trap):
-    trap.set()
-    with started([ICDS, "dashboard", "--port", 0], shown := Path("dashboard.log")) as dashboard:
-        wait_for(lambda: "http" in shown.read_text(), "the dashboard", while_running=dashboard)
-        with started(ONE_WORKER, log := Path("log"), env=os.environ | {"PREFECT_CLIENT_MAX_RETRIES": "0"}) as run:
-            actor = trap.sprung(run)
-            dashboard.send_signal(signal.SIGINT)
-            dashboard.wait(60)
-            os.kill(actor, signal.SIGKILL)
-            run.wait(240)
-    assert "The run goes on, but the dashboard" in log.read_text()
-    assert "Traceback" not in log.read_text()
     assert_undisturbed()

@@ -94,7 +94,6 @@ def test_a_schedule_fires_and_the_dashboard_shows_its_runs_and_earlier_ones(toy,
             value = table("scores").filter(embedder="vectors.txt", metric="pearson")["value"].item()
             shows(artifact(second, "Leaderboard"), "pairs.tsv: 5 pairs", "The best of 2 systems", f"{value:.4f}")
             shows(artifact(second, "Moved"), "1 of 2 scores moved", "embedder vectors.txt", f"{value:.4f}")
-            shows(artifact(second, "Embedding with"), "10 of 10 texts")
             shows(artifact(earlier, "Failures"), "OSError: no weights")
 
         processes = family(serving)

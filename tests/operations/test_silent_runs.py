@@ -20,7 +20,7 @@ from datetime import timedelta
 from pathlib import Path
 from tasks.local_prefect import configure_prefect, prefect_server
 configure_prefect()
-from prefect import flow
+from prefect import flow, task
 from tasks import dashboard
 
 name, dashboard.SILENCE = sys.argv[1], timedelta(seconds=10)
@@ -31,7 +31,7 @@ def wait():
         time.sleep(0.1)
 
 with prefect_server():
-    flow(wait, name=name, flow_run_name=name)()
+    flow(lambda: task(wait)(), name=name, flow_run_name=name)()
 """
 
 
@@ -42,20 +42,27 @@ def test_a_killed_run_becomes_crashed_and_one_that_only_slept_still_completes():
         def states():
             return {run["name"]: run["state_type"] for run in prefect_api.ask(f"{api}/api", "flow_runs/filter")}
 
+        def steps(name):
+            found = prefect_api.ask(f"{api}/api", "task_runs/filter", flow_runs={"name": {"any_": [name]}})
+            return [step["state_type"] for step in found]
+
         runs = {}
         try:
             for name in ("icds-killed", "not-ours", "icds-asleep"):
                 runs[name] = subprocess.Popen([sys.executable, "-c", FLOW, name])
                 wait_for(Path(name).exists, name, while_running=runs[name])
-            wait_for(lambda: states()["icds-asleep"] == "RUNNING", "the last to run")
+            wait_for(lambda: steps("icds-asleep") == ["RUNNING"], "the last to run")
             runs["icds-killed"].kill()
             runs["not-ours"].kill()
             silent = {"icds-killed": "CRASHED", "not-ours": "RUNNING", "icds-asleep": "CRASHED"}
             wait_for(lambda: states() == silent, "the silence to be noticed", 120)
+            wait_for(lambda: steps("icds-killed") == steps("icds-asleep") == ["CRASHED"], "their steps to end", 60)
             Path("icds-asleep").unlink()
             assert runs["icds-asleep"].wait(60) == 0
         finally:
             for run in runs.values():
                 run.kill()
         assert states() == silent | {"icds-asleep": "COMPLETED"}
+        wait_for(lambda: steps("icds-asleep") == ["COMPLETED"], "its step to complete", 60)
+        assert steps("not-ours") == ["RUNNING"]
         assert len(prefect_api.ask(f"{api}/api", "automations/filter")) == 1

@@ -1,6 +1,6 @@
 import os
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import psutil
@@ -21,7 +21,7 @@ def ray():
 
 @pytest.fixture(autouse=True)
 def no_dashboard(monkeypatch):
-    monkeypatch.setattr(ray_executor, "with_progress_artifact", lambda advance, *_: advance)
+    monkeypatch.setattr(ray_executor, "progress_card", lambda advance, *_: nullcontext(advance))
 
 
 def job_in(folder, **needs):
