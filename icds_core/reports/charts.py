@@ -16,14 +16,7 @@ from icds_core.base.arrays import grouped
 from icds_core.reports.effects import Change
 from icds_core.reports.paper_table import AXIS_TITLES, listed
 from icds_core.results.caveats import CHOICE, best_first, caveat_legend, caveat_mark, with_caveat
-from icds_core.results.labels import (
-    AXES,
-    IS_CONTROL,
-    having,
-    label_of,
-    setup_label,
-    varying_axes,
-)
+from icds_core.results.labels import AXES, IS_CONTROL, having, label_of, setup_label, varying_axes
 from icds_core.results.query import AVERAGE, with_average
 from icds_core.results.selection import ON_TEST, best_on_test
 from icds_core.results.tables import Evidence, Row

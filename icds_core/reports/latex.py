@@ -42,7 +42,8 @@ _WIDTHS = {
     "[cez]": 0.89,
     "[0-9aog/*†‡]": 1.0,
     "[m%#]": 1.67,
-    "[b-vxy]": 1.11,
+    "[b-vxyJS]": 1.12,
+    "[BCEFLPTZ]": 1.45,
     "[^MW→]": 1.56,
     ".": 2.06,
 }
@@ -83,8 +84,8 @@ def _width(plain: str) -> float:
 
 
 def _longest_piece(plain: str) -> float:
-    words = (re.findall(_PIECE, word) if len(word) >= 25 else word.split("-") for word in plain.split())
-    return max((_width(piece) + 0.7 for pieces in words for piece in pieces), default=0)
+    words = (re.findall(_PIECE, word) if len(word) >= 25 else re.split(r"(?<=\w-)", word) for word in plain.split())
+    return max((_width(piece) for pieces in words for piece in pieces), default=0)
 
 
 def _score(value: str, marks: str, interval: str, is_best: bool) -> str:
@@ -93,17 +94,27 @@ def _score(value: str, marks: str, interval: str, is_best: bool) -> str:
     return "".join([*parts, interval and rf" {{\footnotesize{interval}}}"]).replace("-", "$-$")
 
 
+def _as_wide(value: str, marks: str, interval: str, is_best: bool) -> str:
+    """A text as wide as `_score` makes it. Bold is wider, and a lone mark at the end stands in the gap."""
+    return value + "f" * is_best * math.ceil(len(value) / 5) + (marks if interval else marks[1:]) + interval
+
+
 class _Column:
     """Its `width` lies between the `least` that stays legible, and the `natural` one that breaks nothing."""
 
-    def __init__(self, plain: Sequence[str], written: Sequence[str], is_numeric: bool, has_scores: bool) -> None:
-        """The header comes first. Figures are never broken, but their header may be."""
-        self.written, self.is_numeric, self.is_name = written, is_numeric, not (is_numeric or has_scores)
-        self.widths = [_width(cell) + 0.8 * has_scores for cell in plain]  # a score may be in bold
+    def __init__(self, table: TextTable) -> None:
+        """Of a table with one column. Figures are never broken, but their header and their caveats may be."""
+        has_scores = any(isinstance(cell, Score) for (cell,) in table.rows)
+        plain = [cell for (cell,) in table.texts(score=_as_wide)]
+        self.written = [cell for (cell,) in table.texts(_breakable, _score)]
+        self.is_numeric = has_scores or table.numeric()[0]
+        self.widths = list(map(_width, plain))
         self.width = self.natural = max(self.widths)
-        least = max(self.widths[1:], default=0) if is_numeric else _NARROWEST * (self.natural > 2 * _NARROWEST)
+        least: float = _NARROWEST * (self.natural > 2 * _NARROWEST)
+        if self.is_numeric:
+            least = max((_width(re.sub(r" \(.*\)", "", cell)) for cell in plain[1:]), default=0)
         self.least = min(self.natural, max(least, *map(_longest_piece, plain)))
-        self.text = self.widths[0] if is_numeric else sum(self.widths)  # how much of it can be broken
+        self.text = self.widths[0] if self.is_numeric else sum(self.widths)  # how much of it can be broken
 
     @property
     def form(self) -> str:
@@ -113,7 +124,8 @@ class _Column:
         if self.widths[at] <= self.width:
             return self.written[at]
         if self.is_numeric:
-            return rf"\parbox[t]{{{self.width / 2:.1f}em}}{{\raggedleft {self.written[at]}\strut}}"
+            unbroken = re.sub(r"(?<=\d,) ", "~", self.written[at])  # an interval
+            return rf"\parbox[t]{{{self.width / 2:.1f}em}}{{\raggedleft {unbroken}\strut}}"
         return rf"\raggedright {self.written[at]}"
 
     def lines(self, at: int) -> int:
@@ -121,9 +133,10 @@ class _Column:
 
 
 def _columns(table: TextTable) -> list[_Column]:
-    plain, written = (zip(*texts, strict=True) for texts in (table.texts(), table.texts(_breakable, _score)))
-    has_scores = [any(isinstance(row[at], Score) for row in table.rows) for at in range(len(table.columns))]
-    return list(map(_Column, plain, written, table.numeric(), has_scores))
+    return [
+        _Column(replace(table, columns=[name], rows=[[row[at]] for row in table.rows]))
+        for at, name in enumerate(table.columns)
+    ]
 
 
 def _fits(columns: Sequence[_Column]) -> bool:
@@ -134,7 +147,7 @@ def _bands(table: TextTable) -> list[list[_Column]]:
     """Where there are too many columns, those that name a row become one, and the rest go on in further tables."""
     if _fits(columns := _columns(table)):
         return [columns]
-    names = next((at for at, each in enumerate(columns) if not each.is_name), 1)
+    names = next((at for at, each in enumerate(columns) if each.is_numeric), 1)
     if names > 1:
         header, *rows = ([" · ".join(filter(None, row[:names])), *row[names:]] for row in (table.columns, *table.rows))
         columns = _columns(replace(table, columns=header, rows=rows))

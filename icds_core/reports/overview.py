@@ -135,7 +135,9 @@ def overview(
     notes[:0] = _notes(table, named, kept, across, has_rivals=len(rows) > systems.height)
     notes[1:1] = [f"On {listed(on_inclusion)}, `inclusion` stands in for the cosine."] * bool(on_inclusion)
     rules = sorted({int((~systems["is_control"]).sum()), systems.height} - {0, len(rows)})
-    caption = " ".join([f"{table.title}.", *option_notes(kept)])
+    caption = " ".join(
+        [f"{table.title}.", f"The data: {listed(kept['dataset'].unique(maintain_order=True))}.", *option_notes(kept)]
+    )
     return TextTable(table.title, ["system", *across], rows, notes, caption=caption, rules=rules, digits=3)
 
 

@@ -30,10 +30,10 @@ function texText(plain) {
 
 function texColumn(cells) {
   const [widths, isNumeric] = [cells.map(texWidth), cells.slice(1).every((cell) => /^[-+\d.,%<[\] ]*$|^null$/.test(cell))];
-  const pieces = cells.flatMap((cell) => cell.split(/\s/)).flatMap((word) => ([...word].length < 25 ? word.split("-") : piecesOf(word)));
+  const pieces = cells.flatMap((cell) => cell.split(/\s/)).flatMap((word) => ([...word].length < 25 ? word.split(/(?<=\w-)/) : piecesOf(word)));
   const natural = most(widths);
   const least = isNumeric ? most(widths.slice(1)) : tex.narrowest * (natural > 2 * tex.narrowest);
-  const longest = most([...new Set(pieces)].map(texWidth)) + 0.7;
+  const longest = most([...new Set(pieces)].map(texWidth));
   return { cells, widths, isNumeric, natural, width: Math.min(natural, tex.room), least: Math.min(natural, Math.max(least, longest)), text: isNumeric ? widths[0] : sum(widths) };
 }
 

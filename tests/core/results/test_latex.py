@@ -27,6 +27,13 @@ def test_a_table_of_any_width_and_length_keeps_to_the_page_and_loses_no_score(pr
     assert {f"{100 * row + at + 1:04}" for row in range(40) for at in range(7)} <= set(re.findall(r"0\.(\d{4})", text))
 
 
+def test_the_usual_table_of_sts_stays_in_one_piece(program):
+    columns = ["system", *(f"STS{year}" for year in range(12, 17)), "STS-B", "SICK-R", "mean"]
+    scores = [Score(0.812, top=0.8), Score(0.7, mark="†", remark="tuned here"), *[Score(0.7, mark="†")] * 6]
+    source = as_latex(TextTable("STS", columns, [[" · ".join(NAME[:3]), *scores]], digits=3), "tab:x")
+    assert source.count(r"\begin{tabular}") == 1 and "0.812" in compiled(program, source, size=11)
+
+
 def test_a_narrow_table_is_a_plain_tabular_at_the_papers_size():
     source = as_latex(TextTable("Narrow", ["system", "score"], [["sum", Score(0.5)]]), "tab:x")
     assert "\\centering\n\\begin{tabular}{lr}" in source and source.count(r"\begin{table}") == 1
