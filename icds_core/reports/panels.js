@@ -33,7 +33,7 @@ function showSystem(board, row, close) {
     return [axis.name, label, element("span", "verbatim", meaning)];
   });
   const others = board.others.map(({ name, values }) => `${name} ${values[row]}`).join(", ");
-  const tests = "Brackets hold 95% intervals. Each test is paired, against that dataset's best system, and its verdict is after Holm's correction.";
+  const tests = "Brackets hold 95% intervals. Each test is paired, against that dataset's best system, and its verdict is after Holm's correction. The intervals are not corrected, so one can leave out zero beside a tie.";
   const rerun = [
     element("h4", "", "Run it again"),
     element("pre", "", `icds score ${board.quoted[0]} --config ${id}${inFolder(0)}`),
