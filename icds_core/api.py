@@ -247,11 +247,15 @@ def best(
     Raises:
         IcdsError: if no system has a score on every dataset, or the winner cannot read plain texts.
     """
-    is_table = isinstance(results, pl.DataFrame)
-    scores = with_labels(_with_folder(results) if isinstance(results, pl.DataFrame) else open_results(results).scores())
-    scores = filter_scores(scores, [Condition("dataset", dataset or ANY)])
-    if not is_table:
-        runs = open_results(str(results)).scan("runs").sort("finished").collect()["run_id"]
+    conditions = [Condition("dataset", dataset or ANY)]
+    if isinstance(results, pl.DataFrame):
+        if lacking := [name for name in SCORES if name not in results.columns]:
+            raise IcdsError(f"best takes the table that `score` returns, and this one lacks the column `{lacking[0]}`.")
+        scores = results if "folder" in results.columns else results.with_columns(folder=pl.lit("results"))
+        scores = filter_scores(with_labels(scores), conditions)
+    else:
+        scores = filter_scores(with_labels((opened := open_results(results)).scores()), conditions)
+        runs = opened.scan("runs").sort("finished").collect()["run_id"]
         scores = scores.filter(run_id=runs.filter(runs.is_in(scores["run_id"].implode())).last())
     if (across := Across.of(scores)) is None:
         names = ", ".join(scores["dataset"].unique(maintain_order=True))
@@ -259,12 +263,6 @@ def best(
     row = across.on_plain_texts
     rows = scores.filter(config_id=row["config_id"])
     return Encoder._of(from_results(rows, row["config_id"], None, load_catalog(), trust_code=trust_code))
-
-
-def _with_folder(scores: pl.DataFrame) -> pl.DataFrame:
-    if lacking := [name for name in SCORES if name not in scores.columns]:
-        raise IcdsError(f"best takes the table that `score` returns, and this one lacks the column `{lacking[0]}`.")
-    return scores if "folder" in scores.columns else scores.with_columns(folder=pl.lit("results"))
 
 
 def score_suite(

@@ -55,7 +55,7 @@ from icds_core.reports import findings
 from icds_core.reports.across import Across
 from icds_core.reports.answer import Answer
 from icds_core.reports.controls import control_tables
-from icds_core.reports.overview import study_table
+from icds_core.reports.overview import overview, study_table
 from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.filters import with_labels
 from icds_core.results.labels import IS_CONTROL
@@ -289,7 +289,7 @@ def _findings(run: Run) -> list[TextTable]:
     dev_sets = [*(settings.choose_on or ()), *(name for study in studies for name in study.dev_sets)]
     testing = partial(control_tables, test=settings.test, evidence=run.evidence)
     (controls,) = run.map("Testing the findings", testing, [shown.filter(~pl.col("dataset").is_in(dev_sets))])
-    return [*([findings.suite_table(settings.table, shown)] if settings.table and shown.height else []), *controls]
+    return [*([overview(settings.table, shown, None)] if settings.table and shown.height else []), *controls]
 
 
 def try_report(out: Location, executor: Executor, pairs: int) -> bool:

@@ -18,7 +18,6 @@ from icds_core.datasets.dataset import Dataset
 from icds_core.migrations.specs_1 import settings_of, spec_of
 from icds_core.results.tables import (
     SCORES,
-    Predictions,
     Results,
     Row,
     metadata_of,
@@ -40,14 +39,7 @@ _INTERVAL = ("ci_low", "ci_high", "ci_method", "ci_unit", "ci_widening", "note")
 class MigratingResults(Results):
     """Reading migrates in memory, and writes nothing. Adding a run first migrates on disk, in one transaction."""
 
-    def add_run(
-        self,
-        run: Row,
-        scores: pl.DataFrame,
-        datasets: Mapping[str, Dataset],
-        predictions: Sequence[Predictions],
-        packed: Mapping[str, Path],
-    ) -> None:
+    def _migrate(self) -> None:
         (name,) = self.folders
         if any(_old_files(open_folder(name), table) for table in _CHANGED):
             with self._transaction() as changes:
@@ -55,7 +47,6 @@ class MigratingResults(Results):
                     root, files = changes.folder.local(table), _old_files(changes.folder, table)
                     for file, rows in zip(files, _migrated(name, table, files), strict=True):
                         stage(changes, f"{table}/{file.relative_to(root)}", rows.lazy())
-        super().add_run(run, scores, datasets, predictions, packed)
 
     def _check_version(self, file: Path, table: str) -> None:
         if not _is_old(file, table):

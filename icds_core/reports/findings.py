@@ -10,7 +10,6 @@ from icds_core.datasets.dataset import POOLED
 from icds_core.reports import ranking
 from icds_core.reports.answer import Answer, published_for
 from icds_core.reports.leaderboard import changes_table, leaderboard, legend
-from icds_core.reports.overview import overview
 from icds_core.reports.paper_table import rank_scores
 from icds_core.reports.ranking import Entrant, Ranking, in_order, ranking_key, tested_ranking
 from icds_core.results.caveats import IS_CHOSEN, caveat_legend, figure_of
@@ -51,10 +50,6 @@ def answers(
             raise store.lost(f"{ranking.STAGE}/{key}")
         found.append(Answer(rows, stands, published_for(rows[0], [table] if table else [], published)))
     return found
-
-
-def suite_table(table: SuiteTable, scores: pl.DataFrame) -> TextTable:
-    return overview(table, scores, None)
 
 
 def choice_table(scores: pl.DataFrame, criterion: Criterion, metric: str | None) -> TextTable:

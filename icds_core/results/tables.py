@@ -185,6 +185,7 @@ class Results:
 
         `packed` has the files of the datasets whose items a worker has written.
         """
+        self._migrate()
         with (
             collected_warnings() as warnings,
             self._transaction() as changes,
@@ -222,6 +223,9 @@ class Results:
             raise IcdsError(
                 f"The tables in {name} are as they were, since updating them failed: {describe(error)}"
             ) from error
+
+    def _migrate(self) -> None:
+        """Only a subclass knows the earlier formats."""
 
     def _check_version(self, file: Path, table: str) -> None:
         check_version(file, table)
@@ -280,11 +284,10 @@ def _stage_dataset(
     )
     items, present = items_table(name, dataset), changes.folder.local(f"predictions/{stem}")
     by_file, configs = grouped(predictions, lambda each: each.file_stem), set(valid["config_id"])
+    unmoved = configs - {each.config_id for each in predictions}
     for part in sorted({file.stem for file in present.glob("*.parquet")} | by_file.keys()):
-        elsewhere = {each.config_id for each in predictions if each.file_stem != part}
-        _stage_predictions(
-            changes, present / f"{part}.parquet", stem, items, by_file.get(part, []), configs - elsewhere
-        )
+        staying = unmoved | configs & {each.config_id for each in by_file.get(part, [])}
+        _stage_predictions(changes, present / f"{part}.parquet", stem, items, by_file.get(part, []), staying)
     stage(changes, f"scores/{stem}.parquet", pl.concat([earlier, new]).lazy())
 
 
