@@ -127,7 +127,9 @@ def _print_log_line(level: int, message: str) -> None:
 
 
 def show_log() -> None:
-    log.handlers = [Listener(_print_log_line)]
+    log.handlers = [listener := Listener(_print_log_line)]
+    # A terminal has seen each step's bar, and their timings would push the answer off its screen.
+    listener.addFilter(lambda record: record.module != "progress" or not sys.stderr.isatty())
     log.setLevel(logging.INFO)
     log.propagate = False
 

@@ -15,6 +15,7 @@ def test_the_public_names():
     assert icds_core.__all__ == [
         "Encoder",
         "IcdsError",
+        "best",
         "compare",
         "compose",
         "load_dataset",

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import rankdata
 
 import icds_core
+from flows.cli.summary import print_outcome
 from icds_core.base.executor import Executor
 from icds_core.catalog.entries import load_catalog
 from icds_core.evaluation.suite import make_suite
@@ -92,3 +93,13 @@ def test_best_says_why_there_is_none():
         icds_core.best(pl.concat(apart))
     with pytest.raises(icds_core.IcdsError, match="lacks the column `run_id`"):
         icds_core.best(apart[0].select("value"))
+
+
+def test_the_short_answer_keeps_to_80_columns_with_a_long_path(capsys):
+    suite = make_suite("mine", {"datasets": SETS, "embedders": "vectors.txt", "compositions": COMPOSITIONS})
+    out = Path("a folder with a long name " * 8)
+    print_outcome(evaluate(suite, load_catalog(), Executor(), out=out), out, top=5, subsets=False, in_full=False)
+    lines = capsys.readouterr().out.splitlines()
+    assert (lines[0], max(map(len, lines))) == ("Across 4 datasets", 80)
+    assert len(lines) < 25
+    assert "".join(lines).endswith(f"{out}/report.html")
