@@ -31,6 +31,7 @@ from icds_core.datasets import builders
 from icds_core.datasets.columns import Layout, as_numbers, is_number
 from icds_core.datasets.dataset import CHANGE, CHOICE, MARKED, RANKING, Dataset, as_mean, items_of, make_items, unseen
 from icds_core.datasets.pairs import PairOptions, lines_with_gold, rated_pairs, read_pairs
+from icds_core.datasets.who_did_what import build_who_did_what
 from icds_core.syntax.phrases import TARGET
 from icds_core.syntax.spelling import locate, place_dependency_tree
 from icds_core.syntax.texts import FIT, IDIOM
@@ -167,6 +168,11 @@ def _word2def(inputs: DatasetInputs, options: builders.Word2DefOptions) -> Datas
 @_format_of_files("minimal-pairs")
 def _minimal_pairs(inputs: DatasetInputs, _: Settings) -> Dataset:
     return builders.build_minimal_pairs(map(inputs.path, inputs.files))
+
+
+@_format("who-did-what", has_file=False, built=True, has_trees=True, has_groups=True, has_labels=True)
+def _who_did_what(inputs: DatasetInputs, _: Settings) -> Dataset:
+    return build_who_did_what()
 
 
 class ReleasedOptions(Settings):

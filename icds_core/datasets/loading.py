@@ -209,7 +209,8 @@ class DatasetSource:
                     f"them, as in '{{name: FILE, unlabelled: {odd:g}}}'."
                 )
             self._facts = facts
-            for note in filter(None, [None if self.is_checked else facts.reading, *facts.notes, facts.marks]):
+            notes = () if self.is_checked and self.format.built else facts.notes  # nothing that a user could mend
+            for note in filter(None, [None if self.is_checked else facts.reading, *notes, facts.marks]):
                 log.warning("%s: %s.", self.name, note)
 
     def _make(self) -> Dataset:

@@ -45,7 +45,7 @@ def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
 
 @pytest.mark.long
 def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(spacy_model_if_any, monkeypatch):
-    cells = 160 if spacy_model_if_any else 120
+    cells = 162 if spacy_model_if_any else 120
     icds("data", "fetch", "minilm", "wordnet")
     monkeypatch.setenv("ICDS_MIRROR", "nowhere")
     no_network = {
@@ -70,12 +70,17 @@ def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(s
     )
     assert scores["value"].null_count() == 0
     assert scores.filter(dataset="word2def-small", composition="model")["value"].min() > 0.9
-    assert f"{scores['value'].max():.4f}" in first.stdout
-    assert re.search(r"Skipped the dataset def2def: .* \$ICDS_MIRROR/men/", " ".join(first.stdout.split()))
+    lines = first.stdout.splitlines()
+    assert (lines[0], len(lines) <= 32, max(map(len, lines)) <= 80) == ("Across 5 datasets", True, True), first.stdout
+    assert re.search(r"who-did-what +accuracy +0\.\d+ +0\.500 +minilm.* 1\.000", first.stdout)
+    assert re.search("roles", first.stdout.partition("who-did-what  ")[2])
+    assert "Skipped, as they cannot be had: def2def, stsb-test" in first.stdout
     assert [each["name"] for each in json.loads(table("runs")["skipped"].item())][:2] == ["def2def", "stsb-test"]
 
-    second = icds("run", "quick", env=no_network)
-    assert f": 0 computed, {every.height:,} reused" in second.stdout
+    second = icds("run", "quick", "--top", 3, env=no_network)
+    assert f": 0 computed, {table('scores').filter('is_main', subset='all').height:,} reused" in second.stdout
+    assert f"{scores['value'].max():.4f}" in second.stdout
+    assert re.search(r"Skipped the dataset def2def: .* \$ICDS_MIRROR/men/", " ".join(second.stdout.split()))
     assert not re.search("Ray|Building|Parsing|Embedding|Scoring", second.stderr)
 
 
