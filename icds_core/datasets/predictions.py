@@ -55,7 +55,7 @@ def _read(path: Path, dataset: Dataset, column: str | None) -> tuple[Floats, str
     (place,) = by_name(header, {}, {"prediction": names}, "Choose with --column.").values()
     places = by_name(header, {"prediction": place}, _KEY_NAMES, "Remove one.")
     is_foreign_id = "source_id" in places and not dataset.items["source_id"].count()
-    if is_foreign_id and counts_rows([*table.column(places["source_id"])]):
+    if is_foreign_id and counts_rows([*table.column(places["source_id"]).str.strip_suffix(".0")]):
         del places["source_id"]
     table.check_widths(max([place, *places.values()]) + 1, len(header.cells))
     values, how = _values(table, place), f"the column '{header.cells[place]}'"

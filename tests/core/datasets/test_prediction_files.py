@@ -85,3 +85,13 @@ def test_numbers_from_1_are_refused_where_the_first_row_has_no_score():
     assert numbered(0) == [0.5, 1, 2]
     with pytest.raises(IcdsError, match="runs from 1 to 5"):
         numbered(1)
+
+
+def test_row_numbers_that_a_spreadsheet_wrote_as_decimals_are_no_ids():
+    toys.write_pairs("pairs.tsv", toys.PAIRS[:3])
+    Path("theirs").write_text("id,prediction\n0.0,0.5\n1.0,1.5\n2.0,-2\n")
+    assert read_predictions(Path("theirs"), read_pairs(Path("pairs.tsv"), PairOptions()), None).tolist() == [
+        0.5,
+        1.5,
+        -2,
+    ]
