@@ -123,7 +123,9 @@ WIDTH = 80  # of a run's answer, where it goes to no terminal
 
 def _print_log_line(level: int, message: str) -> None:
     """It finds standard error anew each time, since a progress bar redirects it."""
-    print(message if level < logging.WARNING else f"Warning: {message}", file=sys.stderr, flush=True)
+    room = shutil.get_terminal_size().columns if sys.stderr.isatty() else None
+    lines = (message if level < logging.WARNING else f"Warning: {message}").split("\n")
+    print(*(part for line in lines for part in wrap(line, room)), sep="\n", file=sys.stderr, flush=True)
 
 
 def show_log() -> None:

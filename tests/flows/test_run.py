@@ -14,7 +14,7 @@ import pytest
 import icds_core
 from icds_core.base.folders import home
 from icds_core.results.labels import IS_CONTROL
-from tests.support import prefect_api, spanish, toys
+from tests.support import browser, latex, prefect_api, spanish, toys
 from tests.support.commands import CHECKOUT, ICDS, icds, snapshot, table
 
 
@@ -44,7 +44,9 @@ def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
 
 
 @pytest.mark.long
-def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(spacy_model_if_any, monkeypatch):
+def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(
+    spacy_model_if_any, monkeypatch, program
+):
     cells = 162 if spacy_model_if_any else 120
     icds("data", "fetch", "minilm", "wordnet")
     monkeypatch.setenv("ICDS_MIRROR", "nowhere")
@@ -82,6 +84,12 @@ def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(s
     assert f"{scores['value'].max():.4f}" in second.stdout
     assert re.search(r"Skipped the dataset def2def: .* \$ICDS_MIRROR/men/", " ".join(second.stdout.split()))
     assert not re.search("Ray|Building|Parsing|Embedding|Scoring", second.stderr)
+
+    with browser.opened(program("chromium"), "results/report.html") as page:
+        browser.open_everything(page)
+        tables = browser.latex_tables(page)
+    assert len(tables) > 10
+    assert "who-did-what accuracy" in latex.compiled(program, "\n\\clearpage\n".join(tables))
 
 
 @pytest.mark.operations
