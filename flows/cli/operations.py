@@ -13,6 +13,7 @@ import typer
 from flows.cli import options
 from flows.cli.options import CatalogFiles, CorpusName, StorePlace, as_setting, finder_for, print_table
 from icds_core.base.errors import IcdsError
+from icds_core.base.privacy import without_secrets
 from icds_core.base.text_table import TextTable
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def as_flow(name: str, *subjects: str, only_with: Iterable[str] = ()) -> Callabl
                 is_flow = not only_with or any(map(given.get, only_with))
                 if is_flow and not (given.get("dry_run") or takes_jobs(given.get("cluster"))):  # a job records itself
                     subject = next(filter(None, map(given.get, subjects)), name.removeprefix("icds-"))
-                    record_refusal(name, Path(subject).name.removesuffix(".yaml"), error)
+                    record_refusal(name, Path(without_secrets(str(subject))).name.removesuffix(".yaml"), error)
                 raise
 
         return recorded
