@@ -44,9 +44,7 @@ def test_all_248_rows_of_the_static_grid(mirror, prefect_url):
 
 
 @pytest.mark.long
-def test_quick_with_no_set_up_and_no_mirror_then_again_with_nothing_to_compute(
-    spacy_model_if_any, monkeypatch, program
-):
+def test_quick_with_no_set_up_and_no_mirror_then_again_from_the_store(spacy_model_if_any, monkeypatch, program):
     cells = 162 if spacy_model_if_any else 120
     icds("data", "fetch", "minilm", "wordnet")
     monkeypatch.setenv("ICDS_MIRROR", "nowhere")
