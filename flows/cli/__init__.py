@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from flows.cli import corpus, data, evaluation, operations, phrases, properties, results, systems, train
+from flows.cli.operations import as_flow
 from flows.cli.options import show_log
 from icds_core.base.errors import IcdsError, printable
 from icds_core.base.hardware import collect_garbage_seldom
@@ -28,11 +29,12 @@ class _TakesLabels(TyperCommand):
 
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(evaluation.run)
+app.command()(as_flow("icds-evaluate", "suite")(evaluation.run))
 app.command()(evaluation.score)
 app.command("import")(evaluation.import_)
-app.command()(train.train)
-app.command()(systems.encode)
+app.command()(as_flow("icds-train", "out", "examples")(train.train))
+_ON_RAY = ("cluster", "workers", "cpus_per_worker", "gpus_per_worker")
+app.command()(as_flow("icds-encode", "file", only_with=_ON_RAY)(systems.encode))
 app.command()(systems.export)
 app.command()(results.results)
 app.command(cls=_TakesLabels)(results.compare)
@@ -46,7 +48,8 @@ app.add_typer(operations.app, name="store")
 corpus_app = typer.Typer(
     no_args_is_help=True, help="Count a corpus's dependencies, and look into what they teach.", rich_markup_mode=None
 )
-for command in (corpus.build, corpus.expects, corpus.compose, phrases.fit, phrases.idioms, corpus.export):
+corpus_app.command()(as_flow("icds-corpus", "out")(corpus.build))
+for command in (corpus.expects, corpus.compose, phrases.fit, phrases.idioms, corpus.export):
     corpus_app.command()(command)
 app.add_typer(corpus_app, name="corpus")
 

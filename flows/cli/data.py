@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from flows.cli.operations import as_flow
 from flows.cli.options import CatalogFiles, as_setting, finder_for, print_table
 from icds_core.base.errors import IcdsError
 from icds_core.base.text_table import TextTable
@@ -66,6 +67,7 @@ def verify(names: Names = None, catalog: CatalogFiles = None) -> None:
 
 
 @app.command()
+@as_flow("icds-build-dataset", "pairs")
 def build(
     names: Annotated[
         list[str] | None,

@@ -152,3 +152,29 @@ def test_a_scheduled_run_fails_with_the_message_once_its_pairs_are_bad():
         assert [(card["key"], "'lots'" in card["description"]) for card in cards_of(api, run)] == [
             ("failures-nightly", True)
         ]
+
+
+def test_a_run_that_is_refused_at_once_is_a_failed_run_with_its_message():
+    toys.write_pairs("bad.tsv", BAD_PAIRS)
+    for name in ("bad", "later", "remote", "tried"):
+        toys.write_suite(f"{name}.yaml", datasets="bad.tsv", embedders="vectors.txt")
+    encoding = ["encode", "none.txt", "--embedder=vectors.txt", "--out=v.npy"]
+    refused = {
+        "bad": (["run", "bad.yaml"], "line 3: the score 'lots'"),
+        "counts": (["corpus", "build", "none.txt", "--out=counts"], "none.txt"),
+        "model": (["train", "--out=model", "--words=many"], "'many'"),
+        "none.txt": ([*encoding, "--workers=1"], "none.txt"),
+        "none.tsv": (["data", "build", "--pairs=none.tsv"], "none.tsv"),
+    }
+    for command in (*(each for each, _ in refused.values()), ["run", "tried.yaml", "--dry-run"], encoding):
+        assert "Starting" not in icds(*command, fails=True).stderr
+    with dashboard() as api:
+        icds("run", "later.yaml", fails=True)
+        icds("run", "remote.yaml", fails=True, env={"PREFECT_API_URL": api, "ICDS_HOME": str(Path("other").absolute())})
+        causes = {name: cause for name, (_, cause) in refused.items()} | dict.fromkeys(("later", "remote"), "'lots'")
+        for name, cause in causes.items():
+            run = run_in(api, "FAILED", name)
+            (line,) = ask(api, "logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+            assert cause in run["state"]["message"] == line["message"]
+            assert cause in cards_of(api, run)[0]["data"]
+        assert len(ask(api, "flow_runs/filter")) == len(causes)
