@@ -194,6 +194,12 @@ def test_a_prefix_is_read_and_then_left_out(toy, tiny_models, name):
     assert scores.filter(metric="pearson").select(pl.col("config_id", "value", "options").n_unique()).row(0) == (2,) * 3
 
 
+@pytest.fixture
+def _on_the_cpu(monkeypatch):
+    """Only there is a prefix read once, and are the pieces' vectors NumPy's."""
+    monkeypatch.setenv("ICDS_DEVICE", "cpu")
+
+
 def tokens_read(network, texts, view):
     """How many pieces the model's first layer gets, and the encoding."""
     sizes, embedding = [], network.model.get_input_embeddings()
@@ -204,6 +210,7 @@ def tokens_read(network, texts, view):
 
 @pytest.mark.parametrize(("name", "is_shared"), [("gpt2", True), ("bert", False), ("t5", False)])
 @pytest.mark.parametrize("layer", [0, 2, 3])
+@pytest.mark.usefixtures("_on_the_cpu")
 def test_a_prefix_is_read_once_where_later_words_cannot_change_it(tiny_models, name, is_shared, layer):
     network, view = Network(Path(tiny_models[name]), layers=3, has_head=False, prefix="we saw "), View(layers=(layer,))
     layers, special = states(tiny_models[name], "we saw the owl")
@@ -222,6 +229,7 @@ def test_a_prefix_is_read_again_before_a_very_long_text(tiny_models, monkeypatch
     assert read == len(states(tiny_models["gpt2"], "we saw the owl")[1])
 
 
+@pytest.mark.usefixtures("_on_the_cpu")
 def test_a_text_that_stands_twice_in_a_batch_is_read_once(tiny_models):
     network, view = Network(Path(tiny_models["bert"]), layers=3, has_head=False), View(layers=(2,))
     texts = ["the owl", "a cat hunts the mice at night", "the owl"]
