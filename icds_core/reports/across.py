@@ -68,9 +68,10 @@ class Across:
     def _best_system(self) -> str:
         name, count = _name(self.on_plain_texts), len(self.complete)
         rank = f"{_mean_ranks(self.complete)[0]:.1f}"
+        if self.is_chosen and count > 1:
+            return f"Of {count} systems that were chosen on development data, {name} has the best mean rank, {rank}."
         if self.is_chosen:
-            among = f" Of the {count} that were chosen, it has the best mean rank, {rank}." * (count > 1)
-            return f"The system {self.best[0]['selection'].partition(';')[0]} is {name}.{among}"
+            return f"The system {self.best[0]['selection'].partition(';')[0]} is {name}."
         if count == 1:
             return f"Only {name} has a score on all of them."
         return (

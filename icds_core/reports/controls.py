@@ -73,7 +73,7 @@ def _best_control_table(comparisons: Sequence[Comparison], test: PairedTest) -> 
     lost = [_figure_name(each.a) for each in comparisons if _outcome(each) in _OUTCOMES[:2]]
     notes = [f"On {', '.join(lost)}, the best system is not shown to beat the best control."] if lost else []
     if any(is_chosen(each.a) for each in comparisons):
-        notes.append("Where a system was chosen on development data, it stands here as the best.")
+        notes.append("Where systems were chosen on development data, the highest of those stands here as the best.")
     tests = " or ".join(dict.fromkeys(described_test(test, each.a["metric"]) for each in comparisons))
     notes.append(
         f"To beat a control is to be above it at p < 0.05 after Holm's correction ({tests}; {RESAMPLES:,} resamples)."
@@ -147,9 +147,11 @@ def beside_controls(shown: pl.DataFrame, whole: pl.DataFrame, test: PairedTest) 
     controls = figures.filter(IS_CONTROL, ~option("control").is_in(list(_MEANS)).fill_null(False) | is_of_shown)
     rows = pl.concat([shown.filter(~IS_CONTROL), controls], how="diagonal_relaxed")
     places: dict[tuple[str, str], list[str]] = {}
+    are_several = rows.filter(IS_CHOSEN, ~IS_CONTROL)["setup"].n_unique() > 1
     for each in _against_best_control(rows, test, Evidence()):
         scores = ", ".join(with_caveat(f"{short_label(row)} {row['value']:.3f}", row) for row in (each.a, each.b))
-        which = "the one chosen on development data" if is_chosen(each.a) else "the best"
+        which = f"the {'highest of those' if are_several else 'one'} chosen on development data"
+        which = which if is_chosen(each.a) else "the best"
         places.setdefault((which, _outcome(each)), []).append(f"{_figure_name(each.a)} ({scores})")
     return [
         f"Of the systems shown, {which} {outcome} the best control on {'; '.join(found)}."

@@ -103,3 +103,11 @@ def test_the_short_answer_keeps_to_80_columns_with_a_long_path(capsys):
     assert (lines[0], max(map(len, lines))) == ("Across 4 datasets", 80)
     assert len(lines) < 25
     assert "".join(lines).endswith(f"{out}/report.html")
+
+
+def test_of_several_that_were_chosen_none_is_called_the_one(cli):
+    embedders = ["vectors.txt", {"name": "vectors.txt", "label": "other", "stopwords": True}]
+    assert answer(embedders=embedders, choose_on="c.tsv").lead[0].startswith("Of 2 systems that were chosen")
+    icds_core.score(SETS, out="results", controls="overlap", **SETTINGS)
+    said = " ".join(cli("results", "--best-per", "composition", "--choose-on", "c.tsv").split())
+    assert "the highest of those chosen on development data" in said
