@@ -66,6 +66,13 @@ def _own_home_and_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _figures_only_where_asked(request, monkeypatch):
+    """Drawing takes most of a report's time."""
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr("icds_core.reports.page._drawing_jobs", lambda *_: [])
+
+
 @pytest.fixture
 def no_report(monkeypatch):
     """For modules that write many tables and never look at the report, since drawing takes a second."""

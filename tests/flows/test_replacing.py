@@ -134,6 +134,7 @@ def test_a_report_with_no_checksum_is_kept_beside_the_new_one(results, cli):
         ("corpus export run --corpus corpus --out p.parquet", "p.parquet"),
     ],
 )
+@pytest.mark.figures
 def test_a_file_that_was_edited_is_not_replaced(command, file, results, cli):
     icds_core.score("pairs.tsv", embedder="vectors.txt", similarity="greedy", language="en", out="results")
     corpora.build(corpora.write_clauses())

@@ -22,7 +22,7 @@ from tests.support.commands import table
 from tests.support.latex import compiled
 from tests.support.study import ODD_NAME
 
-pytestmark = pytest.mark.usefixtures("study")
+pytestmark = [pytest.mark.usefixtures("study"), pytest.mark.figures]
 REPORT = "results/report.html"
 
 

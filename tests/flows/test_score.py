@@ -102,6 +102,7 @@ def test_properties_prints_table_2_with_counter_examples():
     assert "cosine fails 8: " in shown
 
 
+@pytest.mark.figures
 def test_control_characters_are_shown_as_text():
     rows = [(*row, "\x1b[31mred") for row in toys.PAIRS] + [("\x1b[2Jcat", "dog", 1, "\x1b[31mred")]
     toys.write_pairs("pairs.tsv", rows, ("text_a", "text_b", "gold", "subset"))

@@ -64,6 +64,7 @@ def service(home, key=KEY):
 
 
 @pytest.mark.parametrize("working_folder", ["alice/work", "."])
+@pytest.mark.figures
 def test_results_exports_and_logs(home, cli, caplog, monkeypatch, working_folder):
     monkeypatch.chdir(home.parent / working_folder)
     content = (home / "vectors.txt").read_bytes()

@@ -162,6 +162,7 @@ def test_the_share_of_merges_inside_the_bound_on_either_kernel():
     assert counts[0].tolist() == counts[1].tolist() and counts.any()
 
 
+@pytest.mark.figures
 def test_a_range_of_layers_is_chosen_from_and_every_sweep_is_drawn(tiny_models, cli):
     layers = {"name": tiny_models["bert"], "label": "tiny", "layer": {"from": 0, "to": 3}}
     scores = icds_core.score(

@@ -32,6 +32,7 @@ def scored(words, clauses, compositions):
     return with_labels(open_results(Path("results")).scores()).filter("is_main", subset="all")
 
 
+@pytest.mark.figures
 def test_a_line_joins_the_scores_of_one_system_over_two_sizes_or_more(cli):
     assert not list(score_by_corpus_size(scored(40_000_000, CLAUSES | MORE, ["incremental", "sum"])))
     scores = scored(4_000_000, CLAUSES, ["incremental"])
