@@ -70,8 +70,8 @@ def unit_rows(vectors: Floats) -> Floats:
 
 def renumber(numbers: Ints, size: int) -> tuple[Ints, Ints]:
     """Which of the numbers below `size` occur, and each one's place among those. Only a few are sorted."""
-    if 20 * len(numbers) < size:
-        return (found := np.unique(numbers)), found.searchsorted(numbers)
+    if 4 * len(numbers) < size:
+        return np.unique(numbers, return_inverse=True)
     occurs = np.zeros(size, bool)
     occurs[numbers] = True
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[numbers]

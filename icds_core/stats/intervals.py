@@ -36,9 +36,8 @@ def _numbered(*keys: Ints) -> Ints:
     """Rows that are equal in all the keys get one number."""
     numbers: Ints = np.zeros(len(keys[0]), np.int64)
     for key in keys:
-        size = int((numbers := numbers * (int(key.max(initial=0)) + 1) + key).max(initial=0)) + 1
-        # On a million sparse keys, `renumber` alone takes five times as long.
-        numbers = (renumber(numbers, size) if size < 4 * len(key) else np.unique(numbers, return_inverse=True))[1]
+        numbers = numbers * (int(key.max(initial=0)) + 1) + key
+        numbers = renumber(numbers, int(numbers.max(initial=0)) + 1)[1]
     return numbers.astype(np.int32)
 
 
