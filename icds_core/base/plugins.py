@@ -441,7 +441,7 @@ class Plugin:
 
 
 def warn_of_no_version(plugins: Iterable[Plugin]) -> None:
-    for label in dict.fromkeys(each.label for each in plugins if each.version is None):
+    for label in dict.fromkeys(each.label.partition("(")[0] for each in plugins if each.version is None):
         log.warning("%s declares no `version`, so its results are computed afresh in each run.", label)
 
 

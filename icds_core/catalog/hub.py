@@ -222,6 +222,7 @@ def _fits(name: str, patterns: Iterable[str]) -> bool:
 def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
     """The small files come first, and say which others are needed."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
 
     try:
         commit, listed = with_retries(lambda: _listing(repository, revision, hurried), hurried=hurried)
@@ -234,10 +235,17 @@ def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
     log.info("Fetching %s from the hub.", repository)
     files: list[str] = []
 
+    class Bar(tqdm):
+        """Like ours, it leaves the screen when it is done."""
+
+        def __init__(self, *given: Any, **options: Any) -> None:
+            super().__init__(*given, **options | {"leave": False})
+
     def fetch(names: list[str]) -> Path:
         files.extend(names)
-        with _hub_errors(repository, revision):  # it draws its own progress bars
-            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=[*map(glob.escape, names)]))
+        with _hub_errors(repository, revision):
+            patterns = [*map(glob.escape, names)]
+            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=patterns, tqdm_class=Bar))
         if folder.name != commit:
             raise UnavailableError("the model changed while it was being downloaded")
         if missing := [name for name in names if not (folder / name).is_file()]:  # the library fell back on its cache

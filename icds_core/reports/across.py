@@ -55,7 +55,7 @@ class Across:
             figures = [column_title(own["metric"]), _cell(own), bag and _cell(bag)]
             body.append([own["dataset_label"], *figures, rival and _name(rival), rival and _cell(rival)])
             shown += filter(None, (own, bag, rival))
-        columns = ["dataset", "metric", "score", "bag of words", "loses to", "with"]
+        columns = ["dataset", "metric", "best system", "bag of words", "beaten by", "its score"]
         said = {
             "Bag of words: the best that cannot see word order.": any(row[3] for row in body),
             "A loss is left out where a paired test finds it unclear (p > 0.05 after Holm's correction).": True,
@@ -113,7 +113,14 @@ def _beaten_by(own: Row, rows: Sequence[Row], answers: Sequence[Answer]) -> Row 
     answer = next((each for each in answers if each.rows[0]["dataset_label"] == own["dataset_label"]), None)
     leader, entrants = (answer and answer.best) or systems(rows)[0], answer.ranking.entrants if answer else []
     is_tied = any(each.mark in ("best", "tied") and own["config_id"] in each.ids for each in entrants)
-    return None if is_tied or _reaches(own, leader) else leader
+    if is_tied or _reaches(own, leader):
+        return None
+    alike = (row for row in systems(rows) if row["embedder_label"] == own["embedder_label"])  # of equals, the nearest
+    return (
+        leader
+        if leader["embedder_label"] == own["embedder_label"]
+        else next((row for row in alike if _reaches(row, leader)), leader)
+    )
 
 
 def _reaches(row: Row, other: Row) -> bool:

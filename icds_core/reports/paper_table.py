@@ -19,6 +19,7 @@ from icds_core.results.labels import (
     label_of,
     on_different_pairs,
     setup_label,
+    usual_parser,
     varying_axes,
 )
 from icds_core.results.selection import FIGURE, ON_TEST
@@ -225,6 +226,9 @@ def paper_table(
         scores = scores.with_columns(
             dataset_label=named, subset=pl.lit(POOLED if set(scores["subset"]) == {POOLED} else "")
         )
+    if pivot == "dataset" and (own := scores.filter(usual_parser() != pl.col("parser_label"))["dataset"]).len():
+        notes.append(f"On {listed(own.unique(maintain_order=True).to_list())}, the set's own trees replace the parser.")
+        scores = scores.with_columns(usual_parser())
     varying = [name for name, column in _COLUMNS.items() if scores[column].n_unique() > 1]
     title = _title(scores.row(0, named=True), [name for name in _COLUMNS if name not in varying])
     if pivot not in AXES and rows_by is None and scores["label"].count():  # a row is a system, and some have a label

@@ -180,8 +180,19 @@ def add_label_columns(scores: pl.DataFrame) -> pl.DataFrame:
     if not scores["options"].str.contains('label": ', literal=True).any():
         return scores
     scores = scores.with_columns(_as_given(scores, key, pl.col(key), pl.col(key)) for key in GIVEN_LABELS[1:])
-    in_full = pl.concat_str(map(label_of, AXES), separator=" ")
+    in_full = pl.concat_str((usual_parser() if axis == "parser" else label_of(axis) for axis in AXES), separator=" ")
     return scores.with_columns(_as_given(scores, "label", in_full, pl.col("label")))
+
+
+def usual_parser() -> pl.Expr:
+    """`parser_label`; but where a dataset brings its own trees, the one parser that the system has on the others."""
+    system = [*(label_of(axis) for axis in AXES if axis != "parser"), "embedder_id"]
+    is_given, label = pl.col("parser").is_in(GIVEN_TREES).fill_null(False), pl.col("parser_label")
+    elsewhere = label.filter(~is_given)
+    stands_in = (is_given & (label == "")).all().over(*system, "dataset_label") & (
+        elsewhere.n_unique().over(system) == 1
+    )
+    return pl.when(stands_in).then(elsewhere.first().over(system)).otherwise(label).alias("parser_label")
 
 
 def _as_given(scores: pl.DataFrame, key: str, ours: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
