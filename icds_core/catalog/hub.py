@@ -13,7 +13,7 @@ from typing import Any
 
 from icds_core.base.errors import BUSY_STATUSES, BrokenModelError, UnavailableError, describe
 from icds_core.base.folders import LocalFolder, home
-from icds_core.base.progress import log
+from icds_core.base.progress import log, progress
 from icds_core.base.store import checksum, digest, visible_files
 from icds_core.catalog.download import PROBE_SECONDS, TransientError, require_checksum, with_retries, within_seconds
 
@@ -222,7 +222,7 @@ def _fits(name: str, patterns: Iterable[str]) -> bool:
 def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
     """The small files come first, and say which others are needed."""
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import tqdm
+    from huggingface_hub.utils import disable_progress_bars
 
     try:
         commit, listed = with_retries(lambda: _listing(repository, revision, hurried), hurried=hurried)
@@ -235,17 +235,11 @@ def _download(repository: str, revision: str, hurried: bool) -> Snapshot:
     log.info("Fetching %s from the hub.", repository)
     files: list[str] = []
 
-    class Bar(tqdm):
-        """Like ours, it leaves the screen when it is done."""
-
-        def __init__(self, *given: Any, **options: Any) -> None:
-            super().__init__(*given, **options | {"leave": False})
-
     def fetch(names: list[str]) -> Path:
         files.extend(names)
-        with _hub_errors(repository, revision):
-            patterns = [*map(glob.escape, names)]
-            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=patterns, tqdm_class=Bar))
+        # The library's own bars would stay on the screen, three for each call.
+        with _hub_errors(repository, revision), disable_progress_bars(), progress("Downloading", None, "files"):
+            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=[*map(glob.escape, names)]))
         if folder.name != commit:
             raise UnavailableError("the model changed while it was being downloaded")
         if missing := [name for name in names if not (folder / name).is_file()]:  # the library fell back on its cache
