@@ -18,7 +18,7 @@ from prefect import Flow, State
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import ArtifactCreate, LogCreate
-from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.filters import ArtifactFilter, FlowFilter, FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import StateType
 from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
@@ -114,6 +114,9 @@ def post_cards(ending: Ending) -> None:
     """The dashboard sorts them by ids that the server draws at random, so they are drawn until the first leads."""
     cards = [ArtifactCreate(**card, type="markdown", flow_run_id=ending.id) for card in reversed(ending.cards)]
     with get_client(sync_client=True) as client:
+        bars = ArtifactFilter.model_validate({"flow_run_id": {"any_": [ending.id]}, "type": {"any_": ["progress"]}})
+        for bar in client.read_artifacts(artifact_filter=bars):  # of jobs that ended while the server was down
+            client.delete_artifact(bar.id)
         ids = [client.create_artifact(card).id for card in cards]
         for _ in range(_MOST_DRAWS):
             if not ids or ids[-1] == max(ids):

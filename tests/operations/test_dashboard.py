@@ -138,6 +138,7 @@ def test_a_run_outlives_the_dashboard_which_gets_its_answer_later(held, name, an
     with dashboard() as api:
         found = run_in(api, "COMPLETED", name)
         assert answer in found["state"]["message"] and answer in cards_of(api, found)[0]["description"]
+        assert "progress" not in {card["type"] for card in cards_of(api, found)}
         assert {state for _, state in steps_of(api, found)} == {"COMPLETED"}
 
 
