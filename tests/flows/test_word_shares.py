@@ -68,6 +68,7 @@ def test_the_tree_and_its_roles_are_shown_and_drawn(cli):
         cli("explain", scored(composition="sum"), "--item", 0, "--picture", "pair.png")
 
 
+@pytest.mark.figures
 def test_a_frontier_follows_rho_and_holds_the_rivals(tiny_models):
     toys.write_pairs("other.tsv", [(TEXTS[1], text, gold) for gold, text in enumerate(TEXTS[2:] + TEXTS[:1])])
     columns = [{"title": "one", "dataset": "pairs.tsv"}, {"title": "two", "dataset": "other.tsv"}]
