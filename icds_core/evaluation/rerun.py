@@ -23,7 +23,7 @@ from icds_core.evaluation.grid import with_averaged
 from icds_core.evaluation.resolver import Resolver
 from icds_core.evaluation.suite import Grid, Suite, SuiteSettings, make_suite
 from icds_core.results.filters import ANY, Condition, filter_scores, one_setup
-from icds_core.results.labels import IS_MEAN
+from icds_core.results.labels import HAS_GIVEN_TREES, IS_MEAN
 from icds_core.results.records import RECORD_KEY
 from icds_core.results.tables import IMPORTED, Results, Row
 from icds_core.stats.metrics import find_metrics
@@ -115,8 +115,7 @@ def from_results(
     """A loaded system, for plain texts."""
     rows = one_setup(filter_scores(scores, [Condition("dataset", dataset or ANY)]), selector)
     rows = rows.filter(~IS_MEAN | IS_MEAN.all())
-    is_plain = ~pl.col("parser").is_in([RELEASED.name, BY_ROLES.name]).fill_null(False)
-    for narrower in (pl.col("config_id").str.starts_with(selector), is_plain):
+    for narrower in (pl.col("config_id").str.starts_with(selector), ~HAS_GIVEN_TREES):
         rows = rows.filter(narrower | ~narrower.any())
     if rows["config_id"].n_unique() > 1:
         raise IcdsError(f"'{selector}' is another system on each dataset. Name one: {', '.join(rows['dataset'])}.")

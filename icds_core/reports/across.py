@@ -15,7 +15,7 @@ from icds_core.reports.effects import SMALLEST_MOVE, USUAL, choice_of
 from icds_core.reports.paper_table import listed
 from icds_core.reports.ranking import in_order, is_chosen, systems
 from icds_core.results.caveats import caveat_legend, caveat_mark
-from icds_core.results.labels import AXES, GIVEN_TREES, IS_MEAN, is_bag_of_words, label_of, setup_label
+from icds_core.results.labels import AXES, BUT_PARSER, GIVEN_TREES, IS_MEAN, is_bag_of_words, setup_label
 from icds_core.results.tables import Row
 from icds_core.stats.metrics import column_title
 
@@ -144,8 +144,7 @@ def _plain(scores: Scores) -> Row:
 
 def _on_all(by_dataset: Sequence[Sequence[Row]]) -> Iterator[Scores]:
     """Where a dataset brings its own trees, they take the place of any parser."""
-    axes = [*(label_of(axis) for axis in AXES if axis != "parser"), "embedder_id"]
-    found = [{(*map(row.get, axes), row["parser_label"]): row for row in reversed(rows)} for rows in by_dataset]
+    found = [{(*map(row.get, BUT_PARSER), row["parser_label"]): row for row in reversed(rows)} for rows in by_dataset]
     seen = set()
     for key in dict.fromkeys(key for each in found for key in each):
         scores = [each.get(key) or _with_own_trees(each.get((*key[:-1], ""))) for each in found]

@@ -30,7 +30,7 @@ from icds_core.reports.paper_table import figures_named
 from icds_core.reports.ranking import MOST_HEAD_TO_HEAD, Ranking, in_order, ranking_key, tested_ranking
 from icds_core.results.caveats import IS_CHOSEN
 from icds_core.results.filters import ANY, Condition, conditions_note, filter_scores, with_labels
-from icds_core.results.labels import AXES, IS_CONTROL, IS_SCRAMBLED, label_of
+from icds_core.results.labels import AXES, BUT_PARSER, IS_CONTROL, IS_SCRAMBLED
 from icds_core.results.records import current_studies
 from icds_core.results.tables import SCORES, Evidence, Results
 from icds_core.stats.intervals import RESAMPLES
@@ -86,7 +86,7 @@ def write_report(
         return place_name(target)
     main = _as_run(main, results)
     scores = pl.concat([main, scores.filter(~pl.col("is_main"))])
-    but_parser = pl.struct(*(label_of(axis) for axis in AXES if axis != "parser"), "embedder_id").rank("dense")
+    but_parser = pl.struct(*BUT_PARSER).rank("dense")
     answers, across = _answers(main.with_columns(but_parser=but_parser), runs, spread), Across.of(main)
     jobs = _drawing_jobs(answers, scores, shown, runs)
     controls, *drawn = spread([partial(sections.controls, main, shown, runs), *jobs])

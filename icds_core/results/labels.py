@@ -57,6 +57,7 @@ IS_CONTROL = option("baseline").is_not_null() | IS_SCRAMBLED
 IS_MEAN = pl.col("mean_kind").is_not_null()
 BY_SUBSET = pl.col("dataset") == "ml2010"  # its field reports each kind of phrase, so they are shown unasked
 GIVEN_TREES = ("released", "roles")
+HAS_GIVEN_TREES = pl.col("parser").is_in(GIVEN_TREES).fill_null(False)
 _OWN_WORDS = (*GIVEN_TREES, "rules-1")  # what a dataset gets where no parser is named
 
 
@@ -150,6 +151,10 @@ def label_of(axis: str) -> str:
     return f"{axis}_label"
 
 
+# What stays of a system where a dataset's own trees take the place of its parser.
+BUT_PARSER = (*(label_of(axis) for axis in AXES if axis != "parser"), "embedder_id")
+
+
 def add_label_columns(scores: pl.DataFrame) -> pl.DataFrame:
     """Adds a label for each axis, and `setup`: one number for what a user would call one configuration.
 
@@ -186,13 +191,11 @@ def add_label_columns(scores: pl.DataFrame) -> pl.DataFrame:
 
 def usual_parser() -> pl.Expr:
     """`parser_label`; but where a dataset brings its own trees, the one parser that the system has on the others."""
-    system = [*(label_of(axis) for axis in AXES if axis != "parser"), "embedder_id"]
-    is_given, label = pl.col("parser").is_in(GIVEN_TREES).fill_null(False), pl.col("parser_label")
-    elsewhere = label.filter(~is_given)
-    stands_in = (is_given & (label == "")).all().over(*system, "dataset_label") & (
-        elsewhere.n_unique().over(system) == 1
-    )
-    return pl.when(stands_in).then(elsewhere.first().over(system)).otherwise(label).alias("parser_label")
+    label = pl.col("parser_label")
+    elsewhere = label.filter(~HAS_GIVEN_TREES)
+    is_given = (HAS_GIVEN_TREES & (label == "")).all().over(*BUT_PARSER, "dataset_label")
+    stands_in = is_given & (elsewhere.n_unique().over(BUT_PARSER) == 1)
+    return pl.when(stands_in).then(elsewhere.first().over(BUT_PARSER)).otherwise(label).alias("parser_label")
 
 
 def _as_given(scores: pl.DataFrame, key: str, ours: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
